@@ -1,0 +1,28 @@
+# The C that the build writes: protobuf messages, and the tables that spare bindings and operators a shared list.
+
+set(generated_sources "")
+file(MAKE_DIRECTORY ${GENERATED}/onnx)
+
+file(GLOB schemas CONFIGURE_DEPENDS src/onnx/*.proto)
+foreach(schema ${schemas})
+    get_filename_component(stem ${schema} NAME_WLE)
+    set(outputs ${GENERATED}/onnx/${stem}.pb-c.c ${GENERATED}/onnx/${stem}.pb-c.h)
+    add_custom_command(OUTPUT ${outputs} DEPENDS ${schema} VERBATIM
+        COMMAND ${PROTOC_C} --proto_path=${PROJECT_SOURCE_DIR}/src/onnx --c_out=${GENERATED}/onnx ${schema})
+    list(APPEND generated_sources ${outputs})
+endforeach()
+
+# Writes NAME.c from the template cmake/NAME.c.in and the sources below FOLDER.
+macro(add_table name folder pattern)
+    file(GLOB_RECURSE scanned CONFIGURE_DEPENDS ${folder}/*.c)
+    add_custom_command(OUTPUT ${GENERATED}/${name}.c VERBATIM
+        DEPENDS ${scanned} cmake/table.cmake cmake/${name}.c.in
+        COMMAND ${CMAKE_COMMAND} "-DSOURCES=${scanned}" "-DPATTERN=${pattern}" -DOUTPUT=${GENERATED}/${name}.c
+                -DTEMPLATE=${PROJECT_SOURCE_DIR}/cmake/${name}.c.in -P ${PROJECT_SOURCE_DIR}/cmake/table.cmake)
+    list(APPEND generated_sources ${GENERATED}/${name}.c)
+endmacro()
+
+add_table(core_modules src/bind "^int open_([a-z0-9_]+).lua_State [*]L. [{]")
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/ops/op.h)
+    add_table(op_families src/ops "^OP_FAMILY[(]([A-Za-z0-9_]+)")
+endif()
