@@ -1,0 +1,33 @@
+/* Allocation. Bookkeeping uses mem_alloc, which does not fail: when memory runs out it spends a reserve and raises the
+ * interrupt flag, so the work unwinds at its next poll. A size that a model or its data dictates uses mem_try_alloc.
+ * GOVSH_FAIL_ALLOCATION=N in the environment makes the Nth allocation run out of memory, for tests. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Zeroed. Everything here is released with free(). */
+void *mem_alloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+void *mem_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+void *mem_copy(const void *block, size_t size) __attribute__((returns_nonnull, malloc));
+#define NEW(Type) ((Type *)mem_alloc(1, sizeof(Type)))
+#define NEW_ARRAY(Type, count) ((Type *)mem_alloc(count, sizeof(Type)))
+
+/* Not zeroed. NULL with an ERROR_LIMIT when there is no room. */
+void *mem_try_alloc(size_t count, size_t size, Error *error);
+
+/* Many small blocks, freed together. Starts as {0}. */
+typedef struct {
+    struct ArenaChunk *chunks;
+    char *next, *end;
+} Arena;
+
+/* Zeroed, and aligned to 8 bytes. */
+void *arena_alloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
+void arena_free(Arena *arena);

@@ -1,0 +1,20 @@
+/* Growable arrays: `VEC(int) stack = {0}; vec_push(&stack, 1); vec_free(&stack);` */
+#pragma once
+
+#include "base/memory.h"
+
+#define VEC(Type)                                                                                                      \
+    struct {                                                                                                           \
+        Type *items;                                                                                                   \
+        size_t count, capacity;                                                                                        \
+    }
+
+#define vec_reserve(vec, wanted)                                                                                       \
+    ((wanted) > (vec)->capacity                                                                                        \
+         ? (void)((vec)->capacity = MAX(2 * (size_t)(wanted), 8),                                                      \
+                  (vec)->items = mem_resize((void *)(vec)->items, (vec)->capacity, sizeof(__typeof__(*(vec)->items)))) \
+         : (void)0)
+#define vec_push(vec, ...) (vec_reserve(vec, (vec)->count + 1), (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
+#define vec_pop(vec) ((vec)->items[--(vec)->count])
+#define vec_last(vec) ((vec)->items[(vec)->count - 1])
+#define vec_free(vec) (free((void *)(vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))

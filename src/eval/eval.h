@@ -1,0 +1,41 @@
+/* The reference interpreter. */
+#pragma once
+
+#include "ir/model.h"
+
+typedef struct {
+    ValueId value;
+    Datum datum; /* borrowed */
+} Feed;
+
+/* One node that ran, at any depth of subgraphs and calls. Everything is borrowed. */
+typedef struct {
+    const Node *node;
+    const Datum *inputs, *outputs; /* one for each port */
+    int depth;                     /* 0 in the graph that was asked for */
+    uint64_t occurrence;           /* keys the loop iterations and calls around it; 0 where there are none */
+    double seconds, arithmetic;
+} EvalStep;
+
+typedef struct {
+    uint64_t seed;
+    /* Every float tensor is held as a double. What the graph rounds on purpose (Cast, quantization) still rounds. */
+    bool widened;
+    bool generic;            /* use no specialised kernel */
+    size_t memory;           /* the most bytes to allocate at once; 0 for the `memory` setting */
+    uint64_t max_iterations; /* of one Loop, past which it is an ERROR_LIMIT; 0 for no limit */
+    /* A node that fails or is unknown stops only what depends on it, whose results are left absent. The call then
+     * succeeds, and `error` holds the first failure. */
+    bool partial;
+    /* Optional. Returning false ends the run with the error that it set. */
+    bool (*observe)(void *context, const EvalStep *step, Error *error);
+    /* Optional: the identity that keys a random node's stream, so that nodes of two lineages can be paired. */
+    uint64_t (*random_identity)(void *context, const Node *node);
+    void *context;
+} EvalOptions;
+
+/* Computes `wanted` and only what it needs, at a cost that follows that part and not the model. Any value may be fed,
+ * which cuts the graph there, in a subgraph or a function too. An input that is needed must be fed or have a default;
+ * one that is fed must fit its declared type. Gives new references. On failure `*failed`, if not NULL, is the node. */
+bool eval_values(const Model *model, const Feed *feeds, size_t feed_count, const ValueId *wanted, size_t wanted_count,
+                 const EvalOptions *options, Datum *results, NodeId *failed, Error *error);

@@ -1,0 +1,25 @@
+/* What is known about each value without running the model. Answers are cached in the model, shared between versions,
+ * and after an edit worked out again only where the edit reaches. The declared inputs are trusted; value_info is not.
+ */
+#pragma once
+
+#include "ir/model.h"
+
+/* Never NULL. Where a node is faulty or its operator unknown, its outputs have an unknown type. */
+const Type *infer_type(const Model *model, ValueId value);
+/* One Size for each element of a small integer or bool tensor that inference follows, otherwise NULL. Interned. */
+const Size *infer_elements(const Model *model, ValueId value);
+
+typedef struct {
+    NodeId node;    /* where it is, or 0 */
+    ValueId value;  /* or 0 */
+    bool unchecked; /* no fault, but a part that could not be checked, such as an unknown operator */
+    Name message;   /* names the place too */
+} Fault;
+
+typedef VEC(Fault) Faults;
+
+/* Appends every fault of the model. False only when interrupted. */
+bool check_model(const Model *model, Faults *faults, Error *error);
+/* The same for what differs from `before`, a version of the same lineage, at a cost that follows the change. */
+bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error);

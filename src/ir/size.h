@@ -1,0 +1,56 @@
+/* Symbolic integers: the sizes of dimensions, and the elements of the small tensors that compute them.
+ *
+ * A Size is either a plain number or, within a narrow band of huge negative numbers, the handle of an interned
+ * expression in normal form. So concrete dims are Sizes as they stand, and the same code serves shapes known and not.
+ * C's operators apply only once size_is_const has said yes. Named sizes are taken to be at least 0. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/name.h"
+#include "base/text.h"
+
+typedef int64_t Size;
+
+/* Nothing is known, not even that it equals itself. It spreads through all arithmetic. */
+#define SIZE_UNKNOWN (INT64_MIN + ((int64_t)1 << 40))
+
+static inline bool size_is_const(Size size) {
+    return (uint64_t)size - (uint64_t)SIZE_UNKNOWN > UINT32_MAX;
+}
+
+/* A number from a model or its data. One that lies in the band of handles becomes unknown. */
+static inline Size size_of(int64_t number) {
+    return size_is_const(number) ? number : SIZE_UNKNOWN;
+}
+
+/* A dimension name, which is taken whole whatever it holds. */
+Size size_symbol(Name name);
+/* The name of a bare symbol, otherwise NULL. */
+Name size_symbol_name(Size size);
+/* A size without a name that equals only itself, such as the count that one NonZero finds. It prints as "?". */
+Size size_opaque(uint64_t key);
+/* Reads a dim_param: an expression if it is one, otherwise a symbol of that name. */
+Size size_parse(Name text);
+void size_print(Text *out, Size size);
+Phrase size_text(Size size);
+/* Whether it is made of numbers and named symbols alone, and so can be saved. */
+bool size_is_named(Size size);
+
+Size size_add(Size a, Size b);
+Size size_sub(Size a, Size b);
+Size size_mul(Size a, Size b);
+Size size_floor_div(Size a, Size b);
+Size size_ceil_div(Size a, Size b);
+/* With the sign of `b`. */
+Size size_mod(Size a, Size b);
+Size size_min(Size a, Size b);
+Size size_max(Size a, Size b);
+
+/* Each is true only if it holds for every value of the symbols, so two opposites can both be false. */
+bool size_surely_equal(Size a, Size b);
+bool size_surely_differ(Size a, Size b);
+bool size_surely_at_most(Size a, Size b);
+
+/* Replaces each symbol by what `lookup` gives for it; size_symbol(name) keeps it. */
+Size size_substitute(Size size, Size (*lookup)(void *context, Name symbol), void *context);
