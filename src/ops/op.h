@@ -30,6 +30,14 @@ typedef enum {
     OP_MOVES_ELEMENTS = 1 << 6,
     /* Its two inputs may trade places. */
     OP_COMMUTATIVE = 1 << 7,
+    /* The kernel has code for float and for double, and sees narrower floats as float. */
+    OP_IN_FLOAT_OR_DOUBLE = 1 << 8,
+    /* Its purpose is to round input 0 to the output's type, so it rounds in a widened run too. */
+    OP_CASTS = 1 << 9,
+    /* It passes tensors on or looks at no element's value, so in a widened run it takes doubles as they come. That also
+     * holds under OP_IN_DOUBLE, OP_IN_FLOAT_OR_DOUBLE, OP_MOVES_ELEMENTS and OP_SHAPE_ONLY, and for CLASS_CONTROL. Any
+     * other kernel gets its inputs rounded back to their own types. */
+    OP_ANY_FLOAT = 1 << 10,
 } OpFlag;
 
 /* For regions in patterns and colours in pictures. */

@@ -1,0 +1,35 @@
+/* MatMul, Gemm and Conv in parts, for the operators that are built on them. The kernels take tensors of one type among
+ * float, double and int64 (which wraps), at any alignment. */
+#pragma once
+
+#include "ops/window.h"
+#include "tensor/matmul.h"
+
+/* NumPy's matmul: gives output 0 the shape of the product, with vectors and broadcast batches. */
+bool matmul_shape(OpCall *call, const Type *a, const Type *b);
+/* Fills `y`, which has the shape that matmul_shape gives. */
+bool matmul_tensors(const Tensor *a, const Tensor *b, Tensor *y, Error *error);
+
+typedef struct {
+    bool transpose_a, transpose_b;
+    double alpha, beta;
+} Gemm;
+
+/* Gemm's own shape rule and kernel, for inputs A, B and C in that order and `params` that start with a Gemm. */
+bool gemm_shape(OpCall *call);
+bool gemm_kernel(OpCall *call);
+
+typedef struct {
+    Window window;
+    int64_t group;
+} Convolution;
+
+/* Parses the window and `group`, validates these ports (`bias` may be absent or SIZE_MAX) and sets output 0's shape. */
+bool conv_shape(OpCall *call, size_t input, size_t weight, size_t bias, Convolution *conv);
+/* Fills `y`. `bias` may be NULL. Padding reads as 0. */
+bool convolve(const Convolution *conv, const Tensor *x, const Tensor *weight, const Tensor *bias, Tensor *y,
+              Error *error);
+
+/* For OpDef.arithmetic: where input 0 is the left factor; and where `params` start with a Convolution. */
+double matmul_arithmetic(const OpCall *call);
+double conv_arithmetic(const OpCall *call);

@@ -1,0 +1,89 @@
+/* The registry of operators, and their signatures as they stand at one opset. A signature is parsed when it is first
+ * asked for, and then lives until exit. */
+#pragma once
+
+#include "ops/op.h"
+
+/* What may be wrapped around an element type. */
+typedef enum {
+    FORM_TENSOR,
+    FORM_SEQUENCE,
+    FORM_OPTIONAL,
+    FORM_OPTIONAL_SEQUENCE,
+    FORM_INT_MAP,
+    FORM_STRING_MAP,
+    FORM_INT_MAP_SEQUENCE,
+    FORM_STRING_MAP_SEQUENCE,
+    FORM_COUNT
+} TypeForm;
+
+/* A port of one fixed type has a variable of its own, which is named as that type. */
+typedef struct {
+    Name name;
+    uint32_t dtypes[FORM_COUNT]; /* bit d is set if DType d is allowed */
+} TypeVariable;
+
+typedef enum { PORT_REQUIRED, PORT_OPTIONAL, PORT_ONE_OR_MORE, PORT_ANY_NUMBER } PortArity;
+
+typedef struct {
+    Name name;
+    PortArity arity;
+    bool mixed;      /* the values of a repeated port may differ in type */
+    size_t variable; /* index into `variables` */
+} SchemaPort;
+
+typedef struct {
+    Attr attr; /* `items` is NULL without a default */
+    bool required;
+} SchemaAttr;
+
+enum { MAX_TYPE_VARIABLES = 32 };
+
+typedef struct OpSchema {
+    const OpDef *def;
+    Name domain, name;
+    int64_t since, until; /* the opsets that it holds for; `until` is INT64_MAX for the newest */
+    VEC(SchemaPort) inputs, outputs;
+    VEC(SchemaAttr) attrs;
+    VEC(TypeVariable) variables;
+    size_t most_inputs, most_outputs; /* the ports that any version names */
+    const struct TunedKernel *tuned;  /* a specialised kernel to try first, or NULL */
+} OpSchema;
+
+/* NULL if the operator is unknown, or does not exist at that opset. */
+const OpSchema *op_schema(Name domain, Name op, int64_t opset);
+/* At the opset in force where the node is. It does not look at local functions: ask node_callee first. */
+const OpSchema *node_schema(const Model *model, const Node *node);
+/* Says why op_schema gives NULL, and returns false: ERROR_UNSUPPORTED, or ERROR_INVALID where the node is surely wrong
+ * (its domain is not imported, or its operator comes in a later opset or was removed). */
+bool op_explain_missing(Name domain, Name op, int64_t opset, Error *error);
+
+/* The attribute's kind and default (`items` is NULL without one), or NULL if the operator has no such attribute. */
+const Attr *schema_attr(const OpSchema *schema, const char *name);
+/* What a node's port at this position is, where the last may repeat. NULL past the last. */
+const SchemaPort *schema_input(const OpSchema *schema, size_t port);
+const SchemaPort *schema_output(const OpSchema *schema, size_t port);
+
+/* False only if the type surely is none of those allowed. */
+bool variable_allows(const TypeVariable *variable, const Type *type);
+/* One allowed type in ONNX's text syntax, such as "seq(float)". */
+Phrase form_text(TypeForm form, DType dtype);
+
+/* ---- All versions of an operator ---- */
+
+typedef struct {
+    const OpDef *def;
+    Name domain, name;
+    VEC(OpSchema) versions; /* oldest first */
+} Operator;
+
+const Operator *operator_find(Name domain, Name op);
+/* For listing them all. */
+size_t operator_count(void);
+const Operator *operator_at(size_t index);
+
+/* Adds an operator at run time, or replaces one that was added so; a built-in one is refused. It then means the same in
+ * every model. `def` and all that it points to must live until exit, since calls in progress may still hold it. */
+bool operator_define(Name domain, const OpDef *def, Error *error);
+/* Grows with each operator_define, so that a cache of shapes or results can tell that it is out of date. */
+uint64_t operator_generation(void);
