@@ -46,6 +46,14 @@ Size size_ceil_div(Size a, Size b);
 Size size_mod(Size a, Size b);
 Size size_min(Size a, Size b);
 Size size_max(Size a, Size b);
+/* Rounds toward zero, as Div does. */
+Size size_trunc_div(Size a, Size b);
+/* The q with a == q * b for every value of the symbols, or SIZE_UNKNOWN. */
+Size size_exact_div(Size a, Size b);
+/* What two dimensions broadcast to, given that they can. It is not their maximum, since 0 and 1 give 0. */
+Size size_broadcast(Size a, Size b);
+/* Of two sizes that must be equal for a node to run, the one that says more, or says it more simply. */
+Size size_simpler(Size a, Size b);
 
 /* Each is true only if it holds for every value of the symbols, so two opposites can both be false. */
 bool size_surely_equal(Size a, Size b);
@@ -54,3 +62,10 @@ bool size_surely_at_most(Size a, Size b);
 
 /* Replaces each symbol by what `lookup` gives for it; size_symbol(name) keeps it. */
 Size size_substitute(Size size, Size (*lookup)(void *context, Name symbol), void *context);
+/* The same for symbols and opaque sizes alike, which are passed as Sizes. */
+Size size_map_leaves(Size size, Size (*replace)(void *context, Size leaf), void *context);
+Size size_replace(Size size, Size leaf, Size replacement);
+/* The key of a bare opaque size. */
+bool size_opaque_key(Size size, uint64_t *key);
+/* Whether it is a number, SIZE_UNKNOWN or a handle that was given out; for handles that come back from Lua. */
+bool size_is_valid(Size size);
