@@ -1,6 +1,7 @@
 /* A string that grows. Starts as {0}. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -13,6 +14,7 @@ typedef struct {
 void text_add(Text *text, const char *string);
 void text_add_bytes(Text *text, const void *bytes, size_t size);
 void text_format(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_format_list(Text *text, const char *format, va_list arguments);
 /* Never NULL, and ends in NUL. */
 const char *text_string(const Text *text);
 void text_free(Text *text);

@@ -70,6 +70,9 @@ EditMark edit_mark(const Model *draft);
  * rewrite leaves the rest of the graph untouched and values pair by id across versions.
  * Returns the value that now holds the old definition, which is what to prune; or 0 if there was nothing to change. */
 ValueId edit_replace(Model *draft, ValueId old, ValueId replacement, EditMark mark);
+/* Replaces several values at once, then prunes their old definitions and any replacement that went unused. False if
+ * there was nothing to change. */
+bool edit_replace_all(Model *draft, const ValueId *olds, const ValueId *replacements, size_t count, EditMark mark);
 /* Removes the value's definition if nothing uses it, then whatever only that used, and so on. Inputs stay. */
 void edit_prune(Model *draft, ValueId value);
 

@@ -14,6 +14,8 @@ void keyset_remove(KeySet **set, uint64_t key);
 size_t keyset_count(const KeySet *set);
 /* The least key above `key`, or 0. */
 uint64_t keyset_next(const KeySet *set, uint64_t key);
+/* The greatest key, or 0. */
+uint64_t keyset_last(const KeySet *set);
 /* Writes all the keys, in order. */
 void keyset_list(const KeySet *set, uint64_t *keys);
 KeySet *keyset_share(KeySet *set);

@@ -49,6 +49,7 @@ typedef struct {
     NodeId producer;
     uint32_t port; /* which output of the producer */
     bool is_input; /* with a weight too, that is a default; see value_weight */
+    uint32_t input_place; /* which input of its graph */
     Name name;
     Weight *weight;
     /* Its entry in value_info, which is a claim that nothing has checked. Entries are saved by `info_place`. */
@@ -97,7 +98,7 @@ typedef struct {
 
 typedef struct {
     uint32_t refs;
-    uint32_t last_node, last_value, last_graph, last_application;
+    uint32_t last_node, last_value, last_graph, last_application, last_info;
 } Lineage;
 
 typedef struct {
@@ -109,6 +110,8 @@ typedef struct {
     Table nodes, values, graphs;
     Table members, initializers;                   /* KeySets by graph id */
     Table value_names, node_names, function_names; /* KeySets of ids by name_index */
+    Table locals; /* KeySets of the values of each graph but the main one */
+    Table callers; /* KeySets of the nodes outside the default domain, by the name_index of their operator */
     const Origin *origin;                          /* what edits now stamp on the nodes that they make or change */
     /* The cache of src/infer, by value id. It is shared with forks like the rest, and filled even in a const Model.
      * Edits put in `stale` each value that has a fact and whose definition they changed; what follows from those values

@@ -1,0 +1,99 @@
+#include "base/memory.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/interrupt.h"
+
+/* Never touched, so it takes address space and no pages. */
+enum { RESERVE_BYTES = 64 << 20, CHUNK_BYTES = 64 << 10 };
+
+static _Atomic(void *) reserve;
+static atomic_long allocations_until_failure;
+
+__attribute__((constructor)) static void prepare(void) {
+    const char *failing = getenv("GOVSH_FAIL_ALLOCATION");
+    allocations_until_failure = failing ? strtol(failing, NULL, 10) : 0;
+    reserve = malloc(RESERVE_BYTES);
+}
+
+static bool must_fail(void) {
+    return atomic_load_explicit(&allocations_until_failure, memory_order_relaxed) > 0 &&
+           atomic_fetch_sub(&allocations_until_failure, 1) == 1;
+}
+
+static void spend_reserve(void) {
+    free(atomic_exchange(&reserve, NULL));
+    interrupt_because("out of memory");
+}
+
+/* The one exit in the core: with the reserve spent there is no room left even to unwind. */
+static void *or_exit(void *block) {
+    if (block) return block;
+    fputs("govsh: out of memory\n", stderr);
+    _Exit(2);
+}
+
+void *mem_alloc(size_t count, size_t size) {
+    if (!count || !size) count = size = 1;
+    void *block = must_fail() ? NULL : calloc(count, size);
+    if (block) return block;
+    spend_reserve();
+    return or_exit(calloc(count, size));
+}
+
+void *mem_resize(void *block, size_t count, size_t size) {
+    if (!count || !size) count = size = 1;
+    void *resized = must_fail() ? NULL : reallocarray(block, count, size);
+    if (resized) return resized;
+    spend_reserve();
+    return or_exit(reallocarray(block, count, size));
+}
+
+void *mem_copy(const void *block, size_t size) {
+    void *copy = mem_resize(NULL, size, 1);
+    if (size) memcpy(copy, block, size);
+    return copy;
+}
+
+void *mem_try_alloc(size_t count, size_t size, Error *error) {
+    void *block = must_fail() ? NULL : reallocarray(NULL, MAX(count, 1), MAX(size, 1));
+    if (!block) fail_as(error, ERROR_LIMIT, "out of memory for %.0f bytes", (double)count * (double)size);
+    return block;
+}
+
+struct ArenaChunk {
+    struct ArenaChunk *older;
+    uint64_t space[];
+};
+
+static char *add_chunk(Arena *arena, size_t size) {
+    struct ArenaChunk *chunk = mem_alloc(1, sizeof *chunk + size);
+    chunk->older = arena->chunks;
+    arena->chunks = chunk;
+    return (char *)chunk->space;
+}
+
+void *arena_alloc(Arena *arena, size_t size) {
+    size = (MAX(size, 1) + 7) & ~(size_t)7;
+    if (size > CHUNK_BYTES / 4) return add_chunk(arena, size);
+    if (!arena->next || size > (size_t)(arena->end - arena->next)) {
+        /* Most arenas hold a few small things, so the first chunk is small too. */
+        size_t room = arena->next ? CHUNK_BYTES : MAX(size, 1024);
+        arena->next = add_chunk(arena, room);
+        arena->end = arena->next + room;
+    }
+    arena->next += size;
+    return arena->next - size;
+}
+
+void arena_free(Arena *arena) {
+    while (arena->chunks) {
+        struct ArenaChunk *older = arena->chunks->older;
+        free(arena->chunks);
+        arena->chunks = older;
+    }
+    *arena = (Arena){0};
+}
