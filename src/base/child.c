@@ -1,6 +1,6 @@
 #include "base/child.h"
 
-#include "base/interrupt_weak.h"
+#include "base/interrupt.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -15,10 +15,10 @@ static void compose(Error *error, ErrorKind kind, const char *format, va_list ar
     error->kind = kind;
 }
 
-#define COMPOSE(kind, tail) \
-    va_list arguments; \
-    va_start(arguments, format); \
-    if (error) compose(error, kind, format, arguments, tail); \
+#define COMPOSE(kind, tail)                                                                                            \
+    va_list arguments;                                                                                                 \
+    va_start(arguments, format);                                                                                       \
+    if (error) compose(error, kind, format, arguments, tail);                                                          \
     va_end(arguments)
 
 bool fail(Error *error, const char *format, ...) {

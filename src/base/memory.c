@@ -89,11 +89,16 @@ void *arena_alloc(Arena *arena, size_t size) {
     return arena->next - size;
 }
 
-void arena_free(Arena *arena) {
-    while (arena->chunks) {
+void arena_rewind(Arena *arena, Arena mark) {
+    if (mark.next) memset(mark.next, 0, (size_t)((arena->end == mark.end ? arena->next : mark.end) - mark.next));
+    while (arena->chunks != mark.chunks) {
         struct ArenaChunk *older = arena->chunks->older;
         free(arena->chunks);
         arena->chunks = older;
     }
-    *arena = (Arena){0};
+    *arena = mark;
+}
+
+void arena_free(Arena *arena) {
+    arena_rewind(arena, (Arena){0});
 }

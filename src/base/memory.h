@@ -30,4 +30,6 @@ typedef struct {
 
 /* Zeroed, and aligned to 8 bytes. */
 void *arena_alloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
+/* Takes back all that was allocated since `mark` was copied from the arena. */
+void arena_rewind(Arena *arena, Arena mark);
 void arena_free(Arena *arena);

@@ -1,6 +1,6 @@
 #include "bind/signals.h"
 
-#include "base/interrupt_weak.h"
+#include "base/interrupt.h"
 
 #include <lauxlib.h>
 #include <limits.h>

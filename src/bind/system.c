@@ -1,6 +1,6 @@
 // govsh.core.system: what Lua's own library lacks of the operating system.
 #include "base/child.h"
-#include "base/interrupt_weak.h"
+#include "base/interrupt.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -91,5 +91,6 @@ void attrs_retain(const Attr *attrs, size_t count) {
 
 void attrs_release(const Attr *attrs, size_t count) {
     for (size_t i = 0; i < count; i++)
-        for (size_t k = 0; attr_holds_weights(&attrs[i]) && k < attrs[i].count; k++) weight_release(attrs[i].weights[k]);
+        for (size_t k = 0; attr_holds_weights(&attrs[i]) && k < attrs[i].count; k++)
+            weight_release(attrs[i].weights[k]);
 }

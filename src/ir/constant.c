@@ -29,7 +29,8 @@ bool value_is_constant(const Model *model, ValueId value) {
 }
 
 Tensor *constant_of_attr(const Attr *attr, Error *error) {
-    static const DType dtypes[ATTR_KIND_COUNT] = {[ATTR_FLOAT] = DT_FLOAT, [ATTR_INT] = DT_INT64, [ATTR_STRING] = DT_STRING};
+    static const DType dtypes[ATTR_KIND_COUNT] = {
+        [ATTR_FLOAT] = DT_FLOAT, [ATTR_INT] = DT_INT64, [ATTR_STRING] = DT_STRING};
     if (attr_holds_weights(attr) && attr->count == 1) return weight_load(attr->weights[0], error);
     AttrKind item = attr_item_kind(attr->kind);
     int rank = item == attr->kind ? 0 : 1;
@@ -44,5 +45,6 @@ Tensor *value_constant(const Model *model, ValueId value, Error *error) {
     const Value *record = model_value(model, value);
     if (!value_is_constant(model, value))
         return fail(error, "\"%s\" is not a constant", record ? name_or_empty(record->name) : ""), NULL;
-    return record->producer ? constant_of_attr(constant_attr(model, record), error) : weight_load(record->weight, error);
+    return record->producer ? constant_of_attr(constant_attr(model, record), error)
+                            : weight_load(record->weight, error);
 }

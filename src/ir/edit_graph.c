@@ -2,12 +2,12 @@
 #include "ir/records.h"
 
 /* Copies before it frees, since the new items may be the old ones. */
-#define REPLACE_ITEMS(vec, new_items, new_count) \
-    do { \
-        void *copy = mem_copy(new_items, (new_count) * sizeof *(vec)->items); \
-        (vec)->count = (vec)->capacity = (new_count); \
-        free((vec)->items); \
-        (vec)->items = copy; \
+#define REPLACE_ITEMS(vec, new_items, new_count)                                                                       \
+    do {                                                                                                               \
+        void *copy = mem_copy(new_items, (new_count) * sizeof *(vec)->items);                                          \
+        (vec)->count = (vec)->capacity = (new_count);                                                                  \
+        free((vec)->items);                                                                                            \
+        (vec)->items = copy;                                                                                           \
     } while (0)
 
 static void forget_facts(Model *draft) {

@@ -34,7 +34,8 @@ static void set_owner_of_subgraphs(Model *draft, const Node *node, NodeId owner)
 }
 
 static void link_node(Model *draft, const Node *node) {
-    for (uint32_t port = 0; port < node->input_count; port++) add_use(draft, node->inputs[port], key_of(node->id, port));
+    for (uint32_t port = 0; port < node->input_count; port++)
+        add_use(draft, node->inputs[port], key_of(node->id, port));
     for (uint32_t port = 0; port < node->output_count; port++) set_producer(draft, node->outputs[port], node->id, port);
     set_owner_of_subgraphs(draft, node, node->id);
     index_node(draft, node, index_add);

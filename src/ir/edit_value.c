@@ -78,8 +78,12 @@ ValueId edit_add_constant(Model *draft, GraphId graph, const char *hint, const W
         return value;
     }
     Attr attr = attr_of_weight(NAME("value"), (Weight *)weight);
-    edit_add_node(draft, &(Node){.graph = graph, .op = NAME("Constant"), .outputs = &value, .output_count = 1,
-                                 .attrs = &attr, .attr_count = 1});
+    edit_add_node(draft, &(Node){.graph = graph,
+                                 .op = NAME("Constant"),
+                                 .outputs = &value,
+                                 .output_count = 1,
+                                 .attrs = &attr,
+                                 .attr_count = 1});
     return value;
 }
 

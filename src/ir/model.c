@@ -81,14 +81,16 @@ GraphId node_callee(const Model *model, const Node *node) {
     const KeySet *named = table_get(&model->function_names, name_index(node->op));
     EACH_KEY (id, named) {
         const Graph *function = model_graph(model, (GraphId)id);
-        if (same_or_both_empty(function->domain, node->domain) && same_or_both_empty(function->overload, node->overload))
+        if (same_or_both_empty(function->domain, node->domain) &&
+            same_or_both_empty(function->overload, node->overload))
             return function->id;
     }
     return 0;
 }
 
 NodeId node_ancestor_in(const Model *model, NodeId node, GraphId graph) {
-    while (node && model_node(model, node)->graph != graph) node = model_graph(model, model_node(model, node)->graph)->owner;
+    while (node && model_node(model, node)->graph != graph)
+        node = model_graph(model, model_node(model, node)->graph)->owner;
     return node;
 }
 

@@ -47,8 +47,8 @@ typedef struct {
     ValueId id;
     GraphId graph;
     NodeId producer;
-    uint32_t port; /* which output of the producer */
-    bool is_input; /* with a weight too, that is a default; see value_weight */
+    uint32_t port;        /* which output of the producer */
+    bool is_input;        /* with a weight too, that is a default; see value_weight */
     uint32_t input_place; /* which input of its graph */
     Name name;
     Weight *weight;
@@ -110,9 +110,9 @@ typedef struct {
     Table nodes, values, graphs;
     Table members, initializers;                   /* KeySets by graph id */
     Table value_names, node_names, function_names; /* KeySets of ids by name_index */
-    Table locals; /* KeySets of the values of each graph but the main one */
-    Table callers; /* KeySets of the nodes outside the default domain, by the name_index of their operator */
-    const Origin *origin;                          /* what edits now stamp on the nodes that they make or change */
+    Table locals;                                  /* KeySets of the values of each graph but the main one */
+    Table callers;        /* KeySets of the nodes outside the default domain, by the name_index of their operator */
+    const Origin *origin; /* what edits now stamp on the nodes that they make or change */
     /* The cache of src/infer, by value id. It is shared with forks like the rest, and filled even in a const Model.
      * Edits put in `stale` each value that has a fact and whose definition they changed; what follows from those values
      * is for src/infer to find. An edit that could change any value (an opset, a function) clears the facts. */

@@ -102,7 +102,7 @@ void index_remove(Table *table, uint32_t index, uint64_t key) {
 static void for_each_table(Model *model, void (*act)(Table *)) {
     Table *tables[] = {&model->nodes,        &model->values,      &model->graphs,     &model->members,
                        &model->initializers, &model->value_names, &model->node_names, &model->function_names,
-                       &model->callers, &model->locals, &model->facts};
+                       &model->callers,      &model->locals,      &model->facts};
     for (size_t i = 0; i < COUNT_OF(tables); i++) act(tables[i]);
 }
 
@@ -113,7 +113,10 @@ static void share_table(Table *table) {
 Model *model_new(void) {
     Model *model = NEW(Model);
     Table sets = {.destroy = keyset_destroy};
-    *model = (Model){.refs = 1, .lineage = NEW(Lineage), .nodes.destroy = destroy_node, .values.destroy = destroy_value,
+    *model = (Model){.refs = 1,
+                     .lineage = NEW(Lineage),
+                     .nodes.destroy = destroy_node,
+                     .values.destroy = destroy_value,
                      .graphs.destroy = destroy_graph};
     model->members = model->initializers = model->locals = model->callers = sets;
     model->value_names = model->node_names = model->function_names = sets;

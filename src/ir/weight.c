@@ -53,7 +53,8 @@ size_t weight_count(const Weight *weight) {
 }
 
 size_t weight_bytes(const Weight *weight) {
-    if (weight->type->dtype != DT_STRING) return (weight_count(weight) * dtype_traits(weight->type->dtype)->bits + 7) / 8;
+    if (weight->type->dtype != DT_STRING)
+        return (weight_count(weight) * dtype_traits(weight->type->dtype)->bits + 7) / 8;
     Tensor *strings = weight_view(weight, NULL);
     size_t bytes = 0;
     for (size_t i = 0; strings && i < strings->count; i++) bytes += name_size(((const Name *)strings->data)[i]);

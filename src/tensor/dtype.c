@@ -47,34 +47,34 @@ DType dtype_named(const char *name) {
 }
 
 /* memcpy is how C reads and writes at any alignment; it compiles to a plain move. */
-#define LOAD(Stored, into, expression) \
-    for (size_t i = 0; i < count; i++) { \
-        Stored x; \
-        memcpy(&x, (const char *)elements + i * sizeof x, sizeof x); \
-        (into)[i] = (expression); \
-    } \
+#define LOAD(Stored, into, expression)                                                                                 \
+    for (size_t i = 0; i < count; i++) {                                                                               \
+        Stored x;                                                                                                      \
+        memcpy(&x, (const char *)elements + i * sizeof x, sizeof x);                                                   \
+        (into)[i] = (expression);                                                                                      \
+    }                                                                                                                  \
     break
 
-#define STORE(Stored, expression) \
-    for (size_t i = 0; i < count; i++) { \
-        Stored x = (Stored)(expression); \
-        memcpy((char *)elements + i * sizeof x, &x, sizeof x); \
-    } \
+#define STORE(Stored, expression)                                                                                      \
+    for (size_t i = 0; i < count; i++) {                                                                               \
+        Stored x = (Stored)(expression);                                                                               \
+        memcpy((char *)elements + i * sizeof x, &x, sizeof x);                                                         \
+    }                                                                                                                  \
     break
 
-#define LOAD_INTEGER_CASES(into, Wide) \
-    case DT_INT2: \
-    case DT_INT4: \
-    case DT_INT8: LOAD(int8_t, into, (Wide)x); \
-    case DT_INT16: LOAD(int16_t, into, (Wide)x); \
-    case DT_INT32: LOAD(int32_t, into, (Wide)x); \
-    case DT_INT64: LOAD(int64_t, into, (Wide)x); \
-    case DT_BOOL: LOAD(uint8_t, into, x != 0); \
-    case DT_UINT2: \
-    case DT_UINT4: \
-    case DT_UINT8: LOAD(uint8_t, into, (Wide)x); \
-    case DT_UINT16: LOAD(uint16_t, into, (Wide)x); \
-    case DT_UINT32: LOAD(uint32_t, into, (Wide)x); \
+#define LOAD_INTEGER_CASES(into, Wide)                                                                                 \
+    case DT_INT2:                                                                                                      \
+    case DT_INT4:                                                                                                      \
+    case DT_INT8: LOAD(int8_t, into, (Wide)x);                                                                         \
+    case DT_INT16: LOAD(int16_t, into, (Wide)x);                                                                       \
+    case DT_INT32: LOAD(int32_t, into, (Wide)x);                                                                       \
+    case DT_INT64: LOAD(int64_t, into, (Wide)x);                                                                       \
+    case DT_BOOL: LOAD(uint8_t, into, x != 0);                                                                         \
+    case DT_UINT2:                                                                                                     \
+    case DT_UINT4:                                                                                                     \
+    case DT_UINT8: LOAD(uint8_t, into, (Wide)x);                                                                       \
+    case DT_UINT16: LOAD(uint16_t, into, (Wide)x);                                                                     \
+    case DT_UINT32: LOAD(uint32_t, into, (Wide)x);                                                                     \
     case DT_UINT64: LOAD(uint64_t, into, (Wide)x)
 
 static int64_t truncate_real(double real) {

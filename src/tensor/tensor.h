@@ -22,6 +22,7 @@ typedef struct {
     uint32_t refs;
     DType dtype;
     int rank;
+    DType stands_for; /* in a widened run, the float type that this double replaces; 0 in every new tensor */
     int64_t dims[MAX_RANK];
     size_t count;
     void *data;
