@@ -15,6 +15,7 @@ typedef struct {
     int depth;                     /* 0 in the graph that was asked for */
     uint64_t occurrence;           /* keys the loop iterations and calls around it; 0 where there are none */
     double seconds, arithmetic;
+    const char *undefined; /* NULL, or why ONNX leaves the result open: see op_undefined */
 } EvalStep;
 
 typedef struct {

@@ -50,3 +50,5 @@ Tensor *op_apply(const char *op, int64_t opset, const Attr *attrs, size_t attr_c
 /* A new reference in which each float tensor is a double one that stands for it; and the way back. */
 bool datum_widen(Datum datum, Datum *wide, Error *error);
 bool datum_narrow(Datum wide, Datum *datum, Error *error);
+/* The same for one tensor. A plain double is taken to stand for `declared`, if that is a float type. */
+Tensor *tensor_widen(const Tensor *tensor, DType declared, Error *error);

@@ -136,7 +136,8 @@ struct OpCall {
     bool evaluating;
     Random random; /* keyed by the seed and the node's occurrence */
     OpContext *context;
-    Error *error; /* the caller adds which node it was */
+    Error *error;          /* the caller adds which node it was */
+    const char *undefined; /* see op_undefined */
     struct OpScratch *scratch;
 };
 
@@ -204,6 +205,12 @@ static inline const Tensor *op_in(const OpCall *call, size_t port) {
 
 static inline Tensor *op_out(const OpCall *call, size_t port) {
     return port < call->output_count ? call->out[port].datum.tensor : NULL;
+}
+
+/* Notes that the data met a case that ONNX leaves open, so that runtimes may differ on the result. `reason` must be a
+ * string literal. The kernel goes on, or fails, as it sees fit. */
+static inline void op_undefined(OpCall *call, const char *reason) {
+    call->undefined = reason;
 }
 
 /* With OP_MAKES_OUTPUTS: allocates an output of the element type that the shape rule gave (or its wide form under

@@ -38,6 +38,8 @@ typedef struct {
 } SchemaAttr;
 
 enum { MAX_TYPE_VARIABLES = 32 };
+/* Signatures start at the version that is in force at this opset of the default domain. */
+enum { OLDEST_OPSET = 7 };
 
 typedef struct OpSchema {
     const OpDef *def;

@@ -15,8 +15,27 @@ typedef struct {
     Matrix a, b; /* m by k, and k by n */
     void *c;     /* m by n, aligned, with rows `c_step` elements apart */
     int64_t c_step;
-    bool accumulate; /* adds to what `c` holds */
+    bool accumulate;      /* adds to what `c` holds */
+    const void *row_bias; /* NULL, or m elements: each is added to its row of `c` */
 } Matmul;
 
 /* False when interrupted, or without memory. */
 bool matmul(const Matmul *product, Error *error);
+
+/* Rows [row, row + rows) and columns [column, column + columns) of a matrix. */
+typedef struct {
+    int64_t row, rows, column, columns;
+} Block;
+
+/* Many products of one size, which threads share. The callbacks may run on any thread. */
+typedef struct {
+    Matmul first;
+    int64_t count;
+    /* Optional: moves the pointers of a copy of `first` to those of product `index`. */
+    void (*locate)(const void *context, int64_t index, Matmul *product);
+    /* Optional, for a `b` that is not stored as a matrix: writes a block of it, with rows `step` elements apart. */
+    void (*gather)(const void *context, const Matmul *product, Block block, void *to, int64_t step);
+    const void *context;
+} MatmulBatch;
+
+bool matmul_batch(const MatmulBatch *batch, Error *error);

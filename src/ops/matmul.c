@@ -1,0 +1,178 @@
+/* MatMul and Gemm. */
+#include "ops/linear.h"
+
+#include "tensor/sum.h"
+#include "tensor/walk.h"
+
+/* ---- MatMul ---- */
+
+bool matmul_shape(OpCall *call, const Type *a, const Type *b) {
+    bool ranked =
+        a->kind == TYPE_TENSOR && b->kind == TYPE_TENSOR && a->rank != RANK_UNKNOWN && b->rank != RANK_UNKNOWN;
+    if (!ranked) return true;
+    if (a->rank == 0 || b->rank == 0)
+        return op_fail(call, "cannot multiply %s by %s: a scalar is no matrix; use Mul", type_text(a).text,
+                       type_text(b).text);
+    Size columns = a->dims[a->rank - 1], rows = b->dims[MAX(b->rank - 2, 0)];
+    if (size_surely_differ(columns, rows))
+        return op_fail(call, "cannot multiply %s by %s: the first has %s columns, but the second has %s rows",
+                       type_text(a).text, type_text(b).text, size_text(columns).text, size_text(rows).text);
+    Type shape = *a, other = *b;
+    shape.rank = MAX(a->rank - 2, 0);
+    other.rank = MAX(b->rank - 2, 0);
+    if (!op_broadcast(call, &shape, &other))
+        return fail_at(call->error, "the batches of %s and %s", type_text(a).text, type_text(b).text);
+    if (a->rank > 1) shape.dims[shape.rank++] = a->dims[a->rank - 2];
+    if (b->rank > 1) shape.dims[shape.rank++] = b->dims[b->rank - 1];
+    return op_set_shape(call, 0, shape.rank, shape.dims);
+}
+
+typedef struct {
+    int rank;
+    const int64_t *dims;
+    Strides a, b; /* in matrices */
+} Batches;
+
+static void locate_batch(const void *context, int64_t index, Matmul *product) {
+    const Batches *batches = context;
+    int64_t size = (int64_t)dtype_size(product->dtype), a = 0, b = 0;
+    product->c = (char *)product->c + index * product->m * product->n * size;
+    for (int axis = batches->rank - 1; axis >= 0; axis--) {
+        a += index % batches->dims[axis] * batches->a.of[axis];
+        b += index % batches->dims[axis] * batches->b.of[axis];
+        index /= batches->dims[axis];
+    }
+    product->a.data = (const char *)product->a.data + a * product->m * product->k * size;
+    product->b.data = (const char *)product->b.data + b * product->k * product->n * size;
+}
+
+bool matmul_tensors(const Tensor *a, const Tensor *b, Tensor *y, Error *error) {
+    if (!y->count) return true;
+    int a_rank = MAX(a->rank - 2, 0), b_rank = MAX(b->rank - 2, 0), rank = MAX(a_rank, b_rank);
+    int64_t m = a->rank > 1 ? a->dims[a->rank - 2] : 1, n = b->rank > 1 ? b->dims[b->rank - 1] : 1,
+            k = a->dims[a->rank - 1];
+    Batches batches = {rank, y->dims, strides_broadcast(a_rank, a->dims, rank),
+                       strides_broadcast(b_rank, b->dims, rank)};
+    MatmulBatch batch = {.first = {y->dtype, m, n, k, {a->data, k, 1}, {b->data, n, 1}, y->data, n},
+                         .count = dims_product(y->dims, 0, rank),
+                         .locate = locate_batch,
+                         .context = &batches};
+    if (dims_product(b->dims, 0, b_rank) > 1) return matmul_batch(&batch, error);
+    /* With one `b` for all, the batches of `a` are just more rows. */
+    batch.first.m *= batch.count;
+    return matmul(&batch.first, error);
+}
+
+static double output_count(const OpCall *call) {
+    double count = 1;
+    for (int axis = 0; axis < call->out[0].type.rank; axis++) count *= (double)call->out[0].type.dims[axis];
+    return count;
+}
+
+double matmul_arithmetic(const OpCall *call) {
+    return 2 * output_count(call) * (double)op_dim(call, 0, -1);
+}
+
+double conv_arithmetic(const OpCall *call) {
+    const Convolution *conv = call->params;
+    double taps = (double)op_dim(call, 0, 1) / (double)conv->group;
+    for (int axis = 0; axis < conv->window.rank; axis++) taps *= (double)conv->window.kernel[axis];
+    return 2 * output_count(call) * taps;
+}
+
+static bool product_shape(OpCall *call) {
+    return matmul_shape(call, call->in[0].type, call->in[1].type);
+}
+
+static bool product_kernel(OpCall *call) {
+    return matmul_tensors(op_in(call, 0), op_in(call, 1), op_out(call, 0), call->error);
+}
+
+/* ---- Gemm ---- */
+
+bool gemm_shape(OpCall *call) {
+    Gemm *gemm = call->params;
+    *gemm = (Gemm){op_int(call, "transA", 0) != 0, op_int(call, "transB", 0) != 0, op_float(call, "alpha", 1),
+                   op_float(call, "beta", 1)};
+    if (!op_expect_rank(call, 0, 2, 2) || !op_expect_rank(call, 1, 2, 2) || !op_expect_rank(call, 2, 0, 2) ||
+        !op_expect_dim(call, 1, gemm->transpose_b, op_dim(call, 0, !gemm->transpose_a)))
+        return false;
+    Size dims[] = {op_dim(call, 0, gemm->transpose_a), op_dim(call, 1, !gemm->transpose_b)};
+    for (int axis = -2; axis < 0; axis++)
+        if (size_surely_differ(op_dim(call, 2, axis), 1) && !op_expect_dim(call, 2, axis, dims[axis + 2])) return false;
+    return op_set_shape(call, 0, 2, dims);
+}
+
+static Matrix matrix_of(const Tensor *tensor, bool transposed) {
+    return transposed ? (Matrix){tensor->data, 1, tensor->dims[1]} : (Matrix){tensor->data, tensor->dims[1], 1};
+}
+
+static Sum whole_factor(double factor) {
+    return (Sum){factor, fabs(factor) < 0x1p63 ? (uint64_t)(int64_t)factor : 0};
+}
+
+/* Integers stay exact unless a factor is a fraction. Then the sum is taken over the reals, and truncated. */
+static void scale_and_add(const Gemm *gemm, Tensor *y, const Tensor *c) {
+    DType dtype = y->dtype;
+    bool fractional = dtype == DT_INT64 && (gemm->alpha != trunc(gemm->alpha) || gemm->beta != trunc(gemm->beta));
+    Strides from = c ? strides_broadcast(c->rank, c->dims, 2) : (Strides){0};
+    Sum alpha = whole_factor(gemm->alpha), beta = whole_factor(gemm->beta);
+    for (int64_t i = 0, at = 0; i < y->dims[0]; i++) {
+        for (int64_t j = 0; j < y->dims[1]; j++, at++) {
+            Sum product = sum_load(dtype, y->data, at);
+            Sum term = c ? sum_load(dtype, c->data, i * from.of[0] + j * from.of[1]) : (Sum){0};
+            if (fractional)
+                tensor_set_real(y, (size_t)at,
+                                alpha.real * (double)(int64_t)product.integer +
+                                    beta.real * (double)(int64_t)term.integer);
+            else
+                sum_store(dtype, y->data, at, sum_add_product(sum_add_product((Sum){0}, alpha, product), beta, term));
+        }
+    }
+}
+
+bool gemm_kernel(OpCall *call) {
+    const Gemm *gemm = call->params;
+    const Tensor *a = op_in(call, 0), *b = op_in(call, 1), *c = gemm->beta != 0 ? op_in(call, 2) : NULL;
+    Tensor *y = op_out(call, 0);
+    Matmul product = {y->dtype,
+                      y->dims[0],
+                      y->dims[1],
+                      a->dims[!gemm->transpose_a],
+                      matrix_of(a, gemm->transpose_a),
+                      matrix_of(b, gemm->transpose_b),
+                      y->data,
+                      y->dims[1]};
+    if (!matmul(&product, call->error)) return false;
+    if (c || gemm->alpha != 1) scale_and_add(gemm, y, c);
+    return true;
+}
+
+static double gemm_arithmetic(const OpCall *call) {
+    const Gemm *gemm = call->params;
+    return 2 * output_count(call) * (double)op_dim(call, 0, !gemm->transpose_a);
+}
+
+static const OpDef ops[] = {
+    {.name = "MatMul",
+     .summary = "The matrix product, with NumPy's rules for vectors and for broadcast batches.",
+     .signature =
+         "versions 1 9 13; in A:T, B:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;",
+     .op_class = CLASS_LINEAR,
+     .flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
+     .shape = product_shape,
+     .kernel = product_kernel,
+     .arithmetic = matmul_arithmetic},
+    {.name = "Gemm",
+     .summary = "alpha * A * B + beta * C on matrices, of which A and B may be transposed and C is broadcast.",
+     .signature = "versions 7 9 11 13; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
+                  "transA:int=0, transB:int=0; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;",
+     .op_class = CLASS_LINEAR,
+     .flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
+     .shape = gemm_shape,
+     .kernel = gemm_kernel,
+     .params_size = sizeof(Gemm),
+     .arithmetic = gemm_arithmetic},
+};
+
+OP_FAMILY(matmul, "", ops);
