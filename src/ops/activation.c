@@ -1,0 +1,153 @@
+/* Activation functions. */
+#include "ops/activation.h"
+
+#include <strings.h>
+
+#include "ops/wide.h"
+
+double gelu(double x) {
+    return 0.5 * x * erfc(-x * M_SQRT1_2);
+}
+
+double gelu_by_tanh(double x) {
+    return 0.5 * x * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x)));
+}
+
+#define FUNCTION(name, formula)                                                                                        \
+    static double name(double x, double alpha, double beta) {                                                          \
+        (void)alpha, (void)beta;                                                                                       \
+        return formula;                                                                                                \
+    }
+
+FUNCTION(relu, x < 0 ? 0 : x)
+FUNCTION(leaky_relu, x < 0 ? alpha * x : x)
+FUNCTION(thresholded_relu, x > alpha ? x : 0)
+FUNCTION(logistic, sigmoid(x))
+FUNCTION(hard_sigmoid, real_clamp((alpha * x) + beta, 0, 1))
+FUNCTION(hard_swish, (x * real_clamp(x / 6 + 0.5, 0, 1)))
+FUNCTION(swish, (x * sigmoid(alpha * x)))
+FUNCTION(elu, x < 0 ? alpha * expm1(x) : x)
+FUNCTION(selu, (beta * elu(x, alpha, 0)))
+FUNCTION(celu, real_max(0, x) + real_min(0, (alpha * expm1(x / alpha))))
+FUNCTION(soft_plus, softplus(x))
+FUNCTION(soft_sign, x / (1 + fabs(x)))
+FUNCTION(mish, (x * tanh(softplus(x))))
+FUNCTION(shrink, x<-alpha ? x + beta : x> alpha ? x - beta : 0)
+FUNCTION(affine, (alpha * x) + beta)
+FUNCTION(scaled_tanh, (alpha * tanh(beta * x)))
+FUNCTION(clip, real_clamp(x, alpha, beta))
+
+static const struct {
+    const char *name;
+    Activation activation;
+} named[] = {
+    {"Relu", {relu}},
+    {"Tanh", {scaled_tanh, 0, 1, 1}},
+    {"Sigmoid", {logistic}},
+    {"Affine", {affine, 2, 1, 0}},
+    {"LeakyRelu", {leaky_relu, 1, 0.01F}},
+    {"ThresholdedRelu", {thresholded_relu, 1, 1}},
+    {"ScaledTanh", {scaled_tanh, 2, 1, 1}},
+    {"HardSigmoid", {hard_sigmoid, 2, 0.2F, 0.5}},
+    {"HardSwish", {hard_swish}},
+    {"Elu", {elu, 1, 1}},
+    {"Selu", {selu, 2, 1.67326319F, 1.05070102F}},
+    {"Softsign", {soft_sign}},
+    {"Softplus", {soft_plus}},
+    {"Clip", {clip, 2, -INFINITY, INFINITY}},
+};
+
+bool activation_named(OpCall *call, const char *attribute, const char *name, Activation *activation) {
+    for (size_t i = 0; i < COUNT_OF(named); i++) {
+        *activation = named[i].activation;
+        if (!strcasecmp(name, named[i].name)) return true;
+    }
+    return op_fail(call, "attribute %s names \"%s\", but must name an activation such as Relu, Tanh or Sigmoid",
+                   attribute, name);
+}
+
+void activation_apply(const Activation *activation, const double *x, double *y, size_t count) {
+    for (size_t i = 0; i < count; i++) y[i] = activation->function(x[i], activation->alpha, activation->beta);
+}
+
+typedef struct {
+    double (*function)(double x, double alpha, double beta);
+    const char *alpha, *beta; /* the attributes that hold them */
+} ActivationOp;
+
+static bool run_activation(OpCall *call) {
+    const ActivationOp *op = call->def->data;
+    Activation activation = {op->function, .alpha = op->alpha ? op_float(call, op->alpha, 0) : 0,
+                             .beta = op->beta ? op_float(call, op->beta, 0) : 0};
+    Tensor *y = op_out(call, 0);
+    if (y->dtype == DT_DOUBLE) {
+        activation_apply(&activation, in_reals(call, 0), y->data, y->count);
+        return true;
+    }
+    const Tensor *x = op_in_as(call, 0, DT_DOUBLE);
+    for (size_t i = 0; x && i < y->count; i++)
+        tensor_set_real(y, i, op->function(tensor_real(x, i), activation.alpha, activation.beta));
+    return x;
+}
+
+static bool run_relu(OpCall *call) {
+    Tensor *y = op_out(call, 0);
+    if (y->dtype == DT_DOUBLE) return run_activation(call);
+    for (size_t i = 0; i < y->count; i++) out_ints(call, 0)[i] = MAX(in_ints(call, 0)[i], 0);
+    return true;
+}
+
+static bool shape_gelu(OpCall *call) {
+    return op_choice(call, "approximate", "none tanh", call->params) && op_shape_like_input(call);
+}
+
+static bool run_gelu(OpCall *call) {
+    double (*function)(double) = *(int *)call->params ? gelu_by_tanh : gelu;
+    const double *x = in_reals(call, 0);
+    double *y = out_reals(call, 0);
+    for (size_t i = 0, count = op_in(call, 0)->count; i < count; i++) y[i] = function(x[i]);
+    return true;
+}
+
+#define ACTIVATION(...)                                                                                                \
+    CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_activation, .data = &(const ActivationOp) {                   \
+        __VA_ARGS__                                                                                                    \
+    }
+
+static const OpDef ops[] = {
+    {"Relu", "Zero for negative elements, otherwise the element.",
+     "versions 6 13 14; in X:T; out Y:T; T = floats, bfloat16@13, signed@14;", CLASS_ELEMENTWISE, OP_WIDE,
+     op_shape_like_input, run_relu, .data = &(const ActivationOp){relu}},
+    {"LeakyRelu", "alpha * x for negative x, otherwise x.",
+     "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;",
+     ACTIVATION(leaky_relu, "alpha")},
+    {"ThresholdedRelu", "x where it exceeds alpha, otherwise zero.",
+     "versions 10 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;",
+     ACTIVATION(thresholded_relu, "alpha")},
+    {"Sigmoid", "1 / (1 + exp(-x)).", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;", ACTIVATION(logistic)},
+    {"HardSigmoid", "alpha * x + beta, held between 0 and 1.",
+     "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;",
+     ACTIVATION(hard_sigmoid, "alpha", "beta")},
+    {"HardSwish", "x times x / 6 + 1 / 2 held between 0 and 1.",
+     "versions 14 22; in X:T; out Y:T; T = floats, bfloat16@22;", ACTIVATION(hard_swish)},
+    {"Swish", "x * Sigmoid(alpha * x).", "versions 24; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;",
+     ACTIVATION(swish, "alpha")},
+    {"Elu", "alpha * (exp(x) - 1) for negative x, otherwise x.",
+     "versions 6 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;", ACTIVATION(elu, "alpha")},
+    {"Selu", "gamma times Elu.",
+     "versions 6 22; in X:T; out Y:T; attr alpha:float=1.6732632, gamma:float=1.050701; T = floats, bfloat16@22;",
+     ACTIVATION(selu, "alpha", "gamma")},
+    {"Celu", "alpha * (exp(x / alpha) - 1) for negative x, otherwise x.",
+     "versions 12; in X:T; out Y:T; attr alpha:float=1; T = float;", ACTIVATION(celu, "alpha")},
+    {"Softplus", "log(1 + exp(x)).", "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;", ACTIVATION(soft_plus)},
+    {"Softsign", "x / (1 + |x|).", "versions 1 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     ACTIVATION(soft_sign)},
+    {"Mish", "x * Tanh(Softplus(x)).", "versions 18 22; in X:T; out Y:T; T = floats, bfloat16@22;", ACTIVATION(mish)},
+    {"Shrink", "Zero within lambd of zero, otherwise x moved towards zero by bias.",
+     "versions 9; in input:T; out output:T; attr bias:float=0, lambd:float=0.5; T = floats, integers;",
+     ACTIVATION(shrink, "lambd", "bias")},
+    {"Gelu", "x times the standard normal distribution function of x, exact or approximated with tanh.",
+     "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;", CLASS_ELEMENTWISE,
+     OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int)},
+};
+OP_FAMILY(activation, "", ops);

@@ -1,0 +1,239 @@
+/* Arithmetic on tensors that are broadcast together. */
+#include "ops/binary.h"
+
+#include <string.h>
+
+#include "ops/wide.h"
+
+#define REAL(name, formula)                                                                                            \
+    static double name(double a, double b) {                                                                           \
+        return formula;                                                                                                \
+    }
+/* Computed in the given type, so uint64_t wraps. */
+#define INTEGER(name, Integer, formula)                                                                                \
+    static int64_t name(int64_t left, int64_t right) {                                                                 \
+        Integer a = (Integer)left, b = (Integer)right;                                                                 \
+        return (int64_t)(formula);                                                                                     \
+    }
+
+REAL(add, a + b)
+REAL(subtract, a - b)
+REAL(multiply, (a * b))
+REAL(divide, a / b)
+REAL(parametric_relu, a < 0 ? a * b : a)
+REAL(floor_mod, fmod(a, b) + (fmod(a, b) != 0 && (a < 0) != (b < 0) ? b : 0))
+INTEGER(add_int, uint64_t, a + b)
+INTEGER(subtract_int, uint64_t, a - b)
+INTEGER(multiply_int, uint64_t, (a * b))
+INTEGER(divide_int, int64_t, b == -1 ? subtract_int(0, a) : a / b)
+INTEGER(divide_uint, uint64_t, a / b)
+INTEGER(remainder_int, int64_t, b == -1 ? 0 : a % b)
+INTEGER(remainder_uint, uint64_t, a % b)
+INTEGER(floor_mod_int, int64_t, remainder_int(a, b) + (remainder_int(a, b) && (a < 0) != (b < 0) ? b : 0))
+INTEGER(max_int, int64_t, MAX(a, b))
+INTEGER(max_uint, uint64_t, MAX(a, b))
+INTEGER(min_int, int64_t, MIN(a, b))
+INTEGER(min_uint, uint64_t, MIN(a, b))
+INTEGER(parametric_relu_int, int64_t, a < 0 ? multiply_int(a, b) : a)
+INTEGER(first_uint, uint64_t, ((void)b, a))
+INTEGER(and_bits, uint64_t, (a & b))
+INTEGER(or_bits, uint64_t, a | b)
+INTEGER(xor_bits, uint64_t, a ^ b)
+INTEGER(shift_left, uint64_t, b < 64 ? a << b : 0)
+INTEGER(shift_right, uint64_t, b < 64 ? a >> b : 0)
+
+static int64_t power_int(int64_t base, int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    int64_t result = 1;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, base = multiply_int(base, base))
+        if (bits & 1) result = multiply_int(result, base);
+    return result;
+}
+
+static double power(double base, double exponent) {
+    return exponent == 2 ? base * base : pow(base, exponent);
+}
+
+const Binary binary_add = {add, add_int}, binary_subtract = {subtract, subtract_int},
+             binary_multiply = {multiply, multiply_int}, binary_max = {real_max, max_int, max_uint},
+             binary_min = {real_min, min_int, min_uint};
+
+static inline void real_row(double (*function)(double, double), const Walk *walk, const double *a, const double *b,
+                            double *y) {
+    int64_t a_step = walk->step[0], b_step = walk->step[1], y_step = walk->step[2];
+    a += walk->offset[0], b += walk->offset[1], y += walk->offset[2];
+    for (int64_t i = 0; i < walk->length; i++) y[i * y_step] = function(a[i * a_step], b[i * b_step]);
+}
+
+static void integer_row(int64_t (*function)(int64_t, int64_t), const Walk *walk, const int64_t *a, const int64_t *b,
+                        int64_t *y) {
+    a += walk->offset[0], b += walk->offset[1], y += walk->offset[2];
+    for (int64_t i = 0; i < walk->length; i++)
+        y[i * walk->step[2]] = function(a[i * walk->step[0]], b[i * walk->step[1]]);
+}
+
+void binary_apply(const Binary *op, DType dtype, const Tensor *space, const Tensor *a, const Tensor *b, Tensor *y) {
+    Walk walk;
+    for (bool more = walk_broadcast(&walk, space, 3, (const Tensor *[]){a, b, y}); more; more = walk_next(&walk)) {
+        if (y->dtype != DT_DOUBLE)
+            integer_row(dtype == DT_UINT64 && op->uint64 ? op->uint64 : op->integer, &walk, a->data, b->data, y->data);
+        else if (op->real == add) /* naming the two commonest lets the compiler inline them */
+            real_row(add, &walk, a->data, b->data, y->data);
+        else if (op->real == multiply)
+            real_row(multiply, &walk, a->data, b->data, y->data);
+        else
+            real_row(op->real, &walk, a->data, b->data, y->data);
+    }
+}
+
+static bool combine(OpCall *call, const Binary *op, const Tensor *a, const Tensor *b) {
+    if (a && b) binary_apply(op, op_dtype(call, 0), op_out(call, 0), a, b, op_out(call, 0));
+    return a && b;
+}
+
+static bool run_binary(OpCall *call) {
+    return combine(call, call->def->data, op_in(call, 0), op_in(call, 1));
+}
+
+static bool run_dividing(OpCall *call, const Binary *op) {
+    const Tensor *divisor = op_in(call, 1);
+    if (divisor->dtype != DT_DOUBLE && op_out(call, 0)->count)
+        for (size_t i = 0; i < divisor->count; i++)
+            if (!in_ints(call, 1)[i])
+                return op_fail_input(call, 1, "is 0 at element %zu, and an integer cannot be divided by zero", i);
+    return combine(call, op, op_in(call, 0), divisor);
+}
+
+static bool run_div(OpCall *call) {
+    return run_dividing(call, &(Binary){divide, divide_int, divide_uint});
+}
+
+static bool run_mod(OpCall *call) {
+    return run_dividing(call, op_int(call, "fmod", 0) ? &(Binary){fmod, remainder_int, remainder_uint}
+                                                      : &(Binary){floor_mod, floor_mod_int, remainder_uint});
+}
+
+/* The base decides the type of the result; the exponent may be of another. */
+static bool run_pow(OpCall *call) {
+    static const Binary op = {power, power_int};
+    Tensor *y = op_out(call, 0);
+    if (y->dtype == DT_DOUBLE || dtype_is_integer(op_dtype(call, 1)))
+        return combine(call, &op, op_in(call, 0), op_in_as(call, 1, y->dtype));
+    const Tensor *base = op_in_as(call, 0, DT_DOUBLE);
+    Tensor *reals = base ? op_temporary(call, DT_DOUBLE, y->rank, y->dims) : NULL;
+    if (!reals) return false;
+    binary_apply(&op, DT_DOUBLE, reals, base, op_in(call, 1), reals);
+    op_note_unfit(call, reals->data, reals->count, op_dtype(call, 0));
+    dtype_store_reals(y->dtype, y->data, reals->data, y->count);
+    return true;
+}
+
+static bool shape_bit_shift(OpCall *call) {
+    return op_choice(call, "direction", "LEFT RIGHT", call->params) && op_shape_broadcast(call);
+}
+
+static bool run_bit_shift(OpCall *call) {
+    Binary op = {.integer = *(int *)call->params ? shift_right : shift_left};
+    for (size_t i = 0; i < op_in(call, 1)->count; i++)
+        if ((uint64_t)in_ints(call, 1)[i] >= dtype_traits(op_dtype(call, 0))->bits)
+            op_undefined(call, "a shift by the whole width of the type or more");
+    return combine(call, &op, op_in(call, 0), op_in(call, 1));
+}
+
+static bool shape_prelu(OpCall *call) {
+    return op_expect_fits(call, 1, op_rank(call, 0), call->in[0].type->dims) && op_shape_like_input(call);
+}
+
+static void copy_input(OpCall *call) {
+    memmove(op_out(call, 0)->data, op_in(call, 0)->data, tensor_bytes(op_out(call, 0)));
+}
+
+static bool run_variadic(OpCall *call) {
+    if (call->input_count == 1) copy_input(call);
+    for (size_t port = 1; port < call->input_count; port++)
+        combine(call, call->def->data, port == 1 ? op_in(call, 0) : op_out(call, 0), op_in(call, port));
+    return true;
+}
+
+static bool run_mean(OpCall *call) {
+    run_variadic(call);
+    for (size_t i = 0; i < op_out(call, 0)->count; i++) out_reals(call, 0)[i] /= (double)call->input_count;
+    return true;
+}
+
+static bool shape_clip(OpCall *call) {
+    return op_expect_count(call, 1, 1) && op_expect_count(call, 2, 1) && op_shape_like_input(call);
+}
+
+/* A bound that is not given leaves infinities alone, as in the operator's function body. */
+static bool clip_side(OpCall *call, const Binary *op, size_t port, const char *attribute) {
+    const Attr *written = attrs_find(call->attrs, call->attr_count, attribute);
+    if (!written && !op_has(call, port)) return true;
+    double limit = written ? written->floats[0] : 0;
+    const Tensor *bound = written ? op_keep(call, tensor_of_reals(DT_DOUBLE, 0, &limit, 1, call->error))
+                                  : op_reshaped(call, op_in(call, port), 0, (int64_t[]){1});
+    return combine(call, op, op_out(call, 0), bound);
+}
+
+static bool run_clip(OpCall *call) {
+    copy_input(call);
+    return clip_side(call, &binary_max, 1, "min") && clip_side(call, &binary_min, 2, "max");
+}
+
+#define BROADCAST(flags, kernel) CLASS_ELEMENTWISE, OP_WIDE | (flags), op_shape_broadcast, kernel
+
+static const OpDef ops[] = {
+    {"Add", "A + B, broadcast together.",
+     "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
+     "int8@14, uint16@14, uint8@14;",
+     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &binary_add},
+    {"Sub", "A - B, broadcast together.",
+     "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
+     "int8@14, uint16@14, uint8@14;",
+     BROADCAST(0, run_binary), .data = &binary_subtract},
+    {"Mul", "A * B, broadcast together.",
+     "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
+     "int8@14, uint16@14, uint8@14;",
+     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &binary_multiply},
+    {"Div", "A / B, broadcast together; integers round towards zero.",
+     "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
+     "int8@14, uint16@14, uint8@14;",
+     BROADCAST(0, run_div)},
+    {"Mod", "The remainder of A / B, with the sign of B, or under fmod with that of A.",
+     "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;",
+     BROADCAST(0, run_mod)},
+    {"Pow", "X to the power of Y, broadcast together.",
+     "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
+     "floats, integers, bfloat16@15;",
+     BROADCAST(0, run_pow)},
+    {"Sum", "The sum of its inputs, broadcast together.",
+     "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;", BROADCAST(OP_COMMUTATIVE, run_variadic),
+     .data = &binary_add},
+    {"Mean", "The mean of its inputs, broadcast together.",
+     "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;", BROADCAST(OP_COMMUTATIVE, run_mean),
+     .data = &binary_add},
+    {"Max", "The largest of its inputs, broadcast together.",
+     "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;",
+     BROADCAST(OP_COMMUTATIVE, run_variadic), .data = &binary_max},
+    {"Min", "The smallest of its inputs, broadcast together.",
+     "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;",
+     BROADCAST(OP_COMMUTATIVE, run_variadic), .data = &binary_min},
+    {"BitwiseAnd", "The bits set in both A and B.", "versions 18; in A:T, B:T; out C:T; T = integers;",
+     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &(const Binary){.integer = and_bits}},
+    {"BitwiseOr", "The bits set in A or B.", "versions 18; in A:T, B:T; out C:T; T = integers;",
+     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &(const Binary){.integer = or_bits}},
+    {"BitwiseXor", "The bits set in just one of A and B.", "versions 18; in A:T, B:T; out C:T; T = integers;",
+     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &(const Binary){.integer = xor_bits}},
+    {"BitShift", "X shifted left or right by Y bits.",
+     "versions 11; in X:T, Y:T; out Z:T; attr direction:string; T = unsigned;", CLASS_ELEMENTWISE, OP_WIDE,
+     shape_bit_shift, run_bit_shift, sizeof(int)},
+    {"PRelu", "slope * x for negative x, otherwise x.",
+     "versions 7 9 16; in X:T, slope:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@16;",
+     CLASS_ELEMENTWISE, OP_WIDE, shape_prelu, run_binary,
+     .data = &(const Binary){parametric_relu, parametric_relu_int, first_uint}},
+    {"Clip", "Each element raised to min, then lowered to max.",
+     "versions 6 11 12 13; in input:T, min?:T@11, max?:T@11; out output:T; attr max:float=3.4028235e38@6-10, "
+     "min:float=-3.4028235e38@6-10; T = floats, integers@12, bfloat16@13;",
+     CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip},
+};
+OP_FAMILY(binary, "", ops);

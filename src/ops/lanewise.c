@@ -1,0 +1,134 @@
+/* Operators that work on each lane along an axis and keep the shape: the Softmax family and running totals. */
+#include "ops/binary.h"
+#include "ops/wide.h"
+
+/* The lanes run along the axes `from` to `to - 1`. */
+typedef struct {
+    int from, to;
+} LaneParams;
+
+typedef struct {
+    void (*apply)(const double *x, double *y, int64_t count, int64_t step);
+} LaneFunction;
+
+static bool take_axis(OpCall *call, int64_t axis) {
+    LaneParams *params = call->params;
+    if (op_rank(call, 0) == RANK_UNKNOWN) return true;
+    if (!op_axis(call, axis, op_rank(call, 0), &params->from)) return false;
+    params->to = params->from + 1;
+    return true;
+}
+
+/* Before opset 13 the input is taken as a matrix, whose rows are all the axes from `axis` on. */
+static bool shape_softmax(OpCall *call) {
+    if (!take_axis(call, op_int(call, "axis", -1))) return false;
+    if (call->opset < 13) ((LaneParams *)call->params)->to = op_rank(call, 0);
+    return op_shape_like_input(call);
+}
+
+static bool apply_to_lanes(OpCall *call, const LaneFunction *function) {
+    const LaneParams *params = call->params;
+    Lanes lanes = lanes_along(op_in(call, 0), params->from, params->to);
+    for (int64_t lane = 0; lanes.length && lane < lanes.count; lane++) {
+        int64_t start = lane_start(lanes, lane);
+        function->apply(in_reals(call, 0) + start, out_reals(call, 0) + start, lanes.length, lanes.inner);
+    }
+    return true;
+}
+
+static bool run_lanes(OpCall *call) {
+    return apply_to_lanes(call, call->def->data);
+}
+
+static void hardmax(const double *x, double *y, int64_t count, int64_t step) {
+    int64_t best = 0;
+    for (int64_t i = 1; i < count; i++)
+        if (x[i * step] > x[best * step]) best = i;
+    for (int64_t i = 0; i < count; i++) y[i * step] = i == best;
+}
+
+static void divide_lane(const double *x, double *y, int64_t count, int64_t step, double norm) {
+    for (int64_t i = 0; i < count; i++) y[i * step] = norm == 0 ? 0 : x[i * step] / norm;
+}
+
+static void normalize_l1(const double *x, double *y, int64_t count, int64_t step) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += fabs(x[i * step]);
+    divide_lane(x, y, count, step, sum);
+}
+
+static void normalize_l2(const double *x, double *y, int64_t count, int64_t step) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += x[i * step] * x[i * step];
+    divide_lane(x, y, count, step, sqrt(sum));
+}
+
+static bool shape_lp_normalization(OpCall *call) {
+    int64_t p = op_int(call, "p", 2);
+    if (p != 1 && p != 2) return op_fail(call, "attribute p is %lld, but must be 1 or 2", (long long)p);
+    return take_axis(call, op_int(call, "axis", -1)) && op_shape_like_input(call);
+}
+
+static bool run_lp_normalization(OpCall *call) {
+    return apply_to_lanes(call, &(LaneFunction){op_int(call, "p", 2) == 1 ? normalize_l1 : normalize_l2});
+}
+
+static bool shape_running(OpCall *call) {
+    if (!op_expect_count(call, 1, 1)) return false;
+    OpInts axis = op_ints(call, 1, NULL);
+    return (!axis.all_const || take_axis(call, axis.items[0])) && op_shape_like_input(call);
+}
+
+static bool run_running(OpCall *call) {
+    const Binary *op = call->def->data;
+    const LaneParams *params = call->params;
+    Lanes lanes = lanes_along(op_in(call, 0), params->from, params->to);
+    bool exclusive = op_int(call, "exclusive", 0), reverse = op_int(call, "reverse", 0);
+    bool is_real = op_in(call, 0)->dtype == DT_DOUBLE;
+    for (int64_t lane = 0; lanes.length && lane < lanes.count; lane++) {
+        int64_t at = lane_start(lanes, lane) + (reverse ? (lanes.length - 1) * lanes.inner : 0);
+        int64_t integer = op == &binary_multiply;
+        double real = (double)integer;
+        for (int64_t i = 0; i < lanes.length; i++, at += reverse ? -lanes.inner : lanes.inner) {
+            if (is_real) {
+                double next = op->real(real, in_reals(call, 0)[at]);
+                out_reals(call, 0)[at] = exclusive ? real : next;
+                real = next;
+            } else {
+                int64_t next = op->integer(integer, in_ints(call, 0)[at]);
+                out_ints(call, 0)[at] = exclusive ? integer : next;
+                integer = next;
+            }
+        }
+    }
+    return true;
+}
+
+#define SOFTMAX(function)                                                                                              \
+    CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_softmax, run_lanes, sizeof(LaneParams), &(const LaneFunction) {           \
+        function                                                                                                       \
+    }
+
+static const OpDef ops[] = {
+    {"Softmax", "Exponentials scaled to sum to 1 along an axis; before opset 13, over all axes from that one on.",
+     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
+     SOFTMAX(softmax)},
+    {"LogSoftmax", "The logarithm of Softmax.",
+     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
+     SOFTMAX(log_softmax)},
+    {"Hardmax", "1 at the first largest element along an axis, and 0 elsewhere.",
+     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
+     SOFTMAX(hardmax)},
+    {"LpNormalization", "The input over its L1 or L2 norm along an axis.",
+     "versions 1 22; in input:T; out output:T; attr axis:int=-1, p:int=2; T = floats, bfloat16@22;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lp_normalization, run_lp_normalization, sizeof(LaneParams)},
+    {"CumSum", "Running sums along an axis.",
+     "versions 11 14; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = double, float, int32, "
+     "int64, uint32, uint64, bfloat16@14, float16@14; T2 = int32, int64;",
+     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add},
+    {"CumProd", "Running products along an axis.",
+     "versions 26; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = floats, bfloat16, int32, "
+     "int64, uint32, uint64; T2 = int32, int64;",
+     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_multiply},
+};
+OP_FAMILY(lanewise, "", ops);

@@ -1,0 +1,105 @@
+/* Comparisons, logic and selection, on tensors that are broadcast together. */
+#include <string.h>
+
+#include "ops/wide.h"
+
+/* How two elements stand to each other. A NaN stands in none of these ways. */
+enum { LESS = 1, EQUAL = 2, GREATER = 4 };
+#define ORDER(a, b) (((a) < (b) ? LESS : 0) | ((a) == (b) ? EQUAL : 0) | ((a) > (b) ? GREATER : 0))
+
+static inline int order(DType dtype, const void *a, int64_t i, const void *b, int64_t j) {
+    switch (dtype) {
+    case DT_DOUBLE: return ORDER(((const double *)a)[i], ((const double *)b)[j]);
+    case DT_UINT64: return ORDER(((const uint64_t *)a)[i], ((const uint64_t *)b)[j]);
+    case DT_BOOL: return ORDER(((const uint8_t *)a)[i], ((const uint8_t *)b)[j]);
+    case DT_STRING: return ((const Name *)a)[i] == ((const Name *)b)[j] ? EQUAL : 0;
+    default: return ORDER(((const int64_t *)a)[i], ((const int64_t *)b)[j]);
+    }
+}
+
+/* The definition's data holds the orders that make it true. */
+static bool run_compare(OpCall *call) {
+    int accepted = *(const int *)call->def->data;
+    const Tensor *a = op_in(call, 0), *b = op_in(call, 1);
+    DType dtype = op_dtype(call, 0) == DT_UINT64 ? DT_UINT64 : a->dtype;
+    uint8_t *y = op_out(call, 0)->data;
+    Walk walk;
+    for (bool more = walk_broadcast(&walk, op_out(call, 0), 2, (const Tensor *[]){a, b}); more; more = walk_next(&walk))
+        for (int64_t i = 0; i < walk.length; i++)
+            *y++ = (accepted & order(dtype, a->data, walk.offset[0] + i * walk.step[0], b->data,
+                                     walk.offset[1] + i * walk.step[1])) != 0;
+    return true;
+}
+
+/* The definition's data holds the result for no, one and two true inputs. */
+static bool run_logic(OpCall *call) {
+    const bool *result = call->def->data;
+    const Tensor *operands[] = {op_in(call, 0), op_in(call, 1)};
+    const uint8_t *a = operands[0]->data, *b = operands[1]->data;
+    uint8_t *y = op_out(call, 0)->data;
+    Walk walk;
+    for (bool more = walk_broadcast(&walk, op_out(call, 0), 2, operands); more; more = walk_next(&walk))
+        for (int64_t i = 0; i < walk.length; i++)
+            *y++ = result[!!a[walk.offset[0] + i * walk.step[0]] + !!b[walk.offset[1] + i * walk.step[1]]];
+    return true;
+}
+
+static inline void select_row(const Walk *walk, const Tensor *const *operands, char *y, size_t size) {
+    const uint8_t *condition = (const uint8_t *)operands[0]->data + walk->offset[0];
+    for (int64_t i = 0; i < walk->length; i++) {
+        int side = condition[i * walk->step[0]] ? 1 : 2;
+        size_t from = (size_t)(walk->offset[side] + i * walk->step[side]);
+        memmove(y + (size_t)i * size, (const char *)operands[side]->data + from * size, size);
+    }
+}
+
+static bool run_where(OpCall *call) {
+    const Tensor *operands[] = {op_in(call, 0), op_in(call, 1), op_in(call, 2)};
+    size_t size = dtype_size(op_out(call, 0)->dtype);
+    char *y = op_out(call, 0)->data;
+    Walk walk;
+    for (bool more = walk_broadcast(&walk, op_out(call, 0), 3, operands); more; more = walk_next(&walk)) {
+        switch (size) { /* with a constant size, each copy is one instruction */
+        case 4: select_row(&walk, operands, y, 4); break;
+        case 8: select_row(&walk, operands, y, 8); break;
+        default: select_row(&walk, operands, y, size);
+        }
+        y += (size_t)walk.length * size;
+    }
+    return true;
+}
+
+#define COMPARE(flags, orders)                                                                                         \
+    CLASS_ELEMENTWISE, OP_WIDE | (flags), op_shape_broadcast, run_compare, .data = &(const int) {                      \
+        orders                                                                                                         \
+    }
+#define LOGIC(...)                                                                                                     \
+    CLASS_ELEMENTWISE, OP_COMMUTATIVE, op_shape_broadcast, run_logic, .data = (const bool[]) {                         \
+        __VA_ARGS__                                                                                                    \
+    }
+
+static const OpDef ops[] = {
+    {"Equal", "True where A = B.",
+     "versions 7 11 13 19; in A:T, B:T; out C:T1; T = bool, int32, int64, floats@11, unsigned@11, int16@11, int8@11, "
+     "bfloat16@13, string@19; T1 = bool;",
+     COMPARE(OP_COMMUTATIVE, EQUAL)},
+    {"Less", "True where A < B.",
+     "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;", COMPARE(0, LESS)},
+    {"LessOrEqual", "True where A <= B.",
+     "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;", COMPARE(0, LESS | EQUAL)},
+    {"Greater", "True where A > B.",
+     "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;", COMPARE(0, GREATER)},
+    {"GreaterOrEqual", "True where A >= B.",
+     "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;",
+     COMPARE(0, GREATER | EQUAL)},
+    {"And", "True where both A and B are.", "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;",
+     LOGIC(false, false, true)},
+    {"Or", "True where A or B is.", "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;",
+     LOGIC(false, true, true)},
+    {"Xor", "True where just one of A and B is.", "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;",
+     LOGIC(false, true, false)},
+    {"Where", "X where the condition holds, otherwise Y.",
+     "versions 9 16; in condition:B, X:T, Y:T; out output:T; B = bool; T = basic, bfloat16@16;", CLASS_ELEMENTWISE,
+     OP_MOVES_ELEMENTS, op_shape_broadcast, run_where},
+};
+OP_FAMILY(logic, "", ops);

@@ -1,0 +1,223 @@
+/* Normalization by means and variances. */
+#include "ops/normalization.h"
+
+#include "ops/binary.h"
+#include "ops/wide.h"
+
+Moments standardize(const double *x, double *y, int64_t count, double epsilon, bool centred) {
+    double sum = 0, squares = 0;
+    for (int64_t i = 0; centred && i < count; i++) sum += x[i];
+    double mean = centred ? sum / (double)count : 0;
+    for (int64_t i = 0; i < count; i++) squares += (x[i] - mean) * (x[i] - mean);
+    double inverse = 1 / sqrt(squares / (double)count + epsilon);
+    for (int64_t i = 0; i < count; i++) y[i] = (x[i] - mean) * inverse;
+    return (Moments){mean, inverse};
+}
+
+/* ---- Over the last axes ---- */
+
+/* The ports of its statistics, or 0 for one that it does not have. It is centred if it has a mean. */
+typedef struct {
+    size_t mean, inverse_deviation;
+} LayerOutputs;
+
+static bool shape_statistic(OpCall *call, size_t port, int axis) {
+    if (!port) return true;
+    if (!op_dtype_from(call, port, "stash_type", DT_FLOAT)) return false;
+    Type statistic = *call->in[0].type;
+    for (int i = axis; i < statistic.rank; i++) statistic.dims[i] = 1;
+    return statistic.rank == RANK_UNKNOWN || op_set_shape(call, port, statistic.rank, statistic.dims);
+}
+
+static bool shape_layer(OpCall *call) {
+    const LayerOutputs *outputs = call->def->data;
+    const Type *x = call->in[0].type;
+    int *axis = call->params;
+    if (x->rank != RANK_UNKNOWN && !op_axis(call, op_int(call, "axis", -1), x->rank, axis)) return false;
+    return op_expect_fits(call, 1, x->rank, x->dims) && op_expect_fits(call, 2, x->rank, x->dims) &&
+           shape_statistic(call, outputs->mean, *axis) && shape_statistic(call, outputs->inverse_deviation, *axis) &&
+           op_copy_shape(call, 0, 0);
+}
+
+static bool run_layer(OpCall *call) {
+    const LayerOutputs *outputs = call->def->data;
+    const Tensor *x = op_in(call, 0);
+    Tensor *y = op_out(call, 0);
+    Lanes rows = lanes_along(x, *(int *)call->params, x->rank);
+    double epsilon = op_float(call, "epsilon", 0);
+    double *means = outputs->mean ? out_reals(call, outputs->mean) : NULL;
+    double *inverses = outputs->inverse_deviation ? out_reals(call, outputs->inverse_deviation) : NULL;
+    for (int64_t row = 0; (x->count || means || inverses) && row < rows.count; row++) {
+        int64_t at = row * rows.length;
+        Moments moments =
+            standardize(in_reals(call, 0) + at, out_reals(call, 0) + at, rows.length, epsilon, outputs->mean);
+        if (means) means[row] = moments.mean;
+        if (inverses) inverses[row] = moments.inverse_deviation;
+    }
+    binary_apply(&binary_multiply, DT_DOUBLE, y, y, op_in(call, 1), y);
+    if (op_has(call, 2)) binary_apply(&binary_add, DT_DOUBLE, y, y, op_in(call, 2), y);
+    return true;
+}
+
+/* ---- Over groups of channels ---- */
+
+static bool shape_instance(OpCall *call) {
+    Size channels = op_dim(call, 0, 1);
+    return op_expect_rank(call, 0, 2, MAX_RANK) && op_expect_shape(call, 1, SIZES(channels)) &&
+           op_expect_shape(call, 2, SIZES(channels)) && op_shape_like_input(call);
+}
+
+/* Before opset 21 there is a scale and a bias for each group, not for each channel. */
+static bool shape_group(OpCall *call) {
+    int64_t groups;
+    if (!op_int_from(call, "num_groups", 0, 1, &groups) || !op_expect_rank(call, 0, 2, MAX_RANK)) return false;
+    Size channels = op_dim(call, 0, 1), scales = call->opset < 21 ? groups : channels;
+    if (size_is_const(channels) && channels % groups)
+        return op_fail_input(call, 0, "has %s channels, which do not divide into %s groups", size_text(channels).text,
+                             size_text(groups).text);
+    return op_expect_shape(call, 1, SIZES(scales)) && op_expect_shape(call, 2, SIZES(scales)) &&
+           op_shape_like_input(call);
+}
+
+static bool run_groups(OpCall *call) {
+    const Tensor *x = op_in(call, 0);
+    if (!x->count) return true;
+    int64_t count = (int64_t)x->count, sample = count / x->dims[0], scales = op_in(call, 1)->dims[0];
+    int64_t group = sample / op_int(call, "num_groups", x->dims[1]), span = sample / scales;
+    double *y = out_reals(call, 0), epsilon = op_float(call, "epsilon", 0);
+    for (int64_t at = 0; at < count; at += group) standardize(in_reals(call, 0) + at, y + at, group, epsilon, true);
+    for (int64_t at = 0; at < count; at += span) {
+        double scale = in_reals(call, 1)[at / span % scales], bias = in_reals(call, 2)[at / span % scales];
+        for (int64_t i = at; i < at + span; i++) y[i] = y[i] * scale + bias;
+    }
+    return true;
+}
+
+/* ---- Over the batch ---- */
+
+/* Before opset 14, asking for the statistics is what selects training. */
+static bool is_training(const OpCall *call) {
+    bool has_statistics = false;
+    for (size_t port = 1; port < call->output_count; port++) has_statistics |= call->out[port].present;
+    return call->opset < 14 ? has_statistics : op_int(call, "training_mode", 0);
+}
+
+static bool shape_batch(OpCall *call) {
+    const Type *x = call->in[0].type;
+    if (!op_expect_rank(call, 0, 1, MAX_RANK)) return false;
+    if (!is_training(call) && (call->out[1].present || call->out[2].present))
+        return op_fail(call, "has outputs for the running mean and variance, which need training_mode=1");
+    Size channels = x->rank == 1 ? 1 : op_dim(call, 0, 1);
+    bool by_channel = op_int(call, "spatial", 1) || x->rank == 1;
+    for (size_t port = 1; port <= 4; port++) {
+        if (by_channel && !op_expect_shape(call, port, SIZES(channels))) return false;
+        if (!by_channel && x->rank > 1 && !op_expect_shape(call, port, x->rank - 1, x->dims + 1)) return false;
+        if (!op_copy_shape(call, port, 3)) return false;
+    }
+    return op_shape_like_input(call);
+}
+
+/* The mean of x - centre, or of its square, over one channel of [outer, length, inner]. */
+static double channel_mean(const double *x, Lanes layout, int64_t channel, double centre, bool squared) {
+    double sum = 0;
+    for (int64_t sample = 0; sample < layout.outer; sample++) {
+        const double *plane = x + (sample * layout.length + channel) * layout.inner;
+        for (int64_t i = 0; i < layout.inner; i++) sum += (plane[i] - centre) * (squared ? plane[i] - centre : 1);
+    }
+    return sum / (double)layout.count;
+}
+
+static void record_statistic(OpCall *call, size_t port, int64_t channel, double current) {
+    double momentum = op_float(call, "momentum", 0), before = in_reals(call, port + 2)[channel];
+    if (op_out(call, port)) out_reals(call, port)[channel] = before * momentum + current * (1 - momentum);
+    if (op_out(call, port + 2)) out_reals(call, port + 2)[channel] = current;
+}
+
+static bool run_batch(OpCall *call) {
+    const Tensor *input = op_in(call, 0);
+    Lanes layout = lanes_along(input, 1, op_int(call, "spatial", 1) ? MIN(2, input->rank) : input->rank);
+    const double *x = input->data;
+    double *y = out_reals(call, 0), epsilon = op_float(call, "epsilon", 0);
+    bool training = is_training(call);
+    if (!input->count) layout.outer = 0;
+    for (int64_t channel = 0; channel < layout.length; channel++) {
+        double mean = in_reals(call, 3)[channel], variance = in_reals(call, 4)[channel];
+        if (training) {
+            mean = channel_mean(x, layout, channel, 0, false);
+            variance = channel_mean(x, layout, channel, mean, true);
+            record_statistic(call, 1, channel, mean);
+            record_statistic(call, 2, channel, variance);
+        }
+        double scale = in_reals(call, 1)[channel] / sqrt(variance + epsilon), bias = in_reals(call, 2)[channel];
+        for (int64_t sample = 0; sample < layout.outer; sample++) {
+            int64_t at = (sample * layout.length + channel) * layout.inner;
+            for (int64_t i = at; i < at + layout.inner; i++) y[i] = (x[i] - mean) * scale + bias;
+        }
+    }
+    return true;
+}
+
+/* ---- Over neighbouring channels ---- */
+
+static bool shape_lrn(OpCall *call) {
+    return op_int_from(call, "size", 0, 1, call->params) && op_expect_rank(call, 0, 2, MAX_RANK) &&
+           op_shape_like_input(call);
+}
+
+static bool run_lrn(OpCall *call) {
+    int64_t size = *(int64_t *)call->params;
+    double alpha = op_float(call, "alpha", 0) / (double)size, beta = op_float(call, "beta", 0);
+    double bias = op_float(call, "bias", 0);
+    Lanes lanes = lanes_along(op_in(call, 0), 1, 2);
+    for (int64_t lane = 0; lanes.length && lane < lanes.count && keep_going(call->error); lane++) {
+        const double *x = in_reals(call, 0) + lane_start(lanes, lane);
+        double *y = out_reals(call, 0) + lane_start(lanes, lane);
+        for (int64_t channel = 0; channel < lanes.length; channel++) {
+            double sum = 0;
+            for (int64_t i = MAX(channel - (size - 1) / 2, 0); i <= MIN(channel + size / 2, lanes.length - 1); i++)
+                sum += x[i * lanes.inner] * x[i * lanes.inner];
+            y[channel * lanes.inner] = x[channel * lanes.inner] / pow(bias + alpha * sum, beta);
+        }
+    }
+    return keep_going(call->error);
+}
+
+#define LAYER(...)                                                                                                     \
+    CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_layer, run_layer, sizeof(int), &(const LayerOutputs) {                    \
+        __VA_ARGS__                                                                                                    \
+    }
+
+static const OpDef ops[] = {
+    {"LayerNormalization", "Standardizes over the axes from `axis` on, then scales and shifts.",
+     "versions 17; in X:T, Scale:T, B?:T; out Y:T, Mean?:U, InvStdDev?:U; attr axis:int=-1, epsilon:float=1e-05, "
+     "stash_type:int=1; T = floats, bfloat16; U = bfloat16, float;",
+     LAYER(1, 2)},
+    {"RMSNormalization", "Divides by the root mean square over the axes from `axis` on, then scales.",
+     "versions 23; in X:T, scale:V; out Y:V; attr axis:int=-1, epsilon:float=1e-05, stash_type:int=1; T = floats, "
+     "bfloat16; V = floats, bfloat16;",
+     LAYER(0, 0)},
+    {"SimplifiedLayerNormalization", "onnxruntime's name for RMSNormalization, which it writes in the default domain.",
+     "versions 1; in X:T, scale:V; out Y:V, inv_std_var?:U; attr axis:int=-1, epsilon:float=1e-5, stash_type:int=1;"
+     "T = floats, bfloat16; V = floats, bfloat16; U = float, double;",
+     LAYER(0, 1)},
+    {"InstanceNormalization", "Standardizes each channel of each sample, then scales and shifts.",
+     "versions 6 22; in input:T, scale:T, B:T; out output:T; attr epsilon:float=1e-05; T = floats, bfloat16@22;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_instance, run_groups},
+    {"GroupNormalization", "Standardizes each group of channels of each sample, then scales and shifts.",
+     "versions 18 21; in X:T, scale:T, bias:T; out Y:T; attr epsilon:float=1e-05, num_groups:int, "
+     "stash_type:int=1@21; T = floats, bfloat16;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_group, run_groups},
+    {"BatchNormalization", "Standardizes each channel by a given mean and variance, or in training by the batch's.",
+     "versions 7 9 14 15; in X:T, scale:T@7-14, scale:T1@15, B:T@7-14, B:T1@15, mean:T@7-13, input_mean:U@14-14, "
+     "input_mean:T2@15, var:T@7-13, input_var:U@14-14, input_var:T2@15; out Y:T, mean?:T@7-13, "
+     "running_mean?:U@14-14, running_mean?:T2@15, var?:T@7-13, running_var?:U@14-14, running_var?:T2@15, "
+     "saved_mean?:T@7-13, saved_var?:T@7-13; attr epsilon:float=1e-05, momentum:float=0.9, spatial:int=1@7-8, "
+     "training_mode:int=0@14; T = floats, bfloat16@14; U = floats, bfloat16; T1 = floats, bfloat16; T2 = floats, "
+     "bfloat16;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_batch, run_batch},
+    {"LRN", "Divides by a power of the sum of squares over neighbouring channels.",
+     "versions 1 13; in X:T; out Y:T; attr alpha:float=1e-04, beta:float=0.75, bias:float=1, size:int; T = floats, "
+     "bfloat16@13;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lrn, run_lrn, sizeof(int64_t)},
+};
+OP_FAMILY(normalization, "", ops);

@@ -1,0 +1,228 @@
+/* Reductions over any set of axes. */
+#include "ops/binary.h"
+#include "ops/wide.h"
+
+typedef struct {
+    bool reduced[MAX_RANK];
+} ReduceParams;
+
+/* Each element becomes a term, the terms are folded, and the total is finished. */
+typedef struct {
+    const Binary *fold;
+    enum { TERM_PLAIN, TERM_ABS, TERM_SQUARE } term;
+    enum { FINISH_PLAIN, FINISH_MEAN, FINISH_ROOT, FINISH_LOG } finish;
+} Reduction;
+
+static bool shape_with_unknown_axes(OpCall *call, OpInts axes, bool keep) {
+    int rank = op_rank(call, 0);
+    if (!keep) return axes.count != 1 || rank < 1 || op_set_shape(call, 0, rank - 1, NULL);
+    Size dims[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) dims[axis] = op_dim(call, 0, axis) == 1 ? 1 : SIZE_UNKNOWN;
+    return op_set_shape(call, 0, rank, dims);
+}
+
+static bool set_reduced_shape(OpCall *call, const bool *reduced, bool keep) {
+    Size dims[MAX_RANK];
+    int rank = 0;
+    for (int axis = 0; axis < op_rank(call, 0); axis++)
+        if (keep || !reduced[axis]) dims[rank++] = reduced[axis] ? 1 : op_dim(call, 0, axis);
+    return op_set_shape(call, 0, rank, dims);
+}
+
+static bool shape_reduce(OpCall *call) {
+    bool *reduced = ((ReduceParams *)call->params)->reduced;
+    if (!op_expect_rank(call, 1, 0, 1)) return false;
+    OpInts axes = op_ints(call, 1, "axes");
+    bool keep = op_int(call, "keepdims", 1), all = axes.count == 0 && !op_int(call, "noop_with_empty_axes", 0);
+    int rank = op_rank(call, 0);
+    if (rank == RANK_UNKNOWN) return !all || keep || op_set_shape(call, 0, 0, NULL);
+    if (axes.count != 0 && !axes.all_const) return shape_with_unknown_axes(call, axes, keep);
+    for (int axis = 0; axis < rank; axis++) reduced[axis] = all;
+    for (int64_t i = 0; i < axes.count; i++) {
+        int axis;
+        if (!op_axis(call, axes.items[i], rank, &axis)) return false;
+        reduced[axis] = true;
+    }
+    return set_reduced_shape(call, reduced, keep);
+}
+
+/* Folds `x` into a tensor of the same rank. With nothing to fold, that holds the operation's neutral element. */
+static Tensor *fold_axes(OpCall *call, const Binary *fold, const Tensor *x) {
+    const bool *reduced = ((ReduceParams *)call->params)->reduced;
+    if (!x) return NULL;
+    int64_t dims[MAX_RANK];
+    for (int axis = 0; axis < x->rank; axis++) dims[axis] = reduced[axis] ? 1 : x->dims[axis];
+    Tensor *totals = op_temporary(call, x->dtype, x->rank, dims);
+    if (!totals) return NULL;
+    DType dtype = op_dtype(call, 0);
+    const DTypeTraits *traits = dtype_traits(dtype);
+    bool is_signed = traits->kind == KIND_SIGNED;
+    uint64_t highest = dtype == DT_BOOL ? 1 : UINT64_MAX >> (64 - traits->bits + is_signed);
+    double real = fold == &binary_max ? -INFINITY : fold == &binary_min ? INFINITY : fold == &binary_multiply;
+    uint64_t integer = real == INFINITY ? highest : real == -INFINITY ? (is_signed ? ~highest : 0) : (uint64_t)real;
+    for (size_t i = 0; i < totals->count; i++) {
+        if (x->dtype == DT_DOUBLE)
+            ((double *)totals->data)[i] = real;
+        else
+            ((uint64_t *)totals->data)[i] = integer;
+    }
+    binary_apply(fold, dtype, x, totals, x, totals);
+    return totals;
+}
+
+static const Tensor *terms_of(OpCall *call, const Reduction *reduction, const Tensor *x) {
+    if (!x || reduction->term == TERM_PLAIN) return x;
+    Tensor *terms = op_temporary(call, x->dtype, x->rank, x->dims);
+    if (!terms) return NULL;
+    if (reduction->term == TERM_SQUARE) {
+        binary_apply(&binary_multiply, DT_INT64, x, x, x, terms);
+    } else if (x->dtype == DT_DOUBLE) {
+        for (size_t i = 0; i < x->count; i++) ((double *)terms->data)[i] = fabs(((const double *)x->data)[i]);
+    } else {
+        for (size_t i = 0; i < x->count; i++) {
+            uint64_t bits = ((const uint64_t *)x->data)[i];
+            ((uint64_t *)terms->data)[i] = (int64_t)bits < 0 && op_dtype(call, 0) != DT_UINT64 ? 0 - bits : bits;
+        }
+    }
+    return terms;
+}
+
+static bool store_real_totals(OpCall *call, const double *totals) {
+    Tensor *y = op_out(call, 0);
+    if (y->dtype != DT_DOUBLE) op_note_unfit(call, totals, y->count, op_dtype(call, 0));
+    dtype_store_reals(y->dtype, y->data, totals, y->count);
+    return true;
+}
+
+static void divide_ints(OpCall *call, int64_t *totals, size_t count, size_t terms) {
+    if (!terms) op_undefined(call, "the mean of no integers");
+    for (size_t i = 0; terms && i < count; i++)
+        totals[i] =
+            op_dtype(call, 0) == DT_UINT64 ? (int64_t)((uint64_t)totals[i] / terms) : totals[i] / (int64_t)terms;
+}
+
+static bool run_reduce(OpCall *call) {
+    const Reduction *reduction = call->def->data;
+    Tensor *y = op_out(call, 0);
+    bool exact = y->dtype != DT_DOUBLE && reduction->finish <= FINISH_MEAN;
+    if (!y->count) return true;
+    const Tensor *x = op_in_as(call, 0, exact ? DT_INT64 : DT_DOUBLE);
+    Tensor *totals = fold_axes(call, reduction->fold, terms_of(call, reduction, x));
+    if (!totals) return false;
+    size_t terms = x->count / y->count;
+    if (exact) {
+        if (reduction->finish == FINISH_MEAN) divide_ints(call, totals->data, y->count, terms);
+        dtype_store_ints(y->dtype, y->data, totals->data, y->count);
+        return true;
+    }
+    double *reals = totals->data;
+    for (size_t i = 0; i < y->count; i++) {
+        if (reduction->finish == FINISH_MEAN) reals[i] /= (double)terms;
+        if (reduction->finish == FINISH_ROOT) reals[i] = sqrt(reals[i]);
+        if (reduction->finish == FINISH_LOG) reals[i] = log(reals[i]);
+    }
+    return store_real_totals(call, reals);
+}
+
+/* An infinite largest element is the result itself, and must not be taken from itself. */
+static double exp_below(double x, double largest) {
+    return isinf(largest) ? 1 : exp(x - largest);
+}
+
+static bool run_log_sum_exp(OpCall *call) {
+    const Tensor *x = op_in_as(call, 0, DT_DOUBLE), *largest = fold_axes(call, &binary_max, x);
+    Tensor *terms = largest ? op_temporary(call, DT_DOUBLE, x->rank, x->dims) : NULL;
+    if (!terms) return false;
+    binary_apply(&(Binary){exp_below}, DT_DOUBLE, x, x, largest, terms);
+    Tensor *totals = fold_axes(call, &binary_add, terms);
+    if (!totals) return false;
+    double *reals = totals->data;
+    for (size_t i = 0; i < totals->count; i++) reals[i] = log(reals[i]) + ((const double *)largest->data)[i];
+    return store_real_totals(call, reals);
+}
+
+/* (x - mean) / (deviation + 1e-9), the constant being that of the operator's function body. */
+static double over_deviation(double centred, double variance) {
+    return centred / (sqrt(variance) + 1e-9);
+}
+
+static const Tensor *mean_of(OpCall *call, const Tensor *x, double sign) {
+    Tensor *sums = fold_axes(call, &binary_add, x);
+    for (size_t i = 0; sums && i < sums->count; i++)
+        ((double *)sums->data)[i] *= sign * (double)sums->count / (double)x->count;
+    return sums;
+}
+
+static bool shape_mean_variance(OpCall *call) {
+    const Attr *axes = op_attr(call, "axes");
+    for (size_t i = 0; op_rank(call, 0) != RANK_UNKNOWN && i < axes->count; i++) {
+        int axis;
+        if (!op_axis(call, axes->ints[i], op_rank(call, 0), &axis)) return false;
+        ((ReduceParams *)call->params)->reduced[axis] = true;
+    }
+    return op_shape_like_input(call);
+}
+
+static bool run_mean_variance(OpCall *call) {
+    const Tensor *x = op_in(call, 0), *less_mean = mean_of(call, x, -1);
+    Tensor *y = op_out(call, 0);
+    if (!less_mean) return false;
+    binary_apply(&binary_add, DT_DOUBLE, x, x, less_mean, y);
+    const Tensor *variance = mean_of(call, terms_of(call, &(Reduction){.term = TERM_SQUARE}, y), 1);
+    if (variance) binary_apply(&(Binary){over_deviation}, DT_DOUBLE, y, y, variance, y);
+    return variance;
+}
+
+#define REDUCE(...)                                                                                                    \
+    CLASS_REDUCTION, OP_WIDE, shape_reduce, run_reduce, sizeof(ReduceParams), &(const Reduction) {                     \
+        __VA_ARGS__                                                                                                    \
+    }
+
+static const OpDef ops[] = {
+    {"ReduceSum", "The sum over some axes.",
+     "versions 1 11 13; in data:T, axes?:int64@13; out reduced:T; attr axes?:ints@1-12, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@13; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_add)},
+    {"ReduceMean", "The mean over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN)},
+    {"ReduceProd", "The product over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_multiply)},
+    {"ReduceMax", "The largest element over some axes.",
+     "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
+     "bool@20;",
+     REDUCE(&binary_max)},
+    {"ReduceMin", "The smallest element over some axes.",
+     "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
+     "bool@20;",
+     REDUCE(&binary_min)},
+    {"ReduceL1", "The sum of magnitudes over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_add, TERM_ABS)},
+    {"ReduceL2", "The root of the sum of squares over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_add, TERM_SQUARE, FINISH_ROOT)},
+    {"ReduceSumSquare", "The sum of squares over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_add, TERM_SQUARE)},
+    {"ReduceLogSum", "The logarithm of the sum over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     REDUCE(&binary_add, TERM_PLAIN, FINISH_LOG)},
+    {"ReduceLogSumExp", "The logarithm of the sum of exponentials over some axes.",
+     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     CLASS_REDUCTION, OP_WIDE, shape_reduce, run_log_sum_exp, sizeof(ReduceParams)},
+    {"MeanVarianceNormalization", "The input less its mean, over its deviation, both taken over some axes.",
+     "versions 9 13; in X:T; out Y:T; attr axes:ints=[0,2,3]; T = floats, bfloat16@13;", CLASS_NORMALIZATION,
+     OP_IN_DOUBLE, shape_mean_variance, run_mean_variance, sizeof(ReduceParams)},
+};
+OP_FAMILY(reduce, "", ops);

@@ -1,0 +1,143 @@
+/* Functions of one element: arithmetic, rounding, trigonometry and tests. */
+#include "ops/wide.h"
+
+typedef struct {
+    double (*real)(double);
+    /* Without it, integers go through `real` and are truncated. */
+    int64_t (*integer)(int64_t x, bool is_signed);
+} Unary;
+
+static double negate(double x) {
+    return -x;
+}
+
+static double reciprocal(double x) {
+    return 1 / x;
+}
+
+static double sign(double x) {
+    return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x;
+}
+
+static int64_t negate_int(int64_t x, bool is_signed) {
+    (void)is_signed;
+    return (int64_t)(0 - (uint64_t)x);
+}
+
+static int64_t abs_int(int64_t x, bool is_signed) {
+    return is_signed && x < 0 ? negate_int(x, true) : x;
+}
+
+static int64_t sign_int(int64_t x, bool is_signed) {
+    return is_signed && x < 0 ? -1 : x != 0;
+}
+
+static int64_t invert_bits(int64_t x, bool is_signed) {
+    (void)is_signed;
+    return ~x;
+}
+
+static bool run_unary(OpCall *call) {
+    const Unary *unary = call->def->data;
+    const Tensor *x = op_in(call, 0);
+    Tensor *y = op_out(call, 0);
+    if (x->dtype == DT_DOUBLE) {
+        const double *from = x->data;
+        double *to = y->data;
+        for (size_t i = 0; i < x->count; i++) to[i] = unary->real(from[i]);
+    } else if (unary->integer) {
+        bool is_signed = dtype_traits(op_dtype(call, 0))->kind == KIND_SIGNED;
+        for (size_t i = 0; i < x->count; i++) out_ints(call, 0)[i] = unary->integer(in_ints(call, 0)[i], is_signed);
+    } else {
+        if (!(x = op_in_as(call, 0, DT_DOUBLE))) return false;
+        for (size_t i = 0; i < x->count; i++) tensor_set_real(y, i, unary->real(tensor_real(x, i)));
+    }
+    return true;
+}
+
+static bool run_not(OpCall *call) {
+    const uint8_t *x = op_in(call, 0)->data;
+    uint8_t *y = op_out(call, 0)->data;
+    for (size_t i = 0, count = op_in(call, 0)->count; i < count; i++) y[i] = !x[i];
+    return true;
+}
+
+static bool run_is_nan(OpCall *call) {
+    const double *x = in_reals(call, 0);
+    uint8_t *y = op_out(call, 0)->data;
+    for (size_t i = 0, count = op_in(call, 0)->count; i < count; i++) y[i] = isnan(x[i]) != 0;
+    return true;
+}
+
+static bool run_is_inf(OpCall *call) {
+    bool negative = op_int(call, "detect_negative", 1), positive = op_int(call, "detect_positive", 1);
+    const double *x = in_reals(call, 0);
+    uint8_t *y = op_out(call, 0)->data;
+    for (size_t i = 0, count = op_in(call, 0)->count; i < count; i++)
+        y[i] = isinf(x[i]) && (x[i] < 0 ? negative : positive);
+    return true;
+}
+
+#define UNARY(...)                                                                                                     \
+    CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_unary, .data = &(const Unary) {                               \
+        __VA_ARGS__                                                                                                    \
+    }
+
+static const OpDef ops[] = {
+    {"Abs", "The magnitude of each element.", "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;",
+     UNARY(fabs, abs_int)},
+    {"Neg", "Each element negated.", "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;",
+     UNARY(negate, negate_int)},
+    {"Sign", "-1, 0 or 1, by the sign of each element.",
+     "versions 9 13; in input:T; out output:T; T = floats, integers, bfloat16@13;", UNARY(sign, sign_int)},
+    {"Reciprocal", "One over each element.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;",
+     UNARY(reciprocal)},
+    {"Sqrt", "The square root of each element.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;",
+     UNARY(sqrt)},
+    {"Exp", "e to the power of each element.", "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;",
+     UNARY(exp)},
+    {"Log", "The natural logarithm of each element.",
+     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;", UNARY(log)},
+    {"Erf", "The error function of each element.",
+     "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;", UNARY(erf)},
+    {"Floor", "Each element rounded down.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;", UNARY(floor)},
+    {"Ceil", "Each element rounded up.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;", UNARY(ceil)},
+    {"Round", "Each element rounded to the nearest integer, halves to the even one.",
+     "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;", UNARY(nearbyint)},
+    {"Sin", "The sine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     UNARY(sin)},
+    {"Cos", "The cosine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     UNARY(cos)},
+    {"Tan", "The tangent of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     UNARY(tan)},
+    {"Asin", "The inverse sine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     UNARY(asin)},
+    {"Acos", "The inverse cosine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     UNARY(acos)},
+    {"Atan", "The inverse tangent of each element.",
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(atan)},
+    {"Sinh", "The hyperbolic sine of each element.",
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(sinh)},
+    {"Cosh", "The hyperbolic cosine of each element.",
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(cosh)},
+    {"Tanh", "The hyperbolic tangent of each element.",
+     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;", UNARY(tanh)},
+    {"Asinh", "The inverse hyperbolic sine of each element.",
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(asinh)},
+    {"Acosh", "The inverse hyperbolic cosine of each element.",
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(acosh)},
+    {"Atanh", "The inverse hyperbolic tangent of each element.",
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(atanh)},
+    {"BitwiseNot", "Each element with its bits inverted.", "versions 18; in X:T; out Y:T; T = integers;",
+     UNARY(NULL, invert_bits)},
+    {"Not", "True where the input is false.", "versions 1; in X:T; out Y:T; T = bool;", CLASS_ELEMENTWISE, 0,
+     op_shape_like_input, run_not},
+    {"IsNaN", "True where the input is not a number.",
+     "versions 9 13 20; in X:T1; out Y:T2; T1 = floats, bfloat16@13, float8s@20; T2 = bool;", CLASS_ELEMENTWISE,
+     OP_IN_DOUBLE, op_shape_like_input, run_is_nan},
+    {"IsInf", "True where the input is infinite.",
+     "versions 10 20; in X:T1; out Y:T2; attr detect_negative:int=1, detect_positive:int=1; T1 = double, float, "
+     "float8s@20, bfloat16@20, float16@20; T2 = bool;",
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_inf},
+};
+OP_FAMILY(unary, "", ops);
