@@ -1,0 +1,271 @@
+-- The table of commands. From an entry come the Lua function, the prompt form, completion, help and the manual.
+
+local arguments = require "govsh.arguments"
+local errors = require "govsh.errors"
+local format = require "govsh.format"
+local suggest = require "govsh.suggest"
+local system = require "govsh.system"
+local words = require "govsh.words"
+
+local command = {}
+
+---@class govsh.Command
+---@field name string
+---@field group string
+---@field summary string one line
+---@field help string paragraphs; an indented one is kept as it is
+---@field example string lines as typed, which the tests run with bert.onnx open
+---@field example_status? integer the exit status of the example, where it is not 0
+---@field args? govsh.Parameter[]
+---@field options? govsh.Parameter[]
+---@field keys? govsh.Parameter any other key is an option too, of this type; its name is for the usage line
+---@field changes? boolean it makes a checked step, and so takes force=, rtol= and atol=
+---@field returns? { name: string, type: string, help: string }[] the fields of its JSON
+---@field run function gets each argument, nil where absent, and then the options; returns data and prints nothing
+---@field show? fun(data: any, out: govsh.Output)
+---@field json? fun(data: any): table where the JSON is not simply the data
+---@field status? fun(data: any): integer for checks: 0, 1 or 3
+
+---A member of the `gov` module that is no command. It is loaded when first used.
+---@class govsh.Export
+---@field usage string such as "rule(definition)"
+---@field summary string
+---@field load fun(): any
+
+---What a file in lua/govsh/commands returns: its commands, and perhaps more.
+---@class govsh.CommandFile
+---@field [integer] govsh.Command
+---@field exports? table<string, govsh.Export>
+---@field topics? table<string, { summary: string, help: string }> pages of `help` that are about no one command
+
+---@class govsh.Call
+---@field name string
+---@field args any[] as they were given, with the repeats of the last one spread out; `n` counts them
+---@field options table<string, any> those that were given, without defaults
+---@field line string what was typed, or for a call from Lua the like in prompt form
+
+---@type table<string, govsh.Command>
+command.table = {}
+---@type table<string, govsh.Export>
+command.exports = {}
+---@type table<string, { summary: string, help: string }>
+command.topics = {}
+
+local CHANGE_OPTIONS = {
+    { name = "force", type = "boolean", help = "Keep the change even if it fails its check, marked in the log." },
+    { name = "rtol", type = "number", min = 0, help = "Accept results that differ by this much, relative to their size." },
+    { name = "atol", type = "number", min = 0, help = "Accept results that differ by this much." },
+}
+
+local calls, observers = {}, {}
+local makers = setmetatable({}, { __mode = "k" })
+
+---@param entry govsh.Command
+---@param name string
+---@return govsh.Parameter?
+function command.option(entry, name)
+    for _, option in ipairs(entry.options) do
+        if option.name == name then return option end
+    end
+    return entry.keys
+end
+
+---Adds a command, or replaces the one of its name.
+---@param entry govsh.Command
+function command.define(entry)
+    if type(entry.name) ~= "string" or not entry.name:find "^[%a_][%w_]*$" or type(entry.run) ~= "function" then
+        errors.raise "a command needs a `name` that is one word, and a `run` function"
+    elseif rawget(_G, entry.name) ~= nil then
+        errors.raise("a command may not be called '%s', which is a name in Lua", entry.name)
+    end
+    entry.args, entry.options = entry.args or {}, table.move(entry.options or {}, 1, #(entry.options or {}), 1, {})
+    for _, option in ipairs(entry.changes and CHANGE_OPTIONS or {}) do
+        if not command.option(entry, option.name) then table.insert(entry.options, option) end
+    end
+    for _, parameters in ipairs { entry.args, entry.options, { entry.keys } } do
+        for _, parameter in ipairs(parameters) do
+            if not arguments.types[parameter.type] then
+                errors.raise("command %s: %s has the type '%s', which is none of %s", entry.name, parameter.name,
+                    parameter.type, format.list(format.keys(arguments.types)))
+            end
+        end
+    end
+    command.table[entry.name] = entry
+end
+
+---Loads govsh's own commands.
+function command.load()
+    for _, module in ipairs(system.modules "govsh.commands") do
+        local file = require(module) ---@type govsh.CommandFile
+        for _, entry in ipairs(file) do
+            command.define(entry)
+        end
+        for _, kind in ipairs { "exports", "topics" } do
+            for name, item in pairs(file[kind] or {}) do
+                command[kind][name] = item
+            end
+        end
+    end
+end
+
+---"draw [FILE] [OPTION=...]"
+---@param entry govsh.Command
+---@return string
+function command.usage(entry)
+    local parts = { entry.name }
+    for _, argument in ipairs(entry.args) do
+        local word = argument.name:upper() .. (argument.many and "..." or "")
+        parts[#parts + 1] = argument.optional and "[" .. word .. "]" or word
+    end
+    if entry.keys then parts[#parts + 1] = ("[%s=...]..."):format(entry.keys.name:upper()) end
+    for _, option in ipairs(entry.options) do
+        parts[#parts + 1] = ("[%s=]"):format(option.name)
+    end
+    return table.concat(parts, " ")
+end
+
+local function misuse(entry, problem, ...)
+    errors.raise("%s: %s\nusage: %s", entry.name, problem:format(...), command.usage(entry))
+end
+
+local function is_plain_table(value)
+    return type(value) == "table" and getmetatable(value) == nil
+end
+
+local function read_repeats(entry, argument, given, first)
+    local items, is_list = given, given.n == first and is_plain_table(given[first]) and given[first][1] ~= nil
+    if is_list then items, first = given[first], 1 end
+    local list = {}
+    for index = first, items.n or #items do
+        list[#list + 1] = arguments.read(argument, items[index], entry.name .. ": " .. argument.name:upper())
+    end
+    return list
+end
+
+local function read_arguments(entry, given)
+    local values, last = {}, entry.args[#entry.args]
+    if given.n > #entry.args and not (last and last.many) then
+        misuse(entry, "'%s' is one argument too many", tostring(given[#entry.args + 1]))
+    end
+    for index, argument in ipairs(entry.args) do
+        if given[index] == nil and not argument.optional then misuse(entry, "%s is missing", argument.name:upper()) end
+        if argument.many then
+            values[index] = read_repeats(entry, argument, given, index)
+        elseif given[index] == nil then
+            values[index] = argument.default
+        else
+            values[index] = arguments.read(argument, given[index], entry.name .. ": " .. argument.name:upper())
+        end
+    end
+    return values
+end
+
+local function read_options(entry, given)
+    local checked, complete, names = {}, {}, {}
+    for index, option in ipairs(entry.options) do
+        complete[option.name], names[index] = option.default, option.name
+    end
+    for name, value in pairs(given) do
+        local option = command.option(entry, name)
+        if not option then misuse(entry, "no option '%s'%s", name, suggest.hint(tostring(name), names)) end
+        checked[name] = arguments.read(option, value, entry.name .. ": " .. name)
+        complete[name] = checked[name]
+    end
+    return checked, complete
+end
+
+local function as_word(value)
+    if type(value) == "table" and type(value[1]) == "string" then value = format.list(value):gsub(", ", ",") end
+    if type(value) == "table" then return words.quote(type(value.name) == "string" and value.name or "...") end
+    return words.quote(tostring(value))
+end
+
+local function as_line(call)
+    local line = { call.name }
+    for index = 1, call.args.n do
+        line[#line + 1] = call.args[index] ~= nil and as_word(call.args[index]) or nil
+    end
+    for _, name in ipairs(format.keys(call.options)) do
+        line[#line + 1] = as_word(name) .. "=" .. as_word(call.options[name])
+    end
+    return table.concat(line, " ")
+end
+
+local Call = { __index = function(call, key) return key == "line" and as_line(call) or nil end }
+
+local ends_call = setmetatable({}, { __close = function() calls[#calls] = nil end })
+
+local function run(entry, call, values)
+    calls[#calls + 1] = call
+    local _ <close> = ends_call
+    return entry.run(table.unpack(values, 1, #entry.args + 1))
+end
+
+---Checks the arguments and options of a call, and runs it.
+---@param entry govsh.Command
+---@param call { args: table, options: table, line: string? }
+---@return any data
+function command.invoke(entry, call)
+    local values = read_arguments(entry, call.args)
+    call.name = entry.name
+    call.options, values[#entry.args + 1] = read_options(entry, call.options)
+    local data = run(entry, setmetatable(call, Call), values)
+    -- Weights are read straight from their files, so a result is void if another program wrote to one meanwhile.
+    local files = package.loaded["govsh.core.onnx"]
+    if files and #calls == 0 then files.check_files() end
+    if type(data) == "table" then makers[data] = entry end
+    for _, observer in ipairs(#calls == 0 and observers or {}) do
+        observer(call, data)
+    end
+    return data
+end
+
+local function ends_in_options(entry, given)
+    local last, argument = given[given.n], entry.args[math.min(given.n, #entry.args)]
+    if not is_plain_table(last) or last[1] ~= nil then return false end
+    if not argument or (given.n > #entry.args and not argument.many) then return true end
+    local owns = arguments.types[argument.type].owns
+    if owns then return not owns(last) end
+    return argument.optional or given.n > #entry.args
+end
+
+---Calls a command as Lua does: its arguments, and then perhaps a table of options.
+---@param name string
+---@param ... any
+---@return any data
+function command.call(name, ...)
+    local entry, given, options = command.table[name], table.pack(...), {}
+    local function drop_last()
+        repeat
+            given[given.n], given.n = nil, given.n - 1
+        until given.n == 0 or given[given.n] ~= nil
+    end
+    if given.n > 0 and given[given.n] == nil then drop_last() end
+    if ends_in_options(entry, given) then
+        options = given[given.n]
+        drop_last()
+    end
+    return command.invoke(entry, { args = given, options = options })
+end
+
+---The calls in progress: the one that the user made, and the innermost.
+---@return govsh.Call? outermost
+---@return govsh.Call? innermost
+function command.running()
+    return calls[1], calls[#calls]
+end
+
+---Has `observer` called after each command that a user or a script calls, unless it raises.
+---@param observer fun(call: govsh.Call, data: any)
+function command.observe(observer)
+    observers[#observers + 1] = observer
+end
+
+---The command that returned this data, which knows how to show it.
+---@param data any
+---@return govsh.Command?
+function command.maker(data)
+    return makers[data]
+end
+
+return command

@@ -1,0 +1,43 @@
+-- Errors as users see them: a message without a place in govsh's source, and an exit status.
+
+local errors = {}
+
+errors.NO, errors.ERROR, errors.UNDECIDED, errors.INTERRUPTED = 1, 2, 3, 130
+
+---@class govsh.Failure
+---@field message string
+---@field status integer
+---@field data? table what `--json` reports beside the message
+local Failure = {
+    __tostring = function(self) return self.message end,
+    __concat = function(left, right) return tostring(left) .. tostring(right) end,
+}
+
+---Raises a plain error, which is status 2. With arguments, `message` is a format.
+---@param message string
+---@param ... any
+function errors.raise(message, ...)
+    error(select("#", ...) > 0 and message:format(...) or message, 0)
+end
+
+---Raises an error that is status 1 if nothing catches it: a check said no.
+---@param message string
+---@param data? table
+function errors.refuse(message, data)
+    error(setmetatable({ message = message, status = errors.NO, data = data }, Failure))
+end
+
+---The exit status for whatever was raised.
+---@param raised any
+---@return integer
+function errors.status(raised)
+    return type(raised) == "table" and math.tointeger(raised.status) or errors.ERROR
+end
+
+---@param raised any
+---@return string
+function errors.message(raised)
+    return type(raised) == "table" and type(raised.message) == "string" and raised.message or tostring(raised)
+end
+
+return errors

@@ -1,0 +1,21 @@
+-- The `gov` module: each command as a function, and what the files of commands export beside them.
+
+local command = require "govsh.command"
+
+local gov = { version = require("govsh.core.host").version }
+
+-- Files of commands may themselves require this module.
+package.loaded.govsh = setmetatable(gov, {
+    __index = function(_, name)
+        if command.table[name] then
+            gov[name] = function(...) return command.call(name, ...) end
+        elseif command.exports[name] then
+            gov[name] = command.exports[name].load()
+        end
+        return rawget(gov, name)
+    end,
+})
+
+command.load()
+
+return gov

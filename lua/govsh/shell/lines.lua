@@ -1,0 +1,116 @@
+-- Runs lines as typed: commands in prompt form, and Lua.
+
+local command = require "govsh.command"
+local errors = require "govsh.errors"
+local guard = require "govsh.shell.guard"
+local printer = require "govsh.shell.printer"
+local prompt_form = require "govsh.shell.prompt_form"
+local suggest = require "govsh.suggest"
+local words = require "govsh.words"
+
+local lines = {}
+
+---One thing to run, and where the text goes on after it.
+---@class govsh.Statement
+---@field run fun(): integer?
+---@field rest integer
+---@field command? string
+---@field unfinished? boolean more lines could complete it; as it is, `run` raises
+
+local STARTS_LUA = {}
+for word in ("do false for function goto if local nil not repeat return true while"):gmatch "%S+" do
+    STARTS_LUA[word] = true
+end
+
+local function failing(problem, rest, unfinished)
+    return { run = function() errors.raise(problem) end, rest = rest, unfinished = unfinished }
+end
+
+local function command_statement(entry, text, at)
+    local list, rest = words.split(text, at)
+    if not rest then return failing(entry.name .. ": a quote is not closed", #text + 1, true) end
+    local function run()
+        local call = prompt_form.call(entry, list)
+        call.line = text:sub(at, list[#list].last)
+        local data = command.invoke(entry, call)
+        printer.result(entry, data)
+        return entry.status and entry.status(data)
+    end
+    return { run = run, rest = rest, command = entry.name }
+end
+
+local function compile(source)
+    local chunk = load("return " .. source, "=lua", "t")
+    if chunk then return chunk end
+    return load(source, "=lua", "t")
+end
+
+-- Takes as many lines as Lua needs to make a whole statement.
+local function lua_statement(text, at)
+    local stop = at - 1
+    while true do
+        stop = text:find("\n", stop + 1, true) or #text + 1
+        local chunk, problem = compile(text:sub(at, stop - 1))
+        if chunk then return { run = function() printer.values(chunk()) end, rest = stop + 1 } end
+        local unfinished = problem:find "<eof>$" ~= nil
+        if not unfinished or stop > #text then return failing(problem, stop + 1, unfinished) end
+    end
+end
+
+-- A word that Lua does not know either is a mistyped command, unless it is assigned to or tested.
+local function is_unknown(word, text, at)
+    local following = text:match("^[%w_]+[ \t]*(%S*)", at)
+    return not STARTS_LUA[word] and _G[word] == nil and not following:find "^[,~]=?" and following ~= "and"
+        and following ~= "or"
+end
+
+---@param text string
+---@param at integer where a statement starts
+---@return govsh.Statement
+function lines.parse(text, at)
+    local word = prompt_form.first_word(text, at)
+    if command.table[word] then return command_statement(command.table[word], text, at) end
+    if word and is_unknown(word, text, at) then
+        local hint = suggest.hint(word, command.table, "; `help` lists the commands")
+        return failing(("no command '%s'%s"):format(word, hint), text:match("^[^\n]*()", at))
+    end
+    return lua_statement(text, at)
+end
+
+-- `#` starts a comment, except where it is Lua's length operator, as in `#list`.
+local function skip_blanks(text, at)
+    while true do
+        at = text:match("^[%s;]*()", at) or at
+        if not text:find("^#[%s!#]", at) and not text:find("^#$", at) then return at end
+        at = text:match("^[^\n]*()", at)
+    end
+end
+
+---Runs statements until one fails or the input ends.
+---@param text string
+---@param more? fun(unfinished: boolean): string? gives the next line, when the text runs out
+---@param source? string what to call the input, where failures are to give their line
+---@return integer status
+function lines.run(text, more, source)
+    local at, line = 1, 1
+    local function advance(to)
+        line, at = line + select(2, text:sub(at, to - 1):gsub("\n", "")), to
+    end
+    while true do
+        advance(skip_blanks(text, at))
+        local statement = at <= #text and lines.parse(text, at) or nil
+        local next_line = more and (not statement or statement.unfinished) and more(statement ~= nil)
+        if next_line then
+            text, at = text:sub(at) .. "\n" .. next_line, 1
+        elseif statement then
+            local place = source and ("%s, line %d: "):format(source, line)
+            local status = guard.run(statement.run, { place = place, command = statement.command })
+            if status ~= 0 then return status end
+            advance(statement.rest)
+        else
+            return 0
+        end
+    end
+end
+
+return lines

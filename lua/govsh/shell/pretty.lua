@@ -1,0 +1,50 @@
+-- Any Lua value as text for the prompt.
+
+local pretty = {}
+
+local DEEPEST, MOST_ITEMS, LINE_WIDTH = 4, 100, 100
+
+local function by_text(a, b)
+    return tostring(a) < tostring(b)
+end
+
+local describe
+
+local function entries(value, depth)
+    local parts, keys, listed = {}, {}, 0
+    for index, item in ipairs(value) do
+        listed = index
+        if index <= MOST_ITEMS then parts[index] = describe(item, depth) end
+    end
+    for key in pairs(value) do
+        if math.type(key) ~= "integer" or key < 1 or key > listed then keys[#keys + 1] = key end
+    end
+    table.sort(keys, by_text)
+    for index = 1, math.min(#keys, MOST_ITEMS) do
+        local key = keys[index]
+        local name = type(key) == "string" and key:match "^[%a_][%w_]*$" or "[" .. describe(key, DEEPEST) .. "]"
+        parts[#parts + 1] = name .. " = " .. describe(value[key], depth)
+    end
+    if listed + #keys > #parts then parts[#parts + 1] = ("... %d more"):format(listed + #keys - #parts) end
+    return parts
+end
+
+function describe(value, depth)
+    if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
+    local meta = getmetatable(value)
+    if type(value) ~= "table" or (type(meta) == "table" and meta.__tostring) then return tostring(value) end
+    if depth >= DEEPEST then return "{...}" end
+    local parts = entries(value, depth + 1)
+    local line = "{ " .. table.concat(parts, ", ") .. " }"
+    if #parts == 0 then return "{}" end
+    if #line + 2 * depth <= LINE_WIDTH or type(value[1]) == "number" then return line end
+    return "{\n  " .. table.concat(parts, ",\n"):gsub("\n", "\n  ") .. ",\n}"
+end
+
+---@param value any
+---@return string
+function pretty.text(value)
+    return type(value) == "string" and value or describe(value, 0)
+end
+
+return pretty

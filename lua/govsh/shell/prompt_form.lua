@@ -1,0 +1,59 @@
+-- Recognises a command in prompt form, and turns its words into the call that Lua would make.
+
+local arguments = require "govsh.arguments"
+local command = require "govsh.command"
+local errors = require "govsh.errors"
+
+local prompt_form = {}
+
+---The word at `at`, if it stands where a command's name would: alone, and before no `(`, `{` or `=`.
+---@param text string
+---@param at integer
+---@return string?
+function prompt_form.first_word(text, at)
+    local word, after = text:match("^%s*([%a_][%w_]*)()", at)
+    if not word or text:find("^[^%s;]", after) or text:find("^[ \t]*[({=]", after) then return nil end
+    return word
+end
+
+---The key and the value of a word that is an option.
+---@param entry govsh.Command
+---@param word govsh.Word
+---@return string? key
+---@return string? value
+function prompt_form.option(entry, word)
+    if not word.equals or word.equals == 1 then return nil end
+    local key = word.text:sub(1, word.equals - 1)
+    -- Otherwise the `=` of an unquoted pattern, as in Softmax<axis=1>(x), would make it an option.
+    if not entry.keys and not key:find "^[%a_][%w_-]*$" then return nil end
+    return key, word.text:sub(word.equals + 1)
+end
+
+local function expand_home(parameter, text)
+    local is_path = parameter and (parameter.type == "file" or parameter.type == "version")
+    return is_path and text:find "^~/" and (os.getenv "HOME" or "~") .. text:sub(2) or text
+end
+
+---@param entry govsh.Command
+---@param list govsh.Word[] with the command's name first
+---@return { args: table, options: table }
+function prompt_form.call(entry, list)
+    local args, options, count = {}, {}, #entry.args
+    for index = 2, #list do
+        local key, value = prompt_form.option(entry, list[index])
+        if key and options[key] then errors.raise("%s: %s= is given twice", entry.name, key) end
+        if key then
+            options[key] = expand_home(command.option(entry, key), value)
+        else
+            args[#args + 1] = expand_home(entry.args[math.min(#args + 1, count)], list[index].text)
+        end
+    end
+    local last = entry.args[count]
+    if #args > count and last and not last.many and arguments.types[last.type].phrase then
+        args = table.move(args, 1, count - 1, 1, { [count] = table.concat(args, " ", count) })
+    end
+    args.n = #args
+    return { args = args, options = options }
+end
+
+return prompt_form
