@@ -1,0 +1,303 @@
+/* Reading and writing elements by index. Each Scatter visits the places that its Gather reads. */
+#include <math.h>
+
+#include "ops/layout/layout.h"
+
+enum { REDUCE_NONE, REDUCE_ADD, REDUCE_MUL, REDUCE_MAX, REDUCE_MIN };
+
+typedef struct {
+    int axis; /* or batch_dims */
+    int reduction;
+} Indexing;
+
+/* Called for each run of elements: its place among the gathered or the updates, and its place in the data. */
+typedef void (*Visit)(OpCall *call, int64_t listed, int64_t place, int64_t count);
+
+static void read_run(OpCall *call, int64_t listed, int64_t place, int64_t count) {
+    const Tensor *data = op_in(call, 0);
+    layout_copy(layout_at(op_out(call, 0), listed), layout_at(data, place), (size_t)count * dtype_size(data->dtype));
+}
+
+static double reduce_reals(int reduction, double a, double b) {
+    if (reduction == REDUCE_ADD || reduction == REDUCE_MUL) return reduction == REDUCE_ADD ? a + b : a * b;
+    return isnan(a) || (reduction == REDUCE_MAX ? a > b : a < b) ? a : b;
+}
+
+static int64_t reduce_ints(int reduction, DType dtype, int64_t a, int64_t b) {
+    if (reduction == REDUCE_ADD) return (int64_t)((uint64_t)a + (uint64_t)b);
+    if (reduction == REDUCE_MUL) return (int64_t)((uint64_t)a * (uint64_t)b);
+    bool less = dtype == DT_UINT64 ? (uint64_t)a < (uint64_t)b : a < b;
+    return less == (reduction == REDUCE_MIN) ? a : b;
+}
+
+static void write_run(OpCall *call, int64_t listed, int64_t place, int64_t count) {
+    const Tensor *updates = op_in(call, 2);
+    Tensor *y = op_out(call, 0);
+    int reduction = ((const Indexing *)call->params)->reduction;
+    if (!reduction) layout_copy(layout_at(y, place), layout_at(updates, listed), (size_t)count * dtype_size(y->dtype));
+    for (size_t to = (size_t)place, from = (size_t)listed; reduction && count--; to++, from++) {
+        if (dtype_is_float(y->dtype))
+            tensor_set_real(y, to, reduce_reals(reduction, tensor_real(y, to), tensor_real(updates, from)));
+        else
+            tensor_set_int(y, to, reduce_ints(reduction, y->dtype, tensor_int(y, to), tensor_int(updates, from)));
+    }
+}
+
+static bool scatter_shape(OpCall *call) {
+    Indexing *indexing = call->params;
+    if (!op_choice(call, "reduction", call->opset < 18 ? "none add mul" : "none add mul max min", &indexing->reduction))
+        return false;
+    DTypeKind kind = dtype_traits(call->in[0].type->dtype)->kind;
+    if (indexing->reduction && (kind == KIND_STRING || kind == KIND_COMPLEX))
+        return fail_as(call->error, ERROR_UNSUPPORTED, "govsh has no reduction of %s",
+                       dtype_name(call->in[0].type->dtype));
+    return op_shape_like_input(call);
+}
+
+static void start_from_data(OpCall *call) {
+    memcpy(op_out(call, 0)->data, op_in(call, 0)->data, tensor_bytes(op_out(call, 0)));
+}
+
+/* ---- Gather ---- */
+
+static bool check_known_indices(OpCall *call, int axis) {
+    Size size = op_dim(call, 0, axis);
+    /* A kernel checks them as it goes, but does not run for an empty output. */
+    if (!size_is_const(size) || !(op_in(call, 1) || call->in[1].elements) || (call->evaluating && size)) return true;
+    OpInts indices = op_ints(call, 1, NULL);
+    for (int64_t i = 0; i < indices.count; i++)
+        if (size_is_const(indices.items[i]) && !layout_index(call, 1, &(int64_t){indices.items[i]}, size, axis))
+            return false;
+    return true;
+}
+
+static bool gather_shape(OpCall *call) {
+    int rank = op_rank(call, 0), index_rank = op_rank(call, 1), *axis = &((Indexing *)call->params)->axis;
+    if (rank == RANK_UNKNOWN) return true;
+    if (!op_axis(call, op_int(call, "axis", 0), rank, axis) || !check_known_indices(call, *axis)) return false;
+    if (index_rank == RANK_UNKNOWN) return true;
+    Size dims[2 * MAX_RANK];
+    int count = 0;
+    for (int i = 0; i < rank; i++) {
+        if (i != *axis) dims[count++] = op_dim(call, 0, i);
+        for (int j = 0; i == *axis && j < index_rank; j++) dims[count++] = op_dim(call, 1, j);
+    }
+    return op_set_shape(call, 0, count, dims);
+}
+
+static bool gather_kernel(OpCall *call) {
+    const Tensor *data = op_in(call, 0);
+    int axis = ((const Indexing *)call->params)->axis;
+    int64_t *indices = layout_indices(call, 1), count = (int64_t)op_in(call, 1)->count, size = data->dims[axis];
+    if (!indices) return false;
+    for (int64_t i = 0; i < count; i++)
+        if (!layout_index(call, 1, &indices[i], size, axis)) return false;
+    size_t bytes = (size_t)dims_product(data->dims, axis + 1, data->rank) * dtype_size(data->dtype);
+    const char *from = data->data;
+    char *to = op_out(call, 0)->data;
+    for (int64_t rows = dims_product(data->dims, 0, axis); rows--; from += (size_t)size * bytes)
+        for (int64_t i = 0; i < count; i++, to += bytes) layout_copy(to, from + (size_t)indices[i] * bytes, bytes);
+    return true;
+}
+
+/* ---- GatherElements and ScatterElements ---- */
+
+static bool check_element_indices(OpCall *call) {
+    int rank = op_rank(call, 0), *axis = &((Indexing *)call->params)->axis;
+    if (rank == RANK_UNKNOWN) return true;
+    if (!op_axis(call, op_int(call, "axis", 0), rank, axis) || !op_expect_rank(call, 1, rank, rank)) return false;
+    for (int i = 0; i < rank; i++)
+        if (i != *axis && size_surely_at_most(size_add(op_dim(call, 0, i), 1), op_dim(call, 1, i)))
+            return op_fail_input(call, 1, "is %s, but on axis %d cannot be larger than the data, which is %s",
+                                 type_text(call->in[1].type).text, i, type_text(call->in[0].type).text);
+    return true;
+}
+
+static bool visit_elements(OpCall *call, Visit visit) {
+    const Tensor *data = op_in(call, 0), *listed = op_in(call, 1);
+    int axis = ((const Indexing *)call->params)->axis;
+    int64_t *indices = layout_indices(call, 1), at = 0;
+    if (!indices) return false;
+    Strides strides = layout_strides(data);
+    int64_t stride = strides.of[axis];
+    strides.of[axis] = 0;
+    Walk walk;
+    for (bool more = walk_start(&walk, listed->rank, listed->dims, 1, &strides); more; more = walk_next(&walk)) {
+        for (int64_t i = 0; i < walk.length; i++, at++) {
+            if (!layout_index(call, 1, &indices[at], data->dims[axis], axis)) return false;
+            visit(call, at, walk.offset[0] + i * walk.step[0] + indices[at] * stride, 1);
+        }
+    }
+    return true;
+}
+
+static bool gather_elements_shape(OpCall *call) {
+    if (!check_element_indices(call)) return false;
+    if (op_rank(call, 1) == RANK_UNKNOWN) return op_set_shape(call, 0, op_rank(call, 0), NULL);
+    return op_set_shape(call, 0, op_rank(call, 1), call->in[1].type->dims);
+}
+
+static bool gather_elements_kernel(OpCall *call) {
+    return visit_elements(call, read_run);
+}
+
+static bool expect_updates(OpCall *call, int rank, const Size *dims) {
+    if (rank == RANK_UNKNOWN) return true;
+    if (!op_expect_rank(call, 2, rank, rank)) return false;
+    for (int axis = 0; axis < rank; axis++)
+        if (!op_expect_dim(call, 2, axis, dims[axis])) return false;
+    return true;
+}
+
+static bool scatter_elements_shape(OpCall *call) {
+    return check_element_indices(call) && expect_updates(call, op_rank(call, 1), call->in[1].type->dims) &&
+           scatter_shape(call);
+}
+
+static bool scatter_elements_kernel(OpCall *call) {
+    start_from_data(call);
+    return visit_elements(call, write_run);
+}
+
+/* ---- GatherND and ScatterND ---- */
+
+/* The shape of what the index tuples pick out. `dims` has room for twice MAX_RANK. */
+static bool picked_shape(OpCall *call, int *rank, Size *dims) {
+    int data_rank = op_rank(call, 0), index_rank = op_rank(call, 1);
+    int64_t batch = op_int(call, "batch_dims", 0);
+    Size depth = op_dim(call, 1, -1);
+    *rank = RANK_UNKNOWN;
+    if (!op_expect_rank(call, 0, 1, MAX_RANK) || !op_expect_rank(call, 1, 1, MAX_RANK)) return false;
+    if (data_rank == RANK_UNKNOWN || !size_is_const(depth)) return true;
+    if (batch < 0 || batch >= MIN(data_rank, index_rank))
+        return op_fail(call, "batch_dims is %" PRId64 ", but must be from 0 to %d", batch,
+                       MIN(data_rank, index_rank) - 1);
+    if (depth > data_rank - batch)
+        return op_fail_input(call, 1,
+                             "has tuples of %" PRId64 " indices, but the data has only %" PRId64 " axes for them",
+                             depth, data_rank - batch);
+    ((Indexing *)call->params)->axis = (int)batch;
+    *rank = 0;
+    for (int i = 0; i < index_rank - 1; i++) {
+        if (i < batch && !op_expect_dim(call, 1, i, op_dim(call, 0, i))) return false;
+        dims[(*rank)++] = op_dim(call, 1, i);
+    }
+    for (int i = (int)(batch + depth); i < data_rank; i++) dims[(*rank)++] = op_dim(call, 0, i);
+    return true;
+}
+
+static bool visit_tuples(OpCall *call, Visit visit) {
+    const Tensor *data = op_in(call, 0), *listed = op_in(call, 1);
+    int batch = ((const Indexing *)call->params)->axis, end = batch + (int)listed->dims[listed->rank - 1];
+    int64_t *index = layout_indices(call, 1), tuples = dims_product(listed->dims, 0, listed->rank - 1);
+    int64_t per_batch = dims_product(listed->dims, batch, listed->rank - 1),
+            length = dims_product(data->dims, end, data->rank);
+    if (!index) return false;
+    for (int64_t tuple = 0; tuple < tuples; tuple++) {
+        int64_t place = tuple / per_batch;
+        for (int axis = batch; axis < end; axis++, index++) {
+            if (!layout_index(call, 1, index, data->dims[axis], axis)) return false;
+            place = place * data->dims[axis] + *index;
+        }
+        visit(call, tuple * length, place * length, length);
+    }
+    return true;
+}
+
+static bool gather_nd_shape(OpCall *call) {
+    int rank;
+    Size dims[2 * MAX_RANK];
+    return picked_shape(call, &rank, dims) && op_set_shape(call, 0, rank, dims);
+}
+
+static bool gather_nd_kernel(OpCall *call) {
+    return visit_tuples(call, read_run);
+}
+
+static bool scatter_nd_shape(OpCall *call) {
+    int rank;
+    Size dims[2 * MAX_RANK];
+    return picked_shape(call, &rank, dims) && expect_updates(call, rank, dims) && scatter_shape(call);
+}
+
+static bool scatter_nd_kernel(OpCall *call) {
+    start_from_data(call);
+    return visit_tuples(call, write_run);
+}
+
+/* ---- TensorScatter ---- */
+
+typedef struct {
+    int axis, circular;
+} CacheUpdate;
+
+static bool tensor_scatter_shape(OpCall *call) {
+    CacheUpdate *update = call->params;
+    int rank = op_rank(call, 0);
+    if (!op_choice(call, "mode", "linear circular", &update->circular)) return false;
+    if (rank == RANK_UNKNOWN) return true;
+    if (!op_axis(call, op_int(call, "axis", -2), rank, &update->axis) || !op_expect_rank(call, 1, rank, rank))
+        return false;
+    if (update->axis == 0) return op_fail(call, "axis cannot be 0, which is the batch");
+    for (int axis = 0; axis < rank; axis++)
+        if (axis != update->axis && !op_expect_dim(call, 1, axis, op_dim(call, 0, axis))) return false;
+    if (size_surely_at_most(size_add(op_dim(call, 0, update->axis), 1), op_dim(call, 1, update->axis)))
+        return op_fail_input(call, 1, "is %s, which is longer than the cache, %s", type_text(call->in[1].type).text,
+                             type_text(call->in[0].type).text);
+    return op_expect_rank(call, 2, 1, 1) && op_expect_dim(call, 2, 0, op_dim(call, 0, 0)) && op_shape_like_input(call);
+}
+
+static bool tensor_scatter_kernel(OpCall *call) {
+    const CacheUpdate *update = call->params;
+    const Tensor *fresh = op_in(call, 1);
+    Tensor *y = op_out(call, 0);
+    int64_t room = y->dims[update->axis], length = fresh->dims[update->axis];
+    int64_t rows = dims_product(y->dims, 0, update->axis), inner = dims_product(y->dims, update->axis + 1, y->rank);
+    start_from_data(call);
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t start = op_in(call, 2) ? tensor_int(op_in(call, 2), (size_t)(row / (rows / y->dims[0]))) : 0;
+        if (!update->circular && (start < 0 || start > room - length))
+            return op_fail_input(call, 2,
+                                 "holds %" PRId64 ", but %" PRId64 " steps from there do not fit a cache of %" PRId64,
+                                 start, length, room);
+        for (int64_t step = 0; step < length; step++)
+            layout_copy(layout_at(y, (row * room + (start % room + room + step) % room) * inner),
+                        layout_at(fresh, (row * length + step) * inner), (size_t)inner * dtype_size(y->dtype));
+    }
+    return true;
+}
+
+enum { MOVES = OP_MOVES_ELEMENTS | OP_READS_UNALIGNED };
+
+static const OpDef ops[] = {
+    {"Gather", "Picks slices along an axis by index.",
+     "versions 1 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
+     "Tind = int32, int64;",
+     CLASS_LAYOUT, MOVES, gather_shape, gather_kernel, sizeof(Indexing)},
+    {"GatherElements", "Picks one element for each index, which gives its position along `axis`.",
+     "versions 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
+     "Tind = int32, int64;",
+     CLASS_LAYOUT, MOVES, gather_elements_shape, gather_elements_kernel, sizeof(Indexing)},
+    {"GatherND", "Picks slices by tuples of indices.",
+     "versions 11 12 13; in data:T, indices:int64; out output:T; attr batch_dims:int=0@12; T = basic, bfloat16@13;",
+     CLASS_LAYOUT, MOVES, gather_nd_shape, gather_nd_kernel, sizeof(Indexing)},
+    {"Scatter", "The older name of ScatterElements.",
+     "versions 9; removed 11; in data:T, indices:Tind, updates:T; out output:T; attr axis:int=0; T = basic;"
+     "Tind = int32, int64;",
+     CLASS_LAYOUT, OP_MOVES_ELEMENTS, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
+    /* With a reduction these two compute, so they do not claim only to move elements. */
+    {"ScatterElements", "Copies the data, and writes or reduces each update into the position that its index gives.",
+     "versions 11 13 16 18; in data:T, indices:Tind, updates:T; out output:T;"
+     "attr axis:int=0, reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;",
+     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
+    {"ScatterND", "Copies the data, and writes or reduces updates into the slices that tuples of indices give.",
+     "versions 11 13 16 18; in data:T, indices:int64, updates:T; out output:T; attr reduction:string=\"none\"@16;"
+     "T = basic, bfloat16@13;",
+     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing)},
+    {"TensorScatter", "Writes new steps into a cache of fixed size, at a position for each item of the batch.",
+     "versions 24; in past_cache:T, update:T, write_indices?:int64; out present_cache:T;"
+     "attr axis:int=-2, mode:string=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, float8e8m0, int4, uint4;",
+     CLASS_LAYOUT, OP_MOVES_ELEMENTS, tensor_scatter_shape, tensor_scatter_kernel, sizeof(CacheUpdate)},
+};
+
+OP_FAMILY(gather, "", ops);
