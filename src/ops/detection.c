@@ -13,7 +13,7 @@ typedef struct {
 
 static bool shape_roi_align(OpCall *call) {
     RoiParams *params = call->params;
-    Size regions = size_better_known(op_dim(call, 1, 0), op_dim(call, 2, 0));
+    Size regions = size_simpler(op_dim(call, 1, 0), op_dim(call, 2, 0));
     return op_choice(call, "mode", "avg max", &params->take_max) &&
            op_choice(call, "coordinate_transformation_mode", "output_half_pixel half_pixel", &params->half_pixel) &&
            op_int_from(call, "output_height", 1, 1, &params->bins[0]) &&

@@ -83,7 +83,7 @@ static bool shape_grid_sample(OpCall *call) {
         return fail_as(call->error, ERROR_UNSUPPORTED, "cannot interpolate %s", dtype_name(op_dtype(call, 0)));
     int rank = MAX(op_rank(call, 0), op_rank(call, 1));
     if (rank == RANK_UNKNOWN) return true;
-    Size dims[MAX_RANK] = {size_better_known(op_dim(call, 0, 0), op_dim(call, 1, 0)), op_dim(call, 0, 1)};
+    Size dims[MAX_RANK] = {size_simpler(op_dim(call, 0, 0), op_dim(call, 1, 0)), op_dim(call, 0, 1)};
     for (int axis = 2; axis < rank; axis++) dims[axis] = op_dim(call, 1, axis - 1);
     return op_expect_rank(call, 0, rank, rank) && op_expect_rank(call, 1, rank, rank) &&
            op_expect_dim(call, 1, 0, op_dim(call, 0, 0)) && op_expect_dim(call, 1, rank - 1, rank - 2) &&
@@ -145,7 +145,7 @@ static bool shape_affine_grid(OpCall *call) {
     if (size.count < 0) return true;
     if (size.count != 4 && size.count != 5)
         return op_fail_input(call, 1, "has %" PRId64 " elements, but must be N, C, H, W or N, C, D, H, W", size.count);
-    Size rank = size.count - 2, dims[5] = {size_better_known(size.items[0], op_dim(call, 0, 0))};
+    Size rank = size.count - 2, dims[5] = {size_simpler(size.items[0], op_dim(call, 0, 0))};
     for (int axis = 0; axis < rank; axis++) dims[axis + 1] = size.items[axis + 2];
     dims[rank + 1] = rank;
     return op_expect_shape(call, 0, SIZES(size.items[0], rank, rank + 1)) && op_set_shape(call, 0, size.count, dims);

@@ -4,10 +4,6 @@
 
 #include "tensor/minifloat.h"
 
-Size size_better_known(Size a, Size b) {
-    return a == SIZE_UNKNOWN || size_is_const(b) ? b : a;
-}
-
 static bool fail_shape(OpCall *call, size_t port, const char *relation, int rank, const Size *dims) {
     Type expected = type_tensor(op_dtype(call, port), rank, dims);
     return op_fail_input(call, port, "is %s, but must %s %s", type_text(call->in[port].type).text, relation,

@@ -5,7 +5,6 @@
 #include "ops/op.h"
 #include "tensor/walk.h"
 
-#define op_undefined(call, why) ((void)(call))
 #define OP_WIDE (OP_IN_DOUBLE | OP_IN_INT64)
 
 /* ---- For shape rules. The checks pass for an input that is absent or not known well enough. ---- */
@@ -19,9 +18,6 @@ static inline DType op_dtype(const OpCall *call, size_t port) {
 static inline Size op_count(const OpCall *call, size_t port) {
     return op_has(call, port) ? type_element_count(call->in[port].type) : SIZE_UNKNOWN;
 }
-
-/* Of two sizes that must be equal, the one that says more. */
-Size size_better_known(Size a, Size b);
 
 #define SIZES(...) (int)COUNT_OF(((Size[]){__VA_ARGS__})), ((Size[]){__VA_ARGS__})
 /* For example op_expect_shape(call, 1, SIZES(channels, 4)). */
