@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct {
     uint64_t seed;
-    /* Every float tensor is held as a double. What the graph rounds on purpose (Cast, quantization) still rounds. */
+    /* Every float tensor that is computed is held as a double. What the graph rounds on purpose (Cast, quantization)
+     * still rounds. */
     bool widened;
     bool generic;            /* use no specialised kernel */
     size_t memory;           /* the most bytes to allocate at once; 0 for the `memory` setting */
@@ -28,6 +29,9 @@ typedef struct {
     /* A node that fails or is unknown stops only what depends on it, whose results are left absent. The call then
      * succeeds, and `error` holds the first failure. */
     bool partial;
+    /* Takes what it can from the results that earlier such runs have kept, and keeps some of its own. Not with
+     * `observe` or `random_identity`. It costs time that follows the weights seen so far, so it is for whole models. */
+    bool reuse;
     /* Optional. Returning false ends the run with the error that it set. */
     bool (*observe)(void *context, const EvalStep *step, Error *error);
     /* Optional: the identity that keys a random node's stream, so that nodes of two lineages can be paired. */
@@ -40,3 +44,14 @@ typedef struct {
  * one that is fed must fit its declared type. Gives new references. On failure `*failed`, if not NULL, is the node. */
 bool eval_values(const Model *model, const Feed *feeds, size_t feed_count, const ValueId *wanted, size_t wanted_count,
                  const EvalOptions *options, Datum *results, NodeId *failed, Error *error);
+
+/* Whether each input of the main graph among the feeds fits its declared type, with one size for each dimension name.
+ */
+bool eval_check_feeds(const Model *model, const Feed *feeds, size_t count, bool widened, Error *error);
+
+/* The `memory` setting. 0 restores the default, which is half of the machine's. */
+void eval_set_memory(size_t bytes);
+size_t eval_memory(void);
+/* How much may be kept for `reuse`, and how much is. */
+void eval_set_reuse_budget(size_t bytes);
+size_t eval_reuse_bytes(void);

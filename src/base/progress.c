@@ -1,0 +1,26 @@
+#include "base/progress.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/child.h"
+
+static const double FIRST_DELAY = 0.5, REDRAW_DELAY = 0.1;
+
+Progress progress_start(const char *what) {
+    return (Progress){what, clock_seconds() + FIRST_DELAY, false};
+}
+
+void progress_update(Progress *progress, size_t done, size_t total) {
+    double now = clock_seconds();
+    if (now < progress->next_time) return;
+    progress->shown = isatty(STDERR_FILENO);
+    progress->next_time = progress->shown ? now + REDRAW_DELAY : INFINITY;
+    if (progress->shown) fprintf(stderr, "\r%s: %zu of %zu\033[K", progress->what, done, total);
+}
+
+void progress_end(Progress *progress) {
+    if (progress->shown) fputs("\r\033[K", stderr);
+    progress->shown = false;
+}

@@ -1,0 +1,17 @@
+/* One line on standard error that shows how far long work has got. It appears only on a terminal, and only once the
+ * work has taken half a second. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *what; /* "evaluating" */
+    double next_time;
+    bool shown;
+} Progress;
+
+Progress progress_start(const char *what);
+void progress_update(Progress *progress, size_t done, size_t total);
+/* Clears the line. */
+void progress_end(Progress *progress);
