@@ -21,5 +21,8 @@ typedef VEC(Fault) Faults;
 
 /* Appends every fault of the model. False only when interrupted. */
 bool check_model(const Model *model, Faults *faults, Error *error);
-/* The same for what differs from `before`, a version of the same lineage, at a cost that follows the change. */
+/* The same for what differs from `before`, a version of the same lineage, at a cost that follows the change.
+ * It leaves out the nodes and values that were at fault already. */
 bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error);
+/* Whether no value can have both types, going by kinds, element types, ranks and sizes that are numbers. */
+bool types_contradict(const Type *a, const Type *b);
