@@ -289,7 +289,12 @@ function history.step(options, body)
     local version, result = step.version, nil
     do
         running = step
-        local _ <close> = setmetatable({}, { __close = function() running = nil end })
+        local _ <close> = setmetatable({}, {
+            __close = function()
+                running = nil
+                step.model:freeze()
+            end,
+        })
         result = body(step.model, step)
     end
     version.counts = step.model:change_counts(step.before)

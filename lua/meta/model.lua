@@ -1,7 +1,7 @@
 ---@meta govsh.core.model
 -- Checked handles on the IR. A node, value or graph handle belongs to the model handle that it was got from, and is
--- equal to (and the same table key as) any other got from that handle for the same thing. Passed to another version of
--- the same lineage, it stands for what has its id there. Using one whose target is gone is an error.
+-- the same table key as any other got from that handle for the same thing. In another version of the same lineage it
+-- stands for, and equals, what has its id there. Using one whose target is gone is an error.
 
 ---@alias Size integer|string A number, an expression such as "past + sequence", or "?" (with a number if opaque).
 
@@ -175,6 +175,9 @@ function Model:fork() end
 
 ---@return Model version A frozen copy, in constant time; for a draft, a savepoint.
 function Model:snapshot() end
+
+---Ends a draft's time as one, so that a handle kept past its step cannot be edited in vain.
+function Model:freeze() end
 
 -- Editing. Nothing here checks that results stay the same: history.step does.
 

@@ -149,6 +149,8 @@ const KeySet *model_nodes_named(const Model *model, Name name);
 /* The graph's own nodes, each after all that it reads or captures, otherwise in their places. The caller frees the
  * list. Nodes on a cycle are listed too, so one of them then precedes its producer. */
 Ids graph_nodes(const Model *model, GraphId graph);
+/* All nodes in that order: the main graph's, each followed by those of its subgraphs, then the functions'. */
+Ids model_nodes(const Model *model);
 /* Its values that have a weight, by id. The caller frees the list. */
 Ids graph_initializers(const Model *model, GraphId graph);
 size_t graph_node_count(const Model *model, GraphId graph);

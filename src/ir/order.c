@@ -109,3 +109,22 @@ Ids graph_nodes(const Model *model, GraphId graph) {
     vec_free(&placed);
     return sorted;
 }
+
+static void add_nodes_deep(const Model *model, GraphId graph, Ids *all) {
+    Ids nodes = graph_nodes(model, graph);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const Node *node = model_node(model, nodes.items[i]);
+        vec_push(all, node->id);
+        for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++)
+            for (size_t k = 0; attr_holds_graphs(attr) && k < attr->count; k++)
+                add_nodes_deep(model, attr->graphs[k], all);
+    }
+    vec_free(&nodes);
+}
+
+Ids model_nodes(const Model *model) {
+    Ids all = {0};
+    EACH_GRAPH (id, model)
+        if (model_graph(model, id)->role != GRAPH_SUB) add_nodes_deep(model, id, &all);
+    return all;
+}
