@@ -1,7 +1,7 @@
 -- The tree of versions. Every change to the open model is one step, which is kept whole or not at all.
 
 ---@class Verdict What govsh.guard says of a change.
----@field verdict "identical"|"same"|"different"|"undecided"|"unchecked"
+---@field verdict "identical"|"same"|"approximate"|"different"|"undecided"|"unchecked"
 ---@field ok boolean
 ---@field summary string One phrase for the log, such as "same results (within rounding, 6 trials)".
 
@@ -218,6 +218,26 @@ function Step:note_application(rule, place)
         if i % 2 == 0 then kept[#kept + 1] = earlier else earlier.model = nil end
     end
     self.kept, self.stride = kept, self.stride * 2
+end
+
+---@class Savepoint
+---@field model Model The draft as it was.
+---@field package applications integer
+
+---@return Savepoint
+function Step:savepoint()
+    return { model = self.model:snapshot(), applications = #self.target.applications }
+end
+
+---Takes the draft back to a savepoint of the same pass, and forgets the applications since.
+---@param savepoint Savepoint
+function Step:restore(savepoint)
+    self.model:restore(savepoint.model)
+    local applications = self.target.applications
+    for i = #applications, savepoint.applications + 1, -1 do
+        if self.kept[#self.kept] == applications[i] then self.kept[#self.kept] = nil end
+        applications[i] = nil
+    end
 end
 
 ---Runs `body` as a pass, which becomes a version of its own if it changes anything.
