@@ -1,5 +1,5 @@
 /* Sampling at computed positions: grids and deformable convolution. */
-#include "ops/sampling.h"
+#include "ops/vision/sampling.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ops/sampling.h"
+#include "ops/vision/sampling.h"
 #include "ops/wide.h"
 #include "ops/window.h"
 

@@ -1,9 +1,9 @@
 /* Linear quantization, by tensor, by axis and by block. */
-#include "ops/quantize.h"
+#include "ops/quantized/quantize.h"
 
 #include <inttypes.h>
 
-#include "ops/binary.h"
+#include "ops/math/binary.h"
 #include "ops/wide.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Activation functions. */
-#include "ops/activation.h"
+#include "ops/nn/activation.h"
 
 #include <strings.h>
 

@@ -1,7 +1,7 @@
 /* Matrix products and convolutions of quantized tensors. The sums are taken in double, where they are exact. */
-#include "ops/binary.h"
 #include "ops/linear.h"
-#include "ops/quantize.h"
+#include "ops/math/binary.h"
+#include "ops/quantized/quantize.h"
 #include "ops/wide.h"
 
 /* Where an operator has each of its inputs; NO_PORT for one that it lacks. */

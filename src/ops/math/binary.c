@@ -1,5 +1,5 @@
 /* Arithmetic on tensors that are broadcast together. */
-#include "ops/binary.h"
+#include "ops/math/binary.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Operators that work on each lane along an axis and keep the shape: the Softmax family and running totals. */
-#include "ops/binary.h"
+#include "ops/math/binary.h"
 #include "ops/wide.h"
 
 /* The lanes run along the axes `from` to `to - 1`. */

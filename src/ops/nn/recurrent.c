@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ops/activation.h"
+#include "ops/nn/activation.h"
 #include "ops/wide.h"
 #include "tensor/matmul.h"
 

@@ -1,5 +1,5 @@
 /* Reductions over any set of axes. */
-#include "ops/binary.h"
+#include "ops/math/binary.h"
 #include "ops/wide.h"
 
 typedef struct {

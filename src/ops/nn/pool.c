@@ -1,5 +1,5 @@
 /* Pooling over sliding windows and over whole planes. */
-#include "ops/pool.h"
+#include "ops/nn/pool.h"
 
 #include <inttypes.h>
 #include <string.h>

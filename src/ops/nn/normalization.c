@@ -1,7 +1,7 @@
 /* Normalization by means and variances. */
-#include "ops/normalization.h"
+#include "ops/nn/normalization.h"
 
-#include "ops/binary.h"
+#include "ops/math/binary.h"
 #include "ops/wide.h"
 
 Moments standardize(const double *x, double *y, int64_t count, double epsilon, bool centred) {
