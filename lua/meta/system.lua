@@ -67,7 +67,7 @@ function system.memory() end
 function system.interrupted() end
 
 ---Forgets Ctrl-C, for the prompt to go on.
----@return boolean was_interrupted
+---@return string? reason "interrupted", or another cause for which work was asked to stop
 function system.resume() end
 
 return system

@@ -76,7 +76,7 @@ static int run_command_line(lua_State *L) {
     preload_modules(L);
     load_host_module(L, host);
     lua_pushlightuserdata(L, (void *)host->editor);
-    lua_setfield(L, LUA_REGISTRYINDEX, "govsh.editor");
+    lua_setfield(L, LUA_REGISTRYINDEX, HOST_EDITOR_KEY);
 
     lua_getglobal(L, "require");
     lua_pushliteral(L, "govsh.cli");

@@ -32,7 +32,7 @@ static void stop_hook(lua_State *L, lua_Debug *frame) {
     lua_sethook(L, stop_hook, LUA_MASKCOUNT, 1);
     if (in_own_code(L, frame) && ++grace_used < GRACE) return;
     grace_used = 0;
-    lua_pushliteral(L, "interrupted");
+    lua_pushstring(L, interrupt_reason());
     lua_error(L);
 }
 

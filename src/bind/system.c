@@ -81,7 +81,7 @@ static int system_run(lua_State *L) {
     int failure = child_run(&request, result);
     if (failure) return luaL_error(L, "cannot run %s: %s", request.argv[0], strerror(failure));
     if (request.on_terminal) interrupt_clear();
-    if (interrupted()) return luaL_error(L, "interrupted");
+    if (interrupted()) return luaL_error(L, "%s", interrupt_reason());
     push_child_result(L, result);
     return 1;
 }
@@ -161,7 +161,7 @@ static int system_interrupted(lua_State *L) {
 }
 
 static int system_resume(lua_State *L) {
-    lua_pushboolean(L, interrupted());
+    lua_pushstring(L, interrupted() ? interrupt_reason() : NULL);
     interrupt_clear();
     return 1;
 }

@@ -44,7 +44,10 @@ end
 ---@return integer status
 function guard.run(body, context)
     local ok, result = xpcall(body, describe)
-    if system.resume() and not ok then result = { message = "interrupted", status = errors.INTERRUPTED } end
+    local stopped = system.resume()
+    if stopped then
+        ok, result = false, { message = stopped, status = stopped == "interrupted" and errors.INTERRUPTED or errors.ERROR }
+    end
     message.end_progress()
     if ok then return result or 0 end
     -- Lua calls no handler when memory runs out.

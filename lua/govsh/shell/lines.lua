@@ -88,7 +88,7 @@ end
 
 ---Runs statements until one fails or the input ends.
 ---@param text string
----@param more? fun(unfinished: boolean): string? gives the next line, when the text runs out
+---@param more? fun(unfinished: boolean): string|false|nil gives the next line when the text runs out; false gives up
 ---@param source? string what to call the input, where failures are to give their line
 ---@return integer status
 function lines.run(text, more, source)
@@ -99,7 +99,9 @@ function lines.run(text, more, source)
     while true do
         advance(skip_blanks(text, at))
         local statement = at <= #text and lines.parse(text, at) or nil
-        local next_line = more and (not statement or statement.unfinished) and more(statement ~= nil)
+        local next_line
+        if more and (not statement or statement.unfinished) then next_line = more(statement ~= nil) end
+        if next_line == false then return errors.INTERRUPTED end
         if next_line then
             text, at = text:sub(at) .. "\n" .. next_line, 1
         elseif statement then

@@ -1,0 +1,69 @@
+#include "infer/cost.h"
+
+#include "infer/infer.h"
+#include "ops/call.h"
+
+#include <math.h>
+
+void costing_free(Costing *costing) {
+    map_free(&costing->sizes);
+    map_free(&costing->counted);
+}
+
+const Weight *stored_weight(const Model *model, ValueId id) {
+    const Value *value = model_value(model, id);
+    return value->weight ? value->weight : value_weight(model, id);
+}
+
+static Size number_for(void *context, Size leaf) {
+    const Map *sizes = context;
+    return map_has(sizes, (uint64_t)leaf) ? (Size)map_get(sizes, (uint64_t)leaf) : leaf;
+}
+
+static Type pinned_type(Costing *costing, ValueId value) {
+    Type type = *infer_type(costing->model, value);
+    for (int axis = 0; axis < type.rank; axis++)
+        type.dims[axis] = size_map_leaves(type.dims[axis], number_for, &costing->sizes);
+    return type;
+}
+
+static double type_bytes(const Type *type) {
+    if (!type_is_concrete(type) || type->dtype == DT_UNDEFINED) return NAN;
+    double bytes = dtype_traits(type->dtype)->bits / 8.0;
+    for (int axis = 0; axis < type->rank; axis++) bytes *= (double)type->dims[axis];
+    return ceil(bytes);
+}
+
+static double arithmetic(Costing *costing, const Node *node) {
+    if (node_has_subgraphs(node) || node_is(node, "Constant")) return 0;
+    OpCall *call = node_callee(costing->model, node) ? NULL : call_for_node(costing->model, node, &(Error){0});
+    if (!call) return NAN;
+    Type *types = NEW_ARRAY(Type, node->input_count + 1);
+    for (size_t port = 0; port < node->input_count; port++) {
+        if (!node->inputs[port]) continue;
+        types[port] = pinned_type(costing, node->inputs[port]);
+        call->in[port].type = &types[port];
+    }
+    /* The shape rule parses the attributes, but inference knows the outputs better: it has followed the elements. */
+    bool valid = call_infer(call);
+    for (size_t port = 0; valid && port < node->output_count; port++)
+        if (node->outputs[port]) call->out[port].type = pinned_type(costing, node->outputs[port]);
+    double count = valid ? call_arithmetic(call) : NAN;
+    call_free(call);
+    free(types);
+    return count;
+}
+
+Cost node_cost(Costing *costing, const Node *node) {
+    Cost cost = {.arithmetic = arithmetic(costing, node)};
+    for (size_t port = 0; port < node->input_count; port++) {
+        const Weight *weight = node->inputs[port] ? stored_weight(costing->model, node->inputs[port]) : NULL;
+        if (weight && map_add(&costing->counted, node->inputs[port])) cost.weights += (double)weight_bytes(weight);
+    }
+    for (size_t port = 0; port < node->output_count && !node_is(node, "Constant"); port++) {
+        if (!node->outputs[port]) continue;
+        Type type = pinned_type(costing, node->outputs[port]);
+        cost.activations += type_bytes(&type);
+    }
+    return cost;
+}

@@ -1,0 +1,22 @@
+/* What each node stores and computes, worked out from shapes alone. */
+#pragma once
+
+#include "base/map.h"
+#include "ir/model.h"
+
+typedef struct {
+    double weights;     /* bytes of the constants that no earlier node reads */
+    double activations; /* bytes of its outputs; NaN if unknown */
+    double arithmetic;  /* multiplications and additions; NaN if unknown */
+} Cost;
+
+typedef struct {
+    const Model *model;
+    Map sizes;   /* a number for each symbol or opaque size that is to have one */
+    Map counted; /* the ids of the weights that belong to some node already */
+} Costing;
+
+Cost node_cost(Costing *costing, const Node *node);
+void costing_free(Costing *costing);
+/* The weight that a value holds: an initializer's, be it a default, or a Constant's. */
+const Weight *stored_weight(const Model *model, ValueId value);
