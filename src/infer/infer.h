@@ -26,3 +26,10 @@ bool check_model(const Model *model, Faults *faults, Error *error);
 bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error);
 /* Whether no value can have both types, going by kinds, element types, ranks and sizes that are numbers. */
 bool types_contradict(const Type *a, const Type *b);
+
+typedef struct {
+    size_t values, full, ranked, stale;
+} InferenceCounts;
+
+/* Makes what is inferred the value_info of each value that a node outside the functions computes. */
+bool infer_record(Model *draft, InferenceCounts *counts, Error *error);

@@ -1,0 +1,98 @@
+local errors = require "govsh.errors"
+local format = require "govsh.format"
+local history = require "govsh.history"
+
+local MOST_UNCHECKED_SHOWN = 10
+
+local function run_check()
+    local report = { faults = {}, unchecked = {} }
+    for _, fault in ipairs(require("govsh.core.infer").check(history.model())) do
+        local node, value = fault.node, fault.value
+        table.insert(fault.unchecked and report.unchecked or report.faults, {
+            message = fault.message,
+            node = node and node.exists and node.label or nil,
+            value = value and value.exists and value.name or nil,
+        })
+    end
+    report.ok = #report.faults == 0
+    return report
+end
+
+local function show_check(report, out)
+    for _, fault in ipairs(report.faults) do
+        out:line("%s %s", out:paint("red", "fault:"), fault.message)
+    end
+    for index = 1, math.min(#report.unchecked, MOST_UNCHECKED_SHOWN) do
+        out:line("%s %s", out:paint("yellow", "unchecked:"), report.unchecked[index].message)
+    end
+    local unchecked = #report.unchecked > 0 and ", " .. format.plural(#report.unchecked, "node") .. " unchecked" or ""
+    out:line((report.ok and "no faults" or format.plural(#report.faults, "fault")) .. unchecked)
+end
+
+local function only_annotated()
+    return { verdict = "identical", ok = true, summary = "only value_info changed" }
+end
+
+local function show_infer(report, out)
+    local what = ("every size known for %s of %s"):format(format.count(report.full),
+        format.plural(report.values, "value"))
+    if report.ranked > 0 then what = ("%s, the rank for %s more"):format(what, format.count(report.ranked)) end
+    if report.stale > 0 then what = ("%s, %s mended"):format(what, format.plural(report.stale, "wrong entry", "wrong entries")) end
+    out:line(history.describe(report, what))
+end
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "check",
+        group = "Look",
+        summary = "List every fault of the model.",
+        help = [[
+Holds each node against its operator's definition at the model's opset: the number of inputs and outputs, element
+types, attributes, ranks and sizes. Also finds cycles, names assigned twice, inputs that nothing defines, functions that
+call themselves, and outputs that are not what they are declared to be. Nothing is run, and value_info is not trusted.
+
+A node whose operator is unknown is no fault, and is listed as unchecked. The exit status is 1 if there is a fault.]],
+        example = "check",
+        returns = {
+            { name = "ok", type = "boolean", help = "Whether there is no fault." },
+            { name = "faults", type = "object[]", help = "Each has a `message`, and its `node` and `value` if any." },
+            { name = "unchecked", type = "object[]", help = "The same for what could not be checked." },
+        },
+        run = run_check,
+        show = show_check,
+        status = function(report) return report.ok and 0 or errors.NO end,
+    },
+    {
+        name = "infer",
+        group = "Look",
+        summary = "Record the type and sizes of every value, so that `save` writes them as value_info.",
+        help = [[
+Sizes are numbers or expressions over the dimension names of the inputs, such as `past + sequence`. A size that depends
+on the data is left open. Entries that the file had are replaced, except where nothing is known, as behind an unknown
+operator.
+
+govsh itself needs no `infer`: it works shapes out whenever they are asked for. Values that a later change adds have no
+entry, so run `infer` last. It makes a version, which `undo` takes back.]],
+        example = "infer",
+        returns = {
+            { name = "values", type = "integer", help = "The values that nodes compute, outside functions." },
+            { name = "full", type = "integer", help = "Those with every size known." },
+            { name = "ranked", type = "integer", help = "The others whose rank is known." },
+            { name = "stale", type = "integer", help = "Entries of value_info that were wrong." },
+            { name = "changed", type = "boolean", help = "Whether any entry changed." },
+            { name = "version", type = "string", help = "The current version afterwards." },
+        },
+        run = function()
+            return history.report(history.step({ check = only_annotated }, require("govsh.core.infer").record))
+        end,
+        show = show_infer,
+    },
+    exports = {
+        size = {
+            usage = "size.add(a, b)",
+            summary = "Arithmetic and provable comparisons on symbolic sizes.",
+            load = function() return require "govsh.core.size" end,
+        },
+    },
+}

@@ -1,0 +1,34 @@
+---@meta govsh.core.infer
+-- Whole-model checks and inference. What is known of one value is in its handle: `type`, `shape` and `elements`.
+
+---@class Fault
+---@field message string Names the place too.
+---@field node? Node
+---@field value? Value
+---@field unchecked boolean No fault, but a part that could not be checked, such as an unknown operator.
+
+---@class InferenceCounts Of the values that nodes compute, outside functions.
+---@field values integer
+---@field full integer Those whose every size is a number or an expression over the inputs' dimensions.
+---@field ranked integer The others whose rank is known.
+---@field stale integer Entries of value_info that contradicted what was inferred.
+
+---@class govsh.core.infer
+local infer = {}
+
+---@param model Model
+---@param before? Model A related version: only the faults that it did not have, at a cost that follows the change.
+---@return Fault[]
+function infer.check(model, before) end
+
+---Makes what is inferred the value_info of the values that nodes compute.
+---@param draft Model
+---@return InferenceCounts
+function infer.record(draft) end
+
+---@param a? Type
+---@param b? Type
+---@return boolean contradict Whether no value can have both types.
+function infer.contradict(a, b) end
+
+return infer

@@ -1,0 +1,62 @@
+/* govsh.core.infer: the faults of a model, and its value_info. */
+#include "infer/infer.h"
+#include "bind/handle.h"
+
+static void free_faults(void *faults) {
+    vec_free((Faults *)faults);
+}
+
+static void push_fault(lua_State *L, const Fault *fault) {
+    lua_createtable(L, 0, 4);
+    push_name(L, fault->message);
+    lua_setfield(L, -2, "message");
+    push_node(L, 1, fault->node);
+    lua_setfield(L, -2, "node");
+    push_value(L, 1, fault->value);
+    lua_setfield(L, -2, "value");
+    lua_pushboolean(L, fault->unchecked);
+    lua_setfield(L, -2, "unchecked");
+}
+
+static int list_faults(lua_State *L) {
+    const Model *model = check_model_handle(L, 1), *before = lua_isnoneornil(L, 2) ? NULL : check_model_handle(L, 2);
+    luaL_argcheck(L, !before || before->lineage == model->lineage, 2, "is no version of the same model");
+    Faults *faults = bind_guard(L, sizeof *faults, free_faults);
+    Error error;
+    if (!(before ? check_changes(before, model, faults, &error) : check_model(model, faults, &error)))
+        return bind_raise(L, &error);
+    lua_createtable(L, (int)faults->count, 0);
+    for (size_t i = 0; i < faults->count; i++) {
+        push_fault(L, &faults->items[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static void set_count(lua_State *L, const char *key, size_t count) {
+    lua_pushinteger(L, (lua_Integer)count);
+    lua_setfield(L, -2, key);
+}
+
+static int record(lua_State *L) {
+    InferenceCounts counts;
+    Error error;
+    if (!infer_record(check_draft(L, 1), &counts, &error)) return bind_raise(L, &error);
+    lua_createtable(L, 0, 4);
+    set_count(L, "values", counts.values);
+    set_count(L, "full", counts.full);
+    set_count(L, "ranked", counts.ranked);
+    set_count(L, "stale", counts.stale);
+    return 1;
+}
+
+static int contradict(lua_State *L) {
+    lua_pushboolean(L, types_contradict(check_type(L, 1), check_type(L, 2)));
+    return 1;
+}
+
+int open_infer(lua_State *L) {
+    static const luaL_Reg functions[] = {{"check", list_faults}, {"record", record}, {"contradict", contradict}, {0}};
+    luaL_newlib(L, functions);
+    return 1;
+}
