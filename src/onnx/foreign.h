@@ -1,0 +1,7 @@
+/* Telling what a file is, once it has failed to be what was wanted. */
+#pragma once
+
+#include "tensor/source.h"
+
+/* Such as "a Git LFS pointer; fetch the real file with `git lfs pull`", or NULL. */
+const char *foreign_kind(const Source *source);

@@ -1,0 +1,50 @@
+/* ONNX models, to and from the IR: binary files with their external data, and the text syntax. */
+#pragma once
+
+#include <stdio.h>
+
+#include "ir/model.h"
+
+/* A faulty graph loads, so that `check` can name its faults, and so does a model whose weights cannot be read. */
+Model *onnx_load(const char *path, Error *error);
+/* The same from memory, where there is no external data. */
+Model *onnx_decode(const void *bytes, size_t size, Error *error);
+Model *onnx_parse(const char *text, size_t size, Error *error);
+const Type *onnx_parse_type(const char *text, size_t size, Error *error);
+
+/* Why the weight's elements cannot be read, naming the tensor; NULL if they can. */
+Name weight_problem(const Weight *weight);
+/* The first such problem that was plain when the model was loaded, and how many weights have one. */
+Name onnx_load_problem(const Model *model, size_t *count);
+
+typedef enum {
+    WEIGHTS_AS_OPENED, /* and outside if the file would pass protobuf's limit of 2 GiB */
+    WEIGHTS_INSIDE,
+    WEIGHTS_OUTSIDE,
+} WeightPlace;
+
+typedef struct {
+    WeightPlace weights;
+    bool strip; /* leaves out documentation and metadata */
+} SaveOptions;
+
+typedef struct {
+    size_t bytes, data_bytes;
+    Name data_path; /* NULL without external data */
+    bool lossy;     /* the text syntax had no place for something */
+} Saved;
+
+/* As text if the path ends in .onnxtxt. A failure, or a kill at any moment, leaves a whole model with its data. */
+bool onnx_save(const Model *model, const char *path, SaveOptions options, Saved *saved, Error *error);
+
+typedef struct {
+    size_t elements; /* a larger tensor prints as {...} */
+    bool portable;   /* keeps to what ONNX's own parser reads: small floats as their bits, subgraphs' names plain */
+    bool strip;
+    bool lossy; /* set by printing, as in Saved */
+} PrintOptions;
+
+bool onnx_print(FILE *out, const Model *model, PrintOptions *options, Error *error);
+/* The initializers that these nodes read, then the nodes. */
+bool onnx_print_nodes(FILE *out, const Model *model, const NodeId *nodes, size_t count, PrintOptions *options,
+                      Error *error);
