@@ -26,7 +26,7 @@ end
 local function add_word(subset, model, word)
     local op = word:match "^op:(.*)"
     if op then
-        local operators = require "govsh.core.operators"
+        local operators = require "govsh.core.ops"
         if subset:add_operator(op) > 0 or op:find "[*?]" or operators.describe(op) then return end
         errors.raise("no operator '%s'%s", op, suggest.hint(op, model:op_counts(), suggest.hint(op, operators.names())))
     elseif not word:find "[*?]" then

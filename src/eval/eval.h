@@ -37,6 +37,8 @@ typedef struct {
     /* Optional: the identity that keys a random node's stream, so that nodes of two lineages can be paired. */
     uint64_t (*random_identity)(void *context, const Node *node);
     void *context;
+    /* `observe` then finds them absent, and kernels may overwrite them as in any other run. */
+    bool observes_no_inputs;
 } EvalOptions;
 
 /* Computes `wanted` and only what it needs, at a cost that follows that part and not the model. Any value may be fed,
@@ -44,6 +46,11 @@ typedef struct {
  * one that is fed must fit its declared type. Gives new references. On failure `*failed`, if not NULL, is the node. */
 bool eval_values(const Model *model, const Feed *feeds, size_t feed_count, const ValueId *wanted, size_t wanted_count,
                  const EvalOptions *options, Datum *results, NodeId *failed, Error *error);
+
+/* Appends the inputs of the main graph that such an evaluation would need, and that are neither fed nor have a default.
+ */
+bool eval_missing_inputs(const Model *model, const Feed *feeds, size_t feed_count, const ValueId *wanted,
+                         size_t wanted_count, Ids *inputs, Error *error);
 
 /* Whether each input of the main graph among the feeds fits its declared type, with one size for each dimension name.
  */

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "eval/eval.h"
+#include "eval/plan.h"
 
 typedef struct {
     Map sizes;  /* from dimension names to their sizes */
@@ -69,5 +70,21 @@ bool eval_check_feeds(const Model *model, const Feed *feeds, size_t count, bool 
     }
     map_free(&fit.sizes);
     map_free(&fit.givers);
+    return ok;
+}
+
+bool eval_missing_inputs(const Model *model, const Feed *feeds, size_t feed_count, const ValueId *wanted,
+                         size_t wanted_count, Ids *inputs, Error *error) {
+    Map fed = {0};
+    for (size_t i = 0; i < feed_count; i++) map_add(&fed, feeds[i].value);
+    Plan plan;
+    bool ok = plan_compile(&plan, model, 0, &fed, wanted, wanted_count, error);
+    const Graph *graph = model_graph(model, model->main);
+    for (size_t i = 0; ok && i < graph->inputs.count; i++) {
+        uint64_t slot = map_get(&plan.slot_of_value, graph->inputs.items[i].value);
+        if (plan.slots.items[slot].source == SLOT_MISSING) vec_push(inputs, graph->inputs.items[i].value);
+    }
+    plan_free(&plan);
+    map_free(&fed);
     return ok;
 }

@@ -255,7 +255,7 @@ static bool call_operator(Running *running, bool count_arithmetic, Error *error)
     for (size_t port = 0; port < node->output_count; port++) call->out[port].present = node->outputs[port] != 0;
     for (size_t port = 0; port < node->input_count; port++) call_give(call, port, datum_retain(running->inputs[port]));
     /* With no other holder left, the kernel may overwrite them. */
-    if (!options->observe) release_all(running->inputs, node->input_count);
+    if (!options->observe || options->observes_no_inputs) release_all(running->inputs, node->input_count);
 
     bool ok = call_run(call, options->widened ? CALL_WIDENED : 0);
     if (ok && count_arithmetic) running->arithmetic = call_arithmetic(call);

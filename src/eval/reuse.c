@@ -70,12 +70,6 @@ size_t eval_reuse_bytes(void) {
     return store.bytes;
 }
 
-static size_t datum_bytes(Datum datum) {
-    size_t bytes = ENTRY_OVERHEAD + (datum.tensor ? tensor_bytes(datum.tensor) : 0);
-    for (size_t i = 0; datum.list && i < datum.list->count; i++) bytes += datum_bytes(datum.list->items[i]);
-    return bytes;
-}
-
 /* What the last evaluation used goes after what earlier ones did. */
 static bool make_room(size_t bytes) {
     for (int age = 1; age >= 0 && !store.full && store.bytes + bytes > store.budget; age--) {
@@ -249,7 +243,7 @@ void reuse_offer(Reuse *reuse, const Instruction *instruction, double arithmetic
     double work = is_opaque ? INFINITY : before + arithmetic + WORK_OF_A_NODE;
     for (size_t port = 0; port < instruction->node->output_count; port++) {
         Datum datum = reuse->frame->cells[writes[port]].datum;
-        size_t bytes = datum_bytes(datum);
+        size_t bytes = datum_bytes(datum) + ENTRY_OVERHEAD * (1 + (datum.list ? datum.list->count : 0));
         bool kept =
             datum.kind && work >= WORK_FOR_A_BYTE * (double)bytes && keep(reuse->keys[writes[port]], datum, bytes);
         if (datum.kind && !kept) reuse->work[writes[port]] = work;

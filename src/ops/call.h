@@ -52,3 +52,5 @@ bool datum_widen(Datum datum, Datum *wide, Error *error);
 bool datum_narrow(Datum wide, Datum *datum, Error *error);
 /* The same for one tensor. A plain double is taken to stand for `declared`, if that is a float type. */
 Tensor *tensor_widen(const Tensor *tensor, DType declared, Error *error);
+/* A new reference in which each tensor that stands for a float is simply a double. */
+Datum datum_unmarked(Datum datum);

@@ -63,6 +63,17 @@ bool datum_narrow(Datum wide, Datum *datum, Error *error) {
     return datum_convert(wide, DT_UNDEFINED, tensor_narrow, datum, error);
 }
 
+Datum datum_unmarked(Datum datum) {
+    if (datum.tensor && datum.tensor->stands_for)
+        return datum_of_tensor(tensor_reshaped(datum.tensor, datum.tensor->rank, datum.tensor->dims, NULL));
+    if (!datum.list || !datum.list->count) return datum_retain(datum);
+    Datum plain = datum_new_list(datum.kind, datum.list->dtype, datum.list->count);
+    for (size_t i = 0; i < datum.list->count; i++) plain.list->items[i] = datum_unmarked(datum.list->items[i]);
+    Datum last = plain.list->items[plain.list->count - 1];
+    plain.list->dtype = last.tensor ? last.tensor->dtype : last.list->dtype;
+    return plain;
+}
+
 typedef bool (*Conversion)(Datum, Datum *, Error *);
 
 static bool replace_datum(Datum *datum, Conversion convert, Error *error) {

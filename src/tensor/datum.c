@@ -24,3 +24,9 @@ void datum_release(Datum datum) {
     for (size_t i = 0; i < datum.list->count; i++) datum_release(datum.list->items[i]);
     free(datum.list);
 }
+
+size_t datum_bytes(Datum datum) {
+    size_t bytes = datum.tensor ? tensor_bytes(datum.tensor) : 0;
+    for (size_t i = 0; datum.list && i < datum.list->count; i++) bytes += datum_bytes(datum.list->items[i]);
+    return bytes;
+}

@@ -31,3 +31,5 @@ Datum datum_of_tensor(Tensor *tensor);
 Datum datum_new_list(DatumKind kind, DType dtype, size_t count);
 Datum datum_retain(Datum datum);
 void datum_release(Datum datum);
+/* Of the elements of all its tensors. */
+size_t datum_bytes(Datum datum);

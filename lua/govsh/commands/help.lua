@@ -23,7 +23,7 @@ end
 
 local function operator_list()
     local by_domain, page = {}, {}
-    for _, name in ipairs(require("govsh.core.operators").names()) do
+    for _, name in ipairs(require("govsh.core.ops").names()) do
         local domain, op = name:match "^(.-)%.?([^.]*)$"
         by_domain[domain] = by_domain[domain] or {}
         table.insert(by_domain[domain], op)
@@ -54,12 +54,12 @@ end
 -- An operator is described as it is in the open model.
 local function operator_page(reference, name)
     local opset = history.is_open() and history.model().opsets[name:match "^(.*)%." or ""] or nil
-    local op = require("govsh.core.operators").describe(name, opset)
+    local op = require("govsh.core.ops").describe(name, opset)
     return op and reference.operator(op)
 end
 
 local function subjects()
-    local names = require("govsh.core.operators").names()
+    local names = require("govsh.core.ops").names()
     for _, entry in ipairs(require("govsh.rulebook").all()) do
         names[#names + 1] = entry.name
     end

@@ -57,7 +57,7 @@ local function names(partial)
 end
 
 local function operators()
-    return require("govsh.core.operators").names()
+    return require("govsh.core.ops").names()
 end
 
 local function passes()
@@ -81,7 +81,7 @@ end
 
 local function patterns(partial)
     local op, written = partial:match "([%w_.]+)<([^<>]*)$"
-    local described = op and require("govsh.core.operators").describe(op)
+    local described = op and require("govsh.core.ops").describe(op)
     local before = partial:match "^(.-)[%w_.]*$"
     if not described then return extend({}, operators(), before), true end
     local found = {}
