@@ -28,8 +28,8 @@ if(GOVSH_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-include(cmake/dependencies.cmake)
-include(cmake/generated.cmake)
+include(scripts/cmake/dependencies.cmake)
+include(scripts/cmake/generated.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/(shell|draw|prove/solver)/[^/]*$")
@@ -58,4 +58,4 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/govsh)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/share/govsh/lua SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/share/examples ${PROJECT_BINARY_DIR}/share/govsh/examples SYMBOLIC)
 
-include(cmake/tests.cmake)
+include(scripts/cmake/tests.cmake)

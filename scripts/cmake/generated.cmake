@@ -12,17 +12,15 @@ foreach(schema ${schemas})
     list(APPEND generated_sources ${outputs})
 endforeach()
 
-# Writes NAME.c from the template cmake/NAME.c.in and the sources below FOLDER.
+# Writes NAME.c from the template NAME.c.in and the sources below FOLDER.
 macro(add_table name folder pattern)
     file(GLOB_RECURSE scanned CONFIGURE_DEPENDS ${folder}/*.c)
     add_custom_command(OUTPUT ${GENERATED}/${name}.c VERBATIM
-        DEPENDS ${scanned} cmake/table.cmake cmake/${name}.c.in
+        DEPENDS ${scanned} ${CMAKE_CURRENT_LIST_DIR}/table.cmake ${CMAKE_CURRENT_LIST_DIR}/${name}.c.in
         COMMAND ${CMAKE_COMMAND} "-DSOURCES=${scanned}" "-DPATTERN=${pattern}" -DOUTPUT=${GENERATED}/${name}.c
-                -DTEMPLATE=${PROJECT_SOURCE_DIR}/cmake/${name}.c.in -P ${PROJECT_SOURCE_DIR}/cmake/table.cmake)
+                -DTEMPLATE=${CMAKE_CURRENT_LIST_DIR}/${name}.c.in -P ${CMAKE_CURRENT_LIST_DIR}/table.cmake)
     list(APPEND generated_sources ${GENERATED}/${name}.c)
 endmacro()
 
 add_table(core_modules src/bind "^int open_([a-z0-9_]+).lua_State [*]L. [{]")
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/ops/op.h)
-    add_table(op_families src/ops "^OP_FAMILY[(]([A-Za-z0-9_]+)")
-endif()
+add_table(op_families src/ops "^OP_FAMILY[(]([A-Za-z0-9_]+)")
