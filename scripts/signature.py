@@ -13,6 +13,7 @@ from collections import defaultdict
 from itertools import groupby
 
 import numpy as np
+
 import onnx
 
 OLDEST_OPSET = 7

@@ -16,6 +16,7 @@ local command = {}
 ---@field help string paragraphs; an indented one is kept as it is
 ---@field example string lines as typed, which the tests run with bert.onnx open
 ---@field example_status? integer the exit status of the example, where it is not 0
+---@field example_model? string the file in share/examples to open in its place
 ---@field args? govsh.Parameter[]
 ---@field options? govsh.Parameter[]
 ---@field keys? govsh.Parameter any other key is an option too, of this type; its name is for the usage line
@@ -39,10 +40,10 @@ local command = {}
 ---@field topics? table<string, { summary: string, help: string }> pages of `help` that are about no one command
 
 ---@class govsh.Call
----@field name string
+---@field name? string
 ---@field args any[] as they were given, with the repeats of the last one spread out; `n` counts them
 ---@field options table<string, any> those that were given, without defaults
----@field line string what was typed, or for a call from Lua the like in prompt form
+---@field line? string what was typed, or for a call from Lua the like in prompt form
 
 ---@type table<string, govsh.Command>
 command.table = {}
@@ -53,7 +54,7 @@ command.topics = {}
 
 local CHANGE_OPTIONS = {
     { name = "force", type = "boolean", help = "Keep the change even if it fails its check, marked in the log." },
-    { name = "rtol", type = "number", min = 0, help = "Accept results that differ by this much, relative to their size." },
+    { name = "rtol", type = "number", min = 0, help = "Accept results that differ by this fraction of their size." },
     { name = "atol", type = "number", min = 0, help = "Accept results that differ by this much." },
 }
 
@@ -125,7 +126,7 @@ function command.usage(entry)
 end
 
 local function misuse(entry, problem, ...)
-    errors.raise("%s: %s\nusage: %s", entry.name, problem:format(...), command.usage(entry))
+    return errors.raise("%s: %s\nusage: %s", entry.name, problem:format(...), command.usage(entry))
 end
 
 local function is_plain_table(value)
@@ -167,7 +168,7 @@ local function read_options(entry, given)
     end
     for name, value in pairs(given) do
         local option = command.option(entry, name)
-        if not option then misuse(entry, "no option '%s'%s", name, suggest.hint(tostring(name), names)) end
+            or misuse(entry, "no option '%s'%s", name, suggest.hint(tostring(name), names))
         checked[name] = arguments.read(option, value, entry.name .. ": " .. name)
         complete[name] = checked[name]
     end
@@ -203,7 +204,7 @@ end
 
 ---Checks the arguments and options of a call, and runs it.
 ---@param entry govsh.Command
----@param call { args: table, options: table, line: string? }
+---@param call govsh.Call
 ---@return any data
 function command.invoke(entry, call)
     local values = read_arguments(entry, call.args)

@@ -2,6 +2,7 @@
 
 local command = require "govsh.command"
 
+---@type table<string, any>
 local gov = { version = require("govsh.core.host").version }
 
 -- Files of commands may themselves require this module.

@@ -35,7 +35,8 @@ local function writer(style, label)
     return function(text, ...)
         message.end_progress()
         local out = output.new "stderr"
-        out:text((label and out:paint(style, label) .. " " or "") .. (select("#", ...) > 0 and text:format(...) or text))
+        if select("#", ...) > 0 then text = text:format(...) end
+        out:text(label and out:paint(style, label) .. " " .. text or text)
         io.stdout:flush()
         io.stderr:write(out:result())
     end

@@ -14,7 +14,9 @@ local reference = {}
 ---@field code? string
 ---@field rows? string[][] the last cell of each is prose
 
-local GROUP_ORDER = { "Files", "Look", "Run", "Compare", "Change", "Surgery", "History", "Pictures", "Proof", "Settings" }
+local GROUP_ORDER = {
+    "Files", "Look", "Run", "Compare", "Change", "Surgery", "History", "Pictures", "Proof", "Settings",
+}
 
 ---The commands by group; groups of a user's own come last.
 ---@return { name: string, commands: govsh.Command[] }[]
@@ -115,11 +117,14 @@ end
 ---@return govsh.Block[]
 function reference.pass(entry)
     local origin = entry.builtin and "of the family " .. entry.family or "from " .. (entry.file or "Lua")
-    local page = { { prose = ("%s: a %s %s.\n\n%s"):format(entry.name, entry.from and "rule" or "pass", origin, entry.help or "") } }
+    local kind = entry.from and "rule" or "pass"
+    local page = { { prose = ("%s: a %s %s.\n\n%s"):format(entry.name, kind, origin, entry.help or "") } }
     if entry.from then
-        local sides = {}
-        for index, from in ipairs(type(entry.from) == "table" and entry.from or { entry.from }) do
-            sides[index] = from:gsub("%s*\n%s*", " ") .. " => " .. (type(entry.to) == "string" and entry.to or "(built in Lua)")
+        local sides, to = {}, type(entry.to) == "string" and entry.to or "(built in Lua)"
+        local patterns = type(entry.from) == "table" and entry.from or { entry.from }
+        ---@cast patterns string[]
+        for index, from in ipairs(patterns) do
+            sides[index] = (from .. " => " .. to):gsub("%s*\n%s*", " ")
         end
         local condition = entry.where and ", where a condition in Lua holds" or ""
         local opset = entry.opset and (", from opset %d"):format(entry.opset) or ""
@@ -154,11 +159,13 @@ end
 ---@return govsh.Block[]
 function reference.operator(op)
     local attributes, types = {}, {}
-    local versions = #op.versions > 1 and (" Its versions are those of opsets %s."):format(table.concat(op.versions, ", ")) or ""
-    local page = { { prose = ("%s: %s\n\nThis is its form from opset %d.%s"):format(op.name, op.summary, op.since, versions) } }
+    local about = ("%s: %s\n\nThis is its form from opset %d."):format(op.name, op.summary, op.since)
+    local versions = (" Its versions are those of opsets %s."):format(table.concat(op.versions, ", "))
+    local page = { { prose = about .. (#op.versions > 1 and versions or "") } }
     for index, attribute in ipairs(op.attributes) do
         local default = attribute.default ~= nil and "default " .. spell(attribute.default)
-        attributes[index] = { attribute.name, attribute.type, default or attribute.required and "required" or "optional" }
+        local need = attribute.required and "required" or "optional"
+        attributes[index] = { attribute.name, attribute.type, default or need }
     end
     for _, name in ipairs(format.keys(op.types)) do
         if op.types[name][1] ~= name then types[#types + 1] = { name, format.list(op.types[name]) } end

@@ -68,7 +68,9 @@ local function add(subset, model, what, depth)
     if kind == "node" or kind == "value" then
         subset:add(what)
     elseif type(what) == "string" then
-        local term = syntax.parse(what, function(name) return name ~= "" and (model:node(name) or model:value(name)) end)
+        local term = syntax.parse(what, function(name)
+            return name ~= "" and (model:node(name) or model:value(name))
+        end)
         if term.kind == "exact" then return add_exact(subset, model, term.text) end
         subset:combine("|", evaluate(model, term))
     elseif (type(what) == "table" or kind == "graph" or kind == "model") and depth < DEEPEST_LIST then
@@ -77,7 +79,7 @@ local function add(subset, model, what, depth)
             add(subset, model, item, depth + 1)
         end
     else
-        errors.raise("a selection is a string, a node, a value, a match or a list of those, not a %s", kind or type(what))
+        errors.raise("a selection is text, a node, a value, a match or a list of those, not a %s", kind or type(what))
     end
 end
 
@@ -89,7 +91,7 @@ end
 ---@param what string|Node|Value|Match|table a list may mix them
 ---@return govsh.Selection
 function selection.resolve(model, what)
-    local value = kind_of(what) == "value" and model:value(what)
+    local value = kind_of(what) == "value" and model:value(what --[[@as Value]])
         or type(what) == "string" and not model:node(what) and model:value(what)
     -- A script that asks for one value after another must not pay for the whole model each time.
     if value then return { nodes = { value.producer }, values = { value } } end

@@ -23,8 +23,8 @@ Parser.__index = Parser
 
 function Parser:fail(problem)
     local before = display.escape(self.text:sub(math.max(1, self.at - 60), self.at - 1))
-    errors.raise("bad selection: %s\n  %s%s\n  %s^", problem, before, display.escape(self.text:sub(self.at, self.at + 40)),
-        (" "):rep(display.width(before)))
+    local after = display.escape(self.text:sub(self.at, self.at + 40))
+    errors.raise("bad selection: %s\n  %s%s\n  %s^", problem, before, after, (" "):rep(display.width(before)))
 end
 
 function Parser:take(pattern)
@@ -44,7 +44,8 @@ function Parser:next_break(from)
     local at = self.text:find("[,)%s]", from)
     while at and self.text:find("^%s", at) do
         local after = self.text:match("^%s*()", at)
-        if after > #self.text or self.text:find("^[,)]", after) or self.text:find("^[|&-]%f[%s\0]", after) then break end
+        local ends = after > #self.text or self.text:find("^[,)]", after) or self.text:find("^[|&-]%f[%s\0]", after)
+        if ends then break end
         at = self.text:find("[,)%s]", after)
     end
     return at or #self.text + 1
@@ -78,7 +79,7 @@ end
 function Parser:word()
     local stop = self:next_break(self.at)
     local text = self.text:sub(self.at, stop - 1)
-    if text == "" or text:find "^[|&]" then self:fail "expected a name, a glob, op:NAME or a function such as up(...)" end
+    if text == "" or text:find "^[|&]" then self:fail "expected a name, a glob, op:NAME or a call such as up(...)" end
     self.at = stop
     return { kind = "word", text = text }
 end
@@ -99,7 +100,8 @@ function Parser:atom()
     end
     name = self.text:match("^(%a+)%(", self.at)
     if name and not FUNCTIONS[name] then
-        self:fail(("no function '%s'%s"):format(name, suggest.hint(name, FUNCTIONS, "; for an operator, try op:" .. name)))
+        local hint = suggest.hint(name, FUNCTIONS, "; for an operator, try op:" .. name)
+        self:fail(("no function '%s'%s"):format(name, hint))
     end
     return name and self:take "%a+%(" and self:call(name) or self:word()
 end

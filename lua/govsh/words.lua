@@ -55,8 +55,8 @@ end
 local function read_word(text, at, partners)
     local word, pieces, size, together_until = { first = at }, {}, 0, 0
     while at and at <= #text do
-        local character, piece = text:sub(at, at), nil
-        local inside = at <= together_until
+        local character, inside = text:sub(at, at), at <= together_until
+        local piece
         if QUOTES[character] then
             piece, at = QUOTES[character](text, at)
         elseif not inside and character:find "[%s;]" then

@@ -17,7 +17,7 @@ local function overview(reference)
         topics[index] = { ("%-10s"):format(name), command.topics[name].summary }
     end
     page[#page + 1] = { heading = "Topics", rows = topics }
-    page[#page + 1] = { prose = "`help NAME` describes a command, a topic, a pass or an operator. Any other line is Lua." }
+    page[#page + 1] = { prose = "`help NAME` describes one of these, a pass or an operator. Any other line is Lua." }
     return page
 end
 
@@ -30,7 +30,8 @@ local function operator_list()
     end
     for index, domain in ipairs(format.keys(by_domain)) do
         table.sort(by_domain[domain])
-        page[index] = { heading = domain == "" and "The default domain" or domain, prose = table.concat(by_domain[domain], " ") }
+        local heading = domain == "" and "The default domain" or domain
+        page[index] = { heading = heading, prose = table.concat(by_domain[domain], " ") }
     end
     return page
 end
@@ -48,7 +49,8 @@ local function pass_page(reference, name)
         if entry.name == name then return reference.pass(entry) end
         if entry.family == name then rows[#rows + 1] = { entry.name, entry.help or "" } end
     end
-    return #rows > 0 and { { heading = "The family " .. name, rows = rows }, { heading = "Example", code = "pass " .. name } }
+    if #rows == 0 then return nil end
+    return { { heading = "The family " .. name, rows = rows }, { heading = "Example", code = "pass " .. name } }
 end
 
 -- An operator is described as it is in the open model.
@@ -71,6 +73,7 @@ local function subjects()
     return names
 end
 
+---@return govsh.Block[]
 local function find_page(reference, name)
     if not name then return overview(reference) end
     local page = command.table[name] and reference.command(command.table[name]) or {}
@@ -81,7 +84,7 @@ local function find_page(reference, name)
     return #page > 0 and page or operator_page(reference, name) or pass_page(reference, name)
         or command.exports[name] and topic_page(reference, "lua")
         or require("govsh.settings").definitions[name] and topic_page(reference, "settings")
-        or errors.raise("no help on '%s'%s", name, suggest.hint(name, subjects(), "; `help` lists the commands and topics"))
+        or errors.raise("no help on '%s'%s", name, suggest.hint(name, subjects(), "; `help` lists the topics"))
 end
 
 local function help(name)
@@ -95,14 +98,18 @@ local function quit(status)
     if require("govsh.shell.prompt").may_leave() then os.exit(status, true) end
 end
 
+local STATUS = {
+    name = "status", type = "integer", optional = true, min = 0, max = 255, default = 0, help = "The exit status.",
+}
+
 local function leaving(name, summary)
     return {
         name = name,
         group = "Settings",
         summary = summary,
-        help = "At the prompt Ctrl-D does the same. With unsaved changes, govsh says so and leaves only if asked again.",
+        help = "At the prompt Ctrl-D does the same. With unsaved changes, govsh leaves only if asked twice.",
         example = name,
-        args = { { name = "status", type = "integer", optional = true, min = 0, max = 255, default = 0, help = "The exit status." } },
+        args = { STATUS },
         returns = {},
         run = quit,
     }
@@ -114,13 +121,13 @@ return {
         name = "help",
         group = "Look",
         summary = "Describe a command, a topic, a pass or an operator.",
-        help = "Without a topic, lists the commands and the topics. An operator is described at the open model's opset.",
+        help = "Without a topic, lists the commands and topics. An operator is described at the open model's opset.",
         example = "help draw\nhelp Conv",
-        args = { { name = "topic", type = "string", optional = true, complete = subjects, help = "What to describe." } },
+        args = { { name = "topic", type = "string", optional = true, complete = subjects, help = "Its name." } },
         returns = {
             { name = "topic", type = "string", help = "What was asked for." },
             { name = "text", type = "string", help = "The page as plain text." },
-            { name = "blocks", type = "object[]", help = "Its parts. Each has prose, code or rows, and perhaps a heading." },
+            { name = "blocks", type = "object[]", help = "Its parts: prose, code or rows, perhaps with a heading." },
         },
         run = help,
         show = function(data, out) require("govsh.reference").show(data.blocks, out) end,
@@ -132,7 +139,10 @@ return {
             summary = "The operators that govsh knows.",
             help = "`help Conv` or `help com.microsoft.Gelu` gives an operator's inputs, attributes and types.",
         },
-        settings = { summary = "What `set` changes.", help = "`set KEY=VALUE` changes these, and `set` shows their values." },
+        settings = {
+            summary = "What `set` changes.",
+            help = "`set KEY=VALUE` changes these, and `set` shows their values.",
+        },
         prompt = {
             summary = "How a line is read; keys, history and the start-up file.",
             help = [[

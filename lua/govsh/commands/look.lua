@@ -77,12 +77,12 @@ local function show_info(data, out)
         opsets[index] = (domain == "" and "" or domain .. " ") .. data.opsets[domain]
     end
     out:line("%s  %s", out:paint("bold", data.path or "new model"), data.version)
+    local parameters, tensors = format.plural(data.parameters, "parameter"), format.plural(data.weights, "tensor")
     local rows = {
         { "opset", ("%s (IR %d)"):format(format.list(opsets), data.ir_version) },
         { "producer", data.producer ~= "" and data.producer or "not given" },
         { "nodes", format.count(data.nodes) },
-        { "weights", ("%s, %s in %s"):format(format.bytes(data.weight_bytes), format.plural(data.parameters, "parameter"),
-            format.plural(data.weights, "tensor")) },
+        { "weights", ("%s, %s in %s"):format(format.bytes(data.weight_bytes), parameters, tensors) },
     }
     if #data.functions > 0 then rows[#rows + 1] = { "functions", format.list(data.functions, 6) } end
     for _, key in ipairs(format.keys(data.metadata)) do
@@ -167,7 +167,8 @@ local function show(what, options)
     local chosen = what and select_in(model, what)
     local data = { values = {}, text = "" }
     if not chosen or #chosen.nodes > 0 then
-        data.text = require("govsh.core.onnx").text(model, { nodes = chosen and chosen.nodes, elements = options.elements })
+        local part = { nodes = chosen and chosen.nodes, elements = options.elements }
+        data.text = require("govsh.core.onnx").text(model, part)
     end
     for _, value in ipairs(chosen and chosen.values or {}) do
         if #chosen.nodes <= 1 or not value.producer then
@@ -182,7 +183,8 @@ local function show_text(data, out)
     if data.text ~= "" then out:text(data.text) end
     for _, value in ipairs(data.values) do
         local users = #value.users > 0 and ", read by " .. format.list(value.users, 6) or ""
-        out:line(out:paint("dim", ("# %s: %s%s%s"):format(value.name, value.type, value.role and " " .. value.role or "", users)))
+        local role = value.role and " " .. value.role or ""
+        out:line(out:paint("dim", ("# %s: %s%s%s"):format(value.name, value.type, role, users)))
         local numbers = {}
         for index, element in ipairs(value.elements or {}) do
             numbers[index] = math.type(element) == "float" and ("%.6g"):format(element) or tostring(element)
@@ -235,7 +237,7 @@ without a name goes by its first output. In Lua the result is a list of nodes, w
         args = { SELECTION },
         returns = {
             { name = "count", type = "integer", help = "The number of nodes." },
-            { name = "nodes", type = "object[]", help = "Each has name, op, domain, graph, inputs, outputs and types." },
+            { name = "nodes", type = "object[]", help = "Each has name, op, domain, graph, inputs, outputs, types." },
         },
         run = function(what)
             local model = history.model()
@@ -254,7 +256,7 @@ initializer, it adds the type and the readers. Large tensors are cut short; `sav
         example = "show around(op:Erf & *layer.0*, 1)",
         args = { SELECTION },
         options = {
-            { name = "elements", type = "integer", min = 0, default = 16, help = "The most elements shown of a tensor." },
+            { name = "elements", type = "integer", min = 0, default = 16, help = "The most shown of each tensor." },
         },
         returns = {
             { name = "text", type = "string", help = "The nodes or the model." },

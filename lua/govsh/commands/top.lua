@@ -77,9 +77,14 @@ local function cells(out, first, second, row, total)
         local amount, spell = row[figure], figure == "arithmetic" and format.si or format.bytes
         local shown = amount and amount > 0
         table.insert(list, not amount and "?" or shown and spell(amount) or "-")
-        table.insert(list, shown and row ~= total and out:paint("dim", ("%.0f%%"):format(100 * amount / total[figure])) or "")
+        local share = shown and row ~= total and ("%.0f%%"):format(100 * amount / total[figure])
+        table.insert(list, share and out:paint("dim", share) or "")
     end
     return list
+end
+
+local function header(first, second)
+    return { first, second, "weights", "", "activations", "", "arithmetic" }
 end
 
 local function show_top(data, out)
@@ -87,13 +92,14 @@ local function show_top(data, out)
     for index, row in ipairs(data.operators) do
         operators[index] = cells(out, row.op, format.count(row.count), row, data.total)
     end
-    table.insert(operators, cells(out, out:paint("bold", "all"), format.count(data.total.count), data.total, data.total))
+    local total = data.total
+    table.insert(operators, cells(out, out:paint("bold", "all"), format.count(total.count), total, total))
     for index, row in ipairs(data.nodes) do
         nodes[index] = cells(out, row.name, row.op, row, data.total)
     end
-    out:table(operators, { header = { "operator", "nodes", "weights", "", "activations", "", "arithmetic" }, align = "lrrrrrrr" })
+    out:table(operators, { header = header("operator", "nodes"), align = "lrrrrrrr" })
     out:line()
-    out:table(nodes, { header = { "node", "operator", "weights", "", "activations", "", "arithmetic" }, align = "llrrrrrr" })
+    out:table(nodes, { header = header("node", "operator"), align = "llrrrrrr" })
     for index, name in ipairs(format.keys(data.sizes)) do
         sizes[index] = require("govsh.words").quote(name) .. "=" .. data.sizes[name]
     end
@@ -128,7 +134,7 @@ is taken from NAME=SIZE, or else from `input`, or else assumed: 1 on an input's 
         keys = { name = "name", type = "integer", min = 0, help = "A number for a size that the inputs leave open." },
         returns = {
             { name = "by", type = "string", help = "What the lists are ranked by." },
-            { name = "operators", type = "object[]", help = "Each has op, count, weights, activations and arithmetic." },
+            { name = "operators", type = "object[]", help = "Each has op, count, weights, activations, arithmetic." },
             { name = "nodes", type = "object[]", help = "Each has name, op, and those of the figures that are known." },
             { name = "total", type = "object", help = "The count and the figures of all the selected nodes." },
             { name = "sizes", type = "object", help = "The number taken for each open size." },

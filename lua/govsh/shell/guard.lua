@@ -43,10 +43,11 @@ end
 ---@param context? { place: string?, command: string? } where the line came from, and the command in it
 ---@return integer status
 function guard.run(body, context)
-    local ok, result = xpcall(body, describe)
+    local ok, result = xpcall(body, describe) ---@type boolean, any
     local stopped = system.resume()
     if stopped then
-        ok, result = false, { message = stopped, status = stopped == "interrupted" and errors.INTERRUPTED or errors.ERROR }
+        local status = stopped == "interrupted" and errors.INTERRUPTED or errors.ERROR
+        ok, result = false, { message = stopped, status = status }
     end
     message.end_progress()
     if ok then return result or 0 end

@@ -52,7 +52,7 @@ local function lua_statement(text, at)
         stop = text:find("\n", stop + 1, true) or #text + 1
         local chunk, problem = compile(text:sub(at, stop - 1))
         if chunk then return { run = function() printer.values(chunk()) end, rest = stop + 1 } end
-        local unfinished = problem:find "<eof>$" ~= nil
+        local unfinished = tostring(problem):find "<eof>$" ~= nil
         if not unfinished or stop > #text then return failing(problem, stop + 1, unfinished) end
     end
 end

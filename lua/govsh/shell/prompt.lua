@@ -47,7 +47,8 @@ end
 
 local function read(text)
     -- Readline measures the prompt, and skips what lies between \1 and \2.
-    local line = editor.read(output.new("stdout").colour and "\1\27[1m\2" .. text .. "\1\27[0m\2 " or text .. " ", complete)
+    if output.new("stdout").colour then text = "\1\27[1m\2" .. text .. "\1\27[0m\2" end
+    local line = editor.read(text .. " ", complete)
     lines_read = lines_read + 1
     if line and line:find "%S" then editor.remember((line:gsub("\n+$", ""))) end
     return line
@@ -67,7 +68,7 @@ function prompt.run()
     local folder = user_folder("XDG_STATE_HOME", ".local/state")
     if folder and system.make_folder(folder, PRIVATE) then editor.open_history(folder .. "/history") end
     printer.at_prompt = true
-    if not history.is_open() then message.note "No model is open. `open FILE` opens one, and `help` lists the commands." end
+    if not history.is_open() then message.note "`open FILE` opens a model, and `help` lists the commands." end
     while true do
         local line = read(label() .. ">")
         if line then

@@ -36,7 +36,7 @@ end
 
 ---@param entry govsh.Command
 ---@param list govsh.Word[] with the command's name first
----@return { args: table, options: table }
+---@return govsh.Call
 function prompt_form.call(entry, list)
     local args, options, count = {}, {}, #entry.args
     for index = 2, #list do
