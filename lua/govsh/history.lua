@@ -17,6 +17,7 @@
 ---@field parent? Version The version before; for a pass, the pass before or else the step's parent.
 ---@field children Version[]
 ---@field passes Version[]
+---@field step? Version Of a pass: the step that it is in.
 ---@field applications Application[] Those made outside any pass, or for a pass its own.
 ---@field counts {removed: integer, added: integer, changed: integer}
 ---@field verdict? Verdict
@@ -59,7 +60,7 @@ history.listeners = {}
 local function move_to(version)
     current = version
     local child = version
-    while child.parent and not child.name:find(".", 1, true) do
+    while child.parent and redo_targets[child.parent] ~= child do
         redo_targets[child.parent] = child
         child = child.parent --[[@as Version]]
     end
@@ -177,9 +178,10 @@ function history.checkout(version)
     move_to(version)
 end
 
----@return Version? target The version that was last reached through the current one.
-function history.redo_target()
-    return redo_targets[history.version()]
+---@param version Version
+---@return Version? target The step after it that was visited last.
+function history.redo_target(version)
+    return redo_targets[version]
 end
 
 ---@param name string
@@ -275,7 +277,7 @@ end
 ---@param version Version
 local function commit(version)
     version.name = "@" .. #versions
-    for i, pass in ipairs(version.passes) do pass.name = version.name .. "." .. i end
+    for i, pass in ipairs(version.passes) do pass.name, pass.step = version.name .. "." .. i, version end
     table.insert(versions, version)
     table.insert(version.parent.children, version)
     move_to(version)

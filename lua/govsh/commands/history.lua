@@ -1,0 +1,166 @@
+local errors = require "govsh.errors"
+local history = require "govsh.history"
+local record = require "govsh.record"
+
+local POSITION = {
+    { name = "version", type = "string", help = "The current version afterwards." },
+    { name = "label", type = "string", help = "The command that made it." },
+}
+
+---@param version Version
+local function go_to(version)
+    history.checkout(version)
+    return { version = version.name, label = version.label }
+end
+
+local function show_position(data, out)
+    out:line("%s  %s", data.version, data.label)
+end
+
+---@param version string|Version
+---@return Version
+local function version_of(version)
+    if type(version) == "table" then return version end
+    return history.find(type(version) == "string" and version:find "^@" and version or "@" .. tostring(version))
+end
+
+local function undo(steps)
+    local way = history.way_to()
+    if #way == 1 then errors.raise "there is nothing to undo: this is the model as it was opened" end
+    if steps >= #way then errors.raise("cannot undo %d steps, since only %d led here", steps, #way - 1) end
+    return go_to(way[#way - steps])
+end
+
+local function redo(steps)
+    local target = history.version()
+    for done = 0, steps - 1 do
+        target = history.redo_target(target)
+            or done == 0 and errors.raise "there is nothing to redo"
+            or errors.raise("cannot redo %d steps, since only %d follow", steps, done)
+    end
+    return go_to(target)
+end
+
+local function tag(name, version)
+    name = name:gsub("^@", "")
+    if not name:find "^[%a_\128-\255][%w_.%-\128-\255]*$" then
+        errors.raise("a tag starts with a letter, and goes on with letters, digits, '_', '-' and '.'; '%s' does not", name)
+    end
+    version = version and version_of(version) or history.version()
+    history.tag(name, version)
+    return { tag = "@" .. name, version = version.name }
+end
+
+local STEPS = { name = "steps", type = "integer", min = 1, optional = true, default = 1, help = "How many steps." }
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "log",
+        group = "History",
+        summary = "List the versions, the passes inside one, or where a node came from.",
+        help = [[
+Every command that changes the model is one step in a tree of versions. With no argument, `log` lists them all, each
+with its verdict, and marks the current one with `*`. A step that does not follow the line above it starts a branch,
+and says from where. With a version, it lists the passes inside that step, which are versions too, and the rules that
+fired in each.
+
+`of=` traces the selected nodes back through the rules that made them, to the nodes of the opened model.]],
+        example = "optimize\nlog\nlog @1\nlog of=op:Softmax",
+        args = { { name = "version", type = "version", optional = true, help = "The step to look into." } },
+        options = { { name = "of", type = "selection", help = "The nodes whose ancestry is wanted." } },
+        returns = {
+            { name = "current", type = "string", help = "The current version." },
+            {
+                name = "versions", type = "object[]",
+                help = "Each has version, parent, label, tags, removed, added, modified, verdict, summary, forced, "
+                    .. "passes (a count) and rules (hits by rule).",
+            },
+            {
+                name = "nodes", type = "object[]",
+                help = "With `of=`. Each has name, op, and unless it was opened so: rule, version, and sources, "
+                    .. "which are alike.",
+            },
+        },
+        run = function(version, options)
+            local log = require "govsh.log"
+            if options.of then return log.ancestry(options.of) end
+            return version and log.passes(version_of(version)) or log.steps()
+        end,
+        show = function(data, out) require("govsh.log").show(data, out) end,
+    },
+    {
+        name = "undo",
+        group = "History",
+        summary = "Go back to the version before.",
+        help = "Nothing is lost: `redo` comes forward again, and a change made now starts a branch.",
+        example = "optimize\nundo",
+        args = { STEPS },
+        returns = POSITION,
+        run = undo,
+        show = show_position,
+    },
+    {
+        name = "redo",
+        group = "History",
+        summary = "Go forward to the version that was undone.",
+        help = "Where several branches follow, it takes the one that was visited last.",
+        example = "optimize\nundo\nredo",
+        args = { STEPS },
+        returns = POSITION,
+        run = redo,
+        show = show_position,
+    },
+    {
+        name = "checkout",
+        group = "History",
+        summary = "Make any version the current one.",
+        help = [[
+A version is `@0` (as opened), `@3`, `@-1` (one back), a tag such as `@best`, or a pass inside a step such as `@3.2`.
+A change made there starts a branch. Looking needs no checkout: `diff`, `draw` and `verify` take versions too.]],
+        example = "optimize\ncheckout @1.1\ncheckout @0",
+        args = { { name = "version", type = "version", help = "Where to go." } },
+        returns = POSITION,
+        run = function(version) return go_to(version_of(version)) end,
+        show = show_position,
+    },
+    {
+        name = "tag",
+        group = "History",
+        summary = "Give a version a name.",
+        help = "The version can then be called `@NAME`. A name that is in use moves.",
+        example = "optimize\ntag small\nundo\ndiff @small",
+        args = {
+            { name = "name", type = "string", help = "It starts with a letter." },
+            { name = "version", type = "version", optional = true, help = "By default the current one." },
+        },
+        returns = {
+            { name = "tag", type = "string", help = "The name, with its `@`." },
+            { name = "version", type = "string", help = "The version that has it." },
+        },
+        run = tag,
+        show = function(data, out) out:line("%s is %s", data.tag, data.version) end,
+    },
+    {
+        name = "record",
+        group = "History",
+        summary = "Write the way to the current version as a Lua script.",
+        help = [[
+`govsh MODEL FILE.lua OUT.onnx` takes the same steps on MODEL and saves the result, which for the same model is the same
+byte for byte. The script also has the `use`, `input` and `set` commands that came before each step. Undone steps and
+other branches are left out.
+
+A Lua function that was given straight to a command cannot be written down, so such a step is refused: put the rule or
+pass in a file, and `use` that.]],
+        example = "rewrite 'Sqrt(x) => Pow(x, 0.5)'\noptimize\nrecord steps.lua",
+        args = { { name = "file", type = "file", help = "The script to write." } },
+        returns = {
+            { name = "file", type = "string", help = "The script." },
+            { name = "steps", type = "integer", help = "How many steps it takes." },
+        },
+        run = record.write,
+        show = function(data, out)
+            out:line("wrote %s: %s", data.file, require("govsh.format").plural(data.steps, "step"))
+        end,
+    },
+}
