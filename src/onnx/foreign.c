@@ -8,7 +8,8 @@
 enum { LOOKED_AT = 1024 };
 
 #define EXPORT_FIRST "; export it to ONNX first"
-#define SIGNATURE(offset, bytes, kind) {offset, bytes, sizeof(bytes) - 1, kind}
+#define SIGNATURE(offset, bytes, kind)                                                                                 \
+    { offset, bytes, sizeof(bytes) - 1, kind }
 
 static const struct {
     size_t offset;
@@ -55,7 +56,7 @@ static const char *text_kind(const Source *source) {
     return start[strspn(start, " \t\r\n")] == '{' ? "JSON" : NULL;
 }
 
-static bool is_tensor(const Source *source) {
+bool seems_a_tensor(const Source *source) {
     Bytes rest = {source->size, (uint8_t *)source->bytes};
     bool typed = false;
     for (WireField field; rest.len;) {
@@ -72,6 +73,5 @@ const char *foreign_kind(const Source *source) {
             memcmp(source->bytes + SIGNATURES[i].offset, SIGNATURES[i].bytes, SIGNATURES[i].size) == 0)
             return SIGNATURES[i].kind;
     if (source->size >= 4 && memcmp(source->bytes, "PK\3\4", 4) == 0) return zip_kind(source);
-    const char *text = text_kind(source);
-    return text ? text : is_tensor(source) ? "a single tensor (a TensorProto)" : NULL;
+    return text_kind(source);
 }

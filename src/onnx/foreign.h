@@ -5,3 +5,5 @@
 
 /* Such as "a Git LFS pointer; fetch the real file with `git lfs pull`", or NULL. */
 const char *foreign_kind(const Source *source);
+/* Whether it has the fields of a TensorProto. */
+bool seems_a_tensor(const Source *source);

@@ -33,6 +33,7 @@ static Model *load_source(Source *source, Name path, Error *error) {
     }
     if (model) return model;
     const char *kind = cause.kind == ERROR_INVALID ? foreign_kind(source) : NULL;
+    if (!kind && cause.kind == ERROR_INVALID && seems_a_tensor(source)) kind = "a single tensor (a TensorProto)";
     if (kind)
         fail(error, "%s is not an ONNX model: it %s %s", source->path, source->size ? "seems to be" : "is", kind);
     else
