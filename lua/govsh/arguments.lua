@@ -114,6 +114,10 @@ arguments.types = {
     choice = { expected = "one of", lua = "string", read = read_choice },
     list = { expected = "a list such as a,b", lua = "string|any[]", read = read_list },
     any = { expected = "a value", lua = "any", read = function(value) return value end },
+    tensors = {
+        expected = "a path, a number, a list or a tensor", lua = "string|number|boolean|table|userdata",
+        read = function(value) return value end,
+    },
     pass = handle_or_name_of("the name of a pass", "string|table"),
     operator = name_of "the name of an operator",
     name = handle_or_name_of("the name of a node or a value", "string|userdata"),

@@ -24,6 +24,7 @@
 ---@field max_iterations? integer Of one Loop.
 ---@field partial? boolean A node that fails stops only what depends on it.
 ---@field reuse? boolean Take results from earlier such runs, and keep some for later ones.
+---@field discard? boolean Give no results, and hold none longer than the graph needs it.
 ---@field observe? fun(step: EvalStep) Called after each node.
 ---@field watch? Node[] The only nodes that `observe` is told of.
 

@@ -76,6 +76,7 @@ static Request *read_request(lua_State *L) {
                                      .memory = (size_t)field_integer(L, OPTIONS, "memory", 0),
                                      .max_iterations = (uint64_t)field_integer(L, OPTIONS, "max_iterations", 0),
                                      .partial = field_boolean(L, OPTIONS, "partial"),
+                                     .discard = field_boolean(L, OPTIONS, "discard"),
                                      .reuse = field_boolean(L, OPTIONS, "reuse")};
     return request;
 }

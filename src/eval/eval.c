@@ -116,11 +116,14 @@ static bool run_plan(Outermost *run, Datum *results) {
     const EvalOptions *options = frame->evaluation->options;
     if (!options->partial && !has_all_inputs(frame->evaluation->model, frame->plan, run->error)) return false;
     frame_open(frame);
+    for (size_t i = 0; options->discard && i < frame->plan->results.count; i++)
+        frame->cells[frame->plan->results.items[i]].remaining--;
     Reuse reuse = {0};
-    if (options->reuse && !options->observe && !options->random_identity) reuse_open(&reuse, frame);
+    if (options->reuse && !options->observe && !options->discard && !options->random_identity)
+        reuse_open(&reuse, frame);
     bool ok = run_instructions(run, reuse.frame ? &reuse : NULL);
     reuse_close(&reuse);
-    for (size_t i = 0; ok && i < frame->plan->results.count; i++) {
+    for (size_t i = 0; ok && !options->discard && i < frame->plan->results.count; i++) {
         Error *error = next_error(run);
         ok = take_result(frame, frame->plan->results.items[i], &results[i], error) || survives(run, error, 0);
     }

@@ -39,6 +39,8 @@ typedef struct {
     void *context;
     /* `observe` then finds them absent, and kernels may overwrite them as in any other run. */
     bool observes_no_inputs;
+    /* The results are left absent, and each is freed like any other value: for callers that only observe. */
+    bool discard;
 } EvalOptions;
 
 /* Computes `wanted` and only what it needs, at a cost that follows that part and not the model. Any value may be fed,

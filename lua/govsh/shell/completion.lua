@@ -104,7 +104,8 @@ end
 
 -- Each returns the words, and whether more is likely to follow a whole one.
 local SOURCES = {
-    file = files, version = versions, name = names, operator = operators, pass = passes, selection = selections,
+    file = files, tensors = files,
+    version = versions, name = names, operator = operators, pass = passes, selection = selections,
     pattern = patterns, choice = choices, boolean = choices, list = list_items,
 }
 

@@ -6,6 +6,8 @@ local errors = require "govsh.errors"
 
 local prompt_form = {}
 
+local PATH_TYPES = { file = true, version = true, tensors = true }
+
 ---The word at `at`, if it stands where a command's name would: alone, and before no `(`, `{` or `=`.
 ---@param text string
 ---@param at integer
@@ -30,7 +32,7 @@ function prompt_form.option(entry, word)
 end
 
 local function expand_home(parameter, text)
-    local is_path = parameter and (parameter.type == "file" or parameter.type == "version")
+    local is_path = parameter and PATH_TYPES[parameter.type]
     return is_path and text:find "^~/" and (os.getenv "HOME" or "~") .. text:sub(2) or text
 end
 
