@@ -49,7 +49,7 @@ end
 function given.datum(input, what, sizes)
     if type(what) == "string" then
         local spelled = literal(what)
-        if spelled == nil then return require("govsh.tensor_files").read(what, input.type) end
+        if spelled == nil then return require("govsh.tensor_files").read(what, { name = input.name, type = input.type }) end
         what = spelled
     end
     if type(what) == "userdata" or type(what) == "table" and (what.kind or type(what[1]) == "userdata") then

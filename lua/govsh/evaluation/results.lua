@@ -13,7 +13,7 @@ local function save(path, run, data)
     local list = {}
     for index, value in ipairs(run.values) do
         if not data[index] then errors.raise(data.error or ("\"%s\" was not reached"):format(value.name)) end
-        list[index] = { name = value.name, datum = data[index] }
+        list[index] = { name = value.name, datum = data[index], type = value.declared }
     end
     require("govsh.tensor_files").write_outputs(path, list)
 end
