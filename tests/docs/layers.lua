@@ -1,0 +1,51 @@
+-- Holds the folders of src to their one-way order, and each library to the folder that may use it.
+local system = require "govsh.system"
+local tap = require "tap"
+
+local ORDER = {
+    "base", "tensor", "ir", "onnx", "ops", "infer", "eval", "compare", "rewrite", "prove", "bind", "shell", "draw",
+}
+local HOMES = {
+    ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/", ["^z3"] = "src/prove/solver/",
+    ["^graphviz/"] = "src/draw/", ["^cgraph"] = "src/draw/", ["^gvc"] = "src/draw/",
+}
+
+local place = {}
+for index, folder in ipairs(ORDER) do
+    place[folder] = index
+end
+
+local function faults_in(path, text, faults)
+    local own = place[path:match "^src/([^/]+)/"]
+    if not own then table.insert(faults, path .. " is in no folder of the order") end
+    for header in text:gmatch '#%s*include%s*["<]([^">]+)' do
+        local misplaced = header:find "%.%./" or own and (place[header:match "^[^/]+"] or 0) > own
+        for pattern, home in pairs(HOMES) do
+            misplaced = misplaced or header:find(pattern) and path:sub(1, #home) ~= home
+        end
+        if misplaced then table.insert(faults, path .. " includes " .. header) end
+    end
+    return faults
+end
+
+local function walk(folder, faults)
+    for _, name in ipairs(system.names(folder)) do
+        local path = folder .. "/" .. name
+        if system.stat(path) == "folder" then walk(path, faults) end
+        if name:find "%.[ch]$" then faults_in(path, tap.read(path), faults) end
+    end
+    return faults
+end
+
+tap.test("an include against the order is found", function()
+    local text = '#include "base/vec.h"\n#include "eval/eval.h"\n#include <lua.h>\n#include "../ops/op.h"\n'
+    tap.equal(#faults_in("src/ir/x.c", text, {}), 3)
+    tap.equal(#faults_in("src/new/x.c", "", {}), 1)
+end)
+
+tap.test("each folder includes only those before it", function()
+    tap.ok(system.stat "src/base")
+    tap.same(walk("src", {}), {})
+end)
+
+tap.done()
