@@ -59,3 +59,4 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/share/govsh/lua
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/share/examples ${PROJECT_BINARY_DIR}/share/govsh/examples SYMBOLIC)
 
 include(scripts/cmake/tests.cmake)
+include(scripts/cmake/install.cmake)

@@ -21,6 +21,8 @@ local command = {}
 ---@field options? govsh.Parameter[]
 ---@field keys? govsh.Parameter any other key is an option too, of this type; its name is for the usage line
 ---@field changes? boolean it makes a checked step, and so takes force=, rtol= and atol=
+---@field steps? boolean it makes a step of another kind; with either, `returns` gets the fields of history.report
+---@field lua_result? string the annotation of what `run` returns, where that is not its JSON
 ---@field returns? { name: string, type: string, help: string }[] the fields of its JSON
 ---@field run function gets each argument, nil where absent, and then the options; returns data and prints nothing
 ---@field show? fun(data: any, out: govsh.Output)
@@ -58,6 +60,17 @@ local CHANGE_OPTIONS = {
     { name = "atol", type = "number", min = 0, help = "Accept results that differ by this much." },
 }
 
+local STEP_FIELDS = {
+    { name = "changed", type = "boolean", help = "Whether it made a new version." },
+    { name = "version", type = "string", help = "The current version afterwards." },
+    { name = "removed", type = "integer", help = "The number of nodes that went." },
+    { name = "added", type = "integer", help = "The number of new nodes." },
+    { name = "modified", type = "integer", help = "The number of nodes that were changed in place." },
+    { name = "verdict", type = "string", help = "What the check of the step found, such as same or unchecked." },
+    { name = "summary", type = "string", help = "The same in words." },
+    { name = "forced", type = "boolean", help = "Present if the change failed its check and was kept." },
+}
+
 local calls, observers = {}, {}
 local makers = setmetatable({}, { __mode = "k" })
 
@@ -71,6 +84,17 @@ function command.option(entry, name)
     return entry.keys
 end
 
+-- A copy of `own`, followed by the items of `common` whose names it lacks.
+local function with_common(own, common)
+    local list, named = {}, {}
+    for _, items in ipairs { own or {}, common or {} } do
+        for _, item in ipairs(items) do
+            list[#list + 1], named[item.name] = not named[item.name] and item or nil, true
+        end
+    end
+    return list
+end
+
 ---Adds a command, or replaces the one of its name.
 ---@param entry govsh.Command
 function command.define(entry)
@@ -79,10 +103,9 @@ function command.define(entry)
     elseif rawget(_G, entry.name) ~= nil then
         errors.raise("a command may not be called '%s', which is a name in Lua", entry.name)
     end
-    entry.args, entry.options = entry.args or {}, table.move(entry.options or {}, 1, #(entry.options or {}), 1, {})
-    for _, option in ipairs(entry.changes and CHANGE_OPTIONS or {}) do
-        if not command.option(entry, option.name) then table.insert(entry.options, option) end
-    end
+    entry.args = entry.args or {}
+    entry.options = with_common(entry.options, entry.changes and not entry.keys and CHANGE_OPTIONS)
+    if entry.changes or entry.steps then entry.returns = with_common(entry.returns, STEP_FIELDS) end
     for _, parameters in ipairs { entry.args, entry.options, { entry.keys } } do
         for _, parameter in ipairs(parameters) do
             if not arguments.types[parameter.type] then

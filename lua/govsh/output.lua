@@ -57,7 +57,7 @@ end
 ---@param indent? integer
 function Output:text(text, indent)
     for line in (text:gsub("\n$", "") .. "\n"):gmatch "([^\n]*)\n" do
-        self:line(line ~= "" and (" "):rep(indent or 0) .. line or "")
+        self:line(line ~= "" and (" "):rep(indent or 0) .. line:gsub("\t", "    ") or "")
     end
 end
 

@@ -75,6 +75,7 @@ operator.
 govsh itself needs no `infer`: it works shapes out whenever they are asked for. Values that a later change adds have no
 entry, so run `infer` last. It makes a version, which `undo` takes back.]],
         example = "infer",
+        steps = true,
         returns = {
             { name = "values", type = "integer", help = "The values that nodes compute, outside functions." },
             { name = "full", type = "integer", help = "Those with every size known." },

@@ -243,6 +243,7 @@ without a name goes by its first output. In Lua the result is a list of nodes, w
             local model = history.model()
             return walkable(what and select_in(model, what).nodes or model.nodes)
         end,
+        lua_result = "Node[]|fun(): Node",
         show = show_nodes,
         json = nodes_as_json,
     },
