@@ -103,10 +103,8 @@ static int node_capture_list(lua_State *L) {
 }
 
 static int node_subgraphs(lua_State *L) {
-    const Node *node = self(L);
     Ids graphs = {0};
-    for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++)
-        for (size_t i = 0; attr_holds_graphs(attr) && i < attr->count; i++) vec_push(&graphs, attr->graphs[i]);
+    node_subgraph_ids(self(L), &graphs);
     return push_and_free(L, push_owner(L, 1), &graph_class, graphs);
 }
 

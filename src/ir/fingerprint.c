@@ -8,7 +8,7 @@ static uint64_t fingerprint_weight(const Weight *weight, WeightDetail detail) {
     return detail == WEIGHTS_BY_CONTENTS ? weight_hash(weight) : hash_pointer(0, weight->type);
 }
 
-static uint64_t fingerprint_attr(const Attr *attr, WeightDetail detail) {
+uint64_t fingerprint_attr(const Attr *attr, WeightDetail detail) {
     uint64_t hash = hash_pointer(hash_pointer(attr->count, attr->name), attr->reference);
     if (attr_holds_graphs(attr)) return hash;
     if (!attr_holds_weights(attr)) return attr->count ? hash_pointer(hash, attr->items) : hash;
@@ -32,23 +32,4 @@ uint64_t fingerprint_node(const Model *model, const Node *node, WeightDetail det
         if (weight) hash = hash_combine(hash + port, fingerprint_weight(weight, detail));
     }
     return hash;
-}
-
-void node_subgraph_ids(const Node *node, Ids *graphs) {
-    for (uint32_t i = 0; i < node->attr_count; i++) {
-        const Attr *attr = &node->attrs[i];
-        for (uint32_t k = 0; attr_holds_graphs(attr) && k < attr->count; k++) vec_push(graphs, attr->graphs[k]);
-    }
-}
-
-void graph_nodes_deep(const Model *model, GraphId graph, Ids *nodes) {
-    Ids own = graph_nodes(model, graph), subgraphs = {0};
-    for (size_t i = 0; i < own.count; i++) {
-        subgraphs.count = 0;
-        node_subgraph_ids(model_node(model, own.items[i]), &subgraphs);
-        for (size_t k = 0; k < subgraphs.count; k++) graph_nodes_deep(model, subgraphs.items[k], nodes);
-        vec_push(nodes, own.items[i]);
-    }
-    vec_free(&own);
-    vec_free(&subgraphs);
 }

@@ -16,12 +16,8 @@ static inline uint64_t hash_pointer(uint64_t hash, const void *interned) {
 typedef enum { WEIGHTS_BY_TYPE, WEIGHTS_BY_CONTENTS } WeightDetail;
 
 uint64_t fingerprint_operator(const Node *node);
+uint64_t fingerprint_attr(const Attr *attr, WeightDetail detail);
 /* The operator, its attributes but for the insides of subgraphs, and the constants that it reads. */
 uint64_t fingerprint_node(const Model *model, const Node *node, WeightDetail detail);
 /* An initializer, be it a constant or a default, or the `value` of a Constant node; otherwise NULL. */
 const Weight *stored_weight(const Model *model, ValueId value);
-
-/* Appends the graph's nodes in running order, each after the nodes of its subgraphs. */
-void graph_nodes_deep(const Model *model, GraphId graph, Ids *nodes);
-/* Appends the graphs in its attributes. */
-void node_subgraph_ids(const Node *node, Ids *graphs);

@@ -149,6 +149,9 @@ const KeySet *model_nodes_named(const Model *model, Name name);
 /* The graph's own nodes, each after all that it reads or captures, otherwise in their places. The caller frees the
  * list. Nodes on a cycle are listed too, so one of them then precedes its producer. */
 Ids graph_nodes(const Model *model, GraphId graph);
+typedef enum { OWNER_FIRST, OWNER_LAST } OwnerPlace;
+/* Appends them in that order, each before or after the nodes of its subgraphs. */
+void graph_nodes_deep(const Model *model, GraphId graph, OwnerPlace place, Ids *all);
 /* All nodes in that order: the main graph's, each followed by those of its subgraphs, then the functions'. */
 Ids model_nodes(const Model *model);
 /* Its values that have a weight, by id. The caller frees the list. */
@@ -176,6 +179,8 @@ const Attr *node_attr(const Node *node, const char *name);
 /* Whether it is this operator of the default domain. */
 bool node_is(const Node *node, const char *op);
 bool node_has_subgraphs(const Node *node);
+/* Appends the graphs in its attributes. */
+void node_subgraph_ids(const Node *node, Ids *graphs);
 /* The local function that it calls, or 0. */
 GraphId node_callee(const Model *model, const Node *node);
 /* Appends, once each, the values that its subgraphs read from outside. */

@@ -110,21 +110,27 @@ Ids graph_nodes(const Model *model, GraphId graph) {
     return sorted;
 }
 
-static void add_nodes_deep(const Model *model, GraphId graph, Ids *all) {
-    Ids nodes = graph_nodes(model, graph);
+void node_subgraph_ids(const Node *node, Ids *graphs) {
+    for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++)
+        for (size_t i = 0; attr_holds_graphs(attr) && i < attr->count; i++) vec_push(graphs, attr->graphs[i]);
+}
+
+void graph_nodes_deep(const Model *model, GraphId graph, OwnerPlace place, Ids *all) {
+    Ids nodes = graph_nodes(model, graph), subgraphs = {0};
     for (size_t i = 0; i < nodes.count; i++) {
-        const Node *node = model_node(model, nodes.items[i]);
-        vec_push(all, node->id);
-        for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++)
-            for (size_t k = 0; attr_holds_graphs(attr) && k < attr->count; k++)
-                add_nodes_deep(model, attr->graphs[k], all);
+        subgraphs.count = 0;
+        node_subgraph_ids(model_node(model, nodes.items[i]), &subgraphs);
+        if (place == OWNER_FIRST) vec_push(all, nodes.items[i]);
+        for (size_t k = 0; k < subgraphs.count; k++) graph_nodes_deep(model, subgraphs.items[k], place, all);
+        if (place == OWNER_LAST) vec_push(all, nodes.items[i]);
     }
     vec_free(&nodes);
+    vec_free(&subgraphs);
 }
 
 Ids model_nodes(const Model *model) {
     Ids all = {0};
     EACH_GRAPH (id, model)
-        if (model_graph(model, id)->role != GRAPH_SUB) add_nodes_deep(model, id, &all);
+        if (model_graph(model, id)->role != GRAPH_SUB) graph_nodes_deep(model, id, OWNER_FIRST, &all);
     return all;
 }

@@ -399,7 +399,7 @@ static void begin_half(Pairer *pairer, Side side, const Model *model) {
     pairer->pairing->graphs[side] = NEW_ARRAY(GraphId, (size_t)model->lineage->last_graph + 1);
     *half = (Half){model, .labels = NEW_ARRAY(uint64_t, node_limit), .ancestry = NEW_ARRAY(uint64_t, node_limit)};
     EACH_GRAPH (id, model) {
-        if (model_graph(model, id)->role != GRAPH_SUB) graph_nodes_deep(model, id, &half->order);
+        if (model_graph(model, id)->role != GRAPH_SUB) graph_nodes_deep(model, id, OWNER_LAST, &half->order);
     }
     for (size_t i = 0; i < half->order.count && !interrupted(); i++) {
         const Node *node = model_node(model, half->order.items[i]);

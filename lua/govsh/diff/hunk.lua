@@ -1,0 +1,218 @@
+-- One hunk as lines of text, with the nodes around it.
+
+local format = require "govsh.format"
+local words = require "govsh.picture.words"
+
+local hunks = {}
+
+local MOST_CONTEXT, MOST_PORTS, FEW_USES = 4, 16, 64
+
+---The longest start, up to a slash, that the names of most of these nodes share.
+---@param nodes Node[]
+---@return string
+function hunks.scope(nodes)
+    local counts, named, best = {}, 0, ""
+    for _, node in ipairs(nodes) do
+        local label, depth = node.label, 0
+        named = named + (label:find "./" and 1 or 0)
+        for stop in label:gmatch ".()/" do
+            local start = label:sub(1, stop)
+            counts[start], depth = (counts[start] or 0) + 1, depth + 1
+            if depth == MOST_PORTS then break end
+        end
+    end
+    for _, start in ipairs(format.keys(counts)) do
+        if counts[start] * 2 > named and #start > #best then best = start end
+    end
+    return best
+end
+
+---@param nodes Node[]
+---@return string
+local function operator_list(nodes)
+    local ops, seen = {}, { Constant = #nodes > 1 }
+    for _, node in ipairs(nodes) do
+        ops[#ops + 1], seen[node.op] = not seen[node.op] and node.op or nil, true
+    end
+    return format.list(ops, 3)
+end
+
+---A few words for a hunk that no rule is known for.
+---@param hunk Hunk
+---@return string
+function hunks.summary(hunk)
+    local removed, added = operator_list(hunk.removed), operator_list(hunk.added)
+    if removed ~= "" and added ~= "" then return removed .. " → " .. added end
+    if removed ~= "" or added ~= "" then return removed ~= "" and removed .. " removed" or added .. " added" end
+    return #hunk.changed > 0 and operator_list(hunk.changed) .. " changed" or "weights of " .. operator_list(hunk.reweighted)
+end
+
+---@param hunk Hunk
+---@return boolean dull It is one Constant node that came or went.
+function hunks.only_constants(hunk)
+    local node = hunk.removed[1] or hunk.added[1]
+    return hunk.removed.count + hunk.added.count == 1 and #hunk.changed + #hunk.reweighted == 0 and node.op == "Constant"
+end
+
+---@class HunkWriter
+---@field scope string Names in it are written as "./NAME".
+---@field lines {mark: string, text: string, node?: string}[]
+---@field inlined table<Value, true> Constants whose elements stand in the line that reads them.
+local Writer = {}
+Writer.__index = Writer
+
+function Writer:name(value)
+    local name = value and value.name or '""'
+    return #self.scope > 0 and name:sub(1, #self.scope) == self.scope and "./" .. name:sub(#self.scope + 1) or name
+end
+
+function Writer:operand(value)
+    local tensor = value and not value.is_input and words.stored(value)
+    if not tensor then return self:name(value) end
+    local text, written_out = words.tensor(tensor, true)
+    self.inlined[value] = written_out or nil
+    return written_out and text or self:name(value) .. ":" .. text
+end
+
+function Writer:ports(values, spell)
+    local texts = {}
+    for port = 1, math.min(#values, MOST_PORTS) do
+        texts[port] = spell(self, values[port])
+    end
+    return table.concat(texts, ", ") .. (#values > MOST_PORTS and (", … %d in all"):format(#values) or "")
+end
+
+---@param node Node
+---@return string
+function Writer:node(node)
+    local attributes = {}
+    for index, name in ipairs(format.keys(node.attr_specs)) do
+        attributes[index] = name .. "=" .. words.attribute(node, name, true)
+    end
+    return ("%s = %s%s(%s)"):format(self:ports(node.outputs, self.name), words.operator(node),
+        #attributes > 0 and "<" .. table.concat(attributes, ", ") .. ">" or "", self:ports(node.inputs, self.operand))
+end
+
+function Writer:add(mark, text, node)
+    self.lines[#self.lines + 1] = { mark = mark, text = text, node = node and node.label }
+end
+
+---@param mark string
+---@param nodes {count: integer, [integer]: Node}
+function Writer:add_nodes(mark, nodes)
+    local texts = {}
+    for index, node in ipairs(nodes) do
+        texts[index] = self:node(node)
+    end
+    for index, node in ipairs(nodes) do
+        if not (node.op == "Constant" and self.inlined[node.outputs[1]]) then self:add(mark, texts[index], node) end
+    end
+    if nodes.count > #nodes then self:add(mark, ("… and %s more"):format(format.count(nodes.count - #nodes))) end
+end
+
+local function attribute_text(node, name)
+    return node.attr_specs[name] and words.attribute(node, name, true) or "absent"
+end
+
+---@param change Change
+---@param node Node
+function Writer:add_changed(change, node)
+    local old = assert(change.comparison:earlier(node))
+    local function detail(what, was, is)
+        self:add("detail", ("%s: %s → %s"):format(what, was, was == is and "another of the same type or name" or is))
+    end
+    self:add("changed", self:node(node), node)
+    if words.operator(old) ~= words.operator(node) then detail("operator", words.operator(old), words.operator(node)) end
+    if old.overload ~= node.overload then detail("overload", old.overload or "absent", node.overload or "absent") end
+    for _, name in ipairs(format.keys(change.comparison:changed_attributes(node))) do
+        detail(name, attribute_text(old, name), attribute_text(node, name))
+    end
+    local were, are, ports = old.inputs, node.inputs, format.keys(change:changed_inputs(node))
+    for index = 1, math.min(#ports, MOST_PORTS) do
+        local was, is = were[ports[index]], are[ports[index]]
+        detail("input " .. ports[index], was and self:operand(was) or "absent", is and self:operand(is) or "absent")
+    end
+    were, are = old.outputs, node.outputs
+    for port = 1, math.min(math.max(#were, #are), MOST_PORTS) do
+        local was, is = were[port] or nil, are[port] or nil
+        if (was or is) and not (was and is and change.comparison:later(was) == is) then
+            detail("output " .. port, was and self:name(was) or "absent", is and self:name(is) or "absent")
+        end
+    end
+end
+
+---The values that removed nodes gave, and that are now weights.
+---@param change Change
+---@param hunk Hunk
+---@return Value[]
+function hunks.folded_values(change, hunk)
+    local values = {}
+    for _, node in ipairs(hunk.removed) do
+        for _, output in ipairs(node.outputs) do
+            local later = output and change.comparison:later(output)
+            values[#values + 1] = later and later.weight and later or nil
+        end
+    end
+    return values
+end
+
+---@param change Change
+---@param hunk Hunk
+---@param side "inputs"|"outputs"
+---@return Node[] neighbours Of the later model.
+local function context(change, hunk, side)
+    local before, after = change:nodes_of(hunk)
+    local found, seen = {}, {}
+    for _, node in ipairs(after) do
+        seen[node] = true
+    end
+    local function meet(value)
+        for _, node in ipairs(side == "inputs" and { value.producer } or value.use_count <= FEW_USES and value.users or {}) do
+            if not seen[node] and #found < MOST_CONTEXT and node.op ~= "Constant" then found[#found + 1] = node end
+            seen[node] = true
+        end
+    end
+    for _, nodes in ipairs { after, before } do
+        for _, node in ipairs(nodes) do
+            for port, value in ipairs(node[side]) do
+                if port > MOST_PORTS then break end
+                value = value and nodes == before and change.comparison:later(value) or nodes == after and value
+                if value then meet(value) end
+            end
+        end
+    end
+    return found
+end
+
+---@param change Change
+---@param hunk Hunk
+---@return {mark: string, text: string, node?: string}[] lines
+---@return string scope
+function hunks.lines(change, hunk)
+    local before, after = change:nodes_of(hunk)
+    local scope = hunks.scope(table.move(after, 1, #after, #before + 1, before))
+    local writer = setmetatable({ scope = scope, lines = {}, inlined = {} }, Writer)
+    local above, shown = context(change, hunk, "inputs"), {}
+    for _, node in ipairs(above) do
+        shown[node] = true
+        writer:add("context", writer:node(node), node)
+    end
+    writer.inlined = {}
+    writer:add_nodes("removed", hunk.removed)
+    for _, value in ipairs(hunks.folded_values(change, hunk)) do
+        writer:add("added", ("%s = %s"):format(writer:name(value), words.tensor(value.weight, true)))
+    end
+    writer:add_nodes("added", hunk.added)
+    for _, nodes in ipairs { hunk.changed, hunk.reweighted } do
+        for _, node in ipairs(nodes) do
+            writer:add_changed(change, node)
+        end
+        if nodes.count > #nodes then writer:add("changed", ("… and %s more"):format(format.count(nodes.count - #nodes))) end
+    end
+    for _, node in ipairs(context(change, hunk, "outputs")) do
+        if not shown[node] then writer:add("context", writer:node(node), node) end
+    end
+    return writer.lines, scope
+end
+
+return hunks

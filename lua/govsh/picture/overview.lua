@@ -1,0 +1,129 @@
+-- The scene of one model, or of a part of it.
+
+local columns = require "govsh.picture.columns"
+local errors = require "govsh.errors"
+local fold = require "govsh.picture.fold"
+local format = require "govsh.format"
+local look = require "govsh.picture.look"
+local quoting = require "govsh.words"
+
+local overview = {}
+
+local MOST_FUNCTIONS = 6
+
+---@class OverviewRequest
+---@field title string
+---@field nodes? Node[] Only these.
+---@field highlighted? Node[]
+---@field inside? string
+---@field boxes? integer
+---@field details? boolean
+---@field numbers? Numbers
+---@field names? boolean Give each box the names of all the nodes that it stands for.
+
+---@param request OverviewRequest
+---@return FoldOptions
+local function fold_options(request)
+    local options = { boxes = request.boxes or look.boxes, inside = request.inside }
+    local is_small_part = request.nodes and #request.nodes <= options.boxes
+    options.details = (request.details or request.details == nil and is_small_part) and "show" or "inline"
+    options.distinction = request.numbers and request.numbers.distinction
+    options.marks = request.highlighted and {}
+    for _, node in ipairs(request.highlighted or {}) do
+        options.marks[node.id] = "highlighted"
+    end
+    return options
+end
+
+---What was left out, and how to see it.
+---@param foldings Folding[]
+---@return string[]
+function overview.notes(foldings)
+    local counts, example, notes = { folded = 0, repeats = 0, shape = 0, constant = 0 }, nil, {}
+    for _, folding in ipairs(foldings) do
+        for key, count in pairs(folding.counts) do
+            counts[key] = counts[key] + count
+        end
+    end
+    example = foldings[1].example
+    if counts.repeats > 0 then notes[1] = "A block marked ×N is drawn once and stands for N copies." end
+    if counts.folded > 0 then
+        notes[#notes + 1] = ("%s folded; open %sall with boxes=%d."):format(
+            format.plural(counts.folded, "box is", "boxes are"),
+            example and ("one with inside=%s, or "):format(quoting.quote(example)) or "", #foldings[1].outline.role)
+    end
+    local hidden = { counts.shape > 0 and format.count(counts.shape) .. " that compute shapes" or nil }
+    hidden[#hidden + 1] = counts.constant > 0 and format.count(counts.constant) .. " that read only constants" or nil
+    if #hidden > 0 then
+        notes[#notes + 1] = ("Nodes written into the boxes that read them: %s; details=true draws them."):format(
+            table.concat(hidden, ", "))
+    end
+    return notes
+end
+
+---@param folding Folding
+local function add_names(folding)
+    local MOST_NAMES = 20000
+    for item = 1, math.min(#folding.outline.role, MOST_NAMES) do
+        local box = folding.outline.op[item] and folding.box_of[item]
+        if box then
+            box.holds = box.holds or {}
+            table.insert(box.holds, folding.model:node(folding.outline.id[item]).label)
+        end
+    end
+end
+
+---The local functions that the picture's nodes call, and that those call in turn.
+---@param foldings Folding[] It grows as they are drawn.
+---@return fun(): Graph?
+local function callees(foldings)
+    local seen = {}
+    return coroutine.wrap(function()
+        for _, folding in ipairs(foldings) do
+            for _, box in ipairs(folding.diagram.boxes) do
+                local callee = box.node and box.node.callee
+                if callee and not seen[callee] then
+                    seen[callee] = true
+                    coroutine.yield(callee)
+                end
+            end
+        end
+    end)
+end
+
+---@param model Model
+---@param request OverviewRequest
+---@return string
+local function subtitle(model, request)
+    local parts = { format.plural(model.node_count, "node") }
+    if request.nodes then parts[1] = format.count(#request.nodes) .. " of " .. parts[1] end
+    if request.inside then parts[1] = "inside " .. request.inside end
+    parts[#parts + 1] = request.highlighted and format.count(#request.highlighted) .. " highlighted"
+    parts[#parts + 1] = model.opset and "opset " .. model.opset
+    parts[#parts + 1] = request.numbers and request.numbers.summary
+    return table.concat(parts, "  ·  ")
+end
+
+---@param model Model
+---@param request OverviewRequest
+---@return Scene
+function overview.scene(model, request)
+    if request.nodes and #request.nodes == 0 then errors.raise "the selection has no nodes to draw" end
+    local options = fold_options(request)
+    local foldings, headings = { fold.diagram(model, request.nodes or model.graph, options) }, {}
+    options.inside, options.boxes = nil, options.boxes // 2
+    for callee in callees(foldings) do
+        if #foldings > MOST_FUNCTIONS or request.numbers then break end
+        foldings[#foldings + 1] = fold.diagram(model, callee, options)
+        headings[#foldings] = "function " .. callee.name
+    end
+    local scene = { title = request.title, subtitle = subtitle(model, request), cards = {}, notes = overview.notes(foldings) }
+    if request.numbers then scene.scale = request.numbers.paint(foldings[1]) end
+    for index, folding in ipairs(foldings) do
+        if request.names then add_names(folding) end
+        scene.cards[index] = { heading = headings[index], framed = index > 1, diagrams = columns.split(folding.diagram, true) }
+    end
+    return scene
+end
+
+return overview

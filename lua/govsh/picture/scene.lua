@@ -1,0 +1,92 @@
+-- A scene is a picture as plain data. All of its text is raw: escaping is for govsh.picture.graphviz.
+
+---@class Scene
+---@field title? string
+---@field subtitle? string
+---@field cards Card[]
+---@field notes? string[] Small print.
+---@field scale? {title: string, labels: string[]} What the heat colours mean, from least to most.
+
+---@class Card Diagrams side by side, or a table.
+---@field heading? string
+---@field caption? string
+---@field framed? boolean
+---@field diagrams? Diagram[]
+---@field rows? (string|Line)[][]
+
+---@class Diagram
+---@field heading? string
+---@field boxes Box[]
+---@field arrows Arrow[]
+
+---@class Line
+---@field text string
+---@field mark? string It is set in bold, in this mark's colour.
+
+---@class Box
+---@field title string
+---@field lines? (string|Line)[]
+---@field type? string Of what it gives.
+---@field form? "node"|"folded"|"port"|"border"|"stub" By default a node.
+---@field kind? string A key of the theme's `kinds`.
+---@field mix? table<string, integer> Of a folded box: its nodes, by kind.
+---@field mark? "removed"|"added"|"changed"|"highlighted"|"context"
+---@field heat? number From 0 to 1, in place of the kind's colour.
+---@field tooltip? string
+---@field frame? Frame
+---@field node? Node What it stands for, if that is one node.
+---@field value? Value What it stands for, if that is one value.
+---@field is_sink? boolean That value leaves the diagram.
+---@field holds? string[] Of a folded box or a repeat, where asked for: the names of all that it stands for.
+
+---@class Frame
+---@field title string
+---@field parent? Frame
+---@field strong? boolean It stands for several copies, or is a subgraph.
+---@field tooltip? string
+
+---@class Arrow
+---@field from Box
+---@field to Box
+---@field label? string
+---@field mark? "removed"|"added"|"context"
+
+local scene = {}
+
+---@class Expression: Box A box with those that it reads. One table met twice is one box.
+---@field inputs? Expression[]
+
+---@param roots Expression[]
+---@param heading? string
+---@return Diagram
+function scene.of_expressions(roots, heading)
+    local diagram, met = { heading = heading, boxes = {}, arrows = {} }, {}
+    local function visit(expression)
+        if met[expression] then return end
+        met[expression] = true
+        for _, input in ipairs(expression.inputs or {}) do
+            visit(input)
+            table.insert(diagram.arrows, { from = input, to = expression })
+        end
+        table.insert(diagram.boxes, expression)
+    end
+    for _, root in ipairs(roots) do
+        visit(root)
+    end
+    return diagram
+end
+
+---Calls `visit` with every box of a scene.
+---@param whole Scene
+---@param visit fun(box: Box)
+function scene.each_box(whole, visit)
+    for _, card in ipairs(whole.cards) do
+        for _, diagram in ipairs(card.diagrams or {}) do
+            for _, box in ipairs(diagram.boxes) do
+                visit(box)
+            end
+        end
+    end
+end
+
+return scene

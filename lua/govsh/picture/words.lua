@@ -1,0 +1,104 @@
+-- Attributes, constants and types in few words, for pictures and diffs.
+
+local core = require "govsh.core.model"
+local look = require "govsh.picture.look"
+local tensors = require "govsh.core.tensor"
+
+local words = {}
+
+---@param number number
+---@param exact? boolean With as many digits as tell one float from the next.
+---@return string
+local function number_text(number, exact)
+    if number == math.maxinteger then return "max" end
+    if math.type(number) == "integer" then return tostring(number) end
+    if number ~= number then return "nan" end
+    if not exact then return ("%.5g"):format(number) end
+    local single = math.abs(number) < 3.5e38 and string.unpack("f", string.pack("f", number)) == number
+    for digits = 6, 16 do
+        local text = ("%." .. digits .. "g"):format(number)
+        local read = tonumber(text) or number
+        if read == number or single and string.pack("f", read) == string.pack("f", number) then return text end
+    end
+    return ("%.17g"):format(number)
+end
+
+---@param shape Size[]
+---@return string
+function words.shape(shape)
+    return "[" .. table.concat(shape, ","):gsub("%?%d+", "?") .. "]"
+end
+
+---@param value Value
+---@return string? type Absent where nothing is known.
+function words.type(value)
+    local kind = value.type
+    if kind.kind == "unknown" or kind.kind == "tensor" and not kind.shape then kind = value.declared or kind end
+    if kind.kind ~= "tensor" then return kind.kind ~= "unknown" and tostring(kind) or nil end
+    if not kind.shape then return kind.dtype end
+    return (kind.dtype or "?") .. (#kind.shape > 0 and words.shape(kind.shape) or "")
+end
+
+---@param tensor Tensor
+---@return any[]? elements If there are few, and they can be read.
+local function few_elements(tensor)
+    if tensor.count > look.elements then return nil end
+    local readable, elements = pcall(tensor.list, tensor)
+    return readable and elements or nil
+end
+
+---@param tensor Tensor
+---@param exact? boolean
+---@return string text Its elements if they are few, otherwise its type.
+---@return boolean written_out
+function words.tensor(tensor, exact)
+    local elements = few_elements(tensor)
+    if not elements then return tensor.dtype .. words.shape(tensor.shape), false end
+    return words.data(tensor.rank == 0 and elements[1] or elements, exact), true
+end
+
+---An attribute's value, or anything in it.
+---@param data any
+---@param exact? boolean
+---@return string
+function words.data(data, exact)
+    local MOST_ITEMS = 16
+    if type(data) == "number" then return number_text(data, exact) end
+    if type(data) == "string" then return '"' .. data .. '"' end
+    if core.kind(data) == "tensor" then return (words.tensor(data, exact)) end
+    if core.kind(data) == "graph" then return ("graph of %d"):format(data.node_count) end
+    if type(data) ~= "table" or data.kind and not data.reference then return tostring(data) end
+    if data.reference then return "@" .. data.reference end
+    local items = {}
+    for i = 1, math.min(#data, MOST_ITEMS) do
+        items[i] = words.data(data[i], exact)
+    end
+    return ("[%s%s]"):format(table.concat(items, ","), #data > MOST_ITEMS and (",… %d in all"):format(#data) or "")
+end
+
+---@param node Node
+---@param name string
+---@param exact? boolean
+---@return string
+function words.attribute(node, name, exact)
+    local spec = node.attr_specs[name]
+    if spec.reference then return "@" .. spec.reference end
+    local dtype = (name == "to" or name == "dtype") and spec.kind == "int" and tensors.dtype(spec.value)
+    return dtype and dtype.name or words.data(spec.value, exact)
+end
+
+---@param node Node
+---@return string operator With its domain, unless that is the default one.
+function words.operator(node)
+    return node.domain == "" and node.op or node.domain .. "." .. node.op
+end
+
+---@param value Value
+---@return Tensor? tensor Of a constant, or of an input's default.
+function words.stored(value)
+    if value.weight or not value.is_constant then return value.weight end
+    local readable, tensor = pcall(function() return value.const end)
+    return readable and tensor or nil
+end
+
+return words
