@@ -1,6 +1,7 @@
 -- What govsh does with its command line.
 
 local command = require "govsh.command"
+local display = require "govsh.core.display"
 local errors = require "govsh.errors"
 local format = require "govsh.format"
 local guard = require "govsh.shell.guard"
@@ -56,6 +57,15 @@ local function run_input()
     return lines.run(read_piped_line() or "", read_piped_line, "standard input")
 end
 
+-- Scripts print the names in a model, which must not control the terminal. io.write stays as it is.
+local function print_as_text(...)
+    local texts = table.pack(...)
+    for index = 1, texts.n do
+        texts[index] = tostring(texts[index]):gsub("[^\t\n]+", display.escape)
+    end
+    io.stdout:write(table.concat(texts, "\t"), "\n"):flush()
+end
+
 ---Makes each member of `gov` a global too, or stops doing so.
 local function share_globals(shared)
     setmetatable(_G, shared and { __index = require "govsh" } or nil)
@@ -98,6 +108,7 @@ local function run(argv)
     local has_work = #parsed.actions > 0 or parsed.script
     local reads_input = parsed.flags["-i"] or not has_work
     local at_prompt = reads_input and system.terminal "stdin" ~= nil
+    if system.terminal "stdout" then _G.print = print_as_text end
     share_globals(true)
     for _, step in ipairs(plan(parsed, argv, at_prompt)) do
         local status = guard.run(step)

@@ -16,12 +16,16 @@ static atomic_long allocations_until_failure;
 __attribute__((constructor)) static void prepare(void) {
     const char *failing = getenv("GOVSH_FAIL_ALLOCATION");
     allocations_until_failure = failing ? strtol(failing, NULL, 10) : 0;
-    reserve = malloc(RESERVE_BYTES);
+    mem_refill_reserve();
 }
 
 static bool must_fail(void) {
     return atomic_load_explicit(&allocations_until_failure, memory_order_relaxed) > 0 &&
            atomic_fetch_sub(&allocations_until_failure, 1) == 1;
+}
+
+void mem_refill_reserve(void) {
+    if (!reserve) reserve = malloc(RESERVE_BYTES);
 }
 
 static void spend_reserve(void) {

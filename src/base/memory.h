@@ -19,6 +19,9 @@ void *mem_copy(const void *block, size_t size) __attribute__((returns_nonnull, m
 #define NEW(Type) ((Type *)mem_alloc(1, sizeof(Type)))
 #define NEW_ARRAY(Type, count) ((Type *)mem_alloc(count, sizeof(Type)))
 
+/* For when the work has unwound, so that the next shortage is survived too. */
+void mem_refill_reserve(void);
+
 /* Not zeroed. NULL with an ERROR_LIMIT when there is no room. */
 void *mem_try_alloc(size_t count, size_t size, Error *error);
 

@@ -91,12 +91,27 @@ static int run_command_line(lua_State *L) {
     return 1;
 }
 
+// For tests: GOVSH_FAIL_LUA_ALLOCATION=N refuses the Nth growth, and the retry that Lua makes after collecting garbage.
+static void *allocate_or_fail(void *countdown, void *block, size_t old_size, size_t size) {
+    long *left = countdown;
+    if (size == 0) {
+        free(block);
+        return NULL;
+    }
+    bool grows = !block || size > old_size;
+    if (grows && --*left <= 0 && *left >= -1) return NULL;
+    return realloc(block, size);
+}
+
 int host_run(const Host *host, int argc, char **argv) {
     lua_State *L = luaL_newstate();
     if (!L) {
         fputs("govsh: out of memory\n", stderr);
         return STATUS_ERROR;
     }
+    const char *failing = getenv("GOVSH_FAIL_LUA_ALLOCATION");
+    long countdown = failing ? strtol(failing, NULL, 10) : 0;
+    if (countdown > 0) lua_setallocf(L, allocate_or_fail, &countdown);
     lua_pushcfunction(L, run_command_line);
     lua_pushlightuserdata(L, (void *)host);
     lua_pushinteger(L, argc);
@@ -108,5 +123,9 @@ int host_run(const Host *host, int argc, char **argv) {
         fprintf(stderr, "govsh: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "failed to start");
     signals_remove();
     lua_close(L);
+    if (status != STATUS_ERROR && (fflush(stdout) != 0 || ferror(stdout))) {
+        fputs("error: cannot write to standard output\n", stderr);
+        return STATUS_ERROR;
+    }
     return status;
 }

@@ -1,6 +1,7 @@
 // govsh.core.system: what Lua's own library lacks of the operating system.
 #include "base/child.h"
 #include "base/interrupt.h"
+#include "base/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -163,6 +164,7 @@ static int system_interrupted(lua_State *L) {
 static int system_resume(lua_State *L) {
     lua_pushstring(L, interrupted() ? interrupt_reason() : NULL);
     interrupt_clear();
+    mem_refill_reserve();
     return 1;
 }
 

@@ -100,6 +100,9 @@ static void open_history(const char *path) {
     if (file < 0) return;
     close(file);
     editor.history_path = name_of(path);
+    /* With a time before each entry, Readline reads an entry of several lines back as one. */
+    history_comment_char = '#';
+    history_write_timestamps = 1;
     read_history(path);
     if (history_length > 2 * HISTORY_LINES) history_truncate_file(path, HISTORY_LINES);
 }

@@ -47,6 +47,8 @@ missing, the graph can still be looked at. A faulty graph opens too, and `check`
     run = function(file)
         local path = model_in(file)
         local model = require("govsh.core.onnx").load(path)
+        local prompt = package.loaded["govsh.shell.prompt"]
+        if prompt and not prompt.may_discard "a second `open` drops it" then error("nothing was opened", 0) end
         require("govsh.history").start(model, path)
         warn_of_unreadable_weights(model)
         return { path = path, opset = model.opset, nodes = model.node_count, bytes = file_size(path) }

@@ -183,6 +183,7 @@ which is status 1 if nothing catches it. `govsh MODEL SCRIPT.lua ARG...` runs a 
 With --json each command prints one line: an object with `command` and the fields that its help lists. A failure gives
 `error` and `status`. A node or a value is its name, and NaN and the infinities are strings.
 
+On a terminal `print` shows control characters as text, since a model's names may hold any; `io.write` does not.
 `man govsh-lua` describes models, nodes, values and tensors.]],
         },
     },

@@ -11,7 +11,7 @@ local function size_chooser(options, data)
     local inputs = package.loaded["govsh.inputs"]
     return function(name, input, axis)
         name = name or ("%s[%d]"):format(input.name, axis)
-        local size = options[name] or inputs and inputs.fixed.sizes[name]
+        local size = options[name] or inputs and inputs.sizes()[name]
         if math.type(size) ~= "integer" then
             size = axis == 0 and ASSUMED_BATCH or ASSUMED_SIZE
             table.insert(data.assumed, name)
@@ -47,7 +47,8 @@ local function top(what, options)
     local columns = { require("govsh.core.survey").costs(model, nodes, size_chooser(options, data)) }
     for name in pairs(options) do
         if name ~= "by" and name ~= "count" and not data.sizes[name] then
-            errors.raise("top: the inputs have no size named '%s'%s", name, suggest.hint(name, data.sizes))
+            local hint = suggest.hint(name, data.sizes, suggest.hint(name, { "by", "count" }))
+            errors.raise("top: '%s' is no option, and no size that the inputs leave open%s", name, hint)
         end
     end
     local rows, operators, of_op = {}, {}, {}

@@ -209,7 +209,7 @@ local function candidates(line)
         if name:sub(1, #first) == first then return first, nil, commands, false end
     end
     local path = typed:match "[%a_][%w_.:%[%]]*$" or ""
-    return path, nil, in_lua(path), true
+    return path, nil, typed:find("^[.:]", #typed - #path) and {} or in_lua(path), true
 end
 
 local function spell(text, quote)

@@ -39,20 +39,24 @@ local function command_statement(entry, text, at)
     return { run = run, rest = rest, command = entry.name }
 end
 
+-- An expression or a statement; or else why it is neither, and whether it merely ends too soon.
 local function compile(source)
-    local chunk = load("return " .. source, "=lua", "t")
+    local chunk, as_expression = load("return " .. source, "=lua", "t")
     if chunk then return chunk end
-    return load(source, "=lua", "t")
+    local statement, problem = load(source, "=lua", "t")
+    if statement then return statement end
+    if tostring(problem):find "<eof>$" then return nil, problem, true end
+    if tostring(as_expression):find "<eof>$" then return nil, as_expression, true end
+    return nil, problem, false
 end
 
 -- Takes as many lines as Lua needs to make a whole statement.
-local function lua_statement(text, at)
-    local stop = at - 1
+local function lua_statement(text, at, tried)
+    local stop = at + tried - 1
     while true do
         stop = text:find("\n", stop + 1, true) or #text + 1
-        local chunk, problem = compile(text:sub(at, stop - 1))
+        local chunk, problem, unfinished = compile(text:sub(at, stop - 1))
         if chunk then return { run = function() printer.values(chunk()) end, rest = stop + 1 } end
-        local unfinished = tostring(problem):find "<eof>$" ~= nil
         if not unfinished or stop > #text then return failing(problem, stop + 1, unfinished) end
     end
 end
@@ -66,15 +70,16 @@ end
 
 ---@param text string
 ---@param at integer where a statement starts
+---@param tried? integer how many bytes from there are known to be too few
 ---@return govsh.Statement
-function lines.parse(text, at)
+function lines.parse(text, at, tried)
     local word = prompt_form.first_word(text, at)
     if command.table[word] then return command_statement(command.table[word], text, at) end
     if word and is_unknown(word, text, at) then
         local hint = suggest.hint(word, command.table, "; `help` lists the commands")
         return failing(("no command '%s'%s"):format(word, hint), text:match("^[^\n]*()", at))
     end
-    return lua_statement(text, at)
+    return lua_statement(text, at, tried or 0)
 end
 
 -- `#` starts a comment, except where it is Lua's length operator, as in `#list`.
@@ -86,29 +91,42 @@ local function skip_blanks(text, at)
     end
 end
 
+---Whether the text ends in the middle of a statement.
+---@param text string
+---@return boolean
+function lines.is_unfinished(text)
+    local at = skip_blanks(text, 1)
+    while at <= #text do
+        local statement = lines.parse(text, at)
+        if statement.unfinished then return true end
+        at = skip_blanks(text, statement.rest)
+    end
+    return false
+end
+
 ---Runs statements until one fails or the input ends.
 ---@param text string
----@param more? fun(unfinished: boolean): string|false|nil gives the next line when the text runs out; false gives up
+---@param more? fun(): string? gives the next line when the text runs out
 ---@param source? string what to call the input, where failures are to give their line
 ---@return integer status
 function lines.run(text, more, source)
-    local at, line = 1, 1
+    local at, line, tried = 1, 1, 0
     local function advance(to)
         line, at = line + select(2, text:sub(at, to - 1):gsub("\n", "")), to
     end
     while true do
         advance(skip_blanks(text, at))
-        local statement = at <= #text and lines.parse(text, at) or nil
-        local next_line
-        if more and (not statement or statement.unfinished) then next_line = more(statement ~= nil) end
-        if next_line == false then return errors.INTERRUPTED end
+        local statement = at <= #text and lines.parse(text, at, tried) or nil
+        local next_line = more and (not statement or statement.unfinished) and more()
         if next_line then
+            tried = statement and #text - at + 2 or 0
             text, at = text:sub(at) .. "\n" .. next_line, 1
         elseif statement then
             local place = source and ("%s, line %d: "):format(source, line)
             local status = guard.run(statement.run, { place = place, command = statement.command })
             if status ~= 0 then return status end
             advance(statement.rest)
+            tried = 0
         else
             return 0
         end

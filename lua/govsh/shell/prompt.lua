@@ -33,12 +33,18 @@ function prompt.run_startup_file()
 end
 
 ---With unsaved changes it says so, and agrees only when asked again at once.
+---@param again string how to ask again, and what that does
 ---@return boolean
-function prompt.may_leave()
+function prompt.may_discard(again)
     if not printer.at_prompt or not history.has_unsaved_changes() or warned_at == lines_read - 1 then return true end
     warned_at = lines_read
-    message.warn("%s is not saved; `save FILE` keeps it, and a second `quit` or Ctrl-D leaves", history.version().name)
+    message.warn("%s is not saved; `save FILE` keeps it, and %s", history.version().name, again)
     return false
+end
+
+---@return boolean
+function prompt.may_leave()
+    return prompt.may_discard "a second `quit` or Ctrl-D leaves"
 end
 
 local function complete(line, start)
@@ -48,19 +54,21 @@ end
 local function read(text)
     -- Readline measures the prompt, and skips what lies between \1 and \2.
     if output.new("stdout").colour then text = "\1\27[1m\2" .. text .. "\1\27[0m\2" end
-    local line = editor.read(text .. " ", complete)
+    return editor.read(text .. " ", complete)
+end
+
+-- Whole statements, which the history keeps as one entry. False after Ctrl-C, and nil at the end of input.
+local function read_statements()
+    local label = history.is_open() and history.version().name or "govsh"
+    local text = read(label .. ">")
     lines_read = lines_read + 1
-    if line and line:find "%S" then editor.remember((line:gsub("\n+$", ""))) end
-    return line
-end
-
-local function label()
-    return history.is_open() and history.version().name or "govsh"
-end
-
-local function read_more(unfinished)
-    if not unfinished then return nil end
-    return read(("."):rep(#label()) .. ">")
+    while text and lines.is_unfinished(text) do
+        local more = read(("."):rep(#label) .. ">")
+        if more == nil then break end
+        text = more and text .. "\n" .. more
+    end
+    if text and text:find "%S" then editor.remember(text:match "^%s*(.*%S)") end
+    return text
 end
 
 ---@return integer status
@@ -69,14 +77,15 @@ function prompt.run()
     if folder and system.make_folder(folder, PRIVATE) then editor.open_history(folder .. "/history") end
     printer.at_prompt = true
     if not history.is_open() then message.note "`open FILE` opens a model, and `help` lists the commands." end
-    while true do
-        local line = read(label() .. ">")
-        if line then
-            guard.run(function() return lines.run(line, read_more) end)
-        elseif line == nil and prompt.may_leave() then
-            return 0
-        end
-    end
+    local ended = false
+    repeat
+        guard.run(function()
+            local text = read_statements()
+            ended = text == nil and prompt.may_leave()
+            return text and lines.run(text) or 0
+        end)
+    until ended
+    return 0
 end
 
 return prompt
