@@ -3,6 +3,7 @@
 #include "bind/bind.h"
 #include "infer/cost.h"
 #include "infer/infer.h"
+#include "ir/fingerprint.h"
 
 #include <string.h>
 

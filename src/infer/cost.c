@@ -1,6 +1,7 @@
 #include "infer/cost.h"
 
 #include "infer/infer.h"
+#include "ir/fingerprint.h"
 #include "ops/call.h"
 
 #include <math.h>
@@ -8,11 +9,6 @@
 void costing_free(Costing *costing) {
     map_free(&costing->sizes);
     map_free(&costing->counted);
-}
-
-const Weight *stored_weight(const Model *model, ValueId id) {
-    const Value *value = model_value(model, id);
-    return value->weight ? value->weight : value_weight(model, id);
 }
 
 static Size number_for(void *context, Size leaf) {
@@ -57,7 +53,7 @@ static double arithmetic(Costing *costing, const Node *node) {
 Cost node_cost(Costing *costing, const Node *node) {
     Cost cost = {.arithmetic = arithmetic(costing, node)};
     for (size_t port = 0; port < node->input_count; port++) {
-        const Weight *weight = node->inputs[port] ? stored_weight(costing->model, node->inputs[port]) : NULL;
+        const Weight *weight = stored_weight(costing->model, node->inputs[port]);
         if (weight && map_add(&costing->counted, node->inputs[port])) cost.weights += (double)weight_bytes(weight);
     }
     for (size_t port = 0; port < node->output_count && !node_is(node, "Constant"); port++) {

@@ -18,5 +18,3 @@ typedef struct {
 
 Cost node_cost(Costing *costing, const Node *node);
 void costing_free(Costing *costing);
-/* The weight that a value holds: an initializer's, be it a default, or a Constant's. */
-const Weight *stored_weight(const Model *model, ValueId value);

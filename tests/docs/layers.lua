@@ -3,7 +3,8 @@ local system = require "govsh.system"
 local tap = require "tap"
 
 local ORDER = {
-    "base", "tensor", "ir", "onnx", "ops", "infer", "eval", "compare", "rewrite", "prove", "bind", "shell", "draw",
+    "base", "tensor", "ir", "onnx", "ops", "infer", "eval", "compare", "rewrite", "prove", "scene", "bind", "shell",
+    "draw",
 }
 local HOMES = {
     ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/", ["^z3"] = "src/prove/solver/",
