@@ -1,0 +1,43 @@
+/* Judges two sides' results for one set of inputs, by the rounding noise that they themselves show. */
+#pragma once
+
+#include "compare/gap.h"
+#include "compare/run.h"
+#include "ir/pairing.h"
+
+/* From best to worst. */
+typedef enum {
+    OUTCOME_IDENTICAL,
+    OUTCOME_ROUNDING,
+    OUTCOME_TOLERATED, /* beyond rounding, within what the user allows */
+    OUTCOME_UNTOLD,    /* they differ, but overflow, an undefined result or sheer noise could be why */
+    OUTCOME_NOISIER,   /* within the second side's noise, which is far above the first's */
+    OUTCOME_DIFFERENT,
+} Outcome;
+
+typedef struct {
+    double rtol, atol; /* allows an error of atol + rtol * the tensor's largest magnitude */
+    bool approximate;  /* allows any error but a NaN or an infinity */
+    bool any_float;    /* the two sides' float types may differ */
+} Tolerance;
+
+typedef struct {
+    Outcome outcome;
+    Gap gap, noise;
+} Judgement;
+
+typedef struct {
+    const Task *tasks; /* by Side. A second side without a model is data from elsewhere. */
+    const Run *runs;   /* as declared; both succeeded */
+    Tolerance tolerance;
+    bool infinite_inputs;
+} Contest;
+
+/* Fills one judgement for each wanted value. False only when interrupted. */
+bool contest_judge(const Contest *contest, Judgement *judgements, Error *error);
+/* Whether the task's result rests on something undefined or unstable, so that another side may fail on it. */
+bool task_is_shaky(const Task *task, const Run *run);
+
+static inline bool tolerance_is_given(const Tolerance *tolerance) {
+    return tolerance->rtol > 0 || tolerance->atol > 0 || tolerance->approximate;
+}

@@ -1,0 +1,43 @@
+/* Makes up the elements of an input. */
+#pragma once
+
+#include "base/random.h"
+#include "compare/question.h"
+
+/* In the order in which they are tried, so that a costly model gets the most telling ones. */
+typedef enum {
+    STYLE_PLAIN,
+    STYLE_POSITIVE,
+    STYLE_WIDE,
+    STYLE_SMALL,
+    STYLE_TIES,
+    STYLE_ZEROS,
+    STYLE_NEGATIVE,
+    STYLE_CONSTANTS,
+    STYLE_NAN,
+    STYLE_TINY,
+    STYLE_LARGE,
+    STYLE_INFINITE,
+    STYLE_MIXED,
+    STYLE_LARGE_POSITIVE,
+    STYLE_COUNT
+} Style;
+
+const char *style_text(Style style);
+/* Whether real data might look like this. */
+bool style_is_ordinary(Style style);
+
+/* How narrowly integers are drawn, after a model has rejected freer ones. */
+typedef enum { CAUTION_NONE, CAUTION_SOME, CAUTION_MUCH, CAUTION_MOST } Caution;
+
+typedef struct {
+    const Question *question;
+    const Leaf *leaf;
+    Style style;
+    Caution caution;
+    int64_t bound;        /* of an index, under this trial's sizes; 0 if unknown */
+    const Tensor *around; /* a default that the elements are to stay near, or NULL */
+    Random random;
+} Filler;
+
+void fill_tensor(Filler *filler, Tensor *tensor);

@@ -1,0 +1,84 @@
+/* The widened run, which also follows what overflow and undefined results reach. */
+#include "compare/gap.h"
+#include "compare/run.h"
+
+enum { SPOILED = 1, UNDERFLOWED = 2, JUST_UNDERFLOWED = 4 };
+
+typedef struct {
+    Watch watch;
+    unsigned hazards;
+    Map marks;       /* by value */
+    unsigned nested; /* marks from inside the node that is running */
+} Lookout;
+
+static Census census_of(const Datum *data, size_t count) {
+    Census all = {0};
+    for (size_t i = 0; i < count; i++) {
+        Census one = datum_census(data[i]);
+        all.nan |= one.nan, all.infinite |= one.infinite, all.zero |= one.zero;
+        all.largest = MAX(all.largest, one.largest);
+    }
+    return all;
+}
+
+static bool overflows_integers(const EvalStep *step) {
+    const Tensor *out = step->outputs[0].tensor;
+    if (!out || (out->dtype != DT_INT32 && out->dtype != DT_INT64) || step->node->input_count != 2) return false;
+    bool product = node_is(step->node, "Mul");
+    if (!product && !node_among(step->node, "Add Sub")) return false;
+    double a = datum_census(step->inputs[0]).largest, b = datum_census(step->inputs[1]).largest;
+    return (product ? a * b : a + b) > dtype_traits(out->dtype)->highest;
+}
+
+static bool is_undefined(const EvalStep *step) {
+    static const char ordering[] = "MaxPool GlobalMaxPool MaxRoiPool ReduceMax ReduceMin ArgMax ArgMin TopK Hardmax "
+                                   "NonMaxSuppression Unique Sign DynamicQuantizeLinear";
+    if (step->undefined || overflows_integers(step)) return true;
+    return node_among(step->node, ordering) && census_of(step->inputs, step->node->input_count).nan;
+}
+
+static unsigned float_marks(const EvalStep *step, unsigned hazards, unsigned inherited, bool casts) {
+    const Node *node = step->node;
+    Census out = census_of(step->outputs, node->output_count);
+    if (out.zero && node_among(node, "Exp Sigmoid Softmax Softplus") && !datum_census(step->inputs[0]).infinite)
+        return UNDERFLOWED | JUST_UNDERFLOWED;
+    if (inherited & JUST_UNDERFLOWED && node_among(node, "ArgMax ArgMin TopK Greater Less Equal Sign")) return SPOILED;
+    if (!out.nan && !out.infinite) return 0;
+    Census in = census_of(step->inputs, node->input_count);
+    if (in.nan) return 0;
+    if (in.infinite) return out.nan && hazards & HAZARD_INFINITY ? SPOILED : 0;
+    /* At a pole, an infinity is the exact answer, unless the zero was itself an underflow. */
+    if (node_among(node, "Div Reciprocal Log Atanh") || (node_is(node, "Pow") && in.zero))
+        return inherited & UNDERFLOWED ? SPOILED : 0;
+    bool makes_numbers = node->input_count && !casts && !node_among(node, "ConstantOfShape ReduceLogSum");
+    return out.infinite && makes_numbers ? SPOILED : 0;
+}
+
+static bool mark_step(void *context, const EvalStep *step, Error *error) {
+    (void)error;
+    Lookout *lookout = context;
+    const Model *model = lookout->watch.task->model;
+    const Node *node = step->node;
+    unsigned inherited = 0;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i]) inherited |= (unsigned)map_get(&lookout->marks, node->inputs[i]);
+    unsigned marks = inherited & ~JUST_UNDERFLOWED;
+    if (node_has_subgraphs(node) || node_callee(model, node)) {
+        marks |= lookout->nested;
+    } else if (!(marks & SPOILED) && node->output_count) {
+        if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step)) marks |= SPOILED;
+        marks |= float_marks(step, lookout->hazards, inherited, node_flags(model, node) & OP_CASTS);
+    }
+    lookout->nested = step->depth ? lookout->nested | marks : 0;
+    for (size_t i = 0; marks && i < node->output_count; i++)
+        if (node->outputs[i]) map_put(&lookout->marks, node->outputs[i], marks);
+    return true;
+}
+
+Run run_widened(const Task *task, unsigned hazards, bool *spoiled) {
+    Lookout lookout = {{task}, hazards};
+    run_watched(&lookout.watch, true, mark_step);
+    for (size_t i = 0; i < task->count; i++) spoiled[i] |= (map_get(&lookout.marks, task->wanted[i]) & SPOILED) != 0;
+    map_free(&lookout.marks);
+    return lookout.watch.run;
+}

@@ -1,0 +1,84 @@
+/* What a check is asked: do these values of two models agree, for all that may be fed at these others? */
+#pragma once
+
+#include "compare/contest.h"
+
+/* By Side; 0 where that side has none. */
+typedef struct {
+    ValueId of[2];
+} Pair;
+
+typedef enum {
+    ROLE_FREE,
+    ROLE_INDEX, /* into something of known size */
+    ROLE_MASK,  /* of 0 and 1 */
+    ROLE_COUNT, /* a size, a length or a number of iterations */
+    ROLE_SHAPE, /* what a Reshape is to give */
+} Role;
+
+/* A place where both sides are fed alike. */
+typedef struct {
+    ValueId of[2];
+    const Type *type;
+    const Size *elements; /* if they follow from the sizes */
+    Datum fixed;          /* if it is never made up; owned */
+    bool ranged;
+    double low, high;
+    Role role;
+    Size bound;   /* of an index */
+    bool shifted; /* an index that goes through arithmetic first */
+} Leaf;
+
+typedef struct {
+    Name name;
+    int64_t size;
+} NamedSize;
+
+typedef VEC(NamedSize) NamedSizes;
+
+/* What the user has said. Everything is borrowed. */
+typedef struct {
+    uint64_t seed;
+    Tolerance tolerance;
+    bool finite;    /* try no NaN and no infinity */
+    bool symmetric; /* neither side is known to be the original, so each must run where the other does */
+    const NamedSize *sizes;
+    size_t size_count;
+    size_t trials; /* 0 for as many as the cost allows */
+    size_t only;   /* the one trial to replay, from 1; or 0 */
+} CheckOptions;
+
+/* Two models, and how their interfaces correspond. The second model may be NULL. */
+typedef struct {
+    const Model *models[2];
+    CheckOptions options;
+    const Leaf *inputs;
+    size_t input_count;
+    const Pair *outputs;
+    size_t output_count;
+} Comparison;
+
+/* Fill in the models, options, leaves and pairs, then call question_study. The second model may be NULL. */
+typedef struct {
+    const Model *models[2];
+    const CheckOptions *options;
+    VEC(Leaf) leaves;
+    VEC(Pair) pairs;
+    bool local; /* it is about a region, whose results need not vary */
+
+    Ids wanted[2];
+    Ids contents[2];       /* every node that may run */
+    Map streams[2];        /* pairs the random nodes */
+    VEC(double) constants; /* the small constants and float attributes that the nodes use */
+    VEC(int64_t) integers; /* the same for integers */
+    VEC(Name) strings;
+    size_t convolutions;
+    bool reads_elements; /* some leaf is read for more than its shape */
+} Question;
+
+/* Not yet studied: whether these pairs agree for all the models' inputs. */
+Question question_about(const Comparison *comparison, const Pair *pairs, size_t count);
+void question_study(Question *question);
+void question_free(Question *question);
+/* Works out what the leaf is used as. */
+void leaf_find_role(Leaf *leaf, const Model *model, ValueId value);

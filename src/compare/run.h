@@ -1,0 +1,84 @@
+/* The ways in which a check runs one side: as declared, widened to double, and with its roundings shaken. */
+#pragma once
+
+#include "compare/cone.h"
+#include "eval/eval.h"
+
+typedef VEC(Feed) Feeds;
+
+/* Everything is borrowed. */
+typedef struct {
+    const Model *model;
+    const Feed *feeds;
+    size_t feed_count;
+    const ValueId *wanted;
+    size_t count;
+    uint64_t seed;
+    const Map *streams; /* from random nodes to the identities that key their draws; may be NULL */
+    double cost_limit;  /* past which a run is an ERROR_LIMIT; 0 for none */
+    size_t memory;      /* as in EvalOptions */
+    Map *reached;       /* if not NULL, gains the nodes that run */
+} Task;
+
+typedef struct {
+    Datum *results; /* one for each wanted value; NULL if it failed */
+    size_t count;
+    NodeId failed;
+    Error error;
+    double cost;  /* in arithmetic operations, with allowances for moving data and for each node */
+    double bytes; /* of all that was computed */
+    bool jumps;   /* some node turned floats into steps, where a rounding error can become a large one */
+} Run;
+
+Run run_declared(const Task *task);
+void run_free(Run *run);
+
+/* What makes a result no ground for comparison. */
+typedef enum {
+    HAZARD_OVERFLOW = 1 << 0,  /* a float left the range even of a double, at either end */
+    HAZARD_UNDEFINED = 1 << 1, /* the spec leaves the result open */
+    HAZARD_INFINITY = 1 << 2,  /* infinities met and gave NaN, which depends on the order of the arithmetic */
+} Hazard;
+
+/* Sets `spoiled[i]` where a wanted value depends on one of `hazards`, and leaves it otherwise. */
+Run run_widened(const Task *task, unsigned hazards, bool *spoiled);
+
+/* Runs in the declared types, and moves each rounded result by a few roundings, at random. Shakes 2n and 2n + 1 move
+ * every element in opposite directions, so one of them crosses any step that lies near. */
+Run run_shaken(const Task *task, unsigned shake);
+
+/* ---- Node by node ---- */
+
+/* Owns the data of values. Starts as {0}. */
+typedef struct {
+    Map places;
+    VEC(Datum) data;
+} Trace;
+
+/* Borrowed; absent if the trace lacks it. */
+Datum trace_get(const Trace *trace, ValueId value);
+/* Takes over the caller's reference. */
+void trace_set(Trace *trace, ValueId value, Datum datum);
+void trace_free(Trace *trace);
+
+/* The nodes that the task needs, but for those that make large constants, which are computed where they are read.
+ * Enters the feeds in the trace. The caller frees the list. */
+Ids trace_start(Trace *trace, const Task *task);
+/* Appends what the trace has of all that the node reads. */
+void trace_reads(const Trace *trace, const Model *model, const Node *node, Feeds *feeds);
+/* Runs one node on `feeds` and enters its outputs. */
+bool trace_run(Trace *trace, const Task *task, const Node *node, const Feeds *feeds, Error *error);
+/* The same, on what the trace has. */
+bool trace_step(Trace *trace, const Task *task, const Node *node, Error *error);
+/* All of the task. */
+bool trace_all(Trace *trace, const Task *task, Error *error);
+/* Makes a run of the task's wanted values, computing those that the trace lacks. */
+Run trace_finish(const Trace *trace, const Task *task);
+
+/* For the files that implement the above: runs with an observer, which may be NULL, whose context starts with this. */
+typedef struct {
+    const Task *task;
+    Run run;
+} Watch;
+
+void run_watched(Watch *watch, bool widened, bool (*observe)(void *, const EvalStep *, Error *));

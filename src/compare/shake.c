@@ -1,0 +1,146 @@
+/* The shaken run. One widened run shows the roundings that happened to occur, which on a few elements may by luck be
+ * none. This shows those that could occur, had the same arithmetic been done in another order. */
+#include <math.h>
+
+#include "base/random.h"
+#include "compare/gap.h"
+#include "compare/run.h"
+#include "infer/infer.h"
+
+enum { SMALL_CONSTANT = 1 << 16, GENTLE_SHAKES = 8 };
+
+typedef struct {
+    const Task *task;
+    unsigned shake;
+    Trace trace;
+    Map readers; /* how many reads of each value are still to come */
+    Error error;
+} Shaker;
+
+/* Sizes, counts and simple fractions, on which arithmetic is exact. */
+static bool is_short(double real) {
+    int exponent = 0;
+    double fraction = ldexp(frexp(real, &exponent), 8);
+    return fraction == floor(fraction) || (fabs(real) < 1 << 20 && real == floor(real));
+}
+
+static bool all_short(const Feeds *feeds) {
+    for (size_t f = 0; f < feeds->count; f++) {
+        const Tensor *tensor = feeds->items[f].datum.tensor;
+        if (!tensor || !dtype_is_float(tensor->dtype)) continue;
+        for (Block block = {tensor}; block_next(&block);)
+            for (size_t i = 0; i < block.count; i++)
+                if (!is_short(block.reals[i])) return false;
+    }
+    return true;
+}
+
+/* A new reference. What is no float tensor stays as it is. */
+static Datum shaken(Shaker *shaker, Datum datum, uint64_t key, bool keep_short) {
+    const Tensor *tensor = datum.tensor;
+    if (!tensor || !dtype_is_float(tensor->dtype) || dtype_traits(tensor->dtype)->bits < 16) return datum_retain(datum);
+    Tensor *copy = tensor_new(tensor->dtype, tensor->rank, tensor->dims, NULL);
+    if (!copy) return datum_retain(datum);
+    size_t size = dtype_size(tensor->dtype);
+    double units = size == 2 ? 2 : shaker->shake < GENTLE_SHAKES ? 4 : 16;
+    double reach = (shaker->shake % 2 ? -units : units) * rounding_unit(tensor->dtype);
+    Random random = {hash_mix(key) + shaker->shake / 2 + hash_mix(shaker->task->seed + 1)};
+    for (Block block = {tensor}; block_next(&block);) {
+        for (size_t i = 0; i < block.count; i++) {
+            double draw = random_unit(&random) - 0.5, real = block.reals[i];
+            double moved = real + real * reach * (draw + copysign(0.5, draw));
+            if (fabs(moved) <= dtype_traits(tensor->dtype)->highest && !(keep_short && is_short(real)))
+                block.reals[i] = moved;
+        }
+        dtype_store_reals(copy->dtype, (char *)copy->data + block.start * size, block.reals, block.count);
+    }
+    return datum_of_tensor(copy);
+}
+
+static bool rounds(const Model *model, const Node *node, const OpSchema *schema) {
+    static const char exact[] = "Relu Clip Max Min Abs Neg Floor Ceil Round Sign Where Identity Dropout Hardmax TopK "
+                                "MaxPool GlobalMaxPool ReduceMax ReduceMin ThresholdedRelu Pad Unique Trilu Mod";
+    if (!schema) return true;
+    if (schema->def->flags & (OP_MOVES_ELEMENTS | OP_SHAPE_ONLY | OP_CASTS | OP_RANDOM)) return false;
+    if (schema->def->op_class == CLASS_LAYOUT || schema->def->op_class == CLASS_SHAPE) return false;
+    if (schema->def->op_class == CLASS_QUANTIZATION || node_has_subgraphs(node)) return true;
+    DType dtype = node_output(node, 0) ? infer_type(model, node->outputs[0])->dtype : DT_UNDEFINED;
+    return (!dtype || dtype_is_float(dtype)) && !node_among(node, exact);
+}
+
+/* New references to what the node reads, its small constants included. */
+static Feeds inputs_of(const Shaker *shaker, const Node *node, bool with_constants) {
+    const Model *model = shaker->task->model;
+    Feeds feeds = {0};
+    Map seen = {0};
+    trace_reads(&shaker->trace, model, node, &feeds);
+    for (size_t i = 0; i < feeds.count; i++) datum_retain(feeds.items[i].datum);
+    for (size_t i = 0; with_constants && i < node->input_count; i++) {
+        ValueId input = node->inputs[i];
+        if (!input || !value_is_constant(model, input) || map_has(&shaker->trace.places, input)) continue;
+        const Weight *weight = value_weight(model, input);
+        if (!map_add(&seen, input) || (weight && weight_count(weight) > SMALL_CONSTANT)) continue;
+        Tensor *tensor = value_constant(model, input, NULL);
+        if (tensor) vec_push(&feeds, (Feed){input, datum_of_tensor(tensor)});
+    }
+    map_free(&seen);
+    return feeds;
+}
+
+static bool shake_node(Shaker *shaker, const Node *node) {
+    static const char basic[] = "Add Sub Mul Div Sum Mean Reciprocal Sqrt Pow ReduceSum ReduceProd ReduceMean CumSum "
+                                "MatMul Range DequantizeLinear If Loop Scan";
+    const Model *model = shaker->task->model;
+    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
+    bool rounding = rounds(model, node, schema);
+    Feeds feeds = inputs_of(shaker, node, rounding);
+    bool short_inputs = rounding && all_short(&feeds);
+    /* Rounding inside a sum acts like a change of its terms. Coordinates and scales are no terms. */
+    bool inside = rounding && !short_inputs && !(schema && schema->def->op_class == CLASS_ELEMENTWISE);
+    for (size_t i = 0; inside && i < feeds.count; i++) {
+        Feed *feed = &feeds.items[i];
+        if (feed->value != node_input(node, 0) && node_among(node, "Resize Upsample Range")) continue;
+        Datum moved = shaken(shaker, feed->datum, (uint64_t)node->id << 32 | feed->value, false);
+        datum_release(feed->datum);
+        feed->datum = moved;
+    }
+    bool ran = trace_run(&shaker->trace, shaker->task, node, &feeds, &shaker->error);
+    bool keep_short = short_inputs && node_among(node, basic);
+    for (size_t i = 0; ran && rounding && i < node->output_count; i++) {
+        ValueId output = node->outputs[i];
+        if (!output) continue;
+        trace_set(&shaker->trace, output, shaken(shaker, trace_get(&shaker->trace, output), output, keep_short));
+    }
+    for (size_t i = 0; i < feeds.count; i++) datum_release(feeds.items[i].datum);
+    vec_free(&feeds);
+    return ran;
+}
+
+static void count_reads(Shaker *shaker, NodeId node, int change) {
+    Ids reads = {0};
+    node_reads(shaker->task->model, model_node(shaker->task->model, node), &reads);
+    for (size_t i = 0; i < reads.count; i++) {
+        uint64_t *readers = map_slot(&shaker->readers, reads.items[i]);
+        *readers += (uint64_t)change;
+        if (!*readers && map_has(&shaker->trace.places, reads.items[i]))
+            trace_set(&shaker->trace, reads.items[i], (Datum){0});
+    }
+    vec_free(&reads);
+}
+
+Run run_shaken(const Task *task, unsigned shake) {
+    Shaker shaker = {task, shake};
+    Ids nodes = trace_start(&shaker.trace, task);
+    for (size_t i = 0; i < task->count; i++) map_put(&shaker.readers, task->wanted[i], 1);
+    for (size_t i = 0; i < nodes.count; i++) count_reads(&shaker, nodes.items[i], 1);
+    bool ran = true;
+    for (size_t i = 0; ran && i < nodes.count; i++) {
+        ran = shake_node(&shaker, model_node(task->model, nodes.items[i]));
+        count_reads(&shaker, nodes.items[i], -1);
+    }
+    Run run = ran ? trace_finish(&shaker.trace, task) : (Run){.error = shaker.error};
+    vec_free(&nodes);
+    map_free(&shaker.readers);
+    trace_free(&shaker.trace);
+    return run;
+}

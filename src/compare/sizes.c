@@ -1,0 +1,266 @@
+#include "compare/sizes.h"
+
+#include "infer/infer.h"
+#include "ir/fingerprint.h"
+
+/* The k-th size is base + step * distinct[k]. Convolutions need a least length, reshapes and skips a divisor. */
+static const struct {
+    int64_t base, step;
+} scales[] = {{0, 1}, {27, 2}, {0, 8}, {0, 12}, {0, 32}, {224, 0}, {0, 64}, {0, 60}, {0, 256}, {0, 1600}};
+
+static const int64_t distinct[] = {2, 5, 3, 7, 4, 6, 9, 8, 11, 10, 13, 12};
+
+enum { IMAGE_SCALE = 1, MAX_RELATED_SYMBOLS = 6, MAX_CONSTANT_SCHEMES = 24, GUESSED_RANK = 4 };
+
+typedef enum { TIE_NONE, TIE_BY_AXIS, TIE_BATCH_ONE, TIE_ALL, TIE_COUNT } Tie;
+
+typedef struct {
+    int scale;
+    Tie tie;
+    bool everywhere;   /* the scale applies to first axes too */
+    int64_t constant;  /* if not 0, what every size but the batch is */
+    size_t sum, of[2]; /* if not 0, 1 + the place of a symbol that is the sum of those at `of`, or equals the one */
+} Scheme;
+
+static Symbol *symbol_of(const Sizer *sizer, Size key) {
+    uint64_t place = size_is_const(key) ? 0 : map_get(&sizer->places, (uint64_t)key);
+    return place ? &sizer->symbols.items[place - 1] : NULL;
+}
+
+typedef struct {
+    Sizer *sizer;
+    int axis, rank;
+} Sighting;
+
+static Size meet_symbol(void *context, Size key) {
+    const Sighting *at = context;
+    Sizer *sizer = at->sizer;
+    if (symbol_of(sizer, key)) return key;
+    bool spatial = at->axis >= 2 || (at->axis == 1 && at->rank >= 3);
+    vec_push(&sizer->symbols, (Symbol){key, at->axis, spatial, .equals = SIZE_UNKNOWN});
+    map_put(&sizer->places, (uint64_t)key, sizer->symbols.count);
+    return key;
+}
+
+static void meet_type(Sizer *sizer, Type *type, uint64_t key) {
+    if (type->element) {
+        Type element = *type->element;
+        meet_type(sizer, &element, hash_mix(key));
+        type->element = type_intern(&element);
+        return;
+    }
+    bool ranked = type->rank != RANK_UNKNOWN;
+    for (int axis = 0; axis < (ranked ? type->rank : GUESSED_RANK); axis++) {
+        Size *dim = &type->dims[axis];
+        if (!ranked || *dim == SIZE_UNKNOWN || (size_is_const(*dim) && *dim < 0))
+            *dim = size_opaque(hash_combine(key, (uint64_t)axis));
+        size_map_leaves(*dim, meet_symbol, &(Sighting){sizer, axis, type->rank});
+    }
+}
+
+static void pin(Sizer *sizer, Size key, int64_t value) {
+    Symbol *symbol = symbol_of(sizer, key);
+    if (symbol) symbol->pinned = true, symbol->value = value;
+}
+
+static Size replace_by_rule(void *context, Size key) {
+    const Symbol *symbol = symbol_of(context, key);
+    return symbol && symbol->equals != SIZE_UNKNOWN ? symbol->equals : key;
+}
+
+/* Rules mention only symbols that have none, so they can be applied in any order. */
+static bool add_rule(Sizer *sizer, Size key, Size equals) {
+    Symbol *symbol = symbol_of(sizer, key);
+    if (!symbol || symbol->pinned || symbol->equals != SIZE_UNKNOWN || equals == SIZE_UNKNOWN) return false;
+    equals = size_map_leaves(equals, replace_by_rule, sizer);
+    if (!size_is_const(sizer_value(sizer, equals)) || size_replace(equals, key, 1) != equals) return false;
+    symbol->equals = equals;
+    for (Symbol *other = sizer->symbols.items; other < sizer->symbols.items + sizer->symbols.count; other++)
+        if (other->equals != SIZE_UNKNOWN) other->equals = size_replace(other->equals, key, equals);
+    return true;
+}
+
+/* An output declared as `total` that is found to be `past + sequence` says what `total` must be. */
+static void learn_from_outputs(Sizer *sizer) {
+    const Model *model = sizer->question->models[SIDE_BEFORE];
+    const Graph *graph = model_graph(model, model->main);
+    for (const Port *port = graph->outputs.items; port < graph->outputs.items + graph->outputs.count; port++) {
+        if (!port->type || port->type->kind != TYPE_TENSOR) continue;
+        const Type *found = infer_type(model, port->value);
+        for (int axis = 0; found->rank == port->type->rank && axis < found->rank; axis++) {
+            Size size = found->dims[axis];
+            if (!size_is_const(size) && !size_symbol_name(size)) add_rule(sizer, port->type->dims[axis], size);
+        }
+    }
+}
+
+/* Whether sizes that a region's leaves derive from the symbols have shrunk to next to nothing. */
+static bool is_cramped(const Sizer *sizer) {
+    for (size_t i = 0; i < sizer->question->leaves.count; i++) {
+        const Type *type = &sizer->types[i];
+        for (int axis = 0; !type->element && axis < type->rank; axis++)
+            if (!size_is_const(type->dims[axis]) && !symbol_of(sizer, type->dims[axis]) &&
+                sizer_value(sizer, type->dims[axis]) < 2)
+                return true;
+    }
+    return false;
+}
+
+void sizer_start(Sizer *sizer, const Question *question) {
+    *sizer = (Sizer){question, .types = NEW_ARRAY(Type, question->leaves.count + 1)};
+    for (size_t i = 0; i < question->leaves.count; i++) {
+        const Leaf *leaf = &question->leaves.items[i];
+        Type *type = &sizer->types[i];
+        *type = *leaf->type;
+        meet_type(sizer, type, hash_mix(i + 1));
+        for (Size e = 0; leaf->elements && e < type_element_count(type); e++)
+            size_map_leaves(leaf->elements[e], meet_symbol, &(Sighting){sizer, 1, 2});
+        const Tensor *fixed = leaf->fixed.tensor;
+        for (int axis = 0; fixed && fixed->rank == type->rank && axis < type->rank; axis++)
+            pin(sizer, type->dims[axis], fixed->dims[axis]);
+    }
+    for (size_t i = 0; i < question->options->size_count; i++) {
+        Size key = size_symbol(question->options->sizes[i].name);
+        if (symbol_of(sizer, key) && !symbol_of(sizer, key)->pinned) pin(sizer, key, question->options->sizes[i].size);
+    }
+    if (!question->local) learn_from_outputs(sizer);
+    if (!question->local && question->convolutions >= 3) sizer->first_scale = IMAGE_SCALE;
+    sizer_choose(sizer, SIZES_DISTINCT, NULL, 0);
+    if (is_cramped(sizer)) sizer->first_scale = IMAGE_SCALE;
+    sizer_choose(sizer, SIZES_DISTINCT, NULL, 0);
+    if (is_cramped(sizer)) sizer->first_scale = IMAGE_SCALE + 3;
+}
+
+void sizer_free(Sizer *sizer) {
+    vec_free(&sizer->symbols);
+    map_free(&sizer->places);
+    free(sizer->types);
+}
+
+static bool related_scheme(const Sizer *sizer, size_t *number, Scheme *scheme) {
+    size_t count = sizer->symbols.count <= MAX_RELATED_SYMBOLS ? sizer->symbols.count : 0;
+    for (int equal = 0; equal < 2; equal++)
+        for (size_t sum = 0; sum < count; sum++)
+            for (size_t a = 0; a < count; a++)
+                for (size_t b = equal ? a : a + 1; b < (equal ? a + 1 : count); b++) {
+                    bool sensible = sum != a && sum != b && !sizer->symbols.items[sum].pinned;
+                    if (!sensible || (*number)--) continue;
+                    *scheme = (Scheme){sizer->first_scale, .sum = sum + 1, .of = {a, b}};
+                    return true;
+                }
+    return false;
+}
+
+/* The guesses, from the least binding: ties between sizes, sums of sizes, larger scales, the graph's own numbers. */
+static bool scheme_at(const Sizer *sizer, size_t number, Scheme *scheme) {
+    *scheme = (Scheme){sizer->first_scale};
+    if (number-- == 0) return true;
+    scheme->tie = TIE_BY_AXIS;
+    if (number-- == 0 || related_scheme(sizer, &number, scheme)) return true;
+    if (number < COUNT_OF(scales) * TIE_COUNT) {
+        *scheme = (Scheme){(int)(number % COUNT_OF(scales)), (Tie)(number / COUNT_OF(scales))};
+        scheme->everywhere = scheme->tie == TIE_BY_AXIS || scheme->tie == TIE_ALL;
+        return true;
+    }
+    number -= COUNT_OF(scales) * TIE_COUNT;
+    size_t pick = number / 2, count = MIN(sizer->question->integers.count, MAX_CONSTANT_SCHEMES);
+    int64_t constant = pick && pick <= count ? sizer->question->integers.items[pick - 1] : 1;
+    *scheme = (Scheme){.tie = number % 2 ? TIE_ALL : TIE_BATCH_ONE, .constant = MAX(1, MIN(constant, 4096))};
+    return pick <= count;
+}
+
+bool sizer_next_scheme(Sizer *sizer) {
+    Scheme scheme;
+    bool free_symbols = false;
+    for (size_t i = 0; i < sizer->symbols.count; i++) free_symbols |= !sizer->symbols.items[i].pinned;
+    return free_symbols && scheme_at(sizer, ++sizer->scheme, &scheme);
+}
+
+static int64_t scheme_value(const Sizer *sizer, const Scheme *scheme, size_t place, size_t turn) {
+    const Symbol *symbol = &sizer->symbols.items[place];
+    if (scheme->tie == TIE_BATCH_ONE && symbol->axis == 0) return 1;
+    if (scheme->constant) return scheme->constant;
+    size_t rank = scheme->tie == TIE_ALL ? 0 : place, used = MAX(4, MIN(sizer->symbols.count, COUNT_OF(distinct)));
+    if (scheme->tie == TIE_BY_AXIS && !size_symbol_name(symbol->key)) rank = (size_t)symbol->axis;
+    int64_t small = distinct[(rank + turn) % used];
+    bool scaled = scheme->everywhere || (scheme->scale == sizer->first_scale ? symbol->spatial : symbol->axis > 0);
+    if (!scaled) return scheme->scale && symbol->axis == 0 ? 2 + (int64_t)((rank + turn) % 2) : small;
+    return scales[scheme->scale].base +
+           scales[scheme->scale].step * (scales[scheme->scale].step < 32 ? small : 1 + small % 3);
+}
+
+static int64_t stretched(const Sizer *sizer, SizeWish wish, Random *random, int64_t longest) {
+    const Question *question = sizer->question;
+    for (int tries = 0; wish == SIZES_NEAR_CONSTANT && question->integers.count && tries < 8; tries++) {
+        int64_t constant = question->integers.items[random_below(random, question->integers.count)];
+        if (constant > -longest && constant < longest && llabs(constant) > 1)
+            return llabs(constant) - 1 + (int64_t)random_below(random, 3);
+    }
+    int64_t length = 8 + (int64_t)random_below(random, 64);
+    return MIN(length, longest);
+}
+
+static void apply_rules(Sizer *sizer, const Scheme *scheme) {
+    Symbol *symbols = sizer->symbols.items;
+    if (scheme->sum) {
+        int64_t second = scheme->of[1] == scheme->of[0] ? 0 : symbols[scheme->of[1]].value;
+        symbols[scheme->sum - 1].value = symbols[scheme->of[0]].value + second;
+    }
+    for (size_t i = 0; i < sizer->symbols.count; i++) {
+        Size value = sizer_value(sizer, symbols[i].equals);
+        if (size_is_const(value)) symbols[i].value = value;
+    }
+}
+
+void sizer_choose(Sizer *sizer, SizeWish wish, Random *random, int64_t longest) {
+    Scheme scheme;
+    scheme_at(sizer, sizer->scheme, &scheme);
+    if (wish == SIZES_EQUAL) scheme.tie = TIE_ALL;
+    size_t count = sizer->symbols.count, turn = random ? random_below(random, COUNT_OF(distinct)) : 0;
+    size_t chosen = random && count ? random_below(random, count) : 0;
+    for (size_t i = 0; i < count; i++) {
+        Symbol *symbol = &sizer->symbols.items[i];
+        if (symbol->pinned) continue;
+        symbol->value = scheme_value(sizer, &scheme, i, turn);
+        bool large = symbol->value > distinct[COUNT_OF(distinct) - 2];
+        if (wish == SIZES_ONES && !large) symbol->value = 1;
+        if (wish == SIZES_SOME_ONES && (i == chosen || random_below(random, 4) == 0)) symbol->value = 1;
+        if (wish >= SIZES_LONG && i == chosen) symbol->value = stretched(sizer, wish, random, longest);
+    }
+    apply_rules(sizer, &scheme);
+}
+
+static bool equate(Sizer *sizer, Size a, Size b, bool broadcasts) {
+    Size x = sizer_value(sizer, a), y = sizer_value(sizer, b);
+    if (!size_is_const(x) || !size_is_const(y) || x == y || (broadcasts && (x == 1 || y == 1))) return false;
+    return add_rule(sizer, b, a) || add_rule(sizer, a, b);
+}
+
+bool sizer_learn(Sizer *sizer, const Node *failed) {
+    const Model *model = sizer->question->models[SIDE_BEFORE];
+    const OpSchema *schema = node_schema(model, failed);
+    bool joins = node_is(failed, "Concat"), multiplies = node_is(failed, "MatMul"), learnt = false;
+    if (!joins && !multiplies && !node_is(failed, "Where") && !(schema && schema->def->op_class == CLASS_ELEMENTWISE))
+        return false;
+    for (size_t i = 1; i < failed->input_count; i++) {
+        if (!failed->inputs[i - 1] || !failed->inputs[i]) continue;
+        const Type *a = infer_type(model, failed->inputs[i - 1]), *b = infer_type(model, failed->inputs[i]);
+        int64_t axis = node_int(failed, "axis", 0);
+        if (multiplies && a->rank > 0 && b->rank > 0)
+            learnt |= equate(sizer, a->dims[a->rank - 1], b->dims[MAX(b->rank - 2, 0)], false);
+        for (int back = multiplies ? 3 : 1; back <= MIN(a->rank, b->rank); back++)
+            if (!joins || (axis != -back && axis != a->rank - back))
+                learnt |= equate(sizer, a->dims[a->rank - back], b->dims[b->rank - back], !joins);
+    }
+    return learnt;
+}
+
+static Size replace_by_value(void *context, Size key) {
+    const Symbol *symbol = symbol_of(context, key);
+    return symbol ? MAX(symbol->value, !symbol->pinned) : SIZE_UNKNOWN;
+}
+
+Size sizer_value(const Sizer *sizer, Size size) {
+    if (size_is_const(size) || size == SIZE_UNKNOWN) return size;
+    return size_map_leaves(size, replace_by_value, (void *)sizer);
+}

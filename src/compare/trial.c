@@ -1,0 +1,283 @@
+#include "compare/trial.h"
+
+#include "base/interrupt.h"
+#include "infer/infer.h"
+#include "ir/fingerprint.h"
+
+enum { MAX_ATTEMPTS = 600, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
+enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
+
+/* In the units of Run.cost. */
+#define SEARCH_BUDGET 2e11
+#define MODEL_BUDGET 4e9
+#define REGION_BUDGET 1e8
+#define HEAVY_RUN 2e10
+
+typedef struct {
+    SizeWish wish;
+    bool plainest; /* the sizes of trial 0 */
+    Caution caution;
+    bool overrides; /* defaults */
+    uint64_t attempt;
+} Recipe;
+
+static Style style_of(const CheckOptions *options, size_t number) {
+    static const Style ordinary[] = {STYLE_PLAIN, STYLE_POSITIVE, STYLE_PLAIN, STYLE_NEGATIVE};
+    if (tolerance_is_given(&options->tolerance)) return ordinary[number % COUNT_OF(ordinary)];
+    Style style = (Style)(number % STYLE_COUNT);
+    return options->finite && (style == STYLE_NAN || style == STYLE_INFINITE) ? STYLE_PLAIN : style;
+}
+
+/* The count of wishes shares no factor with that of styles, so every style meets every wish. */
+static SizeWish wish_of(size_t number) {
+    static const SizeWish wishes[] = {SIZES_DISTINCT, SIZES_ONES,  SIZES_DISTINCT,      SIZES_SOME_ONES, SIZES_LONG,
+                                      SIZES_DISTINCT, SIZES_EQUAL, SIZES_NEAR_CONSTANT, SIZES_SOME_ONES};
+    return wishes[number % COUNT_OF(wishes)];
+}
+
+static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
+    int64_t dims[MAX_RANK];
+    int rank = type->rank == RANK_UNKNOWN ? 1 + (int)random_below(&filler->random, 4) : type->rank;
+    size_t count = 0;
+    for (int axis = 0; axis < rank; axis++) dims[axis] = sizer_value(sizer, type->dims[axis]);
+    if (!dims_count(rank, dims, &count, error)) return (Datum){0};
+    if (count > MAX_ELEMENTS) {
+        fail_as(error, ERROR_LIMIT, "an input of shape %s is too large to make up", dims_text(rank, dims).text);
+        return (Datum){0};
+    }
+    Tensor *tensor = tensor_new(type->dtype ? type->dtype : DT_FLOAT, rank, dims, error);
+    if (!tensor) return (Datum){0};
+    if (filler->around && !tensor_same_shape(filler->around, tensor)) filler->around = NULL;
+    const Size *elements = filler->leaf->elements;
+    for (size_t i = 0; elements && i < count; i++) tensor_set_int(tensor, i, sizer_value(sizer, elements[i]));
+    if (!elements) fill_tensor(filler, tensor);
+    return datum_of_tensor(tensor);
+}
+
+static Datum make_datum(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
+    if (!type->element) return make_tensor(sizer, type, filler, error);
+    bool map = type->kind == TYPE_MAP, optional = type->kind == TYPE_OPTIONAL;
+    size_t count = optional ? filler->style % 2 == 0 || filler->caution : 1 + random_below(&filler->random, 3);
+    DatumKind kind = map ? DATUM_MAP : optional ? DATUM_OPTIONAL : DATUM_SEQUENCE;
+    const Type *inner = type->element->element ? type->element->element : type->element;
+    Datum datum = datum_new_list(kind, inner->dtype, map ? 2 : count);
+    for (size_t i = 0; i < datum.list->count; i++) {
+        Type column = type_tensor(i ? inner->dtype : type->dtype, 1, &(Size){1});
+        datum.list->items[i] = make_datum(sizer, map ? &column : type->element, filler, error);
+        if (datum.list->items[i].kind) continue;
+        datum_release(datum);
+        return (Datum){0};
+    }
+    return datum;
+}
+
+static const Weight *default_of(const Question *question, const Leaf *leaf) {
+    for (int side = 0; side < 2; side++)
+        if (leaf->of[side] && !model_value(question->models[side], leaf->of[side])->weight) return NULL;
+    Side side = leaf->of[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
+    return model_value(question->models[side], leaf->of[side])->weight;
+}
+
+static bool make_leaf(Trials *trials, Trial *trial, const Recipe *recipe, size_t index, Error *error) {
+    const Question *question = trials->question;
+    const Leaf *leaf = &question->leaves.items[index];
+    const Weight *preset = default_of(question, leaf);
+    trial->data[index] = datum_retain(leaf->fixed);
+    if (leaf->fixed.kind) return true;
+    bool floats = dtype_is_float(leaf->type->dtype);
+    if (preset && !leaf->ranged && (!recipe->overrides || (recipe->caution > CAUTION_SOME && !floats))) return true;
+    Size bound = leaf->role == ROLE_INDEX ? sizer_value(&trials->sizer, leaf->bound) : 0;
+    uint64_t seed = hash_combine(hash_combine(trial->tasks[0].seed, recipe->attempt), index);
+    Filler filler = {question, leaf, trial->style, recipe->caution, size_is_const(bound) ? bound : 0, NULL, {seed}};
+    /* From the second round on, inputs also differ from one another in style. */
+    if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && question->leaves.count > 1 &&
+        random_below(&filler.random, 3) == 0)
+        filler.style = (Style)random_below(&filler.random, STYLE_NAN);
+    Tensor *around = preset && floats && style_is_ordinary(trial->style) ? weight_load(preset, NULL) : NULL;
+    filler.around = around;
+    trial->data[index] = make_datum(&trials->sizer, &trials->sizer.types[index], &filler, error);
+    tensor_release(around);
+    return trial->data[index].kind != DATUM_ABSENT;
+}
+
+/* A new reference, in the element type that this side declares, since a conversion may have changed it. */
+static Datum as_side_wants(const Question *question, Side side, ValueId value, Datum datum) {
+    if (!question->options->tolerance.any_float || !datum.tensor) return datum_retain(datum);
+    DType dtype = infer_type(question->models[side], value)->dtype;
+    return dtype ? datum_of_tensor(tensor_cast(datum.tensor, dtype, NULL)) : datum_retain(datum);
+}
+
+static void set_task(Trials *trials, Trial *trial, Side side) {
+    const Question *question = trials->question;
+    Feeds *feeds = &trial->feeds[side];
+    for (size_t i = 0; i < trial->count; i++) {
+        ValueId value = question->leaves.items[i].of[side];
+        if (value && trial->data[i].kind)
+            vec_push(feeds, (Feed){value, as_side_wants(question, side, value, trial->data[i])});
+    }
+    Task *task = &trial->tasks[side];
+    task->model = question->models[side];
+    task->feeds = feeds->items, task->feed_count = feeds->count;
+    task->wanted = question->wanted[side].items, task->count = question->wanted[side].count;
+    task->streams = &question->streams[side];
+    task->reached = &trials->reached[side];
+}
+
+static void note_sizes(const Sizer *sizer, Trial *trial) {
+    for (size_t i = 0; i < sizer->symbols.count; i++) {
+        const Symbol *symbol = &sizer->symbols.items[i];
+        Name name = size_symbol_name(symbol->key);
+        if (name) vec_push(&trial->sizes, (NamedSize){name, sizer_value(sizer, symbol->key)});
+    }
+}
+
+static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *trial) {
+    const Question *question = trials->question;
+    uint64_t seed = number ? hash_combine(question->options->seed, number) : question->options->seed;
+    trial_free(trial);
+    *trial = (Trial){number, style_of(question->options, number), NEW_ARRAY(Datum, question->leaves.count + 1),
+                     question->leaves.count, .tasks = {{.seed = seed}, {.seed = seed}}};
+    Random random = {hash_mix(seed + 1)};
+    double longest = MIN(4100, 12 * sqrt(2e10 / (trials->cost + 1)));
+    sizer_choose(&trials->sizer, recipe->wish, recipe->plainest ? NULL : &random, (int64_t)MAX(8, longest));
+    note_sizes(&trials->sizer, trial);
+    for (size_t i = 0; i < trial->count; i++)
+        if (!make_leaf(trials, trial, recipe, i, &trial->runs[SIDE_BEFORE].error)) return false;
+    set_task(trials, trial, SIDE_BEFORE);
+    if (question->models[SIDE_AFTER]) set_task(trials, trial, SIDE_AFTER);
+    return true;
+}
+
+static bool attempt(Trials *trials, size_t number, const Recipe *recipe, Trial *trial) {
+    if (!prepare(trials, number, recipe, trial)) return false;
+    /* Data can dictate sizes, so a wild trial must not be left to run for hours. */
+    Task limited = trial->tasks[SIDE_BEFORE];
+    if (trials->settled) {
+        limited.cost_limit = 30 * trials->cost + 1e9;
+        limited.memory = (size_t)(30 * trials->bytes + trials->cost / 4) + HEADROOM_BYTES;
+    }
+    trial->runs[SIDE_BEFORE] = run_declared(&limited);
+    return trial->runs[SIDE_BEFORE].results != NULL;
+}
+
+static bool only_second_runs(const Trials *trials, Trial *trial) {
+    const Run *first = &trial->runs[SIDE_BEFORE];
+    if (!trials->question->options->symmetric || !trial->tasks[SIDE_AFTER].model || !first->failed) return false;
+    if (first->error.kind != ERROR_INVALID || !style_is_ordinary(trial->style)) return false;
+    trial->runs[SIDE_AFTER] = run_declared(&trial->tasks[SIDE_AFTER]);
+    return trial->runs[SIDE_AFTER].results != NULL;
+}
+
+/* A failure may be the sizes' fault or the data's, so each guess at the sizes gets ever tamer data. */
+static bool search(Trials *trials, Trial *trial) {
+    Recipe recipe = {SIZES_DISTINCT, true};
+    double spent = 0;
+    bool integers = false;
+    for (size_t i = 0; i < trials->question->leaves.count; i++)
+        integers |= !dtype_is_float(trials->question->leaves.items[i].type->dtype);
+    for (; recipe.attempt < MAX_ATTEMPTS && spent < SEARCH_BUDGET; recipe.attempt++) {
+        const Run *run = &trial->runs[SIDE_BEFORE];
+        if (attempt(trials, 0, &recipe, trial)) {
+            trials->settled = true, trials->caution = recipe.caution;
+            trials->cost = run->cost, trials->bytes = run->bytes;
+            return true;
+        }
+        if (!recipe.attempt) trials->refusal = run->error;
+        if (run->error.kind == ERROR_UNSUPPORTED || interrupted()) return false;
+        spent += run->cost;
+        const Node *failed = model_node(trials->question->models[SIDE_BEFORE], run->failed);
+        if (failed && !trials->sizer.scheme && sizer_learn(&trials->sizer, failed)) continue;
+        recipe.caution = integers && recipe.caution < CAUTION_MOST ? recipe.caution + 1 : CAUTION_NONE;
+        if (recipe.caution || sizer_next_scheme(&trials->sizer)) continue;
+        /* With the sizes all tried, only luck with the data is left. */
+        trials->sizer.scheme = 0;
+        if (!integers || recipe.attempt > 100) return false;
+    }
+    return false;
+}
+
+TrialStatus trials_make(Trials *trials, size_t number, Trial *trial) {
+    *trial = (Trial){0};
+    if (!number) {
+        if (search(trials, trial)) return TRIAL_RAN;
+        trials->sizer.scheme = 0;
+        if (!trials->question->options->symmetric || interrupted()) return TRIAL_REJECTED;
+        attempt(trials, 0, &(Recipe){SIZES_DISTINCT, true}, trial);
+        return only_second_runs(trials, trial) ? TRIAL_ONE_SIDED : TRIAL_REJECTED;
+    }
+    Recipe recipe = {wish_of(number), false, CAUTION_NONE, (number + number / STYLE_COUNT) % 2};
+    /* What the search gave up is tried again now and then, since the model may take more than was found. */
+    size_t scheme = trials->sizer.scheme;
+    if (number % STYLE_COUNT <= STYLE_POSITIVE) trials->sizer.scheme = 0;
+    bool ran = attempt(trials, number, &recipe, trial), retry = trials->sizer.scheme != scheme;
+    trials->sizer.scheme = scheme;
+    if (!ran && only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
+    if (!ran && retry) ran = attempt(trials, number, &recipe, trial);
+    recipe.wish = SIZES_DISTINCT, recipe.plainest = true;
+    for (; !ran && recipe.caution <= CAUTION_MOST && !interrupted(); recipe.caution++) {
+        if (recipe.caution && trial->runs[SIDE_BEFORE].error.kind == ERROR_LIMIT) break;
+        recipe.attempt++;
+        ran = attempt(trials, number, &recipe, trial);
+    }
+    return ran ? TRIAL_RAN : TRIAL_REJECTED;
+}
+
+static bool could_be_rejected(const Trials *trials) {
+    for (size_t i = 0; i < trials->sizer.symbols.count; i++)
+        if (!trials->sizer.symbols.items[i].pinned) return true;
+    for (size_t i = 0; i < trials->question->leaves.count; i++) {
+        const Leaf *leaf = &trials->question->leaves.items[i];
+        bool indexes = leaf->role == ROLE_INDEX && !leaf->shifted && size_is_const(leaf->bound);
+        bool plain = dtype_is_float(leaf->type->dtype) || leaf->role == ROLE_MASK || indexes;
+        if (!leaf->fixed.kind && !default_of(trials->question, leaf) && (!plain || leaf->type->rank == RANK_UNKNOWN))
+            return true;
+    }
+    return false;
+}
+
+bool trials_suggest(Trials *trials, size_t number, Trial *trial, Error *error) {
+    *trial = (Trial){0};
+    if ((number || could_be_rejected(trials)) && trials_make(trials, 0, trial) == TRIAL_RAN) {
+        if (!number) return true;
+        trial_free(trial);
+        if (trials_make(trials, number, trial) == TRIAL_RAN) return true;
+    }
+    if (!keep_going(error)) return false;
+    if (prepare(trials, 0, &(Recipe){SIZES_DISTINCT, true}, trial)) return true;
+    *error = trial->runs[SIDE_BEFORE].error;
+    return false;
+}
+
+size_t trials_wanted(const Trials *trials) {
+    const Question *question = trials->question;
+    if (question->options->trials) return question->options->trials;
+    bool varies = question->streams[SIDE_AFTER].count > 0;
+    for (size_t i = 0; i < question->leaves.count; i++) varies |= !question->leaves.items[i].fixed.kind;
+    if (!varies) return 1;
+    if (trials->cost > HEAVY_RUN) return FEWEST_TRIALS;
+    double affordable = (question->local ? REGION_BUDGET : MODEL_BUDGET) / (trials->cost + 1);
+    return (size_t)MAX(STYLE_COUNT, MIN(affordable, question->local ? MOST_LOCAL_TRIALS : MOST_TRIALS));
+}
+
+void trials_start(Trials *trials, const Question *question) {
+    *trials = (Trials){question};
+    sizer_start(&trials->sizer, question);
+}
+
+void trials_free(Trials *trials) {
+    sizer_free(&trials->sizer);
+    map_free(&trials->reached[SIDE_BEFORE]);
+    map_free(&trials->reached[SIDE_AFTER]);
+}
+
+void trial_free(Trial *trial) {
+    for (size_t i = 0; i < trial->count; i++) datum_release(trial->data[i]);
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 0; i < trial->feeds[side].count; i++) datum_release(trial->feeds[side].items[i].datum);
+        vec_free(&trial->feeds[side]);
+        run_free(&trial->runs[side]);
+    }
+    free(trial->data);
+    vec_free(&trial->sizes);
+    *trial = (Trial){0};
+}
