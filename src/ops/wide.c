@@ -1,6 +1,7 @@
 #include "ops/wide.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "tensor/minifloat.h"
 
@@ -53,6 +54,19 @@ bool op_copy_shape(OpCall *call, size_t output, size_t input) {
     return rank == RANK_UNKNOWN || op_set_shape(call, output, rank, call->in[input].type->dims);
 }
 
+bool op_size_from(OpCall *call, size_t port, Size otherwise, int64_t least, Size *size) {
+    if (!op_expect_count(call, port, 1)) return false;
+    OpInts given = op_ints(call, port, NULL);
+    *size = !given.present ? otherwise : given.count == 1 ? given.items[0] : SIZE_UNKNOWN;
+    if (!given.present || !size_is_const(*size) || *size >= least) return true;
+    return op_fail_input(call, port, "is %" PRId64 ", but must be at least %" PRId64, *size, least);
+}
+
+bool op_refuse(OpCall *call, bool used, const char *feature) {
+    return !used ||
+           fail_as(call->error, ERROR_UNSUPPORTED, "govsh cannot evaluate %s with %s", call->def->name, feature);
+}
+
 Tensor *op_temporary(OpCall *call, DType dtype, int rank, const int64_t *dims) {
     return op_keep(call, tensor_zeros(dtype, rank, dims, call->error));
 }
@@ -96,6 +110,27 @@ const Tensor *op_transposed(OpCall *call, const Tensor *tensor, const int *order
         from.of[axis] = own.of[order[axis]];
     }
     return op_gathered(call, tensor, from, tensor->rank, dims);
+}
+
+Tensor *op_columns(OpCall *call, const Tensor *tensor, int64_t start, int64_t length) {
+    if (!tensor) return NULL;
+    Tensor part = *tensor;
+    part.dims[part.rank - 1] = length;
+    if (part.count) part.data = (char *)part.data + start * (int64_t)dtype_size(part.dtype);
+    return op_gathered(call, &part, strides_broadcast(part.rank, tensor->dims, part.rank), part.rank, part.dims);
+}
+
+bool op_store(OpCall *call, size_t port, const Tensor *tensor) {
+    Tensor *output = op_out(call, port);
+    if (tensor && output) tensor = op_keep(call, tensor_cast(tensor, output->dtype, call->error));
+    if (tensor && output && output->count) memmove(output->data, tensor->data, tensor_bytes(output));
+    return tensor;
+}
+
+bool op_check_index(OpCall *call, size_t port, int64_t index, int64_t count, const char *things) {
+    return (index >= 0 && index < count) ||
+           op_fail_input(call, port, "holds %" PRId64 ", which is out of range for %" PRId64 " %s", index, count,
+                         things);
 }
 
 bool walk_broadcast(Walk *walk, const Tensor *space, int count, const Tensor *const *operands) {

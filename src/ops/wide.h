@@ -31,6 +31,10 @@ bool op_int_from(OpCall *call, const char *name, int64_t otherwise, int64_t leas
 /* Gives an output the element type that an attribute names, or `otherwise` if that is absent or 0. */
 bool op_dtype_from(OpCall *call, size_t port, const char *attribute, DType otherwise);
 bool op_copy_shape(OpCall *call, size_t output, size_t input);
+/* A size that an input of one element holds, which must be at least `least`. `otherwise` is for an absent input. */
+bool op_size_from(OpCall *call, size_t port, Size otherwise, int64_t least, Size *size);
+/* Fails as valid but unknown to govsh if `used`. `feature` completes "govsh cannot evaluate OP with". */
+bool op_refuse(OpCall *call, bool used, const char *feature);
 
 /* ---- For kernels ---- */
 
@@ -67,6 +71,13 @@ const Tensor *op_stretched(OpCall *call, const Tensor *tensor, int rank, const i
 const Tensor *op_reshaped(OpCall *call, const Tensor *tensor, int rank, const int64_t *dims);
 /* Axis i of the result is axis order[i] of the tensor. */
 const Tensor *op_transposed(OpCall *call, const Tensor *tensor, const int *order);
+/* Positions [start, start + length) of the last axis. */
+Tensor *op_columns(OpCall *call, const Tensor *tensor, int64_t start, int64_t length);
+
+/* Fills an output, if it is present, with as many numbers of any shape and type. False for a NULL tensor. */
+bool op_store(OpCall *call, size_t port, const Tensor *tensor);
+/* Checks that an index from this input lies in [0, count). `things` names what is counted. */
+bool op_check_index(OpCall *call, size_t port, int64_t index, int64_t count, const char *things);
 
 /* Starts a walk over the shape of `space`, with each operand broadcast to it. */
 bool walk_broadcast(Walk *walk, const Tensor *space, int count, const Tensor *const *operands);
