@@ -3,6 +3,7 @@
 #include "infer/engine.h"
 #include "infer/structure.h"
 #include "ir/changes.h"
+#include "onnx/onnx.h"
 
 bool types_contradict(const Type *a, const Type *b) {
     if (!a || !b || !a->kind || !b->kind) return false;
@@ -23,7 +24,8 @@ static void check_output(Inference *inference, Survey *survey, const Port *port)
 }
 
 static void check_weight(Survey *survey, NodeId node, const Value *value, const Weight *weight) {
-    (void)survey, (void)node, (void)value, (void)weight;
+    Name problem = weight_problem(weight);
+    if (problem) survey_fault(survey, node, value ? value->id : 0, "%s", problem);
 }
 
 static void check_value(Survey *survey, const Value *value) {
