@@ -6,6 +6,32 @@
 ---@field rank integer
 ---@field count integer
 ---@field bytes integer As it would be in a file.
+---@field [integer|table] any A row, an element or a slice. `help tensors` describes this and what follows.
+---@field slice fun(self: Tensor, ...: integer|integer[]): any
+---@field table fun(self: Tensor): any
+---@field transpose fun(self: Tensor, order?: integer[]): Tensor
+---@field matmul fun(self: Tensor, other: any): Tensor
+---@field abs fun(self: Tensor): Tensor
+---@field sqrt fun(self: Tensor): Tensor
+---@field exp fun(self: Tensor): Tensor
+---@field log fun(self: Tensor): Tensor
+---@field eq fun(self: Tensor, other: any): Tensor
+---@field ne fun(self: Tensor, other: any): Tensor
+---@field lt fun(self: Tensor, other: any): Tensor
+---@field le fun(self: Tensor, other: any): Tensor
+---@field gt fun(self: Tensor, other: any): Tensor
+---@field ge fun(self: Tensor, other: any): Tensor
+---@field sum fun(self: Tensor, axis?: integer): any
+---@field mean fun(self: Tensor, axis?: integer): any
+---@field min fun(self: Tensor, axis?: integer): any
+---@field max fun(self: Tensor, axis?: integer): any
+---@field argmax fun(self: Tensor, axis?: integer): any
+---@field any fun(self: Tensor, axis?: integer): any
+---@field all fun(self: Tensor, axis?: integer): any
+---@field close fun(self: Tensor, other: any, tolerance?: { rtol?: number, atol?: number }): boolean
+---@field stats fun(self: Tensor, bins?: integer): Statistics
+---@field text fun(self: Tensor): string
+---@field save fun(self: Tensor, path: string)
 local Tensor = {}
 
 ---The elements in row-major order: integers, floats, booleans or strings.

@@ -37,10 +37,3 @@ endif()
 find_package(Threads REQUIRED)
 set(core_libraries PkgConfig::lua5.4-lpeg PkgConfig::lua5.4 PkgConfig::libprotobuf-c PkgConfig::libzip
     PkgConfig::libxxhash PkgConfig::libpcre2-8 PkgConfig::libutf8proc Threads::Threads m)
-
-# glibc has vector forms of exp, erf and tanh on some processors only.
-find_library(MVEC mvec)
-if(MVEC)
-    list(APPEND core_libraries ${MVEC})
-    add_compile_definitions(GOVSH_HAVE_MVEC)
-endif()

@@ -178,12 +178,6 @@ static int tensor_digest(lua_State *L) {
     return 1;
 }
 
-static int tensor_tostring(lua_State *L) {
-    Type type = type_at(L, 1);
-    lua_pushstring(L, type_text(&type).text);
-    return 1;
-}
-
 static int tensor_collect(lua_State *L) {
     TensorHandle *handle = check_handle(L, 1, &tensor_class);
     tensor_release(handle->tensor);
@@ -208,7 +202,7 @@ const HandleClass tensor_class = {
                        {"identical", tensor_is_identical},
                        {"hash", tensor_digest},
                        {0}},
-    .metamethods = (const luaL_Reg[]){{"__tostring", tensor_tostring}, {"__gc", tensor_collect}, {0}},
+    .metamethods = (const luaL_Reg[]){{"__gc", tensor_collect}, {0}},
 };
 
 /* The nesting of Lua lists, as their first items show it. */

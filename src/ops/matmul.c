@@ -143,8 +143,12 @@ bool gemm_kernel(OpCall *call) {
                       matrix_of(b, gemm->transpose_b),
                       y->data,
                       y->dims[1]};
+    product.accumulate = c && gemm->alpha == 1 && gemm->beta == 1;
+    if (product.accumulate)
+        strided_copy(y->data, (Strides){{y->dims[1], 1}}, c->data, strides_broadcast(c->rank, c->dims, 2), 2, y->dims,
+                     dtype_size(y->dtype));
     if (!matmul(&product, call->error)) return false;
-    if (c || gemm->alpha != 1) scale_and_add(gemm, y, c);
+    if (!product.accumulate && (c || gemm->alpha != 1)) scale_and_add(gemm, y, c);
     return true;
 }
 

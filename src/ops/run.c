@@ -139,7 +139,7 @@ static bool allocate_outputs(OpCall *call, bool *any_element) {
             return op_fail(call, "output %zu is %s, whose size is too large or cannot be told", port,
                            type_text(type).text);
         const Tensor *tensor = op_new_output(call, port, type->rank, type->dims);
-        if (!tensor) return fail_at(call->error, "output %zu, %s", port, type_text(type).text);
+        if (!tensor) return fail_at(call->error, "output %zu", port);
         *any_element = *any_element || tensor->count > 0;
     }
     return true;

@@ -3,7 +3,8 @@
 
 #include "tensor/tensor.h"
 
-/* Element (i, j) is at data[i * row_step + j * column_step], at any alignment. Swap the steps to transpose. */
+/* Element (i, j) is at data[i * row_step + j * column_step], at any alignment. One of the steps is 1; swap them
+ * to transpose. */
 typedef struct {
     const void *data;
     int64_t row_step, column_step;

@@ -3,22 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-
-#define UNROLLED _Pragma("GCC unroll 8")
-
-/* The build forbids the compiler to fuse, so fused forms are asked for by name. The builtins spare it immintrin.h. */
-#define MULTIPLY_ADD(a, b, c) FOR_TARGET(SIMD_JOIN(MULTIPLY_ADD_, ELEMENT))(a, b, c)
-#define UNFUSED(a, b, c) ((a) * (b) + (c))
-#define CURRENT_ROUNDING 4
-#define MULTIPLY_ADD_float_16 UNFUSED
-#define MULTIPLY_ADD_float_32 __builtin_ia32_vfmaddps256
-#define MULTIPLY_ADD_float_64(a, b, c) __builtin_ia32_vfmaddps512_mask(a, b, c, -1, CURRENT_ROUNDING)
-#define MULTIPLY_ADD_double_16 UNFUSED
-#define MULTIPLY_ADD_double_32 __builtin_ia32_vfmaddpd256
-#define MULTIPLY_ADD_double_64(a, b, c) __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, CURRENT_ROUNDING)
-#define MULTIPLY_ADD_uint64_t_16 UNFUSED
-#define MULTIPLY_ADD_uint64_t_32 UNFUSED
-#define MULTIPLY_ADD_uint64_t_64 UNFUSED
+#include "tensor/transpose.h"
 
 #define ELEMENT float
 #define SIMD_BODY "tensor/tile_body.h"

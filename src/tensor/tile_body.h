@@ -23,9 +23,11 @@ TARGET static void NAMED(pack_)(void *packed, int64_t depth, Matrix from, Block 
         int64_t width = MIN(WIDTH, block.columns - j);
         ELEMENT *panel = to + j * depth;
         if (width < WIDTH) memset(panel, 0, (size_t)(block.rows * WIDTH) * sizeof *panel);
-        for (int64_t k = 0; k < block.rows; k++)
-            for (int64_t i = 0; i < width; i++)
-                panel[k * WIDTH + i] = source[k * from.row_step + (j + i) * from.column_step];
+        if (from.column_step != 1)
+            transpose_matrix(panel, WIDTH, source + j * from.column_step, from.column_step, width, block.rows,
+                             sizeof *panel);
+        for (int64_t k = 0; from.column_step == 1 && k < block.rows; k++)
+            memcpy(panel + k * WIDTH, source + k * from.row_step + j, (size_t)width * sizeof *panel);
     }
 }
 
@@ -45,7 +47,7 @@ NAMED(tile_)(const Strip *strip, const ELEMENT *panel, ELEMENT *c, int64_t c_ste
         UNROLLED for (int v = 0; v < vectors; v++) b[v] = ((const Vector *)panel)[v];
         UNROLLED for (int i = 0; i < rows; i++) {
             Vector factor = a[i * row_step] - (Vector){0};
-            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = MULTIPLY_ADD(factor, b[v], sums[i][v]);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = MULTIPLY_ADD(ELEMENT, factor, b[v], sums[i][v]);
         }
     }
     const Loose *bias = strip->row_bias;

@@ -44,6 +44,7 @@ end
 ---@param value any
 ---@return string
 function pretty.text(value)
+    if type(value) == "userdata" and require("govsh.core.model").kind(value) == "tensor" then return value:text() end
     return type(value) == "string" and value or describe(value, 0)
 end
 

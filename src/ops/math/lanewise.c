@@ -1,11 +1,7 @@
 /* Operators that work on each lane along an axis and keep the shape: the Softmax family and running totals. */
+#include "ops/math/axes.h"
 #include "ops/math/binary.h"
 #include "ops/wide.h"
-
-/* The lanes run along the axes `from` to `to - 1`. */
-typedef struct {
-    int from, to;
-} LaneParams;
 
 typedef struct {
     void (*apply)(const double *x, double *y, int64_t count, int64_t step);

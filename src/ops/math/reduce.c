@@ -1,10 +1,7 @@
 /* Reductions over any set of axes. */
+#include "ops/math/axes.h"
 #include "ops/math/binary.h"
 #include "ops/wide.h"
-
-typedef struct {
-    bool reduced[MAX_RANK];
-} ReduceParams;
 
 /* Each element becomes a term, the terms are folded, and the total is finished. */
 typedef struct {

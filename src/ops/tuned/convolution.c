@@ -4,27 +4,15 @@
 #include "ops/tuned/tuned.h"
 #include "tensor/simd.h"
 
-/* Fewer spatial axes are given leading ones of size 1. */
 enum { AXES = 3 };
 
 typedef struct {
-    int64_t input, output, kernel, stride, dilation, pad;
-} Axis;
-
-typedef struct {
-    Axis depth, height, width;
+    WindowAxis depth, height, width;
     int64_t group, channels, plane; /* the channels of one group, and the elements of each */
     int64_t size;
 } Patches;
 
-static Axis axis_of(const Window *window, int from_end) {
-    int at = window->rank - from_end;
-    if (at < 0) return (Axis){1, 1, 1, 1, 1, 0};
-    return (Axis){window->input[at],  window->output[at],   window->kernel[at],
-                  window->stride[at], window->dilation[at], window->pad_begin[at]};
-}
-
-static bool is_pointwise(Axis axis) {
+static bool is_pointwise(WindowAxis axis) {
     return axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input;
 }
 
@@ -46,7 +34,7 @@ typedef struct {
 } Tap;
 
 static void gather_tap(const Patches *patches, const Tap *tap, int64_t column, int64_t columns) {
-    const Axis *depth = &patches->depth, *height = &patches->height, *width = &patches->width;
+    const WindowAxis *depth = &patches->depth, *height = &patches->height, *width = &patches->width;
     int64_t size = patches->size, stride = width->stride;
     int64_t first = tap->x < 0 ? (stride - 1 - tap->x) / stride : 0;
     int64_t end = MIN((width->input - tap->x + stride - 1) / stride, width->output);
@@ -71,7 +59,7 @@ static void gather_tap(const Patches *patches, const Tap *tap, int64_t column, i
 
 static void gather_patches(const void *context, const Matmul *product, Block block, void *to, int64_t step) {
     const Patches *patches = context;
-    const Axis *depth = &patches->depth, *height = &patches->height, *width = &patches->width;
+    const WindowAxis *depth = &patches->depth, *height = &patches->height, *width = &patches->width;
     int64_t taps = depth->kernel * height->kernel * width->kernel;
     memset(to, 0, (size_t)(block.rows * step * patches->size));
     for (int64_t row = 0; row < MIN(block.rows, taps); row++) {
@@ -103,9 +91,11 @@ bool tuned_convolution_applies(const ConvJob *job) {
 bool tuned_convolution(const ConvJob *job, Error *error) {
     const Window *window = &job->conv->window;
     const Tensor *x = job->x, *weight = job->weight;
-    Patches patches = {axis_of(window, 3),
-                       axis_of(window, 2),
-                       axis_of(window, 1),
+    bool depthwise = weight->dims[1] == 1 && weight->dims[0] == job->conv->group;
+    if (depthwise && x->dtype == DT_FLOAT && tuned_planes_fit(window)) return tuned_depthwise(job, error);
+    Patches patches = {window_axis(window, 3),
+                       window_axis(window, 2),
+                       window_axis(window, 1),
                        job->conv->group,
                        weight->dims[1],
                        dims_product(x->dims, 2, x->rank),

@@ -1,0 +1,55 @@
+-- What the benchmark times inside govsh: `govsh inside.lua JOB MODEL ARGUMENT...`. The last word printed is the figure.
+
+local gov = require "govsh"
+local system = require "govsh.core.system"
+
+local function seconds(body, ...)
+    local start = system.clock()
+    body(...)
+    return system.clock() - start
+end
+
+local function own_bytes()
+    collectgarbage()
+    local file <close> = assert(io.open "/proc/self/status")
+    return 1024 * tonumber(file:read("a"):match "RssAnon:%s*(%d+)")
+end
+
+local jobs = {}
+
+function jobs.eval(path, inputs, threads, runs)
+    gov.set { threads = threads, cache = 0 }
+    gov.open(path)
+    gov.input { inputs = inputs }
+    local shortest = math.huge
+    for _ = 1, tonumber(runs) do
+        shortest = math.min(shortest, seconds(gov.eval))
+    end
+    return shortest
+end
+
+function jobs.scale(path, command, saved)
+    gov.set { verify = "off" }
+    if command == "open" then return seconds(gov.open, path) end
+    gov.open(path)
+    if command == "diff" then gov.optimize() end
+    local argument = ({ match = "Add(x, y)", diff = "@0", save = saved })[command]
+    return seconds(gov[command], argument)
+end
+
+---Each step swaps the operands of one Add, and is checked.
+function jobs.steps(path, count)
+    local history = require "govsh.history"
+    gov.open(path)
+    local sums = history.model():nodes_of "Add"
+    local before = own_bytes()
+    for step = 1, tonumber(count) do
+        assert(history.step({}, function(draft)
+            local node = assert(draft:node(sums[step % #sums + 1]))
+            draft:change_node(node, { inputs = { node.inputs[2], node.inputs[1] } })
+        end))
+    end
+    return own_bytes() - before
+end
+
+print(jobs[...](select(2, ...)))
