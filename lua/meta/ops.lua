@@ -32,6 +32,9 @@ local ops = {}
 ---@return string[]
 function ops.names() end
 
+---@return string[] classes All but "other".
+function ops.classes() end
+
 ---@param name string
 ---@param opset? integer By default the newest. An operator that comes later is described as it first was.
 ---@return govsh.OperatorDescription?

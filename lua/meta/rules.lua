@@ -17,6 +17,7 @@
 ---@field help? string One line.
 ---@field family? string Set on loading: its file's name without the extension, which `pass` also takes.
 ---@field file? string Set on loading.
+---@field line? integer Set on loading a user's file.
 ---@field builtin? boolean Set on loading.
 
 ---@class Rule: Entry
@@ -170,7 +171,7 @@ function Builder:build(pattern, bindings) end
 ---Moves nodes into a local function, and calls it in their place. See govsh.outline.
 ---@param nodes Node[]
 ---@param options? {name?: string, domain?: string}
----@return Node call
+---@return Node? call Absent if they are all of a function already.
 function Builder:outline(nodes, options) end
 
 ---Adds an input to the graph.
@@ -194,6 +195,7 @@ function Builder:output(value, name) end
 ---@field budget? integer More applications than this are an error that names the rules. By default from the size.
 ---@field guarded? boolean An application that fails its check is left out and reported. Needs a Step.
 ---@field hints? boolean Also try the rules whose `opset` is too new, to fill `newer`.
+---@field choose? fun(m: Match, rule: Rule): any Asked before each application; false skips it.
 ---@field report? DriverReport An earlier report, to add to.
 
 ---@class DriverReport
@@ -201,3 +203,4 @@ function Builder:output(value, name) end
 ---@field rules {name: string, hits: integer, seconds: number}[] Those that were tried, in the order given.
 ---@field left_out {rule: string, place?: string, summary: string}[]
 ---@field newer {rule: string, opset: integer, count: integer}[] What would have fired at a newer opset.
+---@field exhausted {rule: string, place?: string}[] Rules whose search ran past its budget, and was given up.

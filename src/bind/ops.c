@@ -29,6 +29,15 @@ static int ops_names(lua_State *L) {
     return 1;
 }
 
+static int ops_classes(lua_State *L) {
+    lua_newtable(L);
+    for (OpClass op_class = CLASS_OTHER + 1; op_class <= CLASS_CONTROL; op_class++) {
+        lua_pushstring(L, op_class_name(op_class));
+        list_append(L);
+    }
+    return 1;
+}
+
 /* ---- Descriptions ---- */
 
 static void set_ports(lua_State *L, const char *key, const OpSchema *schema, const SchemaPort *ports, size_t count) {
@@ -85,18 +94,8 @@ static void set_types(lua_State *L, const OpSchema *schema) {
 }
 
 static void set_traits(lua_State *L, const OpDef *def) {
-    static const char *const classes[] = {[CLASS_OTHER] = "other",
-                                          [CLASS_ELEMENTWISE] = "elementwise",
-                                          [CLASS_REDUCTION] = "reduction",
-                                          [CLASS_LAYOUT] = "layout",
-                                          [CLASS_LINEAR] = "linear",
-                                          [CLASS_POOL] = "pool",
-                                          [CLASS_NORMALIZATION] = "normalization",
-                                          [CLASS_QUANTIZATION] = "quantization",
-                                          [CLASS_SHAPE] = "shape",
-                                          [CLASS_CONTROL] = "control"};
     field_set_text(L, "summary", def->summary ? def->summary : "");
-    field_set_text(L, "class", classes[def->op_class]);
+    field_set_text(L, "class", op_class_name(def->op_class));
     field_set_boolean(L, "random", def->flags & OP_RANDOM);
     field_set_boolean(L, "commutative", def->flags & OP_COMMUTATIVE);
     field_set_boolean(L, "moves_elements", def->flags & OP_MOVES_ELEMENTS);
@@ -207,8 +206,8 @@ static int ops_apply(lua_State *L) {
 }
 
 int open_ops(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"names", ops_names}, {"describe", ops_describe}, {"schema", ops_schema}, {"apply", ops_apply}, {0}};
+    static const luaL_Reg functions[] = {{"names", ops_names},   {"classes", ops_classes}, {"describe", ops_describe},
+                                         {"schema", ops_schema}, {"apply", ops_apply},     {0}};
     luaL_newlib(L, functions);
     return 1;
 }

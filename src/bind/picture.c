@@ -17,17 +17,6 @@ static const char *const ROLE_NAMES[] = {[ITEM_NODE] = "node",
                                          [ITEM_SOURCE] = "source",
                                          [ITEM_SINK] = "sink"};
 
-static const char *const KIND_NAMES[] = {[CLASS_OTHER] = "other",
-                                         [CLASS_ELEMENTWISE] = "elementwise",
-                                         [CLASS_REDUCTION] = "reduction",
-                                         [CLASS_LAYOUT] = "layout",
-                                         [CLASS_LINEAR] = "linear",
-                                         [CLASS_POOL] = "pool",
-                                         [CLASS_NORMALIZATION] = "normalization",
-                                         [CLASS_QUANTIZATION] = "quantization",
-                                         [CLASS_SHAPE] = "shape",
-                                         [CLASS_CONTROL] = "control"};
-
 typedef struct {
     Ids nodes;
     Outline outline;
@@ -59,7 +48,7 @@ static void push_outline(lua_State *L, const Outline *outline) {
     SET_COLUMN(L, "id", count, lua_pushinteger(L, items[i].id));
     SET_COLUMN(L, "graph", count, lua_pushinteger(L, items[i].graph));
     SET_COLUMN(L, "op", count, push_name(L, items[i].op));
-    SET_COLUMN(L, "kind", count, lua_pushstring(L, KIND_NAMES[items[i].op_class]));
+    SET_COLUMN(L, "kind", count, lua_pushstring(L, op_class_name(items[i].op_class)));
     SET_COLUMN(L, "scope", count, push_name(L, items[i].scope));
     SET_COLUMN(L, "signature", count, lua_pushinteger(L, (lua_Integer)items[i].signature));
     SET_COLUMN(L, "bytes", count, lua_pushinteger(L, (lua_Integer)items[i].weight_bytes));
@@ -89,7 +78,7 @@ static int picture_outline(lua_State *L) {
 
 static int picture_operator_kind(lua_State *L) {
     const Operator *found = operator_find(check_name(L, 1), check_name(L, 2));
-    lua_pushstring(L, KIND_NAMES[found ? found->def->op_class : CLASS_OTHER]);
+    lua_pushstring(L, op_class_name(found ? found->def->op_class : CLASS_OTHER));
     return 1;
 }
 

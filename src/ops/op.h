@@ -54,6 +54,10 @@ typedef enum {
     CLASS_CONTROL,
 } OpClass;
 
+/* Such as "elementwise"; and the way back, which gives CLASS_OTHER for an unknown name. */
+const char *op_class_name(OpClass op_class);
+OpClass op_class_named(const char *name);
+
 /* The signature covers every version of the operator, in clauses that end with `;`:
  *
  *     versions 6 11 12 13;  in input:T, min?:T@11, max?:T@11;  out output:T;

@@ -1,0 +1,276 @@
+-- Turns a Pattern into what the matcher reads (src/rewrite/pattern.h): slots for names, a definition for each result,
+-- flat sums and products, and a way from each root to the next.
+
+local fault = require "govsh.pattern.fault"
+local walk = require("govsh.pattern").walk
+
+local MAX_FACTORS = 16
+-- A further root is looked for this far downstream of a region's input.
+local REGION_HEIGHT = 12
+
+local function new_slot(state, kind, name)
+    table.insert(state.variables, { name = name, kind = kind })
+    return #state.variables - 1
+end
+
+local function slot_of(state, name)
+    return name and (state.slots[name] or 0)
+end
+
+---Inside a repeated term, a list's name gets a slot for one element.
+local function variable_slot(state, term, repeated)
+    local slot = slot_of(state, term.name)
+    if term.many or not repeated or state.variables[slot + 1].kind ~= "values" then return slot end
+    for _, collector in ipairs(repeated.collectors) do
+        if collector.list == slot then return collector.element end
+    end
+    table.insert(repeated.collectors, { list = slot, element = new_slot(state, "value") })
+    return #state.variables - 1
+end
+
+local function definition_of(state, term)
+    return term.slot and state.definitions[state.variables[term.slot + 1].definition]
+end
+
+---Those that rule out most come first, and otherwise they keep their order.
+local function by_selectivity(state, terms)
+    local ranks, sorted = {}, table.move(terms, 1, #terms, 1, {})
+    for index, term in ipairs(terms) do
+        local rank = term.many and 5 or term.optional and not term.inputs and 4
+            or (term.inputs or definition_of(state, term)) and 0 or term.literals and 1
+            or (term.const or term.dtype or term.dims) and 2 or 3
+        ranks[term] = rank * #terms + index
+    end
+    table.sort(sorted, function(a, b) return ranks[a] < ranks[b] end)
+    return sorted
+end
+
+local function list_factors(term, infix, factors)
+    for _, input in ipairs(term.inputs) do
+        if input.infix == infix and not (input.const or input.dtype or input.dims) then
+            list_factors(input, infix, factors)
+        else
+            factors[#factors + 1] = input
+        end
+    end
+    return factors
+end
+
+local function lower_op(state, term, lowered)
+    lowered.ops, lowered.attrs, lowered.rest = {}, {}, slot_of(state, term.rest)
+    for index, name in ipairs(term.ops) do
+        local domain, op = name:match "^(.-)%.?([^.]*)$"
+        lowered.ops[index] = { domain = domain, op = op }
+    end
+    for index, attr in ipairs(term.attrs) do
+        lowered.attrs[index] = { name = attr.name, text = attr.text:match "=%s*(.*)", literals = attr.literals,
+            slot = slot_of(state, attr.variable) }
+    end
+    local factors = (term.infix == "+" or term.infix == "*") and list_factors(lowered, term.infix, {}) or {}
+    if #factors > MAX_FACTORS then
+        fault.raise(state.text, term.at, "a sum or a product may have at most %d operands", MAX_FACTORS)
+    end
+    lowered.factors = #factors > 2 and by_selectivity(state, factors) or nil
+end
+
+local function lower_term(state, term, repeated)
+    local lowered = { kind = term.kind, text = term.text, at = term.at, optional = term.optional, many = term.many,
+        const = term.const, dtype = term.dtype, infix = term.infix, class = term.class, named_outputs = 1 }
+    if term.many then repeated, lowered.collectors = lowered, {} end
+    lowered.slot = term.name and variable_slot(state, term, repeated)
+    lowered.literals = term.kind == "number" and { term } or term.items
+    lowered.dims, lowered.inputs = term.dims and {}, term.inputs and {}
+    for index, dim in ipairs(term.dims or {}) do
+        lowered.dims[index] = { slot = slot_of(state, dim.variable), size = dim.size, many = dim.many }
+    end
+    if term.kind == "region" then
+        lowered.region, state.region_count = state.region_count, state.region_count + 1
+        lowered.custom = state.classes[term.class] ~= nil
+    end
+    for index, input in ipairs(term.inputs or {}) do lowered.inputs[index] = lower_term(state, input, repeated) end
+    if term.kind == "region" then lowered.inputs = by_selectivity(state, lowered.inputs) end
+    if term.kind == "op" then lower_op(state, term, lowered) end
+    return lowered
+end
+
+local function define(state, names, term)
+    local definition = { names = names, term = term, by_position = #names > 1 or names[1].many }
+    definition.entered = new_slot(state, "value")
+    table.insert(state.definitions, definition)
+    definition.index = #state.definitions
+    for _, name in ipairs(names) do
+        if name.slot == 0 and not definition.by_position then name.slot = new_slot(state, "value") end
+        if name.slot > 0 then state.variables[name.slot + 1].definition = definition.index end
+        term.named_outputs = name.many and 1 << 30 or math.max(term.named_outputs, #names)
+    end
+    return definition
+end
+
+---The slot of a result. A region that stands alone has as many results as it turns out to have.
+local function lower_result(state, term)
+    local slot = slot_of(state, term.name)
+    local is_plain = term.name and not (term.const or term.dtype or term.dims)
+    if slot and state.variables[slot + 1].definition and (is_plain or state.is_name[term] or term.many) then return slot end
+    local many = term.kind == "region" and not term.optional
+    local name = { kind = "variable", text = term.text, at = term.at, many = many }
+    name.slot = new_slot(state, many and "values" or "value")
+    define(state, { name }, lower_term(state, term))
+    return name.slot
+end
+
+---Visits a term and all that it leads to, through definitions too, each definition once. `visit(term, height, sure)`
+---gets how many nodes at most lie between, or nil past a region, and whether every match has it.
+local function explore(state, start, visit)
+    local seen = {}
+    local function go(term, height, sure)
+        sure = sure and not (term.many and term.inputs)
+        visit(term, height, sure)
+        local definition = definition_of(state, term)
+        local key = definition and ("%d %s %s"):format(definition.index, height, sure)
+        if key and not seen[key] then
+            seen[key] = true
+            for _, name in ipairs(definition.names) do visit(name, nil, false) end
+            go(definition.term, height, sure and not term.optional)
+        end
+        local below = height and term.kind == "op" and height + (term.factors and #term.factors - 1 or 1) or nil
+        for index, input in ipairs(term.factors or term.inputs or {}) do
+            go(input, below, sure and (not term.optional or index == 1))
+        end
+    end
+    go(start, 0, true)
+end
+
+---The value variables that a definition binds, each with how far upstream it is at most.
+local function reach_of(state, definition)
+    local heights, sure_of = {}, {}
+    explore(state, definition.term, function(term, height, sure)
+        if not term.slot or term.slot == 0 then return end
+        local cost = (height or REGION_HEIGHT) + (term.const and 0.5 or 0)
+        if sure and not term.optional then sure_of[term.slot] = math.min(sure_of[term.slot] or cost, cost) end
+        heights[term.slot] = true
+    end)
+    for _, name in ipairs(definition.names) do heights[name.slot] = true end
+    heights[0] = nil
+    return heights, sure_of
+end
+
+local function link_for(state, definition, bound)
+    if bound[definition.names[1].slot] then return { definition = definition.index, link = 0, height = 1 } end
+    local _, sure = reach_of(state, definition)
+    local best
+    for slot = 1, #state.variables do
+        if bound[slot] and sure[slot] and (not best or sure[slot] < sure[best]) then best = slot end
+    end
+    return best and { definition = definition.index, link = best, height = math.max(1, math.floor(sure[best])) }
+end
+
+local function order_roots(state, pending)
+    local roots, bound = {}, {}
+    while #pending > 0 do
+        local root, taken = #roots == 0 and { definition = pending[1].index } or nil, 1
+        for index = 1, root and 0 or #pending do
+            root, taken = link_for(state, pending[index], bound), index
+            if root then break end
+        end
+        if not root then
+            fault.raise(state.text, pending[1].term.at, "this shares no value with the rest of the pattern")
+        end
+        for slot in pairs((reach_of(state, table.remove(pending, taken)))) do bound[slot] = true end
+        roots[#roots + 1] = root
+    end
+    return roots
+end
+
+local function mark_upstream(state, term, mark)
+    explore(state, term, function(inner) if inner.factors then walk(inner, mark) else mark(inner) end end)
+end
+
+---The results' definitions, then those that no result follows from, which only have to be there.
+local function root_definitions(state, results)
+    local pending, needed, listed = {}, {}, {}
+    local function add(definition)
+        if listed[definition] then return end
+        listed[definition], needed[definition.term], pending[#pending + 1] = true, true, definition
+        mark_upstream(state, definition.term, function(term) needed[term] = true end)
+    end
+    for _, slot in ipairs(results) do add(definition_of(state, { slot = slot })) end
+    for index = #state.definitions, 1, -1 do
+        local definition = state.definitions[index]
+        if not needed[definition.term] then
+            mark_upstream(state, definition.term, function(term) term.beside = term.beside or not needed[term] end)
+            add(definition)
+        end
+    end
+    return pending
+end
+
+---A node survives the rule if the right side reads what it leads to. A function may or may not do so.
+local function settle_fates(state, to, results)
+    local function settle(term, fate)
+        if term then mark_upstream(state, term, function(inner) inner.fate = fate end) end
+    end
+    for _, definition in ipairs(type(to) == "function" and state.definitions or {}) do
+        if definition.is_written or #results > 1 then settle(definition.term, "unknown") end
+    end
+    for _, definition in ipairs(state.definitions) do
+        if definition.term.beside then settle(definition.term, "kept") end
+    end
+    if type(to) ~= "table" then return end
+    local shadowed = {}
+    local function note_use(term)
+        local definition = not shadowed[term.name] and definition_of(state, { slot = slot_of(state, term.name) })
+        if definition then settle(definition.term, "kept") end
+    end
+    for _, definition in ipairs(to.definitions) do
+        walk(definition.term, note_use)
+        for _, name in ipairs(definition.names) do shadowed[name.name] = true end
+    end
+    for _, result in ipairs(to.results) do walk(result, note_use) end
+end
+
+local function root_ops(state, term)
+    local definition = definition_of(state, term)
+    if definition then return root_ops(state, definition.term) end
+    if not term.optional or not term.ops then return term.ops end
+    local inner = root_ops(state, term.inputs[1])
+    return inner and table.move(inner, 1, #inner, #term.ops + 1, table.move(term.ops, 1, #term.ops, 1, {}))
+end
+
+local function list_landmarks(state, roots)
+    local landmarks = {}
+    for index, root in ipairs(roots) do
+        explore(state, state.definitions[root.definition].term, function(term, height, sure)
+            if term.ops and sure and not term.optional then
+                landmarks[#landmarks + 1] = { ops = term.ops, height = index == 1 and height or nil }
+            end
+        end)
+    end
+    return landmarks
+end
+
+---@param from Pattern
+---@param rule {to?: Pattern|function, exclusive?: boolean, classes?: table} Without `to` it only matches.
+---@return table lowered For govsh.core.search.compile.
+return function(from, rule)
+    local state = { text = from.text, variables = { { kind = "value" } }, slots = {}, definitions = {}, is_name = {},
+        region_count = 0, classes = rule.classes or {} }
+    for _, variable in ipairs(from.variables) do
+        state.slots[variable.name] = new_slot(state, variable.kind, variable.name)
+    end
+    for _, definition in ipairs(from.definitions) do
+        local names = {}
+        for index, name in ipairs(definition.names) do
+            names[index], state.is_name[name] = lower_term(state, name), true
+        end
+        define(state, names, lower_term(state, definition.term)).is_written = true
+    end
+    local results = {}
+    for index, term in ipairs(from.results) do results[index] = lower_result(state, term) end
+    local roots = order_roots(state, root_definitions(state, results))
+    settle_fates(state, rule.to, results)
+    return {
+        definitions = state.definitions, variables = state.variables, results = results, roots = roots,
+        root_ops = root_ops(state, state.definitions[roots[1].definition].term), region_count = state.region_count,
+        landmarks = list_landmarks(state, roots), is_rule = rule.to ~= nil, exclusive = rule.exclusive,
+    }
+end

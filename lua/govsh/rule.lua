@@ -1,0 +1,104 @@
+-- Checks rules and passes, and compiles a rule into what the matcher looks for.
+
+local errors = require "govsh.errors"
+local lower = require "govsh.pattern.lower"
+local pattern = require "govsh.pattern"
+local search = require "govsh.core.search"
+
+local rule = {}
+
+---@type Rule? The one that a command was last given, for a bare `why`.
+rule.last = nil
+
+---@class RuleProbe: Probe One of a rule's patterns.
+---@field rule Rule
+---@field from Pattern
+---@field to? Pattern|RuleBuild Absent where it only matches.
+
+local FIELD_TYPES = {
+    { "name", "string" }, { "help", "string" }, { "from", "string", "table" }, { "to", "string", "function" },
+    { "where", "function" }, { "opset", "number" }, { "exclusive", "boolean" }, { "classes", "table" },
+    { "run", "function" },
+}
+
+---@type table<Rule, RuleProbe[]>
+local compiled = setmetatable({}, { __mode = "k" })
+
+local function check_fields(entry)
+    for _, field in ipairs(FIELD_TYPES) do
+        local found = type(entry[field[1]])
+        if found ~= "nil" and found ~= field[2] and found ~= field[3] then
+            errors.raise("`%s` is a %s, but must be a %s", field[1], found, table.concat(field, " or a ", 2))
+        end
+    end
+    for name, test in pairs(entry.classes or {}) do
+        if type(test) ~= "function" then errors.raise("the class '%s' must be a function of a node", name) end
+    end
+    if entry.run and entry.from then errors.raise "it has both `from` and `run`, but must be a rule or a pass" end
+    if not entry.run and not entry.from then errors.raise "a rule needs `from` and `to`, and a pass needs `run`" end
+end
+
+local function make_probe(entry, text, model)
+    if type(text) ~= "string" then errors.raise("`from` holds a %s, but must hold patterns", type(text)) end
+    local options = { model = model, classes = entry.classes }
+    local from, to = pattern.parse(text, options)
+    if to and entry.to then errors.raise "`from` has a right side after =>, so there can be no `to` as well" end
+    to = to or type(entry.to) == "string" and pattern.parse_replacement(entry.to, from, options) or entry.to
+    local program = search.compile(lower(from, { to = to, exclusive = entry.exclusive, classes = entry.classes }))
+    return { rule = entry, from = from, to = to, program = program, where = entry.where, classes = entry.classes }
+end
+
+---Parses a rule's patterns, once.
+---@param entry Rule|table Without `to` it only matches.
+---@param model? Model Operators that it has count as known.
+---@return RuleProbe[]
+function rule.probes(entry, model)
+    local probes = compiled[entry]
+    if probes and probes.from == entry.from and probes.to == entry.to and probes.where == entry.where then return probes end
+    check_fields(entry)
+    probes = { from = entry.from, to = entry.to, where = entry.where }
+    for index, text in ipairs(type(entry.from) == "table" and entry.from or { entry.from }) do
+        probes[index] = make_probe(entry, text, model)
+    end
+    if #probes == 0 then errors.raise "`from` has no pattern" end
+    compiled[entry] = probes
+    return probes
+end
+
+---Raises unless it is a pass, or a rule with both its sides.
+---@param entry Rule|Pass|table
+---@param model? Model
+function rule.check(entry, model)
+    if not entry.from then return check_fields(entry) end
+    for _, probe in ipairs(rule.probes(entry, model)) do
+        if not probe.to then
+            errors.raise("'%s' is only a pattern; a rule is FROM => TO, or in Lua has a `to`", probe.from.text)
+        end
+    end
+end
+
+---What a user gave as a rule or a pattern: text, a table, or the name of a loaded rule.
+---@param given string|table
+---@return Rule
+function rule.of(given)
+    if type(given) == "table" and given.from then
+        rule.last = given
+        return given
+    end
+    if type(given) ~= "string" then errors.raise "expected a pattern, or a table with `from`" end
+    local named = given:find "^[%w_-]+$" and require("govsh.rulebook").get(given)
+    if named and not named.from then errors.raise("%s is a pass, which has no pattern; run it with `pass`", given) end
+    if not named and #given > 3 and given:find "^%l[%w_]*$" then require("govsh.rulebook").refuse(given) end
+    rule.last = named --[[@as Rule]] or { from = given }
+    return rule.last
+end
+
+---@param entry Rule|Pass
+---@return string label Its name, or else its text.
+function rule.label(entry)
+    local from = type(entry.from) == "table" and entry.from[1] or entry.from
+    if entry.name or not from then return entry.name or "pass" end
+    return (type(entry.to) == "string" and from .. " => " .. entry.to or from):gsub("%s+", " "):match "^ ?(.-) ?$"
+end
+
+return rule

@@ -1,0 +1,64 @@
+---@meta govsh.core.search
+-- The matcher and its worklist. `govsh.matching` and `govsh.driver` are the ways to use them.
+
+---@class Probe One pattern to look for.
+---@field program userdata From `compile`.
+---@field where? fun(m: Match): any, string?
+---@field classes? table<string, fun(node: Node): any>
+
+---@class SearchOptions
+---@field once? boolean
+---@field backward? boolean
+---@field within? Node[]
+---@field read_only? boolean One sweep, in which a node is a root of at most one match.
+---@field explain? boolean Offer the misses too.
+
+---@class Miss How far a pattern came at one root.
+---@field root Node
+---@field score integer Greater for a nearer miss.
+---@field matched integer Operators.
+---@field reason string
+---@field term? string The part of the pattern that failed; absent where all of it matched.
+---@field at? integer Where that starts in the text.
+
+---@class Search Frees its memory when closed.
+local Search = {}
+
+---@return integer? probe Absent at the end.
+---@return Match? match
+---@return Miss? miss
+function Search:next() end
+
+---@return {seconds: number, exhausted_at?: Node}[] costs For each probe; with the root at which its budget ran out.
+function Search:costs() end
+
+---Starts to apply a rule to the match last offered.
+---@param rule string
+function Search:begin(rule) end
+
+---@param replacements? (Value|false)[] Absent if the rule has edited the draft itself.
+---@return boolean applied
+---@return string? reason Why it was undone instead.
+function Search:commit(replacements) end
+
+function Search:undo() end
+
+---Tells it that the draft was restored to what it was before the last commit.
+function Search:retract() end
+
+---@class govsh.core.search
+---@field steps integer The budget of one pattern.
+---@field steps_per_root integer What each node at which it is tried adds to that.
+local search = {}
+
+---@param lowered table From govsh.pattern.lower.
+---@return userdata program
+function search.compile(lowered) end
+
+---@param model Model
+---@param probes Probe[]
+---@param options? SearchOptions
+---@return Search
+function search.start(model, probes, options) end
+
+return search

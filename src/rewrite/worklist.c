@@ -1,0 +1,221 @@
+/* A sweep visits every node. What an edit touches is visited again at once, and sweeps go on until one changes nothing,
+ * which finds what an edit made possible further away. */
+#include "rewrite/worklist.h"
+
+#include <time.h>
+
+#include "base/interrupt.h"
+
+/* Any more users of one result wait for the next sweep, so that a wide fan is not queued again and again. */
+enum { MAX_USERS_QUEUED = 32 };
+
+/* Charges the time since the last call to the candidate, if there is one. */
+static void charge(Worklist *list, Candidate *candidate) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    if (candidate) candidate->seconds += now - list->clock;
+    list->clock = now;
+}
+
+static bool has_op(OpNames ops, Name op) {
+    EACH_IN(name, ops)
+    if (name->op == op) return true;
+    return false;
+}
+
+static Name op_of(const Worklist *list, NodeId node) {
+    Name op = model_node(list->matcher.model, node)->op;
+    return op ? op : NAME("");
+}
+
+static const Ids *choices_for(Worklist *list, Name op) {
+    Ids *choices = map_get_pointer(&list->choices, (uintptr_t)op);
+    if (choices) return choices;
+    choices = NEW(Ids);
+    for (uint32_t i = 0; i < list->candidates.count; i++) {
+        OpNames ops = list->candidates.items[i].pattern->root_ops;
+        if (!ops.count || has_op(ops, op)) vec_push(choices, i);
+    }
+    map_put_pointer(&list->choices, (uintptr_t)op, choices);
+    return choices;
+}
+
+static size_t count_of(const Map *counts, OpNames ops) {
+    size_t count = 0;
+    EACH_IN(name, ops) count += map_get(counts, (uintptr_t)name->op);
+    return count;
+}
+
+/* Keeps in the sweep only the nodes that lie near enough downstream of the landmark. */
+static void start_from(Worklist *list, const Landmark *landmark) {
+    const Model *model = list->matcher.model;
+    NodeSet near = {0};
+    Ids front = {0};
+    EACH_IN(id, list->sweep)
+    if (has_op(landmark->ops, op_of(list, *id)) && node_set_add(&near, *id)) vec_push(&front, *id);
+    for (size_t height = 0, done = 0; height < landmark->height && done < front.count; height++)
+        for (size_t end = front.count; done < end; done++) {
+            const Node *node = model_node(model, front.items[done]);
+            for (size_t port = 0; port < node->output_count; port++)
+                for (Use use = {0};
+                     node->outputs[port] && (use = value_next_use(model, node->outputs[port], use.key)).node;)
+                    if (node_set_add(&near, use.node)) vec_push(&front, use.node);
+        }
+    size_t kept = 0;
+    for (size_t i = 0; i < list->sweep.count; i++)
+        if (node_set_has(&near, list->sweep.items[i])) list->sweep.items[kept++] = list->sweep.items[i];
+    list->sweep.count = kept;
+    node_set_free(&near);
+    vec_free(&front);
+}
+
+static void use_landmarks(Worklist *list) {
+    Map counts = {0};
+    EACH_IN(id, list->sweep)++ *map_slot(&counts, (uintptr_t)op_of(list, *id));
+    const Landmark *rarest = NULL;
+    EACH_IN(candidate, list->candidates) {
+        candidate->hopeless = false;
+        EACH_IN(landmark, candidate->pattern->landmarks) {
+            size_t count = count_of(&counts, landmark->ops);
+            candidate->hopeless |= count == 0;
+            if (landmark->height < HEIGHT_UNBOUNDED && (!rarest || count < count_of(&counts, rarest->ops)))
+                rarest = landmark;
+        }
+    }
+    map_free(&counts);
+    if (list->read_only && list->candidates.count == 1 && rarest && rarest->height) start_from(list, rarest);
+}
+
+static bool begin_sweep(Worklist *list) {
+    const Model *model = list->matcher.model;
+    if (list->sweeps && (list->once || !list->edits)) return false;
+    if (!list->sweeps++) list->last_original = model->lineage->last_node;
+    vec_free(&list->sweep);
+    list->sweep = model_nodes(model);
+    list->position = 0;
+    list->edits = 0;
+    /* A single sweep that edits has no second chance to meet an operator that one of its rules has made. */
+    if (!list->matcher.explain && (list->read_only || !list->once)) use_landmarks(list);
+    EACH_IN(candidate, list->candidates) node_set_clear(&candidate->grown);
+    if (!list->once) EACH_IN(id, list->sweep) node_set_add(&list->waiting, *id);
+    return true;
+}
+
+static bool take_root(Worklist *list) {
+    for (list->choice = 0;;) {
+        while (!list->urgent.count && list->position == list->sweep.count)
+            if (!begin_sweep(list)) return list->root = 0, false;
+        if (list->urgent.count) {
+            list->root = vec_pop(&list->urgent);
+        } else {
+            size_t index = list->position++;
+            list->root = list->sweep.items[list->backward ? list->sweep.count - 1 - index : index];
+        }
+        node_set_remove(&list->waiting, list->root);
+        bool wanted = !list->limited || list->root > list->last_original || node_set_has(&list->within, list->root);
+        const Node *node = wanted ? model_node(list->matcher.model, list->root) : NULL;
+        if (node) return list->graph = node->graph, true;
+    }
+}
+
+static void claim(Matcher *matcher) {
+    EACH_IN(id, matcher->roots) node_set_add(&matcher->claimed, *id);
+    EACH_IN(visit, matcher->visits)
+    if (visit->term == matcher->pattern->roots.items[0].definition->term && visit->term->kind == TERM_REGION &&
+        matcher->pattern->roots.items[0].definition->by_position)
+        node_set_add(&matcher->claimed, visit->node->id);
+}
+
+static bool try_candidate(Worklist *list, Candidate *candidate) {
+    Matcher *matcher = &list->matcher;
+    matcher->steps = SEARCH_STEPS + SEARCH_STEPS_PER_ROOT + MIN(candidate->steps_saved, 10 * (int64_t)SEARCH_STEPS);
+    bool matched = match_at(matcher, candidate->pattern, list->root);
+    candidate->steps_saved = matcher->steps - SEARCH_STEPS;
+    EACH_IN(id, matcher->root_region) node_set_add(&candidate->grown, *id);
+    if (matcher->error.kind == ERROR_LIMIT) {
+        candidate->exhausted_at = list->root;
+        matcher->error.kind = ERROR_NONE;
+    }
+    if (matched && list->read_only) claim(matcher);
+    charge(list, candidate);
+    return matched;
+}
+
+bool worklist_next(Worklist *list, bool *matched) {
+    Matcher *matcher = &list->matcher;
+    charge(list, list->clock > 0 && list->candidates.count ? &list->candidates.items[list->current] : NULL);
+    matcher->error.kind = ERROR_NONE;
+    bool resumes = list->root && model_node(matcher->model, list->root);
+    for (; (resumes || take_root(list)) && keep_going(&matcher->error); resumes = false) {
+        const Ids *choices = choices_for(list, op_of(list, list->root));
+        for (bool first = true; list->choice < choices->count;) {
+            list->current = choices->items[list->choice++];
+            Candidate *candidate = &list->candidates.items[list->current];
+            if (candidate->hopeless || candidate->exhausted_at || node_set_has(&candidate->grown, list->root)) continue;
+            if (first) charge(list, NULL);
+            first = false;
+            *matched = try_candidate(list, candidate);
+            if (matcher->error.kind) return false;
+            if (*matched || matcher->miss.score) return true;
+        }
+    }
+    return false;
+}
+
+void worklist_before_edit(Worklist *list) {
+    const Matcher *matcher = &list->matcher;
+    list->affected.count = 0;
+    if (list->once) return;
+    EACH_IN(result, matcher->results) {
+        Use use = {0};
+        for (int i = 0;
+             *result && i < MAX_USERS_QUEUED && (use = value_next_use(matcher->model, *result, use.key)).node; i++)
+            vec_push(&list->affected, use.node);
+    }
+}
+
+static void queue(Worklist *list, NodeId node) {
+    if (model_node(list->matcher.model, node) && node_set_add(&list->waiting, node)) vec_push(&list->urgent, node);
+}
+
+void worklist_after_edit(Worklist *list, EditMark mark) {
+    NodeId root = list->root, last = list->matcher.model->lineage->last_node;
+    list->root = 0;
+    list->edited_root = root;
+    list->edits++;
+    if (list->once) return;
+    /* The last to be queued is the first to be visited. */
+    if (list->backward) {
+        for (NodeId id = mark.last_node + 1; id <= last; id++) queue(list, id);
+        queue(list, root);
+    }
+    for (size_t i = list->affected.count; i-- > 0;) queue(list, list->affected.items[i]);
+    if (list->backward) return;
+    queue(list, root);
+    for (NodeId id = last; id > mark.last_node; id--) queue(list, id);
+}
+
+void worklist_retract(Worklist *list) {
+    if (list->root || !list->edits) return;
+    list->root = list->edited_root;
+    list->edits--;
+}
+
+void worklist_free(Worklist *list) {
+    matcher_free(&list->matcher);
+    EACH_IN(candidate, list->candidates) node_set_free(&candidate->grown);
+    vec_free(&list->candidates);
+    for (size_t i = 0; i < list->choices.capacity; i++) {
+        Ids *choices =
+            list->choices.entries[i].key ? map_get_pointer(&list->choices, list->choices.entries[i].key) : NULL;
+        if (choices) vec_free(choices);
+        free(choices);
+    }
+    map_free(&list->choices);
+    node_set_free(&list->within);
+    node_set_free(&list->waiting);
+    vec_free(&list->sweep);
+    vec_free(&list->urgent);
+    vec_free(&list->affected);
+}

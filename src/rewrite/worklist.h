@@ -1,0 +1,50 @@
+/* Offers the matches of a set of patterns one by one, in a stable order, while the caller edits the model. */
+#pragma once
+
+#include "base/map.h"
+#include "ir/edit.h"
+#include "rewrite/match.h"
+
+/* A pattern may take this many steps, and this many more for each node at which it is tried. */
+enum { SEARCH_STEPS = 2000000, SEARCH_STEPS_PER_ROOT = 500 };
+
+typedef struct {
+    const Pattern *pattern;
+    double seconds; /* includes what the caller did with its matches */
+    int64_t steps_saved;
+    NodeId exhausted_at; /* where it ran out of steps, after which it is not tried again */
+    bool hopeless;       /* the model lacked one of its operators when this sweep began */
+    NodeSet grown;       /* parts of the regions that it has been tried on in this sweep */
+} Candidate;
+
+/* Set the first group of fields and the matcher's; the rest start as zero. */
+typedef struct {
+    Matcher matcher;
+    VEC(Candidate) candidates;
+    bool once, backward;
+    bool read_only; /* nothing will be edited, so each root of a match is kept out of later ones */
+    bool limited;   /* to `within` and to new nodes */
+    NodeSet within;
+
+    size_t current; /* the candidate that was last offered */
+    NodeId root;
+    GraphId graph;
+
+    Ids sweep, urgent, affected;
+    size_t position, choice, sweeps;
+    size_t edits; /* in this sweep */
+    NodeId edited_root;
+    NodeId last_original;
+    NodeSet waiting;
+    Map choices; /* by operator, the Ids of the candidates that can be rooted there */
+    double clock;
+} Worklist;
+
+/* True with the match in `matcher`; with `matcher.explain`, also with a miss. False at the end, or with its error. */
+bool worklist_next(Worklist *list, bool *matched);
+/* To call before the match is acted on, and after, if the model has changed. */
+void worklist_before_edit(Worklist *list);
+void worklist_after_edit(Worklist *list, EditMark mark);
+/* For an edit that the caller has taken back: goes on with the other patterns at the same root. */
+void worklist_retract(Worklist *list);
+void worklist_free(Worklist *list);
