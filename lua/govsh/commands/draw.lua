@@ -97,6 +97,7 @@ With `against=`, the picture is of what changed since that version or file, and 
             { name = "rule", type = "pattern", help = "Draw a pattern or a rule by itself, given as text or by name." },
             { name = "color", type = "choice", choices = { "time", "memory", "weights", "range", "error" },
                 help = "Colour by a number. `error` is against the version in against=, or else @0." },
+            { name = "inputs", type = "any", help = "What to evaluate on for color=, as `eval` takes it." },
             { name = "boxes", type = "integer", min = 1, help = "Fold until there are at most about this many boxes." },
             { name = "details", type = "boolean", help = "Draw shape arithmetic and what reads only constants." },
             { name = "version", type = "version", help = "Draw this version or file, and not the current one." },

@@ -56,7 +56,7 @@ local function operand_text(value, like)
         return not written_out and tensor.dtype == like and words.shape(tensor.shape) or text, written_out
     end
     local elements = value.elements
-    if not elements then return words.type(value) or "computed", false end
+    if not elements or #elements > look.elements + 2 then return words.type(value) or "computed", false end
     local text = words.shape(elements)
     return value.rank == 0 and text:sub(2, -2) or text, true
 end
@@ -66,17 +66,45 @@ end
 ---@field attributes? table<string, true> Those that changed.
 ---@field ports? table<integer, true> The inputs whose constants changed.
 
+---A Slice as NumPy would write it.
+---@param node Node
+---@param options BoxOptions
+---@return string?
+local function slice_text(node, options)
+    local MOST_AXES, inputs, bounds, parts = 6, node.inputs, {}, {}
+    if node.op ~= "Slice" or node.domain ~= "" or #inputs < 3 or next(options.ports or {}) then return nil end
+    for port = 2, #inputs do
+        bounds[port - 1] = inputs[port] and options.is_inside(inputs[port]) and inputs[port].elements
+        if inputs[port] and not bounds[port - 1] then return nil end
+    end
+    local starts, ends, axes, steps = table.unpack(bounds, 1, 4)
+    if not (inputs[1] and starts and ends) or options.is_inside(inputs[1]) then return nil end
+    for index, start in ipairs(starts) do
+        local axis, stop, step = axes and axes[index] or index - 1, ends[index], steps and steps[index] or 1
+        axis = math.type(axis) and (axis >= 0 and axis or inputs[1].rank and axis + inputs[1].rank)
+        if not (axis and stop) or axis < 0 or axis >= MOST_AXES then return nil end
+        local is_open = stop == math.maxinteger or math.type(stop) and stop <= -math.maxinteger and step == -1
+        parts[axis + 1] = ("%s:%s%s"):format(start == 0 and step == 1 and "" or start, is_open and "" or stop, step == 1 and "" or ":" .. step)
+        for earlier = 1, axis do
+            parts[earlier] = parts[earlier] or ":"
+        end
+    end
+    return "x[" .. table.concat(parts, ", ") .. "]"
+end
+
 ---@param node Node
 ---@param options BoxOptions
 ---@return (string|Line)[]
 local function operand_lines(node, options)
+    local slice = slice_text(node, options)
+    if slice then return { slice } end
     local lines, last, inputs = {}, {}, node.inputs
     local like = node.outputs[1] and node.outputs[1].dtype or nil
     for port = 1, math.min(#inputs, MOST_PORTS) do
         local value = inputs[port]
         if value and options.is_inside(value) then
             local text, written_out = operand_text(value, like)
-            local name, sign = core.input_name(node, port) or "#" .. port, node.domain == "" and INFIX[node.op]
+            local name, sign = core.input_name(node, port) or "input " .. port, node.domain == "" and INFIX[node.op]
             local changed = options.ports and options.ports[port]
             if sign and #inputs == 2 and inputs[3 - port] and not options.is_inside(inputs[3 - port]) then
                 text = (written_out or not text:find "^%[") and text or "w" .. text
@@ -95,7 +123,7 @@ local function operand_lines(node, options)
 end
 
 ---@param node Node
----@return string
+---@return string[]
 local function node_tooltip(node)
     local lines = { words.operator(node) .. " " .. node.name }
     for _, name in ipairs(format.keys(node.attr_specs)) do
@@ -104,11 +132,11 @@ local function node_tooltip(node)
     for _, side in ipairs { { "in", node.inputs }, { "out", node.outputs } } do
         for port = 1, math.min(#side[2], MOST_PORTS) do
             local value = side[2][port]
-            lines[#lines + 1] = value and ("%s: %s  %s"):format(side[1], value.name, words.type(value) or "") or nil
+            lines[#lines + 1] = value and ("%s: %s  %s"):format(side[1], value.name, words.type(value, true) or "") or nil
         end
     end
     lines[#lines + 1] = node.origin and "made by " .. node.origin.rule
-    return table.concat(lines, "\n"):gsub("\r", "\\r") .. ""
+    return lines
 end
 
 ---A type is written where it begins, and not again along a chain that keeps it.
@@ -130,6 +158,7 @@ end
 ---@return Box
 function boxes.of_node(node, options)
     local lines, operands = attribute_lines(node, options.attributes), operand_lines(node, options)
+    if node.callee and #operands > 2 then operands = { "with weights" } end
     table.move(operands, 1, #operands, #lines + 1, lines)
     if node.callee then
         table.insert(lines, 1, "function of " .. format.plural(node.callee.node_count, "node"))
@@ -171,7 +200,7 @@ function boxes.of_ports(values)
         names[i] = values[i].name
     end
     local box = { title = boxes.short_name(first.name), type = words.type(first), form = "port", value = first }
-    box.tooltip = table.concat(names, "\n")
+    box.tooltip = names
     box.lines = #values > 1 and { ("and %s more"):format(format.count(#values - 1)) } or nil
     return box
 end

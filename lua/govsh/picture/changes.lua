@@ -9,13 +9,15 @@ local interface = require "govsh.diff.interface"
 local look = require "govsh.picture.look"
 local overlay = require "govsh.picture.overlay"
 local show = require "govsh.diff.show"
+local words = require "govsh.picture.words"
 
 local changes = {}
 
 local MOST_NODES, MOST_NEIGHBOURS, FEW_USES, MOST_ROWS = 2000, 3, 64, 14
 
 ---@class ChangeRequest
----@field title string
+---@field title? string
+---@field names? boolean
 ---@field overlay? boolean
 ---@field context? integer Steps around each change.
 ---@field boxes? integer
@@ -85,9 +87,7 @@ local function add_context(change, before, after, steps)
         local reach = { [before] = #before.nodes, [after] = #after.nodes }
         for _, half in ipairs { before, after } do
             for index = done[half] + 1, reach[half] do
-                local node = half.nodes[index]
-                local is_edge = half.marks[node.id] == "changed" and #before.nodes + #after.nodes > 2
-                for _, near in ipairs(is_edge and {} or neighbours(node)) do
+                for _, near in ipairs(neighbours(half.nodes[index])) do
                     local old = half == before and near or comparison:earlier(near)
                     local new = half == after and near or comparison:later(near)
                     if old and new then
@@ -101,7 +101,7 @@ local function add_context(change, before, after, steps)
     end
 end
 
----A value that removed nodes gave or read keeps its box on both sides, even where only context touches it.
+---An input or an output that removed nodes touched keeps its box on both sides, even where only context touches it.
 ---@param change Change
 ---@param hunk Hunk
 ---@param after Half
@@ -110,7 +110,7 @@ local function keep_ports(change, hunk, after)
         for _, values in ipairs { node.inputs, node.outputs } do
             for _, value in ipairs(values) do
                 local later = value and change.comparison:later(value)
-                if later then after.ports[later.id] = true end
+                if later and (later.is_input or later.is_output) then after.ports[later.id] = true end
             end
         end
     end
@@ -121,10 +121,9 @@ end
 ---@param hunk Hunk
 ---@param diagram Diagram Of the later side.
 local function add_folded_values(change, hunk, diagram)
-    local words = require "govsh.picture.words"
     for index, value in ipairs(hunks.folded_values(change, hunk)) do
         if index > MOST_NEIGHBOURS then break end
-        local box = { title = "constant", mark = "added", lines = { (words.tensor(value.weight)) }, tooltip = value.name }
+        local box = { title = "constant", mark = "added", lines = { (words.tensor(value.weight)) }, tooltip = { value.name } }
         local users = {}
         for _, user in ipairs(value.use_count <= FEW_USES and value.users or {}) do
             users[user] = true
@@ -136,6 +135,18 @@ local function add_folded_values(change, hunk, diagram)
     end
 end
 
+---@param diagram Diagram
+local function drop_stray_context(diagram)
+    local joined, kept = {}, {}
+    for _, arrow in ipairs(diagram.arrows) do
+        joined[arrow.from], joined[arrow.to] = true, true
+    end
+    for _, box in ipairs(diagram.boxes) do
+        kept[#kept + 1] = (joined[box] or box.mark ~= "context") and box or nil
+    end
+    diagram.boxes = kept
+end
+
 ---@param model Model
 ---@param half Half
 ---@param request ChangeRequest
@@ -143,7 +154,7 @@ end
 local function half_diagram(model, half, request)
     local options = {
         boxes = request.boxes or look.boxes_in_change, details = "gather", plain = true, marks = half.marks,
-        emphasis = half.emphasis, ports = half.ports,
+        emphasis = half.emphasis, ports = half.ports, brief = true, names = request.names,
     }
     return fold.diagram(model, half.nodes, options).diagram
 end
@@ -177,6 +188,8 @@ local function hunk_card(change, group, hunk, request)
     keep_ports(change, hunk, after)
     local old, new = half_diagram(change.before.model, before, request), half_diagram(change.after.model, after, request)
     add_folded_values(change, hunk, new)
+    drop_stray_context(old)
+    drop_stray_context(new)
     local merged, card = overlay.compare(change.comparison, old, new), { framed = true, diagrams = {} }
     card.heading, card.caption = describe(change, group, hunk)
     old.heading, new.heading = "before", #new.boxes > 0 and "after" or "after: nothing"

@@ -5,8 +5,8 @@ local look = require "govsh.picture.look"
 
 local columns = {}
 
--- A column is about as wide as this many rows are tall, and a page half as wide again as it is tall.
-local COLUMN_WIDTH, ASPECT = 6, 1.4
+-- A column is about as wide as this many rows are tall, and a page is wider than it is tall.
+local COLUMN_WIDTH, ASPECT = 6, 1.8
 
 -- Arrows from one box to boxes within so many rows share a stub.
 local STUB_REACH = 6
@@ -70,7 +70,7 @@ local function cut_costs(diagram, rows, count)
     for _, box in ipairs(diagram.boxes) do
         local frame = box.frame
         while frame do
-            cover(frame, rows[box], frame.strong and 3 or 2)
+            cover(frame, rows[box], frame.strong and 4 or 2)
             frame = frame.parent
         end
     end
@@ -86,23 +86,61 @@ local function cut_costs(diagram, rows, count)
     return costs
 end
 
+---@return number[] depths How far down each row ends, in rows of the usual height.
+local function row_depths(diagram, rows, count)
+    local depths = { [0] = 0 }
+    for _, box in ipairs(diagram.boxes) do
+        local height = (3 + #(box.lines or {}) + (box.type and 1 or 0) + (box.mix and 1 or 0)) / 4.5
+        depths[rows[box]] = math.max(depths[rows[box]] or 0, height)
+    end
+    for row = 1, count do
+        depths[row] = (depths[row] or 0) + depths[row - 1]
+    end
+    return depths
+end
+
+---Cuts where few arrows and frames are cut, and where the columns come out about as tall as suits the page.
 ---@return integer[] column_of By row.
 local function choose_columns(diagram, rows, count)
-    local wanted = count > look.tallest_column and math.floor(math.sqrt(count * ASPECT / COLUMN_WIDTH) + 0.5) or 1
-    local costs, column_of, first = cut_costs(diagram, rows, count), {}, 1
-    for column = 1, wanted do
-        local even = first - 1 + (count - first + 1) / (wanted - column + 1)
-        local last, least = count, math.huge
-        for row = first, column < wanted and count - (wanted - column) or 0 do
-            local cost = costs[row] + (row - even) ^ 2 * 12 * wanted ^ 2 / count ^ 2 * 3
-            if cost < least then last, least = row, cost end
+    -- What it costs for a column to be twice as tall as it should.
+    local UNEVENNESS = 40
+    local depths, costs, column_of = row_depths(diagram, rows, count), cut_costs(diagram, rows, count), {}
+    if depths[count] <= look.tallest_column then return column_of end
+    local wanted = math.max(look.tallest_column * 0.7, math.sqrt(depths[count] * COLUMN_WIDTH / ASPECT))
+    local least, previous = { [0] = 0 }, {}
+    for last = 1, count do
+        for cut = last - 1, math.max(0, last - math.ceil(3 * wanted)), -1 do
+            local cost = least[cut] + costs[cut] + UNEVENNESS * ((depths[last] - depths[cut]) / wanted - 1) ^ 2
+            if cost < (least[last] or math.huge) then least[last], previous[last] = cost, cut end
         end
-        for row = first, last do
-            column_of[row] = column
+    end
+    local ends = { count }
+    while previous[ends[#ends]] > 0 do ends[#ends + 1] = previous[ends[#ends]] end
+    for index, last in ipairs(ends) do
+        for row = previous[last] + 1, last do
+            column_of[row] = #ends - index + 1
         end
-        first = last + 1
     end
     return column_of
+end
+
+---A frame that an earlier column began says so, or its count could be read twice.
+---@param parts Diagram[]
+local function mark_continued(parts)
+    local begun = {}
+    for _, part in ipairs(parts) do
+        local copies = {}
+        local function copy(frame)
+            if frame and not copies[frame] then
+                local title = frame.title .. (begun[frame] and ", continued" or "")
+                copies[frame], begun[frame] = { title = title, strong = frame.strong, parent = copy(frame.parent) }, true
+            end
+            return copies[frame]
+        end
+        for _, box in ipairs(part.boxes) do
+            box.frame = copy(box.frame)
+        end
+    end
 end
 
 ---@param number integer
@@ -112,30 +150,44 @@ local function letters(number)
     return (rest > 0 and letters(rest) or "") .. string.char(65 + (number - 1) % 26)
 end
 
+---@param arrow Arrow
+---@return Frame? frame The innermost that holds both its ends.
+local function common_frame(arrow)
+    local around_start, frame = {}, arrow.from.frame
+    while frame do around_start[frame], frame = true, frame.parent end
+    frame = arrow.to.frame
+    while frame and not around_start[frame] do frame = frame.parent end
+    return frame
+end
+
 ---Gives a function that replaces an arrow by stubs. An input needs none at its own end, as its name says it all.
 ---@param rows table<Box, integer>
 ---@param diagram_of fun(box: Box): Diagram
 ---@return fun(arrow: Arrow)
 local function stub_maker(rows, diagram_of)
     local names, named, latest = {}, 0, {}
-    local function add_stub(box, title, tooltip)
-        local stub = { title = title, form = "stub", tooltip = tooltip }
+    local function add_stub(box, title, tooltip, frame)
+        local stub = { title = title, form = "stub", tooltip = { tooltip }, frame = frame }
         table.insert(diagram_of(box).boxes, stub)
         return stub
     end
     return function(arrow)
         local from, to = arrow.from, arrow.to
-        if not names[from] and from.form ~= "port" then
+        if not names[from] and (from.form ~= "port" or from.frame) then
             named = named + 1
             names[from] = letters(named)
-            table.insert(diagram_of(from).arrows, { from = from, to = add_stub(from, names[from], "goes on at " .. names[from]) })
+            local stub = add_stub(from, names[from], "goes on at " .. names[from], common_frame(arrow))
+            table.insert(diagram_of(from).arrows, { from = from, to = stub })
         end
         local last = latest[from]
         if not last or diagram_of(last.box) ~= diagram_of(to) or math.abs(rows[to] - rows[last.box]) > STUB_REACH then
-            last = { box = to, stub = add_stub(to, names[from] or from.title, "from " .. (from.tooltip or from.title)) }
+            -- Far down a column, a stub outside the frames would need the long arrow that it is there to spare.
+            local frame = common_frame(arrow)
+            if math.abs(rows[to] - rows[from]) > 1 then frame = to.frame end
+            last = { box = to, stub = add_stub(to, names[from] or from.title, "from " .. (from.node and from.tooltip[1] or from.title), frame) }
             latest[from] = last
         end
-        table.insert(diagram_of(to).arrows, { from = last.stub, to = to, mark = arrow.mark, label = arrow.label })
+        table.insert(diagram_of(to).arrows, { from = last.stub, to = to, mark = arrow.mark })
     end
 end
 
@@ -156,8 +208,8 @@ function columns.split(diagram, wrap)
     end
     table.sort(order, function(a, b) return rows[a.to] < rows[b.to] or rows[a.to] == rows[b.to] and place[a] < place[b] end)
     for _, arrow in ipairs(order) do
-        if arrow.to.value then column[arrow.to] = column[arrow.from] end
-        if arrow.from.value and not placed[arrow.from] then column[arrow.from], placed[arrow.from] = column[arrow.to], true end
+        if arrow.to.is_sink then column[arrow.to] = column[arrow.from] end
+        if arrow.from.form == "port" and not arrow.from.frame and not placed[arrow.from] then column[arrow.from], placed[arrow.from] = column[arrow.to], true end
     end
     for index = 1, column_of[count] or 1 do
         parts[index] = { heading = index == 1 and diagram.heading or nil, boxes = {}, arrows = {} }
@@ -174,6 +226,7 @@ function columns.split(diagram, wrap)
             table.insert(diagram_of(arrow.to).arrows, arrow)
         end
     end
+    mark_continued(parts)
     return parts
 end
 

@@ -4,7 +4,9 @@ local boxes = require "govsh.picture.boxes"
 local core = require "govsh.core.picture"
 local format = require "govsh.format"
 local groups = require "govsh.picture.groups"
+local opening = require "govsh.picture.opening"
 local ports = require "govsh.picture.ports"
+local quoting = require "govsh.words"
 local repeats = require "govsh.picture.repeats"
 local scopes = require "govsh.picture.scopes"
 local words = require "govsh.picture.words"
@@ -19,6 +21,8 @@ local fold = {}
 ---@field emphasis? table<integer, {attributes: table, ports: table}> By node id: what changed in it.
 ---@field inside? string The address of a folded box: only what it holds is drawn.
 ---@field ports? table<integer, true> By id: values that get a box at the border even where only context touches them.
+---@field names? boolean Give each box the names of the nodes that it stands for.
+---@field brief? boolean A value at the border is told only by where it comes from or goes.
 ---@field distinction? fun(node_id: integer): integer Copies of a block fold into one only where this agrees.
 
 ---@class Folding: Forest
@@ -78,61 +82,20 @@ local function gather_members(folding)
             members[#members + 1] = item
         end
         local distinction = outline.op[item] and options.distinction and options.distinction(id) or 0
-        folding.signatures[item] = repeats.combine(outline.signature[item], distinction * 256 + (mark or "\0"):byte())
+        local signature = repeats.combine(outline.signature[item], distinction * 256 + (mark or "\0"):byte())
+        -- A weight may come through other nodes, as a quantized one does.
+        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
+            local giver = outline.read_item[read]
+            if outline.role[giver] == "constant" and outline.op[giver] ~= "Constant" and giver < item then
+                signature = repeats.combine(signature, folding.signatures[giver])
+            end
+        end
+        folding.signatures[item] = signature
         if options.details == "gather" and role == "shape" and mark ~= "changed" and #folding.paths[item] == 0 then
             folding.paths[item] = { SHAPE_ARITHMETIC }
         end
     end
     return { members = members, depth = 0, kind = "scope" }
-end
-
----@param folding Folding
----@param group Group
----@return number urgency The larger opens first, and before that whatever holds a highlight.
-local function urgency(folding, group)
-    local amount = #group.members
-    if group.kind == "shapes" or group.kind == "block" and not group.copies then amount = amount / 8 end
-    for _, item in ipairs(folding.options.marks and group.members or {}) do
-        if mark_of(folding, item) == "highlighted" then return amount * 1e6 end
-    end
-    return amount
-end
-
----Opens groups, the most urgent first, while the boxes stay within the budget.
----@param folding Folding
----@param root Group
----@return table<Group, Part[]> opened
-local function open_groups(folding, root)
-    local opened, waiting, urgencies, shown = {}, { root }, {}, 1
-    while #waiting > 0 do
-        local best = 1
-        for index, group in ipairs(waiting) do
-            urgencies[group] = urgencies[group] or urgency(folding, group)
-            if urgencies[group] > urgencies[waiting[best]] then best = index end
-        end
-        local group = table.remove(waiting, best)
-        local parts = groups.divide(folding, group)
-        if group == root or shown + #parts - 1 <= folding.options.boxes then
-            opened[group], shown = parts, shown + #parts - 1
-            for _, part in ipairs(parts) do
-                waiting[#waiting + 1] = type(part) == "table" and part or nil
-            end
-        end
-    end
-    return opened
-end
-
----With room for every node, only subgraphs need frames.
----@param folding Folding
----@param group Group
----@param opened table<Group, Part[]>
----@return table<Group, Part[]> opened
-local function open_all(folding, group, opened)
-    opened[group] = groups.by_scope(folding, group)
-    for _, part in ipairs(opened[group]) do
-        if type(part) == "table" then open_all(folding, part, opened) end
-    end
-    return opened
 end
 
 -- ---- Boxes ----
@@ -162,7 +125,7 @@ end
 ---@return Box
 local function item_box(folding, item)
     local outline, id = folding.outline, folding.outline.id[item]
-    if not outline.op[item] then return boxes.of_ports { folding.model:value(id) } end
+    if not outline.op[item] then return ports.of_subgraph(assert(folding.model:value(id))) end
     local node, mark, arrives = assert(folding.model:node(id)), mark_of(folding, item), {}
     for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
         arrives[outline.read_value[read]] = not folding.hidden[outline.read_item[read]]
@@ -199,7 +162,7 @@ local function group_box(folding, group, address)
     local box = boxes.of_group(outline, members, group_title(group))
     local last = outline.op[members[#members]] and assert(folding.model:node(outline.id[members[#members]]))
     box.type = last and group.kind ~= "shapes" and last.outputs[1] and words.type(last.outputs[1]) or nil
-    box.tooltip = ("%s\n%s\nopen it with: draw inside=%s"):format(address, format.plural(#members, "node"), address)
+    box.tooltip = { format.plural(#members, "node"), "open it with inside=" .. quoting.quote(address) }
     if group.kind == "shapes" then box.lines[1] = format.plural(#members, "node") .. ": " .. box.lines[1] end
     mark_group(folding, members, box)
     folding.counts.folded = folding.counts.folded + 1
@@ -210,13 +173,16 @@ end
 ---@param folding Folding
 ---@param group Group
 ---@param parent? Frame
----@param siblings Part[]
+---@param around Group
 ---@return Frame?
-local function frame_of(folding, group, parent, siblings)
+local function frame_of(folding, group, parent, around)
     local strong = group.copies ~= nil or group.kind == "subgraph"
-    local is_named = group.kind == "scope" and #group.members >= LEAST_FRAMED and #siblings > 1
-    if not strong and not (is_named and folding.frames_scopes) then return parent end
-    return { title = group_title(group), parent = parent, strong = strong }
+    local is_named = group.kind == "scope" and #group.members >= LEAST_FRAMED
+    if not strong and not (is_named and folding.frames_scopes and #group.members < 0.7 * #around.members) then
+        return parent
+    end
+    local owner = group.kind == "subgraph" and around.kind == "owner" and around.name .. ": " or ""
+    return { title = owner .. group_title(group), parent = parent, strong = strong }
 end
 
 ---@param folding Folding
@@ -232,7 +198,7 @@ local function add_parts(folding, opened, group, frame, prefix)
             local address = prefix .. groups.label(part, index)
             folding.counts.repeats = folding.counts.repeats + (part.copies and 1 or 0)
             if opened[part] then
-                add_parts(folding, opened, part, frame_of(folding, part, frame, opened[group]), address .. "/")
+                add_parts(folding, opened, part, frame_of(folding, part, frame, group), address .. "/")
             else
                 add_box(folding, part.members[1], group_box(folding, part, address), frame)
                 for _, item in ipairs(part.members) do
@@ -253,16 +219,35 @@ local function assign_copies(folding)
     end
 end
 
+---The first state of a loop is drawn going into its body, which puts the body where it runs.
+---@param node Node
+---@param port_boxes table<Value, Box>
+---@return table<integer, Box>? entrances By the id of the value that the loop reads.
+local function loop_entrances(node, port_boxes)
+    local body = (node.op == "Loop" or node.op == "Scan") and node.subgraphs[1]
+    if not body then return nil end
+    local entrances, inner, outer, seen = {}, body.inputs, node.inputs, {}
+    for port = node.op == "Loop" and 3 or 1, #inner == #outer and #inner or 0 do
+        local id = outer[port] and outer[port].id
+        if id then entrances[id], seen[id] = not seen[id] and port_boxes[inner[port]] or nil, true end
+    end
+    return entrances
+end
+
 ---@param folding Folding
 local function add_arrows(folding)
     local outline, box_of, first_copy, joined = folding.outline, folding.box_of, folding.first_copy, {}
-    local repeat_of = folding.repeat_of
+    local repeat_of, port_boxes, NONE = folding.repeat_of, {}, {}
+    for _, box in ipairs(folding.diagram.boxes) do
+        if box.value and not box.is_sink then port_boxes[box.value] = box end
+    end
     for item in ipairs(outline.role) do
-        local to = box_of[item]
-        if to and to.value and not to.is_sink then to = nil end
-        for read = outline.first_read[item], to and outline.first_read[item + 1] - 1 or 0 do
+        local box = box_of[item]
+        if box and box.value and not box.is_sink then box = nil end
+        local entrances = box and box.node and not first_copy[item] and loop_entrances(box.node, port_boxes) or NONE
+        for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do
             local giver = outline.read_item[read]
-            local from = box_of[giver]
+            local from, to = box_of[giver], entrances[outline.read_value[read]] or box
             -- What runs within or between the later copies is already told by the first and its count.
             local is_told = first_copy[item] and repeat_of[item][giver]
             if from and from ~= to and not is_told and not (joined[from] and joined[from][to]) then
@@ -270,6 +255,22 @@ local function add_arrows(folding)
                 joined[from][to] = true
                 table.insert(folding.diagram.arrows, { from = from, to = to })
             end
+        end
+    end
+end
+
+---A node that is written into the boxes that read it is found by the first of them.
+---@param folding Folding
+local function add_names(folding)
+    local MOST_NAMES, outline, home = 50000, folding.outline, {}
+    for item = math.min(#outline.role, MOST_NAMES), 1, -1 do
+        local box = folding.box_of[item] or home[item]
+        for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do
+            home[outline.read_item[read]] = box
+        end
+        if box and outline.op[item] then
+            box.holds = box.holds or {}
+            table.insert(box.holds, folding.model:node(outline.id[item]).label)
         end
     end
 end
@@ -291,7 +292,7 @@ function fold.diagram(model, part, options)
     if options.inside then root = groups.find(folding, root, options.inside) end
     local fits = #root.members <= options.boxes and (options.details ~= "gather" or #root.members <= options.boxes / 2)
     folding.frames_scopes = not fits
-    add_parts(folding, fits and open_all(folding, root, {}) or open_groups(folding, root), root, nil, prefix)
+    add_parts(folding, fits and opening.all(folding, root, {}) or opening.within_budget(folding, root), root, nil, prefix)
     for _, item in ipairs(folding.context) do
         add_box(folding, item, item_box(folding, item))
     end
@@ -302,6 +303,7 @@ function fold.diagram(model, part, options)
         ports.add(folding, type(part) == "userdata" and part --[[@as Graph]] or nil)
     end
     add_arrows(folding)
+    if options.names then add_names(folding) end
     return folding
 end
 

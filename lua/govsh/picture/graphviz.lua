@@ -10,7 +10,7 @@ local system = require "govsh.system"
 
 local graphviz = {}
 
-local PAGE_LINE_WIDTH, MARGIN = 100, 14
+local PAGE_LINE_WIDTH, MARGIN, TOOLTIP_LINES = 100, 14, 30
 
 -- Past this many boxes, dot stops polishing positions, which takes far longer than all else.
 local POLISHED_BOXES = 300
@@ -18,6 +18,7 @@ local POLISHED_BOXES = 300
 ---@class Sheet
 ---@field words string[]
 ---@field theme Theme
+---@field boxes Box[]
 ---@field nodes integer How many so far, to name the next.
 local Sheet = {}
 Sheet.__index = Sheet
@@ -38,7 +39,8 @@ end
 ---@param fill fun()
 function Sheet:within(word, attributes, fill)
     self:add(word)
-    self:set { label = "", tooltip = " ", color = "none", style = "solid" }
+    -- A cluster starts with the attributes of the one around it.
+    self:set { label = "", color = "none", style = "solid", inset = 0, align = "center" }
     self:set(attributes)
     fill()
     self:add "end"
@@ -48,7 +50,7 @@ end
 function Sheet:node(attributes)
     self.nodes = self.nodes + 1
     self:add("node", "n" .. self.nodes)
-    attributes.fontname, attributes.tooltip = look.font, attributes.tooltip or " "
+    attributes.fontname = look.font
     self:set(attributes)
     return "n" .. self.nodes
 end
@@ -74,12 +76,13 @@ local FORMS = {
 function Sheet:box(box)
     local paint, form = markup.paint(box, self.theme), FORMS[box.form or "node"]
     local mark = look.marks[box.mark] or {}
+    table.insert(self.boxes, box)
     return self:node {
-        shape = form.shape, margin = form.margin, width = form.width, height = form.height,
+        id = "box" .. #self.boxes, shape = form.shape, margin = form.margin, width = form.width, height = form.height,
         style = mark.style and form.style .. "," .. mark.style or form.style,
         color = paint.border, fillcolor = paint.fill, penwidth = mark.width or 1,
         peripheries = box.mark == "changed" and box.form ~= "folded" and 2 or 1,
-        label = markup.label(box, paint, self.theme), tooltip = markup.tooltip(box.tooltip or box.title),
+        label = markup.label(box, paint, self.theme),
     }
 end
 
@@ -91,8 +94,8 @@ function Sheet:arrow(arrow, names)
     self:add("edge", names[arrow.from], names[arrow.to])
     self:set {
         color = color, style = mark.style or "solid", penwidth = arrow.mark == "added" and 1.8 or 1, arrowsize = 0.6,
-        tooltip = " ", fontname = look.font,
-        label = arrow.label and markup.table { markup.cell(arrow.label, { size = look.sizes.detail, color = color }) },
+        fontname = look.font,
+        label = arrow.port and markup.table { markup.cell(" " .. arrow.port, { size = look.sizes.detail - 1, color = color }) },
     }
 end
 
@@ -105,7 +108,7 @@ function Sheet:frame_attributes(frame)
     return {
         label = markup.table { markup.cell(frame.title, style) }, labeljust = "l", fontname = look.font, margin = 9,
         style = "rounded,filled", fillcolor = theme.frame, color = frame.strong and theme.arrow or theme.rule,
-        penwidth = frame.strong and 1.4 or 0.8, tooltip = markup.tooltip(frame.tooltip or frame.title),
+        penwidth = frame.strong and 1.4 or 0.8,
     }
 end
 
@@ -262,13 +265,17 @@ function graphviz.theme(name)
         or errors.raise("there is no theme '%s'; the themes are %s", name, format.list(format.keys(look.themes)))
 end
 
----Graphviz keeps tooltips in attributes, and puts its own names where browsers look for them.
+---Tooltips do not go through Graphviz, whose versions unescape them differently. Its own titles and ids are dropped.
 ---@param svg string
+---@param boxes Box[]
 ---@return string
-local function tidy_svg(svg)
+local function with_tooltips(svg, boxes)
     svg = svg:gsub("<title>[^<]*</title>\n?", ""):gsub("<!%-%-.-%-%->\n?", ""):gsub("<!DOCTYPE[^>]*>\n?", "")
-    return (svg:gsub('<a xlink:title="([^"]*)">', function(text)
-        return text:find "^%s*$" and "<a>" or "<a><title>" .. text .. "</title>"
+    return (svg:gsub('<g id="(%a+)(%d+)"([^>]*)>', function(kind, number, rest)
+        local box = kind == "box" and boxes[tonumber(number)]
+        local names = box and box.holds and (' data-names="%s"'):format(markup.xml_lines(box.holds)) or ""
+        local title = box and box.tooltip and "<title>" .. markup.xml_lines(box.tooltip, TOOLTIP_LINES) .. "</title>" or ""
+        return "<g" .. rest .. names .. ">" .. title
     end))
 end
 
@@ -283,9 +290,9 @@ end
 ---@param options RenderOptions
 ---@return string picture
 function graphviz.render(scene, file_format, options)
-    local sheet = setmetatable({ words = {}, nodes = 0, theme = graphviz.theme(options.theme) }, Sheet)
+    local sheet = setmetatable({ words = {}, boxes = {}, nodes = 0, theme = graphviz.theme(options.theme) }, Sheet)
     sheet:set {
-        bgcolor = sheet.theme.paper, pad = MARGIN / 72, gap = 14, tooltip = " ", splines = "true",
+        bgcolor = sheet.theme.paper, pad = MARGIN / 72, gap = 14, splines = "true",
         dpi = file_format == "png" and (options.dpi or look.dpi) or nil,
         size = options.width and ("%.2f,%.2f"):format(options.width / 72 - 0.02, options.height / 72 - 0.02),
     }
@@ -300,7 +307,7 @@ function graphviz.render(scene, file_format, options)
     elseif ran.status ~= 0 then
         errors.raise("Graphviz failed (%s); %s", ran.signal or ran.stderr:match "([^\n]*)\n*$", advice)
     end
-    return file_format == "svg" and tidy_svg(ran.stdout) or ran.stdout
+    return file_format == "svg" and with_tooltips(ran.stdout, sheet.boxes) or ran.stdout
 end
 
 return graphviz

@@ -14,6 +14,7 @@ local groups = {}
 ---@field name? string
 ---@field last_name? string Of a repeated scope: its last copy's.
 ---@field copies? integer
+---@field parts? Part[] Of a block that was made from parts.
 ---@field parallel? boolean The copies lie side by side, not in a row.
 
 ---@alias Part integer|Group
@@ -30,6 +31,9 @@ local MOST_PARTS, BLOCK_PARTS, MOST_BLOCKS = 24, 12, 8
 
 -- Fewer nodes than this, in all, are easier to read than a repeat or a block that stands for them.
 local LEAST_REPEATED, LEAST_GATHERED = 8, 4
+
+-- A few branches that look alike, such as query, key and value, usually lead to different places.
+local LEAST_PARALLEL = 5
 
 ---@param part Part
 ---@return integer[]
@@ -195,7 +199,7 @@ local function fold_repeats(forest, parts, depth)
         local first = narrowest(crossing, run.first - 1, run.first - 1 + slack, run.first - 1) + 1
         while first + 2 * run.period - 1 <= run.last do
             local copies, chained = like_copies(forest, parts, first, run)
-            if #copies > 1 and #copies * #copies[1] >= LEAST_REPEATED then
+            if #copies >= (chained and 2 or LEAST_PARALLEL) and #copies * #copies[1] >= LEAST_REPEATED then
                 table.move(parts, done + 1, first - 1, #folded + 1, folded)
                 folded[#folded + 1] = repeat_of(forest, parts, first, run, copies, depth)
                 folded[#folded].parallel, done = not chained, first + #copies * run.period - 1
@@ -215,16 +219,42 @@ local function block_of(parts, first, last, depth)
         kind = "block" }
 end
 
----Gathers each stretch of single nodes between groups.
-local function gather_loose(parts, depth)
+---The items between `first` and `last`, in sets that are wired together. Too many sets are taken as one.
+---@return integer[][]
+local function components(forest, parts, first, last)
+    local outline, leader, sets, set_of = forest.outline, {}, {}, {}
+    local function find(item)
+        while leader[item] ~= item do
+            leader[item] = leader[leader[item]]
+            item = leader[item]
+        end
+        return item
+    end
+    for index = first, last do
+        local item = parts[index]
+        leader[item] = item
+        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
+            if leader[outline.read_item[read]] then leader[find(outline.read_item[read])] = find(item) end
+        end
+    end
+    for index = first, last do
+        local root = find(parts[index])
+        if not set_of[root] then sets[#sets + 1], set_of[root] = {}, #sets + 1 end
+        table.insert(sets[set_of[root]], parts[index])
+    end
+    return #sets <= MOST_BLOCKS and sets or { table.move(parts, first, last, 1, {}) }
+end
+
+---Gathers the single nodes between groups.
+local function gather_loose(forest, parts, depth)
     local gathered, first = {}, 1
     while first <= #parts do
         local last = first
         while type(parts[first]) ~= "table" and math.type(parts[last + 1]) do last = last + 1 end
-        if last - first + 1 >= LEAST_GATHERED and last - first + 1 < #parts then
-            gathered[#gathered + 1] = block_of(parts, first, last, depth)
-        else
-            table.move(parts, first, last, #gathered + 1, gathered)
+        if last - first + 1 == #parts then return parts end
+        for _, set in ipairs(last > first and components(forest, parts, first, last) or { { parts[first] } }) do
+            set = #set >= LEAST_GATHERED and { block_of(set, 1, #set, depth) } or set
+            table.move(set, 1, #set, #gathered + 1, gathered)
         end
         first = last + 1
     end
@@ -245,7 +275,7 @@ end
 
 ---Its parts. A scope that holds nothing but one other scope is passed over.
 ---@param forest Forest
----@param group Group|{parts?: Part[]}
+---@param group Group
 ---@return Part[]
 function groups.divide(forest, group)
     local parts = group.parts
@@ -257,7 +287,7 @@ function groups.divide(forest, group)
         end
         parts = fold_repeats(forest, parts, group.depth)
     end
-    if #parts > MOST_PARTS then parts = gather_loose(parts, group.depth) end
+    if #parts > MOST_PARTS then parts = gather_loose(forest, parts, group.depth) end
     return #parts > MOST_PARTS and cut_into_blocks(forest, parts, group.depth) or parts
 end
 

@@ -17,10 +17,11 @@ function picture.format_of(path)
         or errors.raise("cannot tell what to write from the name '%s'; end it in .svg, .png, .pdf or .dot", path)
 end
 
+---Hubs call every model "model.onnx", so that name comes with its folder.
 ---@param path? string
 ---@return string
 function picture.file_name(path)
-    return path and path:match "[^/]*$" or "model"
+    return path and (path:match "[^/]*[^/.]/model%.onnx$" or path:match "[^/]*$") or "model"
 end
 
 local function nodes_of(model, what)
@@ -40,10 +41,15 @@ end
 ---@return string
 function picture.change_title(change)
     local before, after = change.before, change.after
-    local function name(side) return side.version and side.name or picture.file_name(side.name) end
-    local step = after.version and after.version.parent == before.version and ":  " .. after.version.label or ""
-    local file = (before.version or after.version) and picture.file_name(history.path()) .. "  " or ""
-    return ("%s%s → %s%s"):format(before.version and file or "", name(before), before.version and name(after) or file .. name(after), step)
+    local file = picture.file_name(history.path())
+    if before.version and after.version then
+        local step = after.version.parent == before.version and ":  " .. after.version.label or ""
+        return ("%s  %s → %s%s"):format(file, before.name, after.name, step)
+    end
+    local function name(side)
+        return side.version and file .. (side.version.parent and " " .. side.name or "") or picture.file_name(side.name)
+    end
+    return name(before) .. " → " .. name(after)
 end
 
 local function change_scene(options)
@@ -64,11 +70,11 @@ local function model_scene(options)
         if highlight.count == 0 then errors.raise "the pattern matches nothing, so there is nothing to highlight; try `why`" end
     end
     local title = side.version and picture.file_name(history.path()) or picture.file_name(side.name)
+    local numbers = options.color and require("govsh.picture.numbers").measure(options.color, model, options)
     return require("govsh.picture.overview").scene(model, {
         title = options.title or title .. (side.version and side.version.parent and "  " .. side.name or ""),
-        nodes = nodes_of(model, options.of), highlighted = nodes_of(model, highlight), inside = options.inside,
-        boxes = options.boxes, details = options.details,
-        numbers = options.color and require("govsh.picture.numbers").measure(options.color, model, options.against),
+        nodes = nodes_of(model, options.of), highlighted = nodes_of(model, highlight) or numbers and numbers.highlighted,
+        inside = options.inside, boxes = options.boxes, details = options.details, numbers = numbers,
     })
 end
 

@@ -14,12 +14,12 @@
 
 local look = {}
 
-look.font = "Helvetica"
-look.sizes = { title = 17, heading = 13, box = 12, detail = 9.5 }
+look.font = "Helvetica,Arial,sans-serif"
+look.sizes = { title = 17, heading = 13, box = 12, detail = 10 }
 look.dpi = 144
 
 -- The most boxes in a picture of a model and on one side of a change, and the most changes in a picture.
-look.boxes, look.boxes_in_change, look.cards = 70, 16, 8
+look.boxes, look.boxes_in_change, look.cards = 56, 16, 8
 
 -- A larger picture is scaled down to this many points on either side.
 look.largest = 5000
@@ -34,7 +34,7 @@ look.elements = 6
 look.longest_arrow = 14
 
 -- A diagram of more rows than this is wrapped into columns.
-look.tallest_column = 16
+look.tallest_column = 20
 
 -- Kinds take the colours of Okabe and Ito, which stay apart under the common forms of colour blindness.
 ---@type table<string, Theme>

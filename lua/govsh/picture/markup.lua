@@ -5,7 +5,7 @@ local look = require "govsh.picture.look"
 
 local markup = {}
 
-local TOOLTIP_WIDTH, TOOLTIP_LINES = 200, 30
+local TOOLTIP_WIDTH = 200
 
 -- Graphviz expands \N and its like even in HTML labels, so a backslash is doubled.
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["]"] = "&#93;", ["\\"] = "\\\\" }
@@ -21,16 +21,16 @@ function markup.printable(text, width)
     return clipped:sub(1, (utf8.offset(clipped, 2 * width + 1) or 0) - 1)
 end
 
----@param text string
+---Lines of text for an element or an attribute of SVG.
+---@param lines string[]
+---@param most? integer
 ---@return string
-function markup.tooltip(text)
-    local lines = {}
-    for line in text:gmatch "[^\n]+" do
-        if #lines == TOOLTIP_LINES then break end
-        -- Graphviz reads the escapes of a tooltip twice, and decodes its entities once before it writes it.
-        lines[#lines + 1] = markup.printable(line, TOOLTIP_WIDTH):gsub("&", "&amp;amp;"):gsub("\\", "&amp;#92;")
+function markup.xml_lines(lines, most)
+    local safe = {}
+    for index = 1, math.min(#lines, most or #lines) do
+        safe[index] = markup.printable(lines[index], TOOLTIP_WIDTH):gsub('[&<>"]', ENTITIES)
     end
-    return table.concat(lines, "&#10;")
+    return table.concat(safe, "&#10;")
 end
 
 ---@class TextStyle
@@ -132,11 +132,13 @@ local function mix_bar(mix, theme)
     for _, count in pairs(mix) do
         total = total + count
     end
+    local width = 0
     for _, entry in ipairs(look.kinds) do
-        local count = mix[entry[1]]
-        cells[#cells + 1] = count and markup.swatch(theme.kinds[entry[1]], math.max(2, WIDTH * count // total), HEIGHT)
+        local share = mix[entry[1]] and math.max(2, WIDTH * mix[entry[1]] // total)
+        cells[#cells + 1], width = share and markup.swatch(theme.kinds[entry[1]], share, HEIGHT), width + (share or 0)
     end
-    return ('<td cellpadding="2">%s</td>'):format(markup.table { "<td></td>" .. table.concat(cells) .. "<td></td>" })
+    local size = ('cellspacing="0" cellpadding="0" fixedsize="true" width="%d" height="%d"'):format(width, HEIGHT)
+    return ('<td cellpadding="2">%s</td>'):format(markup.table({ table.concat(cells) }, size))
 end
 
 ---@param line string|Line
@@ -163,6 +165,7 @@ function markup.label(box, paint, theme)
         rows[#rows + 1] = markup.line(line, { size = look.sizes.detail, color = paint.ink }, theme)
     end
     rows[#rows + 1] = box.type and markup.cell(box.type, { size = look.sizes.detail, color = paint.faint })
+    rows[#rows + 1] = box.figure and markup.cell(box.figure, { size = look.sizes.box - 1, color = paint.ink, bold = true })
     return markup.table(rows)
 end
 

@@ -12,7 +12,7 @@ local overview = {}
 local MOST_FUNCTIONS = 6
 
 ---@class OverviewRequest
----@field title string
+---@field title? string
 ---@field nodes? Node[] Only these.
 ---@field highlighted? Node[]
 ---@field inside? string
@@ -24,7 +24,7 @@ local MOST_FUNCTIONS = 6
 ---@param request OverviewRequest
 ---@return FoldOptions
 local function fold_options(request)
-    local options = { boxes = request.boxes or look.boxes, inside = request.inside }
+    local options = { boxes = request.boxes or look.boxes, inside = request.inside, names = request.names }
     local is_small_part = request.nodes and #request.nodes <= options.boxes
     options.details = (request.details or request.details == nil and is_small_part) and "show" or "inline"
     options.distinction = request.numbers and request.numbers.distinction
@@ -46,7 +46,7 @@ function overview.notes(foldings)
         end
     end
     example = foldings[1].example
-    if counts.repeats > 0 then notes[1] = "A block marked ×N is drawn once and stands for N copies." end
+    if counts.repeats > 0 then notes[1] = "A block marked ×N is drawn once and stands for N copies, each with its own weights." end
     if counts.folded > 0 then
         notes[#notes + 1] = ("%s folded; open %sall with boxes=%d."):format(
             format.plural(counts.folded, "box is", "boxes are"),
@@ -59,18 +59,6 @@ function overview.notes(foldings)
             table.concat(hidden, ", "))
     end
     return notes
-end
-
----@param folding Folding
-local function add_names(folding)
-    local MOST_NAMES = 20000
-    for item = 1, math.min(#folding.outline.role, MOST_NAMES) do
-        local box = folding.outline.op[item] and folding.box_of[item]
-        if box then
-            box.holds = box.holds or {}
-            table.insert(box.holds, folding.model:node(folding.outline.id[item]).label)
-        end
-    end
 end
 
 ---The local functions that the picture's nodes call, and that those call in turn.
@@ -120,7 +108,6 @@ function overview.scene(model, request)
     local scene = { title = request.title, subtitle = subtitle(model, request), cards = {}, notes = overview.notes(foldings) }
     if request.numbers then scene.scale = request.numbers.paint(foldings[1]) end
     for index, folding in ipairs(foldings) do
-        if request.names then add_names(folding) end
         scene.cards[index] = { heading = headings[index], framed = index > 1, diagrams = columns.split(folding.diagram, true) }
     end
     return scene

@@ -100,6 +100,11 @@ local function add_boxes(folding, entries, is_shown)
             local box, joined = boxes.of_ports(values), {}
             local line = is_shown and whereabouts(values[1], role, is_shown)
             if line then box.form, box.lines = "border", { line, table.unpack(box.lines or {}) } end
+            if line and folding.options.brief then
+                box.title, box.lines, box.type, box.form, box.mark = line:match " (.*)", nil, nil, nil, "context"
+            end
+            -- Ports that share a box are those of the copies of a block.
+            box.frame = #set > 1 and not line and set[1].neighbour and set[1].neighbour.frame or nil
             for _, entry in ipairs(set) do
                 if entry.item then
                     folding.box_of[entry.item] = box
@@ -122,6 +127,17 @@ local function shown_nodes(folding)
         if outline.op[item] then shown[outline.id[item]] = true end
     end
     return function(node) return shown[node.id] end
+end
+
+---@param value Value An input of a subgraph.
+---@return Box
+function ports.of_subgraph(value)
+    local box, graph = boxes.of_ports { value }, value.graph
+    if graph.owner and graph.owner.op == "Loop" then
+        local inputs = graph.inputs
+        box.lines = { value == inputs[1] and "iteration" or value == inputs[2] and "condition" or "carried round" }
+    end
+    return box
 end
 
 ---@param folding Folding

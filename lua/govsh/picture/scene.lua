@@ -32,7 +32,8 @@
 ---@field mix? table<string, integer> Of a folded box: its nodes, by kind.
 ---@field mark? "removed"|"added"|"changed"|"highlighted"|"context"
 ---@field heat? number From 0 to 1, in place of the kind's colour.
----@field tooltip? string
+---@field figure? string The number that the heat stands for.
+---@field tooltip? string[] Its lines.
 ---@field frame? Frame
 ---@field node? Node What it stands for, if that is one node.
 ---@field value? Value What it stands for, if that is one value.
@@ -43,18 +44,18 @@
 ---@field title string
 ---@field parent? Frame
 ---@field strong? boolean It stands for several copies, or is a subgraph.
----@field tooltip? string
 
 ---@class Arrow
 ---@field from Box
 ---@field to Box
----@field label? string
----@field mark? "removed"|"added"|"context"
+---@field port? integer Which input of its box it is, where that matters.
+---@field mark? "removed"|"added"
 
 local scene = {}
 
 ---@class Expression: Box A box with those that it reads. One table met twice is one box.
 ---@field inputs? Expression[]
+---@field numbered? boolean The order of its inputs matters.
 
 ---@param roots Expression[]
 ---@param heading? string
@@ -64,9 +65,9 @@ function scene.of_expressions(roots, heading)
     local function visit(expression)
         if met[expression] then return end
         met[expression] = true
-        for _, input in ipairs(expression.inputs or {}) do
+        for port, input in ipairs(expression.inputs or {}) do
             visit(input)
-            table.insert(diagram.arrows, { from = input, to = expression })
+            table.insert(diagram.arrows, { from = input, to = expression, port = expression.numbered and port or nil })
         end
         table.insert(diagram.boxes, expression)
     end

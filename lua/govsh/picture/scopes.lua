@@ -55,7 +55,7 @@ end
 ---@return Path[] paths By item. Items in one place share a table.
 function scopes.paths(model, outline, use_names)
     local paths, bases, cache, owner_paths, item_of = {}, {}, {}, {}, {}
-    local base_of
+    local base_of, inherited_path
 
     local function named_path(item)
         local base, scope = base_of(outline.graph[item]), use_names and outline.scope[item]
@@ -71,7 +71,7 @@ function scopes.paths(model, outline, use_names)
         local owner = graph.owner
         local item = owner and item_of[owner.id]
         if owner and not owner_paths[owner.id] then
-            local around = item and named_path(item) or base_of(owner.graph.id)
+            local around = item and (named_path(item) or inherited_path(item)) or base_of(owner.graph.id)
             owner_paths[owner.id] = extended(around, { name = owner.op, kind = "owner" })
         end
         bases[id] = owner and extended(owner_paths[owner.id], { name = attribute_holding(graph), kind = "subgraph" }) or {}
@@ -79,7 +79,7 @@ function scopes.paths(model, outline, use_names)
     end
 
     -- A node that the exporter gave no module goes with what it reads.
-    local function inherited_path(item)
+    function inherited_path(item)
         for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
             local giver = outline.read_item[read]
             local role = outline.role[giver]

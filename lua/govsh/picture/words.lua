@@ -1,6 +1,7 @@
 -- Attributes, constants and types in few words, for pictures and diffs.
 
 local core = require "govsh.core.model"
+local display = require "govsh.core.display"
 local look = require "govsh.picture.look"
 local tensors = require "govsh.core.tensor"
 
@@ -23,20 +24,43 @@ local function number_text(number, exact)
     return ("%.17g"):format(number)
 end
 
----@param shape Size[]
+---@param size Size
 ---@return string
-function words.shape(shape)
-    return "[" .. table.concat(shape, ","):gsub("%?%d+", "?") .. "]"
+local function size_text(size)
+    if type(size) == "number" then return number_text(size) end
+    local name, added, divisor = size:match "^%(([%w_]+) %+ (%d+)%) // (%d+)$"
+    if name and tonumber(added) == tonumber(divisor) - 1 then return ("⌈%s/%s⌉"):format(name, divisor) end
+    return (size:gsub("%?%d+", "?"):gsub(" ", ""))
+end
+
+---@param shape Size[]
+---@param width? integer To fit in it, the longest sizes are left out.
+---@return string
+function words.shape(shape, width)
+    local texts = {}
+    for axis, size in ipairs(shape) do
+        texts[axis] = size_text(size)
+    end
+    for _ = 1, width and #texts or 0 do
+        if display.width(table.concat(texts, ",")) <= width then break end
+        local longest = 1
+        for axis, text in ipairs(texts) do
+            if #text > #texts[longest] then longest = axis end
+        end
+        texts[longest] = #texts[longest] > #"…" and "…" or texts[longest]
+    end
+    return "[" .. table.concat(texts, ",") .. "]"
 end
 
 ---@param value Value
+---@param whole? boolean Even if it is too long for a box.
 ---@return string? type Absent where nothing is known.
-function words.type(value)
+function words.type(value, whole)
     local kind = value.type
     if kind.kind == "unknown" or kind.kind == "tensor" and not kind.shape then kind = value.declared or kind end
     if kind.kind ~= "tensor" then return kind.kind ~= "unknown" and tostring(kind) or nil end
     if not kind.shape then return kind.dtype end
-    return (kind.dtype or "?") .. (#kind.shape > 0 and words.shape(kind.shape) or "")
+    return (kind.dtype or "?") .. (#kind.shape > 0 and words.shape(kind.shape, not whole and look.line_width - 10 or nil) or "")
 end
 
 ---@param tensor Tensor
@@ -53,8 +77,11 @@ end
 ---@return boolean written_out
 function words.tensor(tensor, exact)
     local elements = few_elements(tensor)
-    if not elements then return tensor.dtype .. words.shape(tensor.shape), false end
-    return words.data(tensor.rank == 0 and elements[1] or elements, exact), true
+    local text = elements and words.data(tensor.rank > 0 and elements or elements[1], exact)
+    -- A few trained numbers say no more than many do.
+    local is_trained = elements and #elements > 1 and math.type(elements[1]) == "float" and #text > 6 * #elements
+    if not text or is_trained then return tensor.dtype .. words.shape(tensor.shape), false end
+    return text, true
 end
 
 ---An attribute's value, or anything in it.

@@ -1,0 +1,36 @@
+local errors = require "govsh.errors"
+local format = require "govsh.format"
+local history = require "govsh.history"
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "report",
+        group = "Pictures",
+        summary = "Write the history as one HTML page.",
+        help = [[
+Each step has its picture, its diff, its rule hits and its verdict; the first version and the last have a picture of the
+whole model too. Pictures can be panned, zoomed and searched, also for nodes that are folded. The file needs no network
+and holds no weights but the smallest constants, so it can be sent to anyone.]],
+        example = "report bert.html",
+        args = { { name = "file", type = "file", help = "Where to write the page; it ends in .html." } },
+        options = {
+            { name = "title", type = "string", help = "The heading; by default the name of the model's file." },
+            { name = "theme", type = "string", help = "`light` or `dark`; by default the setting." },
+        },
+        returns = {
+            { name = "file", type = "string", help = "What was written." },
+            { name = "versions", type = "integer", help = "The versions in it." },
+            { name = "bytes", type = "integer", help = "Its size." },
+        },
+        run = function(path, options)
+            if not path:lower():find "%.html?$" then errors.raise("a report is HTML, so '%s' must end in .html", path) end
+            local html = require("govsh.report").html(options)
+            require("govsh.system").write_file(path, html)
+            return { file = path, versions = #history.versions(), bytes = #html }
+        end,
+        show = function(data, out)
+            out:line("wrote %s  %s, %s", data.file, format.plural(data.versions, "version"), format.bytes(data.bytes))
+        end,
+    },
+}
