@@ -225,13 +225,15 @@ end
 ---@class Savepoint
 ---@field model Model The draft as it was.
 ---@field package applications integer
+---@field package passes integer
 
 ---@return Savepoint
 function Step:savepoint()
-    return { model = self.model:snapshot(), applications = #self.target.applications }
+    local applications, passes = #self.target.applications, #self.version.passes
+    return { model = self.model:snapshot(), applications = applications, passes = passes }
 end
 
----Takes the draft back to a savepoint of the same pass, and forgets the applications since.
+---Takes the draft back to a savepoint of the same pass, and forgets the passes and applications since.
 ---@param savepoint Savepoint
 function Step:restore(savepoint)
     self.model:restore(savepoint.model)
@@ -240,6 +242,7 @@ function Step:restore(savepoint)
         if self.kept[#self.kept] == applications[i] then self.kept[#self.kept] = nil end
         applications[i] = nil
     end
+    for i = #self.version.passes, savepoint.passes + 1, -1 do self.version.passes[i] = nil end
 end
 
 ---Runs `body` as a pass, which becomes a version of its own if it changes anything.

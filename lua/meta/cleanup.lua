@@ -14,6 +14,10 @@ function cleanup.remove_dead(draft) end
 
 ---@param draft Model
 ---@return integer
+function cleanup.remove_stale_info(draft) end
+
+---@param draft Model
+---@return integer
 function cleanup.merge(draft) end
 
 ---@param draft Model

@@ -14,16 +14,22 @@ static int cleanup_fold(lua_State *L) {
                      &error);
 }
 
-static int cleanup_dead(lua_State *L) {
+static int run_pass(lua_State *L, bool (*pass)(Model *, size_t *, Error *)) {
     Error error = {0};
     size_t hits = 0;
-    return push_hits(L, remove_dead_code(check_draft(L, 1), &hits, &error), &hits, &error);
+    return push_hits(L, pass(check_draft(L, 1), &hits, &error), &hits, &error);
+}
+
+static int cleanup_dead(lua_State *L) {
+    return run_pass(L, remove_dead_code);
+}
+
+static int cleanup_stale_info(lua_State *L) {
+    return run_pass(L, remove_stale_info);
 }
 
 static int cleanup_merge(lua_State *L) {
-    Error error = {0};
-    size_t hits = 0;
-    return push_hits(L, merge_equals(check_draft(L, 1), &hits, &error), &hits, &error);
+    return run_pass(L, merge_equals);
 }
 
 static NodeId *all_calls(lua_State *L, const Model *model, size_t *count) {
@@ -55,6 +61,7 @@ static int cleanup_inline_branch(lua_State *L) {
 int open_cleanup(lua_State *L) {
     static const luaL_Reg functions[] = {{"fold", cleanup_fold},
                                          {"remove_dead", cleanup_dead},
+                                         {"remove_stale_info", cleanup_stale_info},
                                          {"merge", cleanup_merge},
                                          {"inline", cleanup_inline},
                                          {"inline_branch", cleanup_inline_branch},

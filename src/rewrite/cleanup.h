@@ -10,6 +10,8 @@
 bool fold_constants(Model *draft, size_t growth, size_t *hits, Error *error);
 /* Removes the nodes, initializers and functions that no output depends on. */
 bool remove_dead_code(Model *draft, size_t *hits, Error *error);
+/* Drops each entry of value_info that inference contradicts, or that has a number where the size is a named one. */
+bool remove_stale_info(Model *draft, size_t *hits, Error *error);
 /* Keeps one of each set of equal constants, and of each set of nodes that compute the same from the same. */
 bool merge_equals(Model *draft, size_t *hits, Error *error);
 

@@ -1,4 +1,6 @@
+/* Removing what nothing needs, and what is no longer true. */
 #include "base/interrupt.h"
+#include "infer/infer.h"
 #include "ir/fingerprint.h"
 #include "rewrite/cleanup.h"
 
@@ -41,4 +43,23 @@ bool remove_dead_code(Model *draft, size_t *hits, Error *error) {
     }
     if (has_functions(draft)) *hits += remove_uncalled_functions(draft);
     return true;
+}
+
+static bool is_stale(const Type *claimed, const Type *inferred) {
+    if (types_contradict(claimed, inferred)) return true;
+    for (int axis = 0; claimed->rank == inferred->rank && axis < claimed->rank; axis++) {
+        Size size = inferred->dims[axis];
+        if (size_is_const(claimed->dims[axis]) && !size_is_const(size) && size_is_named(size)) return true;
+    }
+    return false;
+}
+
+bool remove_stale_info(Model *draft, size_t *hits, Error *error) {
+    EACH_VALUE (id, draft) {
+        const Type *claimed = model_value(draft, id)->info_type;
+        if (!claimed || !is_stale(claimed, infer_type(draft, id))) continue;
+        edit_set_info(draft, id, NULL, NULL);
+        ++*hits;
+    }
+    return keep_going(error);
 }

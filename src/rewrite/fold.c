@@ -10,6 +10,8 @@ enum {
     MOST_PUT_OFF_BYTES = 256 << 20, /* in one of their results */
     MOST_SHARERS = 64,              /* users among which a constant's bytes are still shared out */
     MOST_ITERATIONS = 100000,       /* of a Loop, which may never end */
+    NODE_BYTES = 256,               /* about what a node and its names take in a file */
+    FULL_SIZED_FOLDS = 3,           /* whose growth all folds together may have */
     LEAST_QUANTIZED_ELEMENTS = 64,  /* fewer are a table or a flag, not a weight */
 };
 
@@ -212,9 +214,26 @@ static bool fold_node(Folder *folder, const Node *node) {
     return true;
 }
 
+/* Many folds that each add a little would inflate the file too. Allowing all of them or none, and not as many as fit,
+ * makes a second run decide as the first did. */
+static void limit_total_growth(Folder *folder, Ids nodes) {
+    double total = 0;
+    for (size_t i = 0; i < nodes.count; i++) {
+        const Node *node = model_node(folder->draft, nodes.items[i]);
+        folder->reads.count = 0;
+        node_reads(folder->draft, node, &folder->reads);
+        if (!folder->reads.count || !reads_only_known(folder, folder->reads.items, folder->reads.count)) continue;
+        if (undoes_quantization(folder->draft, node)) continue;
+        double added = expected_bytes(folder->draft, node) - (double)freed_bytes(folder);
+        if (added > NODE_BYTES && added <= (double)folder->growth) total += added;
+    }
+    if (total > (double)folder->growth * FULL_SIZED_FOLDS) folder->growth = NODE_BYTES;
+}
+
 bool fold_constants(Model *draft, size_t growth, size_t *hits, Error *error) {
     Folder folder = {.draft = draft, .growth = growth, .error = error};
     Ids nodes = model_nodes(draft);
+    limit_total_growth(&folder, nodes);
     bool ok = true;
     for (size_t i = 0; ok && i < nodes.count; i++) {
         const Node *node = model_node(draft, nodes.items[i]);

@@ -1,0 +1,119 @@
+local format = require "govsh.format"
+local history = require "govsh.history"
+local message = require "govsh.message"
+
+-- Arithmetic is counted at this length for each size that the inputs leave open, and at one sample.
+local ASSUMED_LENGTH = 64
+
+local function assume(_, _, axis)
+    return axis == 1 and 1 or ASSUMED_LENGTH
+end
+
+---@param model Model
+local function measure(model)
+    local survey, arithmetic, uncounted = require "govsh.core.survey", 0, 0
+    for _, amount in ipairs(select(3, survey.costs(model, model.graph.nodes, assume))) do
+        if amount == amount then arithmetic = arithmetic + amount else uncounted = uncounted + 1 end
+    end
+    return {
+        nodes = model.node_count, bytes = math.floor(select(3, survey.weights(model))), arithmetic = arithmetic,
+        uncounted = uncounted, operators = model:op_counts(),
+    }
+end
+
+local function optimize(options)
+    local before = history.model():snapshot()
+    local version, report = require("govsh.optimizer").run(options)
+    local rules = {}
+    for _, row in ipairs(report.rules) do rules[#rules + 1] = row.hits > 0 and row or nil end
+    table.sort(rules, function(a, b) return a.hits > b.hits or a.hits == b.hits and a.name < b.name end)
+    for _, left in ipairs(report.left_out) do
+        message.warn("%s was left out%s: %s", left.rule, left.place and (' at "%s"'):format(left.place) or "", left.summary)
+    end
+    return history.report(version, {
+        count = report.count, rules = rules, left_out = report.left_out, newer = report.newer,
+        before = measure(before), after = measure(history.model()),
+    })
+end
+
+local function change_text(before, after)
+    return before > 0 and before ~= after and ("%+.0f%%"):format(100 * (after - before) / before) or ""
+end
+
+local function figure_rows(before, after)
+    local function arithmetic(side) return (side.uncounted > 0 and "over " or "") .. format.si(side.arithmetic, "FLOP") end
+    local is_counted = before.uncounted + after.uncounted == 0
+    local rows = {
+        { "nodes", format.count(before.nodes), format.count(after.nodes), change_text(before.nodes, after.nodes) },
+        { "weights", format.bytes(before.bytes), format.bytes(after.bytes), change_text(before.bytes, after.bytes) },
+        { "arithmetic", arithmetic(before), arithmetic(after),
+            is_counted and change_text(before.arithmetic, after.arithmetic) or "" },
+    }
+    local changes = {}
+    for _, side in ipairs { before, after } do
+        for op in pairs(side.operators) do
+            local change = (after.operators[op] or 0) - (before.operators[op] or 0)
+            changes[op] = change ~= 0 and change or nil
+        end
+    end
+    local ops = format.keys(changes)
+    table.sort(ops, function(a, b) return changes[a] < changes[b] or changes[a] == changes[b] and a < b end)
+    for _, op in ipairs(ops) do
+        rows[#rows + 1] = { "  " .. op, format.count(before.operators[op] or 0), format.count(after.operators[op] or 0),
+            ("%+d"):format(changes[op]) }
+    end
+    return rows
+end
+
+local function show_newer(newer, out)
+    local opset, parts = 0, {}
+    for i, row in ipairs(newer) do
+        opset, parts[i] = math.max(opset, row.opset), ("%s from opset %d"):format(row.rule, row.opset)
+    end
+    if opset == 0 then return end
+    out:prose(("A newer opset may fuse more (%s): try `opset %d; optimize`."):format(table.concat(parts, ", "), opset))
+end
+
+local function show(data, out)
+    if data.changed then
+        local hits = {}
+        for i, row in ipairs(data.rules) do hits[i] = row.name .. ":" .. row.hits end
+        out:table(figure_rows(data.before, data.after), { header = { "", "before", "after", "" }, align = "lrrr" })
+        out:prose("Hits: " .. table.concat(hits, ", "))
+    end
+    show_newer(data.newer, out)
+    out:line(history.describe(data, data.changed and "optimized" or nil))
+end
+
+local FIGURES = "nodes, bytes (of weights), operators (counts), arithmetic, and uncounted (nodes whose arithmetic is "
+    .. "not known)."
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "optimize",
+        group = "Change",
+        summary = "Make the model smaller, with the same results.",
+        help = [[
+Runs the built-in rules and passes, and those of your own that have a `stage`, until nothing changes. `passes` lists
+them, and `pass NAME` runs any one. The inputs, the outputs and the opset stay as they are, and no domain is added; where
+a newer opset would fuse more, it says so. An application that fails its check is left out with a warning.
+
+The summary counts arithmetic for one sample, with 64 for each other size that the inputs leave open.]],
+        example = "optimize\nundo\noptimize skip=siblings,fold",
+        changes = true,
+        options = {
+            { name = "skip", type = "list", of = "pass", help = "Rules, passes or whole families to leave out." },
+        },
+        returns = {
+            { name = "count", type = "integer", help = "The hits of all rules and passes." },
+            { name = "rules", type = "object[]", help = "name, hits and seconds of each that had a hit." },
+            { name = "left_out", type = "object[]", help = "rule, place and summary of each that failed its check." },
+            { name = "newer", type = "object[]", help = "rule, opset and count of each that needs a newer opset." },
+            { name = "before", type = "object", help = FIGURES },
+            { name = "after", type = "object", help = "The same for the result." },
+        },
+        run = optimize,
+        show = show,
+    },
+}

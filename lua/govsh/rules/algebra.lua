@@ -1,0 +1,189 @@
+-- Elementwise arithmetic and logic in fewer nodes.
+
+local graph = require "govsh.rules.support.graph"
+local tensor = require "govsh.core.tensor"
+
+local MOST_REGROUPED_ELEMENTS = 1 << 16
+
+---Regrouping must not lose what the order was chosen for: staying in range, or rounding by a huge addend.
+---@param constant Value
+---@param least number
+---@param most number
+local function is_moderate(constant, least, most)
+    if constant.const.count > MOST_REGROUPED_ELEMENTS then return false end
+    if graph.is_integer(constant) then return true end
+    if constant.dtype ~= "float" and constant.dtype ~= "double" then return false end
+    for _, element in ipairs(constant.const:list()) do
+        if not (math.abs(element) >= least and math.abs(element) <= most) then return false end
+    end
+    return true
+end
+
+---Joined, two constants must be no larger than they were apart; and they must be apart.
+---@param m Match
+local function can_join(m)
+    local a, b = m.a, m.b
+    if m.x.is_constant or not graph.position(m.nodes[1].inputs, m.x) then return false end
+    return graph.covers(a.shape, b) or graph.covers(b.shape, a) or a.const.count == 1 or b.const.count == 1
+end
+
+---A small addend, such as the guard of a division, must not be rounded away by a large one that cancels `x`.
+local function keeps_digits(a, b)
+    local first, second = graph.scalar(a), graph.scalar(b)
+    if graph.is_integer(a) or not second or not first then return true end
+    return math.min(math.abs(first), math.abs(second)) * 64 >= math.max(math.abs(first), math.abs(second))
+end
+
+---@param m Match
+local function addends_join(m)
+    return is_moderate(m.a, 0, 1e3) and is_moderate(m.b, 0, 1e3) and can_join(m) and keeps_digits(m.a, m.b),
+        "the constants are too large, or too far apart, to be regrouped"
+end
+
+---@param m Match
+local function factors_join(m)
+    return is_moderate(m.a, 1e-6, 1e6) and is_moderate(m.b, 1e-6, 1e6) and can_join(m),
+        "the constants are too large or too small to be regrouped"
+end
+
+---@param m Match
+local function float_factors_join(m)
+    if not graph.is_float(m.x) then return false, "integer division rounds" end
+    return factors_join(m)
+end
+
+---Whether every number of one type is one of the other's too.
+---@param from DTypeTraits
+---@param to DTypeTraits
+local function holds_all(from, to)
+    if from.kind == "string" or to.kind == "string" or (to.kind == "float" and to.bits < 16) then return false end
+    if from.kind == "bool" then return true end
+    if to.kind == "bool" or from.lowest < to.lowest or from.highest > to.highest then return false end
+    if to.kind ~= "float" then return from.kind ~= "float" and from.bits <= to.bits end
+    if from.kind == "float" then return from.bits < to.bits and from.precision <= to.precision and from.bits >= 16 end
+    return from.bits <= to.precision
+end
+
+---@param m Match
+local function first_cast_is_exact(m)
+    local from, middle, to = graph.traits(m.x), tensor.dtype(m.middle), tensor.dtype(m.to)
+    if not from or not middle or not to or not holds_all(from, middle) then return false, "the first Cast may round" end
+    -- Out of range, an integer wraps around and a float does not. As text, 1 and 1.0 differ.
+    local changes_kind = from.kind ~= "float" and middle.kind == "float"
+    return to.kind ~= "string" and (to.kind ~= "float" or to.bits >= 16)
+        and not (changes_kind and to.kind ~= "float" and to.kind ~= "bool" and not holds_all(from, to))
+end
+
+---@param node Node A Clip, a Relu, or a Min or Max with a constant.
+---@return Value? x
+---@return number? low
+---@return number? high
+local function bounds_of(node)
+    local x, low, high = node.inputs[1], -math.huge, math.huge
+    if node.op == "Relu" then return x, 0, high end
+    if node.op == "Clip" then
+        local min, max = node.inputs[2], node.inputs[3]
+        return x, min and graph.scalar(min) or not min and (node.attrs.min or low) or nil,
+            max and graph.scalar(max) or not max and (node.attrs.max or high) or nil
+    end
+    local other, constant = graph.beside_constant(node)
+    local bound = #node.inputs == 2 and other and constant and graph.covers(other.shape, constant)
+        and graph.scalar(constant) or nil
+    return other, node.op == "Max" and bound or bound and low, node.op == "Min" and bound or bound and high
+end
+
+---@param m Match
+---@param b Builder
+local function join_bounds(m, b)
+    local y, low, high = bounds_of(m.root)
+    local first = y and graph.inner(y)
+    if not first or not ({ Relu = true, Clip = true, Min = true, Max = true })[first.op] then return nil end
+    local x, first_low, first_high = bounds_of(first)
+    if not (x and low and high and first_low and first_high and low <= high and first_low <= first_high) then
+        return nil, "a bound is not a known number"
+    end
+    -- The later bounds have the last word, also where the ranges do not overlap.
+    local function clamp(bound) return math.min(math.max(bound, low), high) end
+    low, high = clamp(first_low), clamp(first_high)
+    -- Runtimes have Clip for few types, and one without a bound would turn an infinity into the largest number.
+    if x.dtype ~= "float" and x.dtype ~= "float16" then return nil, "it is not float or float16" end
+    if math.abs(low) == math.huge or math.abs(high) == math.huge then return nil, "one side is unbounded" end
+    return b.Clip(x, { min = low + 0.0, max = high + 0.0 })
+end
+
+---@param m Match
+local function is_ordered(m)
+    return graph.is_integer(m.a), "a comparison with NaN is false both ways"
+end
+
+---@type Rule[]
+return {
+    {
+        name = "join_addends", stage = "clean", help = "Adds two constant addends beforehand.", exclusive = true,
+        from = "x + a:const + b:const", where = addends_join, to = "x + (a + b)",
+    },
+    {
+        name = "join_differences", stage = "clean", help = "Joins a constant addend and a constant subtrahend.",
+        exclusive = true, from = { "(x + a:const) - b:const", "(x - b:const) + a:const" },
+        where = addends_join, to = "x + (a - b)",
+    },
+    {
+        name = "join_factors", stage = "clean", help = "Multiplies two constant factors beforehand.", exclusive = true,
+        from = "x * a:const * b:const", where = factors_join, to = "x * (a * b)",
+    },
+    {
+        name = "join_quotients", stage = "finish", help = "Joins a constant factor and a constant divisor.",
+        exclusive = true, from = { "(x * a:const) / b:const", "(x / b:const) * a:const" },
+        where = float_factors_join, to = "x * (a / b)",
+    },
+    {
+        name = "join_divisors", stage = "finish", help = "Multiplies two constant divisors beforehand.",
+        exclusive = true, from = "(x / a:const) / b:const", where = float_factors_join, to = "x / (a * b)",
+    },
+    {
+        name = "times_reciprocal", stage = "clean", help = "Divides, in place of multiplying by a reciprocal.",
+        exclusive = true, from = { "x * Reciprocal(y)", "x * Div(one:const, y)" },
+        where = function(m)
+            return graph.is_float(m.y) and (not m.one or m.one.const:uniform() == 1 and graph.covers(m.y.shape, m.one))
+        end,
+        to = "x / y",
+    },
+    {
+        name = "add_negated", stage = "clean", help = "Subtracts, in place of adding a negation.", exclusive = true,
+        from = "Add(x, Neg(y))", to = "x - y",
+    },
+    {
+        name = "subtract_negated", stage = "clean", help = "Adds, in place of subtracting a negation.",
+        exclusive = true, from = "x - Neg(y)", to = "x + y",
+    },
+    {
+        name = "where_not", stage = "clean", help = "Swaps the operands of a Where, in place of negating its condition.",
+        exclusive = true, from = "Where(Not(c), a, b)", to = "Where(c, b, a)",
+    },
+    {
+        name = "neither", stage = "clean", help = "Negates one Or, in place of both operands of an And.",
+        exclusive = true, from = "And(Not(a), Not(b))", to = "Not(Or(a, b))",
+    },
+    {
+        name = "not_both", stage = "clean", help = "Negates one And, in place of both operands of an Or.",
+        exclusive = true, from = "Or(Not(a), Not(b))", to = "Not(And(a, b))",
+    },
+    {
+        name = "not_less", stage = "clean", help = "Turns Not of Less on integers into GreaterOrEqual.", opset = 12,
+        exclusive = true, from = { "Not(Less(a, b))", "Not(Greater(b, a))" },
+        where = is_ordered, to = "GreaterOrEqual(a, b)",
+    },
+    {
+        name = "less_or_equal", stage = "clean", help = "Turns Or of Less and Equal into LessOrEqual.", opset = 12,
+        exclusive = true,
+        from = { "Or(Less(a, b), Equal(a, b))", "Or(Greater(b, a), Equal(b, a))" }, to = "LessOrEqual(a, b)",
+    },
+    {
+        name = "two_casts", stage = "clean", help = "Skips a Cast that loses nothing, in front of another.",
+        from = "Cast<to=to>(Cast<to=middle>(x))", where = first_cast_is_exact, to = "Cast<to=to>(x)",
+    },
+    {
+        name = "two_bounds", stage = "finish", help = "Joins a chain of Clip, Relu, Min and Max into one Clip.",
+        from = "(Clip|Relu|Min|Max)<_...>(xs...)", to = join_bounds,
+    },
+}

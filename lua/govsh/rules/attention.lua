@@ -1,0 +1,234 @@
+-- Attention. The first rule finds softmax(q k' scale + mask) v; the others hand the new node what stands around it.
+
+local graph = require "govsh.rules.support.graph"
+local masks = require "govsh.rules.support.masks"
+local parts = require "govsh.rules.support.parts"
+local size = require "govsh.core.size"
+
+local LONGEST_WAY = 8
+local HEADS_FIRST, PACKED_FIRST = { 0, 2, 1, 3 }, { 2, 0, 3, 1, 4 }
+
+---@param node? Node
+---@return Value? operand Of a Mul or a Div by a scalar.
+---@return number factor
+local function scaled_operand(node)
+    if not node or (node.op ~= "Mul" and node.op ~= "Div") then return nil, 1 end
+    local operand, constant = graph.beside_constant(node)
+    local number = graph.scalar(constant)
+    if not number or not operand or not graph.covers(operand.shape, constant) then return nil, 1 end
+    if node.op == "Mul" then return operand, number end
+    return node.inputs[1] == operand and operand or nil, 1 / number
+end
+
+---@class Scores
+---@field product Node
+---@field scale number
+---@field softcap? number
+---@field terms MaskTerm[]
+
+---Works back from what Softmax reads to the product of queries and keys.
+---@param value Value
+---@param scale number The product of the factors between the value and Softmax.
+---@param depth integer
+---@return Scores?
+local function read_scores(value, scale, depth)
+    local node = depth < LONGEST_WAY and graph.inner(value)
+    if not node then return nil end
+    if node.op == "MatMul" then return { product = node, scale = scale, terms = {} } end
+    local operand, factor = scaled_operand(node)
+    if operand then return read_scores(operand, scale * factor, depth + 1) end
+    for port = node.op == "Where" and 2 or 1, ({ Add = 2, Where = 3, Tanh = 1 })[node.op] or 0 do
+        local scores = read_scores(node.inputs[port] --[[@as Value]], scale, depth + 1)
+        local is_bare = scores and #scores.terms == 0
+        if scores and node.op == "Tanh" then
+            scores.softcap = is_bare and not scores.softcap and scale or nil
+            return scores.softcap and scores or nil
+        elseif scores and (node.op == "Add" or is_bare) then
+            table.insert(scores.terms, { node = node, port = port, scale = scale })
+            return scores
+        end
+    end
+end
+
+---@param value Value
+---@return Value unscaled
+---@return number factor
+local function without_factor(value)
+    local operand, factor = scaled_operand(graph.inner(value))
+    return operand or value, operand and factor or 1
+end
+
+---@return Size[]? shape That of the scores, if the three are heads that Attention takes.
+local function scores_shape(q, keys, v)
+    local qs, ks, vs = q.shape, keys.shape, v.shape
+    if not qs or not ks or not vs or #qs ~= #ks or #qs ~= #vs or #qs < 3 or #qs > 4 then return nil end
+    if not size.equal(qs[1], ks[1]) or not size.equal(qs[1], vs[1]) then return nil end
+    if #qs == 4 and not (size.equal(ks[2], vs[2]) and (ks[2] == 1 or size.equal(qs[2], ks[2]))) then return nil end
+    return table.move(ks, #ks, #ks, #ks, table.move(qs, 1, #qs, 1, {}))
+end
+
+---@param m Match
+---@param b Builder
+local function fuse(m, b)
+    local scores = read_scores(m.scores, 1, 0)
+    if not scores then return nil, "Softmax does not read a scaled and masked product" end
+    local q, q_factor = without_factor(scores.product.inputs[1] --[[@as Value]])
+    local keys, k_factor = without_factor(scores.product.inputs[2] --[[@as Value]])
+    local shape, scale = scores_shape(q, keys, m.v), scores.scale * q_factor * k_factor
+    if not shape or graph.axis(m.scores, m.axis) ~= #shape - 1 then return nil, "the operands are not matching heads" end
+    if (q.dtype ~= "float" and q.dtype ~= "float16") or m.v.dtype ~= q.dtype or m.p.dtype == "double" then
+        return nil, "it is not float or float16"
+    end
+    if not (scale > 0 and scale < math.huge and scores.scale > 0) or (scores.softcap or 1) <= 0 then
+        return nil, "the scale is not positive"
+    end
+    local k = b.Transpose(keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
+    local mask, reason = masks.sum(b, scores.terms, shape)
+    if reason then return nil, reason end
+    local attrs = { scale = scale, softcap = scores.softcap, softmax_precision = m.p.dtype ~= q.dtype and 1 or nil }
+    if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
+    local y = b.Attention(q, k, m.v, mask and masks.widen(b, mask, q, k), attrs)
+    -- The guard turns a row that is masked throughout into zeros, where Attention may give NaN.
+    local open_rows = m.guard and mask and masks.open_rows(b, mask)
+    return open_rows and b.Where(open_rows, y, b:const(0, y)) or y
+end
+
+---@param value Value
+---@param b Builder
+---@return Value? heads Those that `value` repeats, each several times in a row.
+local function repeated_heads(b, value)
+    local reshape = graph.inner(value, "Reshape")
+    local expand = reshape and graph.inner(reshape.inputs[1], "Expand")
+    local single = expand and expand.inputs[1]
+    local shape, wide = single and single.shape, expand and expand.outputs[1].shape
+    if not shape or not wide or #shape ~= 5 or #wide ~= 5 or shape[3] ~= 1 then return nil end
+    local is_repeat = size.same_shape(wide, { shape[1], shape[2], wide[3], shape[4], shape[5] })
+        and size.same_shape(value.shape, { shape[1], size.mul(shape[2], wide[3]), shape[4], shape[5] })
+    return is_repeat and b.Squeeze(single, { 2 }) or nil
+end
+
+---@param m Match
+---@param b Builder
+local function group_heads(m, b)
+    local k, v = repeated_heads(b, m.k), repeated_heads(b, m.v)
+    if not k or not v or not size.equal(k.shape[2], v.shape[2]) then return nil, "keys and values are not repeated alike" end
+    return b:copy(m.root, { inputs = { m.q, k, v, m.mask } })
+end
+
+---Nothing else may read the longer cache, since the mask might come from it.
+---@param value Value
+local function appended(value)
+    local concat = graph.made_by(value, "Concat")
+    local is_private = value.use_count == (value.is_output and 2 or 1)
+    return concat and is_private and #concat.inputs == 2 and value.rank == 4 and graph.axis(value, concat.attrs.axis) == 2
+        and concat.inputs
+end
+
+---@param m Match
+---@param b Builder
+local function take_cache(m, b)
+    local k, v = appended(m.k), appended(m.v)
+    if not k or not v or m.k.graph ~= m.root.graph or m.v.graph ~= m.root.graph or m.root.attrs.is_causal ~= 0
+        or #m.root.outputs > 1 or not size.equal(k[1].shape[3], v[1].shape[3]) then
+        return nil, "keys and values are not both appended to a cache"
+    end
+    local results = { b:copy(m.root, { inputs = { m.q, k[2], v[2], m.mask or false, k[1], v[1] }, outputs = 3 }) }
+    return b.model:replace({ m.root.outputs[1], m.k, m.v }, results)
+end
+
+---@param b Builder
+---@param value Value [batch, heads, sequence, size]
+---@return Value? rows [batch, sequence, heads * size], if `value` was cut from such rows.
+local function rows_of(b, value)
+    local heads, width, part = graph.length(value, 1), graph.length(value, 3), parts.of(value)
+    local rotary, transpose = graph.inner(value, "RotaryEmbedding"), graph.made_by(value, "Transpose")
+    if not heads or not width or value.rank ~= 4 then return nil end
+    if part and part.axis == 1 and part.step == 1 then
+        local all = rows_of(b, part.whole)
+        return all and parts.take(b, all, 2, part.first * width, heads * width)
+    elseif rotary then
+        local rows = rows_of(b, rotary.inputs[1] --[[@as Value]])
+        return rows and b:copy(rotary, { inputs = graph.inputs_with(rotary, rows), attrs = { num_heads = heads } })
+    end
+    return transpose and graph.same_list(graph.perm(transpose), HEADS_FIRST)
+        and b.Reshape(transpose.inputs[1], { 0, 0, heads * width }) or nil
+end
+
+---@param m Match
+---@param b Builder
+local function take_heads(m, b)
+    local node, shape = m.y.producer, m.y.shape
+    local inputs = table.move(node.inputs, 1, #node.inputs, 1, {})
+    for port = 1, 3 do
+        inputs[port] = rows_of(b, inputs[port])
+        if not inputs[port] then return nil, "an operand is not cut into heads by a Transpose" end
+    end
+    if m.open and not graph.covers({ shape[1], 1, shape[3], 1 }, m.open) then return nil, "the guard differs by head" end
+    local attrs = { q_num_heads = graph.length(m.y, 1), kv_num_heads = graph.length(node.inputs[2], 1) }
+    local results = { b:copy(node, { inputs = inputs, attrs = attrs }) }
+    if m.open then
+        results[1] = b.Where(m.open.rank > 2 and b.Squeeze(m.open, { m.open.rank - 3 }) or m.open, results[1], b:const(0, m.y))
+    end
+    results[1] = b.Reshape(results[1], { 0, 0, shape[2], shape[4] })
+    return b.model:replace(table.move(node.outputs, 2, #node.outputs, 2, { m.outputs[1] }), results)
+end
+
+---Queries, keys and values that one product made, and one Transpose brought to the front.
+---@param m Match
+---@param b Builder
+local function unpack_heads(m, b)
+    local part = parts.of(m.part)
+    local index = part and part.axis == 0 and part.count == 1 and part.first or m.i and m.i.rank == 0 and graph.scalar(m.i)
+    local transpose = index and graph.made_by(m.whole or part and part.whole, "Transpose")
+    local packed = transpose and graph.same_list(graph.perm(transpose), PACKED_FIRST) and transpose.inputs[1]
+    local reshape = graph.made_by(packed, "Reshape")
+    if not packed or not reshape then return nil, "it does not take one of several packed projections" end
+    local x, count, heads, width = reshape.inputs[1], graph.length(packed, 2), graph.length(packed, 3), graph.length(packed, 4)
+    if not count or not heads or not width or index >= count or index < -count
+        or not size.same_shape(x.shape, { packed.shape[1], packed.shape[2], count * heads * width }) then
+        return nil, "the Reshape does more than cut the last axis"
+    end
+    local rows = parts.take(b, x, 2, index % count * heads * width, heads * width)
+    return b.Transpose(b.Reshape(rows, { 0, 0, heads, width }), { perm = HEADS_FIRST })
+end
+
+local ATTENTION = "y = Attention<_...>(operands...); "
+local UNCACHED = "Attention<_...>(q, k, v, mask?)"
+
+---@type Rule[]
+return {
+    {
+        name = "attention", stage = "fuse", opset = 23, exclusive = true,
+        help = "Fuses a scaled, masked and perhaps capped dot-product attention.",
+        from = {
+            "p = Softmax<axis=axis>(scores); MatMul(p, v)",
+            "p = Softmax<axis=axis>(scores); guard = IsNaN(p); MatMul(Where(guard, 0, p), v)",
+            "p = Softmax<axis=axis>(Cast<to=1>(scores)); MatMul(Cast<to=10>(p), v)",
+        },
+        to = fuse,
+    },
+    {
+        name = "attention_groups", stage = "fuse", opset = 23,
+        help = "Lets an Attention share each key and value head among several queries, in place of repeating it.",
+        from = UNCACHED, where = function(m) return #m.root.outputs == 1 and m.q.rank == 4 end, to = group_heads,
+    },
+    {
+        name = "attention_cache", stage = "fuse", opset = 23, help = "Lets an Attention append to its own cache.",
+        from = UNCACHED, to = take_cache,
+    },
+    {
+        name = "attention_heads", stage = "finish", opset = 23,
+        help = "Lets an Attention cut its operands into heads and join the result.",
+        from = {
+            ATTENTION .. "Transpose<perm=[0,2,1,3]>(y)",
+            ATTENTION .. "Transpose<perm=[0,2,1,3]>(Where(open, y, 0))",
+        },
+        where = function(m) return m.y.use_count == 1 and graph.length(m.y, 1) and graph.length(m.y, 3) end,
+        to = take_heads,
+    },
+    {
+        name = "unpack_heads", stage = "fuse",
+        help = "Cuts packed queries, keys and values apart before they become heads, as the other rules expect.",
+        from = { "Gather(whole, i:const)", "Squeeze<axes=[0]>(part)" }, to = unpack_heads,
+    },
+}

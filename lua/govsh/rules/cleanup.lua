@@ -1,0 +1,105 @@
+-- Passes that every model gains from, and the removal of what no output needs.
+
+local cleanup = require "govsh.core.cleanup"
+local graph = require "govsh.rules.support.graph"
+
+---@param m Match
+---@param b Builder
+local function take_branch(m, b)
+    local condition = graph.scalar(m.root.inputs[1])
+    if condition == nil then return nil, "the condition is not known" end
+    cleanup.inline_branch(b.model, m.root, condition and m.root.attrs.then_branch or m.root.attrs.else_branch)
+    return true
+end
+
+---@param list any[]
+---@param dropped table<integer, boolean>
+---@param offset integer How many items stand before those that `dropped` counts.
+local function without(list, dropped, offset)
+    local kept = {}
+    for i, item in ipairs(list) do
+        if not dropped[i - offset] then kept[#kept + 1] = item end
+    end
+    return kept
+end
+
+---Drops those of a node's outputs from `first` on that nothing uses, here and in its subgraphs.
+---@param draft Model
+---@param node Node
+---@param first integer
+---@param offset integer How many more outputs the subgraphs have, in front.
+local function drop_results(draft, node, first, offset)
+    local unused = {}
+    for port = first, #node.outputs do
+        unused[port] = not node.outputs[port] or node.outputs[port].use_count == 0 or nil
+    end
+    local kept = without(node.outputs, unused, 0)
+    if not next(unused) or #kept == 0 then return nil, "every output is used" end
+    for _, body in ipairs(node.subgraphs) do
+        draft:set_outputs(body, without(body.outputs, unused, offset))
+    end
+    draft:change_node(node, { outputs = kept })
+    return true
+end
+
+---@param m Match
+---@param b Builder
+local function drop_optional_outputs(m, b)
+    local outputs, last = table.move(m.root.outputs, 1, #m.root.outputs, 1, {}), #m.root.outputs
+    while last > 1 and (not outputs[last] or outputs[last].use_count == 0) do
+        outputs[last], last = nil, last - 1
+    end
+    if last == #m.root.outputs then return nil, "its last output is used" end
+    b.model:change_node(m.root, { outputs = outputs })
+    return true
+end
+
+---@type (Rule|Pass)[]
+return {
+    {
+        name = "inline", stage = "first",
+        help = "Puts the body of each local function in the place of its calls.",
+        run = function(draft) return cleanup.inline(draft) end,
+    },
+    {
+        name = "stale_info", stage = "first",
+        help = "Drops the entries of value_info that the graph contradicts.",
+        run = function(draft) return cleanup.remove_stale_info(draft) end,
+    },
+    {
+        name = "dead", stage = "tidy",
+        help = "Removes the nodes, weights and functions that no output depends on.",
+        run = function(draft) return cleanup.remove_dead(draft) end,
+    },
+    {
+        name = "merge", stage = "tidy",
+        help = "Keeps one of each set of equal weights, and of nodes that compute the same.",
+        run = function(draft) return cleanup.merge(draft) end,
+    },
+    {
+        name = "fold", stage = "tidy",
+        help = "Computes what follows from constants, unless that inflates the file or undoes quantization.",
+        run = function(draft) return cleanup.fold(draft, graph.FOLD_GROWTH) end,
+    },
+    {
+        name = "known_if", stage = "clean",
+        help = "Replaces an If whose condition is a constant by the branch that it takes.",
+        from = "If<_...>(c:const)", to = take_branch,
+    },
+    {
+        name = "unused_if_output", stage = "clean",
+        help = "Drops the outputs of an If that nothing uses.",
+        from = "If<_...>(c)", to = function(m, b) return drop_results(b.model, m.root, 1, 0) end,
+    },
+    {
+        name = "unused_loop_output", stage = "clean",
+        help = "Drops the scan outputs of a Loop that nothing uses.",
+        from = "Loop<_...>(n?, c?, carried...)",
+        to = function(m, b) return drop_results(b.model, m.root, #m.carried + 1, 1) end,
+    },
+    {
+        name = "unused_output", stage = "clean",
+        help = "Drops unused optional outputs, such as MaxPool's indices, which cost time.",
+        from = "(MaxPool|Dropout|LayerNormalization|LSTM|GRU|RNN|Unique)<_...>(xs...)", to = drop_optional_outputs,
+    },
+}

@@ -1,0 +1,151 @@
+-- What a convolution, a pool or a BatchNormalization can take over from its neighbours.
+
+local graph = require "govsh.rules.support.graph"
+local weights = require "govsh.rules.support.weights"
+
+local CONVOLUTION = "y = (Conv|ConvTranspose|DeformConv)<_...>(x, w:const, rest...); "
+local BIAS_PORTS = { Conv = 3, ConvTranspose = 3, DeformConv = 4 }
+
+---@param conv Node
+local function output_channels(conv)
+    local shape = conv.inputs[2].shape --[=[@as integer[]]=]
+    return conv.op == "ConvTranspose" and shape[2] * conv.attrs.group or shape[1]
+end
+
+---Multiplies along the channels that a weight holds group by group on its second axis.
+---@param b Builder
+---@param weight Value
+---@param scale Value
+---@param groups integer
+local function scaled_within_groups(b, weight, scale, groups)
+    local shape = weight.shape --[=[@as integer[]]=]
+    if groups == 1 then return weights.scaled(b, weight, scale, 1) end
+    local grouped = b.Reshape(weights.wide(b, weight), { groups, shape[1] // groups, shape[2], -1 })
+    return weights.cast_like(b, b.Reshape(grouped * b.Reshape(scale, { groups, 1, -1, 1 }), shape), weight)
+end
+
+---@param b Builder
+---@param conv Node
+---@param affine? Affine
+local function conv_then(b, conv, affine)
+    if not affine then return nil, "it is no constant for each channel" end
+    local inputs, port = table.move(conv.inputs, 1, #conv.inputs, 1, {}), BIAS_PORTS[conv.op]
+    local weight, bias = inputs[2], inputs[port]
+    if (affine.scale and not graph.may_change(weight)) or (bias and not graph.may_change(bias)) then
+        return nil, "a weight is shared, or is no constant"
+    end
+    if affine.scale and conv.op == "ConvTranspose" then
+        inputs[2] = scaled_within_groups(b, weight, affine.scale, conv.attrs.group)
+    else
+        inputs[2] = weights.scaled(b, weight, affine.scale, 0)
+    end
+    inputs[port] = weights.bias_after(b, bias, affine, weight) or bias
+    return b:copy(conv, { inputs = inputs })
+end
+
+---@param m Match
+---@param b Builder
+local function scale_before_conv(m, b)
+    local conv, groups = m.root, m.root.attrs.group
+    local affine = weights.affine_of(b, m.y.producer, m.x, 1, m.w.shape[2] * groups)
+    if not affine or not graph.may_change(m.w) or m.x.rank ~= m.w.rank then return nil end
+    return b:copy(conv, { inputs = { m.x, scaled_within_groups(b, m.w, affine.scale, groups), m.bias } })
+end
+
+---@param m Match
+---@param b Builder
+local function batchnorm_then(m, b)
+    local norm = m.y.producer
+    local channels = graph.length(m.gain, 0)
+    local affine = channels and weights.affine_of(b, m.root, m.y, 1, channels)
+    if not affine or m.gain.rank ~= 1 or (norm.attrs.training_mode or 0) ~= 0 or #norm.outputs > 1 then return nil end
+    if m.gain.dtype ~= m.y.dtype then return nil, "its parameters have another type" end
+    local gain, bias = weights.scaled(b, m.gain, affine.scale, 0), weights.bias_after(b, m.bias, affine, m.bias)
+    return b:copy(norm, { inputs = { m.x, gain, bias, m.mean, m.variance } })
+end
+
+---The pads attribute that does the work of a Pad with zeros too.
+---@param pad Node
+---@param node Node
+---@return integer[]?
+local function pads_with(pad, node)
+    local amounts, axes, fill = graph.ints(pad, "pads", 2), pad.inputs[4], pad.inputs[3]
+    local is_zero = not fill and (pad.attrs.value or 0) == 0 or graph.scalar(fill) == 0
+    local auto_pad = node.attrs.auto_pad
+    if not amounts or axes or not is_zero or pad.attrs.mode ~= "constant" then return nil end
+    if auto_pad ~= "NOTSET" and auto_pad ~= "VALID" then return nil end
+    local rank, pads = #amounts // 2, {}
+    for i, amount in ipairs(amounts) do
+        local is_spatial = (i - 1) % rank >= 2
+        if amount < 0 or (amount > 0 and not is_spatial) then return nil end
+        pads[#pads + 1] = is_spatial and amount + ((node.attrs.pads or {})[#pads + 1] or 0) or nil
+    end
+    return pads
+end
+
+---@param m Match
+---@param b Builder
+local function pad_into_conv(m, b)
+    local pads = pads_with(m.y.producer, m.root)
+    if not pads then return nil, "it does not add zeros around the image alone" end
+    return b:copy(m.root, { inputs = { m.x, m.w, m.bias }, attrs = { pads = pads, auto_pad = false } })
+end
+
+---@param m Match
+---@param b Builder
+local function pad_into_pool(m, b)
+    local attrs, pads = m.root.attrs, pads_with(m.y.producer, m.root)
+    if not pads or (attrs.ceil_mode or 0) ~= 0 then return nil, "it does not add zeros around the image alone" end
+    for i, amount in ipairs(pads) do
+        if attrs.count_include_pad == 0 and attrs.pads and attrs.pads[i] ~= 0 then
+            return nil, "the pool does not count its own padding"
+        end
+        if amount >= attrs.kernel_shape[(i - 1) % (#pads // 2) + 1] then return nil, "a window would be all padding" end
+    end
+    return b:copy(m.root, { inputs = { m.x }, attrs = { pads = pads, auto_pad = false, count_include_pad = 1 } })
+end
+
+---@type Rule[]
+return {
+    {
+        name = "batchnorm_into_conv", stage = "clean", exclusive = true,
+        help = "Folds a BatchNormalization into the weights of the Conv, ConvTranspose or DeformConv before it.",
+        from = CONVOLUTION .. "BatchNormalization<_...>(y, gain, bias, mean, variance)",
+        to = function(m, b) return conv_then(b, m.y.producer, weights.affine_of_batchnorm(b, m.root)) end,
+    },
+    {
+        name = "arithmetic_into_conv", stage = "finish", exclusive = true,
+        help = "Folds a constant factor or addend for each channel into the convolution before it.",
+        from = { CONVOLUTION .. "(Mul|Div|Add|Sub)(y, c:const)", CONVOLUTION .. "(Mul|Add|Sub)(c:const, y)" },
+        to = function(m, b)
+            local conv = m.y.producer
+            return conv_then(b, conv, weights.affine_of(b, m.root, m.y, 1, output_channels(conv)))
+        end,
+    },
+    {
+        name = "scale_before_conv", stage = "finish", exclusive = true,
+        help = "Folds a constant factor for each channel into the Conv after it.",
+        from = {
+            "y = (Mul|Div)(x, c:const); Conv<_...>(y, w:const, bias?)",
+            "y = Mul(c:const, x); Conv<_...>(y, w:const, bias?)",
+        },
+        to = scale_before_conv,
+    },
+    {
+        name = "arithmetic_into_batchnorm", stage = "finish", exclusive = true,
+        help = "Folds a constant factor or addend for each channel into the BatchNormalization before it.",
+        from = {
+            "y = BatchNormalization<_...>(x, gain:const, bias:const, mean, variance); (Mul|Div|Add|Sub)(y, c:const)",
+            "y = BatchNormalization<_...>(x, gain:const, bias:const, mean, variance); (Mul|Add|Sub)(c:const, y)",
+        },
+        to = batchnorm_then,
+    },
+    {
+        name = "pad_into_conv", stage = "clean", help = "Lets a Conv add the zeros of the Pad before it.",
+        from = "y = Pad<_...>(x, rest...); Conv<_...>(y, w, bias?)", to = pad_into_conv,
+    },
+    {
+        name = "pad_into_pool", stage = "clean", help = "Lets an AveragePool add the zeros of the Pad before it.",
+        from = "y = Pad<_...>(x, rest...); AveragePool<_...>(y)", to = pad_into_pool,
+    },
+}

@@ -1,0 +1,195 @@
+-- Questions that rules ask of the graph around a match. Axes count from 0, as in ONNX.
+
+local size = require "govsh.core.size"
+local tensor = require "govsh.core.tensor"
+
+local graph = {}
+
+---One fold may make the file grow by this many bytes.
+graph.FOLD_GROWTH = 16384
+
+---@param value? Value|false
+---@param op string Of the default domain.
+---@return Node? producer If it is that operator.
+function graph.made_by(value, op)
+    local node = value and value.producer
+    return node and node.op == op and node.domain == "" and node or nil
+end
+
+---@param value? Value|false
+---@return Node? user The one node that reads it, if that lies in the same graph and reads it once.
+function graph.sole_user(value)
+    local user = value and value.use_count == 1 and value.users[1]
+    return user and user.graph == value.graph and user.domain == "" and user or nil ---@diagnostic disable-line: need-check-nil
+end
+
+---@param value? Value|false
+---@param op? string
+---@return Node? producer If it would go away with the value's user, and is that operator.
+function graph.inner(value, op)
+    local node = graph.sole_user(value) and value and value.producer
+    return node and node.domain == "" and (not op or node.op == op) and node or nil
+end
+
+---@param value? Value|false
+---@return any element Of a constant that has one element.
+function graph.scalar(value)
+    local constant = value and value.const
+    if constant and constant.count == 1 then return constant:item() end
+end
+
+---@param node Node A node with two inputs.
+---@return Value? other The input beside a constant.
+---@return Value? constant
+function graph.beside_constant(node)
+    local a, b = table.unpack(node.inputs)
+    if b and b.is_constant then return a or nil, b end
+    if a and a.is_constant then return b or nil, a end
+end
+
+---Integers that an operator takes as an attribute in some opsets and as an input in others.
+---@param node Node
+---@param attribute string
+---@param port integer From 1.
+---@return integer[]|false|nil list `nil` if they are absent, and `false` if they are not constant.
+function graph.ints(node, attribute, port)
+    local input = node.inputs[port]
+    if not input then return node.attrs[attribute] end
+    return input.is_constant and input.const:list()
+end
+
+---@param value Value
+---@return DTypeTraits?
+function graph.traits(value)
+    return value.dtype and tensor.dtype(value.dtype)
+end
+
+---@param value Value
+---@return boolean
+function graph.is_float(value)
+    local traits = graph.traits(value)
+    return traits ~= nil and traits.kind == "float"
+end
+
+---@param value Value
+---@return boolean
+function graph.is_integer(value)
+    local traits = graph.traits(value)
+    return traits ~= nil and (traits.kind == "signed" or traits.kind == "unsigned")
+end
+
+---@param value Value
+---@param axis integer
+---@return integer? length If it is a number.
+function graph.length(value, axis)
+    local shape = value.shape
+    local length = shape and shape[axis < 0 and #shape + axis + 1 or axis + 1]
+    return math.type(length) == "integer" and length --[[@as integer]] or nil
+end
+
+---@param value Value
+---@param axis integer
+---@return integer? axis Counted from the front; nil if that takes a rank which is not known.
+function graph.axis(value, axis)
+    return axis >= 0 and axis or value.rank and axis + value.rank
+end
+
+---@param shape? Size[]
+---@param other Value
+---@return boolean fits Whether broadcasting with `other` leaves that shape as it is, at any sizes.
+function graph.covers(shape, other)
+    local own = other.shape
+    if own and #own == 0 then return true end
+    if not shape or not own or #own > #shape then return false end
+    for back = 0, #own - 1 do
+        local length = own[#own - back]
+        if length ~= 1 and not size.equal(length, shape[#shape - back]) then return false end
+    end
+    return true
+end
+
+---@param constant Value
+---@param rank integer Of what it is broadcast with.
+---@param axis integer
+---@param length Size The length of that axis.
+---@return boolean is_per_channel Whether it is a constant that varies along that axis alone, and adds no size.
+function graph.varies_only_along(constant, rank, axis, length)
+    local shape = {}
+    for i = 1, rank do shape[i] = i == axis + 1 and length or 1 end
+    return constant.is_constant and graph.covers(shape, constant)
+end
+
+---@param weight? Value|false
+---@return boolean is_own Whether it is a constant of which a changed copy would not inflate the file.
+function graph.may_change(weight)
+    local constant = weight and weight.const
+    return weight and constant and (weight.use_count == 1 or constant.bytes <= graph.FOLD_GROWTH) or false
+end
+
+---Infinities and NaN do not distribute over a sum, so they are never moved into weights.
+---@param constant Value
+---@param is_divisor? boolean It may not hold a zero either.
+---@return boolean
+function graph.is_finite(constant, is_divisor)
+    for _, element in ipairs(constant.const:list()) do
+        if element - element ~= 0 or (is_divisor and element == 0) then return false end
+    end
+    return true
+end
+
+---@param count integer
+---@param element any
+---@return any[]
+function graph.repeated(count, element)
+    local list = {}
+    for i = 1, count do list[i] = element end
+    return list
+end
+
+---@param a? any[]|false
+---@param b? any[]|false
+---@return boolean
+function graph.same_list(a, b)
+    if not a or not b or #a ~= #b then return false end
+    for i, item in ipairs(a) do
+        if item ~= b[i] then return false end
+    end
+    return true
+end
+
+---@param node Node A Transpose.
+---@return integer[]? perm Also where it is left to its default, if the rank is known.
+function graph.perm(node)
+    local perm, rank = node.attrs.perm, node.inputs[1].rank
+    if perm or not rank then return perm end
+    perm = {}
+    for i = 1, rank do perm[i] = rank - i end
+    return perm
+end
+
+---@param list any[]
+---@param wanted any
+---@return integer? position From 0.
+function graph.position(list, wanted)
+    for i, item in ipairs(list) do
+        if item == wanted then return i - 1 end
+    end
+end
+
+---@param node Node
+---@param first Value
+---@return (Value|false)[] inputs The node's, with another first one.
+function graph.inputs_with(node, first)
+    return table.move(node.inputs, 2, #node.inputs, 2, { first })
+end
+
+---@type table<string, boolean> By operator of the default domain.
+graph.is_elementwise = setmetatable({}, {
+    __index = function(known, op)
+        local description = require("govsh.core.ops").describe(op)
+        known[op] = description ~= nil and description.class == "elementwise" and not description.random
+        return known[op]
+    end,
+})
+
+return graph

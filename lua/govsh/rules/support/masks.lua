@@ -1,0 +1,103 @@
+-- The mask of an Attention, made from what the graph adds to its scores or puts in their place.
+
+local graph = require "govsh.rules.support.graph"
+local size = require "govsh.core.size"
+
+local masks = {}
+
+---@class MaskTerm
+---@field node Node An Add or a Where.
+---@field port integer Where it reads the scores.
+---@field scale number What its result is multiplied by afterwards.
+
+-- A float this far below zero swallows any score that is added to it.
+local SWALLOWING = -1e30
+
+---onnxruntime takes the lowest float for minus infinity, and gives zeros for a row of them where the graph gives the
+---mean of the values. The next float up masks just as well.
+---@param b Builder
+---@param constant Value
+---@return Value
+local function above_lowest(b, constant)
+    local traits = graph.traits(constant) --[[@as DTypeTraits]]
+    if not constant.is_constant or constant.const:uniform() ~= traits.lowest then return constant end
+    return b:const(traits.lowest * (1 - 2.0 ^ -traits.precision), constant, constant.shape)
+end
+
+---@param b Builder
+---@param addend Value
+---@return Value
+local function as_addend(b, addend)
+    local node = graph.made_by(addend, "Where") or graph.made_by(addend, "Mul")
+    local inputs, changed = {}, false
+    for port, input in ipairs(node and node.inputs or {}) do
+        inputs[port] = input.dtype == addend.dtype and above_lowest(b, input --[[@as Value]]) or input
+        changed = changed or inputs[port] ~= input
+    end
+    return node and changed and b:copy(node, { inputs = inputs }) or addend
+end
+
+---@param b Builder
+---@param term MaskTerm
+---@return Value?
+local function addend_of(b, term)
+    local inputs = term.node.inputs --[=[@as Value[]]=]
+    if term.node.op == "Add" then return as_addend(b, inputs[3 - term.port]) end
+    local fill = inputs[5 - term.port]
+    if (graph.scalar(fill) or 0) > SWALLOWING then return nil end
+    local zero, low = b:const(0, fill), above_lowest(b, fill)
+    return term.port == 2 and b.Where(inputs[1], zero, low) or b.Where(inputs[1], low, zero)
+end
+
+---@param b Builder
+---@param terms MaskTerm[]
+---@param shape Size[] Of the scores.
+---@return Value? mask Absent if there are no terms.
+---@return string? reason Why they are no mask.
+function masks.sum(b, terms, shape)
+    local sum
+    for _, term in ipairs(terms) do
+        local addend = addend_of(b, term)
+        if not addend then return nil, "a Where puts something else than minus infinity in place of scores" end
+        if not graph.covers(shape, addend) then return nil, "a mask may widen the scores" end
+        addend = term.scale ~= 1 and addend * term.scale or addend
+        sum = sum and sum + addend or addend
+    end
+    return sum
+end
+
+---@param b Builder
+---@param heads Value
+local function sequence_length(b, heads)
+    return b.Shape(heads, { start = -2, ["end"] = -1 })
+end
+
+---Runtimes broadcast a mask over batch and heads only, and a later opset pads a short row in place of repeating it.
+---@param b Builder
+---@param mask Value
+---@param q Value
+---@param k Value
+---@return Value
+function masks.widen(b, mask, q, k)
+    local shape = mask.shape --[=[@as Size[]]=]
+    local has_rows = #shape >= 2 and size.equal(shape[#shape - 1], q.shape[q.rank - 1])
+    local has_columns = #shape >= 1 and size.equal(shape[#shape], k.shape[k.rank - 1])
+    if not has_rows or not has_columns then
+        local one = b:const { 1 }
+        mask = b.Expand(mask, b.Concat(has_rows and one or sequence_length(b, q),
+            has_columns and one or sequence_length(b, k), { axis = 0 }))
+    end
+    return q.rank == 3 and mask.rank == 3 and b.Unsqueeze(mask, { 1 }) or mask
+end
+
+---@param b Builder
+---@param mask Value
+---@return Value? rows True where a row has a position that is not masked; absent if every row surely has.
+function masks.open_rows(b, mask)
+    local where = graph.made_by(mask, "Where")
+    local function is_finite(value) return value.is_constant and graph.is_finite(value) end
+    if is_finite(mask) or where and is_finite(where.inputs[2]) and is_finite(where.inputs[3]) then return nil end
+    return b.Greater(mask.rank > 0 and b.ReduceMax(mask, { axes = { -1 } }) or mask, b:const(-math.huge, mask))
+end
+
+return masks
