@@ -70,8 +70,9 @@ end
 
 ---@param folder string
 ---@param side "input"|"output"
+---@param may_be_empty boolean
 ---@return StoredValue[]
-local function folder_members(folder, side)
+local function folder_members(folder, side, may_be_empty)
     local numbered, arrays, data_set = {}, {}, nil
     for _, name in ipairs(system.names(folder)) do
         local path, stem = folder:gsub("/*$", "/", 1) .. name, name:match "^(.*)%.pb$" or name:match "^(.*)%.npy$"
@@ -84,7 +85,7 @@ local function folder_members(folder, side)
             data_set = data_set or path
         end
     end
-    if #numbered + #arrays == 0 then
+    if #numbered + #arrays == 0 and not may_be_empty then
         errors.raise("%s has no %s_0.pb and no .npy file%s", folder, side, data_set and "; try " .. data_set or "")
     end
     return #numbered > 0 and numbered or arrays
@@ -92,9 +93,10 @@ end
 
 ---@param path string
 ---@param side "input"|"output"
+---@param may_be_empty boolean
 ---@return StoredValue[]
-local function stored_values(path, side)
-    if system.stat(path) == "folder" then return folder_members(path, side) end
+local function stored_values(path, side, may_be_empty)
+    if system.stat(path) == "folder" then return folder_members(path, side, may_be_empty) end
     return ending(path) == "npz" and archive_members(path) or { single_file(path, 1) }
 end
 
@@ -124,7 +126,7 @@ local function read_side(path, ports, side)
         by_name[port.name] = port
         if side == "output" or not port.weight then by_position[#by_position + 1] = port end
     end
-    for _, stored in ipairs(stored_values(path, side)) do
+    for _, stored in ipairs(stored_values(path, side, #by_position == 0)) do
         local port = value_for(stored, by_name, by_position, side)
         if places[port.name] then
             errors.raise('%s and %s are both the %s "%s"', places[port.name], stored.place, side, port.name)

@@ -1,6 +1,7 @@
 /* Operators that draw random numbers. */
 #include <string.h>
 
+#include "ops/math/twister.h"
 #include "ops/wide.h"
 
 /* The call's stream, which a `seed` attribute changes for another. */
@@ -8,7 +9,7 @@ static Random stream_of(const OpCall *call) {
     const Attr *seed = op_attr(call, "seed");
     if (!seed) return call->random;
     uint64_t bits = 0;
-    memcpy(&bits, seed->items, seed->kind == ATTR_INT ? sizeof(int64_t) : sizeof(float));
+    memcpy(&bits, seed->floats, sizeof(float));
     return (Random){hash_mix(call->random.state ^ hash_mix(bits + 1))};
 }
 
@@ -87,15 +88,18 @@ static bool shape_dropout(OpCall *call) {
            op_copy_shape(call, 1, 0);
 }
 
+/* A Dropout with a seed of its own draws the mask that ONNX's reference draws from that seed. */
 static bool run_dropout(OpCall *call) {
-    Random random = stream_of(call);
+    bool seeded = op_attr(call, "seed");
+    Twister twister;
+    twister_seed(&twister, (uint32_t)op_int(call, "seed", 0));
     double ratio = in_scalar(call, 2, 0) != 0 ? in_scalar(call, 1, 0.5) : 0;
     if (!(ratio >= 0 && ratio < 1)) return op_fail_input(call, 1, "is %g, but must be at least 0 and below 1", ratio);
     const double *x = in_reals(call, 0);
     double *y = out_reals(call, 0);
     Tensor *mask = op_out(call, 1);
     for (size_t i = 0, count = op_in(call, 0)->count; i < count; i++) {
-        bool kept = ratio == 0 || random_unit(&random) >= ratio;
+        bool kept = ratio == 0 || (seeded ? twister_unit(&twister) : random_unit(&call->random)) >= ratio;
         y[i] = x[i] * kept / (1 - ratio);
         if (mask) tensor_set_int(mask, i, kept);
     }

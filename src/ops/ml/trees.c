@@ -98,12 +98,13 @@ static int64_t best_class(const Ensemble *ensemble, const double *scores, const 
 
 static void decide_between_two(OpCall *call, int64_t row, double *scores, const bool *voted) {
     const Ensemble *ensemble = call->params;
+    int transform = ensemble->scoring.transform;
     bool is_probability = ensemble->one_sided && ensemble->never_negative;
     scores_label(call, row, scores[voted[1]] > (is_probability ? 0.5 : 0));
     if (voted[1] || ensemble->base->count == 2)
-        scores_transform(ensemble->scoring.transform, scores, 2);
+        scores_transform(transform, scores, 2);
     else
-        scores_of_two(ensemble->scoring.transform, is_probability, scores);
+        scores_of_two(transform, is_probability && transform != POST_LOGISTIC, scores);
 }
 
 static bool run_ensemble(OpCall *call) {

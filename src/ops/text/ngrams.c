@@ -68,9 +68,7 @@ static void count_from(const OpCall *call, Index pool, int64_t at, int64_t end, 
         int64_t found = length < v->shortest || (length == 1 && step > 1) ? -1 : index_find(pool, hash);
         if (found < 0) continue;
         int64_t column = op_attr(call, "ngram_indexes")->ints[found];
-        /* The specification gives a weight to each n-gram, but runtimes and converters give it to each column. */
-        bool weighted = v->weighting != COUNT && column < (int64_t)v->weights->count;
-        double weight = weighted ? tensor_real(v->weights, (size_t)column) : 1;
+        double weight = v->weighting != COUNT && v->weights->count ? tensor_real(v->weights, (size_t)found) : 1;
         row[column] = v->weighting == PRESENCE_WEIGHTED ? weight : row[column] + weight;
     }
 }

@@ -57,12 +57,19 @@ static const char *skip_run(const char *text, const char *end, bool spaces) {
     return text;
 }
 
+static const char *end_of_last_word(const char *text, const char *end) {
+    const char *last = text;
+    while ((text = skip_run(text, end, true)) < end) last = text = skip_run(text, end, false);
+    return last;
+}
+
 /* Counts the pieces, and stores them unless `pieces` is NULL. */
 static int64_t split(const OpCall *call, Name whole, Name *pieces) {
     const Attr *written = op_attr(call, "delimiter");
     Name delimiter = written ? written->strings[0] : NULL;
     size_t gap = name_size(delimiter);
     const char *text = name_or_empty(whole), *end = text + name_size(whole);
+    if (!gap) end = end_of_last_word(text, end);
     for (int64_t count = 0, most = op_int(call, "maxsplit", -1);; count++) {
         if (!gap && (text = skip_run(text, end, true)) == end) return count;
         const char *stop = count == most ? end

@@ -1,0 +1,112 @@
+"""Random single nodes, run by govsh and by onnxruntime. What govsh infers is held against what it computes, too.
+
+GOVSH_CASES is the number of cases for each operator, GOVSH_FIRST_CASE the seed of the first, and GOVSH_OPERATORS a
+regular expression for their names. A failure names its case as OPERATOR:SEED.
+"""
+
+import faulthandler
+import os
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+import onnxruntime
+import tap
+from onnx import helper, numpy_helper
+from support import batch
+from support.draw import RECIPES, Draw
+
+FIRST = int(os.environ.get("GOVSH_FIRST_CASE", 0))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("GOVSH_CASES", 8)))
+NAMES = [name for name in RECIPES if re.fullmatch(os.environ.get("GOVSH_OPERATORS", ".*"), name)]
+CASES_IN_A_BATCH = 4000
+
+OPTIONS = onnxruntime.SessionOptions()
+OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+OPTIONS.intra_op_num_threads = OPTIONS.inter_op_num_threads = 1
+OPTIONS.log_severity_level = 4
+onnxruntime.set_default_logger_severity(4)
+faulthandler.enable()
+
+
+@dataclass
+class Case:
+    draw: Draw
+    model: onnx.ModelProto
+    sizes: dict
+    expected: list | None
+
+
+def expected_outputs(model, feeds):
+    """None where onnxruntime has no kernel for the types, or refuses the case."""
+    try:
+        return onnxruntime.InferenceSession(model.SerializeToString(), OPTIONS, ["CPUExecutionProvider"]).run([], feeds)
+    except Exception:
+        return None
+
+
+def new_case(name, seed):
+    draw = Draw(name, seed)
+    RECIPES[name](draw)
+    model, sizes = draw.model()
+    return Case(draw, model, sizes, expected_outputs(model, draw.feeds()))
+
+
+def job_of(case):
+    folder = tap.folder()
+    (folder / "model.onnx").write_bytes(case.model.SerializeToString())
+    for index, (name, array) in enumerate(case.draw.feeds().items()):
+        (folder / f"input_{index}.pb").write_bytes(numpy_helper.from_array(array, name).SerializeToString())
+    return folder / "model.onnx", folder
+
+
+def check_inferred(inferred, got, sizes):
+    name = onnx.TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(got.dtype)).lower()
+    assert inferred["dtype"] == name, f"inferred {inferred}, but computed {name}"
+    if "shape" not in inferred:
+        return
+    functions = {"min": min, "max": max, "broadcast": lambda *all: np.broadcast_shapes(*all)[0]}
+    shape = [None if "?" in str(size) else eval(str(size), functions, sizes) for size in inferred["shape"]]
+    agrees = len(shape) == got.ndim and all(size in (None, real) for size, real in zip(shape, got.shape))
+    assert agrees, f"inferred {inferred['shape']}, which is {shape}, but computed {got.shape}"
+
+
+def tolerance(draw, want):
+    """Sums lose digits to their largest terms, so the absolute part grows with the largest result."""
+    if want.dtype.kind != "f":
+        return 0, draw.atol
+    halves = want.dtype == np.float16 or any(x is not None and x.dtype == np.float16 for x in draw.inputs)
+    relative, size = 4e-3 if halves else 2e-5, np.abs(want[np.isfinite(want)]).max(initial=1)
+    return relative, max(draw.atol, relative * min(float(size), 30))
+
+
+def check(case, result):
+    assert not (result.error and case.expected), result.error
+    for index, inferred in enumerate([] if result.error else result.types):
+        got = batch.read(result.folder, index)
+        check_inferred(inferred, got, case.sizes)
+        if case.expected:
+            batch.require_close(got, case.expected[index], *tolerance(case.draw, case.expected[index]))
+
+
+def agree(pairs):
+    faults = []
+    for case, result in pairs:
+        try:
+            check(case, result)
+        except AssertionError as fault:
+            faults.append(f"{case.draw.label}: {fault}; with {case.draw}")
+    assert not faults, "\n".join([f"{len(faults)} differ", *faults[:5]])
+    assert any(case.expected for case, _ in pairs), "onnxruntime ran none of the cases"
+
+
+step, compared = max(CASES_IN_A_BATCH // len(SEEDS), 1), 0
+for start in range(0, len(NAMES), step):
+    cases = [new_case(name, seed) for name in NAMES[start : start + step] for seed in SEEDS]
+    pairs = list(zip(cases, batch.evaluate([job_of(case) for case in cases])))
+    for index, name in enumerate(NAMES[start : start + step]):
+        tap.case(name, agree, pairs[index * len(SEEDS) : (index + 1) * len(SEEDS)])
+    compared += sum(case.expected is not None for case in cases)
+print(f"# onnxruntime ran {compared} of {len(NAMES) * len(SEEDS)} cases of {len(NAMES)} operators")
+tap.done()
