@@ -1,20 +1,39 @@
--- The check of every step.
+-- The check of every step, at a cost that follows what changed.
+
+local compare = require "govsh.compare"
+local core = require "govsh.core.compare"
+local errors = require "govsh.errors"
+local message = require "govsh.message"
+local verdict = require "govsh.compare.verdict"
 
 local guard = {}
 
+---@param before Model
+---@param after Model A later version of the same lineage.
+---@param options? {rtol?: number, atol?: number, relation?: govsh.Relation}
 ---@return Verdict
-function guard.check()
-    return { verdict = "unchecked", ok = true, summary = "unchecked" }
+function guard.check(before, after, options)
+    options = options or {}
+    local plan = compare.plan(before, after, options --[[@as govsh.CompareOptions]])
+    if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
+    plan.approximate = options.relation and options.relation.approximate
+    return verdict.of_answer(core.step(before, after, plan))
 end
 
----@param verdict Verdict
-function guard.refuse(verdict)
-    error("refused: " .. verdict.summary, 0)
+---Raises the error that is status 1.
+---@param result Verdict
+function guard.refuse(result)
+    local lines = verdict.details(result)
+    lines[1] = "refused, since " .. (result.reason or result.summary)
+    local looser = result.error and ", and rtol= or atol= accept an approximation" or ""
+    lines[#lines + 1] = "nothing was changed; force=true keeps the change" .. looser
+    errors.refuse(table.concat(lines, "\n  "), verdict.plain(result))
 end
 
----@param verdict Verdict
-function guard.warn(verdict)
-    io.stderr:write("warning: ", verdict.summary, "\n")
+---@param result Verdict
+function guard.warn(result)
+    message.warn("the change%s was not checked: %s", result.place and " at " .. result.place or "",
+        result.reason or result.summary)
 end
 
 return guard

@@ -152,6 +152,50 @@ function tensor_files.read_outputs(path, model)
     return read_side(path, model.outputs, "output")
 end
 
+---A file's name cannot hold a slash, so dumps spell such characters as underscores.
+---@param model Model
+---@return fun(name: string): Value?
+local function value_finder(model)
+    local function flatten(name) return (name:gsub("[^%w]", "_")) end
+    local flattened
+    return function(name)
+        if model:value(name) then return model:value(name) end
+        if not flattened then
+            flattened = {}
+            for _, node in ipairs(model.graph.nodes) do
+                for _, output in ipairs(node.outputs) do
+                    local key = output and flatten(output.name)
+                    if key then flattened[key] = flattened[key] == nil and output end
+                end
+            end
+        end
+        return flattened[flatten(name)] or nil
+    end
+end
+
+---Any values of a model, as another runtime dumped them under their names. input_0.pb and output_0.pb go by position.
+---@param path string A .npz or .npy file, or a folder of .npy and .pb files.
+---@param model Model
+---@return table<string, Tensor|table> values By their names in the model.
+---@return string[] unknown The names that it lacks.
+function tensor_files.read_values(path, model)
+    local members, values, unknown, find = {}, {}, {}, value_finder(model)
+    if system.stat(path) ~= "folder" then members = stored_values(path, "output") end
+    for _, name in ipairs(system.names(path)) do
+        local member = (ending(name) == "npy" or ending(name) == "pb") and single_file(path:gsub("/*$", "/", 1) .. name)
+        if member and (member.name or "") == "" then member.name = name:match "^(.*)%." end
+        members[#members + 1] = member or nil
+    end
+    for _, member in ipairs(members) do
+        local name = member.name or member.place
+        local side, index = name:match "^(%l+put)_(%d+)$"
+        local ports = side == "input" and model.inputs or side == "output" and model.outputs
+        local value = find(name) or ports and ports[tonumber(index) + 1]
+        if value then values[value.name] = member.read(value.declared) else unknown[#unknown + 1] = name end
+    end
+    return values, unknown
+end
+
 ---One value from a file.
 ---@param path string
 ---@param options? {name?: string, type?: Type} Which array of an archive of several; which message a .pb holds.

@@ -64,6 +64,8 @@ void node_contents(const Model *model, NodeId node, Map *seen, Ids *contents) {
 }
 
 NodeId node_unknown_part(const Model *model, NodeId node) {
+    const Node *outer = model_node(model, node);
+    if (!node_has_subgraphs(outer) && !node_callee(model, outer)) return node_schema(model, outer) ? 0 : node;
     Map seen = {0};
     Ids contents = {0};
     NodeId unknown = 0;

@@ -5,7 +5,7 @@
 /* A gap passes at up to NOISE_FACTOR times the noise, plus LEAST_UNITS roundings. Measuring noise takes several runs,
  * so a costly float32 side passes at COSTLY_UNITS roundings without it, as its long sums would anyway. */
 enum { NOISE_FACTOR = 4, LEAST_UNITS = 2, COSTLY_UNITS = 64, NOISIER_FACTOR = 32 };
-enum { SMOOTH_SHAKES = 4, JUMPY_SHAKES = 16 };
+enum { SMOOTH_SHAKES = 4, JUMPY_SHAKES = 16, SAMPLE_COST = 3 };
 #define COSTLY 3e6
 #define DROWNED 0.1 /* noise, relative to the result, past which agreement says nothing */
 
@@ -15,6 +15,7 @@ typedef struct {
     size_t count;
     Gap *noises[2];
     bool *spoiled;
+    unsigned samples;
 } Bout;
 
 static bool is_tolerated(const Gap *gap, const Tolerance *tolerance) {
@@ -62,6 +63,7 @@ static bool add_sample(Bout *bout, Side side, Run sample) {
         open |= judgement->outcome >= OUTCOME_NOISIER;
     }
     run_free(&sample);
+    bout->samples++;
     return open && !interrupted();
 }
 
@@ -79,7 +81,7 @@ static void measure_noise(Bout *bout) {
     }
 }
 
-bool contest_judge(const Contest *contest, Judgement *judgements, Error *error) {
+double contest_judge(const Contest *contest, Judgement *judgements) {
     size_t count = contest->tasks[SIDE_BEFORE].count;
     bool open = false;
     for (size_t i = 0; i < count; i++) {
@@ -88,15 +90,13 @@ bool contest_judge(const Contest *contest, Judgement *judgements, Error *error) 
         judgements[i] = (Judgement){first_outcome(contest, &gap), gap};
         open |= judgements[i].outcome == OUTCOME_DIFFERENT;
     }
-    if (open) {
-        Bout bout = {
-            contest, judgements, count, {NEW_ARRAY(Gap, count), NEW_ARRAY(Gap, count)}, NEW_ARRAY(bool, count)};
-        measure_noise(&bout);
-        free(bout.noises[SIDE_BEFORE]);
-        free(bout.noises[SIDE_AFTER]);
-        free(bout.spoiled);
-    }
-    return keep_going(error);
+    if (!open) return 0;
+    Bout bout = {contest, judgements, count, {NEW_ARRAY(Gap, count), NEW_ARRAY(Gap, count)}, NEW_ARRAY(bool, count)};
+    measure_noise(&bout);
+    free(bout.noises[SIDE_BEFORE]);
+    free(bout.noises[SIDE_AFTER]);
+    free(bout.spoiled);
+    return SAMPLE_COST * bout.samples * contest->runs[SIDE_BEFORE].cost;
 }
 
 bool task_is_shaky(const Task *task, const Run *run) {

@@ -33,8 +33,8 @@ typedef struct {
     bool infinite_inputs;
 } Contest;
 
-/* Fills one judgement for each wanted value. False only when interrupted. */
-bool contest_judge(const Contest *contest, Judgement *judgements, Error *error);
+/* Fills one judgement for each wanted value. Gives the cost of the further runs that it took. */
+double contest_judge(const Contest *contest, Judgement *judgements);
 /* Whether the task's result rests on something undefined or unstable, so that another side may fail on it. */
 bool task_is_shaky(const Task *task, const Run *run);
 

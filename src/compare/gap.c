@@ -180,8 +180,20 @@ Census datum_census(Datum datum) {
     return census;
 }
 
+static uint64_t tensor_digest(const Tensor *tensor) {
+    if (!tensor->count) return 0;
+    double first = tensor_real(tensor, 0);
+    bool uniform = tensor->dtype != DT_STRING && dtype_traits(tensor->dtype)->kind != KIND_COMPLEX;
+    for (Block block = {tensor}; uniform && block_next(&block);)
+        for (size_t i = 0; i < block.count; i++) uniform &= block.reals[i] == first;
+    if (!uniform) return tensor_hash(tensor);
+    uint64_t bits = 0;
+    if (first != 0) memcpy(&bits, &first, sizeof bits);
+    return hash_mix(bits);
+}
+
 uint64_t datum_digest(Datum datum) {
-    uint64_t digest = datum.tensor ? tensor_hash(datum.tensor) : datum.kind;
+    uint64_t digest = datum.tensor ? tensor_digest(datum.tensor) : datum.kind;
     for (size_t i = 0; datum.list && i < datum.list->count; i++)
         digest = hash_combine(digest, datum_digest(datum.list->items[i]));
     return digest | 1;

@@ -41,6 +41,7 @@ typedef struct {
 } Census;
 
 Census datum_census(Datum datum);
+/* Never 0. Tensors that hold one number throughout have the same digest at any shape. */
 uint64_t datum_digest(Datum datum);
 
 /* Reads a tensor as doubles, a block at a time: `for (Block b = {tensor}; block_next(&b);) use(b.reals, b.count);` */

@@ -6,6 +6,11 @@
 enum { NODE_COST = 50000, ELEMENT_COST = 30 };
 enum { MAX_ITERATIONS = 20000, LARGE_CONSTANT = 1 << 20 };
 
+void feeds_free(Feeds *feeds) {
+    for (size_t i = 0; i < feeds->count; i++) datum_release(feeds->items[i].datum);
+    vec_free(feeds);
+}
+
 static uint64_t stream_of(void *context, const Node *node) {
     const Task *task = ((Watch *)context)->task;
     uint64_t identity = task->streams ? map_get(task->streams, node->id) : 0;

@@ -6,6 +6,9 @@
 
 typedef VEC(Feed) Feeds;
 
+/* For a list that owns its data. */
+void feeds_free(Feeds *feeds);
+
 /* Everything is borrowed. */
 typedef struct {
     const Model *model;

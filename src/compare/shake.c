@@ -111,8 +111,7 @@ static bool shake_node(Shaker *shaker, const Node *node) {
         if (!output) continue;
         trace_set(&shaker->trace, output, shaken(shaker, trace_get(&shaker->trace, output), output, keep_short));
     }
-    for (size_t i = 0; i < feeds.count; i++) datum_release(feeds.items[i].datum);
-    vec_free(&feeds);
+    feeds_free(&feeds);
     return ran;
 }
 

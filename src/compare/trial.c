@@ -4,13 +4,13 @@
 #include "infer/infer.h"
 #include "ir/fingerprint.h"
 
-enum { MAX_ATTEMPTS = 600, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
+enum { MAX_ATTEMPTS = 600, MAX_LOCAL_ATTEMPTS = 120, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
 enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
 
 /* In the units of Run.cost. */
 #define SEARCH_BUDGET 2e11
 #define MODEL_BUDGET 4e9
-#define REGION_BUDGET 1e8
+#define REGION_BUDGET 2e8
 #define HEAVY_RUN 2e10
 
 typedef struct {
@@ -175,7 +175,8 @@ static bool search(Trials *trials, Trial *trial) {
     bool integers = false;
     for (size_t i = 0; i < trials->question->leaves.count; i++)
         integers |= !dtype_is_float(trials->question->leaves.items[i].type->dtype);
-    for (; recipe.attempt < MAX_ATTEMPTS && spent < SEARCH_BUDGET; recipe.attempt++) {
+    uint64_t attempts = trials->question->local ? MAX_LOCAL_ATTEMPTS : MAX_ATTEMPTS;
+    for (; recipe.attempt < attempts && spent < SEARCH_BUDGET; recipe.attempt++) {
         const Run *run = &trial->runs[SIDE_BEFORE];
         if (attempt(trials, 0, &recipe, trial)) {
             trials->settled = true, trials->caution = recipe.caution;
@@ -248,15 +249,15 @@ bool trials_suggest(Trials *trials, size_t number, Trial *trial, Error *error) {
     return false;
 }
 
-size_t trials_wanted(const Trials *trials) {
+bool trials_afford(const Trials *trials, size_t number, double spent) {
     const Question *question = trials->question;
-    if (question->options->trials) return question->options->trials;
     bool varies = question->streams[SIDE_AFTER].count > 0;
     for (size_t i = 0; i < question->leaves.count; i++) varies |= !question->leaves.items[i].fixed.kind;
-    if (!varies) return 1;
-    if (trials->cost > HEAVY_RUN) return FEWEST_TRIALS;
-    double affordable = (question->local ? REGION_BUDGET : MODEL_BUDGET) / (trials->cost + 1);
-    return (size_t)MAX(STYLE_COUNT, MIN(affordable, question->local ? MOST_LOCAL_TRIALS : MOST_TRIALS));
+    if (!varies) return false;
+    if (question->options->trials) return number < question->options->trials;
+    if (number < STYLE_COUNT) return number < FEWEST_TRIALS || trials->cost < HEAVY_RUN;
+    if (question->local) return number < MOST_LOCAL_TRIALS && spent < REGION_BUDGET;
+    return number < MOST_TRIALS && spent < MODEL_BUDGET;
 }
 
 void trials_start(Trials *trials, const Question *question) {
@@ -273,8 +274,7 @@ void trials_free(Trials *trials) {
 void trial_free(Trial *trial) {
     for (size_t i = 0; i < trial->count; i++) datum_release(trial->data[i]);
     for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < trial->feeds[side].count; i++) datum_release(trial->feeds[side].items[i].datum);
-        vec_free(&trial->feeds[side]);
+        feeds_free(&trial->feeds[side]);
         run_free(&trial->runs[side]);
     }
     free(trial->data);

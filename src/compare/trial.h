@@ -38,6 +38,6 @@ TrialStatus trials_make(Trials *trials, size_t number, Trial *trial);
 /* Inputs for a caller that will run the model itself, so it is run here only if it might reject them. Where it rejects
  * all, these are the plainest. False if not even those could be made. The trial is to be freed. */
 bool trials_suggest(Trials *trials, size_t number, Trial *trial, Error *error);
-/* How many trials the cost of the first allows. 1 if there is nothing to vary. */
-size_t trials_wanted(const Trials *trials);
+/* Whether the trial of this number is worth making, when those before it have cost so much. */
+bool trials_afford(const Trials *trials, size_t number, double spent);
 void trial_free(Trial *trial);

@@ -1,0 +1,200 @@
+local format = require "govsh.format"
+local settings = require "govsh.settings"
+
+settings.define {
+    name = "finite", type = "boolean", default = false,
+    help = "Leave NaN and infinity out of the inputs that checks make up.",
+}
+
+local STATUSES = { different = 1, undecided = 3 }
+local COLOURS = { different = "red", undecided = "yellow" }
+
+local INPUTS = { name = "inputs", type = "file", help = "Real data for the inputs: a .npz, .npy or .pb file, or a folder." }
+local RTOL = { name = "rtol", type = "number", min = 0, help = "Accept an error of this much of a result's largest magnitude." }
+local ATOL = { name = "atol", type = "number", min = 0, help = "Accept an error of this much." }
+local TRIAL = { name = "trial", type = "integer", min = 1, help = "Replay only this trial." }
+
+local VERDICT_FIELDS = {
+    { name = "verdict", type = "string", help = "identical, same, approximate, different or undecided." },
+    { name = "ok", type = "boolean", help = "Whether it is one of the first three." },
+    { name = "summary", type = "string", help = "The verdict in a phrase." },
+    { name = "reason", type = "string", help = "Why it is different or undecided." },
+    { name = "first", type = "string", help = "The version or file that was compared with." },
+    { name = "second", type = "string", help = "The other." },
+    { name = "differences", type = "string[]", help = "How the interfaces differ." },
+    { name = "value", type = "string", help = "The value that differs, by its name in the second model." },
+    { name = "error", type = "number", help = "The largest error, over the largest magnitude of its tensor." },
+    { name = "place", type = "string", help = "The node at fault, where that is known." },
+    { name = "rule", type = "string", help = "The rule that made that node." },
+    {
+        name = "counterexample", type = "object",
+        help = "trial, style, sizes, inputs, region, and of the worst element value, index, expected and found.",
+    },
+    { name = "trials", type = "integer", help = "How many sets of inputs were run." },
+    { name = "unjudged", type = "integer", help = "Those in which overflow, an undefined result or noise hid a result." },
+    { name = "nodes", type = "integer", help = "The nodes that the outputs need." },
+    { name = "exercised", type = "integer", help = "Those that ran." },
+    { name = "values", type = "integer", help = "The inner values that were computed." },
+    { name = "paired", type = "integer", help = "Those that were compared with one of the first model." },
+    { name = "regions", type = "integer", help = "Between versions: the changed regions that passed alone." },
+}
+
+---@param more table[]
+---@return table[]
+local function verdict_fields(more)
+    return table.move(more, 1, #more, #VERDICT_FIELDS + 1, table.move(VERDICT_FIELDS, 1, #VERDICT_FIELDS, 1, {}))
+end
+
+---@param options table
+---@param model Model
+---@return govsh.CompareOptions
+local function with_given(options, model)
+    options.given = options.inputs and require("govsh.tensor_files").read_inputs(options.inputs, model)
+    return options
+end
+
+---@param result Verdict
+---@param path string
+local function save_counterexample(result, path)
+    local data, entries = result.counterexample.inputs, {}
+    for i, name in ipairs(format.keys(data)) do entries[i] = { name = name, datum = data[name] } end
+    require("govsh.tensor_files").write_inputs(path, entries)
+end
+
+local function run_verify(a, b, options)
+    local compare = require "govsh.compare"
+    local first, second = compare.side(a or "@0"), compare.side(b or "@")
+    local result = compare.verify(first, second, with_given(options, second.model))
+    if options.save and result.counterexample then
+        save_counterexample(result, options.save)
+        result.saved = options.save
+    end
+    result.first, result.second = first.name, second.name
+    return result
+end
+
+local function run_diverge(a, options)
+    local compare, diverge = require "govsh.compare", require "govsh.compare.diverge"
+    local second = compare.side "@"
+    local is_path = type(a) == "string" and a:sub(1, 1) ~= "@"
+    local dumped = is_path and (a:lower():find "%.np[yz]$" or require("govsh.system").stat(a) == "folder")
+    local first = dumped and { name = a } or compare.side(a)
+    with_given(options, second.model)
+    local result = dumped and diverge.from_dump(a, second.model, options) or diverge.from_model(first, second, options)
+    result.first, result.second = first.name, second.name
+    return result
+end
+
+---@param data Verdict
+---@return string?
+local function coverage(data)
+    local parts = {}
+    if (data.nodes or 0) > 0 and data.trials > 0 then
+        parts[1] = ("%s of %s ran"):format(format.count(data.exercised), format.plural(data.nodes, "node"))
+    end
+    if (data.values or 0) > 0 then
+        table.insert(parts, ("%s of %s paired"):format(format.count(data.paired), format.plural(data.values, "inner value")))
+    end
+    if (data.regions or 0) > 0 then table.insert(parts, format.plural(data.regions, "changed region") .. " passed alone") end
+    if (data.unjudged or 0) > 0 then table.insert(parts, format.plural(data.unjudged, "trial") .. " partly unjudged") end
+    if data.ok and (data.error or 0) > 0 then
+        table.insert(parts, "largest error " .. require("govsh.compare.verdict").number(data.error))
+    end
+    return parts[1] and table.concat(parts, ", ")
+end
+
+local function show_verdict(data, out)
+    local headline = data.verdict == "different" and not data.path and "different" or data.summary
+    out:line("%s against %s: %s", data.second, data.first, out:paint(COLOURS[data.verdict] or "green", headline))
+    for _, line in ipairs(data.verdict == "different" and require("govsh.compare.verdict").details(data) or {}) do
+        out:line("  %s", line)
+    end
+    if data.saved then out:line("  the inputs are saved in %s", data.saved) end
+    local covered = (data.verdict ~= "different" or data.path) and coverage(data)
+    if covered then out:line("  %s", out:paint("dim", covered)) end
+end
+
+local function show_rows(rows, blamed, out)
+    local number, cells = require("govsh.compare.verdict").number, {}
+    for i, row in ipairs(rows) do
+        local made = row.faulty and out:paint("red", number(row.made)) or number(row.made)
+        cells[i] = { row.value == blamed and ">" or "", row.value, row.node, number(row.error), made }
+    end
+    out:table(cells, { header = { "", "value", "operator", "error", "made here" }, align = "lllrr" })
+end
+
+local function show_divergence(data, out)
+    show_verdict(data, out)
+    if #(data.unknown or {}) > 0 then out:line("  not in the model: %s", format.list(data.unknown, 4)) end
+    if not data.path then return end
+    out:line()
+    show_rows(data.path, data.value, out)
+    if #data.faults == 0 then return end
+    out:line()
+    out:line "Later nodes that make an error of their own:"
+    show_rows(data.faults, nil, out)
+end
+
+local function as_json(data)
+    return require("govsh.compare.verdict").plain(data)
+end
+
+local function status(data)
+    return STATUSES[data.verdict] or 0
+end
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "verify",
+        group = "Compare",
+        summary = "Check that two versions or files give the same results.",
+        help = [[
+Compares the current version with @0, or with A, or B with A, following the renames, pins and cuts between versions. It
+needs no inputs and no tolerance: it makes up inputs that the model accepts, in many sizes and styles, measures the
+model's own rounding noise, and compares inner values as well as outputs. What `input` has fixed is kept.
+
+The verdict is identical, same (within rounding), approximate (within rtol= and atol=), different (status 1, with a
+counterexample) or undecided (status 3, with what to supply). A model that is invalid, or fails where the other runs, is
+different. Trials follow from the `seed` setting. They are tests, not a proof.]],
+        example = "rewrite 'Sqrt(x) => Sqrt(Abs(x))'\nverify",
+        args = {
+            { name = "a", type = "version", optional = true, help = "What to compare with; @0 unless given." },
+            { name = "b", type = "version", optional = true, help = "What to compare; the current version unless given." },
+        },
+        options = {
+            INPUTS, RTOL, ATOL, TRIAL,
+            { name = "trials", type = "integer", min = 1, help = "Run this many trials, in place of what the cost allows." },
+            { name = "save", type = "file", help = "Write a counterexample's inputs here: a .npz file, or DIR/." },
+        },
+        returns = verdict_fields {
+            { name = "saved", type = "string", help = "Where the counterexample was written." },
+        },
+        run = run_verify, show = show_verdict, json = as_json, status = status,
+    },
+    {
+        name = "diverge",
+        group = "Compare",
+        summary = "Find the first value that differs from another version, file or runtime.",
+        help = [[
+Pairs the inner values of the current version with those of A, by provenance, structure and value, and names the first
+whose node makes more error than rounding does. "made here" is the error that is left when the node is given A's own
+inputs, so the rest of a value's error was inherited. Without inputs= it uses those on which `verify` finds a difference.
+
+A may also be a .npz file or a folder of .npy or .pb files, holding values that another runtime computed, under their
+names in the model. The inputs are then taken from there too, or from inputs=.]],
+        example = "rewrite 'Erf(x) => Tanh(x)' force=true\ndiverge @0",
+        example_status = 1,
+        args = { { name = "a", type = "version", help = "A version, a model file, or dumped values." } },
+        options = { INPUTS, RTOL, ATOL, TRIAL },
+        returns = verdict_fields {
+            { name = "other", type = "string", help = "The name of `value` in the first model." },
+            { name = "made", type = "number", help = "The part of its error that its node makes." },
+            { name = "inherited", type = "number", help = "The largest error among the values before it." },
+            { name = "path", type = "object[]", help = "It and the values around it: value, node, error, made, faulty." },
+            { name = "faults", type = "object[]", help = "The same for later nodes that make an error of their own." },
+            { name = "unknown", type = "string[]", help = "Dumped names that the model lacks." },
+        },
+        run = run_diverge, show = show_divergence, json = as_json, status = status,
+    },
+}

@@ -1,0 +1,242 @@
+-- Verdicts as data and in words.
+
+local format = require "govsh.format"
+
+local verdict = {}
+
+---@class govsh.Counterexample
+---@field trial integer
+---@field style string
+---@field sizes table<string, integer>
+---@field region boolean The inputs are inner values, at the edge of the changed region.
+---@field inputs table<string, Datum>
+---@field value? string
+---@field index? integer[] Of the worst element, from 0.
+---@field expected? number|string
+---@field found? number|string
+
+---@class Verdict
+---@field reason? string Why it is undecided or different.
+---@field differences? string[] Of the interfaces.
+---@field error? number Relative to the largest magnitude of the result.
+---@field rule? string
+---@field place? string
+---@field value? string
+---@field counterexample? govsh.Counterexample
+---@field trials? integer
+---@field unjudged? integer
+---@field nodes? integer
+---@field exercised? integer
+---@field values? integer
+---@field paired? integer
+---@field regions? integer
+
+local SHOWN_ELEMENTS, SHOWN_INPUTS = 8, 4
+
+---@param amount number
+---@return string
+function verdict.number(amount)
+    if amount ~= amount then return "NaN" end
+    return (("%.2g"):format(amount):gsub("e([-+])0", "e%1"):gsub("e%+", "e"))
+end
+
+---@param node Node
+---@return string
+function verdict.node_text(node)
+    return ('%s "%s"'):format(node.op, node.label)
+end
+
+---@param datum Datum
+---@return string
+local function type_text(datum)
+    if type(datum) == "table" then return ("a %s of %d"):format(datum.kind, #datum) end
+    return ("%s[%s]"):format(datum.dtype, table.concat(datum.shape, ","))
+end
+
+---@param element any
+---@param digits integer
+---@return string
+local function element_text(element, digits)
+    if element ~= element then return "NaN" end
+    if math.type(element) == "float" then return ("%." .. digits .. "g"):format(element) end
+    return type(element) == "string" and ('"%s"'):format(element) or tostring(element)
+end
+
+---@param datum Datum
+---@param at integer A flat index.
+---@return integer[]?
+local function index_of(datum, at)
+    if type(datum) == "table" then return nil end
+    local index = {}
+    for axis = datum.rank, 1, -1 do
+        index[axis], at = at % datum.shape[axis], at // datum.shape[axis]
+    end
+    return index
+end
+
+---@param gap govsh.Gap
+---@param expected Datum
+---@param found Datum
+---@return any expected
+---@return any found
+local function worst_elements(gap, expected, found)
+    if type(expected) == "table" or not gap.exact then return gap.expected, gap.found end
+    return expected:item(gap.at + 1), found:item(gap.at + 1)
+end
+
+---How two results differ, to follow the value's name.
+---@param gap govsh.Gap
+---@param expected Datum
+---@param found Datum
+---@param noise? govsh.Gap
+---@return string
+function verdict.gap_text(gap, expected, found, noise)
+    if gap.kind == "shape" or gap.kind == "type" then
+        return ("is %s, and was %s"):format(type_text(found), type_text(expected))
+    end
+    local index, old, new = index_of(expected, gap.at), worst_elements(gap, expected, found)
+    local digits = element_text(old, 4) == element_text(new, 4) and 9 or 4
+    local worst = ("%s for %s"):format(element_text(new, digits), element_text(old, digits))
+    if index and #index > 0 then worst = ("%s at [%s]"):format(worst, table.concat(index, ",")) end
+    if gap.exact or gap.kind == "non-finite" then
+        return ("differs in %s of %s: %s"):format(format.count(gap.differing), format.plural(gap.count, "element"), worst)
+    end
+    local rounding = noise and noise.relative < gap.relative and noise.relative > 0
+    return ("differs by %s of its magnitude%s: %s"):format(verdict.number(gap.relative),
+        rounding and (" (rounding explains %s)"):format(verdict.number(noise.relative)) or "", worst)
+end
+
+---@param witness govsh.Witness
+---@return govsh.Counterexample
+local function counterexample_of(witness)
+    local found = { trial = witness.trial, style = witness.style, sizes = witness.sizes, region = witness.in_region }
+    found.inputs = {}
+    for _, feed in ipairs(#witness.after_feeds > 0 and witness.after_feeds or witness.before_feeds) do
+        found.inputs[feed.value.name] = feed.datum
+    end
+    if witness.after and (witness.gap.kind == "numbers" or witness.gap.kind == "non-finite") then
+        found.index = index_of(witness.expected, witness.gap.at)
+        found.expected, found.found = worst_elements(witness.gap, witness.expected, witness.found)
+    end
+    found.value = witness.after and witness.after.name
+    return found
+end
+
+---@param answer govsh.Answer
+---@return string?
+local function reason_of(answer)
+    local witness = answer.witness
+    if answer.reason or not witness then return answer.reason end
+    local text = ('"%s" %s'):format(witness.after.name,
+        verdict.gap_text(witness.gap, witness.expected, witness.found, witness.noise))
+    if witness.noisier then return text .. "; the second model rounds far more coarsely" end
+    if answer.hidden then return text .. "; the outputs hide this in every trial" end
+    return text
+end
+
+---@param answer govsh.Answer
+---@return string
+local function effort_of(answer)
+    if answer.nodes > 0 or answer.regions == 0 then return format.plural(answer.trials, "trial") end
+    return format.plural(answer.regions, "region")
+end
+
+---@param answer govsh.Answer
+---@param reason? string
+---@return string
+local function summary_of(answer, reason)
+    local witness = answer.witness
+    if answer.verdict == "identical" then
+        local untried = answer.trials == 0
+        return untried and "identical results" or ("identical results (%s)"):format(effort_of(answer))
+    elseif answer.verdict == "same" then
+        return ("same results (within rounding, %s)"):format(effort_of(answer))
+    elseif answer.verdict == "approximate" then
+        return ("approximately the same results (error %s, %s)"):format(verdict.number(answer.error), effort_of(answer))
+    elseif answer.verdict == "undecided" then
+        return "undecided: " .. reason
+    elseif witness and witness.after and witness.gap.kind == "numbers" then
+        return ('different results ("%s" by %s)'):format(witness.after.name, verdict.number(witness.gap.relative))
+    end
+    return witness and witness.after and ('different results ("%s")'):format(witness.after.name) or "different: " .. reason
+end
+
+---@param answer govsh.Answer
+---@return Verdict
+function verdict.of_answer(answer)
+    local reason, witness, culprit = reason_of(answer), answer.witness, answer.culprit
+    local result = { verdict = answer.verdict, reason = reason, summary = summary_of(answer, reason) }
+    result.ok = answer.verdict ~= "different" and answer.verdict ~= "undecided"
+    for _, count in ipairs { "trials", "unjudged", "nodes", "exercised", "values", "paired", "regions" } do
+        result[count] = answer[count]
+    end
+    if result.ok then result.error = answer.error end
+    if witness then
+        result.counterexample = counterexample_of(witness)
+        result.value = result.counterexample.value
+        result.error = witness.after and witness.gap.kind == "numbers" and witness.gap.relative or nil
+    end
+    if culprit then result.place, result.rule = verdict.node_text(culprit), culprit.origin and culprit.origin.rule end
+    return result
+end
+
+---@param differences string[]
+---@return Verdict
+function verdict.of_differences(differences)
+    local summary = "different interfaces: " .. format.list(differences, 1)
+    return { verdict = "different", ok = false, summary = summary, reason = "the interfaces differ", differences = differences }
+end
+
+---@param name string
+---@param datum Datum
+---@return string
+local function input_text(name, datum)
+    local text = ("%s = %s"):format(name, type_text(datum))
+    if type(datum) == "table" or datum.count == 0 then return text end
+    local elements = datum:list(SHOWN_ELEMENTS)
+    for i, element in ipairs(elements) do elements[i] = element_text(element, 4) end
+    return ("%s {%s%s}"):format(text, table.concat(elements, ", "), datum.count > SHOWN_ELEMENTS and ", ..." or "")
+end
+
+---@param found govsh.Counterexample
+---@param lines string[]
+local function add_counterexample(found, lines)
+    local sizes, names = {}, format.keys(found.inputs)
+    for i, name in ipairs(format.keys(found.sizes)) do sizes[i] = ("%s=%d"):format(name, found.sizes[name]) end
+    if #names == 0 then return end
+    local heading = found.region and "at the edge of the changed region" or "in trial " .. found.trial
+    lines[#lines + 1] = ("%s, with %s%s:"):format(heading, found.style, #sizes > 0 and " and " .. table.concat(sizes, " ") or "")
+    for i = 1, math.min(#names, SHOWN_INPUTS) do lines[#lines + 1] = "  " .. input_text(names[i], found.inputs[names[i]]) end
+    if #names > SHOWN_INPUTS then lines[#lines + 1] = ("  and %d more"):format(#names - SHOWN_INPUTS) end
+end
+
+---What there is to say of a verdict that is "different", a line at a time.
+---@param result Verdict
+---@return string[]
+function verdict.details(result)
+    local lines = { result.reason }
+    for _, difference in ipairs(result.differences or {}) do lines[#lines + 1] = "  " .. difference end
+    if result.place then
+        lines[#lines + 1] = ("at %s%s"):format(result.place, result.rule and ", from " .. result.rule or "")
+    end
+    if result.counterexample then add_counterexample(result.counterexample, lines) end
+    return lines
+end
+
+---A copy for JSON, in which a counterexample's inputs are given by their types.
+---@generic T: Verdict
+---@param result T
+---@return T
+function verdict.plain(result)
+    local copy = {}
+    for key, item in pairs(result) do copy[key] = item end
+    if not copy.counterexample then return copy end
+    local found = {}
+    for key, item in pairs(copy.counterexample) do found[key] = item end
+    found.inputs = {}
+    for name, datum in pairs(copy.counterexample.inputs) do found.inputs[name] = type_text(datum) end
+    copy.counterexample = found
+    return copy
+end
+
+return verdict

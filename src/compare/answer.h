@@ -1,0 +1,43 @@
+/* Puts a question to trials, and says what came of them. */
+#pragma once
+
+#include "compare/trial.h"
+
+/* From best to worst. */
+typedef enum { VERDICT_IDENTICAL, VERDICT_SAME, VERDICT_APPROXIMATE, VERDICT_UNDECIDED, VERDICT_DIFFERENT } Verdict;
+
+/* Inputs on which two sides part. */
+typedef struct {
+    size_t trial; /* from 1; 0 if there is no witness */
+    Style style;
+    NamedSizes sizes;
+    Feeds feeds[2]; /* owned */
+    bool local;     /* they are fed at the edge of a region, not at the model's inputs */
+    Pair at;        /* where the results differ; empty if a side failed */
+    Judgement judgement;
+    Datum results[2]; /* owned */
+} Witness;
+
+typedef struct {
+    Verdict verdict;
+    Name reason;    /* why it is undecided; or different, if not by the witness's results */
+    NodeId culprit; /* in the second model, if known */
+    Witness witness;
+    size_t trials, untold;  /* those that ran, and those of them that left some result unjudged */
+    double error, absolute; /* the largest on ordinary inputs, relative to the result's magnitude and not */
+    double cost;
+    size_t nodes, exercised; /* of the second model */
+    Ids idle[2];             /* the If nodes that ran, but never took one of their arms */
+    size_t values, paired;   /* inner values of the second model */
+    size_t regions, proved;  /* changed regions, and those of them that needed no trial */
+    bool hidden;             /* it differs inside, though the outputs agreed */
+    bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
+} Answer;
+
+/* For a question that has been studied. An interrupt ends it early, with an answer that means nothing. */
+Answer question_answer(const Question *question);
+/* Takes the trial as the witness. */
+void answer_witness(Answer *answer, const Question *question, const Trial *trial);
+/* Sets the verdict and the reason. */
+void answer_conclude(Answer *answer, Verdict verdict, const char *format, ...) PRINTF_LIKE(3);
+void answer_free(Answer *answer);

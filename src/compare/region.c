@@ -1,0 +1,209 @@
+#include "compare/region.h"
+
+#include "infer/infer.h"
+
+enum { NEAR_NODES = 8, CONTEXT_NODES = 160, CONSTANT_DEPTH = 4 };
+
+typedef struct {
+    Pair pair;
+    bool read[2];
+    bool opened;  /* both sides go on through their own definitions of it */
+    int products; /* how many lie between it and the roots */
+} Edge;
+
+typedef struct {
+    const Kinship *kinship;
+    VEC(Edge) edges;
+    Map places[2]; /* from values to 1 + their place in `edges` */
+    Map seen[2];
+    Ids pending[2];
+    size_t size;
+    bool closed;
+} Cut;
+
+void kinship_start(Kinship *kinship) {
+    const Comparison *comparison = kinship->comparison;
+    for (const Leaf *leaf = comparison->inputs; leaf < comparison->inputs + comparison->input_count; leaf++)
+        for (int side = 0; side < 2; side++)
+            if (leaf->of[side]) map_put_pointer(&kinship->inputs[side], leaf->of[side], leaf);
+}
+
+void kinship_free(Kinship *kinship) {
+    map_free(&kinship->inputs[SIDE_BEFORE]);
+    map_free(&kinship->inputs[SIDE_AFTER]);
+}
+
+const Size *known_elements(const Model *model, ValueId value) {
+    const Size *elements = infer_elements(model, value);
+    Size count = elements ? type_element_count(infer_type(model, value)) : 0;
+    for (Size i = 0; i < count; i++)
+        if (elements[i] == SIZE_UNKNOWN) return NULL;
+    return elements;
+}
+
+static const Model *model_of(const Cut *cut, Side side) {
+    return cut->kinship->comparison->models[side];
+}
+
+static bool comes_from_constants(const Model *model, ValueId value, int depth) {
+    if (!value || value_is_constant(model, value)) return true;
+    const Node *node = model_node(model, model_value(model, value)->producer);
+    if (!node || !depth || node->input_count > 3 || node_has_subgraphs(node)) return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (!comes_from_constants(model, node->inputs[i], depth - 1)) return false;
+    return true;
+}
+
+/* Made-up data is no stand-in for a weight, or for a shape that is partly known. */
+static bool must_be_computed(const Model *model, ValueId value) {
+    if (infer_elements(model, value)) return !known_elements(model, value);
+    return comes_from_constants(model, value, CONSTANT_DEPTH);
+}
+
+static bool can_open(const Cut *cut, Pair pair) {
+    for (int side = 0; side < 2; side++) {
+        const Model *model = model_of(cut, side);
+        if (!pair.of[side] || map_has(&cut->kinship->inputs[side], pair.of[side])) return false;
+        if (value_is_constant(model, pair.of[side])) continue;
+        NodeId producer = model_value(model, pair.of[side])->producer;
+        if (!producer || node_unknown_part(model, producer)) return false;
+    }
+    return true;
+}
+
+static void go_through(Cut *cut, Side side, ValueId value) {
+    const Model *model = model_of(cut, side);
+    if (value_is_constant(model, value)) return;
+    const Node *node = model_node(model, model_value(model, value)->producer);
+    cut->closed &= node != NULL;
+    if (!node || !map_add(&cut->seen[side], (uint64_t)node->id << 32)) return;
+    cut->size++;
+    node_reads(model, node, &cut->pending[side]);
+}
+
+static Edge *edge_at(Cut *cut, Side side, ValueId value, int products) {
+    uint64_t place = map_get(&cut->places[side], value);
+    if (place) return &cut->edges.items[place - 1];
+    const Leaf *input = map_get_pointer(&cut->kinship->inputs[side], value);
+    Pair pair = {0};
+    pair.of[side] = value;
+    pair.of[!side] = input ? input->of[!side] : cut->kinship->partner(cut->kinship->context, side, value);
+    if (!input && !pair.of[!side]) return NULL;
+    bool opened = can_open(cut, pair) && (must_be_computed(model_of(cut, SIDE_BEFORE), pair.of[SIDE_BEFORE]) ||
+                                          must_be_computed(model_of(cut, SIDE_AFTER), pair.of[SIDE_AFTER]));
+    vec_push(&cut->edges, (Edge){pair, .opened = opened, .products = products});
+    for (int each = 0; each < 2; each++)
+        if (pair.of[each]) map_put(&cut->places[each], pair.of[each], cut->edges.count);
+    return &vec_last(&cut->edges);
+}
+
+static void walk(Cut *cut, int products) {
+    for (int side = 0; side < 2; side++) {
+        while (cut->pending[side].count) {
+            ValueId value = vec_pop(&cut->pending[side]);
+            if (value_is_constant(model_of(cut, side), value) || !map_add(&cut->seen[side], value)) continue;
+            Edge *edge = edge_at(cut, side, value, products);
+            if (edge) edge->read[side] = true;
+            if (!edge || edge->opened) go_through(cut, side, value);
+        }
+    }
+}
+
+static void open_edge(Cut *cut, Edge *edge, int products) {
+    edge->opened = true;
+    for (int side = 0; side < 2; side++)
+        if (edge->read[side]) go_through(cut, side, edge->pair.of[side]);
+    walk(cut, products);
+}
+
+/* A pair of partners is what is in question, so it is computed. Any other root may be common to both sides. */
+static void start_cut(Cut *cut, const Pair *pairs, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        for (int side = 0; side < 2; side++) vec_push(&cut->pending[side], pairs[i].of[side]);
+        bool constant = value_is_constant(model_of(cut, SIDE_BEFORE), pairs[i].of[SIDE_BEFORE]);
+        Side side = constant ? SIDE_AFTER : SIDE_BEFORE;
+        Edge *edge =
+            value_is_constant(model_of(cut, side), pairs[i].of[side]) ? NULL : edge_at(cut, side, pairs[i].of[side], 0);
+        if (!edge || edge->pair.of[!side] != pairs[i].of[!side]) continue;
+        edge->opened = !map_has(&cut->kinship->inputs[side], pairs[i].of[side]);
+    }
+    walk(cut, 0);
+}
+
+static bool is_product(const Model *model, ValueId value) {
+    const Node *node = model_node(model, model_value(model, value)->producer);
+    const OpSchema *schema = node && !node_callee(model, node) ? node_schema(model, node) : NULL;
+    return schema && (schema->def->op_class == CLASS_LINEAR || schema->def->op_class == CLASS_NORMALIZATION) &&
+           !node_among(node, "Softmax LogSoftmax Hardmax");
+}
+
+static void extend_cut(Cut *cut, Reach reach) {
+    const Model *model = model_of(cut, SIDE_BEFORE);
+    size_t limit = cut->size + (reach >= REACH_PRODUCTS ? 2 * CONTEXT_NODES : 2 * NEAR_NODES);
+    if (reach == REACH_BALANCED) limit += cut->size;
+    for (size_t i = 0; reach && i < cut->edges.count && cut->size < limit; i++) {
+        Edge *edge = &cut->edges.items[i];
+        if (edge->opened || !can_open(cut, edge->pair) || known_elements(model, edge->pair.of[SIDE_BEFORE])) continue;
+        int products = edge->products + is_product(model, edge->pair.of[SIDE_BEFORE]);
+        bool lopsided = edge->read[SIDE_BEFORE] != edge->read[SIDE_AFTER];
+        if (lopsided || (reach > REACH_BALANCED && products <= (reach == REACH_BEYOND))) open_edge(cut, edge, products);
+    }
+}
+
+static DType dtype_of_neighbours(const Model *model, ValueId value) {
+    const Node *user = model_node(model, value_next_use(model, value, 0).node);
+    for (size_t i = 0; user && i < user->input_count; i++) {
+        DType dtype = user->inputs[i] ? infer_type(model, user->inputs[i])->dtype : DT_UNDEFINED;
+        if (dtype_is_float(dtype) || (dtype && node_among(user, "Add Sub Mul Div Min Max Concat"))) return dtype;
+    }
+    return DT_FLOAT;
+}
+
+/* After an unknown operator, what the file claims is all there is to go by. */
+static const Type *edge_type(const Model *model, ValueId value) {
+    const Type *inferred = infer_type(model, value), *claimed = model_value(model, value)->info_type;
+    if (inferred->element || (inferred->dtype && inferred->rank != RANK_UNKNOWN)) return inferred;
+    Type type = claimed && claimed->kind && !types_contradict(claimed, inferred) ? *claimed : *inferred;
+    if (!type.kind) type.kind = TYPE_TENSOR;
+    if (!type.dtype && !type.element) type.dtype = dtype_of_neighbours(model, value);
+    return type_intern(&type);
+}
+
+static void add_leaf(const Cut *cut, const Edge *edge, Region *region) {
+    Side side = edge->pair.of[SIDE_AFTER] ? SIDE_AFTER : SIDE_BEFORE;
+    const Model *model = model_of(cut, side);
+    ValueId value = edge->pair.of[side];
+    const Leaf *input = map_get_pointer(&cut->kinship->inputs[side], value);
+    Leaf leaf = {{edge->pair.of[SIDE_BEFORE], edge->pair.of[SIDE_AFTER]}};
+    if (input) {
+        leaf = *input;
+        datum_retain(leaf.fixed);
+    } else {
+        leaf.type = edge_type(model, value), leaf.elements = known_elements(model, value);
+        bool in_main = model_value(model, value)->graph == model->main;
+        region->unconstrained &= leaf.elements || (in_main && dtype_is_float(leaf.type->dtype));
+    }
+    vec_push(&region->question.leaves, leaf);
+}
+
+Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach) {
+    Cut cut = {kinship, .closed = true};
+    start_cut(&cut, pairs, count);
+    extend_cut(&cut, reach);
+    const Comparison *comparison = kinship->comparison;
+    Region region = {{{model_of(&cut, SIDE_BEFORE), model_of(&cut, SIDE_AFTER)}, &comparison->options, .local = true},
+                     cut.size,
+                     cut.closed,
+                     true};
+    for (size_t i = 0; i < count; i++) vec_push(&region.question.pairs, pairs[i]);
+    for (size_t i = 0; i < cut.edges.count; i++)
+        if (!cut.edges.items[i].opened) add_leaf(&cut, &cut.edges.items[i], &region);
+    region_describe(&region);
+    for (int side = 0; side < 2; side++) {
+        map_free(&cut.places[side]);
+        map_free(&cut.seen[side]);
+        vec_free(&cut.pending[side]);
+    }
+    vec_free(&cut.edges);
+    return region;
+}

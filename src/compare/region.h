@@ -1,0 +1,44 @@
+/* The parts of two models that compute some pairs of values, back to values that the models have in common. */
+#pragma once
+
+#include "compare/question.h"
+
+/* Which values of two models are taken to be equal. */
+typedef struct {
+    const Comparison *comparison;
+    /* The value on the other side, or 0. It is never asked about constants. */
+    ValueId (*partner)(void *context, Side side, ValueId value);
+    void *context;
+    Map inputs[2]; /* from values to the comparison's Leaf */
+} Kinship;
+
+void kinship_start(Kinship *kinship);
+void kinship_free(Kinship *kinship);
+
+/* How far a region reaches back past the nearest common values. What lies before them may limit what they hold. */
+typedef enum {
+    REACH_NEAREST,
+    REACH_BALANCED, /* past values that only one side reads */
+    REACH_NEAR,     /* a few nodes */
+    REACH_PRODUCTS, /* to products with weights and the like, whose results can be anything */
+    REACH_BEYOND,   /* past one layer of those */
+    REACH_COUNT
+} Reach;
+
+typedef struct {
+    Question question; /* not yet studied */
+    size_t size;       /* nodes on both sides */
+    bool closed;       /* every value that it starts from can be made up */
+    bool unconstrained;
+    /* Regions with one `exact` hash ask the same thing. Those of one `kind` differ in large weights at most, and those
+     * of one `family` in any constants. */
+    uint64_t exact, kind, family;
+    bool congruent; /* the two sides are the same computation */
+} Region;
+
+/* Free its question. */
+Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach);
+/* Sets the hashes and `congruent`. */
+void region_describe(Region *region);
+/* The elements of a small integer tensor, if inference knows them all. */
+const Size *known_elements(const Model *model, ValueId value);

@@ -1,0 +1,304 @@
+#include "compare/step.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "compare/examine.h"
+#include "ir/changes.h"
+
+/* Past these, running the whole model is the cheaper way to an answer. */
+enum { MAX_DEPTH = 8, MAX_WITHDRAWN = 256, WALK_PER_CLAIM = 400, WALK_ALLOWANCE = 1000000 };
+
+/* That a node of the second version gives what it did; or else that one pair of values agrees. */
+typedef struct {
+    NodeId node;
+    Pair pair;
+    size_t root; /* the claim from which the burden came here */
+    int depth;
+    bool lifted; /* out of a subgraph, whose failing part must therefore run */
+} Claim;
+
+typedef struct {
+    const Model *before, *after;
+    Examiner examiner;
+    VEC(Claim) claims;
+    Map waiting;   /* the nodes of claims that are still to be tried */
+    Map withdrawn; /* values */
+    Map rewirings; /* from pairs of values to 1 + whether they agree */
+    Map functions; /* those whose callers have been listed */
+    Answer total;
+    size_t blamed; /* 1 + the first claim that could not be settled, or 0 */
+    Verdict blame;
+} Step;
+
+static bool is_defined(const Value *value) {
+    return value && (value->producer || value->weight || value->is_input);
+}
+
+static bool is_common(const Step *step, ValueId value) {
+    return value && is_defined(model_value(step->before, value)) && is_defined(model_value(step->after, value));
+}
+
+static ValueId same_id(void *context, Side side, ValueId value) {
+    (void)side;
+    const Step *step = context;
+    return is_common(step, value) && !map_has(&step->withdrawn, value) ? value : 0;
+}
+
+/* ---- Listing the claims ---- */
+
+static void claim_callers(Step *step, const Graph *function, Claim claim);
+
+static void claim_node(Step *step, NodeId node, Claim claim) {
+    if (!model_node(step->after, node)) return;
+    const Graph *root = graph_root(step->after, model_node(step->after, node)->graph);
+    claim.node = node, claim.pair = (Pair){0};
+    if (!claim.depth) claim.root = step->claims.count;
+    if (root->role == GRAPH_FUNCTION)
+        claim_callers(step, root, claim);
+    else if (map_add(&step->waiting, (uint64_t)claim.lifted << 32 | node))
+        vec_push(&step->claims, claim);
+}
+
+/* A function's values have types only within a call, so its calls are checked in its place. */
+static void claim_callers(Step *step, const Graph *function, Claim claim) {
+    if (!map_add(&step->functions, function->id)) return;
+    claim.lifted = true;
+    EACH_NODE (node, step->after)
+        if (node_callee(step->after, model_node(step->after, node)) == function->id) claim_node(step, node, claim);
+}
+
+static void claim_owner(Step *step, GraphId id, Claim claim) {
+    const Graph *graph = model_graph(step->after, id);
+    claim.lifted = true;
+    if (graph && graph->role == GRAPH_FUNCTION) claim_callers(step, graph, claim);
+    if (graph && graph->role == GRAPH_SUB) claim_node(step, graph->owner, claim);
+}
+
+static void claim_pair(Step *step, ValueId before, ValueId after) {
+    GraphId graph = model_value(step->after, after)->graph;
+    if (graph_root(step->after, graph)->role == GRAPH_FUNCTION)
+        claim_owner(step, graph_root(step->after, graph)->id, (Claim){0});
+    else
+        vec_push(&step->claims, (Claim){.pair = {{before, after}}, .root = step->claims.count});
+}
+
+static bool same_ports(const Port *a, size_t a_count, const Port *b, size_t b_count) {
+    for (size_t i = 0; i < a_count && a_count == b_count; i++)
+        if (a[i].value != b[i].value) return false;
+    return a_count == b_count;
+}
+
+static bool opset_changed(const Graph *before, const Graph *after) {
+    for (const Opset *old = before->opsets.items; old < before->opsets.items + before->opsets.count; old++)
+        for (const Opset *now = after->opsets.items; now < after->opsets.items + after->opsets.count; now++)
+            if (old->domain == now->domain && old->version != now->version) return true;
+    return false;
+}
+
+static void claim_new_meanings(Step *step) {
+    EACH_NODE (id, step->after) {
+        const Node *before = model_node(step->before, id), *after = model_node(step->after, id);
+        if (before && node_schema(step->before, before) != node_schema(step->after, after))
+            claim_node(step, id, (Claim){0});
+    }
+}
+
+static void claim_graph(Step *step, GraphId id) {
+    const Graph *before = model_graph(step->before, id), *after = model_graph(step->after, id);
+    if (!after) return;
+    if (after->role == GRAPH_MAIN && opset_changed(before, after)) claim_new_meanings(step);
+    bool kept = before && after->role == GRAPH_SUB &&
+                same_ports(before->inputs.items, before->inputs.count, after->inputs.items, after->inputs.count) &&
+                same_ports(before->outputs.items, before->outputs.count, after->outputs.items, after->outputs.count);
+    if (!kept) claim_owner(step, id, (Claim){0});
+}
+
+static void list_claims(Step *step) {
+    Changes changes = model_changes(step->before, step->after);
+    for (size_t i = 0; i < changes.weights.count; i++) {
+        const Value *value = model_value(step->after, changes.weights.items[i]);
+        if (!value->producer && is_common(step, value->id)) claim_pair(step, value->id, value->id);
+    }
+    for (size_t i = 0; i < changes.changed.count; i++) claim_node(step, changes.changed.items[i], (Claim){0});
+    for (size_t i = 0; i < changes.added.count; i++) claim_node(step, changes.added.items[i], (Claim){0});
+    for (size_t i = 0; i < changes.graphs.count; i++) claim_graph(step, changes.graphs.items[i]);
+    const Comparison *comparison = step->examiner.kinship.comparison;
+    for (const Pair *pair = comparison->outputs; pair < comparison->outputs + comparison->output_count; pair++)
+        if (pair->of[SIDE_BEFORE] != pair->of[SIDE_AFTER])
+            claim_pair(step, pair->of[SIDE_BEFORE], pair->of[SIDE_AFTER]);
+    changes_free(&changes);
+}
+
+/* ---- Trying one ---- */
+
+static Verdict tally(Step *step, Answer answer) {
+    Answer *total = &step->total;
+    Verdict verdict = answer.verdict;
+    if (verdict < VERDICT_UNDECIDED) {
+        total->verdict = MAX(total->verdict, verdict);
+        total->regions++, total->proved += answer.proved;
+        total->trials = MAX(total->trials, answer.trials);
+        total->error = MAX(total->error, answer.error), total->absolute = MAX(total->absolute, answer.absolute);
+    }
+    answer_free(&answer);
+    return verdict;
+}
+
+static bool same_operation(const Step *step, const Node *before, const Node *after) {
+    if (!before || before->op != after->op || before->domain != after->domain || before->overload != after->overload ||
+        before->input_count != after->input_count || before->output_count != after->output_count ||
+        before->attr_count != after->attr_count || node_schema(step->before, before) != node_schema(step->after, after))
+        return false;
+    for (size_t i = 0; i < after->attr_count; i++)
+        if (before->attrs[i].name != after->attrs[i].name || !attr_same_value(&before->attrs[i], &after->attrs[i]))
+            return false;
+    for (size_t i = 0; i < after->output_count; i++)
+        if (before->outputs[i] != after->outputs[i] &&
+            (!after->outputs[i] || !before->outputs[i] || is_common(step, after->outputs[i])))
+            return false;
+    return true;
+}
+
+static bool inputs_agree(Step *step, Pair pair) {
+    if (!pair.of[SIDE_BEFORE] || !pair.of[SIDE_AFTER]) return pair.of[SIDE_BEFORE] == pair.of[SIDE_AFTER];
+    if (pair.of[SIDE_BEFORE] == pair.of[SIDE_AFTER]) return !map_has(&step->withdrawn, pair.of[SIDE_AFTER]);
+    uint64_t key = (uint64_t)pair.of[SIDE_BEFORE] << 32 | pair.of[SIDE_AFTER];
+    if (!map_has(&step->rewirings, key))
+        map_put(&step->rewirings, key, tally(step, examine(&step->examiner, &pair, 1, false)) < VERDICT_UNDECIDED);
+    return map_get(&step->rewirings, key);
+}
+
+/* A node that only reads other values need not run, or even be known, if those hold what the old ones did. */
+static bool is_only_rewired(Step *step, const Claim *claim) {
+    const Node *before = model_node(step->before, claim->node), *after = model_node(step->after, claim->node);
+    if (claim->depth || claim->lifted || !same_operation(step, before, after)) return false;
+    for (size_t i = 0; i < after->input_count; i++)
+        if (!inputs_agree(step, (Pair){{before->inputs[i], after->inputs[i]}})) return false;
+    return true;
+}
+
+typedef VEC(Pair) Pairs;
+
+/* What is fed is equal by construction, however either side would compute it. */
+static Pairs pairs_of(const Step *step, const Claim *claim) {
+    Pairs pairs = {0};
+    if (!claim->node) vec_push(&pairs, claim->pair);
+    const Node *node = model_node(step->after, claim->node);
+    for (size_t i = 0; node && i < node->output_count; i++) {
+        ValueId value = node->outputs[i];
+        if (is_common(step, value) && value_use_count(model_value(step->after, value)) &&
+            !map_has(&step->withdrawn, value) && !map_has(&step->examiner.kinship.inputs[SIDE_AFTER], value))
+            vec_push(&pairs, (Pair){{value, value}});
+    }
+    return pairs;
+}
+
+/* ---- Moving the burden on ---- */
+
+/* False if an output of the model rests on it. Values that only one version has are passed through. */
+static bool burden_users(Step *step, const Model *model, ValueId start, Claim claim) {
+    Ids stack = {0};
+    Map seen = {0};
+    bool moved = true;
+    for (vec_push(&stack, start); stack.count;) {
+        ValueId value = vec_pop(&stack);
+        EACH_USE (use, model, value) {
+            moved &= use.graph != model->main;
+            if (use.graph) claim_owner(step, use.graph, claim);
+            const Node *user = use.node && map_add(&seen, use.node) ? model_node(model, use.node) : NULL;
+            for (size_t i = 0; user && i < user->output_count; i++) {
+                if (same_id(step, SIDE_AFTER, user->outputs[i]))
+                    claim_node(step, model_value(step->after, user->outputs[i])->producer, claim);
+                else if (user->outputs[i])
+                    vec_push(&stack, user->outputs[i]);
+            }
+        }
+    }
+    vec_free(&stack);
+    map_free(&seen);
+    return moved;
+}
+
+static bool withdraw(Step *step, Pair pair, Claim claim) {
+    const Value *value = model_value(step->after, pair.of[SIDE_AFTER]);
+    claim.depth++;
+    if (value->graph != step->after->main) {
+        claim_owner(step, value->graph, claim);
+        return true;
+    }
+    if (pair.of[SIDE_BEFORE] != value->id || value->is_input) return false;
+    if (claim.depth > MAX_DEPTH || step->withdrawn.count >= MAX_WITHDRAWN) return false;
+    map_add(&step->withdrawn, value->id);
+    /* What was found to agree while this value was trusted may not. */
+    map_free(&step->rewirings);
+    return burden_users(step, step->after, value->id, claim) && burden_users(step, step->before, value->id, claim);
+}
+
+/* A default is what the caller gets without asking, so it must stay what it was. */
+static bool keeps_default(const Step *step, Pair pair) {
+    const Weight *before = model_value(step->before, pair.of[SIDE_BEFORE])->weight;
+    const Weight *after = model_value(step->after, pair.of[SIDE_AFTER])->weight;
+    return !before || !after || weight_identical(before, after);
+}
+
+static void try_claim(Step *step, Claim claim) {
+    if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
+    Pairs pairs = pairs_of(step, &claim);
+    Verdict verdict = VERDICT_IDENTICAL;
+    if (!claim.node && map_has(&step->examiner.kinship.inputs[SIDE_AFTER], claim.pair.of[SIDE_AFTER]) &&
+        claim.pair.of[SIDE_BEFORE] == claim.pair.of[SIDE_AFTER])
+        verdict = keeps_default(step, claim.pair) ? VERDICT_IDENTICAL : VERDICT_UNDECIDED;
+    else if (pairs.count && !(claim.node && is_only_rewired(step, &claim)))
+        verdict = tally(step, examine(&step->examiner, pairs.items, pairs.count, claim.lifted));
+    bool settled = true;
+    for (size_t i = 0; verdict >= VERDICT_UNDECIDED && i < pairs.count; i++)
+        settled &= withdraw(step, pairs.items[i], claim);
+    if (!settled && verdict > step->blame) step->blamed = claim.root + 1, step->blame = verdict;
+    vec_free(&pairs);
+}
+
+static NodeId culprit_of(const Step *step, const Claim *claim) {
+    if (claim->node) return claim->node;
+    const Value *value = model_value(step->after, claim->pair.of[SIDE_AFTER]);
+    return value->producer ? value->producer : value_next_use(step->after, value->id, 0).node;
+}
+
+/* Tries the first claim of the chain again, alone, for its witness. */
+static Answer explain_blame(Step *step) {
+    Claim claim = step->claims.items[step->blamed - 1];
+    map_free(&step->withdrawn);
+    examiner_forget(&step->examiner);
+    Pairs pairs = pairs_of(step, &claim);
+    Answer answer = examine(&step->examiner, pairs.items, pairs.count, claim.lifted);
+    vec_free(&pairs);
+    if (answer.verdict < VERDICT_UNDECIDED || (answer.verdict == VERDICT_UNDECIDED && !answer.reason))
+        answer_conclude(&answer, VERDICT_UNDECIDED, "the change cannot be checked apart from the rest of the model");
+    answer.unconstrained &= step->blame == VERDICT_DIFFERENT;
+    answer.culprit = culprit_of(step, &claim);
+    return answer;
+}
+
+Answer check_regions(const Comparison *comparison) {
+    Step step = {comparison->models[SIDE_BEFORE], comparison->models[SIDE_AFTER]};
+    step.examiner.kinship = (Kinship){comparison, same_id, &step};
+    kinship_start(&step.examiner.kinship);
+    list_claims(&step);
+    Progress progress = progress_start("checking changes");
+    size_t next = 0, allowance = WALK_ALLOWANCE + WALK_PER_CLAIM * step.claims.count;
+    for (; next < step.claims.count && step.examiner.walked < allowance && !interrupted(); next++) {
+        if (step.blame == VERDICT_DIFFERENT) break;
+        progress_update(&progress, next, step.claims.count);
+        try_claim(&step, step.claims.items[next]);
+    }
+    progress_end(&progress);
+    Answer answer = step.blamed ? explain_blame(&step) : step.total;
+    if (!step.blamed && next < step.claims.count)
+        answer_conclude(&answer, VERDICT_UNDECIDED, "the changed regions overlap too much to be checked one by one");
+    examiner_free(&step.examiner);
+    vec_free(&step.claims);
+    map_free(&step.waiting);
+    map_free(&step.withdrawn);
+    map_free(&step.rewirings);
+    map_free(&step.functions);
+    return answer;
+}
