@@ -140,8 +140,42 @@ bool size_surely_at_most(Size a, Size b) {
     return a == b || a == INT64_MIN || b == INT64_MAX || surely_not_negative(size_sub(b, a));
 }
 
+/* A quotient by a small number that has no other inside it, or NULL. */
+static const Atom *innermost_quotient(Size size) {
+    enum { LARGEST_DIVISOR = 64 };
+    Polynomial polynomial = size_polynomial(size);
+    for (int i = 0; i < polynomial.count; i++) {
+        for (int j = 0; j < size_term_degree(&polynomial.terms[i]); j++) {
+            const Atom *atom = polynomial.terms[i].factors[j];
+            if (atom->kind != ATOM_QUOTIENT || !size_is_const(atom->b) || atom->b > LARGEST_DIVISOR) continue;
+            const Atom *inner = innermost_quotient(atom->a);
+            return inner ? inner : atom;
+        }
+    }
+    return NULL;
+}
+
+static Size note_leaf(void *first, Size leaf) {
+    if (*(Size *)first == SIZE_UNKNOWN) *(Size *)first = leaf;
+    return leaf;
+}
+
+/* Tries each remainder of a symbol in turn, which shows that n // 2 + (n + 1) // 2 is n. */
+static bool vanishes_by_remainders(Size size, int *steps) {
+    const Atom *quotient = innermost_quotient(size);
+    if (!quotient || --*steps < 0) return size == 0;
+    Size leaf = SIZE_UNKNOWN;
+    size_map_leaves(quotient->a, note_leaf, &leaf);
+    for (int64_t remainder = 0; remainder < quotient->b; remainder++)
+        if (!vanishes_by_remainders(size_replace(size, leaf, size_add(size_mul(leaf, quotient->b), remainder)), steps))
+            return false;
+    return true;
+}
+
 bool size_surely_equal(Size a, Size b) {
-    return a == b ? a != SIZE_UNKNOWN : size_surely_at_most(a, b) && size_surely_at_most(b, a);
+    if (a == b || (size_is_const(a) && size_is_const(b))) return a == b && a != SIZE_UNKNOWN;
+    return (size_surely_at_most(a, b) && size_surely_at_most(b, a)) ||
+           vanishes_by_remainders(size_sub(a, b), &(int){PROOF_STEPS / 8});
 }
 
 bool size_surely_differ(Size a, Size b) {

@@ -1,0 +1,82 @@
+-- Tensors that are repeated up to a shape which broadcasting would give them anyway.
+
+local contents = require "govsh.shapes.contents"
+local narrow = require "govsh.shapes.narrow"
+local size = require "govsh.core.size"
+
+local function uniform_element(value)
+    local scalar = value and contents.uniform(value)
+    if scalar then return scalar:item() end
+end
+
+---`kept` in place of the result: as it is if it has the result's shape, and otherwise if broadcasting makes up for it.
+local function stand_in(m, b, kept)
+    if size.same_shape(kept.shape, m.outputs[1].shape) then return kept end
+    return narrow.replace(m.outputs[1], kept.shape, function() return kept end, b)
+end
+
+local function uniform_as_scalar(m, b)
+    local value = m.outputs[1]
+    local scalar = contents.uniform(value)
+    if not scalar then return nil, "its elements are not known to be all the same" end
+    return narrow.replace(value, {}, function() return b:const(scalar) end, b)
+end
+
+local function drop_zero_states(draft)
+    for _, op in ipairs { "RNN", "GRU", "LSTM" } do
+        for _, node in ipairs(draft:nodes_of(op)) do
+            for port = 6, op == "LSTM" and 7 or 6 do
+                local state = node.exists and node.inputs[port]
+                if uniform_element(state) == 0 then
+                    draft:set_input(node, port, false)
+                    draft:prune(state)
+                end
+            end
+        end
+    end
+end
+
+---@type (Rule|Pass)[]
+return {
+    {
+        name = "needless_expand",
+        help = "Drops an Expand whose result only reaches operators that broadcast it to the same shape.",
+        stage = "clean",
+        from = "Expand(x, shape)",
+        to = function(m, b) return stand_in(m, b, m.x) end,
+    },
+    {
+        name = "uniform_as_scalar",
+        help = "Puts a scalar for a tensor of one repeated element, where it only reaches operators that broadcast.",
+        stage = "clean",
+        from = "(ConstantOfShape|Less|LessOrEqual|Greater|GreaterOrEqual|Equal|Reshape|Slice|Unsqueeze)<attrs...>(xs...)",
+        to = uniform_as_scalar,
+    },
+    {
+        name = "neutral_condition",
+        help = "Drops an And with what is true everywhere, and an Or with what is false everywhere.",
+        stage = "clean",
+        from = "(And|Or)(x, y)",
+        to = function(m, b)
+            local neutral = m.root.op == "And"
+            local kept = uniform_element(m.x) == neutral and m.y or uniform_element(m.y) == neutral and m.x
+            if kept then return stand_in(m, b, kept) end
+        end,
+    },
+    {
+        name = "decided_where",
+        help = "Drops a Where whose condition is the same everywhere.",
+        stage = "clean",
+        from = "Where(condition, x, y)",
+        to = function(m, b)
+            local holds = uniform_element(m.condition)
+            if holds ~= nil then return stand_in(m, b, holds and m.x or m.y) end
+        end,
+    },
+    {
+        name = "zero_initial_state",
+        help = "Leaves out an initial state of RNN, GRU or LSTM that is all 0, which is its default.",
+        stage = "clean",
+        run = drop_zero_states,
+    },
+}

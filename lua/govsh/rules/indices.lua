@@ -1,0 +1,183 @@
+-- Gathers and scatters whose indices merely count, as exporters spell `mask[rows, columns]` and `x[..., 0] = y`.
+
+local contents = require "govsh.shapes.contents"
+local size = require "govsh.core.size"
+local views = require "govsh.shapes.views"
+
+local MOST_MASKED = 4096
+
+---The coordinates in the indices of GatherND or ScatterND, each as a grid of the shape before their last axis.
+local function coordinates(indices)
+    local node, shape = views.producer(indices), indices.shape
+    if not shape or not math.type(shape[#shape]) then return nil end
+    local grids, outer = {}, table.move(shape, 1, #shape - 1, 1, {})
+    local joined = node and node.op == "Concat" and node.attrs.axis % #shape == #shape - 1
+    for index, part in ipairs(joined and node.inputs or { indices }) do
+        grids[index] = contents.view(contents.grid(part), outer)
+        if not grids[index] then return nil end
+    end
+    return #grids == shape[#shape] and grids or nil
+end
+
+---The axis along which a grid counts from 0; 0 if it stays at 0.
+local function counting_axis(grid)
+    local found = 0
+    for axis, step in ipairs(grid.steps) do
+        if step ~= 0 and (step ~= 1 or found > 0) then return nil end
+        found = step == 1 and axis or found
+    end
+    return grid.offset == 0 and found or nil
+end
+
+---@class Reading How one axis of the data is read: from its front, for `length` elements.
+---@field axis integer From 1.
+---@field length Size
+---@field counter? Value
+
+---Builds what reads the data so, as the result of a match.
+local function read_fronts(m, b, data, readings)
+    local shape, cut = data.shape, nil
+    for _, reading in ipairs(readings) do
+        if not size.equal(reading.length, shape[reading.axis]) then
+            if cut or not (reading.counter and size.equal(reading.counter.shape[1], reading.length)) then
+                return nil, "too much of the data is left out"
+            end
+            cut, shape[reading.axis] = reading, reading.length
+        end
+    end
+    local view = views.constant(shape, m.outputs[1].shape, {}, b.opset)
+    if not view then return nil, "no one node gives the shape of the result" end
+    if not cut then return view(b, data) end
+    if m.indices.use_count > 1 or cut.counter == m.indices then return nil, "it would save no node" end
+    return view(b, b.Gather(data, cut.counter, { axis = cut.axis - 1 }))
+end
+
+local function counted_gather_nd(m, b)
+    local grids = m.data.shape and coordinates(m.indices)
+    if not grids then return nil, "the indices are not known to count" end
+    local readings, long = {}, contents.long_axes(grids[1].shape)
+    for axis, grid in ipairs(grids) do
+        local along = counting_axis(grid)
+        if along == long[#readings + 1] and along then
+            table.insert(readings, { axis = axis, length = grid.shape[along], counter = grid.counters[along] })
+        elseif along ~= 0 or m.data.shape[axis] ~= 1 then
+            return nil, "the indices do not go through the data in order"
+        end
+    end
+    if #readings == #long then return read_fronts(m, b, m.data, readings) end
+end
+
+---Flat positions that step as the axes of `data` do, which the rows of the flattened data stand for.
+local function readings_by_stride(grid, data, row)
+    local readings, axes, shape = {}, contents.long_axes(data.shape), data.shape
+    local long = contents.long_axes(grid.shape)
+    for index, along in ipairs(long) do
+        local axis = axes[index]
+        if not axis or not size.equal(size.mul(grid.steps[along], row), size.product(shape, axis + 1)) then return nil end
+        -- Past the end of an inner axis the last of the positions is out of range, unless an outer one is cut too.
+        readings[index] = { axis = axis, length = grid.shape[along], counter = grid.counters[along] }
+    end
+    return #long > 0 and size.equal(size.product(shape, axes[#long] + 1), row) and readings or nil
+end
+
+local function counted_gather(m, b)
+    local grid, shape = m.data.shape and contents.grid(m.indices), m.data.shape
+    if not grid or grid.offset ~= 0 then return nil, "the indices are not known to count from 0" end
+    local axis, in_order = m.axis % #shape + 1, true
+    for along, length in ipairs(grid.shape) do
+        in_order = in_order and (length == 1 or size.equal(grid.steps[along], size.product(grid.shape, along + 1)))
+    end
+    local whole = in_order and size.equal(size.product(grid.shape), shape[axis])
+    local view = whole and views.constant(shape, m.outputs[1].shape, {}, b.opset)
+    if view then return view(b, m.data) end
+    local source = axis == 1 and views.source(m.data)
+    local readings = source and source.shape and readings_by_stride(grid, source, size.product(shape, 2))
+    if readings and #readings > 1 then return read_fronts(m, b, source, readings) end
+end
+
+---The one axis on which a scatter writes a single place, and that place, if it writes all of each other axis.
+local function written_plane(grids, shape)
+    local fixed, long, at = nil, contents.long_axes(grids[1].shape), 1
+    for axis, grid in ipairs(grids) do
+        local along = counting_axis { offset = 0, steps = grid.steps }
+        if along == 0 and shape[axis] ~= 1 and not fixed then
+            fixed = axis
+        elseif along and along == long[at] and grid.offset == 0 and size.equal(grid.shape[along], shape[axis]) then
+            at = at + 1
+        elseif along ~= 0 or shape[axis] ~= 1 then
+            return nil
+        end
+    end
+    if fixed and at > #long then return fixed, grids[fixed].offset end
+end
+
+local function scatter_as_where(m, b)
+    local shape = m.data.shape
+    local grids = shape and (m.data.dtype == "float" or m.data.dtype == "int64") and coordinates(m.indices)
+    local axis, place = nil, nil
+    if grids then axis, place = written_plane(grids, shape) end
+    local length = axis and shape[axis]
+    if not math.type(place or false) or not math.type(length) or length > MOST_MASKED then return nil end
+    if place < -length or place >= length then return nil end
+    local mask, mask_shape = {}, { length }
+    for position = 1, length do
+        mask[position] = position == place % length + 1
+    end
+    for index = 2, #shape - axis + 1 do
+        mask_shape[index] = 1
+    end
+    shape[axis] = 1
+    local scalar = contents.uniform(m.updates)
+    local view = not scalar and views.constant(m.updates.shape, shape, {}, b.opset)
+    if not scalar and not view then return nil end
+    return b.Where(b:const(mask, "bool", mask_shape), scalar and b:const(scalar) or view(b, m.updates), m.data)
+end
+
+local function is_table_lookup(m)
+    local rows, positions = m.table.shape[1], m.positions.const
+    if m.table.use_count > 1 or positions.count > rows then return false, "the table would grow" end
+    for _, position in ipairs(positions:list()) do
+        if position < -rows or position >= rows then return false, "a position is out of range" end
+    end
+    local axes = m.axes and m.axes.elements or {}
+    for _, axis in ipairs(axes) do
+        if not math.type(axis) or axis < 0 then return false, "an axis counts from the end" end
+    end
+    return not m.axes or #axes > 0
+end
+
+---@type Rule[]
+return {
+    {
+        name = "counted_gather",
+        help = "Makes a Gather whose indices count through the data a view of it.",
+        stage = "clean",
+        from = "Gather<axis=axis>(data, indices)",
+        to = counted_gather,
+    },
+    {
+        name = "counted_gather_nd",
+        help = "Makes a GatherND whose indices count through the data a view of it.",
+        stage = "clean",
+        from = "GatherND(data, indices)",
+        to = counted_gather_nd,
+    },
+    {
+        name = "scatter_as_where",
+        help = "Makes a ScatterND that overwrites one plane of its data a Where, which needs no indices.",
+        stage = "clean",
+        from = "ScatterND(data, indices, updates)",
+        to = scatter_as_where,
+    },
+    {
+        name = "slice_the_table",
+        help = "Looks constant positions up in a constant table before they are sliced, so that only the Slice is left.",
+        stage = "clean",
+        exclusive = true,
+        from = "Gather<axis=0>(table:const, Slice(positions:const, starts, ends, axes?, steps?))",
+        where = is_table_lookup,
+        to = function(m, b)
+            return b.Slice(b.Gather(m.table, m.positions), m.starts, m.ends, m.axes or false, m.steps or false)
+        end,
+    },
+}

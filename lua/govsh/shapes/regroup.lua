@@ -1,0 +1,84 @@
+-- Where a size that has become symbolic goes when a view regroups the axes. The old shapes only say where its old
+-- number went, so within an axis it is taken to vary slowest, unless an earlier view put it elsewhere.
+
+local size = require "govsh.core.size"
+
+local regroup = {}
+
+---@class Piece A factor of an axis, as it was and as it is.
+---@field old Size
+---@field new Size
+
+---The pieces of each size that a view has made by joining axes, outermost first.
+---@alias Joined table<Size, Piece[]>
+
+local function is_freed(piece)
+    return piece.old ~= piece.new
+end
+
+local function pieces_of(old, new, joined)
+    if old == new or size.equal(old, new) then return { { old = old, new = old } } end
+    if joined[new] then return joined[new] end
+    local terms = size.terms(new)
+    local kept = terms and #terms == 1 and terms[1].coefficient
+    if not kept or not size.exact_div(old, kept) then return { { old = old, new = new } } end
+    return { { old = size.exact_div(old, kept), new = size.exact_div(new, kept) }, { old = kept, new = kept } }
+end
+
+---All pieces, the outermost last, without those that are and stay 1.
+local function stack_of(old_from, new_from, joined)
+    local stack = {}
+    for axis = #old_from, 1, -1 do
+        local pieces = pieces_of(old_from[axis], new_from[axis], joined)
+        for index = #pieces, 1, -1 do
+            if pieces[index].old ~= 1 or is_freed(pieces[index]) then stack[#stack + 1] = pieces[index] end
+        end
+    end
+    return stack
+end
+
+---Takes from the stack what makes up an axis whose size was `wanted`.
+local function take(stack, wanted, next_wanted)
+    local taken = {}
+    while #stack > 0 do
+        local piece = stack[#stack]
+        if wanted == 1 and (piece.old ~= 1 or next_wanted == 1) then
+            if piece.old == 1 and #taken == 0 then taken[1] = table.remove(stack) end
+            break
+        end
+        local rest = size.exact_div(piece.old, wanted)
+        if size.exact_div(wanted, piece.old) then
+            taken[#taken + 1], wanted = table.remove(stack), size.exact_div(wanted, piece.old)
+        elseif rest then
+            taken[#taken + 1], stack[#stack] = { old = wanted, new = size.div(piece.new, rest) }, { old = rest, new = rest }
+            wanted = 1
+        elseif not is_freed(piece) and stack[#stack - 1] and not is_freed(stack[#stack - 1]) then
+            local both = size.mul(table.remove(stack).old, stack[#stack].old)
+            stack[#stack] = { old = both, new = both }
+        else
+            return nil
+        end
+    end
+    return wanted == 1 and taken or nil
+end
+
+---@param old_from Size[]
+---@param new_from Size[]
+---@param old_to Size[]
+---@param joined Joined Gets the axes that this view joins.
+---@return Size[]? new_to Absent if the view mixes a freed size with others in a way that has no counterpart.
+function regroup.shape(old_from, new_from, old_to, joined)
+    local stack, new_to = stack_of(old_from, new_from, joined), {}
+    for axis, wanted in ipairs(old_to) do
+        local pieces = take(stack, wanted, old_to[axis + 1])
+        if not pieces then return nil end
+        new_to[axis] = 1
+        for _, piece in ipairs(pieces) do
+            new_to[axis] = size.mul(new_to[axis], piece.new)
+        end
+        if #pieces > 1 and new_to[axis] ~= wanted then joined[new_to[axis]] = pieces end
+    end
+    return #stack == 0 and new_to or nil
+end
+
+return regroup
