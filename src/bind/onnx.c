@@ -93,8 +93,8 @@ static int text(lua_State *L) {
     FILE *out = open_memstream(&printed->bytes, &printed->size);
     if (!out) return luaL_error(L, "not enough memory");
     Error error;
-    bool ok = whole ? onnx_print(out, model, &options, &error)
-                    : onnx_print_nodes(out, model, nodes, count, &options, &error);
+    bool ok =
+        whole ? onnx_print(out, model, &options, &error) : onnx_print_nodes(out, model, nodes, count, &options, &error);
     ok = ok && (!ferror(out) || fail_system(&error, "cannot print the model"));
     fclose(out);
     if (!ok) return bind_raise(L, &error);
@@ -104,6 +104,8 @@ static int text(lua_State *L) {
 
 static int check_files(lua_State *L) {
     Error error;
+    /* A file that only garbage holds open, such as one compared with earlier, is of no concern. */
+    if (sources_have_news()) lua_gc(L, LUA_GCCOLLECT);
     return sources_check(&error) ? 0 : bind_raise(L, &error);
 }
 

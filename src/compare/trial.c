@@ -184,7 +184,7 @@ static bool search(Trials *trials, Trial *trial) {
             return true;
         }
         if (!recipe.attempt) trials->refusal = run->error;
-        if (run->error.kind == ERROR_UNSUPPORTED || interrupted()) return false;
+        if (run->error.kind == ERROR_UNSUPPORTED || run->error.kind == ERROR_SYSTEM || interrupted()) return false;
         spent += run->cost;
         const Node *failed = model_node(trials->question->models[SIDE_BEFORE], run->failed);
         if (failed && !trials->sizer.scheme && sizer_learn(&trials->sizer, failed)) continue;

@@ -112,7 +112,7 @@ static void explain(const Source *source, DatumKind kind, Error *error) {
                                            [DATUM_SEQUENCE] = "a SequenceProto",
                                            [DATUM_OPTIONAL] = "an OptionalProto",
                                            [DATUM_MAP] = "a MapProto"};
-    const char *other = error->kind == ERROR_INVALID ? foreign_kind(source) : NULL;
+    const char *other = foreign_kind(source);
     if (other)
         fail(error, "%s is not %s: it %s %s", source->path, MESSAGES[kind], source->size ? "seems to be" : "is", other);
     else

@@ -94,6 +94,15 @@ static bool stray_holds(const Model *model, GraphId graph, StrayInfo stray) {
     return stray.resolved ? value && agrees : !value;
 }
 
+static Bytes export_stray(Exporter *exporter, StrayInfo stray) {
+    if (!exporter->options.strip) return bytes_of(stray.entry);
+    Arena mark = *arena_of(exporter);
+    ValueInfoProto *info = START(arena_of(exporter), value_info_proto, stray.entry);
+    info->has_doc_string = false;
+    info->n_metadata_props = 0;
+    return pack_message(&exporter->packer, info, mark);
+}
+
 static GraphRest graph_rest(const Graph *graph) {
     const void *rest = rest_in(graph->notes);
     return rest ? *(const GraphRest *)rest : (GraphRest){0};
@@ -108,7 +117,7 @@ static Bytes *export_value_info(Exporter *exporter, const Graph *graph, size_t *
     for (size_t position = 0; position < own + rest.stray_count; position++) {
         if (next_stray < rest.stray_count && (rest.strays[next_stray].position <= position || next_own == own)) {
             StrayInfo stray = rest.strays[next_stray++];
-            if (stray_holds(exporter->model, graph->id, stray)) list[(*count)++] = bytes_of(stray.entry);
+            if (stray_holds(exporter->model, graph->id, stray)) list[(*count)++] = export_stray(exporter, stray);
         } else {
             const Value *value = model_value(exporter->model, entries[next_own++].value);
             list[(*count)++] = export_info(exporter, (Port){value->id, value->info_type, value->info_notes});

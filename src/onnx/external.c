@@ -27,7 +27,7 @@ static bool check_place(Name model, Name location, Name path, Error *error) {
     if (location[0] == '/' || climbs(location) || strlen(location) != name_size(location))
         return fail(error, "its external data \"%s\" lies outside the model's folder", location);
     struct stat status;
-    Name resolved = path_resolve(path), real_model = path_resolve(model);
+    Name real_model = path_resolve(model), resolved = path_resolve(path);
     if (!resolved || stat(resolved, &status) != 0) return fail_system(error, "cannot read its external data %s", path);
     if (!lies_in(resolved, path_resolve(path_folder(model))) &&
         !(real_model && lies_in(resolved, path_folder(real_model))))
@@ -73,10 +73,12 @@ static bool locate(DataFiles *files, const TensorProto *tensor, size_t size, Sou
     if (!number_entry(tensor, NAME("offset"), &offset, error) || !number_entry(tensor, NAME("length"), &length, error))
         return false;
     /* A length of 0 is read as none by onnx and onnxruntime. */
-    if (length && length != size) return fail(error, "its shape needs %zu bytes of external data, not %zu", size, length);
+    if (length && length != size)
+        return fail(error, "its shape needs %zu bytes of external data, not %zu", size, length);
     if (!(*source = open_data(files, location, error))) return false;
     if (offset > (*source)->size || size > (*source)->size - offset)
-        return fail(error, "its external data %s is too short: %zu bytes are needed from byte %zu, and the file has %zu",
+        return fail(error,
+                    "its external data %s is too short: %zu bytes are needed from byte %zu, and the file has %zu",
                     (*source)->path, size, offset, (*source)->size);
     *elements = (Bytes){size, (uint8_t *)(*source)->bytes + offset};
     return true;

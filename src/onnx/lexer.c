@@ -107,7 +107,7 @@ Name lex_word(Lexer *lexer) {
     return word;
 }
 
-/* A backslash makes the next character stand for itself; there is no \n. */
+/* A backslash makes the next character stand for itself; there is no \n. A bare CRLF is a line feed. */
 Name lex_string(Lexer *lexer) {
     if (lex_peek(lexer) != '"') {
         lex_expected(lexer, "a string in double quotes");
@@ -116,7 +116,7 @@ Name lex_string(Lexer *lexer) {
     Text text = {0};
     const char *c = lexer->at + 1;
     for (; c < lexer->end && *c != '"'; c++) {
-        c += *c == '\\' && c + 1 < lexer->end;
+        c += c + 1 < lexer->end && (*c == '\\' || (*c == '\r' && c[1] == '\n'));
         text_add_bytes(&text, c, 1);
     }
     Name string = name_of_bytes(text_string(&text), text.size);
@@ -159,7 +159,8 @@ static NumberKind measure_number(Lexer *lexer, size_t *size) {
         return is_special_real(digits, *size - negative) ? NUMBER_REAL : NUMBER_NONE;
     }
     if (c < end && *c == '.') c = past_digits(c + 1, end);
-    if (c < end && (*c == 'e' || *c == 'E')) c = past_digits(c + 1 + (c + 1 < end && (c[1] == '+' || c[1] == '-')), end);
+    if (c < end && (*c == 'e' || *c == 'E'))
+        c = past_digits(c + 1 + (c + 1 < end && (c[1] == '+' || c[1] == '-')), end);
     *size = (size_t)(c - lexer->at);
     return c == whole ? NUMBER_INTEGER : NUMBER_REAL;
 }

@@ -49,7 +49,7 @@ static void leave_out(Printer *printer, const Notes *notes) {
 static void print_string(Printer *printer, Name string) {
     put(printer, "\"");
     for (size_t i = 0; i < name_size(string); i++) {
-        if (string[i] == '"' || string[i] == '\\') put(printer, "\\");
+        if (string[i] == '"' || string[i] == '\\' || string[i] == '\r') put(printer, "\\");
         fputc_unlocked(string[i], printer->out);
     }
     put(printer, "\"");

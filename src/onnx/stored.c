@@ -65,8 +65,9 @@ static Tensor *read_sparse(const StoredWeight *stored, Error *error) {
     return dense;
 }
 
+/* The fault is the file's, so that nobody looks for other inputs that might run. */
 static bool readable(const StoredWeight *stored, Error *error) {
-    if (stored->problem) return fail(error, "%s", stored->problem);
+    if (stored->problem) return fail_as(error, ERROR_SYSTEM, "%s", stored->problem);
     Source *source = stored->external ? stored->element_source : stored->source;
     return !source || source_intact(source, error);
 }
@@ -116,8 +117,8 @@ Name weight_problem(const Weight *weight) {
 Tensor *weight_raw(const Weight *weight, Error *error) {
     const StoredWeight *stored = as_stored(weight);
     if (stored && stored->flat && stored->element_source)
-        return readable(stored, error) ? tensor_over(&stored->element_source->buffer, stored->elements.data, DT_UINT8, 1,
-                                                     &(int64_t){(int64_t)stored->elements.len}, error)
+        return readable(stored, error) ? tensor_over(&stored->element_source->buffer, stored->elements.data, DT_UINT8,
+                                                     1, &(int64_t){(int64_t)stored->elements.len}, error)
                                        : NULL;
     Tensor *tensor = weight_view(weight, error);
     Tensor *raw = tensor ? raw_encode(tensor, error) : NULL;

@@ -151,6 +151,12 @@ static void poison(const Source *source) {
                (off_t)1 << 42);
 }
 
+bool sources_have_news(void) {
+    for (Source *source = open_sources; source; source = source->next)
+        if (has_changed(source) && !source->reported) return true;
+    return false;
+}
+
 bool sources_check(Error *error) {
     bool intact = true;
     for (Source *source = open_sources; source; source = source->next) {

@@ -30,6 +30,8 @@ void source_release(Source *source);
 bool source_intact(Source *source, Error *error);
 /* The same for every open file, failing once for each change. */
 bool sources_check(Error *error);
+/* Whether that would fail. */
+bool sources_have_news(void);
 /* Whether this file is open as the external data of a model other than the one at `model_path`. */
 bool source_serves_other_model(const char *path, const char *model_path);
 /* Lets go of the memory behind these bytes if they lie in a mapped file. They can still be read. */

@@ -45,8 +45,11 @@ def vectors(*names):
 
 
 MODEL = 'local model = require("govsh.history").model() '
-PRINT_INPUTS = MODEL + """local given = files.read_inputs("%s", model)
+PRINT_INPUTS = (
+    MODEL
+    + """local given = files.read_inputs("%s", model)
 for _, input in ipairs(model.inputs) do io.write(given[input.name] and given[input.name]:item() or "-") end"""
+)
 
 
 @tap.test
@@ -55,7 +58,13 @@ def every_numpy_type_order_and_byte_order():
     for dtype in NUMPY_TYPES:
         plain = sample(dtype)
         big = plain.astype(plain.dtype.newbyteorder(">"))
-        forms = [plain, big, np.asfortranarray(plain), np.asfortranarray(big), *(sample(dtype, s) for s in [(), (0, 2), 5])]
+        forms = [
+            plain,
+            big,
+            np.asfortranarray(plain),
+            np.asfortranarray(big),
+            *(sample(dtype, s) for s in [(), (0, 2), 5]),
+        ]
         arrays |= {f"{dtype} {i}é.npy": form for i, form in enumerate(forms)}
     for name, array in arrays.items():
         np.save(folder / name, array)
@@ -110,11 +119,16 @@ def archives_plain_and_compressed():
     identity_model(folder, *vectors(*arrays))
     for save in np.savez, np.savez_compressed:
         save(folder / "in.npz", **arrays)
-        lua(folder, MODEL + """local list = {}
+        lua(
+            folder,
+            MODEL
+            + """local list = {}
             for name, datum in pairs(files.read_inputs("in.npz", model)) do
                 list[#list + 1] = { name = name, datum = datum }
             end
-            files.write_outputs("out.npz", list)""", "m.onnx")
+            files.write_outputs("out.npz", list)""",
+            "m.onnx",
+        )
         got = np.load(folder / "out.npz")
         assert set(got) == set(arrays)
         for name, array in arrays.items():
@@ -133,7 +147,14 @@ def pairing_by_name_then_by_position_among_inputs_without_a_default():
     np.save(folder / "arrays/b.npy", [4])
     np.save(folder / "x.npy", [5])
     np.savez(folder / "plain.npz", [6], [7])
-    wanted = {"named": "120", "unnamed/": "-01", "arrays": "--4", "arrays/b.npy": "--4", "x.npy": "-5-", "plain.npz": "-67"}
+    wanted = {
+        "named": "120",
+        "unnamed/": "-01",
+        "arrays": "--4",
+        "arrays/b.npy": "--4",
+        "x.npy": "-5-",
+        "plain.npz": "-67",
+    }
     for path, want in wanted.items():
         assert lua(folder, PRINT_INPUTS % path, "m.onnx").stdout == want, path
     np.savez(folder / "wrong.npz", bb=[1])
@@ -161,10 +182,15 @@ def sequences_optionals_and_maps():
         (folder / f"input_{i}.pb").write_bytes(proto.SerializeToString())
     (folder / "out").mkdir()
     (folder / "out/output_6.pb").write_bytes(b"of an earlier run")
-    lua(folder, MODEL + """local given, list = files.read_inputs(".", model), {}
+    lua(
+        folder,
+        MODEL
+        + """local given, list = files.read_inputs(".", model), {}
         assert(given.v1.dtype == "float")
         for i, input in ipairs(model.inputs) do list[i] = { name = input.name, datum = given[input.name] } end
-        files.write_outputs("out/", list)""", "m.onnx")
+        files.write_outputs("out/", list)""",
+        "m.onnx",
+    )
     assert not (folder / "out/output_6.pb").exists()
     for i, (_, proto) in enumerate(cases):
         assert type(proto).FromString((folder / f"out/output_{i}.pb").read_bytes()) == proto, proto.name

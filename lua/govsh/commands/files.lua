@@ -7,8 +7,7 @@ local system = require "govsh.system"
 ---@param path string
 ---@return string
 local function model_in(path)
-    local inside = path:gsub("/*$", "/model.onnx", 1)
-    return system.stat(path) == "folder" and system.stat(inside) and inside or path
+    return system.stat(path) == "folder" and (path:gsub("/*$", "/model.onnx", 1)) or path
 end
 
 ---@param model Model
@@ -22,8 +21,8 @@ end
 ---@param path string
 ---@return integer
 local function file_size(path)
-    local file <close> = system.stat(path) == "file" and io.open(path, "rb") or nil
-    return file and file:seek "end" or 0
+    local kind, size = system.stat(path)
+    return kind == "file" and math.tointeger(size) or 0
 end
 
 local open = {
@@ -46,10 +45,12 @@ missing, the graph can still be looked at. A faulty graph opens too, and `check`
     },
     run = function(file)
         local path = model_in(file)
-        local model = require("govsh.core.onnx").load(path)
+        local onnx = require "govsh.core.onnx"
+        local model = onnx.load(path)
         local prompt = package.loaded["govsh.shell.prompt"]
         if prompt and not prompt.may_discard "a second `open` drops it" then error("nothing was opened", 0) end
         require("govsh.history").start(model, path)
+        pcall(onnx.check_files) -- what became of the earlier model's files no longer matters
         warn_of_unreadable_weights(model)
         return { path = path, opset = model.opset, nodes = model.node_count, bytes = file_size(path) }
     end,

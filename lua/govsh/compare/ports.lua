@@ -46,6 +46,9 @@ local function pair_lists(matcher, olds, news)
     for index, new in ipairs(news) do
         local place = renamed and not matcher.relation.types and by_id[new.id] or by_name[new.name]
         place = place or renamed and by_id[new.id]
+        -- After a join, a port's name may have passed to a new value while the old one lives on inside.
+        local lives_on = place and renamed and olds[place].id ~= new.id and matcher.after:value(olds[place].id)
+        if lives_on and matcher.relation.ports and not matcher.relation.types then place = nil end
         pairs_[index] = { before = olds[place], after = new }
         if place then taken[olds[place].id] = true end
     end
@@ -89,6 +92,8 @@ end
 local function compare_types(matcher, what, pair)
     local relation, old, new = matcher.relation, type_of(pair.before), type_of(pair.after)
     local seen = relation.types and { kind = new.kind, dtype = old.dtype, shape = new.shape } or new
+    -- An exporter may have declared the size that an output had in its sample. The results are compared in any case.
+    if what == "output" and relation.sizes then seen = { kind = seen.kind, dtype = seen.dtype, element = seen.element } end
     local narrowed = what == "input" and not relation.sizes and not same_fixed_sizes(old, new)
     if narrowed or infer.contradict(old, seen) then
         differ(matcher, 'the %s "%s" is %s in the first model and %s in the second', what, pair.after.name, old, new)

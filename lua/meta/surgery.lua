@@ -1,0 +1,22 @@
+---@meta govsh.core.surgery
+-- The parts of editing that visit every declared type, or copy between models.
+
+---@class govsh.core.surgery
+local surgery = {}
+
+---Replaces sizes in all inputs, outputs and value_info, through subgraphs and functions.
+---@param draft Model
+---@param sizes table<string, Size> By a name, or by an expression that is a whole dimension.
+function surgery.substitute_sizes(draft, sizes) end
+
+---Removes the entries of value_info that contradict what is inferred.
+---@param draft Model
+function surgery.drop_stale_types(draft) end
+
+---@param draft Model
+---@param from Model
+---@param definition Graph A function of `from`.
+---@return Graph copy
+function surgery.copy_function(draft, from, definition) end
+
+return surgery

@@ -1,0 +1,107 @@
+/* govsh.core.surgery: the parts of editing that visit every declared type, or copy between models. */
+#include "bind/handle.h"
+#include "infer/infer.h"
+#include "ir/copy.h"
+
+typedef struct {
+    Size from, to;
+} Substitution;
+
+typedef struct {
+    Substitution *items;
+    size_t count;
+} Substitutions;
+
+static Size substitute_whole(void *context, Size size) {
+    const Substitutions *list = context;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].from == size) return list->items[i].to;
+    return size;
+}
+
+static const Type *substituted(const Type *type, Substitutions *list) {
+    if (!type) return NULL;
+    Type result = *type;
+    result.element = substituted(type->element, list);
+    for (int axis = 0; axis < type->rank; axis++) {
+        Size size = type->dims[axis], whole = substitute_whole(list, size);
+        result.dims[axis] = whole != size ? whole : size_map_leaves(size, substitute_whole, list);
+    }
+    return type_intern(&result);
+}
+
+typedef void (*SetPorts)(Model *draft, GraphId graph, const Port *ports, size_t count);
+
+static void substitute_in_ports(Model *draft, GraphId graph, const Port *ports, size_t count, Substitutions *list,
+                                SetPorts set_ports) {
+    Port *changed = mem_copy(ports, count * sizeof *ports);
+    bool any = false;
+    for (size_t i = 0; i < count; i++) {
+        changed[i].type = substituted(ports[i].type, list);
+        any |= changed[i].type != ports[i].type;
+    }
+    if (any) set_ports(draft, graph, changed, count);
+    free(changed);
+}
+
+static Substitutions check_substitutions(lua_State *L, int index) {
+    Substitutions list = {0};
+    luaL_checktype(L, index, LUA_TTABLE);
+    const Name *names = sorted_keys(L, index, &list.count);
+    list.items = bind_scratch(L, list.count, sizeof *list.items);
+    for (size_t i = 0; i < list.count; i++, lua_pop(L, 1)) {
+        lua_getfield(L, index, names[i]);
+        list.items[i] = (Substitution){size_parse(names[i]), check_size(L, lua_gettop(L))};
+    }
+    return list;
+}
+
+static int substitute_sizes(lua_State *L) {
+    Model *draft = check_draft(L, 1);
+    Substitutions list = check_substitutions(L, 2);
+    EACH_GRAPH (id, draft) {
+        const Graph *graph = model_graph(draft, id);
+        substitute_in_ports(draft, id, graph->inputs.items, graph->inputs.count, &list, edit_set_inputs);
+        graph = model_graph(draft, id);
+        substitute_in_ports(draft, id, graph->outputs.items, graph->outputs.count, &list, edit_set_outputs);
+    }
+    EACH_VALUE (id, draft) {
+        const Value *value = model_value(draft, id);
+        const Type *type = substituted(value->info_type, &list);
+        if (type != value->info_type) edit_set_info(draft, id, type, value->info_notes);
+    }
+    return 0;
+}
+
+static int drop_stale_types(lua_State *L) {
+    Model *draft = check_draft(L, 1);
+    EACH_VALUE (id, draft) {
+        const Type *claimed = model_value(draft, id)->info_type;
+        if (claimed && types_contradict(claimed, infer_type(draft, id))) edit_set_info(draft, id, NULL, NULL);
+    }
+    return 0;
+}
+
+static int copy_function(lua_State *L) {
+    Model *draft = check_draft(L, 1);
+    const Model *from = check_model_handle(L, 2);
+    const Graph *function = check_graph(L, 3, from);
+    luaL_argcheck(L, function->role == GRAPH_FUNCTION, 3, "not a function");
+    Copier copier = {model_fork(from), draft};
+    GraphId copy = copy_graph(&copier, function->id, 0);
+    model_release(copier.from);
+    map_free(&copier.values);
+    push_graph(L, 1, copy);
+    return 1;
+}
+
+int open_surgery(lua_State *L) {
+    static const luaL_Reg FUNCTIONS[] = {
+        {"substitute_sizes", substitute_sizes},
+        {"drop_stale_types", drop_stale_types},
+        {"copy_function", copy_function},
+        {NULL, NULL},
+    };
+    luaL_newlib(L, FUNCTIONS);
+    return 1;
+}
