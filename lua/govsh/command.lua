@@ -246,9 +246,10 @@ end
 
 local function ends_in_options(entry, given)
     local last, argument = given[given.n], entry.args[math.min(given.n, #entry.args)]
-    if not is_plain_table(last) or last[1] ~= nil then return false end
+    if not is_plain_table(last) or last[1] ~= nil or makers[last] then return false end
     if not argument or (given.n > #entry.args and not argument.many) then return true end
     local owns = arguments.types[argument.type].owns
+    if next(last) == nil and #entry.options == 0 and not entry.keys then return not owns end
     if owns then return not owns(last) end
     return argument.optional or given.n > #entry.args
 end

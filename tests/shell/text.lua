@@ -11,7 +11,7 @@ tap.test("a decimal-comma locale changes nothing, at the prompt either", functio
     tap.equal(system.run { "env", in_locale[1], in_locale[2], "locale", "decimal_point" }.stdout, ",\n")
 
     local model = tap.model_file "g (float[1] x) => (float[1] y) <float w = {0.25}> { y = Mul(x, w) }"
-    local session = "rewrite 'x * 0.25 => x / 4.0' rtol=0.5; show; top; draw d.svg; io.write(io.open('d.svg'):read 'a')"
+    local session = "rewrite 'x * 0.25 => x / 4.0' rtol=0.5; show; top; draw d.svg; io.open('d.svg'):read 'a'"
     local plain = tap.govsh { model, "-c", session, folder = tap.path() }
     tap.contains(plain.stdout, "Div(")
     tap.same(tap.govsh { model, "-c", session, folder = tap.path(), env = env }, plain)
