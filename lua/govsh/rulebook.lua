@@ -151,6 +151,7 @@ function rulebook.use(path)
     local source = format.clean(system.read_file(path))
     local given = run_file(path, source)
     define_operators(given, path)
+    for _, entry in ipairs(given.commands or {}) do require("govsh.command").define(entry) end
     local file = { path = path, key = system.realpath(path) or path, entries = read_entries(given, path, source) }
     for index, earlier in ipairs(user_files) do
         if earlier.key == file.key then

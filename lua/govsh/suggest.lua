@@ -10,7 +10,7 @@ local MOST_SLIPS = 4
 ---@param candidates string[]|table<string, any> a list of words, or a table with them as its keys
 ---@return string? nearest nil where none is near
 function suggest.nearest(word, candidates)
-    local allowed = math.min(MOST_SLIPS, (#word + 2) // 3)
+    local allowed = math.min(MOST_SLIPS, (#word + 4) // 5)
     local nearest, longer
     for key, item in pairs(candidates) do
         local candidate = type(key) == "string" and key or item

@@ -193,7 +193,7 @@ that follow each other together, until none of them matches. With several, each 
         help = [[
 The file returns a list. A rule has a `name`, `from`, `to` and perhaps `where`; a pass has a `name` and `run`. All are
 checked as they load, and after an error what the file held before stays. The file's name is their family, so
-`pass FAMILY` runs them all.
+`pass FAMILY` runs them all. A field `commands` lists commands of your own, as docs/extending.md describes.
 
     return {
         { name = "double_neg", help = "Drops two negations.", from = "Neg(Neg(x))", to = "x" },
