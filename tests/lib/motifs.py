@@ -342,3 +342,26 @@ def attention(g, x):
     p = scores.Softmax(axis=g.pick(-1, -1, 3, 2))
     p = p.IsNaN().Where(0.0, p) if low == -math.inf else p
     return p.MatMul(v).Transpose(perm=[0, 2, 1, 3]).Reshape([0, 0, -1])
+
+
+def like_input(g, x):
+    """Any motif that keeps the shape."""
+    y = g.pick(*MOTIFS)(g, x)
+    require([array.shape for array in y.arrays] == [array.shape for array in x.arrays] and y.dtype == x.dtype)
+    return y
+
+
+@motif
+def branches(g, x):
+    by_data, by_size = x.ReduceSum(keepdims=0).Greater(0.0), size_of(g, x, any_axis(g, x)).Greater([2])
+    condition = g.pick(by_data, by_size, g.const(g.chance(0.5)))
+    then_branch, (y,) = g.subgraph([], lambda: [like_input(g, x)])
+    else_branch, _ = g.subgraph([], lambda: [g.pick(x, x.Tanh())])
+    return g.unevaluated("If", [condition], y, then_branch=then_branch, else_branch=else_branch)
+
+
+@motif
+def loop(g, x):
+    index, go, state = g.value([np.int64(0)] * 3), g.value([True] * 3), g.value(x.arrays)
+    body, (_, y) = g.subgraph([index, go, state], lambda: [go, like_input(g, state).Add(like_input(g, x)).Tanh()])
+    return g.unevaluated("Loop", [g.const(g.pick(0, 1, 2), np.int64), g.const(True), x], y, body=body)

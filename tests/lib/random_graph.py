@@ -57,6 +57,10 @@ class Value:
         return lambda *others, **attrs: self.graph.node(op, self, *others, **attrs)
 
 
+def declare(value, dims):
+    return helper.make_tensor_value_info(value.name, helper.np_dtype_to_tensor_dtype(value.dtype), dims)
+
+
 class Graph:
     def __init__(self, seed, opset):
         self.rng, self.opset = np.random.default_rng(seed), opset
@@ -126,10 +130,22 @@ class Graph:
         except Exception as error:
             raise Misfit from error
 
-    def model(self, outputs):
-        def declare(value, dims):
-            return helper.make_tensor_value_info(value.name, helper.np_dtype_to_tensor_dtype(value.dtype), dims)
+    def subgraph(self, inputs, build):
+        """The nodes that `build` adds, as a graph of their own; and the values that it returns."""
+        first = len(self.nodes)
+        outputs = [value.Identity() for value in build()]
+        ports = [[declare(value, [None] * value.rank) for value in values] for values in (inputs, outputs)]
+        body = helper.make_graph(self.nodes[first:], f"body{self.count}", *ports)
+        del self.nodes[first:]
+        return body, outputs
 
+    def unevaluated(self, op, inputs, like, **attrs):
+        """A node whose result is only known to have the shape of `like`."""
+        result = self.value(like.arrays)
+        self.nodes.append(helper.make_node(op, [given.name for given in inputs], [result.name], **attrs))
+        return result
+
+    def model(self, outputs):
         inputs = [declare(value, dims) for value, dims in self.inputs]
         outputs = [declare(value, [None] * value.rank) for value in outputs]
         graph = helper.make_graph(self.nodes, "random", inputs, outputs, self.initializers)

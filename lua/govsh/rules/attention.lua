@@ -87,10 +87,12 @@ local function fuse(m, b)
     if reason then return nil, reason end
     local attrs = { scale = scale, softcap = scores.softcap, softmax_precision = m.p.dtype ~= q.dtype and 1 or nil }
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
-    local y = b.Attention(q, k, m.v, mask and masks.widen(b, mask, q, k), attrs)
-    -- The guard turns a row that is masked throughout into zeros, where Attention may give NaN.
+    -- The guard gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So such a
+    -- row is computed unmasked, and then multiplied by zero.
     local open_rows = m.guard and mask and masks.open_rows(b, mask)
-    return open_rows and b.Where(open_rows, y, b:const(0, y)) or y
+    mask = open_rows and b.Where(open_rows, mask, b:const(0, q)) or mask
+    local y = b.Attention(q, k, m.v, mask and masks.widen(b, mask, q, k), attrs)
+    return open_rows and y * b.Cast(open_rows, { to = q.dtype }) or y
 end
 
 ---@param value Value
@@ -167,7 +169,7 @@ local function take_heads(m, b)
     local attrs = { q_num_heads = graph.length(m.y, 1), kv_num_heads = graph.length(node.inputs[2], 1) }
     local results = { b:copy(node, { inputs = inputs, attrs = attrs }) }
     if m.open then
-        results[1] = b.Where(m.open.rank > 2 and b.Squeeze(m.open, { m.open.rank - 3 }) or m.open, results[1], b:const(0, m.y))
+        results[1] = results[1] * (m.open.rank > 2 and b.Squeeze(m.open, { m.open.rank - 3 }) or m.open)
     end
     results[1] = b.Reshape(results[1], { 0, 0, shape[2], shape[4] })
     return b.model:replace(table.move(node.outputs, 2, #node.outputs, 2, { m.outputs[1] }), results)
@@ -192,7 +194,7 @@ local function unpack_heads(m, b)
     return b.Transpose(b.Reshape(rows, { 0, 0, heads, width }), { perm = HEADS_FIRST })
 end
 
-local ATTENTION = "y = Attention<_...>(operands...); "
+local ATTENTION = "y, present... = Attention<_...>(operands...); "
 local UNCACHED = "Attention<_...>(q, k, v, mask?)"
 
 ---@type Rule[]
@@ -221,7 +223,7 @@ return {
         help = "Lets an Attention cut its operands into heads and join the result.",
         from = {
             ATTENTION .. "Transpose<perm=[0,2,1,3]>(y)",
-            ATTENTION .. "Transpose<perm=[0,2,1,3]>(Where(open, y, 0))",
+            ATTENTION .. "Transpose<perm=[0,2,1,3]>(Mul(y, open))",
         },
         where = function(m) return m.y.use_count == 1 and graph.length(m.y, 1) and graph.length(m.y, 3) end,
         to = take_heads,

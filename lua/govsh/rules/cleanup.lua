@@ -84,22 +84,23 @@ return {
     {
         name = "known_if", stage = "clean",
         help = "Replaces an If whose condition is a constant by the branch that it takes.",
-        from = "If<_...>(c:const)", to = take_branch,
+        from = "ys... = If<_...>(c:const)", to = take_branch,
     },
     {
         name = "unused_if_output", stage = "clean",
         help = "Drops the outputs of an If that nothing uses.",
-        from = "If<_...>(c)", to = function(m, b) return drop_results(b.model, m.root, 1, 0) end,
+        from = "ys... = If<_...>(c)", to = function(m, b) return drop_results(b.model, m.root, 1, 0) end,
     },
     {
         name = "unused_loop_output", stage = "clean",
         help = "Drops the scan outputs of a Loop that nothing uses.",
-        from = "Loop<_...>(n?, c?, carried...)",
+        from = "ys... = Loop<_...>(n?, c?, carried...)",
         to = function(m, b) return drop_results(b.model, m.root, #m.carried + 1, 1) end,
     },
     {
         name = "unused_output", stage = "clean",
         help = "Drops unused optional outputs, such as MaxPool's indices, which cost time.",
-        from = "(MaxPool|Dropout|LayerNormalization|LSTM|GRU|RNN|Unique)<_...>(xs...)", to = drop_optional_outputs,
+        from = "ys... = (MaxPool|Dropout|LayerNormalization|LSTM|GRU|RNN|Unique)<_...>(xs...)",
+        to = drop_optional_outputs,
     },
 }

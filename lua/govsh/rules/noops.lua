@@ -17,7 +17,8 @@ end
 local function skip_dropout(m, b)
     local mask, training = m.root.outputs[2], m.root.inputs[3]
     if training and graph.scalar(training) ~= false then return nil, "it may be in training mode" end
-    if not mask or mask.use_count == 0 then return m.x end
+    if not mask then return m.x end
+    if mask.use_count == 0 then return m.x, false end
     if mask.dtype ~= "bool" then return nil, "its mask is used" end
     return m.x, b.Expand(b:const(true), b.Shape(m.x))
 end
@@ -27,7 +28,7 @@ return {
     { name = "identity", stage = "clean", help = "Removes an Identity.", from = "Identity(x)", to = "x" },
     {
         name = "dropout", stage = "clean", help = "Removes a Dropout that is not in training mode.",
-        from = "y, mask = Dropout<_...>(x, ratio?, training?)", to = skip_dropout,
+        from = "results... = Dropout<_...>(x, ratio?, training?)", to = skip_dropout,
     },
     {
         name = "add_zero", stage = "clean", help = "Removes the addition or subtraction of zero.",

@@ -126,7 +126,7 @@ local function hoist_transpose(m, b)
     end)
 end
 
-local SPLIT = "Split<_...>(x, lengths?)"
+local SPLIT = "parts... = Split<_...>(x, lengths?)"
 
 ---@type Rule[]
 return {

@@ -147,14 +147,13 @@ local function joined_input(m)
 end
 
 ---@param m Match
----@param b Builder
-local function joined_inputs(m, b)
+local function joined_inputs(m)
     local axis = graph.axis(m.y, m.axis)
     if not axis or axis ~= graph.axis(m.y, m.root.attrs.axis) or #m.xs ~= #m.root.outputs then return nil end
     for port, input in ipairs(m.xs) do
         if not m.root.outputs[port] or not size.same_shape(input.shape, m.root.outputs[port].shape) then return nil end
     end
-    return b.model:replace(m.root.outputs, m.xs)
+    return m.xs
 end
 
 ---@param m Match
@@ -224,7 +223,7 @@ return {
     },
     {
         name = "split_of_concat", stage = "clean", help = "Removes a Split that gives back the inputs of a Concat.",
-        from = "y = Concat<axis=axis>(xs...); Split<_...>(y, lengths?)", to = joined_inputs,
+        from = "y = Concat<axis=axis>(xs...); parts... = Split<_...>(y, lengths?)", to = joined_inputs,
     },
     {
         name = "concat_as_gather", stage = "finish", help = "Makes one Gather of a Concat of Slices, such as a roll.",
