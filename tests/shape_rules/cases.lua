@@ -103,8 +103,11 @@ case("a Squeeze that depends on the sizes", "join_views", "float[n,1,3] x", "a =
 case("views that only serve a Transpose", "views_around_transpose", "float[n,2,m,3] x", [[s = Shape(x)  n = Gather(s, v0)  k = Gather(s, v2)
     t = Concat<axis=0>(open, k, v3)  a = Reshape(x, t)  b = Transpose<perm=[0,2,1]>(a)
     u = Concat<axis=0>(n, v2, v3, k)  y = Reshape<allowzero=1>(b, u)]], "Transpose")
-case("a shuffle of channels", "views_around_transpose", "float[n,6,4] x", [[t = ints[0,2,3,4]  u = ints[0,6,4]
-    a = Reshape(x, t)  b = Transpose<perm=[0,2,1,3]>(a)  y = Reshape(b, u)]], "Gather")
+local WINDOWS = "t = ints[0,2,3,16]  u = ints[-1,2,16]  a = Reshape(x, t)  i = ints[2,0,1]  r = Gather<axis=2>(a, i) "
+case("rows that are rolled and cut into windows", "rows_as_gather", "float[n,6,16] x",
+    WINDOWS .. "b = Transpose<perm=[0,2,1,3]>(r)  y = Reshape(b, u)", "Gather Reshape")
+case("rows that change samples", "rows_as_gather", "float[n,6,16] x",
+    WINDOWS .. "b = Transpose<perm=[1,0,2,3]>(r)  y = Reshape(b, u)", UNCHANGED)
 case("views around Relu", "views_around_elementwise", "float[n,6] x",
     "t = ints[0,2,3]  u = ints[0,6]  a = Reshape(x, t)  b = Relu(a)  y = Reshape(b, u)", "Relu")
 case("views around Gemm", "views_around_gemm", "float[n,2,3] x, float[3,4] w, float[4] c",
@@ -142,5 +145,18 @@ case("a column that is overwritten", "scatter_as_where", "float[n,4] x, float[n,
     q = Range(i0, n, i1)  rows = Unsqueeze(q, v1) ]] .. pairs_of("rows", "open", "s") .. "y = ScatterND(x, i, z)", "Where")
 case("positions in a table", { "slice_the_table", "fold" }, "float[n] x", [[s = Shape(x)  p = ints[2,0,1]
     w = Constant<value_floats=[5.0,6.0,7.0]>()  i = Slice(p, v0, s)  y = Gather(w, i)]], "Shape Slice")
+case("a counter that is shifted", "shifted_range", "float[n,m] x", COUNT .. [[n = Gather(s, i0)  c = Add(r, n)
+    y = Cast<to=1>(c)]], "Shape Gather Gather Add Range Cast")
+case("a token in front of each sample", { "constant_prefix_as_pad", "fold" }, "float[n,2] x", [[n = Shape<end=1>(x)
+    t = Concat<axis=0>(n, v1)  e = Expand(f7, t)  c = Concat<axis=1>(e, x)  w = Constant<value_floats=[1.0,2.0,3.0]>()
+    y = Add(c, w)]], "Pad Add")
+
+local function index_loop(name, going_on, wanted)
+    case(name, { "unroll_index_loops", "fold", "dead" }, "float[4,m] x", [[three = Constant<value_int=3>()
+        k = Loop(three, , i0) <body = b (int64 i, bool c, int64 v) => (bool d, int64 w) { w = Add(v, i)  d = ]]
+        .. going_on .. " }>  y = Gather(x, k)", wanted)
+end
+index_loop("a loop that counts", "Identity(c)", "Gather")
+index_loop("a loop that may stop early", "Less(w, i1)", "Loop Add Less Gather")
 
 tap.done()

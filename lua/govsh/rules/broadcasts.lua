@@ -1,6 +1,7 @@
 -- Tensors that are repeated up to a shape which broadcasting would give them anyway.
 
 local contents = require "govsh.shapes.contents"
+local graph = require "govsh.rules.support.graph"
 local narrow = require "govsh.shapes.narrow"
 local size = require "govsh.core.size"
 
@@ -36,8 +37,33 @@ local function drop_zero_states(draft)
     end
 end
 
+---Zeros take the prefix's place, and the addend takes the prefix.
+local function prefix_as_pad(m, b)
+    local shape, own, rank = m.x.shape, m.e.shape, m.x.rank
+    local axis = rank and m.axis % rank + 1
+    if not shape or not own or not math.type(own[axis]) or not math.type(shape[axis]) then return nil end
+    local small, pads, rest = {}, graph.repeated(2 * rank, 0), graph.repeated(2 * rank, 0)
+    for index = 1, rank do
+        small[index] = index == axis and own[axis] or 1
+    end
+    pads[axis], rest[rank + axis] = own[axis], shape[axis]
+    local spans = m.w.shape[m.w.rank - rank + axis] == own[axis] + shape[axis]
+    if not graph.is_float(m.x) or not graph.may_change(m.w) or not spans or m.prefix.const.count > m.w.const.count then
+        return nil, "the addend would grow"
+    end
+    return b.Pad(m.x, { pads = pads }) + (m.w + b.Pad(b.Expand(m.prefix, small), { pads = rest }))
+end
+
 ---@type (Rule|Pass)[]
 return {
+    {
+        name = "constant_prefix_as_pad",
+        help = "Folds a constant that is put in front of each sample, such as a class token, into the addend after it.",
+        stage = "finish",
+        exclusive = true,
+        from = "e = Expand(prefix:const, shape); Add(Concat<axis=axis>(e, x), w:const)",
+        to = prefix_as_pad,
+    },
     {
         name = "needless_expand",
         help = "Drops an Expand whose result only reaches operators that broadcast it to the same shape.",

@@ -149,6 +149,14 @@ end
 ---@type Rule[]
 return {
     {
+        name = "shifted_range",
+        help = "Starts a Range further on, in place of adding a scalar to all of it.",
+        stage = "finish",
+        exclusive = true,
+        from = "Add(Range(0, limit:int64[], delta), shift:int64[])",
+        to = function(m, b) return b.Range(m.shift, m.limit + m.shift, m.delta) end,
+    },
+    {
         name = "counted_gather",
         help = "Makes a Gather whose indices count through the data a view of it.",
         stage = "clean",

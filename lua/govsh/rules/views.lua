@@ -1,14 +1,11 @@
 -- Chains of Reshape, Flatten, Squeeze and Unsqueeze, and what stands between two of them.
 
 local graph = require "govsh.rules.support.graph"
-local ops = require "govsh.core.ops"
 local size = require "govsh.core.size"
-local tensor = require "govsh.core.tensor"
 local views = require "govsh.shapes.views"
 
 local VIEW, ANY_VIEW = views.PATTERN, "(Reshape|Flatten|Squeeze|Unsqueeze|Transpose)"
 local NO_VIEW = "no one node gives that shape at every size"
-local MOST_INDICES = 4096
 
 local function pick(list, places, from)
     local picked = {}
@@ -50,12 +47,25 @@ local function inverse(perm)
     return result
 end
 
+---The perm that does to `x` what a Transpose does to a view of it, but for the shape.
+local function perm_without_view(x, transpose)
+    local from, viewed = x.shape, transpose.inputs[1].shape
+    local factoring = from and viewed and views.factor(from, viewed)
+    return factoring and axes_in_order(factoring.left, flatten(pick(factoring.right, graph.perm(transpose), 0)))
+end
+
 local function transpose_first(m, b)
-    local transpose, last = m.t.producer, m.root
-    local factoring = m.x.shape and m.v.shape and views.factor(m.x.shape, m.v.shape)
-    local perm = factoring and axes_in_order(factoring.left, flatten(pick(factoring.right, graph.perm(transpose), 0)))
-    local view = perm and views.instead_of(pick(m.x.shape, perm, 0), last, m.nodes, b.opset)
+    local perm = perm_without_view(m.x, m.t.producer)
+    local view = perm and views.instead_of(pick(m.x.shape, perm, 0), m.root, m.nodes, b.opset)
     return view and view(b, b.Transpose(m.x, { perm = perm }))
+end
+
+---Whether the view after a Transpose undoes the one before it, so that both are about to go.
+local function cancels_later(view)
+    local transpose = graph.sole_user(view.outputs[1])
+    local last = transpose and transpose.op == "Transpose" and graph.sole_user(transpose.outputs[1])
+    local perm = last and last.op == "Reshape" and perm_without_view(view.inputs[1], transpose)
+    return perm and size.same_shape(pick(view.inputs[1].shape, perm, 0), last.outputs[1].shape)
 end
 
 local function transpose_last(m, b)
@@ -66,47 +76,12 @@ local function transpose_last(m, b)
     return view and b.Transpose(view(b, m.x), { perm = inverse(perm) })
 end
 
----The one axis within which the factors are reordered, and the order of its own.
-local function shuffled_axis(factoring, order)
-    local found
-    for axis, run in ipairs(factoring.left) do
-        local moved = false
-        for _, factor in ipairs(run) do
-            if order[factor] < run[1] or order[factor] > run[#run] then return nil end
-            moved = moved or order[factor] ~= factor
-        end
-        if moved and found then return nil end
-        found = moved and axis or found
-    end
-    return found
-end
-
-local function shuffle_as_gather(m, b)
-    local shape = m.x.shape
-    local factoring = size.same_shape(shape, m.outputs[1].shape) and m.v.shape and views.factor(shape, m.v.shape)
-    local order = factoring and flatten(pick(factoring.right, graph.perm(m.t.producer), 0))
-    local axis = order and shuffled_axis(factoring, order)
-    -- Along the last axis Gather copies one element at a time, which is slower than Transpose.
-    if not axis or axis == #shape or not math.type(shape[axis]) or shape[axis] > MOST_INDICES then return nil end
-    local run, perm = factoring.left[axis], {}
-    for index, factor in ipairs(run) do
-        perm[index] = order[factor] - run[1]
-    end
-    local positions = ops.apply("Range", { tensor.new(0), tensor.new(shape[axis]), tensor.new(1) })
-    positions = ops.apply("Transpose", { positions:reshape(pick(factoring.sizes, run, 1)) }, { attrs = { perm = perm } })
-    return b.Gather(m.x, positions:reshape { shape[axis] }, { axis = axis - 1 })
-end
-
-local function is_single(value)
-    return value.is_constant and value.const.count == 1 and value.rank == 0
-end
-
----The one operand of an elementwise node that is no constant scalar.
+---The one operand of an elementwise node that is no scalar.
 local function lone_operand(node)
     if not node or not graph.is_elementwise[node.op] or #node.outputs ~= 1 then return nil end
     local found
     for port, input in ipairs(node.inputs) do
-        if input and not is_single(input) then
+        if input and input.rank ~= 0 then
             if found then return nil end
             found = port
         end
@@ -125,14 +100,16 @@ local function view_around_elementwise(m, b)
     return view(b, b:copy(node, { inputs = inputs }))
 end
 
-local function is_flattened_product(m)
-    local from, to, gemm = m.x.shape, m.outputs[1].shape, m.g.producer
-    if not from or not to or #from < 3 or #to ~= #from or not m.v.shape or not m.g.shape then return false end
-    if m.c and not (m.c.rank and m.c.rank <= 1) then return false, "the addend is no bias" end
-    if gemm.attrs.transB ~= 0 and not m.w.is_constant then return false, "the weight would need a Transpose" end
-    local wanted = table.move(from, 1, #from - 1, 1, {})
-    wanted[#from] = m.g.shape[2]
-    return size.equal(from[#from], m.v.shape[2]) and size.same_shape(wanted, to), "the views do more than join the rows"
+local function gemm_as_matmul(m, b)
+    local to, rows = m.outputs[1].shape, m.v.shape
+    if not to or #to < 3 or not rows or not size.equal(to[#to], m.g.shape[2]) then return nil, "the columns move" end
+    if m.c and not (m.c.rank and m.c.rank <= 1) then return nil, "the addend is no bias" end
+    if m.flip ~= 0 and not m.w.is_constant then return nil, "the weight would need a Transpose" end
+    to[#to] = rows[2]
+    local view = views.constant(m.x.shape, to, views.reshapings(m.nodes), b.opset)
+    if not view then return nil, NO_VIEW end
+    local product = b.MatMul(view(b, m.x), m.flip ~= 0 and b.Transpose(m.w, { perm = { 1, 0 } }) or m.w)
+    return m.c and product + m.c or product
 end
 
 ---@type Rule[]
@@ -142,7 +119,10 @@ return {
         help = "Joins two of Reshape, Flatten, Squeeze, Unsqueeze and a Transpose that moves only axes of size 1.",
         stage = "clean",
         from = ("v = %s<inner...>(x, xs...); %s<outer...>(v, ys...)"):format(ANY_VIEW, ANY_VIEW),
-        where = function(m) return views.source(m.v) and views.source(m.outputs[1]), "a Transpose moves elements" end,
+        where = function(m)
+            if m.root.op == "Reshape" and cancels_later(m.root) then return false, "the second is about to cancel" end
+            return views.source(m.v) and views.source(m.outputs[1]), "a Transpose moves elements"
+        end,
         to = function(m, b)
             local view = views.instead_of(m.x.shape, m.root, m.nodes, b.opset)
             return view and view(b, m.x), not view and NO_VIEW or nil
@@ -150,11 +130,11 @@ return {
     },
     {
         name = "views_around_transpose",
-        help = "Joins the views before and after a Transpose, or makes all three one Gather if they shuffle one axis.",
+        help = "Joins the views before and after a Transpose.",
         stage = "clean",
         exclusive = true,
         from = ("v = %s<a...>(x, xs...); t = Transpose<p...>(v); %s<c...>(t, ys...)"):format(VIEW, VIEW),
-        to = function(m, b) return transpose_first(m, b) or transpose_last(m, b) or shuffle_as_gather(m, b) end,
+        to = function(m, b) return transpose_first(m, b) or transpose_last(m, b) end,
     },
     {
         name = "views_around_elementwise",
@@ -170,10 +150,6 @@ return {
         exclusive = true,
         from = ("v = %s<a...>(x, xs...); g = Gemm<alpha=1.0, beta=1.0, transA=0, transB=flip>(v, w, c?); "
             .. "Reshape<z...>(g, target)"):format(VIEW),
-        where = is_flattened_product,
-        to = function(m, b)
-            local product = b.MatMul(m.x, m.flip ~= 0 and b.Transpose(m.w, { perm = { 1, 0 } }) or m.w)
-            return m.c and product + m.c or product
-        end,
+        to = gemm_as_matmul,
     },
 }

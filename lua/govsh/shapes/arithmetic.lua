@@ -8,6 +8,7 @@ local zeros = require "govsh.shapes.zeros"
 local arithmetic = {}
 
 local MOST_LANES, MOST_NUMBERS = 16, 64
+local READS_SHAPE = { Shape = true, Size = true }
 
 ---The elements of a scalar or a vector that a node computes, if they are all known as sizes.
 local function known_sizes(value)
@@ -70,11 +71,11 @@ end
 
 ---A recipe for leaving a node that is not needed otherwise as it is.
 local function note_present(node, job)
-    local inputs, weight = {}, node.op == "Constant" and 0 or 1
+    local inputs, weight = {}, node.op == "Constant" and 0 or job.old_weight
     for _, input in ipairs(node.inputs) do
         inputs[#inputs + 1] = job.present[input]
     end
-    if node.op == "Shape" and not node.inputs[1].is_input then weight = job.inner_weight end
+    if READS_SHAPE[node.op] and not node.inputs[1].is_input then weight = weight * job.inner_weight end
     for _, output in ipairs(node.outputs) do
         if output then
             local elements = known_sizes(output)
@@ -161,8 +162,10 @@ end
 ---Fewer nodes are better, and then fewer inner values whose shape is read, since that keeps them from being fused away.
 local function burden(draft)
     local inner = 0
-    for _, node in ipairs(draft:nodes_of "Shape") do
-        if not node.inputs[1].is_input then inner = inner + 1 end
+    for op in pairs(READS_SHAPE) do
+        for _, node in ipairs(draft:nodes_of(op)) do
+            if not node.inputs[1].is_input then inner = inner + 1 end
+        end
     end
     return draft.node_count - #draft:nodes_of "Constant" + inner / (inner + 1)
 end
@@ -203,15 +206,10 @@ function arithmetic.compute(elements, node, b)
     return build(recipe, b, node)
 end
 
----Keeps the result only if it is smaller.
----@param draft Model
----@param b Builder
----@param final boolean No fusion will follow, so the shape of any value may be read.
----@return integer hits
-function arithmetic.recompute(draft, b, final)
-    if #draft:nodes_of "Shape" + #draft:nodes_of "Size" == 0 then return 0 end
+---@param old_weight number What keeping a node costs, where making one costs 1.
+local function attempt(draft, b, final, old_weight)
     local job = { opset = draft.opset, needed = find_needed(draft), present = {}, edits = {}, nonzero = {} }
-    job.inner_weight = final and 1.01 or 2.5
+    job.inner_weight, job.old_weight = final and 1.01 or 2.5, old_weight
     job.planner = new_planner(draft.opset, survey_targets(draft, job, final))
     plan_graph(draft.graph, job)
     if #job.edits == 0 then return 0 end
@@ -220,6 +218,18 @@ function arithmetic.recompute(draft, b, final)
     if burden(draft) < before then return #job.edits end
     draft:restore(savepoint)
     return 0
+end
+
+---Keeps the result only if it is smaller.
+---@param draft Model
+---@param b Builder
+---@param final boolean No fusion will follow, so the shape of any value may be read.
+---@return integer hits
+function arithmetic.recompute(draft, b, final)
+    if #draft:nodes_of "Shape" + #draft:nodes_of "Size" == 0 then return 0 end
+    local hits = attempt(draft, b, final, 1)
+    -- Each choice is greedy, so one that keeps an old node can stand in the way of a better start.
+    return final and hits + attempt(draft, b, final, 4) or hits
 end
 
 return arithmetic

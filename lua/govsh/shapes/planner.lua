@@ -304,6 +304,26 @@ function Planner:derive(item, rank)
     return best
 end
 
+---By reducing a vector: the least or the greatest of two sizes at any opset, and the product of a whole shape.
+function Planner:reduce(item, rank, depth)
+    local operation, a, b = size.operation(item)
+    if operation == "min" or operation == "max" then
+        local inputs = { self:search({ a, b }, 1, depth), n = 1 }
+        return self:node(operation == "min" and "ReduceMin" or "ReduceMax", { item }, rank, inputs, { keepdims = rank })
+    end
+    local best, terms = nil, size.terms(item)
+    for _, holder in ipairs(self:some_of(self.holders[terms[1][1]] or {})) do
+        if size.product(holder.elements) == item then
+            local whole = rank == 0 and holder.op == "Shape" and not holder.attrs
+            local recipe = whole and self:node("Size", { item }, 0, holder.inputs)
+                or self:node("ReduceProd", { item }, rank, { holder }, { keepdims = rank })
+            if whole and recipe.weight > 0 then recipe.weight = holder.inputs[1].price end
+            best = cheaper(best, recipe)
+        end
+    end
+    return best
+end
+
 function Planner:search(elements, rank, depth)
     local key = key_of(elements, rank)
     if self.found[key] ~= nil then return self.found[key] or nil end
@@ -311,6 +331,7 @@ function Planner:search(elements, rank, depth)
     if cost(best) > 1 and depth < DEEPEST then
         self.found[key] = best or false
         if #elements == 1 then best = cheaper(best, self:derive(elements[1], rank)) end
+        if #elements == 1 then best = cheaper(best, self:reduce(elements[1], rank, depth + 1)) end
         if #elements > 1 then best = cheaper(best, self:join(elements, depth + 1)) end
         if cost(best) > 1 then best = cheaper(best, self:affine(elements, rank, depth + 1)) end
         if cost(best) > 1 then best = cheaper(best, self:lanewise(elements, rank, depth + 1)) end

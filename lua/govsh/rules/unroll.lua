@@ -1,0 +1,118 @@
+-- Short loops that only work out indices, as exporters write for strided views, and the lists that they build.
+
+local graph = require "govsh.rules.support.graph"
+local views = require "govsh.shapes.views"
+
+local MOST_TURNS, MOST_BODY_NODES, MOST_TRIED, MOST_ITEMS = 8, 64, 8, 64
+
+local function holds_true(condition)
+    return not condition or graph.scalar(condition) == true
+end
+
+local function never_stops_early(loop, body)
+    local going_on = body.outputs[1]
+    local identity = graph.made_by(going_on, "Identity")
+    going_on = identity and identity.inputs[1] or going_on
+    return holds_true(loop.inputs[2]) and (going_on == body.inputs[2] or holds_true(going_on))
+end
+
+local function only_computes_indices(loop)
+    for _, output in ipairs(loop.outputs) do
+        if output and output.use_count > 0 and output.dtype ~= "int64" then return false end
+    end
+    return true
+end
+
+local function is_unrollable(loop)
+    local turns, body = graph.scalar(loop.inputs[1]), loop.subgraphs[1]
+    return turns and turns >= 1 and turns <= MOST_TURNS and body.node_count <= MOST_BODY_NODES
+        and #body.outputs == #body.inputs - 1 and loop.graph.role == "main"
+        and only_computes_indices(loop) and never_stops_early(loop, body)
+end
+
+local function run_turn(b, body, turn, carried)
+    local values = {}
+    for port, input in ipairs(body.inputs) do
+        values[input] = port == 1 and b:const(turn, "int64") or port == 2 and b:const(true) or carried[port - 2]
+    end
+    for _, initializer in ipairs(body.initializers) do
+        values[initializer] = values[initializer] or b:const(initializer.weight)
+    end
+    local copies, outputs = b.model:copy_nodes(body.nodes, { graph = b.graph, near = b.near, values = values }), {}
+    for port, output in ipairs(body.outputs) do
+        if port > 1 then outputs[port - 1] = copies[output] or values[output] or output end
+    end
+    return outputs
+end
+
+local function unroll(draft, loop)
+    local b = require("govsh.builder").new(draft, { near = loop })
+    draft:because("unroll_index_loops", { loop })
+    local carried, olds, news = table.move(loop.inputs, 3, #loop.inputs, 1, {}), {}, {}
+    for turn = 0, graph.scalar(loop.inputs[1]) - 1 do
+        carried = run_turn(b, loop.subgraphs[1], turn, carried)
+    end
+    for port, output in ipairs(loop.outputs) do
+        if output then olds[#olds + 1], news[#news + 1] = output, carried[port] end
+    end
+    draft:replace(olds, news)
+end
+
+local function pays(draft, loop)
+    local trial, cleaners = draft:fork(), {}
+    for _, stage in ipairs { "tidy", "clean" } do
+        for _, entry in ipairs(require("govsh.rulebook").all()) do
+            cleaners[#cleaners + 1] = entry.builtin and entry.stage == stage and entry or nil
+        end
+    end
+    unroll(trial, trial:node(loop))
+    require("govsh.driver").run(trial, cleaners)
+    return trial.node_count < draft.node_count
+end
+
+local function unroll_index_loops(draft)
+    local tried, hits = 0, 0
+    for _, loop in ipairs(draft:nodes_of "Loop") do
+        if tried < MOST_TRIED and loop.exists and is_unrollable(loop) then
+            tried = tried + 1
+            if pays(draft, loop) then
+                unroll(draft, loop)
+                hits = hits + 1
+            end
+        end
+    end
+    return hits
+end
+
+---The tensors in a sequence that was built by appending them.
+local function items_of(sequence)
+    local backwards, node = {}, views.producer(sequence)
+    while node and node.op == "SequenceInsert" and not node.inputs[3] and #backwards < MOST_ITEMS do
+        backwards[#backwards + 1], node = node.inputs[2], views.producer(node.inputs[1])
+    end
+    local items = node and (node.op == "SequenceEmpty" or node.op == "SequenceConstruct") and node.inputs
+    for index = items and #backwards or 0, 1, -1 do
+        items[#items + 1] = backwards[index]
+    end
+    return items
+end
+
+---@type (Rule|Pass)[]
+return {
+    {
+        name = "unroll_index_loops",
+        help = "Unrolls a short Loop that only works out indices, if it then shrinks to fewer nodes than it had.",
+        stage = "finish",
+        run = unroll_index_loops,
+    },
+    {
+        name = "concat_known_sequence",
+        help = "Joins the tensors of a sequence directly, where it is known which they are.",
+        stage = "clean",
+        from = "ConcatFromSequence<axis=axis>(sequence)",
+        to = function(m, b)
+            local items = items_of(m.sequence)
+            if items and items[1] then return b.Concat(items, { axis = m.axis }) end
+        end,
+    },
+}
