@@ -39,18 +39,19 @@ class Case:
 
 
 def expected_outputs(model, feeds):
-    """None where onnxruntime has no kernel for the types, or refuses the case."""
+    """None where onnxruntime refuses the case, and nothing where it has no kernel for the types."""
     try:
         return onnxruntime.InferenceSession(model.SerializeToString(), OPTIONS, ["CPUExecutionProvider"]).run([], feeds)
-    except Exception:
-        return None
+    except Exception as refusal:
+        return [] if "Could not find an implementation" in str(refusal) else None
 
 
 def new_case(name, seed):
     draw = Draw(name, seed)
     RECIPES[name](draw)
-    model, sizes = draw.model()
-    return Case(draw, model, sizes, expected_outputs(model, draw.feeds()))
+    model = draw.model()
+    expected = expected_outputs(model, draw.feeds())
+    return Case(draw, model, draw.blur(model), expected)
 
 
 def job_of(case):
@@ -82,7 +83,7 @@ def tolerance(draw, want):
 
 
 def check(case, result):
-    assert not (result.error and case.expected), result.error
+    assert not result.error or case.expected is None, result.error
     for index, inferred in enumerate([] if result.error else result.types):
         got = batch.read(result.folder, index)
         check_inferred(inferred, got, case.sizes)
@@ -107,6 +108,6 @@ for start in range(0, len(NAMES), step):
     pairs = list(zip(cases, batch.evaluate([job_of(case) for case in cases])))
     for index, name in enumerate(NAMES[start : start + step]):
         tap.case(name, agree, pairs[index * len(SEEDS) : (index + 1) * len(SEEDS)])
-    compared += sum(case.expected is not None for case in cases)
+    compared += sum(bool(case.expected) for case in cases)
 print(f"# onnxruntime ran {compared} of {len(NAMES) * len(SEEDS)} cases of {len(NAMES)} operators")
 tap.done()

@@ -59,9 +59,8 @@ void scores_transform(int transform, double *scores, int64_t count) {
 
 void scores_of_two(int transform, bool is_probability, double *scores) {
     scores[1] = scores[0];
-    scores[0] = is_probability ? 1 - scores[1] : -scores[1];
-    if (transform == POST_PROBIT || (transform == POST_LOGISTIC && !is_probability))
-        scores_transform(transform, scores, 2);
+    scores[0] = is_probability && transform != POST_LOGISTIC ? 1 - scores[1] : -scores[1];
+    if (transform == POST_PROBIT || transform == POST_LOGISTIC) scores_transform(transform, scores, 2);
 }
 
 int64_t scores_best(const double *scores, int64_t count) {

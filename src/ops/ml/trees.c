@@ -104,7 +104,7 @@ static void decide_between_two(OpCall *call, int64_t row, double *scores, const 
     if (voted[1] || ensemble->base->count == 2)
         scores_transform(transform, scores, 2);
     else
-        scores_of_two(transform, is_probability && transform != POST_LOGISTIC, scores);
+        scores_of_two(transform, is_probability, scores);
 }
 
 static bool run_ensemble(OpCall *call) {

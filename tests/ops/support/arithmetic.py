@@ -182,8 +182,9 @@ def fourier(d):
     d.flags("inverse onesided")
     d.data([*shape, 1 + (d.get("inverse") if d.get("onesided") else d.chance())], d.dtype())
     axis = d.randrange(1, len(shape))
-    # onnxruntime mirrors half a spectrum before it pads it, where NumPy and ONNX's reference pad first.
-    d.constant(d.randint(2, 2 * shape[axis] - 1 if d.get("inverse") * d.get("onesided") else 20) if d.chance() else None)
+    # onnxruntime mirrors half a spectrum before it cuts or pads it, where NumPy and ONNX's reference do that first.
+    length = 2 * shape[axis] - d.randint(1, 2) if d.get("inverse") and d.get("onesided") else d.randint(2, 20)
+    d.constant(length if d.chance() else None)
     d.setting("axis", axis - d.chance() * (len(shape) + 1))
     d.atol = 1e-3  # onnxruntime's roots of unity are that coarse
 

@@ -41,7 +41,7 @@ class Draw(random.Random):
         versions = [s for s in versions if s.since_version <= self.opset]
         self.schema = max(versions, key=lambda s: s.since_version, default=None)
         self.inputs, self.constants, self.attributes = [], set(), {}
-        self.outputs, self.atol = [True], 0
+        self.outputs, self.atol, self.declared = [True], 0, None
 
     def __str__(self):
         inputs = [x if x is None else f"{x.dtype}{list(x.shape)}{x.tolist() if x.size < 9 else ''}" for x in self.inputs]
@@ -151,7 +151,6 @@ class Draw(random.Random):
         return {f"x{i}": x for i, x in enumerate(self.inputs) if x is not None and i not in self.constants}
 
     def model(self):
-        """The model, in which some sizes are names, and the size for each of those."""
         inputs = ["" if x is None else f"x{i}" for i, x in enumerate(self.inputs)]
         outputs = [f"y{i}" if present else "" for i, present in enumerate(self.outputs)]
         for names in inputs, outputs:
@@ -161,14 +160,25 @@ class Draw(random.Random):
         for name, value in self.attributes.items():
             kind = onnx.AttributeProto.INTS if isinstance(value, list) and not value else None
             node.attribute.append(helper.make_attribute(name, value, attr_type=kind))
-        sizes, declared, named = {}, [], self.choice([0, 0.3, 1])
-        for name, x in self.feeds().items():
-            dims = [f"{name}_{axis}" if self.chance(named) else size for axis, size in enumerate(x.shape)]
-            sizes |= {dim: size for dim, size in zip(dims, x.shape) if isinstance(dim, str)}
-            element = helper.np_dtype_to_tensor_dtype(x.dtype)
-            declared.append(helper.make_tensor_value_info(name, element, None if self.chance(0.03) else dims))
+        declared = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in self.feeds().items()
+        ]
         constants = [numpy_helper.from_array(self.inputs[i], f"x{i}") for i in sorted(self.constants)]
         results = [onnx.ValueInfoProto(name=name) for name in outputs if name]
+        if self.declared:
+            results[0].type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(self.declared))
         opsets = [helper.make_opsetid(*pair) for pair in {"": 21, self.domain: self.opset}.items()]
         graph = helper.make_graph([node], "case", declared, results, constants)
-        return helper.make_model(graph, opset_imports=opsets, ir_version=11), sizes
+        return helper.make_model(graph, opset_imports=opsets, ir_version=11)
+
+    def blur(self, model):
+        """Forgets some ranks and makes names of some sizes. Gives the size for each name."""
+        sizes, named = {}, self.choice([0, 0.3, 1])
+        for port in model.graph.input:
+            for axis, dim in enumerate(port.type.tensor_type.shape.dim):
+                if self.chance(named):
+                    sizes[f"{port.name}_{axis}"], dim.dim_param = dim.dim_value, f"{port.name}_{axis}"
+            if self.chance(0.03):
+                port.type.tensor_type.ClearField("shape")
+        return sizes

@@ -36,7 +36,11 @@ def convolution(d, dtype=None):
 @recipe("ConvTranspose")
 def transposed(d):
     (x, weight), dtype = convolution_shapes(d), d.dtype()
-    d.maybe(output_padding=[d.randrange(stride) for stride in d.get("strides", [1] * (len(x) - 2))])
+    strides = d.get("strides", [1] * (len(x) - 2))
+    if "SAME" in d.get("auto_pad", ""):  # onnxruntime falls short of input * stride where the kernel is the smaller
+        d.set(strides=list(map(min, strides, weight[2:])))
+    else:
+        d.maybe(output_padding=[d.randrange(stride) for stride in strides])
     d.data([x[0], weight[0], *x[2:]], dtype, -1, 1)
     d.data(weight, dtype, -1, 1)
     d.data([x[1]], dtype, chance=0.5)
@@ -127,10 +131,12 @@ def resize(d):
     cropped = d.get("coordinate_transformation_mode") == "tf_crop_and_resize"
     roi = [0, 0, *d.reals(2, -0.2, 0.4)][first:] + [1, 1, *d.reals(2, 0.6, 1.2)][first:]
     d.constant(roi if cropped else absent, np.float32)
-    by_scale = d.chance() and not cropped
+    # These two divide by the new length, which ONNX's own cases leave a fraction and onnxruntime rounds down.
+    by_length = d.get("coordinate_transformation_mode") in ("align_corners", "tf_crop_and_resize")
+    by_scale = d.chance() and not by_length
     d.constant(scales[first:] if by_scale else absent, np.float32)
     d.constant(None if by_scale else [*shape[:2], *d.ints(2, 1, 11)][first:])
-    if first and not by_scale:
+    if first and not by_scale and not by_length:
         d.maybe(keep_aspect_ratio_policy=d.choice(["not_larger", "not_smaller"]))
 
 
@@ -189,7 +195,8 @@ def attention(d):
         d.data([batch, length, heads * size] if packed else [batch, heads, length, size])
     if packed:
         d.set(q_num_heads=shared * group, kv_num_heads=shared)
-    d.maybe(scale=0.3, softcap=2.0, is_causal=1, qk_matmul_output_mode=d.randint(1, 3))
+    d.maybe(scale=0.3, softcap=2.0, qk_matmul_output_mode=d.randint(1, 3))
+    d.maybe(is_causal=int(queries > 1))  # onnxruntime lets a single query see every key
     past = d.randint(1, 3) * d.chance()
     mask = d.array([*d.narrowed([batch, shared * group]), queries, past + keys], d.choice([np.float32, np.bool_]))
     mask[..., 0] = 1

@@ -116,7 +116,9 @@ def pad(d):
     listed = d.axes(len(shape)) if d.opset >= 18 and d.chance() else None
     sizes = [shape[axis] for axis in listed or range(len(shape))] * 2
     cut = mode == "constant" and d.chance(0.3)
-    d.setting("pads", [d.randint(-(size // 2) * cut, min(size - 1, 3) if mode == "reflect" else 3) for size in sizes])
+    # onnxruntime wraps round only once, and reads beyond the tensor after that.
+    most = [min(size - (mode == "reflect"), 3) if mode in ("reflect", "wrap") else 3 for size in sizes]
+    d.setting("pads", [d.randint(-(size // 2) * cut, limit) for size, limit in zip(sizes, most)])
     d.maybe(value=d.uniform(-3, 3))
     if d.opset >= 11:
         d.data([], d.inputs[0].dtype, chance=0.5)
@@ -125,7 +127,8 @@ def pad(d):
 
 @recipe("Gather")
 def gather(d):
-    shape = any_data(d, 1, empty=False)
+    shape = d.shape(1, empty=False)
+    d.data(shape, d.dtype(kinds="fiub"), -99, 99)  # onnxruntime gathers only the first string of each slice
     d.maybe(axis=d.axis(len(shape)))
     d.feed(indices_below(d, d.shape(0, 2), shape[d.get("axis")], d.dtype(1)))
 

@@ -172,13 +172,14 @@ def quantized_binary(d):
     shape, dtype = d.shape(1, empty=False), requantized(d)
     if d.op == "QLinearWhere":
         d.data(shape, np.bool_)
+        d.declared = dtype  # onnxruntime crashes without it
     for each in d.narrowed(shape), d.narrowed(shape), None:
         quantized(d, each, dtype, 0.2 if each is None else 0.05)
 
 
 @recipe("QLinearLeakyRelu QLinearSigmoid QLinearSoftmax", MS)
 def quantized_unary(d):
-    shape, dtype = d.shape(2, empty=False), requantized(d)
+    shape, dtype = d.ints(d.randint(2, 4), 2, 5), requantized(d)  # a probability of 1 overflows in onnxruntime
     quantized(d, shape, dtype)
     if d.op == "QLinearSoftmax":
         d.set(axis=d.axis(len(shape)), opset=d.choice([11, 13]))
