@@ -70,7 +70,7 @@ end
 
 ---@param folder string
 ---@param side "input"|"output"
----@param may_be_empty boolean
+---@param may_be_empty? boolean
 ---@return StoredValue[]
 local function folder_members(folder, side, may_be_empty)
     local numbered, arrays, data_set = {}, {}, nil
@@ -93,7 +93,7 @@ end
 
 ---@param path string
 ---@param side "input"|"output"
----@param may_be_empty boolean
+---@param may_be_empty? boolean
 ---@return StoredValue[]
 local function stored_values(path, side, may_be_empty)
     if system.stat(path) == "folder" then return folder_members(path, side, may_be_empty) end
@@ -106,7 +106,7 @@ end
 ---@param side string
 ---@return Value
 local function value_for(stored, by_name, by_position, side)
-    local name = stored.name
+    local name = stored.name or ""
     local value = by_name[name] or by_position[stored.position]
     if value then return value end
     if stored.position then
@@ -247,7 +247,7 @@ local function write_side(path, entries, side)
     end
     for _, entry in ipairs(entries) do
         if type(entry.datum) == "table" then
-            errors.raise('NumPy files hold only tensors, and "%s" is none; use .pb, or a folder ending in /', entry.name)
+            errors.raise('NumPy files hold only tensors, and "%s" is none; use .pb or a folder', entry.name)
         end
     end
     if kind == "npz" then return data.save_npz(path, entries) end

@@ -73,7 +73,8 @@ Tensor *listing_decode(const TensorProto *proto, DType dtype, size_t count, Erro
     size_t listed = *(const size_t *)((const char *)proto + field->quantifier_offset);
     uint8_t *entries = *(uint8_t *const *)((const char *)proto + field->offset);
     if (listed != listing_size(dtype, count)) {
-        fail(error, "its shape needs %zu entries of %s, and it has %zu", listing_size(dtype, count), field->name, listed);
+        fail(error, "its shape needs %zu entries of %s, and it has %zu", listing_size(dtype, count), field->name,
+             listed);
         return NULL;
     }
     Tensor *tensor = tensor_new(dtype, (int)proto->n_dims, proto->dims, error);

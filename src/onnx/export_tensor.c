@@ -87,8 +87,8 @@ bool export_tensor(Exporter *exporter, const Weight *weight, Name name, Bytes *p
     if (stored && stored->problem && !keeps_elements) return fail(exporter->error, "%s", stored->problem);
     if (stored && !copy_from(exporter, stored->element_source)) return false;
     Arena mark = exporter->packer.messages;
-    TensorProto *proto =
-        stored ? unpack_record(exporter, stored, keeps_elements ? 0 : ELEMENT_FIELDS) : new_tensor(exporter, weight->type);
+    TensorProto *proto = stored ? unpack_record(exporter, stored, keeps_elements ? 0 : ELEMENT_FIELDS)
+                                : new_tensor(exporter, weight->type);
     if (!proto) return false;
     SET_NAME(proto, name, name);
     if (exporter->options.strip) proto->has_doc_string = false, proto->n_metadata_props = 0;

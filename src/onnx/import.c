@@ -181,7 +181,8 @@ static bool import_item(Importer *importer, const Scope *scope, AttrKind kind, B
                         bool *usual) {
     if (kind == ATTR_STRING) return (((Name *)items)[index] = name_in(bytes));
     if (kind == ATTR_TYPE) return (((const Type **)items)[index] = import_type(importer, bytes, usual));
-    if (kind != ATTR_GRAPH) return (((StoredWeight **)items)[index] = import_weight(importer, bytes, kind != ATTR_TENSOR));
+    if (kind != ATTR_GRAPH)
+        return (((StoredWeight **)items)[index] = import_weight(importer, bytes, kind != ATTR_TENSOR));
     GraphId graph = ((GraphId *)items)[index] = edit_add_graph(importer->model, scope->graph, NULL);
     return import_graph(importer, scope, graph, bytes);
 }
@@ -378,7 +379,8 @@ static void take_header(Importer *importer, ModelProto *proto) {
 static bool import_parts(Importer *importer, Bytes bytes) {
     ModelProto *proto = UNPACK(&importer->unpacker, model_proto, bytes);
     if (!proto) return false;
-    if (!proto->has_graph) return fail(importer->unpacker.error, "it has no graph, so it is no ONNX model or is cut short");
+    if (!proto->has_graph)
+        return fail(importer->unpacker.error, "it has no graph, so it is no ONNX model or is cut short");
     size_t function_count = proto->n_functions;
     proto->has_graph = false;
     proto->n_functions = 0;

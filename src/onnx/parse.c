@@ -82,7 +82,8 @@ static void add_item(Parser *parser, AttributeProto *attr, Item item) {
     }
     AttrKind kind = list_kind(item.kind);
     if (attr->has_type && attr->type != (int32_t)kind)
-        lex_fail(&parser->lexer, "this %s does not fit among %s", attr_kind_name(item.kind), attr_kind_name(attr->type));
+        lex_fail(&parser->lexer, "this %s does not fit among %s", attr_kind_name(item.kind),
+                 attr_kind_name(attr->type));
     SET(attr, type, (int32_t)kind);
     if (kind == ATTR_INTS) {
         APPEND(parser, attr, ints, item.integer);
@@ -101,13 +102,14 @@ static void parse_attr_value(Parser *parser, AttributeProto *attr) {
     if (lex_accept(lexer, '@')) {
         SET(attr, ref_attr_name, bytes_of(lex_name(lexer, "the name of the function's attribute")));
     } else if (lex_peek(lexer) == '[') {
-        EACH_ITEM(lexer, '[', ']') add_item(parser, attr, parse_item(parser, attr_item_kind(attr->type)));
+        EACH_ITEM (lexer, '[', ']') add_item(parser, attr, parse_item(parser, attr_item_kind(attr->type)));
         if (attr_item_kind(attr->type) == (AttrKind)attr->type)
             lex_fail(lexer, "an empty list needs its type, as in `axes: ints = []`");
     } else {
         Item item = parse_item(parser, attr->type);
         if (attr->has_type && attr->type != (int32_t)item.kind)
-            lex_fail(lexer, "the type is %s, and the value is %s", attr_kind_name(attr->type), attr_kind_name(item.kind));
+            lex_fail(lexer, "the type is %s, and the value is %s", attr_kind_name(attr->type),
+                     attr_kind_name(item.kind));
         SET(attr, type, (int32_t)item.kind);
         attribute_set_items(attr, item.kind, (AttrItems){&item.bytes, 1});
     }
@@ -137,7 +139,7 @@ static Bytes parse_attr(Parser *parser, Name name) {
 static void parse_attrs(Parser *parser, NodeProto *node) {
     Lexer *lexer = &parser->lexer;
     if (lex_peek(lexer) != '<') return;
-    EACH_ITEM(lexer, '<', '>') APPEND(parser, node, attribute, parse_attr(parser, lex_name(lexer, "an attribute")));
+    EACH_ITEM (lexer, '<', '>') APPEND(parser, node, attribute, parse_attr(parser, lex_name(lexer, "an attribute")));
 }
 
 /* An absent port is "" or nothing before a comma. */
@@ -231,19 +233,24 @@ static bool parse_initializer(Parser *parser, GraphProto *graph, Declaration dec
     return true;
 }
 
-static void parse_graph_head(Parser *parser, GraphProto *graph) {
-    Lexer *lexer = &parser->lexer;
-    if (lex_peek(lexer) != '=') EACH_ITEM(lexer, '(', ')') {
+static void parse_inputs(Parser *parser, GraphProto *graph) {
+    EACH_ITEM (&parser->lexer, '(', ')') {
         Declaration input = parse_declaration(parser);
         APPEND(parser, graph, input, pack_declaration(parser, input));
         parse_initializer(parser, graph, input);
     }
+}
+
+static void parse_graph_head(Parser *parser, GraphProto *graph) {
+    Lexer *lexer = &parser->lexer;
+    if (lex_peek(lexer) != '=') parse_inputs(parser, graph);
     expect_arrow(lexer);
-    EACH_ITEM(lexer, '(', ')') APPEND(parser, graph, output, pack_declaration(parser, parse_declaration(parser)));
+    EACH_ITEM (lexer, '(', ')') APPEND(parser, graph, output, pack_declaration(parser, parse_declaration(parser)));
     if (lex_peek(lexer) != '<') return;
-    EACH_ITEM(lexer, '<', '>') {
+    EACH_ITEM (lexer, '<', '>') {
         Declaration value = parse_declaration(parser);
-        if (!parse_initializer(parser, graph, value)) APPEND(parser, graph, value_info, pack_declaration(parser, value));
+        if (!parse_initializer(parser, graph, value))
+            APPEND(parser, graph, value_info, pack_declaration(parser, value));
     }
 }
 
@@ -264,7 +271,7 @@ static OpsetProto **parse_opsets(Parser *parser, size_t *count) {
     Lexer *lexer = &parser->lexer;
     OpsetProto **opsets = NULL;
     *count = 0;
-    EACH_ITEM(lexer, '[', ']') {
+    EACH_ITEM (lexer, '[', ']') {
         opsets = parser_grow(parser, opsets, *count, sizeof(OpsetProto *));
         OpsetProto *opset = opsets[(*count)++] = BUILD(parser, opset_proto);
         SET(opset, domain, bytes_of(lex_string(lexer)));
@@ -300,7 +307,7 @@ static void parse_header_field(Parser *parser, ProtobufCMessage *message, const 
 
 static void parse_header(Parser *parser, ProtobufCMessage *message, const char *keys) {
     if (lex_peek(&parser->lexer) != '<') return;
-    EACH_ITEM(&parser->lexer, '<', '>') parse_header_field(parser, message, keys);
+    EACH_ITEM (&parser->lexer, '<', '>') parse_header_field(parser, message, keys);
 }
 
 /* The type of a function's input or output goes to its value_info. */
@@ -325,12 +332,14 @@ static Bytes parse_function(Parser *parser) {
     FunctionProto *function = BUILD(parser, function_proto);
     parse_header(parser, &function->base, "domain, opset_import, overload or doc_string");
     SET(function, name, bytes_of(lex_name(lexer, "a function or the end of the text")));
-    if (lex_peek(lexer) == '<') EACH_ITEM(lexer, '<', '>') parse_parameter(parser, function);
-    EACH_ITEM(lexer, '(', ')') APPEND(parser, function, input, parse_function_port(parser, function));
-    expect_arrow(lexer);
-    EACH_ITEM(lexer, '(', ')') APPEND(parser, function, output, parse_function_port(parser, function));
     if (lex_peek(lexer) == '<')
-        EACH_ITEM(lexer, '<', '>') APPEND(parser, function, value_info, pack_declaration(parser, parse_declaration(parser)));
+        EACH_ITEM (lexer, '<', '>') parse_parameter(parser, function);
+    EACH_ITEM (lexer, '(', ')') APPEND(parser, function, input, parse_function_port(parser, function));
+    expect_arrow(lexer);
+    EACH_ITEM (lexer, '(', ')') APPEND(parser, function, output, parse_function_port(parser, function));
+    if (lex_peek(lexer) == '<')
+        EACH_ITEM (lexer, '<', '>')
+            APPEND(parser, function, value_info, pack_declaration(parser, parse_declaration(parser)));
     function->node = parse_nodes(parser, &function->n_node);
     return pack_message(&parser->packer, function, mark);
 }

@@ -35,7 +35,7 @@ bool next_is_type(Parser *parser) {
     return starts_type(lex_peek_word(&parser->lexer));
 }
 
-/* ONNX wants an expression such as `past + sequence` in quotes. They may be left out here, as `info` leaves them out. */
+/* ONNX wants an expression such as `past + sequence` in quotes. Here they may be left out, as `info` does. */
 static Name bare_size(Lexer *lexer) {
     const char *start = lexer->at, *end = start;
     for (int depth = 0; lexer->at < lexer->end; lexer->at++) {
@@ -67,7 +67,8 @@ static DimensionProto *parse_dim(Parser *parser) {
 static int32_t parse_dtype(Parser *parser) {
     Name word = lex_peek_word(&parser->lexer);
     DType dtype = word ? dtype_named(word) : DT_UNDEFINED;
-    if (dtype == DT_UNDEFINED && word != NAME("undefined")) lex_expected(&parser->lexer, "a type such as float or int64");
+    if (dtype == DT_UNDEFINED && word != NAME("undefined"))
+        lex_expected(&parser->lexer, "a type such as float or int64");
     lex_word(&parser->lexer);
     return (int32_t)dtype;
 }

@@ -91,8 +91,8 @@ static Name choose_data_path(const char *path) {
 
 static bool too_large(const Job *job, size_t size) {
     const char *advice = job->options.weights == WEIGHTS_INSIDE ? "; leave out weights=inside" : "";
-    return fail_as(job->error, ERROR_LIMIT, "%s would take %zu bytes, and an ONNX file holds at most 2 GiB%s", job->path,
-                   size, advice);
+    return fail_as(job->error, ERROR_LIMIT, "%s would take %zu bytes, and an ONNX file holds at most 2 GiB%s",
+                   job->path, size, advice);
 }
 
 static bool save_binary(Job *job) {
@@ -131,7 +131,8 @@ static bool save_text(const Job *job) {
 
 bool onnx_save(const Model *model, const char *path, SaveOptions options, Saved *saved, Error *error) {
     /* onnx.load and onnxruntime go by these endings, and would not read a binary model under one. */
-    static const char *const OTHER_FORMATS[] = {".json", ".onnxjson", ".textproto", ".txtpb", ".prototxt", ".pbtxt", ".ort"};
+    static const char *const OTHER_FORMATS[] = {".json",     ".onnxjson", ".textproto", ".txtpb",
+                                                ".prototxt", ".pbtxt",    ".ort"};
     for (size_t i = 0; i < COUNT_OF(OTHER_FORMATS); i++)
         if (path_has_suffix(path, OTHER_FORMATS[i]))
             return fail(error, "cannot save as %s; use .onnx, or .onnxtxt for text", OTHER_FORMATS[i]);

@@ -83,7 +83,8 @@ static bool scan(const Unpacker *unpacker, const ProtobufCMessageDescriptor *des
     while (rest.len) {
         const uint8_t *start = rest.data;
         WireField field;
-        if (!take_head(&rest, &field)) return damaged(unpacker, start, phrase("expected a field of %s", descriptor->name));
+        if (!take_head(&rest, &field))
+            return damaged(unpacker, start, phrase("expected a field of %s", descriptor->name));
         const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(descriptor, field.number);
         if (known && !type_fits(known, field.type))
             return damaged(unpacker, start, phrase("`%s` of %s is wrongly encoded", known->name, descriptor->name));

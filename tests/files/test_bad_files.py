@@ -11,8 +11,9 @@ import subprocess
 import zipfile
 
 import numpy as np
-import onnx
 import tap
+
+import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 BERT = (tap.EXAMPLES / "bert.onnx").read_bytes()
@@ -232,7 +233,8 @@ def a_read_only_folder_leaves_the_old_files():
 @tap.test
 def a_kill_at_any_step_leaves_a_whole_model():
     first, old = saved_pair()
-    assert overwrite(fresh := tap.folder()).returncode == 0
+    fresh = tap.folder()
+    assert overwrite(fresh).returncode == 0
     new, outcomes = onnx.load(fresh / "m.onnx"), set()
     for calls in "write", "fdatasync", "/^rename", "/^link", "/^unlink":
         for nth in 1, 2, 3:

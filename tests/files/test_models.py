@@ -4,8 +4,9 @@ import os
 import subprocess
 
 import numpy as np
-import onnx
 import tap
+
+import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 NUMBERS = sorted(set(TensorProto.DataType.values()) - {TensorProto.UNDEFINED, TensorProto.STRING})

@@ -21,7 +21,9 @@ end
 
 -- The elements of the first output, of a model that must be well-formed.
 function look.result(inputs)
-    for _, fault in ipairs(require("govsh.core.infer").check(history.model())) do tap.ok(fault.unchecked, fault.message) end
+    for _, fault in ipairs(require("govsh.core.infer").check(history.model())) do
+        tap.ok(fault.unchecked, fault.message)
+    end
     return gov.eval(nil, { inputs = inputs })[1]:list()
 end
 

@@ -150,7 +150,8 @@ tap.test("inputs become constants", function()
 end)
 
 tap.test("constants become inputs", function()
-    tap.open "g (float x) => (float y) <float w = {2}> { k = Constant<value_float=3.0>()  a = Mul(x, w)  y = Add(a, k) }"
+    tap.open [[g (float x) => (float y) <float w = {2}> {
+        k = Constant<value_float=3.0>()  a = Mul(x, w)  y = Add(a, k) }]]
     look.refused("thaw a", "no constant, but an output of Mul")
     look.typed "thaw k"
     look.typed "thaw w default=false"

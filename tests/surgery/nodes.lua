@@ -21,7 +21,8 @@ end)
 
 tap.test("attributes are read by the operator's types", function()
     tap.open [[g (float[1,1,2] x) => (float[1,1,2] y, float k) {
-        [pool] p = MaxPool<kernel_shape=[1]>(x)  [cast] y = Cast<to=1>(p)  [constant] k = Constant<value=float {1}>() }]]
+        [pool] p = MaxPool<kernel_shape=[1]>(x)  [cast] y = Cast<to=1>(p)
+        [constant] k = Constant<value=float {1}>() }]]
     look.typed "attr pool kernel_shape=2 auto_pad=SAME_UPPER ceil_mode=false force=true"
     look.typed "attr cast to=int32 force=true"
     look.typed "attr constant value='float[2] {1, 2}' force=true"

@@ -91,7 +91,7 @@ tensors under 1 KiB stay inside.]],
         local saved = require("govsh.core.onnx").save(model, file, options)
         if history.is_open() and model == history.version().model then history.mark_saved() end
         if saved.lossy then
-            message.warn "the text syntax has no place for the notes on graphs, nodes and values, nor for sparse tensors"
+            message.warn "the text syntax cannot hold sparse tensors, nor notes on graphs, nodes and values"
         end
         return { path = file, bytes = saved.bytes, data = saved.data, data_bytes = saved.data_bytes }
     end,

@@ -41,7 +41,7 @@ outputs get their inferred types; a size that no longer follows from the inputs 
         { name = "save", type = "file", help = "Run the whole model, and write the values at the cut to this folder." },
         { name = "data", type = "tensors", help = "The inputs of that run, as `eval` takes them; otherwise made up." },
     },
-    returns = { INPUT_NAMES, OUTPUT_NAMES, { name = "saved", type = "string", help = "The folder of test data, if any." } },
+    returns = { INPUT_NAMES, OUTPUT_NAMES, { name = "saved", type = "string", help = "The folder of test data." } },
     run = from("extract", "run"),
     show = from("extract", "show"),
 }

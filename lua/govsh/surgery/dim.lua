@@ -43,7 +43,7 @@ local function read_shape(input, given)
         text = text:gsub("%b()", function(group) return (group:gsub(",", "\0")) end)
         for item in text:gmatch "[^,]+" do items[#items + 1] = item:gsub("\0", ",") end
     end
-    if input.type.kind ~= "tensor" then errors.raise('"%s" is %s, which has no shape', input.name, tostring(input.type)) end
+    if input.type.element then errors.raise('"%s" is %s, which has no shape', input.name, tostring(input.type)) end
     if #items ~= (input.rank or #items) then
         errors.raise('"%s" is %s, and so needs %s, not %d; `_` keeps one', input.name, tostring(input.type),
             format.plural(input.rank, "size"), #items)

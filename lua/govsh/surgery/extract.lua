@@ -73,7 +73,8 @@ local function border(model, selected)
             if varying[value] and value.producer and not inside[value.producer] then table.insert(entering, value) end
         end
         for _, value in ipairs(inside[node] and node.outputs or {}) do
-            if value and is_used_outside(value, inside) then table.insert(varying[value] and leaving or constant, value) end
+            local list = varying[value] and leaving or constant
+            if value and is_used_outside(value, inside) then table.insert(list, value) end
         end
     end
     if #leaving + #constant == 0 then

@@ -31,7 +31,9 @@ function surgery.value(model, what)
     local value = kind ~= "node" and model:value(what --[[@as Value]])
     local node = not value and kind ~= "value" and model:node(what --[[@as Node]])
     if node and #node.outputs > 1 then errors.raise("%s has several outputs; name one of them", tostring(node)) end
-    return value or node and node.outputs[1] or selection.missing(model, tostring(what))
+    value = value or node and node.outputs[1]
+    if not value then selection.missing(model, tostring(what)) end
+    return value --[[@as Value]]
 end
 
 ---The values that a list of names, handles or selections stands for, in the list's order and each once.

@@ -25,7 +25,8 @@ local function parse(text, inputs)
     local ok, result = pcall(onnx.parse, source)
     if ok then return result end
     local line, problem = tostring(result):match "^line (%d+), column %d+: (.*)$"
-    return errors.raise("insert: %s%s", text:find "\n" and line and ("line %d: "):format(line - 1) or "", problem or result)
+    local place = line and text:find "\n" and ("line %d: "):format(line - 1) or ""
+    return errors.raise("insert: %s%s", place, problem or result)
 end
 
 ---A name that the text reads before it assigns it is the model's, so the text is parsed again with those as inputs.
@@ -46,6 +47,12 @@ local function read_piece(model, text)
     return piece.node_count > 0 and piece or errors.raise "insert: the text has no node"
 end
 
+---@param graph Graph
+---@return integer
+local function depth_of(graph)
+    return graph.role == "main" and 0 or graph.parent and depth_of(graph.parent) + 1 or 1
+end
+
 ---The innermost of the graphs that the piece reads from or assigns to.
 ---@param draft Model
 ---@param piece Model
@@ -56,7 +63,7 @@ local function home_of(draft, piece)
         for _, values in ipairs { node.inputs, node.outputs } do
             for _, value in ipairs(values) do
                 local namesake = value and draft:value(value.name)
-                if namesake and namesake.graph.role ~= "main" and namesake.graph.id > home.id then home = namesake.graph end
+                if namesake and depth_of(namesake.graph) > depth_of(home) then home = namesake.graph end
             end
         end
     end
@@ -87,7 +94,8 @@ local function require_operator(draft, node)
     if node.domain ~= "" then return draft:set_opset(node.domain, node.graph.opsets[node.domain] or 1, node.graph) end
     local schema, why_not = operators.schema(node.op, node.graph.opsets[""])
     if schema then return end
-    errors.raise("insert: %s%s", why_not, operators.describe(node.op) and "" or suggest.hint(node.op, operators.names()))
+    local hint = operators.describe(node.op) and "" or suggest.hint(node.op, operators.names())
+    errors.raise("insert: %s%s", why_not, hint)
 end
 
 ---The parser cannot know that `alpha=1` is a float, so plain values are given again for the operator to type.

@@ -15,9 +15,8 @@ local function wanted_outputs(model, listed, options)
     local dropped, outputs = {}, {}
     for _, what in ipairs(options.drop or {}) do
         local is_glob = type(what) == "string" and what:find "[*?]"
-        for _, value in ipairs(is_glob and surgery.values(model, { what }) or { surgery.port(model, what, "output") }) do
-            dropped[value] = true
-        end
+        local values = is_glob and surgery.values(model, { what }) or { surgery.port(model, what, "output") }
+        for _, value in ipairs(values) do dropped[value] = true end
     end
     local wanted = #listed > 0 and table.move(listed, 1, #listed, 1, {}) or model.outputs
     table.move(options.add or {}, 1, #(options.add or {}), #wanted + 1, wanted)
@@ -56,8 +55,9 @@ local function constant_for(input, given)
         or fixed and fixed.data or input.weight
     if not datum then errors.raise('"%s" has no default; give it a value, or a file that holds one', input.name) end
     if type(datum) ~= "userdata" then errors.raise('"%s" is no tensor, and so cannot be a constant', input.name) end
-    if datum ~= input.weight then require("govsh.core.eval").check_feeds(input.model, { [input] = datum }) end
-    return datum --[[@as Tensor]]
+    local tensor = datum --[[@as Tensor]]
+    require("govsh.core.eval").check_feeds(input.model, { [input] = tensor })
+    return tensor
 end
 
 ---@param name? string|Value

@@ -110,7 +110,7 @@ end
 
 ---@param definition Graph
 local function full_name(definition)
-    return ("%s.%s%s"):format(definition.domain, definition.name, definition.overload and ":" .. definition.overload or "")
+    return table.concat({ definition.domain .. "." .. definition.name, definition.overload }, ":")
 end
 
 ---@param definition Graph

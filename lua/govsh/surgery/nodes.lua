@@ -18,7 +18,7 @@ local NO_ATTRIBUTES = { force = true, rtol = true, atol = true, drop = true }
 ---@return table<string, string>?
 local function attribute_types(node)
     local types = {}
-    for name, parameter in pairs(node.callee and node.callee.parameters or {}) do types[name] = parameter.kind or "" end
+    for name, parameter in pairs(node.callee and node.callee.parameters or {}) do types[name] = parameter.kind end
     if node.callee then return types end
     local name = node.domain == "" and node.op or node.domain .. "." .. node.op
     local schema = operators.schema(name, node.graph.opsets[node.domain])
@@ -40,8 +40,8 @@ local function read_attribute(name, word, kind)
     local is_list = (kind or ""):find "s$"
     local text = is_list and not word:find "^%s*%[" and "[" .. word .. "]" or word
     if kind == "strings" and not text:find '"' then text = text:gsub("[^%[%],%s]+", '"%0"') end
-    local declaration = (kind or "") ~= "" and "a: " .. kind or "a"
-    local ok, model = pcall(require("govsh.core.onnx").parse, ("g () => () { y = Op<%s = %s>() }"):format(declaration, text))
+    local source = ("g () => () { y = Op<%s = %s>() }"):format(kind and "a: " .. kind or "a", text)
+    local ok, model = pcall(require("govsh.core.onnx").parse, source)
     if ok and model.node_count == 1 and #model.graphs == 1 then return model.nodes[1].attr_specs.a end
     return errors.raise("attr: %s is '%s', but must be %s", name, word,
         kind and "of the type " .. kind or 'a number, a "string", a [list] or a tensor such as float[2] {1, 2}')
@@ -65,7 +65,8 @@ local function edit_attributes(draft, node, options)
         local given = options[name]
         if not NO_ATTRIBUTES[name] then
             require_known(name)
-            local kind = types and types[name] or (node.attr_specs[name] or {}).kind
+            local kind = (node.attr_specs[name] or {}).kind or types and types[name]
+            kind = kind ~= "undefined" and kind or nil
             draft:set_attr(node, name, type(given) == "string" and read_attribute(name, given, kind) or given)
         end
     end
@@ -98,7 +99,7 @@ local function new_weight(value, given)
     local cast = tensor.dtype ~= "string" and value.dtype ~= "string" and tensor:cast(value.dtype)
     local are_floats = tensors.dtype(tensor.dtype).kind == "float" and tensors.dtype(value.dtype).kind == "float"
     if cast and (are_floats or cast:cast(tensor.dtype):identical(tensor)) then return cast end
-    return errors.raise('"%s" holds %s, and the new elements are %s and do not fit', value.name, value.dtype, tensor.dtype)
+    return errors.raise('"%s" holds %s, and these %s elements do not fit', value.name, value.dtype, tensor.dtype)
 end
 
 ---@param name string|Value
@@ -179,10 +180,11 @@ local function uses_to_move(old, new, options)
     local chosen = options.at and surgery.set_of(selection.resolve(model, options.at).nodes)
     for _, use in ipairs(old.uses) do
         local fits = not options.port or use.node and use.port == options.port + 1
-        if fits and chosen and chosen[use.node] and upstream[use.node] then
+        fits = fits and (not chosen or chosen[use.node])
+        if fits and chosen and upstream[use.node] then
             errors.raise('%s cannot read "%s", which is made from it', tostring(use.node), new.name)
         end
-        if fits and (chosen and chosen[use.node] or not chosen and not upstream[use.node]) then uses[#uses + 1] = use end
+        if fits and not upstream[use.node] then uses[#uses + 1] = use end
     end
     return uses
 end
@@ -230,6 +232,7 @@ function nodes.outline(what, options)
     return surgery.step(options, nil, function(draft)
         local selected = surgery.nodes(draft, what)
         local call = require("govsh.outline").nodes(draft, selected, { name = options.name, domain = options.domain })
+            or errors.raise "those nodes are the whole of a function already"
         return { count = #selected, name = call.domain .. "." .. call.op }
     end)
 end

@@ -17,10 +17,12 @@ end
 ---@return Type?
 local function observed_type(value)
     local evaluation = require "govsh.evaluation"
-    local ok, results = pcall(function() return evaluation.compute(evaluation.prepare(value, { version = value.model })) end)
+    local function compute() return evaluation.compute(evaluation.prepare(value, { version = value.model })) end
+    local ok, results = pcall(compute)
     if not ok and require("govsh.system").interrupted() then error(results, 0) end
     local tensor = ok and results[1]
     if type(tensor) ~= "userdata" then return nil end
+    ---@cast tensor Tensor
     local shape = {}
     for axis = 1, tensor.rank do shape[axis] = "?" end
     return { kind = "tensor", dtype = tensor.dtype, shape = shape }

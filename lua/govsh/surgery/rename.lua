@@ -68,10 +68,10 @@ local function match_parts(lists, new_name, only)
     local renamings, seen = {}, {}
     for _, list in ipairs(lists) do
         for _, part in ipairs(list) do
-            local kind = part and not seen[part] and kind_of(part)
-            local new = kind and (only or kind) == kind and part.name ~= "" and new_name(part.name)
+            local kind, old = part and not seen[part] and kind_of(part), part and part.name or ""
+            local new = kind and (only or kind) == kind and old ~= "" and new_name(old)
             if new then
-                renamings[#renamings + 1], seen[part] = { part = part, kind = kind, old = part.name, new = new }, true
+                renamings[#renamings + 1], seen[part] = { part = part, kind = kind, old = old, new = new }, true
             end
         end
     end
