@@ -68,7 +68,7 @@ static void pursue(Pursuit *pursuit, Match *start, size_t position) {
 static ValueId trusted_partner(void *context, Side side, ValueId value) {
     const Pursuit *pursuit = context;
     const Match *match = inside_match(pursuit->inside, side, value);
-    if (!match || !match->forced || is_suspect(match)) return 0;
+    if (!match || !match->forced || is_suspect(match) || !match_has_one_type(pursuit->inside, match)) return 0;
     return gap_is_close(&match->total) || gap_share(&match->total) <= pursuit->faint ? match->pair.of[!side] : 0;
 }
 

@@ -183,6 +183,12 @@ Match *inside_match(const Inside *inside, Side side, ValueId value) {
     return place ? &inside->matches.items[place - 1] : NULL;
 }
 
+bool match_has_one_type(const Inside *inside, const Match *match) {
+    const Tensor *before = trace_get(&inside->traces[SIDE_BEFORE], match->pair.of[SIDE_BEFORE]).tensor;
+    const Tensor *after = trace_get(&inside->traces[SIDE_AFTER], match->pair.of[SIDE_AFTER]).tensor;
+    return !before || !after || before->dtype == after->dtype;
+}
+
 /* ---- The error that a node makes ---- */
 
 typedef struct {
@@ -215,8 +221,11 @@ static Task stretch_task(const Inside *inside, Side side, const ValueId *value, 
     for (size_t i = 0; i < task.feed_count; i++)
         if (model_value(task.model, task.feeds[i].value)->producer) map_add(&stretch.fed, task.feeds[i].value);
     Cone cone = cone_of(task.model, value, 1, ends_stretch, &stretch);
-    for (size_t i = 0; i < cone.edge.count; i++)
+    for (size_t i = 0; i < cone.edge.count; i++) {
         vec_push(feeds, (Feed){cone.edge.items[i], forced_datum(inside, side, cone.edge.items[i])});
+        const Match *match = inside_match(inside, side, cone.edge.items[i]);
+        task.rounded_feeds |= side == SIDE_AFTER && match && match->forced && !match_has_one_type(inside, match);
+    }
     cone_free(&cone);
     map_free(&stretch.fed);
     task.feeds = feeds->items, task.feed_count = feeds->count, task.wanted = value, task.count = 1;
@@ -242,6 +251,8 @@ static Judgement judge_stretch(const Inside *inside, const Match *match, const T
     contest.tolerance.any_float = true;
     Judgement judgement;
     contest_judge(&contest, &judgement);
+    if (own->rounded_feeds && judgement.outcome == OUTCOME_NOISIER && judgement.gap.kind == GAP_NUMBERS)
+        judgement.outcome = OUTCOME_ROUNDING;
     feeds_free(&feeds);
     return judgement;
 }

@@ -33,6 +33,7 @@ void inside_start(Inside *inside, const Pair *outputs, size_t output_count);
 void inside_measure(const Inside *inside, Match *match, bool judged);
 /* NULL if the value is not paired. */
 Match *inside_match(const Inside *inside, Side side, ValueId value);
+bool match_has_one_type(const Inside *inside, const Match *match);
 void inside_free(Inside *inside);
 
 /* From 0 to 1: how much of the two results differs, on average. */

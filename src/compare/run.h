@@ -20,6 +20,7 @@ typedef struct {
     const Map *streams; /* from random nodes to the identities that key their draws; may be NULL */
     double cost_limit;  /* past which a run is an ERROR_LIMIT; 0 for none */
     size_t memory;      /* as in EvalOptions */
+    bool rounded_feeds; /* what it is fed was rounded to fit, which counts as noise */
     Map *reached;       /* if not NULL, gains the nodes that run */
 } Task;
 

@@ -132,6 +132,8 @@ Run run_shaken(const Task *task, unsigned shake) {
     Ids nodes = trace_start(&shaker.trace, task);
     for (size_t i = 0; i < task->count; i++) map_put(&shaker.readers, task->wanted[i], 1);
     for (size_t i = 0; i < nodes.count; i++) count_reads(&shaker, nodes.items[i], 1);
+    for (const Feed *feed = task->feeds; task->rounded_feeds && feed < task->feeds + task->feed_count; feed++)
+        trace_set(&shaker.trace, feed->value, shaken(&shaker, feed->datum, feed->value, false));
     bool ran = true;
     for (size_t i = 0; ran && i < nodes.count; i++) {
         ran = shake_node(&shaker, model_node(task->model, nodes.items[i]));

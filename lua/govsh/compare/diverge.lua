@@ -21,7 +21,6 @@ local NEIGHBOURS, LISTED_FAULTS = 3, 10
 
 ---@class govsh.Divergence: Verdict
 ---@field other? string The name of `value` in the other model.
----@field node? string
 ---@field made? number
 ---@field inherited? number The largest error among the nearest paired values before it.
 ---@field path? govsh.DivergeRow[] Those values, it, and some that follow.
@@ -102,7 +101,7 @@ local function blame(inside, blamed, result)
     local value = blamed.after
     local node = value.producer --[[@as Node]]
     result.verdict, result.ok, result.value, result.other = "different", false, value.name, blamed.before.name
-    result.place, result.rule = verdict.node_text(node), node.origin and node.origin.rule
+    verdict.locate(result, node)
     result.error, result.made = blamed.total.relative, blamed.made.relative
     if blamed.expected then
         result.summary = ('first difference at "%s"'):format(value.name)
@@ -140,7 +139,8 @@ function diverge.from_model(first, second, options)
     if blamed then
         blame(inside, blamed, result)
     elseif inside.failed then
-        result.value, result.place = (inside.failed.outputs[1] or {}).name, verdict.node_text(inside.failed)
+        result.value = (inside.failed.outputs[1] or {}).name
+        verdict.locate(result, inside.failed)
     end
     return result
 end

@@ -21,6 +21,7 @@ local verdict = {}
 ---@field error? number Relative to the largest magnitude of the result.
 ---@field rule? string
 ---@field place? string
+---@field culprit? Node The node that `place` names.
 ---@field value? string
 ---@field counterexample? govsh.Counterexample
 ---@field trials? integer
@@ -44,6 +45,13 @@ end
 ---@return string
 function verdict.node_text(node)
     return ('%s "%s"'):format(node.op, node.label)
+end
+
+---Names the node at fault.
+---@param result Verdict
+---@param node Node
+function verdict.locate(result, node)
+    result.culprit, result.place, result.rule = node, verdict.node_text(node), node.origin and node.origin.rule
 end
 
 ---@param datum Datum
@@ -176,7 +184,7 @@ function verdict.of_answer(answer)
         result.value = result.counterexample.value
         result.error = witness.after and witness.gap.kind == "numbers" and witness.gap.relative or nil
     end
-    if culprit then result.place, result.rule = verdict.node_text(culprit), culprit.origin and culprit.origin.rule end
+    if culprit then verdict.locate(result, culprit) end
     return result
 end
 
@@ -230,6 +238,7 @@ end
 function verdict.plain(result)
     local copy = {}
     for key, item in pairs(result) do copy[key] = item end
+    copy.culprit = nil
     if not copy.counterexample then return copy end
     local found = {}
     for key, item in pairs(copy.counterexample) do found[key] = item end

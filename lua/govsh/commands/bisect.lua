@@ -1,0 +1,144 @@
+local format = require "govsh.format"
+
+local SHOWN_NODES, SHOWN_ELEMENTS = 12, 8
+
+local CHECK = {
+    name = "check", type = "any",
+    help = "A Lua function, or its name, in place of `verify`. It gets the model, and returns true if that is good.",
+}
+local RUN = {
+    name = "run", type = "any",
+    help = "A program with its arguments, in place of `verify`. It gets the path of a model, and exits 0 if that is good.",
+}
+local INPUTS = { name = "inputs", type = "file", help = "Real data for the inputs: a .npz, .npy or .pb file, or a folder." }
+local RTOL = { name = "rtol", type = "number", min = 0, help = "As for `verify`." }
+local ATOL = { name = "atol", type = "number", min = 0, help = "As for `verify`." }
+
+---@param options table
+---@return table
+local function with_given(options)
+    local model = require("govsh.history").model()
+    options.given = options.inputs and require("govsh.tensor_files").read_inputs(options.inputs, model)
+    return options
+end
+
+---Models are for scripts.
+local function without_models(data)
+    local copy = {}
+    for key, item in pairs(data) do copy[key] = item end
+    copy.model, copy.reference, copy.inputs = nil, nil, nil
+    return copy
+end
+
+local function run_bisect(good, options)
+    local _, name, version = require("govsh.history").resolve(good or "@0")
+    if not version then require("govsh.errors").raise("bisect starts from a version such as @0, and %s is none", name) end
+    return require("govsh.compare.bisect").run(version, with_given(options))
+end
+
+local function show_bisection(data, out)
+    if data.undecided then return out:line("nothing was found, since `verify` is undecided: %s", data.undecided) end
+    if not data.found then return out:line("the check passes on the current version, so nothing since %s broke it", data.good) end
+    local rows = { { "step", data.step, data.command } }
+    if data.pass then rows[#rows + 1] = { "pass", data.pass, data.pass_label } end
+    if data.application then
+        local first = data.candidates > 1 and data.application - data.candidates + 1 .. " to " or ""
+        local number = ("%s%d of %s"):format(first, data.application, format.count(data.applications))
+        rows[#rows + 1] = { "application", number, data.rule .. (data.place and (' at "%s"'):format(data.place) or "") }
+    end
+    out:line("the check first fails after (%s)", format.plural(data.checks, "check"))
+    out:table(rows, { indent = 2, wrap = true })
+    out:line("%s", data.reason)
+end
+
+local function run_reduce(folder, options)
+    local before = require("govsh.history").model().node_count
+    local case, checks = require("govsh.compare.reduce").run(with_given(options))
+    folder = folder:gsub("(.)/+$", "%1")
+    require("govsh.compare.criterion").write_case(folder, case.model, case.data)
+    local reference = folder .. "/reference.onnx"
+    if case.reference then require("govsh.core.onnx").save(case.reference, reference) end
+    return {
+        folder = folder, nodes_before = before, nodes = case.model.node_count, checks = checks, reason = case.reason,
+        reference_nodes = case.reference and case.reference.node_count,
+        model = case.model, reference = case.reference, inputs = case.data,
+    }
+end
+
+local function show_reduction(data, out)
+    local quote = require("govsh.words").quote
+    out:line("%s reduced to %d in %s", format.plural(data.nodes_before, "node"), data.nodes, format.plural(data.checks, "check"))
+    for _, name in ipairs { "model", "reference" } do
+        if data[name] and data[name].node_count <= SHOWN_NODES then
+            out:line("%s/%s.onnx", data.folder, name)
+            out:text(require("govsh.core.onnx").text(data[name], { nodes = data[name].nodes, elements = SHOWN_ELEMENTS }), 2)
+        end
+    end
+    out:line("%s", data.reason)
+    if not data.reference then return out:line("saved in %s, with its inputs", data.folder) end
+    local line = ("verify %s inputs=%s"):format(quote(data.folder .. "/reference.onnx"), quote(data.folder .. "/test_data_set_0"))
+    out:line("to see it again: govsh %s -c %s", quote(data.folder .. "/model.onnx"), quote(line))
+end
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "bisect",
+        group = "Compare",
+        summary = "Find the first step, pass and application after which a check fails.",
+        help = [[
+Searches the way from GOOD to the current version by halves: first its steps, then the passes of the step that it finds,
+then the single applications of rules. The check is `verify` against GOOD, a Lua function or a program. Nothing is
+checked out. A check that fails, passes and fails again gives one of the places where it starts to fail.]],
+        example = "set verify=off\nrewrite 'Sqrt(x) => Sqrt(Abs(x))'\nrewrite 'Tanh(x) => Sigmoid(x)'\nbisect",
+        args = { { name = "good", type = "version", optional = true, help = "A version that passes; @0 unless given." } },
+        options = { CHECK, RUN, INPUTS, RTOL, ATOL },
+        returns = {
+            { name = "found", type = "boolean", help = "Whether the check fails on the current version." },
+            { name = "undecided", type = "string", help = "Why `verify` could not say; the status is then 3." },
+            { name = "good", type = "string", help = "Where the search began." },
+            { name = "checks", type = "integer", help = "How often the check ran." },
+            { name = "reason", type = "string", help = "What the check said there." },
+            { name = "step", type = "string", help = "The first version that fails." },
+            { name = "command", type = "string", help = "What made it." },
+            { name = "pass", type = "string", help = "The first pass in it that fails, as a version." },
+            { name = "pass_label", type = "string", help = "That pass's name." },
+            { name = "application", type = "integer", help = "The first application in it that fails, from 1." },
+            { name = "applications", type = "integer", help = "How many it has." },
+            {
+                name = "candidates", type = "integer",
+                help = "1; or in a very long step, how many applications up to that one could not be told apart.",
+            },
+            { name = "rule", type = "string", help = "The rule of that application." },
+            { name = "place", type = "string", help = "The node at which it fired." },
+        },
+        run = run_bisect, show = show_bisection, json = without_models,
+        status = function(data) return data.undecided and 3 or 0 end,
+    },
+    {
+        name = "reduce",
+        group = "Compare",
+        summary = "Shrink the model while a check keeps failing, and save a small reproducer.",
+        help = [[
+Cuts nodes away, feeding what is left with the values that it got in the whole model; then makes sizes smaller and
+elements plainer. The check is `verify` against another version or file, which is shrunk alongside, or a Lua function or
+a program. The function also gets the inputs by name, and the program finds them in test_data_set_0 beside the model.
+
+FOLDER gets model.onnx, test_data_set_0 and, for `verify`, reference.onnx. The open model stays as it is.]],
+        example = "rewrite 'Erf(x) => Tanh(x)' force=true\nreduce small",
+        args = { { name = "folder", type = "file", optional = true, default = "reduced", help = "Where to save it." } },
+        options = {
+            { name = "against", type = "version", help = "What `verify` compares with; @0 unless given." },
+            CHECK, RUN, INPUTS, RTOL, ATOL,
+        },
+        returns = {
+            { name = "folder", type = "string", help = "Where it was saved." },
+            { name = "nodes_before", type = "integer", help = "The nodes of the model." },
+            { name = "nodes", type = "integer", help = "Those of the reproducer." },
+            { name = "reference_nodes", type = "integer", help = "Those of what it is compared with." },
+            { name = "checks", type = "integer", help = "How often the check ran." },
+            { name = "reason", type = "string", help = "What the check says of the reproducer." },
+        },
+        run = run_reduce, show = show_reduction, json = without_models,
+    },
+}
