@@ -3,6 +3,7 @@
 local constants = require "govsh.builder.constants"
 local core = require "govsh.core.model"
 local forms = require "govsh.builder.forms"
+local name_near = require("govsh.core.search").name_near
 local ops = require "govsh.core.ops"
 local suggest = require "govsh.suggest"
 
@@ -25,7 +26,10 @@ end
 
 local COMPUTED = {
     graph = function(b) return (near_of(b) or b.model).graph end,
-    opset = function(b) return b.graph.opsets[""] or 0 end,
+    opset = function(b)
+        local graph = b.graph
+        return graph.role == "main" and b.model.opset or graph.opsets[""] or 0
+    end,
 }
 
 local function operator_function(b, op)
@@ -62,9 +66,8 @@ function builder.activate(b)
     active[b.model] = b
 end
 
----What is named after a node lies in that node's scope: next to "/fc/Add" a Gemm is "/fc/Gemm".
-local function scope_of(near)
-    return near and near.name:match "^.*/" or ""
+local function name_for(near, op)
+    return near and name_near(near, op) or op
 end
 
 local function free_attrs(named)
@@ -74,8 +77,8 @@ local function free_attrs(named)
 end
 
 local function version_for(b, name, domain)
-    local version = b.graph.opsets[domain]
-    if version then return version end
+    local version = domain == "" and b.opset or b.graph.opsets[domain]
+    if version and version > 0 then return version end
     local known = ops.describe(name)
     b:import(domain, b.model.opsets[domain] or known and known.since)
     return b.graph.opsets[domain]
@@ -87,7 +90,8 @@ end
 ---@param named table<string, any>
 ---@return Value ...
 function Builder:make(name, inputs, named)
-    local domain, op = name:match "^(.-)%.?([^.]*)$"
+    local domain, op = name:match "^(.*)%.(.*)$"
+    if not domain then domain, op = "", name end
     if domain == "ai.onnx" then domain, name = "", op end
     local opset = version_for(self, name, domain)
     local form = forms.at(name, opset)
@@ -95,11 +99,12 @@ function Builder:make(name, inputs, named)
     while inputs[#inputs] == false do inputs[#inputs] = nil end
     local attrs = form and forms.arrange(form, opset, inputs, named) or free_attrs(named)
     constants.supply(self, form, inputs)
-    local near = near_of(self)
+    local near, outputs = near_of(self), named.outputs or form and form.required_outputs or 1
+    local hint = named.name or name_for(near, op)
+    local is_named = named.name or not near or near.name ~= ""
     local node = self.model:add_node {
-        op = op, domain = domain, inputs = inputs, attrs = attrs, near = near, graph = self.graph,
-        outputs = named.outputs or form and form.required_outputs,
-        name = named.name or (not near or near.name ~= "") and scope_of(near) .. op or nil,
+        op = op, domain = domain, inputs = inputs, attrs = next(attrs) and attrs, near = near, graph = self.graph,
+        name = is_named and hint or nil, outputs = not is_named and outputs == 1 and { hint } or outputs,
     }
     return table.unpack(node.outputs)
 end
@@ -126,7 +131,7 @@ local function flatten(b, op, arguments, count)
 end
 
 ---An empty table at the end is no attributes, unless the operator would then lack an input.
-local function is_named(b, op, last, position)
+local function is_by_name(b, op, last, position)
     if type(last) ~= "table" or last[1] ~= nil then return false end
     local port = next(last) == nil and (forms.at(op, b.opset) or { inputs = NOTHING }).inputs[position]
     return not port or port.arity ~= "required"
@@ -134,8 +139,8 @@ end
 
 function Builder:op(op, ...)
     local arguments, count, named = { ... }, select("#", ...), NOTHING
-    if is_named(self, op, arguments[count], count) then named, count = arguments[count], count - 1 end
-    if not op:find(".", 1, true) and not forms.at(op, self.opset) then operator_function(self, op) end
+    if is_by_name(self, op, arguments[count], count) then named, count = arguments[count], count - 1 end
+    if not rawget(self, op) and not op:find(".", 1, true) then operator_function(self, op) end
     return self:make(op, flatten(self, op, arguments, count), named)
 end
 
@@ -184,7 +189,7 @@ function Builder:const(elements, like, shape)
     else
         held = constants.tensor(elements, dtype or like and "double" or nil, shape)
     end
-    local value = self.model:add_constant(held, scope_of(near_of(self)) .. "constant", self.graph)
+    local value = self.model:add_constant(held, name_for(near_of(self), "constant"), self.graph)
     if dtype or not like then return value end
     if not self:has "CastLike" then
         forms.decline(('the type of "%s" is unknown, so no constant can be made to fit it'):format(like.name))

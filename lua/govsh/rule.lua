@@ -44,8 +44,9 @@ local function make_probe(entry, text, model)
     local from, to = pattern.parse(text, options)
     if to and entry.to then errors.raise "`from` has a right side after =>, so there can be no `to` as well" end
     to = to or type(entry.to) == "string" and pattern.parse_replacement(entry.to, from, options) or entry.to
-    local program = search.compile(lower(from, { to = to, exclusive = entry.exclusive, classes = entry.classes }))
-    return { rule = entry, from = from, to = to, program = program, where = entry.where, classes = entry.classes }
+    local program = search.compile(lower(from, setmetatable({ to = to }, { __index = entry })))
+    return { rule = entry, label = rule.label(entry), from = from, to = to, program = program, where = entry.where,
+        classes = entry.classes }
 end
 
 ---Parses a rule's patterns, once.

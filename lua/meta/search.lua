@@ -3,6 +3,7 @@
 
 ---@class Probe One pattern to look for.
 ---@field program userdata From `compile`.
+---@field label? string
 ---@field where? fun(m: Match): any, string?
 ---@field classes? table<string, fun(node: Node): any>
 
@@ -11,6 +12,7 @@
 ---@field backward? boolean
 ---@field within? Node[]
 ---@field read_only? boolean One sweep, in which a node is a root of at most one match.
+---@field stamps? boolean Apply a match at once where its right side is plain, under the `label` of its probe.
 ---@field explain? boolean Offer the misses too.
 
 ---@class Miss How far a pattern came at one root.
@@ -26,7 +28,7 @@ local Search = {}
 
 ---@return integer? probe Absent at the end.
 ---@return Match? match
----@return Miss? miss
+---@return any other A Miss; or, where the match has been applied, the label of its root.
 function Search:next() end
 
 ---@return {seconds: number, exhausted_at?: Node}[] costs For each probe; with the root at which its budget ran out.
@@ -60,5 +62,10 @@ function search.compile(lowered) end
 ---@param options? SearchOptions
 ---@return Search
 function search.start(model, probes, options) end
+
+---@param near Node
+---@param op string
+---@return string hint For the name of a new node.
+function search.name_near(near, op) end
 
 return search

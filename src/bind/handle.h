@@ -26,7 +26,11 @@ typedef struct {
     bool is_draft;
     NodeId marked_node; /* the EditMark of the last `because` */
     ValueId marked_value;
+    Model **savepoint; /* where check_draft leaves a fork, once, for a rule that may yet be undone */
 } ModelHandle;
+
+/* For an edit that only adds nodes and values, which can be undone without a savepoint. */
+Model *check_draft_to_add(lua_State *L, int index);
 
 /* A node, a value or a graph. Its user value is its model handle, which keeps `model` alive. */
 typedef struct {

@@ -22,10 +22,18 @@ const Model *check_model_handle(lua_State *L, int index) {
     return handle->model;
 }
 
-Model *check_draft(lua_State *L, int index) {
+Model *check_draft_to_add(lua_State *L, int index) {
     const ModelHandle *handle = check_handle(L, index, &model_class);
     if (!handle->is_draft) luaL_error(L, "this version is frozen; edit the draft that a pass or a step is given");
     return handle->model;
+}
+
+Model *check_draft(lua_State *L, int index) {
+    Model *draft = check_draft_to_add(L, index);
+    ModelHandle *handle = lua_touserdata(L, index);
+    if (handle->savepoint) *handle->savepoint = model_fork(draft);
+    handle->savepoint = NULL;
+    return draft;
 }
 
 static const Model *self(lua_State *L) {

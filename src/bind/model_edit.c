@@ -128,7 +128,7 @@ static const Node *read_position(lua_State *L, int index, const Model *draft, Gr
 }
 
 static int draft_add_node(lua_State *L) {
-    Model *draft = check_draft(L, 1);
+    Model *draft = check_draft_to_add(L, 1);
     luaL_checktype(L, 2, LUA_TTABLE);
     Node spec = {.domain = NAME("")};
     const Node *near = read_position(L, 2, draft, &spec.graph, &spec.place);
@@ -185,14 +185,14 @@ static int draft_remove_node(lua_State *L) {
 }
 
 static int draft_add_value(lua_State *L) {
-    Model *draft = check_draft(L, 1);
+    Model *draft = check_draft_to_add(L, 1);
     GraphId graph = optional_graph(L, 3, draft);
     push_value(L, 1, edit_add_value(draft, graph, fresh_value_name(draft, luaL_checkstring(L, 2))));
     return 1;
 }
 
 static int draft_add_constant(lua_State *L) {
-    Model *draft = check_draft(L, 1);
+    Model *draft = check_draft_to_add(L, 1);
     GraphId graph = optional_graph(L, 4, draft);
     push_value(L, 1, edit_add_constant(draft, graph, luaL_checkstring(L, 3), check_weight(L, 2)));
     return 1;

@@ -168,6 +168,38 @@ static void read_landmark(Reader *reader, void *item) {
     landmark->height = (uint32_t)field_integer(reader->L, -1, "height", HEIGHT_UNBOUNDED);
 }
 
+static void read_operand(Reader *reader, void *item) {
+    Operand *operand = item;
+    *operand = (Operand){read_index(reader, "slot"), read_index(reader, "node"), read_flag(reader, "many")};
+    operand->is_number = lua_getfield(reader->L, -1, "number") != LUA_TNIL;
+    operand->number = lua_tonumber(reader->L, -1);
+    lua_pop(reader->L, 1);
+}
+
+static void read_stamp_attr(Reader *reader, void *item) {
+    StampAttr *given = item;
+    *given = (StampAttr){{read_name(reader, "name")}, read_index(reader, "slot")};
+    lua_getfield(reader->L, -1, "value");
+    if (!given->slot) given->attr = check_attr(reader->L, -1, NULL, given->attr.name, ATTR_UNDEFINED);
+    lua_pop(reader->L, 1);
+}
+
+static void read_stamp_node(Reader *reader, void *item) {
+    StampNode *node = item;
+    read_op_name(reader, &node->name);
+    node->rest = read_index(reader, "rest");
+    READ_SPAN(reader, "inputs", node->inputs, read_operand);
+    READ_SPAN(reader, "attrs", node->attrs, read_stamp_attr);
+}
+
+static void read_stamp(Reader *reader, Stamp *stamp) {
+    if (!optional_field(reader->L, -1, "stamp")) return;
+    READ_SPAN(reader, "nodes", stamp->nodes, read_stamp_node);
+    READ_SPAN(reader, "results", stamp->results, read_operand);
+    stamp->opset = field_integer(reader->L, -1, "opset", 0);
+    lua_pop(reader->L, 1);
+}
+
 static void free_pattern(void *pattern) {
     arena_free(&((Pattern *)pattern)->arena);
 }
@@ -186,6 +218,7 @@ const Pattern *push_pattern(lua_State *L, int index) {
     READ_SPAN(&reader, "root_ops", pattern->root_ops, read_op_name);
     READ_SPAN(&reader, "landmarks", pattern->landmarks, read_landmark);
     luaL_argcheck(L, pattern->roots.count, index, "not a lowered pattern");
+    read_stamp(&reader, &pattern->stamp);
     pattern->region_count = read_index(&reader, "region_count");
     pattern->is_rule = read_flag(&reader, "is_rule");
     pattern->exclusive = read_flag(&reader, "exclusive");

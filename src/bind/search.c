@@ -1,13 +1,15 @@
 /* govsh.core.search: the matches of a set of patterns, one at a time, and the edits that act on them. */
 #include "bind/pattern.h"
 #include "rewrite/apply.h"
+#include "rewrite/stamp.h"
 
 /* Its user value lists the model, the probes, and what owns each pattern. */
 typedef struct {
     Worklist list;
     Application application;
     lua_State *L; /* during `next` */
-    bool busy, offered, applying;
+    ModelHandle *handle;
+    bool stamps, busy, offered, applying;
 } Search;
 
 enum { KEPT_MODEL = 1, KEPT_PROBES };
@@ -20,6 +22,12 @@ static Search *check_search(lua_State *L) {
     Search *search = check_handle(L, SELF, &search_class);
     if (search->busy || !search->list.matcher.model) luaL_error(L, "this search is running or has ended");
     return search;
+}
+
+static void end_application(Search *search) {
+    if (search->applying && search->handle->savepoint == &search->application.savepoint)
+        search->handle->savepoint = NULL;
+    search->applying = false;
 }
 
 static int push_kept(lua_State *L, int which) {
@@ -122,6 +130,8 @@ static int search_start(lua_State *L) {
     Search *search = new_handle(L, &search_class, sizeof *search);
     search->list.matcher = (Matcher){model_retain(model), accept_match, is_in_class, search};
     search->application.draft = (Model *)model;
+    search->handle = lua_touserdata(L, 1);
+    search->stamps = field_boolean(L, 3, "stamps");
     lua_newtable(L);
     for (int kept = KEPT_MODEL; kept <= KEPT_PROBES; kept++) lua_pushvalue(L, kept), list_append(L);
     for (lua_Integer i = 1; i <= (lua_Integer)lua_rawlen(L, 2); i++) {
@@ -150,6 +160,24 @@ static void push_miss(lua_State *L, const Worklist *list) {
     if (miss->term) field_set_integer(L, "at", miss->term->at);
 }
 
+/* Deals with the match at once if it can, and then pushes nil and, if it was applied, the root's label. */
+static bool push_stamped(lua_State *L, Search *search) {
+    const Model *draft = check_draft(L, MODEL);
+    const Node *root = model_node(draft, match_root(&search->list.matcher));
+    const Value *result = model_value(draft, node_output(root, 0));
+    Name label = name_size(root->name) || !result ? root->name : result->name;
+    lua_rawgeti(L, PROBES, (lua_Integer)search->list.current + 1);
+    lua_getfield(L, -1, "label");
+    Name rule = check_name(L, -1);
+    lua_pop(L, 2);
+    StampOutcome outcome = application_stamp(&search->application, &search->list, rule);
+    if (outcome == STAMP_UNFIT) return false;
+    search->offered = false;
+    lua_pushnil(L);
+    push_name(L, outcome == STAMP_NO_CHANGE ? NULL : label ? label : NAME(""));
+    return true;
+}
+
 static int search_next(lua_State *L) {
     Search *search = check_search(L);
     const Matcher *matcher = &search->list.matcher;
@@ -158,16 +186,18 @@ static int search_next(lua_State *L) {
     push_kept(L, KEPT_PROBES);
     lua_pushnil(L);
     bool matched = false;
+    end_application(search);
     search->L = L;
     search->busy = true;
     bool found = worklist_next(&search->list, &matched);
-    search->busy = search->applying = false;
+    search->busy = false;
     search->offered = found && matched;
     lua_settop(L, RESULT);
     if (matcher->error.kind) return matcher->error.kind == ERROR_SYSTEM ? lua_error(L) : bind_raise(L, &matcher->error);
     if (!found) return 0;
     lua_pushinteger(L, (lua_Integer)search->list.current + 1);
     if (!matched) return lua_pushnil(L), push_miss(L, &search->list), 3;
+    if (search->stamps && matcher->pattern->stamp.results.count && push_stamped(L, search)) return 3;
     if (lua_isnil(L, RESULT))
         push_match(L, MODEL, matcher);
     else
@@ -199,10 +229,11 @@ static int search_begin(lua_State *L) {
     luaL_argcheck(L, search->offered, SELF, "there is no match to apply");
     EACH_IN(id, search->list.matcher.nodes)
     luaL_argcheck(L, model_node(draft, *id), SELF, "the model has changed since the match");
-    application_begin(&search->application, &search->list, rule, true);
+    application_begin(&search->application, &search->list, rule);
     search->offered = false;
     search->applying = true;
     ModelHandle *handle = lua_touserdata(L, model);
+    handle->savepoint = &search->application.savepoint;
     handle->marked_node = search->application.mark.last_node;
     handle->marked_value = search->application.mark.last_value;
     return 0;
@@ -228,7 +259,7 @@ static int search_commit(lua_State *L) {
     Search *search = check_search(L);
     luaL_argcheck(L, search->applying, SELF, "no application has begun");
     const ValueId *replacements = lua_isnoneornil(L, 2) ? NULL : check_replacements(L, 2, &search->list.matcher);
-    search->applying = false;
+    end_application(search);
     Name refusal = application_commit(&search->application, &search->list, replacements);
     lua_pushboolean(L, !refusal);
     push_name(L, refusal);
@@ -237,8 +268,8 @@ static int search_commit(lua_State *L) {
 
 static int search_undo(lua_State *L) {
     Search *search = check_search(L);
-    search->applying = false;
-    application_undo(&search->application);
+    if (search->applying) application_undo(&search->application);
+    end_application(search);
     return 0;
 }
 
@@ -250,11 +281,18 @@ static int search_retract(lua_State *L) {
 static int search_close(lua_State *L) {
     Search *search = check_handle(L, SELF, &search_class);
     if (search->busy) return 0;
+    end_application(search);
     application_free(&search->application);
     model_release(search->list.matcher.model);
     worklist_free(&search->list);
     *search = (Search){0};
     return 0;
+}
+
+static int search_name_near(lua_State *L) {
+    const Model *model = ((const PartHandle *)check_handle(L, 1, &node_class))->model;
+    lua_pushstring(L, name_near(model, check_node(L, 1, model), luaL_checkstring(L, 2)).text);
+    return 1;
 }
 
 static const HandleClass program_class = {"pattern"};
@@ -271,7 +309,8 @@ static const HandleClass search_class = {
 };
 
 int open_search(lua_State *L) {
-    static const luaL_Reg functions[] = {{"compile", search_compile}, {"start", search_start}, {0}};
+    static const luaL_Reg functions[] = {
+        {"compile", search_compile}, {"start", search_start}, {"name_near", search_name_near}, {0}};
     luaL_newlib(L, functions);
     field_set_integer(L, "steps", SEARCH_STEPS);
     field_set_integer(L, "steps_per_root", SEARCH_STEPS_PER_ROOT);

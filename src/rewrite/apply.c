@@ -1,6 +1,7 @@
 #include "rewrite/apply.h"
 
 #include "ir/changes.h"
+#include "rewrite/stamp.h"
 
 static bool has_key(const Property *properties, size_t count, Name key) {
     for (size_t i = 0; i < count; i++)
@@ -29,10 +30,10 @@ static void forget(Application *application) {
     application->savepoint = NULL;
 }
 
-void application_begin(Application *application, Worklist *list, Name rule, bool undoable) {
+void application_begin(Application *application, Worklist *list, Name rule) {
     const Ids *nodes = &list->matcher.nodes;
     forget(application);
-    if (undoable) application->savepoint = model_fork(application->draft);
+    application->earlier_origin = application->draft->origin;
     worklist_before_edit(list);
     /* Where they disagree, the last node has the say. */
     for (size_t i = nodes->count; i-- > 0;)
@@ -66,18 +67,27 @@ static void pass_on_heritage(Application *application, GraphId graph) {
 }
 
 static bool has_changed(const Application *application) {
+    if (!application->savepoint) return false; /* nothing uses what it has added */
     Changes changes = model_changes(application->savepoint, application->draft);
     bool changed = !changes_are_empty(&changes);
     changes_free(&changes);
     return changed;
 }
 
+static bool replace_results(Application *application, const Ids *results, const ValueId *replacements) {
+    bool differs = false;
+    for (size_t i = 0; i < results->count; i++)
+        differs |= results->items[i] && replacements[i] && replacements[i] != results->items[i];
+    return differs &&
+           edit_replace_all(application->draft, results->items, replacements, results->count, application->mark);
+}
+
 Name application_commit(Application *application, Worklist *list, const ValueId *replacements) {
     const Matcher *matcher = &list->matcher;
     Model *draft = application->draft;
-    bool changed = replacements ? edit_replace_all(draft, matcher->results.items, replacements, matcher->results.count,
-                                                   application->mark)
-                                : has_changed(application);
+    if (matcher->caveats.count && !application->savepoint) application->savepoint = model_fork(draft);
+    bool changed =
+        replacements ? replace_results(application, &matcher->results, replacements) : has_changed(application);
     Name refusal = changed ? NULL : NAME("the rule would change nothing");
     EACH_IN(caveat, matcher->caveats)
     if (!model_node(draft, caveat->node)) refusal = caveat->reason;
@@ -88,13 +98,28 @@ Name application_commit(Application *application, Worklist *list, const ValueId 
     return NULL;
 }
 
+StampOutcome application_stamp(Application *application, Worklist *list, Name rule) {
+    application_begin(application, list, rule);
+    if (stamp_build(application->draft, &list->matcher, &application->results))
+        return application_commit(application, list, application->results.items) ? STAMP_NO_CHANGE : STAMP_APPLIED;
+    application_undo(application);
+    return STAMP_UNFIT;
+}
+
 void application_undo(Application *application) {
-    if (application->savepoint) model_restore(application->draft, application->savepoint);
+    Model *draft = application->draft;
+    if (application->savepoint) model_restore(draft, application->savepoint);
+    for (NodeId id = draft->lineage->last_node; id > application->mark.last_node; id--)
+        if (model_node(draft, id)) edit_remove_node(draft, id);
+    for (ValueId id = draft->lineage->last_value; id > application->mark.last_value; id--)
+        if (model_value(draft, id)) edit_remove_value(draft, id);
+    draft->origin = application->earlier_origin;
     forget(application);
 }
 
 void application_free(Application *application) {
     forget(application);
+    vec_free(&application->results);
     vec_free(&application->annotations);
     vec_free(&application->metadata);
 }

@@ -5,16 +5,25 @@
 
 typedef struct {
     Model *draft;
-    Model *savepoint; /* NULL where nothing will be undone */
+    /* A fork costs more than a small rewrite, so there is none while the rule has only added nodes and values. Whoever
+     * edits otherwise sets this first. */
+    Model *savepoint;
+    const Origin *earlier_origin;
+    Ids results;
     EditMark mark;
     VEC(Attr) annotations; /* of the matched nodes, for the new ones */
     VEC(Property) metadata;
 } Application;
 
 /* What is made from here on names the rule and the matched nodes. */
-void application_begin(Application *application, Worklist *list, Name rule, bool undoable);
+void application_begin(Application *application, Worklist *list, Name rule);
 /* Takes one replacement for each result, 0 to keep it; or NULL if the rule has edited the draft itself. Gives NULL, or
  * the reason why it was undone instead. */
 Name application_commit(Application *application, Worklist *list, const ValueId *replacements);
+
+typedef enum { STAMP_APPLIED, STAMP_NO_CHANGE, STAMP_UNFIT } StampOutcome;
+
+/* Begins and commits in one, with the pattern's stamp. If that is unfit, the match is left for the builder. */
+StampOutcome application_stamp(Application *application, Worklist *list, Name rule);
 void application_undo(Application *application);
 void application_free(Application *application);

@@ -177,7 +177,7 @@ bool match_repeated(Matcher *matcher, const Term *term, Values values, const Goa
 /* ---- Roots ---- */
 
 static bool try_root(Matcher *matcher, const Root *root, const Node *node, const Goal *next) {
-    if (node_set_has(&matcher->claimed, node->id)) return false;
+    if (!root->definition->term->beside && node_set_has(&matcher->claimed, node->id)) return false;
     for (size_t i = 0; i < matcher->roots.count; i++)
         if (matcher->roots.items[i] == node->id) return false;
     Checkpoint start = checkpoint(matcher);

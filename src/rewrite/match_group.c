@@ -25,7 +25,8 @@ bool match_unordered(Matcher *matcher, const Goal *goal) {
         backtrack(matcher, start);
     }
     rest.values = values;
-    return (term->optional || !values.count) && match_value(matcher, term, 0, &rest);
+    if (term->optional) return match_value(matcher, term, 0, &rest);
+    return !values.count && MISS(matcher, term, "no input is left for %s", term->text);
 }
 
 /* The node that computes the value, if that is another step of the same sum or product. */

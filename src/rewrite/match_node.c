@@ -85,6 +85,13 @@ static bool may_leave_out(const Matcher *matcher, const Term *term, const Node *
     return true;
 }
 
+/* Whether a port past the node's last is an absent one, and not one that a repeated input merely does not reach. */
+static bool has_room_for(const Matcher *matcher, const Node *node, uint32_t port) {
+    const OpSchema *schema = schema_of(matcher, node);
+    const SchemaPort *declared = schema ? schema_input(schema, port) : NULL;
+    return schema && (!declared || declared->arity == PORT_OPTIONAL);
+}
+
 static bool match_inputs(Matcher *matcher, const Goal *goal) {
     if (!goal->terms.count) {
         if (goal->values.count && !may_leave_out(matcher, goal->term, goal->node, goal->index))
@@ -93,6 +100,9 @@ static bool match_inputs(Matcher *matcher, const Goal *goal) {
         return proceed(matcher, goal->next);
     }
     const Term *term = goal->terms.items[0];
+    if (!goal->values.count && !term->many && !may_be_absent(term) && !has_room_for(matcher, goal->node, goal->index))
+        return MISS(matcher, goal->term, "%s has only %u input%s", node_text(matcher->model, goal->node).text,
+                    goal->node->input_count, goal->node->input_count == 1 ? "" : "s");
     bool is_literal = (term->kind == TERM_NUMBER || term->kind == TERM_LIST) && !term->many;
     Name attr = is_literal && !goal->values.count ? attr_for_port(schema_of(matcher, goal->node), goal->index) : NULL;
     if (!attr || (term->optional && !node_attr(goal->node, attr))) return match_next_port(matcher, goal);

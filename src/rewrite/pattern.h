@@ -118,6 +118,34 @@ typedef struct {
     uint32_t height;
 } Landmark;
 
+/* On a right side: a variable, the result of an earlier node (from 1), or a number. */
+typedef struct {
+    Slot slot;
+    uint32_t node;
+    bool many, is_number;
+    double number;
+} Operand;
+
+/* With a slot, `attr` gives only the name. */
+typedef struct {
+    Attr attr;
+    Slot slot;
+} StampAttr;
+
+typedef struct {
+    OpName name;
+    SPAN(Operand) inputs;
+    SPAN(StampAttr) attrs;
+    Slot rest;
+} StampNode;
+
+/* A right side that is plain enough for rewrite/stamp.h; otherwise it has no results. */
+typedef struct {
+    SPAN(StampNode) nodes;
+    SPAN(Operand) results;
+    int64_t opset;
+} Stamp;
+
 enum { HEIGHT_UNBOUNDED = 1 << 30, MAX_FACTORS = 16 };
 
 typedef struct {
@@ -129,5 +157,6 @@ typedef struct {
     uint32_t region_count;
     bool is_rule; /* so it may drop nothing silently, and its replacement may make no cycle */
     bool exclusive;
+    Stamp stamp;
     Arena arena;
 } Pattern;

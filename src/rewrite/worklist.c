@@ -70,21 +70,26 @@ static void start_from(Worklist *list, const Landmark *landmark) {
     vec_free(&front);
 }
 
-static void use_landmarks(Worklist *list) {
-    Map counts = {0};
-    EACH_IN(id, list->sweep)++ *map_slot(&counts, (uintptr_t)op_of(list, *id));
-    const Landmark *rarest = NULL;
+static void rule_out_hopeless(Worklist *list) {
     EACH_IN(candidate, list->candidates) {
         candidate->hopeless = false;
-        EACH_IN(landmark, candidate->pattern->landmarks) {
-            size_t count = count_of(&counts, landmark->ops);
-            candidate->hopeless |= count == 0;
-            if (landmark->height < HEIGHT_UNBOUNDED && (!rarest || count < count_of(&counts, rarest->ops)))
-                rarest = landmark;
-        }
+        EACH_IN(landmark, candidate->pattern->landmarks)
+        candidate->hopeless |= count_of(&list->op_counts, landmark->ops) == 0;
     }
-    map_free(&counts);
-    if (list->read_only && list->candidates.count == 1 && rarest && rarest->height) start_from(list, rarest);
+}
+
+static void use_landmarks(Worklist *list) {
+    Map *counts = &list->op_counts;
+    map_free(counts);
+    EACH_IN(id, list->sweep)++ *map_slot(counts, (uintptr_t)op_of(list, *id));
+    rule_out_hopeless(list);
+    if (!list->read_only || list->candidates.count != 1) return;
+    const Landmark *rarest = NULL;
+    EACH_IN(landmark, list->candidates.items[0].pattern->landmarks)
+    if (landmark->height < HEIGHT_UNBOUNDED &&
+        (!rarest || count_of(counts, landmark->ops) < count_of(counts, rarest->ops)))
+        rarest = landmark;
+    if (rarest && rarest->height) start_from(list, rarest);
 }
 
 static bool begin_sweep(Worklist *list) {
@@ -120,11 +125,13 @@ static bool take_root(Worklist *list) {
 }
 
 static void claim(Matcher *matcher) {
-    EACH_IN(id, matcher->roots) node_set_add(&matcher->claimed, *id);
+    const Definition *first = matcher->pattern->roots.items[0].definition;
+    node_set_add(&matcher->claimed, matcher->roots.items[0]);
+    EACH_IN(result, matcher->results)
+    if (*result && matcher->pattern->roots.count > 1)
+        node_set_add(&matcher->claimed, model_value(matcher->model, *result)->producer);
     EACH_IN(visit, matcher->visits)
-    if (visit->term == matcher->pattern->roots.items[0].definition->term && visit->term->kind == TERM_REGION &&
-        matcher->pattern->roots.items[0].definition->by_position)
-        node_set_add(&matcher->claimed, visit->node->id);
+    if (first->by_position && visit->term == first->term) node_set_add(&matcher->claimed, visit->node->id);
 }
 
 static bool try_candidate(Worklist *list, Candidate *candidate) {
@@ -176,7 +183,9 @@ void worklist_before_edit(Worklist *list) {
 }
 
 static void queue(Worklist *list, NodeId node) {
-    if (model_node(list->matcher.model, node) && node_set_add(&list->waiting, node)) vec_push(&list->urgent, node);
+    if (!model_node(list->matcher.model, node)) return;
+    if (node_set_add(&list->waiting, node)) vec_push(&list->urgent, node);
+    if (++*map_slot(&list->op_counts, (uintptr_t)op_of(list, node)) == 1) rule_out_hopeless(list);
 }
 
 void worklist_after_edit(Worklist *list, EditMark mark) {
@@ -213,6 +222,7 @@ void worklist_free(Worklist *list) {
         free(choices);
     }
     map_free(&list->choices);
+    map_free(&list->op_counts);
     node_set_free(&list->within);
     node_set_free(&list->waiting);
     vec_free(&list->sweep);

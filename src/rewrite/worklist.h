@@ -13,7 +13,7 @@ typedef struct {
     double seconds; /* includes what the caller did with its matches */
     int64_t steps_saved;
     NodeId exhausted_at; /* where it ran out of steps, after which it is not tried again */
-    bool hopeless;       /* the model lacked one of its operators when this sweep began */
+    bool hopeless;       /* the model lacks one of its operators */
     NodeSet grown;       /* parts of the regions that it has been tried on in this sweep */
 } Candidate;
 
@@ -36,7 +36,8 @@ typedef struct {
     NodeId edited_root;
     NodeId last_original;
     NodeSet waiting;
-    Map choices; /* by operator, the Ids of the candidates that can be rooted there */
+    Map choices;   /* by operator, the Ids of the candidates that can be rooted there */
+    Map op_counts; /* no fewer than there are */
     double clock;
 } Worklist;
 

@@ -161,7 +161,7 @@ repeat it with limit=1.]],
         help = [[
 Each name is a rule, a pass or a family, as `passes` lists them. They run in the order given: a pass once, and rules
 that follow each other together, until none of them matches. With several, each is a version inside the step.]],
-        example = "pass fold dead_code",
+        example = "pass fold dead",
         changes = true,
         args = { { name = "name", type = "pass", many = true, help = "A rule, a pass or a family." } },
         options = {

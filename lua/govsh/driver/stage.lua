@@ -30,6 +30,7 @@ end
 ---What a rule's function returned, as a list of replacements; or true; or nil and why not.
 local function read_answer(b, m, first, ...)
     if first == true then return true end
+    if select("#", ...) == 0 and kind_of(first) == "value" then return { first } end
     local rest = { ... }
     if first == nil or first == false and (#rest == 0 or type(rest[1]) == "string") then
         return nil, rest[1] or "the rule's `to` returns nothing"
@@ -81,7 +82,7 @@ function stage.apply(found, probe, m, b)
     if entry.opset and b.opset < entry.opset then
         return false, ("the rule needs opset %d, but the model has %d"):format(entry.opset, b.opset), entry.opset
     end
-    found:begin(rule.label(entry))
+    found:begin(probe.label)
     local ok, applied, reason = pcall(replace, found, probe, m, b)
     if ok then return applied, reason end
     found:undo()
@@ -97,9 +98,10 @@ local function newest_opset(draft)
 end
 
 local function list_probes(run, rules)
-    local probes, opset = {}, newest_opset(run.draft)
+    local probes, listed, opset = {}, {}, newest_opset(run.draft)
     for _, entry in ipairs(rules) do
-        if run.options.hints or (entry.opset or 0) <= opset then
+        if not listed[entry] and (run.options.hints or (entry.opset or 0) <= opset) then
+            listed[entry] = true
             local ok, problem = pcall(rule.check, entry, run.draft)
             if not ok then stage.blame(entry, nil, problem) end
             local own = rule.probes(entry)
@@ -122,13 +124,23 @@ end
 local function note_costs(run, found, probes, hits)
     for index, cost in ipairs(found:costs()) do
         local entry = probes[index].rule
-        tally.add(run, entry, hits[entry] or 0, cost.seconds)
-        hits[entry] = nil
+        local is_first = index == 1 or probes[index - 1].rule ~= entry
+        tally.add(run, entry, is_first and hits[entry] or 0, cost.seconds)
         if cost.exhausted_at then tally.exhausted(run, entry, cost.exhausted_at) end
     end
 end
 
 ---@alias Applier fun(found: Search, probe: RuleProbe, m: Match, b: Builder): boolean, string?, integer?
+
+---@return string? place Where it was applied, if it was.
+local function offer(run, found, probe, m, b, apply)
+    local entry, root, choose = probe.rule, m.root, run.options.choose
+    if tally.is_left_out(run, entry, root) or choose and not choose(m, entry) then return nil end
+    local place = root.label
+    local applied, _, opset = apply(found, probe, m, b)
+    if opset then tally.newer(run, entry, root, opset) end
+    return applied and place or nil
+end
 
 ---@param run DriverRun
 ---@param rules Rule[]
@@ -138,26 +150,24 @@ function stage.run(run, rules, apply)
     local options, probes, b = run.options, list_probes(run, rules), builder.new(run.draft)
     local hits, recent = {}, {}
     if #probes == 0 then return hits end
-    local found <close> = search.start(run.draft, probes, options)
+    local found <close> = search.start(run.draft, probes, {
+        once = options.once, backward = options.backward, within = options.within,
+        stamps = not (apply or options.choose or run.report.left_out[1]),
+    })
     while run.applied ~= options.limit do
-        local index, m = found:next()
-        if not m then break end
-        local entry, root = probes[index].rule, m.root
-        local place, applied, opset, _ = root.label, false, nil, nil
-        if not tally.is_left_out(run, entry, root) and (not options.choose or options.choose(m, entry)) then
-            applied, _, opset = (apply or stage.apply)(found, probes[index], m, b)
-        end
-        if opset then tally.newer(run, entry, root, opset) end
-        if applied then
-            run.applied, hits[entry], recent[run.applied % RECENT] = run.applied + 1, (hits[entry] or 0) + 1, entry
-            if run.step then run.step:note_application(rule.label(entry), place) end
+        local index, m, place = found:next()
+        if not index then break end
+        local probe = probes[index]
+        if m then place = offer(run, found, probe, m, b, apply or stage.apply) end
+        if place then
+            run.applied = run.applied + 1
+            hits[probe.rule], recent[run.applied % RECENT] = (hits[probe.rule] or 0) + 1, probe.rule
+            if run.step then run.step:note_application(probe.label, place) end
             if run.applied > run.budget then refuse_endless(run, recent) end
             if run.applied % 256 == 0 then message.progress("%s", format.plural(run.applied, "rewrite")) end
         end
     end
-    local counted = {}
-    for entry, count in pairs(hits) do counted[entry] = count end
-    note_costs(run, found, probes, counted)
+    note_costs(run, found, probes, hits)
     return hits
 end
 

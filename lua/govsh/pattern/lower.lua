@@ -2,6 +2,7 @@
 -- flat sums and products, and a way from each root to the next.
 
 local fault = require "govsh.pattern.fault"
+local stamp = require "govsh.pattern.stamp"
 local walk = require("govsh.pattern").walk
 
 local MAX_FACTORS = 16
@@ -140,28 +141,29 @@ local function explore(state, start, visit)
     go(start, 0, true)
 end
 
----The value variables that a definition binds, each with how far upstream it is at most.
+---The value variables that a definition binds; and of those that it surely binds, how far upstream they are at most.
 local function reach_of(state, definition)
-    local heights, sure_of = {}, {}
+    local all, heights = {}, {}
     explore(state, definition.term, function(term, height, sure)
         if not term.slot or term.slot == 0 then return end
-        local cost = (height or REGION_HEIGHT) + (term.const and 0.5 or 0)
-        if sure and not term.optional then sure_of[term.slot] = math.min(sure_of[term.slot] or cost, cost) end
-        heights[term.slot] = true
+        all[term.slot], height = true, height or REGION_HEIGHT
+        if sure and not term.optional then heights[term.slot] = math.min(heights[term.slot] or height, height) end
     end)
-    for _, name in ipairs(definition.names) do heights[name.slot] = true end
-    heights[0] = nil
-    return heights, sure_of
+    for _, name in ipairs(definition.names) do all[name.slot] = name.slot > 0 or nil end
+    return all, heights
 end
 
+---The nearest shared value, but a list, which may be empty, or a value that may be absent only if there is no other.
 local function link_for(state, definition, bound)
     if bound[definition.names[1].slot] then return { definition = definition.index, link = 0, height = 1 } end
-    local _, sure = reach_of(state, definition)
-    local best
-    for slot = 1, #state.variables do
-        if bound[slot] and sure[slot] and (not best or sure[slot] < sure[best]) then best = slot end
+    local _, heights = reach_of(state, definition)
+    local best, least
+    for slot = 1, #state.variables - 1 do
+        local is_doubtful = bound[slot] == "perhaps" or state.variables[slot + 1].kind == "values"
+        local cost = bound[slot] and heights[slot] and heights[slot] + (is_doubtful and 1000 or 0)
+        if cost and (not best or cost < least) then best, least = slot, cost end
     end
-    return best and { definition = definition.index, link = best, height = math.max(1, math.floor(sure[best])) }
+    return best and { definition = definition.index, link = best, height = math.max(1, heights[best]) }
 end
 
 local function order_roots(state, pending)
@@ -175,7 +177,10 @@ local function order_roots(state, pending)
         if not root then
             fault.raise(state.text, pending[1].term.at, "this shares no value with the rest of the pattern")
         end
-        for slot in pairs((reach_of(state, table.remove(pending, taken)))) do bound[slot] = true end
+        local definition = table.remove(pending, taken)
+        local all, heights = reach_of(state, definition)
+        for _, name in ipairs(definition.names) do heights[name.slot] = not name.optional and 0 or nil end
+        for slot in pairs(all) do bound[slot] = heights[slot] and "surely" or bound[slot] or "perhaps" end
         roots[#roots + 1] = root
     end
     return roots
@@ -249,7 +254,7 @@ local function list_landmarks(state, roots)
 end
 
 ---@param from Pattern
----@param rule {to?: Pattern|function, exclusive?: boolean, classes?: table} Without `to` it only matches.
+---@param rule {to?: Pattern|function, exclusive?: boolean, classes?: table, opset?: integer} Without `to` it only matches.
 ---@return table lowered For govsh.core.search.compile.
 return function(from, rule)
     local state = { text = from.text, variables = { { kind = "value" } }, slots = {}, definitions = {}, is_name = {},
@@ -267,10 +272,12 @@ return function(from, rule)
     local results = {}
     for index, term in ipairs(from.results) do results[index] = lower_result(state, term) end
     local roots = order_roots(state, root_definitions(state, results))
-    settle_fates(state, rule.to, results)
+    local to = rule.to
+    settle_fates(state, to, results)
     return {
         definitions = state.definitions, variables = state.variables, results = results, roots = roots,
         root_ops = root_ops(state, state.definitions[roots[1].definition].term), region_count = state.region_count,
-        landmarks = list_landmarks(state, roots), is_rule = rule.to ~= nil, exclusive = rule.exclusive,
+        landmarks = list_landmarks(state, roots), is_rule = to ~= nil, exclusive = rule.exclusive,
+        stamp = type(to) == "table" and stamp(from, to, state.slots, rule.opset) or nil,
     }
 end
