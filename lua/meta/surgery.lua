@@ -4,7 +4,8 @@
 ---@class govsh.core.surgery
 local surgery = {}
 
----Replaces sizes in all inputs, outputs and value_info, through subgraphs and functions.
+---Replaces sizes in all inputs, outputs and value_info. In subgraphs and functions, what would become a number
+---becomes unknown.
 ---@param draft Model
 ---@param sizes table<string, Size> By a name, or by an expression that is a whole dimension.
 function surgery.substitute_sizes(draft, sizes) end

@@ -10,6 +10,8 @@ typedef struct {
 typedef struct {
     Substitution *items;
     size_t count;
+    /* Exporters reuse names inside subgraphs for other sizes. As a name that is harmless, and as a number a fault. */
+    bool doubted;
 } Substitutions;
 
 static Size substitute_whole(void *context, Size size) {
@@ -26,6 +28,8 @@ static const Type *substituted(const Type *type, Substitutions *list) {
     for (int axis = 0; axis < type->rank; axis++) {
         Size size = type->dims[axis], whole = substitute_whole(list, size);
         result.dims[axis] = whole != size ? whole : size_map_leaves(size, substitute_whole, list);
+        if (list->doubted && result.dims[axis] != size && size_is_const(result.dims[axis]))
+            result.dims[axis] = SIZE_UNKNOWN;
     }
     return type_intern(&result);
 }
@@ -61,12 +65,14 @@ static int substitute_sizes(lua_State *L) {
     Substitutions list = check_substitutions(L, 2);
     EACH_GRAPH (id, draft) {
         const Graph *graph = model_graph(draft, id);
+        list.doubted = id != draft->main;
         substitute_in_ports(draft, id, graph->inputs.items, graph->inputs.count, &list, edit_set_inputs);
         graph = model_graph(draft, id);
         substitute_in_ports(draft, id, graph->outputs.items, graph->outputs.count, &list, edit_set_outputs);
     }
     EACH_VALUE (id, draft) {
         const Value *value = model_value(draft, id);
+        list.doubted = value->graph != draft->main;
         const Type *type = substituted(value->info_type, &list);
         if (type != value->info_type) edit_set_info(draft, id, type, value->info_notes);
     }

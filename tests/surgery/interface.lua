@@ -107,6 +107,15 @@ tap.test("an output that was declared at one size follows a pin to another", fun
     tap.same({ look.ports "outputs", look.model():value("a").declared }, { "y:float[3]" })
 end)
 
+tap.test("a name that a subgraph misuses does not become a wrong number", function()
+    tap.open [[g (float[N] x, int64 n) => (float[2] y) <float[2] start = {1, 2}> {
+        y = Loop<body = b (int64 i, bool c, float[N] h) => (bool d, float[N] k) { d = Identity(c)  k = Neg(h) }>
+            (n, , start) }]]
+    look.typed "dim N=5"
+    tap.contains(text(), "float[?] h")
+    tap.same(look.result { x = 0, n = 1 }, { -1, -2 })
+end)
+
 tap.test("bad sizes are refused", function()
     tap.open "g (float[batch,K] x) => (float[batch,rows] y) <float[2,1] w = {1, 2}> { [product] y = MatMul(x, w) }"
     tap.equal(look.refused("dim K=3", 'MatMul "product"').status, 1)

@@ -217,11 +217,25 @@ local function append(draft, other, options)
     return { links = described, inputs = surgery.names(draft.inputs), outputs = surgery.names(draft.outputs) }
 end
 
+---The earlier version has nothing to compare the new part with, so the verdict says how far it reaches.
+---@param before Model
+---@param after Model
+---@param options StepOptions
+---@return Verdict
+local function check(before, after, options)
+    local verdict = require("govsh.guard").check(before, after, options)
+    if verdict.verdict == "identical" or verdict.verdict == "same" then
+        verdict.summary = verdict.summary .. " up to the join"
+    end
+    return verdict
+end
+
 ---@param what string|Version|Model
 ---@param options table
 ---@return StepReport
 function join.run(what, options)
     local other = history.resolve(what)
+    options.check = check
     return surgery.step(options, { ports = true }, function(draft) return append(draft, other, options) end)
 end
 
