@@ -5,6 +5,7 @@
 ---@field removed integer Nodes.
 ---@field added integer
 ---@field changed integer Paired, but with other attributes, inputs or outputs.
+---@field hunks integer
 ---@field groups integer Of hunks that are alike.
 ---@field operators_removed table<string, integer>
 ---@field operators_added table<string, integer>

@@ -190,6 +190,7 @@ static int comparison_summary(lua_State *L) {
     set_integer(L, "removed", found->changes.removed.count);
     set_integer(L, "added", found->changes.added.count);
     set_integer(L, "changed", found->changes.changed.count);
+    set_integer(L, "hunks", comparison->hunks.hunks.count);
     set_integer(L, "groups", comparison->hunks.groups.count);
     set_operators(L, "operators_removed", comparison, SIDE_BEFORE);
     set_operators(L, "operators_added", comparison, SIDE_AFTER);

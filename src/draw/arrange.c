@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "draw/sheet.h"
 
-/* The width over the height that a flow aims at: a screen, or half a page. */
-static const double GOOD_ASPECT = 1.5;
+/* The width over the height that a flow aims at: a wide screen, less the headings. */
+static const double GOOD_ASPECT = 2;
 
 typedef struct {
     double left, top, width, height;
@@ -49,7 +49,8 @@ static void measure_flow(Box *box) {
     double whole = column_from(box, 0, INFINITY).height, best_limit = whole, best_side = INFINITY;
     for (int i = TRIES; i > 0; i--) {
         measure_columns(box, whole * i / TRIES);
-        double side = fmax(box->width / GOOD_ASPECT, box->height);
+        /* The area keeps a last, nearly empty column from coming free. */
+        double side = fmax(box->width / GOOD_ASPECT, box->height) + sqrt(box->width * box->height);
         if (side >= best_side) continue;
         best_side = side;
         best_limit = box->column_height;
@@ -119,7 +120,7 @@ static void copy_part(Twin part, pointf shift) {
 
 static void place(Box *box, Area area);
 
-/* Columns share what width is to spare, and a box that is alone in its column takes the whole height. */
+/* Columns share what width is to spare, and in a row or a flow the last box of each takes the height that is left. */
 static void place_columns(Box *box, Area inside, double spare) {
     double gap = number_attribute(box->frame, "gap"), left = inside.left;
     size_t columns = 0;
@@ -130,7 +131,8 @@ static void place_columns(Box *box, Area inside, double spare) {
         Area area = {left, inside.top, column.width + spare / (double)columns, 0};
         for (; first < column.end; first++) {
             Box *child = box->children.items[first];
-            area.height = box->kind == BOX_ROW ? inside.height : child->height;
+            bool stretches = box->kind != BOX_COLUMN && first + 1 == column.end;
+            area.height = stretches ? area.top - (inside.top - inside.height) : child->height;
             place(child, area);
             area.top -= area.height + gap;
         }

@@ -29,8 +29,7 @@ static bool same_name(Name a, Name b) {
     return a == b || (!name_size(a) && !name_size(b));
 }
 
-/* A node reads the same if its input was swapped for an equal constant. */
-static bool reads_same(const ModelPair *pair, ValueId before, ValueId after) {
+bool reads_same(const ModelPair *pair, ValueId before, ValueId after) {
     if (!before || !after) return before == after;
     if (partner_value(pair, SIDE_BEFORE, before) == after) return true;
     const Weight *a = value_weight(pair->models[SIDE_BEFORE], before),

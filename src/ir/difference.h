@@ -14,6 +14,8 @@ typedef struct {
 NodeId partner_node(const ModelPair *pair, Side side, NodeId node);
 ValueId partner_value(const ModelPair *pair, Side side, ValueId value);
 GraphId partner_graph(const ModelPair *pair, Side side, GraphId graph);
+/* Whether an input, which may be absent, is the same on both sides, or was swapped for an equal constant. */
+bool reads_same(const ModelPair *pair, ValueId before, ValueId after);
 /* `a` is the earlier model's; `b` may be NULL. Subgraphs need only be partners. */
 bool attrs_correspond(const ModelPair *pair, const Attr *a, const Attr *b);
 

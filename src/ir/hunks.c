@@ -1,12 +1,10 @@
-/* A hunk ends at the values that both models have. So two rewrites that touch stay two hunks, and all that went into
- * computing one value, before and after, is one. */
+/* A hunk ends at the values that both models have. So two rewrites that touch stay two hunks, and all that served only
+ * to compute one such value, before and after, is one. What several hunks shared, such as a mask, is a hunk of its own.
+ */
 #include "ir/hunks.h"
 
 #include "base/interrupt.h"
 #include "ir/fingerprint.h"
-
-/* A value with more uses, such as a mask that every layer reads, would tie the whole model into one hunk. */
-enum { MOST_JOINING_USES = 4 };
 
 typedef struct {
     const ModelPair *pair;
@@ -65,36 +63,70 @@ static void join(Sorter *sorter, uint32_t a, uint32_t b) {
     sorter->leader.items[MAX(a, b)] = MIN(a, b);
 }
 
-static void join_neighbours(Sorter *sorter, uint32_t entry, Side side, const Node *node) {
-    const Model *model = sorter->pair->models[side], *other = sorter->pair->models[!side];
-    for (uint32_t port = 0; port < node->input_count; port++) {
-        const Value *value = model_value(model, node->inputs[port]);
-        if (value && !partner_value(sorter->pair, side, value->id) && value_use_count(value) <= MOST_JOINING_USES)
-            join(sorter, entry, entry_at(sorter, side, value->producer));
-    }
-    for (uint32_t port = 0; port < node->output_count; port++) {
-        const Value *twin = model_value(other, partner_value(sorter->pair, side, node->outputs[port]));
-        if (twin) join(sorter, entry, entry_at(sorter, !side, twin->producer));
-    }
-    if (!partner_graph(sorter->pair, side, node->graph)) {
-        const Graph *graph = model_graph(model, node->graph);
-        join(sorter, entry, entry_at(sorter, side, graph->owner));
-    }
+static const Node *node_of(const Sorter *sorter, uint32_t entry, Side side) {
+    return model_node(sorter->pair->models[side], node_on(sorter, &sorter->found.entries.items[entry - 1], side));
 }
 
-static void join_entries(Sorter *sorter) {
-    for (uint32_t entry = 1; entry <= sorter->found.entries.count && !interrupted(); entry++) {
-        for (Side side = SIDE_BEFORE; side <= SIDE_AFTER; side++) {
-            NodeId node = node_on(sorter, &sorter->found.entries.items[entry - 1], side);
-            if (node) join_neighbours(sorter, entry, side, model_node(sorter->pair->models[side], node));
+/* With whatever gives its outputs on the other side, and with the owner of a subgraph that only one side has. */
+static void join_counterparts(Sorter *sorter, uint32_t entry, Side side, const Node *node) {
+    const ModelPair *pair = sorter->pair;
+    for (uint32_t port = 0; port < node->output_count; port++) {
+        const Value *twin = model_value(pair->models[!side], partner_value(pair, side, node->outputs[port]));
+        if (twin) join(sorter, entry, entry_at(sorter, !side, twin->producer));
+    }
+    if (!partner_graph(pair, side, node->graph))
+        join(sorter, entry, entry_at(sorter, side, model_graph(pair->models[side], node->graph)->owner));
+}
+
+/* The entry that gives an input which the other side lacks, or 0. */
+static uint32_t inner_giver(const Sorter *sorter, Side side, ValueId input) {
+    if (!input || partner_value(sorter->pair, side, input)) return 0;
+    return entry_at(sorter, side, model_value(sorter->pair->models[side], input)->producer);
+}
+
+static void join_sole_reader(Sorter *sorter, uint32_t entry, Side side, const Node *node) {
+    uint32_t sole = 0;
+    for (uint32_t port = 0; port < node->output_count; port++) {
+        if (!inner_giver(sorter, side, node->outputs[port])) continue;
+        EACH_USE (use, sorter->pair->models[side], node->outputs[port]) {
+            uint32_t reader = leader_of(sorter, entry_at(sorter, side, use.node));
+            if (reader && sole && reader != sole) return;
+            sole = reader ? reader : sole;
         }
     }
+    join(sorter, entry, sole);
+}
+
+/* Readers are settled before what they read. */
+static void join_side(Sorter *sorter, Side side) {
+    uint32_t count = (uint32_t)sorter->found.entries.count, *unsettled_readers = NEW_ARRAY(uint32_t, (size_t)count + 1);
+    Ids ready = {0};
+    for (uint32_t entry = 1; entry <= count; entry++) {
+        const Node *node = node_of(sorter, entry, side);
+        if (node) join_counterparts(sorter, entry, side, node);
+        for (uint32_t port = 0; node && port < node->input_count; port++)
+            unsettled_readers[inner_giver(sorter, side, node->inputs[port])]++;
+    }
+    for (uint32_t entry = 1; entry <= count; entry++)
+        if (!unsettled_readers[entry] && node_of(sorter, entry, side)) vec_push(&ready, entry);
+    while (ready.count && !interrupted()) {
+        uint32_t entry = vec_pop(&ready);
+        const Node *node = node_of(sorter, entry, side);
+        join_sole_reader(sorter, entry, side, node);
+        for (uint32_t port = 0; port < node->input_count; port++) {
+            uint32_t giver = inner_giver(sorter, side, node->inputs[port]);
+            if (giver && !--unsettled_readers[giver]) vec_push(&ready, giver);
+        }
+    }
+    vec_free(&ready);
+    free(unsettled_readers);
 }
 
 /* ---- Likeness. Sums, because the order of entries and attributes says nothing. ---- */
 
 typedef struct {
     uint64_t loose, exact;
+    uint64_t constants; /* Constant nodes are shared too freely to count, unless the hunk has nothing else */
     bool touches_nodes;
 } Likeness;
 
@@ -103,7 +135,7 @@ static uint64_t hash_wiring(Sorter *sorter, uint32_t entry, Side side, const Nod
     uint64_t hash = 0;
     for (uint32_t port = 0; port < node->input_count; port++) {
         const Value *value = model_value(model, node->inputs[port]);
-        uint32_t giver = value ? entry_at(sorter, side, value->producer) : 0;
+        uint32_t giver = value && !value_is_constant(model, value->id) ? entry_at(sorter, side, value->producer) : 0;
         if (giver && leader_of(sorter, giver) == leader_of(sorter, entry))
             hash += hash_combine(port, fingerprint_operator(model_node(model, value->producer)));
     }
@@ -121,6 +153,30 @@ static uint64_t hash_changed_attrs(const ModelPair *pair, Side side, const Node 
     return hash;
 }
 
+/* One number, or a few integers, is a setting like an attribute, and no trained weight. */
+static uint64_t hash_setting(const Model *model, ValueId value) {
+    const Weight *weight = stored_weight(model, value);
+    bool is_setting = weight && weight_count(weight) <= (dtype_is_integer(weight->type->dtype) ? MAX_RANK : 1);
+    return is_setting ? weight_hash(weight) : 0;
+}
+
+static uint64_t hash_changed_inputs(const ModelPair *pair, const Node *before, const Node *after) {
+    uint64_t hash = 0;
+    for (size_t port = 0; port < MAX(before->input_count, after->input_count); port++) {
+        ValueId old = node_input(before, port), now = node_input(after, port);
+        uint64_t was = hash_setting(pair->models[SIDE_BEFORE], old), is = hash_setting(pair->models[SIDE_AFTER], now);
+        if (was != is || !reads_same(pair, old, now)) hash += hash_combine(hash_combine(port, was), is);
+    }
+    return hash;
+}
+
+static uint64_t hash_details(const Model *model, const Node *node) {
+    uint64_t hash = fingerprint_node(model, node, WEIGHTS_BY_TYPE);
+    for (uint32_t port = 0; port < node->input_count; port++)
+        hash = hash_combine(hash, hash_setting(model, node->inputs[port]));
+    return node_is(node, "Constant") ? hash_combine(hash, hash_setting(model, node_output(node, 0))) : hash;
+}
+
 static void add_likeness(Sorter *sorter, uint32_t position, Likeness *likeness) {
     const HunkEntry *entry = &sorter->found.entries.items[position - 1];
     const ModelPair *pair = sorter->pair;
@@ -132,9 +188,10 @@ static void add_likeness(Sorter *sorter, uint32_t position, Likeness *likeness) 
         uint64_t hash = hash_combine(fingerprint_operator(node), entry->mark * 2U + side);
         hash = hash_combine(hash, hash_wiring(sorter, position, side, node));
         if (twin) hash = hash_combine(hash, hash_changed_attrs(pair, side, node, twin));
+        if (twin && side == SIDE_AFTER) hash = hash_combine(hash, hash_changed_inputs(pair, twin, node));
         if (side == SIDE_AFTER && node->origin && !pair->pairing) hash = hash_pointer(hash, node->origin->rule);
-        likeness->loose += hash;
-        likeness->exact += hash_combine(hash, fingerprint_node(pair->models[side], node, WEIGHTS_BY_TYPE));
+        *(!twin && node_is(node, "Constant") ? &likeness->constants : &likeness->loose) += hash;
+        likeness->exact += hash_combine(hash, hash_details(pair->models[side], node));
     }
 }
 
@@ -170,7 +227,7 @@ static void list_groups(Sorter *sorter) {
         Likeness likeness = {0};
         for (uint32_t at = found->hunks.items[hunk - 1].first_entry; at; at = found->entries.items[at - 1].next)
             add_likeness(sorter, at, &likeness);
-        uint64_t *slot = map_slot(&group_of, likeness.loose | 1);
+        uint64_t *slot = map_slot(&group_of, (likeness.loose ? likeness.loose : likeness.constants) | 1);
         if (!*slot) {
             vec_push(&found->groups, (HunkGroup){hunk, .exact = true, .only_weights = !likeness.touches_nodes});
             *slot = found->groups.count;
@@ -190,7 +247,8 @@ Hunks hunks_of(const ModelPair *pair, const Difference *difference) {
     Sorter sorter = {pair};
     vec_push(&sorter.leader, 0);
     add_entries(&sorter, &difference->changes);
-    join_entries(&sorter);
+    join_side(&sorter, SIDE_AFTER);
+    join_side(&sorter, SIDE_BEFORE);
     list_hunks(&sorter);
     list_groups(&sorter);
     map_free(&sorter.entry_of[SIDE_BEFORE]);

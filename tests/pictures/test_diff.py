@@ -9,8 +9,9 @@ import random
 from pathlib import Path
 
 import numpy as np
-import onnx
 import tap
+
+import onnx
 from onnx import numpy_helper
 
 ROUNDS = int(os.environ.get("GOVSH_ROUNDS", "2"))

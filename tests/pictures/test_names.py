@@ -4,8 +4,9 @@ import re
 import subprocess
 import xml.etree.ElementTree as ET
 
-import onnx
 import tap
+
+import onnx
 from onnx import TensorProto, helper
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -6,8 +6,9 @@ import select
 import shutil
 import subprocess
 
-import onnx
 import tap
+
+import onnx
 
 SCRIPT_TAG = '</title></svg><script>window.ran = 1</script><img src=x onerror="window.ran = 2">'
 STEPS = """
@@ -70,7 +71,9 @@ class Browser:
     def value(self, expression):
         """Of an expression, once the events so far have been handled."""
         settled = f"new Promise(done => requestAnimationFrame(() => setTimeout(done))).then(() => {expression})"
-        return self.call("Runtime.evaluate", expression=settled, awaitPromise=True, returnByValue=True)["result"]["value"]
+        return self.call("Runtime.evaluate", expression=settled, awaitPromise=True, returnByValue=True)["result"][
+            "value"
+        ]
 
     def mouse(self, kind, x, y, **more):
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **more)

@@ -13,7 +13,7 @@ its count. In a hunk, `./` stands for the scope in its heading, and small consta
 
 Versions are compared through their history, and each hunk names its rule. Files are paired by structure, so other
 names or another order of nodes are reported as just that. `diff` says nothing about results; `verify` does.]],
-        example = "diff resnet.onnx",
+        example = "rewrite 'x / ~1.4142 => x * 0.70710678'\ndiff",
         args = {
             { name = "a", type = "version", optional = true, help = "The earlier model; by default the version before." },
             { name = "b", type = "version", optional = true, help = "The later model; by default the current version." },

@@ -12,7 +12,8 @@ return {
 Each step has its picture, its diff, its rule hits and its verdict; the first version and the last have a picture of the
 whole model too. Pictures can be panned, zoomed and searched, also for nodes that are folded. The file needs no network
 and holds no weights but the smallest constants, so it can be sent to anyone.]],
-        example = "report bert.html",
+        example = "optimize\nreport resnet.html",
+        example_model = "resnet.onnx",
         args = { { name = "file", type = "file", help = "Where to write the page; it ends in .html." } },
         options = {
             { name = "title", type = "string", help = "The heading; by default the name of the model's file." },

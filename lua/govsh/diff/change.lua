@@ -2,7 +2,9 @@
 
 local core = require "govsh.core.diff"
 local errors = require "govsh.errors"
+local format = require "govsh.format"
 local history = require "govsh.history"
+local operator_kind = require("govsh.core.picture").operator_kind
 local words = require "govsh.picture.words"
 
 ---@class ChangeSide
@@ -15,6 +17,7 @@ local words = require "govsh.picture.words"
 ---@field after ChangeSide
 ---@field comparison ModelComparison
 ---@field summary DifferenceSummary
+---@field package entries table<string, table>
 ---@field package moments? Moment[]
 local Change = {}
 Change.__index = Change
@@ -22,7 +25,10 @@ Change.__index = Change
 local change = {}
 
 -- Of weights and of renames, so many are listed unless all are asked for.
-change.MOST_LISTED = 20
+local MOST_LISTED = 20
+
+-- How much a node of each class says about the rule that made or removed it.
+local IMPORTANCE = { linear = 4, layout = 0.25, shape = 0.25 }
 
 ---@param what string|Version|Model
 ---@return ChangeSide
@@ -41,13 +47,15 @@ function change.between(first, second, all)
         or errors.raise "nothing has been changed yet; to compare with a file, name it: diff OTHER.onnx"
     local before, after = change.side(first), change.side(second or history.version())
     local comparison = core.compare(before.model, after.model)
-    local summary = comparison:summary(all and math.maxinteger or change.MOST_LISTED)
-    return setmetatable({ before = before, after = after, comparison = comparison, summary = summary }, Change)
+    local summary = comparison:summary(all and math.maxinteger or MOST_LISTED)
+    local fields = { before = before, after = after, comparison = comparison, summary = summary, entries = {} }
+    return setmetatable(fields, Change)
 end
 
 ---@class Moment A model on the way from one version to another.
 ---@field model Model
----@field cause string What led to it.
+---@field rule? string What led to it, if that was one rule.
+---@field label string The step or the pass.
 
 ---@param version Version
 ---@param moments Moment[]
@@ -55,12 +63,14 @@ local function add_moments(version, moments)
     for _, pass in ipairs(version.passes) do
         add_moments(pass, moments)
     end
-    local cause
+    local rule
     for _, application in ipairs(#version.passes == 0 and version.applications or {}) do
-        cause = (not cause or cause == application.rule) and application.rule or version.label
-        if application.model then moments[#moments + 1], cause = { model = application.model, cause = cause }, nil end
+        rule = (rule == nil or rule == application.rule) and application.rule
+        if application.model then
+            moments[#moments + 1], rule = { model = application.model, rule = rule, label = version.label }, nil
+        end
     end
-    moments[#moments + 1] = { model = version.model, cause = cause or version.label }
+    moments[#moments + 1] = { model = version.model, rule = rule, label = version.label }
 end
 
 ---@param first? Version
@@ -79,34 +89,47 @@ end
 
 ---A node that is gone carries no provenance, so the history is searched for the moment when it went.
 ---@param node Node
----@return string? cause
-function Change:remover_of(node)
+---@return Moment?
+function Change:removal_of(node)
     self.moments = self.moments or moments_between(self.before.version, self.after.version)
     local low, high = 1, #self.moments
     while low < high do
         local middle = (low + high) // 2
         if self.moments[middle].model:node(node.id) then low = middle + 1 else high = middle end
     end
-    return self.moments[low] and self.moments[low].cause
+    return self.moments[low]
 end
 
----The rules that made a hunk, those that left something behind first.
+---@param rule string
+---@return {help?: string, run?: function} entry Empty for what is not in the rulebook.
+function Change:entry_of(rule)
+    self.entries[rule] = self.entries[rule] or require("govsh.rulebook").get(rule) or {}
+    return self.entries[rule]
+end
+
+---The rules that made a hunk, the most telling first: rules before clean-up passes, and then by their share of the nodes.
 ---@param hunk Hunk
 ---@return string[]
 function Change:rules_of(hunk)
-    local rules, seen = {}, {}
-    local function add(rule)
-        if rule and not seen[rule] then rules[#rules + 1], seen[rule] = rule, true end
+    local shares = {}
+    local function add(rule, node)
+        if rule then shares[rule] = (shares[rule] or 0) + (IMPORTANCE[operator_kind(node.domain, node.op)] or 1) end
     end
-    if self.summary.by_structure then return rules end
+    if self.summary.by_structure then return {} end
     for _, nodes in ipairs { hunk.added, hunk.changed } do
         for _, node in ipairs(nodes) do
-            add(node.origin and node.origin.rule)
+            add(node.origin and node.origin.rule, node)
         end
     end
     for _, node in ipairs(hunk.removed) do
-        add(self:remover_of(node))
+        local moment = self:removal_of(node)
+        add(moment and (moment.rule or not next(shares) and moment.label), node)
     end
+    local rules = format.keys(shares)
+    table.sort(rules, function(a, b)
+        if not self:entry_of(a).run ~= not self:entry_of(b).run then return not self:entry_of(a).run end
+        return shares[a] > shares[b] or shares[a] == shares[b] and a < b
+    end)
     return rules
 end
 

@@ -48,29 +48,35 @@ function hunks.summary(hunk)
 end
 
 ---@param hunk Hunk
----@return boolean dull It is one Constant node that came or went.
+---@return boolean
 function hunks.only_constants(hunk)
-    local node = hunk.removed[1] or hunk.added[1]
-    return hunk.removed.count + hunk.added.count == 1 and #hunk.changed + #hunk.reweighted == 0 and node.op == "Constant"
+    for _, nodes in ipairs { hunk.removed, hunk.added, hunk.changed, hunk.reweighted } do
+        for _, node in ipairs(nodes) do
+            if node.op ~= "Constant" then return false end
+        end
+    end
+    return true
 end
 
 ---@class HunkWriter
----@field scope string Names in it are written as "./NAME".
+---@field scope string Names in it are written as "./NAME", and those near it as "../NAME".
 ---@field lines {mark: string, text: string, node?: string}[]
----@field inlined table<Value, true> Constants whose elements stand in the line that reads them.
 local Writer = {}
 Writer.__index = Writer
 
 function Writer:name(value)
-    local name = value and value.name or '""'
-    return #self.scope > 0 and name:sub(1, #self.scope) == self.scope and "./" .. name:sub(#self.scope + 1) or name
+    local name, scope = value and value.name or '""', self.scope
+    for _, short in ipairs { "./", "../", "../../" } do
+        if #scope > #short and name:sub(1, #scope) == scope then return short .. name:sub(#scope + 1) end
+        scope = scope:match "^(.*/)[^/]*/$" or ""
+    end
+    return name
 end
 
 function Writer:operand(value)
     local tensor = value and not value.is_input and words.stored(value)
     if not tensor then return self:name(value) end
     local text, written_out = words.tensor(tensor, true)
-    self.inlined[value] = written_out or nil
     return written_out and text or self:name(value) .. ":" .. text
 end
 
@@ -97,15 +103,20 @@ function Writer:add(mark, text, node)
     self.lines[#self.lines + 1] = { mark = mark, text = text, node = node and node.label }
 end
 
+---@param node Node
+---@return boolean
+local function is_written_where_read(node)
+    local output = node.op == "Constant" and node.outputs[1]
+    local tensor = output and output.use_count > 0 and not output.is_output and words.stored(output)
+    return tensor and select(2, words.tensor(tensor, true)) or false
+end
+
 ---@param mark string
 ---@param nodes {count: integer, [integer]: Node}
-function Writer:add_nodes(mark, nodes)
-    local texts = {}
-    for index, node in ipairs(nodes) do
-        texts[index] = self:node(node)
-    end
-    for index, node in ipairs(nodes) do
-        if not (node.op == "Constant" and self.inlined[node.outputs[1]]) then self:add(mark, texts[index], node) end
+---@param with_constants boolean
+function Writer:add_nodes(mark, nodes, with_constants)
+    for _, node in ipairs(nodes) do
+        if with_constants or not is_written_where_read(node) then self:add(mark, self:node(node), node) end
     end
     if nodes.count > #nodes then self:add(mark, ("… and %s more"):format(format.count(nodes.count - #nodes))) end
 end
@@ -191,18 +202,17 @@ end
 function hunks.lines(change, hunk)
     local before, after = change:nodes_of(hunk)
     local scope = hunks.scope(table.move(after, 1, #after, #before + 1, before))
-    local writer = setmetatable({ scope = scope, lines = {}, inlined = {} }, Writer)
-    local above, shown = context(change, hunk, "inputs"), {}
+    local writer = setmetatable({ scope = scope, lines = {} }, Writer)
+    local above, shown, only_constants = context(change, hunk, "inputs"), {}, hunks.only_constants(hunk)
     for _, node in ipairs(above) do
         shown[node] = true
         writer:add("context", writer:node(node), node)
     end
-    writer.inlined = {}
-    writer:add_nodes("removed", hunk.removed)
+    writer:add_nodes("removed", hunk.removed, only_constants)
     for _, value in ipairs(hunks.folded_values(change, hunk)) do
         writer:add("added", ("%s = %s"):format(writer:name(value), words.tensor(value.weight, true)))
     end
-    writer:add_nodes("added", hunk.added)
+    writer:add_nodes("added", hunk.added, only_constants)
     for _, nodes in ipairs { hunk.changed, hunk.reweighted } do
         for _, node in ipairs(nodes) do
             writer:add_changed(change, node)

@@ -117,6 +117,9 @@ local function operand_lines(node, options)
                 text = name .. (written_out and " = " or " ") .. text
             end
             lines[#lines + 1] = changed and { text = text, mark = "changed" } or text
+        elseif value and options.ports and options.ports[port] then
+            local source = value.producer and value.producer.op or boxes.short_name(value.name)
+            lines[#lines + 1], last = { text = ("input %d from %s"):format(port, source), mark = "changed" }, {}
         end
     end
     return lines

@@ -1,5 +1,6 @@
 -- Chooses what to show of a graph or a set of nodes, within a budget of boxes, and makes the diagram.
 
+local arrows = require "govsh.picture.arrows"
 local boxes = require "govsh.picture.boxes"
 local core = require "govsh.core.picture"
 local format = require "govsh.format"
@@ -31,7 +32,7 @@ local fold = {}
 ---@field hidden table<integer, true> Items that are written inside the boxes that read them.
 ---@field box_of table<integer, Box> By item.
 ---@field diagram Diagram
----@field counts {folded: integer, repeats: integer, shape: integer, constant: integer}
+---@field counts {folded: integer, repeats: integer, shape: integer, constant: integer, arrows: integer}
 ---@field example? string The name of the largest folded box.
 ---@field example_size? integer
 ---@field context integer[] Items that are drawn as they are, outside all groups.
@@ -219,46 +220,6 @@ local function assign_copies(folding)
     end
 end
 
----The first state of a loop is drawn going into its body, which puts the body where it runs.
----@param node Node
----@param port_boxes table<Value, Box>
----@return table<integer, Box>? entrances By the id of the value that the loop reads.
-local function loop_entrances(node, port_boxes)
-    local body = (node.op == "Loop" or node.op == "Scan") and node.subgraphs[1]
-    if not body then return nil end
-    local entrances, inner, outer, seen = {}, body.inputs, node.inputs, {}
-    for port = node.op == "Loop" and 3 or 1, #inner == #outer and #inner or 0 do
-        local id = outer[port] and outer[port].id
-        if id then entrances[id], seen[id] = not seen[id] and port_boxes[inner[port]] or nil, true end
-    end
-    return entrances
-end
-
----@param folding Folding
-local function add_arrows(folding)
-    local outline, box_of, first_copy, joined = folding.outline, folding.box_of, folding.first_copy, {}
-    local repeat_of, port_boxes, NONE = folding.repeat_of, {}, {}
-    for _, box in ipairs(folding.diagram.boxes) do
-        if box.value and not box.is_sink then port_boxes[box.value] = box end
-    end
-    for item in ipairs(outline.role) do
-        local box = box_of[item]
-        if box and box.value and not box.is_sink then box = nil end
-        local entrances = box and box.node and not first_copy[item] and loop_entrances(box.node, port_boxes) or NONE
-        for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do
-            local giver = outline.read_item[read]
-            local from, to = box_of[giver], entrances[outline.read_value[read]] or box
-            -- What runs within or between the later copies is already told by the first and its count.
-            local is_told = first_copy[item] and repeat_of[item][giver]
-            if from and from ~= to and not is_told and not (joined[from] and joined[from][to]) then
-                joined[from] = joined[from] or {}
-                joined[from][to] = true
-                table.insert(folding.diagram.arrows, { from = from, to = to })
-            end
-        end
-    end
-end
-
 ---A node that is written into the boxes that read it is found by the first of them.
 ---@param folding Folding
 local function add_names(folding)
@@ -285,7 +246,7 @@ function fold.diagram(model, part, options)
     local folding = {
         model = model, outline = outline, options = options, paths = scopes.paths(model, outline, not options.plain),
         signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, box_of = {}, context = {},
-        diagram = { boxes = {}, arrows = {} }, counts = { folded = 0, repeats = 0, shape = 0, constant = 0 },
+        diagram = { boxes = {}, arrows = {} }, counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
     }
     choose_hidden(folding)
     local root, prefix = gather_members(folding), options.inside and options.inside .. "/" or ""
@@ -302,7 +263,7 @@ function fold.diagram(model, part, options)
     else
         ports.add(folding, type(part) == "userdata" and part --[[@as Graph]] or nil)
     end
-    add_arrows(folding)
+    arrows.add(folding)
     if options.names then add_names(folding) end
     return folding
 end

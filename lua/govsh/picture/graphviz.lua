@@ -64,7 +64,7 @@ end
 -- ---- Diagrams ----
 
 local FORMS = {
-    node = { shape = "box", style = "rounded,filled", margin = "0.11,0.05", width = 0.9, height = 0.32 },
+    node = { shape = "box", style = "rounded,filled", margin = "0.11,0.04", width = 0.9, height = 0.32 },
     folded = { shape = "box3d", style = "filled", margin = "0.15,0.08", width = 1.2, height = 0.4 },
     port = { shape = "box", style = "filled", margin = "0.1,0.04", width = 0.4, height = 0.3 },
     border = { shape = "box", style = "filled,dotted", margin = "0.1,0.04", width = 0.4, height = 0.3 },
@@ -154,26 +154,31 @@ end
 -- ---- The page ----
 
 ---@param heading? string
----@param caption? string
+---@param caption? string[]
 ---@param size number
 function Sheet:heading(heading, caption, size)
     local style = { size = size, color = self.theme.ink, bold = true, align = "left", width = PAGE_LINE_WIDTH }
     local rows = { heading and markup.cell(heading, style) }
-    style.size, style.color, style.bold = size * 0.72, self.theme.faint, false
-    rows[#rows + 1] = caption and markup.cell(caption, style)
+    style.size, style.color, style.bold = math.max(size * 0.7, look.sizes.detail), self.theme.faint, false
+    style.width = PAGE_LINE_WIDTH + 30
+    for _, line in ipairs(caption or {}) do
+        rows[#rows + 1] = markup.cell(line, style)
+    end
     if #rows > 0 then self:text(markup.table(rows, 'cellspacing="0" cellpadding="1"'), "left") end
 end
 
+---Rows of figures, which have more than two cells, are set in several columns.
 ---@param rows (string|Line)[][]
 function Sheet:rows(rows)
-    local lines = {}
+    local MOST_LINES, lines = 5, {}
+    local height = #rows[1] > 2 and math.ceil(#rows / math.ceil(#rows / MOST_LINES)) or #rows
     for i, row in ipairs(rows) do
-        local cells = {}
+        local cells, at = {}, (i - 1) % height + 1
         for column, line in ipairs(row) do
             local style = { size = look.sizes.detail + 1, color = self.theme.ink, align = column == 1 and "left" or "right" }
             cells[column] = markup.line(line, style, self.theme)
         end
-        lines[i] = table.concat(cells, '<td width="14"></td>')
+        lines[at] = (lines[at] and lines[at] .. '<td width="36"></td>' or "") .. table.concat(cells, '<td width="12"></td>')
     end
     self:text(markup.table(lines, 'cellspacing="0" cellpadding="1"'), "left")
 end
@@ -185,8 +190,9 @@ function Sheet:card(card)
     self:within("column", attributes, function()
         self:heading(card.heading, card.caption, look.sizes.heading)
         if card.rows and #card.rows > 0 then self:rows(card.rows) end
+        if not card.diagrams then return end
         self:within("row", { gap = 26 }, function()
-            for _, diagram in ipairs(card.diagrams or {}) do
+            for _, diagram in ipairs(card.diagrams) do
                 self:within("column", { gap = 6 }, function()
                     local style = { size = look.sizes.detail + 1, color = self.theme.faint, bold = true }
                     if diagram.heading then self:text(markup.table { markup.cell(diagram.heading, style) }) end
@@ -194,6 +200,17 @@ function Sheet:card(card)
                 end)
             end
         end)
+    end)
+end
+
+---@param arrangement "row"|"flow"
+---@param cards Card[]
+function Sheet:cards(arrangement, cards)
+    if #cards == 0 then return end
+    self:within(arrangement, { gap = 14 }, function()
+        for _, card in ipairs(cards) do
+            self:card(card)
+        end
     end)
 end
 
@@ -240,12 +257,9 @@ end
 
 ---@param scene Scene
 function Sheet:page(scene)
-    self:heading(scene.title, scene.subtitle, look.sizes.title)
-    self:within("flow", { gap = 14 }, function()
-        for _, card in ipairs(scene.cards) do
-            self:card(card)
-        end
-    end)
+    self:heading(scene.title, { scene.subtitle }, look.sizes.title)
+    self:cards("row", scene.tables or {})
+    self:cards("flow", scene.cards)
     self:within("column", { gap = 6 }, function()
         self:legend(scene)
         local rows, style = {}, { size = look.sizes.detail, color = self.theme.faint, align = "left" }

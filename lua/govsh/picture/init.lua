@@ -44,6 +44,7 @@ function picture.change_title(change)
     local file = picture.file_name(history.path())
     if before.version and after.version then
         local step = after.version.parent == before.version and ":  " .. after.version.label or ""
+        step = #step > look.line_width and step:match "^:  %S+" or step
         return ("%s  %s → %s%s"):format(file, before.name, after.name, step)
     end
     local function name(side)
@@ -53,11 +54,11 @@ function picture.change_title(change)
 end
 
 local function change_scene(options)
-    refuse_beside(options, "against", { "inside", "highlight", "match", "details" })
+    refuse_beside(options, "against", { "inside", "highlight", "match" })
     local change = require("govsh.diff.change").between(options.against, options.version)
     return require("govsh.picture.changes").scene(change, {
         title = options.title or picture.change_title(change), overlay = options.overlay, context = options.context,
-        boxes = options.boxes, nodes = nodes_of(change.after.model, options.of),
+        boxes = options.boxes, details = options.details, nodes = nodes_of(change.after.model, options.of),
     })
 end
 
@@ -87,6 +88,9 @@ function picture.scene(options)
     end
     if options.against and options.color and options.color ~= "error" then
         errors.raise("draw: against= goes with color=error, not with color=%s", options.color)
+    end
+    for _, name in ipairs { "overlay", "context" } do
+        if options[name] and not options.against then errors.raise("draw: %s= needs against=", name) end
     end
     return options.against and not options.color and change_scene(options) or model_scene(options)
 end

@@ -159,8 +159,9 @@ function markup.label(box, paint, theme)
     local mark, is_stub = look.marks[box.mark], box.form == "stub"
     local title = { size = is_stub and look.sizes.detail or look.sizes.box, color = paint.ink }
     title.bold = box.mark ~= "context" and box.form ~= "border"
-    local rows = { markup.cell((mark and mark.sign or "") .. box.title, title) }
-    if box.mix and next(box.mix) and not (box.heat or theme.marks[box.mark]) then rows[2] = mix_bar(box.mix, theme) end
+    -- Graphviz sets text a little high in its cell.
+    local rows = { '<td height="2"></td>', markup.cell((mark and mark.sign or "") .. box.title, title) }
+    if box.mix and next(box.mix) and not (box.heat or theme.marks[box.mark]) then rows[3] = mix_bar(box.mix, theme) end
     for _, line in ipairs(box.lines or {}) do
         rows[#rows + 1] = markup.line(line, { size = look.sizes.detail, color = paint.ink }, theme)
     end

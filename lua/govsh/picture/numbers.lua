@@ -1,5 +1,6 @@
 -- Colours the boxes of a picture by a number that is measured for each node.
 
+local errors = require "govsh.errors"
 local format = require "govsh.format"
 local history = require "govsh.history"
 
@@ -61,18 +62,19 @@ local function largest_elements(model, options)
     local _, failure = require("govsh.core.eval").values(model, run.feeds, run.targets,
         { seed = run.options.seed, observe = observe, partial = true, discard = true })
     if failure then require("govsh.message").warn("not all was evaluated: %s", failure.message) end
-    return amounts, first_bad and "★ gives the first NaN", first_bad
+    return amounts, first_bad and "of the outputs; the first NaN is at ★", first_bad
 end
 
 local function errors_against(model, options)
-    local other, name = history.resolve(options.against or "@0")
-    local amounts, culprit = {}, nil
-    for _, entry in ipairs(require("govsh.compare").errors(other, model, { inputs = options.inputs })) do
+    if options.inputs then errors.raise "draw: color=error takes no inputs=; give them with `input`" end
+    local against, amounts, culprit, most = options.against or "@0", {}, nil, VISIBLE_ERROR
+    for _, entry in ipairs(require("govsh.compare").errors(against, options.version or history.version())) do
         local node = entry.value.producer
-        if node then amounts[node.id] = math.max(amounts[node.id] or 0, entry.error == entry.error and entry.error or math.huge) end
-        culprit = culprit or entry.differs and node or nil
+        if node then amounts[node.id] = math.max(amounts[node.id] or 0, entry.error) end
+        if node and entry.made > most then culprit, most = model:node(node.id), entry.made end
     end
-    return amounts, ("against %s%s"):format(name:match "[^/]*$", culprit and "; it starts at ★" or ""), culprit
+    local name = type(against) == "string" and against:match "[^/]*$" or select(2, history.resolve(against))
+    return amounts, ("against %s%s"):format(name, culprit and "; it arises most at ★" or ""), culprit
 end
 
 local function magnitude(amount)
@@ -120,7 +122,7 @@ end
 
 ---@param name "time"|"memory"|"weights"|"range"|"error"
 ---@param model Model
----@param options {against?: any, inputs?: any}
+---@param options {against?: any, inputs?: any, version?: any}
 ---@return Numbers
 function numbers.measure(name, model, options)
     local figure, total = FIGURES[name], 0
@@ -149,7 +151,7 @@ function numbers.measure(name, model, options)
     end
     summary = figure.adds_up and figure.spell(total) .. " in all" or summary
     return {
-        summary = figure.title .. (summary and ": " .. summary or ""), paint = paint, distinction = distinction,
+        summary = figure.title .. (summary and " " .. summary or ""), paint = paint, distinction = distinction,
         highlighted = culprit and { culprit },
     }
 end

@@ -93,6 +93,7 @@ function opening.within_budget(folding, root)
             more = more + #divided[index] - 1
         end
         local fits = shown + more <= folding.options.boxes * (taken[1].is_marked and 1.5 or 1)
+        fits = fits and not (taken[1].group.kind == "shapes" and more >= folding.options.boxes / 2)
         for index, parts in ipairs((fits or taken[1].group == root) and divided or {}) do
             opened[taken[index].group], shown = parts, shown + #parts - 1
             for _, part in ipairs(parts) do

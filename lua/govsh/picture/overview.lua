@@ -39,18 +39,21 @@ end
 ---@param foldings Folding[]
 ---@return string[]
 function overview.notes(foldings)
-    local counts, example, notes = { folded = 0, repeats = 0, shape = 0, constant = 0 }, nil, {}
+    local counts, example, notes = {}, foldings[1].example, {}
     for _, folding in ipairs(foldings) do
         for key, count in pairs(folding.counts) do
-            counts[key] = counts[key] + count
+            counts[key] = (counts[key] or 0) + count
         end
     end
-    example = foldings[1].example
     if counts.repeats > 0 then notes[1] = "A block marked ×N is drawn once and stands for N copies, each with its own weights." end
     if counts.folded > 0 then
         notes[#notes + 1] = ("%s folded; open %sall with boxes=%d."):format(
             format.plural(counts.folded, "box is", "boxes are"),
             example and ("one with inside=%s, or "):format(quoting.quote(example)) or "", #foldings[1].outline.role)
+    end
+    if counts.arrows > 0 then
+        notes[#notes + 1] = ("%s between folded boxes left out, where a way through others remains."):format(
+            format.plural(counts.arrows, "arrow"))
     end
     local hidden = { counts.shape > 0 and format.count(counts.shape) .. " that compute shapes" or nil }
     hidden[#hidden + 1] = counts.constant > 0 and format.count(counts.constant) .. " that read only constants" or nil
@@ -86,7 +89,7 @@ local function subtitle(model, request)
     local parts = { format.plural(model.node_count, "node") }
     if request.nodes then parts[1] = format.count(#request.nodes) .. " of " .. parts[1] end
     if request.inside then parts[1] = "inside " .. request.inside end
-    parts[#parts + 1] = request.highlighted and format.count(#request.highlighted) .. " highlighted"
+    parts[#parts + 1] = request.highlighted and not request.numbers and format.count(#request.highlighted) .. " highlighted" or nil
     parts[#parts + 1] = model.opset and "opset " .. model.opset
     parts[#parts + 1] = request.numbers and request.numbers.summary
     return table.concat(parts, "  ·  ")

@@ -19,15 +19,24 @@ local KEYS = {
     function(_, index) return math.min(index, MOST_BOXES) end,
 }
 
+---Where values are not named, those that one node gives or reads are one box.
+local function far_end(entry, index, role)
+    local value = entry.value
+    if role == "source" then return value.producer or index end
+    return value.use_count == 1 and value.users[1] or index
+end
+
 ---@param entries PortEntry[]
+---@param role "source"|"sink"
+---@param brief? boolean
 ---@return PortEntry[][]
-local function share(entries)
+local function share(entries, role, brief)
     local sets
-    for _, key_of in ipairs(KEYS) do
+    for _, key_of in ipairs(brief and { far_end, table.unpack(KEYS) } or KEYS) do
         local found = {}
         sets = {}
         for index, entry in ipairs(entries) do
-            local key = #entries <= 3 and index or key_of(entry, index)
+            local key = #entries <= 3 and not brief and index or key_of(entry, index, role)
             if not found[key] then
                 found[key] = {}
                 sets[#sets + 1] = found[key]
@@ -92,7 +101,7 @@ end
 ---@param is_shown? fun(node: Node): boolean Absent for a whole graph.
 local function add_boxes(folding, entries, is_shown)
     for _, role in ipairs { "source", "sink" } do
-        for _, set in ipairs(share(entries[role])) do
+        for _, set in ipairs(share(entries[role], role, folding.options.brief)) do
             local values = {}
             for index, entry in ipairs(set) do
                 values[index] = entry.value

@@ -8,7 +8,7 @@ local repeats = {}
 ---@field period integer
 
 -- The comparisons allowed for each element, so that no sequence takes quadratic time.
-local EFFORT = 40
+local EFFORT = 20
 
 ---@param hash integer
 ---@param item integer

@@ -1,8 +1,10 @@
 -- The scene of a pattern, or of the two sides of a rule.
 
 local core = require "govsh.core.picture"
+local errors = require "govsh.errors"
 local history = require "govsh.history"
 local patterns = require "govsh.pattern"
+local rulebook = require "govsh.rulebook"
 local scenes = require "govsh.picture.scene"
 local words = require "govsh.picture.words"
 
@@ -93,8 +95,11 @@ end
 ---@param title? string
 ---@return Scene
 function rule.scene(what, title)
-    local entry = type(what) == "table" and what or what:find "^[%a_][%w_]*$" and require("govsh.rulebook").rule(what)
-        or { from = what }
+    local entry = type(what) == "table" and what or { from = what }
+    if type(what) == "string" and what:find "^[%a_][%w_]*$" then
+        entry = rulebook.get(what) or rulebook.refuse(what)
+    end
+    if not entry.from then errors.raise("%s is a pass written in Lua, and has no pattern to draw", entry.name) end
     local scene = { title = title or entry.name, subtitle = entry.help, cards = {}, notes = {} }
     for index, from in ipairs(type(entry.from) == "table" and entry.from or { entry.from }) do
         scene.cards[index] = card_of(entry, from)

@@ -3,13 +3,14 @@
 ---@class Scene
 ---@field title? string
 ---@field subtitle? string
+---@field tables? Card[] They stand in a row above the others.
 ---@field cards Card[]
 ---@field notes? string[] Small print.
 ---@field scale? {title: string, labels: string[]} What the heat colours mean, from least to most.
 
 ---@class Card Diagrams side by side, or a table.
 ---@field heading? string
----@field caption? string
+---@field caption? string[]
 ---@field framed? boolean
 ---@field diagrams? Diagram[]
 ---@field rows? (string|Line)[][]
