@@ -82,7 +82,7 @@ static bool outputs_feel(const Pursuit *pursuit, const Comparison *comparison) {
 
 static bool differs_alone(Examiner *examiner, const Pursuit *pursuit) {
     if (!pursuit->ends.count || !pursuit->inside->tasks[SIDE_BEFORE].model) return false;
-    Answer answer = examine(examiner, pursuit->ends.items, pursuit->ends.count, false);
+    Answer answer = examine(examiner, pursuit->ends.items, pursuit->ends.count, EXAMINE_AMENDS);
     bool differs = answer.verdict == VERDICT_DIFFERENT && answer.unconstrained && answer.witness.at.of[SIDE_AFTER] &&
                    answer.witness.judgement.gap.kind == GAP_NUMBERS;
     answer_free(&answer);

@@ -37,15 +37,20 @@ static bool explains(const Gap *noise, const Gap *gap, double factor) {
 
 static Outcome outcome_by_noise(const Bout *bout, size_t i) {
     Judgement *judgement = &bout->judgements[i];
-    const Gap *gap = &judgement->gap, *own = &bout->noises[SIDE_BEFORE][i];
+    const Run *runs = bout->contest->runs;
+    bool either = bout->contest->tolerance.either_first;
+    Side standard = either && runs[SIDE_AFTER].coarsest < runs[SIDE_BEFORE].coarsest ? SIDE_AFTER : SIDE_BEFORE;
+    const Gap *gap = &judgement->gap, *own = &bout->noises[standard][i];
     judgement->noise = *own;
     if (gap->kind == GAP_TYPE) return OUTCOME_DIFFERENT;
     if (bout->spoiled[i]) return OUTCOME_UNTOLD;
     if (!explains(own, gap, NOISE_FACTOR)) {
-        gap_cover(&judgement->noise, &bout->noises[SIDE_AFTER][i]);
+        gap_cover(&judgement->noise, &bout->noises[!standard][i]);
         if (!explains(&judgement->noise, gap, NOISE_FACTOR)) return OUTCOME_DIFFERENT;
         bool flipped = gap->kind == GAP_NUMBERS && gap->differing * 8 <= gap->count;
-        if (!flipped && !explains(own, gap, NOISIER_FACTOR)) return OUTCOME_NOISIER;
+        bool alike = either && runs[SIDE_AFTER].coarsest == runs[SIDE_BEFORE].coarsest &&
+                     gap_relative(&judgement->noise) <= DROWNED;
+        if (!flipped && !alike && !explains(own, gap, NOISIER_FACTOR)) return OUTCOME_NOISIER;
     }
     return gap_relative(&judgement->noise) > DROWNED ? OUTCOME_UNTOLD : OUTCOME_ROUNDING;
 }
@@ -57,7 +62,8 @@ static bool add_sample(Bout *bout, Side side, Run sample) {
         Judgement *judgement = &bout->judgements[i];
         if (judgement->outcome < OUTCOME_NOISIER) continue;
         Gap gap = {sample.error.kind == ERROR_INVALID ? GAP_SHAPE : GAP_NONE};
-        if (sample.results) gap = gap_between(bout->contest->runs[side].results[i], sample.results[i], true);
+        if (sample.results)
+            gap = gap_weighed_like(&judgement->gap, bout->contest->runs[side].results[i], sample.results[i]);
         gap_cover(&bout->noises[side][i], &gap);
         judgement->outcome = outcome_by_noise(bout, i);
         open |= judgement->outcome >= OUTCOME_NOISIER;

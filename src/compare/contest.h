@@ -11,7 +11,7 @@ typedef enum {
     OUTCOME_ROUNDING,
     OUTCOME_TOLERATED, /* beyond rounding, within what the user allows */
     OUTCOME_UNTOLD,    /* they differ, but overflow, an undefined result or sheer noise could be why */
-    OUTCOME_NOISIER,   /* within the second side's noise, which is far above the first's */
+    OUTCOME_NOISIER,   /* within one side's noise, which is far above what the original has */
     OUTCOME_DIFFERENT,
 } Outcome;
 
@@ -19,6 +19,8 @@ typedef struct {
     double rtol, atol; /* allows an error of atol + rtol * the tensor's largest magnitude */
     bool approximate;  /* allows any error but a NaN or an infinity */
     bool any_float;    /* the two sides' float types may differ */
+    /* Either side may be the original. So either's noise will do, unless it comes of a narrower type. */
+    bool either_first;
 } Tolerance;
 
 typedef struct {

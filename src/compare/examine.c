@@ -70,19 +70,20 @@ static bool types_differ(const Comparison *comparison, const Pair *pairs, size_t
     return false;
 }
 
-Answer examine(Examiner *examiner, const Pair *pairs, size_t count, bool every_arm) {
+Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
     if (are_proved(examiner, pairs, count)) return (Answer){VERDICT_IDENTICAL, .proved = 1};
     bool hopeless = types_differ(examiner->kinship.comparison, pairs, count);
     Answer answer = {VERDICT_UNDECIDED};
     size_t size = SIZE_MAX;
-    for (Reach reach = 0; reach < REACH_COUNT && answer.verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
+    Reach farthest = mode & EXAMINE_AMENDS ? REACH_PRODUCTS : REACH_BEYOND;
+    for (Reach reach = 0; reach <= farthest && answer.verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
         if (hopeless && answer.verdict == VERDICT_DIFFERENT) break;
         Region region = region_find(&examiner->kinship, pairs, count, reach);
         examiner->walked += region.size;
         if (region.size != size) {
             answer_free(&answer);
-            answer =
-                region.congruent ? (Answer){VERDICT_IDENTICAL, .proved = 1} : try_region(examiner, &region, every_arm);
+            answer = region.congruent ? (Answer){VERDICT_IDENTICAL, .proved = 1}
+                                      : try_region(examiner, &region, mode & EXAMINE_EVERY_ARM);
         }
         size = region.size;
         question_free(&region.question);

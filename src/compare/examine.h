@@ -13,8 +13,15 @@ typedef struct {
     size_t walked; /* nodes */
 } Examiner;
 
-/* An answer that was remembered has no witness and no reason. `every_arm` makes an If with an idle arm undecided. */
-Answer examine(Examiner *examiner, const Pair *pairs, size_t count, bool every_arm);
+typedef enum {
+    EXAMINE_EVERY_ARM = 1 << 0, /* an If with an idle arm makes it undecided */
+    /* Something is known to differ on the way, and is to be made up for. That must not rest on what a product happens
+     * to give, as it does in a saturated Softmax. */
+    EXAMINE_AMENDS = 1 << 1,
+} ExamineMode;
+
+/* An answer that was remembered has no witness and no reason. */
+Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode);
 /* So that the next answer is given in full. */
 void examiner_forget(Examiner *examiner);
 void examiner_free(Examiner *examiner);

@@ -91,8 +91,10 @@ static double draw_real(Filler *filler, DType dtype, double scale) {
 static void sprinkle_non_finite(Filler *filler, Tensor *tensor) {
     Random *random = &filler->random;
     bool alone = filler->question->leaves.count == 1;
-    if (!tensor->count || dtype_traits(tensor->dtype)->bits < 16 || (!alone && one_in(random, 4))) return;
-    for (int64_t left = between(random, 1, tensor->count > 4 ? 2 : 1); left > 0; left--) {
+    if (!tensor->count || dtype_traits(tensor->dtype)->bits < 16 || (!alone && one_in(random, 6))) return;
+    int64_t many = (int64_t)MIN(tensor->count, 64),
+            count = one_in(random, 2) ? many : between(random, 1, MIN(2, (many + 3) / 4));
+    for (; count > 0; count--) {
         double infinity = one_in(random, 2) ? INFINITY : -INFINITY;
         tensor_set_real(tensor, random_below(random, tensor->count), filler->style == STYLE_NAN ? NAN : infinity);
     }

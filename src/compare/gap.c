@@ -58,7 +58,9 @@ static void note_non_finite(Gap *gap, size_t at, double expected, double found) 
 }
 
 static void measure_floats(const Tensor *expected, const Tensor *found, DType coarser, Gap *gap) {
-    double least = underflow_level(coarser), typical = typical_magnitude(expected) + least;
+    double least = underflow_level(coarser);
+    if (gap->typical == 0) gap->typical = typical_magnitude(expected) + least;
+    double typical = gap->typical;
     gap->unit = MAX(gap->unit, rounding_unit(coarser));
     gap->largest = MAX(gap->largest, least);
     Block a = {expected}, b = {found};
@@ -132,11 +134,18 @@ static void measure(Datum a, Datum b, bool any_float, Gap *gap) {
             measure(a.list->items[i], b.list->items[i], any_float, gap);
 }
 
-Gap gap_between(Datum expected, Datum found, bool any_float) {
-    Gap gap = {0};
+static Gap completed(Gap gap, Datum expected, Datum found, bool any_float) {
     measure(expected, found, any_float, &gap);
     gap.mean /= (double)MAX(gap.count, 1);
     return gap;
+}
+
+Gap gap_between(Datum expected, Datum found, bool any_float) {
+    return completed((Gap){0}, expected, found, any_float);
+}
+
+Gap gap_weighed_like(const Gap *other, Datum expected, Datum found) {
+    return completed((Gap){.typical = other->typical}, expected, found, true);
 }
 
 double gap_relative(const Gap *gap) {

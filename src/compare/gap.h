@@ -18,6 +18,7 @@ typedef struct {
     GapKind kind;
     double absolute, worst, mean;
     double largest; /* finite magnitude in the first result */
+    double typical; /* the magnitude that `worst` and `mean` add to each element's */
     double unit;    /* relative rounding error of the coarser type; 0 where nothing rounds */
     size_t count, differing;
     size_t at; /* the flat index of the worst element, which is `expected` in the first and `found` in the second */
@@ -26,6 +27,8 @@ typedef struct {
 
 /* With `any_float`, two float types may differ. */
 Gap gap_between(Datum expected, Datum found, bool any_float);
+/* The same, weighed as another gap was, so that the two can be compared. */
+Gap gap_weighed_like(const Gap *other, Datum expected, Datum found);
 /* The largest error over the largest magnitude. Infinite where numbers cannot say it. */
 double gap_relative(const Gap *gap);
 /* Widens `noise` to cover `sample`. */

@@ -37,11 +37,13 @@ static bool is_undefined(const EvalStep *step) {
     return node_among(step->node, ordering) && census_of(step->inputs, step->node->input_count).nan;
 }
 
-static unsigned float_marks(const EvalStep *step, unsigned hazards, unsigned inherited, bool casts) {
+static bool underflows(const EvalStep *step, Census out) {
+    return out.zero && node_among(step->node, "Exp Sigmoid Softmax Softplus") &&
+           !datum_census(step->inputs[0]).infinite;
+}
+
+static unsigned float_marks(const EvalStep *step, Census out, unsigned hazards, unsigned inherited, bool casts) {
     const Node *node = step->node;
-    Census out = census_of(step->outputs, node->output_count);
-    if (out.zero && node_among(node, "Exp Sigmoid Softmax Softplus") && !datum_census(step->inputs[0]).infinite)
-        return UNDERFLOWED | JUST_UNDERFLOWED;
     if (inherited & JUST_UNDERFLOWED && node_among(node, "ArgMax ArgMin TopK Greater Less Equal Sign")) return SPOILED;
     if (!out.nan && !out.infinite) return 0;
     Census in = census_of(step->inputs, node->input_count);
@@ -67,7 +69,9 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
         marks |= lookout->nested;
     } else if (!(marks & SPOILED) && node->output_count) {
         if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step)) marks |= SPOILED;
-        marks |= float_marks(step, lookout->hazards, inherited, node_flags(model, node) & OP_CASTS);
+        Census out = census_of(step->outputs, node->output_count);
+        if (underflows(step, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
+        marks |= float_marks(step, out, lookout->hazards, inherited, node_flags(model, node) & OP_CASTS);
     }
     lookout->nested = step->depth ? lookout->nested | marks : 0;
     for (size_t i = 0; marks && i < node->output_count; i++)

@@ -242,10 +242,13 @@ static Judgement judge_stretch(const Inside *inside, const Match *match, const T
     Feeds feeds = {0};
     Task tasks[2] = {*own};
     Run runs[2] = {*run, {&reference, 1}};
+    Run first = {0};
     if (inside->tasks[SIDE_BEFORE].model) {
         tasks[SIDE_BEFORE] = stretch_task(inside, SIDE_BEFORE, &match->pair.of[SIDE_BEFORE], &feeds);
         tasks[SIDE_AFTER] = *own;
-        runs[SIDE_BEFORE] = (Run){&reference, 1}, runs[SIDE_AFTER] = *run;
+        first = run_declared(&tasks[SIDE_BEFORE]);
+        runs[SIDE_BEFORE] = first, runs[SIDE_AFTER] = *run;
+        runs[SIDE_BEFORE].results = &reference;
     }
     Contest contest = {tasks, runs, inside->tolerance};
     contest.tolerance.any_float = true;
@@ -253,6 +256,7 @@ static Judgement judge_stretch(const Inside *inside, const Match *match, const T
     contest_judge(&contest, &judgement);
     if (own->rounded_feeds && judgement.outcome == OUTCOME_NOISIER && judgement.gap.kind == GAP_NUMBERS)
         judgement.outcome = OUTCOME_ROUNDING;
+    run_free(&first);
     feeds_free(&feeds);
     return judgement;
 }

@@ -111,6 +111,8 @@ static void pair_streams(Question *question) {
     bool related = question->models[SIDE_BEFORE]->lineage == question->models[SIDE_AFTER]->lineage;
     if (!related && taken.count < after.count) map_free(&taken), map_free(streams);
     for (size_t i = 0, next = 0; i < after.count; i++) {
+        /* A region cannot tell whether a draw that it replaces is replaced in another too. */
+        if (related && question->local) map_put(streams, after.items[i], after.items[i]);
         if (map_has(streams, after.items[i])) continue;
         while (next < before.count && map_has(&taken, before.items[next])) next++;
         map_put(streams, after.items[i], next < before.count ? before.items[next++] : hash_mix(after.items[i]));

@@ -22,7 +22,7 @@ typedef enum {
     REACH_NEAR,     /* a few nodes */
     REACH_PRODUCTS, /* to products with weights and the like, whose results can be anything */
     REACH_BEYOND,   /* past one layer of those */
-    REACH_COUNT
+
 } Reach;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "compare/run.h"
 
+#include "compare/gap.h"
 #include "infer/infer.h"
 
 /* What running a node and touching an element cost, in the time of one arithmetic operation in a matrix product. */
@@ -54,8 +55,12 @@ static bool count_step(void *context, const EvalStep *step, Error *error) {
     for (size_t i = 0; i < node->input_count; i++)
         if (step->inputs[i].tensor && !(i == 0 && node_is(node, "Gather")))
             run->cost += ELEMENT_COST * (double)step->inputs[i].tensor->count;
-    for (size_t i = 0; i < node->output_count; i++)
-        if (step->outputs[i].tensor) run->bytes += (double)tensor_bytes(step->outputs[i].tensor);
+    for (const Datum *output = step->outputs; output < step->outputs + node->output_count; output++) {
+        if (!output->tensor) continue;
+        run->bytes += (double)tensor_bytes(output->tensor);
+        if (dtype_size(output->tensor->dtype) > 1)
+            run->coarsest = MAX(run->coarsest, rounding_unit(output->tensor->dtype));
+    }
     run->jumps = run->jumps || makes_steps(step, task->model);
     if (task->reached) map_add(task->reached, node->id);
     if (task->cost_limit > 0 && run->cost > task->cost_limit)

@@ -29,9 +29,10 @@ typedef struct {
     size_t count;
     NodeId failed;
     Error error;
-    double cost;  /* in arithmetic operations, with allowances for moving data and for each node */
-    double bytes; /* of all that was computed */
-    bool jumps;   /* some node turned floats into steps, where a rounding error can become a large one */
+    double cost;     /* in arithmetic operations, with allowances for moving data and for each node */
+    double bytes;    /* of all that was computed */
+    double coarsest; /* the largest rounding unit among the floats that were computed */
+    bool jumps;      /* some node turned floats into steps, where a rounding error can become a large one */
 } Run;
 
 Run run_declared(const Task *task);

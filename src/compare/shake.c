@@ -44,13 +44,14 @@ static Datum shaken(Shaker *shaker, Datum datum, uint64_t key, bool keep_short) 
     size_t size = dtype_size(tensor->dtype);
     double units = size == 2 ? 2 : shaker->shake < GENTLE_SHAKES ? 4 : 16;
     double reach = (shaker->shake % 2 ? -units : units) * rounding_unit(tensor->dtype);
+    /* A mask's lowest number absorbs what is added to it, in any order. */
+    double sentinel = MIN(1e30, dtype_traits(tensor->dtype)->highest / 2);
     Random random = {hash_mix(key) + shaker->shake / 2 + hash_mix(shaker->task->seed + 1)};
     for (Block block = {tensor}; block_next(&block);) {
         for (size_t i = 0; i < block.count; i++) {
             double draw = random_unit(&random) - 0.5, real = block.reals[i];
             double moved = real + real * reach * (draw + copysign(0.5, draw));
-            if (fabs(moved) <= dtype_traits(tensor->dtype)->highest && !(keep_short && is_short(real)))
-                block.reals[i] = moved;
+            if (fabs(real) < sentinel && !(keep_short && is_short(real))) block.reals[i] = moved;
         }
         dtype_store_reals(copy->dtype, (char *)copy->data + block.start * size, block.reals, block.count);
     }

@@ -125,9 +125,9 @@ void sizer_start(Sizer *sizer, const Question *question) {
     }
     if (!question->local) learn_from_outputs(sizer);
     if (!question->local && question->convolutions >= 3) sizer->first_scale = IMAGE_SCALE;
-    sizer_choose(sizer, SIZES_DISTINCT, NULL, 0);
+    sizer_choose(sizer, SIZES_DISTINCT, 0, NULL, 0);
     if (is_cramped(sizer)) sizer->first_scale = IMAGE_SCALE;
-    sizer_choose(sizer, SIZES_DISTINCT, NULL, 0);
+    sizer_choose(sizer, SIZES_DISTINCT, 0, NULL, 0);
     if (is_cramped(sizer)) sizer->first_scale = IMAGE_SCALE + 3;
 }
 
@@ -189,13 +189,19 @@ static int64_t scheme_value(const Sizer *sizer, const Scheme *scheme, size_t pla
            scales[scheme->scale].step * (scales[scheme->scale].step < 32 ? small : 1 + small % 3);
 }
 
-static int64_t stretched(const Sizer *sizer, SizeWish wish, Random *random, int64_t longest) {
+/* The graph's own numbers come largest first, and each just past itself before at itself. */
+static int64_t stretched(const Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest) {
     const Question *question = sizer->question;
-    for (int tries = 0; wish == SIZES_NEAR_CONSTANT && question->integers.count && tries < 8; tries++) {
-        int64_t constant = question->integers.items[random_below(random, question->integers.count)];
-        if (constant > -longest && constant < longest && llabs(constant) > 1)
-            return llabs(constant) - 1 + (int64_t)random_below(random, 3);
+    int64_t constant = longest;
+    for (size_t passed = 0; wish == SIZES_NEAR_CONSTANT && constant > 1 && passed <= round / 2; passed++) {
+        int64_t below = 0;
+        for (size_t i = 0; i < question->integers.count; i++) {
+            int64_t integer = question->integers.items[i];
+            if (integer > -constant && integer < constant) below = MAX(below, llabs(integer));
+        }
+        constant = below;
     }
+    if (wish == SIZES_NEAR_CONSTANT && constant > 1) return constant + (round % 2 == 0);
     int64_t length = 8 + (int64_t)random_below(random, 64);
     return MIN(length, longest);
 }
@@ -212,20 +218,20 @@ static void apply_rules(Sizer *sizer, const Scheme *scheme) {
     }
 }
 
-void sizer_choose(Sizer *sizer, SizeWish wish, Random *random, int64_t longest) {
+void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest) {
     Scheme scheme;
     scheme_at(sizer, sizer->scheme, &scheme);
     if (wish == SIZES_EQUAL) scheme.tie = TIE_ALL;
     size_t count = sizer->symbols.count, turn = random ? random_below(random, COUNT_OF(distinct)) : 0;
-    size_t chosen = random && count ? random_below(random, count) : 0;
+    size_t chosen = count ? count - 1 - round % count : 0;
     for (size_t i = 0; i < count; i++) {
         Symbol *symbol = &sizer->symbols.items[i];
         if (symbol->pinned) continue;
         symbol->value = scheme_value(sizer, &scheme, i, turn);
         bool large = symbol->value > distinct[COUNT_OF(distinct) - 2];
         if (wish == SIZES_ONES && !large) symbol->value = 1;
-        if (wish == SIZES_SOME_ONES && (i == chosen || random_below(random, 4) == 0)) symbol->value = 1;
-        if (wish >= SIZES_LONG && i == chosen) symbol->value = stretched(sizer, wish, random, longest);
+        if (wish == SIZES_SOME_ONES && (i == chosen || random_below(random, 3) == 0)) symbol->value = 1;
+        if (wish >= SIZES_LONG && i == chosen) symbol->value = stretched(sizer, wish, round / count, random, longest);
     }
     apply_rules(sizer, &scheme);
 }

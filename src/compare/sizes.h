@@ -27,8 +27,9 @@ typedef struct {
 
 void sizer_start(Sizer *sizer, const Question *question);
 void sizer_free(Sizer *sizer);
-/* Gives every symbol a value. Without `random`, the plainest. No single size is stretched past `longest`. */
-void sizer_choose(Sizer *sizer, SizeWish wish, Random *random, int64_t longest);
+/* Gives every symbol a value. Without `random`, the plainest. No single size is stretched past `longest`. Rounds of one
+ * wish single out each symbol in turn. */
+void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest);
 /* Learns from a node that failed under the present values that two sizes must be equal. False if it cannot. */
 bool sizer_learn(Sizer *sizer, const Node *failed);
 /* Goes on to another guess at the model's constraints. False when none is left. */

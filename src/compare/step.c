@@ -14,6 +14,7 @@ typedef struct {
     Pair pair;
     size_t root; /* the claim from which the burden came here */
     int depth;
+    Verdict verdict;
     bool lifted; /* out of a subgraph, whose failing part must therefore run */
 } Claim;
 
@@ -76,10 +77,11 @@ static void claim_owner(Step *step, GraphId id, Claim claim) {
 
 static void claim_pair(Step *step, ValueId before, ValueId after) {
     GraphId graph = model_value(step->after, after)->graph;
+    Claim claim = {.pair = {{before, after}}, .root = step->claims.count};
     if (graph_root(step->after, graph)->role == GRAPH_FUNCTION)
         claim_owner(step, graph_root(step->after, graph)->id, (Claim){0});
     else
-        vec_push(&step->claims, (Claim){.pair = {{before, after}}, .root = step->claims.count});
+        vec_push(&step->claims, claim);
 }
 
 static bool same_ports(const Port *a, size_t a_count, const Port *b, size_t b_count) {
@@ -164,7 +166,7 @@ static bool inputs_agree(Step *step, Pair pair) {
     if (pair.of[SIDE_BEFORE] == pair.of[SIDE_AFTER]) return !map_has(&step->withdrawn, pair.of[SIDE_AFTER]);
     uint64_t key = (uint64_t)pair.of[SIDE_BEFORE] << 32 | pair.of[SIDE_AFTER];
     if (!map_has(&step->rewirings, key))
-        map_put(&step->rewirings, key, tally(step, examine(&step->examiner, &pair, 1, false)) < VERDICT_UNDECIDED);
+        map_put(&step->rewirings, key, tally(step, examine(&step->examiner, &pair, 1, 0)) < VERDICT_UNDECIDED);
     return map_get(&step->rewirings, key);
 }
 
@@ -241,7 +243,12 @@ static bool keeps_default(const Step *step, Pair pair) {
     return !before || !after || weight_identical(before, after);
 }
 
-static void try_claim(Step *step, Claim claim) {
+static unsigned mode_of(const Claim *claim) {
+    return (claim->lifted ? EXAMINE_EVERY_ARM : 0) | (claim->depth ? EXAMINE_AMENDS : 0);
+}
+
+static void try_claim(Step *step, size_t index) {
+    Claim claim = step->claims.items[index];
     if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
     Pairs pairs = pairs_of(step, &claim);
     Verdict verdict = VERDICT_IDENTICAL;
@@ -249,11 +256,13 @@ static void try_claim(Step *step, Claim claim) {
         claim.pair.of[SIDE_BEFORE] == claim.pair.of[SIDE_AFTER])
         verdict = keeps_default(step, claim.pair) ? VERDICT_IDENTICAL : VERDICT_UNDECIDED;
     else if (pairs.count && !(claim.node && is_only_rewired(step, &claim)))
-        verdict = tally(step, examine(&step->examiner, pairs.items, pairs.count, claim.lifted));
+        verdict = tally(step, examine(&step->examiner, pairs.items, pairs.count, mode_of(&claim)));
+    step->claims.items[index].verdict = verdict;
     bool settled = true;
     for (size_t i = 0; verdict >= VERDICT_UNDECIDED && i < pairs.count; i++)
         settled &= withdraw(step, pairs.items[i], claim);
-    if (!settled && verdict > step->blame) step->blamed = claim.root + 1, step->blame = verdict;
+    Verdict blame = step->claims.items[claim.root].verdict;
+    if (!settled && blame > step->blame) step->blamed = claim.root + 1, step->blame = blame;
     vec_free(&pairs);
 }
 
@@ -269,11 +278,11 @@ static Answer explain_blame(Step *step) {
     map_free(&step->withdrawn);
     examiner_forget(&step->examiner);
     Pairs pairs = pairs_of(step, &claim);
-    Answer answer = examine(&step->examiner, pairs.items, pairs.count, claim.lifted);
+    Answer answer = examine(&step->examiner, pairs.items, pairs.count, mode_of(&claim));
     vec_free(&pairs);
     if (answer.verdict < VERDICT_UNDECIDED || (answer.verdict == VERDICT_UNDECIDED && !answer.reason))
         answer_conclude(&answer, VERDICT_UNDECIDED, "the change cannot be checked apart from the rest of the model");
-    answer.unconstrained &= step->blame == VERDICT_DIFFERENT;
+
     answer.culprit = culprit_of(step, &claim);
     return answer;
 }
@@ -288,7 +297,7 @@ Answer check_regions(const Comparison *comparison) {
     for (; next < step.claims.count && step.examiner.walked < allowance && !interrupted(); next++) {
         if (step.blame == VERDICT_DIFFERENT) break;
         progress_update(&progress, next, step.claims.count);
-        try_claim(&step, step.claims.items[next]);
+        try_claim(&step, next);
     }
     progress_end(&progress);
     Answer answer = step.blamed ? explain_blame(&step) : step.total;

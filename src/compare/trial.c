@@ -29,11 +29,8 @@ static Style style_of(const CheckOptions *options, size_t number) {
 }
 
 /* The count of wishes shares no factor with that of styles, so every style meets every wish. */
-static SizeWish wish_of(size_t number) {
-    static const SizeWish wishes[] = {SIZES_DISTINCT, SIZES_ONES,  SIZES_DISTINCT,      SIZES_SOME_ONES, SIZES_LONG,
-                                      SIZES_DISTINCT, SIZES_EQUAL, SIZES_NEAR_CONSTANT, SIZES_SOME_ONES};
-    return wishes[number % COUNT_OF(wishes)];
-}
+static const SizeWish wishes[] = {SIZES_DISTINCT, SIZES_ONES,  SIZES_DISTINCT,      SIZES_SOME_ONES, SIZES_LONG,
+                                  SIZES_DISTINCT, SIZES_EQUAL, SIZES_NEAR_CONSTANT, SIZES_SOME_ONES};
 
 static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     int64_t dims[MAX_RANK];
@@ -90,8 +87,8 @@ static bool make_leaf(Trials *trials, Trial *trial, const Recipe *recipe, size_t
     uint64_t seed = hash_combine(hash_combine(trial->tasks[0].seed, recipe->attempt), index);
     Filler filler = {question, leaf, trial->style, recipe->caution, size_is_const(bound) ? bound : 0, NULL, {seed}};
     /* From the second round on, inputs also differ from one another in style. */
-    if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && question->leaves.count > 1 &&
-        random_below(&filler.random, 3) == 0)
+    if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && trial->style != STYLE_NAN &&
+        question->leaves.count > 1 && random_below(&filler.random, 3) == 0)
         filler.style = (Style)random_below(&filler.random, STYLE_NAN);
     Tensor *around = preset && floats && style_is_ordinary(trial->style) ? weight_load(preset, NULL) : NULL;
     filler.around = around;
@@ -139,7 +136,8 @@ static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *
                      question->leaves.count, .tasks = {{.seed = seed}, {.seed = seed}}};
     Random random = {hash_mix(seed + 1)};
     double longest = MIN(4100, 12 * sqrt(2e10 / (trials->cost + 1)));
-    sizer_choose(&trials->sizer, recipe->wish, recipe->plainest ? NULL : &random, (int64_t)MAX(8, longest));
+    sizer_choose(&trials->sizer, recipe->wish, number / COUNT_OF(wishes), recipe->plainest ? NULL : &random,
+                 (int64_t)MAX(8, longest));
     note_sizes(&trials->sizer, trial);
     for (size_t i = 0; i < trial->count; i++)
         if (!make_leaf(trials, trial, recipe, i, &trial->runs[SIDE_BEFORE].error)) return false;
@@ -206,7 +204,7 @@ TrialStatus trials_make(Trials *trials, size_t number, Trial *trial) {
         attempt(trials, 0, &(Recipe){SIZES_DISTINCT, true}, trial);
         return only_second_runs(trials, trial) ? TRIAL_ONE_SIDED : TRIAL_REJECTED;
     }
-    Recipe recipe = {wish_of(number), false, CAUTION_NONE, (number + number / STYLE_COUNT) % 2};
+    Recipe recipe = {wishes[number % COUNT_OF(wishes)], false, CAUTION_NONE, (number + number / STYLE_COUNT) % 2};
     /* What the search gave up is tried again now and then, since the model may take more than was found. */
     size_t scheme = trials->sizer.scheme;
     if (number % STYLE_COUNT <= STYLE_POSITIVE) trials->sizer.scheme = 0;

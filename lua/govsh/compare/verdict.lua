@@ -137,7 +137,7 @@ local function reason_of(answer)
     if answer.reason or not witness then return answer.reason end
     local text = ('"%s" %s'):format(witness.after.name,
         verdict.gap_text(witness.gap, witness.expected, witness.found, witness.noise))
-    if witness.noisier then return text .. "; the second model rounds far more coarsely" end
+    if witness.noisier then return text .. "; one model rounds far more coarsely" end
     if answer.hidden then return text .. "; the outputs hide this in every trial" end
     return text
 end

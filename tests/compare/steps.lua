@@ -1,0 +1,226 @@
+-- The check of a step: what it accepts, what it refuses, and what it does without running the whole model.
+
+local errors = require "govsh.errors"
+local gov = require "govsh"
+local guard = require "govsh.guard"
+local history = require "govsh.history"
+local onnx = require "govsh.core.onnx"
+local tap = require "tap"
+local tensor = require "govsh.core.tensor"
+
+local BERT, RESNET = "share/examples/bert.onnx", "share/examples/resnet.onnx"
+
+local function open(ports, body)
+    local constants, nodes = body:match "^%s*(%b<>)(.*)$"
+    tap.open(('<ir_version: 10, opset_import: ["" : 21, "my" : 1]> g %s %s { %s }'):format(ports, constants or "", nodes or body))
+end
+
+local function verdict_of(edit, options)
+    local before = history.model()
+    local draft = before:fork()
+    draft:because "test"
+    edit(draft)
+    return guard.check(before, draft:snapshot(), options)
+end
+
+local function rewritten(rule)
+    gov.set { verify = "off" }
+    local before, report = history.model(), gov.rewrite(rule)
+    gov.set { verify = "on" }
+    tap.ok(report.count > 0, "the rule fires")
+    local result = guard.check(before, history.model())
+    gov.undo()
+    return result
+end
+
+local function accepts(result) tap.ok(result.ok, result.reason) end
+local function accepts_by_regions(result)
+    accepts(result)
+    tap.equal(result.nodes, 0, "nodes run as a whole")
+end
+local function refuses(result) tap.equal(result.verdict, "different", result.summary) end
+
+local X = "(float[n,4] x) => (float[n,4] y)"
+
+tap.test("a refusal is status 1, names the rule, the place and the inputs, and changes nothing", function()
+    open(X, "t = Tanh(x) [act] y = Relu(t)")
+    local raised = tap.raises(function() gov.rewrite "Relu(x) => Abs(x)" end, "refused")
+    tap.equal(errors.status(raised), 1)
+    for _, part in ipairs { "Relu(x) => Abs(x)", 'Abs "', "x = float[", "force=true" } do tap.contains(raised.message, part) end
+    tap.equal(history.version().name, "@0")
+    tap.ok(gov.rewrite("Relu(x) => Abs(x)", { force = true }).forced)
+end)
+
+tap.test("rtol accepts an approximation, and only one that is near enough", function()
+    open(X, "y = Gelu(x)")
+    local rule = 'Gelu(x) => Gelu<approximate="tanh">(x)'
+    tap.raises(function() gov.rewrite(rule, { rtol = 1e-6 }) end, "refused")
+    tap.equal(gov.rewrite(rule, { rtol = 1e-2 }).verdict, "approximate")
+    tap.equal(gov.verify().verdict, "different")
+    tap.equal(gov.verify { atol = 1e-3 }.verdict, "approximate")
+end)
+
+tap.test("a rewrite that is sound only after what comes before it", function()
+    open(X, "s = Sigmoid(x) t = Transpose(s) r = Relu(t) y = Transpose(r)")
+    accepts_by_regions(rewritten "Relu(x) => x")
+    open(X, "s = Tanh(x) t = Transpose(s) r = Relu(t) y = Transpose(r)")
+    refuses(rewritten "Relu(x) => x")
+end)
+
+tap.test("a rewrite that is sound only in the range that the user gave", function()
+    open(X, "t = Sin(x) y = Abs(t)")
+    refuses(rewritten "Abs(x) => x")
+    require("govsh.inputs").fix(history.model().inputs[1], { low = 0, high = 3 })
+    accepts(rewritten "Abs(x) => x")
+end)
+
+tap.test("a change that a later one makes up for", function()
+    open(X, "<float a = {2}, float b = {3}> s = Mul(x, a) r = Relu(s) t = Mul(r, b) y = Tanh(t)")
+    local function scale(a, b)
+        return verdict_of(function(draft)
+            draft:set_weight(draft:value "a", tensor.new(a, "float"))
+            draft:set_weight(draft:value "b", tensor.new(b, "float"))
+        end)
+    end
+    accepts(scale(6, 1))
+    refuses(scale(-6, -1))
+    refuses(scale(6, 1.001))
+end)
+
+tap.test("an unknown operator elsewhere leaves the change checked", function()
+    open(X, "u = my.Mystery(x) a = Neg(u) b = Neg(a) c = Relu(b) y = my.Other(c)")
+    accepts_by_regions(rewritten "Neg(Neg(x)) => x")
+    local result = rewritten "Relu(x) => Sigmoid(x)"
+    refuses(result)
+    tap.ok(result.counterexample.region)
+    gov.rewrite "Neg(Neg(x)) => x"
+    tap.equal(gov.verify().verdict, "undecided")
+    gov.rewrite("Relu(x) => Sigmoid(x)", { force = true })
+    tap.equal(gov.verify().verdict, "different")
+end)
+
+tap.test("a change to an unknown operator is undecided", function()
+    open(X, "y = Relu(x)")
+    local result = rewritten "Relu(x) => my.Mystery(x)"
+    tap.equal(result.verdict, "undecided")
+    tap.contains(result.reason, "Mystery")
+end)
+
+tap.test("a fault that the model's own inputs would not reach is refused", function()
+    local weights = "<float[4] g = {1,1,1,1}, float[4,4] w = {1,0,0,0, 0,1,0,0, 0,0,1,0, 0,0,0,1}>"
+    open(X, weights .. "n = LayerNormalization(x, g) a = MatMul(n, w) b = MatMul(a, w) c = MatMul(b, w) y = Relu(c)")
+    refuses(rewritten "Relu(x) => Clip(x, 0, 6)")
+end)
+
+tap.test("changes in an arm of an If, even one that no trial takes", function()
+    open("(float[4] x) => (float[4] y)", [[<float k = {2}> s = ReduceMax(x) u = Sin(s) c = Greater(u, k)
+        y = If(c) <then_branch = a () => (float[4] t) { n = Neg(x) t = Neg(n) }, else_branch = b () => (float[4] e) { e = Relu(x) }>]])
+    accepts_by_regions(rewritten "Neg(Neg(x)) => Identity(x)")
+    refuses(rewritten "Neg(Neg(x)) => Abs(x)")
+    refuses(rewritten "Relu(x) => Abs(x)")
+end)
+
+tap.test("changes in a Loop and in a function", function()
+    tap.open [[<ir_version: 10, opset_import: ["" : 21, "my" : 1]> g (float[4] x, int64 k) => (float[4] y) <bool go = {1}> {
+        l = Loop(k, go, x) <body = b (int64 i, bool c, float[4] s) => (bool d, float[4] t) { d = Identity(c) t = Add(s, x) }>
+        y = my.F(l) }
+        <domain: "my", opset_import: ["" : 21]> F (a) => (b) { b = Mul(a, a) }]]
+    accepts(rewritten "Add(a, b) => Sum(b, a)")
+    refuses(rewritten "Add(a, b) => Sub(a, b)")
+    accepts(rewritten "Mul(a, a) => Abs(Mul(a, a))")
+    refuses(rewritten "Mul(a, a) => Abs(a)")
+    refuses(verdict_of(function(draft) draft:remove_graph(draft.functions[1]) end))
+end)
+
+tap.test("another opset changes what a node means", function()
+    tap.open("g (float[n,3,4] x) => (float[n,3,4] y) { t = Relu(x) y = Softmax<axis=1>(t) }", 12)
+    refuses(verdict_of(function(draft) draft:set_opset("", 13) end))
+    tap.open("g (float[n,3,4] x) => (float[n,3,4] y) { t = Relu(x) y = Softmax<axis=2>(t) }", 12)
+    accepts_by_regions(verdict_of(function(draft) draft:set_opset("", 14) end))
+end)
+
+tap.test("an invalid result, another default and another interface are different", function()
+    open("(float[2] x, float[2] k = {1, 2}) => (float[2] y)", "t = Mul(x, k) y = Relu(t)")
+    local result = verdict_of(function(draft) draft:remove_node(draft:value("t").producer) end)
+    tap.contains(result.reason, "not valid")
+    refuses(verdict_of(function(draft) draft:set_weight(draft:value "k", tensor.new({ 1, 3 }, "float")) end))
+    local function rename(draft) draft:rename(draft:value "x", "z") end
+    tap.same(verdict_of(rename).differences,
+        { 'only the second model has the input "z"', 'only the first model has the input "x"' })
+    accepts_by_regions(verdict_of(rename, { relation = { names = true } }))
+end)
+
+tap.test("random nodes are not merged", function()
+    open("(float[4] x) => (float[4] y)", "a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b)")
+    refuses(verdict_of(function(draft) draft:replace(draft:value "b", draft:value "a") end))
+end)
+
+tap.test("verify follows renames, pins, frozen inputs and cuts, and still sees a fault", function()
+    open("(float[n,4] x, float k) => (float[n,4] y)", "j = Neg(k) s = Mul(x, j) t = Tanh(s) u = Relu(t) y = Exp(u)")
+    gov.rename("x", "z")
+    gov.dim { n = 3 }
+    tap.equal(gov.verify().verdict, "identical")
+    gov.freeze("k", 2)
+    gov.optimize()
+    gov.extract { outputs = "u" }
+    accepts(gov.verify())
+    gov.rewrite("Tanh(x) => Sin(x)", { force = true })
+    refuses(gov.verify())
+end)
+
+tap.test("one wrong constant among many regions of one shape", function()
+    local nodes, constants = {}, {}
+    for i = 1, 300 do
+        constants[i] = ("float k%d = {%s}"):format(i, i == 250 and "1e-12" or "0")
+        nodes[i] = ("a%d = Add(x, k%d) y%d = Sign(a%d)"):format(i, i, i, i)
+    end
+    local parts = {}
+    for i = 1, 300 do parts[i] = "y" .. i end
+    open(X, ("<%s> %s y = Sum(%s)"):format(table.concat(constants, ", "), table.concat(nodes, " "), table.concat(parts, ", ")))
+    refuses(verdict_of(function(draft)
+        for _, node in ipairs(draft:nodes_of "Add") do draft:replace(node.outputs[1], node.inputs[1]) end
+    end))
+end)
+
+local function as_file(model)
+    local path = tap.path "copy.onnx"
+    onnx.save(model, path)
+    return path
+end
+
+local function caught_both_ways(edit)
+    gov.open(BERT)
+    refuses(verdict_of(edit))
+    local draft = history.model():fork()
+    edit(draft)
+    refuses(gov.verify(as_file(draft)))
+end
+
+tap.test("BERT without its attention mask", function()
+    caught_both_ways(function(draft)
+        for _, softmax in ipairs(draft:nodes_of "Softmax") do
+            local masked = softmax.inputs[1]
+            draft:replace(masked, masked.producer.inputs[1])
+        end
+    end)
+end)
+
+tap.test("BERT with a wrong scale on one layer's scores", function()
+    caught_both_ways(function(draft)
+        local softmax = draft:nodes_of("Softmax")[2]
+        local add = softmax.inputs[1].producer
+        local scale = draft:add_constant(tensor.new(1.01, "float"), "scale")
+        draft:set_input(add, 1, draft:add_node { op = "Mul", inputs = { add.inputs[1], scale } }.outputs[1])
+    end)
+end)
+
+tap.test("a ResNet with every BatchNormalization folded", function()
+    gov.open(RESNET)
+    tap.ok(#history.model():nodes_of "BatchNormalization" > 0)
+    tap.equal(gov.optimize().verdict, "same")
+    tap.equal(#history.model():nodes_of "BatchNormalization", 0)
+    tap.equal(history.version().verdict.nodes, 0)
+    tap.equal(gov.verify(RESNET, as_file(history.model()), { trials = 6 }).verdict, "same")
+end)
+
+tap.done()
