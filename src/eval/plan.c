@@ -51,7 +51,7 @@ static void compile_reads(Compiler *compiler, size_t index) {
     const Node *node = plan->instructions.items[index].node;
     Instruction instruction = {.node = node,
                                .callee = node_callee(compiler->model, node),
-                               .opset = graph_opset(compiler->model, node->graph, node->domain),
+                               .opset = node_opset(compiler->model, node),
                                .operands = (uint32_t)plan->operands.count};
     if (!instruction.callee) instruction.schema = op_schema(node->domain, node->op, instruction.opset);
     for (size_t port = 0; port < node->input_count; port++) vec_push(&plan->operands, node->inputs[port]);

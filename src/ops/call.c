@@ -41,7 +41,7 @@ OpCall *call_new(const OpSchema *schema, int64_t opset, size_t input_count, size
 }
 
 OpCall *call_for_node(const Model *model, const Node *node, Error *error) {
-    int64_t opset = graph_opset(model, node->graph, node->domain);
+    int64_t opset = node_opset(model, node);
     const OpSchema *schema = op_schema(node->domain, node->op, opset);
     if (!schema) {
         op_explain_missing(node->domain, node->op, opset, error);

@@ -85,8 +85,16 @@ const OpSchema *op_schema(Name domain, Name op, int64_t opset) {
     return NULL;
 }
 
+int64_t node_opset(const Model *model, const Node *node) {
+    enum { LAYER_NORMALIZATION_SINCE = 17 };
+    int64_t opset = graph_opset(model, node->graph, node->domain);
+    bool early =
+        node->op == NAME("LayerNormalization") && !name_size(node->domain) && opset < LAYER_NORMALIZATION_SINCE;
+    return early && graph_opset(model, node->graph, NAME("com.microsoft")) ? LAYER_NORMALIZATION_SINCE : opset;
+}
+
 const OpSchema *node_schema(const Model *model, const Node *node) {
-    return op_schema(node->domain, node->op, graph_opset(model, node->graph, node->domain));
+    return op_schema(node->domain, node->op, node_opset(model, node));
 }
 
 static Phrase full_name(Name domain, Name op) {

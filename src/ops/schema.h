@@ -54,7 +54,10 @@ typedef struct OpSchema {
 
 /* NULL if the operator is unknown, or does not exist at that opset. */
 const OpSchema *op_schema(Name domain, Name op, int64_t opset);
-/* At the opset in force where the node is. It does not look at local functions: ask node_callee first. */
+/* The opset in force where the node is. onnxruntime's optimizer writes LayerNormalization at opsets that lack it, so in
+ * a model that imports com.microsoft such a node has the first that does not. */
+int64_t node_opset(const Model *model, const Node *node);
+/* At that opset. It does not look at local functions: ask node_callee first. */
 const OpSchema *node_schema(const Model *model, const Node *node);
 /* Says why op_schema gives NULL, and returns false: ERROR_UNSUPPORTED, or ERROR_INVALID where the node is surely wrong
  * (its domain is not imported, or its operator comes in a later opset or was removed). */

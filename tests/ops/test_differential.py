@@ -5,22 +5,16 @@ regular expression for their names. A failure names its case as OPERATOR:SEED.
 """
 
 import faulthandler
-import os
-import re
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 import onnxruntime
 import tap
-from onnx import helper, numpy_helper
 from support import batch
 from support.draw import RECIPES, Draw
 
-FIRST = int(os.environ.get("GOVSH_FIRST_CASE", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("GOVSH_CASES", 8)))
-NAMES = [name for name in RECIPES if re.fullmatch(os.environ.get("GOVSH_OPERATORS", ".*"), name)]
-CASES_IN_A_BATCH = 4000
+import onnx
+from onnx import helper
 
 OPTIONS = onnxruntime.SessionOptions()
 OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -52,14 +46,6 @@ def new_case(name, seed):
     model = draw.model()
     expected = expected_outputs(model, draw.feeds())
     return Case(draw, model, draw.blur(model), expected)
-
-
-def job_of(case):
-    folder = tap.folder()
-    (folder / "model.onnx").write_bytes(case.model.SerializeToString())
-    for index, (name, array) in enumerate(case.draw.feeds().items()):
-        (folder / f"input_{index}.pb").write_bytes(numpy_helper.from_array(array, name).SerializeToString())
-    return folder / "model.onnx", folder
 
 
 def check_inferred(inferred, got, sizes):
@@ -102,12 +88,13 @@ def agree(pairs):
     assert any(case.expected for case, _ in pairs), "onnxruntime ran none of the cases"
 
 
-step, compared = max(CASES_IN_A_BATCH // len(SEEDS), 1), 0
-for start in range(0, len(NAMES), step):
-    cases = [new_case(name, seed) for name in NAMES[start : start + step] for seed in SEEDS]
-    pairs = list(zip(cases, batch.evaluate([job_of(case) for case in cases])))
-    for index, name in enumerate(NAMES[start : start + step]):
-        tap.case(name, agree, pairs[index * len(SEEDS) : (index + 1) * len(SEEDS)])
-    compared += sum(bool(case.expected) for case in cases)
-print(f"# onnxruntime ran {compared} of {len(NAMES) * len(SEEDS)} cases of {len(NAMES)} operators")
+batches, seeds = batch.campaign(RECIPES, 5)
+compared = []
+for names in batches:
+    cases = [new_case(name, seed) for name in names for seed in seeds]
+    pairs = list(zip(cases, batch.evaluate([batch.job_of(case.model, case.draw.feeds()) for case in cases])))
+    for index, name in enumerate(names):
+        tap.case(name, agree, pairs[index * len(seeds) : (index + 1) * len(seeds)])
+    compared += [bool(case.expected) for case in cases]
+print(f"# onnxruntime ran {sum(compared)} of {len(compared)} cases of {len(compared) // len(seeds)} operators")
 tap.done()

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "ops/nn/activation.h"
+#include "ops/quantized/quantize.h"
 #include "ops/wide.h"
 #include "tensor/matmul.h"
 
-enum { X, W, R, B, LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES };
+enum { X, W, R, B, LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES, W_SCALE, W_ZERO_POINT, R_SCALE, R_ZERO_POINT };
 typedef enum { FORWARD, REVERSE, BOTH } Direction;
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     Size steps, batch, hidden;
     double clip;
     Activation activations[2][3];
+    const double *weights[2]; /* W and R as [directions, gates * hidden, depth] */
 } Recurrent;
 
 /* One direction of a run. */
@@ -53,10 +55,26 @@ static bool parse_activations(OpCall *call, const Cell *cell, int directions) {
     return true;
 }
 
+/* Quantized weights lie transposed, and have a scale and a zero point for each direction, or for each of its rows. */
+static bool is_quantized(const OpCall *call) {
+    return op_has(call, W_SCALE);
+}
+
+static size_t scale_port(size_t weights) {
+    return weights == W ? W_SCALE : R_SCALE;
+}
+
+static bool check_weights(OpCall *call, size_t port, Size directions, Size width, Size depth) {
+    if (!is_quantized(call)) return op_expect_shape(call, port, SIZES(directions, width, depth));
+    for (size_t other = scale_port(port); other <= scale_port(port) + 1; other++)
+        if (!op_expect_shape(call, other, op_rank(call, other) == 1 ? 1 : 2, (Size[]){directions, width})) return false;
+    return op_expect_shape(call, port, SIZES(directions, depth, width));
+}
+
 static bool shape_recurrent(OpCall *call) {
     const Cell *cell = call->def->data;
     Recurrent *params = call->params;
-    params->hidden = op_dim(call, R, 2);
+    params->hidden = op_dim(call, R, is_quantized(call) ? 1 : 2);
     if (op_attr(call, "hidden_size") && !op_int_from(call, "hidden_size", 0, 1, &params->hidden)) return false;
     if (!op_choice(call, "direction", "forward reverse bidirectional", &params->direction)) return false;
     bool first = params->batch_first = op_int(call, "layout", 0);
@@ -67,8 +85,8 @@ static bool shape_recurrent(OpCall *call) {
     for (int i = 0; i < cell->states; i++)
         if (!op_expect_shape(call, INITIAL_H + i, 3, state) || !op_set_shape(call, 1 + i, 3, state)) return false;
     return parse_activations(call, cell, (int)directions) && op_expect_rank(call, X, 3, 3) &&
-           op_expect_shape(call, W, SIZES(directions, width, op_dim(call, X, 2))) &&
-           op_expect_shape(call, R, SIZES(directions, width, hidden)) &&
+           check_weights(call, W, directions, width, op_dim(call, X, 2)) &&
+           check_weights(call, R, directions, width, hidden) &&
            op_expect_shape(call, B, SIZES(directions, size_mul(2, width))) &&
            op_expect_shape(call, LENGTHS, SIZES(batch)) &&
            op_expect_shape(call, PEEPHOLES, SIZES(directions, size_mul(3, hidden))) &&
@@ -76,14 +94,28 @@ static bool shape_recurrent(OpCall *call) {
                   : op_set_shape(call, 0, SIZES(steps, directions, batch, hidden)));
 }
 
+static const double *weights_of(OpCall *call, size_t port) {
+    if (!is_quantized(call)) return in_reals(call, port);
+    const Tensor *levels = op_transposed(call, op_in_as(call, port, DT_DOUBLE), (int[]){0, 2, 1});
+    const Tensor *scales = op_in(call, scale_port(port)), *zeros = op_in(call, scale_port(port) + 1);
+    double *weights = levels ? levels->data : NULL;
+    for (size_t i = 0; levels && i < levels->count; i++)
+        weights[i] = (weights[i] - tensor_real(zeros, i / (levels->count / zeros->count))) *
+                     tensor_real(scales, i / (levels->count / scales->count));
+    return weights;
+}
+
 /* Sets the columns [from, to) of `result` to x W' + Wb, or to x R' + Rb. */
 static bool project(const Pass *pass, size_t port, const double *x, int64_t rows, int64_t from, int64_t to,
                     double *result) {
-    int64_t depth = op_in(pass->call, port)->dims[2], bias_at = (2 * pass->direction + (port == R)) * pass->width;
+    int64_t depth = port == R ? pass->hidden : op_dim(pass->call, X, 2);
+    int64_t bias_at = (2 * pass->direction + (port == R)) * pass->width;
+    if (is_quantized(pass->call)) x = quantize_and_back(pass->call, x, rows * depth);
+    if (!x) return false;
     const double *bias = in_reals(pass->call, B);
     for (int64_t row = 0; row < rows; row++)
         for (int64_t i = from; i < to; i++) result[row * pass->width + i] = bias ? bias[bias_at + i] : 0;
-    Matrix weights = {in_reals(pass->call, port) + (pass->direction * pass->width + from) * depth, 1, depth};
+    Matrix weights = {pass->params->weights[port == R] + (pass->direction * pass->width + from) * depth, 1, depth};
     Matmul product = {DT_DOUBLE, rows, to - from, depth, {x, depth, 1}, weights, result + from, pass->width, true};
     return matmul(&product, pass->call->error);
 }
@@ -212,9 +244,12 @@ static bool run_pass(const Pass *pass, const Cell *cell) {
 
 static bool run_recurrent(OpCall *call) {
     const Cell *cell = call->def->data;
-    const Recurrent *params = call->params;
+    Recurrent *params = call->params;
     Pass pass = {call, params, .batch = params->batch, .hidden = params->hidden, .width = cell->gates * params->hidden};
     if (!pass.batch || !pass.hidden) return true;
+    params->weights[0] = weights_of(call, W);
+    params->weights[1] = weights_of(call, R);
+    if (!params->weights[0] || !params->weights[1]) return false;
     const Tensor *inputs = op_temporary(call, DT_DOUBLE, SIZES(params->steps, pass.batch, pass.width));
     double **buffers[] = {&pass.gates, &pass.recurrence, &pass.state[0], &pass.state[1], &pass.next[0], &pass.next[1]};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
@@ -262,3 +297,13 @@ static const OpDef ops[] = {
      RECURRENT(4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm)},
 };
 OP_FAMILY(recurrent, "", ops);
+
+static const OpDef microsoft_ops[] = {
+    {"DynamicQuantizeLSTM", "LSTM with quantized weights, which quantizes what it multiplies them by.",
+     "versions 1; in X:T, W:T2, R:T2, B?:T, sequence_lens?:T1, initial_h?:T, initial_c?:T, P?:T, W_scale:T, "
+     "W_zero_point:T2, R_scale:T, R_zero_point:T2; out Y?:T, Y_h?:T, Y_c?:T; attr activation_alpha?:floats, "
+     "activation_beta?:floats, activations?:strings, clip?:float, direction:string=\"forward\", hidden_size?:int, "
+     "input_forget:int=0; T = float; T1 = int32; T2 = int8, uint8;",
+     RECURRENT(4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm)},
+};
+OP_FAMILY(microsoft_recurrent, "com.microsoft", microsoft_ops);

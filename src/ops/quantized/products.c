@@ -147,15 +147,10 @@ static bool shape_dynamic_product(OpCall *call) {
 }
 
 static bool run_dynamic_product(OpCall *call) {
-    DynamicQuantization a = quantize_dynamically(call, op_in(call, 0));
     const Tensor *b = centred(call, (Factor){1, 2, 3}, 0), *b_scale = aligned(call, 2, 0);
-    Tensor *y = op_out(call, 0);
-    if (!a.quotients || !b || !b_scale) return false;
-    double *levels = a.quotients->data, *sums = y->data;
-    for (size_t i = 0; i < a.quotients->count; i++)
-        levels[i] = real_clamp(nearbyint(levels[i]), -a.zero_point, UINT8_MAX - a.zero_point);
-    if (!matmul_tensors(a.quotients, b, y, call->error)) return false;
-    for (size_t i = 0; i < y->count; i++) sums[i] *= a.scale;
+    Tensor a = *op_in(call, 0), *y = op_out(call, 0);
+    a.data = quantize_and_back(call, a.data, (int64_t)a.count);
+    if (!a.data || !b || !b_scale || !matmul_tensors(&a, b, y, call->error)) return false;
     binary_apply(&binary_multiply, DT_DOUBLE, y, y, b_scale, y);
     if (op_has(call, 4)) binary_apply(&binary_add, DT_DOUBLE, y, y, op_in(call, 4), y);
     return true;

@@ -139,7 +139,7 @@ static const Tensor *single(OpCall *call, size_t port) {
 Tensor *dequantize_input(OpCall *call, size_t port) {
     const Tensor *x = op_in_as(call, port, DT_DOUBLE);
     Tensor *y = x ? op_temporary(call, DT_DOUBLE, x->rank, x->dims) : NULL;
-    return dequantize(x, single(call, port + 1), single(call, port + 2), y) ? y : NULL;
+    return dequantize(x, single(call, port + 1), single(call, port + 2), y) ? rounded_to(call, y, DT_FLOAT) : NULL;
 }
 
 bool quantize_output(OpCall *call, Tensor *reals, size_t scale_port) {
@@ -162,6 +162,15 @@ DynamicQuantization quantize_dynamically(OpCall *call, const Tensor *input) {
     double scale = most == least ? 1 : divide_as_float((float)(most - least), UINT8_MAX);
     for (size_t i = 0; i < x->count; i++) reals[i] = divide_as_float(reals[i], scale);
     return (DynamicQuantization){x, scale, nearbyint(real_clamp(divide_as_float(-least, scale), 0, UINT8_MAX))};
+}
+
+double *quantize_and_back(OpCall *call, const double *reals, int64_t count) {
+    const Tensor *input = op_keep(call, tensor_of_reals(DT_DOUBLE, 1, reals, (size_t)count, call->error));
+    DynamicQuantization x = quantize_dynamically(call, input);
+    double *levels = x.quotients ? x.quotients->data : NULL;
+    for (int64_t i = 0; levels && i < count; i++)
+        levels[i] = real_clamp(nearbyint(levels[i]), -x.zero_point, UINT8_MAX - x.zero_point) * x.scale;
+    return levels;
 }
 
 static bool run_dynamic(OpCall *call) {

@@ -5,7 +5,7 @@
 
 /* Rounds quotients to even, adds the zero point, saturates, and stores them in output 0. Overwrites `quotients`. */
 bool quantize_store(OpCall *call, Tensor *quotients, const Tensor *zero_point);
-/* (x - zero point) * scale as doubles, where the two ports after `port` hold one scale and one zero point. */
+/* (x - zero point) * scale, rounded to float, where the two ports after `port` hold one scale and one zero point. */
 Tensor *dequantize_input(OpCall *call, size_t port);
 /* The reverse, into output 0, by the one scale at `scale_port` and the one zero point after it. */
 bool quantize_output(OpCall *call, Tensor *reals, size_t scale_port);
@@ -17,6 +17,8 @@ typedef struct {
 
 /* Fits uint8 to the range of these doubles. */
 DynamicQuantization quantize_dynamically(OpCall *call, const Tensor *input);
+/* What is left of them after that, in memory that lasts as long as the call. */
+double *quantize_and_back(OpCall *call, const double *reals, int64_t count);
 
 /* These round as arithmetic in float does, on which the side that a tie falls depends. */
 double multiply_as_float(double a, double b);

@@ -1,6 +1,7 @@
 """Recipes for the elementwise operators, reductions and products."""
 
 import numpy as np
+
 from onnx import helper
 
 from .draw import TYPES, recipe

@@ -1,13 +1,27 @@
 """Running many models in one govsh process, and comparing what they give."""
 
 import json
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 import tap
+
+import onnx
 from onnx import numpy_helper
+
+FIRST = int(os.environ.get("GOVSH_FIRST_CASE", 0))
+CASES_IN_A_BATCH = 4000
+
+
+def campaign(names, count):
+    """Batches of operators to test, and the seeds for each operator. See test_differential.py for the variables."""
+    seeds = range(FIRST, FIRST + int(os.environ.get("GOVSH_CASES", count)))
+    names = [name for name in names if re.fullmatch(os.environ.get("GOVSH_OPERATORS", ".*"), name)]
+    step = max(CASES_IN_A_BATCH // len(seeds), 1)
+    return [names[start : start + step] for start in range(0, len(names), step)], seeds
 
 
 @dataclass
@@ -15,6 +29,15 @@ class Result:
     folder: Path
     types: list
     error: str | None = None
+
+
+def job_of(model, feeds):
+    """Writes a model and its inputs to a new folder."""
+    folder = tap.folder()
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    for index, (name, array) in enumerate(feeds.items()):
+        (folder / f"input_{index}.pb").write_bytes(numpy_helper.from_array(array, name).SerializeToString())
+    return folder / "model.onnx", folder
 
 
 def evaluate(jobs):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+
 from onnx import numpy_helper
 
 from .draw import WORDS, recipe

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 
 import numpy as np
+
 import onnx
 from onnx import helper, numpy_helper
 
@@ -44,7 +45,9 @@ class Draw(random.Random):
         self.outputs, self.atol, self.declared = [True], 0, None
 
     def __str__(self):
-        inputs = [x if x is None else f"{x.dtype}{list(x.shape)}{x.tolist() if x.size < 9 else ''}" for x in self.inputs]
+        inputs = [
+            x if x is None else f"{x.dtype}{list(x.shape)}{x.tolist() if x.size < 9 else ''}" for x in self.inputs
+        ]
         attributes = sorted(self.attributes.items(), key=lambda item: len(str(item)))
         return " ".join(f"opset {self.opset}, {dict(attributes)}, {inputs}".split())
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 from onnx import numpy_helper
 
 from .draw import recipe

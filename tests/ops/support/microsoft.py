@@ -231,3 +231,16 @@ def quantized_to_float(d):
     d.feed(*(d.array(shape, low=0.01, high=0.02) for shape in shapes))
     d.feed(*(levels(d, shape, np.uint8) for shape in shapes))
     d.data([n], chance=0.5)
+
+
+@recipe("DynamicQuantizeLSTM", MS)
+def quantized_lstm(d):
+    steps, batch, width, hidden = d.ints(4, 1, 4)
+    d.set(hidden_size=hidden, direction=d.choice(["forward", "reverse", "bidirectional"]))
+    ways = 1 + (d.get("direction") == "bidirectional")
+    d.feed(d.array([steps, batch, width]), *(levels(d, [ways, n, 4 * hidden], np.uint8) for n in (width, hidden)))
+    for shape in [ways, 8 * hidden], None, [ways, batch, hidden], [ways, batch, hidden], [ways, 3 * hidden]:
+        d.data(shape, low=-1, high=1, chance=0.5 * bool(shape))
+    for _ in range(2):
+        quantized(d, None, np.uint8, 0.005, each=d.choice([[ways], [ways, 4 * hidden]]))
+    d.outputs = [True] * 3
