@@ -33,18 +33,23 @@ local function check_fields(object)
     end
 end
 
+local function check_json(entry)
+    for line in run_example(entry, "--json 2>/dev/null"):gmatch "[^\n]+" do
+        local object = tap.ok(dkjson.decode(line), line)
+        if command.table[object.command] then check_fields(object) end
+    end
+end
+
 for _, name in ipairs(os.getenv "GOVSH_EXAMPLES" and { os.getenv "GOVSH_EXAMPLES" } or format.keys(command.table)) do
     local entry = command.table[name]
     tap.test(name .. " is described, and its example runs", function()
         check_described(entry)
         run_example(entry)
     end)
-    tap.test(name .. " prints the JSON that it documents", function()
-        for line in run_example(entry, "--json 2>/dev/null"):gmatch "[^\n]+" do
-            local object = tap.ok(dkjson.decode(line), line)
-            if command.table[object.command] then check_fields(object) end
-        end
-    end)
+    -- The JSON is made in Lua, so the sanitizers would see nothing new.
+    if not os.getenv "GOVSH_SANITIZED" then
+        tap.test(name .. " prints the JSON that it documents", function() check_json(entry) end)
+    end
 end
 
 tap.done()
