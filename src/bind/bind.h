@@ -27,6 +27,8 @@ void push_name(lua_State *L, Name name);
 void push_model(lua_State *L, Model *model);
 const Model *check_model_handle(lua_State *L, int index);
 Model *check_draft(lua_State *L, int index);
+/* For the end of the process: freeing a large model takes a third as long as loading it, and is then of no use. */
+void abandon_models(void);
 
 /* ---- Nodes, values and graphs: an id, and the model handle that it was got from, which is at `model_index`. ---- */
 

@@ -1,5 +1,6 @@
 #include "bind/host.h"
 
+#include "bind/bind.h"
 #include "bind/signals.h"
 
 #include <lauxlib.h>
@@ -122,6 +123,7 @@ int host_run(const Host *host, int argc, char **argv) {
     else
         fprintf(stderr, "govsh: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "failed to start");
     signals_remove();
+    abandon_models();
     lua_close(L);
     if (status != STATUS_ERROR && (fflush(stdout) != 0 || ferror(stdout))) {
         fputs("error: cannot write to standard output\n", stderr);

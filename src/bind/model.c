@@ -265,9 +265,17 @@ static int model_tostring(lua_State *L) {
     return 1;
 }
 
+static bool abandoned;
+
+void abandon_models(void) {
+#ifndef __SANITIZE_ADDRESS__ /* which is to see leaks */
+    abandoned = true;
+#endif
+}
+
 static int model_collect(lua_State *L) {
     ModelHandle *handle = check_handle(L, 1, &model_class);
-    model_release(handle->model);
+    if (!abandoned) model_release(handle->model);
     *handle = (ModelHandle){0};
     return 0;
 }

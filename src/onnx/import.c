@@ -1,30 +1,39 @@
 #include "onnx/import.h"
 
+#include <string.h>
+
 #include "base/interrupt.h"
 #include "ir/edit.h"
 #include "onnx/attributes.h"
+#include "onnx/bindings.h"
 #include "onnx/stored.h"
 #include "onnx/types.h"
 
-enum { NODE_OUTPUT_FIELD = 2 };
+enum { NODE_OUTPUT_FIELD = 2, RECENT_OUTPUTS = 4 };
 
 typedef struct {
     Unpacker unpacker;
     DataFiles files;
     Model *model;
+    Bindings bindings;
     Map types;             /* by their packed form */
     Map unusual_types;     /* the packed forms that the IR would write differently */
     VEC(Weight *) weights; /* held until the nodes and values have them */
 } Importer;
 
-typedef struct Scope {
-    const struct Scope *outer;
+typedef struct {
+    Name name;
+    ValueId value;
+} Output;
+
+typedef struct {
     int depth;
     GraphId graph;
-    Map values;     /* by name */
-    Ids outputs;    /* of all the graph's nodes, in order */
-    size_t reached; /* how many of those have their node */
-    bool redefines; /* some name is assigned twice */
+    ValueId last_outer; /* the graph's own values have higher ids */
+    size_t outer_bindings;
+    VEC(Output) outputs; /* of all the graph's nodes, in order */
+    size_t reached;      /* how many of those have their node */
+    bool redefines;      /* some name is assigned twice */
     VEC(StrayInfo) strays;
 } Scope;
 
@@ -98,24 +107,34 @@ static bool import_info(Importer *importer, Bytes bytes, Name *name, Port *port)
 
 /* ---- Values ---- */
 
+static Scope begin_scope(const Importer *importer, GraphId graph, int depth) {
+    return (Scope){depth, graph, importer->model->lineage->last_value, importer->bindings.made.count};
+}
+
+static void end_scope(Importer *importer, Scope *scope) {
+    unbind_names(&importer->bindings, scope->outer_bindings);
+    vec_free(&scope->outputs);
+    vec_free(&scope->strays);
+}
+
+static ValueId own_value(const Importer *importer, const Scope *scope, Name name) {
+    ValueId value = bound_value(&importer->bindings, name);
+    return value > scope->last_outer ? value : 0;
+}
+
 /* A name that the scope has already gets a second value, for `check` to report. */
 static ValueId define(Importer *importer, Scope *scope, Name name) {
     ValueId value = edit_add_value(importer->model, scope->graph, name);
-    uint64_t *bound = map_slot(&scope->values, (uintptr_t)name);
-    if (*bound) scope->redefines = true;
-    if (!*bound) *bound = value;
-    return value;
-}
-
-static ValueId look_up(const Scope *scope, Name name) {
-    ValueId value = 0;
-    for (; scope && !value; scope = scope->outer) value = (ValueId)map_get(&scope->values, (uintptr_t)name);
+    if (own_value(importer, scope, name))
+        scope->redefines = true;
+    else
+        bind_name(&importer->bindings, name, value);
     return value;
 }
 
 /* A name that nothing defines gets a dangling value. */
 static ValueId resolve(Importer *importer, Scope *scope, Name name) {
-    ValueId value = look_up(scope, name);
+    ValueId value = bound_value(&importer->bindings, name);
     return value ? value : define(importer, scope, name);
 }
 
@@ -141,7 +160,7 @@ static bool import_inputs(Importer *importer, Scope *scope, const Bytes *infos, 
     Map listed = {0};
     size_t done = 0;
     for (Name name; done < count && import_info(importer, infos[done], &name, &ports[done]); done++) {
-        ValueId initializer = map_add(&listed, (uintptr_t)name) ? (ValueId)map_get(&scope->values, (uintptr_t)name) : 0;
+        ValueId initializer = map_add(&listed, (uintptr_t)name) ? own_value(importer, scope, name) : 0;
         ports[done].value = initializer ? initializer : define(importer, scope, name);
     }
     map_free(&listed);
@@ -165,7 +184,7 @@ static bool import_value_info(Importer *importer, Scope *scope, const Bytes *inf
         Name name;
         Port port;
         if (!import_info(importer, infos[i], &name, &port)) return false;
-        const Value *value = model_value(importer->model, look_up(scope, name));
+        const Value *value = model_value(importer->model, bound_value(&importer->bindings, name));
         if (value && value->graph == scope->graph && !value->info_place && (port.type || port.notes))
             edit_set_info(importer->model, value->id, port.type, port.notes);
         else
@@ -225,9 +244,20 @@ static bool import_attr(Importer *importer, const Scope *scope, Bytes bytes, Att
 
 /* All outputs are defined before any input is resolved, since a file may list its nodes out of order. */
 static void define_outputs(Importer *importer, Scope *scope, Bytes node) {
-    for (WireField field; wire_next(&node, &field);)
-        if (field.number == NODE_OUTPUT_FIELD)
-            vec_push(&scope->outputs, field.payload.len ? define(importer, scope, name_in(field.payload)) : 0);
+    for (WireField field; wire_next(&node, &field);) {
+        if (field.number != NODE_OUTPUT_FIELD) continue;
+        Name name = field.payload.len ? name_in(field.payload) : NULL;
+        vec_push(&scope->outputs, (Output){name, name ? define(importer, scope, name) : 0});
+    }
+}
+
+/* Most inputs were made just before, and comparing with those is quicker than a look in the table of all names. */
+static Name input_name(const Scope *scope, Bytes spelled) {
+    for (size_t back = 1; back <= MIN(scope->reached, RECENT_OUTPUTS); back++) {
+        Name name = scope->outputs.items[scope->reached - back].name;
+        if (name_size(name) == spelled.len && memcmp(name, spelled.data, spelled.len) == 0) return name;
+    }
+    return name_in(spelled);
 }
 
 static bool import_ports(Importer *importer, Scope *scope, NodeProto *proto, Node *node) {
@@ -236,10 +266,10 @@ static bool import_ports(Importer *importer, Scope *scope, NodeProto *proto, Nod
     node->input_count = (uint32_t)proto->n_input;
     node->inputs = scratch(importer, proto->n_input, sizeof(ValueId));
     for (size_t i = 0; i < proto->n_input; i++)
-        node->inputs[i] = proto->input[i].len ? resolve(importer, scope, name_in(proto->input[i])) : 0;
+        node->inputs[i] = proto->input[i].len ? resolve(importer, scope, input_name(scope, proto->input[i])) : 0;
     node->output_count = (uint32_t)proto->n_output;
     node->outputs = scratch(importer, proto->n_output, sizeof(ValueId));
-    for (size_t i = 0; i < proto->n_output; i++) node->outputs[i] = scope->outputs.items[scope->reached++];
+    for (size_t i = 0; i < proto->n_output; i++) node->outputs[i] = scope->outputs.items[scope->reached++].value;
     return true;
 }
 
@@ -252,7 +282,7 @@ static bool import_node(Importer *importer, Scope *scope, Bytes bytes) {
     for (size_t i = 0; i < proto->n_attribute; i++)
         if (!import_attr(importer, scope, proto->attribute[i], &node.attrs[i])) return false;
     for (size_t i = 0; i < proto->n_output && scope->redefines; i++)
-        if (node.outputs[i]) map_put(&scope->values, (uintptr_t)name_in(proto->output[i]), node.outputs[i]);
+        if (node.outputs[i]) bind_name(&importer->bindings, name_in(proto->output[i]), node.outputs[i]);
     node.op = or_empty(TAKE_NAME(proto, op_type));
     node.name = TAKE_NAME(proto, name);
     node.domain = TAKE_DOMAIN(proto);
@@ -285,14 +315,8 @@ static void describe(Importer *importer, const Scope *scope, Graph *spec, Notes 
     edit_describe_graph(importer->model, scope->graph, spec);
 }
 
-static void free_scope(Scope *scope) {
-    map_free(&scope->values);
-    vec_free(&scope->outputs);
-    vec_free(&scope->strays);
-}
-
 static bool import_graph(Importer *importer, const Scope *outer, GraphId graph, Bytes bytes) {
-    Scope scope = {.outer = outer, .depth = outer ? outer->depth + 1 : 0, .graph = graph};
+    Scope scope = begin_scope(importer, graph, outer ? outer->depth + 1 : 0);
     if (scope.depth > MAX_NESTING)
         return fail_as(importer->unpacker.error, ERROR_LIMIT, "subgraphs nest more than %d deep", MAX_NESTING);
     GraphProto *proto = UNPACK(&importer->unpacker, graph_proto, bytes);
@@ -308,7 +332,7 @@ static bool import_graph(Importer *importer, const Scope *outer, GraphId graph, 
         Graph spec = {.name = TAKE_NAME(proto, name)};
         describe(importer, &scope, &spec, TAKE_NOTES(importer, proto), proto);
     }
-    free_scope(&scope);
+    end_scope(importer, &scope);
     return ok;
 }
 
@@ -351,14 +375,14 @@ static bool import_function(Importer *importer, Bytes bytes) {
     if (!proto) return false;
     Graph spec = {.name = or_empty(TAKE_NAME(proto, name)), .domain = TAKE_DOMAIN(proto)};
     if (proto->overload.len) spec.overload = TAKE_NAME(proto, overload);
-    Scope scope = {.graph = edit_add_graph(importer->model, 0, spec.name)};
+    Scope scope = begin_scope(importer, edit_add_graph(importer->model, 0, spec.name), 0);
     bool ok = import_function_parts(importer, &scope, proto, &spec);
     if (ok) {
         proto->n_input = proto->n_output = proto->n_node = proto->n_value_info = 0;
         proto->n_attribute = proto->n_attribute_proto = 0;
         describe(importer, &scope, &spec, TAKE_NOTES(importer, proto), proto);
     }
-    free_scope(&scope);
+    end_scope(importer, &scope);
     return ok || fail_at(importer->unpacker.error, "function %s", spec.name);
 }
 
@@ -400,6 +424,7 @@ Model *import_model(const Source *source, Name path, Error *error) {
     }
     for (size_t i = 0; i < importer.weights.count; i++) weight_release(importer.weights.items[i]);
     vec_free(&importer.weights);
+    bindings_free(&importer.bindings);
     map_free(&importer.types);
     map_free(&importer.unusual_types);
     data_files_free(&importer.files);

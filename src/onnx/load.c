@@ -65,6 +65,7 @@ static void count_problem(const Weight *weight, Name *first, size_t *count) {
 Name onnx_load_problem(const Model *model, size_t *count) {
     Name first = NULL;
     *count = 0;
+    if (!any_stored_problem()) return NULL;
     EACH_VALUE (id, model) count_problem(model_value(model, id)->weight, &first, count);
     EACH_NODE (id, model) {
         const Node *node = model_node(model, id);

@@ -185,7 +185,14 @@ static bool find_elements(StoredWeight *stored, const TensorProto *head, DataFil
     return true;
 }
 
+static bool problem_seen;
+
+bool any_stored_problem(void) {
+    return problem_seen;
+}
+
 static void note_problem(StoredWeight *stored, Error *problem) {
+    problem_seen = true;
     name_tensor(problem, stored->name);
     stored->problem = name_of(problem->message);
 }

@@ -36,6 +36,8 @@ typedef struct StoredWeight {
 /* A tensor whose elements are missing or faulty still gives a weight, with a `problem`. */
 StoredWeight *stored_dense(Unpacker *unpacker, DataFiles *files, Bytes record);
 StoredWeight *stored_sparse(Unpacker *unpacker, DataFiles *files, Bytes record);
+/* Whether any weight was ever opened with a problem. Usually not, which spares a search for them. */
+bool any_stored_problem(void);
 /* NULL for a weight that is kept in some other way. */
 const StoredWeight *as_stored(const Weight *weight);
 

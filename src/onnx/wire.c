@@ -10,7 +10,11 @@ static Bytes take_bytes(Bytes *rest, size_t size) {
     return taken;
 }
 
-static bool take_varint(Bytes *rest, uint64_t *value) {
+static inline bool take_varint(Bytes *rest, uint64_t *value) {
+    if (rest->len && rest->data[0] < 0x80) {
+        *value = *take_bytes(rest, 1).data;
+        return true;
+    }
     *value = 0;
     for (size_t i = 0; i < MIN(rest->len, 10); i++) {
         *value |= (uint64_t)(rest->data[i] & 0x7f) << (7 * i);
@@ -23,7 +27,7 @@ static bool take_varint(Bytes *rest, uint64_t *value) {
 }
 
 /* Reads a field's tag and length, and leaves `rest` at its payload, which may be longer than what is left. */
-static bool take_head(Bytes *rest, WireField *field) {
+static inline bool take_head(Bytes *rest, WireField *field) {
     uint64_t tag, size = 0;
     if (!take_varint(rest, &tag) || tag < 8 || tag > UINT32_MAX) return false;
     *field = (WireField){.number = (uint32_t)(tag >> 3), .type = (ProtobufCWireType)(tag & 7)};

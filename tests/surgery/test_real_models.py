@@ -90,7 +90,7 @@ for name, path, feeds in cases():
 def pinned_and_optimized_models_become_dynamic_again():
     for name in "bert", "resnet":
         folder, path, feeds = tap.folder(), tap.EXAMPLES / f"{name}.onnx", example_feeds(name, 3)
-        pin = " ".join(f"{input}={list((1, *feed.shape[1:]))}".replace(" ", "") for input, feed in feeds.items())
+        pin = " ".join(f"{input}={[1, *feed.shape[1:]]}".replace(" ", "") for input, feed in feeds.items())
         free = " ".join(f"{input}=[batch{',_' * (feed.ndim - 1)}]" for input, feed in feeds.items())
         tap.govsh(path, "-c", f"set verify=off; dim {pin}; optimize; save pinned.onnx", cwd=folder)
         tap.govsh("pinned.onnx", "-c", f"dim {free}; save free.onnx", cwd=folder)

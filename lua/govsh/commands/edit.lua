@@ -30,7 +30,7 @@ local attr = {
     help = [[
 A value is written as in ONNX's text syntax, but a string needs no quotes and a list no brackets. An element type
 stands for its number, as in `to=float16`, and a tensor may be a file.]] .. KEEPING,
-    example = "attr op:Softmax axis=3\nattr op:Softmax axis=2 force=true",
+    example = "attr op:Softmax axis=3\nattr op:Gemm alpha=2 force=true",
     args = { NODES },
     options = { { name = "drop", type = "list", help = "Attributes to remove, so that their defaults apply." } },
     keys = { name = "name", type = "any", help = "An attribute and its value." },
