@@ -91,7 +91,7 @@ local function is_selection(value)
 end
 
 local function is_rule(value)
-    return value.from ~= nil
+    return value.from ~= nil or value.run ~= nil
 end
 
 local function name_of(what)
@@ -118,7 +118,7 @@ arguments.types = {
         expected = "a path, a number, a list or a tensor", lua = "string|number|boolean|table|userdata",
         read = function(value) return value end,
     },
-    pass = handle_or_name_of("the name of a pass", "string|table"),
+    pass = { expected = "the name of a pass", lua = "string|table", read = read_object, owns = is_rule },
     operator = name_of "the name of an operator",
     name = handle_or_name_of("the name of a node or a value", "string|userdata"),
     version = handle_or_name_of("a version such as @0, or a model file", "string|table|userdata"),

@@ -2,6 +2,7 @@
 
 local constants = require "govsh.builder.constants"
 local core = require "govsh.core.model"
+local errors = require "govsh.errors"
 local forms = require "govsh.builder.forms"
 local name_near = require("govsh.core.search").name_near
 local ops = require "govsh.core.ops"
@@ -12,8 +13,7 @@ local builder = { is_declined = forms.is_declined }
 local kind_of = core.kind
 local NOTHING = {}
 
----@class Builder
-local Builder = {}
+local methods = {}
 
 ---The builder that arithmetic on each draft's values goes through.
 ---@type table<Model, Builder>
@@ -45,7 +45,7 @@ end
 
 local metatable = {
     __index = function(b, key)
-        if Builder[key] then return Builder[key] end
+        if methods[key] then return methods[key] end
         if COMPUTED[key] then return COMPUTED[key](b) end
         return type(key) == "string" and key:find "^%u" and operator_function(b, key) or nil
     end,
@@ -70,12 +70,6 @@ local function name_for(near, op)
     return near and name_near(near, op) or op
 end
 
-local function free_attrs(named)
-    local attrs = {}
-    for name, value in pairs(named) do attrs[name] = name ~= "outputs" and name ~= "name" and value or nil end
-    return attrs
-end
-
 local function version_for(b, name, domain)
     local version = domain == "" and b.opset or b.graph.opsets[domain]
     if version and version > 0 then return version end
@@ -84,12 +78,33 @@ local function version_for(b, name, domain)
     return b.graph.opsets[domain]
 end
 
----`b:op` with its inputs as one list, which it changes, and the rest by name.
+---A subgraph has one owner. So a node that takes another's starts as a copy of that node.
+local function add_like_owner(draft, spec, owner)
+    local first, copies = nil, {}
+    for _, output in ipairs(owner.outputs) do first = first or output end
+    local node = draft:copy_nodes({ owner }, { graph = spec.graph, near = spec.near })[first].producer
+    for index, graph in ipairs(owner.subgraphs) do copies[graph] = node.subgraphs[index] end
+    for name, value in pairs(spec.attrs) do spec.attrs[name] = copies[value] or value end
+    spec.name = nil
+    errors.plainly(draft.change_node, draft, node, spec)
+    return node
+end
+
+local function add_node(draft, spec)
+    for _, value in pairs(spec.attrs or NOTHING) do
+        if kind_of(value) == "graph" and value.owner then return add_like_owner(draft, spec, value.owner) end
+    end
+    return errors.plainly(draft.add_node, draft, spec)
+end
+
+---`b:op` with its inputs as one list, which it changes.
 ---@param name string
 ---@param inputs any[]
----@param named table<string, any>
+---@param named table<string, any> Attributes, and inputs by name.
+---@param outputs? integer
+---@param given_name? string
 ---@return Value ...
-function Builder:make(name, inputs, named)
+function methods:make(name, inputs, named, outputs, given_name)
     local domain, op = name:match "^(.*)%.(.*)$"
     if not domain then domain, op = "", name end
     if domain == "ai.onnx" then domain, name = "", op end
@@ -97,31 +112,31 @@ function Builder:make(name, inputs, named)
     local form = forms.at(name, opset)
     if not form then forms.refuse_missing(name, opset) end
     while inputs[#inputs] == false do inputs[#inputs] = nil end
-    local attrs = form and forms.arrange(form, opset, inputs, named) or free_attrs(named)
+    outputs = outputs or form and form.required_outputs or 1
+    local attrs = form and forms.arrange(form, opset, inputs, named, outputs) or named
     constants.supply(self, form, inputs)
-    local near, outputs = near_of(self), named.outputs or form and form.required_outputs or 1
-    local hint = named.name or name_for(near, op)
-    local is_named = named.name or not near or near.name ~= ""
-    local node = self.model:add_node {
+    local near = near_of(self)
+    local hint = given_name or name_for(near, op)
+    local is_named = given_name or not near or near.name ~= ""
+    local node = add_node(self.model, {
         op = op, domain = domain, inputs = inputs, attrs = next(attrs) and attrs, near = near, graph = self.graph,
         name = is_named and hint or nil, outputs = not is_named and outputs == 1 and { hint } or outputs,
-    }
+    })
     return table.unpack(node.outputs)
 end
 
-local function is_spliced(list, takes_many)
+local function is_spliced(b, op, list)
     for _, item in ipairs(list) do
         if kind_of(item) == "value" or item == false then return true end
     end
-    return #list == 0 and takes_many
+    return #list == 0 and (forms.at(op, b.opset) or { repeats = true }).repeats
 end
 
 local function flatten(b, op, arguments, count)
     local inputs = {}
     for index = 1, count do
         local item = arguments[index] or false
-        local takes_many = type(item) == "table" and #item == 0 and (forms.at(op, b.opset) or { repeats = true }).repeats
-        if type(item) == "table" and is_spliced(item, takes_many) then
+        if type(item) == "table" and is_spliced(b, op, item) then
             table.move(item, 1, #item, #inputs + 1, inputs)
         else
             inputs[#inputs + 1] = item
@@ -137,39 +152,30 @@ local function is_by_name(b, op, last, position)
     return not port or port.arity ~= "required"
 end
 
-function Builder:op(op, ...)
+function methods:op(op, ...)
     local arguments, count, named = { ... }, select("#", ...), NOTHING
     if is_by_name(self, op, arguments[count], count) then named, count = arguments[count], count - 1 end
     if not rawget(self, op) and not op:find(".", 1, true) then operator_function(self, op) end
-    return self:make(op, flatten(self, op, arguments, count), named)
+    local operands = next(named) and {} or NOTHING
+    for key, value in pairs(named) do operands[key] = (key ~= "outputs" and key ~= "name" or nil) and value end
+    return self:make(op, flatten(self, op, arguments, count), operands, named.outputs, named.name)
 end
 
----Subgraphs cannot be shared, so the node is copied whole and then changed.
-local function copy_with_subgraphs(b, node, changes)
-    local first
-    for _, output in ipairs(node.outputs) do first = first or output end
-    local copy = b.model:copy_nodes({ node }, { graph = b.graph, near = near_of(b) })[first].producer
-    local inputs = changes.inputs and flatten(b, node.op, changes.inputs, #changes.inputs)
-    if inputs then constants.supply(b, nil, inputs) end
-    b.model:change_node(copy, { op = changes.op, inputs = inputs, outputs = changes.outputs })
-    for name, value in pairs(changes.attrs or NOTHING) do b.model:set_attr(copy, name, value or nil) end
-    return table.unpack(copy.outputs)
-end
-
-function Builder:copy(node, changes)
+function methods:copy(node, changes)
     changes = changes or NOTHING
-    if node.subgraphs[1] then return copy_with_subgraphs(self, node, changes) end
     local op = changes.op or node.domain ~= "" and node.domain .. "." .. node.op or node.op
     local named, given = node.attr_specs, changes.inputs or node.inputs
     for name, spec in pairs(named) do
-        if spec.value and forms.at(op, self.graph.opsets[node.domain] or 0) then named[name] = spec.value end
+        if spec.kind == "graph" or spec.value and forms.at(op, self.graph.opsets[node.domain] or 0) then
+            named[name] = spec.value
+        end
     end
     if changes.outputs then named.num_outputs = nil end
     for name, value in pairs(changes.attrs or NOTHING) do named[name] = value or nil end
-    named.outputs = changes.outputs or #node.outputs
     local count = 0
     for index in pairs(given) do count = math.max(count, index) end
-    local outputs = { self:make(op, flatten(self, op, given, count), named) }
+    ---@type any[]
+    local outputs = { self:make(op, flatten(self, op, given, count), named, changes.outputs or #node.outputs) }
     local copy, kept = outputs[1].producer, { metadata = next(node.metadata) and node.metadata or nil }
     if not changes.op then kept.overload = node.overload end
     for port, output in ipairs(changes.outputs and NOTHING or node.outputs) do
@@ -179,7 +185,7 @@ function Builder:copy(node, changes)
     return table.unpack(outputs)
 end
 
-function Builder:const(elements, like, shape)
+function methods:const(elements, like, shape)
     local dtype = like
     if kind_of(like) then dtype = like.dtype end
     local held
@@ -197,24 +203,24 @@ function Builder:const(elements, like, shape)
     return (self.CastLike(value, like))
 end
 
-function Builder.shape(_, value)
+function methods.shape(_, value)
     return value.shape
 end
 
-function Builder.fold(_, value)
+function methods.fold(_, value)
     return require "govsh.builder.known"(value)
 end
 
-function Builder:has(op)
+function methods:has(op)
     local domain = op:match "^(.*)%." or ""
     return forms.at(op, self.graph.opsets[domain] or 0) ~= nil
 end
 
-function Builder:need(opset, what)
+function methods:need(opset, what)
     if self.opset < opset then forms.need(what or "this", opset, self.opset) end
 end
 
-function Builder:import(domain, version)
+function methods:import(domain, version)
     version = self.model.opsets[domain] or version or 1
     if not self.model.opsets[domain] then self.model:set_opset(domain, version) end
     if not self.graph.opsets[domain] then self.model:set_opset(domain, version, self.graph) end
@@ -222,7 +228,7 @@ end
 
 local parsed = {}
 
-function Builder:build(pattern, bindings)
+function methods:build(pattern, bindings)
     if type(pattern) == "string" then
         parsed[pattern] = parsed[pattern] or require("govsh.pattern").parse_replacement(pattern)
         pattern = parsed[pattern]
@@ -230,13 +236,13 @@ function Builder:build(pattern, bindings)
     return table.unpack(require "govsh.builder.replacement"(self, pattern, bindings or NOTHING))
 end
 
-function Builder:outline(nodes, options)
+function methods:outline(nodes, options)
     local match = rawget(self, "match")
     options = setmetatable({ convex = match and nodes == match.regions[1] or nil }, { __index = options })
     return require("govsh.outline").nodes(self.model, nodes, options)
 end
 
-function Builder:input(name, dtype, shape)
+function methods:input(name, dtype, shape)
     local graph = self.graph
     local value, ports = self.model:add_value(name, graph), graph.inputs --[[@as table]]
     self.model:rename(value, name)
@@ -245,7 +251,7 @@ function Builder:input(name, dtype, shape)
     return value
 end
 
-function Builder:output(value, name)
+function methods:output(value, name)
     local graph = self.graph
     local keeps_name = value.is_output or name and name ~= value.name and value.is_input
     if keeps_name or value.graph ~= graph then value = self.Identity(value) end

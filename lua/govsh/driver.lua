@@ -29,7 +29,7 @@ local function run_pass(run, pass)
     local draft, name, start = run.draft, rule.label(pass), system.clock()
     local before = draft:snapshot()
     draft:because(name)
-    local ok, hits = pcall(pass.run, draft, builder.new(draft), run.step)
+    local ok, hits = xpcall(pass.run, stage.locate, draft, builder.new(draft), run.step)
     if not ok then stage.blame(pass, nil, hits) end
     local changed = not draft:change_counts(before).empty
     tally.add(run, pass, changed and math.max(math.tointeger(hits) or 1, 1) or 0, system.clock() - start)
@@ -69,13 +69,13 @@ end
 function driver.run(draft, entries, options, step)
     options = options or {}
     local run = { draft = draft, options = options, step = step, report = options.report or tally.new(), applied = 0 }
-    run.budget = options.budget or 1000 + 10 * draft.node_count
+    run.budget = options.budget or (1000 + 10 * draft.node_count)
     local stages, quiet, busy = driver.stages(entries), 0, {}
     local rounds = (options.once or #stages == 1) and 1 or MOST_ROUNDS
     for turn = 0, rounds * #stages - 1 do
         local entries_now, before = stages[turn % #stages + 1], run.report.count
         if step and #stages > 1 then
-            step:pass(label_of(entries_now), function() run_stage(run, entries_now) end)
+            step:pass(label_of(entries_now), function() return run_stage(run, entries_now) end)
         else
             run_stage(run, entries_now)
         end

@@ -41,4 +41,32 @@ function errors.message(raised)
     return type(raised) == "table" and type(raised.message) == "string" and raised.message or tostring(raised)
 end
 
+local OWN_SOURCE = "@" .. require("govsh.core.host").data_folder .. "/lua/"
+local MOST_FRAMES = 200
+
+---The innermost line of a user's file on the stack, unless the message has one.
+---@param text string
+---@return string? place Such as "mine.lua:3: ".
+function errors.user_place(text)
+    for level = 3, MOST_FRAMES do
+        local frame = debug.getinfo(level, "Sl")
+        if not frame then break end
+        if frame.source:find "^@" and frame.source:sub(1, #OWN_SOURCE) ~= OWN_SOURCE then
+            if text:find(frame.short_src .. ":", 1, true) then break end
+            return ("%s:%d: "):format(frame.source:sub(2), frame.currentline)
+        end
+    end
+    return nil
+end
+
+---Calls a function of the core, so that its error gets no place in govsh's own source.
+---@param core_function function
+---@param ... any
+---@return any
+function errors.plainly(core_function, ...)
+    local ok, result = pcall(core_function, ...)
+    if not ok then error(result, 0) end
+    return result
+end
+
 return errors

@@ -14,6 +14,12 @@ function matching.budget_message(place)
         place and (' at "%s"'):format(place) or "", format.count(search.steps), search.steps_per_root)
 end
 
+---@param label string A pattern, or a rule's name.
+---@return string
+function matching.no_match_message(label)
+    return ("no match; `why %s` shows the nearest misses"):format(require("govsh.words").quote(label))
+end
+
 local function refuse_exhausted(found)
     for _, cost in ipairs(found:costs()) do
         if cost.exhausted_at then errors.raise("%s", matching.budget_message(cost.exhausted_at.label)) end

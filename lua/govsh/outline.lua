@@ -64,7 +64,8 @@ end
 
 ---Searches down from the outputs and up from the inputs in turn, and stops as soon as either has seen all.
 local function refuse_detour(inputs, outputs, inside, graph)
-    local down, up, below, above = table.move(outputs, 1, #outputs, 1, {}), table.move(inputs, 1, #inputs, 1, {}), {}, {}
+    local down, up = table.move(outputs, 1, #outputs, 1, {}), table.move(inputs, 1, #inputs, 1, {})
+    local below, above = {}, {}
     local function refuse(node)
         errors.raise("%s follows from these nodes and also feeds them, so one call cannot replace them; include it",
             tostring(node))
@@ -169,7 +170,9 @@ function outline.nodes(draft, given, options)
     for _, holder in ipairs { draft.graph, graph } do
         if not holder.opsets[domain] then draft:set_opset(domain, draft.opsets[domain] or 1, holder) end
     end
-    local call = draft:add_node { op = name, domain = domain, name = name, inputs = inputs, outputs = 0, near = nodes[#nodes] }
+    local call = draft:add_node {
+        op = name, domain = domain, name = name, inputs = inputs, outputs = 0, near = nodes[#nodes],
+    }
     for index = #nodes, 1, -1 do draft:remove_node(nodes[index]) end
     draft:change_node(call, { outputs = outputs })
     return call

@@ -19,7 +19,7 @@ local KINDS = {
 ---@field model? Model Operators that it has count as known.
 ---@field classes? table<string, function> Further classes of regions.
 
----Calls `visit(term, repeated)` on a term and all inside it; `repeated` is the enclosing term that has `...`, or itself.
+---Calls `visit(term, repeated)` on a term and all inside it; `repeated` is the term with `...` that it is in.
 ---@param term Term
 ---@param visit fun(term: Term, repeated?: Term)
 ---@param repeated? Term
@@ -217,7 +217,7 @@ end
 
 local function check_repeats(scope, term)
     if not term.many or scope.is_open then return end
-    local has_list = false
+    local has_list
     pattern.walk(term, function(inner)
         has_list = has_list or scope.kinds[inner.name] == "values" or inner.many and scope.kinds[inner.name] == "sizes"
     end)

@@ -1,5 +1,6 @@
 -- Checks rules and passes, and compiles a rule into what the matcher looks for.
 
+local display = require "govsh.core.display"
 local errors = require "govsh.errors"
 local lower = require "govsh.pattern.lower"
 local pattern = require "govsh.pattern"
@@ -21,12 +22,22 @@ local FIELD_TYPES = {
     { "run", "function" },
 }
 
----@type table<Rule, RuleProbe[]>
+---@type table<Rule, {probes: RuleProbe[], from: any, to: any, where: any}> With what they were made of.
 local compiled = setmetatable({}, { __mode = "k" })
+
+---Other fields are allowed, but not one that is a single slip away from a field that it lacks.
+local function check_spelling(entry, field)
+    for key in pairs(entry) do
+        if type(key) == "string" and #key > 3 and display.distance(key, field, 1) <= 1 then
+            errors.raise("it has the field '%s'; did you mean '%s'?", key, field)
+        end
+    end
+end
 
 local function check_fields(entry)
     for _, field in ipairs(FIELD_TYPES) do
         local found = type(entry[field[1]])
+        if found == "nil" and not entry.builtin then check_spelling(entry, field[1]) end
         if found ~= "nil" and found ~= field[2] and found ~= field[3] then
             errors.raise("`%s` is a %s, but must be a %s", field[1], found, table.concat(field, " or a ", 2))
         end
@@ -36,6 +47,10 @@ local function check_fields(entry)
     end
     if entry.run and entry.from then errors.raise "it has both `from` and `run`, but must be a rule or a pass" end
     if not entry.run and not entry.from then errors.raise "a rule needs `from` and `to`, and a pass needs `run`" end
+end
+
+local function patterns_of(entry)
+    return type(entry.from) == "table" and entry.from or { entry.from }
 end
 
 local function make_probe(entry, text, model)
@@ -54,15 +69,15 @@ end
 ---@param model? Model Operators that it has count as known.
 ---@return RuleProbe[]
 function rule.probes(entry, model)
-    local probes = compiled[entry]
-    if probes and probes.from == entry.from and probes.to == entry.to and probes.where == entry.where then return probes end
-    check_fields(entry)
-    probes = { from = entry.from, to = entry.to, where = entry.where }
-    for index, text in ipairs(type(entry.from) == "table" and entry.from or { entry.from }) do
-        probes[index] = make_probe(entry, text, model)
+    local known = compiled[entry]
+    if known and known.from == entry.from and known.to == entry.to and known.where == entry.where then
+        return known.probes
     end
+    check_fields(entry)
+    local probes = {}
+    for index, text in ipairs(patterns_of(entry)) do probes[index] = make_probe(entry, text, model) end
     if #probes == 0 then errors.raise "`from` has no pattern" end
-    compiled[entry] = probes
+    compiled[entry] = { probes = probes, from = entry.from, to = entry.to, where = entry.where }
     return probes
 end
 
@@ -78,28 +93,32 @@ function rule.check(entry, model)
     end
 end
 
+local function named_or_written(text)
+    local rulebook = require "govsh.rulebook"
+    local named = text:find "^[%w_-]+$" and rulebook.get(text)
+    if named and not named.from then errors.raise("%s is a pass, which has no pattern; run it with `pass`", text) end
+    if not named and #text > 3 and text:find "^%l[%w_]*$" then rulebook.refuse(text) end
+    return named or { from = text }
+end
+
 ---What a user gave as a rule or a pattern: text, a table, or the name of a loaded rule.
----@param given string|table
+---@param given any
 ---@return Rule
 function rule.of(given)
-    if type(given) == "table" and given.from then
-        rule.last = given
-        return given
+    if type(given) ~= "string" and not (type(given) == "table" and given.from) then
+        errors.raise "expected a pattern, or a table with `from`"
     end
-    if type(given) ~= "string" then errors.raise "expected a pattern, or a table with `from`" end
-    local named = given:find "^[%w_-]+$" and require("govsh.rulebook").get(given)
-    if named and not named.from then errors.raise("%s is a pass, which has no pattern; run it with `pass`", given) end
-    if not named and #given > 3 and given:find "^%l[%w_]*$" then require("govsh.rulebook").refuse(given) end
-    rule.last = named --[[@as Rule]] or { from = given }
+    rule.last = type(given) == "string" and named_or_written(given) or given --[[@as Rule]]
     return rule.last
 end
 
 ---@param entry Rule|Pass
 ---@return string label Its name, or else its text.
 function rule.label(entry)
-    local from = type(entry.from) == "table" and entry.from[1] or entry.from
-    if entry.name or not from then return entry.name or "pass" end
-    return (type(entry.to) == "string" and from .. " => " .. entry.to or from):gsub("%s+", " "):match "^ ?(.-) ?$"
+    local from = patterns_of(entry)[1]
+    if entry.name or type(from) ~= "string" then return entry.name or "pass" end
+    local text = type(entry.to) == "string" and ("%s => %s"):format(from, entry.to) or from
+    return text:gsub("%s+", " "):match "^ ?(.-) ?$"
 end
 
 return rule

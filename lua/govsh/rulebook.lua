@@ -108,10 +108,9 @@ local function run_file(path, source)
     local package_path = package.path
     local _ <close> = setmetatable({}, { __close = function() package.path = package_path end })
     package.path = (path:match "^.*/" or "./") .. "?.lua;" .. package_path
-    local given = chunk()
+    local given = assert(chunk)()
     if type(given) ~= "table" then
-        errors.raise('%s must end with a list of rules and passes: return { { name = "...", from = "...", to = "..." } }',
-            path)
+        errors.raise("%s must end with a list of rules and passes; `help use` shows one", path)
     end
     return (given.name or given.from or given.run) and { given } or given
 end
@@ -128,7 +127,9 @@ local function read_entries(given, path, source)
     local entries, seen, start = {}, {}, 1
     local family = path:match "([^/]*)$":gsub("%.lua$", "")
     for index, written in ipairs(given) do
-        if type(written) ~= "table" then errors.raise("%s: item %d is a %s, not a table", path, index, type(written)) end
+        if type(written) ~= "table" then
+            errors.raise("%s: item %d is a %s, not a table", path, index, type(written))
+        end
         local entry = {}
         for key, value in pairs(written) do entry[key] = value end
         entry.family, entry.file, entry.builtin = family, path, nil

@@ -107,15 +107,16 @@
 ---    local q, k = b.Split(x, { split = { 2, 3 }, axis = 1, outputs = 2 })    b.Cast(x, { to = "float16" })
 ---
 ---An input is a Value, a Tensor, a number or a list of numbers (typed as the operator and its other inputs require), a
----list of Values (spliced in), or nil or false (absent). A last table without a list part holds attributes and inputs by
----name, and `outputs` (a count) and `name` (a hint). What is an attribute at some opsets and an input at others may be
----given either way. Values also have + - * / and unary -, where a number takes the other operand's element type.
+---list of Values (spliced in), or nil or false (absent). A last table without a list part holds attributes and inputs
+---by name, and `outputs` (a count) and `name` (a hint). What is an attribute at some opsets and an input at others may
+---be given either way. Values also have + - * / and unary -, where a number takes the other operand's element type.
 ---What the opset cannot express raises an OpsetNeeded, on which a rule declines and the driver's report says so.
 ---@class Builder
 ---@field model Model The draft.
 ---@field graph Graph Where new nodes go: in a rule, the root's graph.
 ---@field near? Node New nodes are listed next to it, and take its metadata and its attributes that start with `__`.
 ---@field opset integer Of the default domain, in `graph`.
+---@field match? Match In a rule, the one that is being replaced.
 ---@field [string] fun(...): Value, ...
 local Builder = {}
 

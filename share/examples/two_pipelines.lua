@@ -1,4 +1,3 @@
-#!/usr/bin/env govsh
 -- Tries two pipelines on two branches of the history, and compares them.
 --
 --     govsh bert.onnx two_pipelines.lua

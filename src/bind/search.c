@@ -178,6 +178,17 @@ static bool push_stamped(lua_State *L, Search *search) {
     return true;
 }
 
+/* Raises what a rule's function raised, and says which rule that was. */
+static int blame(lua_State *L, const Search *search) {
+    if (lua_type(L, RESULT) != LUA_TSTRING) return lua_error(L);
+    lua_rawgeti(L, PROBES, (lua_Integer)search->list.current + 1);
+    lua_getfield(L, -1, "label");
+    const Model *model = search->list.matcher.model;
+    lua_pushfstring(L, "%s\nin the rule %s, at %s", lua_tostring(L, RESULT), lua_tostring(L, -1),
+                    node_text(model, model_node(model, search->list.root)).text);
+    return lua_error(L);
+}
+
 static int search_next(lua_State *L) {
     Search *search = check_search(L);
     const Matcher *matcher = &search->list.matcher;
@@ -193,7 +204,8 @@ static int search_next(lua_State *L) {
     search->busy = false;
     search->offered = found && matched;
     lua_settop(L, RESULT);
-    if (matcher->error.kind) return matcher->error.kind == ERROR_SYSTEM ? lua_error(L) : bind_raise(L, &matcher->error);
+    if (matcher->error.kind)
+        return matcher->error.kind == ERROR_SYSTEM ? blame(L, search) : bind_raise(L, &matcher->error);
     if (!found) return 0;
     lua_pushinteger(L, (lua_Integer)search->list.current + 1);
     if (!matched) return lua_pushnil(L), push_miss(L, &search->list), 3;
@@ -239,18 +251,25 @@ static int search_begin(lua_State *L) {
     return 0;
 }
 
+/* The fault is the rule's, so the message has no place in govsh's own source. */
+static int refuse(lua_State *L, Phrase message) {
+    lua_pushstring(L, message.text);
+    return lua_error(L);
+}
+
 static const ValueId *check_replacements(lua_State *L, int index, const Matcher *matcher) {
     size_t count;
     const ValueId *replacements = check_values(L, index, matcher->model, &count);
     if (count != matcher->results.count)
-        luaL_error(L, "it gave %d values for the %d results of its pattern", (int)count, (int)matcher->results.count);
+        refuse(L, phrase("`to` gave %zu values for the %zu result%s of its pattern", count, matcher->results.count,
+                         matcher->results.count == 1 ? "" : "s"));
     for (size_t i = 0; i < count; i++) {
         if (!replacements[i] || !matcher->results.items[i]) continue;
         const Value *old = model_value(matcher->model, matcher->results.items[i]);
         const Value *replacement = model_value(matcher->model, replacements[i]);
-        if (!old) return luaL_error(L, "it removed a result of its pattern, so it must return true"), NULL;
+        if (!old) return refuse(L, phrase("`to` removed a result of its pattern, so it must return true")), NULL;
         if (!graph_encloses(matcher->model, replacement->graph, old->graph))
-            luaL_error(L, "\"%s\" belongs to another graph", name_or_empty(replacement->name));
+            refuse(L, phrase("\"%s\" belongs to another graph", name_or_empty(replacement->name)));
     }
     return replacements;
 }

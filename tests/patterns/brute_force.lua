@@ -36,7 +36,8 @@ local function random_graph()
         end
     end
     return table.move(values, 5, #values, 1, {}), graphs.text(table.concat(lines, "\n"),
-        { inputs = "float[2] x, float[2] y", outputs = table.concat(outputs, ", "), weights = "float one = {1}, float two = {2}" })
+        { inputs = "float[2] x, float[2] y", outputs = table.concat(outputs, ", "),
+          weights = "float one = {1}, float two = {2}" })
 end
 
 ---- Patterns, which mostly follow the graph so that many match ----
@@ -109,7 +110,8 @@ local solve
 local function solve_in_order(terms, values, solutions)
     if #terms == 0 or #solutions == 0 then return #values == 0 and solutions or {} end
     if not terms[1].many then
-        return values[1] and solve_in_order(slice(terms, 2), slice(values, 2), solve(terms[1], values[1], solutions)) or {}
+        return values[1]
+            and solve_in_order(slice(terms, 2), slice(values, 2), solve(terms[1], values[1], solutions)) or {}
     end
     local all = {}
     for count = 0, #values do

@@ -35,7 +35,8 @@ local FORMS = {
     { function(b, v) return b.Reshape(v.x, { 8 }, { allowzero = 0 }) end,
         [13] = "Reshape(x, [8])", [14] = "Reshape<allowzero=0>(x, [8])" },
     { function(b, v) return b.Resize(v.image, nil, { 1, 1, 2, 2 }) end,
-        [10] = "Resize(image, [1,1,2,2])", [11] = "Resize(image, [], [1,1,2,2])", [13] = "Resize(image, _, [1,1,2,2])" },
+        [10] = "Resize(image, [1,1,2,2])", [11] = "Resize(image, [], [1,1,2,2])",
+        [13] = "Resize(image, _, [1,1,2,2])" },
     { function(b, v) return b.Cast(v.x, { to = "float16" }) end, [13] = "Cast<to=10>(x)" },
     { function(b, v) return b.Concat({ v.x, v.x }, {}, v.x, { axis = 0 }) end, [13] = "Concat<axis=0>(x, x, x)" },
 }
@@ -114,6 +115,23 @@ tap.test("a copy differs only in what is given", function()
     tap.equal(graphs.expression(b:copy(b.Softmax(v.x, { axis = 0 }).producer, { op = "LogSoftmax" })),
         "LogSoftmax<axis=0>(x)")
     tap.equal(select("#", b:copy(b.Split(v.x, { axis = 1, outputs = 2 }).producer, { outputs = 4 })), 4)
+end)
+
+tap.test("a node that takes another's subgraphs gets copies of them", function()
+    local model = graphs.model([[
+        out = If(c) <then_branch = yes () => (float[3] t) { t = Abs(x) },
+                     else_branch = no () => (float[3] e) { e = Neg(x) }>]],
+        { inputs = "float[3] x, bool c", outputs = "float[3] out" })
+    for _, to in ipairs {
+        "If<then_branch=q, else_branch=p>(Not(c))",
+        function(m, b)
+            return b:copy(m.root, { inputs = { b.Not(m.c) }, attrs = { then_branch = m.q, else_branch = m.p } })
+        end,
+    } do
+        local draft = graphs.rewrite(model, { from = "If<then_branch=p, else_branch=q>(c)", to = to })
+        local attrs = draft.outputs[1].producer.attrs
+        tap.same({ attrs.then_branch.nodes[1].op, attrs.else_branch.nodes[1].op, #draft.graphs }, { "Neg", "Abs", 3 })
+    end
 end)
 
 tap.test("shapes and folded constants", function()

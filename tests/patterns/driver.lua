@@ -28,13 +28,15 @@ tap.test("each form of the right side", function()
         { "out = Sub(x, y)", "u - v => u + -v * (1 / 2)", "Add(x, Mul(Neg(y), 0.5))" },
         { "out = Softmax<axis=0>(x)", "Softmax<axis=a>(v) => e = Exp(v); e / ReduceSum<axes=a>(e)",
             "Div(Exp(x), ReduceSum(Exp(x), [0]))" },
-        { "out = Softmax<axis=0>(x)", "Softmax<attrs...>(v) => Exp(LogSoftmax<attrs...>(v))", "Exp(LogSoftmax<axis=0>(x))" },
+        { "out = Softmax<axis=0>(x)", "Softmax<attrs...>(v) => Exp(LogSoftmax<attrs...>(v))",
+            "Exp(LogSoftmax<axis=0>(x))" },
         { "out = Relu(x)", "Relu(v) => Clip(v, _, ~sqrt(4))", "Clip(x, _, 2)" },
         { "out = Transpose(x)", "Transpose<perm=p>(v) => Transpose<perm=p>(Abs(v))", "Transpose(Abs(x))" },
         { "out = Relu(x)", "Relu(v:[dims...]) => Reshape(Reshape(v, [-1]), dims)", "Reshape(Reshape(x, [-1]), [2,3])" },
         { "c = Concat<axis=0>(x, y) out = Relu(c)", "Relu(Concat<axis=a>(vs...)) => Concat<axis=a>(Relu(vs)...)",
             "Concat<axis=0>(Relu(x), Relu(y))" },
-        { "a = Relu(x) b = Relu(y) out = Concat<axis=0>(a, b)", "Concat<axis=a>(Relu(vs)...) => Relu(Concat<axis=a>(vs...))",
+        { "a = Relu(x) b = Relu(y) out = Concat<axis=0>(a, b)",
+            "Concat<axis=a>(Relu(vs)...) => Relu(Concat<axis=a>(vs...))",
             "Relu(Concat<axis=0>(x, y))" },
         { "c = Concat<axis=0>(x, y) out = Concat<axis=0>(z, c, w)",
             "Concat<axis=a>(us..., Concat<axis=a>(vs...), ws...) => Concat<axis=a>(us..., vs..., ws...)",
@@ -99,7 +101,8 @@ tap.test("several roots are not merged where that would make a cycle", function(
     local dependent = graphs.model "p = Sub(x, y) r = Relu(p) t = Tanh(r) out = Sub(x, t)"
     tap.equal(hits(dependent, rule), 0)
     tap.contains(graphs.why(dependent, rule), "would make a cycle")
-    tap.equal(hits(graphs.model "p = Sub(x, y) r = Relu(y) q = Sub(x, r) out = Add(p, q)", "u - a, u - b => u + a, u + b"), 1)
+    tap.equal(hits(graphs.model "p = Sub(x, y) r = Relu(y) q = Sub(x, r) out = Add(p, q)",
+        "u - a, u - b => u + a, u + b"), 1)
 end)
 
 tap.test("where chooses among the bindings, and cannot edit", function()
@@ -124,7 +127,8 @@ tap.test("a function that declines leaves no trace, whatever it has done", funct
 end)
 
 tap.test("a function may edit the draft itself", function()
-    local rule = { from = "Softmax<axis=-1>(v)", to = function(m, b) b.model:set_attr(m.root, "axis", 1) return true end }
+    local rule = { from = "Softmax<axis=-1>(v)",
+        to = function(m, b) b.model:set_attr(m.root, "axis", 1) return true end }
     tap.equal(result(graphs.model "out = Softmax(x)", rule, {}), "Softmax<axis=1>(x)")
     tap.equal(hits(graphs.model "out = Relu(x)", { from = "Relu(v)", to = function() return true end }, {}), 0)
 end)
@@ -146,7 +150,8 @@ tap.test("a fixed point follows changes against the sweep", function()
     local model = graphs.model "a = Abs(x) b = Abs(a) c = Abs(b) out = Neg(c)"
     tap.equal(result(model, "Neg(Abs(v)) => Abs(Neg(v))", {}), "Abs(Abs(Abs(Neg(x))))")
     local freed = graphs.model "a = Neg(x) b = Relu(a) c = Shape(a) d = Cast<to=1>(c) out = PRelu(b, d)"
-    tap.equal(result(freed, { { from = "Relu(Neg(v))", to = "Abs(v)", exclusive = true }, "PRelu(v, _) => Exp(v)" }, {}),
+    tap.equal(result(freed, { { from = "Relu(Neg(v))", to = "Abs(v)", exclusive = true },
+        "PRelu(v, _) => Exp(v)" }, {}),
         "Exp(Abs(x))")
 end)
 
@@ -166,12 +171,14 @@ tap.test("the budget names the rules that undo each other, and only those", func
         { name = "there", from = "Relu(v)", to = "Max(v, 0)" }, { name = "back", from = "Max(v, 0)", to = "Relu(v)" },
     }
     tap.raises(function() result(graphs.model "a = Neg(x) out = Relu(a)", rules, {}) end, "the rules back, there undo")
-    tap.raises(function() result(chain("Relu", 1), "Relu(v) => Relu(Relu(v))", { budget = 9 }) end, "after 9 applications")
+    tap.raises(function() result(chain("Relu", 1), "Relu(v) => Relu(Relu(v))", { budget = 9 }) end,
+        "after 9 applications")
 end)
 
 tap.test("a rule that needs a newer opset is reported, and does not fire", function()
     local model = graphs.model("a = Relu(x) out = Relu(a)", { opset = 13 })
-    local rules = { { name = "gated", from = "Relu(v)", to = "Abs(v)", opset = 17 }, { name = "gelu", from = "Relu(v) => Gelu(v)" } }
+    local rules = { { name = "gated", from = "Relu(v)", to = "Abs(v)", opset = 17 },
+        { name = "gelu", from = "Relu(v) => Gelu(v)" } }
     tap.same(select(2, graphs.rewrite(model, rules, {})).newer, { { rule = "gelu", opset = 20, count = 2 } })
     local draft, report = graphs.rewrite(model, rules, { hints = true })
     tap.same(report.newer[1], { rule = "gated", opset = 17, count = 2 })
@@ -191,14 +198,16 @@ tap.test("a guarded run leaves out only what fails its check", function()
     end)
     tap.equal(graphs.results(version.model), "Abs(Sub(Tanh(Relu(x)), y))")
     tap.same({ report.count, #report.left_out }, { 2, 2 })
-    tap.same({ report.left_out[1].rule, report.left_out[1].place, report.left_out[2].rule }, { "hasty", "e", "wrong_pass" })
+    tap.same({ report.left_out[1].rule, report.left_out[1].place, report.left_out[2].rule },
+        { "hasty", "e", "wrong_pass" })
     tap.equal(#version.passes[1].applications, 2)
 end)
 
 tap.test("a wide fan and a long list cost no stack, and stay within the budget", function()
     local lines, arms = {}, {}
     for index = 1, 20000 do arms[index], lines[index] = "v" .. index, ("v%d = Relu(x)"):format(index) end
-    local model = graphs.model(table.concat(lines, "\n") .. ("\nout = Concat<axis=0>(%s)"):format(table.concat(arms, ",")))
+    local model = graphs.model(table.concat(lines, "\n")
+        .. ("\nout = Concat<axis=0>(%s)"):format(table.concat(arms, ",")))
     tap.equal(#graphs.matches(model, "Concat(Relu(vs)...)")[1].vs, 20000)
     tap.equal(#graphs.matches(model, "Relu(v), Relu(v)"), 10000)
     tap.equal(#graphs.matches(model, "Concat(us..., Neg(_), vs...)"), 0)
@@ -211,7 +220,8 @@ tap.test("an error in a rule names it, and leaves the model as it was", function
         count = count + 1
         return count < 3 and b.Identity(b.Erf(m.x)) or m.missing.field
     end
-    local raised = tap.raises(function() gov.rewrite { name = "shaky", from = "Erf(x)", to = third_fails } end, "driver.lua:")
+    local raised = tap.raises(function() gov.rewrite { name = "shaky", from = "Erf(x)", to = third_fails } end,
+        "driver.lua:")
     tap.contains(raised, 'in the rule shaky, at "/model/encoder/layer.2/')
     tap.same({ history.version().name, #history.versions(), history.model():op_counts().Erf }, { "@0", 1, 4 })
 end)

@@ -194,7 +194,8 @@ counts("named inner values", "s = Sigmoid(x) a = Mul(x, s) t = Sigmoid(y) b = Mu
 
 local SPLIT = "p, q = Split<axis=0, num_outputs=2>(x) a = Sub(p, q) b = Neg(q) out = Concat<axis=0>(p, q)"
 counts("results by position", SPLIT, {}, {
-    "a, b = Split(v); a - b", 1, "a, b = Split(v); b - a", 0, "a, b = Split(v); Neg(a)", 0, "_, b = Split(v); Neg(b)", 1,
+    "a, b = Split(v); a - b", 1, "a, b = Split(v); b - a", 0, "a, b = Split(v); Neg(a)", 0,
+    "_, b = Split(v); Neg(b)", 1,
     "Neg(Split(v))", 0, "Split(v) - _", 1, "a, b = Split(v)", 1, "a, b, c = Split(v)", 0, "a, b, c? = Split(v)", 1,
     "parts... = Split(v); Concat(parts...)", 1, "a, b = Split(v); Concat(b, a)", 0,
 })
@@ -239,7 +240,8 @@ tap.test("the one GELU pattern finds each grouping and float type, and no other 
         for _, spelling in ipairs(spellings) do
             local model = graphs.model("d = Div(x, root) e = Erf(d) s = Add(one, e) " .. spelling, {
                 inputs = dtype .. "[4] x", outputs = dtype .. "[4] out",
-                weights = ("%s root = {%s}, %s one = {%s}, %s half = {%s}"):format(dtype, root, dtype, one, dtype, half),
+                weights = ("%s root = {%s}, %s one = {%s}, %s half = {%s}")
+                    :format(dtype, root, dtype, one, dtype, half),
             })
             tap.equal(only(model, "x * (Erf(x / ~1.4142) + 1) * 0.5").x.name, "x")
             tap.equal(#graphs.matches(model, "x * (Erf(x / 1.5) + 1) * 0.5"), 0)

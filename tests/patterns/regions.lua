@@ -113,7 +113,9 @@ tap.test("outlining every region of random graphs keeps them valid and their res
         local model = graphs.model(table.concat(lines, "\n"), { inputs = SQUARE })
         local outlined = graphs.rewrite(model, OUTLINE, {})
         tap.equal(#require("govsh.core.infer").check(outlined), 0, table.concat(lines, "\n"))
-        for _, node in ipairs(outlined.graph.nodes) do tap.ok(node.callee or node.op == "Softmax" or node.op == "Concat") end
+        for _, node in ipairs(outlined.graph.nodes) do
+            tap.ok(node.callee or node.op == "Softmax" or node.op == "Concat")
+        end
         local feeds = { x = gov.tensor { { 1.0, -2, 3 }, { 0, 1, 2 }, { 4, 0, -1 } } }
         feeds.y = feeds.x
         local evaluate = require("govsh.core.eval").values

@@ -1,5 +1,6 @@
 -- The numbers and lists among a new node's inputs, as constants of the types that the operator requires.
 
+local errors = require "govsh.errors"
 local forms = require "govsh.builder.forms"
 local kind_of = require("govsh.core.model").kind
 local tensor = require "govsh.core.tensor"
@@ -31,7 +32,7 @@ function constants.tensor(elements, dtype, shape)
         return not is_whole or element % 1 == 0 and element >= traits.lowest and element <= traits.highest
     end)
     if misfit then forms.decline(("%s is not a number of the type %s"):format(misfit, dtype)) end
-    return tensor.new(elements, dtype, shape)
+    return errors.plainly(tensor.new, elements, dtype, shape)
 end
 
 local function declared_port(form, port)

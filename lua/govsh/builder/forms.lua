@@ -83,7 +83,9 @@ end
 function forms.refuse_missing(op, opset)
     local known = ops.describe(op)
     if not known then return end
-    if known.versions[1] <= opset or known.domain ~= "" then forms.decline(tostring(select(2, ops.schema(op, opset)))) end
+    if known.versions[1] <= opset or known.domain ~= "" then
+        forms.decline(tostring(select(2, ops.schema(op, opset))))
+    end
     forms.need(op, known.versions[1], opset)
 end
 
@@ -213,16 +215,17 @@ end
 ---@param opset integer
 ---@param inputs any[] `false` where absent.
 ---@param named table<string, any>
+---@param outputs integer
 ---@return table<string, any> attrs
-function forms.arrange(form, opset, inputs, named)
+function forms.arrange(form, opset, inputs, named, outputs)
     local attrs = {}
     if #inputs > #form.inputs and not form.repeats then name_surplus(form, inputs, attrs, opset) end
     for _, name in ipairs(next(named) and format.keys(named) or named) do
         local value = named[name]
         if value == false and form.attribute[name] and form.attribute[name].type == "int" then value = 0 end
-        if value and name ~= "outputs" and name ~= "name" then place(form, name, value, inputs, attrs, opset) end
+        if value then place(form, name, value, inputs, attrs, opset) end
     end
-    complete(form, inputs, attrs, named.outputs or 1, opset)
+    complete(form, inputs, attrs, outputs, opset)
     return attrs
 end
 

@@ -36,5 +36,5 @@ return function(value)
             end
         end
     end
-    return eval.values(value.model, feeds, { value }, { partial = true })[1] or nil
+    return eval.values(value.model, feeds, { value }, { partial = true })[1] --[[@as Tensor]] or nil
 end

@@ -1,13 +1,9 @@
 -- Builds the right side of a rule that is written as a pattern.
 
 local forms = require "govsh.builder.forms"
+local grammar = require "govsh.pattern.grammar"
 local kind_of = require("govsh.core.model").kind
 local walk = require("govsh.pattern").walk
-
-local ARITHMETIC = {
-    Add = function(a, b) return a + b end, Sub = function(a, b) return a - b end,
-    Mul = function(a, b) return a * b end, Div = function(a, b) return a / b end,
-}
 
 local build
 
@@ -32,8 +28,8 @@ local function build_repeated(b, term, scope)
     return values
 end
 
-local function named_operands(term, scope, outputs)
-    local named = { outputs = outputs }
+local function named_operands(term, scope)
+    local named = {}
     for name, value in pairs(term.rest and scope[term.rest] or {}) do named[name] = value end
     for _, attr in ipairs(term.attrs) do named[attr.name] = attr.value or scope[attr.variable] end
     return named
@@ -46,11 +42,11 @@ local function build_op(b, term, scope, outputs)
         table.move(items, 1, #items, #inputs + 1, inputs)
     end
     if term.infix and math.type(inputs[1]) and math.type(inputs[2]) then
-        return ARITHMETIC[term.ops[1]](inputs[1], inputs[2])
+        return grammar.ARITHMETIC[term.infix](inputs[1], inputs[2])
     elseif not inputs[1] and #term.inputs > 0 or term.infix and not inputs[2] then
         forms.decline(("an operand of %s is absent here"):format(term.text))
     end
-    return b:make(term.ops[1], inputs, named_operands(term, scope, outputs))
+    return b:make(term.ops[1], inputs, named_operands(term, scope), outputs)
 end
 
 function build(b, term, scope, outputs)

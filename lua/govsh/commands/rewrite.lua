@@ -9,43 +9,69 @@ local BUDGET = {
     name = "budget", type = "integer", min = 1,
     help = "More applications than this are an error. By default 1,000 and 10 for each node.",
 }
+local NODES_SHOWN = 12
 local RETURNS = {
     { name = "count", type = "integer", help = "How many applications there were." },
     { name = "rules", type = "object[]", help = "The `name`, `hits` and `seconds` of each rule and pass." },
     { name = "newer", type = "object[]", help = "What needs a newer opset: the `rule`, that `opset` and a `count`." },
+    { name = "unmatched", type = "string", help = "The rule, if it was the only one and fired nowhere." },
 }
+
+local ANSWERS = { y = "yes", yes = "yes", n = "no", no = "no", a = "all", all = "all", q = "quit", quit = "quit" }
+
+local function ask_about(m, number, count)
+    local text = require("govsh.core.onnx").text(m.model, { nodes = table.move(m.nodes, 1, NODES_SHOWN, 1, {}) })
+    message.note("match %d of %d\n%s", number, count, text)
+    while true do
+        io.stderr:write "rewrite it? [y]es, [n]o, [a]ll the rest, [q]uit: "
+        local answer = ANSWERS[(io.stdin:read "l" or "q"):lower():match "^%s*(.-)%s*$"]
+        if answer then return answer end
+    end
+end
+
+local function ask(matches)
+    local chosen, answer = {}, nil
+    for number, m in ipairs(matches) do
+        answer = answer == "all" and answer or ask_about(m, number, #matches)
+        if answer == "quit" then break end
+        chosen[#chosen + 1] = answer ~= "no" and number or nil
+    end
+    -- A recorded script gives the answers, in place of asking again.
+    local _, call = require("govsh.command").running()
+    if call then call.options.ask, call.options.only = nil, chosen end
+    return chosen
+end
 
 local function roots_for(model, entry, options)
     local within = options.of and require("govsh.selection").resolve(model, options.of).nodes
-    if not options.only then return within end
+    if not options.only and not options.ask then return within end
     local matches, roots = require("govsh.matching").find(model, entry, within), {}
-    for index, number in ipairs(options.only) do
-        roots[index] = (matches[number] or errors.raise("there is no match %d; `match` finds %d", number, #matches)).root
+    for index, number in ipairs(options.only or ask(matches)) do
+        if not matches[number] then errors.raise("there is no match %d; `match` finds %d", number, #matches) end
+        roots[index] = matches[number].root
     end
     return roots
 end
 
 ---Runs each list of entries in turn, as one step.
+---@return table report
 local function run_step(stages, options, within)
     local driver = require "govsh.driver"
     local settings = { once = options.once, within = within, budget = options.budget, hints = true }
     settings.report = require("govsh.driver.tally").new()
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
     if history.running_step() then step_options.label = driver.label(stages[1]) end
-    local version = history.step(step_options, function(draft, step)
+    local version, report = history.step(step_options, function(draft, step)
         for _, entries in ipairs(stages) do
             settings.limit = options.limit and math.max(0, options.limit - settings.report.count)
-            if #stages == 1 then
-                driver.run(draft, entries, settings, step)
-            else
-                step:pass(driver.label(entries), function() driver.run(draft, entries, settings, step) end)
-            end
+            local function run() return driver.run(draft, entries, settings, step) end
+            if #stages == 1 then run() else step:pass(driver.label(entries), run) end
         end
         for _, search in ipairs(settings.report.exhausted) do
             errors.raise("%s: %s", search.rule, require("govsh.matching").budget_message(search.place))
         end
+        return settings.report
     end)
-    local report = settings.report
     return history.report(version, { count = report.count, rules = report.rules, newer = report.newer })
 end
 
@@ -54,6 +80,7 @@ local function rewrite(given, options)
     local entry = rule.of(given)
     rule.check(entry, model)
     local report = run_step({ { entry } }, options, roots_for(model, entry, options))
+    if report.count == 0 and not (options.only or options.ask) then report.unmatched = rule.label(entry) end
     local needed = report.count == 0 and report.newer[1]
     if needed then
         errors.raise("the rule matches in %s, but needs opset %d and the model has %d; `opset %d` converts it",
@@ -69,12 +96,15 @@ local function pass(names, options)
         table.move(found, 1, #found, #entries + 1, entries)
         if type(name) == "table" then require("govsh.rule").check(name, history.model()) end
     end
-    if #entries == 1 and entries[1].from then require("govsh.rule").last = entries[1] end
     local within = options.of and require("govsh.selection").resolve(history.model(), options.of).nodes
     for _, entry in ipairs(within and entries or {}) do
         if not entry.from then errors.raise("of= limits rules, but %s is a pass over the whole model", entry.name) end
     end
-    return run_step(require("govsh.driver").stages(entries), options, within)
+    local report = run_step(require("govsh.driver").stages(entries), options, within)
+    if #entries == 1 and entries[1].from and report.count == 0 and #report.newer == 0 then
+        report.unmatched = require("govsh.rule").label(require("govsh.rule").of(entries[1]))
+    end
+    return report
 end
 
 local function show(report, out)
@@ -87,47 +117,7 @@ local function show(report, out)
     for _, newer in ipairs(report.newer) do
         out:line("  %s would fire in %s at opset %d", newer.rule, format.plural(newer.count, "place"), newer.opset)
     end
-    if report.count == 0 and #report.newer == 0 and #report.rules == 1 and require("govsh.rule").last then
-        local name = require("govsh.rule").label(require("govsh.rule").last)
-        if name == report.rules[1].name then
-            out:line("no match; `why %s` shows the nearest misses", require("govsh.words").quote(name))
-        end
-    end
-end
-
-local function summary_of(entry)
-    return { name = entry.name, family = entry.family, kind = entry.from and "rule" or "pass", help = entry.help or "",
-        opset = entry.opset, file = not entry.builtin and entry.file or nil, line = entry.line }
-end
-
-local function passes(name)
-    local rulebook, listed = require "govsh.rulebook", {}
-    for index, entry in ipairs(name and rulebook.find(name) or rulebook.all()) do listed[index] = summary_of(entry) end
-    return { count = #listed, passes = listed }
-end
-
-local function show_passes(data, out)
-    local rows, family = {}, nil
-    for _, entry in ipairs(data.passes) do
-        if entry.family ~= family then rows[#rows + 1] = { out:paint("bold", entry.family), entry.file or "" } end
-        family = entry.family
-        rows[#rows + 1] = { "  " .. entry.name, entry.help .. (entry.opset and (" (opset %d)"):format(entry.opset) or "") }
-    end
-    out:table(rows, { wrap = true })
-end
-
-local function use(path)
-    local rulebook, names = require "govsh.rulebook", {}
-    local before = {}
-    for _, entry in ipairs(rulebook.all()) do before[entry.name] = entry end
-    local entries, reloaded = rulebook.use(path)
-    for index, entry in ipairs(entries) do
-        names[index] = entry.name
-        if before[entry.name] and before[entry.name].builtin then
-            message.note("%s:%d: %s now takes the place of the built-in one", path, entry.line, entry.name)
-        end
-    end
-    return { file = path, names = names, reloaded = reloaded }
+    if report.unmatched then out:line("%s", require("govsh.matching").no_match_message(report.unmatched)) end
 end
 
 ---@type govsh.CommandFile
@@ -138,14 +128,15 @@ return {
         summary = "Replace each match of a pattern, and check the result.",
         help = [[
 A rule is FROM => TO (see `help patterns`), the name of a loaded rule, or in Lua a table with `from` and `to`. It is
-tried once at each node, producers first. Inner values that something else uses stay. To step through the matches,
-repeat it with limit=1.]],
+tried once at each node, producers first. Inner values that something else uses stay. With ask=true it steps through the
+matches.]],
         example = "rewrite 'x * (Erf(x / ~1.4142) + 1) * 0.5 => com.microsoft.Gelu(x)' only=1,2",
         changes = true,
         args = { { name = "rule", type = "pattern", help = "FROM => TO, or the name of a rule." } },
         options = {
             OF,
-            { name = "only", type = "list", of = "integer", help = "Only these matches, as `match RULE` numbers them." },
+            { name = "only", type = "list", of = "integer", help = "Only these matches, as `match` numbers them." },
+            { name = "ask", type = "boolean", help = "Show each match, and ask whether to rewrite it." },
             LIMIT,
             { name = "once", type = "boolean", default = true, help = "With once=false, go on until nothing matches." },
             BUDGET,
@@ -170,45 +161,5 @@ that follow each other together, until none of them matches. With several, each 
         returns = RETURNS,
         run = pass,
         show = show,
-    },
-    {
-        name = "passes",
-        group = "Change",
-        summary = "List the rules and passes, by family.",
-        help = "Those that `use` has loaded come last. `help NAME` shows a rule's patterns.",
-        example = "passes",
-        args = { { name = "name", type = "pass", optional = true, help = "Only this family, rule or pass." } },
-        returns = {
-            { name = "count", type = "integer", help = "How many are listed." },
-            { name = "passes", type = "object[]", help = "Each with its `name`, `family`, `kind` (rule or pass) and "
-                .. "`help`; its least `opset` if it has one; and a user's with its `file` and `line`." },
-        },
-        run = passes,
-        show = show_passes,
-    },
-    {
-        name = "use",
-        group = "Files",
-        summary = "Load or reload a Lua file of rules, passes and operators.",
-        help = [[
-The file returns a list. A rule has a `name`, `from`, `to` and perhaps `where`; a pass has a `name` and `run`. All are
-checked as they load, and after an error what the file held before stays. The file's name is their family, so
-`pass FAMILY` runs them all. A field `commands` lists commands of your own, as docs/extending.md describes.
-
-    return {
-        { name = "double_neg", help = "Drops two negations.", from = "Neg(Neg(x))", to = "x" },
-    }]],
-        example = "use share/examples/fuse_gelu.lua\npass fuse_gelu",
-        args = { { name = "file", type = "file", help = "A Lua file." } },
-        returns = {
-            { name = "file", type = "string", help = "Its path." },
-            { name = "names", type = "string[]", help = "Its rules and passes." },
-            { name = "reloaded", type = "boolean", help = "It had been loaded before." },
-        },
-        run = use,
-        show = function(data, out)
-            out:line("%s %s: %s", data.reloaded and "reloaded" or "loaded", data.file,
-                #data.names > 0 and format.list(data.names, 8) or "no rules or passes")
-        end,
     },
 }

@@ -8,8 +8,8 @@ local guarded = {}
 ---@return Verdict? verdict Only if the results differ.
 local function failure_since(run, before)
     if run.draft:change_counts(before).empty then return nil end
-    local options = run.step.options
-    local verdict = require("govsh.guard").check(before, run.draft:snapshot(), { rtol = options.rtol, atol = options.atol })
+    local options = { rtol = run.step.options.rtol, atol = run.step.options.atol }
+    local verdict = require("govsh.guard").check(before, run.draft:snapshot(), options)
     return verdict.verdict == "different" and verdict or nil
 end
 

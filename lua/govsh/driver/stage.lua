@@ -21,10 +21,16 @@ local RECENT = 100
 ---@param raised any
 function stage.blame(entry, place, raised)
     if type(raised) ~= "string" or not (entry.name or place) then error(raised, 0) end
-    local source = entry.file and not entry.builtin and not raised:find(entry.file, 1, true)
-        and ("%s:%d: "):format(entry.file, entry.line or 1) or ""
-    error(("%s%s\nin the %s %s%s"):format(source, raised, entry.from and "rule" or "pass", rule.label(entry),
+    local source = entry.line and not raised:find(entry.file, 1, true) and (" (%s:%d)"):format(entry.file, entry.line)
+    error(("%s\nin the %s %s%s%s"):format(raised, entry.from and "rule" or "pass", rule.label(entry), source or "",
         place and (', at "%s"'):format(place) or ""), 0)
+end
+
+---A handler for xpcall, which puts the user's line in front while it is still on the stack.
+---@param raised any
+---@return any
+function stage.locate(raised)
+    return type(raised) == "string" and (errors.user_place(raised) or "") .. raised or raised
 end
 
 ---What a rule's function returned, as a list of replacements; or true; or nil and why not.
@@ -83,7 +89,7 @@ function stage.apply(found, probe, m, b)
         return false, ("the rule needs opset %d, but the model has %d"):format(entry.opset, b.opset), entry.opset
     end
     found:begin(probe.label)
-    local ok, applied, reason = pcall(replace, found, probe, m, b)
+    local ok, applied, reason = xpcall(replace, stage.locate, found, probe, m, b)
     if ok then return applied, reason end
     found:undo()
     if not builder.is_declined(applied) then stage.blame(entry, place, applied) end

@@ -11,6 +11,11 @@ local grammar = {}
 
 local MAX_BYTES, MAX_NESTING = 4096, 32
 local INFIX = { ["+"] = "Add", ["-"] = "Sub", ["*"] = "Mul", ["/"] = "Div" }
+---@type table<string, fun(a: number, b: number): number>
+grammar.ARITHMETIC = {
+    ["+"] = function(a, b) return a + b end, ["-"] = function(a, b) return a - b end,
+    ["*"] = function(a, b) return a * b end, ["/"] = function(a, b) return a / b end,
+}
 local NAMED_NUMBERS = { pi = math.pi, e = math.exp(1) }
 local FUNCTIONS = { sqrt = math.sqrt, exp = math.exp, log = math.log }
 
@@ -61,8 +66,8 @@ end
 
 ---- Numbers ----
 
-local numeral = C((digit ^ 1 * ("." * -P "." * digit ^ 0) ^ -1 + "." * digit ^ 1) * (S "eE" * S "+-" ^ -1 * digit ^ 1) ^ -1)
-    * space
+local mantissa = digit ^ 1 * ("." * -P "." * digit ^ 0) ^ -1 + "." * digit ^ 1
+local numeral = C(mantissa * (S "eE" * S "+-" ^ -1 * digit ^ 1) ^ -1) * space
 
 local function exact(digits)
     return { kind = "number", value = tonumber(digits) }
@@ -81,8 +86,7 @@ end
 
 local function calculate(value, sign, operand, ...)
     if not sign then return value + 0.0 end
-    local results = { ["+"] = value + operand, ["-"] = value - operand, ["*"] = value * operand, ["/"] = value / operand }
-    return calculate(results[sign], ...)
+    return calculate(grammar.ARITHMETIC[sign](value, operand), ...)
 end
 
 local function calculated(operand, signs)
@@ -91,7 +95,8 @@ local function calculated(operand, signs)
 end
 
 local function named_number(text, _, at, called, argument)
-    local value = argument and FUNCTIONS[called] and FUNCTIONS[called](argument) or not argument and NAMED_NUMBERS[called]
+    local value = argument and FUNCTIONS[called] and FUNCTIONS[called](argument)
+        or not argument and NAMED_NUMBERS[called]
     if not value then fault.raise(text, at, "a formula knows pi, e, sqrt(), exp() and log(), but not '%s'", called) end
     return true, value
 end
@@ -105,7 +110,7 @@ local formula = P {
     sum = calculated(calculated(V "signed", "*/"), "+-"),
 }
 
-local function of_formula(text, at, value)
+local function of_formula(text, _, at, value)
     if value ~= value then fault.raise(text, at - 1, "this formula gives no number") end
     return true, { kind = "number", value = value, approximate = true, tolerance = 0 }
 end
@@ -115,7 +120,8 @@ local function signed(pattern)
 end
 
 local infinity = keyword "inf" / function() return { kind = "number", value = math.huge } end
-local approximation = token "~" * (signed(numeral / rounded + Cmt(formula, of_formula)) + expected "a number or a formula")
+local approximation = token "~"
+    * (signed(numeral / rounded + Cmt(Cp() * formula, of_formula)) + expected "a number or a formula")
 local number = located(signed(approximation + numeral / exact + infinity), as_is)
 
 ---- Attributes and constraints ----
@@ -130,7 +136,8 @@ local function make_attr(_, _, attr, given)
     return { name = attr, value = given.value or values, literals = given.value and { given } or given }
 end
 
-local attr_value = number + text_literal + name + token "[" * list_of(number + text_literal, "a number or a string", "]")
+local attr_value = number + text_literal + name
+    + token "[" * list_of(number + text_literal, "a number or a string", "]")
 local attr = Ct(Cg(Cp(), "at") * Cg(name + Cc "_", "rest") * token "...")
     + located(name * (token ":" * word * space) ^ -1 * (token "=" + expected "'='")
         * (attr_value + expected "a number, a string, a list or a variable"), make_attr)
@@ -176,7 +183,9 @@ end
 local function make_op(text, _, term)
     local attrs = {}
     for _, item in ipairs(term.attrs or {}) do
-        if item.rest and term.rest then fault.raise(text, item.at, "only one variable can take the other attributes") end
+        if item.rest and term.rest then
+            fault.raise(text, item.at, "only one variable can take the other attributes")
+        end
         if item.rest then term.rest = item.rest else attrs[#attrs + 1] = item end
     end
     term.kind, term.attrs = "op", attrs
@@ -194,8 +203,11 @@ local function fold_infix(text, _, items)
     return true, term
 end
 
+local wrong_arrow = "->" * P(function(text, at) fault.raise(text, at - 2, "between the sides of a rule, write =>") end)
+
 local function chain_of(operand, signs)
-    return Cmt(Ct(operand * (C(S(signs)) * space * (operand + expected "an operand") * Cp()) ^ 0), fold_infix)
+    local further = wrong_arrow + C(S(signs)) * space * (operand + expected "an operand") * Cp()
+    return Cmt(Ct(operand * further ^ 0), fold_infix)
 end
 
 local function make_negation(_, _, operand)

@@ -111,7 +111,9 @@ end
 local function lower_result(state, term)
     local slot = slot_of(state, term.name)
     local is_plain = term.name and not (term.const or term.dtype or term.dims)
-    if slot and state.variables[slot + 1].definition and (is_plain or state.is_name[term] or term.many) then return slot end
+    if slot and state.variables[slot + 1].definition and (is_plain or state.is_name[term] or term.many) then
+        return slot
+    end
     local many = term.kind == "region" and not term.optional
     local name = { kind = "variable", text = term.text, at = term.at, many = many }
     name.slot = new_slot(state, many and "values" or "value")
@@ -254,7 +256,7 @@ local function list_landmarks(state, roots)
 end
 
 ---@param from Pattern
----@param rule {to?: Pattern|function, exclusive?: boolean, classes?: table, opset?: integer} Without `to` it only matches.
+---@param rule table A Rule whose `to` is parsed. Without one it only matches.
 ---@return table lowered For govsh.core.search.compile.
 return function(from, rule)
     local state = { text = from.text, variables = { { kind = "value" } }, slots = {}, definitions = {}, is_name = {},

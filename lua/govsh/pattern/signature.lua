@@ -73,6 +73,18 @@ local function refuse_operator(text, term, op, present)
         suggest.hint(op, choices, #choices == 1 and ("; did you mean '%s'?"):format(choices[1]) or nil))
 end
 
+---Whether it has a domain, and is no slip for a known operator's name: the same letters in another order or case.
+local function is_foreign(op)
+    if not op:find "[^.]%.[^.]+$" then return false end
+    local function letters(name)
+        local bytes = { name:lower():byte(1, -1) }
+        table.sort(bytes)
+        return string.char(table.unpack(bytes))
+    end
+    local nearest = suggest.nearest(op, ops.names())
+    return not nearest or letters(nearest) ~= letters(op)
+end
+
 ---An operator that govsh does not know must have a domain, or be in the model.
 ---@param text string
 ---@param term Term
@@ -86,7 +98,7 @@ function signature.check(text, term, model)
             for name in pairs(names and known[op].operands or {}) do names[name] = true end
             local wrong = check_input_count(term, op, known[op])
             problem, fits = problem or wrong, fits or not wrong
-        elseif op:find "[^.]%.[^.]+$" or model and model:op_counts()[op] then
+        elseif is_foreign(op) or model and model:op_counts()[op] then
             names, fits = nil, true
         else
             refuse_operator(text, term, op, model and model:op_counts() or {})

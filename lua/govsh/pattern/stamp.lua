@@ -23,10 +23,11 @@ local function lower_attrs(state, term)
     local attrs = {}
     for index, attr in ipairs(term.attrs) do
         local kind = attribute_kind(term.ops[1], attr.name)
-        local is_plain = attr.variable and state.kinds[attr.variable] == "attribute" and not state.defined[attr.variable]
+        local is_plain = state.kinds[attr.variable] == "attribute" and not state.defined[attr.variable]
             or attr.value and kind and is_of_kind(attr.value, kind)
         if not is_plain then return nil end
-        attrs[index] = { name = attr.name, slot = state.slots[attr.variable], value = { kind = kind, value = attr.value } }
+        local spec = { kind = kind, value = attr.value }
+        attrs[index] = { name = attr.name, slot = state.slots[attr.variable], value = spec }
     end
     return attrs
 end

@@ -2,29 +2,12 @@
 
 local command = require "govsh.command"
 local errors = require "govsh.errors"
-local host = require "govsh.core.host"
 local message = require "govsh.message"
 local printer = require "govsh.shell.printer"
 local suggest = require "govsh.suggest"
 local system = require "govsh.core.system"
 
 local guard = {}
-
-local OWN_SOURCE = "@" .. host.data_folder .. "/lua/"
-local MOST_FRAMES = 200
-
--- The innermost line of a user's file on the stack, unless the message has one.
-local function user_place(text)
-    for level = 3, MOST_FRAMES do
-        local frame = debug.getinfo(level, "Sl")
-        if not frame then break end
-        if frame.source:find "^@" and frame.source:sub(1, #OWN_SOURCE) ~= OWN_SOURCE then
-            if text:find(frame.short_src .. ":", 1, true) then break end
-            return ("%s:%d: "):format(frame.source:sub(2), frame.currentline)
-        end
-    end
-    return nil
-end
 
 local function with_hint(text)
     local name = text:match "attempt to call a nil value %(%a+ '([%w_]+)'%)$"
@@ -35,7 +18,7 @@ local function describe(raised)
     local text = errors.message(raised)
     if os.getenv "GOVSH_TRACEBACK" then text = debug.traceback(text, 2) end
     local data = type(raised) == "table" and raised.data or nil
-    return { message = with_hint(text), place = user_place(text), status = errors.status(raised), data = data }
+    return { message = with_hint(text), place = errors.user_place(text), status = errors.status(raised), data = data }
 end
 
 ---Calls `body`, which may return an exit status.
