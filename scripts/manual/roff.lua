@@ -6,7 +6,7 @@ local ESCAPES = { ["\\"] = "\\e", ["-"] = "\\-", ["'"] = "\\(aq", ['"'] = "\\(dq
 
 local function escape(text)
     text = text:gsub("[\\%-'\"~^]", ESCAPES)
-    text = text:gsub("[\194-\244][\128-\191]+", function(letter) return ("\\[u%04X]"):format(utf8.codepoint(letter)) end)
+    text = text:gsub("[\194-\244][\128-\191]+", function(char) return ("\\[u%04X]"):format(utf8.codepoint(char)) end)
     return (("\n" .. text):gsub("\n%.", "\n\\&."):sub(2))
 end
 
@@ -21,7 +21,8 @@ end
 
 local function prose(text, parts)
     for paragraph in (text:gsub("^\n+", ""):gsub("%s+$", "") .. "\n\n"):gmatch "(.-)\n\n+" do
-        if paragraph ~= "" then parts[#parts + 1] = ".PP\n" .. (paragraph:find "^%s" and code or sentences)(paragraph) end
+        local layout = paragraph:find "^%s" and code or sentences
+        if paragraph ~= "" then parts[#parts + 1] = ".PP\n" .. layout(paragraph) end
     end
 end
 

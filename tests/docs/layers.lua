@@ -7,8 +7,8 @@ local ORDER = {
     "draw",
 }
 local HOMES = {
-    ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/", ["^z3"] = "src/prove/solver/",
-    ["^graphviz/"] = "src/draw/", ["^cgraph"] = "src/draw/", ["^gvc"] = "src/draw/",
+    ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/",
+    ["^z3"] = "src/prove/solver/", ["^graphviz/"] = "src/draw/", ["^cgraph"] = "src/draw/", ["^gvc"] = "src/draw/",
 }
 
 local place = {}

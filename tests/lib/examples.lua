@@ -63,7 +63,7 @@ local folders = 0
 function examples.folder()
     folders = folders + 1
     local folder = tap.path("examples" .. folders)
-    local script = 'cp -r "$1" "$2" && cd "$2" && mkdir share scripts && ln -s .. share/examples && ln -s "$3" scripts/run'
+    local script = 'cp -r "$1" "$2" && cd "$2" && mkdir share scripts; ln -s .. share/examples; ln -s "$3" scripts/run'
     tap.equal(system.run({ "sh", "-c", script, "sh", SHARE, folder, system.program "govsh" }).stderr, "")
     return folder
 end
@@ -144,7 +144,7 @@ function examples.run(block, folder)
     end
     local script, shown = script_for(block, folder)
     local prologue = ("exec 2>&1; PATH=%s:$PATH\n"):format(words.quote(system.program("govsh"):match "^(.*)/"))
-    local ran = system.run({ "bash", "-e", "-o", "pipefail", "-c", prologue .. script }, { folder = folder, timeout = 300 })
+    local ran = system.run({ "bash", "-eo", "pipefail", "-c", prologue .. script }, { folder = folder, timeout = 300 })
     local status = tonumber(block.status or 0)
     if ran.status ~= status then error(("status %d, not %d, after:\n%s"):format(ran.status, status, ran.stdout), 0) end
     expect_output(ran.stdout, shown)

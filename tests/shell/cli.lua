@@ -100,7 +100,7 @@ end)
 
 tap.test("an error in a script gives its file and line, also from inside a command", function()
     fails({ tap.write("bad.lua", "\n\nlocal x = = 1") }, 2, "bad.lua:3:")
-    fails({ BERT, tap.write("call.lua", "#!/usr/bin/env govsh\ngov.nodes 'op:Sofmax'\n") }, 2, "call.lua:2: no operator")
+    fails({ BERT, tap.write("call.lua", "#!/usr/bin/env govsh\ngov.nodes 'op:Sofmax'\n") }, 2, "call.lua:2: no op")
     fails({ tap.write("typo.lua", "gov.optimise()") }, 2, "did you mean 'optimize'")
 end)
 

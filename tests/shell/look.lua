@@ -12,7 +12,8 @@ g (float[n, 3] x) => (float[n, 2] y) <float[3, 2] w = {1, 2, 3, 4, 5, 6}> {
 tap.test("info counts nodes and weights", function()
     tap.open(MODEL, 17)
     local info = gov.info()
-    tap.same({ info.opset, info.nodes, info.weights, info.parameters, info.weight_bytes }, { 17, 5, 2, 8, 6 * 4 + 2 * 8 })
+    tap.same({ info.opset, info.nodes, info.weights, info.parameters }, { 17, 5, 2, 8 })
+    tap.equal(info.weight_bytes, 6 * 4 + 2 * 8)
     tap.same(info.inputs, { { name = "x", type = "float[n,3]", dtype = "float", shape = { "n", 3 } } })
 end)
 

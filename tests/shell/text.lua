@@ -24,7 +24,8 @@ local EVIL = "\27]0;title\7\27[2J\u{9b}1m\u{202e}\r\n$(touch pwned)]]'--"
 
 tap.test("no command lets a model's text reach the terminal, or run", function()
     local text = [[
-        <ir_version: 10, opset_import: ["" : 21, "dEVIL" : 1], producer_name: "EVIL", metadata_props: ["kEVIL" : "EVIL"]>
+        <ir_version: 10, opset_import: ["" : 21, "dEVIL" : 1], producer_name: "EVIL",
+            metadata_props: ["kEVIL" : "EVIL"]>
         "gEVIL" (float["nEVIL"] "xEVIL", string[1] s) => (float["nEVIL"] "yEVIL", string[1] t)
             <string[1] "wEVIL" = {"EVIL"}> {
             ["aEVIL"] "pEVIL" = Relu("xEVIL")
@@ -35,7 +36,8 @@ tap.test("no command lets a model's text reach the terminal, or run", function()
     local session = {
         "info", "nodes", "show", "show w*", "top", "eval", "stats *", "profile", "input", "match Relu(x)",
         "why 'Relu(Neg(x))'", "nodes()[1], info().metadata", "rewrite 'Relu(Relu(x)) => Relu(x)'",
-        "rename(info().outputs[1].name, 'y')", "diff @0", "log", "verify", "record replay.lua", "error(info().producer)",
+        "rename(info().outputs[1].name, 'y')", "diff @0", "log", "verify", "record replay.lua",
+        "error(info().producer)",
     }
     for _, flag in ipairs { "--json", "--" } do
         local ran = tap.govsh { "-c", table.concat(session, "\n"), flag, model, folder = tap.path() }
