@@ -15,20 +15,28 @@ local TYPE = lpeg.P {
 }
 
 local function method_row(name, parameters, notes)
-    local text, results = {}, {}
+    local text, results, typed = {}, {}, {}
     for _, note in ipairs(notes) do
         local parameter, rest = note:match "^@param ([%w_.]+)%?? (.*)"
         local type, comment = TYPE:match(rest or note:match "^@return (.*)" or "")
         if not note:find "^@" then
             text[#text + 1] = note
         elseif parameter then
-            text[#text + 1] = ("`%s` (%s)%s"):format(parameter, type, comment ~= "" and ": " .. comment or ".")
+            typed[parameter] = note:match "^@param (%S+)" .. ": " .. type
+            text[#text + 1] = comment ~= "" and ("`%s`: %s"):format(parameter, comment) or nil
         elseif type then
             results[#results + 1] = type
             text[#text + 1] = comment:find " " and comment:gsub("^(%S+)", "Returns `%1`:") or nil
         end
     end
-    return { ("%s(%s)"):format(name, parameters), table.concat(results, ", "), table.concat(text, " ") }
+    local signature = (":%s(%s)"):format(name, (parameters:gsub("[%w_.]+", typed)))
+    return { signature, table.concat(results, ", "), table.concat(text, " ") }
+end
+
+local function field_row(name, rest)
+    local type, comment = TYPE:match(rest)
+    local parameters, results = type:match "^fun%(self: %w+,? ?(.*)%):? ?(.*)"
+    return parameters and { (":%s(%s)"):format(name, parameters), results, comment } or { name, type, comment }
 end
 
 -- A comment's indented lines become a paragraph of their own, which is kept as it is.
@@ -52,9 +60,9 @@ local function read_file(text, classes)
             class = { prose = as_prose(notes) .. "\n" .. inherits .. about, rows = {} }
             classes[name] = class
         elseif field then
-            table.insert(class.rows, { field, TYPE:match(rest) })
+            table.insert(class.rows, field_row(field, rest))
         elseif classes[owner] then
-            table.insert(classes[owner].rows, method_row(":" .. method, parameters, notes))
+            table.insert(classes[owner].rows, method_row(method, parameters, notes))
         end
         if line:find "^%-%-%-" and not name and not field then table.insert(notes, line:sub(4)) else notes = {} end
     end

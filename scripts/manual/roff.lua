@@ -46,8 +46,8 @@ function roff.blocks(page)
         if block.heading then parts[#parts + 1] = ".PP\n.I " .. escape(block.heading) .. "\n" end
         if block.prose then prose(block.prose, parts) end
         if block.code then parts[#parts + 1] = (block.heading and "" or ".PP\n") .. code(block.code) end
-        for _, cells in ipairs(block.rows or {}) do
-            parts[#parts + 1] = row(cells)
+        for index, cells in ipairs(block.rows or {}) do
+            parts[#parts + 1] = ((index > 1 or block.heading) and ".PD 0\n" or "") .. row(cells) .. ".PD\n"
         end
     end
     return table.concat(parts)

@@ -39,6 +39,8 @@ static void find_folders(lua_State *L, int table) {
     lua_setfield(L, table, "program_folder");
     if (access(lua_pushfstring(L, "%s/share/govsh/lua", folder), F_OK) != 0) cut_last_part(folder);
     lua_pop(L, 1);
+    if (strpbrk(folder, ";?"))
+        luaL_error(L, "move govsh out of %s: Lua cannot search a path with ; or ? in it", folder);
     lua_pushfstring(L, "%s/share/govsh", folder);
     lua_setfield(L, table, "data_folder");
 }

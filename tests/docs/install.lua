@@ -3,7 +3,7 @@ local command = require "govsh.command"
 local system = require "govsh.system"
 local tap = require "tap"
 
-local prefix = tap.path "moved é; here"
+local prefix = tap.path "moved é $here"
 
 local function succeeds(argv, folder)
     local ran = system.run(argv, { folder = folder })

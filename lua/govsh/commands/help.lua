@@ -157,9 +157,10 @@ are one call:
 
 The prompt shows the current version. It is GNU Readline, so ~/.inputrc applies.
 
-    Tab      completes commands, options, files, names, operators, passes, versions and Lua fields
-    Ctrl-R   searches earlier lines, which are kept in $XDG_STATE_HOME/govsh/history
-    Ctrl-C   stops the command and leaves the model as it was; it never ends the shell
+    Tab      completes commands, options, files, names, operators,
+             passes, versions and Lua fields
+    Ctrl-R   searches the lines in $XDG_STATE_HOME/govsh/history
+    Ctrl-C   stops the command, and leaves the model as it was
     Ctrl-D   leaves
 
 Before the prompt starts, govsh runs the Lua in $XDG_CONFIG_HOME/govsh/init.lua, if there is such a file. Runs without a
@@ -174,7 +175,7 @@ arguments and then a table of options, returns data, and prints nothing. At the 
 globals too, and the prompt prints what a line returns.
 
     local softmax = gov.nodes("op:Softmax")[1]
-    print(softmax.name, softmax.inputs[1].producer.op, softmax.outputs[1].type)
+    print(softmax.inputs[1].producer.op, softmax.outputs[1].type)
 
 A check returns its verdict, with the field `ok`, and leaves the exit status alone. A refused change raises an error,
 which is status 1 if nothing catches it. `govsh MODEL SCRIPT.lua ARG...` runs a script with its arguments in `arg` and

@@ -272,16 +272,16 @@ initializer, it adds the type and the readers. Large tensors are cut short; `sav
             help = [[
 Wherever a command takes a selection, it takes any of these:
 
-    NAME               a node or a value; an exact name always wins over the forms below
-    /encoder/layer.0/* a glob over the names of nodes and values: * is any text, ? any byte
-    op:Conv            the nodes of an operator; also op:Reduce* and op:com.microsoft.Gelu
-    up(A, N)           A and the nodes up to N steps towards the inputs; without N, all the way
-    down(A, N)         the same towards the outputs
-    around(A, N)       both of those; without N, one step
-    between(A, B)      the nodes on the paths from A to B
-    A | B              those in either
-    A & B              those in both
-    A - B              those in A and not in B
+    NAME           a node or a value; an exact name always wins
+    */layer.0/*    a glob over names: * is any text, ? any byte
+    op:Conv        the nodes of an operator; also op:Reduce*
+    up(A, N)       A and up to N steps towards the inputs
+    down(A, N)     the same towards the outputs; without N, all steps
+    around(A, N)   both of those; without N, one step
+    between(A, B)  the nodes on the paths from A to B
+    A | B          those in either
+    A & B          those in both
+    A - B          those in A and not in B
 
 The operators need a space on each side. & binds more tightly than | and -, and parentheses group. A name that would
 be misread can be put in double quotes.
