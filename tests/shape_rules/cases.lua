@@ -108,6 +108,10 @@ case("rows that are rolled and cut into windows", "rows_as_gather", "float[n,6,1
     WINDOWS .. "b = Transpose<perm=[0,2,1,3]>(r)  y = Reshape(b, u)", "Gather Reshape")
 case("rows that change samples", "rows_as_gather", "float[n,6,16] x",
     WINDOWS .. "b = Transpose<perm=[1,0,2,3]>(r)  y = Reshape(b, u)", UNCHANGED)
+case("heads that are repeated", "repeats_as_gather", "float[n,2,m] x", [[k = ints[3,1]  t = ints[0,6,-1]
+    u = Unsqueeze(x, v2)  e = Expand(u, k)  y = Reshape(e, t)]], "Gather")
+case("heads that are tiled", "repeats_as_gather", "float[n,2,m] x", [[k = ints[3,1,1]  t = ints[0,6,-1]
+    u = Unsqueeze(x, v1)  e = Expand(u, k)  y = Reshape(e, t)]], UNCHANGED)
 case("views around Relu", "views_around_elementwise", "float[n,6] x",
     "t = ints[0,2,3]  u = ints[0,6]  a = Reshape(x, t)  b = Relu(a)  y = Reshape(b, u)", "Relu")
 case("views around Gemm", "views_around_gemm", "float[n,2,3] x, float[3,4] w, float[4] c",
@@ -152,11 +156,11 @@ case("a token in front of each sample", { "constant_prefix_as_pad", "fold" }, "f
     y = Add(c, w)]], "Pad Add")
 
 local function index_loop(name, going_on, wanted)
-    case(name, { "unroll_index_loops", "fold", "dead" }, "float[4,m] x", [[three = Constant<value_int=3>()
-        k = Loop(three, , i0) <body = b (int64 i, bool c, int64 v) => (bool d, int64 w) { w = Add(v, i)  d = ]]
+    case(name, "unroll_index_loops", "float[9] x, float[m] z", [[three = Constant<value_int=3>()  m = Size(z)
+        k = Loop(three, , m) <body = b (int64 i, bool c, int64 v) => (bool d, int64 w) { w = Add(v, i)  d = ]]
         .. going_on .. " }>  y = Gather(x, k)", wanted)
 end
-index_loop("a loop that counts", "Identity(c)", "Gather")
-index_loop("a loop that may stop early", "Less(w, i1)", "Loop Add Less Gather")
+index_loop("a loop that counts", "Identity(c)", "Size Add Add Add Gather")
+index_loop("a loop that may stop early", "Less(w, i1)", UNCHANGED)
 
 tap.done()

@@ -12,11 +12,13 @@ local function coordinates(indices)
     if not shape or not math.type(shape[#shape]) then return nil end
     local grids, outer = {}, table.move(shape, 1, #shape - 1, 1, {})
     local joined = node and node.op == "Concat" and node.attrs.axis % #shape == #shape - 1
-    for index, part in ipairs(joined and node.inputs or { indices }) do
-        grids[index] = contents.view(contents.grid(part), outer)
+    local parts = joined and node.inputs or { indices }
+    for index = 1, indices.is_constant and shape[#shape] or #parts do
+        local grid = indices.is_constant and contents.column(indices.const, index) or parts[index] and contents.grid(parts[index])
+        grids[index] = contents.view(grid, outer)
         if not grids[index] then return nil end
     end
-    return #grids == shape[#shape] and grids or nil
+    return grids[1] and #grids == shape[#shape] and grids or nil
 end
 
 ---The axis along which a grid counts from 0; 0 if it stays at 0.
@@ -48,7 +50,8 @@ local function read_fronts(m, b, data, readings)
     local view = views.constant(shape, m.outputs[1].shape, {}, b.opset)
     if not view then return nil, "no one node gives the shape of the result" end
     if not cut then return view(b, data) end
-    if m.indices.use_count > 1 or cut.counter == m.indices then return nil, "it would save no node" end
+    local frees_indices = m.indices.use_count == 1 and cut.counter ~= m.indices
+    if not frees_indices and (data == m.data or m.data.use_count > 1) then return nil, "it would save no node" end
     return view(b, b.Gather(data, cut.counter, { axis = cut.axis - 1 }))
 end
 
@@ -92,7 +95,7 @@ local function counted_gather(m, b)
     if view then return view(b, m.data) end
     local source = axis == 1 and views.source(m.data)
     local readings = source and source.shape and readings_by_stride(grid, source, size.product(shape, 2))
-    if readings and #readings > 1 then return read_fronts(m, b, source, readings) end
+    if readings then return read_fronts(m, b, source, readings) end
 end
 
 ---The one axis on which a scatter writes a single place, and that place, if it writes all of each other axis.

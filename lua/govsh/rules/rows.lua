@@ -1,4 +1,4 @@
--- Chains of layout operators that only reorder the rows within each sample, such as the shifted windows of Swin.
+-- Chains of layout operators that only reorder or repeat the rows within each sample, such as the shifted windows of Swin.
 
 local graph = require "govsh.rules.support.graph"
 local ops = require "govsh.core.ops"
@@ -93,9 +93,13 @@ local function rows_as_gather(m, b)
     local nodes, source = find_chain(m.root)
     local from, to = source and source.shape, m.outputs[1].shape
     if not source or #nodes < 3 or not from or not to or #from < 3 then return nil end
-    local row, terms = from[#from], size.terms(from[1])
-    if not math.type(row) or row < SHORTEST_ROW or not terms or #terms ~= 1 then return nil end
-    local samples = math.type(from[1]) and 1 or size.product(terms[1])
+    local row = from[#from]
+    if not math.type(row) or row < SHORTEST_ROW then return nil, "the rows are short" end
+    local samples = from[1]
+    for _, node in ipairs(nodes) do
+        local first = (node.outputs[1].shape or {})[1]
+        samples = first and size.exact_div(samples, first) and first or samples
+    end
     local indices = trace_rows(nodes, source, samples, row)
     if not indices then return nil end
     local olds, flat = views.reshapings(nodes), { samples, size.product(in_rows(from, samples, row)), row }
@@ -108,8 +112,33 @@ local function rows_as_gather(m, b)
     return after(b, b.Gather(before(b, source), indices:reshape(inner), { axis = 1 }))
 end
 
+---Unsqueeze, Expand and Reshape, as exporters write repeat_interleave for the heads of grouped attention.
+local function repeats_as_gather(m, b)
+    local from, viewed, repeated, to = m.x.shape, m.u.shape, m.e.shape, m.outputs[1].shape
+    local added = from and viewed and repeated and views.added_ones(from, viewed)
+    local axis = added and #added == 1 and #repeated == #viewed and added[1]
+    local times = axis and axis < #from and repeated[axis + 1]
+    if not math.type(times or false) or not math.type(from[axis] or false) then return nil, "no fixed axis is repeated" end
+    from[axis], viewed[axis + 1] = from[axis] * times, times
+    if not size.same_shape(from, to) or not size.same_shape(viewed, repeated) then return nil, "it does more than repeat" end
+    if from[axis] == 0 or from[axis] > MOST_ROWS then return nil end
+    local indices = {}
+    for place = 0, from[axis] - 1 do
+        indices[place + 1] = place // times
+    end
+    return b.Gather(m.x, indices, { axis = axis - 1 })
+end
+
 ---@type Rule[]
 return {
+    {
+        name = "repeats_as_gather",
+        help = "Makes one Gather of the Unsqueeze, Expand and Reshape that repeat each element of an axis.",
+        stage = "last",
+        exclusive = true,
+        from = "u = Unsqueeze<_...>(x, axes?); e = Expand(u, shape); Reshape<_...>(e, target)",
+        to = repeats_as_gather,
+    },
     {
         name = "rows_as_gather",
         help = "Makes one Gather of a chain of views, Transposes, Slices and Concats that only reorders whole rows.",

@@ -56,6 +56,7 @@ local function unroll(draft, loop)
         if output then olds[#olds + 1], news[#news + 1] = output, carried[port] end
     end
     draft:replace(olds, news)
+    require("govsh.core.cleanup").remove_dead(draft)
 end
 
 local function pays(draft, loop)

@@ -76,6 +76,12 @@ local function transpose_last(m, b)
     return view and b.Transpose(view(b, m.x), { perm = inverse(perm) })
 end
 
+---Joined to a view, such a Transpose could not be told from it when `dim` frees the size again.
+local function may_move_batch(m)
+    return (m.root.op == "Transpose" or m.v.producer.op == "Transpose")
+        and graph.position(m.x.shape or {}, 1) and graph.position(m.outputs[1].shape or {}, 1)
+end
+
 ---The one operand of an elementwise node that is no scalar.
 local function lone_operand(node)
     if not node or not graph.is_elementwise[node.op] or #node.outputs ~= 1 then return nil end
@@ -121,6 +127,7 @@ return {
         from = ("v = %s<inner...>(x, xs...); %s<outer...>(v, ys...)"):format(ANY_VIEW, ANY_VIEW),
         where = function(m)
             if m.root.op == "Reshape" and cancels_later(m.root) then return false, "the second is about to cancel" end
+            if may_move_batch(m) then return false, "the axis of size 1 that is moved may be a pinned batch" end
             return views.source(m.v) and views.source(m.outputs[1]), "a Transpose moves elements"
         end,
         to = function(m, b)

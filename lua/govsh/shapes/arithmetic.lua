@@ -1,43 +1,17 @@
 -- Computes the sizes that a model needs anew, from what they are known to be and not from how they were spelled.
 
+local format = require "govsh.format"
 local new_planner = require "govsh.shapes.planner"
 local size = require "govsh.core.size"
+local survey_sizes = require "govsh.shapes.survey"
 local views = require "govsh.shapes.views"
 local zeros = require "govsh.shapes.zeros"
 
 local arithmetic = {}
 
-local MOST_LANES, MOST_NUMBERS = 16, 64
+local MOST_NUMBERS = 32
+local TAKES_SHAPE = { Reshape = true, Expand = true, ConstantOfShape = true }
 local READS_SHAPE = { Shape = true, Size = true }
-
----The elements of a scalar or a vector that a node computes, if they are all known as sizes.
-local function known_sizes(value)
-    local elements = value and value.producer and value.dtype == "int64" and value.elements
-    if not elements or value.rank > 1 or #elements > MOST_LANES or value.is_constant or value.is_output then return nil end
-    for _, item in ipairs(elements) do
-        if item == "?" then return nil end
-    end
-    return elements
-end
-
----The nodes that would still be needed if every known size came for free.
-local function find_needed(model)
-    local needed, pending = {}, model.outputs
-    while #pending > 0 do
-        local value = table.remove(pending)
-        local node = value and value.producer
-        if node and not needed[node] and not known_sizes(value) then
-            needed[node] = true
-            local inputs = node.inputs
-            table.move(inputs, 1, #inputs, #pending + 1, pending)
-            for _, graph in ipairs(node.subgraphs) do
-                local outputs = graph.outputs
-                table.move(outputs, 1, #outputs, #pending + 1, pending)
-            end
-        end
-    end
-    return needed
-end
 
 local function expand_choices(node, target, choices)
     local from, to = node.inputs[1].shape, node.outputs[1].shape
@@ -78,7 +52,7 @@ local function note_present(node, job)
     if READS_SHAPE[node.op] and not node.inputs[1].is_input then weight = weight * job.inner_weight end
     for _, output in ipairs(node.outputs) do
         if output then
-            local elements = known_sizes(output)
+            local elements = job.survey.sizes[output]
             local recipe = { value = output, inputs = inputs, weight = weight, graph = node.graph, elements = elements }
             job.present[output] = recipe
             if elements and #elements > 0 then
@@ -112,17 +86,18 @@ end
 
 -- In order, so that only what comes before a node is on offer to it.
 local function plan_graph(graph, job)
+    local survey = job.survey
     job.planner.visible[graph] = true
     offer_shapes(graph.inputs, job, 1)
     for _, node in ipairs(graph.nodes) do
-        if job.needed[node] then
-            plan_inputs(node, job)
-            for _, subgraph in ipairs(node.subgraphs) do
+        if survey.spare[node] then
+            note_present(node, job)
+        else
+            if survey.sinks[node] then plan_inputs(node, job) end
+            for _, subgraph in ipairs(job.owners[node] and node.subgraphs or {}) do
                 plan_graph(subgraph, job)
             end
-            offer_shapes(node.outputs, job, job.inner_weight)
-        else
-            note_present(node, job)
+            if job.final or survey.sources[node] then offer_shapes(node.outputs, job, job.inner_weight) end
         end
     end
     job.planner.visible[graph] = nil
@@ -170,21 +145,26 @@ local function burden(draft)
     return draft.node_count - #draft:nodes_of "Constant" + inner / (inner + 1)
 end
 
-local function survey_targets(draft, job, whole_model)
-    local numbers, seen = { 0, 1, -1 }, { [0] = true, [1] = true, [-1] = true }
-    for _, op in ipairs { "Reshape", "Expand", "ConstantOfShape" } do
-        for _, node in ipairs(draft:nodes_of(op)) do
-            local old = whole_model and job.needed[node] and node.graph.role == "main" and views.reshaping(node)
-            if old then zeros.note_required(old, job.nonzero) end
-            local inputs = node.inputs
-            for _, item in ipairs(job.needed[node] and known_sizes(inputs[#inputs]) and node.outputs[1].shape or {}) do
-                if math.type(item) and not seen[item] and #numbers < MOST_NUMBERS then
-                    seen[item], numbers[#numbers + 1] = true, item
-                end
-            end
+---The numbers that stand beside computed sizes in a shape.
+local function list_numbers(survey)
+    local seen = {}
+    for node in pairs(survey.sinks) do
+        for _, item in ipairs(TAKES_SHAPE[node.op] and node.outputs[1].shape or {}) do
+            seen[item] = math.type(item)
         end
     end
-    return numbers
+    seen[-1], seen[0], seen[1] = true, true, true
+    return table.move(format.keys(seen), 1, MOST_NUMBERS, 1, {})
+end
+
+---The sizes at 0 of which the model fails in any case.
+local function find_nonzero(draft)
+    local nonzero = {}
+    for _, node in ipairs(draft:nodes_of "Reshape") do
+        local reshaping = node.graph.role == "main" and views.reshaping(node)
+        if reshaping then zeros.note_required(reshaping, nonzero) end
+    end
+    return nonzero
 end
 
 ---Builds a vector of sizes in front of a node, from the shapes of the model's inputs and of the node's.
@@ -208,9 +188,13 @@ end
 
 ---@param old_weight number What keeping a node costs, where making one costs 1.
 local function attempt(draft, b, final, old_weight)
-    local job = { opset = draft.opset, needed = find_needed(draft), present = {}, edits = {}, nonzero = {} }
-    job.inner_weight, job.old_weight = final and 1.01 or 2.5, old_weight
-    job.planner = new_planner(draft.opset, survey_targets(draft, job, final))
+    local job = { opset = draft.opset, survey = survey_sizes(draft), final = final, present = {}, edits = {} }
+    if not next(job.survey.sinks) then return 0 end
+    job.inner_weight, job.old_weight, job.owners = final and 1.01 or 2.5, old_weight, {}
+    job.planner, job.nonzero = new_planner(draft.opset, list_numbers(job.survey)), final and find_nonzero(draft) or {}
+    for _, graph in ipairs(draft.graphs) do
+        job.owners[graph.owner or graph] = true
+    end
     plan_graph(draft.graph, job)
     if #job.edits == 0 then return 0 end
     local before, savepoint = burden(draft), draft:snapshot()
@@ -226,7 +210,6 @@ end
 ---@param final boolean No fusion will follow, so the shape of any value may be read.
 ---@return integer hits
 function arithmetic.recompute(draft, b, final)
-    if #draft:nodes_of "Shape" + #draft:nodes_of "Size" == 0 then return 0 end
     local hits = attempt(draft, b, final, 1)
     -- Each choice is greedy, so one that keeps an old node can stand in the way of a better start.
     return final and hits + attempt(draft, b, final, 4) or hits

@@ -1,5 +1,6 @@
 -- What is known of the elements of tensors whose sizes are symbolic: that they count along their axes, or are all one.
 
+local ops = require "govsh.core.ops"
 local size = require "govsh.core.size"
 local tensor = require "govsh.core.tensor"
 local views = require "govsh.shapes.views"
@@ -33,6 +34,15 @@ local function grid_of_list(list, shape)
         grid.steps[axis], stride = step, stride * shape[axis]
     end
     return grid
+end
+
+---@param constant Tensor Of integers.
+---@param place integer From 1, on its last axis.
+---@return Grid?
+function contents.column(constant, place)
+    if constant.count > MOST_ELEMENTS then return nil end
+    local column = ops.apply("Gather", { constant, tensor.new(place - 1) }, { attrs = { axis = -1 } })
+    return grid_of_list(column:list(), column.shape)
 end
 
 ---@param grid? Grid
@@ -146,18 +156,12 @@ local function decide(node, shape)
     if low and size.less(most, low) or high and size.less(high, least) then return tensor.new(false) end
 end
 
-local function first_element(constant)
-    local ops = require "govsh.core.ops"
-    return ops.apply("Gather", { constant:reshape { constant.count }, tensor.new(0) })
-end
-
 local function uniform_constant(constant)
-    local element = constant.count > 0 and constant.count <= MOST_ELEMENTS and constant:uniform()
-    if element == nil or constant.count == 0 or constant.count > MOST_ELEMENTS then return nil end
+    if constant.count == 0 or constant.count > MOST_ELEMENTS or constant:uniform() == nil then return nil end
+    local first = ops.apply("Gather", { constant:reshape { constant.count }, tensor.new(0) })
     -- By bits, since 0 and -0 are equal as numbers.
-    local first = first_element(constant)
-    local filled = require("govsh.core.ops").apply("Expand", { first, tensor.new(constant.shape, "int64", { constant.rank }) })
-    return filled:identical(constant) and first or nil
+    return ops.apply("Expand", { first, tensor.new { constant.count } }):reshape(constant.shape):identical(constant)
+        and first or nil
 end
 
 local COPIES = { Expand = true, Slice = true, Transpose = true, Tile = true, Gather = true, Split = true }

@@ -14,6 +14,7 @@ local views = require "govsh.shapes.views"
 ---@field before Model
 ---@field b Builder
 ---@field joined Joined
+---@field numbers table<string, Size> What each freed size was.
 ---@field goal string For messages.
 
 local EVERYTHING = setmetatable({}, { __index = function() return true end })
@@ -63,23 +64,24 @@ local function follows_by_itself(job, node, freed, new)
     if node.op == "Unsqueeze" then return not has_joined_axis(job, freed, new) end
     if node.op ~= "Reshape" then return count_kept end
     local target, old = node.inputs[2].elements, job.before:node(node).inputs[2].elements
-    return not target or not old or table.concat(target, ";") ~= table.concat(old, ";")
+    return not target or not old or count_kept and table.concat(target, ";") ~= table.concat(old, ";")
 end
 
 local function mend_view(job, node)
     local freed, old, new = freed_axes(job, node.inputs[1])
     local old_to = old_shape(job, node.outputs[1])
     if not next(freed) or not old_to then return false end
-    local to = regroup.shape(old, new, old_to, job.joined)
-    if follows_by_itself(job, node, freed, new) then return false end
+    local follows = follows_by_itself(job, node, freed, new)
+    local to, perm = regroup.shape(old, new, old_to, job.joined)
+    if follows or not perm and size.same_shape(to, node.outputs[1].shape) then return false end
     if not to then
         refuse(job, node, "mixes it with other sizes as it turns %s into %s", tostring(old), tostring(old_to))
     end
-    if size.same_shape(to, node.outputs[1].shape) then return false end
-    local target = views.targets(new, to, {}, { opset = job.b.opset, nonzero = EVERYTHING })[1].target
-    local olds = node.inputs
-    job.b.model:change_node(node, { op = "Reshape", inputs = { olds[1], vector(job, node, target) }, attrs = {} })
-    if olds[2] then job.b.model:prune(olds[2]) end
+    local x, old_target = table.unpack(node.inputs)
+    x = perm and job.b.Transpose(x, { perm = perm }) or x
+    local target = views.targets(x.shape, to, {}, { opset = job.b.opset, nonzero = EVERYTHING })[1].target
+    job.b.model:change_node(node, { op = "Reshape", inputs = { x, vector(job, node, target) }, attrs = {} })
+    if old_target then job.b.model:prune(old_target) end
     return true
 end
 
@@ -120,27 +122,40 @@ end
 local function mend_gather(job, node)
     local freed, old, new = freed_axes(job, node.inputs[1])
     local axis, indices = next(freed) and node.attrs.axis % #new + 1, node.inputs[2]
-    if not freed[axis] or not indices.is_constant then return false end
-    if job.joined[new[axis]] or indices.const.count >= (math.type(old[axis]) and old[axis] or math.huge) then
-        refuse(job, node, "picks from it by constant indices, which hold for a size of %s", old[axis])
+    if not freed[axis] or next((freed_axes(job, indices))) then return false end
+    if job.joined[new[axis]] or indices.is_constant and size.at_most(old[axis], indices.const.count) then
+        refuse(job, node, "picks from it by indices that hold for a size of %s", old[axis])
     end
     return false
 end
 
----A tensor that was as long as a freed axis because it repeats along it, without the repeats.
-local function without_repeats(job, value, axis)
+---For the operators whose indices have an entry for each element that they reach.
+local function require_freed_indices(job, node)
+    if next((freed_axes(job, node.inputs[1]))) and not next((freed_axes(job, node.inputs[2]))) then
+        refuse(job, node, "has indices for a shape of %s only", tostring(old_shape(job, node.inputs[1])))
+    end
+    return false
+end
+
+---The first `period` entries on an axis of a tensor that repeats them all along it.
+local function without_repeats(job, value, axis, period)
     local shape, node = value.shape, views.producer(value)
-    if shape[axis] == 1 then return value end
-    local scalar = contents.uniform(value)
-    shape[axis] = 1
+    if shape[axis] == period then return value end
+    local scalar, repeats = contents.uniform(value), graph.repeated(#shape, 1)
+    shape[axis], repeats[axis] = period, size.exact_div(shape[axis], period)
     if scalar then return job.b.Expand(job.b:const(scalar), vector(job, job.b.near, shape)) end
     if value.is_constant then
-        local first = ops.apply("Gather", { value.const, tensor.new { 0 } }, { attrs = { axis = axis - 1 } })
-        local repeats = ops.apply("Expand", { first, tensor.new(value.const.shape) }):identical(value.const)
-        return repeats and job.b:const(first) or nil
+        local first = ops.apply("Slice", { value.const, tensor.new { 0 }, tensor.new { period }, tensor.new { axis - 1 } })
+        return ops.apply("Tile", { first, tensor.new(repeats) }):identical(value.const) and job.b:const(first) or nil
     end
     local own = node and node.op == "Expand" and node.inputs[1].shape
     if own and (own[#own - #shape + axis] or 1) == 1 then return job.b.Expand(node.inputs[1], vector(job, node, shape)) end
+end
+
+---What stays the same within an axis whose outermost part was freed.
+local function period_of(job, old, new)
+    local first = (job.joined[new] or {})[1]
+    return first and first.old ~= first.new and math.type(old) and size.exact_div(old, first.old) or 1
 end
 
 ---Makes one axis of an operand, counted from the end, go with the freed size that another operand has there.
@@ -149,15 +164,14 @@ local function fit(job, node, port, back, old, new, must_equal)
     local shape = value and value.shape
     local axis = shape and #shape - back
     if not shape or shape[axis] ~= old or old == 1 and not must_equal then return false end
-    local single = without_repeats(job, value, axis)
-    if not single then
+    local period, repeats = period_of(job, old, new), graph.repeated(#shape, 1)
+    local fitted = without_repeats(job, value, axis, period)
+    if not fitted then
         refuse(job, node, 'needs it to be %s, to go with "%s", which is %s', old, value.name, tostring(value.type))
     end
-    local target = { new }
-    for index = 2, back + 1 do
-        target[index] = 1
-    end
-    return set_input(job, node, port, must_equal and job.b.Expand(single, vector(job, node, target)) or single)
+    repeats[axis] = size.div(new, period)
+    if must_equal or period ~= 1 then fitted = job.b:op(period == 1 and "Expand" or "Tile", fitted, vector(job, node, repeats)) end
+    return set_input(job, node, port, fitted)
 end
 
 local function mend_operands(job, node, skipped, must_equal)
@@ -191,7 +205,22 @@ local function mend_recurrent(job, node)
     return mended
 end
 
+---A value that a loop carries must start at the size that its body gives it.
+local function mend_loop(job, node)
+    local results, mended = node.subgraphs[1].outputs, false
+    for port = 3, #node.inputs do
+        local shape = results[port - 1] and results[port - 1].shape or {}
+        for axis, length in ipairs(shape) do
+            local name = size.symbols(length)[1]
+            mended = job.numbers[name] and fit(job, node, port, #shape - axis, job.numbers[name], name, true) or mended
+        end
+    end
+    return mended
+end
+
 local MENDERS = {
+    GatherND = require_freed_indices, GatherElements = require_freed_indices, Loop = mend_loop,
+    ScatterND = require_freed_indices, ScatterElements = require_freed_indices,
     Reshape = mend_view, Flatten = mend_view, Squeeze = mend_view, Unsqueeze = mend_view,
     Expand = mend_expand, Resize = mend_resize, Slice = mend_slice, Gather = mend_gather,
     Concat = mend_concat, MatMul = mend_matmul, RNN = mend_recurrent, GRU = mend_recurrent, LSTM = mend_recurrent,

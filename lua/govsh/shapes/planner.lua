@@ -122,6 +122,7 @@ end
 ---@param shape Size[]
 ---@param weight number
 function Planner:offer_shape(tensor, shape, weight)
+    if cost(self:known(shape, 1)) <= weight then return end
     local recipe = self:node("Shape", shape, 1, { { value = tensor, inputs = {}, weight = 0, price = weight } }) --[[@as Recipe]]
     recipe.weight, recipe.graph = weight, tensor.graph
     self:offer(recipe)
@@ -305,6 +306,7 @@ function Planner:derive(item, rank)
 end
 
 ---By reducing a vector: the least or the greatest of two sizes at any opset, and the product of a whole shape.
+---A 1 in that shape may be a pinned batch, which `dim` could no longer free.
 function Planner:reduce(item, rank, depth)
     local operation, a, b = size.operation(item)
     if operation == "min" or operation == "max" then
@@ -313,7 +315,7 @@ function Planner:reduce(item, rank, depth)
     end
     local best, terms = nil, size.terms(item)
     for _, holder in ipairs(self:some_of(self.holders[terms[1][1]] or {})) do
-        if size.product(holder.elements) == item then
+        if size.product(holder.elements) == item and not places_in(holder.elements, { 1 }) then
             local whole = rank == 0 and holder.op == "Shape" and not holder.attrs
             local recipe = whole and self:node("Size", { item }, 0, holder.inputs)
                 or self:node("ReduceProd", { item }, rank, { holder }, { keepdims = rank })

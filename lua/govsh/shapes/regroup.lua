@@ -62,23 +62,69 @@ local function take(stack, wanted, next_wanted)
     return wanted == 1 and taken or nil
 end
 
+---@return Piece[][]? groups The pieces of each axis of the result.
+local function distribute(old_from, new_from, old_to, joined)
+    local stack, groups = stack_of(old_from, new_from, joined), {}
+    for axis, wanted in ipairs(old_to) do
+        groups[axis] = take(stack, wanted, old_to[axis + 1])
+        if not groups[axis] then return nil end
+    end
+    return #stack == 0 and groups or nil
+end
+
+local function buries_a_one(groups)
+    for _, pieces in ipairs(groups) do
+        for index = 2, #pieces do
+            if pieces[index].old == 1 then return true end
+        end
+    end
+    return false
+end
+
+local function moved(list, from, to)
+    local copy = table.move(list, 1, #list, 1, {})
+    table.insert(copy, to, table.remove(copy, from))
+    return copy
+end
+
+---A Transpose that moved an axis of size 1 may have been joined to the view. That shows where the axis would end up
+---inside another, although the result has an axis of size 1 for it.
+local function with_hidden_transpose(old_from, new_from, old_to, joined)
+    local axes = {}
+    for axis = 1, #old_from do
+        axes[axis] = axis - 1
+    end
+    for from = 1, #old_from do
+        for to = 1, old_from[from] == 1 and new_from[from] ~= 1 and #old_from or 0 do
+            local groups = distribute(moved(old_from, from, to), moved(new_from, from, to), old_to, joined)
+            for _, pieces in ipairs(groups or {}) do
+                if #pieces == 1 and pieces[1].new == new_from[from] then return groups, moved(axes, from, to) end
+            end
+        end
+    end
+end
+
 ---@param old_from Size[]
 ---@param new_from Size[]
 ---@param old_to Size[]
 ---@param joined Joined Gets the axes that this view joins.
 ---@return Size[]? new_to Absent if the view mixes a freed size with others in a way that has no counterpart.
+---@return integer[]? perm Of a Transpose that must come first.
 function regroup.shape(old_from, new_from, old_to, joined)
-    local stack, new_to = stack_of(old_from, new_from, joined), {}
-    for axis, wanted in ipairs(old_to) do
-        local pieces = take(stack, wanted, old_to[axis + 1])
-        if not pieces then return nil end
+    local groups, perm, new_to = distribute(old_from, new_from, old_to, joined), nil, {}
+    if not groups then return nil end
+    if buries_a_one(groups) then
+        local other, its_perm = with_hidden_transpose(old_from, new_from, old_to, joined)
+        groups, perm = other or groups, its_perm
+    end
+    for axis, pieces in ipairs(groups) do
         new_to[axis] = 1
         for _, piece in ipairs(pieces) do
             new_to[axis] = size.mul(new_to[axis], piece.new)
         end
-        if #pieces > 1 and new_to[axis] ~= wanted then joined[new_to[axis]] = pieces end
+        if #pieces > 1 and new_to[axis] ~= old_to[axis] then joined[new_to[axis]] = pieces end
     end
-    return #stack == 0 and new_to or nil
+    return new_to, perm
 end
 
 return regroup
