@@ -28,8 +28,8 @@ end
 
 local function row(cells)
     local type = #cells > 2 and " \\fI" .. escape(cells[2]) .. "\\fR" or ""
-    local text = cells[#cells]:find "%S" and sentences(cells[#cells]) or "\\&\n"
-    return (".TP\n\\fB%s\\fR%s\n%s"):format(escape(cells[1]), type, text)
+    local tag = ("\\fB%s\\fR%s\n"):format(escape(cells[1]), type)
+    return cells[#cells]:find "%S" and ".TP\n" .. tag .. sentences(cells[#cells]) or ".PP\n" .. tag
 end
 
 ---@param title string

@@ -124,8 +124,9 @@ return {
 Ranks operators and nodes by the bytes of their weights, the bytes of their results (activations), or their
 multiplications and additions. It works from shapes and runs nothing; `profile` measures time.
 
-A weight counts for the first node that reads it, and the body of a loop counts once. A size that the inputs leave open
-is taken from NAME=SIZE, or else from `input`, or else assumed: 1 on an input's first axis and 64 on any other.]],
+A weight counts for the first node that reads it, the body of a loop counts once, and the arithmetic of a local function
+counts only after `inline`. A size that the inputs leave open is taken from NAME=SIZE, or else from `input`, or else
+assumed: 1 on an input's first axis and 64 on any other.]],
         example = "top by=weights count=5",
         args = { { name = "selection", type = "selection", optional = true, help = "By default, the whole model." } },
         options = {
