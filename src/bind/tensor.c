@@ -270,10 +270,12 @@ static int new_tensor(lua_State *L) {
     Tensor *tensor = check_live(L, -1)->tensor;
     if (given != 1 && given != tensor->count)
         luaL_error(L, "%I elements do not fill the shape %s", (lua_Integer)given, dims_text(rank, dims).text);
-    for (size_t i = 0; i < tensor->count; i++, lua_pop(L, 1)) {
-        lua_rawgeti(L, FLAT, given == 1 ? 1 : (lua_Integer)i + 1);
+    for (size_t i = 0; i < MIN(given, tensor->count); i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, FLAT, (lua_Integer)i + 1);
         set_element(L, tensor, i);
     }
+    for (size_t filled = given * dtype_size(dtype), size = tensor_bytes(tensor); filled < size; filled *= 2)
+        memcpy((char *)tensor->data + filled, tensor->data, MIN(filled, size - filled));
     return 1;
 }
 

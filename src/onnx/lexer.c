@@ -51,6 +51,10 @@ void lex_expected(Lexer *lexer, const char *what) {
         return;
     }
     const char *at = lexer->at;
+    if (!*at) {
+        lex_fail(lexer, "expected %s, found a zero byte, as in a binary file", what);
+        return;
+    }
     bool ascii = (uint8_t)*at < 0x80;
     int size = 1;
     while (at + size < lexer->end && size < LONGEST_QUOTE && (ascii ? at[size] > ' ' : continues_character(at[size])))
