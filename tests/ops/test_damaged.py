@@ -61,7 +61,7 @@ def job(name, seed):
     model = d.model()
     model.graph.node[0].name = "damaged"
     d.blur(model)
-    return batch.job_of(model, d.feeds())
+    return batch.job_of(model, d.feeds(), d.randrange(4))
 
 
 def all_survive(names, seeds):

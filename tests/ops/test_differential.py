@@ -92,7 +92,8 @@ batches, seeds = batch.campaign(RECIPES, 5)
 compared = []
 for names in batches:
     cases = [new_case(name, seed) for name in names for seed in seeds]
-    pairs = list(zip(cases, batch.evaluate([batch.job_of(case.model, case.draw.feeds()) for case in cases])))
+    jobs = [batch.job_of(case.model, case.draw.feeds(), case.draw.number) for case in cases]
+    pairs = list(zip(cases, batch.evaluate(jobs)))
     for index, name in enumerate(names):
         tap.case(name, agree, pairs[index * len(seeds) : (index + 1) * len(seeds)])
     compared += [bool(case.expected) for case in cases]

@@ -31,19 +31,19 @@ class Result:
     error: str | None = None
 
 
-def job_of(model, feeds):
-    """Writes a model and its inputs to a new folder."""
+def job_of(model, feeds, seed=0):
+    """Writes a model and its inputs to a new folder. The seed picks among the ways to run it."""
     folder = tap.folder()
     (folder / "model.onnx").write_bytes(model.SerializeToString())
     for index, (name, array) in enumerate(feeds.items()):
         (folder / f"input_{index}.pb").write_bytes(numpy_helper.from_array(array, name).SerializeToString())
-    return folder / "model.onnx", folder
+    return folder / "model.onnx", folder, ["", "", "generic", "widened"][seed % 4]
 
 
 def evaluate(jobs):
-    """A Result for each pair of a model's path and the folder of its inputs."""
+    """A Result for each job: a model's path, the folder of its inputs and perhaps an option of the run."""
     scratch = tap.folder()
-    lines = [f"{model}\t{inputs}\t{scratch / str(i)}\n" for i, (model, inputs) in enumerate(jobs)]
+    lines = ["\t".join(map(str, [scratch / str(i), *job])) + "\n" for i, job in enumerate(jobs)]
     ran = tap.govsh(Path(__file__).with_suffix(".lua"), input="".join(lines), status=None, timeout=600)
     results = [Result(scratch / str(i), **json.loads(line)) for i, line in enumerate(ran.stdout.split("\n")[:-1])]
     if ran.returncode:

@@ -32,7 +32,7 @@ class Draw(random.Random):
 
     def __init__(self, name, seed):
         super().__init__(f"{name} {seed}")
-        self.label = f"{name}:{seed}"
+        self.label, self.number = f"{name}:{seed}", seed
         self.numbers = np.random.default_rng(self.getrandbits(64))
         self.domain, _, self.op = name.rpartition(".")
         versions = [s for s in SCHEMAS[self.domain, self.op] if not s.deprecated]
