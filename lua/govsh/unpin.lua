@@ -76,8 +76,7 @@ local function first_obstacle(draft, before, axes, factor)
     end
 end
 
----Raises an error that names the node in the way, if there is one. Sizes that went into the numbers of a weight, such as
----a divisor, are not found.
+---Raises an error that names the node in the way, if there is one. A size that went into arithmetic is not found.
 ---@param draft Model
 ---@param axes FreedAxis[]
 ---@return {mended: integer}

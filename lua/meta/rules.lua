@@ -15,6 +15,7 @@
 ---@class Entry What rules and passes have in common. Any other field is kept, for pipelines to choose by.
 ---@field name string
 ---@field help? string One line.
+---@field stage? string Where `optimize` runs it: see govsh.optimizer.
 ---@field family? string Set on loading: its file's name without the extension, which `pass` also takes.
 ---@field file? string Set on loading.
 ---@field line? integer Set on loading a user's file.

@@ -18,7 +18,8 @@ local function gives(name, inputs, body, wanted, rest)
 end
 
 gives("sums", "float[b,past] x, float[b,n] z", "y = Concat<axis=1>(x, z)", "float[b,n + past]")
-gives("a stride", "float[1,1,h] x, float[1,1,3] w", "y = Conv<strides=[2], pads=[1,1]>(x, w)", "float[1,1,(h + 1) // 2]")
+gives("a stride", "float[1,1,h] x, float[1,1,3] w", "y = Conv<strides=[2], pads=[1,1]>(x, w)",
+    "float[1,1,(h + 1) // 2]")
 gives("a chain of shape arithmetic", "float[b,n,8] x",
     "s = Shape(x)  b = Gather(s, s0)  u = Unsqueeze(b, zero)  t = Concat<axis=0>(u, open)  y = Reshape(x, t)",
     "float[b,8 * n]")

@@ -8,6 +8,7 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
+
 from onnx import TensorProto, helper, numpy_helper
 
 NAMES = ("a", "b", "c")

@@ -37,7 +37,9 @@ local function show_infer(report, out)
     local what = ("every size known for %s of %s"):format(format.count(report.full),
         format.plural(report.values, "value"))
     if report.ranked > 0 then what = ("%s, the rank for %s more"):format(what, format.count(report.ranked)) end
-    if report.stale > 0 then what = ("%s, %s mended"):format(what, format.plural(report.stale, "wrong entry", "wrong entries")) end
+    if report.stale > 0 then
+        what = ("%s, %s mended"):format(what, format.plural(report.stale, "wrong entry", "wrong entries"))
+    end
     out:line(history.describe(report, what))
 end
 
@@ -93,7 +95,7 @@ entry, so run `infer` last. It makes a version, which `undo` takes back.]],
         size = {
             usage = "size.add(a, b)",
             summary = "Arithmetic and provable comparisons on symbolic sizes.",
-            load = function() return require "govsh.core.size" end,
+            load = function() return (require "govsh.core.size") end,
         },
     },
 }

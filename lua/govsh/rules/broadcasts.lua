@@ -75,7 +75,7 @@ return {
         name = "uniform_as_scalar",
         help = "Puts a scalar for a tensor of one repeated element, where it only reaches operators that broadcast.",
         stage = "clean",
-        from = "(ConstantOfShape|Less|LessOrEqual|Greater|GreaterOrEqual|Equal|Reshape|Slice|Unsqueeze)<attrs...>(xs...)",
+        from = "(ConstantOfShape|Less|LessOrEqual|Greater|GreaterOrEqual|Equal|Reshape|Slice|Unsqueeze)<_...>(xs...)",
         to = uniform_as_scalar,
     },
     {

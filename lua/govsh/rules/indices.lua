@@ -1,6 +1,7 @@
 -- Gathers and scatters whose indices merely count, as exporters spell `mask[rows, columns]` and `x[..., 0] = y`.
 
 local contents = require "govsh.shapes.contents"
+local graph = require "govsh.rules.support.graph"
 local size = require "govsh.core.size"
 local views = require "govsh.shapes.views"
 
@@ -8,17 +9,21 @@ local MOST_MASKED = 4096
 
 ---The coordinates in the indices of GatherND or ScatterND, each as a grid of the shape before their last axis.
 local function coordinates(indices)
-    local node, shape = views.producer(indices), indices.shape
-    if not shape or not math.type(shape[#shape]) then return nil end
-    local grids, outer = {}, table.move(shape, 1, #shape - 1, 1, {})
-    local joined = node and node.op == "Concat" and node.attrs.axis % #shape == #shape - 1
-    local parts = joined and node.inputs or { indices }
-    for index = 1, indices.is_constant and shape[#shape] or #parts do
-        local grid = indices.is_constant and contents.column(indices.const, index) or parts[index] and contents.grid(parts[index])
+    local outer = indices.shape or {}
+    local count, grids, concat = table.remove(outer), {}, graph.made_by(indices, "Concat")
+    local parts = concat and concat.attrs.axis % (#outer + 1) == #outer and concat.inputs or { indices }
+    if math.type(count or false) == nil or count == 0 or not indices.is_constant and #parts ~= count then return nil end
+    for index = 1, count do
+        local grid
+        if indices.is_constant then
+            grid = contents.column(indices.const, index)
+        else
+            grid = contents.grid(parts[index])
+        end
         grids[index] = contents.view(grid, outer)
         if not grids[index] then return nil end
     end
-    return grids[1] and #grids == shape[#shape] and grids or nil
+    return grids
 end
 
 ---The axis along which a grid counts from 0; 0 if it stays at 0.
@@ -76,8 +81,8 @@ local function readings_by_stride(grid, data, row)
     local long = contents.long_axes(grid.shape)
     for index, along in ipairs(long) do
         local axis = axes[index]
-        if not axis or not size.equal(size.mul(grid.steps[along], row), size.product(shape, axis + 1)) then return nil end
-        -- Past the end of an inner axis the last of the positions is out of range, unless an outer one is cut too.
+        local stride = axis and size.product(shape, axis + 1)
+        if not stride or not size.equal(size.mul(grid.steps[along], row), stride) then return nil end
         readings[index] = { axis = axis, length = grid.shape[along], counter = grid.counters[along] }
     end
     return #long > 0 and size.equal(size.product(shape, axes[#long] + 1), row) and readings or nil
@@ -116,12 +121,13 @@ end
 
 local function scatter_as_where(m, b)
     local shape = m.data.shape
+    -- onnxruntime has Where for few element types.
     local grids = shape and (m.data.dtype == "float" or m.data.dtype == "int64") and coordinates(m.indices)
-    local axis, place = nil, nil
-    if grids then axis, place = written_plane(grids, shape) end
-    local length = axis and shape[axis]
-    if not math.type(place or false) or not math.type(length) or length > MOST_MASKED then return nil end
-    if place < -length or place >= length then return nil end
+    if not grids then return nil, "the indices are not known to count" end
+    local axis, place = written_plane(grids, shape)
+    if not axis or not views.all_numbers { place, shape[axis] } then return nil, "it writes no fixed plane" end
+    local length = shape[axis]
+    if length > MOST_MASKED or place < -length or place >= length then return nil end
     local mask, mask_shape = {}, { length }
     for position = 1, length do
         mask[position] = position == place % length + 1
@@ -182,7 +188,7 @@ return {
     },
     {
         name = "slice_the_table",
-        help = "Looks constant positions up in a constant table before they are sliced, so that only the Slice is left.",
+        help = "Looks constant positions up in a constant table before they are sliced, which leaves only the Slice.",
         stage = "clean",
         exclusive = true,
         from = "Gather<axis=0>(table:const, Slice(positions:const, starts, ends, axes?, steps?))",

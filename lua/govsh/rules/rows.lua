@@ -1,4 +1,4 @@
--- Chains of layout operators that only reorder or repeat the rows within each sample, such as the shifted windows of Swin.
+-- Chains of layout operators that only reorder or repeat the rows within each sample, such as Swin's shifted windows.
 
 local graph = require "govsh.rules.support.graph"
 local ops = require "govsh.core.ops"
@@ -81,7 +81,8 @@ local function trace_rows(nodes, source, samples, row)
         end
         local works, result = true, inputs[1]
         if not views.source(node.outputs[1]) then
-            works, result = pcall(ops.apply, node.op, inputs, { attrs = node.attr_specs, opset = node.graph.opsets[""] })
+            local options = { attrs = node.attr_specs, opset = node.graph.opsets[""] }
+            works, result = pcall(ops.apply, node.op, inputs, options)
         end
         if not works then return nil end
         traced[node.outputs[1]] = result:reshape(shape)
@@ -102,8 +103,9 @@ local function rows_as_gather(m, b)
     end
     local indices = trace_rows(nodes, source, samples, row)
     if not indices then return nil end
-    local olds, flat = views.reshapings(nodes), { samples, size.product(in_rows(from, samples, row)), row }
-    local inner = size.equal(to[1], samples) and to[#to] == row and table.move(to, 2, #to - 1, 1, {}) or { indices.count }
+    local olds, flat = views.reshapings(nodes), { samples, size.exact_div(size.product(from, 1, #from - 1), samples), row }
+    local fits = size.equal(to[1], samples) and to[#to] == row
+    local inner = fits and table.move(to, 2, #to - 1, 1, {}) or { indices.count }
     local gathered = table.move(inner, 1, #inner, 2, { samples })
     gathered[#gathered + 1] = row
     local before, after = views.constant(from, flat, olds, b.opset), views.constant(gathered, to, olds, b.opset)
@@ -115,12 +117,13 @@ end
 ---Unsqueeze, Expand and Reshape, as exporters write repeat_interleave for the heads of grouped attention.
 local function repeats_as_gather(m, b)
     local from, viewed, repeated, to = m.x.shape, m.u.shape, m.e.shape, m.outputs[1].shape
-    local added = from and viewed and repeated and views.added_ones(from, viewed)
-    local axis = added and #added == 1 and #repeated == #viewed and added[1]
-    local times = axis and axis < #from and repeated[axis + 1]
-    if not math.type(times or false) or not math.type(from[axis] or false) then return nil, "no fixed axis is repeated" end
+    if not from or not viewed or not repeated or #repeated ~= #viewed then return nil end
+    local axis = (views.added_ones(from, viewed) or {})[1]
+    if not axis or axis == 0 or axis == #from or #viewed ~= #from + 1 then return nil, "no inner axis is repeated" end
+    local times = repeated[axis + 1]
+    if not views.all_numbers { times, from[axis] } then return nil, "the sizes are not fixed" end
     from[axis], viewed[axis + 1] = from[axis] * times, times
-    if not size.same_shape(from, to) or not size.same_shape(viewed, repeated) then return nil, "it does more than repeat" end
+    if not size.same_shape(from, to) or not size.same_shape(viewed, repeated) then return nil, "it does more" end
     if from[axis] == 0 or from[axis] > MOST_ROWS then return nil end
     local indices = {}
     for place = 0, from[axis] - 1 do

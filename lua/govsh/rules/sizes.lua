@@ -16,7 +16,8 @@ end
 
 local function fixed_bounds(bounds, axes, shape)
     local fixed = not bounds.is_constant and bounds.dtype == "int64" and bounds.elements
-    for lane, position in ipairs(fixed or {}) do
+    if not fixed then return nil end
+    for lane, position in ipairs(fixed) do
         local axis = axes and axes[lane] or lane - 1
         fixed[lane] = fixed_position(position, shape[axis < 0 and axis + #shape + 1 or axis + 1], true)
         if not fixed[lane] then return nil end
@@ -39,8 +40,9 @@ local function pads_as_same(m)
         if axis > 2 and ((own[axis - 2] or 0) ~= 0 or (own[#shape + axis - 4] or 0) ~= 0) then return false end
         -- Runtimes differ on SAME_UPPER for a dilated kernel, and for one that is shorter than its stride.
         if (dilations[axis - 2] or 1) ~= 1 or not size.at_most(stride, kernel) then return false end
-        local total = size.sub(size.add(size.mul(size.ceil_div(length, stride), stride), kernel), size.add(length, stride))
-        if not size.equal(pads[axis], size.div(total, 2)) or not size.equal(size.add(pads[axis], pads[#shape + axis]), total) then
+        local total = size.sub(size.add(size.mul(size.ceil_div(length, stride), stride), kernel), length, stride)
+        local before, after = pads[axis], pads[#shape + axis]
+        if not size.equal(before, size.div(total, 2)) or not size.equal(size.add(before, after), total) then
             return false, "the amounts are not those of SAME_UPPER"
         end
     end
@@ -94,7 +96,7 @@ return {
     },
     {
         name = "same_padding",
-        help = "Replaces a Pad whose amounts are computed as for TensorFlow's SAME by the auto_pad of the Conv after it.",
+        help = "Replaces a Pad that is computed as for TensorFlow's SAME by the auto_pad of the Conv after it.",
         stage = "clean",
         from = 'Conv<attrs...>(Pad<mode="constant">(x, pads, fill?), w, bias?)',
         where = function(m) return is_computed(m.pads) and pads_as_same(m) end,

@@ -64,7 +64,8 @@ end
 local function cancels_later(view)
     local transpose = graph.sole_user(view.outputs[1])
     local last = transpose and transpose.op == "Transpose" and graph.sole_user(transpose.outputs[1])
-    local perm = last and last.op == "Reshape" and perm_without_view(view.inputs[1], transpose)
+    if not last or last.op ~= "Reshape" then return false end
+    local perm = perm_without_view(view.inputs[1], transpose)
     return perm and size.same_shape(pick(view.inputs[1].shape, perm, 0), last.outputs[1].shape)
 end
 
@@ -98,8 +99,9 @@ end
 local function view_around_elementwise(m, b)
     local node = m.y.use_count == 1 and views.producer(m.y)
     local port = lone_operand(node)
-    local inputs = port and node.inputs
-    local x = port and inputs[port].use_count == 1 and views.source(inputs[port])
+    if not node or not port then return nil end
+    local inputs = node.inputs
+    local x = inputs[port].use_count == 1 and views.source(inputs[port])
     local view = x and views.instead_of(x.shape, m.root, { inputs[port].producer, m.root }, b.opset)
     if not view then return nil end
     inputs[port] = x

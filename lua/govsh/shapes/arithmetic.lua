@@ -23,7 +23,8 @@ local function expand_choices(node, target, choices)
         if item ~= 1 or #least > 0 or #target > #from then least[#least + 1] = item end
     end
     for ones = 0, #least > 0 and math.min(#from - #least, 2) or -1 do
-        choices[#choices + 1] = { elements = table.move(least, 1, #least, ones + 1, { table.unpack({ 1, 1 }, 1, ones) }), rank = 1 }
+        local padded = table.move(least, 1, #least, ones + 1, { table.unpack({ 1, 1 }, 1, ones) })
+        choices[#choices + 1] = { elements = padded, rank = 1 }
     end
     choices[#choices + 1] = #least > #from and { elements = least, rank = 1 } or nil
     choices[#choices + 1] = { elements = to, rank = 1 }
@@ -78,7 +79,8 @@ local function plan_inputs(node, job)
             local recipe, chosen = job.planner:plan(choices, present)
             job.planner:choose(recipe, node.graph)
             if recipe.value ~= input then
-                table.insert(job.edits, { node = node, port = port, recipe = recipe, allowzero = choices[chosen].allowzero })
+                local allowzero = choices[chosen].allowzero
+                table.insert(job.edits, { node = node, port = port, recipe = recipe, allowzero = allowzero })
             end
         end
     end

@@ -72,8 +72,9 @@ end
 ---@param shape Size[]
 ---@return Grid? viewed Absent unless the shapes differ only in axes of size 1.
 function contents.view(grid, shape)
-    local from, to = grid and contents.long_axes(grid.shape), contents.long_axes(shape)
-    if not grid or #from ~= #to then return nil end
+    if not grid then return nil end
+    local from, to = contents.long_axes(grid.shape), contents.long_axes(shape)
+    if #from ~= #to then return nil end
     local result = flat_grid(shape, grid.offset)
     for index, axis in ipairs(to) do
         if not size.equal(shape[axis], grid.shape[from[index]]) then return nil end
@@ -145,7 +146,9 @@ local function bounds(grid)
 end
 
 -- For each comparison, the least and the greatest difference of its operands for which it holds.
-local HOLDS = { Less = { nil, -1 }, LessOrEqual = { nil, 0 }, Greater = { 1 }, GreaterOrEqual = { 0 }, Equal = { 0, 0 } }
+local HOLDS = {
+    Less = { nil, -1 }, LessOrEqual = { nil, 0 }, Greater = { 1 }, GreaterOrEqual = { 0 }, Equal = { 0, 0 },
+}
 
 local function decide(node, shape)
     local first = shape and contents.broadcast(contents.grid(node.inputs[1]), shape)
@@ -173,7 +176,7 @@ function contents.uniform(value, depth)
     if value.is_constant then return uniform_constant(value.const) end
     local node = (depth or 0) < DEEPEST and views.producer(value)
     if not node then return nil end
-    if node.op == "ConstantOfShape" then return node.attrs.value and node.attrs.value:reshape {} or tensor.new(0, "float") end
+    if node.op == "ConstantOfShape" then return (node.attrs.value or tensor.new(0, "float")):reshape {} end
     if HOLDS[node.op] then return decide(node, value.shape) end
     local source = COPIES[node.op] and node.inputs[1] or views.source(value)
     return source and contents.uniform(source, (depth or 0) + 1) or nil

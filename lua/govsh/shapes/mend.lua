@@ -75,7 +75,7 @@ local function mend_view(job, node)
     local to, perm = regroup.shape(old, new, old_to, job.joined)
     if follows or not perm and size.same_shape(to, node.outputs[1].shape) then return false end
     if not to then
-        refuse(job, node, "mixes it with other sizes as it turns %s into %s", tostring(old), tostring(old_to))
+        return refuse(job, node, "mixes it with other sizes as it turns %s into %s", tostring(old), tostring(old_to))
     end
     local x, old_target = table.unpack(node.inputs)
     x = perm and job.b.Transpose(x, { perm = perm }) or x
@@ -139,17 +139,20 @@ end
 
 ---The first `period` entries on an axis of a tensor that repeats them all along it.
 local function without_repeats(job, value, axis, period)
-    local shape, node = value.shape, views.producer(value)
+    local shape, node = value.shape, graph.made_by(value, "Expand")
     if shape[axis] == period then return value end
     local scalar, repeats = contents.uniform(value), graph.repeated(#shape, 1)
     shape[axis], repeats[axis] = period, size.exact_div(shape[axis], period)
     if scalar then return job.b.Expand(job.b:const(scalar), vector(job, job.b.near, shape)) end
     if value.is_constant then
-        local first = ops.apply("Slice", { value.const, tensor.new { 0 }, tensor.new { period }, tensor.new { axis - 1 } })
+        local bounds = { tensor.new { 0 }, tensor.new { period }, tensor.new { axis - 1 } }
+        local first = ops.apply("Slice", { value.const, table.unpack(bounds) })
         return ops.apply("Tile", { first, tensor.new(repeats) }):identical(value.const) and job.b:const(first) or nil
     end
-    local own = node and node.op == "Expand" and node.inputs[1].shape
-    if own and (own[#own - #shape + axis] or 1) == 1 then return job.b.Expand(node.inputs[1], vector(job, node, shape)) end
+    local own = node and node.inputs[1].shape
+    if node and own and (own[#own - #shape + axis] or 1) == 1 then
+        return job.b.Expand(node.inputs[1], vector(job, job.b.near, shape))
+    end
 end
 
 ---What stays the same within an axis whose outermost part was freed.
@@ -170,14 +173,16 @@ local function fit(job, node, port, back, old, new, must_equal)
         refuse(job, node, 'needs it to be %s, to go with "%s", which is %s', old, value.name, tostring(value.type))
     end
     repeats[axis] = size.div(new, period)
-    if must_equal or period ~= 1 then fitted = job.b:op(period == 1 and "Expand" or "Tile", fitted, vector(job, node, repeats)) end
+    if must_equal or period ~= 1 then
+        fitted = job.b:op(period == 1 and "Expand" or "Tile", fitted, vector(job, node, repeats))
+    end
     return set_input(job, node, port, fitted)
 end
 
 local function mend_operands(job, node, skipped, must_equal)
     local mended = false
-    for _, leader in ipairs(node.inputs) do
-        local freed, old, new = freed_axes(job, leader)
+    for leader = 1, #node.inputs do
+        local freed, old, new = freed_axes(job, node.inputs[leader])
         for axis = 1, new and #new or 0 do
             for port = 1, freed[axis] and not skipped(axis, #new) and #node.inputs or 0 do
                 mended = fit(job, node, port, #new - axis, old[axis], new[axis], must_equal) or mended

@@ -71,7 +71,7 @@ end
 
 ---@param value Value
 ---@param shape Size[]
----@return table<Value, Size[]>? shapes Of all the values that shrink with it; absent if anything needs one of them whole.
+---@return table<Value, Size[]>? shapes Of the values that shrink with it; absent if anything needs one of them whole.
 local function spread(value, shape)
     local shapes, pending, visits = { [value] = shape }, { value }, 0
     while #pending > 0 do
@@ -107,7 +107,8 @@ local function rebuild(value, replacement, shapes, b)
     while #pending > 0 do
         for _, user in ipairs(table.remove(pending).users) do
             local output = user.outputs[1]
-            if not listed[user] then table.insert(shapes[output] and pending or ends, shapes[output] and output or user) end
+            if not listed[user] and shapes[output] then pending[#pending + 1] = output end
+            if not listed[user] and not shapes[output] then ends[#ends + 1] = user end
             listed[user] = true
         end
     end

@@ -123,7 +123,8 @@ end
 ---@param weight number
 function Planner:offer_shape(tensor, shape, weight)
     if cost(self:known(shape, 1)) <= weight then return end
-    local recipe = self:node("Shape", shape, 1, { { value = tensor, inputs = {}, weight = 0, price = weight } }) --[[@as Recipe]]
+    local read = { value = tensor, inputs = {}, weight = 0, price = weight }
+    local recipe = self:node("Shape", shape, 1, { read }) --[[@as Recipe]]
     recipe.weight, recipe.graph = weight, tensor.graph
     self:offer(recipe)
 end
@@ -167,7 +168,8 @@ function Planner:pick(elements, rank)
         best = cheaper(best, places and self:binary("Gather", elements, rank, holder, constant(places, rank)))
     end
     local other = #elements == 1 and self:known(elements, 1 - rank)
-    return cheaper(best, other and self:node(rank == 1 and "Unsqueeze" or "Squeeze", elements, rank, { other }, { axes = { 0 } }))
+    local op = rank == 1 and "Unsqueeze" or "Squeeze"
+    return cheaper(best, other and self:node(op, elements, rank, { other }, { axes = { 0 } }))
 end
 
 ---By joining parts.
@@ -207,7 +209,9 @@ function Planner:pool(elements, depth)
     end
     if not places_in(pooled, elements) then add(constant(self.numbers, 1)) end
     local places = #inputs > 1 and places_in(pooled, elements)
-    return places and self:binary("Gather", elements, 1, self:node("Concat", pooled, 1, inputs, { axis = 0 }), constant(places, 1))
+    if not places then return nil end
+    local pool = self:node("Concat", pooled, 1, inputs, { axis = 0 })
+    return self:binary("Gather", elements, 1, pool, constant(places, 1))
 end
 
 local function common_divisor(a, b)
@@ -240,14 +244,14 @@ end
 
 ---By adding numbers, or multiplying by them.
 function Planner:affine(elements, rank, depth)
-    local offsets = map(elements, offset_of)
+    local offsets = assert(map(elements, offset_of))
     if not all_are(offsets, 0) then
         local rest = map(elements, function(item, lane) return size.sub(item, offsets[lane]) end)
         local negated = map(rest, function(item) return size.sub(0, item) end)
         return cheaper(self:binary("Add", elements, rank, self:operand(rest, rank, depth), constant(offsets, rank)),
             self:binary("Sub", elements, rank, constant(offsets, rank), self:operand(negated, rank, depth)))
     end
-    local scales, first = map(elements, scale_of), first_symbolic(elements)
+    local scales, first = assert(map(elements, scale_of)), first_symbolic(elements)
     if all_are(scales, 1) then return nil end
     local units = map(elements, function(item, lane)
         return item == 0 and size.exact_div(first, scale_of(first)) or size.exact_div(item, scales[lane])
@@ -273,7 +277,8 @@ local function take_apart(item, opset)
     if #terms[1] > 1 then return "Mul", terms[1][1], size.exact_div(item, terms[1][1]) end
     local operation, a, b = size.operation(item)
     -- Div rounds toward zero and must not meet a 0, and Min and Max take integers from opset 12.
-    local usable = operation == "div" and size.at_most(0, a) and size.at_most(1, b) or operation ~= "div" and opset >= 12
+    local usable = opset >= 12
+    if operation == "div" then usable = size.at_most(0, a) and size.at_most(1, b) end
     return usable and OPERATORS[operation] or nil, a, b
 end
 
@@ -313,12 +318,12 @@ function Planner:reduce(item, rank, depth)
         local inputs = { self:search({ a, b }, 1, depth), n = 1 }
         return self:node(operation == "min" and "ReduceMin" or "ReduceMax", { item }, rank, inputs, { keepdims = rank })
     end
-    local best, terms = nil, size.terms(item)
+    local best, terms = nil, assert(size.terms(item))
     for _, holder in ipairs(self:some_of(self.holders[terms[1][1]] or {})) do
         if size.product(holder.elements) == item and not places_in(holder.elements, { 1 }) then
             local whole = rank == 0 and holder.op == "Shape" and not holder.attrs
-            local recipe = whole and self:node("Size", { item }, 0, holder.inputs)
-                or self:node("ReduceProd", { item }, rank, { holder }, { keepdims = rank })
+            local recipe = assert(whole and self:node("Size", { item }, 0, holder.inputs)
+                or self:node("ReduceProd", { item }, rank, { holder }, { keepdims = rank }))
             if whole and recipe.weight > 0 then recipe.weight = holder.inputs[1].price end
             best = cheaper(best, recipe)
         end

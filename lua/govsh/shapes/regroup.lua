@@ -50,8 +50,8 @@ local function take(stack, wanted, next_wanted)
         if size.exact_div(wanted, piece.old) then
             taken[#taken + 1], wanted = table.remove(stack), size.exact_div(wanted, piece.old)
         elseif rest then
-            taken[#taken + 1], stack[#stack] = { old = wanted, new = size.div(piece.new, rest) }, { old = rest, new = rest }
-            wanted = 1
+            taken[#taken + 1] = { old = wanted, new = size.div(piece.new, rest) }
+            stack[#stack], wanted = { old = rest, new = rest }, 1
         elseif not is_freed(piece) and stack[#stack - 1] and not is_freed(stack[#stack - 1]) then
             local both = size.mul(table.remove(stack).old, stack[#stack].old)
             stack[#stack] = { old = both, new = both }

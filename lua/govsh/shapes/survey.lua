@@ -56,7 +56,9 @@ local function find_spare(sizes)
         if not spare[node] and is_spare(node) then
             spare[node] = true
             for _, input in ipairs(node.inputs) do
-                if input then spare_uses[input], pending[#pending + 1] = (spare_uses[input] or 0) + 1, input.producer end
+                if input then
+                    spare_uses[input], pending[#pending + 1] = (spare_uses[input] or 0) + 1, input.producer
+                end
             end
         end
     end
