@@ -66,11 +66,19 @@ class Graph:
     def sizes(self, dims):
         return self.vector([self.scalar(dim) for dim in dims])
 
+    def formula(self, depth):
+        if depth == 0:
+            return self.scalar(self.rng.choice([["a"], ["b"], ["c"], [2], self.rng.choice(self.tensors[-1].dims)]))
+        op = self.rng.choice(["Add", "Sub", "Mul", "Div", "Mod", *(["Min", "Max"] if self.opset >= 12 else [])])
+        by_number = op in ("Div", "Mod") or self.rng.random() < 0.3
+        return self.node(op, self.formula(depth - 1), self.rng.choice([2, 3]) if by_number else self.formula(0))
+
     def amount(self):
         """A small number that follows from the sizes, and is not negative."""
-        one, other = (self.scalar([self.rng.choice(NAMES)]) for _ in range(2))
-        op = self.rng.choice(["Add", "Div", "Mod", "Mul", "Max" if self.opset >= 12 else "Add"])
-        return self.node(op, one, other if op in ("Add", "Max") else self.rng.choice([2, 3]))
+        formula = self.formula(self.rng.randint(1, 3))
+        return (
+            self.node("Mod", formula, 5) if self.rng.random() < 0.5 else self.node("Abs", self.node("Div", formula, 4))
+        )
 
     def resized(self, name, x, axis):
         return Tensor(name, [[name] if index == axis else dim for index, dim in enumerate(x.dims)])
@@ -177,7 +185,7 @@ class Graph:
         return self.resized(self.node("Pad", x.name, self.vector(pads)), x, axis)
 
     def scale(self, x):
-        return Tensor(self.node("Mul", x.name, self.node("Cast", self.amount(), to=TensorProto.FLOAT)), x.dims)
+        return Tensor(self.node("Mul", x.name, self.node("Cast", self.formula(3), to=TensorProto.FLOAT)), x.dims)
 
     def model(self):
         views = [self.reshape, self.reshape, self.reshape, self.flatten, self.unsqueeze, self.squeeze, self.transpose]

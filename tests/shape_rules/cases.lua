@@ -90,17 +90,23 @@ case("a shape is borrowed from an inner value", "borrow_shapes", "float[n,m] x",
     "Concat Shape ConstantOfShape Add")
 
 case("views and casts that do nothing", "unchanged", "float[n,m] x", [[s = Shape(x)  a = Reshape(x, s)
-    b = Expand(a, v1)  c = Slice(b, v0, last, v1)  d = CastLike(c, x)  p = ints[0,0,0,0]  e = Pad(d, p)  y = Neg(e)]], "Neg")
+    b = Expand(a, v1)  c = Slice(b, v0, last, v1)  d = CastLike(c, x)  p = ints[0,0,0,0]  e = Pad(d, p)
+    y = Neg(e)]], "Neg")
 case("a reversal keeps the shape", "noop_slice", "float[n,m] x",
     "e = ints[-9223372036854775807]  r = Slice(x, open, e, v1, open)  y = Neg(r)", UNCHANGED)
-case("a Pad that shifts keeps the shape", "noop_pad", "float[n,4] x", "p = ints[0,1,0,-1]  r = Pad(x, p)  y = Neg(r)", UNCHANGED)
-case("an Expand that may stretch", "noop_view", "float[n] x, float[m] z", "s = Shape(z)  e = Expand(x, s)  y = Neg(e)", UNCHANGED)
+case("a Pad that shifts keeps the shape", "noop_pad", "float[n,4] x",
+    "p = ints[0,1,0,-1]  r = Pad(x, p)  y = Neg(r)", UNCHANGED)
+case("an Expand that may stretch", "noop_view", "float[n] x, float[m] z",
+    "s = Shape(z)  e = Expand(x, s)  y = Neg(e)", UNCHANGED)
 
-case("a chain of Unsqueeze", "join_views", "float[n,m] x", "a = Unsqueeze(x, v0)  b = Unsqueeze(a, open)  y = Unsqueeze(b, v2)", "Unsqueeze")
+case("a chain of Unsqueeze", "join_views", "float[n,m] x",
+    "a = Unsqueeze(x, v0)  b = Unsqueeze(a, open)  y = Unsqueeze(b, v2)", "Unsqueeze")
 case("a 0 copies from the value between", "join_views", "float[2,6] x",
     "s = ints[3,2,2]  t = ints[0,-1]  a = Reshape(x, s)  y = Reshape(a, t)", "Reshape")
-case("a Squeeze that depends on the sizes", "join_views", "float[n,1,3] x", "a = Squeeze(x)  y = Unsqueeze(a, v0)", UNCHANGED)
-case("views that only serve a Transpose", "views_around_transpose", "float[n,2,m,3] x", [[s = Shape(x)  n = Gather(s, v0)  k = Gather(s, v2)
+case("a Squeeze that depends on the sizes", "join_views", "float[n,1,3] x", "a = Squeeze(x)  y = Unsqueeze(a, v0)",
+    UNCHANGED)
+case("views that only serve a Transpose", "views_around_transpose", "float[n,2,m,3] x",
+    [[s = Shape(x)  n = Gather(s, v0)  k = Gather(s, v2)
     t = Concat<axis=0>(open, k, v3)  a = Reshape(x, t)  b = Transpose<perm=[0,2,1]>(a)
     u = Concat<axis=0>(n, v2, v3, k)  y = Reshape<allowzero=1>(b, u)]], "Transpose")
 local WINDOWS = "t = ints[0,2,3,16]  u = ints[-1,2,16]  a = Reshape(x, t)  i = ints[2,0,1]  r = Gather<axis=2>(a, i) "
@@ -123,11 +129,13 @@ case("an Expand that is summed", "needless_expand", "float[n,m] x, float[n,1] z"
     "s = Shape(x)  e = Expand(z, s)  r = ReduceSum(e)  a = Add(x, e)  y = Add(a, r)", UNCHANGED)
 case("two Expands cannot both go", "needless_expand", "float[n,m] x, float[n,1] z",
     "s = Shape(x)  e = Expand(z, s)  f = Expand(f7, s)  y = Add(e, f)", "Shape Expand Add")
-case("a filled operand", "uniform_as_scalar", "float[n,m] x", "s = Shape(x)  z = ConstantOfShape(s)  y = Max(x, z)", "Max")
+case("a filled operand", "uniform_as_scalar", "float[n,m] x", "s = Shape(x)  z = ConstantOfShape(s)  y = Max(x, z)",
+    "Max")
 local COUNT = "s = Shape(x)  m = Gather(s, i1)  r = Range(i0, m, i1)  "
 case("a counter is never negative", "decided_where", "float[n,m] x",
     COUNT .. "c = GreaterOrEqual(r, i0)  w = Where(c, x, f7)  y = Neg(w)", "Neg")
-case("but it starts at 0", "decided_where", "float[n,m] x", COUNT .. "c = Greater(r, i0)  w = Where(c, x, f7)  y = Neg(w)", UNCHANGED)
+case("but it starts at 0", "decided_where", "float[n,m] x",
+    COUNT .. "c = Greater(r, i0)  w = Where(c, x, f7)  y = Neg(w)", UNCHANGED)
 case("an And with what always holds", "neutral_condition", "float[n,m] x",
     COUNT .. "c = Less(r, m)  d = Less(x, f0)  e = And(c, d)  y = Where(e, x, f7)", "Less Where")
 case("an initial state of 0", "zero_initial_state", "float[3,n,2] x, float[1,2,2] w", [[s = Shape<start=1>(x)
@@ -142,11 +150,13 @@ local function pairs_of(first, second, shape)
     return ("a = Expand(%s, %s)  b = Expand(%s, %s)  c = Unsqueeze(a, open)  d = Unsqueeze(b, open) "
         .. "i = Concat<axis=-1>(c, d) "):format(first, shape, second, shape)
 end
-case("coordinates that count", "counted_gather_nd", "float[n,m] x", ROWS .. pairs_of("rows", "r", "s") .. "g = GatherND(x, i)  y = Neg(g)", "Neg")
+case("coordinates that count", "counted_gather_nd", "float[n,m] x", ROWS .. pairs_of("rows", "r",
+    "s") .. "g = GatherND(x, i)  y = Neg(g)", "Neg")
 case("coordinates that repeat a column", "counted_gather_nd", "float[n,m] x",
     ROWS .. pairs_of("rows", "v0", "s") .. "y = GatherND(x, i)", UNCHANGED)
 case("a column that is overwritten", "scatter_as_where", "float[n,4] x, float[n,1] z", [[s = Shape(z)  n = Gather(s, i0)
-    q = Range(i0, n, i1)  rows = Unsqueeze(q, v1) ]] .. pairs_of("rows", "open", "s") .. "y = ScatterND(x, i, z)", "Where")
+    q = Range(i0, n, i1)  rows = Unsqueeze(q, v1) ]] .. pairs_of("rows", "open", "s") .. "y = ScatterND(x, i, z)",
+    "Where")
 case("positions in a table", { "slice_the_table", "fold" }, "float[n] x", [[s = Shape(x)  p = ints[2,0,1]
     w = Constant<value_floats=[5.0,6.0,7.0]>()  i = Slice(p, v0, s)  y = Gather(w, i)]], "Shape Slice")
 case("a counter that is shifted", "shifted_range", "float[n,m] x", COUNT .. [[n = Gather(s, i0)  c = Add(r, n)

@@ -34,9 +34,17 @@ def session(model):
     return ort.InferenceSession(model.SerializeToString(), options)
 
 
+def with_all_outputs(model):
+    exposed, outputs = onnx.ModelProto(), {output.name for output in model.graph.output}
+    exposed.CopyFrom(model)
+    inner = [node.output[0] for node in model.graph.node if node.output[0] not in outputs]
+    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+    return exposed
+
+
 def is_runnable(model):
     try:
-        return all(result.size for result in session(model).run(None, shape_graphs.feeds(*SIZES[0])))
+        return all(result.size for result in session(with_all_outputs(model)).run(None, shape_graphs.feeds(*SIZES[0])))
     except Exception:
         return False
 
@@ -46,7 +54,7 @@ def has_defined_meaning(model, results):
     for node in model.graph.node:
         if node.op_type == "Reshape" and node.input[1] in results:
             target, shape = list(results[node.input[1]]), results[node.output[0]].shape
-            written = [k for k in model.graph.node if k.output[0] == node.input[1]][0].input
+            written = next(other for other in model.graph.node if other.output[0] == node.input[1]).input
             for item, size, name in zip(target, shape, written):
                 if (size == 0 and item != -1 and -1 in target) or (item == 0 and size != 0 and name[0] == "v"):
                     return False
@@ -56,16 +64,12 @@ def has_defined_meaning(model, results):
 def compare(model, result):
     onnx.checker.check_model(result, full_check=True)
     assert len(result.graph.node) <= len(model.graph.node), "it grew"
-    outputs = [output.name for output in model.graph.output]
-    exposed = onnx.ModelProto()
-    exposed.CopyFrom(model)
-    inner = [node.output[0] for node in model.graph.node if node.output[0] not in outputs]
-    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+    outputs, exposed = [output.name for output in model.graph.output], with_all_outputs(model)
     before, after, compared = session(exposed), session(result), 0
     for sizes in SIZES:
         feeds = shape_graphs.feeds(*sizes)
         try:
-            wanted = dict(zip(outputs + inner, before.run(None, feeds)))
+            wanted = dict(zip((output.name for output in exposed.graph.output), before.run(None, feeds)))
         except Exception:  # the original does not take these sizes
             continue
         if has_defined_meaning(model, wanted):

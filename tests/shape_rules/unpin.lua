@@ -70,7 +70,9 @@ frees("a Transpose that was joined to a Reshape", "[1,2,3]", [[t = ints[3,1,2]  
 
 refuses("a constant that differs by sample", "[2,2]", "k = Constant<value=float[2,2] {1,2,3,4}>()  y = Add(x, k)",
     'Add "y"', '"k"')
-refuses("indices into the samples", "[1,2]", "i = Constant<value=int64[2,2] {0,1,0,0}>()  y = GatherND(x, i)", 'GatherND "y"')
-refuses("a weight over the batch", "[2,3]", "w = Constant<value=float[1,2] {1,2}>()  y = MatMul(w, x)", "MatMul", "twice")
+refuses("indices into the samples", "[1,2]", "i = Constant<value=int64[2,2] {0,1,0,0}>()  y = GatherND(x, i)",
+    'GatherND "y"')
+refuses("a weight over the batch", "[2,3]", "w = Constant<value=float[1,2] {1,2}>()  y = MatMul(w, x)", "MatMul",
+    "twice")
 
 tap.done()

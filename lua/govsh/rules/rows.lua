@@ -103,7 +103,8 @@ local function rows_as_gather(m, b)
     end
     local indices = trace_rows(nodes, source, samples, row)
     if not indices then return nil end
-    local olds, flat = views.reshapings(nodes), { samples, size.exact_div(size.product(from, 1, #from - 1), samples), row }
+    local olds = views.reshapings(nodes)
+    local flat = { samples, size.exact_div(size.product(from, 1, #from - 1), samples), row }
     local fits = size.equal(to[1], samples) and to[#to] == row
     local inner = fits and table.move(to, 2, #to - 1, 1, {}) or { indices.count }
     local gathered = table.move(inner, 1, #inner, 2, { samples })

@@ -118,16 +118,22 @@ local function mended(declared, inferred, sharpen)
     return declared
 end
 
----Makes the outputs' types and value_info follow an edit that may have changed shapes or element types.
+---Makes the declared types of outputs, subgraphs and value_info follow an edit that may have changed them.
 ---@param draft Model
 ---@param sharpen? boolean Also declare each size of an output that is now a number.
 function surgery.mend_types(draft, sharpen)
-    local ports, changed = {}, false
-    for i, output in ipairs(draft.outputs) do
-        local type = mended(output.declared, output.type, sharpen)
-        ports[i], changed = { value = output, type = type }, changed or type ~= nil
+    local function mend_ports(graph, values, set)
+        local ports, changed = {}, false
+        for i, value in ipairs(values) do
+            local type = mended(value.declared, value.type, sharpen and graph.role == "main")
+            ports[i], changed = { value = value, type = type }, changed or type ~= nil
+        end
+        if changed then set(draft, graph, ports) end
     end
-    if changed then draft:set_outputs(draft.graph, ports) end
+    for _, graph in ipairs(draft.graphs) do
+        if graph.role == "subgraph" then mend_ports(graph, graph.inputs, draft.set_inputs) end
+        if graph.role ~= "function" then mend_ports(graph, graph.outputs, draft.set_outputs) end
+    end
     core.drop_stale_types(draft)
 end
 
