@@ -50,9 +50,8 @@ typedef struct {
 
 static void note_edited(void *context, uint32_t id) {
     Repair *repair = context;
-    const Node *node = model_node(repair->model, id);
-    if (node) node_users(repair->model, node, &repair->queue);
-    for (; node; node = model_node(repair->model, model_graph(repair->model, node->graph)->owner))
+    for (const Node *node = model_node(repair->model, id); node;
+         node = model_node(repair->model, model_graph(repair->model, node->graph)->owner))
         vec_push(&repair->queue, node->id);
 }
 
@@ -60,14 +59,19 @@ static void note_edited(void *context, uint32_t id) {
 static bool level_edited(Levels *levels, const Model *model) {
     Repair repair = {model};
     Ids scratch = {0};
+    uint64_t *by_node = levels->by_node.items;
     table_compare(&levels->nodes, &model->nodes, note_edited, &repair);
-    size_t done = 0;
+    size_t edited = repair.queue.count, done = 0;
     for (; done < repair.queue.count && done < model->node_count; done++) {
         const Node *node = model_node(model, repair.queue.items[done]);
-        uint64_t least = highest_producer(levels, model, node, &scratch) + 1;
-        if (level_of(levels, node->id) >= least) continue;
-        levels->by_node.items[node->id] = least;
-        node_users(model, node, &repair.queue);
+        uint64_t least = done < edited ? highest_producer(levels, model, node, &scratch) + 1 : 0;
+        by_node[node->id] = MAX(by_node[node->id], least);
+        for (node_users(model, node, &scratch); scratch.count;) {
+            NodeId user = vec_pop(&scratch);
+            if (by_node[user] > by_node[node->id]) continue;
+            by_node[user] = by_node[node->id] + 1;
+            vec_push(&repair.queue, user);
+        }
     }
     bool finished = done == repair.queue.count;
     vec_free(&repair.queue);

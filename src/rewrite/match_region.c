@@ -81,19 +81,21 @@ static bool has_detour(Growth *growth, const Node *node, bool upstream) {
     Matcher *matcher = growth->matcher;
     void (*neighbours)(const Model *, const Node *, Ids *) = upstream ? node_producers : node_users;
     Map *known = upstream ? &growth->after : &growth->before;
-    Ids *stack = &growth->stack;
-    size_t outsiders = stack->count = 0;
-    neighbours(matcher->model, node, stack);
-    for (size_t i = 0; i < stack->count; i++)
-        if (!map_has(&growth->members, stack->items[i])) stack->items[outsiders++] = stack->items[i];
+    Ids *front = &growth->stack;
+    size_t outsiders = front->count = 0;
+    neighbours(matcher->model, node, front);
+    for (size_t i = 0; i < front->count; i++)
+        if (!map_has(&growth->members, front->items[i])) front->items[outsiders++] = front->items[i];
     node_set_clear(&matcher->seen);
-    for (stack->count = outsiders; stack->count;) {
-        NodeId id = vec_pop(stack);
+    front->count = outsiders;
+    /* Breadth first: a mask that feeds every layer then costs one layer for each, not all those before it. */
+    for (size_t i = 0; i < front->count; i++) {
+        NodeId id = front->items[i];
         if (map_has(&growth->members, id) || map_has(known, id) || !spend(matcher, 1))
             return map_add(known, node->id), true;
         uint64_t level = level_of(&matcher->levels, id);
         if ((upstream ? level > growth->lowest : level < growth->highest) && node_set_add(&matcher->seen, id))
-            neighbours(matcher->model, model_node(matcher->model, id), stack);
+            neighbours(matcher->model, model_node(matcher->model, id), front);
     }
     return false;
 }

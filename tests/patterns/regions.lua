@@ -99,20 +99,59 @@ tap.test("outlining refuses nodes that a path leaves and comes back to", functio
     tap.raises(function() require("govsh.outline").nodes(draft, nodes) end, "follows from these nodes and also feeds")
 end)
 
+local function random_model()
+    local values, lines = { "x", "y" }, {}
+    for index = 1, 14 do
+        local op = ({ "Add(%s, %s)", "Max(%s, %s)", "Tanh(%s)", "Softmax(%s)" })[math.random(4)]
+        lines[index] = ("v%d = " .. op):format(index, values[math.random(#values)], values[math.random(#values)])
+        values[#values + 1] = "v" .. index
+    end
+    lines[#lines + 1] = ("out = Concat<axis=0>(%s)"):format(table.concat(values, ", "))
+    return graphs.model(table.concat(lines, "\n"), { inputs = SQUARE }), table.concat(lines, "\n")
+end
+
+local function is_convex(model, inside)
+    local after = {}
+    for _, node in ipairs(model.nodes) do
+        for _, input in ipairs(node.inputs) do
+            if inside[node] and after[input.producer] then return false end
+            after[node] = after[node] or not inside[node] and (inside[input.producer] or after[input.producer])
+        end
+    end
+    return true
+end
+
+tap.test("in random graphs, regions are convex and disjoint, and no free neighbour could join", function()
+    math.randomseed(4)
+    for _ = 1, 150 do
+        local model, text = random_model()
+        local taken = {}
+        for _, m in ipairs(graphs.matches(model, "region<elementwise>(_...)")) do
+            local inside = {}
+            for _, node in ipairs(m.nodes) do
+                tap.equal(taken[node], nil, text)
+                inside[node], taken[node] = true, true
+            end
+            tap.ok(is_convex(model, inside), text)
+            for _, node in ipairs(model.nodes) do
+                local touches = false
+                for _, input in ipairs(node.inputs) do touches = touches or inside[input.producer] end
+                for _, user in ipairs(node.outputs[1].users) do touches = touches or inside[user] end
+                if touches and not taken[node] and node.op ~= "Softmax" and node.op ~= "Concat" then
+                    tap.ok(not is_convex(model, setmetatable({ [node] = true }, { __index = inside })), text)
+                end
+            end
+        end
+    end
+end)
+
 -- Outlining one region can join two others by a path that was not there, so each is grown in the graph as it then is.
 tap.test("outlining every region of random graphs keeps them valid and their results identical", function()
     math.randomseed(5)
     for _ = 1, 60 do
-        local values, lines = { "x", "y" }, {}
-        for index = 1, 14 do
-            local op = ({ "Add(%s, %s)", "Max(%s, %s)", "Tanh(%s)", "Softmax(%s)" })[math.random(4)]
-            lines[index] = ("v%d = " .. op):format(index, values[math.random(#values)], values[math.random(#values)])
-            values[#values + 1] = "v" .. index
-        end
-        lines[#lines + 1] = ("out = Concat<axis=0>(%s)"):format(table.concat(values, ", "))
-        local model = graphs.model(table.concat(lines, "\n"), { inputs = SQUARE })
+        local model, text = random_model()
         local outlined = graphs.rewrite(model, OUTLINE, {})
-        tap.equal(#require("govsh.core.infer").check(outlined), 0, table.concat(lines, "\n"))
+        tap.equal(#require("govsh.core.infer").check(outlined), 0, text)
         for _, node in ipairs(outlined.graph.nodes) do
             tap.ok(node.callee or node.op == "Softmax" or node.op == "Concat")
         end

@@ -52,14 +52,16 @@ end
 local function show_matches(matches, out)
     if matches.count == 0 then return out:line("%s", require("govsh.matching").no_match_message(matches.pattern)) end
     local rows, limit = {}, getmetatable(matches).shown
-    for index = 1, limit == 0 and #matches or math.min(limit, #matches) do
+    local shown = limit == 0 and #matches or math.min(limit, #matches)
+    for index = 1, shown do
         local m = matches[index]
-        rows[index] = { index, m.root.label, #m.nodes }
-        for _, name in ipairs(matches.variables) do table.insert(rows[index], binding_text(m[name])) end
+        local size = out:paint("dim", ("(%s)"):format(format.plural(#m.nodes, "node")))
+        rows[#rows + 1] = { index, "root", m.root.label .. "  " .. size }
+        for _, name in ipairs(matches.variables) do rows[#rows + 1] = { "", name, binding_text(m[name]) } end
     end
     out:line(format.plural(matches.count, "match", "matches"))
-    out:table(rows, { header = { "", "root", "nodes", table.unpack(matches.variables) }, align = "rlr", indent = 2 })
-    if #rows < #matches then out:line("  and %s more; limit=0 lists all", format.count(#matches - #rows)) end
+    out:table(rows, { align = "rll", indent = 2 })
+    if shown < #matches then out:line("  and %s more; limit=0 lists all", format.count(#matches - shown)) end
 end
 
 local function matches_json(matches)
@@ -132,7 +134,7 @@ variables as fields, and is a selection too.]],
         example = "match 'x * (Erf(x / ~1.4142) + 1) * 0.5'",
         args = { PATTERN },
         options = {
-            OF, { name = "limit", type = "integer", min = 0, default = 20, help = "Show this many; 0 for all." },
+            OF, { name = "limit", type = "integer", min = 0, default = 10, help = "Show this many; 0 for all." },
         },
         returns = {
             { name = "count", type = "integer", help = "How many matches there are." },
