@@ -82,8 +82,10 @@ tap.test("different changes of an attribute are never taken for one", function()
 end)
 
 tap.test("nor are different changes of a small constant", function()
-    local model = "g (float[2] x) => (float[2] y) <float j = {%s}, float k = {%s}> { a = Mul(x, j)  b = Sin(a)  y = Mul(b, k) }"
-    local change = require("govsh.diff.change").between(tap.model_file(model:format(2, 2)), tap.model_file(model:format(3, 4)))
+    local model = "g (float[2] x) => (float[2] y) <float j = {%s}, float k = {%s}> "
+        .. "{ a = Mul(x, j)  b = Sin(a)  y = Mul(b, k) }"
+    local change = require("govsh.diff.change").between(tap.model_file(model:format(2, 2)),
+        tap.model_file(model:format(3, 4)))
     tap.equal(#change:groups(), 2)
 end)
 
@@ -105,7 +107,8 @@ tap.test("weights: the size of a change, another shape, and one bit", function()
 end)
 
 tap.test("whatever may bear on results is structural", function()
-    local base = "g (float[2] x, float[2] z) => (float[2] p, float[2] q) <float k = {2}> { p = Sub(x, z)  q = Mul(x, k) }"
+    local base = "g (float[2] x, float[2] z) => (float[2] p, float[2] q) <float k = {2}> "
+        .. "{ p = Sub(x, z)  q = Mul(x, k) }"
     for _, case in ipairs {
         { "Sub(x, z)", "Sub(z, x)" }, { "Sub", "Add" }, { "{2}", "{3}" }, { "float[2] z", "float[1] z" },
         { "float[2] z", "float[2] z, float k" }, { "float[2] p, float[2] q", "float[2] q, float[2] p" },
@@ -135,7 +138,8 @@ end)
 tap.test("changes inside subgraphs and functions are found", function()
     local model = [[<ir_version: 10, opset_import: ["" : 21, "my" : 1]>
         g (float[2] x, bool c) => (float[2] y) {
-            y = If(c) <then_branch = t () => (float[2] a) { a = %s(x) }, else_branch = e () => (float[2] b) { b = my.F(x) }>
+            y = If(c) <then_branch = t () => (float[2] a) { a = %s(x) },
+                else_branch = e () => (float[2] b) { b = my.F(x) }>
         }
         <domain: "my", opset_import: ["" : 21]> F (p) => (q) { q = %s(p) }]]
     for _, after in ipairs { model:format("Cos", "Sin"), model:format("Sin", "Cos") } do

@@ -86,6 +86,11 @@ tap.test("a block that repeats is drawn once with its count, and an odd one apar
     tap.contains(svg_of(), "alpha=3")
 end)
 
+tap.test("repeats are found in any sequence of numbers, zeros too", function()
+    tap.same(require("govsh.picture.repeats").find { 0, 0, 0, 0, 7, 1, 2, 1, 2, 1, 2 },
+        { { first = 1, last = 4, period = 1 }, { first = 6, last = 11, period = 2 } })
+end)
+
 tap.test("an arrow from far above becomes two stubs", function()
     tap.open(stack(18, function(index) return index == 18 and "OUT = Add(IN, v1)" or "OUT = Sin(IN)" end))
     tap.same({ table.unpack(titles(boxes_of {}), 1, 3) }, { "A", "A", "Add" })
@@ -93,15 +98,18 @@ end)
 
 tap.test("subgraphs are frames", function()
     tap.open [[g (float[2] x, bool c) => (float[2] y) {
-        y = If(c) <then_branch = t () => (float[2] a) { a = Sin(x) }, else_branch = e () => (float[2] b) { b = Cos(x) }> }]]
-    tap.same({ box_named({}, "Sin").frame.title, box_named({}, "Cos").frame.title }, { "If: then_branch", "If: else_branch" })
+        y = If(c) <then_branch = t () => (float[2] a) { a = Sin(x) },
+            else_branch = e () => (float[2] b) { b = Cos(x) }> }]]
+    tap.same({ box_named({}, "Sin").frame.title, box_named({}, "Cos").frame.title },
+        { "If: then_branch", "If: else_branch" })
 end)
 
 tap.test("every node of an overview is in some box, and every folded box opens as its tooltip says", function()
     for _, name in ipairs { "bert", "resnet" } do
         gov.open("share/examples/" .. name .. ".onnx")
         local held, folded = 0, 0
-        scenes.each_box(require("govsh.picture.overview").scene(history.model(), { names = true, boxes = 30 }), function(box)
+        local scene = require("govsh.picture.overview").scene(history.model(), { names = true, boxes = 30 })
+        scenes.each_box(scene, function(box)
             held = held + #(box.holds or {})
             if box.form ~= "folded" then return end
             local count, shown = tonumber(box.tooltip[1]:match "%d+"), 0
@@ -161,7 +169,8 @@ tap.test("numbers: bytes, time and range", function()
     tap.equal(box_named({ color = "range", inputs = inputs }, "MatMul").figure, "17")
     tap.ok(box_named({ color = "time", inputs = inputs }, "MatMul").heat > 0)
     tap.open "g (float[1] x) => (float[1] y) { a = Neg(x)  b = Sqrt(a)  y = Abs(b) }"
-    tap.same(titles(boxes_of { color = "range", inputs = { x = { 4 } } }), { "Abs", "Neg", "highlighted Sqrt", "x", "y" })
+    tap.same(titles(boxes_of { color = "range", inputs = { x = { 4 } } }),
+        { "Abs", "Neg", "highlighted Sqrt", "x", "y" })
 end)
 
 tap.test("an error is seen from where it arises on", function()
@@ -174,7 +183,8 @@ end)
 
 tap.test("a match is highlighted, and a pattern or a rule is drawn by itself", function()
     tap.open(SMALL)
-    tap.same({ table.unpack(titles(boxes_of { match = "Neg(Neg(v))" }), 5, 6) }, { "highlighted Neg", "highlighted Neg" })
+    tap.same({ table.unpack(titles(boxes_of { match = "Neg(Neg(v))" }), 5, 6) },
+        { "highlighted Neg", "highlighted Neg" })
     tap.same(titles(boxes_of { rule = "x * Sigmoid(x)" }), { "Mul", "Sigmoid", "result", "x" })
     local sides = picture.scene { rule = "Sub(a, Neg(b)) => a + b" }.cards[1].diagrams
     tap.same({ titles(sides[1].boxes), titles(sides[2].boxes) },
@@ -194,7 +204,8 @@ tap.test("the redraw setting follows steps and undo, and its failure loses no st
     gov.undo()
     tap.contains(tap.read(tap.path "live.svg"), "MatMul")
     gov.set { redraw = "" }
-    local ran = tap.govsh { tap.model_file(SMALL), "-c", "set redraw=/nowhere/live.svg; rewrite 'Neg(Neg(x)) => x'; log" }
+    local ran = tap.govsh { tap.model_file(SMALL), "-c",
+        "set redraw=/nowhere/live.svg; rewrite 'Neg(Neg(x)) => x'; log" }
     tap.same({ ran.status, ran.stdout:find "%* @1" ~= nil }, { 0, true })
     tap.contains(ran.stderr, "live.svg was not drawn again")
 end)
@@ -219,7 +230,8 @@ tap.test("mistakes are named, and leave the old file", function()
     tap.raises(function() gov.draw "model.onnx" end, "end it in .svg, .png, .pdf or .dot")
     tap.raises(function() gov.report "model.onnx" end, "must end in .html")
     tap.raises(function() gov.draw "/nowhere/p.svg" end, "cannot write /nowhere/p.svg")
-    tap.raises(function() require("govsh.settings").with({ layout_time = 0.001 }, gov.draw, old) end, "draw a part, as in of=")
+    tap.raises(function() require("govsh.settings").with({ layout_time = 0.001 }, gov.draw, old) end,
+        "draw a part, as in of=")
     tap.equal(tap.read(old), "as it was")
 end)
 

@@ -15,8 +15,8 @@ Versions are compared through their history, and each hunk names its rule. Files
 names or another order of nodes are reported as just that. `diff` says nothing about results; `verify` does.]],
         example = "rewrite 'x / ~1.4142 => x * 0.70710678'\ndiff",
         args = {
-            { name = "a", type = "version", optional = true, help = "The earlier model; by default the version before." },
-            { name = "b", type = "version", optional = true, help = "The later model; by default the current version." },
+            { name = "a", type = "version", optional = true, help = "The earlier; by default the version before." },
+            { name = "b", type = "version", optional = true, help = "The later; by default the current version." },
         },
         options = { { name = "all", type = "boolean", help = "List every hunk, node, weight and rename." } },
         returns = {
@@ -34,10 +34,11 @@ names or another order of nodes are reported as just that. `diff` says nothing a
                 .. "`after` and `cosmetic`." },
             { name = "operators", type = "object[]", help = "Each has `op`, `removed` and `added`; and the totals "
                 .. "`before` and `after`, except for a small change to a model of over 100,000 nodes." },
-            { name = "hunks", type = "object[]", help = "Each has `count`, `exact` (the repeats agree in attributes and "
-                .. "sizes too), `rules`, `scope`, `removed`, `added`, `changed` and `lines` (`mark`, `text`, `node`)." },
+            { name = "hunks", type = "object[]", help = "Each has `count`, `exact` (the repeats agree in attributes "
+                .. "and sizes too), `rules`, `scope`, `removed`, `added`, `changed`, and `lines` with `mark`, `text` "
+                .. "and `node`." },
             { name = "hunks_omitted", type = "integer", help = "Hunks that are not listed." },
-            { name = "weights", type = "object[]", help = "Changed weights, with `name`, the types `before` and `after`, "
+            { name = "weights", type = "object[]", help = "Each has `name`, the types `before` and `after`, "
                 .. "`elements`, and where they can be compared `differing`, `largest` and `relative`." },
             { name = "weights_changed", type = "integer", help = "How many there are, listed or not." },
             { name = "weights_removed", type = "integer", help = "Weights that only the earlier model has." },

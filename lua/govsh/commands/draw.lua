@@ -91,7 +91,7 @@ With `against=`, the picture is of what changed since that version or file, and 
             { name = "inside", type = "string", help = "Only what a folded box holds, such as encoder/layer.0." },
             { name = "against", type = "version", help = "Draw what changed since this version or file." },
             { name = "overlay", type = "boolean", help = "Draw before and after as one graph, not side by side." },
-            { name = "context", type = "integer", min = 0, max = 20, help = "The steps drawn around a change; 1 by default." },
+            { name = "context", type = "integer", min = 0, max = 20, help = "Steps around a change; by default 1." },
             { name = "highlight", type = "selection", help = "Mark these nodes, and unfold what holds them." },
             { name = "match", type = "pattern", help = "Highlight the matches of a pattern." },
             { name = "rule", type = "pattern", help = "Draw a pattern or a rule by itself, given as text or by name." },
@@ -116,7 +116,7 @@ With `against=`, the picture is of what changed since that version or file, and 
     exports = {
         look = {
             usage = "look", summary = "The colours, fonts and limits of pictures, as a table to change.",
-            load = function() return require "govsh.picture.look" end,
+            load = function() return (require "govsh.picture.look") end,
         },
     },
 }

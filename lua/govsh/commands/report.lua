@@ -10,8 +10,8 @@ return {
         summary = "Write the history as one HTML page.",
         help = [[
 Each step has its picture, its diff, its rule hits and its verdict; the first version and the last have a picture of the
-whole model too. Pictures can be panned, zoomed and searched, also for nodes that are folded. The file needs no network
-and holds no weights but the smallest constants, so it can be sent to anyone.]],
+whole model too. Pictures can be panned, zoomed and searched, also for nodes that are folded. The file needs no network.
+Of the model it holds the names, the attributes and the smallest constants, but no other weights.]],
         example = "optimize\nreport resnet.html",
         example_model = "resnet.onnx",
         args = { { name = "file", type = "file", help = "Where to write the page; it ends in .html." } },
@@ -25,7 +25,9 @@ and holds no weights but the smallest constants, so it can be sent to anyone.]],
             { name = "bytes", type = "integer", help = "Its size." },
         },
         run = function(path, options)
-            if not path:lower():find "%.html?$" then errors.raise("a report is HTML, so '%s' must end in .html", path) end
+            if not path:lower():find "%.html?$" then
+                errors.raise("a report is HTML, so '%s' must end in .html", path)
+            end
             local html = require("govsh.report").html(options)
             require("govsh.system").write_file(path, html)
             return { file = path, versions = #history.versions(), bytes = #html }

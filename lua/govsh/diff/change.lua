@@ -17,6 +17,7 @@ local words = require "govsh.picture.words"
 ---@field after ChangeSide
 ---@field comparison ModelComparison
 ---@field summary DifferenceSummary
+---@field inputs table<Node, Value[]> Kept, since one node of many inputs may be the neighbour of as many hunks.
 ---@field package entries table<string, table>
 ---@field package moments? Moment[]
 local Change = {}
@@ -48,7 +49,9 @@ function change.between(first, second, all)
     local before, after = change.side(first), change.side(second or history.version())
     local comparison = core.compare(before.model, after.model)
     local summary = comparison:summary(all and math.maxinteger or MOST_LISTED)
-    local fields = { before = before, after = after, comparison = comparison, summary = summary, entries = {} }
+    local fields = {
+        before = before, after = after, comparison = comparison, summary = summary, entries = {}, inputs = {},
+    }
     return setmetatable(fields, Change)
 end
 
@@ -107,7 +110,7 @@ function Change:entry_of(rule)
     return self.entries[rule]
 end
 
----The rules that made a hunk, the most telling first: rules before clean-up passes, and then by their share of the nodes.
+---The rules that made a hunk, the most telling first: rules before passes, then by their share of the nodes.
 ---@param hunk Hunk
 ---@return string[]
 function Change:rules_of(hunk)
@@ -127,7 +130,8 @@ function Change:rules_of(hunk)
     end
     local rules = format.keys(shares)
     table.sort(rules, function(a, b)
-        if not self:entry_of(a).run ~= not self:entry_of(b).run then return not self:entry_of(a).run end
+        local a_is_pass, b_is_pass = self:entry_of(a).run ~= nil, self:entry_of(b).run ~= nil
+        if a_is_pass ~= b_is_pass then return b_is_pass end
         return shares[a] > shares[b] or shares[a] == shares[b] and a < b
     end)
     return rules
@@ -153,7 +157,8 @@ end
 ---@return Node[] before
 ---@return Node[] after
 function Change:nodes_of(hunk)
-    local before, after = table.move(hunk.removed, 1, #hunk.removed, 1, {}), table.move(hunk.added, 1, #hunk.added, 1, {})
+    local before = table.move(hunk.removed, 1, #hunk.removed, 1, {})
+    local after = table.move(hunk.added, 1, #hunk.added, 1, {})
     for _, nodes in ipairs { hunk.changed, hunk.reweighted } do
         for _, node in ipairs(nodes) do
             before[#before + 1], after[#after + 1] = self.comparison:earlier(node), node
@@ -171,7 +176,7 @@ function Change:changed_inputs(later)
         local partner = was and self.comparison:later(was)
         local same = not was and not is or partner and is and partner.id == is.id
         local old_elements, new_elements = was and words.stored(was), is and words.stored(is)
-        if old_elements and new_elements and (same or not was.is_input and not is.is_input) then
+        if was and is and old_elements and new_elements and (same or not was.is_input and not is.is_input) then
             same = old_elements:identical(new_elements)
         end
         ports[port] = not same or nil

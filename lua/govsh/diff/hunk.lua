@@ -16,7 +16,7 @@ function hunks.scope(nodes)
         local label, depth = node.label, 0
         named = named + (label:find "./" and 1 or 0)
         for stop in label:gmatch ".()/" do
-            local start = label:sub(1, stop)
+            local start = label:sub(1, tonumber(stop))
             counts[start], depth = (counts[start] or 0) + 1, depth + 1
             if depth == MOST_PORTS then break end
         end
@@ -44,7 +44,8 @@ function hunks.summary(hunk)
     local removed, added = operator_list(hunk.removed), operator_list(hunk.added)
     if removed ~= "" and added ~= "" then return removed .. " → " .. added end
     if removed ~= "" or added ~= "" then return removed ~= "" and removed .. " removed" or added .. " added" end
-    return #hunk.changed > 0 and operator_list(hunk.changed) .. " changed" or "weights of " .. operator_list(hunk.reweighted)
+    return #hunk.changed > 0 and operator_list(hunk.changed) .. " changed"
+        or "weights of " .. operator_list(hunk.reweighted)
 end
 
 ---@param hunk Hunk
@@ -59,6 +60,7 @@ function hunks.only_constants(hunk)
 end
 
 ---@class HunkWriter
+---@field inputs table<Node, Value[]>
 ---@field scope string Names in it are written as "./NAME", and those near it as "../NAME".
 ---@field lines {mark: string, text: string, node?: string}[]
 local Writer = {}
@@ -92,15 +94,21 @@ end
 ---@return string
 function Writer:node(node)
     local attributes = {}
+    self.inputs[node] = self.inputs[node] or node.inputs
     for index, name in ipairs(format.keys(node.attr_specs)) do
         attributes[index] = name .. "=" .. words.attribute(node, name, true)
     end
     return ("%s = %s%s(%s)"):format(self:ports(node.outputs, self.name), words.operator(node),
-        #attributes > 0 and "<" .. table.concat(attributes, ", ") .. ">" or "", self:ports(node.inputs, self.operand))
+        #attributes > 0 and "<" .. table.concat(attributes, ", ") .. ">" or "",
+            self:ports(self.inputs[node], self.operand))
 end
 
 function Writer:add(mark, text, node)
     self.lines[#self.lines + 1] = { mark = mark, text = text, node = node and node.label }
+end
+
+function Writer:add_rest(mark, nodes)
+    if nodes.count > #nodes then self:add(mark, ("… and %s more"):format(format.count(nodes.count - #nodes))) end
 end
 
 ---@param node Node
@@ -118,7 +126,7 @@ function Writer:add_nodes(mark, nodes, with_constants)
     for _, node in ipairs(nodes) do
         if with_constants or not is_written_where_read(node) then self:add(mark, self:node(node), node) end
     end
-    if nodes.count > #nodes then self:add(mark, ("… and %s more"):format(format.count(nodes.count - #nodes))) end
+    self:add_rest(mark, nodes)
 end
 
 local function attribute_text(node, name)
@@ -133,7 +141,9 @@ function Writer:add_changed(change, node)
         self:add("detail", ("%s: %s → %s"):format(what, was, was == is and "another of the same type or name" or is))
     end
     self:add("changed", self:node(node), node)
-    if words.operator(old) ~= words.operator(node) then detail("operator", words.operator(old), words.operator(node)) end
+    if words.operator(old) ~= words.operator(node) then
+        detail("operator", words.operator(old), words.operator(node))
+    end
     if old.overload ~= node.overload then detail("overload", old.overload or "absent", node.overload or "absent") end
     for _, name in ipairs(format.keys(change.comparison:changed_attributes(node))) do
         detail(name, attribute_text(old, name), attribute_text(node, name))
@@ -178,7 +188,8 @@ local function context(change, hunk, side)
         seen[node] = true
     end
     local function meet(value)
-        for _, node in ipairs(side == "inputs" and { value.producer } or value.use_count <= FEW_USES and value.users or {}) do
+        local near = side == "inputs" and { value.producer } or value.use_count <= FEW_USES and value.users or {}
+        for _, node in ipairs(near) do
             if not seen[node] and #found < MOST_CONTEXT and node.op ~= "Constant" then found[#found + 1] = node end
             seen[node] = true
         end
@@ -202,7 +213,7 @@ end
 function hunks.lines(change, hunk)
     local before, after = change:nodes_of(hunk)
     local scope = hunks.scope(table.move(after, 1, #after, #before + 1, before))
-    local writer = setmetatable({ scope = scope, lines = {} }, Writer)
+    local writer = setmetatable({ scope = scope, lines = {}, inputs = change.inputs }, Writer)
     local above, shown, only_constants = context(change, hunk, "inputs"), {}, hunks.only_constants(hunk)
     for _, node in ipairs(above) do
         shown[node] = true
@@ -217,7 +228,7 @@ function hunks.lines(change, hunk)
         for _, node in ipairs(nodes) do
             writer:add_changed(change, node)
         end
-        if nodes.count > #nodes then writer:add("changed", ("… and %s more"):format(format.count(nodes.count - #nodes))) end
+        writer:add_rest("changed", nodes)
     end
     for _, node in ipairs(context(change, hunk, "outputs")) do
         if not shown[node] then writer:add("context", writer:node(node), node) end

@@ -33,7 +33,9 @@ function diff.operators(change)
     local is_cheap = model.node_count <= MOST_COUNTED + 100 * (summary.removed + summary.added)
     local totals = next(ops) and is_cheap and model:op_counts()
     for op in pairs(ops) do
-        local count = { op = op, removed = summary.operators_removed[op] or 0, added = summary.operators_added[op] or 0 }
+        local count = {
+            op = op, removed = summary.operators_removed[op] or 0, added = summary.operators_added[op] or 0,
+        }
         count.after = totals and (totals[op] or 0) or nil
         count.before = totals and count.after - count.added + count.removed or nil
         counts[#counts + 1] = count
@@ -83,7 +85,8 @@ local function list_hunks(change, all)
             local hunk = change.comparison:hunk(index, all and math.maxinteger or MOST_NODES)
             local lines, scope = hunks.lines(change, hunk)
             listed[#listed + 1] = {
-                count = all and 1 or group.count, exact = all or group.exact, rules = change:rules_of(hunk), scope = scope,
+                count = all and 1 or group.count, exact = all or group.exact, rules = change:rules_of(hunk),
+                scope = scope,
                 removed = hunk.removed.count, added = hunk.added.count, changed = hunk.changed.count, lines = lines,
             }
             index = all and hunk.next or nil
@@ -127,7 +130,8 @@ end
 function diff.describe(change, all)
     local summary, entries = change.summary, interface.compare(change)
     local data = {
-        before = change.before.name, after = change.after.name, paired_by = summary.by_structure and "structure" or "history",
+        before = change.before.name, after = change.after.name,
+        paired_by = summary.by_structure and "structure" or "history",
         nodes_before = change.before.model.node_count, nodes_after = change.after.model.node_count,
         removed = summary.removed, added = summary.added, changed = summary.changed, interface = entries,
         operators = diff.operators(change), weights = {}, weights_changed = summary.weights.count,

@@ -18,7 +18,8 @@ local HEADER = { "ir_version", "producer_name", "producer_version", "domain", "m
 ---@param graph Graph
 ---@return string?
 local function graph_name(graph)
-    return graph.role == "function" and graph.domain .. "." .. graph.name or graph.role == "subgraph" and graph.name or nil
+    return graph.role == "function" and graph.domain .. "." .. graph.name or graph.role == "subgraph" and graph.name
+        or nil
 end
 
 local function compare_maps(add, what, before, after, cosmetic)
@@ -94,7 +95,9 @@ local function compare_graphs(change, entries, before, after)
     compare_ports(change, add, "output", before.outputs, after.outputs)
     compare_maps(add, "parameter", parameter_texts(before), parameter_texts(after))
     if graph_name(before) ~= graph_name(after) then
-        add { what = "name", before = graph_name(before), after = graph_name(after), cosmetic = after.role ~= "function" }
+        add {
+            what = "name", before = graph_name(before), after = graph_name(after), cosmetic = after.role ~= "function",
+        }
     end
 end
 
@@ -134,7 +137,8 @@ end
 ---@return string subject
 ---@return string how
 function interface.describe(entry)
-    local subject = entry.what .. (entry.name and " " .. entry.name or "") .. (entry.graph and " of " .. entry.graph or "")
+    local subject = entry.what .. (entry.name and " " .. entry.name or "")
+        .. (entry.graph and " of " .. entry.graph or "")
     if not entry.before then return "added", subject, tostring(entry.after) end
     if not entry.after then return "removed", subject, tostring(entry.before) end
     return "changed", subject, ("%s → %s"):format(entry.before, entry.after)

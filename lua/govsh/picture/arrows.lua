@@ -51,7 +51,7 @@ function arrows.add(folding)
         if box.value and not box.is_sink then port_boxes[box.value] = box end
     end
     for item in ipairs(outline.role) do
-        local box = box_of[item]
+        local box = box_of[item] ---@type Box?
         if box and box.value and not box.is_sink then box = nil end
         local entrances = box and box.node and not first_copy[item] and loop_entrances(box.node, port_boxes) or NONE
         for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do

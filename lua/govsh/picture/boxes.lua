@@ -80,11 +80,12 @@ local function slice_text(node, options)
     local starts, ends, axes, steps = table.unpack(bounds, 1, 4)
     if not (inputs[1] and starts and ends) or options.is_inside(inputs[1]) then return nil end
     for index, start in ipairs(starts) do
-        local axis, stop, step = axes and axes[index] or index - 1, ends[index], steps and steps[index] or 1
-        axis = math.type(axis) and (axis >= 0 and axis or inputs[1].rank and axis + inputs[1].rank)
+        local given, stop, step = axes and axes[index] or index - 1, ends[index], steps and steps[index] or 1
+        local axis = math.type(given) and (given >= 0 and given or inputs[1].rank and given + inputs[1].rank)
         if not (axis and stop) or axis < 0 or axis >= MOST_AXES then return nil end
         local is_open = stop == math.maxinteger or math.type(stop) and stop <= -math.maxinteger and step == -1
-        parts[axis + 1] = ("%s:%s%s"):format(start == 0 and step == 1 and "" or start, is_open and "" or stop, step == 1 and "" or ":" .. step)
+        parts[axis + 1] = ("%s:%s%s"):format(start == 0 and step == 1 and "" or start, is_open and "" or stop,
+            step == 1 and "" or ":" .. step)
         for earlier = 1, axis do
             parts[earlier] = parts[earlier] or ":"
         end
@@ -104,7 +105,7 @@ local function operand_lines(node, options)
         local value = inputs[port]
         if value and options.is_inside(value) then
             local text, written_out = operand_text(value, like)
-            local name, sign = core.input_name(node, port) or "input " .. port, node.domain == "" and INFIX[node.op]
+            local name, sign = core.input_name(node, port) or ("input " .. port), node.domain == "" and INFIX[node.op]
             local changed = options.ports and options.ports[port]
             if sign and #inputs == 2 and inputs[3 - port] and not options.is_inside(inputs[3 - port]) then
                 text = (written_out or not text:find "^%[") and text or "w" .. text
@@ -135,7 +136,8 @@ local function node_tooltip(node)
     for _, side in ipairs { { "in", node.inputs }, { "out", node.outputs } } do
         for port = 1, math.min(#side[2], MOST_PORTS) do
             local value = side[2][port]
-            lines[#lines + 1] = value and ("%s: %s  %s"):format(side[1], value.name, words.type(value, true) or "") or nil
+            lines[#lines + 1] = value and ("%s: %s  %s"):format(side[1], value.name, words.type(value, true) or "")
+                or nil
         end
     end
     lines[#lines + 1] = node.origin and "made by " .. node.origin.rule
@@ -183,7 +185,8 @@ end
 ---@param options BoxOptions
 ---@return Box
 function boxes.of_context(node, options)
-    return { title = node.op, mark = "context", node = node, tooltip = node_tooltip(node), lines = operand_lines(node, options) }
+    return { title = node.op, mark = "context", node = node, tooltip = node_tooltip(node),
+        lines = operand_lines(node, options) }
 end
 
 ---The last steps of a long name, which are the ones that tell it from its neighbours.
@@ -226,7 +229,8 @@ local function operator_summary(outline, members)
     table.sort(ops, function(a, b) return weight(a) > weight(b) or weight(a) == weight(b) and a < b end)
     local summary = ""
     for index, op in ipairs(ops) do
-        local longer = summary .. (index > 1 and ", " or "") .. (counts[op] > 1 and format.count(counts[op]) .. " " or "") .. op
+        local longer = summary .. (index > 1 and ", " or "")
+            .. (counts[op] > 1 and format.count(counts[op]) .. " " or "") .. op
         if index > 1 and #longer > look.line_width * 0.75 then return summary .. ", …" end
         summary = longer
     end

@@ -130,7 +130,9 @@ end
 local function add_folded_values(change, hunk, diagram)
     for index, value in ipairs(hunks.folded_values(change, hunk)) do
         if index > MOST_NEIGHBOURS then break end
-        local box = { title = "constant", mark = "added", lines = { (words.tensor(value.weight)) }, tooltip = { value.name } }
+        local box = {
+            title = "constant", mark = "added", lines = { (words.tensor(value.weight)) }, tooltip = { value.name },
+        }
         local users = {}
         for _, user in ipairs(value.use_count <= FEW_USES and value.users or {}) do
             users[user] = true
@@ -231,7 +233,8 @@ function card.of_hunk(change, group, hunk, request)
     drop_stray_context(old)
     drop_stray_context(new)
     local merged, rules, diagrams = overlay.compare(change.comparison, old, new), change:rules_of(hunk), {}
-    old.heading, new.heading = #old.boxes > 0 and "before" or "before: nothing", #new.boxes > 0 and "after" or "after: nothing"
+    old.heading = #old.boxes > 0 and "before" or "before: nothing"
+    new.heading = #new.boxes > 0 and "after" or "after: nothing"
     for index, diagram in ipairs(request.overlay and { merged() } or { old, new }) do
         diagrams[index] = columns.split(diagram, false)[1]
     end

@@ -50,7 +50,8 @@ local function add_tables(change, cards, with_operators)
         for index = 1, math.min(#items, MOST_ROWS) do
             rows[index] = row_of(items[index])
         end
-        cards[#cards + 1] = #rows > 0 and { heading = heading, framed = true, rows = limited(rows, total or #items) } or nil
+        cards[#cards + 1] = #rows > 0 and { heading = heading, framed = true, rows = limited(rows, total or #items) }
+            or nil
     end
     local operators = {}
     for _, count in ipairs(with_operators and diff.operators(change) or {}) do
@@ -82,7 +83,8 @@ local function choose(change, wanted)
     for index, group in ipairs(change:groups()) do
         local hunk = #weighed < MOST_WEIGHED and example_of(change, group, wanted)
         if hunk then
-            local worth = group.only_weights and 0 or group.count * math.sqrt(math.min(group.size, look.boxes_in_change))
+            local worth = group.only_weights and 0
+                or group.count * math.sqrt(math.min(group.size, look.boxes_in_change))
             weighed[#weighed + 1] = { group = group, hunk = hunk, worth = worth, index = index }
         end
     end
@@ -90,7 +92,8 @@ local function choose(change, wanted)
     for _, choice in ipairs(weighed) do
         local hunk = choice.hunk
         local cause = change:rules_of(hunk)[1] or hunks.summary(hunk)
-        local rank = hunks.only_constants(hunk) and 5 or (card.is_upkeep(change, hunk) and 2 or 1) + (seen[cause] and 2 or 0)
+        local rank = hunks.only_constants(hunk) and 5
+            or (card.is_upkeep(change, hunk) and 2 or 1) + (seen[cause] and 2 or 0)
         table.insert(ranks[rank], choice)
         seen[cause] = rank < 5 or seen[cause]
     end
@@ -126,7 +129,8 @@ function changes.scene(change, request)
     add_tables(change, scene.tables, #drawn > 1 or omitted > 0)
     local counts = table.concat(diff.counts(summary), ", ")
     scene.subtitle = ("%s → %s  ·  %s"):format(format.count(before.model.node_count),
-        format.plural(after.model.node_count, "node"), counts ~= "" and counts or show.conclusion(diff.describe(change)))
+        format.plural(after.model.node_count, "node"),
+            counts ~= "" and counts or show.conclusion(diff.describe(change)))
     if after.version and after.version.verdict and after.version.parent == before.version then
         scene.subtitle = scene.subtitle .. "  ·  " .. after.version.verdict.summary
     end

@@ -133,7 +133,8 @@ local function mark_continued(parts)
         local function copy(frame)
             if frame and not copies[frame] then
                 local title = frame.title .. (begun[frame] and ", continued" or "")
-                copies[frame], begun[frame] = { title = title, strong = frame.strong, parent = copy(frame.parent) }, true
+                copies[frame], begun[frame] = { title = title, strong = frame.strong, parent = copy(frame.parent) },
+                    true
             end
             return copies[frame]
         end
@@ -184,7 +185,8 @@ local function stub_maker(rows, diagram_of)
             -- Far down a column, a stub outside the frames would need the long arrow that it is there to spare.
             local frame = common_frame(arrow)
             if math.abs(rows[to] - rows[from]) > 1 then frame = to.frame end
-            last = { box = to, stub = add_stub(to, names[from] or from.title, "from " .. (from.node and from.tooltip[1] or from.title), frame) }
+            local source = "from " .. (from.node and from.tooltip[1] or from.title)
+            last = { box = to, stub = add_stub(to, names[from] or from.title, source, frame) }
             latest[from] = last
         end
         table.insert(diagram_of(to).arrows, { from = last.stub, to = to, mark = arrow.mark })
@@ -206,10 +208,14 @@ function columns.split(diagram, wrap)
     for index, arrow in ipairs(order) do
         place[arrow] = index
     end
-    table.sort(order, function(a, b) return rows[a.to] < rows[b.to] or rows[a.to] == rows[b.to] and place[a] < place[b] end)
+    table.sort(order, function(a, b)
+        return rows[a.to] < rows[b.to] or rows[a.to] == rows[b.to] and place[a] < place[b]
+    end)
     for _, arrow in ipairs(order) do
         if arrow.to.is_sink then column[arrow.to] = column[arrow.from] end
-        if arrow.from.form == "port" and not arrow.from.frame and not placed[arrow.from] then column[arrow.from], placed[arrow.from] = column[arrow.to], true end
+        if arrow.from.form == "port" and not arrow.from.frame and not placed[arrow.from] then
+            column[arrow.from], placed[arrow.from] = column[arrow.to], true
+        end
     end
     for index = 1, column_of[count] or 1 do
         parts[index] = { heading = index == 1 and diagram.heading or nil, boxes = {}, arrows = {} }
@@ -220,7 +226,8 @@ function columns.split(diagram, wrap)
     end
     local cut = stub_maker(rows, diagram_of)
     for _, arrow in ipairs(order) do
-        if column[arrow.from] ~= column[arrow.to] or math.abs(rows[arrow.to] - rows[arrow.from]) > look.longest_arrow then
+        local length = math.abs(rows[arrow.to] - rows[arrow.from])
+        if column[arrow.from] ~= column[arrow.to] or length > look.longest_arrow then
             cut(arrow)
         else
             table.insert(diagram_of(arrow.to).arrows, arrow)

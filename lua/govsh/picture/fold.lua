@@ -187,13 +187,14 @@ local function frame_of(folding, group, parent, around)
 end
 
 ---@param folding Folding
----@param opened table<Group, Part[]>
+---@param opened table<Group, GroupPart[]>
 ---@param group Group
 ---@param frame? Frame
 ---@param prefix string
 local function add_parts(folding, opened, group, frame, prefix)
     for index, part in ipairs(opened[group]) do
         if type(part) ~= "table" then
+            ---@cast part integer
             add_box(folding, part, item_box(folding, part), frame)
         else
             local address = prefix .. groups.label(part, index)
@@ -246,14 +247,16 @@ function fold.diagram(model, part, options)
     local folding = {
         model = model, outline = outline, options = options, paths = scopes.paths(model, outline, not options.plain),
         signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, box_of = {}, context = {},
-        diagram = { boxes = {}, arrows = {} }, counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
+        diagram = { boxes = {}, arrows = {} },
+        counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
     }
     choose_hidden(folding)
     local root, prefix = gather_members(folding), options.inside and options.inside .. "/" or ""
     if options.inside then root = groups.find(folding, root, options.inside) end
     local fits = #root.members <= options.boxes and (options.details ~= "gather" or #root.members <= options.boxes / 2)
     folding.frames_scopes = not fits
-    add_parts(folding, fits and opening.all(folding, root, {}) or opening.within_budget(folding, root), root, nil, prefix)
+    local opened = fits and opening.all(folding, root, {}) or opening.within_budget(folding, root)
+    add_parts(folding, opened, root, nil, prefix)
     for _, item in ipairs(folding.context) do
         add_box(folding, item, item_box(folding, item))
     end

@@ -27,7 +27,7 @@ function Sheet:add(...)
     table.move({ ... }, 1, select("#", ...), #self.words + 1, self.words)
 end
 
----@param attributes table<string, string|number>
+---@param attributes table<string, string|number|nil>
 function Sheet:set(attributes)
     for _, key in ipairs(format.keys(attributes)) do
         self:add(key == "label" and attributes.label ~= "" and "html" or "set", key, tostring(attributes[key]))
@@ -35,7 +35,7 @@ function Sheet:set(attributes)
 end
 
 ---@param word "row"|"column"|"flow"|"panel"|"cluster"
----@param attributes table<string, string|number>
+---@param attributes table<string, string|number|nil>
 ---@param fill fun()
 function Sheet:within(word, attributes, fill)
     self:add(word)
@@ -95,7 +95,8 @@ function Sheet:arrow(arrow, names)
     self:set {
         color = color, style = mark.style or "solid", penwidth = arrow.mark == "added" and 1.8 or 1, arrowsize = 0.6,
         fontname = look.font,
-        label = arrow.port and markup.table { markup.cell(" " .. arrow.port, { size = look.sizes.detail - 1, color = color }) },
+        label = arrow.port and markup.table { markup.cell(" " .. arrow.port,
+            { size = look.sizes.detail - 1, color = color }) },
     }
 end
 
@@ -175,10 +176,13 @@ function Sheet:rows(rows)
     for i, row in ipairs(rows) do
         local cells, at = {}, (i - 1) % height + 1
         for column, line in ipairs(row) do
-            local style = { size = look.sizes.detail + 1, color = self.theme.ink, align = column == 1 and "left" or "right" }
+            local style = {
+                size = look.sizes.detail + 1, color = self.theme.ink, align = column == 1 and "left" or "right",
+            }
             cells[column] = markup.line(line, style, self.theme)
         end
-        lines[at] = (lines[at] and lines[at] .. '<td width="36"></td>' or "") .. table.concat(cells, '<td width="12"></td>')
+        lines[at] = (lines[at] and lines[at] .. '<td width="36"></td>' or "")
+            .. table.concat(cells, '<td width="12"></td>')
     end
     self:text(markup.table(lines, 'cellspacing="0" cellpadding="1"'), "left")
 end
@@ -186,7 +190,9 @@ end
 ---@param card Card
 function Sheet:card(card)
     local attributes = { gap = 8 }
-    if card.framed then attributes = { gap = 8, inset = 12, color = self.theme.rule, style = "rounded", penwidth = 0.8 } end
+    if card.framed then
+        attributes = { gap = 8, inset = 12, color = self.theme.rule, style = "rounded", penwidth = 0.8 }
+    end
     self:within("column", attributes, function()
         self:heading(card.heading, card.caption, look.sizes.heading)
         if card.rows and #card.rows > 0 then self:rows(card.rows) end
@@ -288,7 +294,8 @@ local function with_tooltips(svg, boxes)
     return (svg:gsub('<g id="(%a+)(%d+)"([^>]*)>', function(kind, number, rest)
         local box = kind == "box" and boxes[tonumber(number)]
         local names = box and box.holds and (' data-names="%s"'):format(markup.xml_lines(box.holds)) or ""
-        local title = box and box.tooltip and "<title>" .. markup.xml_lines(box.tooltip, TOOLTIP_LINES) .. "</title>" or ""
+        local title = box and box.tooltip and "<title>" .. markup.xml_lines(box.tooltip, TOOLTIP_LINES) .. "</title>"
+            or ""
         return "<g" .. rest .. names .. ">" .. title
     end))
 end

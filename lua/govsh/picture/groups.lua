@@ -14,10 +14,10 @@ local groups = {}
 ---@field name? string
 ---@field last_name? string Of a repeated scope: its last copy's.
 ---@field copies? integer
----@field parts? Part[] Of a block that was made from parts.
+---@field parts? GroupPart[] Of a block that was made from parts.
 ---@field parallel? boolean The copies lie side by side, not in a row.
 
----@alias Part integer|Group
+---@alias GroupPart integer|Group
 
 ---@class Forest What all the groups of one diagram share.
 ---@field outline Outline
@@ -35,13 +35,13 @@ local LEAST_REPEATED, LEAST_GATHERED = 8, 4
 -- A few branches that look alike, such as query, key and value, usually lead to different places.
 local LEAST_PARALLEL = 5
 
----@param part Part
+---@param part GroupPart
 ---@return integer[]
 local function members_of(part)
     return type(part) == "table" and part.members or { part }
 end
 
----@param parts Part[]
+---@param parts GroupPart[]
 ---@return integer[]
 local function members_between(parts, first, last)
     local members = {}
@@ -59,7 +59,7 @@ end
 
 ---@param forest Forest
 ---@param group Group
----@return Part[]
+---@return GroupPart[]
 function groups.by_scope(forest, group)
     local parts, found, depth = {}, {}, group.depth + 1
     for _, item in ipairs(group.members) do
@@ -77,7 +77,7 @@ function groups.by_scope(forest, group)
 end
 
 ---@param forest Forest
----@param parts Part[]
+---@param parts GroupPart[]
 ---@return integer[] crossing How many items are read across the cut after each part.
 local function crossings(forest, parts)
     local outline, place, last_reader, crossing = forest.outline, {}, {}, {}
@@ -184,9 +184,9 @@ local function repeat_of(forest, parts, first, run, copies, depth)
 end
 
 ---@param forest Forest
----@param parts Part[]
+---@param parts GroupPart[]
 ---@param depth integer
----@return Part[]
+---@return GroupPart[]
 local function fold_repeats(forest, parts, depth)
     local keys, folded, done = {}, {}, 0
     for i, part in ipairs(parts) do
@@ -212,11 +212,11 @@ end
 
 -- ---- Blocks ----
 
----@return Part
+---@return GroupPart
 local function block_of(parts, first, last, depth)
     if first == last then return parts[first] end
-    return { parts = table.move(parts, first, last, 1, {}), members = members_between(parts, first, last), depth = depth,
-        kind = "block" }
+    local members = members_between(parts, first, last)
+    return { parts = table.move(parts, first, last, 1, {}), members = members, depth = depth, kind = "block" }
 end
 
 ---The items between `first` and `last`, in sets that are wired together. Too many sets are taken as one.
@@ -276,7 +276,7 @@ end
 ---Its parts. A scope that holds nothing but one other scope is passed over.
 ---@param forest Forest
 ---@param group Group
----@return Part[]
+---@return GroupPart[]
 function groups.divide(forest, group)
     local parts = group.parts
     if not parts then
@@ -296,7 +296,7 @@ end
 ---@param index integer Its place among its parent's parts.
 ---@return string
 function groups.label(group, index)
-    return group.name or "part" .. index
+    return group.name or ("part" .. index)
 end
 
 ---The group at an address such as "encoder/layer.0/part3". A later copy of a repeated scope is found by its own name.

@@ -68,13 +68,16 @@ local function model_scene(options)
     if options.match then
         refuse_beside(options, "match", { "highlight", "version" })
         highlight = require("govsh").match(options.match)
-        if highlight.count == 0 then errors.raise "the pattern matches nothing, so there is nothing to highlight; try `why`" end
+        if highlight.count == 0 then
+            errors.raise "the pattern matches nothing, so there is nothing to highlight; try `why`"
+        end
     end
     local title = side.version and picture.file_name(history.path()) or picture.file_name(side.name)
     local numbers = options.color and require("govsh.picture.numbers").measure(options.color, model, options)
     return require("govsh.picture.overview").scene(model, {
         title = options.title or title .. (side.version and side.version.parent and "  " .. side.name or ""),
-        nodes = nodes_of(model, options.of), highlighted = nodes_of(model, highlight) or numbers and numbers.highlighted,
+        nodes = nodes_of(model, options.of),
+        highlighted = nodes_of(model, highlight) or numbers and numbers.highlighted,
         inside = options.inside, boxes = options.boxes, details = options.details, numbers = numbers,
     })
 end

@@ -82,7 +82,8 @@ look.marks = {
 -- Attributes that stay in the tooltip: always (true), or where every element is this number. So do all defaults.
 ---@type table<string, true|number>
 look.quiet_attributes = {
-    dilations = 1, strides = 1, pads = 0, momentum = true, epsilon = true, stash_type = true, ["Conv.kernel_shape"] = true,
+    dilations = 1, strides = 1, pads = 0, momentum = true, epsilon = true, stash_type = true,
+    ["Conv.kernel_shape"] = true,
     ["ConvTranspose.kernel_shape"] = true,
 }
 

@@ -39,7 +39,6 @@ end
 ---@field bold? boolean
 ---@field align? "left"|"right"
 ---@field width? integer In characters.
----@field span? integer
 
 ---One cell of a table.
 ---@param text string
@@ -48,8 +47,8 @@ end
 function markup.cell(text, style)
     local safe = markup.printable(text, style.width or look.line_width):gsub('[&<>"%]\\]', ENTITIES)
     if not safe:find "%S" then safe = "&#160;" end
-    return ('<td align="%s" colspan="%d"><font point-size="%s" color="%s">%s</font></td>'):format(
-        style.align or "center", style.span or 1, style.size, style.color, style.bold and "<b>" .. safe .. "</b>" or safe)
+    return ('<td align="%s"><font point-size="%s" color="%s">%s</font></td>'):format(
+        style.align or "center", style.size, style.color, style.bold and "<b>" .. safe .. "</b>" or safe)
 end
 
 ---@param rows string[] The cells of each row.
@@ -166,7 +165,8 @@ function markup.label(box, paint, theme)
         rows[#rows + 1] = markup.line(line, { size = look.sizes.detail, color = paint.ink }, theme)
     end
     rows[#rows + 1] = box.type and markup.cell(box.type, { size = look.sizes.detail, color = paint.faint })
-    rows[#rows + 1] = box.figure and markup.cell(box.figure, { size = look.sizes.box - 1, color = paint.ink, bold = true })
+    rows[#rows + 1] = box.figure
+        and markup.cell(box.figure, { size = look.sizes.box - 1, color = paint.ink, bold = true })
     return markup.table(rows)
 end
 

@@ -12,10 +12,10 @@ local numbers = {}
 ---@field distinction? fun(node_id: integer): integer
 ---@field highlighted? Node[]
 
----@class Figure
+---@class Figure `measure` gives an amount for each node id, and perhaps a summary and a node to blame.
 ---@field title string
 ---@field spell fun(amount: number): string
----@field measure fun(model: Model, options: table): table<integer, number>, string?, Node? By node id; a summary; a culprit.
+---@field measure fun(model: Model, options: table): table<integer, number>, string?, Node?
 ---@field adds_up? boolean A folded box has the sum, and not the largest.
 ---@field decades? integer[] The ends of a logarithmic scale, where they do not follow the figures.
 
@@ -54,7 +54,8 @@ local function largest_elements(model, options)
     local function observe(step)
         for _, datum in ipairs(step.outputs) do
             local found = datum and datum.dtype ~= "string" and require("govsh.core.statistics").of(datum)
-            local amount = found and (found.nan + found.infinite > 0 and math.huge or found.max and math.max(found.max, -found.min))
+            local amount = found and (found.nan + found.infinite > 0 and math.huge
+                or found.max and math.max(found.max, -found.min))
             if amount then amounts[step.node.id] = math.max(amounts[step.node.id] or 0, amount) end
             first_bad = first_bad or found and found.nan > 0 and step.node or nil
         end

@@ -4,7 +4,7 @@ local groups = require "govsh.picture.groups"
 
 local opening = {}
 
----@alias Opened table<Group, Part[]>
+---@alias Opened table<Group, GroupPart[]>
 
 ---@class Candidate
 ---@field group Group
@@ -17,7 +17,7 @@ local opening = {}
 ---@return Candidate
 local function candidate(folding, group)
     local MOST_COMPARED, outline, marks = 200, folding.outline, folding.options.marks or {}
-    local ops, is_marked, products = { #group.members }, false, 0
+    local ops, is_marked, products = { tostring(#group.members) }, false, 0
     for index, item in ipairs(group.members) do
         ops[index + 1] = index <= MOST_COMPARED and (outline.op[item] or "") or nil
         is_marked = is_marked or outline.op[item] ~= nil and marks[outline.id[item]] == "highlighted"
@@ -26,7 +26,8 @@ local function candidate(folding, group)
     -- What multiplies nothing, such as a normalization or the making of a mask, is told well enough by its box.
     local urgency = (#group.members + 4 * products) / (products == 0 and 6 or 1) * math.min(group.copies or 1, 3)
     urgency = urgency * (is_marked and 1e6 or 1)
-    return { group = group, urgency = urgency, likeness = table.concat(ops, " ") .. tostring(is_marked), is_marked = is_marked }
+    return { group = group, urgency = urgency, likeness = table.concat(ops, " ") .. tostring(is_marked),
+        is_marked = is_marked }
 end
 
 ---Takes the most urgent candidate from the list, with all like it.
@@ -45,8 +46,8 @@ local function take_next(waiting)
 end
 
 ---Cutting a small group into nameless blocks tells nothing, so its nodes are shown all or not at all.
----@param parts Part[]
----@return Part[]
+---@param parts GroupPart[]
+---@return GroupPart[]
 local function without_blocks(parts)
     local plain = {}
     for _, part in ipairs(parts) do
@@ -56,7 +57,7 @@ local function without_blocks(parts)
     return plain
 end
 
----@param parts Part[]
+---@param parts GroupPart[]
 ---@return boolean
 local function are_all_blocks(parts)
     for _, part in ipairs(parts) do
@@ -67,7 +68,7 @@ end
 
 ---@param folding Folding
 ---@param taken Candidate
----@return Part[]
+---@return GroupPart[]
 local function parts_of(folding, taken)
     local parts = groups.divide(folding, taken.group)
     local is_small = #taken.group.members <= folding.options.boxes and not taken.is_marked
@@ -86,8 +87,8 @@ end
 function opening.within_budget(folding, root)
     local opened, waiting, shown = {}, { candidate(folding, root) }, 1
     while #waiting > 0 do
-        local taken, divided, more = nil, {}, 0
-        taken, waiting = take_next(waiting)
+        local divided, more, taken, left = {}, 0, take_next(waiting)
+        waiting = left
         for index, one in ipairs(taken) do
             divided[index] = parts_of(folding, one)
             more = more + #divided[index] - 1

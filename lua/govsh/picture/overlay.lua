@@ -47,7 +47,8 @@ function overlay.compare(comparison, old, new)
             end
         end
         for _, arrow in ipairs(old.arrows) do
-            merged.arrows[#merged.arrows + 1] = arrow.mark and { from = twin[arrow.from], to = twin[arrow.to], mark = arrow.mark }
+            merged.arrows[#merged.arrows + 1] = arrow.mark
+                and { from = twin[arrow.from], to = twin[arrow.to], mark = arrow.mark }
         end
         table.move(new.boxes, 1, #new.boxes, #merged.boxes + 1, merged.boxes)
         table.move(new.arrows, 1, #new.arrows, #merged.arrows + 1, merged.arrows)

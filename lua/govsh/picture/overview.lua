@@ -45,7 +45,9 @@ function overview.notes(foldings)
             counts[key] = (counts[key] or 0) + count
         end
     end
-    if counts.repeats > 0 then notes[1] = "A block marked ×N is drawn once and stands for N copies, each with its own weights." end
+    if counts.repeats > 0 then
+        notes[1] = "A block marked ×N is drawn once and stands for N copies, each with its own weights."
+    end
     if counts.folded > 0 then
         notes[#notes + 1] = ("%s folded; open %sall with boxes=%d."):format(
             format.plural(counts.folded, "box is", "boxes are"),
@@ -89,7 +91,8 @@ local function subtitle(model, request)
     local parts = { format.plural(model.node_count, "node") }
     if request.nodes then parts[1] = format.count(#request.nodes) .. " of " .. parts[1] end
     if request.inside then parts[1] = "inside " .. request.inside end
-    parts[#parts + 1] = request.highlighted and not request.numbers and format.count(#request.highlighted) .. " highlighted" or nil
+    parts[#parts + 1] = request.highlighted and not request.numbers
+        and format.count(#request.highlighted) .. " highlighted" or nil
     parts[#parts + 1] = model.opset and "opset " .. model.opset
     parts[#parts + 1] = request.numbers and request.numbers.summary
     return table.concat(parts, "  ·  ")
@@ -108,10 +111,14 @@ function overview.scene(model, request)
         foldings[#foldings + 1] = fold.diagram(model, callee, options)
         headings[#foldings] = "function " .. callee.name
     end
-    local scene = { title = request.title, subtitle = subtitle(model, request), cards = {}, notes = overview.notes(foldings) }
+    local scene = {
+        title = request.title, subtitle = subtitle(model, request), cards = {}, notes = overview.notes(foldings),
+    }
     if request.numbers then scene.scale = request.numbers.paint(foldings[1]) end
     for index, folding in ipairs(foldings) do
-        scene.cards[index] = { heading = headings[index], framed = index > 1, diagrams = columns.split(folding.diagram, true) }
+        scene.cards[index] = {
+            heading = headings[index], framed = index > 1, diagrams = columns.split(folding.diagram, true),
+        }
     end
     return scene
 end

@@ -74,7 +74,8 @@ local function find_entries(folding)
     end
     for item, role in ipairs(outline.role) do
         if entries[role] and not folding.box_of[item] then
-            local neighbour = role == "sink" and folding.box_of[outline.read_item[outline.first_read[item]]] or reader[item]
+            local neighbour = role == "sink" and folding.box_of[outline.read_item[outline.first_read[item]]]
+                or reader[item]
             local value = assert(folding.model:value(outline.id[item]))
             local is_wanted = neighbour and neighbour.mark ~= "context" or (folding.options.ports or {})[value.id]
             table.insert(entries[role], is_wanted and { value = value, item = item, neighbour = neighbour } or nil)
@@ -167,8 +168,8 @@ function ports.add_around(folding)
     for item in ipairs(outline.role) do
         for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
             local giver, id = outline.read_item[read], outline.read_value[read]
-            local crosses = not box_of[giver] ~= not box_of[item] and not folding.hidden[giver] and not folding.hidden[item]
-            if crosses and not met[id] then
+            local crosses = (box_of[giver] == nil) ~= (box_of[item] == nil)
+            if crosses and not (met[id] or folding.hidden[giver] or folding.hidden[item]) then
                 local entry = { value = folding.model:value(id), neighbour = box_of[item] or box_of[giver] }
                 met[id], entry.item = true, box_of[item] and giver or nil
                 table.insert(entries[box_of[item] and "source" or "sink"], entry)

@@ -22,22 +22,24 @@ end
 ---@param keys integer[]
 ---@return Run[]
 local function candidates(keys)
-    local runs, last_seen, checked, effort = {}, {}, {}, EFFORT * #keys
+    local runs, singles, fours, checked, effort = {}, {}, {}, {}, EFFORT * #keys
     local function try(at, period)
         if (checked[period] or 0) >= at or effort < 0 then return end
         local first, last = at, at - 1
         while keys[last + 1] and keys[last + 1] == keys[last + 1 - period] do last = last + 1 end
         while first - period > 1 and keys[first - 1] == keys[first - 1 - period] do first = first - 1 end
         checked[period], effort = last, effort - (last - first)
-        if last - first + 1 >= period then runs[#runs + 1] = { first = first - period, last = last, period = period } end
+        if last - first + 1 >= period then
+            runs[#runs + 1] = { first = first - period, last = last, period = period }
+        end
     end
-    local function meet(key, at)
+    local function meet(last_seen, key, at)
         if last_seen[key] then try(at, at - last_seen[key]) end
         last_seen[key] = at
     end
     for at, key in ipairs(keys) do
-        meet(key, at)
-        if at > 3 then meet(((keys[at - 3] * 31 + keys[at - 2]) * 31 + keys[at - 1]) * 31 + key, at) end
+        meet(singles, key, at)
+        if at > 3 then meet(fours, ((keys[at - 3] * 31 + keys[at - 2]) * 31 + keys[at - 1]) * 31 + key, at) end
     end
     return runs
 end

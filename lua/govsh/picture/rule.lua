@@ -39,7 +39,8 @@ local function operator_box(term)
     end
     local ops = term.ops or { INFIX[term.infix] }
     local domain, op = ops[1]:match "^(.-)%.?([^.]*)$"
-    return { title = table.concat(ops, " | "), kind = core.operator_kind(domain, op), lines = attribute_lines(term), inputs = {} }
+    return { title = table.concat(ops, " | "), kind = core.operator_kind(domain, op), lines = attribute_lines(term),
+        inputs = {} }
 end
 
 ---@param pattern Pattern
@@ -91,17 +92,24 @@ local function card_of(entry, from_text)
     return { diagrams = diagrams, framed = #diagrams > 1 }
 end
 
----@param what string|Rule A pattern, a rule as text, the name of a rule, or a rule.
+---@param text string A pattern, a rule, or the name of a rule.
+---@return Rule
+local function entry_for(text)
+    if not text:find "^[%a_][%w_]*$" then return { from = text } end
+    local entry = rulebook.get(text) or rulebook.refuse(text) --[[@as Rule]]
+    if not entry.from then errors.raise("%s is a pass written in Lua, and has no pattern to draw", text) end
+    return entry
+end
+
+---@param what string|Rule
 ---@param title? string
 ---@return Scene
 function rule.scene(what, title)
-    local entry = type(what) == "table" and what or { from = what }
-    if type(what) == "string" and what:find "^[%a_][%w_]*$" then
-        entry = rulebook.get(what) or rulebook.refuse(what)
-    end
-    if not entry.from then errors.raise("%s is a pass written in Lua, and has no pattern to draw", entry.name) end
+    local entry = type(what) == "string" and entry_for(what) or what --[[@as Rule]]
+    local texts = type(entry.from) == "table" and entry.from or { entry.from }
+    ---@cast texts string[]
     local scene = { title = title or entry.name, subtitle = entry.help, cards = {}, notes = {} }
-    for index, from in ipairs(type(entry.from) == "table" and entry.from or { entry.from }) do
+    for index, from in ipairs(texts) do
         scene.cards[index] = card_of(entry, from)
         scene.subtitle = scene.subtitle or from .. (type(entry.to) == "string" and " => " .. entry.to or "")
     end

@@ -74,7 +74,8 @@ function scopes.paths(model, outline, use_names)
             local around = item and (named_path(item) or inherited_path(item)) or base_of(owner.graph.id)
             owner_paths[owner.id] = extended(around, { name = owner.op, kind = "owner" })
         end
-        bases[id] = owner and extended(owner_paths[owner.id], { name = attribute_holding(graph), kind = "subgraph" }) or {}
+        bases[id] = owner and extended(owner_paths[owner.id], { name = attribute_holding(graph), kind = "subgraph" })
+            or {}
         return bases[id]
     end
 
@@ -82,10 +83,8 @@ function scopes.paths(model, outline, use_names)
     function inherited_path(item)
         for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
             local giver = outline.read_item[read]
-            local role = outline.role[giver]
-            if role == "node" and outline.graph[giver] == outline.graph[item] and not owner_paths[outline.id[giver]] then
-                return paths[giver]
-            end
+            local is_sibling = outline.role[giver] == "node" and outline.graph[giver] == outline.graph[item]
+            if is_sibling and not owner_paths[outline.id[giver]] then return paths[giver] end
         end
     end
 

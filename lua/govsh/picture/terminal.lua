@@ -22,7 +22,8 @@ local function ask()
     -- A multiplexer passes neither protocol on, and would take Kitty's question for a window title.
     local is_direct = not is_set "TMUX" and not is_set "STY"
     local replies = core.ask_terminal((is_direct and KITTY_QUESTION or "") .. SIZE_QUESTION)
-    local width = math.tointeger(tonumber(replies:match "\27%[4;%d+;([1-9]%d?%d?%d?%d?)t")) or columns * USUAL_CELL_WIDTH
+    local width = math.tointeger(tonumber(replies:match "\27%[4;%d+;([1-9]%d?%d?%d?%d?)t"))
+        or columns * USUAL_CELL_WIDTH
     local is_iterm = os.getenv "TERM_PROGRAM" == "iTerm.app" or os.getenv "LC_TERMINAL" == "iTerm2"
     local features = (replies:match "\27%[%?%d+([%d;]*)c" or "") .. ";"
     return replies:find("\27_Gi=31;OK", 1, true) and "kitty" or is_direct and is_iterm and "iterm"
@@ -66,7 +67,8 @@ function terminal.show(scene, theme)
     end
     local DPI = 110
     local width = pixels * 72 / DPI
-    local sequence = ENCODERS[protocol](graphviz.render(scene, "png", { theme = theme, dpi = DPI, width = width, height = 4 * width }))
+    local sequence = ENCODERS[protocol](graphviz.render(scene, "png",
+        { theme = theme, dpi = DPI, width = width, height = 4 * width }))
     if sequence then assert(io.stdout:write(sequence, "\n")):flush() end
     return sequence ~= nil
 end

@@ -60,7 +60,8 @@ function words.type(value, whole)
     if kind.kind == "unknown" or kind.kind == "tensor" and not kind.shape then kind = value.declared or kind end
     if kind.kind ~= "tensor" then return kind.kind ~= "unknown" and tostring(kind) or nil end
     if not kind.shape then return kind.dtype end
-    return (kind.dtype or "?") .. (#kind.shape > 0 and words.shape(kind.shape, not whole and look.line_width - 10 or nil) or "")
+    return (kind.dtype or "?")
+        .. (#kind.shape > 0 and words.shape(kind.shape, not whole and look.line_width - 10 or nil) or "")
 end
 
 ---@param tensor Tensor

@@ -27,7 +27,9 @@ end
 ---@param fields table<string, any>
 ---@return string
 local function fill(template, fields)
-    return (template:gsub("{([%w_]+)}", function(name) return name:find "^%u" and fields[name] or escape(fields[name]) end))
+    return (template:gsub("{([%w_]+)}", function(name)
+        return name:find "^%u" and fields[name] or escape(fields[name])
+    end))
 end
 
 local function asset(name)
@@ -54,7 +56,8 @@ local function diff_html(change)
     require("govsh.diff.show").write(diff.describe(change), out)
     for index, line in ipairs(out.lines) do
         local class = index > 2 and LINE_CLASSES[line:sub(1, 1)] or "plain"
-        lines[index] = fill('<span class="{class}">{line}</span>', { class = class, line = display.clip(line, LONGEST_LINE) })
+        lines[index] = fill('<span class="{class}">{line}</span>',
+            { class = class, line = display.clip(line, LONGEST_LINE) })
     end
     return '<pre class="diff">' .. table.concat(lines, "\n") .. "</pre>"
 end
@@ -85,7 +88,8 @@ local function step_fields(version, entry, theme)
     local facts = { format.plural(version.model.node_count, "node") }
     local fields = {
         index = version.name:sub(2), name = version.name, label = version.label, verdict = entry.verdict or "",
-        summary = (entry.summary or "") .. (entry.forced and " (forced)" or ""), HITS = hits_html(entry.rules), DIFF = "",
+        summary = (entry.summary or "") .. (entry.forced and " (forced)" or ""), HITS = hits_html(entry.rules),
+        DIFF = "",
         FIGURES = "",
     }
     if version.parent then

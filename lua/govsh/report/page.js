@@ -59,7 +59,9 @@ function addTools(stage) {
     }));
     const onShown = act => () => all("figure:not([hidden]) svg", stage).forEach(act);
     tools.className = "tools";
-    if (figures.length > 1) figures.forEach(figure => add(figure.dataset.title, () => showFigure(figure)).ariaPressed = false);
+    for (const figure of figures.length > 1 ? figures : []) {
+        add(figure.dataset.title, () => showFigure(figure)).ariaPressed = false;
+    }
     add("+", onShown(svg => zoom(svg, 0.7)));
     add("−", onShown(svg => zoom(svg, 1 / 0.7)));
     add("Fit", onShown(svg => svg.setAttribute("viewBox", wholeViews.get(svg))));
