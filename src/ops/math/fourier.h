@@ -3,6 +3,11 @@
 
 #include <complex.h>
 
+/* glibc defines it only for GCC. */
+#ifndef CMPLX
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
+
 #include "ops/op.h"
 
 typedef struct {
