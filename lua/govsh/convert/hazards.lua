@@ -1,0 +1,129 @@
+-- Finds the nodes that a narrower type would harm, by running the model and trying each node in that type.
+
+local convert = require "govsh.convert"
+local eval = require "govsh.core.eval"
+local inputs = require "govsh.inputs"
+local lowerer = require "govsh.lowerer"
+local message = require "govsh.message"
+local ops = require "govsh.core.ops"
+local settings = require "govsh.settings"
+local statistics = require "govsh.core.statistics"
+local tensor = require "govsh.core.tensor"
+
+local hazards = {}
+
+local RUNS = 3
+-- Other inputs may give larger values than those that were tried.
+local HEADROOM = 4
+-- A node may lose this many times what one rounding does.
+local TOLERATED_ROUNDINGS = 32
+local SMALLEST_NORMAL = { float16 = 2.0 ^ -14, bfloat16 = 2.0 ^ -126, float = 2.0 ^ -126 }
+local PASSES_GUARD = { Sqrt = true, Pow = true, Reciprocal = true }
+local NEEDS_GUARD = { Div = true, Log = true, Mul = true }
+
+---@param data Tensor
+local function magnitude(data)
+    local figures = statistics.of(data)
+    return math.max(-(figures.min or 0), figures.max or 0)
+end
+
+---@param data Tensor
+---@param value Value
+---@return string?
+local function range_problem(data, value, target)
+    local largest = magnitude(data)
+    if largest * (value.is_constant and 1 or HEADROOM) > tensor.dtype(target).highest then return "overflow" end
+    return largest > 0 and largest < (SMALLEST_NORMAL[target] or 0) and "underflow" or nil
+end
+
+---@param step EvalStep
+---@param ports table<integer, boolean>
+local function loses_too_much(step, ports, target)
+    local node, rounded = step.node, {}
+    local description = ops.describe(lowerer.op_of(node)) --[[@as govsh.OperatorDescription]]
+    if description.random or description.moves_elements or not next(ports) then return false end
+    for port, data in ipairs(step.inputs) do rounded[port] = ports[port] and data:cast(target):cast(data.dtype) or data end
+    local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
+    local ok, result = pcall(ops.apply, lowerer.op_of(node), rounded, options)
+    local exact = step.outputs[1]
+    if not ok then return true end
+    if not exact or tensor.dtype(exact.dtype).kind ~= "float" or result.count ~= exact.count then return false end
+    local difference = ops.apply("Sub", { result:cast "double", exact:cast "double" })
+    local gained_infinities = statistics.of(result).infinite > statistics.of(exact).infinite
+    return gained_infinities
+        or magnitude(difference) > TOLERATED_ROUNDINGS * 2.0 ^ -tensor.dtype(target).precision * magnitude(exact)
+end
+
+---@param step EvalStep
+---@param kept table<integer, string>
+---@param tries boolean
+local function examine(step, target, kept, tries)
+    local node = step.node
+    local ins, outs = convert.ports(node, target)
+    if not ins or kept[node.id] then return end
+    for port in pairs(ins) do
+        local is_bound = node.op == "Slice" and port > 1 and node.inputs[port].is_constant
+        kept[node.id] = kept[node.id] or not is_bound and range_problem(step.inputs[port], node.inputs[port], target) or nil
+    end
+    for port in pairs(outs) do
+        local data = step.outputs[port]
+        kept[node.id] = kept[node.id] or data and range_problem(data, node.outputs[port], target) or nil
+    end
+    if kept[node.id] or not tries or not loses_too_much(step, ins, target) then return end
+    -- The digits must be there to begin with.
+    kept[node.id] = "precision"
+    for port in pairs(ins) do
+        local producer = node.inputs[port].producer
+        if producer then kept[producer.id] = kept[producer.id] or "precision" end
+    end
+end
+
+---Sizes must stay exact at any size, and a tiny addend must reach the division that it guards, which no run need show.
+---@param model Model
+---@param kept table<integer, string>
+local function keep_by_structure(model, target, kept)
+    local is_size, is_guarded = {}, {}
+    for _, node in ipairs(model.nodes) do
+        local reads_size, reads_data, reads_guard, has_tiny = false, false, false, false
+        for _, input in ipairs(node.inputs) do
+            if input then
+                reads_size, reads_guard = reads_size or is_size[input], reads_guard or is_guarded[input]
+                reads_data = reads_data or not (is_size[input] or input.is_constant)
+                local problem = input.is_constant and convert.is_source(target, input) and input.const.count == 1
+                    and node.op ~= "Slice" and range_problem(input.const, input, target)
+                kept[node.id], has_tiny = kept[node.id] or problem or nil, has_tiny or problem == "underflow"
+            end
+        end
+        local makes_size = node.op == "Shape" or node.op == "Size" or reads_size and not reads_data
+        local is_data = node.op == "ConstantOfShape" or node.op == "Expand"
+        if makes_size and not is_data and node.op ~= "Shape" and node.op ~= "Size" then kept[node.id] = kept[node.id] or "sizes" end
+        if reads_guard and (PASSES_GUARD[node.op] or NEEDS_GUARD[node.op]) then kept[node.id] = kept[node.id] or "underflow" end
+        for _, output in ipairs(node.outputs) do
+            if output then
+                is_size[output] = makes_size and not is_data
+                is_guarded[output] = has_tiny or reads_guard and PASSES_GUARD[node.op]
+            end
+        end
+    end
+end
+
+---@param model Model
+---@param target string
+---@return table<integer, string> kept By node id: "overflow", "underflow", "precision" or "sizes".
+function hazards.find(model, target)
+    local kept = {}
+    if target == "double" then return kept end
+    keep_by_structure(model, target, kept)
+    for run = 1, RUNS do
+        local made = inputs.make(model, { seed = settings.get "seed" + run - 1 })
+        local _, failure = eval.values(model, made.data, model.outputs, {
+            partial = true, discard = true, max_iterations = 1000,
+            observe = function(step) examine(step, target, kept, run == 1 and target ~= "int32") end,
+        })
+        if failure then return kept, message.warn("ranges were not measured past this: %s", failure.message) end
+        if #made.made_up == 0 then break end
+    end
+    return kept
+end
+
+return hazards

@@ -1,0 +1,195 @@
+-- Changes the element type that a model computes in. Nodes that are kept get Casts around them.
+
+local forms = require "govsh.builder.forms"
+local graph = require "govsh.rules.support.graph"
+local lowerer = require "govsh.lowerer"
+local tensor = require "govsh.core.tensor"
+
+local convert = {}
+
+local FLOATS = { float16 = true, bfloat16 = true, float = true, double = true }
+-- The attribute that sets the type of an output, where no input does.
+local TYPE_ATTRIBUTES = {
+    Cast = "to", ConstantOfShape = "value", EyeLike = "dtype", Bernoulli = "dtype",
+    RandomNormal = "dtype", RandomUniform = "dtype", RandomNormalLike = "dtype", RandomUniformLike = "dtype",
+}
+
+---@param target string
+---@param value? Value|false
+---@return boolean is_source Whether it is a tensor of a type that converting to the target replaces.
+function convert.is_source(target, value)
+    local dtype = value and value.type.kind == "tensor" and value.dtype
+    return dtype ~= target and (target == "int32" and dtype == "int64" or target ~= "int32" and FLOATS[dtype]) or false
+end
+
+---@param ports govsh.OperatorPort[]
+---@param port integer
+local function variable_at(ports, port)
+    return ports[math.min(port, #ports)].type
+end
+
+---The ports of a node whose type can become the target.
+---@param node Node
+---@param target string
+---@return table<integer, boolean>? inputs Absent if there is none, in or out.
+---@return table<integer, boolean> outputs
+function convert.ports(node, target)
+    local form = not node.callee and forms.at(lowerer.op_of(node), node.graph.opsets[node.domain] or 0)
+    if not form or node.subgraphs[1] or form.class == "quantization" then return nil, {} end
+    local inputs, outputs, variables = {}, {}, {}
+    for _, list in ipairs { node.inputs, node.outputs } do
+        for _, value in ipairs(list) do
+            if value and value.type.kind ~= "tensor" then return nil, {} end
+        end
+    end
+    local function allows(variable) return graph.position(form.types[variable], target) ~= nil end
+    for port, input in ipairs(node.inputs) do
+        local variable = variable_at(form.inputs, port)
+        inputs[port] = convert.is_source(target, input) and allows(variable) or nil
+        variables[variable] = variables[variable] or inputs[port]
+    end
+    for port, output in ipairs(node.outputs) do
+        local variable = variable_at(form.outputs, port)
+        local is_set = node.domain == "" and TYPE_ATTRIBUTES[node.op] and allows(variable)
+        outputs[port] = (variables[variable] or is_set) and convert.is_source(target, output) or nil
+    end
+    return (next(inputs) or next(outputs)) and inputs or nil, outputs
+end
+
+---@class Conversion
+---@field draft Model
+---@field target string
+---@field changed table<integer, boolean> By value id: it now has the target type.
+---@field casts table<string, Value>
+
+---A Slice clamps its bounds anyway, so those that mean "to the end" may be clamped first.
+local function cast_constant(constant, dtype)
+    if dtype ~= "int32" then return constant:cast(dtype) end
+    local elements = constant:list()
+    for i, element in ipairs(elements) do elements[i] = math.max(math.min(element, 0x7fffffff), -0x80000000) end
+    return tensor.new(elements, dtype, constant.shape)
+end
+
+---@param conversion Conversion
+---@param old Value In the model before.
+---@param dtype string
+---@return Value
+local function as_type(conversion, old, dtype)
+    local draft, key = conversion.draft, old.id .. dtype
+    local value = draft:value(old) --[[@as Value]]
+    if (conversion.changed[old.id] and conversion.target or old.dtype) == dtype then return value end
+    local hint = old.name .. "_" .. dtype
+    conversion.casts[key] = conversion.casts[key]
+        or old.is_constant and draft:add_constant(cast_constant(old.const, dtype), hint, value.graph)
+        or draft:add_node {
+            op = "Cast", name = hint, inputs = { value }, outputs = { hint }, attrs = { to = tensor.dtype(dtype).number },
+            graph = value.graph, near = value.producer,
+        }.outputs[1]
+    return conversion.casts[key]
+end
+
+---@param conversion Conversion
+---@param old Node
+---@param is_kept boolean
+---@return boolean converted
+local function convert_node(conversion, old, is_kept)
+    local draft, target, inputs, outputs = conversion.draft, conversion.target, nil, {}
+    if not is_kept then inputs, outputs = convert.ports(old, target) end
+    local node = draft:node(old) --[[@as Node]]
+    draft:because("convert", { node })
+    for port, input in ipairs(old.inputs) do
+        local wanted = input and input.dtype and as_type(conversion, input, inputs and inputs[port] and target or input.dtype)
+        if wanted and wanted ~= node.inputs[port] then draft:set_input(node, port, wanted) end
+    end
+    for port in pairs(outputs) do conversion.changed[old.outputs[port].id] = true end
+    local attribute = next(outputs) and old.domain == "" and TYPE_ATTRIBUTES[old.op]
+    if attribute then
+        local fill = attribute == "value" and (old.attrs.value or tensor.new({ 0 }, "float"))
+        draft:set_attr(node, attribute, fill and fill:cast(target) or tensor.dtype(target).number)
+    end
+    return inputs ~= nil
+end
+
+local function retyped(value, dtype)
+    local declared = value.declared or value.type
+    declared.dtype = dtype
+    return declared
+end
+
+---An output's name goes to the value that has the output's type.
+---@param conversion Conversion
+---@param old Graph
+---@param follows boolean Its outputs take the target type.
+local function convert_outputs(conversion, old, follows)
+    local draft, ports, changed = conversion.draft, {}, false
+    for i, output in ipairs(old.outputs) do
+        local dtype = follows and convert.is_source(conversion.target, output) and conversion.target or output.dtype
+        local inner, value = draft:value(output), dtype and as_type(conversion, output, dtype)
+        if value and value ~= inner and value.name ~= output.name and not output.is_input then
+            local spare = draft:add_value(output.name .. "_inner", inner.graph)
+            local name = spare.name
+            draft:prune(spare)
+            draft:rename(inner, name)
+            draft:rename(value, output.name)
+        end
+        ports[i] = { value = value or inner, type = dtype and retyped(output, dtype) }
+        changed = changed or dtype ~= output.dtype or ports[i].value ~= inner
+    end
+    if changed then draft:set_outputs(draft:find_graph(old), ports) end
+end
+
+---@param conversion Conversion
+---@param before Model
+local function convert_inputs(conversion, before)
+    local draft, ports = conversion.draft, {}
+    for i, input in ipairs(before.inputs) do
+        local follows = convert.is_source(conversion.target, input)
+        ports[i] = { value = draft:value(input), type = follows and retyped(input, conversion.target) or nil }
+        conversion.changed[input.id] = follows
+        if follows and input.weight then draft:set_weight(ports[i].value, cast_constant(input.weight, conversion.target)) end
+    end
+    draft:set_inputs(draft.graph, ports)
+end
+
+---A weight that only converted nodes read keeps its name.
+---@param conversion Conversion
+---@param before Model
+local function drop_replaced_weights(conversion, before)
+    local draft = conversion.draft
+    for _, node in ipairs(before.nodes) do
+        for _, old in ipairs(node.inputs) do
+            local copy, value = old and old.is_constant and conversion.casts[old.id .. conversion.target], old and draft:value(old)
+            if copy and value and value.use_count == 0 then
+                draft:prune(value)
+                if not value.exists then draft:rename(copy, old.name) end
+            end
+        end
+    end
+end
+
+---@param draft Model
+---@param target string
+---@param kept table<integer, string> By node id: why it stays as it is.
+---@param interface boolean The model's inputs and outputs change too.
+---@return integer converted
+function convert.run(draft, target, kept, interface)
+    local before, count = draft:snapshot(), 0
+    local conversion = { draft = draft, target = target, changed = {}, casts = {} }
+    if interface then convert_inputs(conversion, before) end
+    for _, node in ipairs(before.nodes) do
+        if convert_node(conversion, node, kept[node.id] ~= nil) then count = count + 1 end
+    end
+    for _, body in ipairs(before.graphs) do convert_outputs(conversion, body, interface and body.role == "main") end
+    drop_replaced_weights(conversion, before)
+    for _, node in ipairs(draft:nodes_of "Cast") do
+        local x, y = node.inputs[1], node.outputs[1]
+        if (conversion.changed[y.id] or conversion.changed[x.id]) and x.dtype == y.dtype then
+            draft:because("convert", { node })
+            draft:replace(y, x)
+        end
+    end
+    require("govsh.core.surgery").drop_stale_types(draft)
+    return count
+end
+
+return convert

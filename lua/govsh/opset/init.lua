@@ -1,0 +1,210 @@
+-- Moves a model to another opset of the default domain.
+
+local builder = require "govsh.builder"
+local changes = require "govsh.opset.changes"
+local cleanup = require "govsh.core.cleanup"
+local errors = require "govsh.errors"
+local forms = require "govsh.builder.forms"
+local graph = require "govsh.rules.support.graph"
+local infer = require "govsh.core.infer"
+local lowerer = require "govsh.lowerer"
+local ops = require "govsh.core.ops"
+local surgery = require "govsh.surgery"
+
+local opset = { OLDEST = 7 }
+
+local PROBLEMS_SHOWN = 10
+-- The first opset of each IR version from 4 on, by domain.
+local FIRST_OPSETS = { [""] = { 9, 10, 11, 12, 15, 19, 21, 23, 24, 25 }, ["ai.onnx.ml"] = { 2, 2, 2, 3, 3, 4, 5 } }
+
+---@return integer
+function opset.newest()
+    local newest = 0
+    for _, name in ipairs(ops.names()) do
+        local description = ops.describe(name) --[[@as govsh.OperatorDescription]]
+        newest = description.domain == "" and math.max(newest, description.since) or newest
+    end
+    return newest
+end
+
+---@param model Model
+local function least_ir_version(model)
+    local version = #model.functions > 0 and 8 or 4
+    for domain, firsts in pairs(FIRST_OPSETS) do
+        for i, first in ipairs(firsts) do
+            version = (model.opsets[domain] or 0) >= first and math.max(version, i + 3) or version
+        end
+    end
+    for _, body in ipairs(model.functions) do
+        version = math.max(version, (body.overload or "") ~= "" and 10 or next(body.parameters) and 9 or 8)
+    end
+    return version
+end
+
+---Axes may count from the end only from opset 11 on.
+---@param call Call
+local function count_axes_from_front(call)
+    local rank = (call.op == "Unsqueeze" and call.node.outputs[1] or call.node.inputs[1] or {}).rank
+    local function from_front(axis)
+        return axis >= 0 and axis or axis + (rank or forms.decline "an axis counts from the end, and the rank is not known")
+    end
+    local port = (forms.at(call.node.op, call.node.graph.opsets[""]) or { port = {} }).port.axes
+    local axes = call.attrs.axes or port and call.inputs[port] and call.inputs[port].const and call.inputs[port].const:list()
+    for i, axis in ipairs(axes or {}) do axes[i] = from_front(axis) end
+    if axes and port then call.inputs[port] = false end
+    call.attrs.axes = axes or nil
+    if call.attrs.axis and call.op ~= "OneHot" then call.attrs.axis = from_front(call.attrs.axis) end
+end
+
+---Whether the other opset takes the node just as it is written.
+---@param call Call
+---@param node Node
+---@param form? Form
+local function fits(call, node, form)
+    if not form or call.wrap or call.op ~= node.op or not graph.same_list(call.inputs, node.inputs) then return false end
+    if #call.inputs > #form.inputs and not form.repeats then return false end
+    for port, declared in ipairs(form.inputs) do
+        if declared.arity == "required" and not call.inputs[port] then return false end
+    end
+    for _, attrs in ipairs { call.attrs, node.attrs } do
+        for name in pairs(attrs) do
+            local old, new = rawget(node.attrs, name), call.attrs[name]
+            local is_same = old == new or type(old) == "table" and type(new) == "table" and graph.same_list(old, new)
+            if not is_same or not (form.attribute[name] or name:find "^__") then return false end
+        end
+    end
+    return not (form.attribute.num_outputs and not call.inputs[2] and not call.attrs.num_outputs)
+end
+
+---@param b Builder
+---@param node Node In the draft.
+---@param call Call
+local function rebuild(b, node, call)
+    if node.subgraphs[1] then forms.decline "it has a subgraph, and another form at that opset" end
+    for name, spec in pairs(node.attr_specs) do
+        if spec.reference then forms.decline(("its %s comes from the function's caller"):format(name)) end
+    end
+    local results = { b:make(call.op, call.inputs, call.attrs, #node.outputs) }
+    local made = results[1].producer
+    results[1] = call.wrap and call.wrap(results[1]) or results[1]
+    local olds, kept = node.outputs, { name = node.name ~= "" and node.name or nil, doc = node.doc }
+    b.model:replace(olds, results)
+    if not made.exists then return end
+    kept.outputs = made.outputs
+    for port, old in ipairs(olds) do kept.outputs[port] = old and kept.outputs[port] end
+    b.model:change_node(made, kept)
+end
+
+---@param b Builder
+---@param old Node
+---@param target integer
+---@return boolean rebuilt
+local function adapt(b, old, target)
+    local node, source = b.model:node(old), old.graph.opsets[""]
+    local before, after = forms.at(old.op, source), forms.at(old.op, target)
+    if not before then forms.decline "govsh does not know what it means" end
+    if not node or after and after.since == before.since then return false end ---@diagnostic disable-line: need-check-nil
+    local call = { op = node.op, node = old, inputs = table.move(node.inputs, 1, #node.inputs, 1, {}), attrs = {} }
+    for name, value in pairs(node.attrs) do call.attrs[name] = value end
+    b.near = node
+    b.model:because("opset", { node })
+    local boundaries, is_up = changes[old.op] or {}, target > source
+    for i = 1, #boundaries do
+        local boundary = boundaries[is_up and i or #boundaries + 1 - i]
+        local change = (source < boundary.opset) ~= (target < boundary.opset) and boundary[is_up and "up" or "down"]
+        if change then change(call, b) end
+    end
+    if target < 11 and source >= 11 then count_axes_from_front(call) end
+    if fits(call, node, after) then return false end
+    rebuild(b, node, call)
+    return true
+end
+
+---@class OpsetProblem
+---@field node? Node
+---@field text string
+
+---@param draft Model
+---@param target integer
+---@param reasons table<string, string> Why lowerings declined.
+---@return OpsetProblem[] problems
+---@return integer adapted
+local function adapt_all(draft, target, reasons)
+    local before, b, problems, adapted = draft:snapshot(), builder.new(draft), {}, 0
+    for _, root in ipairs { draft.graph, table.unpack(draft.functions) } do
+        if root.role == "main" or root.opsets[""] then draft:set_opset("", target, root) end
+    end
+    for _, node in ipairs(before.nodes) do
+        local ok, result = true, false
+        if node.domain == "" and not node.callee then ok, result = pcall(adapt, b, node, target) end
+        if not ok and not builder.is_declined(result) then error(result, 0) end
+        local why = not ok and tostring(result):gsub(", but the model has.*", "")
+        local lowering = reasons[node.op] and ", and it cannot be lowered: " .. reasons[node.op] or ""
+        problems[#problems + 1] = why and { node = node, text = ("%s: %s%s"):format(node, why, lowering) } or nil
+        adapted = adapted + (result == true and 1 or 0)
+    end
+    for _, fault in ipairs(#problems == 0 and infer.check(draft, before) or {}) do
+        problems[#problems + 1] = not fault.unchecked and { node = fault.node, text = fault.message } or nil
+    end
+    return problems, adapted
+end
+
+---@param draft Model
+---@param target integer
+---@param also table<string, boolean> Operators to lower although the target has them.
+---@param step? Step
+local function attempt(draft, target, also, step)
+    local lowered, reasons = lowerer.run(draft, function(op)
+        -- The first GroupNormalization was withdrawn, and onnx's checker refuses it.
+        if op == "GroupNormalization" then return target < 21 end
+        return also[op] or not op:find(".", 1, true) and op ~= "auto_pad" and not forms.at(op, target)
+    end, step)
+    local problems, adapted = adapt_all(draft, target, reasons)
+    return problems, { lowered = lowered, adapted = adapted }
+end
+
+---@param problems OpsetProblem[]
+local function refuse(problems, target)
+    local lines = {}
+    for i = 1, math.min(#problems, PROBLEMS_SHOWN) do lines[i] = problems[i].text end
+    lines[#lines + 1] = #problems > PROBLEMS_SHOWN and ("and %d more"):format(#problems - PROBLEMS_SHOWN) or nil
+    errors.raise("cannot convert to opset %d, so nothing has changed:\n  %s", target, table.concat(lines, "\n  "))
+end
+
+---What stands in the way may give once it is lowered, or inlined so that its types and attributes are known.
+---@param draft Model
+---@param target integer
+---@param step Step
+---@return {lowered: integer, adapted: integer, inlined: boolean}
+function opset.convert(draft, target, step)
+    local source, start = draft.opset or target, step:savepoint()
+    local also, inlines, lowerings = {}, false, lowerer.rules()
+    while true do
+        if target >= 9 then surgery.allow_unlisted_constants(draft) end
+        if inlines then cleanup.inline(draft) end
+        if inlines then cleanup.remove_dead(draft) end
+        local problems, counts = attempt(draft, target, also, step)
+        if #problems == 0 then
+            local least = least_ir_version(draft)
+            if draft.ir_version >= 4 and (target < source or draft.ir_version < least) then
+                draft:set_header { ir_version = target < source and math.min(least, draft.ir_version) or least }
+            end
+            counts.inlined = inlines
+            return counts
+        end
+        local has_remedy = false
+        for _, problem in ipairs(problems) do
+            local node = problem.node
+            local body = node and node.graph
+            while body and body.parent do body = body.parent end
+            if body and body.role == "function" and not inlines then inlines, has_remedy = true, true end
+            if node and lowerings[node.op] and not also[node.op] and not has_remedy then
+                also[node.op], has_remedy = true, true
+            end
+        end
+        if not has_remedy then refuse(problems, target) end
+        step:restore(start)
+    end
+end
+
+return opset
