@@ -89,4 +89,7 @@ function eval.set_cache(bytes) end
 ---@return integer bytes
 function eval.cached_bytes() end
 
+---Lets go of most of the memory that freed tensors have left behind.
+function eval.rest() end
+
 return eval

@@ -1,22 +1,54 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/interrupt.h"
 
 /* Never touched, so it takes address space and no pages. */
 enum { RESERVE_BYTES = 64 << 20, CHUNK_BYTES = 64 << 10 };
 
+enum { HEAP_GROWTH = 16 << 20, OWN_MAPPING_FROM = 4 << 20, SMALL_HEAP = 16 << 20 };
+
+static _Thread_local uintptr_t huge_pages_end; /* 0 but in the main thread */
 static _Atomic(void *) reserve;
 static atomic_long allocations_until_failure;
 
 __attribute__((constructor)) static void prepare(void) {
     const char *failing = getenv("GOVSH_FAIL_ALLOCATION");
     allocations_until_failure = failing ? strtol(failing, NULL, 10) : 0;
+    /* A large graph is millions of small blocks. Merging them as they are freed is faster than doing so in sweeps. */
+    mallopt(M_MXFAST, 0);
+    mallopt(M_TOP_PAD, HEAP_GROWTH);
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
+    huge_pages_end = (uintptr_t)sbrk(0) + SMALL_HEAP;
     mem_refill_reserve();
+}
+
+/* Once the heap is large, page faults and the translation of addresses take a fifth of the time without huge pages. */
+static void *noted(void *block, size_t size) {
+    uintptr_t start = (uintptr_t)block;
+    if (size >= OWN_MAPPING_FROM) mem_prefer_huge_pages(block, size);
+    if (!huge_pages_end || start < huge_pages_end) return block;
+    uintptr_t end = (uintptr_t)sbrk(0);
+    if (start > end) return block;
+    mem_prefer_huge_pages((char *)block - (start - huge_pages_end), end - huge_pages_end);
+    huge_pages_end = end;
+    return block;
+}
+
+void mem_prefer_huge_pages(void *block, size_t size) {
+    size_t into_page = (uintptr_t)block % (size_t)getpagesize();
+    madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
+}
+
+void mem_give_back(void) {
+    malloc_trim(0);
 }
 
 static bool must_fail(void) {
@@ -43,7 +75,7 @@ static void *or_exit(void *block) {
 void *mem_alloc(size_t count, size_t size) {
     if (!count || !size) count = size = 1;
     void *block = must_fail() ? NULL : calloc(count, size);
-    if (block) return block;
+    if (block) return noted(block, count * size);
     spend_reserve();
     return or_exit(calloc(count, size));
 }
@@ -51,7 +83,7 @@ void *mem_alloc(size_t count, size_t size) {
 void *mem_resize(void *block, size_t count, size_t size) {
     if (!count || !size) count = size = 1;
     void *resized = must_fail() ? NULL : reallocarray(block, count, size);
-    if (resized) return resized;
+    if (resized) return noted(resized, count * size);
     spend_reserve();
     return or_exit(reallocarray(block, count, size));
 }

@@ -25,6 +25,10 @@ void mem_refill_reserve(void);
 /* Not zeroed. NULL with an ERROR_LIMIT when there is no room. */
 void *mem_try_alloc(size_t count, size_t size, Error *error);
 
+/* Hints to the system: that a block is large and will be used whole; and that it may have back all that is free. */
+void mem_prefer_huge_pages(void *block, size_t size);
+void mem_give_back(void);
+
 /* Many small blocks, freed together. Starts as {0}. */
 typedef struct {
     struct ArenaChunk *chunks;

@@ -5,6 +5,7 @@
 #include "eval/profile.h"
 #include "ir/edit.h"
 #include "ops/call.h"
+#include "tensor/heap.h"
 #include "tensor/simd.h"
 
 enum { MODEL = 1, FEEDS, WANTED, OPTIONS };
@@ -264,6 +265,12 @@ static int eval_cached_bytes(lua_State *L) {
     return 1;
 }
 
+static int eval_rest(lua_State *L) {
+    (void)L;
+    heap_rest();
+    return 0;
+}
+
 int open_eval(lua_State *L) {
     static const luaL_Reg functions[] = {{"values", eval_run},
                                          {"profile", eval_profile},
@@ -274,6 +281,7 @@ int open_eval(lua_State *L) {
                                          {"set_threads", eval_use_threads},
                                          {"set_memory", eval_use_memory},
                                          {"set_cache", eval_use_cache},
+                                         {"rest", eval_rest},
                                          {"cached_bytes", eval_cached_bytes},
                                          {0}};
     luaL_newlib(L, functions);

@@ -1,7 +1,6 @@
 #include "tensor/heap.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/memory.h"
 
@@ -11,6 +10,7 @@ enum {
     /* Fresh pages cost more than most operators do, so large blocks are kept for the next tensor. */
     LEAST_SPARE = 32 << 10,
     MOST_SPARE_BYTES = 32 << 20,
+    IDLE_SPARE_BYTES = 16 << 20,
     MOST_SPARES = 32,
 };
 
@@ -27,6 +27,7 @@ typedef struct {
 } HeapBuffer;
 
 static size_t in_use, limit = SIZE_MAX;
+static size_t fresh_bytes; /* since the last heap_rest */
 
 static struct {
     HeapBuffer *blocks[MOST_SPARES]; /* the last to be freed comes last */
@@ -64,9 +65,10 @@ static HeapBuffer *fresh_block(size_t size, Error *error) {
     size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
     HeapBuffer *block = mem_try_alloc(1, sizeof *block + alignment + size, error);
     if (!block) return NULL;
+    fresh_bytes += size;
     block->room = size;
     block->data = (char *)(block + 1) + (-(uintptr_t)(block + 1) % alignment);
-    if (size >= HUGE_PAGE) madvise(block->data, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    if (size >= HUGE_PAGE) mem_prefer_huge_pages(block->data, size / HUGE_PAGE * HUGE_PAGE);
     return block;
 }
 
@@ -101,4 +103,11 @@ size_t heap_set_limit(size_t bytes) {
     size_t previous = limit;
     limit = bytes;
     return previous;
+}
+
+void heap_rest(void) {
+    while (spares.bytes > IDLE_SPARE_BYTES) free(remove_spare(0));
+    if (fresh_bytes < IDLE_SPARE_BYTES) return;
+    mem_give_back();
+    fresh_bytes = 0;
 }
