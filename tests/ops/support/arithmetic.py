@@ -139,6 +139,8 @@ def running(d):
 
 def product_shapes(d, empty=True):
     batch, (m, k, n) = d.shape(0, 2, empty), d.shape(3, 3, empty)
+    if not k:  # onnxruntime mishandles empty sums, but for two matrices
+        return [m, k], [k, n]
     return [k] if d.chance(0.1) else [*d.narrowed(batch), m, k], [k] if d.chance(0.1) else [*d.narrowed(batch), k, n]
 
 

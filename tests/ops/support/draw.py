@@ -42,7 +42,7 @@ class Draw(random.Random):
         versions = [s for s in versions if s.since_version <= self.opset]
         self.schema = max(versions, key=lambda s: s.since_version, default=None)
         self.inputs, self.constants, self.attributes = [], set(), {}
-        self.outputs, self.atol, self.declared = [True], 0, None
+        self.outputs, self.atol = [True], 0
 
     def __str__(self):
         inputs = [
@@ -169,8 +169,6 @@ class Draw(random.Random):
         ]
         constants = [numpy_helper.from_array(self.inputs[i], f"x{i}") for i in sorted(self.constants)]
         results = [onnx.ValueInfoProto(name=name) for name in outputs if name]
-        if self.declared:
-            results[0].type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(self.declared))
         opsets = [helper.make_opsetid(*pair) for pair in {"": 21, self.domain: self.opset}.items()]
         graph = helper.make_graph([node], "case", declared, results, constants)
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)

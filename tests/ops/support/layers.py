@@ -135,7 +135,9 @@ def resize(d):
     by_length = d.get("coordinate_transformation_mode") in ("align_corners", "tf_crop_and_resize")
     by_scale = d.chance() and not by_length
     d.constant(scales[first:] if by_scale else absent, np.float32)
-    d.constant(None if by_scale else [*shape[:2], *d.ints(2, 1, 11)][first:])
+    # onnxruntime does not crop an axis that keeps its length.
+    sizes = [d.choice([new for new in range(1, 12) if new != old or not cropped]) for old in shape[2:]]
+    d.constant(None if by_scale else [*shape[:2], *sizes][first:])
     if first and not by_scale and not by_length:
         d.maybe(keep_aspect_ratio_policy=d.choice(["not_larger", "not_smaller"]))
 

@@ -172,7 +172,7 @@ def quantized_binary(d):
     shape, dtype = d.shape(1, empty=False), requantized(d)
     if d.op == "QLinearWhere":
         d.data(shape, np.bool_)
-        d.declared = dtype  # onnxruntime crashes without it
+        d.constants = {2, 3, 5, 6, 7, 8}  # onnxruntime may crash unless the scales and zero points are constants
     for each in d.narrowed(shape), d.narrowed(shape), None:
         quantized(d, each, dtype, 0.2 if each is None else 0.05)
 
