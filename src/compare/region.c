@@ -2,7 +2,7 @@
 
 #include "infer/infer.h"
 
-enum { NEAR_NODES = 8, CONTEXT_NODES = 160, CONSTANT_DEPTH = 4 };
+enum { NEAR_NODES = 8, CONTEXT_NODES = 160, OPAQUE_NODES = 2000, CONSTANT_DEPTH = 4 };
 
 typedef struct {
     Pair pair;
@@ -137,6 +137,30 @@ static bool is_product(const Model *model, ValueId value) {
            !node_among(node, "Softmax LogSoftmax Hardmax");
 }
 
+static bool is_opaque(Size size) {
+    return size != SIZE_UNKNOWN && !size_is_const(size) && !size_is_named(size);
+}
+
+/* Such a size, like the count that a NonZero finds, is tied to data in ways that made-up values would not keep. */
+static bool has_opaque_size(const Model *model, ValueId value) {
+    const Type *type = infer_type(model, value);
+    const Size *elements = known_elements(model, value);
+    bool opaque = false;
+    for (int axis = 0; axis < type->rank; axis++) opaque |= is_opaque(type->dims[axis]);
+    for (Size i = 0; elements && i < type_element_count(type); i++) opaque |= is_opaque(elements[i]);
+    return opaque;
+}
+
+static void open_opaque_edges(Cut *cut) {
+    size_t limit = cut->size + OPAQUE_NODES;
+    for (size_t i = 0; i < cut->edges.count && cut->size < limit; i++) {
+        Edge *edge = &cut->edges.items[i];
+        if (!edge->opened && can_open(cut, edge->pair) &&
+            has_opaque_size(model_of(cut, SIDE_BEFORE), edge->pair.of[SIDE_BEFORE]))
+            open_edge(cut, edge, edge->products);
+    }
+}
+
 static void extend_cut(Cut *cut, Reach reach) {
     const Model *model = model_of(cut, SIDE_BEFORE);
     size_t limit = cut->size + (reach >= REACH_PRODUCTS ? 2 * CONTEXT_NODES : 2 * NEAR_NODES);
@@ -182,6 +206,7 @@ static void add_leaf(const Cut *cut, const Edge *edge, Region *region) {
         leaf.type = edge_type(model, value), leaf.elements = known_elements(model, value);
         bool in_main = model_value(model, value)->graph == model->main;
         region->unconstrained &= leaf.elements || (in_main && dtype_is_float(leaf.type->dtype));
+        region->unconstrained &= !has_opaque_size(model, value);
     }
     vec_push(&region->question.leaves, leaf);
 }
@@ -190,6 +215,7 @@ Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reac
     Cut cut = {kinship, .closed = true};
     start_cut(&cut, pairs, count);
     extend_cut(&cut, reach);
+    if (reach >= REACH_NEAR) open_opaque_edges(&cut);
     const Comparison *comparison = kinship->comparison;
     Region region = {{{model_of(&cut, SIDE_BEFORE), model_of(&cut, SIDE_AFTER)}, &comparison->options, .local = true},
                      cut.size,

@@ -5,10 +5,13 @@
 #include "ir/fingerprint.h"
 
 enum { MAX_ATTEMPTS = 600, MAX_LOCAL_ATTEMPTS = 120, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
+/* Of an input whose sizes are a guess at what the model needs, after the plainest were rejected. */
+enum { GUESSED_ELEMENTS = 1 << 23, GUESSED_LOCAL_ELEMENTS = 1 << 17 };
 enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
 
 /* In the units of Run.cost. */
 #define SEARCH_BUDGET 2e11
+#define LOCAL_SEARCH_BUDGET 1e9
 #define MODEL_BUDGET 4e9
 #define REGION_BUDGET 2e8
 #define HEAVY_RUN 2e10
@@ -38,7 +41,9 @@ static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, E
     size_t count = 0;
     for (int axis = 0; axis < rank; axis++) dims[axis] = sizer_value(sizer, type->dims[axis]);
     if (!dims_count(rank, dims, &count, error)) return (Datum){0};
-    if (count > MAX_ELEMENTS) {
+    bool guessed = sizer->scheme && !type_is_concrete(type);
+    if (count > MAX_ELEMENTS ||
+        (guessed && count > (sizer->question->local ? GUESSED_LOCAL_ELEMENTS : GUESSED_ELEMENTS))) {
         fail_as(error, ERROR_LIMIT, "an input of shape %s is too large to make up", dims_text(rank, dims).text);
         return (Datum){0};
     }
@@ -150,6 +155,7 @@ static bool attempt(Trials *trials, size_t number, const Recipe *recipe, Trial *
     if (!prepare(trials, number, recipe, trial)) return false;
     /* Data can dictate sizes, so a wild trial must not be left to run for hours. */
     Task limited = trial->tasks[SIDE_BEFORE];
+    if (!trials->settled && trials->question->local && trials->sizer.scheme) limited.memory = HEADROOM_BYTES / 8;
     if (trials->settled) {
         limited.cost_limit = 30 * trials->cost + 1e9;
         limited.memory = (size_t)(30 * trials->bytes + trials->cost / 4) + HEADROOM_BYTES;
@@ -169,12 +175,12 @@ static bool only_second_runs(const Trials *trials, Trial *trial) {
 /* A failure may be the sizes' fault or the data's, so each guess at the sizes gets ever tamer data. */
 static bool search(Trials *trials, Trial *trial) {
     Recipe recipe = {SIZES_DISTINCT, true};
-    double spent = 0;
+    double spent = 0, budget = trials->question->local ? LOCAL_SEARCH_BUDGET : SEARCH_BUDGET;
     bool integers = false;
     for (size_t i = 0; i < trials->question->leaves.count; i++)
         integers |= !dtype_is_float(trials->question->leaves.items[i].type->dtype);
     uint64_t attempts = trials->question->local ? MAX_LOCAL_ATTEMPTS : MAX_ATTEMPTS;
-    for (; recipe.attempt < attempts && spent < SEARCH_BUDGET; recipe.attempt++) {
+    for (; recipe.attempt < attempts && spent < budget; recipe.attempt++) {
         const Run *run = &trial->runs[SIDE_BEFORE];
         if (attempt(trials, 0, &recipe, trial)) {
             trials->settled = true, trials->caution = recipe.caution;
