@@ -97,7 +97,7 @@ CASES = [
     *((op, 16, [EDGES[:, None], EDGES]) for op in ("GreaterOrEqual", "LessOrEqual")),
     ("PRelu", 16, [EDGES, normal(1)]),
     ("Clip", 13, [EDGES[:-1], np.float32(2), np.float32(1)]),
-    ("Clip", 13, [EDGES[:-1], np.float32(0)]),
+    ("Clip", 13, [EDGES[np.isfinite(EDGES)], np.float32(0)]),
     ("Swish <alpha = 2.0>", 24, [EDGES]),
     ("CastLike", 15, [ROWS, ints(1)]),
     ("ConstantOfShape <value = int32[1] {7}>", 13, [ints(2, 0, 3, dtype=np.int64)]),

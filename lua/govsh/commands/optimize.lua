@@ -30,6 +30,9 @@ local function optimize(options)
     for _, left in ipairs(report.left_out) do
         message.warn("%s was left out%s: %s", left.rule, left.place and (' at "%s"'):format(left.place) or "", left.summary)
     end
+    for _, search in ipairs(report.exhausted or {}) do
+        message.warn("%s was given up, since the search for its pattern ran past its budget", search.rule)
+    end
     return history.report(version, {
         count = report.count, rules = rules, left_out = report.left_out, newer = report.newer,
         before = measure(before), after = measure(history.model()),

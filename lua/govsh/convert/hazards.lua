@@ -12,7 +12,7 @@ local tensor = require "govsh.core.tensor"
 
 local hazards = {}
 
-local RUNS = 3
+local RUNS, MOST_SIZES = 3, 64
 -- Other inputs may give larger values than those that were tried.
 local HEADROOM = 4
 -- A node may lose this many times what one rounding does.
@@ -78,32 +78,62 @@ local function examine(step, target, kept, tries)
     end
 end
 
----Sizes must stay exact at any size, and a tiny addend must reach the division that it guards, which no run need show.
----@param model Model
+---@param node Node
+---@param marked table<Value, boolean>
+local function reads_any(node, marked)
+    for _, input in ipairs(node.inputs) do
+        if marked[input] then return true end
+    end
+    return false
+end
+
+---@param node Node
+---@param marked table<Value, boolean>
+local function mark_outputs(node, marked)
+    for _, output in ipairs(node.outputs) do marked[output] = output and true end
+end
+
+---@param node Node
+---@param is_size table<Value, boolean>
+local function computes_sizes(node, is_size)
+    if node.op == "ConstantOfShape" or node.op == "Expand" then return false end
+    for _, input in ipairs(node.inputs) do
+        if input and not is_size[input] and not (input.is_constant and input.const.count <= MOST_SIZES) then return false end
+    end
+    return reads_any(node, is_size)
+end
+
+---Sizes must stay exact, also those larger than any that a run tries.
+---@param nodes Node[]
 ---@param kept table<integer, string>
-local function keep_by_structure(model, target, kept)
-    local is_size, is_guarded = {}, {}
-    for _, node in ipairs(model.nodes) do
-        local reads_size, reads_data, reads_guard, has_tiny = false, false, false, false
-        for _, input in ipairs(node.inputs) do
-            if input then
-                reads_size, reads_guard = reads_size or is_size[input], reads_guard or is_guarded[input]
-                reads_data = reads_data or not (is_size[input] or input.is_constant)
-                local problem = input.is_constant and convert.is_source(target, input) and input.const.count == 1
-                    and node.op ~= "Slice" and range_problem(input.const, input, target)
-                kept[node.id], has_tiny = kept[node.id] or problem or nil, has_tiny or problem == "underflow"
-            end
-        end
-        local makes_size = node.op == "Shape" or node.op == "Size" or reads_size and not reads_data
-        local is_data = node.op == "ConstantOfShape" or node.op == "Expand"
-        if makes_size and not is_data and node.op ~= "Shape" and node.op ~= "Size" then kept[node.id] = kept[node.id] or "sizes" end
-        if reads_guard and (PASSES_GUARD[node.op] or NEEDS_GUARD[node.op]) then kept[node.id] = kept[node.id] or "underflow" end
-        for _, output in ipairs(node.outputs) do
-            if output then
-                is_size[output] = makes_size and not is_data
-                is_guarded[output] = has_tiny or reads_guard and PASSES_GUARD[node.op]
-            end
-        end
+local function keep_sizes(nodes, kept)
+    local is_size = {}
+    for _, node in ipairs(nodes) do
+        kept[node.id] = computes_sizes(node, is_size) and "sizes" or nil
+        if kept[node.id] or node.op == "Shape" or node.op == "Size" then mark_outputs(node, is_size) end
+    end
+end
+
+---@param node Node
+---@return string?
+local function scalar_problem(node, target)
+    for _, input in ipairs(node.op ~= "Slice" and node.inputs or {}) do
+        local is_scalar = input and input.is_constant and convert.is_source(target, input) and input.const.count == 1
+        local problem = is_scalar and range_problem(input.const, input, target)
+        if problem then return problem end
+    end
+end
+
+---A tiny addend must reach the division that it guards, although no run may happen to need it.
+---@param nodes Node[]
+---@param kept table<integer, string>
+local function keep_guards(nodes, target, kept)
+    local is_guarded = {}
+    for _, node in ipairs(nodes) do
+        local problem, reads_guard = scalar_problem(node, target), reads_any(node, is_guarded)
+        local passes = reads_guard and PASSES_GUARD[node.op]
+        kept[node.id] = kept[node.id] or problem or (passes or reads_guard and NEEDS_GUARD[node.op]) and "underflow" or nil
+        if passes or problem == "underflow" then mark_outputs(node, is_guarded) end
     end
 end
 
@@ -113,7 +143,8 @@ end
 function hazards.find(model, target)
     local kept = {}
     if target == "double" then return kept end
-    keep_by_structure(model, target, kept)
+    keep_sizes(model.nodes, kept)
+    keep_guards(model.nodes, target, kept)
     for run = 1, RUNS do
         local made = inputs.make(model, { seed = settings.get "seed" + run - 1 })
         local _, failure = eval.values(model, made.data, model.outputs, {

@@ -67,9 +67,7 @@ return {
         return b.Where(b.Less(x, -attrs.lambd), x + attrs.bias, b.Where(b.Greater(x, attrs.lambd), x - attrs.bias, 0))
     end),
     lowering("Clip", "Lowers Clip to Max and Min.", function(b, attrs, x, low, high)
-        local traits = formulas.known(graph.traits(x), "the type")
-        local function limit(bound) return traits.kind == "float" and bound or nil end
-        low, high = low or attrs.min or limit(traits.lowest), high or attrs.max or limit(traits.highest)
+        low, high = low or rawget(attrs, "min"), high or rawget(attrs, "max")
         x = low and b.Max(x, low) or x
         return high and b.Min(x, high) or x
     end),
