@@ -5,15 +5,7 @@
 local gov = require "govsh"
 
 gov.open "share/examples/bert.onnx"
-
--- The fused operators need a newer opset, in which ReduceMean takes its axes as an input.
-require("govsh.history").step({ label = "opset 23" }, function(draft)
-    draft:set_opset("", 23)
-    for _, node in ipairs(draft:nodes_of "ReduceMean") do
-        draft:set_input(node, 2, draft:add_constant(gov.tensor(node.attrs.axes), "axes"))
-        draft:set_attr(node, "axes", nil)
-    end
-end)
+gov.opset(23)
 gov.optimize()
 
 gov.look.cards = 2
