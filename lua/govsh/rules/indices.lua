@@ -138,8 +138,8 @@ local function scatter_as_where(m, b)
     shape[axis] = 1
     local scalar = contents.uniform(m.updates)
     local view = not scalar and views.constant(m.updates.shape, shape, {}, b.opset)
-    if not scalar and not view then return nil end
-    return b.Where(b:const(mask, "bool", mask_shape), scalar and b:const(scalar) or view(b, m.updates), m.data)
+    local updates = scalar and b:const(scalar) or view and view(b, m.updates)
+    return updates and b.Where(b:const(mask, "bool", mask_shape), updates, m.data)
 end
 
 local function is_table_lookup(m)

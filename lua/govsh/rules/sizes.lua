@@ -40,7 +40,8 @@ local function pads_as_same(m)
         if axis > 2 and ((own[axis - 2] or 0) ~= 0 or (own[#shape + axis - 4] or 0) ~= 0) then return false end
         -- Runtimes differ on SAME_UPPER for a dilated kernel, and for one that is shorter than its stride.
         if (dilations[axis - 2] or 1) ~= 1 or not size.at_most(stride, kernel) then return false end
-        local total = size.sub(size.add(size.mul(size.ceil_div(length, stride), stride), kernel), length, stride)
+        local reach = size.add(size.mul(size.sub(size.ceil_div(length, stride), 1), stride), kernel)
+        local total = size.sub(reach, length)
         local before, after = pads[axis], pads[#shape + axis]
         if not size.equal(before, size.div(total, 2)) or not size.equal(size.add(before, after), total) then
             return false, "the amounts are not those of SAME_UPPER"

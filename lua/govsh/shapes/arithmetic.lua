@@ -74,7 +74,7 @@ end
 local function plan_inputs(node, job)
     for port, input in ipairs(node.inputs) do
         local present = job.present[input]
-        if present and present.elements then
+        if present and present.elements and present.weight > 0 then
             local choices = choices_at(node, port, present.elements, job)
             local recipe, chosen = job.planner:plan(choices, present)
             job.planner:choose(recipe, node.graph)
@@ -193,7 +193,7 @@ local function attempt(draft, b, final, old_weight)
     local job = { opset = draft.opset, survey = survey_sizes(draft), final = final, present = {}, edits = {} }
     if not next(job.survey.sinks) then return 0 end
     job.inner_weight, job.old_weight, job.owners = final and 1.01 or 2.5, old_weight, {}
-    job.planner, job.nonzero = new_planner(draft.opset, list_numbers(job.survey)), final and find_nonzero(draft) or {}
+    job.planner, job.nonzero = new_planner(draft.opset, list_numbers(job.survey)), final and find_nonzero(draft) or nil
     for _, graph in ipairs(draft.graphs) do
         job.owners[graph.owner or graph] = true
     end

@@ -239,5 +239,6 @@ return function(job, node)
     if node.domain ~= "" then return false end
     job.b.graph, job.b.near = node.graph, node
     if MENDERS[node.op] then return MENDERS[node.op](job, node) end
-    return graph.is_elementwise[node.op] and mend_operands(job, node, function() return false end, false)
+    if not graph.is_elementwise[node.op] then return false end
+    return mend_operands(job, node, function() return false end, false)
 end

@@ -92,13 +92,7 @@ local function with_item(list, axis, item)
     return copy
 end
 
----Every sound way to write a Reshape's target, those that compute the least first.
----@param from Size[]
----@param to Size[]
----@param olds Reshaping[] The Reshapes that it is to replace.
----@param options {opset: integer, nonzero?: table<string, boolean>, constant?: boolean}
----@return Reshaping[]
-function views.targets(from, to, olds, options)
+local function find_targets(from, to, olds, options)
     local found, copying = {}, {}
     local function offer(target, allowzero)
         if allowzero and options.opset < 14 or options.constant and not views.all_numbers(target) then return end
@@ -121,6 +115,29 @@ function views.targets(from, to, olds, options)
     offer_each(to, false)
     offer_each(to, true)
     return found
+end
+
+-- The layers of a model ask the same few questions, so the answers are kept for each set of sizes that are not 0.
+local NONE, answers = {}, setmetatable({}, { __mode = "k" })
+
+local function spell(from, to, target, flag)
+    return ("%s>%s>%s>%s"):format(table.concat(from, ";"), table.concat(to, ";"), table.concat(target, ";"), flag)
+end
+
+---Every sound way to write a Reshape's target, those that compute the least first.
+---@param from Size[]
+---@param to Size[]
+---@param olds Reshaping[] The Reshapes that it is to replace.
+---@param options {opset: integer, nonzero?: table<string, boolean>, constant?: boolean}
+---@return Reshaping[] targets Not to be changed.
+function views.targets(from, to, olds, options)
+    local parts, scope = { spell(from, to, { options.opset }, options.constant) }, options.nonzero or NONE
+    for index, old in ipairs(olds) do
+        parts[index + 1] = spell(old.from, old.to, old.target, old.allowzero)
+    end
+    local key, known = table.concat(parts, "\n"), answers[scope] or {}
+    answers[scope], known[key] = known, known[key] or find_targets(from, table.move(to, 1, #to, 1, {}), olds, options)
+    return known[key]
 end
 
 local function flatten_axis(from, to)
