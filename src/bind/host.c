@@ -107,11 +107,14 @@ static void *allocate_or_fail(void *countdown, void *block, size_t old_size, siz
 }
 
 int host_run(const Host *host, int argc, char **argv) {
+    enum { COLLECT_AT_PERCENT = 400 };
     lua_State *L = luaL_newstate();
     if (!L) {
         fputs("govsh: out of memory\n", stderr);
         return STATUS_ERROR;
     }
+    // Rules make many short-lived handles. At Lua's default of 200, collecting them takes half of optimize's time.
+    lua_gc(L, LUA_GCINC, COLLECT_AT_PERCENT, 0, 0);
     const char *failing = getenv("GOVSH_FAIL_LUA_ALLOCATION");
     long countdown = failing ? strtol(failing, NULL, 10) : 0;
     if (countdown > 0) lua_setallocf(L, allocate_or_fail, &countdown);

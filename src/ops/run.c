@@ -190,6 +190,7 @@ bool call_run(OpCall *call, unsigned mode) {
 
     const TunedKernel *tuned = call->schema->tuned;
     if (tuned && !widened && tuned_applies(tuned, call)) return tuned->run(call, tuned);
+    if (call_has_slabs(call)) return call_run_slabs(call, mode);
     if (!run_generic(call, widened)) return false;
     for (size_t port = 0; port < call->output_count; port++)
         if (!finish_output(call, port, widened)) return false;

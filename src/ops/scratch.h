@@ -13,3 +13,7 @@ typedef struct OpScratch {
 
 /* The type in which the kernel sees elements of this type. */
 DType call_working_dtype(const OpCall *call, DType dtype);
+
+/* For a call whose shape rule has run: whether it is better run in parts, and doing so. */
+bool call_has_slabs(const OpCall *call);
+bool call_run_slabs(OpCall *call, unsigned mode);

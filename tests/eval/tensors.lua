@@ -90,6 +90,15 @@ tap.test("close minds shapes, NaN and infinity", function()
     tap.ok(not tensor({ 1, 1 }):close { 1 })
 end)
 
+tap.test("a tensor that is computed in slabs has every element in its place", function()
+    local count = 3 * 700 * 401
+    local numbers = gov.apply("Range", { tensor(0), tensor(count), tensor(1) })
+    local columns = gov.apply("Range", { tensor(0), tensor(401), tensor(1) })
+    local rows = gov.apply("Range", { tensor(0), tensor(count), tensor(401) })
+    tap.ok((rows:reshape { 1, 3, 700, 1 } + columns):reshape({ count }):identical(numbers))
+    tap.raises(function() return numbers // (numbers - 40000) end, "counting from position 32768 of axis 0")
+end)
+
 tap.test("printing", function()
     tap.equal(tostring(grid), "int64[2,3] {1, 2, 3, 4, 5, 6}")
     tap.equal((grid * 2.5):text(), "double[2,3]\n[[ 2.5,    5,  7.5],\n [  10, 12.5,   15]]")
