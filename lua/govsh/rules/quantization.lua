@@ -31,7 +31,8 @@ return {
         help = "Pools, reshapes or transposes the codes themselves, where both sides are quantized alike.",
         from = ("y = (MaxPool|Reshape|Transpose|Flatten|Squeeze|Unsqueeze)<_...>(%s, rest...); "):format(DEQUANTIZED)
             .. "QuantizeLinear<axis=_>(y, scale, zero)",
-        where = is_per_tensor,
+        -- onnxruntime turns signed codes into unsigned ones to fuse the operators around them, but only pair by pair.
+        where = function(m) return m.zero.dtype == "uint8" and is_per_tensor(m), "the codes are not uint8" end,
         to = function(m, b) return (b:copy(m.y.producer, { inputs = graph.inputs_with(m.y.producer, m.x) })) end,
     },
     {
