@@ -20,9 +20,23 @@ function guard.check(before, after, options)
     return verdict.of_answer(core.step(before, after, plan))
 end
 
+---A rule that only removes a node leaves none that could name it.
+---@param label string
+---@param version Version
+---@return string?
+local function rule_that_removed(label, version)
+    for _, part in ipairs { version, table.unpack(version.passes) } do
+        for _, application in ipairs(part.applications) do
+            if application.place == label then return application.rule end
+        end
+    end
+end
+
 ---Raises the error that is status 1.
 ---@param result Verdict
-function guard.refuse(result)
+---@param version? Version The step that is refused.
+function guard.refuse(result, version)
+    result.rule = result.replaced and version and rule_that_removed(result.replaced, version) or result.rule
     local lines = verdict.details(result)
     lines[1] = "refused, since " .. (result.reason or result.summary)
     local looser = result.error and ", and rtol= or atol= accept an approximation" or ""

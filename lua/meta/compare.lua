@@ -31,6 +31,7 @@
 ---@field verdict "identical"|"same"|"approximate"|"undecided"|"different"
 ---@field reason? string
 ---@field culprit? Node
+---@field replaced? Node The node of the first version whose work that took over.
 ---@field witness? govsh.Witness
 ---@field hidden boolean It differs inside, though the outputs agreed.
 ---@field trials integer

@@ -93,6 +93,8 @@ static void push_answer(lua_State *L, const Answer *answer) {
     set_text(L, "reason", answer->reason);
     push_node(L, AFTER_INDEX, answer->culprit);
     lua_setfield(L, -2, "culprit");
+    push_node(L, BEFORE_INDEX, answer->replaced);
+    lua_setfield(L, -2, "replaced");
     set_count(L, "trials", answer->trials);
     set_count(L, "unjudged", answer->untold);
     set_number(L, "error", answer->error);

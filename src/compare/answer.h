@@ -20,8 +20,9 @@ typedef struct {
 
 typedef struct {
     Verdict verdict;
-    Name reason;    /* why it is undecided; or different, if not by the witness's results */
-    NodeId culprit; /* in the second model, if known */
+    Name reason;     /* why it is undecided; or different, if not by the witness's results */
+    NodeId culprit;  /* in the second model, if known */
+    NodeId replaced; /* the node of the first version whose work that took over */
     Witness witness;
     size_t trials, untold;  /* those that ran, and those of them that left some result unjudged */
     double error, absolute; /* the largest on ordinary inputs, relative to the result's magnitude and not */

@@ -92,7 +92,7 @@ double contest_judge(const Contest *contest, Judgement *judgements) {
     bool open = false;
     for (size_t i = 0; i < count; i++) {
         Gap gap = gap_between(contest->runs[SIDE_BEFORE].results[i], contest->runs[SIDE_AFTER].results[i],
-                              contest->tolerance.any_float);
+                              contest->tolerance.any_width);
         judgements[i] = (Judgement){first_outcome(contest, &gap), gap};
         open |= judgements[i].outcome == OUTCOME_DIFFERENT;
     }

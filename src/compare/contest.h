@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     double rtol, atol; /* allows an error of atol + rtol * the tensor's largest magnitude */
     bool approximate;  /* allows any error but a NaN or an infinity */
-    bool any_float;    /* the two sides' float types may differ */
+    bool any_width;    /* the two sides' element types may differ */
     /* Either side may be the original. So either's noise will do, unless it comes of a narrower type. */
     bool either_first;
 } Tolerance;

@@ -82,8 +82,10 @@ static void measure_exact(const Tensor *expected, const Tensor *found, Gap *gap)
     for (size_t i = 0; i < expected->count; i++) {
         double x = tensor_real(expected, i), y = tensor_real(found, i), error = MAX(1, fabs(x - y));
         gap->largest = MAX(gap->largest, MAX(1, fabs(x)));
-        if (memcmp((char *)expected->data + i * size, (char *)found->data + i * size, size) != 0)
-            note_error(gap, i, x, y, error, error);
+        bool equal = expected->dtype == found->dtype
+                         ? memcmp((char *)expected->data + i * size, (char *)found->data + i * size, size) == 0
+                         : tensor_int(expected, i) == tensor_int(found, i);
+        if (!equal) note_error(gap, i, x, y, error, error);
     }
 }
 
@@ -98,9 +100,10 @@ static Tensor complex_parts(const Tensor *tensor) {
     return parts;
 }
 
-static void measure_tensors(const Tensor *a, const Tensor *b, bool any_float, Gap *gap) {
+static void measure_tensors(const Tensor *a, const Tensor *b, bool any_width, Gap *gap) {
     bool floats = dtype_is_float(a->dtype) && dtype_is_float(b->dtype);
-    if (a->dtype != b->dtype && !(floats && any_float)) {
+    bool integers = dtype_is_integer(a->dtype) && dtype_is_integer(b->dtype);
+    if (a->dtype != b->dtype && !((floats || integers) && any_width)) {
         gap->kind = GAP_TYPE;
         return;
     }
@@ -122,26 +125,26 @@ static void measure_tensors(const Tensor *a, const Tensor *b, bool any_float, Ga
     }
 }
 
-static void measure(Datum a, Datum b, bool any_float, Gap *gap) {
+static void measure(Datum a, Datum b, bool any_width, Gap *gap) {
     if (a.kind != b.kind)
         gap->kind = GAP_TYPE;
     else if (a.tensor)
-        measure_tensors(a.tensor, b.tensor, any_float, gap);
+        measure_tensors(a.tensor, b.tensor, any_width, gap);
     else if (a.list && a.list->count != b.list->count)
         gap->kind = MAX(gap->kind, GAP_SHAPE);
     else
         for (size_t i = 0; a.list && i < a.list->count; i++)
-            measure(a.list->items[i], b.list->items[i], any_float, gap);
+            measure(a.list->items[i], b.list->items[i], any_width, gap);
 }
 
-static Gap completed(Gap gap, Datum expected, Datum found, bool any_float) {
-    measure(expected, found, any_float, &gap);
+static Gap completed(Gap gap, Datum expected, Datum found, bool any_width) {
+    measure(expected, found, any_width, &gap);
     gap.mean /= (double)MAX(gap.count, 1);
     return gap;
 }
 
-Gap gap_between(Datum expected, Datum found, bool any_float) {
-    return completed((Gap){0}, expected, found, any_float);
+Gap gap_between(Datum expected, Datum found, bool any_width) {
+    return completed((Gap){0}, expected, found, any_width);
 }
 
 Gap gap_weighed_like(const Gap *other, Datum expected, Datum found) {

@@ -25,8 +25,8 @@ typedef struct {
     double expected, found;
 } Gap;
 
-/* With `any_float`, two float types may differ. */
-Gap gap_between(Datum expected, Datum found, bool any_float);
+/* With `any_width`, two float types may differ, or two integer types. */
+Gap gap_between(Datum expected, Datum found, bool any_width);
 /* The same, weighed as another gap was, so that the two can be compared. */
 Gap gap_weighed_like(const Gap *other, Datum expected, Datum found);
 /* The largest error over the largest magnitude. Infinite where numbers cannot say it. */

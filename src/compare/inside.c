@@ -168,8 +168,11 @@ void inside_start(Inside *inside, const Pair *outputs, size_t output_count) {
         if (is_free(&matcher, outputs[i])) choose(&matcher, outputs[i], gap_of(inside, outputs[i]), false);
     Error error;
     if (!before || before->lineage == after->lineage || pair_by_structure(before, after, &matcher.structure, &error)) {
-        if (before) pair_by_place(&matcher, true), pair_by_value(&matcher);
-        pair_by_place(&matcher, false);
+        /* An id is a claim, which elements cannot overrule. Structure is a guess, which they can. */
+        bool guessed = matcher.structure.values[SIDE_AFTER] != NULL;
+        pair_by_place(&matcher, guessed);
+        if (before) pair_by_value(&matcher);
+        if (guessed) pair_by_place(&matcher, false);
     }
     list_matches(inside, &matcher);
     pairing_free(&matcher.structure);
@@ -251,7 +254,7 @@ static Judgement judge_stretch(const Inside *inside, const Match *match, const T
         runs[SIDE_BEFORE].results = &reference;
     }
     Contest contest = {tasks, runs, inside->tolerance};
-    contest.tolerance.any_float = true;
+    contest.tolerance.any_width = true;
     Judgement judgement;
     contest_judge(&contest, &judgement);
     if (own->rounded_feeds && judgement.outcome == OUTCOME_NOISIER && judgement.gap.kind == GAP_NUMBERS)

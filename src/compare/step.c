@@ -22,7 +22,7 @@ typedef struct {
     const Model *before, *after;
     Examiner examiner;
     VEC(Claim) claims;
-    Map waiting;   /* the nodes of claims that are still to be tried */
+    Map waiting;   /* from the nodes of claims that are still to be tried to 1 + their places */
     Map withdrawn; /* values */
     Map rewirings; /* from pairs of values to 1 + whether they agree */
     Map functions; /* those whose callers have been listed */
@@ -54,10 +54,17 @@ static void claim_node(Step *step, NodeId node, Claim claim) {
     const Graph *root = graph_root(step->after, model_node(step->after, node)->graph);
     claim.node = node, claim.pair = (Pair){0};
     if (!claim.depth) claim.root = step->claims.count;
-    if (root->role == GRAPH_FUNCTION)
+    if (root->role == GRAPH_FUNCTION) {
         claim_callers(step, root, claim);
-    else if (map_add(&step->waiting, (uint64_t)claim.lifted << 32 | node))
+        return;
+    }
+    uint64_t *place = map_slot(&step->waiting, (uint64_t)claim.lifted << 32 | node);
+    if (!*place) {
         vec_push(&step->claims, claim);
+        *place = step->claims.count;
+    } else if (claim.depth > step->claims.items[*place - 1].depth) {
+        step->claims.items[*place - 1] = claim;
+    }
 }
 
 /* A function's values have types only within a call, so its calls are checked in its place. */
@@ -272,13 +279,24 @@ static NodeId culprit_of(const Step *step, const Claim *claim) {
     return value->producer ? value->producer : value_next_use(step->after, value->id, 0).node;
 }
 
+/* The node of the first version whose work was taken over: of a node that was only rewired, what it used to read. */
+static NodeId replaced_by(Step *step, const Claim *claim, Pair pair) {
+    const Node *before = model_node(step->before, claim->node), *after = model_node(step->after, claim->node);
+    for (size_t i = 0; after && same_operation(step, before, after) && i < after->input_count; i++)
+        if (before->inputs[i] && !inputs_agree(step, (Pair){{before->inputs[i], after->inputs[i]}}))
+            return model_value(step->before, before->inputs[i])->producer;
+    return model_value(step->before, pair.of[SIDE_BEFORE])->producer;
+}
+
 /* Tries the first claim of the chain again, alone, for its witness. */
 static Answer explain_blame(Step *step) {
     Claim claim = step->claims.items[step->blamed - 1];
     map_free(&step->withdrawn);
+    map_free(&step->rewirings);
     examiner_forget(&step->examiner);
     Pairs pairs = pairs_of(step, &claim);
     Answer answer = examine(&step->examiner, pairs.items, pairs.count, mode_of(&claim));
+    if (pairs.count) answer.replaced = replaced_by(step, &claim, pairs.items[0]);
     vec_free(&pairs);
     if (answer.verdict < VERDICT_UNDECIDED || (answer.verdict == VERDICT_UNDECIDED && !answer.reason))
         answer_conclude(&answer, VERDICT_UNDECIDED, "the change cannot be checked apart from the rest of the model");

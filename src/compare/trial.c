@@ -104,7 +104,7 @@ static bool make_leaf(Trials *trials, Trial *trial, const Recipe *recipe, size_t
 
 /* A new reference, in the element type that this side declares, since a conversion may have changed it. */
 static Datum as_side_wants(const Question *question, Side side, ValueId value, Datum datum) {
-    if (!question->options->tolerance.any_float || !datum.tensor) return datum_retain(datum);
+    if (!question->options->tolerance.any_width || !datum.tensor) return datum_retain(datum);
     DType dtype = infer_type(question->models[side], value)->dtype;
     return dtype ? datum_of_tensor(tensor_cast(datum.tensor, dtype, NULL)) : datum_retain(datum);
 }

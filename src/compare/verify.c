@@ -209,13 +209,14 @@ static bool region_prevails(const Comparison *comparison, const Answer *region, 
 static Answer settle(const Comparison *comparison, Answer region) {
     Answer whole = run_whole(comparison);
     bool tolerant = tolerance_is_given(&comparison->options.tolerance);
-    if (whole.verdict == VERDICT_DIFFERENT && !whole.hidden && region.culprit) whole.culprit = region.culprit;
+    if (whole.verdict >= VERDICT_UNDECIDED && region.culprit)
+        whole.culprit = region.culprit, whole.replaced = region.replaced;
     if (whole.verdict != VERDICT_DIFFERENT && !tolerant && region_prevails(comparison, &region, &whole)) {
         answer_free(&whole);
         return region;
     }
     if (region.verdict < VERDICT_UNDECIDED) whole.regions = region.regions, whole.proved = region.proved;
-    if (whole.verdict == VERDICT_UNDECIDED) whole.culprit = region.culprit;
+
     answer_free(&region);
     return whole;
 }
@@ -223,7 +224,7 @@ static Answer settle(const Comparison *comparison, Answer region) {
 /* A small error in a region may grow on its way out, so only the outputs can be held to a tolerance. */
 static Answer check_regions_strictly(const Comparison *comparison) {
     const Tolerance *tolerance = &comparison->options.tolerance;
-    if (tolerance->any_float || tolerance->approximate) return (Answer){VERDICT_UNDECIDED};
+    if (tolerance->any_width || tolerance->approximate) return (Answer){VERDICT_UNDECIDED};
     Comparison strict = *comparison;
     strict.options.tolerance = (Tolerance){0};
     return check_regions(&strict);

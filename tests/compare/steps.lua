@@ -51,6 +51,11 @@ tap.test("a refusal is status 1, names the rule, the place and the inputs, and c
     tap.ok(gov.rewrite("Relu(x) => Abs(x)", { force = true }).forced)
 end)
 
+tap.test("a refusal names a rule that only removed a node", function()
+    open(X, "t = Tanh(x) [act] r = Relu(t) y = Neg(r)")
+    tap.raises(function() gov.rewrite "Relu(x) => x" end, 'where "act" was removed, by Relu(x) => x')
+end)
+
 tap.test("rtol accepts an approximation, and only one that is near enough", function()
     open(X, "y = Gelu(x)")
     local rule = 'Gelu(x) => Gelu<approximate="tanh">(x)'

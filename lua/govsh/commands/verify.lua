@@ -25,6 +25,7 @@ local VERDICT_FIELDS = {
     { name = "value", type = "string", help = "The value that differs, by its name in the second model." },
     { name = "error", type = "number", help = "The largest error, over the largest magnitude of its tensor." },
     { name = "place", type = "string", help = "The node at fault, where that is known." },
+    { name = "replaced", type = "string", help = "The node that was removed there." },
     { name = "rule", type = "string", help = "The rule that made that node." },
     {
         name = "counterexample", type = "object",

@@ -53,18 +53,10 @@ end
 ---@param from govsh.Moment
 ---@param to govsh.Moment
 ---@return integer?
-local function by_provenance(applications, from, to)
-    local result = require("govsh.guard").check(from.model, to.model)
-    local node = result.verdict == "different" and result.culprit
-    local made = {}
-    for _, changed in ipairs(node and node.origin and to.model.nodes or {}) do
-        local old = from.model:node(changed)
-        local serial = changed.origin and changed.origin.application
-        if serial and not (old and old.origin and old.origin.application == serial) then made[serial] = true end
-    end
-    local serials = require("govsh.format").keys(made)
-    for i, serial in ipairs(#serials == to.number - from.number and serials or {}) do
-        if serial == node.origin.application and applications[from.number + i] then return from.number + i end
+local function by_changed_region(applications, from, to)
+    local replaced = require("govsh.guard").check(from.model, to.model).replaced
+    for number = from.number + 1, replaced and to.number or 0 do
+        if applications[number].place == replaced then return number end
     end
 end
 
@@ -81,7 +73,7 @@ local function find_application(version, fails, verifies, result)
     end
     local at = first_failing(moments, fails)
     local from, to = moments[at - 1] or { model = version.parent.model, number = 0 }, moments[at]
-    local number = to.number - from.number == 1 and to.number or verifies and by_provenance(applications, from, to)
+    local number = to.number - from.number == 1 and to.number or verifies and by_changed_region(applications, from, to)
     local application = applications[number or to.number]
     result.application, result.applications = number or to.number, #applications
     result.candidates = number and 1 or to.number - from.number

@@ -2,6 +2,7 @@
 
 local infer = require "govsh.core.infer"
 local inputs = require "govsh.inputs"
+local tensor = require "govsh.core.tensor"
 
 local ports = {}
 
@@ -104,7 +105,7 @@ local function compare_types(matcher, what, pair)
     end
 end
 
----What both models accept: a size that either fixes is fixed.
+---What both models accept: a size that either fixes is fixed, and the narrower element type holds.
 ---@param pair govsh.PortPair
 ---@return Type
 local function common_type(pair)
@@ -113,7 +114,8 @@ local function common_type(pair)
     for axis, size in ipairs(old.shape or {}) do
         if math.type(size) and new.shape[axis] then new.shape[axis] = size end
     end
-    new.dtype = old.dtype or new.dtype
+    local old_traits, new_traits = old.dtype and tensor.dtype(old.dtype), new.dtype and tensor.dtype(new.dtype)
+    if not new_traits or (old_traits and old_traits.bits < new_traits.bits) then new.dtype = old.dtype end
     return new
 end
 

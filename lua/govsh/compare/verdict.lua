@@ -21,7 +21,7 @@ local verdict = {}
 ---@field error? number Relative to the largest magnitude of the result.
 ---@field rule? string
 ---@field place? string
----@field culprit? Node The node that `place` names.
+---@field replaced? string The label of the node that is gone from there.
 ---@field value? string
 ---@field counterexample? govsh.Counterexample
 ---@field trials? integer
@@ -33,6 +33,7 @@ local verdict = {}
 ---@field regions? integer
 
 local SHOWN_ELEMENTS, SHOWN_INPUTS = 8, 4
+local LARGE_ERROR = 0.1
 
 ---@param amount number
 ---@return string
@@ -51,7 +52,7 @@ end
 ---@param result Verdict
 ---@param node Node
 function verdict.locate(result, node)
-    result.culprit, result.place, result.rule = node, verdict.node_text(node), node.origin and node.origin.rule
+    result.place, result.rule, result.replaced = verdict.node_text(node), node.origin and node.origin.rule, nil
 end
 
 ---@param datum Datum
@@ -160,7 +161,8 @@ local function summary_of(answer, reason)
     elseif answer.verdict == "same" then
         return ("same results (within rounding, %s)"):format(effort_of(answer))
     elseif answer.verdict == "approximate" then
-        return ("approximately the same results (error %s, %s)"):format(verdict.number(answer.error), effort_of(answer))
+        local what = answer.error > LARGE_ERROR and "results changed" or "approximately the same results"
+        return ("%s (error %s, %s)"):format(what, verdict.number(answer.error), effort_of(answer))
     elseif answer.verdict == "undecided" then
         return "undecided: " .. reason
     elseif witness and witness.after and witness.gap.kind == "numbers" then
@@ -185,6 +187,9 @@ function verdict.of_answer(answer)
         result.error = witness.after and witness.gap.kind == "numbers" and witness.gap.relative or nil
     end
     if culprit then verdict.locate(result, culprit) end
+    if culprit and answer.replaced and not culprit.model:node(answer.replaced) then
+        result.replaced = answer.replaced.label
+    end
     return result
 end
 
@@ -225,7 +230,8 @@ function verdict.details(result)
     local lines = { result.reason }
     for _, difference in ipairs(result.differences or {}) do lines[#lines + 1] = "  " .. difference end
     if result.place then
-        lines[#lines + 1] = ("at %s%s"):format(result.place, result.rule and ", from " .. result.rule or "")
+        local gone = result.replaced and (', where "%s" was removed'):format(result.replaced) or ""
+        lines[#lines + 1] = ("at %s%s%s"):format(result.place, gone, result.rule and ", by " .. result.rule or "")
     end
     if result.counterexample then add_counterexample(result.counterexample, lines) end
     return lines
@@ -238,7 +244,6 @@ end
 function verdict.plain(result)
     local copy = {}
     for key, item in pairs(result) do copy[key] = item end
-    copy.culprit = nil
     if not copy.counterexample then return copy end
     local found = {}
     for key, item in pairs(copy.counterexample) do found[key] = item end
