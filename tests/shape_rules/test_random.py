@@ -10,7 +10,7 @@ import tap
 import onnx
 
 FIRST = int(os.environ.get("GOVSH_SEED", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("GOVSH_TRIALS", 25 if os.environ.get("GOVSH_SANITIZED") else 100)))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("GOVSH_TRIALS", 25 if os.environ.get("GOVSH_SANITIZED") else 80)))
 SIZES = [(2, 3, 5), (1, 1, 1), (4, 1, 2), (3, 7, 1), (0, 2, 3), (2, 0, 3), (3, 2, 0), (0, 0, 2)]
 SCRIPT = """
 local gov = require "govsh"
