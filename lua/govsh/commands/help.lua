@@ -77,11 +77,11 @@ end
 local function find_page(reference, name)
     if not name then return overview(reference) end
     local page = command.table[name] and reference.command(command.table[name]) or {}
-    if command.topics[name] then
-        local topic = topic_page(reference, name)
-        table.move(topic, 1, #topic, #page + 1, page)
+    -- A command may share its name with a topic, and with a pass.
+    for _, more in ipairs { command.topics[name] and topic_page(reference, name) or {}, pass_page(reference, name) } do
+        table.move(more, 1, #more, #page + 1, page)
     end
-    return #page > 0 and page or operator_page(reference, name) or pass_page(reference, name)
+    return #page > 0 and page or operator_page(reference, name)
         or command.exports[name] and topic_page(reference, "lua")
         or require("govsh.settings").definitions[name] and topic_page(reference, "settings")
         or errors.raise("no help on '%s'%s", name, suggest.hint(name, subjects(), "; `help` lists the topics"))
