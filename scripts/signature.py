@@ -13,7 +13,6 @@ from collections import defaultdict
 from itertools import groupby
 
 import numpy as np
-
 import onnx
 
 OLDEST_OPSET = 7

@@ -11,9 +11,8 @@ import subprocess
 import zipfile
 
 import numpy as np
-import tap
-
 import onnx
+import tap
 from onnx import TensorProto, helper, numpy_helper
 
 BERT = (tap.EXAMPLES / "bert.onnx").read_bytes()

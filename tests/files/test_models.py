@@ -4,9 +4,8 @@ import os
 import subprocess
 
 import numpy as np
-import tap
-
 import onnx
+import tap
 from onnx import TensorProto, helper, numpy_helper
 
 NUMBERS = sorted(set(TensorProto.DataType.values()) - {TensorProto.UNDEFINED, TensorProto.STRING})

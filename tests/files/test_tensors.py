@@ -4,9 +4,8 @@ import io
 import zipfile
 
 import numpy as np
-import tap
-
 import onnx
+import tap
 from onnx import TensorProto, helper, numpy_helper
 
 RANDOM = np.random.default_rng(0)

@@ -8,7 +8,6 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
-
 from onnx import TensorProto, helper, numpy_helper
 
 NAMES = ("a", "b", "c")

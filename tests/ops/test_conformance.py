@@ -4,10 +4,9 @@ import json
 import re
 from pathlib import Path
 
+import onnx
 import tap
 from support import batch
-
-import onnx
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
 UNSUPPORTED = re.compile(r"test_image_decoder_.*")

@@ -6,12 +6,11 @@ from itertools import product
 
 import ml_dtypes
 import numpy as np
+import onnx
 import tap
+from onnx import TensorProto, helper
 from support import batch
 from support.draw import SCHEMAS
-
-import onnx
-from onnx import TensorProto, helper
 
 LEFT_OUT = {("ai.onnx.preview.training", "Gradient")}
 ARITY = {"Single": "required", "Optional": "optional"}

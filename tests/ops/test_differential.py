@@ -8,13 +8,12 @@ import faulthandler
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 import onnxruntime
 import tap
+from onnx import helper
 from support import batch
 from support.draw import RECIPES, Draw
-
-import onnx
-from onnx import helper
 
 OPTIONS = onnxruntime.SessionOptions()
 OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -3,10 +3,9 @@
 from collections import Counter
 
 import numpy as np
+import onnx
 import onnxruntime
 import tap
-
-import onnx
 
 BERT = tap.EXAMPLES / "bert.onnx"
 IDS = np.random.default_rng(0).integers(0, 50, (2, 7))

@@ -9,9 +9,8 @@ import random
 from pathlib import Path
 
 import numpy as np
-import tap
-
 import onnx
+import tap
 from onnx import numpy_helper
 
 ROUNDS = int(os.environ.get("GOVSH_ROUNDS", "2"))

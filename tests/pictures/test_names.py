@@ -4,9 +4,8 @@ import re
 import subprocess
 import xml.etree.ElementTree as ET
 
-import tap
-
 import onnx
+import tap
 from onnx import TensorProto, helper
 
 SVG = "{http://www.w3.org/2000/svg}"

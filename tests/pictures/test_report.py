@@ -6,9 +6,8 @@ import select
 import shutil
 import subprocess
 
-import tap
-
 import onnx
+import tap
 
 SCRIPT_TAG = '</title></svg><script>window.ran = 1</script><img src=x onerror="window.ran = 2">'
 STEPS = """

@@ -3,11 +3,10 @@
 import os
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import shape_graphs
 import tap
-
-import onnx
 
 FIRST = int(os.environ.get("GOVSH_SEED", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("GOVSH_TRIALS", 25 if os.environ.get("GOVSH_SANITIZED") else 80)))

@@ -1,10 +1,9 @@
 """Real exports, pinned to a batch of 1 and optimized, are made dynamic again and run in onnxruntime at a batch of 3."""
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import tap
-
-import onnx
 
 
 def frees_the_batch(name, others):

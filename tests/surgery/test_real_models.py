@@ -9,10 +9,9 @@ import random
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import tap
-
-import onnx
 from onnx import numpy_helper
 
 CUTS = int(os.environ.get("GOVSH_CUTS", "2"))

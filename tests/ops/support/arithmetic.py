@@ -1,7 +1,6 @@
 """Recipes for the elementwise operators, reductions and products."""
 
 import numpy as np
-
 from onnx import helper
 
 from .draw import TYPES, recipe

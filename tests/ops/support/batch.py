@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tap
-
 import onnx
+import tap
 from onnx import numpy_helper
 
 FIRST = int(os.environ.get("GOVSH_FIRST_CASE", 0))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import numpy as np
-
 from onnx import numpy_helper
 
 from .draw import WORDS, recipe

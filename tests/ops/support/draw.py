@@ -4,7 +4,6 @@ import random
 from collections import defaultdict
 
 import numpy as np
-
 import onnx
 from onnx import helper, numpy_helper
 

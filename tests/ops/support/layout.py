@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-
 from onnx import numpy_helper
 
 from .draw import recipe
