@@ -267,10 +267,11 @@ static int model_tostring(lua_State *L) {
 
 static bool abandoned;
 
+/* Only there under the leak sanitizer, which is to see every model freed. */
+extern void leak_check(void) __asm__("__lsan_do_leak_check") __attribute__((weak));
+
 void abandon_models(void) {
-#ifndef __SANITIZE_ADDRESS__ /* which is to see leaks */
-    abandoned = true;
-#endif
+    abandoned = !leak_check;
 }
 
 static int model_collect(lua_State *L) {

@@ -56,9 +56,9 @@ void answer_witness(Answer *answer, const Question *question, const Trial *trial
     *witness = (Witness){trial->number + 1, trial->style, .local = question->local};
     for (size_t i = 0; i < trial->sizes.count; i++) vec_push(&witness->sizes, trial->sizes.items[i]);
     for (int side = 0; side < 2; side++) {
-        for (const Feed *feed = trial->feeds[side].items; feed < trial->feeds[side].items + trial->feeds[side].count;
-             feed++)
-            vec_push(&witness->feeds[side], (Feed){feed->value, datum_retain(feed->datum)});
+        const Feed *feeds = trial->feeds[side].items;
+        for (size_t i = 0; i < trial->feeds[side].count; i++)
+            vec_push(&witness->feeds[side], (Feed){feeds[i].value, datum_retain(feeds[i].datum)});
     }
 }
 
