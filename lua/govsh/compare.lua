@@ -144,12 +144,14 @@ end
 ---@return govsh.InnerError[]
 function compare.errors(before, after, options)
     local first, second = compare.side(before), compare.side(after)
-    local plan = compare.plan(first.model, second.model, with_relation(options or {}, { names = true, sizes = true, ports = true, types = true }))
+    local anything = { names = true, sizes = true, ports = true, types = true }
+    local plan = compare.plan(first.model, second.model, with_relation(options or {}, anything))
     local inside, problem = core.inside(first.model, second.model, plan, "measure")
     if not inside then return errors.raise("%s cannot be run: %s", first.name, problem) end
     local list = {}
     for i, match in ipairs(inside.matches) do
-        list[i] = { value = match.after, other = match.before, error = match.total.relative, made = match.made.relative }
+        list[i] = { value = match.after, other = match.before }
+        list[i].error, list[i].made = match.total.relative, match.made.relative
     end
     return list
 end

@@ -7,6 +7,7 @@
 enum { MAX_ATTEMPTS = 600, MAX_LOCAL_ATTEMPTS = 120, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
 /* Of an input whose sizes are a guess at what the model needs, after the plainest were rejected. */
 enum { GUESSED_ELEMENTS = 1 << 23, GUESSED_LOCAL_ELEMENTS = 1 << 17 };
+enum { SHORTEST_STRETCH = 8, LONGEST_STRETCH = 4100 };
 enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
 
 /* In the units of Run.cost. */
@@ -133,6 +134,12 @@ static void note_sizes(const Sizer *sizer, Trial *trial) {
     }
 }
 
+/* The cost may grow with a size, or with its square as attention does. */
+static int64_t longest_size(const Trials *trials) {
+    double times = MODEL_BUDGET / (trials->cost + 1);
+    return (int64_t)MAX(SHORTEST_STRETCH, MIN(LONGEST_STRETCH, MIN(times / 2, 24 * sqrt(times))));
+}
+
 static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *trial) {
     const Question *question = trials->question;
     uint64_t seed = number ? hash_combine(question->options->seed, number) : question->options->seed;
@@ -140,9 +147,9 @@ static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *
     *trial = (Trial){number, style_of(question->options, number), NEW_ARRAY(Datum, question->leaves.count + 1),
                      question->leaves.count, .tasks = {{.seed = seed}, {.seed = seed}}};
     Random random = {hash_mix(seed + 1)};
-    double longest = MIN(4100, 12 * sqrt(2e10 / (trials->cost + 1)));
+
     sizer_choose(&trials->sizer, recipe->wish, number / COUNT_OF(wishes), recipe->plainest ? NULL : &random,
-                 (int64_t)MAX(8, longest));
+                 longest_size(trials));
     note_sizes(&trials->sizer, trial);
     for (size_t i = 0; i < trial->count; i++)
         if (!make_leaf(trials, trial, recipe, i, &trial->runs[SIDE_BEFORE].error)) return false;

@@ -38,7 +38,8 @@ tap.test("each row of a mask hides some positions and not all", function()
 end)
 
 tap.test("a size that must be the sum of two others", function()
-    tap.open "g (float[past] p, float[now] n, float[total] m) => (float[?] y) { j = Concat<axis=0>(p, n) y = Mul(j, m) }"
+    tap.open [[g (float[past] p, float[now] n, float[total] m) => (float[?] y) {
+        j = Concat<axis=0>(p, n) y = Mul(j, m) }]]
     local sizes = accepted().sizes
     tap.equal(sizes.total, sizes.past + sizes.now)
 end)
@@ -59,7 +60,8 @@ tap.test("the seed and the trial decide the data", function()
 end)
 
 tap.test("what is fixed stays, follows a renaming, and ends with the model", function()
-    local text = "g (float[n,m] x, float[n] z, float k = {2}) => (float[n,m] y, float[n] w) { y = Relu(x) w = Mul(z, k) }"
+    local text = [[g (float[n,m] x, float[n] z, float k = {2}) => (float[n,m] y, float[n] w) {
+        y = Relu(x) w = Mul(z, k) }]]
     tap.open(text)
     inputs.fix(history.model():value "z", { data = tensor.new({ 1, 2, 3, 4, 5, 6, 7, 8, 9 }, "float") })
     inputs.fix(history.model():value "x", { low = 5, high = 6 })

@@ -134,7 +134,8 @@ end)
 local function open_products(count, odd)
     local nodes = { "t0 = Identity(x)" }
     for i = 1, count do
-        nodes[i + 1] = ("[m%d] p%d = Mul(t%d, %s) t%d = Neg(p%d)"):format(i, i, i - 1, i == odd and "more" or "one", i, i)
+        nodes[i + 1] = ("[m%d] p%d = Mul(t%d, %s) t%d = Neg(p%d)"):format(i, i, i - 1, i == odd and "more" or "one", i,
+            i)
     end
     tap.open(("g (float[4] x) => (float[4] t%d) <float one = {1}, float more = {1.01}> { %s }"):format(count,
         table.concat(nodes, " ")))

@@ -12,7 +12,8 @@ local BERT, RESNET = "share/examples/bert.onnx", "share/examples/resnet.onnx"
 
 local function open(ports, body)
     local constants, nodes = body:match "^%s*(%b<>)(.*)$"
-    tap.open(('<ir_version: 10, opset_import: ["" : 21, "my" : 1]> g %s %s { %s }'):format(ports, constants or "", nodes or body))
+    tap.open(('<ir_version: 10, opset_import: ["" : 21, "my" : 1]> g %s %s { %s }'):format(ports, constants or "",
+        nodes or body))
 end
 
 local function verdict_of(edit, options)
@@ -46,7 +47,8 @@ tap.test("a refusal is status 1, names the rule, the place and the inputs, and c
     open(X, "t = Tanh(x) [act] y = Relu(t)")
     local raised = tap.raises(function() gov.rewrite "Relu(x) => Abs(x)" end, "refused")
     tap.equal(errors.status(raised), 1)
-    for _, part in ipairs { "Relu(x) => Abs(x)", 'Abs "', "x = float[", "force=true" } do tap.contains(raised.message, part) end
+    for _, part in ipairs { "Relu(x) => Abs(x)", 'Abs "', "x = float[", "force=true" } do tap.contains(raised.message,
+        part) end
     tap.equal(history.version().name, "@0")
     tap.ok(gov.rewrite("Relu(x) => Abs(x)", { force = true }).forced)
 end)
@@ -119,15 +121,18 @@ end)
 
 tap.test("changes in an arm of an If, even one that no trial takes", function()
     open("(float[4] x) => (float[4] y)", [[<float k = {2}> s = ReduceMax(x) u = Sin(s) c = Greater(u, k)
-        y = If(c) <then_branch = a () => (float[4] t) { n = Neg(x) t = Neg(n) }, else_branch = b () => (float[4] e) { e = Relu(x) }>]])
+        y = If(c) <then_branch = a () => (float[4] t) { n = Neg(x) t = Neg(n) },
+            else_branch = b () => (float[4] e) { e = Relu(x) }>]])
     accepts_by_regions(rewritten "Neg(Neg(x)) => Identity(x)")
     refuses(rewritten "Neg(Neg(x)) => Abs(x)")
     refuses(rewritten "Relu(x) => Abs(x)")
 end)
 
 tap.test("changes in a Loop and in a function", function()
-    tap.open [[<ir_version: 10, opset_import: ["" : 21, "my" : 1]> g (float[4] x, int64 k) => (float[4] y) <bool go = {1}> {
-        l = Loop(k, go, x) <body = b (int64 i, bool c, float[4] s) => (bool d, float[4] t) { d = Identity(c) t = Add(s, x) }>
+    tap.open [[<ir_version: 10, opset_import: ["" : 21, "my" : 1]>
+        g (float[4] x, int64 k) => (float[4] y) <bool go = {1}> {
+        l = Loop(k, go, x) <body = b (int64 i, bool c, float[4] s) => (bool d, float[4] t) {
+            d = Identity(c) t = Add(s, x) }>
         y = my.F(l) }
         <domain: "my", opset_import: ["" : 21]> F (a) => (b) { b = Mul(a, a) }]]
     accepts(rewritten "Add(a, b) => Sum(b, a)")
@@ -181,7 +186,8 @@ tap.test("one wrong constant among many regions of one shape", function()
     end
     local parts = {}
     for i = 1, 300 do parts[i] = "y" .. i end
-    open(X, ("<%s> %s y = Sum(%s)"):format(table.concat(constants, ", "), table.concat(nodes, " "), table.concat(parts, ", ")))
+    open(X, ("<%s> %s y = Sum(%s)"):format(table.concat(constants, ", "), table.concat(nodes, " "),
+        table.concat(parts, ", ")))
     refuses(verdict_of(function(draft)
         for _, node in ipairs(draft:nodes_of "Add") do draft:replace(node.outputs[1], node.inputs[1]) end
     end))

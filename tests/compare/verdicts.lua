@@ -26,9 +26,14 @@ local function hold(name, ports, first, second, wanted, opsets)
     end)
 end
 
-local function sound(name, ports, first, second, opsets) hold("sound: " .. name, ports, first, second, "sound", opsets) end
-local function wrong(name, ports, first, second, opsets) hold("wrong: " .. name, ports, first, second, "different", opsets) end
-local function undecided(name, ports, first, second) hold("undecided: " .. name, ports, first, second or first, "undecided") end
+local function expecting(kind, wanted)
+    return function(name, ports, first, second, opsets)
+        hold(kind .. ": " .. name, ports, first, second or first, wanted, opsets)
+    end
+end
+
+local sound, wrong = expecting("sound", "sound"), expecting("wrong", "different")
+local undecided = expecting("undecided", "undecided")
 
 tap.open "g (float[1] x) => (float[1] y) { y = Relu(x) }"
 
@@ -48,7 +53,8 @@ sound("a division as a product", X, "<float k = {3}> y = Div(x, k)", "<float k =
 sound("two shifts as one", X, "<float a = {1000.1}, float b = {-1000}> t = Add(x, a) y = Add(t, b)",
     "<float a = {0.099975586}> y = Add(x, a)")
 sound("a square", X, "<float k = {2}> y = Pow(x, k)", "y = Mul(x, x)")
-sound("Sigmoid spelled out", X, "y = Sigmoid(x)", "<float k = {1}> n = Neg(x) e = Exp(n) s = Add(e, k) y = Reciprocal(s)")
+sound("Sigmoid spelled out", X, "y = Sigmoid(x)",
+    "<float k = {1}> n = Neg(x) e = Exp(n) s = Add(e, k) y = Reciprocal(s)")
 sound("Softplus spelled out", X, "y = Softplus(x)", "<float k = {1}> e = Exp(x) s = Add(e, k) y = Log(s)")
 sound("Tanh by Sigmoid", X, "y = Tanh(x)",
     "<float one = {1}, float two = {2}> d = Mul(x, two) s = Sigmoid(d) t = Mul(s, two) y = Sub(t, one)")
@@ -71,16 +77,22 @@ sound("a scale moved through Relu and MaxPool", "(float[1,2,4] x) => (float[1,2,
     "<float k = {3}> t = Mul(x, k) r = Relu(t) p = MaxPool<kernel_shape=[2], strides=[2]>(r) y = Tanh(p)",
     "<float k = {3}> r = Relu(x) p = MaxPool<kernel_shape=[2], strides=[2]>(r) t = Mul(p, k) y = Tanh(t)")
 sound("Relu and MaxPool swapped", "(float[1,2,4] x) => (float[1,2,2] y)",
-    "r = Relu(x) y = MaxPool<kernel_shape=[2], strides=[2]>(r)", "p = MaxPool<kernel_shape=[2], strides=[2]>(x) y = Relu(p)")
-sound("ArgMax past Softmax", "(float[n,4] x) => (int64[n,1] y)", "s = Softmax(x) y = ArgMax<axis=1>(s)", "y = ArgMax<axis=1>(x)")
-sound("ArgMax past Sigmoid", "(float[n,4] x) => (int64[n,1] y)", "s = Sigmoid(x) y = ArgMax<axis=1>(s)", "y = ArgMax<axis=1>(x)")
+    "r = Relu(x) y = MaxPool<kernel_shape=[2], strides=[2]>(r)",
+    "p = MaxPool<kernel_shape=[2], strides=[2]>(x) y = Relu(p)")
+sound("ArgMax past Softmax", "(float[n,4] x) => (int64[n,1] y)", "s = Softmax(x) y = ArgMax<axis=1>(s)",
+    "y = ArgMax<axis=1>(x)")
+sound("ArgMax past Sigmoid", "(float[n,4] x) => (int64[n,1] y)", "s = Sigmoid(x) y = ArgMax<axis=1>(s)",
+    "y = ArgMax<axis=1>(x)")
 sound("Relu before an unsigned quantizer", "(float[n,4] x) => (uint8[n,4] y)",
-    "<float s = {0.1}, uint8 z = {0}> r = Relu(x) y = QuantizeLinear(r, s, z)", "<float s = {0.1}, uint8 z = {0}> y = QuantizeLinear(x, s, z)")
+    "<float s = {0.1}, uint8 z = {0}> r = Relu(x) y = QuantizeLinear(r, s, z)",
+    "<float s = {0.1}, uint8 z = {0}> y = QuantizeLinear(x, s, z)")
 sound("a scale folded into a quantizer", "(float[n,64] x) => (int8[n,64] y)",
     "<float k = {3}, float s = {0.1}, int8 z = {0}> t = Mul(x, k) y = QuantizeLinear(t, s, z)",
     "<float s = {0.033333335}, int8 z = {0}> y = QuantizeLinear(x, s, z)")
-sound("a cast that truncates anyway", "(float[4] x) => (int32[4] y)", "t = Cast<to=7>(x) y = Cast<to=6>(t)", "y = Cast<to=6>(x)")
-sound("integers regrouped", INTS, "<int64 a = {3}, int64 b = {5}> t = Mul(x, a) y = Mul(t, b)", "<int64 a = {15}> y = Mul(x, a)")
+sound("a cast that truncates anyway", "(float[4] x) => (int32[4] y)", "t = Cast<to=7>(x) y = Cast<to=6>(t)",
+    "y = Cast<to=6>(x)")
+sound("integers regrouped", INTS, "<int64 a = {3}, int64 b = {5}> t = Mul(x, a) y = Mul(t, b)",
+    "<int64 a = {15}> y = Mul(x, a)")
 sound("Softmax across opset 13", "(float[n,3,4] x) => (float[n,3,4] y)", "y = Softmax<axis=1>(x)",
     "s = Shape(x) f = Flatten(x) t = Softmax(f) y = Reshape(t, s)", { 11, 13 })
 
@@ -90,7 +102,8 @@ wrong("a trip through float16", X, "h = Cast<to=10>(x) f = Cast<to=1>(h) y = Rel
 wrong("a trip through float16, on many elements", "(float[64,256] x) => (float[64,256] y)",
     "t = Tanh(x) h = Cast<to=10>(t) y = Cast<to=1>(h)", "y = Tanh(x)")
 wrong("a trip through bfloat16", HALF, "h = Cast<to=16>(x) y = Cast<to=10>(h)", "y = Identity(x)")
-wrong("a float16 constant off by 2%", HALF, "<float16 a = {15500}> y = Mul(x, a)", "<float16 a = {15524}> y = Mul(x, a)")
+wrong("a float16 constant off by 2%", HALF, "<float16 a = {15500}> y = Mul(x, a)",
+    "<float16 a = {15524}> y = Mul(x, a)")
 wrong("a lost epsilon", X, "<float e = {1e-10}> a = Abs(x) s = Add(a, e) y = Log(s)", "a = Abs(x) y = Log(a)")
 wrong("x / x", X, "<float k = {1}> d = Div(x, x) y = Add(d, x)", "<float k = {1}> y = Add(k, x)")
 wrong("the root of a square", X, "s = Mul(x, x) y = Sqrt(s)", "y = Identity(x)")
@@ -99,44 +112,56 @@ wrong("a far bound", X, "y = Relu(x)", "<float z = {0}, float b = {1e9}> y = Cli
 wrong("a very far bound", X, "y = Relu(x)", "<float z = {0}, float b = {1e20}> y = Clip(x, z, b)")
 wrong("a bound at one constant", "(float[3] x) => (bool[3] y)", "<float k = {0.3721}> y = Greater(x, k)",
     "<float k = {0.3721}> y = GreaterOrEqual(x, k)")
-wrong("ties broken the other way", "(float[n,4] x) => (int64[n,1] y)", "y = ArgMax<axis=1>(x)", "y = ArgMax<axis=1, select_last_index=1>(x)")
+wrong("ties broken the other way", "(float[n,4] x) => (int64[n,1] y)", "y = ArgMax<axis=1>(x)",
+    "y = ArgMax<axis=1, select_last_index=1>(x)")
 wrong("halves rounded up", X, "y = Round(x)", "<float h = {0.5}> s = Add(x, h) y = Floor(s)")
 wrong("a product with a mask in place of Where", "(float[4] x, bool[4] m) => (float[4] y)",
     "<float z = {0}> y = Where(m, x, z)", "f = Cast<to=1>(m) y = Mul(x, f)")
-wrong("a Max under a negative scale", "(float[n,4] x) => (float[1,1] y)", "<float k = {-2}> t = Mul(x, k) y = ReduceMax(t)",
+wrong("a Max under a negative scale", "(float[n,4] x) => (float[1,1] y)",
+    "<float k = {-2}> t = Mul(x, k) y = ReduceMax(t)",
     "<float k = {-2}> t = ReduceMax(x) y = Mul(t, k)")
-wrong("LeakyRelu as Max with a slope above 1", X, "y = LeakyRelu<alpha=1.5>(x)", "<float k = {1.5}> t = Mul(x, k) y = Max(x, t)")
+wrong("LeakyRelu as Max with a slope above 1", X, "y = LeakyRelu<alpha=1.5>(x)",
+    "<float k = {1.5}> t = Mul(x, k) y = Max(x, t)")
 wrong("a quantizer's zero point", "(float[4] x) => (float[4] y)",
     "<float s = {0.1}, int8 z = {0}> q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)",
     "<float s = {0.1}, int8 z = {1}> q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)")
-wrong("a quantizer dropped", X, "<float s = {0.001}, int16 z = {0}> q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)", "y = Identity(x)")
+wrong("a quantizer dropped", X,
+    "<float s = {0.001}, int16 z = {0}> q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)", "y = Identity(x)")
 
 -- Integers.
 wrong("a trip through int32", INTS, "t = Cast<to=6>(x) y = Cast<to=7>(t)", "y = Identity(x)")
 wrong("a trip through float", INTS, "t = Cast<to=1>(x) y = Cast<to=7>(t)", "y = Identity(x)")
 wrong("a trip through double", INTS, "t = Cast<to=11>(x) y = Cast<to=7>(t)", "y = Identity(x)")
 wrong("the sign of Mod", INTS, "<int64 k = {3}> y = Mod(x, k)", "<int64 k = {3}> y = Mod<fmod=1>(x, k)")
-wrong("one integer", "(int64[4] x) => (bool[4] y)", "<int64 k = {50257}> y = Less(x, k)", "<int64 k = {50257}> y = LessOrEqual(x, k)")
+wrong("one integer", "(int64[4] x) => (bool[4] y)", "<int64 k = {50257}> y = Less(x, k)",
+    "<int64 k = {50257}> y = LessOrEqual(x, k)")
 wrong("uint8 wraps", "(uint8[4] x) => (uint8[4] y)", "<uint8 k = {2}> t = Mul(x, k) y = Div(t, k)", "y = Identity(x)")
 wrong("the last row of a table", "(int64[2] i) => (float[2] y)", "<float[9] t = {1,2,3,4,5,6,7,8,9}> y = Gather(t, i)",
     "<float[9] t = {1,2,3,4,5,6,7,8,10}> y = Gather(t, i)")
-wrong("a negative index", "(int64[2] i) => (float[2] y)", "<float[3] t = {0,1,2}> y = Gather(t, i)", "y = Cast<to=1>(i)")
+wrong("a negative index", "(int64[2] i) => (float[2] y)", "<float[3] t = {0,1,2}> y = Gather(t, i)",
+    "y = Cast<to=1>(i)")
 
 -- Sizes.
 local ANY = "(float[n,m] x) => (float[?,?] y)"
 wrong("two sizes taken for equal", ANY, "<int64[2] s = {0,-1}> y = Reshape(x, s)",
     "<int64[2] i = {1,0}> s = Shape(x) t = Gather(s, i) y = Reshape(x, t)")
-wrong("a Slice that is idle only on short inputs", ANY, "<int64[1] a = {0}, int64[1] b = {512}, int64[1] c = {1}> y = Slice(x, a, b, c)",
+wrong("a Slice that is idle only on short inputs", ANY,
+    "<int64[1] a = {0}, int64[1] b = {512}, int64[1] c = {1}> y = Slice(x, a, b, c)",
     "y = Identity(x)")
-sound("a Slice to the end", ANY, "<int64[1] a = {0}, int64[1] b = {9223372036854775807}> y = Slice(x, a, b)", "y = Identity(x)")
-wrong("an Expand that is idle only above 1", "(float[n,4] x, float[m,4] z) => (float[?,4] y)", "s = Shape(z) y = Expand(x, s)", "y = Identity(x)")
+sound("a Slice to the end", ANY, "<int64[1] a = {0}, int64[1] b = {9223372036854775807}> y = Slice(x, a, b)",
+    "y = Identity(x)")
+wrong("an Expand that is idle only above 1", "(float[n,4] x, float[m,4] z) => (float[?,4] y)",
+    "s = Shape(z) y = Expand(x, s)", "y = Identity(x)")
 wrong("ceil_mode on odd sizes", "(float[1,1,n] x) => (float[1,1,?] y)", "y = MaxPool<kernel_shape=[2], strides=[2]>(x)",
     "y = MaxPool<kernel_shape=[2], strides=[2], ceil_mode=1>(x)")
-sound("sizes that must divide", "(float[n,m] x) => (float[n,?,8] y)", "<int64[3] s = {0,-1,8}> r = Reshape(x, s) y = Relu(r)",
+sound("sizes that must divide", "(float[n,m] x) => (float[n,?,8] y)",
+    "<int64[3] s = {0,-1,8}> r = Reshape(x, s) y = Relu(r)",
     "<int64[3] s = {0,-1,8}> r = Relu(x) y = Reshape(r, s)")
-sound("sizes that must add up", "(float[p] a, float[s] b, float[t] c) => (float[t] y)", "j = Concat<axis=0>(a, b) y = Mul(j, c)",
+sound("sizes that must add up", "(float[p] a, float[s] b, float[t] c) => (float[t] y)",
+    "j = Concat<axis=0>(a, b) y = Mul(j, c)",
     "j = Concat<axis=0>(a, b) y = Mul(c, j)")
-wrong("another default", "(float[2] x, float[2] k = {1, 2}) => (float[2] y)", "y = Mul(x, k)", "<float[2] c = {1, 2}> y = Mul(x, c)")
+wrong("another default", "(float[2] x, float[2] k = {1, 2}) => (float[2] y)", "y = Mul(x, k)",
+    "<float[2] c = {1, 2}> y = Mul(x, c)")
 
 -- Control flow and chance.
 local function branches(test, rare)
@@ -148,8 +173,10 @@ local RARE, NEVER = "s = ReduceSum(x) c = Greater(s, k)", "s = ReduceMax(x) u = 
 wrong("an arm that only large inputs take", FOUR, branches(RARE, "Neg"), branches(RARE, "Abs"))
 undecided("an arm that no trial takes", FOUR, branches(NEVER, "Neg"), branches(NEVER, "Abs"))
 sound("the same draws", FOUR, "r = RandomNormalLike(x) y = Add(x, r)", "n = RandomNormalLike(x) y = Add(n, x)")
-wrong("draws of another spread", FOUR, "r = RandomNormalLike(x) y = Add(x, r)", "r = RandomNormalLike<scale=1.1>(x) y = Add(x, r)")
-wrong("a sequence in another order", "(float[2] a, float[2] b) => (seq(float[2]) y)", "y = SequenceConstruct(a, b)", "y = SequenceConstruct(b, a)")
+wrong("draws of another spread", FOUR, "r = RandomNormalLike(x) y = Add(x, r)",
+    "r = RandomNormalLike<scale=1.1>(x) y = Add(x, r)")
+wrong("a sequence in another order", "(float[2] a, float[2] b) => (seq(float[2]) y)", "y = SequenceConstruct(a, b)",
+    "y = SequenceConstruct(b, a)")
 
 -- Looking inside.
 local function saturated(scale)
@@ -160,7 +187,9 @@ wrong("a scale behind a saturated Softmax", X, saturated(0.5), saturated(0.35))
 
 undecided("outputs that are all NaN", X, "<float k = {-1}> a = Abs(x) s = Sub(k, a) y = Sqrt(s)")
 undecided("outputs that no trial moves", X, "<float k = {0}> y = Mul(x, k)")
-undecided("no input is accepted", "(float[4] x) => (float[?] y)", "<int64[1] k = {9}> c = Cast<to=7>(x) a = Abs(c) i = Add(a, k) y = Gather(x, i)")
-sound("outputs that are clamped to one number", X, "<float a = {-1}> r = Relu(x) y = Min(r, a)", "<float a = {-1}> y = Clip(x, a, a)")
+undecided("no input is accepted", "(float[4] x) => (float[?] y)",
+    "<int64[1] k = {9}> c = Cast<to=7>(x) a = Abs(c) i = Add(a, k) y = Gather(x, i)")
+sound("outputs that are clamped to one number", X, "<float a = {-1}> r = Relu(x) y = Min(r, a)",
+    "<float a = {-1}> y = Clip(x, a, a)")
 
 tap.done()

@@ -1,3 +1,4 @@
+local errors = require "govsh.errors"
 local format = require "govsh.format"
 
 local SHOWN_NODES, SHOWN_ELEMENTS = 12, 8
@@ -8,9 +9,9 @@ local CHECK = {
 }
 local RUN = {
     name = "run", type = "any",
-    help = "A program with its arguments, in place of `verify`. It gets the path of a model, and exits 0 if that is good.",
+    help = "A program with its arguments, in place of `verify`. It gets a model's path, and exits 0 if that is good.",
 }
-local INPUTS = { name = "inputs", type = "file", help = "Real data for the inputs: a .npz, .npy or .pb file, or a folder." }
+local INPUTS = { name = "inputs", type = "file", help = "Real inputs: a .npz, .npy or .pb file, or a folder." }
 local RTOL = { name = "rtol", type = "number", min = 0, help = "As for `verify`." }
 local ATOL = { name = "atol", type = "number", min = 0, help = "As for `verify`." }
 
@@ -32,13 +33,13 @@ end
 
 local function run_bisect(good, options)
     local _, name, version = require("govsh.history").resolve(good or "@0")
-    if not version then require("govsh.errors").raise("bisect starts from a version such as @0, and %s is none", name) end
+    if not version then errors.raise("bisect starts from a version such as @0, and %s is none", name) end
     return require("govsh.compare.bisect").run(version, with_given(options))
 end
 
 local function show_bisection(data, out)
     if data.undecided then return out:line("nothing was found, since `verify` is undecided: %s", data.undecided) end
-    if not data.found then return out:line("the check passes on the current version, so nothing since %s broke it", data.good) end
+    if not data.found then return out:line("the check passes, so no step since %s broke it", data.good) end
     local rows = { { "step", data.step, data.command } }
     if data.pass then rows[#rows + 1] = { "pass", data.pass, data.pass_label } end
     if data.application then
@@ -67,17 +68,20 @@ end
 
 local function show_reduction(data, out)
     local quote = require("govsh.words").quote
-    out:line("%s reduced to %d in %s", format.plural(data.nodes_before, "node"), data.nodes, format.plural(data.checks, "check"))
+    out:line("%s reduced to %d in %s", format.plural(data.nodes_before, "node"), data.nodes,
+        format.plural(data.checks, "check"))
     for _, name in ipairs { "model", "reference" } do
         if data[name] and data[name].node_count <= SHOWN_NODES then
             out:line("%s/%s.onnx", data.folder, name)
-            out:text(require("govsh.core.onnx").text(data[name], { nodes = data[name].nodes, elements = SHOWN_ELEMENTS }), 2)
+            local shown = { nodes = data[name].nodes, elements = SHOWN_ELEMENTS }
+            out:text(require("govsh.core.onnx").text(data[name], shown), 2)
         end
     end
     out:line("%s", data.reason)
     if not data.reference then return out:line("saved in %s, with its inputs", data.folder) end
-    local line = ("verify %s inputs=%s"):format(quote(data.folder .. "/reference.onnx"), quote(data.folder .. "/test_data_set_0"))
-    out:line("to see it again: govsh %s -c %s", quote(data.folder .. "/model.onnx"), quote(line))
+    local function path(name) return quote(data.folder .. "/" .. name) end
+    local line = ("verify %s inputs=%s"):format(path "reference.onnx", path "test_data_set_0")
+    out:line("to see it again: govsh %s -c %s", path "model.onnx", quote(line))
 end
 
 ---@type govsh.CommandFile
@@ -91,7 +95,7 @@ Searches the way from GOOD to the current version by halves: first its steps, th
 then the single applications of rules. The check is `verify` against GOOD, a Lua function or a program. Nothing is
 checked out. A check that fails, passes and fails again gives one of the places where it starts to fail.]],
         example = "set verify=off\nrewrite 'Sqrt(x) => Sqrt(Abs(x))'\nrewrite 'Tanh(x) => Sigmoid(x)'\nbisect",
-        args = { { name = "good", type = "version", optional = true, help = "A version that passes; @0 unless given." } },
+        args = { { name = "good", type = "version", optional = true, help = "One that passes; @0 unless given." } },
         options = { CHECK, RUN, INPUTS, RTOL, ATOL },
         returns = {
             { name = "found", type = "boolean", help = "Whether the check fails on the current version." },

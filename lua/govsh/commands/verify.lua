@@ -9,8 +9,8 @@ settings.define {
 local STATUSES = { different = 1, undecided = 3 }
 local COLOURS = { different = "red", undecided = "yellow" }
 
-local INPUTS = { name = "inputs", type = "file", help = "Real data for the inputs: a .npz, .npy or .pb file, or a folder." }
-local RTOL = { name = "rtol", type = "number", min = 0, help = "Accept an error of this much of a result's largest magnitude." }
+local INPUTS = { name = "inputs", type = "file", help = "Real inputs: a .npz, .npy or .pb file, or a folder." }
+local RTOL = { name = "rtol", type = "number", min = 0, help = "Accept this share of a result's magnitude as error." }
 local ATOL = { name = "atol", type = "number", min = 0, help = "Accept an error of this much." }
 local TRIAL = { name = "trial", type = "integer", min = 1, help = "Replay only this trial." }
 
@@ -32,7 +32,7 @@ local VERDICT_FIELDS = {
         help = "trial, style, sizes, inputs, region, and of the worst element value, index, expected and found.",
     },
     { name = "trials", type = "integer", help = "How many sets of inputs were run." },
-    { name = "unjudged", type = "integer", help = "Those in which overflow, an undefined result or noise hid a result." },
+    { name = "unjudged", type = "integer", help = "Those in which overflow, noise or the spec hid a result." },
     { name = "nodes", type = "integer", help = "The nodes that the outputs need." },
     { name = "exercised", type = "integer", help = "Those that ran." },
     { name = "values", type = "integer", help = "The inner values that were computed." },
@@ -94,10 +94,15 @@ local function coverage(data)
         parts[1] = ("%s of %s ran"):format(format.count(data.exercised), format.plural(data.nodes, "node"))
     end
     if (data.values or 0) > 0 then
-        table.insert(parts, ("%s of %s paired"):format(format.count(data.paired), format.plural(data.values, "inner value")))
+        table.insert(parts,
+            ("%s of %s paired"):format(format.count(data.paired), format.plural(data.values, "inner value")))
     end
-    if (data.regions or 0) > 0 then table.insert(parts, format.plural(data.regions, "changed region") .. " passed alone") end
-    if (data.unjudged or 0) > 0 then table.insert(parts, format.plural(data.unjudged, "trial") .. " partly unjudged") end
+    if (data.regions or 0) > 0 then
+        table.insert(parts, format.plural(data.regions, "changed region") .. " passed alone")
+    end
+    if (data.unjudged or 0) > 0 then
+        table.insert(parts, format.plural(data.unjudged, "trial") .. " partly unjudged")
+    end
     if data.ok and (data.error or 0) > 0 then
         table.insert(parts, "largest error " .. require("govsh.compare.verdict").number(data.error))
     end
@@ -161,11 +166,11 @@ different. Trials follow from the `seed` setting. They are tests, not a proof.]]
         example = "rewrite 'Sqrt(x) => Sqrt(Abs(x))'\nverify",
         args = {
             { name = "a", type = "version", optional = true, help = "What to compare with; @0 unless given." },
-            { name = "b", type = "version", optional = true, help = "What to compare; the current version unless given." },
+            { name = "b", type = "version", optional = true, help = "What to compare; by default the current one." },
         },
         options = {
             INPUTS, RTOL, ATOL, TRIAL,
-            { name = "trials", type = "integer", min = 1, help = "Run this many trials, in place of what the cost allows." },
+            { name = "trials", type = "integer", min = 1, help = "Run this many trials, whatever they cost." },
             { name = "save", type = "file", help = "Write a counterexample's inputs here: a .npz file, or DIR/." },
         },
         returns = verdict_fields {
@@ -180,7 +185,8 @@ different. Trials follow from the `seed` setting. They are tests, not a proof.]]
         help = [[
 Pairs the inner values of the current version with those of A, by provenance, structure and value, and names the first
 whose node makes more error than rounding does. "made here" is the error that is left when the node is given A's own
-inputs, so the rest of a value's error was inherited. Without inputs= it uses those on which `verify` finds a difference.
+inputs,
+so the rest of a value's error was inherited. Without inputs= it uses those on which `verify` finds a difference.
 
 A may also be a .npz file or a folder of .npy or .pb files, holding values that another runtime computed, under their
 names in the model. The inputs are then taken from there too, or from inputs=.]],
@@ -192,7 +198,7 @@ names in the model. The inputs are then taken from there too, or from inputs=.]]
             { name = "other", type = "string", help = "The name of `value` in the first model." },
             { name = "made", type = "number", help = "The part of its error that its node makes." },
             { name = "inherited", type = "number", help = "The largest error among the values before it." },
-            { name = "path", type = "object[]", help = "It and the values around it: value, node, error, made, faulty." },
+            { name = "path", type = "object[]", help = "It and its neighbours: value, node, error, made, faulty." },
             { name = "faults", type = "object[]", help = "The same for later nodes that make an error of their own." },
             { name = "unknown", type = "string[]", help = "Dumped names that the model lacks." },
         },

@@ -4,7 +4,6 @@ local compare = require "govsh.compare"
 local core = require "govsh.core.compare"
 local errors = require "govsh.errors"
 local format = require "govsh.format"
-local inputs = require "govsh.inputs"
 local tensor_files = require "govsh.tensor_files"
 local verdict = require "govsh.compare.verdict"
 
@@ -31,7 +30,10 @@ local NEIGHBOURS, LISTED_FAULTS = 3, 10
 ---@return govsh.DivergeRow
 local function row_of(match)
     local value = match.after
-    return { value = value.name, node = value.producer.op, error = match.total.relative, made = match.made.relative, faulty = match.faulty }
+    return {
+        value = value.name, node = value.producer.op, faulty = match.faulty,
+        error = match.total.relative, made = match.made.relative,
+    }
 end
 
 ---The nearest paired values in one direction.
@@ -107,7 +109,7 @@ local function blame(inside, blamed, result)
         result.summary = ('first difference at "%s"'):format(value.name)
         result.reason = "it " .. verdict.gap_text(blamed.total, blamed.expected, blamed.found, blamed.noise)
     else
-        result.summary = ('no node makes more error than its rounding does; the most is made at "%s"'):format(value.name)
+        result.summary = ('no node makes more than rounding error; the most is made at "%s"'):format(value.name)
     end
     trace_around(inside, blamed, result)
 end
@@ -164,15 +166,14 @@ local function read_dump(model, path, given)
     return reference, unknown
 end
 
----@param model Model
 ---@param path string
 ---@param plan govsh.Plan
-local function require_inputs(model, path, plan)
+local function require_inputs(path, plan)
     local lacking = {}
     for _, port in ipairs(plan.inputs) do
         if not port.data and not port.after.weight then lacking[#lacking + 1] = '"' .. port.after.name .. '"' end
     end
-    if #lacking > 0 and #inputs.of(model) > 0 then
+    if #lacking > 0 then
         errors.raise("%s does not hold the input %s; give what it was computed from with inputs=PATH", path,
             format.list(lacking, 4))
     end
@@ -203,7 +204,7 @@ function diverge.from_dump(path, model, options)
     options.given = options.given or {}
     local reference, unknown = read_dump(model, path, options.given)
     local plan = compare.plan(model, model, options)
-    require_inputs(model, path, plan)
+    require_inputs(path, plan)
     plan.outputs = {}
     for value in pairs(reference) do table.insert(plan.outputs, { before = value, after = value }) end
     table.sort(plan.outputs, function(a, b) return a.after.id < b.after.id end)

@@ -94,7 +94,8 @@ local function compare_types(matcher, what, pair)
     local relation, old, new = matcher.relation, type_of(pair.before), type_of(pair.after)
     local seen = relation.types and { kind = new.kind, dtype = old.dtype, shape = new.shape } or new
     -- An exporter may have declared the size that an output had in its sample. The results are compared in any case.
-    if what == "output" and relation.sizes then seen = { kind = seen.kind, dtype = seen.dtype, element = seen.element } end
+    if what == "output" and relation.sizes then seen = { kind = seen.kind, dtype = seen.dtype,
+        element = seen.element } end
     local narrowed = what == "input" and not relation.sizes and not same_fixed_sizes(old, new)
     if narrowed or infer.contradict(old, seen) then
         differ(matcher, 'the %s "%s" is %s in the first model and %s in the second', what, pair.after.name, old, new)

@@ -57,6 +57,15 @@ local function attempt(reducer, make)
     return case.reason ~= nil
 end
 
+---@param case govsh.Case One with a reference.
+---@param options govsh.CompareOptions
+---@param relation? govsh.Relation
+---@return govsh.Plan
+local function plan_of(case, options, relation)
+    local given = { given = case.data, rtol = options.rtol, atol = options.atol, relation = relation }
+    return compare.plan(case.reference, case.model, given)
+end
+
 -- Nodes. A model is cut only at values whose data is known and, with a reference, that the reference has too.
 
 ---@class govsh.Cuts
@@ -71,7 +80,7 @@ end
 local function find_cuts(case, options)
     local cuts = { case = case, points = {}, partners = {} }
     if case.reference then
-        local plan = compare.plan(case.reference, case.model, { given = case.data, rtol = options.rtol, atol = options.atol, relation = options.relation })
+        local plan = plan_of(case, options, options.relation)
         local inside = core.inside(case.reference, case.model, plan, "differing") or { matches = {} }
         for _, list in ipairs { inside.matches, plan.inputs, plan.outputs } do
             for _, pair in ipairs(list) do
@@ -193,8 +202,8 @@ local function shrink_size(reducer, from)
             local function regroup(draft, node)
                 if node.attr_specs.group and node.attrs.group == from then draft:set_attr(node, "group", to) end
             end
-            local function make() return map_case(reducer.case, function(t) return piece.shrink(t, how) end, regroup) end
-            if attempt(reducer, make) then return true end
+            local function shrink(item) return piece.shrink(item, how) end
+            if attempt(reducer, function() return map_case(reducer.case, shrink, regroup) end) then return true end
         end
     end
     return false
@@ -206,7 +215,9 @@ local function shrink_sizes(reducer)
     while true do
         local largest
         for _, item in ipairs(tensors_of(reducer.case, reducer.case.model)) do
-            for _, size in ipairs(item.shape) do largest = not stuck[size] and math.max(largest or 0, size) or largest end
+            for _, size in ipairs(item.shape) do
+                if not stuck[size] then largest = math.max(largest or 0, size) end
+            end
         end
         if not largest then return end
         stuck[largest] = not shrink_size(reducer, largest)
@@ -248,8 +259,9 @@ local function start_with_verify(reference, own, options)
         errors.raise("no inputs of the whole model show this difference, so it cannot be reduced: %s", first.reason)
     end
     local limit = first.error and math.max(MOST_GROWTH * first.error, 0.1)
-    return { model = own.model, reference = reference.model, data = found.inputs, reason = first.reason }, function(case)
-        local plan = compare.plan(case.reference, case.model, { given = case.data, rtol = options.rtol, atol = options.atol })
+    local whole = { model = own.model, reference = reference.model, data = found.inputs, reason = first.reason }
+    return whole, function(case)
+        local plan = plan_of(case, options)
         local answer = #plan.differences == 0 and core.models(case.reference, case.model, plan)
         local result = answer and answer.verdict == "different" and require("govsh.compare.verdict").of_answer(answer)
         if not result or not result.counterexample or not result.value ~= not first.value then return nil end

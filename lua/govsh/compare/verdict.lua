@@ -108,7 +108,8 @@ function verdict.gap_text(gap, expected, found, noise)
     local worst = ("%s for %s"):format(element_text(new, digits), element_text(old, digits))
     if index and #index > 0 then worst = ("%s at [%s]"):format(worst, table.concat(index, ",")) end
     if gap.exact or gap.kind == "non-finite" then
-        return ("differs in %s of %s: %s"):format(format.count(gap.differing), format.plural(gap.count, "element"), worst)
+        return ("differs in %s of %s: %s"):format(format.count(gap.differing), format.plural(gap.count, "element"),
+            worst)
     end
     local rounding = noise and noise.relative < gap.relative and noise.relative > 0
     return ("differs by %s of its magnitude%s: %s"):format(verdict.number(gap.relative),
@@ -168,7 +169,19 @@ local function summary_of(answer, reason)
     elseif witness and witness.after and witness.gap.kind == "numbers" then
         return ('different results ("%s" by %s)'):format(witness.after.name, verdict.number(witness.gap.relative))
     end
-    return witness and witness.after and ('different results ("%s")'):format(witness.after.name) or "different: " .. reason
+    if witness and witness.after then return ('different results ("%s")'):format(witness.after.name) end
+    return "different: " .. reason
+end
+
+---A node that was there before, and only reads another value now, says nothing of the rule.
+---@param result Verdict
+---@param culprit Node
+---@param replaced Node
+local function note_replaced(result, culprit, replaced)
+    if culprit.model:node(replaced) then return end
+    result.replaced = replaced.label
+    if not replaced.model:node(culprit) then return end
+    result.place, result.rule = ('%s, where "%s" was removed'):format(result.place, replaced.label), nil
 end
 
 ---@param answer govsh.Answer
@@ -187,9 +200,7 @@ function verdict.of_answer(answer)
         result.error = witness.after and witness.gap.kind == "numbers" and witness.gap.relative or nil
     end
     if culprit then verdict.locate(result, culprit) end
-    if culprit and answer.replaced and not culprit.model:node(answer.replaced) then
-        result.replaced = answer.replaced.label
-    end
+    if culprit and answer.replaced then note_replaced(result, culprit, answer.replaced) end
     return result
 end
 
@@ -197,7 +208,8 @@ end
 ---@return Verdict
 function verdict.of_differences(differences)
     local summary = "different interfaces: " .. format.list(differences, 1)
-    return { verdict = "different", ok = false, summary = summary, reason = "the interfaces differ", differences = differences }
+    local reason = "the interfaces differ"
+    return { verdict = "different", ok = false, summary = summary, reason = reason, differences = differences }
 end
 
 ---@param name string
@@ -218,8 +230,11 @@ local function add_counterexample(found, lines)
     for i, name in ipairs(format.keys(found.sizes)) do sizes[i] = ("%s=%d"):format(name, found.sizes[name]) end
     if #names == 0 then return end
     local heading = found.region and "at the edge of the changed region" or "in trial " .. found.trial
-    lines[#lines + 1] = ("%s, with %s%s:"):format(heading, found.style, #sizes > 0 and " and " .. table.concat(sizes, " ") or "")
-    for i = 1, math.min(#names, SHOWN_INPUTS) do lines[#lines + 1] = "  " .. input_text(names[i], found.inputs[names[i]]) end
+    lines[#lines + 1] = ("%s, with %s%s:"):format(heading, found.style,
+        #sizes > 0 and " and " .. table.concat(sizes, " ") or "")
+    for i = 1, math.min(#names, SHOWN_INPUTS) do
+        lines[#lines + 1] = "  " .. input_text(names[i], found.inputs[names[i]])
+    end
     if #names > SHOWN_INPUTS then lines[#lines + 1] = ("  and %d more"):format(#names - SHOWN_INPUTS) end
 end
 
@@ -230,8 +245,7 @@ function verdict.details(result)
     local lines = { result.reason }
     for _, difference in ipairs(result.differences or {}) do lines[#lines + 1] = "  " .. difference end
     if result.place then
-        local gone = result.replaced and (', where "%s" was removed'):format(result.replaced) or ""
-        lines[#lines + 1] = ("at %s%s%s"):format(result.place, gone, result.rule and ", by " .. result.rule or "")
+        lines[#lines + 1] = ("at %s%s"):format(result.place, result.rule and ", by " .. result.rule or "")
     end
     if result.counterexample then add_counterexample(result.counterexample, lines) end
     return lines
