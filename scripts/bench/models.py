@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 from builder import Builder
+
+import onnx
 from onnx import TensorProto
 
 # ---- Transformers ----

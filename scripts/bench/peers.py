@@ -34,8 +34,9 @@ def onnxslim_optimize(path, saved):
 
 
 def onnxsim_optimize(path, saved):
-    import onnx
     import onnxsim
+
+    import onnx
 
     return lambda: onnx.save(onnxsim.simplify(path)[0], saved)
 

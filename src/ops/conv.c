@@ -103,21 +103,29 @@ typedef struct {
     int64_t first_plane;
 } Spreading;
 
+/* `dtype` is a constant wherever this is inlined. */
+__attribute__((always_inline)) static inline void add_spaced(DType dtype, void *y, int64_t to, int64_t stride,
+                                                             const void *shares, int64_t from, int64_t count) {
+    for (int64_t i = 0; i < count; i++, to += stride)
+        sum_store(dtype, y, to, sum_add(sum_load(dtype, y, to), sum_load(dtype, shares, from + i)));
+}
+
 static void spread_tap(const Spreading *spreading, const int64_t *tap, int64_t from, int64_t to) {
     const Window *window = &spreading->job.conv->window;
     Tensor *y = spreading->job.y;
-    DType dtype = y->dtype;
     int last = window->rank - 1;
-    int64_t width = window->input[last], lines = dims_product(window->input, 0, last);
+    int64_t width = window->input[last], lines = dims_product(window->input, 0, last), stride = window->stride[last];
+    int64_t start = tap[last] * window->dilation[last] - window->pad_begin[last];
+    int64_t first = start < 0 ? (stride - 1 - start) / stride : 0;
+    int64_t count = MIN(width, (window->output[last] - start + stride - 1) / stride) - first;
     for (int64_t line = 0; line < lines; line++) {
         int64_t target = tap_position(window, tap, line, window->input, window->output, last);
-        int64_t at = tap[last] * window->dilation[last] - window->pad_begin[last];
-        for (int64_t i = 0; target >= 0 && i < width && at < window->output[last]; i++, at += window->stride[last]) {
-            if (at < 0) continue;
-            int64_t index = to + target * window->output[last] + at;
-            Sum share = sum_load(dtype, spreading->shares->data, from + line * width + i);
-            sum_store(dtype, y->data, index, sum_add(sum_load(dtype, y->data, index), share));
-        }
+        if (target < 0) continue;
+        int64_t at = to + target * window->output[last] + start + first * stride, share = from + line * width + first;
+        if (y->dtype == DT_FLOAT)
+            add_spaced(DT_FLOAT, y->data, at, stride, spreading->shares->data, share, count);
+        else
+            add_spaced(DT_DOUBLE, y->data, at, stride, spreading->shares->data, share, count);
     }
 }
 

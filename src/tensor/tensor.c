@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/interrupt.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "tensor/heap.h"
@@ -115,10 +116,11 @@ static bool is_real_number(DType dtype) {
     return dtype_is_float(dtype) || dtype_is_integer(dtype) || dtype == DT_BOOL;
 }
 
-static void convert_elements(Tensor *to, const Tensor *from) {
-    enum { RUN = 512 };
+static bool convert_elements(Tensor *to, const Tensor *from, Error *error) {
+    enum { RUN = 512, BETWEEN_POLLS = 1 << 20 };
     bool as_ints = !dtype_is_float(from->dtype) && !(from->dtype == DT_UINT64 && dtype_is_float(to->dtype));
     for (size_t start = 0; start < from->count; start += RUN) {
+        if (start && start % BETWEEN_POLLS == 0 && !keep_going(error)) return false;
         size_t count = MIN(RUN, from->count - start);
         const char *source = (const char *)from->data + start * dtype_size(from->dtype);
         char *target = (char *)to->data + start * dtype_size(to->dtype);
@@ -132,6 +134,7 @@ static void convert_elements(Tensor *to, const Tensor *from) {
             dtype_store_reals(to->dtype, target, reals, count);
         }
     }
+    return true;
 }
 
 Tensor *tensor_cast(const Tensor *tensor, DType dtype, Error *error) {
@@ -139,8 +142,9 @@ Tensor *tensor_cast(const Tensor *tensor, DType dtype, Error *error) {
     if (!is_real_number(tensor->dtype) || !is_real_number(dtype))
         return fail(error, "%s cannot be converted to %s", dtype_name(tensor->dtype), dtype_name(dtype)), NULL;
     Tensor *cast = tensor_new(dtype, tensor->rank, tensor->dims, error);
-    if (cast) convert_elements(cast, tensor);
-    return cast;
+    if (!cast || convert_elements(cast, tensor, error)) return cast;
+    tensor_release(cast);
+    return NULL;
 }
 
 Tensor *tensor_retain(const Tensor *tensor) {

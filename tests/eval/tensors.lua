@@ -48,7 +48,8 @@ tap.test("each operator gives what it gives on Lua's numbers", function()
         for _, a in ipairs { 7, -7, 6, 2.5, -2.5 } do
             for _, b in ipairs { 2, -2, 3, 0.5 } do
                 local want, note = apply(a, b), a .. symbol .. b
-                for _, got in ipairs { apply(tensor { a }, b), apply(a, tensor { b }), apply(tensor { a }, tensor(b)) } do
+                local left, right = tensor { a }, tensor { b }
+                for _, got in ipairs { apply(left, b), apply(a, right), apply(left, right) } do
                     tap.close(got[1], want, 1e-6, note)
                     tap.equal(math.type(got[1]), math.type(want), note)
                 end

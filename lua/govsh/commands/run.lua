@@ -57,7 +57,7 @@ A value is a .npy or .pb file, a list such as `[[1,2],[3,4]]`, or one number to 
 tensor or nested tables. `input NAME=VALUE` is the same as `input NAME VALUE`, and may be repeated.]=],
         example = "input batch=2 sequence=8\ninput attention_mask 1\ninput input_ids range=0,9\ninput clear=true",
         args = {
-            { name = "name", type = "name", optional = true, help = "An input or a dimension.", complete = input_names },
+            { name = "name", type = "name", optional = true, help = "An input or dimension.", complete = input_names },
             { name = "value", type = "tensors", optional = true, help = "Its value, or its size." },
         },
         options = {
@@ -69,7 +69,7 @@ tensor or nested tables. `input NAME=VALUE` is the same as `input NAME VALUE`, a
         returns = {
             {
                 name = "inputs", type = "object[]",
-                help = "Each input's `name`, `type`, `source` (given, default or made up), and `given` type or `range`.",
+                help = "Each input's `name`, `type`, `source` (given, default, made up), and `given` type or `range`.",
             },
             { name = "sizes", type = "object", help = "The dimensions that were given a size." },
         },
@@ -90,7 +90,7 @@ In Lua the result is a list of tensors, which `values` has by name too: `eval().
         args = { VALUES },
         options = {
             INPUTS,
-            { name = "save", type = "file", help = "Write the values to .npy, .npz or .pb, or to DIR/ as output_N.pb." },
+            { name = "save", type = "file", help = "Write them to .npy, .npz or .pb, or to DIR/ as output_N.pb." },
             WIDEN,
             VERSION,
         },

@@ -49,7 +49,8 @@ end
 function given.datum(input, what, sizes)
     if type(what) == "string" then
         local spelled = literal(what)
-        if spelled == nil then return require("govsh.tensor_files").read(what, { name = input.name, type = input.type }) end
+        local wanted = { name = input.name, type = input.type }
+        if spelled == nil then return require("govsh.tensor_files").read(what, wanted) end
         what = spelled
     end
     if type(what) == "userdata" or type(what) == "table" and (what.kind or type(what[1]) == "userdata") then
@@ -97,7 +98,7 @@ local function read_request(model, request)
     end
     local range, named = request.range, request.name and lookup(request.name)
     if range and type(named) ~= "userdata" then errors.raise "input: range= needs the name of an input" end
-    if range and (#range ~= 2 or range[1] > range[2]) then errors.raise "input: range= must be LOW,HIGH, as in 0,255" end
+    if range and (#range ~= 2 or range[1] > range[2]) then errors.raise "input: range= is LOW,HIGH, as in 0,255" end
     if range then changes[request.name] = { low = range[1], high = range[2] } end
     if named and request.clear then changes[request.name] = changes[request.name] or false end
     return changes, names

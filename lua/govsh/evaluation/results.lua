@@ -7,7 +7,9 @@ local system = require "govsh.core.system"
 
 local results = {}
 
-local MOST_IN_FULL, ELEMENTS_IN_A_ROW, ELEMENTS_IN_JSON = 3, 5, 1024
+local MOST_IN_FULL = 3
+-- How many elements are given.
+local IN_A_ROW, IN_JSON = 5, 1024
 
 local function save(path, run, data)
     local list = {}
@@ -53,7 +55,8 @@ function results.show(data, out)
             out:line("%s  %s", out:paint("bold", name), about)
             if datum then out:text(text.elements(datum), 2) end
         else
-            rows[index] = { name, about, type(datum) == "userdata" and text.first_elements(datum, ELEMENTS_IN_A_ROW) or nil }
+            local elements = type(datum) == "userdata" and text.first_elements(datum --[[@as Tensor]], IN_A_ROW)
+            rows[index] = { name, about, elements or nil }
         end
     end
     out:table(rows)
@@ -70,7 +73,7 @@ local function datum_object(datum)
         end
         return { kind = datum.kind, dtype = datum.dtype, items = items }
     end
-    local elements = not datum.dtype:find "^complex" and datum:list(ELEMENTS_IN_JSON) or nil
+    local elements = not datum.dtype:find "^complex" and datum:list(IN_JSON) or nil
     return { kind = "tensor", dtype = datum.dtype, shape = datum.shape, count = datum.count, elements = elements }
 end
 

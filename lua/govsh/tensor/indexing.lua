@@ -43,7 +43,7 @@ end
 ---The start, end and step that ONNX's Slice takes. As in string.sub, both ends are included and may lie outside.
 local function bounds_of(range, size)
     local step = range[3] or 1
-    if math.type(step) ~= "integer" or step == 0 then errors.raise "a slice's step must be a whole number, and not 0" end
+    if math.type(step) ~= "integer" or step == 0 then errors.raise "a slice's step is a whole number, and not 0" end
     local first, last = from_front(range[1] or (step > 0 and 1 or -1), size), range[2] or (step > 0 and -1 or 1)
     last = from_front(last, size)
     if step > 0 then return math.max(first, 1) - 1, math.max(last, 0), step end

@@ -2,11 +2,14 @@
 
 local core = require "govsh.core.tensor"
 
-local OPERATORS = { "add", "sub", "mul", "div", "idiv", "mod", "pow", "unm", "band", "bor", "bnot", "len", "eq", "lt", "le" }
+local OPERATORS = {
+    "add", "sub", "mul", "div", "idiv", "mod", "pow", "unm", "band", "bor", "bnot", "len", "eq", "lt", "le",
+}
 local ELEMENTS_IN_A_LINE = 8
 
 for _, name in ipairs(OPERATORS) do
-    core.metatable["__" .. name] = function(...) return require("govsh.tensor.arithmetic").operators["__" .. name](...) end
+    local event = "__" .. name
+    core.metatable[event] = function(...) return require("govsh.tensor.arithmetic").operators[event](...) end
 end
 
 function core.metatable.__tostring(tensor)

@@ -26,6 +26,7 @@ static bool apply_to_lanes(OpCall *call, const LaneFunction *function) {
     const LaneParams *params = call->params;
     Lanes lanes = lanes_along(op_in(call, 0), params->from, params->to);
     for (int64_t lane = 0; lanes.length && lane < lanes.count; lane++) {
+        if (!keep_going(call->error)) return false;
         int64_t start = lane_start(lanes, lane);
         function->apply(in_reals(call, 0) + start, out_reals(call, 0) + start, lanes.length, lanes.inner);
     }
