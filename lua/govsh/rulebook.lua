@@ -115,10 +115,10 @@ local function run_file(path, source)
     return (given.name or given.from or given.run) and { given } or given
 end
 
----What a file has beside rules and passes.
+---Defines a file's operators, and adds the rules that lower them to its own.
 local function define_operators(given, path)
     if given.operators == nil then return end
-    require("govsh.operators").define(given.operators, path)
+    for _, lowering in ipairs(require("govsh.operators").define(given.operators, path)) do given[#given + 1] = lowering end
     require("govsh.pattern.signature").forget()
     require("govsh.builder.forms").forget()
 end

@@ -51,6 +51,10 @@ function convert.ports(node, target)
     for port, output in ipairs(node.outputs) do
         local variable = variable_at(form.outputs, port)
         local is_set = node.domain == "" and TYPE_ATTRIBUTES[node.op] and allows(variable)
+        if variables[variable] == nil and not is_set and #form.types[variable] > 1 and convert.is_source(target, output)
+            and allows(variable) then
+            return nil, {} -- Its signature does not say what that output's type follows.
+        end
         outputs[port] = (variables[variable] or is_set) and convert.is_source(target, output) or nil
     end
     return (next(inputs) or next(outputs)) and inputs or nil, outputs

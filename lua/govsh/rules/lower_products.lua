@@ -2,12 +2,12 @@
 
 local formulas = require "govsh.rules.support.formulas"
 local graph = require "govsh.rules.support.graph"
+local labelled = require "govsh.rules.support.labelled"
 local lowering = require "govsh.rules.support.lowering"
 
----@class Labelled A tensor with a label for each axis: a letter, or for those of an ellipsis a number from its end.
----@field value Value
----@field labels (string|integer)[]
+local joined = labelled.joined
 
+---An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.
 ---@param term string
 ---@param hidden integer How many axes an ellipsis stands for.
 local function labels_of(term, hidden)
@@ -26,72 +26,6 @@ local function implied_result(terms)
     end
     table.sort(once, function(a, b) return a:byte() < b:byte() end)
     return "..." .. table.concat(once)
-end
-
-local function filter(labels, keep)
-    local kept = {}
-    for _, label in ipairs(labels) do kept[#kept + 1] = keep(label) and label or nil end
-    return kept
-end
-
-local function joined(...)
-    local all = {}
-    for _, list in ipairs { ... } do table.move(list, 1, #list, #all + 1, all) end
-    return all
-end
-
----The tensor with its axes in this order, and one of length 1 for each label that it lacks.
----@param b Builder
----@param tensor Labelled
----@param order (string|integer)[]
-local function arranged(b, tensor, order)
-    local perm, missing = {}, {}
-    for axis, label in ipairs(order) do
-        local at = graph.position(tensor.labels, label)
-        if at then perm[#perm + 1] = at else missing[#missing + 1] = axis - 1 end
-    end
-    local is_in_order = graph.same_list(perm, formulas.range(0, #perm))
-    local value = is_in_order and tensor.value or b.Transpose(tensor.value, { perm = perm })
-    return #missing > 0 and b.Unsqueeze(value, missing) or value
-end
-
----@param b Builder
----@param tensor Labelled
----@param wanted (string|integer)[]
----@return Labelled
-local function summed_over_others(b, tensor, wanted)
-    local axes = {}
-    for axis, label in ipairs(tensor.labels) do axes[#axes + 1] = not graph.position(wanted, label) and axis - 1 or nil end
-    if #axes == 0 then return tensor end
-    local labels = filter(tensor.labels, function(label) return graph.position(wanted, label) end)
-    return { value = b.ReduceSum(tensor.value, { axes = axes, keepdims = 0 }), labels = labels }
-end
-
----One free axis of each side goes to the matrices, and MatMul broadcasts over the rest.
----@param b Builder
----@param left Labelled
----@param right Labelled
----@param wanted (string|integer)[]
----@return Labelled
-local function contracted(b, left, right, wanted)
-    left = summed_over_others(b, left, joined(wanted, right.labels))
-    right = summed_over_others(b, right, joined(wanted, left.labels))
-    local inner = filter(left.labels, function(label) return not graph.position(wanted, label) end)
-    local rows = filter(left.labels, function(label) return not graph.position(right.labels, label) end)
-    local columns = filter(right.labels, function(label) return not graph.position(left.labels, label) end)
-    local all = joined(filter(left.labels, function(label) return graph.position(wanted, label) end), columns)
-    if #inner == 0 then return { value = arranged(b, left, all) * arranged(b, right, all), labels = all } end
-    local row, column = rows[#rows] or "no row", columns[#columns] or "no column"
-    local batch = filter(all, function(label) return label ~= row and label ~= column end)
-    local function matrices(tensor, free)
-        local value = arranged(b, tensor, joined(batch, { free }, inner))
-        return #inner > 1 and b.Reshape(value, joined(graph.repeated(#batch + 1, 0), { -1 })) or value
-    end
-    local swap = joined(formulas.range(0, #batch), { #batch + 1, #batch })
-    local product = b.MatMul(matrices(left, row), b.Transpose(matrices(right, column), { perm = swap }))
-    local spare = joined(#rows == 0 and { #batch } or {}, #columns == 0 and { #batch + 1 } or {})
-    local labels = joined(batch, { rows[#rows] }, { columns[#columns] })
-    return { value = #spare > 0 and b.Squeeze(product, spare) or product, labels = labels }
 end
 
 ---@param b Builder
@@ -128,9 +62,9 @@ local function einsum(b, attrs, ...)
     for i = 2, #tensors do
         local later = wanted
         for k = i + 1, #tensors do later = joined(later, tensors[k].labels) end
-        product = contracted(b, product, tensors[i], later)
+        product = labelled.contracted(b, product, tensors[i], later)
     end
-    return arranged(b, summed_over_others(b, product, wanted), wanted)
+    return labelled.arranged(b, labelled.summed_over_others(b, product, wanted), wanted)
 end
 
 local function gemm(b, attrs, x, w, c)

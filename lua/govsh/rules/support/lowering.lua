@@ -10,7 +10,7 @@
 ---@return Rule
 return function(op, help, build)
     return {
-        name = "lower_" .. op:gsub("^com%.microsoft%.", "ms_"):gsub("(%l)(%u)", "%1_%2"):lower(),
+        name = "lower_" .. op:gsub("^com%.microsoft%.", "ms_"):gsub("(%l)(%u)", "%1_%2"):gsub("%W", "_"):lower(),
         help = help,
         lowers = op,
         from = ("results... = %s<_...>(operands...)"):format(op),

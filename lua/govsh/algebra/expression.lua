@@ -1,0 +1,190 @@
+-- An expression of the algebra: a node of a typed tree, with arithmetic that joins by name.
+
+local dimensions = require "govsh.algebra.dimensions"
+local tensor = require "govsh.core.tensor"
+
+local expression = {}
+
+---@class Expression
+---@field kind string Its primitive.
+---@field cell string The element type.
+---@field dims Dimension[]
+---@field args Expression[]
+---@field detail any What else its primitive needs.
+---@field depth integer
+---@field [string] any
+local Expression = {}
+Expression.__index = Expression
+expression.methods = Expression
+
+-- Compiling and printing recurse.
+local DEEPEST = 2000
+
+---@type Expression[]? The comparisons that the scalar function which is being traced has made.
+local conditions
+
+---@param kind string
+---@param cell string
+---@param dims Dimension[]
+---@param args Expression[]
+---@param detail? any
+---@return Expression
+function expression.new(kind, cell, dims, args, detail)
+    local depth = 1
+    for _, arg in ipairs(args) do depth = math.max(depth, arg.depth + 1) end
+    if depth > DEEPEST then dimensions.fail("an expression may be at most %d deep", DEEPEST) end
+    return setmetatable({ kind = kind, cell = cell, dims = dims, args = args, detail = detail, depth = depth }, Expression)
+end
+
+---@param anything any
+---@return Expression expression A number or a boolean is one without dimensions.
+function expression.of(anything)
+    if getmetatable(anything) == Expression then return anything end
+    local cell = type(anything) == "boolean" and "bool" or math.type(anything) == "integer" and "int64" or "float"
+    if type(anything) ~= "number" and type(anything) ~= "boolean" then
+        local hint = type(anything) == "userdata" and "; name its dimensions with algebra.of" or ""
+        dimensions.fail("expected an expression or a number, not %s%s", type(anything), hint)
+    end
+    return expression.new("number", cell, {}, {}, anything)
+end
+
+---@param cell string
+---@return boolean
+function expression.is_float(cell)
+    return tensor.dtype(cell).kind == "float"
+end
+
+---Floats go before integers and those before booleans, and more bits before fewer. A plain number takes the others' type
+---if that can hold it.
+---@param args Expression[]
+---@param needs? "float"|"number"
+---@return string
+function expression.common_cell(args, needs)
+    local cell, rank, has_fraction = nil, -1, false
+    for _, arg in ipairs(args) do
+        local traits = tensor.dtype(arg.cell) --[[@as DTypeTraits]]
+        local own = traits.kind == "bool" and 0 or traits.bits + (traits.kind == "float" and 100 or 0)
+        if arg.kind == "number" then
+            has_fraction = has_fraction or arg.cell == "float"
+        elseif own > rank then
+            cell, rank = arg.cell, own
+        end
+    end
+    cell = cell or args[1].cell
+    local wants_float = needs == "float" or has_fraction or needs == "number" and cell == "bool"
+    return wants_float and not expression.is_float(cell) and "float" or cell
+end
+
+---@param args Expression[]
+---@param keeps_all? boolean
+---@return Dimension[]
+function expression.joined_dimensions(args, keeps_all)
+    local lists = {}
+    for i, arg in ipairs(args) do lists[i] = arg.dims end
+    return dimensions.join(lists, keeps_all)
+end
+
+---What each function of cells works on; "order" compares numbers and gives booleans.
+local OPERANDS = {
+    add = "number", sub = "number", mul = "number", neg = "number", abs = "number", sign = "number", relu = "number",
+    maximum = "number", minimum = "number", mod = "number",
+    lt = "order", le = "order", gt = "order", ge = "order", eq = "order", ne = "order", isnan = "order",
+    both = "bool", either = "bool", negate = "bool",
+}
+for name in ("div pow sqrt exp log tanh sigmoid erf sin cos floor ceil round"):gmatch "%S+" do OPERANDS[name] = "float" end
+
+---@type table<string, fun(...): Expression>
+expression.functions = {}
+
+for name, operands in pairs(OPERANDS) do
+    local is_unary = not (" add sub mul div pow mod maximum minimum lt le gt ge eq ne both either "):find(" " .. name .. " ")
+    expression.functions[name] = function(first, second)
+        local args = { expression.of(first), not is_unary and expression.of(second) or nil }
+        local needs = (operands == "float" or name == "isnan") and "float" or "number"
+        local cell = operands == "bool" and "bool" or expression.common_cell(args, needs)
+        local result = expression.new("apply", operands == "order" and "bool" or cell,
+            expression.joined_dimensions(args), args, { name = name, cell = cell })
+        if conditions and result.cell == "bool" then conditions[#conditions + 1] = result end
+        return result
+    end
+    Expression[name] = expression.functions[name]
+end
+
+local functions = expression.functions
+for event, name in pairs { add = "add", sub = "sub", mul = "mul", div = "div", pow = "pow", mod = "mod", unm = "neg",
+    band = "both", bor = "either", bnot = "negate" } do
+    Expression["__" .. event] = functions[name]
+end
+
+function Expression.__idiv(a, b)
+    return functions.floor(functions.div(a, b))
+end
+
+local BRANCHES = "a scalar function cannot branch on its argument, since it is traced once for all cells; "
+    .. "write algebra.where(x:gt(0), a, b)"
+
+function Expression.__lt()
+    dimensions.fail(BRANCHES)
+end
+
+Expression.__le = Expression.__lt
+
+local COMPARES = { [57] = true, [60] = true, [61] = true, [66] = true, [67] = true } -- EQ, EQK, EQI, TEST, TESTSET
+
+---Lua calls no metamethod for `x == 0` or `if x`, so only the function's instructions show them.
+---@param scalar function
+local function tests_a_parameter(scalar)
+    if debug.getinfo(scalar, "S").what == "C" then return false end
+    local code, at = string.dump(scalar, true), 33
+    local function number()
+        local value = 0
+        repeat
+            value, at = value << 7 | code:byte(at) & 0x7f, at + 1
+        until code:byte(at - 1) >= 0x80
+        return value
+    end
+    for _ = 1, 3 do number() end -- the source and its first and last lines
+    local parameters = code:byte(at)
+    at = at + 3
+    for i = 0, number() - 1 do
+        local instruction = string.unpack("=I4", code, at + 4 * i)
+        local opcode, a, b = instruction & 0x7f, instruction >> 7 & 0xff, instruction >> 16 & 0xff
+        if COMPARES[opcode] and (opcode ~= 67 and a < parameters or (opcode == 57 or opcode == 67) and b < parameters) then
+            return true
+        end
+    end
+    return false
+end
+
+---@param root Expression
+---@param reached table<Expression, boolean>
+---@param stops table<Expression, boolean>
+local function mark(root, reached, stops)
+    if reached[root] then return reached end
+    reached[root] = true
+    for _, arg in ipairs(stops[root] and {} or root.args) do mark(arg, reached, stops) end
+    return reached
+end
+
+---Calls a scalar function once, with whole expressions in place of cells.
+---@param scalar any
+---@param args Expression[]
+---@return Expression
+function expression.trace(scalar, args)
+    if type(scalar) ~= "function" then dimensions.fail("expected a function of cells, not %s", type(scalar)) end
+    local is_own = debug.getinfo(scalar, "S").source == debug.getinfo(1, "S").source
+    if not is_own and tests_a_parameter(scalar) then dimensions.fail(BRANCHES) end
+    local outer, made, stops = conditions, {}, {}
+    local _ <close> = setmetatable({}, { __close = function() conditions = outer end })
+    conditions = made
+    local result = expression.of(scalar(table.unpack(args)))
+    for _, arg in ipairs(args) do stops[arg] = true end
+    -- A comparison that the result does not use went into an `if`, where it counts as true.
+    local reached = #made > 0 and mark(result, {}, stops)
+    for _, condition in ipairs(made) do
+        if reached and not reached[condition] then dimensions.fail(BRANCHES) end
+    end
+    return result
+end
+
+return expression

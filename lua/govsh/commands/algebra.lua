@@ -1,0 +1,63 @@
+---@type govsh.CommandFile
+return {
+    exports = {
+        algebra = {
+            usage = "algebra",
+            summary = "Tensors with named dimensions; see `help algebra`.",
+            load = function() return require "govsh.algebra" end,
+        },
+    },
+    topics = {
+        algebra = {
+            summary = "Computing with tensors by the names of their dimensions.",
+            help = [[
+A dimension is indexed, as in "row[3]", or labelled, as in "class{cat,dog}" or { class = { "cat", "dog" } }. Indices count
+from 0. Cells of labelled dimensions may be missing. With A for `algebra`, these make an expression:
+
+  A.of(tensor_or_value_name, "batch", "class{cat,dog}")    a tensor, or a value of the model, evaluated
+  A.constant({ "class{cat,dog}", "i[2]" }, { cat = { 1, 2 } }, cell?)
+  A.parameter("x", { "row[n]", "col[4]" }, cell?)
+  A.create({ "i[2]" }, { x:sum(), 1 })                     an expression for each cell
+  A.lambda({ "i[3]", x:dim "row" }, function(i, row) return i + row end)
+
+These are methods, and functions of A too:
+
+  a:map(f)  a:join(b, f)     by name; of labels, join keeps those that both have
+  a:merge(b, f)              keeps those that either has; f is for the cells that both have
+  a:reduce("sum", "row")     or a:sum "row"; also product, mean, count, min, max, median
+  a:concat(b, "row")  a:rename("row", "i")  a:cast "double"
+  a:peek { class = "cat", row = index }    a computed index out of range gives 0
+  A.where(condition, a, b)   also A["if"]
+
+Arithmetic joins by name too: + - * / // % ^, & | ~ on booleans, lt le gt ge eq ne, maximum minimum abs sign relu sqrt exp
+log tanh sigmoid erf sin cos floor ceil round isnan. A scalar function f is called once, with expressions, so it cannot
+branch on them; `where` chooses. A reduction of no cells gives 0, or a missing cell if labels remain.
+
+  print(a)  a:type()  a:draw "a.svg"    the tree; its type; the nodes that it compiles to
+  a:eval { x = tensor }                 the result, which prints its cells
+  a:cells()  a:tensor("col", "row")     as nested tables; as a Tensor
+  a:model()                             as a model, whose inputs are the parameters]],
+        },
+        custom_operators = {
+            summary = "Saying what an operator of your own means.",
+            help = [[
+A file for `use` may return `operators`, a list of tables with these fields. Such an operator then has shapes, and is
+evaluated, folded, matched and checked like a built-in one; `lower` turns it into standard ones.
+
+  domain, name, help
+  inputs       { "x[..., width]", "gain[width]", "bias?[width]" }; ... is the axes that are left
+  outputs      the same; by default one, with its axes in the order of the body's result
+  attributes   { epsilon = 1e-5, axes = { 0 }, mode = "fast", count = { type = "int" } }
+  class        such as "elementwise", for regions and pictures
+
+And one of these, each of which returns a result for each output:
+
+  body = function(attrs, x, gain)        in the algebra; see `help algebra`
+  build = function(b, attrs, x, gain)    with the builder, as in a rule
+  kernel = function(attrs, x, gain)      on Tensors, where neither can say it; it cannot be lowered
+
+With a kernel, `shape = function(attrs, x, gain)` maps types such as { kind = "tensor", dtype = "float", shape = { "n", 4 } }
+to those of the outputs. Without it, they are like the first input.]],
+        },
+    },
+}
