@@ -3,22 +3,31 @@ local message = require "govsh.message"
 
 local function summary_of(entry)
     return { name = entry.name, family = entry.family, kind = entry.from and "rule" or "pass", help = entry.help or "",
-        opset = entry.opset, file = not entry.builtin and entry.file or nil, line = entry.line }
+        opset = entry.opset, file = not entry.builtin and entry.file or nil, line = entry.line,
+        proof = require("govsh.prove.verdicts")[entry] }
 end
 
-local function passes(name)
+local function passes(name, options)
     local rulebook, listed = require "govsh.rulebook", {}
-    for index, entry in ipairs(name and rulebook.find(name) or rulebook.all()) do listed[index] = summary_of(entry) end
+    for index, entry in ipairs(name and rulebook.find(name) or rulebook.all()) do
+        if options.prove and entry.from then
+            message.progress("proving %s", entry.name)
+            require("govsh.prove").rule(entry)
+        end
+        listed[index] = summary_of(entry)
+    end
     return { count = #listed, passes = listed }
 end
 
 local function show_passes(data, out)
-    local rows, family = {}, nil
+    local rows, family, has_proofs = {}, nil, false
+    for _, entry in ipairs(data.passes) do has_proofs = has_proofs or entry.proof ~= nil end
+    local function row(name, proof, words) rows[#rows + 1] = has_proofs and { name, proof, words } or { name, words } end
     for _, entry in ipairs(data.passes) do
-        if entry.family ~= family then rows[#rows + 1] = { out:paint("bold", entry.family), entry.file or "" } end
+        if entry.family ~= family then row(out:paint("bold", entry.family), "", entry.file or "") end
         family = entry.family
         local opset = entry.opset and (" (opset %d)"):format(entry.opset) or ""
-        rows[#rows + 1] = { "  " .. entry.name, entry.help .. opset }
+        row("  " .. entry.name, entry.proof or "", entry.help .. opset)
     end
     out:table(rows, { wrap = true })
 end
@@ -43,13 +52,15 @@ return {
         name = "passes",
         group = "Change",
         summary = "List the rules and passes, by family.",
-        help = "Those that `use` has loaded come last. `help NAME` shows a rule's patterns.",
+        help = "Those that `use` has loaded come last. `help NAME` shows a rule's patterns. A rule that `prove` has been "
+            .. "given since govsh started, or since its file was reloaded, has its verdict beside it.",
         example = "passes",
         args = { { name = "name", type = "pass", optional = true, help = "Only this family, rule or pass." } },
+        options = { { name = "prove", type = "boolean", help = "Prove the listed rules first." } },
         returns = {
             { name = "count", type = "integer", help = "How many are listed." },
             { name = "passes", type = "object[]", help = "Each with its `name`, `family`, `kind` (rule or pass) and "
-                .. "`help`; its least `opset` if it has one; and a user's with its `file` and `line`." },
+                .. "`help`; its least `opset` and its `proof` if it has one; and a user's with its `file` and `line`." },
         },
         run = passes,
         show = show_passes,

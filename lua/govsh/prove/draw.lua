@@ -1,0 +1,88 @@
+-- Seeded random choices, apart from Lua's own generator, which is the user's.
+
+local tensor = require "govsh.core.tensor"
+
+---@class Draw
+---@field state integer
+---@field length? integer Where set, every length is this one, so that most operands fit each other.
+local Draw = {}
+Draw.__index = Draw
+
+---@param seed integer
+---@return Draw
+function Draw.new(seed) return setmetatable({ state = seed * 0x9E3779B97F4A7C15 }, Draw) end
+
+---@param low integer
+---@param high integer
+---@return integer
+function Draw:between(low, high)
+    self.state = self.state * 6364136223846793005 + 1442695040888963407
+    return low + (self.state >> 33) % math.max(high - low + 1, 1)
+end
+
+---@type fun(self: Draw, probability: number): boolean
+function Draw:chance(probability) return self:between(0, 999) < probability * 1000 end
+
+---@generic T
+---@param choices T[]
+---@return T
+function Draw:pick(choices) return choices[self:between(1, #choices)] end
+
+---@param count integer
+---@param item fun(index: integer): any
+---@return any[]
+function Draw.list(count, item)
+    local list = {}
+    for index = 1, count do list[index] = item(index) end
+    return list
+end
+
+---@return integer
+function Draw:size() return self.length or self:pick { 1, 2, 2, 3, 3 } end
+
+---@param least integer
+---@param most integer
+---@return integer[] shape Of a rank in that range.
+function Draw:shape(least, most) return Draw.list(self:between(least, most), function() return self:size() end) end
+
+---@param count integer
+---@return integer[] perm
+function Draw:perm(count)
+    local perm = {}
+    for axis = 0, count - 1 do table.insert(perm, self:between(1, axis + 1), axis) end
+    return perm
+end
+
+---@param shape integer[]
+---@return integer[] smaller One that broadcasts to it.
+function Draw:within(shape)
+    local rank = self:chance(0.5) and #shape or self:between(0, #shape)
+    return Draw.list(rank, function(axis) return self:chance(0.3) and 1 or shape[#shape - rank + axis] end)
+end
+
+---@alias Style "mixed"|"fractions"|"above one"|"wide"
+
+local function element(self, traits, style)
+    if traits.kind == "bool" then return self:chance(0.5) end
+    if traits.kind == "string" then return "a" end
+    local is_signed = traits.lowest < 0 and (style == "mixed" or style == "wide")
+    local sign = is_signed and self:chance(0.5) and -1 or 1
+    if traits.kind ~= "float" then
+        return sign * math.min(self:between(1, style == "wide" and 120 or 7), traits.highest)
+    end
+    if style == "fractions" then return self:between(1, 15) / 16 end
+    if style == "above one" then return 1 + self:between(1, 8) / 4 end
+    return sign * self:between(1, 12) / 4 * (style == "wide" and 4 ^ self:between(-3, 5) or 1)
+end
+
+---@param dtype string
+---@param shape integer[]
+---@param style Style
+---@return Tensor
+function Draw:tensor(dtype, shape, style)
+    local traits, count = tensor.dtype(dtype), 1
+    for _, length in ipairs(shape) do count = count * length end
+    return tensor.new(Draw.list(count, function() return element(self, traits, style) end), dtype, shape)
+end
+
+return Draw
