@@ -62,7 +62,7 @@ function given.datum(input, what, sizes)
 end
 
 ---@param model Model
----@return table<string, Value|true> names Each input, and `true` for each name that their sizes have.
+---@return table<string, any> names Each input, and `true` for each name that their sizes have.
 function given.names(model)
     local names = {}
     for _, input in ipairs(model.inputs) do
@@ -94,7 +94,8 @@ local function read_request(model, request)
         end
     end
     for name, what in pairs(request.values) do
-        if names[name] ~= true then changes[name] = { data = given.datum(names[name], what, sizes) } end
+        local input = names[name]
+        if input ~= true then changes[name] = { data = given.datum(input, what, sizes) } end
     end
     local range, named = request.range, request.name and lookup(request.name)
     if range and type(named) ~= "userdata" then errors.raise "input: range= needs the name of an input" end
@@ -119,7 +120,8 @@ function given.fix(model, request)
     core.check_feeds(model, feeds)
     if clears_all then inputs.clear() end
     for name, change in pairs(changes) do
-        if names[name] == true then inputs.fix_size(name, change or nil) else inputs.fix(names[name], change or nil) end
+        local input = names[name]
+        if input == true then inputs.fix_size(name, change or nil) else inputs.fix(input, change or nil) end
     end
 end
 

@@ -45,7 +45,8 @@ local function given_feeds(model, source)
     if type(source) == "string" then source = require("govsh.tensor_files").read_inputs(source, model) end
     if type(source or {}) ~= "table" then errors.raise "inputs must be a path, or a table of tensors by name" end
     for name, given in pairs(source or {}) do
-        local value = model:value(name) or require("govsh.selection").missing(model, tostring(name))
+        if not model:value(name) then require("govsh.selection").missing(model, tostring(name)) end
+        local value = assert(model:value(name))
         feeds[value.name] = require("govsh.evaluation.given").datum(value, given)
     end
     return feeds

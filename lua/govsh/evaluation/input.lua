@@ -28,13 +28,13 @@ local function listing(model)
     return data
 end
 
----@param name? string|Value
+---@param named? string|Value
 ---@param what any
 ---@param options table
 ---@return table data
-function input.run(name, what, options)
+function input.run(named, what, options)
     local model = history.model()
-    name = type(name) == "userdata" and name.name or name --[[@as string?]]
+    local name = type(named) == "userdata" and (named --[[@as Value]]).name or named --[[@as string?]]
     local values = options.inputs and require("govsh.tensor_files").read_inputs(options.inputs, model) or {}
     for key, item in pairs(options) do
         if not OWN_OPTIONS[key] then values[key] = item end

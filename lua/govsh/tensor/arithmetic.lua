@@ -15,7 +15,7 @@ local function is_float(dtype)
 end
 
 local function holds(dtype, other)
-    local wide, narrow = core.dtype(dtype), core.dtype(other)
+    local wide, narrow = assert(core.dtype(dtype)), assert(core.dtype(other))
     if wide.kind == "float" and narrow.kind ~= "float" then return wide.bits >= 16 end
     if wide.kind ~= "float" and narrow.kind == "float" then return false end
     return wide.lowest <= narrow.lowest and wide.highest >= narrow.highest and wide.precision >= narrow.precision
@@ -51,7 +51,7 @@ end
 
 ---Operators take no booleans and no types narrower than a byte or, for floats, than two.
 local function as_number(dtype)
-    local traits = core.dtype(dtype)
+    local traits = assert(core.dtype(dtype))
     if traits.kind == "float" then return traits.bits < 16 and "float" or dtype end
     return (traits.kind == "bool" or traits.bits < 8) and "int64" or dtype
 end
@@ -88,7 +88,7 @@ function operators.__idiv(a, b)
     local pair = paired(a, b, as_number)
     if is_float(pair[1].dtype) then return ops.apply("Floor", { ops.apply("Div", pair) }) end
     local truncated, remainder = ops.apply("Div", pair), ops.apply("Mod", pair, { attrs = { fmod = 1 } })
-    return truncated - methods.ne(remainder, ops.apply("Mod", pair)):cast(truncated.dtype)
+    return truncated - methods.ne(remainder, ops.apply("Mod", pair))
 end
 
 function operators.__len(tensor)

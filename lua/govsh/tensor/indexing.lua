@@ -90,7 +90,7 @@ function methods.transpose(tensor, order)
     for index, axis in ipairs(order or {}) do
         perm[index] = indexing.axis(tensor, axis)
     end
-    return ops.apply("Transpose", { tensor }, { attrs = { perm = order and perm } })
+    return ops.apply("Transpose", { tensor }, { attrs = order and { perm = perm } })
 end
 
 ---@param tensor Tensor
