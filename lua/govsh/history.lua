@@ -311,7 +311,8 @@ function history.step(options, body)
     local outer = running
     if outer then return nil, outer:pass(options.label or "edit", function() return body(outer.model, outer) end) end
     local step = begin_step(options)
-    local version, result = step.version, nil
+    local version = step.version
+    local result
     do
         running = step
         local _ <close> = setmetatable({}, {

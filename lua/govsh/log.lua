@@ -121,7 +121,8 @@ local VERDICT_STYLES = { different = "red", undecided = "yellow", approximate = 
 
 local function outcome_text(entry, out)
     if entry.summary then
-        return out:paint(VERDICT_STYLES[entry.verdict] or "green", entry.summary .. (entry.forced and " (forced)" or ""))
+        return out:paint(VERDICT_STYLES[entry.verdict] or "green",
+            entry.summary .. (entry.forced and " (forced)" or ""))
     end
     local rules = format.keys(entry.rules)
     for i, rule in ipairs(rules) do rules[i] = ("%s %d"):format(rule, entry.rules[rule]) end

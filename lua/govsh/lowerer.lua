@@ -59,7 +59,9 @@ function lowerer.named(model, names)
         for name in pairs(list) do known[name] = true end
     end
     for _, name in ipairs(names) do
-        if not known[name] then errors.raise("there is no operator or domain '%s'%s", name, suggest.hint(name, known)) end
+        if not known[name] then
+            errors.raise("there is no operator or domain '%s'%s", name, suggest.hint(name, known))
+        end
         named[name] = true
     end
     -- onnxruntime put one operator of its own in the default domain.

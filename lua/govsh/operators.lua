@@ -35,7 +35,9 @@ local MOST_BODIES = 64
 local function read_port(text)
     local name, optional, rest = tostring(text):match "^%s*([%a_][%w_]*)(%??)%s*(.-)%s*$"
     local listed, dims = name and rest:match "^%[(.*)%]$", {}
-    if not name or rest ~= "" and not listed then errors.raise("'%s' is no port; write \"x\" or \"x[..., width]\"", text) end
+    if not name or rest ~= "" and not listed then
+        errors.raise("'%s' is no port; write \"x\" or \"x[..., width]\"", text)
+    end
     for dimension in (listed or ""):gmatch "[^,%s]+" do dims[#dims + 1] = dimension end
     return { name = name, optional = optional ~= "", dims = listed and dims }
 end
@@ -147,7 +149,8 @@ local function meaning_of_kernel(operator, outputs)
         for i, expected in ipairs(shape(attrs, types)) do
             if kind_of(results[i]) ~= "tensor" then errors.raise("its kernel returns no tensor for output %d", i) end
             if require("govsh.core.infer").contradict({ kind = "tensor", shape = results[i].shape }, expected) then
-                errors.raise("its kernel returns %s, but its shape rule says %s", require("govsh.tensor.text").type(results[i]), expected)
+                errors.raise("its kernel returns %s, but its shape rule says %s",
+                    require("govsh.tensor.text").type(results[i]), expected)
             end
         end
         return results
@@ -242,7 +245,9 @@ function operators.define(list, path)
     if type(list) ~= "table" or list[1] == nil then errors.raise("%s: `operators` must be a list of tables", path) end
     for i, operator in ipairs(list) do
         local ok, rule = pcall(define, operator)
-        if not ok then errors.raise("%s: operator %s: %s", path, type(operator) == "table" and operator.name or i, rule) end
+        if not ok then
+            errors.raise("%s: operator %s: %s", path, type(operator) == "table" and operator.name or i, rule)
+        end
         lowerings[#lowerings + 1] = rule
     end
     return lowerings

@@ -107,7 +107,7 @@
 ---@field overload? string
 ---@field name? string A hint; the name is made fresh.
 ---@field inputs? (Value|false)[]
----@field outputs? integer|(Value|string|false)[] A count (1 if absent); or per port an undefined value or a name's hint.
+---@field outputs? integer|(Value|string|false)[] A count (1 if absent); or per port an undefined value or a hint.
 ---@field attrs? table<string, AttrValue> Numbers take the kind that the operator wants.
 ---@field graph? Graph Where a new node goes: by default the graph of `near`, or else the main graph.
 ---@field near? Node It is listed next to this node, and takes its metadata and its attributes that start with `__`.

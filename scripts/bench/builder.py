@@ -1,7 +1,6 @@
 """Writes a graph node by node, with seeded weights, in the manner of PyTorch's TorchScript exporter."""
 
 import numpy as np
-
 import onnx
 from onnx import helper, numpy_helper
 

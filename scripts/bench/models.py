@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from builder import Builder
-
 import onnx
+from builder import Builder
 from onnx import TensorProto
 
 # ---- Transformers ----

@@ -34,9 +34,8 @@ def onnxslim_optimize(path, saved):
 
 
 def onnxsim_optimize(path, saved):
-    import onnxsim
-
     import onnx
+    import onnxsim
 
     return lambda: onnx.save(onnxsim.simplify(path)[0], saved)
 

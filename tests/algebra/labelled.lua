@@ -123,7 +123,9 @@ rounds("merge keeps those that either has", function()
     local a, plain_a = random_tensor { "x", "y", "i" }
     local b, plain_b = random_tensor { "y", "x", "i" }
     local expected = by_key(plain_a)
-    for key, value in pairs(by_key(plain_b)) do expected[key] = expected[key] and minus(expected[key], value) or value end
+    for key, value in pairs(by_key(plain_b)) do
+        expected[key] = expected[key] and minus(expected[key], value) or value
+    end
     tap.close(computed(a:merge(b, minus)), expected)
 end)
 
@@ -156,7 +158,8 @@ tap.test("peek takes a label or an index, and a missing cell is 0 once no label 
     tap.same(SCORES:peek { class = "eel" }:cells(), { 5, 6 })
     tap.same(SCORES:peek { class = "dog" }:cells(), { 0, 0 })
     tap.same(SCORES:peek { i = 1 }:cells(), { cat = 2, eel = 6 })
-    tap.same(SCORES:peek { i = A.constant({ "class{eel,dog,cat}" }, { eel = 0, dog = 0, cat = 9 }) }:cells(), { eel = 5, cat = 0 })
+    tap.same(SCORES:peek { i = A.constant({ "class{eel,dog,cat}" }, { eel = 0, dog = 0, cat = 9 }) }:cells(),
+        { eel = 5, cat = 0 })
 end)
 
 tap.test("concat, create and if keep track of missing cells", function()

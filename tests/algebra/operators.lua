@@ -49,7 +49,8 @@ end)
 
 tap.test("it works on the values of the open model", function()
     tap.open "g () => (float[2,2] y) <float[2,2] w = {1, -2, 3, 4}> { y = Relu (w) }"
-    tap.same((A.of("y", "row", "class{cat,dog}") - A.of("w", "row", "class{cat,dog}")):max "row":cells(), { cat = 0, dog = 2 })
+    tap.same((A.of("y", "row", "class{cat,dog}") - A.of("w", "row", "class{cat,dog}")):max "row":cells(),
+        { cat = 0, dog = 2 })
 end)
 
 tap.test("mistakes are reported at the user's line", function()
@@ -64,7 +65,8 @@ tap.test("mistakes are reported at the user's line", function()
         ["x:map(function(v) if v:gt(0) then return v end return 0 end)"] = "cannot branch",
         ['A.constant({ "c{a}" }, { b = 1 })'] = "no label 'b'",
     } do
-        local path = tap.write("wrong.lua", 'local A = gov.algebra\nlocal x = A.parameter("x", { "i[3]" })\nlocal _ = ' .. source)
+        local path = tap.write("wrong.lua", 'local A = gov.algebra\nlocal x = A.parameter("x", { "i[3]" })\nlocal _ = '
+            .. source)
         local ran = tap.govsh { path }
         tap.equal(ran.status, 2, source)
         tap.contains(ran.stderr, "wrong.lua:3:", source)
@@ -111,13 +113,16 @@ tap.test("one from the builder and one with a kernel fold", function()
 end)
 
 tap.test("faults in a node or in a definition are named", function()
-    open "g (float[2,3] x, float[4] b) => (float[] y, float[] z) { [rows] y, t = mine.Rows (x, b)  [shift] z = mine.Shift (x) }"
+    open [[g (float[2,3] x, float[4] b) => (float[] y, float[] z) {
+        [rows] y, t = mine.Rows (x, b)  [shift] z = mine.Shift (x) }]]
     local faults = require "govsh.json".encode(gov.check())
     tap.contains(faults, "mine.lua:4: the dimensions width[3] and width[4] disagree")
     tap.contains(faults, "by")
     open "g (float[2] x) => (float[2] y) { y = mine.Broken (x) }"
     tap.raises(gov.eval, "its kernel returns float[1]")
-    local function defines(fields) return function() gov.use(tap.write("bad.lua", "return { operators = { { " .. fields .. " } } }")) end end
+    local function defines(fields)
+        return function() gov.use(tap.write("bad.lua", "return { operators = { { " .. fields .. " } } }")) end
+    end
     tap.raises(defines 'domain = "d", name = "A", input = {}', "inputs")
     tap.raises(defines 'domain = "com.microsoft", name = "Gelu", inputs = { "x" }, kernel = print', "built in")
 end)

@@ -42,6 +42,8 @@ for index, name in ipairs(system.names(cases)) do
         seed("text", name, text)
         seed("wire", name, system.read_file(case .. "/model.onnx"))
     end
-    if read and name:find "seq" then seed("wire", name .. ".pb", system.read_file(case .. "/test_data_set_0/output_0.pb")) end
+    if read and name:find "seq" then
+        seed("wire", name .. ".pb", system.read_file(case .. "/test_data_set_0/output_0.pb"))
+    end
     if read then seed_tensors(name, data, index) end
 end

@@ -16,7 +16,9 @@ g (float[n,3] x, bool c) => (float[n,3] y) <float[3] w = {1, 2, 3}> {
 
 local function names(handles)
     local list = {}
-    for i, handle in ipairs(handles) do list[i] = handle and (core.kind(handle) == "node" and handle.op or handle.name) end
+    for i, handle in ipairs(handles) do
+        list[i] = handle and (core.kind(handle) == "node" and handle.op or handle.name)
+    end
     return list
 end
 
@@ -85,7 +87,8 @@ tap.test("edits that would corrupt a model are refused", function()
         frozen = function() model:remove_node(model:node "scale") end,
         foreign = function() draft:set_input(draft:node "scale", 1, other:value "x") end,
         inner = function() draft:set_input(draft:node "scale", 1, draft:value "p") end,
-        defined = function() draft:add_node { op = "Neg", inputs = { draft:value "x" }, outputs = { draft:value "a" } } end,
+        defined = function() draft:add_node { op = "Neg", inputs = { draft:value "x" },
+            outputs = { draft:value "a" } } end,
         collision = function() draft:rename(draft:value "p", "a") end,
         port = function() draft:set_input(draft:node "scale", 0, draft:value "x") end,
     } do

@@ -90,7 +90,8 @@ optimized {
     { "nested functions are inlined with their attributes and defaults", "LeakyRelu LeakyRelu", WITH_FUNCTIONS .. [[
         g (float[3] x) => (float[3] y) { y = local.Outer <slope = 0.5> (x) }]] .. FUNCTION:format(18) .. [[
         Outer <slope> (a) => (c) { b = local.Inner <alpha: float = @slope> (a)  c = local.Inner (b) }]]
-        .. FUNCTION:format(18) .. "Inner <alpha: float = 0.25> (a) => (b) { b = LeakyRelu <alpha: float = @alpha> (a) }",
+        .. FUNCTION:format(18)
+            .. "Inner <alpha: float = 0.25> (a) => (b) { b = LeakyRelu <alpha: float = @alpha> (a) }",
         check = function(model)
             tap.same({ model.nodes[1].attrs.alpha, model.nodes[2].attrs.alpha, #model.functions }, { 0.5, 0.25, 0 })
         end },
@@ -126,7 +127,8 @@ tap.test("inlining that would explode is refused at once", function()
     local text = WITH_FUNCTIONS .. "g (float x) => (float y) { y = local.F30 (x) }" .. FUNCTION:format(18)
         .. "F0 (a) => (b) { b = Relu (a) }"
     for i = 1, 30 do
-        text = text .. FUNCTION:format(18) .. ("F%d (a) => (c) { b = local.F%d (a)  c = local.F%d (b) }"):format(i, i - 1, i - 1)
+        text = text .. FUNCTION:format(18) .. ("F%d (a) => (c) { b = local.F%d (a)  c = local.F%d (b) }"):format(i,
+            i - 1, i - 1)
     end
     tap.open(text)
     tap.raises(function() gov.pass "inline" end, "more than 20000000 nodes")

@@ -22,7 +22,8 @@ local function model(ports, constants, body)
 end
 
 local function statistics(channels)
-    return table.concat({ weight("g", channels), weight("h", channels), weight("m", channels), weight("v", channels) }, ", ")
+    return table.concat({ weight("g", channels), weight("h", channels), weight("m", channels), weight("v", channels) },
+        ", ")
 end
 
 local IMAGE = "(float[n,4,5,5] x) => (float[n,?,?,?] y)"
@@ -47,7 +48,8 @@ local HEADS = [[
 
 local function attention(middle)
     return model("(float[n,s,4] x, bool[n,1,s,s] open) => (float[n,s,4] y)", {
-        weight("wq", 4, 4), weight("wk", 4, 4), weight("wv", 4, 4), "float root = {2}, float zero = {0}, float low = {-inf}",
+        weight("wq", 4, 4), weight("wk", 4, 4), weight("wv", 4, 4),
+        "float root = {2}, float zero = {0}, float low = {-inf}",
         "int64[4] heads = {0, 0, 2, 2}, int64[3] rows = {0, 0, 4}",
     }, HEADS:format(middle))
 end
@@ -58,7 +60,8 @@ optimized {
     { "and into a grouped ConvTranspose", "ConvTranspose",
         model(IMAGE, { weight("w", 4, 3, 2, 2), statistics(6) }, "c = ConvTranspose <group = 2> (x, w)" .. BATCHNORM) },
     { "and into a Gemm with beta", "Gemm", model("(float[n,4] x) => (float[n,2] y)",
-        { weight("w", 2, 4), weight("b", 2), statistics(2) }, "c = Gemm <transB = 1, beta = 0.5> (x, w, b)" .. BATCHNORM) },
+        { weight("w", 2, 4), weight("b", 2), statistics(2) }, "c = Gemm <transB = 1, beta = 0.5> (x, w, b)"
+            .. BATCHNORM) },
     { "Pad, Mul and Add fold into a Conv", "Conv",
         model(IMAGE, { weight("w", 2, 4, 3, 3), weight("s", 2, 1, 1), "int64[8] pads = {0, 0, 1, 2, 0, 0, 1, 0}" },
             "p = Pad (x, pads)  c = Conv (p, w)  m = Mul (c, s)  y = Add (s, m)") },
@@ -70,7 +73,8 @@ optimized {
     { "a batched one does not", "MatMul Add", model(ROWS, { weight("w", 4, 2), weight("b", 2), weight("s", 2) },
         "p = MatMul (x, w)  a = Add (p, b)  y = Mul (a, s)") },
     { "Transposes cancel through elementwise operators", "Tanh Mul", model(IMAGE, { weight("s", 4) },
-        "a = Transpose <perm = [0, 2, 3, 1]> (x)  b = Tanh (a)  c = Mul (b, s)  y = Transpose <perm = [0, 3, 1, 2]> (c)") },
+        "a = Transpose <perm = [0, 2, 3, 1]> (x)  b = Tanh (a)  c = Mul (b, s) "
+        .. "y = Transpose <perm = [0, 3, 1, 2]> (c)") },
     { "Slices that cover an axis become a Split", "Split Mul",
         model(ROWS, { "int64[1] i0 = {0}, int64[1] i2 = {2}, int64[1] far = {99}" },
             "a = Slice (x, i0, i2, i2)  b = Slice (x, i2, far, i2)  y = Mul (a, b)") },
@@ -79,7 +83,8 @@ optimized {
     { "and the other way round", "Relu Sub", model(ROWS, { "int64[2] parts = {4, 4}" },
         "r = Relu (x)  c = Concat <axis = 2> (x, r)  a, b = Split <axis = 2> (c, parts)  y = Sub (a, b)") },
     { "Clips with disjoint ranges give the later one's bound", "Clip",
-        model(ROWS, { "float a = {0}, float b = {1}, float c = {2}, float d = {3}" }, "t = Clip (x, a, b)  y = Clip (t, c, d)"),
+        model(ROWS, { "float a = {0}, float b = {1}, float c = {2}, float d = {3}" },
+            "t = Clip (x, a, b)  y = Clip (t, c, d)"),
         check = function(result) tap.equal(result.nodes[1].inputs[3].const:item(), 2) end },
     { "a Cast that loses nothing is skipped, and one that rounds is not", "Cast Cast", model(ROWS, { "float u = {0}" },
         "d = Cast <to = 11> (x)  h = Cast <to = 10> (d)  y = Cast <to = 1> (h)") },
@@ -87,7 +92,8 @@ optimized {
         model(ROWS, { "float big = {12582912}" }, "a = Add (x, big)  y = Sub (a, big)") },
     { "LayerNormalization is fused with its epsilon", "LayerNormalization", LAYERNORM, opset = 17,
         check = function(result) tap.close(result.nodes[1].attrs.epsilon, 0.01) end },
-    { "an older opset keeps it apart, and is told", "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add", LAYERNORM, opset = 16,
+    { "an older opset keeps it apart, and is told", "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add", LAYERNORM,
+        opset = 16,
         check = function(_, report) tap.same(report.newer[1], { rule = "layernorm", opset = 17, count = 1 }) end },
     { "so is one written as a scale and a shift", "LayerNormalization", opset = 17,
         model(ROWS, { "float e = {0.01}", weight("g", 4), weight("h", 4) }, [[
@@ -99,11 +105,13 @@ optimized {
     { "HardSwish is fused", "HardSwish", model(ROWS, { "float three = {3}, float zero = {0}, float six = {6}" },
         "a = Add (x, three)  c = Clip (a, zero, six)  p = Mul (x, c)  y = Div (p, six)") },
     { "three projections become one, which takes the scale",
-        "MatMul Reshape Transpose Split Transpose MatMul Softmax MatMul Transpose Reshape", attention "p = Softmax (scaled)" },
+        "MatMul Reshape Transpose Split Transpose MatMul Softmax MatMul Transpose Reshape",
+        attention "p = Softmax (scaled)" },
     { "at opset 23 they feed an Attention", "MatMul Split Where Attention", opset = 23,
         attention "masked = Where (open, scaled, low)  p = Softmax (masked)" },
-    { "rows that are masked throughout stay zero", "MatMul Split Where ReduceMax Greater Where Cast Attention Squeeze Mul", opset = 23,
-        attention "masked = Where (open, scaled, low)  e = Softmax (masked)  bad = IsNaN (e)  p = Where (bad, zero, e)" },
+    { "rows that are masked throughout stay zero",
+        "MatMul Split Where ReduceMax Greater Where Cast Attention Squeeze Mul", opset = 23,
+        attention "m = Where (open, scaled, low)  e = Softmax (m)  bad = IsNaN (e)  p = Where (bad, zero, e)" },
     { "skip= leaves a rule out", "Conv BatchNormalization", skip = "batchnorm_into_conv",
         model(IMAGE, { weight("w", 2, 4, 3, 3), statistics(2) }, "c = Conv (x, w)" .. BATCHNORM) },
 }
@@ -118,7 +126,8 @@ tap.test("the same model gives the same bytes", function()
 end)
 
 tap.test("a model that fails its check gets that message", function()
-    local ran = tap.govsh { tap.model_file "g (float[2] x, float[3] z) => (float[2] y) { [sum] y = Add (x, z) }", "-c", "optimize" }
+    local ran = tap.govsh { tap.model_file "g (float[2] x, float[3] z) => (float[2] y) { [sum] y = Add (x, z) }", "-c",
+        "optimize" }
     tap.equal(ran.status, 1)
     tap.contains(ran.stderr, '"sum"')
 end)
@@ -129,7 +138,8 @@ tap.test("an unknown name in skip= suggests the nearest", function()
 end)
 
 tap.test("only the application that fails its check is left out", function()
-    tap.open "g (float[n] x) => (float[n] y) { a = Tanh (x)  b = Sign (a)  c = Mul (b, a)  d = Sign (x)  [bad] y = Mul (d, c) }"
+    tap.open [[g (float[n] x) => (float[n] y) {
+        a = Tanh (x)  b = Sign (a)  c = Mul (b, a)  d = Sign (x)  [bad] y = Mul (d, c) }]]
     gov.use(tap.write("mine.lua", [[
         return { { name = "magnitude", stage = "clean", from = "Mul(Sign(x), y)", to = "Abs(y)" } }]]))
     local report = gov.optimize()

@@ -26,7 +26,7 @@ def run(model, feeds):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return [session.run(None, feed) for feed in feeds]
+    return [output for feed in feeds for output in session.run(None, feed)]
 
 
 def grow(g):
@@ -55,7 +55,7 @@ def make_case(seed):
         model = g.model(outputs)
         if g.chance(0.3):
             # An inner value that is an output too must survive any fusion around it.
-            inner = [info for info in onnx.shape_inference.infer_shapes(model).graph.value_info]
+            inner = onnx.shape_inference.infer_shapes(model).graph.value_info
             model.graph.output.append(g.pick(*(info for info in inner if info.type.tensor_type.HasField("shape"))))
         return model, g.feeds(), run(model, g.feeds())
     except Exception:
@@ -67,7 +67,7 @@ def require_same(path, model, feeds, expected):
     onnx.checker.check_model(result, full_check=True)
     assert [result.graph.input, result.graph.output] == [model.graph.input, model.graph.output]
     assert result.opset_import == model.opset_import
-    for got, wanted in zip(sum(run(result, feeds), []), sum(expected, []), strict=True):
+    for got, wanted in zip(run(result, feeds), expected, strict=True):
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
         scale = np.abs(wanted[np.isfinite(wanted)].astype(float)).max(initial=1)
         np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=0, atol=2e-4 * scale)

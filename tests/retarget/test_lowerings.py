@@ -1,4 +1,4 @@
-"""Each lowering, on edge values, gives in onnxruntime what the operator itself gives there; and passes its own check."""
+"""Each lowering, on edge values, gives in onnxruntime what the operator itself gives there, and passes its check."""
 
 import json
 import re

@@ -13,7 +13,7 @@ import onnx
 import tap
 
 sys.path.append(str(tap.ROOT / "tests/ops"))
-from support import batch  # noqa: E402
+from support import batch
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
 # These have no outputs to compare with, or outputs that onnx's own run rounded differently at each step.

@@ -48,7 +48,9 @@ end
 function cells.combine(b, op, ...)
     local order, inputs = {}, {}
     for _, operand in ipairs { ... } do
-        order = labelled.joined(order, labelled.filter(operand.labels, function(name) return not graph.position(order, name) end))
+        order = labelled.joined(order, labelled.filter(operand.labels, function(name)
+            return not graph.position(order, name)
+        end))
     end
     for i, operand in ipairs { ... } do
         local own = table.move(order, 1, #order, 1, {})
@@ -102,7 +104,8 @@ end
 function cells.spread(compiler, source, dims)
     local names = dimensions.names(dims)
     local value = labelled.arranged(compiler.b, source, names)
-    return { value = #source.labels < #dims and compiler.b.Expand(value, cells.shape(compiler, dims)) or value, labels = names }
+    return { value = #source.labels < #dims and compiler.b.Expand(value, cells.shape(compiler, dims)) or value,
+        labels = names }
 end
 
 ---@param b Builder
@@ -115,7 +118,9 @@ function cells.take(b, source, name, indices)
     if not source or not axis then return source end
     local value = b.Gather(source.value, indices, { axis = axis })
     local is_gone = type(indices) ~= "table" and indices.rank == 0
-    return { value = value, labels = labelled.filter(source.labels, function(label) return label ~= name or not is_gone end) }
+    return { value = value, labels = labelled.filter(source.labels, function(label)
+        return label ~= name or not is_gone
+    end) }
 end
 
 ---@param b Builder
@@ -126,7 +131,8 @@ end
 local function relabel(b, source, own, wanted)
     local positions, indices, present, has_all = dimensions.positions(own.labels), {}, {}, true
     for i, label in ipairs(wanted.labels) do
-        indices[i], present[i], has_all = positions[label] or 0, positions[label] ~= nil, has_all and positions[label] ~= nil
+        indices[i], present[i], has_all = positions[label] or 0, positions[label] ~= nil,
+            has_all and positions[label] ~= nil
     end
     local mask = not has_all and { value = b:const(present), labels = { own.name } } or nil
     if #own.labels == 0 and #wanted.labels > 0 then
@@ -134,7 +140,8 @@ local function relabel(b, source, own, wanted)
     end
     local picks = b:const(indices, "int64", { #indices })
     local result = cells.take(b, source, own.name, picks) --[[@as Labelled]]
-    return { value = result.value, labels = result.labels, mask = cells.both(b, cells.take(b, source.mask, own.name, picks), mask) }
+    return { value = result.value, labels = result.labels,
+        mask = cells.both(b, cells.take(b, source.mask, own.name, picks), mask) }
 end
 
 ---@param b Builder
@@ -145,7 +152,9 @@ end
 function cells.aligned(b, source, own, wanted)
     for _, dimension in ipairs(own) do
         local other = dimension.labels and dimensions.find(wanted, dimension.name)
-        if other and not graph.same_list(dimension.labels, other.labels) then source = relabel(b, source, dimension, other) end
+        if other and not graph.same_list(dimension.labels, other.labels) then
+            source = relabel(b, source, dimension, other)
+        end
     end
     return source
 end

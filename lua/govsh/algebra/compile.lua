@@ -37,7 +37,9 @@ end
 ---@param cell? string
 ---@return Cells
 local function operand(compiler, arg, dims, cell)
-    if arg.kind == "number" then return cells.scalar(compiler.b, arg.detail == true and 1 or arg.detail or 0, cell or arg.cell) end
+    if arg.kind == "number" then
+        return cells.scalar(compiler.b, arg.detail == true and 1 or arg.detail or 0, cell or arg.cell)
+    end
     local aligned = cells.aligned(compiler.b, compile(compiler, arg), arg.dims, dims)
     return with_mask(reduce.cast(compiler.b, aligned, cell or arg.cell), aligned.mask)
 end
@@ -81,7 +83,8 @@ function primitives.map(compiler, node)
     local result = operand(compiler, node.args[1], node.dims, node.cell)
     for i = 2, node.kind == "lambda" and 0 or #node.args do
         local has_mask = compile(compiler, node.args[i]).mask
-        result = has_mask and with_mask(result, cells.both(compiler.b, result.mask, operand(compiler, node.args[i], node.dims).mask))
+        result = has_mask
+            and with_mask(result, cells.both(compiler.b, result.mask, operand(compiler, node.args[i], node.dims).mask))
             or result
     end
     return result
@@ -100,9 +103,11 @@ end
 
 primitives["if"] = function(compiler, node)
     local b, condition = compiler.b, operand(compiler, node.args[1], node.dims, "bool")
-    local first, second = operand(compiler, node.args[2], node.dims, node.cell), operand(compiler, node.args[3], node.dims, node.cell)
+    local first, second = operand(compiler, node.args[2], node.dims, node.cell),
+        operand(compiler, node.args[3], node.dims, node.cell)
     local always = cells.scalar(b, true, "bool")
-    local chosen = (first.mask or second.mask) and cells.choose(b, condition, first.mask or always, second.mask or always)
+    local chosen = (first.mask or second.mask)
+        and cells.choose(b, condition, first.mask or always, second.mask or always)
     return with_mask(cells.choose(b, condition, first, second), cells.both(b, condition.mask, chosen))
 end
 
@@ -114,7 +119,8 @@ function primitives.reduce(compiler, node)
         -- The product itself is left dead, and removed, unless an operand that the join ignores has missing cells.
         if is_dense and not compile(compiler, arg).mask then return reduce.product(compiler, node, a, b) end
     end
-    return reduce.compile(compiler, node, operand(compiler, arg, arg.dims, node.detail.aggregate ~= "count" and node.cell or nil))
+    return reduce.compile(compiler, node,
+        operand(compiler, arg, arg.dims, node.detail.aggregate ~= "count" and node.cell or nil))
 end
 
 function primitives.concat(compiler, node)
@@ -122,7 +128,9 @@ function primitives.concat(compiler, node)
     local masks, names = {}, dimensions.names(node.dims)
     for i, arg in ipairs(node.args) do
         local side, dims = operand(compiler, arg, node.dims, node.cell), {}
-        for k, dimension in ipairs(node.dims) do dims[k] = dimension.name == name and node.detail.parts[i] or dimension end
+        for k, dimension in ipairs(node.dims) do
+            dims[k] = dimension.name == name and node.detail.parts[i] or dimension
+        end
         pieces[i], masks[i] = cells.spread(compiler, side, dims).value, side.mask
     end
     for i = 1, 2 do
@@ -159,7 +167,8 @@ local function gather(compiler, source, picks, free)
     local b, picked, flat = compiler.b, {}, nil
     for i, pick in ipairs(picks) do
         local length = { value = cells.length(compiler, pick.dimension), labels = {} }
-        picked[i], flat = pick.dimension, flat and cells.combine(b, "Add", cells.combine(b, "Mul", flat, length), pick.index) or pick.index
+        picked[i], flat = pick.dimension,
+            flat and cells.combine(b, "Add", cells.combine(b, "Mul", flat, length), pick.index) or pick.index
     end
     local rows = cells.spread(compiler, source, labelled.joined(picked, free)).value
     rows = #picked > 1 and b.Reshape(rows, cells.shape(compiler, free, -1)) or rows

@@ -11,7 +11,7 @@ local dimensions = {}
 ---@field name string
 ---@field size Size For a labelled one, the number of its labels.
 ---@field labels? string[]
----@field terms? {parameter: Expression, axis: integer}[] The axes whose lengths, and `base`, add up to a size that varies.
+---@field terms? {parameter: Expression, axis: integer}[] A size that varies is the sum of these axes and `base`.
 ---@field base? integer
 
 ---Raises an error at the user's line.
@@ -58,7 +58,9 @@ end
 ---@return Dimension[] dims The same, unless a name repeats.
 function dimensions.distinct(dims)
     for _, dimension in ipairs(dims) do
-        if dimensions.find(dims, dimension.name) ~= dimension then dimensions.fail("the dimension '%s' occurs twice", dimension.name) end
+        if dimensions.find(dims, dimension.name) ~= dimension then
+            dimensions.fail("the dimension '%s' occurs twice", dimension.name)
+        end
     end
     return dims
 end
@@ -77,7 +79,9 @@ function dimensions.parse(spec)
     local name, extent
     if type(spec) == "table" then
         name, extent = next(spec)
-        if next(spec, name) then dimensions.fail "give each dimension a table of its own, so that they have an order" end
+        if next(spec, name) then
+            dimensions.fail "give each dimension a table of its own, so that they have an order"
+        end
     elseif type(spec) == "string" then
         local rest
         name, rest = spec:match "^%s*([^][{}%s]+)%s*(.-)%s*$"
@@ -103,7 +107,8 @@ end
 ---@return Dimension[]
 function dimensions.parse_all(specs, shape)
     if shape and #specs ~= #shape then
-        dimensions.fail("%s named, but the tensor has %d", format.plural(#specs, "dimension is", "dimensions are"), #shape)
+        dimensions.fail("%s named, but the tensor has %d", format.plural(#specs, "dimension is", "dimensions are"),
+            #shape)
     end
     local dims = {}
     for i, spec in ipairs(specs) do

@@ -33,7 +33,8 @@ function expression.new(kind, cell, dims, args, detail)
     local depth = 1
     for _, arg in ipairs(args) do depth = math.max(depth, arg.depth + 1) end
     if depth > DEEPEST then dimensions.fail("an expression may be at most %d deep", DEEPEST) end
-    return setmetatable({ kind = kind, cell = cell, dims = dims, args = args, detail = detail, depth = depth }, Expression)
+    return setmetatable({ kind = kind, cell = cell, dims = dims, args = args, detail = detail, depth = depth },
+        Expression)
 end
 
 ---@param anything any
@@ -54,7 +55,8 @@ function expression.is_float(cell)
     return tensor.dtype(cell).kind == "float"
 end
 
----Floats go before integers and those before booleans, and more bits before fewer. A plain number takes the others' type
+---Floats go before integers and those before booleans, and more bits before fewer. A plain number takes the others'
+---type
 ---if that can hold it.
 ---@param args Expression[]
 ---@param needs? "float"|"number"
@@ -91,13 +93,16 @@ local OPERANDS = {
     lt = "order", le = "order", gt = "order", ge = "order", eq = "order", ne = "order", isnan = "order",
     both = "bool", either = "bool", negate = "bool",
 }
-for name in ("div pow sqrt exp log tanh sigmoid erf sin cos floor ceil round"):gmatch "%S+" do OPERANDS[name] = "float" end
+for name in ("div pow sqrt exp log tanh sigmoid erf sin cos floor ceil round"):gmatch "%S+" do
+    OPERANDS[name] = "float"
+end
 
 ---@type table<string, fun(...): Expression>
 expression.functions = {}
 
 for name, operands in pairs(OPERANDS) do
-    local is_unary = not (" add sub mul div pow mod maximum minimum lt le gt ge eq ne both either "):find(" " .. name .. " ")
+    local is_unary = not (" add sub mul div pow mod maximum minimum lt le gt ge eq ne both either "):find(" " .. name
+        .. " ")
     expression.functions[name] = function(first, second)
         local args = { expression.of(first), not is_unary and expression.of(second) or nil }
         local needs = (operands == "float" or name == "isnan") and "float" or "number"
@@ -149,7 +154,8 @@ local function tests_a_parameter(scalar)
     for i = 0, number() - 1 do
         local instruction = string.unpack("=I4", code, at + 4 * i)
         local opcode, a, b = instruction & 0x7f, instruction >> 7 & 0xff, instruction >> 16 & 0xff
-        if COMPARES[opcode] and (opcode ~= 67 and a < parameters or (opcode == 57 or opcode == 67) and b < parameters) then
+        if COMPARES[opcode]
+            and (opcode ~= 67 and a < parameters or (opcode == 57 or opcode == 67) and b < parameters) then
             return true
         end
     end

@@ -19,7 +19,8 @@ for _, functions in ipairs { primitives, expression.functions } do
     for name, each in pairs(functions) do algebra[name] = each end
 end
 for name, each in pairs(primitives) do
-    methods[name] = not (name == "constant" or name == "parameter" or name == "create" or name == "lambda") and each or nil
+    methods[name] = not (name == "constant" or name == "parameter" or name == "create" or name == "lambda") and each
+        or nil
 end
 algebra["if"], methods.type, methods.__tostring = primitives.where, text.type, text.of
 
@@ -82,7 +83,8 @@ function methods:model(order)
             dimensions.fail("the parameter '%s' is both %s and %s", parameter.detail, earlier:type(), parameter:type())
         end
         for axis, dimension in ipairs(parameter.dims) do shape[axis] = dimension.size end
-        bound[parameter], by_name[parameter.detail] = bound[earlier] or b:input(parameter.detail, parameter.cell, shape), parameter
+        bound[parameter], by_name[parameter.detail] = bound[earlier]
+            or b:input(parameter.detail, parameter.cell, shape), parameter
     end
     local value, mask = compile(b, self, bound, order and self:ordered(order))
     b:output(value, "result")

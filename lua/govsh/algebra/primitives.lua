@@ -39,10 +39,13 @@ local function flatten(dims, cells)
             return
         end
         local is_missing = item == nil
-        if not is_missing and (type(item) ~= "table" or getmetatable(item) or not dimension.labels and #item ~= dimension.size) then
+        if not is_missing
+            and (type(item) ~= "table" or getmetatable(item) or not dimension.labels and #item ~= dimension.size) then
             fail("the cells do not nest as the dimension %s does", dimensions.text(dimension))
         end
-        for label in pairs(dimension.labels and not is_missing and #item == 0 and item or {}) do position_of(dimension, label) end
+        for label in pairs(dimension.labels and not is_missing and #item == 0 and item or {}) do
+            position_of(dimension, label)
+        end
         for i = 1, math.type(dimension.size) and dimension.size or fail("'%s' needs a fixed size", dimension.name) do
             local key = dimension.labels and not is_missing and #item == 0 and dimension.labels[i] or i
             if is_missing then read(nil, level + 1) else read(item[key], level + 1) end
@@ -89,7 +92,9 @@ end
 ---@return Expression
 function primitives.parameter(name, specs, cell, shape)
     local parameter = new("parameter", check_cell(cell or "float"), dimensions.parse_all(specs, shape), {}, name)
-    for axis, dimension in ipairs(parameter.dims) do dimension.terms = { { parameter = parameter, axis = axis - 1 } } end
+    for axis, dimension in ipairs(parameter.dims) do
+        dimension.terms = { { parameter = parameter, axis = axis - 1 } }
+    end
     return parameter
 end
 
@@ -120,7 +125,8 @@ local function require_same_names(what, a, b)
     table.sort(first)
     table.sort(second)
     if table.concat(first, ",") ~= table.concat(second, ",") then
-        fail("%s needs the same dimensions on both sides, not (%s) and (%s)", what, format.list(first), format.list(second))
+        fail("%s needs the same dimensions on both sides, not (%s) and (%s)", what, format.list(first),
+            format.list(second))
     end
 end
 
@@ -133,7 +139,8 @@ function primitives.merge(a, b, scalar)
     require_same_names("merge", a, b)
     local both = primitives.join(a, b, scalar)
     require_same_names("merge", a, both)
-    return new("merge", expression.common_cell { a, b, both }, expression.joined_dimensions({ a, b }, true), { a, b, both })
+    return new("merge", expression.common_cell { a, b, both }, expression.joined_dimensions({ a, b }, true),
+        { a, b, both })
 end
 
 ---@param a Expression
@@ -142,7 +149,9 @@ end
 ---@return Expression
 function primitives.reduce(a, aggregate, ...)
     a = of(a)
-    if not AGGREGATES[aggregate] then fail("'%s' is none of %s", tostring(aggregate), format.list(format.keys(AGGREGATES))) end
+    if not AGGREGATES[aggregate] then
+        fail("'%s' is none of %s", tostring(aggregate), format.list(format.keys(AGGREGATES)))
+    end
     local names, reduced = select("#", ...) > 0 and { ... } or dimensions.names(a.dims), {}
     for _, name in ipairs(names) do
         if reduced[name] then fail("the dimension '%s' occurs twice", name) end
@@ -181,7 +190,8 @@ function primitives.rename(a, names, new_name)
     for old in pairs(names) do dimensions.get(a.dims, old) end
     local dims = {}
     for i, dimension in ipairs(a.dims) do
-        dims[i] = setmetatable({ name = dimensions.parse(names[dimension.name] or dimension.name).name }, { __index = dimension })
+        dims[i] = setmetatable({ name = dimensions.parse(names[dimension.name] or dimension.name).name },
+            { __index = dimension })
     end
     return new("rename", a.cell, dimensions.distinct(dims), { a }, names)
 end
@@ -202,7 +212,9 @@ function primitives.create(specs, cells, cell)
     local flat = flatten(dims, cells)
     for i, item in ipairs(flat) do
         args[i] = of(item and item[1] or 0)
-        if #args[i].dims > 0 then fail("a cell must have no dimensions, but one has %s", dimensions.text(args[i].dims[1])) end
+        if #args[i].dims > 0 then
+            fail("a cell must have no dimensions, but one has %s", dimensions.text(args[i].dims[1]))
+        end
     end
     if #args == 0 then return primitives.constant(specs, cells, cell) end
     return new("create", check_cell(cell or expression.common_cell(args, "float")), dims, args, mask_of(dims, flat))
@@ -218,7 +230,8 @@ function primitives.lambda(specs, scalar, cell)
         dims[i] = type(spec) == "table" and spec.name and spec.size and spec or dimensions.parse_all { spec }[1]
         if dims[i].labels then fail("lambda needs indexed dimensions, and %s is labelled", dimensions.text(dims[i])) end
         if not math.type(dims[i].size) and not dims[i].terms then
-            fail("nothing gives the size of %s; take the dimension from a parameter, with :dim", dimensions.text(dims[i]))
+            fail("nothing gives the size of %s; take the dimension from a parameter, with :dim",
+                dimensions.text(dims[i]))
         end
         indices[i] = new("index", "int64", { dims[i] }, {})
     end

@@ -25,7 +25,8 @@ local function along(b, op, source, names)
 end
 
 local function cast(b, source, cell)
-    return source.value.dtype == cell and source or { value = b.Cast(source.value, { to = cell }), labels = source.labels }
+    return source.value.dtype == cell and source
+        or { value = b.Cast(source.value, { to = cell }), labels = source.labels }
 end
 
 ---@param compiler Compiler
@@ -78,7 +79,8 @@ end
 function reduce.compile(compiler, node, source, sum)
     local b, aggregate, names, reduced = compiler.b, node.detail.aggregate, node.detail.names, {}
     for i, name in ipairs(names) do reduced[i] = dimensions.find(node.args[1].dims, name) end
-    local count, result = count_of(compiler, source.mask, reduced), nil
+    local count = count_of(compiler, source.mask, reduced)
+    local result
     local is_empty = b:fold(count.value) and b:fold(count.value):uniform() == 0
     if is_empty then
         result, source = cells.scalar(b, 0, node.cell), { mask = true }

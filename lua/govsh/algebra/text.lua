@@ -69,7 +69,8 @@ local function constant_lines(node)
     for _, dimension in ipairs(node.dims) do is_labelled = is_labelled or dimension.labels ~= nil end
     if not is_labelled then return { lines[1], tensor_text.elements(node.detail.cells) } end
     text.each_cell(node, function(address, element)
-        lines[#lines + 1] = #lines > MOST_ROWS and ("  ... of %s"):format(format.plural(node.detail.cells.count, "cell"))
+        lines[#lines + 1] = #lines > MOST_ROWS
+            and ("  ... of %s"):format(format.plural(node.detail.cells.count, "cell"))
             or ("  %-12s %s"):format(table.concat(address, " "), tensor_text.element(element))
         return #lines > MOST_ROWS + 1
     end)

@@ -11,8 +11,8 @@ return {
         algebra = {
             summary = "Computing with tensors by the names of their dimensions.",
             help = [[
-A dimension is indexed, as in "row[3]", or labelled, as in "class{cat,dog}" or { class = { "cat", "dog" } }. Indices count
-from 0. Cells of labelled dimensions may be missing. With A for `algebra`, these make an expression:
+A dimension is indexed, as in "row[3]", or labelled, as in "class{cat,dog}" or { class = { "cat", "dog" } }. Indices
+count from 0. Cells of labelled dimensions may be missing. With A for `algebra`, these make an expression:
 
   A.of(tensor_or_value_name, "batch", "class{cat,dog}")    a tensor, or a value of the model, evaluated
   A.constant({ "class{cat,dog}", "i[2]" }, { cat = { 1, 2 } }, cell?)
@@ -29,9 +29,9 @@ These are methods, and functions of A too:
   a:peek { class = "cat", row = index }    a computed index out of range gives 0
   A.where(condition, a, b)   also A["if"]
 
-Arithmetic joins by name too: + - * / // % ^, & | ~ on booleans, lt le gt ge eq ne, maximum minimum abs sign relu sqrt exp
-log tanh sigmoid erf sin cos floor ceil round isnan. A scalar function f is called once, with expressions, so it cannot
-branch on them; `where` chooses. A reduction of no cells gives 0, or a missing cell if labels remain.
+Arithmetic joins by name too: + - * / // % ^, & | ~ on booleans, lt le gt ge eq ne, maximum minimum abs sign relu
+sqrt exp log tanh sigmoid erf sin cos floor ceil round isnan. A scalar function f is called once, with expressions, so
+it cannot branch on them; `where` chooses. A reduction of no cells gives 0, or a missing cell if labels remain.
 
   print(a)  a:type()  a:draw "a.svg"    the tree; its type; the nodes that it compiles to
   a:eval { x = tensor }                 the result, which prints its cells
@@ -56,8 +56,8 @@ And one of these, each of which returns a result for each output:
   build = function(b, attrs, x, gain)    with the builder, as in a rule
   kernel = function(attrs, x, gain)      on Tensors, where neither can say it; it cannot be lowered
 
-With a kernel, `shape = function(attrs, x, gain)` maps types such as { kind = "tensor", dtype = "float", shape = { "n", 4 } }
-to those of the outputs. Without it, they are like the first input.]],
+With a kernel, `shape = function(attrs, x, gain)` maps the inputs' types to the outputs'. A type is a table such as
+{ kind = "tensor", dtype = "float", shape = { "n", 4 } }. Without it, they are like the first input.]],
         },
     },
 }

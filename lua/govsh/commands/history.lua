@@ -44,7 +44,8 @@ end
 local function tag(name, version)
     name = name:gsub("^@", "")
     if not name:find "^[%a_\128-\255][%w_.%-\128-\255]*$" then
-        errors.raise("a tag starts with a letter, and goes on with letters, digits, '_', '-' and '.'; '%s' does not", name)
+        errors.raise("a tag starts with a letter, and goes on with letters, digits, '_', '-' and '.'; '%s' does not",
+            name)
     end
     version = version and version_of(version) or history.version()
     history.tag(name, version)

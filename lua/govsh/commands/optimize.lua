@@ -28,7 +28,8 @@ local function optimize(options)
     for _, row in ipairs(report.rules) do rules[#rules + 1] = row.hits > 0 and row or nil end
     table.sort(rules, function(a, b) return a.hits > b.hits or a.hits == b.hits and a.name < b.name end)
     for _, left in ipairs(report.left_out) do
-        message.warn("%s was left out%s: %s", left.rule, left.place and (' at "%s"'):format(left.place) or "", left.summary)
+        message.warn("%s was left out%s: %s", left.rule, left.place and (' at "%s"'):format(left.place) or "",
+            left.summary)
     end
     for _, search in ipairs(report.exhausted or {}) do
         message.warn("%s was given up, since the search for its pattern ran past its budget", search.rule)
@@ -44,7 +45,9 @@ local function change_text(before, after)
 end
 
 local function figure_rows(before, after)
-    local function arithmetic(side) return (side.uncounted > 0 and "over " or "") .. format.si(side.arithmetic, "FLOP") end
+    local function arithmetic(side)
+        return (side.uncounted > 0 and "over " or "") .. format.si(side.arithmetic, "FLOP")
+    end
     local is_counted = before.uncounted + after.uncounted == 0
     local rows = {
         { "nodes", format.count(before.nodes), format.count(after.nodes), change_text(before.nodes, after.nodes) },
@@ -99,8 +102,8 @@ return {
         summary = "Make the model smaller, with the same results.",
         help = [[
 Runs the built-in rules and passes, and those of your own that have a `stage`, until nothing changes. `passes` lists
-them, and `pass NAME` runs any one. The inputs, the outputs and the opset stay as they are, and no domain is added; where
-a newer opset would fuse more, it says so. An application that fails its check is left out with a warning.
+them, and `pass NAME` runs any one. The inputs, the outputs and the opset stay as they are, and no domain is added;
+where a newer opset would fuse more, it says so. An application that fails its check is left out with a warning.
 
 The summary counts arithmetic for one sample, with 64 for each other size that the inputs leave open.]],
         example = "optimize\nundo\noptimize skip=siblings,fold",

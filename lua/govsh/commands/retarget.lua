@@ -17,7 +17,8 @@ local function change_opset(target, options)
         errors.raise("the model has opset %d, and govsh knows the operators from opset %d on", source, opset.OLDEST)
     end
     return step(options, nil, function(draft, running)
-        local report = target == source and { adapted = 0, lowered = 0, inlined = false } or opset.convert(draft, target, running)
+        local report = target == source and { adapted = 0, lowered = 0, inlined = false }
+            or opset.convert(draft, target, running)
         report.opset, report.ir_version = target, draft.ir_version
         return report
     end)
@@ -36,7 +37,9 @@ local function read_target(items)
     local system = require "govsh.system"
     if #items ~= 1 or not (items[1]:find "/" or system.stat(items[1]) == "file") then return items end
     local names = {}
-    for name in format.clean(system.read_file(items[1])):gsub("#[^\n]*", ""):gmatch "[^%s,]+" do names[#names + 1] = name end
+    for name in format.clean(system.read_file(items[1])):gsub("#[^\n]*", ""):gmatch "[^%s,]+" do
+        names[#names + 1] = name
+    end
     return names
 end
 
@@ -59,7 +62,8 @@ local function lower(names, options)
         errors.raise("lower: name the operators, or give target=. There are rules for %s",
             format.list(format.keys(lowerer.rules())))
     end
-    local is_named = lowerer.named(model, require("govsh.arguments").read({ type = "list" }, table.concat(names, ","), ""))
+    local is_named =
+        lowerer.named(model, require("govsh.arguments").read({ type = "list" }, table.concat(names, ","), ""))
     local is_allowed = options.target and lowerer.named(model, read_target(options.target))
     local function is_unwanted(op)
         return is_named(op) or is_allowed and not is_allowed(op) and op ~= "auto_pad" and op ~= "Constant" or false

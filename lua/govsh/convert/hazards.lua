@@ -42,7 +42,9 @@ local function loses_too_much(step, ports, target)
     local node, rounded = step.node, {}
     local description = ops.describe(lowerer.op_of(node)) --[[@as govsh.OperatorDescription]]
     if description.random or description.moves_elements or not next(ports) then return false end
-    for port, data in ipairs(step.inputs) do rounded[port] = ports[port] and data:cast(target):cast(data.dtype) or data end
+    for port, data in ipairs(step.inputs) do
+        rounded[port] = ports[port] and data:cast(target):cast(data.dtype) or data
+    end
     local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
     local ok, result = pcall(ops.apply, lowerer.op_of(node), rounded, options)
     local exact = step.outputs[1]
@@ -63,7 +65,8 @@ local function examine(step, target, kept, tries)
     if not ins or kept[node.id] then return end
     for port in pairs(ins) do
         local is_bound = node.op == "Slice" and port > 1 and node.inputs[port].is_constant
-        kept[node.id] = kept[node.id] or not is_bound and range_problem(step.inputs[port], node.inputs[port], target) or nil
+        kept[node.id] = kept[node.id] or not is_bound and range_problem(step.inputs[port], node.inputs[port], target)
+            or nil
     end
     for port in pairs(outs) do
         local data = step.outputs[port]
@@ -98,7 +101,9 @@ end
 local function computes_sizes(node, is_size)
     if node.op == "ConstantOfShape" or node.op == "Expand" then return false end
     for _, input in ipairs(node.inputs) do
-        if input and not is_size[input] and not (input.is_constant and input.const.count <= MOST_SIZES) then return false end
+        if input and not is_size[input] and not (input.is_constant and input.const.count <= MOST_SIZES) then
+            return false
+        end
     end
     return reads_any(node, is_size)
 end
@@ -132,7 +137,8 @@ local function keep_guards(nodes, target, kept)
     for _, node in ipairs(nodes) do
         local problem, reads_guard = scalar_problem(node, target), reads_any(node, is_guarded)
         local passes = reads_guard and PASSES_GUARD[node.op]
-        kept[node.id] = kept[node.id] or problem or (passes or reads_guard and NEEDS_GUARD[node.op]) and "underflow" or nil
+        kept[node.id] = kept[node.id] or problem or (passes or reads_guard and NEEDS_GUARD[node.op]) and "underflow"
+            or nil
         if passes or problem == "underflow" then mark_outputs(node, is_guarded) end
     end
 end

@@ -86,7 +86,8 @@ local function as_type(conversion, old, dtype)
     conversion.casts[key] = conversion.casts[key]
         or old.is_constant and draft:add_constant(cast_constant(old.const, dtype), hint, value.graph)
         or draft:add_node {
-            op = "Cast", name = hint, inputs = { value }, outputs = { hint }, attrs = { to = tensor.dtype(dtype).number },
+            op = "Cast", name = hint, inputs = { value }, outputs = { hint },
+            attrs = { to = tensor.dtype(dtype).number },
             graph = value.graph, near = value.producer,
         }.outputs[1]
     return conversion.casts[key]
@@ -102,7 +103,8 @@ local function convert_node(conversion, old, is_kept)
     local node = draft:node(old) --[[@as Node]]
     draft:because("convert", { node })
     for port, input in ipairs(old.inputs) do
-        local wanted = input and input.dtype and as_type(conversion, input, inputs and inputs[port] and target or input.dtype)
+        local wanted = input and input.dtype
+            and as_type(conversion, input, inputs and inputs[port] and target or input.dtype)
         if wanted and wanted ~= node.inputs[port] then draft:set_input(node, port, wanted) end
     end
     for port in pairs(outputs) do conversion.changed[old.outputs[port].id] = true end
@@ -150,7 +152,9 @@ local function convert_inputs(conversion, before)
         local follows = convert.is_source(conversion.target, input)
         ports[i] = { value = draft:value(input), type = follows and retyped(input, conversion.target) or nil }
         conversion.changed[input.id] = follows
-        if follows and input.weight then draft:set_weight(ports[i].value, cast_constant(input.weight, conversion.target)) end
+        if follows and input.weight then
+            draft:set_weight(ports[i].value, cast_constant(input.weight, conversion.target))
+        end
     end
     draft:set_inputs(draft.graph, ports)
 end
@@ -162,7 +166,8 @@ local function drop_replaced_weights(conversion, before)
     local draft = conversion.draft
     for _, node in ipairs(before.nodes) do
         for _, old in ipairs(node.inputs) do
-            local copy, value = old and old.is_constant and conversion.casts[old.id .. conversion.target], old and draft:value(old)
+            local copy, value = old and old.is_constant and conversion.casts[old.id .. conversion.target],
+                old and draft:value(old)
             if copy and value and value.use_count == 0 then
                 draft:prune(value)
                 if not value.exists then draft:rename(copy, old.name) end

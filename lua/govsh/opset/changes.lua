@@ -92,7 +92,8 @@ local RESIZE = {
     {
         opset = 10,
         up = function(call, b)
-            call.op, call.inputs[2], call.attrs.scales = "Resize", call.inputs[2] or b:const(call.attrs.scales, "float"), nil
+            call.op, call.inputs[2], call.attrs.scales = "Resize", call.inputs[2]
+                or b:const(call.attrs.scales, "float"), nil
         end,
         down = function(call)
             if old_nearest_mode(call.inputs[2]) == "ceil" then decline "Upsample cannot shrink" end
@@ -102,7 +103,8 @@ local RESIZE = {
     {
         opset = 11,
         up = function(call)
-            call.inputs[2], call.inputs[3], call.attrs.coordinate_transformation_mode = false, call.inputs[2], "asymmetric"
+            call.inputs[2], call.inputs[3], call.attrs.coordinate_transformation_mode = false, call.inputs[2],
+                "asymmetric"
             call.attrs.nearest_mode = call.attrs.mode ~= "linear" and old_nearest_mode(call.inputs[3]) or nil
         end,
         down = function(call)
@@ -118,7 +120,9 @@ local RESIZE = {
     {
         opset = 13,
         up = function(call)
-            if call.attrs.coordinate_transformation_mode == "tf_half_pixel_for_nn" then decline "tf_half_pixel_for_nn is gone" end
+            if call.attrs.coordinate_transformation_mode == "tf_half_pixel_for_nn" then
+                decline "tf_half_pixel_for_nn is gone"
+            end
             for port = 2, 3 do call.inputs[port] = not is_empty(call.inputs[port]) and call.inputs[port] end
         end,
     },
@@ -199,9 +203,12 @@ local LAST_WINDOW = {
         local attrs, x, y = call.attrs, call.node.inputs[1], call.node.outputs[1]
         local pads, count = attrs.pads or {}, #attrs.kernel_shape
         for i, kernel in ipairs(attrs.ceil_mode == 1 and attrs.kernel_shape or {}) do
-            local length, span = graph.length(x, i + 1), (kernel - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1
+            local length, span = graph.length(x, i + 1),
+                (kernel - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1
             local room = length and length + (pads[i] or 0) + (pads[i + count] or 0) - span
-            if not room or room // (attrs.strides and attrs.strides[i] or 1) + 1 ~= graph.length(y, i + 1) then return end
+            if not room or room // (attrs.strides and attrs.strides[i] or 1) + 1 ~= graph.length(y, i + 1) then
+                return
+            end
         end
         attrs.ceil_mode = attrs.ceil_mode ~= 1 and attrs.ceil_mode or nil
     end,
@@ -227,12 +234,15 @@ local changes = {
     Reshape = { { opset = 14, down = forbid_zero } },
     Split = { { opset = 18, down = even_parts } },
     Pad = { { opset = 18, down = pad_all_axes } },
-    Scan = { { opset = 9, up = refuse "its batch axis is gone from opset 9", down = refuse "it would need a batch axis" } },
+    Scan = { { opset = 9, up = refuse "its batch axis is gone from opset 9",
+        down = refuse "it would need a batch axis" } },
     Gemm = { { opset = 11, down = function(call) call.inputs[3] = call.inputs[3] or 0 end } },
     Slice = { {
         opset = 10,
         down = function(call)
-            if call.inputs[5] and constant(call.inputs[5], "the list of steps"):uniform() == 1 then call.inputs[5] = nil end
+            if call.inputs[5] and constant(call.inputs[5], "the list of steps"):uniform() == 1 then
+                call.inputs[5] = nil
+            end
         end,
     } },
     Shape = { {
@@ -241,7 +251,9 @@ local changes = {
             local first, stop = call.attrs.start or 0, call.attrs["end"]
             call.attrs.start, call.attrs["end"] = nil, nil
             if first == 0 and not stop then return end
-            function call.wrap(shape) return b.Slice(shape, { starts = { first }, ends = { stop or math.maxinteger } }) end
+            function call.wrap(shape)
+                return b.Slice(shape, { starts = { first }, ends = { stop or math.maxinteger } })
+            end
         end,
     } },
     Dropout = { {
@@ -261,7 +273,8 @@ local changes = {
         opset = 11,
         up = function(call, b)
             local indices, depth = table.unpack(call.inputs)
-            call.inputs[1] = b.Where(b.Less(indices, 0), b.Cast(depth, { to = known(indices.dtype, "the type") }), indices)
+            call.inputs[1] = b.Where(b.Less(indices, 0), b.Cast(depth, { to = known(indices.dtype, "the type") }),
+                indices)
         end,
         down = function(call, b)
             local indices, depth = table.unpack(call.inputs)
@@ -280,7 +293,9 @@ local changes = {
         opset = 16,
         up = function(call) call.attrs.coordinate_transformation_mode = "output_half_pixel" end,
         down = function(call)
-            if call.attrs.coordinate_transformation_mode ~= "output_half_pixel" then decline "half_pixel needs opset 16" end
+            if call.attrs.coordinate_transformation_mode ~= "output_half_pixel" then
+                decline "half_pixel needs opset 16"
+            end
             call.attrs.coordinate_transformation_mode = nil
         end,
     } },
@@ -292,7 +307,8 @@ local changes = {
     DFT = { {
         opset = 20,
         up = function(call, b)
-            call.inputs[2], call.inputs[3], call.attrs.axis = call.inputs[2] or false, b:const(call.node.attrs.axis), nil
+            call.inputs[2], call.inputs[3], call.attrs.axis = call.inputs[2] or false, b:const(call.node.attrs.axis),
+                nil
         end,
         down = function(call)
             call.attrs.axis = call.inputs[3] and constant(call.inputs[3], "the axis"):item() or -2
@@ -302,7 +318,8 @@ local changes = {
     GroupNormalization = { {
         opset = 21,
         up = function(call, b)
-            local members = known(graph.length(call.node.inputs[1], 1), "the number of channels") // call.attrs.num_groups
+            local members = known(graph.length(call.node.inputs[1], 1),
+                "the number of channels") // call.attrs.num_groups
             for port = 2, 3 do
                 call.inputs[port] = b.Reshape(b.Expand(b.Reshape(call.inputs[port], { -1, 1 }), { 1, members }), { -1 })
             end

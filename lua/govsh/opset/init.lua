@@ -46,10 +46,12 @@ end
 local function count_axes_from_front(call)
     local rank = (call.op == "Unsqueeze" and call.node.outputs[1] or call.node.inputs[1] or {}).rank
     local function from_front(axis)
-        return axis >= 0 and axis or axis + (rank or forms.decline "an axis counts from the end, and the rank is not known")
+        return axis >= 0 and axis
+            or axis + (rank or forms.decline "an axis counts from the end, and the rank is not known")
     end
     local port = (forms.at(call.node.op, call.node.graph.opsets[""]) or { port = {} }).port.axes
-    local axes = call.attrs.axes or port and call.inputs[port] and call.inputs[port].const and call.inputs[port].const:list()
+    local axes = call.attrs.axes or port and call.inputs[port] and call.inputs[port].const
+        and call.inputs[port].const:list()
     for i, axis in ipairs(axes or {}) do axes[i] = from_front(axis) end
     if axes and port then call.inputs[port] = false end
     call.attrs.axes = axes or nil
@@ -61,7 +63,9 @@ end
 ---@param node Node
 ---@param form? Form
 local function fits(call, node, form)
-    if not form or call.wrap or call.op ~= node.op or not graph.same_list(call.inputs, node.inputs) then return false end
+    if not form or call.wrap or call.op ~= node.op or not graph.same_list(call.inputs, node.inputs) then
+        return false
+    end
     if #call.inputs > #form.inputs and not form.repeats then return false end
     for port, declared in ipairs(form.inputs) do
         if declared.arity == "required" and not call.inputs[port] then return false end
@@ -103,7 +107,8 @@ local function adapt(b, old, target)
     local node, source = b.model:node(old), old.graph.opsets[""]
     local before, after = forms.at(old.op, source), forms.at(old.op, target)
     if not before then forms.decline "govsh does not know what it means" end
-    if not node or after and after.since == before.since then return false end ---@diagnostic disable-line: need-check-nil
+    if not node or after
+        and after.since == before.since then return false end ---@diagnostic disable-line: need-check-nil
     local call = { op = node.op, node = old, inputs = table.move(node.inputs, 1, #node.inputs, 1, {}), attrs = {} }
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
     b.near = node

@@ -52,7 +52,9 @@ end
 ---@param b Builder
 local function softmax(m, b)
     local axis = m.axes and #m.axes == 1 and graph.axis(m.x, m.axes[1])
-    if not axis or (b.opset < 13 and axis + 1 ~= m.x.rank) then return nil, "it is not along one axis that Softmax takes" end
+    if not axis or (b.opset < 13 and axis + 1 ~= m.x.rank) then
+        return nil, "it is not along one axis that Softmax takes"
+    end
     return b.Softmax(m.x, { axis = axis })
 end
 

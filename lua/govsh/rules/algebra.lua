@@ -157,7 +157,8 @@ return {
         exclusive = true, from = "x - Neg(y)", to = "x + y",
     },
     {
-        name = "where_not", stage = "clean", help = "Swaps the operands of a Where, in place of negating its condition.",
+        name = "where_not", stage = "clean",
+        help = "Swaps the operands of a Where, in place of negating its condition.",
         exclusive = true, from = "Where(Not(c), a, b)", to = "Where(c, b, a)",
     },
     {

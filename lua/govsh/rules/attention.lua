@@ -75,7 +75,9 @@ local function fuse(m, b)
     local q, q_factor = without_factor(scores.product.inputs[1] --[[@as Value]])
     local keys, k_factor = without_factor(scores.product.inputs[2] --[[@as Value]])
     local shape, scale = scores_shape(q, keys, m.v), scores.scale * q_factor * k_factor
-    if not shape or graph.axis(m.scores, m.axis) ~= #shape - 1 then return nil, "the operands are not matching heads" end
+    if not shape or graph.axis(m.scores, m.axis) ~= #shape - 1 then
+        return nil, "the operands are not matching heads"
+    end
     if (q.dtype ~= "float" and q.dtype ~= "float16") or m.v.dtype ~= q.dtype or m.p.dtype == "double" then
         return nil, "it is not float or float16"
     end
@@ -113,7 +115,9 @@ end
 ---@param b Builder
 local function group_heads(m, b)
     local k, v = repeated_heads(b, m.k), repeated_heads(b, m.v)
-    if not k or not v or not size.equal(k.shape[2], v.shape[2]) then return nil, "keys and values are not repeated alike" end
+    if not k or not v or not size.equal(k.shape[2], v.shape[2]) then
+        return nil, "keys and values are not repeated alike"
+    end
     return b:copy(m.root, { inputs = { m.q, k, v, m.mask } })
 end
 
@@ -122,7 +126,8 @@ end
 local function appended(value)
     local concat = graph.made_by(value, "Concat")
     local is_private = value.use_count == (value.is_output and 2 or 1)
-    return concat and is_private and #concat.inputs == 2 and value.rank == 4 and graph.axis(value, concat.attrs.axis) == 2
+    return concat and is_private and #concat.inputs == 2 and value.rank == 4
+        and graph.axis(value, concat.attrs.axis) == 2
         and concat.inputs
 end
 
@@ -165,7 +170,9 @@ local function take_heads(m, b)
         inputs[port] = rows_of(b, inputs[port])
         if not inputs[port] then return nil, "an operand is not cut into heads by a Transpose" end
     end
-    if m.open and not graph.covers({ shape[1], 1, shape[3], 1 }, m.open) then return nil, "the guard differs by head" end
+    if m.open and not graph.covers({ shape[1], 1, shape[3], 1 }, m.open) then
+        return nil, "the guard differs by head"
+    end
     local attrs = { q_num_heads = graph.length(m.y, 1), kv_num_heads = graph.length(node.inputs[2], 1) }
     local results = { b:copy(node, { inputs = inputs, attrs = attrs }) }
     if m.open then
@@ -180,12 +187,14 @@ end
 ---@param b Builder
 local function unpack_heads(m, b)
     local part = parts.of(m.part)
-    local index = part and part.axis == 0 and part.count == 1 and part.first or m.i and m.i.rank == 0 and graph.scalar(m.i)
+    local index = part and part.axis == 0 and part.count == 1 and part.first or m.i and m.i.rank == 0
+        and graph.scalar(m.i)
     local transpose = index and graph.made_by(m.whole or part and part.whole, "Transpose")
     local packed = transpose and graph.same_list(graph.perm(transpose), PACKED_FIRST) and transpose.inputs[1]
     local reshape = graph.made_by(packed, "Reshape")
     if not packed or not reshape then return nil, "it does not take one of several packed projections" end
-    local x, count, heads, width = reshape.inputs[1], graph.length(packed, 2), graph.length(packed, 3), graph.length(packed, 4)
+    local x, count, heads, width = reshape.inputs[1], graph.length(packed, 2), graph.length(packed, 3),
+        graph.length(packed, 4)
     if not count or not heads or not width or index >= count or index < -count
         or not size.same_shape(x.shape, { packed.shape[1], packed.shape[2], count * heads * width }) then
         return nil, "the Reshape does more than cut the last axis"

@@ -17,7 +17,9 @@ end
 
 ---From opset 24, a mask that is shorter than the keys hides the rest.
 local function padded(b, bias, k)
-    if b.opset < 24 or size.equal(formulas.known(bias.shape, "the mask's shape")[bias.rank], k.shape[3]) then return bias end
+    if b.opset < 24 or size.equal(formulas.known(bias.shape, "the mask's shape")[bias.rank], k.shape[3]) then
+        return bias
+    end
     local missing = b.Unsqueeze(formulas.length(b, k, 2) - formulas.length(b, bias, -1), { 0 })
     return b.Pad(bias, b.Concat(b:const(0, "int64", { 2 * bias.rank - 1 }), missing, { axis = 0 }), -math.huge)
 end
@@ -29,7 +31,8 @@ end
 local function attention(b, attrs, q, k, v, mask, past_k, past_v, lengths)
     local is_rows = formulas.known(q.rank, "the rank") == 3
     if is_rows then
-        q, k, v = heads.split(b, q, attrs.q_num_heads), heads.split(b, k, attrs.kv_num_heads), heads.split(b, v, attrs.kv_num_heads)
+        q, k, v = heads.split(b, q, attrs.q_num_heads), heads.split(b, k, attrs.kv_num_heads),
+            heads.split(b, v, attrs.kv_num_heads)
     end
     k, v = appended(b, past_k, k), appended(b, past_v, v)
     local biases = {}
@@ -64,8 +67,10 @@ local function microsoft_rotary(b, attrs, x, positions, cos, sin)
         positions = b.Unsqueeze(b.Range(0, formulas.length(b, x, is_rows and 1 or 2), 1) + positions, { 0 })
     end
     local count = is_rows and ((attrs.num_heads or 0) > 0 and attrs.num_heads
-        or formulas.known(graph.length(x, 2), "the width") // (2 * formulas.known(graph.length(cos, 1), "the head size")))
-    local own = { num_heads = count, interleaved = attrs.interleaved, rotary_embedding_dim = attrs.rotary_embedding_dim }
+        or formulas.known(graph.length(x, 2),
+        "the width") // (2 * formulas.known(graph.length(cos, 1), "the head size")))
+    local own = { num_heads = count, interleaved = attrs.interleaved,
+        rotary_embedding_dim = attrs.rotary_embedding_dim }
     return rotary(b, own, x, cos, sin, positions)
 end
 
@@ -75,7 +80,8 @@ local function microsoft_attend(b, attrs, q, k, v, mask, bias)
     if mask then
         local rank = formulas.known(mask.rank, "the mask's rank")
         formulas.known(rank > 1 and rank < 4 or size.equal(mask.shape[1], q.shape[1]), "the mask's form")
-        local is_hidden = rank == 1 and beyond(b, k, mask) or b.Unsqueeze(b.Less(mask, 1), rank == 2 and { 1, 2 } or { 1 })
+        local is_hidden = rank == 1 and beyond(b, k, mask)
+            or b.Unsqueeze(b.Less(mask, 1), rank == 2 and { 1, 2 } or { 1 })
         biases[#biases + 1] = penalty_where(b, is_hidden, attrs.mask_filter_value or -10000, q)
     end
     if attrs.unidirectional ~= 0 then
@@ -93,7 +99,8 @@ local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, pa
         return appended(b, past and b.Gather(past, b:const(index)), heads.split(b, new, attrs.num_heads))
     end
     k, v = with_past(k, 0), with_past(v, 1)
-    local present = widths[2] == widths[3] and b.Concat(b.Unsqueeze(k, { 0 }), b.Unsqueeze(v, { 0 }), { axis = 0 }) or nil
+    local present = widths[2] == widths[3] and b.Concat(b.Unsqueeze(k, { 0 }), b.Unsqueeze(v, { 0 }), { axis = 0 })
+        or nil
     return microsoft_attend(b, attrs, heads.split(b, q, attrs.num_heads), k, v, mask, addend), present
 end
 

@@ -36,7 +36,9 @@ end
 
 ---@type Rule[]
 return {
-    lowering("Gelu", "Lowers Gelu to Erf or Tanh.", function(b, attrs, x) return formulas.gelu(b, x, attrs.approximate) end),
+    lowering("Gelu", "Lowers Gelu to Erf or Tanh.", function(b, attrs, x)
+        return formulas.gelu(b, x, attrs.approximate)
+    end),
     lowering("Softplus", "Lowers Softplus to Exp and Log.", function(b, _, x) return formulas.softplus(b, x) end),
     lowering("Mish", "Lowers Mish to Tanh and Softplus.", function(b, _, x) return x * b.Tanh(b.Softplus(x)) end),
     lowering("Swish", "Lowers Swish to Sigmoid.", function(b, attrs, x)
@@ -55,11 +57,15 @@ return {
         if attrs.alpha <= 0 then return nil, "its alpha is not positive" end
         return elu(b, x, attrs.alpha, attrs.alpha)
     end),
-    lowering("Selu", "Lowers Selu to Exp and Where.", function(b, attrs, x) return attrs.gamma * elu(b, x, attrs.alpha) end),
+    lowering("Selu", "Lowers Selu to Exp and Where.", function(b, attrs, x)
+        return attrs.gamma * elu(b, x, attrs.alpha)
+    end),
     lowering("LeakyRelu", "Lowers LeakyRelu to Where.", function(b, attrs, x)
         return b.Where(b.Less(x, 0), attrs.alpha * x, x)
     end),
-    lowering("PRelu", "Lowers PRelu to Where.", function(b, _, x, slope) return b.Where(b.Less(x, 0), slope * x, x) end),
+    lowering("PRelu", "Lowers PRelu to Where.", function(b, _, x, slope)
+        return b.Where(b.Less(x, 0), slope * x, x)
+    end),
     lowering("ThresholdedRelu", "Lowers ThresholdedRelu to Where.", function(b, attrs, x)
         return b.Where(b.Greater(x, attrs.alpha), x, 0)
     end),
@@ -98,7 +104,9 @@ return {
     lowering("Acos", "Lowers Acos to Atan.", function(b, _, x) return 2 * b.Atan(b.Sqrt((1 - x) / (1 + x))) end),
     lowering("Tan", "Lowers Tan to Sin and Cos.", function(b, _, x) return b.Sin(x) / b.Cos(x) end),
     lowering("Sum", "Lowers Sum to Add.", sum),
-    lowering("Mean", "Lowers Mean to Add and Div.", function(b, attrs, ...) return sum(b, attrs, ...) / select("#", ...) end),
+    lowering("Mean", "Lowers Mean to Add and Div.", function(b, attrs, ...)
+        return sum(b, attrs, ...) / select("#", ...)
+    end),
     lowering("GreaterOrEqual", "Lowers GreaterOrEqual to Greater and Equal.", function(b, _, x, y)
         return b.Or(b.Greater(x, y), b.Equal(x, y))
     end),
@@ -111,6 +119,7 @@ return {
             b.Less(x, attrs.detect_negative ~= 0 and -highest or -math.huge))
     end),
     lowering("CastLike", "Lowers CastLike to Cast.", function(b, attrs, x, like)
-        return b.Cast(x, { to = formulas.known(like.dtype, "the type"), saturate = attrs.saturate, round_mode = attrs.round_mode })
+        return b.Cast(x,
+            { to = formulas.known(like.dtype, "the type"), saturate = attrs.saturate, round_mode = attrs.round_mode })
     end),
 }

@@ -28,7 +28,8 @@ end
 local function depth_to_space(b, attrs, x)
     local block, channels, height, width = attrs.blocksize, image_sizes(b, x)
     local depth, is_channels_first = channels / (block * block), attrs.mode == "CRD"
-    local sizes = is_channels_first and { 0, depth, block, block, height, width } or { 0, block, block, depth, height, width }
+    local sizes = is_channels_first and { 0, depth, block, block, height, width }
+        or { 0, block, block, depth, height, width }
     local perm = is_channels_first and { 0, 1, 4, 2, 5, 3 } or { 0, 3, 4, 1, 5, 2 }
     return b.Reshape(b.Transpose(b.Reshape(x, shape_of(b, sizes)), { perm = perm }),
         shape_of(b, { 0, depth, height * block, width * block }))
@@ -52,7 +53,8 @@ local function windows_of(node)
     local attrs, windows = node.attrs, {}
     local weight = not attrs.kernel_shape and node.inputs[node.op == "QLinearConv" and 4 or 2]
     for i = 1, attrs.kernel_shape and #attrs.kernel_shape or formulas.known(weight.rank, "the kernel") - 2 do
-        local kernel = attrs.kernel_shape and attrs.kernel_shape[i] or formulas.known(graph.length(weight, i + 1), "the kernel")
+        local kernel = attrs.kernel_shape and attrs.kernel_shape[i]
+            or formulas.known(graph.length(weight, i + 1), "the kernel")
         local dilation, stride = attrs.dilations and attrs.dilations[i] or 1, attrs.strides and attrs.strides[i] or 1
         windows[i] = { span = (kernel - 1) * dilation + 1, stride = stride }
     end

@@ -42,7 +42,8 @@ local function operand(b, x, swaps, moves_batch)
 end
 
 local function fused_matmul(b, attrs, x, y)
-    local product = b.MatMul(operand(b, x, attrs.transA, attrs.transBatchA), operand(b, y, attrs.transB, attrs.transBatchB))
+    local product = b.MatMul(operand(b, x, attrs.transA, attrs.transBatchA),
+        operand(b, y, attrs.transB, attrs.transBatchB))
     return attrs.alpha == 1 and product or product * attrs.alpha
 end
 
@@ -111,7 +112,8 @@ local function four_bit_product(b, attrs, x, packed, scales, zeros, groups, bias
     local codes = b.Reshape(unpacked(packed, blocks * attrs.block_size), { attrs.N, blocks, -1 })
     local centred = codes - (zeros and b.Unsqueeze(unpacked(zeros, blocks), { 2 }) or 8)
     local rows = b.Reshape(centred * b.Reshape(scales, { attrs.N, blocks, 1 }), { attrs.N, -1 })
-    rows = graph.length(rows, 1) == attrs.K and rows or b.Slice(rows, { starts = { 0 }, ends = { attrs.K }, axes = { 1 } })
+    rows = graph.length(rows, 1) == attrs.K and rows
+        or b.Slice(rows, { starts = { 0 }, ends = { attrs.K }, axes = { 1 } })
     local product = b.MatMul(x, b.Transpose(rows, { perm = { 1, 0 } }))
     return bias and product + bias or product
 end

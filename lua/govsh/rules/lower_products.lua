@@ -36,7 +36,9 @@ local function without_repeats(b, tensor)
         local first = graph.position(tensor.labels, label)
         if first < axis - 1 then
             local others = {}
-            for each = 0, #tensor.labels - 1 do others[#others + 1] = each ~= first and each ~= axis - 1 and each or nil end
+            for each = 0, #tensor.labels - 1 do
+                others[#others + 1] = each ~= first and each ~= axis - 1 and each or nil
+            end
             local labels, length = {}, formulas.length(b, tensor.value, first)
             for i, each in ipairs(others) do labels[i] = tensor.labels[each + 1] end
             local square = b.Transpose(tensor.value, { perm = joined(others, { first, axis - 1 }) })

@@ -120,7 +120,9 @@ return {
     lowering("GroupNormalization", "Lowers GroupNormalization to ReduceMean.", groupnorm),
     lowering("LayerNormalization", "Lowers LayerNormalization to ReduceMean.", function(b, attrs, x, gain, bias)
         local y, mean, inverse = formulas.standardize(b, x, formulas.axes_from(b, x, attrs.axis), attrs.epsilon, true)
-        local function stashed(value) return value.dtype == "float" and value or b.Cast(value, { to = attrs.stash_type }) end
+        local function stashed(value)
+            return value.dtype == "float" and value or b.Cast(value, { to = attrs.stash_type })
+        end
         return formulas.affine(y, gain, bias), stashed(mean), stashed(inverse)
     end),
     root_mean_square "RMSNormalization",

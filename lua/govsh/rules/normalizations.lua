@@ -131,7 +131,8 @@ return {
         name = "layernorm_as_affine", stage = "fuse", opset = 17, exclusive = true,
         help = "Fuses a LayerNormalization that is written as one scale and one shift.",
         from = "mean = ReduceMean<axes=mean_axes>(x); d = x - mean; "
-            .. "scale = gain / Sqrt(ReduceMean<axes=axes>(Mul(d, d)) + epsilon:const); x * scale + (bias - mean * scale)",
+            .. "scale = gain / Sqrt(ReduceMean<axes=axes>(Mul(d, d)) + epsilon:const); "
+            .. "x * scale + (bias - mean * scale)",
         to = layernorm_as_affine,
     },
     {
@@ -141,7 +142,8 @@ return {
     {
         name = "groupnorm", stage = "fuse", opset = 21, exclusive = true,
         help = "Fuses an InstanceNormalization of grouped channels into a GroupNormalization.",
-        from = "grouped = Reshape<_...>(x, there); Reshape<_...>(InstanceNormalization<epsilon=epsilon>(grouped, 1, 0), back)",
+        from = "grouped = Reshape<_...>(x, there); "
+            .. "Reshape<_...>(InstanceNormalization<epsilon=epsilon>(grouped, 1, 0), back)",
         to = groupnorm,
     },
     {

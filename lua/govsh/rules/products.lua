@@ -89,7 +89,9 @@ end
 local function with_scaled_part(b, part, factor)
     local split = part.producer --[[@as Node]]
     local whole, lengths = split.inputs[1] --[[@as Value]], {}
-    if not whole.rank or graph.axis(whole, split.attrs.axis) ~= whole.rank - 1 or not graph.inner(whole) then return nil end
+    if not whole.rank or graph.axis(whole, split.attrs.axis) ~= whole.rank - 1 or not graph.inner(whole) then
+        return nil
+    end
     for port, output in ipairs(split.outputs) do
         lengths[port] = output and graph.length(output, -1)
         if not lengths[port] then return nil end
@@ -128,8 +130,12 @@ end
 ---@param b Builder
 local function factor_into_weights(m, b)
     local factor = graph.scalar(m.c)
-    if not factor or not graph.is_float(m.y) or not graph.covers(m.y.shape, m.c) or not graph.inner(m.y) then return nil end
-    if not (math.abs(factor) > 1e-3 and math.abs(factor) < 1e3) then return nil, "the weights might leave their range" end
+    if not factor or not graph.is_float(m.y) or not graph.covers(m.y.shape, m.c) or not graph.inner(m.y) then
+        return nil
+    end
+    if not (math.abs(factor) > 1e-3 and math.abs(factor) < 1e3) then
+        return nil, "the weights might leave their range"
+    end
     local wide = weights.wide(b, m.c)
     local scaled, siblings = with_factor(b, m.y, m.root.op == "Div" and 1 / wide or wide, 0)
     if not scaled then return nil, "no weights lie above it" end
@@ -164,8 +170,11 @@ end
 ---@param b Builder
 local function scale_rows(m, b)
     local rows, rank = graph.length(m.w, 0), m.x.rank
-    local affine = rows and rank and rank > 0 and m.w.rank == 2 and weights.affine_of(b, m.y.producer, m.x, rank - 1, rows)
-    if not affine or not graph.may_change(m.w) then return nil, "it is no constant for each row, or the weight is shared" end
+    local affine = rows and rank and rank > 0 and m.w.rank == 2
+        and weights.affine_of(b, m.y.producer, m.x, rank - 1, rows)
+    if not affine or not graph.may_change(m.w) then
+        return nil, "it is no constant for each row, or the weight is shared"
+    end
     -- Runtimes and newer opsets fuse a normalization or a GELU with its last factor, which is worth more than a node.
     if graph.made_by(m.x, "Div") or graph.made_by(m.x, "Mul") then return nil, "it may end a fusable pattern" end
     return b.MatMul(m.x, weights.scaled(b, m.w, affine.scale, 0))

@@ -23,7 +23,8 @@ local DEQUANTIZED = "DequantizeLinear<axis=_>(x, scale:const, zero:const)"
 ---@type Rule[]
 return {
     {
-        name = "requantize", stage = "clean", help = "Removes a DequantizeLinear and a QuantizeLinear that undo each other.",
+        name = "requantize", stage = "clean",
+        help = "Removes a DequantizeLinear and a QuantizeLinear that undo each other.",
         from = ("QuantizeLinear<axis=_>(%s, scale, zero)"):format(DEQUANTIZED), where = is_per_tensor, to = "x",
     },
     {
@@ -36,7 +37,8 @@ return {
         to = function(m, b) return (b:copy(m.y.producer, { inputs = graph.inputs_with(m.y.producer, m.x) })) end,
     },
     {
-        name = "relu_before_quantize", stage = "clean", help = "Removes a Relu whose work the QuantizeLinear after it does.",
+        name = "relu_before_quantize", stage = "clean",
+        help = "Removes a Relu whose work the QuantizeLinear after it does.",
         from = "QuantizeLinear<axis=_>(Relu(x), scale:const, zero:const)",
         where = saturates_at_zero, to = "QuantizeLinear(x, scale, zero)",
     },

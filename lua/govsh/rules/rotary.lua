@@ -12,7 +12,9 @@ local LONGEST_WAY = 12
 local function whole_of(low, high)
     local first, second = parts.of(low), parts.of(high)
     local whole = first and second and first.whole == second.whole and first.whole
-    if not whole or not first or not second or whole.rank ~= 4 or first.axis ~= 3 or second.axis ~= 3 then return nil end
+    if not whole or not first or not second or whole.rank ~= 4 or first.axis ~= 3 or second.axis ~= 3 then
+        return nil
+    end
     local are_halves = first.first == 0 and first.step == 1 and second.step == 1 and second.first == first.count
         and second.count == first.count and graph.length(whole, 3) == 2 * first.count
     return are_halves and whole or nil
@@ -69,7 +71,9 @@ local function as_cache(b, angles, x, heads_axis)
     local missing, sequence_axis = {}, 3 - heads_axis
     for axis = 1, 4 - angles.rank do missing[axis] = axis - 1 end
     local cache = b.Squeeze(#missing > 0 and b.Unsqueeze(angles, missing) or angles, { heads_axis })
-    if size.equal(cache.shape[1], x.shape[1]) and size.equal(cache.shape[2], x.shape[sequence_axis + 1]) then return cache end
+    if size.equal(cache.shape[1], x.shape[1]) and size.equal(cache.shape[2], x.shape[sequence_axis + 1]) then
+        return cache
+    end
     return b.Expand(cache, b.Concat(b.Gather(b.Shape(x), { 0, sequence_axis }), b:const { 1 }, { axis = 0 }))
 end
 

@@ -20,7 +20,8 @@ end
 local function has_bias(product)
     local add = graph.sole_user(product.outputs[1])
     local _, bias = graph.beside_constant(add and add.op == "Add" and add or product)
-    return add ~= nil and add.op == "Add" and graph.may_change(bias) and bias.rank == 1 ---@diagnostic disable-line: need-check-nil
+    return add ~= nil and add.op == "Add" and graph.may_change(bias)
+        and bias.rank == 1 ---@diagnostic disable-line: need-check-nil
 end
 
 ---@param m Match
@@ -31,7 +32,8 @@ local function merge_products(m, b)
     for _, user in ipairs(m.x.users) do
         local w = user.inputs[2]
         if user.op == "MatMul" and user.domain == "" and user.graph == m.root.graph and user.inputs[1] == m.x
-            and graph.may_change(w) and w.rank == 2 and w.const.count > 0 and annotations(user) == annotations(m.root) then
+            and graph.may_change(w) and w.rank == 2 and w.const.count > 0
+            and annotations(user) == annotations(m.root) then
             weights[#weights + 1], lengths[#weights + 1], results[#weights + 1] = w, w.shape[2], user.outputs[1]
             are_biased = are_biased and has_bias(user)
         end
@@ -55,7 +57,9 @@ local function parts_into(split, op)
     local parts = { whole = whole, axis = graph.axis(whole, split.attrs.axis), lengths = {}, users = {} }
     for port, part in ipairs(split.outputs) do
         local user, length = graph.sole_user(part), part and parts.axis and graph.length(part, parts.axis)
-        if not user or user.op ~= op or not length or length == 0 or annotations(user) ~= annotations(split) then return nil end
+        if not user or user.op ~= op or not length or length == 0 or annotations(user) ~= annotations(split) then
+            return nil
+        end
         parts.users[port], parts.lengths[port] = user, length
     end
     return #parts.users > 1 and parts or nil
@@ -131,7 +135,8 @@ local SPLIT = "parts... = Split<_...>(x, lengths?)"
 ---@type Rule[]
 return {
     {
-        name = "merge_matmuls", stage = "last", help = "Merges the MatMuls that multiply one input by constant weights.",
+        name = "merge_matmuls", stage = "last",
+        help = "Merges the MatMuls that multiply one input by constant weights.",
         from = "MatMul(x, w:const)", to = merge_products,
     },
     {

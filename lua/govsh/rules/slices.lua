@@ -218,7 +218,8 @@ return {
         from = "Concat<axis=axis>(xs...)", to = rejoined_whole,
     },
     {
-        name = "slice_of_concat", stage = "clean", help = "Takes the input of a Concat in place of a Slice that finds it.",
+        name = "slice_of_concat", stage = "clean",
+        help = "Takes the input of a Concat in place of a Slice that finds it.",
         from = "y = Concat<axis=axis>(xs...); Slice<_...>(y, bounds...)", to = joined_input,
     },
     {
@@ -239,7 +240,8 @@ return {
         exclusive = true, from = "Squeeze<axes=axes>(Gather<axis=axis>(x, i:const))", to = gather_one,
     },
     {
-        name = "gather_then_unsqueeze", stage = "clean", help = "Gathers with a list of one index, which keeps the axis.",
+        name = "gather_then_unsqueeze", stage = "clean",
+        help = "Gathers with a list of one index, which keeps the axis.",
         exclusive = true, from = "Unsqueeze<axes=axes>(Gather<axis=axis>(x, i:const))", to = gather_keeping_axis,
     },
 }

@@ -20,7 +20,8 @@ end
 ---@return Node? user The one node that reads it, if that lies in the same graph and reads it once.
 function graph.sole_user(value)
     local user = value and value.use_count == 1 and value.users[1]
-    return user and user.graph == value.graph and user.domain == "" and user or nil ---@diagnostic disable-line: need-check-nil
+    return user and user.graph == value.graph and user.domain == "" and user
+        or nil ---@diagnostic disable-line: need-check-nil
 end
 
 ---@param value? Value|false

@@ -62,7 +62,8 @@ end
 ---@return Value y
 ---@return Value[] stages The scores, then capped, then masked, then through Softmax.
 function heads.attend(b, q, k, v, options)
-    local scale = (options.scale or 0) ~= 0 and options.scale or formulas.known(graph.length(q, 3), "the head size") ^ -0.5
+    local scale = (options.scale or 0) ~= 0 and options.scale
+        or formulas.known(graph.length(q, 3), "the head size") ^ -0.5
     local scores = b.MatMul(q * scale, b.Transpose(for_each_query(b, k, q), { perm = { 0, 1, 3, 2 } }))
     local capped = (options.softcap or 0) ~= 0 and b.Tanh(scores / options.softcap) * options.softcap or scores
     local masked = capped
@@ -83,7 +84,9 @@ function heads.rotate(b, x, cos, sin, is_interleaved, rotated)
     local width = formulas.known(graph.length(x, 3), "the head size")
     rotated = rotated > 0 and rotated or width
     local half, step = rotated // 2, is_interleaved and 2 or 1
-    local function every(first) return parts.slice(b, x, { { axis = 3, start = first, stop = first + half * step - step + 1, step = step } }) end
+    local function every(first)
+        return parts.slice(b, x, { { axis = 3, start = first, stop = first + half * step - step + 1, step = step } })
+    end
     local function for_heads(angles)
         return b.Unsqueeze(graph.length(angles, -1) == half and angles or parts.take(b, angles, 2, 0, half), { 1 })
     end

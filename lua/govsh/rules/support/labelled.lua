@@ -44,7 +44,9 @@ end
 ---@return Labelled
 function labelled.summed_over_others(b, tensor, wanted)
     local axes = {}
-    for axis, label in ipairs(tensor.labels) do axes[#axes + 1] = not graph.position(wanted, label) and axis - 1 or nil end
+    for axis, label in ipairs(tensor.labels) do
+        axes[#axes + 1] = not graph.position(wanted, label) and axis - 1 or nil
+    end
     if #axes == 0 then return tensor end
     local labels = filter(tensor.labels, function(label) return graph.position(wanted, label) end)
     return { value = b.ReduceSum(tensor.value, { axes = axes, keepdims = 0 }), labels = labels }
@@ -63,7 +65,9 @@ function labelled.contracted(b, left, right, wanted)
     local rows = filter(left.labels, function(label) return not graph.position(right.labels, label) end)
     local columns = filter(right.labels, function(label) return not graph.position(left.labels, label) end)
     local all = joined(filter(left.labels, function(label) return graph.position(wanted, label) end), columns)
-    if #inner == 0 then return { value = labelled.arranged(b, left, all) * labelled.arranged(b, right, all), labels = all } end
+    if #inner == 0 then
+        return { value = labelled.arranged(b, left, all) * labelled.arranged(b, right, all), labels = all }
+    end
     local row, column = rows[#rows] or "no row", columns[#columns] or "no column"
     local batch = filter(all, function(label) return label ~= row and label ~= column end)
     local function flat(tensor, free)

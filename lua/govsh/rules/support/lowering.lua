@@ -18,7 +18,9 @@ return function(op, help, build)
             local inputs = {}
             for port, input in ipairs(m.root.inputs) do inputs[port] = input or nil end
             for _, spec in pairs(m.root.attr_specs) do
-                if spec.reference then return nil, "an attribute comes from the function's caller; `inline` it first" end
+                if spec.reference then
+                    return nil, "an attribute comes from the function's caller; `inline` it first"
+                end
             end
             local values = table.pack(build(b, m.root.attrs, table.unpack(inputs, 1, #m.root.inputs)))
             if not values[1] then return nil, values[2] end
