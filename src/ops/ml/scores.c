@@ -35,9 +35,9 @@ double *scores_row(const OpCall *call, int64_t row) {
 static double probit(double p) {
     enum { HALVINGS = 64 };
     if (!(p > 0 && p < 1)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
-    double x = 0, step = 32;
-    for (int i = 0; i < HALVINGS; i++, step /= 2) {
-        double below = erfc(-x * M_SQRT1_2) / 2;
+    double x = 0;
+    for (int i = 0; i < HALVINGS; i++) {
+        double below = erfc(-x * M_SQRT1_2) / 2, step = ldexp(32, -i);
         x += below < p ? step : below > p ? -step : 0;
     }
     return x;

@@ -13,7 +13,7 @@ def unary(d):
     d.feed(d.extreme(d.shape(), d.dtype()))
 
 
-@recipe("LeakyRelu ThresholdedRelu HardSigmoid HardSwish Elu Selu Celu Softplus Softsign Mish Shrink Gelu")
+@recipe("LeakyRelu ThresholdedRelu HardSigmoid HardSwish Elu Selu Celu Softplus Softsign Mish Shrink Gelu Swish")
 def activation(d):
     d.maybe(**{name: d.uniform(0.1, 2) for name in ("alpha", "beta", "gamma", "bias", "lambd")})
     d.maybe(approximate=d.choice(["none", "tanh"]))

@@ -56,11 +56,11 @@ class Draw(random.Random):
         return self.random() < probability
 
     def dtype(self, port=0, kinds="fiubO"):
-        """One of the types that the port allows, and float more often than the others."""
+        """One of the types that the port allows, and float more often than the others: always in case 0."""
         name = self.schema.inputs[port].type_str
         allowed = next((c.allowed_type_strs for c in self.schema.type_constraints if c.type_param_str == name), [name])
         types = [t for text, t in TYPES.items() if f"tensor({text})" in allowed and np.dtype(t).kind in kinds]
-        return np.float32 if np.float32 in types and self.chance(0.4) else self.choice(types)
+        return np.float32 if np.float32 in types and (self.number == 0 or self.chance(0.4)) else self.choice(types)
 
     def shape(self, least=0, most=4, empty=True):
         sizes = [1, 1, 2, 2, 3, 3, 4, 5, 7] + [0, 0] * (empty and self.chance(0.2))

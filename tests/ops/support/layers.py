@@ -18,6 +18,12 @@ def window(d, rank=None):
     return kernel, [(size - 1) * gap + d.randint(1, 6) for size, gap in zip(kernel, d.get("dilations", [1] * rank))]
 
 
+def positions(d, sizes, kernel):
+    """How often a window fits along each of two axes."""
+    padded = sizes + np.reshape(d.get("pads"), (2, 2)).sum(0)
+    return (padded - (np.array(kernel) - 1) * d.get("dilations") - 1) // d.get("strides") + 1
+
+
 def convolution_shapes(d):
     kernel, sizes = window(d)
     d.maybe(group=d.randint(1, 3), kernel_shape=kernel)
@@ -51,8 +57,8 @@ def deformable(d):
     kernel, groups, batch = d.ints(2, 1, 3), d.randint(1, 2), d.randint(1, 2)
     d.set(strides=d.ints(2, 1, 2), dilations=d.ints(2, 1, 2), pads=d.ints(4, 0, 1), offset_group=groups)
     d.maybe(group=2, kernel_shape=kernel)
-    sizes, pads, taps = d.ints(2, 5, 8), np.reshape(d.get("pads"), (2, 2)).sum(0), groups * kernel[0] * kernel[1]
-    outputs = (sizes + pads - (np.array(kernel) - 1) * d.get("dilations") - 1) // d.get("strides") + 1
+    sizes, taps = d.ints(2, 5, 8), groups * kernel[0] * kernel[1]
+    outputs = positions(d, sizes, kernel)
     d.data([batch, 4, *sizes])
     d.data([6, 4 // d.get("group", 1), *kernel], low=-1, high=1)
     d.data([batch, 2 * taps, *outputs])
@@ -64,10 +70,30 @@ def deformable(d):
 def pool(d):
     kernel, sizes = window(d)
     d.set(kernel_shape=kernel)
+    if "SAME" in d.get("auto_pad", ""):  # onnxruntime pads by a negative amount where the kernel is the smaller
+        d.set(strides=list(map(min, d.get("strides", kernel), kernel)))
     d.flags("count_include_pad storage_order" + " ceil_mode" * (not d.get("auto_pad")))
     d.maybe(p=d.randint(1, 3))
     d.data([d.randint(1, 2), d.randint(1, 3), *sizes], d.dtype(), -9, 9)
     d.outputs = [True, d.op == "MaxPool" and d.opset >= 8 and d.chance()]
+
+
+@recipe("MaxUnpool")
+def unpool(d):
+    kernel, sizes = d.ints(2, 1, 3), d.ints(2, 1, 3)
+    d.set(kernel_shape=kernel, strides=kernel)
+    d.data([2, 2, *sizes])
+    count = 4 * sizes[0] * sizes[1]
+    d.feed(np.reshape(d.sample(range(count * kernel[0] * kernel[1]), count), [2, 2, *sizes]))
+
+
+@recipe("Col2Im")
+def columns(d):
+    block, image = d.ints(2, 1, 3), d.ints(2, 5, 7)
+    d.set(strides=d.ints(2, 1, 2), dilations=d.ints(2, 1, 2), pads=d.ints(4, 0, 1))
+    d.data([2, 2 * block[0] * block[1], positions(d, image, block).prod()])
+    d.constant(image)
+    d.constant(block)
 
 
 @recipe("GlobalAveragePool GlobalMaxPool GlobalLpPool")
@@ -97,6 +123,12 @@ def by_layer(d):
     if d.op == "LayerNormalization":
         d.data(shape[d.get("axis", -1) :], dtype, chance=0.5)
         d.outputs = [True, d.chance(), d.chance()]
+
+
+@recipe("MeanVarianceNormalization")
+def mean_variance(d):
+    d.maybe(axes=sorted(d.sample(range(4), 3)))
+    d.data(d.ints(4, 2, 4))
 
 
 @recipe("LRN")
@@ -159,6 +191,23 @@ def regions(d):
     count = d.randint(0, 3)
     d.data([2, 2, 6, 7])
     d.feed(np.sort(d.array([count, 2, 2], low=-2, high=9), 1).reshape(count, 4), d.array([count], np.int64, 0, 1))
+
+
+@recipe("MaxRoiPool")
+def pooled_regions(d):
+    d.set(pooled_shape=d.ints(2, 1, 3))
+    d.maybe(spatial_scale=0.5)
+    d.data([2, 2, 6, 7])
+    corners = np.sort(d.array([3, 2, 2], low=-2, high=9), 1).reshape(3, 4)
+    d.feed(np.hstack([d.array([3, 1], low=0, high=1, whole=True), corners]))
+
+
+@recipe("AffineGrid")
+def affine(d):
+    rank, batch = d.randint(2, 3), d.randint(1, 2)
+    d.flags("align_corners")
+    d.data([batch, rank, rank + 1])
+    d.constant([batch, 3, *d.ints(rank, 2, 4)])
 
 
 @recipe("NonMaxSuppression")

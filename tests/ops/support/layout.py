@@ -168,6 +168,14 @@ def scatter(d):
     d.feed(indices.astype(d.dtype(1)), d.array(indices.shape, dtype))
 
 
+@recipe("TensorScatter")
+def cache(d):
+    (batch, heads, recent), room = d.ints(3, 1, 3), d.randint(3, 6)
+    d.maybe(mode="circular")
+    d.feed(d.array([batch, heads, room, 2]), d.array([batch, heads, recent, 2]))
+    d.data([batch], np.int64, 0, 9 if d.get("mode") else room - recent, chance=0.7)
+
+
 @recipe("ConstantOfShape")
 def filled(d):
     d.constant(d.shape())
