@@ -11,27 +11,14 @@ local pattern = require "govsh.pattern"
 local rules = require "govsh.rule"
 local synthesize = require "govsh.prove.synthesis"
 local tensor = require "govsh.core.tensor"
+local walk = require "govsh.prove.walk"
 
 local cases = {}
 
-local OPSETS, INSTANCE_OPSET, NEWEST_OPSET = { 11, 13, 18, 21, 24 }, 21, 24
+local OPSETS, INSTANCE_OPSET = { 11, 13, 18, 21, 24 }, 21
 local USUAL_TYPES = { "float", "int32", "float", "float", "uint8", "float", "bool" }
 local RARE_TYPES = { "int64", "double", "float16", "int8" }
 local ATTEMPTS_PER_CASE, PATIENCE = 12, 1500
-
----@param term Term
----@param visit fun(term: Term)
-local function walk(term, visit)
-    visit(term)
-    for _, input in ipairs(term.inputs or {}) do walk(input, visit) end
-end
-
----@param written Pattern
----@param visit fun(term: Term)
-function cases.each_term(written, visit)
-    for _, definition in ipairs(written.definitions) do walk(definition.term, visit) end
-    for _, term in ipairs(written.results) do walk(term, visit) end
-end
 
 ---@param rule Rule
 ---@return string[]
@@ -62,7 +49,8 @@ local function sketch_of_instance(rule, text, seed)
         opset = math.tointeger(tonumber(opset)) or math.max(rule.opset or 0, INSTANCE_OPSET), admits = function() return true end })
 end
 
-local function add_instance(found, rule, text)
+local function cases_of_instance(rule, text)
+    local found = {}
     for seed = 1, 2 do
         local sketch = sketch_of_instance(rule, text, seed)
         local fault = Case.fault(sketch.model)
@@ -75,71 +63,96 @@ local function add_instance(found, rule, text)
         found[#found + 1] = case
         if not next(sketch.sizes) then break end
     end
-    return true
-end
-
-local function choices_for(rule, attempt, types, is_guided)
-    local draw, opsets = Draw.new(attempt), {}
-    for _, opset in ipairs(OPSETS) do opsets[#opsets + 1] = opset >= (rule.opset or 0) and opset or nil end
-    draw.length = attempt % 4 == 1 and 2 or nil
-    return {
-        draw = draw, dtype = types[(attempt - 1) % #types + 1], opset = draw:pick(opsets) or math.max(rule.opset, NEWEST_OPSET),
-        has_weights = not cases.is_plain(rule) and draw:chance(0.25),
-        admits = function(op) return not is_guided or execute.knows(op) end,
-    }
+    return found
 end
 
 ---@param rule Rule
 ---@return boolean is_plain Whether it is only patterns, and so cannot look at what a constant holds.
 function cases.is_plain(rule) return not rule.where and type(rule.to) ~= "function" end
 
-local function types_in(from)
-    local types = table.move(USUAL_TYPES, 1, #USUAL_TYPES, 1, {})
-    cases.each_term(from, function(term) types[#types + 1] = term.dtype end)
-    return types
+---@class CaseSearch
+---@field wanted integer
+---@field attempts integer
+---@field types string[]
+---@field preferred? string An operator that the case must have.
+
+local function choices_for(rule, attempt, search)
+    local draw, opsets, is_guided = Draw.new(attempt), {}, cases.instances(rule)[1] ~= nil
+    for _, opset in ipairs(OPSETS) do opsets[#opsets + 1] = opset >= (rule.opset or 0) and opset or nil end
+    draw.length = attempt % 4 == 1 and 2 or nil
+    return {
+        draw = draw, dtype = search.types[(attempt - 1) % #search.types + 1], opset = draw:pick(opsets) or rule.opset,
+        has_weights = not cases.is_plain(rule) and draw:chance(0.25), has_tail = attempt > 40 and attempt % 8 == 0,
+        admits = function(op) return not is_guided or execute.knows(op) end, preferred = search.preferred,
+    }
 end
 
 ---@class Harvest
 ---@field [integer] Case
+---@field seen table<string, true> The text of each model that was made up.
+---@field ops table<string, true> Those that a case has matched.
 ---@field problem? string Why a model that was made up could not be used.
 ---@field miss? Model A valid one on which the rule does not fire.
 ---@field crash? string An error that the rule raised.
 
-local function make_up(found, rule, from, wanted, types, attempts)
-    local seen, goal, is_guided = {}, #found + wanted, cases.instances(rule)[1] ~= nil
-    for attempt = 1, attempts do
-        local sketch, problem = Case.attempt(synthesize, from, choices_for(rule, attempt, types, is_guided))
+local function keep(found, case)
+    found[#found + 1] = case
+    for _, op in ipairs(case and case.ops or {}) do found.ops[op] = true end
+end
+
+---@param found Harvest
+---@param search CaseSearch
+---@return boolean any
+local function make_up(found, rule, from, search)
+    local before = #found
+    for attempt = 1, search.attempts do
+        local sketch, problem = Case.attempt(synthesize, from, choices_for(rule, attempt, search))
         local key = sketch and onnx.text(sketch.model)
-        if sketch and not seen[key] then
-            seen[key], problem = true, Case.fault(sketch.model)
+        if sketch and not found.seen[key] then
+            found.seen[key], problem = true, Case.fault(sketch.model)
             local case, crash
             if not problem then case, crash = Case.attempt(Case.new, rule, sketch) end
-            found[#found + 1], found.crash = case, found.crash or crash
-            found.miss = found.miss or not problem and not case and sketch.model or nil
+            keep(found, case)
+            found.crash, found.miss = found.crash or crash, found.miss or not problem and not case and sketch.model or nil
         end
         found.problem = found.problem or problem
-        if #found == goal then return end
+        if #found == before + search.wanted then break end
+    end
+    return #found > before
+end
+
+---A rule without instances has no other cases, so for it the search goes on longer, and to rarer types.
+local function make_up_for(found, rule, from, wanted)
+    local types, alternatives = table.move(USUAL_TYPES, 1, #USUAL_TYPES, 1, {}), {}
+    local patience = cases.instances(rule)[1] and wanted * 4 or PATIENCE
+    walk(from, function(term)
+        types[#types + 1] = term.dtype
+        for _, op in ipairs(term.ops or {}) do alternatives[#alternatives + 1] = term.ops[2] and op or nil end
+    end)
+    local search = { wanted = wanted, types = types, attempts = patience < PATIENCE and patience or wanted * ATTEMPTS_PER_CASE }
+    if not make_up(found, rule, from, search) and patience == PATIENCE then
+        search.attempts, search.types = PATIENCE, table.move(RARE_TYPES, 1, #RARE_TYPES, #types + 1, types)
+        make_up(found, rule, from, search)
+    end
+    for _, op in ipairs(found[1] and alternatives or {}) do
+        if not found.ops[op] and execute.knows(op) then
+            make_up(found, rule, from, { wanted = 2, types = search.types, attempts = patience // 2, preferred = op })
+        end
     end
 end
 
 ---@param rule Rule
----@param wanted integer How many to make up, at most.
+---@param wanted integer About how many to make up.
 ---@return Harvest cases The smallest first.
 function cases.find(rule, wanted)
-    local found, probes, instances = {}, rules.probes(rule), cases.instances(rule)
-    for index, text in ipairs(instances) do
-        local added, problem = Case.attempt(add_instance, found, rule, text)
-        if not added then errors.raise("instance %d of %s: %s", index, rules.label(rule), problem) end
+    local found, probes = { seen = {}, ops = {} }, rules.probes(rule)
+    for index, text in ipairs(cases.instances(rule)) do
+        local written, problem = Case.attempt(cases_of_instance, rule, text)
+        if not written then errors.raise("instance %d of %s: %s", index, rules.label(rule), problem) end
+        for _, case in ipairs(written) do keep(found, case) end
     end
-    local each = math.max(wanted // #probes, 4)
-    for _, probe in ipairs(probes) do
-        local before, types = #found, types_in(probe.from)
-        make_up(found, rule, probe.from, each, types, each * ATTEMPTS_PER_CASE)
-        if #found == before and not instances[1] then
-            make_up(found, rule, probe.from, each, table.move(RARE_TYPES, 1, #RARE_TYPES, #types + 1, types), PATIENCE)
-        end
-    end
-    for index, case in ipairs(found) do case.order = case.count * 4096 + index end
+    for _, probe in ipairs(probes) do make_up_for(found, rule, probe.from, math.max(wanted // #probes, 2)) end
+    for index, case in ipairs(found) do case.order = case.count * #found + index end
     table.sort(found, function(a, b) return a.order < b.order end)
     return found
 end
@@ -149,7 +162,7 @@ end
 function cases.unknown_ops(rule)
     local unknown = {}
     for _, probe in ipairs(rules.probes(rule)) do
-        cases.each_term(probe.from, function(term)
+        walk(probe.from, function(term)
             for _, op in ipairs(term.ops or {}) do unknown[op] = not (ops.describe(op) and execute.knows(op)) or nil end
         end)
     end

@@ -77,7 +77,7 @@ local function agrees(goals, side, value_of, results)
     local seen
     for _, goal in ipairs(goals) do
         local value, size = value_of(goal[side])
-        if value then
+        if value and value == value then
             local result = results[goal.output]
             local tolerance = (result.dtype:find "float16" and 3e-2 or 1e-4) * (size + 1)
             if not is_near(value, as_number(result:item(goal.index)), tolerance) then return false end
@@ -217,7 +217,7 @@ local function decide_with(case, traces, is_fixed, budget)
     local finding, differs = sample(case, open, left)
     if finding then return finding end
     if not is_witnessed(case, goals) then return { verdict = "void", case = case } end
-    if differs then undecided.raise "the terms differ, but the interpreter does not confirm it" end
+    if differs and #fixed < #case.weights then undecided.raise "it may differ for other weights" end
     return solve(case, open, budget)
         or { verdict = "proved", case = case, conditions = conditions_of(goals), readings = numbers.read, fixed = fixed }
 end

@@ -3,6 +3,8 @@
 local ops = require "govsh.core.ops"
 local tensor = require "govsh.core.tensor"
 
+local LARGEST_EXPONENT = 300
+
 local function is_finite(number) return number - number == 0 end
 
 local function call(atom, x, y)
@@ -26,10 +28,11 @@ local ATOMS = {
     call = call,
 }
 
+---Once an exponential has left the range of doubles, every value is NaN.
 ---@param point Point
 ---@return fun(x: Scalar): number?, number? value Nothing where it is undefined; and the size of what was summed for it.
 return function(point)
-    local known, value_of = {}, nil
+    local known, value_of, overflows = {}, nil, false
     local function atom_value(atom)
         if known[atom] then return known[atom] end
         local value
@@ -39,6 +42,7 @@ return function(point)
         else
             local operands = {}
             for index, operand in ipairs(atom.operands) do operands[index] = value_of(operand) end
+            overflows = overflows or atom.kind == "exp" and math.abs(operands[1]) > LARGEST_EXPONENT
             value = ATOMS[atom.kind](atom, table.unpack(operands))
         end
         known[atom] = value
@@ -60,9 +64,10 @@ return function(point)
     end
     return function(x)
         for need in pairs(x.needs or {}) do
-            if value_of(need) ~= 1 then return nil end
+            if value_of(need) ~= 1 and not overflows then return nil end
         end
         if x.infinity then return x.infinity * math.huge, 0 end
-        return value_of(x.term)
+        local value, size = value_of(x.term)
+        return overflows and 0 / 0 or value, size
     end
 end

@@ -6,6 +6,7 @@ local floats = require "govsh.prove.floats"
 local format = require "govsh.format"
 local onnx = require "govsh.core.onnx"
 local rules = require "govsh.rule"
+local walk = require "govsh.prove.walk"
 
 local prove = {}
 
@@ -71,6 +72,15 @@ local function scope_of(proved, conditions)
     return scope
 end
 
+---Whether it matches a case on which an earlier pattern fired.
+local function is_shadowed(rule, probe, proved)
+    local alone = { from = probe.from.text, where = rule.where, classes = rule.classes }
+    for _, finding in ipairs(proved) do
+        if require("govsh.matching").find(finding.case.model, alone)[1] then return true end
+    end
+    return false
+end
+
 ---@return string[] ops The alternatives that no proved case has.
 ---@return string? pattern One that no proved case matches.
 local function gaps(rule, proved)
@@ -80,8 +90,8 @@ local function gaps(rule, proved)
         for _, op in ipairs(finding.case.ops) do seen[op] = true end
     end
     for _, probe in ipairs(rules.probes(rule)) do
-        if not seen[probe] then return {}, probe.from.text end
-        cases.each_term(probe.from, function(term)
+        if not seen[probe] and not is_shadowed(rule, probe, proved) then return {}, probe.from.text end
+        walk(probe.from, function(term)
             for _, op in ipairs(term.ops or {}) do missing[op] = not seen[op] or nil end
         end)
     end

@@ -152,6 +152,7 @@ local RECIPES = {
     Clip = function() return { min = data(), max = data() } end,
     Dropout = function() return { ratio = { shape = {}, style = "fractions" }, training_mode = false } end,
     Trilu = function(draw) return { upper = draw:between(0, 1), k = draw:between(-2, 2) } end,
+    HardSigmoid = function(draw) return { alpha = draw:pick { 1 / 6, 0.2, 0.5, -1.0 } } end,
     Mod = function(draw) return { fmod = draw:between(0, 1) } end,
     Gelu = function(draw) return { approximate = draw:pick { "none", "tanh" } } end,
     PRelu = function(draw, shape) return { slope = { shape = draw:within(shape) } } end,

@@ -7,6 +7,7 @@ local forms = require "govsh.builder.forms"
 local numbers = require "govsh.prove.numbers"
 local recipes = require "govsh.prove.recipes"
 local tensor = require "govsh.core.tensor"
+local walk = require "govsh.prove.walk"
 
 ---@class Choices
 ---@field draw Draw
@@ -14,6 +15,8 @@ local tensor = require "govsh.core.tensor"
 ---@field opset integer
 ---@field admits fun(op: string): boolean Which of a pattern's alternatives may be chosen.
 ---@field is_written? boolean The pattern is an instance, so its sizes' names stay symbolic and its numbers are scalars.
+---@field preferred? string The one to choose where it is among them.
+---@field has_tail? boolean The results are no outputs of the graph, but are read by an Identity.
 ---@field has_weights? boolean Every variable but the first is a constant.
 
 ---@class Synthesis: Choices
@@ -21,6 +24,7 @@ local tensor = require "govsh.core.tensor"
 ---@field weights string[]
 ---@field bound table<string, any> The variables so far.
 ---@field defining table<string, Definition>
+---@field declared table<string, Term> Where each variable has its constraints.
 ---@field sizes table<string, integer>
 ---@field suffix string Tells the copies of a variable under `...` apart.
 ---@field widened? boolean A number has become a constant with axes.
@@ -85,7 +89,7 @@ function Synthesis:variable(term, wish)
         self:define(definition, wish)
         return self.bound[term.name]
     end
-    local known = self.bound[key] or self.bound[term.name] or self:new_variable(term, wish)
+    local known = self.bound[key] or self.bound[term.name] or self:new_variable(self.declared[term.name] or term, wish)
     if term.name ~= "_" then self.bound[key] = known end
     return known
 end
@@ -210,7 +214,7 @@ end
 function Synthesis:choose_op(term)
     local admitted = {}
     for _, op in ipairs(term.ops) do admitted[#admitted + 1] = self.admits(op) and op or nil end
-    local op = self.draw:pick(admitted)
+    local op = includes(admitted, self.preferred) and self.preferred or self.draw:pick(admitted)
     local form = op and forms.at(op, op:find "%." and 1 or self.b.opset)
     return op, form or forms.decline(("%s does not exist at opset %d"):format(op or term.ops[1], self.b.opset))
 end
@@ -228,7 +232,7 @@ function Synthesis:node(term, wish, outputs)
     local op, form = self:choose_op(term)
     local slots, given, inputs, chosen = self:slots(term, form), self:settled_attrs(term), {}, {}
     local settled, lead = with_defaults(term, form, given), 1
-    while form.class == "elementwise" and slots[lead + 1] and is_literal(slots[lead].term) do lead = lead + 1 end
+    while (form.class == "elementwise" or op == "Range") and slots[lead + 1] and is_literal(slots[lead].term) do lead = lead + 1 end
     settled.outputs = outputs
     local function fill(port, own)
         local declared = slots[port].port
@@ -237,7 +241,9 @@ function Synthesis:node(term, wish, outputs)
         chosen[declared.type] = chosen[declared.type] or inputs[port].dtype
     end
     local natural = recipes.first_shape(op, self.draw, settled)
-    if slots[1] then fill(lead, { shape = (not natural or self.draw:chance(0.7)) and wish.shape or natural }) end
+    local first = { shape = (not natural or self.draw:chance(0.7)) and wish.shape or natural }
+    first.elements = op == "ConstantOfShape" and (first.shape or self.draw:shape(1, 3)) or nil
+    if slots[1] then fill(lead, first) end
     local shape = self:concrete(inputs[lead] and inputs[lead].shape)
     local plan = recipes.plan(op, self.draw, shape, settled)
     for port, slot in ipairs(slots) do
@@ -265,7 +271,8 @@ function Synthesis:results(pattern)
     for _, term in ipairs(pattern.results) do
         local made = self:value(term, {})
         for _, value in ipairs(core.kind(made) and { made } or made) do
-            results[#results + 1], seen[value] = not seen[value] and value or nil, true
+            results[#results + 1] = not seen[value] and (self.has_tail and self.b.Identity(value) or value) or nil
+            seen[value] = true
         end
     end
     return results
@@ -284,12 +291,16 @@ end
 return function(pattern, choices)
     local draft = core.new()
     draft:set_opset("", choices.opset)
-    local self = { b = builder.new(draft), bound = {}, sizes = {}, weights = {}, defining = {}, suffix = "" }
+    local self = { b = builder.new(draft), bound = {}, sizes = {}, weights = {}, defining = {}, declared = {}, suffix = "" }
     for name, choice in pairs(choices) do self[name] = choice end
     setmetatable(self, Synthesis)
     for _, definition in ipairs(pattern.definitions) do
         for _, name in ipairs(definition.names) do self.defining[name.name] = name.name ~= "_" and definition or nil end
     end
+    walk(pattern, function(term)
+        local is_declared = term.kind == "variable" and term.name ~= "_" and (term.dims or term.dtype or term.const)
+        if is_declared then self.declared[term.name] = self.declared[term.name] or term end
+    end)
     draft:set_outputs(draft.graph, self:results(pattern))
     return { model = draft:snapshot(), weights = self.weights, sizes = self.sizes, widened = self.widened }
 end

@@ -109,12 +109,25 @@ function terms.exp(p)
     return atom and atom.kind == "log" and atom.operands[1] or P.exp(p)
 end
 
+---The first exponent among the terms, in an order that adding the same to all of them keeps.
+local function first_exponent(p)
+    local first
+    for monomial in pairs(p.terms) do
+        local own = ZERO
+        for _, atom in ipairs(monomial.atoms) do own = atom.kind == "exp" and atom.operands[1] or own end
+        local ahead = first and P.sub(own, first)
+        first = (not ahead or ahead.count > 0 and select(2, P.primitive(ahead)) < 0) and own or first
+    end
+    return first or ZERO
+end
+
+---A common exponential is taken out, so that a sum of powers has one logarithm however it was shifted.
 ---@param p Polynomial
 ---@return Polynomial
 function terms.log(p)
-    local atom = P.lone_atom(p)
-    if P.sub(p, ONE).count == 0 then return ZERO end
-    return atom and atom.kind == "exp" and atom.operands[1] or P.atom("log", { p })
+    local exponent = first_exponent(p)
+    local rest = P.mul(p, P.exp(negated(exponent)))
+    return P.sub(rest, ONE).count == 0 and exponent or P.add(exponent, P.atom("log", { rest }))
 end
 
 ---@param p Polynomial
@@ -128,7 +141,13 @@ end
 ---@param p Polynomial
 ---@return Polynomial nearest The even one of two.
 function terms.round(p)
-    return P.is_whole(p) and p or P.atom("round", { p }, { is_whole = true })
+    if P.is_whole(p) then return p end
+    local primitive, numerator, denominator = P.primitive(p)
+    local atom, rounded = P.lone_atom(primitive), {}
+    if not atom or atom.kind ~= "max" or numerator < 0 then return P.atom("round", { p }, { is_whole = true }) end
+    -- Rounding keeps the order.
+    for index, operand in ipairs(atom.operands) do rounded[index] = terms.round(P.scale(operand, numerator, denominator)) end
+    return terms.max(rounded)
 end
 
 ---@param from DTypeTraits
@@ -141,6 +160,20 @@ function terms.fits(from, to)
     return (from.kind == "float" and from.precision or from.bits) <= to.precision
 end
 
+---A bound on the magnitude of a term over integers.
+local function reach(p)
+    local total = p.denominator == 1 and 0.0 or math.huge
+    for monomial, numerator in pairs(p.terms) do
+        local product = math.abs(numerator + 0.0)
+        for atom, power in pairs(monomial.powers) do
+            local is_integer = atom.is_whole and atom.traits and power > 0
+            product = product * (atom.is_truth and 1 or is_integer and (atom.traits.highest + 1.0) ^ power or math.huge)
+        end
+        total = total + product
+    end
+    return total
+end
+
 ---@param p Polynomial
 ---@param traits DTypeTraits
 ---@return boolean is_held Whether its form shows that the type holds it.
@@ -148,7 +181,8 @@ function terms.is_held(p, traits)
     local atom, numerator, denominator = P.lone_atom(p), P.constant(p)
     if numerator and traits.kind == "float" then return denominator == 1 and math.abs(numerator) <= 2 end
     if numerator then return denominator == 1 and numerator >= traits.lowest and numerator <= traits.highest end
-    return atom ~= nil and (atom.is_truth or atom.traits and terms.fits(atom.traits, traits)) or false
+    if atom and (atom.is_truth or atom.traits and terms.fits(atom.traits, traits)) then return true end
+    return traits.kind == "signed" and reach(p) < traits.highest / 2
 end
 
 ---Sums and products do not mind whether their operands have wrapped around, so only the result does.

@@ -70,6 +70,7 @@ local function embed_norm(b, attrs, ids, segments, words, places, kinds, gain, b
 end
 
 local function integer_product(b, _, x, w, x_scale, w_scale, x_zero, w_zero, bias)
+    if w.rank == 1 then return nil, "its weights are a vector" end
     local product = b.Cast(b.MatMulInteger(x, w, x_zero, w_zero), { to = formulas.known(w_scale.dtype, "the type") })
     return formulas.affine(product, x_scale * w_scale, bias)
 end

@@ -93,7 +93,8 @@ return {
     summed("ReduceLogSum", nil, "Log"),
     lowering("ReduceLogSumExp", "Lowers ReduceLogSumExp to ReduceMax and ReduceSum.", log_sum_exp),
     lowering("ReduceMean", "Lowers ReduceMean to ReduceSum.", function(b, attrs, x, axes)
-        local wide = weights.wide(b, x)
+        -- The sum of integers may overflow where their mean does not.
+        local wide = graph.is_integer(x) and graph.traits(x).bits < 64 and b.Cast(x, { to = "int64" }) or weights.wide(b, x)
         local total = reduce(b, "ReduceSum", attrs, wide, axes)
         local count = b.Size(x) / b.Max(b.Size(total), 1)
         return weights.cast_like(b, total / b.Cast(count, { to = formulas.known(wide.dtype, "the type") }), x)

@@ -65,6 +65,10 @@ return {
             "y = (Relu|Abs|Sigmoid|Exp)(x); (Relu|Abs)(y)",
             "y = (Floor|Ceil|Round|Sign)(x); (Floor|Ceil|Round)(y)",
         },
+        where = function(m)
+            local may_be_negative = m.y.producer.op == "Abs" and m.root.op == "Relu" and not graph.is_float(m.y)
+            return not may_be_negative, "the Abs of the lowest integer is negative"
+        end,
         to = "y",
     },
 }

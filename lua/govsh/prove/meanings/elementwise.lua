@@ -124,7 +124,9 @@ local OF_SCALARS = {
 
     Relu = function(_, x) return S.max { x, 0 } end,
     LeakyRelu = function(call, x) return S.choose(S.less(x, 0), call.attrs.alpha * x, x) end,
-    PRelu = function(_, x, slope) return S.choose(S.less(x, 0), slope * x, x) end,
+    PRelu = function(call, x, slope)
+        return S.choose(S.less(x, 0), is_float(call) and slope * x or S.wrap(slope * x, call.traits), x)
+    end,
     ThresholdedRelu = function(call, x) return S.choose(S.less(call.attrs.alpha, x), x, 0) end,
     Sigmoid = function(_, x) return sigmoid(x) end,
     HardSigmoid = function(call, x) return hard_sigmoid(x, call.attrs.alpha, call.attrs.beta) end,
@@ -147,7 +149,7 @@ local OF_SCALARS = {
 }
 
 -- Where their results are integers, these may wrap around.
-local WRAPPING = "Add Sub Mul Div Pow Neg Abs PRelu Shrink"
+local WRAPPING = "Add Sub Mul Div Pow Neg Abs Shrink"
 
 ---@type table<string, Meaning>
 local meanings = {}

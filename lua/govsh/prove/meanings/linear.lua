@@ -94,7 +94,7 @@ local function convolution(op)
         local met, spatial = meetings(op, call.attrs, part(x.shape, 3), part(w.shape, 3))
         local groups, area, places = call.attrs.group, array.count(part(x.shape, 3)), array.count(spatial)
         local reads, makes = x.shape[2] // groups, op == "Conv" and w.shape[1] // groups or w.shape[2]
-        local taps, channels = #met // places, makes * groups
+        local taps, channels = array.count(part(w.shape, 3)), makes * groups
         return array.new(appended({ x.shape[1], channels }, table.unpack(spatial)), function(index)
             local place, plane = (index - 1) % places, (index - 1) // places
             local sample, channel = plane // channels, plane % channels
