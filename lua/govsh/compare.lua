@@ -18,6 +18,7 @@ local compare = {}
 ---@field trials? integer
 ---@field trial? integer
 ---@field symmetric? boolean
+---@field reversed? boolean
 
 ---@class govsh.Side
 ---@field model Model
@@ -33,7 +34,7 @@ local RANKS = { identical = 1, same = 2, approximate = 3, undecided = 4, differe
 function compare.plan(before, after, options)
     local plan = ports.plan(before, after, options.relation)
     plan.rtol, plan.atol, plan.trials, plan.trial = options.rtol, options.atol, options.trials, options.trial
-    plan.symmetric, plan.finite = options.symmetric, settings.get "finite"
+    plan.symmetric, plan.reversed, plan.finite = options.symmetric, options.reversed, settings.get "finite"
     inputs.apply(plan, options.given)
     return plan
 end
@@ -43,6 +44,16 @@ end
 function compare.side(what)
     local model, name, version = history.resolve(what)
     return { model = model, name = name, version = version }
+end
+
+---Reads the data that a command's inputs= names into `given`.
+---@param options table
+---@param model Model
+---@return table options
+function compare.read_inputs(options, model)
+    options.given = options.inputs and require("govsh.tensor_files").read_inputs(options.inputs, model)
+    if options.given then require("govsh.core.eval").check_feeds(model, options.given) end
+    return options
 end
 
 ---The versions from one to the other, up the tree and then down.
@@ -104,11 +115,11 @@ local function verify_in_stretches(first, second, options)
             start = stop
         end
     end
-    return worst
+    return worst --[[@as Verdict]]
 end
 
 ---The options with which two sides are compared: what lies between versions is followed, and of two files neither is
----known to be the original.
+---known to be the original, though a model as it was opened is the likelier.
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
@@ -116,6 +127,7 @@ end
 function compare.options(first, second, options)
     local full = with_relation(options, options.relation or compare.relation(first, second))
     full.symmetric = not first.model:related(second.model)
+    full.reversed = not first.version and second.version and not second.version.parent
     return full
 end
 

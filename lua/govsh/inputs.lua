@@ -78,7 +78,7 @@ end
 local function impose_shape(port, shape, named)
     local open = port.type or (port.before or port.after).type
     for axis, size in ipairs(open.shape or {}) do
-        if type(size) == "string" and math.type(shape[axis]) == "integer" then named[size] = shape[axis] end
+        if type(size) == "string" then named[size] = math.tointeger(shape[axis] or "?") or named[size] end
     end
     port.type = { kind = "tensor", dtype = open.dtype, shape = shape }
 end

@@ -78,16 +78,18 @@ static void witness_failure(Inquiry *inquiry, const Trial *trial, Side side) {
                     trial->runs[side].error.message);
 }
 
-/* Agreement on nothing but zeros, or NaNs, would be no ground for a verdict. */
-static bool style_can_tell(Style style) {
-    return style != STYLE_ZEROS && style != STYLE_TINY && style != STYLE_NAN && style != STYLE_INFINITE;
+/* Agreement on nothing but zeros, NaNs or sizes of 1 would be no ground for a verdict. */
+static bool can_tell(const Trial *trial) {
+    Style style = trial->style;
+    return !trial->shrunk && style != STYLE_ZEROS && style != STYLE_TINY && style != STYLE_NAN &&
+           style != STYLE_INFINITE;
 }
 
 static void record_result(Inquiry *inquiry, const Trial *trial, size_t index) {
     Record *record = &inquiry->records[index];
     bool agreed = inquiry->judgements[index].outcome <= OUTCOME_TOLERATED;
     bool settled = record->judged && (inquiry->varied || inquiry->question->local);
-    if (settled || (!style_can_tell(trial->style) && !inquiry->question->options->only)) return;
+    if (settled || (!can_tell(trial) && !inquiry->question->options->only)) return;
     Datum result = trial->runs[SIDE_BEFORE].results[index];
     Census census = datum_census(result);
     if (census.nan && !census.finite) return;

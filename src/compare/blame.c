@@ -80,30 +80,32 @@ static bool outputs_feel(const Pursuit *pursuit, const Comparison *comparison) {
     return false;
 }
 
-static bool differs_alone(Examiner *examiner, const Pursuit *pursuit) {
-    if (!pursuit->ends.count || !pursuit->inside->tasks[SIDE_BEFORE].model) return false;
+/* Only numbers count: that the stretch fails, or gives another shape, may just show that it was paired amiss. */
+static Guilt try_alone(Examiner *examiner, const Pursuit *pursuit) {
+    if (!pursuit->ends.count) return GUILT_NONE;
     Answer answer = examine(examiner, pursuit->ends.items, pursuit->ends.count, EXAMINE_AMENDS);
-    bool differs = answer.verdict == VERDICT_DIFFERENT && answer.unconstrained && answer.witness.at.of[SIDE_AFTER] &&
-                   answer.witness.judgement.gap.kind == GAP_NUMBERS;
+    bool differs = answer.verdict == VERDICT_DIFFERENT && answer.witness.judgement.gap.kind == GAP_NUMBERS;
+    Guilt guilt = !differs ? GUILT_NONE : answer.unconstrained ? GUILT_SURE : GUILT_LIKELY;
     answer_free(&answer);
-    return differs;
+    return guilt;
 }
 
-static Blame try_suspect(Examiner *examiner, Pursuit *pursuit, Match *match, size_t position, bool outputs_differ) {
+static Guilt try_suspect(Examiner *examiner, Pursuit *pursuit, Match *match, size_t position, bool outputs_differ) {
     pursuit->faint = MIN(gap_share(&match->made.gap), gap_share(&match->total)) / FADED;
     pursue(pursuit, match, position);
-    bool felt = pursuit->persists && (outputs_differ || outputs_feel(pursuit, examiner->kinship.comparison));
-    bool hidden = !pursuit->persists && differs_alone(examiner, pursuit);
+    Guilt guilt = pursuit->persists ? GUILT_NONE : try_alone(examiner, pursuit);
+    if (pursuit->persists && (outputs_differ || outputs_feel(pursuit, examiner->kinship.comparison)))
+        guilt = GUILT_SURE;
     /* The values of an innocent trail mean something else on each side, so they stay unforced and are not suspects. */
     for (size_t i = 0; i < pursuit->trail.count; i++) {
         Match *on_trail = pursuit->trail.items[i];
-        if (felt || hidden) on_trail->forced = on_trail->total.kind <= GAP_NON_FINITE;
-        on_trail->excused = !felt && !hidden;
+        if (guilt) on_trail->forced = on_trail->total.kind <= GAP_NON_FINITE;
+        on_trail->excused = !guilt;
     }
     vec_free(&pursuit->trail);
     vec_free(&pursuit->ends);
     pursuit->persists = false;
-    return (Blame){felt || hidden ? match : NULL, hidden && !outputs_differ};
+    return guilt;
 }
 
 Blame blame_inside(Inside *inside, const Comparison *comparison, bool outputs_differ) {
@@ -111,7 +113,7 @@ Blame blame_inside(Inside *inside, const Comparison *comparison, bool outputs_di
     Examiner examiner = {{comparison, trusted_partner, &pursuit}};
     kinship_start(&examiner.kinship);
     Blame blame = {0};
-    const Match *first = NULL;
+    Match *first = NULL;
     const Ids *values = &inside->values[SIDE_AFTER];
     for (size_t i = 0, suspects = 0; i < values->count && !blame.match && suspects < MAX_SUSPECTS; i++) {
         Match *match = inside_match(inside, SIDE_AFTER, values->items[i]);
@@ -124,8 +126,11 @@ Blame blame_inside(Inside *inside, const Comparison *comparison, bool outputs_di
         }
         suspects++;
         if (!first) first = match;
-        blame = try_suspect(&examiner, &pursuit, match, i, outputs_differ);
+        blame.guilt = try_suspect(&examiner, &pursuit, match, i, outputs_differ);
+        if (blame.guilt) blame.match = match;
     }
     examiner_free(&examiner);
-    return !blame.match && outputs_differ ? (Blame){first} : blame;
+    if (blame.match || !outputs_differ || !first) return blame;
+    first->excused = false;
+    return (Blame){first, GUILT_LIKELY};
 }

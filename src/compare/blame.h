@@ -4,9 +4,15 @@
 #include "compare/answer.h"
 #include "compare/inside.h"
 
+typedef enum {
+    GUILT_NONE,
+    GUILT_LIKELY, /* nothing was found to make up for it, but values that no model input gives may be why */
+    GUILT_SURE,
+} Guilt;
+
 typedef struct {
     const Match *match; /* NULL if there is none */
-    bool hidden;        /* it fades before the outputs on these inputs, but not on others */
+    Guilt guilt;
 } Blame;
 
 /* Measures the matches up to that one. `outputs_differ` is what is already known of the outputs on these inputs. */

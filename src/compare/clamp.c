@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "compare/question.h"
+#include "infer/infer.h"
 
 enum { MAX_CLAMPS = 8, FEW_ELEMENTS = 1 << 12 };
 
@@ -55,7 +56,9 @@ static Range range_of(const Model *model, ValueId value, int depth) {
 static bool is_clamped(const Model *model, ValueId value, int depth) {
     Range range = range_of(model, value, MAX_CLAMPS);
     if (range.low == range.high || value_is_constant(model, value)) return true;
+    if (type_element_count(infer_type(model, value)) == 0) return true;
     const Node *node = depth ? model_node(model, model_value(model, value)->producer) : NULL;
+    if (node && node_flags(model, node) & OP_SHAPE_ONLY) return true;
     if (!node || node_has_subgraphs(node) || node->input_count > 3) return false;
     bool clamped = true;
     for (size_t i = 0; clamped && i < node->input_count; i++)

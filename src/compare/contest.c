@@ -76,13 +76,14 @@ static bool add_sample(Bout *bout, Side side, Run sample) {
 static void measure_noise(Bout *bout) {
     const Contest *contest = bout->contest;
     const Task *before = &contest->tasks[SIDE_BEFORE], *after = &contest->tasks[SIDE_AFTER];
-    unsigned hazards = HAZARD_OVERFLOW | (contest->infinite_inputs ? HAZARD_INFINITY : 0);
+    unsigned common = HAZARD_OVERFLOW | (contest->infinite_inputs ? HAZARD_INFINITY : 0), hazards[2] = {common, common};
+    hazards[contest->tolerance.original] |= HAZARD_UNDEFINED;
     bool jumps = contest->runs[SIDE_BEFORE].jumps || contest->runs[SIDE_AFTER].jumps;
-    bool open = add_sample(bout, SIDE_BEFORE, run_widened(before, hazards | HAZARD_UNDEFINED, bout->spoiled));
+    bool open = add_sample(bout, SIDE_BEFORE, run_widened(before, hazards[SIDE_BEFORE], bout->spoiled));
     for (unsigned shake = 0; open && shake < (jumps ? JUMPY_SHAKES : SMOOTH_SHAKES); shake++) {
         open = add_sample(bout, SIDE_BEFORE, run_shaken(before, shake));
         if (!open || !after->model || !shake) continue;
-        Run sample = shake == 1 ? run_widened(after, hazards, bout->spoiled) : run_shaken(after, shake - 2);
+        Run sample = shake == 1 ? run_widened(after, hazards[SIDE_AFTER], bout->spoiled) : run_shaken(after, shake - 2);
         open = add_sample(bout, SIDE_AFTER, sample);
     }
 }

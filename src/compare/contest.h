@@ -21,6 +21,7 @@ typedef struct {
     bool any_width;    /* the two sides' element types may differ */
     /* Either side may be the original. So either's noise will do, unless it comes of a narrower type. */
     bool either_first;
+    Side original; /* whose undefined results bind nobody */
 } Tolerance;
 
 typedef struct {

@@ -38,7 +38,10 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     question_study(&region->question);
     answer = question_answer(&region->question);
     region->question.options = NULL;
-    answer.unconstrained = region->unconstrained;
+    answer.unconstrained =
+        region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
+    if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.untold > answer.trials)
+        answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
     examiner->cost += answer.cost;
     map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;

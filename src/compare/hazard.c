@@ -2,12 +2,13 @@
 #include "compare/gap.h"
 #include "compare/run.h"
 
-enum { SPOILED = 1, UNDERFLOWED = 2, JUST_UNDERFLOWED = 4 };
+enum { SPOILED = 1, UNDERFLOWED = 2, JUST_UNDERFLOWED = 4, BADLY_CAST = 8 };
 
 typedef struct {
     Watch watch;
     unsigned hazards;
     Map marks;       /* by value */
+    Map casts;       /* the nodes that cast what is out of range */
     unsigned nested; /* marks from inside the node that is running */
 } Lookout;
 
@@ -68,7 +69,11 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
     if (node_has_subgraphs(node) || node_callee(model, node)) {
         marks |= lookout->nested;
     } else if (!(marks & SPOILED) && node->output_count) {
-        if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step)) marks |= SPOILED;
+        if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step)) {
+            bool casts = !step->depth && node_among(node, "Cast CastLike");
+            marks |= casts ? BADLY_CAST : SPOILED;
+            if (casts) map_add(&lookout->casts, node->id);
+        }
         Census out = census_of(step->outputs, node->output_count);
         if (underflows(step, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(step, out, lookout->hazards, inherited, node_flags(model, node) & OP_CASTS);
@@ -79,10 +84,26 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
     return true;
 }
 
+static void follow_bad_casts(const Lookout *lookout, bool *spoiled) {
+    static const int64_t substitutes[] = {1, -100, 100};
+    const Task *task = lookout->watch.task;
+    Run first = run_scrambled(task, &lookout->casts, 0);
+    for (size_t s = 0; s < COUNT_OF(substitutes); s++) {
+        Run other = first.results ? run_scrambled(task, &lookout->casts, substitutes[s]) : (Run){0};
+        for (size_t i = 0; i < task->count; i++)
+            if (map_get(&lookout->marks, task->wanted[i]) & BADLY_CAST)
+                spoiled[i] |= !other.results || gap_between(first.results[i], other.results[i], false).kind;
+        run_free(&other);
+    }
+    run_free(&first);
+}
+
 Run run_widened(const Task *task, unsigned hazards, bool *spoiled) {
     Lookout lookout = {{task}, hazards};
     run_watched(&lookout.watch, true, mark_step);
     for (size_t i = 0; i < task->count; i++) spoiled[i] |= (map_get(&lookout.marks, task->wanted[i]) & SPOILED) != 0;
+    if (lookout.casts.count) follow_bad_casts(&lookout, spoiled);
+    map_free(&lookout.casts);
     map_free(&lookout.marks);
     return lookout.watch.run;
 }

@@ -20,6 +20,8 @@ bool probe_start(Probe *probe, const Comparison *comparison, const Feeds *refere
     question_study(&probe->question);
     trials_start(&probe->trials, &probe->question);
     if (!make_trial(probe, comparison->options.only ? comparison->options.only - 1 : 0, error)) return false;
+    if (2 * probe->trial.runs[SIDE_BEFORE].bytes > (double)eval_memory())
+        return fail_as(error, ERROR_LIMIT, "keeping all inner values would take more than the `memory` setting allows");
     Inside *inside = &probe->inside;
     *inside =
         (Inside){{probe->trial.tasks[SIDE_BEFORE], probe->trial.tasks[SIDE_AFTER]}, comparison->options.tolerance};

@@ -82,5 +82,5 @@ void question_study(Question *question);
 void question_free(Question *question);
 /* Works out what the leaf is used as. */
 void leaf_find_role(Leaf *leaf, const Model *model, ValueId value);
-/* Whether it follows from constants, and from values that Clip and its kin leave only one number to be. */
+/* Whether it follows from constants, from shapes, and from values that Clip and its kin leave only one number to be. */
 bool value_is_clamped(const Model *model, ValueId value);

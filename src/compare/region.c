@@ -206,7 +206,7 @@ static void add_leaf(const Cut *cut, const Edge *edge, Region *region) {
         leaf.type = edge_type(model, value), leaf.elements = known_elements(model, value);
         bool in_main = model_value(model, value)->graph == model->main;
         region->unconstrained &= leaf.elements || (in_main && dtype_is_float(leaf.type->dtype));
-        region->unconstrained &= !has_opaque_size(model, value);
+        region->opaque |= has_opaque_size(model, value);
     }
     vec_push(&region->question.leaves, leaf);
 }

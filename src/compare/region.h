@@ -30,6 +30,7 @@ typedef struct {
     size_t size;       /* nodes on both sides */
     bool closed;       /* every value that it starts from can be made up */
     bool unconstrained;
+    bool opaque; /* a size at its edge depends on data */
     /* Regions with one `exact` hash ask the same thing. Those of one `kind` differ in large weights at most, and those
      * of one `family` in any constants. */
     uint64_t exact, kind, family;

@@ -165,15 +165,6 @@ bool trace_step(Trace *trace, const Task *task, const Node *node, Error *error) 
     return ran;
 }
 
-bool trace_all(Trace *trace, const Task *task, Error *error) {
-    Ids nodes = trace_start(trace, task);
-    bool ran = true;
-    for (size_t i = 0; ran && i < nodes.count; i++)
-        ran = trace_step(trace, task, model_node(task->model, nodes.items[i]), error);
-    vec_free(&nodes);
-    return ran;
-}
-
 Run trace_finish(const Trace *trace, const Task *task) {
     Feeds feeds = {0};
     for (size_t i = 0; i < trace->places.capacity; i++) {

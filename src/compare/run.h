@@ -52,6 +52,9 @@ Run run_widened(const Task *task, unsigned hazards, bool *spoiled);
  * every element in opposite directions, so one of them crosses any step that lies near. */
 Run run_shaken(const Task *task, unsigned shake);
 
+/* Runs in the declared types, and puts `substitute` wherever one of these nodes casts what is out of range. */
+Run run_scrambled(const Task *task, const Map *casts, int64_t substitute);
+
 /* ---- Node by node ---- */
 
 /* Owns the data of values. Starts as {0}. */
@@ -75,8 +78,7 @@ void trace_reads(const Trace *trace, const Model *model, const Node *node, Feeds
 bool trace_run(Trace *trace, const Task *task, const Node *node, const Feeds *feeds, Error *error);
 /* The same, on what the trace has. */
 bool trace_step(Trace *trace, const Task *task, const Node *node, Error *error);
-/* All of the task. */
-bool trace_all(Trace *trace, const Task *task, Error *error);
+
 /* Makes a run of the task's wanted values, computing those that the trace lacks. */
 Run trace_finish(const Trace *trace, const Task *task);
 

@@ -6,7 +6,8 @@
 #include "ir/changes.h"
 
 /* Past these, running the whole model is the cheaper way to an answer. */
-enum { MAX_DEPTH = 8, MAX_WITHDRAWN = 256, WALK_PER_CLAIM = 400, WALK_ALLOWANCE = 1000000 };
+enum { MAX_DEPTH = 8, MAX_WITHDRAWN = 256, WALK_PER_CLAIM = 400, WALK_ALLOWANCE = 1000000, BURDEN_WALK = 20000 };
+#define BURDEN_COST 3e10
 
 /* That a node of the second version gives what it did; or else that one pair of values agrees. */
 typedef struct {
@@ -27,6 +28,8 @@ typedef struct {
     Map rewirings; /* from pairs of values to 1 + whether they agree */
     Map functions; /* those whose callers have been listed */
     Answer total;
+    size_t burden_walk; /* what the claims that a burden was moved to have taken */
+    double burden_cost;
     size_t blamed; /* 1 + the first claim that could not be settled, or 0 */
     Verdict blame;
 } Step;
@@ -237,6 +240,7 @@ static bool withdraw(Step *step, Pair pair, Claim claim) {
     }
     if (pair.of[SIDE_BEFORE] != value->id || value->is_input) return false;
     if (claim.depth > MAX_DEPTH || step->withdrawn.count >= MAX_WITHDRAWN) return false;
+    if (step->burden_walk > BURDEN_WALK || step->burden_cost > BURDEN_COST) return false;
     map_add(&step->withdrawn, value->id);
     /* What was found to agree while this value was trusted may not. */
     map_free(&step->rewirings);
@@ -259,12 +263,17 @@ static void try_claim(Step *step, size_t index) {
     if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
     Pairs pairs = pairs_of(step, &claim);
     Verdict verdict = VERDICT_IDENTICAL;
+    Examiner start = step->examiner;
     if (!claim.node && map_has(&step->examiner.kinship.inputs[SIDE_AFTER], claim.pair.of[SIDE_AFTER]) &&
         claim.pair.of[SIDE_BEFORE] == claim.pair.of[SIDE_AFTER])
         verdict = keeps_default(step, claim.pair) ? VERDICT_IDENTICAL : VERDICT_UNDECIDED;
     else if (pairs.count && !(claim.node && is_only_rewired(step, &claim)))
         verdict = tally(step, examine(&step->examiner, pairs.items, pairs.count, mode_of(&claim)));
     step->claims.items[index].verdict = verdict;
+    if (claim.depth) {
+        step->burden_walk += step->examiner.walked - start.walked;
+        step->burden_cost += step->examiner.cost - start.cost;
+    }
     bool settled = true;
     for (size_t i = 0; verdict >= VERDICT_UNDECIDED && i < pairs.count; i++)
         settled &= withdraw(step, pairs.items[i], claim);

@@ -151,6 +151,9 @@ static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *
     sizer_choose(&trials->sizer, recipe->wish, number / COUNT_OF(wishes), recipe->plainest ? NULL : &random,
                  longest_size(trials));
     note_sizes(&trials->sizer, trial);
+    for (size_t i = 0; i < trials->sizer.symbols.count; i++)
+        trial->shrunk |=
+            !trials->sizer.symbols.items[i].pinned && (recipe->wish == SIZES_ONES || recipe->wish == SIZES_SOME_ONES);
     for (size_t i = 0; i < trial->count; i++)
         if (!make_leaf(trials, trial, recipe, i, &trial->runs[SIDE_BEFORE].error)) return false;
     set_task(trials, trial, SIDE_BEFORE);

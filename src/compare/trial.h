@@ -10,6 +10,7 @@ typedef struct {
     Datum *data; /* for each leaf; absent where a default is left in force */
     size_t count;
     NamedSizes sizes;
+    bool shrunk; /* some size was made 1, which can hide a fault */
     Feeds feeds[2];
     Task tasks[2];
     Run runs[2]; /* the second is for the caller to make, unless only it succeeded */

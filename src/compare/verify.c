@@ -169,7 +169,12 @@ static void look_inside(const Comparison *comparison, Answer *answer) {
         answer->values = probe.inside.values[SIDE_AFTER].count;
         for (size_t i = 0; i < probe.inside.matches.count; i++)
             answer->paired += !probe.inside.matches.items[i].excused;
-        if (blame.match) take_blame(answer, &probe, blame);
+        if (blame.guilt == GUILT_SURE) take_blame(answer, &probe, blame);
+        if (blame.guilt == GUILT_LIKELY)
+            answer_conclude(
+                answer, VERDICT_UNDECIDED,
+                "\"%s\" differs inside, and the outputs of no trial depend on it; give real data with `input`",
+                name_or_empty(model_value(comparison->models[SIDE_AFTER], blame.match->pair.of[SIDE_AFTER])->name));
     }
     probe_free(&probe);
 }

@@ -128,6 +128,25 @@ wrong("a quantizer's zero point", "(float[4] x) => (float[4] y)",
 wrong("a quantizer dropped", X,
     "<float s = {0.001}, int16 z = {0}> q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)", "y = Identity(x)")
 
+-- What ONNX leaves undefined.
+tap.test("a rewrite may define what the original leaves undefined, but not the reverse", function()
+    local ports = "g (float[4] x) => (uint8[4] y) "
+    local bare = tap.model_file(ports .. "{ y = Cast<to=2>(x) }")
+    local clipped = tap.model_file(ports .. "<float a = {0}, float b = {255}> { c = Clip(x, a, b) y = Cast<to=2>(c) }")
+    tap.ok(gov.verify(bare, clipped).ok)
+    tap.equal(gov.verify(clipped, bare).verdict, "different")
+    gov.open(bare)
+    tap.ok(gov.verify(clipped).ok)
+    gov.open(clipped)
+    tap.equal(gov.verify(bare).verdict, "different")
+end)
+local function buckets(scale)
+    return ([[<float z = {0}, int64 none = {0}, float k = {%s}> r = Relu(x) l = Log(r) i = Cast<to=7>(l)
+        p = Greater(r, z) w = Where(p, i, none) f = Cast<to=1>(w) s = Mul(x, k) t = Min(s, z)
+        y = Add(f, t)]]):format(scale)
+end
+wrong("beside an undefined cast that is thrown away", X, buckets(1), buckets(1.01))
+
 -- Integers.
 wrong("a trip through int32", INTS, "t = Cast<to=6>(x) y = Cast<to=7>(t)", "y = Identity(x)")
 wrong("a trip through float", INTS, "t = Cast<to=1>(x) y = Cast<to=7>(t)", "y = Identity(x)")
@@ -191,5 +210,6 @@ undecided("no input is accepted", "(float[4] x) => (float[?] y)",
     "<int64[1] k = {9}> c = Cast<to=7>(x) a = Abs(c) i = Add(a, k) y = Gather(x, i)")
 sound("outputs that are clamped to one number", X, "<float a = {-1}> r = Relu(x) y = Min(r, a)",
     "<float a = {-1}> y = Clip(x, a, a)")
+sound("outputs that follow from a shape", "(float[3,4] x) => (int64 y)", "r = Relu(x) y = Size(r)", "y = Size(x)")
 
 tap.done()

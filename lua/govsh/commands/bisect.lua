@@ -18,9 +18,7 @@ local ATOL = { name = "atol", type = "number", min = 0, help = "As for `verify`.
 ---@param options table
 ---@return table
 local function with_given(options)
-    local model = require("govsh.history").model()
-    options.given = options.inputs and require("govsh.tensor_files").read_inputs(options.inputs, model)
-    return options
+    return require("govsh.compare").read_inputs(options, require("govsh.history").model())
 end
 
 ---Models are for scripts.
@@ -33,7 +31,7 @@ end
 
 local function run_bisect(good, options)
     local _, name, version = require("govsh.history").resolve(good or "@0")
-    if not version then errors.raise("bisect starts from a version such as @0, and %s is none", name) end
+    if not version then return errors.raise("bisect starts from a version such as @0, and %s is none", name) end
     return require("govsh.compare.bisect").run(version, with_given(options))
 end
 

@@ -46,14 +46,6 @@ local function verdict_fields(more)
     return table.move(more, 1, #more, #VERDICT_FIELDS + 1, table.move(VERDICT_FIELDS, 1, #VERDICT_FIELDS, 1, {}))
 end
 
----@param options table
----@param model Model
----@return govsh.CompareOptions
-local function with_given(options, model)
-    options.given = options.inputs and require("govsh.tensor_files").read_inputs(options.inputs, model)
-    return options
-end
-
 ---@param result Verdict
 ---@param path string
 local function save_counterexample(result, path)
@@ -65,7 +57,7 @@ end
 local function run_verify(a, b, options)
     local compare = require "govsh.compare"
     local first, second = compare.side(a or "@0"), compare.side(b or "@")
-    local result = compare.verify(first, second, with_given(options, second.model))
+    local result = compare.verify(first, second, compare.read_inputs(options, second.model))
     if options.save and result.counterexample then
         save_counterexample(result, options.save)
         result.saved = options.save
@@ -80,7 +72,7 @@ local function run_diverge(a, options)
     local is_path = type(a) == "string" and a:sub(1, 1) ~= "@"
     local dumped = is_path and (a:lower():find "%.np[yz]$" or require("govsh.system").stat(a) == "folder")
     local first = dumped and { name = a } or compare.side(a)
-    with_given(options, second.model)
+    compare.read_inputs(options, second.model)
     local result = dumped and diverge.from_dump(a, second.model, options) or diverge.from_model(first, second, options)
     result.first, result.second = first.name, second.name
     return result

@@ -92,7 +92,7 @@ end
 
 ---@param good Version
 ---@param options govsh.CompareOptions
----@return fun(moment: govsh.Moment): string?
+---@return fun(moment: govsh.Moment): string?, (string|false)? check Says why it fails, or else why it cannot tell.
 local function by_verify(good, options)
     local first = compare.side(good)
     return function(moment)

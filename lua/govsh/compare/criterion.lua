@@ -63,7 +63,7 @@ local function of_program(program)
         local done = system.run(call)
         if done.status == 0 then return nil end
         local said = (done.stderr:find "%S" and done.stderr or done.stdout):match "([^\n]*%S)%s*$"
-        return ("%s ended with %s%s"):format(argv[1], done.signal or "status " .. done.status,
+        return ("%s ended with %s%s"):format(argv[1], done.signal or ("status " .. done.status),
             said and ": " .. said or "")
     end
 end

@@ -137,7 +137,9 @@ function piece.map(model, data, change, change_node)
             draft:set_weight(value, new)
         end
     end
-    for _, node in ipairs(change_node and model.graph.nodes or {}) do change_node(draft, node) end
+    if change_node then
+        for _, node in ipairs(model.graph.nodes) do change_node(draft, node) end
+    end
     declare(draft, data, draft.inputs, draft.outputs)
     return draft:snapshot()
 end

@@ -175,7 +175,9 @@ end
 ---@return govsh.Case
 local function map_case(case, change, change_node)
     local data = {}
-    for name, datum in pairs(case.data) do data[name] = type(datum) == "table" and datum or change(datum) end
+    for name, datum in pairs(case.data) do
+        data[name] = type(datum) == "table" and datum or change(datum --[[@as Tensor]])
+    end
     local reference = case.reference and piece.map(case.reference, data, change, change_node)
     return { model = piece.map(case.model, data, change, change_node), reference = reference, data = data }
 end
@@ -254,9 +256,9 @@ local function start_with_verify(reference, own, options)
     local first = compare.verify(reference, own, options)
     local found = first.counterexample
     if first.verdict ~= "different" then
-        errors.raise("there is nothing to reduce: against %s, %s", reference.name, first.summary)
+        return errors.raise("there is nothing to reduce: against %s, %s", reference.name, first.summary)
     elseif not found or found.region then
-        errors.raise("no inputs of the whole model show this difference, so it cannot be reduced: %s", first.reason)
+        return errors.raise("no inputs of the whole model show this difference: %s", first.reason)
     end
     local limit = first.error and math.max(MOST_GROWTH * first.error, 0.1)
     local whole = { model = own.model, reference = reference.model, data = found.inputs, reason = first.reason }

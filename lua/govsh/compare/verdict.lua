@@ -31,6 +31,9 @@ local verdict = {}
 ---@field values? integer
 ---@field paired? integer
 ---@field regions? integer
+---@field first? string The version or file that was compared with.
+---@field second? string
+---@field saved? string Where the counterexample was written.
 
 local SHOWN_ELEMENTS, SHOWN_INPUTS = 8, 4
 local LARGE_ERROR = 0.1
@@ -111,9 +114,9 @@ function verdict.gap_text(gap, expected, found, noise)
         return ("differs in %s of %s: %s"):format(format.count(gap.differing), format.plural(gap.count, "element"),
             worst)
     end
-    local rounding = noise and noise.relative < gap.relative and noise.relative > 0
+    local rounding = noise and noise.relative < gap.relative and noise.relative or 0
     return ("differs by %s of its magnitude%s: %s"):format(verdict.number(gap.relative),
-        rounding and (" (rounding explains %s)"):format(verdict.number(noise.relative)) or "", worst)
+        rounding > 0 and (" (rounding explains %s)"):format(verdict.number(rounding)) or "", worst)
 end
 
 ---@param witness govsh.Witness
