@@ -43,7 +43,7 @@ local command = {}
 
 ---@class govsh.Call
 ---@field name? string
----@field args any[] as they were given, with the repeats of the last one spread out; `n` counts them
+---@field args {n: integer, [integer]: any} as they were given, with the repeats of the last one spread out
 ---@field options table<string, any> those that were given, without defaults
 ---@field line? string what was typed, or for a call from Lua the like in prompt form
 

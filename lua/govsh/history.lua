@@ -19,7 +19,7 @@
 ---@field passes Version[]
 ---@field step? Version Of a pass: the step that it is in.
 ---@field applications Application[] Those made outside any pass, or for a pass its own.
----@field counts {removed: integer, added: integer, changed: integer}
+---@field counts {removed: integer, added: integer, changed: integer, empty?: boolean}
 ---@field verdict? Verdict
 ---@field forced? boolean It failed its check and was kept.
 ---@field call? table The command call that made it, for `record`.
@@ -273,7 +273,7 @@ local function judge(step)
     local guard = require "govsh.guard"
     local verdict = (options.check or guard.check)(step.before, step.version.model, options)
     if verdict.verdict == "different" and not options.force then guard.refuse(verdict, step.version) end
-    if verdict.verdict == "undecided" then guard.warn(verdict, step.version) end
+    if verdict.verdict == "undecided" then guard.warn(verdict) end
     return verdict
 end
 

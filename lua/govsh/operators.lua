@@ -222,7 +222,8 @@ local function define(operator)
     local inputs, outputs = {}, {}
     for i, text in ipairs(operator.inputs) do inputs[i] = read_port(text) end
     for i, text in ipairs(operator.outputs or { "y" }) do outputs[i] = read_port(text) end
-    local build, shape, kernel = operator.build or operator.body and builder_of_body(operator.body, inputs, outputs)
+    local build = operator.build or operator.body and builder_of_body(operator.body, inputs, outputs)
+    local shape, kernel
     if build then
         shape, kernel = meaning_of_body(build, inputs, outputs)
     else

@@ -71,11 +71,11 @@ local function handle_source(handle, model)
             quote(handle.dtype), source_of(handle.shape, model, 0))
     end
     if kind == "model" then return "model()" end
-    local part = kind == "value" and model:value(handle.id) or kind == "node" and model:node(handle.id)
-    if not part then errors.raise("a %s that was not in the model", kind or "handle") end
-    if kind == "value" then return ("model():value(%s)"):format(quote(part.name)) end
-    if model:node(part.name) == part then return ("model():node(%s)"):format(quote(part.name)) end
-    for _, output in ipairs(part.outputs) do
+    local value, node = kind == "value" and model:value(handle.id), kind == "node" and model:node(handle.id)
+    if value then return ("model():value(%s)"):format(quote(value.name)) end
+    if not node then return errors.raise("a %s that was not in the model", kind or "handle") end
+    if model:node(node.name) == node then return ("model():node(%s)"):format(quote(node.name)) end
+    for _, output in ipairs(node.outputs) do
         if output then return ("model():value(%s).producer"):format(quote(output.name)) end
     end
     errors.raise "a node that has no name"

@@ -49,7 +49,12 @@
 ---@field graph? Graph Where the use is an output of this graph.
 ---@field port integer From 1.
 
----@class Value Also has the operators + - * / and unary -, which call `value_arithmetic`.
+---@class Value Its operators call `value_arithmetic`.
+---@operator add(Value|number): Value
+---@operator sub(Value|number): Value
+---@operator mul(Value|number): Value
+---@operator div(Value|number): Value
+---@operator unm: Value
 ---@field id integer
 ---@field model Model
 ---@field graph Graph

@@ -7,8 +7,8 @@ local labelled = require "govsh.rules.support.labelled"
 
 local cells = {}
 
----@class Cells: Labelled A dimension that it has no axis for is one along which nothing varies.
----@field mask? Labelled True where a cell is there. What `value` holds elsewhere means nothing.
+---Nothing varies along a dimension that it has no axis for. Where its mask is false, what it holds means nothing.
+---@alias Cells Labelled
 
 ---@class Compiler
 ---@field b Builder
@@ -33,7 +33,9 @@ end
 ---@param first? integer A size to put in front.
 ---@return Value shape
 function cells.shape(compiler, dims, first)
-    local b, numbers, pieces = compiler.b, { first }, { first and compiler.b:const { first } }
+    ---@type Size[]
+    local numbers = { first }
+    local b, pieces = compiler.b, { first and compiler.b:const { first } }
     for _, dimension in ipairs(dims) do numbers[#numbers + 1] = math.type(dimension.size) and dimension.size or nil end
     if #numbers == #dims + (first and 1 or 0) then return b:const(numbers, "int64", { #numbers }) end
     for _, dimension in ipairs(dims) do pieces[#pieces + 1] = b.Unsqueeze(cells.length(compiler, dimension), { 0 }) end

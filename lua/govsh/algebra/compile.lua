@@ -214,6 +214,7 @@ function primitives.peek(compiler, node)
         table.insert(positions and picks or free,
             positions and { dimension = dimension, index = { value = positions, labels = { own.name } } } or dimension)
     end
+    ---@cast is_inside Labelled
     local found = cells.choose(b, is_inside, gather(compiler, source, picks, free), cells.scalar(b, 0, node.cell))
     return with_mask(found, cells.both(b, mask, source.mask and gather(compiler, source.mask, picks, free)))
 end

@@ -16,6 +16,7 @@ local dimensions = {}
 
 ---Raises an error at the user's line.
 ---@param message string
+---@return any never
 function dimensions.fail(message, ...)
     message = message:format(...)
     error((errors.user_place(message) or "") .. message, 0)

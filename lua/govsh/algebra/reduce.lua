@@ -51,7 +51,7 @@ end
 ---@param reduced Dimension[]
 ---@param count Labelled
 local function median(compiler, source, kept, reduced, count)
-    local b, names, cell = compiler.b, dimensions.names(kept), source.value.dtype
+    local b, names, cell = compiler.b, dimensions.names(kept), source.value.dtype --[[@as string]]
     local all = cells.spread(compiler, cells.filled(b, source, math.huge), labelled.joined(kept, reduced))
     local width = b.Unsqueeze(count_of(compiler, nil, reduced).value, { 0 })
     local rows = b.Reshape(all.value, b.Concat(cells.shape(compiler, kept), width, { axis = 0 }))
@@ -81,9 +81,10 @@ function reduce.compile(compiler, node, source, sum)
     for i, name in ipairs(names) do reduced[i] = dimensions.find(node.args[1].dims, name) end
     local count = count_of(compiler, source.mask, reduced)
     local result
-    local is_empty = b:fold(count.value) and b:fold(count.value):uniform() == 0
+    local known_count = b:fold(count.value)
+    local is_empty = known_count and known_count:uniform() == 0
     if is_empty then
-        result, source = cells.scalar(b, 0, node.cell), { mask = true }
+        result = cells.scalar(b, 0, node.cell)
     elseif aggregate == "count" then
         result = count
     elseif aggregate == "median" then
@@ -98,7 +99,7 @@ function reduce.compile(compiler, node, source, sum)
         result = sum or along(b, OPERATORS[aggregate] or "ReduceSum", whole, names)
         if aggregate == "mean" then result = cells.combine(b, "Div", result, cast(b, count, node.cell)) end
     end
-    local mask = source.mask and cells.combine(b, "Greater", count, cells.scalar(b, 0, "int64")) or nil
+    local mask = (source.mask or is_empty) and cells.combine(b, "Greater", count, cells.scalar(b, 0, "int64")) or nil
     return { value = result.value, labels = result.labels, mask = mask }
 end
 
@@ -126,7 +127,7 @@ end
 ---@return Cells
 function reduce.product(compiler, node, left, right)
     local sum = labelled.contracted(compiler.b, left, right, dimensions.names(node.dims))
-    return reduce.compile(compiler, node, {}, sum)
+    return reduce.compile(compiler, node, sum, sum)
 end
 
 reduce.cast = cast

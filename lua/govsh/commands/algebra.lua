@@ -4,7 +4,7 @@ return {
         algebra = {
             usage = "algebra",
             summary = "Tensors with named dimensions; see `help algebra`.",
-            load = function() return require "govsh.algebra" end,
+            load = function() return (require "govsh.algebra") end,
         },
     },
     topics = {

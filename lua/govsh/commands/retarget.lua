@@ -19,8 +19,10 @@ local function change_opset(target, options)
     return step(options, nil, function(draft, running)
         local report = target == source and { adapted = 0, lowered = 0, inlined = false }
             or opset.convert(draft, target, running)
-        report.opset, report.ir_version = target, draft.ir_version
-        return report
+        return {
+            opset = target, ir_version = draft.ir_version,
+            adapted = report.adapted, lowered = report.lowered, inlined = report.inlined,
+        }
     end)
 end
 

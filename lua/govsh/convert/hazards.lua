@@ -21,13 +21,13 @@ local SMALLEST_NORMAL = { float16 = 2.0 ^ -14, bfloat16 = 2.0 ^ -126, float = 2.
 local PASSES_GUARD = { Sqrt = true, Pow = true, Reciprocal = true }
 local NEEDS_GUARD = { Div = true, Log = true, Mul = true }
 
----@param data Tensor
+---@param data Datum
 local function magnitude(data)
     local figures = statistics.of(data)
     return math.max(-(figures.min or 0), figures.max or 0)
 end
 
----@param data Tensor
+---@param data Datum
 ---@param value Value
 ---@return string?
 local function range_problem(data, value, target)
@@ -43,11 +43,11 @@ local function loses_too_much(step, ports, target)
     local description = ops.describe(lowerer.op_of(node)) --[[@as govsh.OperatorDescription]]
     if description.random or description.moves_elements or not next(ports) then return false end
     for port, data in ipairs(step.inputs) do
-        rounded[port] = ports[port] and data:cast(target):cast(data.dtype) or data
+        rounded[port] = data and ports[port] and data:cast(target):cast(data.dtype) or data
     end
     local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
     local ok, result = pcall(ops.apply, lowerer.op_of(node), rounded, options)
-    local exact = step.outputs[1]
+    local exact = step.outputs[1] --[[@as Tensor?]]
     if not ok then return true end
     if not exact or tensor.dtype(exact.dtype).kind ~= "float" or result.count ~= exact.count then return false end
     local difference = ops.apply("Sub", { result:cast "double", exact:cast "double" })
@@ -93,7 +93,9 @@ end
 ---@param node Node
 ---@param marked table<Value, boolean>
 local function mark_outputs(node, marked)
-    for _, output in ipairs(node.outputs) do marked[output] = output and true end
+    for _, output in ipairs(node.outputs) do
+        if output then marked[output] = true end
+    end
 end
 
 ---@param node Node
@@ -123,8 +125,8 @@ end
 ---@return string?
 local function scalar_problem(node, target)
     for _, input in ipairs(node.op ~= "Slice" and node.inputs or {}) do
-        local is_scalar = input and input.is_constant and convert.is_source(target, input) and input.const.count == 1
-        local problem = is_scalar and range_problem(input.const, input, target)
+        local constant = input and convert.is_source(target, input) and input.const
+        local problem = input and constant and constant.count == 1 and range_problem(constant, input, target)
         if problem then return problem end
     end
 end

@@ -103,8 +103,9 @@ local function convert_node(conversion, old, is_kept)
     local node = draft:node(old) --[[@as Node]]
     draft:because("convert", { node })
     for port, input in ipairs(old.inputs) do
-        local wanted = input and input.dtype
-            and as_type(conversion, input, inputs and inputs[port] and target or input.dtype)
+        local dtype = input and input.dtype
+        if inputs and inputs[port] then dtype = target end
+        local wanted = input and dtype and as_type(conversion, input, dtype)
         if wanted and wanted ~= node.inputs[port] then draft:set_input(node, port, wanted) end
     end
     for port in pairs(outputs) do conversion.changed[old.outputs[port].id] = true end
@@ -130,7 +131,8 @@ local function convert_outputs(conversion, old, follows)
     local draft, ports, changed = conversion.draft, {}, false
     for i, output in ipairs(old.outputs) do
         local dtype = follows and convert.is_source(conversion.target, output) and conversion.target or output.dtype
-        local inner, value = draft:value(output), dtype and as_type(conversion, output, dtype)
+        local inner = draft:value(output) --[[@as Value]]
+        local value = dtype and as_type(conversion, output, dtype)
         if value and value ~= inner and value.name ~= output.name and not output.is_input then
             local spare = draft:add_value(output.name .. "_inner", inner.graph)
             local name = spare.name
@@ -141,7 +143,7 @@ local function convert_outputs(conversion, old, follows)
         ports[i] = { value = value or inner, type = dtype and retyped(output, dtype) }
         changed = changed or dtype ~= output.dtype or ports[i].value ~= inner
     end
-    if changed then draft:set_outputs(draft:find_graph(old), ports) end
+    if changed then draft:set_outputs(old, ports) end
 end
 
 ---@param conversion Conversion
@@ -168,7 +170,7 @@ local function drop_replaced_weights(conversion, before)
         for _, old in ipairs(node.inputs) do
             local copy, value = old and old.is_constant and conversion.casts[old.id .. conversion.target],
                 old and draft:value(old)
-            if copy and value and value.use_count == 0 then
+            if old and copy and value and value.use_count == 0 then
                 draft:prune(value)
                 if not value.exists then draft:rename(copy, old.name) end
             end
@@ -192,7 +194,7 @@ function convert.run(draft, target, kept, interface)
     drop_replaced_weights(conversion, before)
     for _, node in ipairs(draft:nodes_of "Cast") do
         local x, y = node.inputs[1], node.outputs[1]
-        if (conversion.changed[y.id] or conversion.changed[x.id]) and x.dtype == y.dtype then
+        if x and y and (conversion.changed[y.id] or conversion.changed[x.id]) and x.dtype == y.dtype then
             draft:because("convert", { node })
             draft:replace(y, x)
         end

@@ -5,19 +5,19 @@ local decline = require("govsh.builder.forms").decline
 local graph = require "govsh.rules.support.graph"
 local size = require "govsh.core.size"
 
----@class Call A node on its way to another opset, which a change edits.
+---@class OpsetCall A node on its way to another opset, which a change edits.
 ---@field op string
 ---@field inputs any[] `false` where absent.
 ---@field attrs table<string, any> As written.
 ---@field node Node As it was, in the model before.
 ---@field wrap? fun(result: Value): Value What is done to the first result afterwards.
 
----@alias Change fun(call: Call, b: Builder)
+---@alias OpsetChange fun(call: OpsetCall, b: Builder)
 
 ---@class Boundary
 ---@field opset integer The first with the new meaning.
----@field up? Change
----@field down? Change
+---@field up? OpsetChange
+---@field down? OpsetChange
 
 local function known(fact, what)
     return fact or decline(what .. " is not known")
@@ -27,9 +27,9 @@ local function constant(value, what)
     return value and value.const or decline(what .. " is computed")
 end
 
----@param call Call
+---@param call OpsetCall
 local function axis_of(call)
-    local x, axis = call.node.inputs[1], call.node.attrs.axis
+    local x, axis = call.node.inputs[1] --[[@as Value]], call.node.attrs.axis
     local is_last = axis == -1 or axis + 1 == x.rank
     if x.shape and not is_last then is_last = size.product(x.shape, graph.axis(x, axis) + 2) == 1 end
     call.attrs.axis = axis
@@ -141,18 +141,18 @@ local function renamed(attribute, names)
 end
 
 ---A size that turns out to be zero would be read as "copy", so only empty tensors can tell the two apart.
----@param call Call
+---@param call OpsetCall
 local function forbid_zero(call)
-    local x, target = table.unpack(call.node.inputs)
+    local x, target = table.unpack(call.node.inputs --[=[@as Value[]]=])
     for axis, length in ipairs(call.attrs.allowzero == 1 and target.elements or {}) do
         if length == 0 and graph.length(x, axis - 1) ~= 0 then decline "it reshapes to a length of zero" end
     end
     call.attrs.allowzero = nil
 end
 
----@param call Call
+---@param call OpsetCall
 local function even_parts(call)
-    local count, x = call.attrs.num_outputs, call.node.inputs[1]
+    local count, x = call.attrs.num_outputs, call.node.inputs[1] --[[@as Value]]
     call.attrs.num_outputs = nil
     local length = count and known(x.shape, "the shape")[graph.axis(x, call.node.attrs.axis) + 1]
     if not length or size.mod(length, count) == 0 then return end
@@ -161,7 +161,7 @@ local function even_parts(call)
     call.attrs.split[count] = length - each * (count - 1)
 end
 
----@param call Call
+---@param call OpsetCall
 ---@param b Builder
 local function pad_all_axes(call, b)
     if not call.inputs[4] then return end
@@ -189,7 +189,7 @@ local PER_AXIS = {
 local BROADCASTS = {
     opset = 8,
     down = function(call)
-        for _, input in ipairs(call.node.inputs) do
+        for _, input in ipairs(call.node.inputs --[=[@as Value[]]=]) do
             if not size.same_shape(input.shape, call.node.inputs[1].shape) then decline "broadcasting needs opset 8" end
         end
     end,
@@ -200,7 +200,7 @@ local BROADCASTS = {
 local LAST_WINDOW = {
     opset = 22,
     down = function(call)
-        local attrs, x, y = call.attrs, call.node.inputs[1], call.node.outputs[1]
+        local attrs, x, y = call.attrs, call.node.inputs[1] --[[@as Value]], call.node.outputs[1] --[[@as Value]]
         local pads, count = attrs.pads or {}, #attrs.kernel_shape
         for i, kernel in ipairs(attrs.ceil_mode == 1 and attrs.kernel_shape or {}) do
             local length, span = graph.length(x, i + 1),

@@ -42,7 +42,7 @@ local function least_ir_version(model)
 end
 
 ---Axes may count from the end only from opset 11 on.
----@param call Call
+---@param call OpsetCall
 local function count_axes_from_front(call)
     local rank = (call.op == "Unsqueeze" and call.node.outputs[1] or call.node.inputs[1] or {}).rank
     local function from_front(axis)
@@ -59,7 +59,7 @@ local function count_axes_from_front(call)
 end
 
 ---Whether the other opset takes the node just as it is written.
----@param call Call
+---@param call OpsetCall
 ---@param node Node
 ---@param form? Form
 local function fits(call, node, form)
@@ -82,14 +82,14 @@ end
 
 ---@param b Builder
 ---@param node Node In the draft.
----@param call Call
+---@param call OpsetCall
 local function rebuild(b, node, call)
     if node.subgraphs[1] then forms.decline "it has a subgraph, and another form at that opset" end
     for name, spec in pairs(node.attr_specs) do
         if spec.reference then forms.decline(("its %s comes from the function's caller"):format(name)) end
     end
     local results = { b:make(call.op, call.inputs, call.attrs, #node.outputs) }
-    local made = results[1].producer
+    local made = results[1].producer --[[@as Node]]
     results[1] = call.wrap and call.wrap(results[1]) or results[1]
     local olds, kept = node.outputs, { name = node.name ~= "" and node.name or nil, doc = node.doc }
     b.model:replace(olds, results)
@@ -108,7 +108,7 @@ local function adapt(b, old, target)
     local before, after = forms.at(old.op, source), forms.at(old.op, target)
     if not before then forms.decline "govsh does not know what it means" end
     if not node or after
-        and after.since == before.since then return false end ---@diagnostic disable-line: need-check-nil
+        and after.since == before.since then return false end
     local call = { op = node.op, node = old, inputs = table.move(node.inputs, 1, #node.inputs, 1, {}), attrs = {} }
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
     b.near = node

@@ -32,7 +32,7 @@ local function attribute_lines(term)
 end
 
 ---@param term Term
----@return Expression
+---@return SceneExpression
 local function operator_box(term)
     if term.kind == "region" then
         return { title = term.class .. " region", form = "folded", lines = attribute_lines(term), inputs = {} }

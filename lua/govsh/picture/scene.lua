@@ -54,11 +54,11 @@
 
 local scene = {}
 
----@class Expression: Box A box with those that it reads. One table met twice is one box.
----@field inputs? Expression[]
+---@class SceneExpression: Box A box with those that it reads. One table met twice is one box.
+---@field inputs? SceneExpression[]
 ---@field numbered? boolean The order of its inputs matters.
 
----@param roots Expression[]
+---@param roots SceneExpression[]
 ---@param heading? string
 ---@return Diagram
 function scene.of_expressions(roots, heading)

@@ -79,7 +79,7 @@ end
 ---@return number? low
 ---@return number? high
 local function bounds_of(node)
-    local x, low, high = node.inputs[1], -math.huge, math.huge
+    local x, low, high = node.inputs[1] --[[@as Value]], -math.huge, math.huge
     if node.op == "Relu" then return x, 0, high end
     if node.op == "Clip" then
         local min, max = node.inputs[2], node.inputs[3]

@@ -15,7 +15,7 @@ local function scaled_operand(node)
     if not node or (node.op ~= "Mul" and node.op ~= "Div") then return nil, 1 end
     local operand, constant = graph.beside_constant(node)
     local number = graph.scalar(constant)
-    if not number or not operand or not graph.covers(operand.shape, constant) then return nil, 1 end
+    if not number or not operand or not constant or not graph.covers(operand.shape, constant) then return nil, 1 end
     if node.op == "Mul" then return operand, number end
     return node.inputs[1] == operand and operand or nil, 1 / number
 end
@@ -193,8 +193,8 @@ local function unpack_heads(m, b)
     local packed = transpose and graph.same_list(graph.perm(transpose), PACKED_FIRST) and transpose.inputs[1]
     local reshape = graph.made_by(packed, "Reshape")
     if not packed or not reshape then return nil, "it does not take one of several packed projections" end
-    local x, count, heads, width = reshape.inputs[1], graph.length(packed, 2), graph.length(packed, 3),
-        graph.length(packed, 4)
+    local x = reshape.inputs[1] --[[@as Value]]
+    local count, heads, width = graph.length(packed, 2), graph.length(packed, 3), graph.length(packed, 4)
     if not count or not heads or not width or index >= count or index < -count
         or not size.same_shape(x.shape, { packed.shape[1], packed.shape[2], count * heads * width }) then
         return nil, "the Reshape does more than cut the last axis"

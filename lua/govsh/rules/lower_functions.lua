@@ -21,8 +21,8 @@ local function cosh(b, _, x)
 end
 
 local function elu(b, x, alpha, width)
-    local negative = -b.Abs(x)
-    return b.Where(b.Greater(x, 0), x, alpha * formulas.expm1(b, width and negative / width or negative))
+    local negative = b.Neg(b.Abs(x))
+    return b.Where(b.Greater(x, 0), x, alpha * formulas.expm1(b, width and b.Div(negative, width) or negative))
 end
 
 local function hard_sigmoid(b, x, alpha, beta)
@@ -98,7 +98,7 @@ return {
         return b.Where(is_large(b, x), b.Log(x) + math.log(2), small)
     end),
     lowering("Atanh", "Lowers Atanh to Log.", function(b, _, x)
-        return (formulas.log1p(b, x) - formulas.log1p(b, -x)) * 0.5
+        return (formulas.log1p(b, x) - formulas.log1p(b, b.Neg(x))) * 0.5
     end),
     lowering("Asin", "Lowers Asin to Atan.", function(b, _, x) return b.Atan(x / b.Sqrt((1 - x) * (1 + x))) end),
     lowering("Acos", "Lowers Acos to Atan.", function(b, _, x) return 2 * b.Atan(b.Sqrt((1 - x) / (1 + x))) end),

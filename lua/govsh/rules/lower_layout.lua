@@ -51,7 +51,7 @@ end
 ---@return Window[]
 local function windows_of(node)
     local attrs, windows = node.attrs, {}
-    local weight = not attrs.kernel_shape and node.inputs[node.op == "QLinearConv" and 4 or 2]
+    local weight = node.inputs[node.op == "QLinearConv" and 4 or 2] --[[@as Value]]
     for i = 1, attrs.kernel_shape and #attrs.kernel_shape or formulas.known(weight.rank, "the kernel") - 2 do
         local kernel = attrs.kernel_shape and attrs.kernel_shape[i]
             or formulas.known(graph.length(weight, i + 1), "the kernel")
@@ -78,7 +78,7 @@ end
 ---@param b Builder
 ---@param node Node
 local function padded_by_size(b, node, windows)
-    local x, before, after = node.inputs[1], { 0, 0 }, { 0, 0 }
+    local x, before, after = node.inputs[1] --[[@as Value]], { 0, 0 }, { 0, 0 }
     for i, window in ipairs(windows) do
         local rest = b.Mod(formulas.length(b, x, i + 1) - 1, window.stride)
         local short = window.span - 1 - rest

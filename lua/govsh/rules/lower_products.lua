@@ -34,7 +34,7 @@ end
 local function without_repeats(b, tensor)
     for axis, label in ipairs(tensor.labels) do
         local first = graph.position(tensor.labels, label)
-        if first < axis - 1 then
+        if first and first < axis - 1 then
             local others = {}
             for each = 0, #tensor.labels - 1 do
                 others[#others + 1] = each ~= first and each ~= axis - 1 and each or nil

@@ -15,7 +15,7 @@ local function reduce(b, op, attrs, x, axes, keepdims)
 end
 
 ---@param op string
----@param before? string|fun(b: Builder, x: Value): Value
+---@param before? string An operator, or "square".
 ---@param after? string
 local function summed(op, before, after)
     return lowering(op, ("Lowers %s to ReduceSum."):format(op), function(b, attrs, x, axes)
@@ -94,7 +94,8 @@ return {
     lowering("ReduceLogSumExp", "Lowers ReduceLogSumExp to ReduceMax and ReduceSum.", log_sum_exp),
     lowering("ReduceMean", "Lowers ReduceMean to ReduceSum.", function(b, attrs, x, axes)
         -- The sum of integers may overflow where their mean does not.
-        local wide = graph.is_integer(x) and graph.traits(x).bits < 64 and b.Cast(x, { to = "int64" }) or weights.wide(b, x)
+        local wide = graph.is_integer(x) and graph.traits(x).bits < 64 and b.Cast(x, { to = "int64" })
+            or weights.wide(b, x)
         local total = reduce(b, "ReduceSum", attrs, wide, axes)
         local count = b.Size(x) / b.Max(b.Size(total), 1)
         return weights.cast_like(b, total / b.Cast(count, { to = formulas.known(wide.dtype, "the type") }), x)

@@ -75,7 +75,7 @@ local function as_parameter(b, norm, operand, perm)
     local x, shape = norm.inputs[1] --[[@as Value]], norm.inputs[2].shape
     if not x.rank or not shape or operand.dtype ~= norm.inputs[2].dtype then return nil end
     if norm.op == "GroupNormalization" or norm.op == "InstanceNormalization" or perm then
-        local axis = not perm and 1 or graph.position(perm, x.rank - 1)
+        local axis = perm and graph.position(perm, x.rank - 1) or 1
         local length = #shape == 1 and graph.length(norm.inputs[2] --[[@as Value]], 0)
         if perm and graph.axis(x, norm.attrs.axis) ~= x.rank - 1 then return nil end
         if not length or not graph.varies_only_along(operand, x.rank, axis, length) then return nil end

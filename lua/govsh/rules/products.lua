@@ -35,7 +35,7 @@ end
 ---@param gemm Node
 ---@param affine? Affine
 local function gemm_then(b, gemm, affine)
-    local x, w, c = table.unpack(gemm.inputs)
+    local x, w, c = table.unpack(gemm.inputs --[=[@as Value[]]=])
     if not affine or (affine.scale and not graph.may_change(w)) or (c and not graph.may_change(c)) then
         return nil, "a weight is shared, or something is no constant for each column"
     end
@@ -60,12 +60,14 @@ local function with_scaled_columns(b, value, scale_for)
     if not node or node.domain ~= "" then return nil end
     if node.op == "Add" then
         local product, bias = graph.beside_constant(node)
-        local columns = product and bias and graph.may_change(bias) and graph.length(product, -1)
-        local scale = columns and graph.inner(product, "MatMul") and graph.covers(product.shape, bias) and scale_for
-        local scaled = scale and product and with_scaled_columns(b, product, scale)
-        return scaled and scaled + weights.bias_after(b, bias, { scale = scale_for(columns) }, value) or nil
+        local columns = product and graph.inner(product, "MatMul") and graph.length(product, -1)
+        if not (product and bias and columns and graph.may_change(bias) and graph.covers(product.shape, bias)) then
+            return nil
+        end
+        local scaled = with_scaled_columns(b, product, scale_for)
+        return scaled and scaled + weights.bias_after(b, bias, { scale = scale_for(columns) }, value)
     end
-    local w = node.inputs[2]
+    local w = node.inputs[2] --[[@as Value]]
     if (node.op ~= "MatMul" and node.op ~= "Gemm") or not graph.may_change(w) or w.rank < 2 then return nil end
     local scale = scale_for(columns_of(node))
     if node.op == "Gemm" then return scale and gemm_then(b, node, { scale = scale }) end

@@ -117,14 +117,14 @@ end
 local function hoist_transpose(m, b)
     local parts, votes, common = parts_into(m.root, "Transpose"), {}, nil
     for _, transpose in ipairs(parts and parts.whole.rank and parts.users or {}) do
-        local key = table.concat(graph.perm(transpose), ",")
+        local key = table.concat(graph.perm(transpose) or {}, ",")
         votes[key] = (votes[key] or 0) + 1
         common = common or votes[key] == 2 and graph.perm(transpose) or nil
     end
     if not parts or not common then return nil, "no two parts are transposed alike" end
-    parts.axis = graph.position(common, parts.axis)
+    parts.axis = graph.position(common, parts.axis) --[[@as integer]]
     return split_again(b, parts, b.Transpose(parts.whole, { perm = common }), function(part, port)
-        local perm, rest = graph.perm(parts.users[port]), {}
+        local perm, rest = graph.perm(parts.users[port]) or {}, {}
         for i, axis in ipairs(perm) do rest[i] = graph.position(common, axis) end
         return graph.same_list(perm, common) and part or b.Transpose(part, { perm = rest })
     end)

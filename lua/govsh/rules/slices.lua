@@ -28,9 +28,9 @@ local function flatten_concat(m, b)
 end
 
 ---One cut that does the work of two along one axis, where neither counts from the end or runs backwards.
----@param first Cut
----@param second Cut
----@return Cut?
+---@param first AxisCut
+---@param second AxisCut
+---@return AxisCut?
 local function join_cuts(first, second)
     local FAR = 1 << 31
     for _, cut in ipairs { first, second } do

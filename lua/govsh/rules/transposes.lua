@@ -64,7 +64,7 @@ local function saving(b, value, perm, plan)
     plan.count = plan.count + 1
     local total = 0
     for _, input in ipairs(node.inputs) do
-        local saved = not input and 0 or saving(b, input, perm, plan)
+        local saved = not input and 0 or saving(b, input --[[@as Value]], perm, plan)
         if not saved then return -1 end
         total = total + saved
     end

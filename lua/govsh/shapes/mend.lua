@@ -238,7 +238,7 @@ local MENDERS = {
 return function(job, node)
     if node.domain ~= "" then return false end
     job.b.graph, job.b.near = node.graph, node
-    if MENDERS[node.op] then return MENDERS[node.op](job, node) end
+    if MENDERS[node.op] then return MENDERS[node.op](job, node) or false end
     if not graph.is_elementwise[node.op] then return false end
     return mend_operands(job, node, function() return false end, false)
 end

@@ -6,11 +6,11 @@ local views = require "govsh.shapes.views"
 -- Bounds on the search, which keep its cost for each vector constant.
 local DEEPEST, MOST_LOOKED_AT, DEAREST = 5, 12, 40
 
----@class Recipe A node to make, or one that is there.
+---@class SizeRecipe A node to make, or one that is there.
 ---@field elements? Size[]
 ---@field rank? integer 0 or 1.
 ---@field op? string
----@field inputs Recipe[]
+---@field inputs SizeRecipe[]
 ---@field attrs? table
 ---@field value? Value
 ---@field constant? boolean
@@ -22,11 +22,11 @@ local DEEPEST, MOST_LOOKED_AT, DEAREST = 5, 12, 40
 ---@field opset integer
 ---@field numbers integer[] The constants that vectors are known to need.
 ---@field visible table<Graph, boolean>
----@field package recipes table<string, Recipe>
----@field package holders table<string, Recipe[]> The vectors that hold each size.
----@field package singles Recipe[][] By rank: the chosen recipes of one size.
----@field package nodes table<string, Recipe>
----@field package found table<string, Recipe|false>
+---@field package recipes table<string, SizeRecipe>
+---@field package holders table<string, SizeRecipe[]> The vectors that hold each size.
+---@field package singles SizeRecipe[][] By rank: the chosen recipes of one size.
+---@field package nodes table<string, SizeRecipe>
+---@field package found table<string, SizeRecipe|false>
 local Planner = {}
 Planner.__index = Planner
 
@@ -39,7 +39,7 @@ local function constant(elements, rank)
 end
 
 ---The same node is the same recipe, so that it is counted and built once. Absent if an input is.
----@return Recipe?
+---@return SizeRecipe?
 function Planner:node(op, elements, rank, inputs, attrs)
     local parts = { op, key_of(elements, rank) }
     for index = 1, inputs.n or #inputs do
@@ -69,7 +69,7 @@ local function add_cost(recipe, seen, total)
     return total
 end
 
----@param recipe? Recipe
+---@param recipe? SizeRecipe
 ---@return number cost Of the nodes in it that nothing chosen so far needs.
 local function cost(recipe)
     return recipe and add_cost(recipe, {}, 0) or math.huge
@@ -103,7 +103,7 @@ local function places_in(vector, elements)
 end
 
 ---Makes a recipe known, unless one that is as cheap gives the same.
----@param recipe Recipe
+---@param recipe SizeRecipe
 function Planner:offer(recipe)
     local key = key_of(recipe.elements, recipe.rank)
     local known = self.recipes[key]
@@ -124,7 +124,7 @@ end
 function Planner:offer_shape(tensor, shape, weight)
     if cost(self:known(shape, 1)) <= weight then return end
     local read = { value = tensor, inputs = {}, weight = 0, price = weight }
-    local recipe = self:node("Shape", shape, 1, { read }) --[[@as Recipe]]
+    local recipe = self:node("Shape", shape, 1, { read }) --[[@as SizeRecipe]]
     recipe.weight, recipe.graph = weight, tensor.graph
     self:offer(recipe)
 end
@@ -149,7 +149,7 @@ function Planner:part_of_shape(holder, elements)
     for start = 0, #holder.elements - #elements do
         if map(elements, function(item, lane) return holder.elements[start + lane] == item end) then
             local attrs = { start = start > 0 and start or nil, ["end"] = start + #elements }
-            local recipe = self:node("Shape", elements, 1, holder.inputs, attrs) --[[@as Recipe]]
+            local recipe = self:node("Shape", elements, 1, holder.inputs, attrs) --[[@as SizeRecipe]]
             if recipe.weight > 0 then recipe.weight = holder.inputs[1].price end
             return recipe
         end
@@ -349,8 +349,8 @@ function Planner:search(elements, rank, depth)
 end
 
 ---@param choices {elements: Size[], rank: integer}[] Any of these will do.
----@param present? Recipe What computes the first of them now.
----@return Recipe? cheapest
+---@param present? SizeRecipe What computes the first of them now.
+---@return SizeRecipe? cheapest
 ---@return integer choice
 function Planner:plan(choices, present)
     local best, chosen = present, 1
@@ -363,7 +363,7 @@ function Planner:plan(choices, present)
 end
 
 ---Marks a recipe as paid for, so that later ones build on it.
----@param recipe Recipe
+---@param recipe SizeRecipe
 ---@param graph Graph Where its new nodes go.
 function Planner:choose(recipe, graph)
     local pending = { recipe }

@@ -66,8 +66,8 @@ local function edit_attributes(draft, node, options)
         if not NO_ATTRIBUTES[name] then
             require_known(name)
             local kind = (node.attr_specs[name] or {}).kind or types and types[name]
-            kind = kind ~= "undefined" and kind or nil
-            draft:set_attr(node, name, type(given) == "string" and read_attribute(name, given, kind) or given)
+            local declared = kind ~= "undefined" and kind or nil
+            draft:set_attr(node, name, type(given) == "string" and read_attribute(name, given, declared) or given)
         end
     end
 end

@@ -70,7 +70,7 @@ local function match_parts(lists, new_name, only)
         for _, part in ipairs(list) do
             local kind, old = part and not seen[part] and kind_of(part), part and part.name or ""
             local new = kind and (only or kind) == kind and old ~= "" and new_name(old)
-            if new then
+            if part and new then
                 renamings[#renamings + 1], seen[part] = { part = part, kind = kind, old = old, new = new }, true
             end
         end

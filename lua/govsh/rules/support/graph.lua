@@ -19,9 +19,9 @@ end
 ---@param value? Value|false
 ---@return Node? user The one node that reads it, if that lies in the same graph and reads it once.
 function graph.sole_user(value)
-    local user = value and value.use_count == 1 and value.users[1]
-    return user and user.graph == value.graph and user.domain == "" and user
-        or nil ---@diagnostic disable-line: need-check-nil
+    if not value or value.use_count ~= 1 then return nil end
+    local user = value.users[1]
+    return user and user.graph == value.graph and user.domain == "" and user or nil
 end
 
 ---@param value? Value|false

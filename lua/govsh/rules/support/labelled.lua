@@ -8,6 +8,7 @@ local labelled = {}
 ---@class Labelled
 ---@field value Value
 ---@field labels (string|integer)[] One for each axis.
+---@field mask? Labelled In the algebra: true where a cell is there.
 
 local function filter(labels, keep)
     local kept = {}

@@ -31,7 +31,7 @@ local function as_addend(b, addend)
     local node = graph.made_by(addend, "Where") or graph.made_by(addend, "Mul")
     local inputs, changed = {}, false
     for port, input in ipairs(node and node.inputs or {}) do
-        inputs[port] = input.dtype == addend.dtype and above_lowest(b, input --[[@as Value]]) or input
+        inputs[port] = input and input.dtype == addend.dtype and above_lowest(b, input) or input
         changed = changed or inputs[port] ~= input
     end
     return node and changed and b:copy(node, { inputs = inputs }) or addend

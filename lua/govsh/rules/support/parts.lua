@@ -11,14 +11,14 @@ local parts = {}
 ---@field count integer
 ---@field step integer
 
----@class Cut What a Slice does to one axis, as written.
+---@class AxisCut What a Slice does to one axis, as written.
 ---@field axis integer From 0.
 ---@field start integer
 ---@field stop integer
 ---@field step integer
 
 ---@param slice Node
----@return Cut[]? cuts Absent unless all its parameters are constant.
+---@return AxisCut[]? cuts Absent unless all its parameters are constant.
 function parts.cuts(slice)
     local starts, stops = graph.ints(slice, "starts", 2), graph.ints(slice, "ends", 3)
     local axes, steps = graph.ints(slice, "axes", 4), graph.ints(slice, "steps", 5)
@@ -34,7 +34,7 @@ end
 
 ---@param b Builder
 ---@param x Value
----@param cuts Cut[]
+---@param cuts AxisCut[]
 ---@return Value
 function parts.slice(b, x, cuts)
     local starts, stops, axes, steps, has_steps = {}, {}, {}, {}, false
@@ -74,7 +74,8 @@ end
 local function of_split(split, port)
     local whole, first = split.inputs[1] --[[@as Value]], 0
     local axis = graph.axis(whole, split.attrs.axis)
-    for i = 1, axis and port or 0 do
+    if not axis then return nil end
+    for i = 1, port do
         local count = split.outputs[i] and graph.length(split.outputs[i] --[[@as Value]], axis)
         if not count then return nil end
         if i == port then return { whole = whole, axis = axis, first = first, count = count, step = 1 } end
@@ -86,7 +87,7 @@ end
 ---@return Part? part If it is a known range of one axis of another value.
 function parts.of(value)
     local slice, split = graph.made_by(value, "Slice"), graph.made_by(value, "Split")
-    return slice and of_slice(slice) or split and value and of_split(split, value.port)
+    return slice and of_slice(slice) or split and value and of_split(split, value.port) or nil
 end
 
 return parts
