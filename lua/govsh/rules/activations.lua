@@ -8,7 +8,7 @@ local graph = require "govsh.rules.support.graph"
 local function is_plain(m)
     if m.x.dtype ~= "float" and m.x.dtype ~= "float16" then return false, "it is not float or float16" end
     for _, node in ipairs(m.nodes) do
-        for _, input in ipairs(node.inputs) do
+        for _, input in ipairs(graph.is_elementwise[node.op] and node.inputs or {}) do
             if input and input.is_constant and input ~= m.x and not graph.covers(m.x.shape, input) then
                 return false, "a constant may widen the shape"
             end

@@ -28,15 +28,22 @@ local function can_join(m)
 end
 
 ---A small addend, such as the guard of a division, must not be rounded away by a large one that cancels `x`.
+---@param a Value
+---@param b Value
 local function keeps_digits(a, b)
-    local first, second = graph.scalar(a), graph.scalar(b)
-    if graph.is_integer(a) or not second or not first then return true end
-    return math.min(math.abs(first), math.abs(second)) * 64 >= math.max(math.abs(first), math.abs(second))
+    if graph.is_integer(a) then return true end
+    local least, most = math.huge, 0
+    for _, constant in ipairs { a, b } do
+        local own = 0
+        for _, element in ipairs(constant.const:list()) do own = math.max(own, math.abs(element)) end
+        least, most = math.min(least, own), math.max(most, own)
+    end
+    return least * 64 >= most
 end
 
 ---@param m Match
 local function addends_join(m)
-    return is_moderate(m.a, 0, 1e3) and is_moderate(m.b, 0, 1e3) and can_join(m) and keeps_digits(m.a, m.b),
+    return is_moderate(m.a, 0, 16) and is_moderate(m.b, 0, 16) and can_join(m) and keeps_digits(m.a, m.b),
         "the constants are too large, or too far apart, to be regrouped"
 end
 

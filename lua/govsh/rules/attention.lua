@@ -84,6 +84,7 @@ local function fuse(m, b)
     if not (scale > 0 and scale < math.huge and scores.scale > 0) or (scores.softcap or 1) <= 0 then
         return nil, "the scale is not positive"
     end
+    if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the guard widens the weights" end
     local k = b.Transpose(keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
     local mask, reason = masks.sum(b, scores.terms, shape)
     if reason then return nil, reason end
@@ -213,7 +214,7 @@ return {
         help = "Fuses a scaled, masked and perhaps capped dot-product attention.",
         from = {
             "p = Softmax<axis=axis>(scores); MatMul(p, v)",
-            "p = Softmax<axis=axis>(scores); guard = IsNaN(p); MatMul(Where(guard, 0, p), v)",
+            "p = Softmax<axis=axis>(scores); guard = IsNaN(p); kept = Where(guard, 0, p); MatMul(kept, v)",
             "p = Softmax<axis=axis>(Cast<to=1>(scores)); MatMul(Cast<to=10>(p), v)",
         },
         to = fuse,

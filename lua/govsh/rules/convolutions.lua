@@ -21,7 +21,7 @@ local function scaled_within_groups(b, weight, scale, groups)
     local shape = weight.shape --[=[@as integer[]]=]
     if groups == 1 then return weights.scaled(b, weight, scale, 1) end
     local grouped = b.Reshape(weights.wide(b, weight), { groups, shape[1] // groups, shape[2], -1 })
-    return weights.cast_like(b, b.Reshape(grouped * b.Reshape(scale, { groups, 1, -1, 1 }), shape), weight)
+    return weights.narrow(b, b.Reshape(grouped * b.Reshape(scale, { groups, 1, -1, 1 }), shape), weight)
 end
 
 ---@param b Builder

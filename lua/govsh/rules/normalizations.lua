@@ -41,6 +41,11 @@ local function normalize_as(op)
         end
         if not TYPES[x.dtype] then return nil, "the fused operator would compute it as float" end
         if not graph.scalar(m.epsilon) or m.epsilon.rank > x.rank then return nil, "epsilon is no scalar" end
+        for _, node in ipairs(m.nodes) do
+            if node.op == "Pow" and not graph.covers(node.inputs[1].shape, node.inputs[2] --[[@as Value]]) then
+                return nil, "an exponent may widen the shape"
+            end
+        end
         for i, axis in ipairs(axes) do
             lengths[i] = graph.length(x, axis)
             if not lengths[i] or lengths[i] == 0 then return nil, "a normalized axis has no fixed length" end

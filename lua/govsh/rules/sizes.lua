@@ -14,15 +14,22 @@ local function fixed_position(position, length, may_pass_end)
     if math.type(back) and back < 0 and (back == -1 or size.at_most(0, position)) then return back end
 end
 
-local function fixed_bounds(bounds, axes, shape)
+local function fixed_bounds(bounds, axes, shape, may_pass_end)
     local fixed = not bounds.is_constant and bounds.dtype == "int64" and bounds.elements
     if not fixed then return nil end
     for lane, position in ipairs(fixed) do
         local axis = axes and axes[lane] or lane - 1
-        fixed[lane] = fixed_position(position, shape[axis < 0 and axis + #shape + 1 or axis + 1], true)
+        fixed[lane] = fixed_position(position, shape[axis < 0 and axis + #shape + 1 or axis + 1], may_pass_end)
         if not fixed[lane] then return nil end
     end
     return fixed
+end
+
+local function goes_forward(steps)
+    for _, step in ipairs(steps and (steps.elements or { "?" }) or {}) do
+        if not size.less(0, step) then return false end
+    end
+    return true
 end
 
 local function is_computed(value)
@@ -74,7 +81,9 @@ return {
         end,
         to = function(m, b)
             local axes = m.axes and m.axes.elements
-            local starts, ends = fixed_bounds(m.starts, axes, m.x.shape), fixed_bounds(m.ends, axes, m.x.shape)
+            -- Going backward, onnxruntime reads the largest end as "to the front".
+            local starts = fixed_bounds(m.starts, axes, m.x.shape, true)
+            local ends = fixed_bounds(m.ends, axes, m.x.shape, goes_forward(m.steps))
             if not starts and not ends then return nil, "no bound lies at a fixed distance from an end" end
             return b.Slice(m.x, starts or m.starts, ends or m.ends, m.axes or false, m.steps or false)
         end,

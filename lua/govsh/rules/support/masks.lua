@@ -2,6 +2,7 @@
 
 local graph = require "govsh.rules.support.graph"
 local size = require "govsh.core.size"
+local statistics = require "govsh.core.statistics"
 
 local masks = {}
 
@@ -12,6 +13,13 @@ local masks = {}
 
 -- A float this far below zero swallows any score that is added to it.
 local SWALLOWING = -1e30
+local MOST_SOURCES = 64
+
+---@param value Value
+---@return number factor What takes the lowest float of its type to the next one up.
+local function step_up(value)
+    return 1 - 2.0 ^ -graph.traits(value).precision
+end
 
 ---onnxruntime takes the lowest float for minus infinity, and gives zeros for a row of them where the graph gives the
 ---mean of the values. The next float up masks just as well.
@@ -21,7 +29,30 @@ local SWALLOWING = -1e30
 local function above_lowest(b, constant)
     local traits = graph.traits(constant) --[[@as DTypeTraits]]
     if not constant.is_constant or constant.const:uniform() ~= traits.lowest then return constant end
-    return b:const(traits.lowest * (1 - 2.0 ^ -traits.precision), constant, constant.shape)
+    return b:const(traits.lowest * step_up(constant), constant, constant.shape)
+end
+
+---Whether the lowest float may reach a mask, from a constant or from the caller.
+---@param mask Value
+local function may_hold_lowest(mask)
+    local sources, seen, lowest = { mask }, {}, graph.traits(mask).lowest
+    for index, value in ipairs(sources) do
+        local node = value.producer
+        if value.is_constant then
+            if (statistics.of(value.const).min or 0) <= lowest then return true end
+        elseif not node or node.subgraphs[1] or index > MOST_SOURCES then
+            return true
+        elseif node.op == "ConstantOfShape" then
+            if node.attrs.value and node.attrs.value:item() == lowest then return true end
+        elseif node.op ~= "MatMul" then
+            for _, input in ipairs(node.inputs) do
+                if input and not seen[input] and graph.is_float(input) then
+                    sources[#sources + 1], seen[input] = input, true
+                end
+            end
+        end
+    end
+    return false
 end
 
 ---@param b Builder
@@ -34,7 +65,8 @@ local function as_addend(b, addend)
         inputs[port] = input and input.dtype == addend.dtype and above_lowest(b, input) or input
         changed = changed or inputs[port] ~= input
     end
-    return node and changed and b:copy(node, { inputs = inputs }) or addend
+    local mask = node and changed and b:copy(node, { inputs = inputs }) or addend
+    return graph.is_float(mask) and may_hold_lowest(mask) and mask * step_up(mask) or mask
 end
 
 ---@param b Builder

@@ -1,8 +1,12 @@
 -- Arithmetic on weights, built as nodes for constant folding to compute.
 
+local forms = require "govsh.builder.forms"
 local graph = require "govsh.rules.support.graph"
+local statistics = require "govsh.core.statistics"
 
 local weights = {}
+
+local SMALLEST_NORMAL_HALF = 2.0 ^ -14
 
 ---Sixteen bits would round at every step, so such weights are worked on as floats and rounded once.
 ---@param b Builder
@@ -19,6 +23,21 @@ end
 ---@return Value
 function weights.cast_like(b, value, like)
     return value.dtype == like.dtype and value or b.Cast(value, { to = like.dtype })
+end
+
+---Rounds a changed weight to the type of `like` again. Declines the rule if it has left that type's range.
+---@param b Builder
+---@param wide Value
+---@param like Value
+---@return Value
+function weights.narrow(b, wide, like)
+    local changed = like.dtype == "float16" and b:fold(wide)
+    local figures = changed and statistics.of(changed) or {}
+    local largest = math.max(-(figures.min or 0), figures.max or 0)
+    if largest > graph.traits(like).highest or (largest > 0 and largest < SMALLEST_NORMAL_HALF) then
+        forms.decline "a weight would leave the range of float16"
+    end
+    return weights.cast_like(b, wide, like)
 end
 
 ---A constant with one element, or one for each channel, as a vector with one for each.
@@ -49,6 +68,7 @@ function weights.affine_of(b, node, x, axis, channels)
     if not x.rank or not graph.is_float(x) or not graph.varies_only_along(constant, x.rank, axis, channels) then
         return nil
     end
+    if not graph.covers(x.shape, constant) then return nil end
     if not graph.is_finite(constant, node.op == "Div") or (node.op == "Div" and not is_first) then return nil end
     local vector = weights.vector(b, constant, channels)
     if node.op == "Mul" then return { scale = vector } end
@@ -71,6 +91,8 @@ function weights.affine_of_batchnorm(b, node)
     end
     local gain, bias, mean, variance = table.unpack(parts)
     local scale = gain / b.Sqrt(variance + node.attrs.epsilon)
+    local known = b:fold(scale)
+    if not known or statistics.of(known).infinite > 0 then return nil end
     return { scale = scale, shift = bias - mean * scale }
 end
 
@@ -83,7 +105,7 @@ function weights.bias_after(b, bias, affine, like)
     local result = bias and weights.wide(b, bias) or nil
     if result and affine.scale then result = result * affine.scale end
     if affine.shift then result = result and result + affine.shift or affine.shift end
-    return result and weights.cast_like(b, result, like)
+    return result and weights.narrow(b, result, like)
 end
 
 ---@param b Builder
@@ -95,7 +117,7 @@ function weights.scaled(b, weight, scale, axis)
     if not scale then return weight end
     local shape = graph.repeated(weight.rank - axis, 1)
     shape[1] = -1
-    return weights.cast_like(b, weights.wide(b, weight) * (#shape > 1 and b.Reshape(scale, shape) or scale), weight)
+    return weights.narrow(b, weights.wide(b, weight) * (#shape > 1 and b.Reshape(scale, shape) or scale), weight)
 end
 
 return weights
