@@ -13,7 +13,7 @@
 #include "ir/edit.h"
 #include "onnx/onnx.h"
 
-enum { OPEN_SIZE = 2, MOST_ELEMENTS = 1 << 14, PATIENCE_MICROSECONDS = 300000 };
+enum { OPEN_SIZE = 2, MOST_ELEMENTS = 1 << 12, PATIENCE_MICROSECONDS = 40000 };
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed);
@@ -108,7 +108,7 @@ static void evaluate(const Model *model, bool generic) {
     }
     for (size_t i = 0; i < graph->outputs.count; i++) vec_push(&wanted, graph->outputs.items[i].value);
     Datum *results = NEW_ARRAY(Datum, wanted.count);
-    EvalOptions options = {.generic = generic, .memory = 32 << 20, .max_iterations = 50, .partial = true};
+    EvalOptions options = {.generic = generic, .memory = 2 << 20, .max_iterations = 50, .partial = true};
     Error error = {0};
     if (eval_values(model, feeds.items, feeds.count, wanted.items, wanted.count, &options, results, NULL, &error))
         for (size_t i = 0; i < wanted.count; i++) datum_release(results[i]);
