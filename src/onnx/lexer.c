@@ -64,6 +64,7 @@ void lex_expected(Lexer *lexer, const char *what) {
 }
 
 char lex_peek(Lexer *lexer) {
+    if (lexer->failed) lexer->at = lexer->end; /* also where the parser has stepped back since */
     for (bool comment = false; lexer->at < lexer->end; lexer->at++) {
         char c = *lexer->at;
         comment = comment ? c != '\n' && c != '\r' : c == '#';

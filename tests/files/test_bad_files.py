@@ -107,6 +107,7 @@ CASES = {
     "a size without its elements as text": ("g () => () <float[1000000000000] w = {1}> {}", "line 2"),
     "a vast sparse tensor": (vast_sparse(), "limit of 2 GiB", "eval"),
     "a mistake in a text": ("g (float x) => (float y) {\n  y = Relu(x\n}", "line 4, column 1: expected"),
+    "an element past 64 bits": ("g () => () <int32[2] w = {43362693719331517171889, 1}> {}", "out of range"),
     "a cycle": ("g () => (float a) { a = Neg(b)  b = Neg(a) }", "cycle", "check", 1),
     "a name assigned twice": ("g (float x) => (float y) { y = Neg(x)  y = Abs(x) }", "twice", "check", 1),
     "a dangling input": ("g () => (float y) { y = Neg(ghost) }", "ghost", "check", 1),
