@@ -32,8 +32,9 @@ local function run_pass(run, pass)
     local ok, hits = xpcall(pass.run, stage.locate, draft, builder.new(draft), run.step)
     if not ok then stage.blame(pass, nil, hits) end
     local changed = not draft:change_counts(before).empty
-    tally.add(run, pass, changed and math.max(math.tointeger(hits) or 1, 1) or 0, system.clock() - start)
-    if changed and run.step then run.step:note_application(name) end
+    hits = changed and math.max(math.tointeger(hits) or 1, 1) or 0
+    tally.add(run, pass, hits, system.clock() - start)
+    if changed and run.step then run.step:note_application(name, nil, hits) end
 end
 
 local function label_of(entries)

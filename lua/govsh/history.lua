@@ -8,6 +8,7 @@
 ---@class Application One firing of a rule.
 ---@field rule string
 ---@field place? string
+---@field hits? integer Of a pass, which does all its work in one application.
 ---@field model? Model The draft just after it. Past a limit, only some applications keep theirs.
 
 ---@class Version
@@ -207,8 +208,9 @@ Step.__index = Step
 ---Notes that a rule has just fired, so that `bisect` can come back to this point.
 ---@param rule string
 ---@param place? string
-function Step:note_application(rule, place)
-    local application = { rule = rule, place = place }
+---@param hits? integer
+function Step:note_application(rule, place, hits)
+    local application = { rule = rule, place = place, hits = hits }
     table.insert(self.target.applications, application)
     self.applied = self.applied + 1
     if self.applied % self.stride ~= 0 then return end

@@ -54,6 +54,12 @@ function plain(value, depth)
     return display.valid(tostring(value))
 end
 
+---A new table that is written as an object even while it is empty.
+---@return table
+function json.object()
+    return setmetatable({}, { __jsontype = "object" })
+end
+
 ---One line of JSON. A handle is its name; NaN and the infinities are strings; functions are left out.
 ---@param value any
 ---@return string

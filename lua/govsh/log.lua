@@ -11,7 +11,7 @@ local DEEPEST_ANCESTRY = 32
 ---@param hits table<string, integer>
 local function count_hits(version, hits)
     for _, application in ipairs(version.applications) do
-        hits[application.rule] = (hits[application.rule] or 0) + 1
+        hits[application.rule] = (hits[application.rule] or 0) + (application.hits or 1)
     end
     for _, pass in ipairs(version.passes) do count_hits(pass, hits) end
     return hits
@@ -31,7 +31,7 @@ local function entries(list)
             version = version.name, parent = version.parent and version.parent.name, label = version.label,
             tags = tags[version] or {}, removed = counts.removed, added = counts.added, modified = counts.changed,
             verdict = verdict.verdict, summary = verdict.summary, forced = version.forced, passes = #version.passes,
-            rules = count_hits(version, {}),
+            rules = count_hits(version, require("govsh.json").object()),
         }
     end
     return { current = history.version().name, versions = rows }
@@ -119,10 +119,15 @@ end
 
 local VERDICT_STYLES = { different = "red", undecided = "yellow", approximate = "yellow", unchecked = "yellow" }
 
+---On a terminal the room goes to the commands, and not to how much was tried.
+local function brief(summary)
+    return (summary:gsub(", [%d,]+ %a+%)$", ")"):gsub(" %([%d,]+ %a+%)$", ""))
+end
+
 local function outcome_text(entry, out)
     if entry.summary then
-        return out:paint(VERDICT_STYLES[entry.verdict] or "green",
-            entry.summary .. (entry.forced and " (forced)" or ""))
+        local summary = out.columns and brief(entry.summary) or entry.summary
+        return out:paint(VERDICT_STYLES[entry.verdict] or "green", summary .. (entry.forced and " (forced)" or ""))
     end
     local rules = format.keys(entry.rules)
     for i, rule in ipairs(rules) do rules[i] = ("%s %d"):format(rule, entry.rules[rule]) end

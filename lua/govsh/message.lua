@@ -36,7 +36,11 @@ local function writer(style, label)
         message.end_progress()
         local out = output.new "stderr"
         if select("#", ...) > 0 then text = text:format(...) end
-        out:text(label and out:paint(style, label) .. " " .. text or text)
+        text = label and out:paint(style, label) .. " " .. text or text
+        for line in (text:gsub("\n$", "") .. "\n"):gmatch "([^\n]*)\n" do
+            -- What is indented this far is quoted source, or the caret that points into it.
+            if line:find "^    " or line:find "^\t" then out:text(line) else out:line(line) end
+        end
         io.stdout:flush()
         io.stderr:write(out:result())
     end

@@ -9,7 +9,7 @@ local output = {}
 local STYLES = {
     bold = 1, dim = 2, red = 31, green = 32, yellow = 33, blue = 34, magenta = 35, cyan = 36,
 }
-local GAP, NARROWEST_COLUMN, WIDEST_PADDING, PROSE_WIDTH = "  ", 10, 100, 100
+local GAP, HANGING, NARROWEST_COLUMN, WIDEST_PADDING, PROSE_WIDTH = "  ", "    ", 10, 100, 100
 
 -- Painted text carries this mark in place of the escape character. A model cannot guess it.
 local MARK = ("%016x"):format(math.random(0))
@@ -45,11 +45,32 @@ function Output:add(escaped)
     self.lines[#self.lines + 1] = self.colour and escaped:gsub(MARK, "\27") or escaped
 end
 
----One line. With arguments, `text` is a format. A newline in it is shown as `\n`.
+local function width(text)
+    return display.width(text:find(MARK, 1, true) and text:gsub(PAINT, "") or text)
+end
+
+---One line, which goes on indented where the terminal would cut a word. With arguments, `text` is a format. A newline
+---in it is shown as `\n`.
 ---@param text? any
 ---@param ... any
 function Output:line(text, ...)
-    self:add(display.escape(select("#", ...) > 0 and text:format(...) or tostring(text or "")))
+    text = display.escape(select("#", ...) > 0 and text:format(...) or tostring(text or ""))
+    if not self.columns or width(text) <= self.columns then return self:add(text) end
+    local line, indent = "", text:match "^ *" .. HANGING
+    for gap, word in text:gmatch "( *)([^ ]+)" do
+        if line ~= "" and width(line) + #gap + width(word) > self.columns then
+            self:add(line)
+            line, gap = "", indent
+        end
+        line = line .. gap .. word
+    end
+    self:add(line)
+end
+
+---One line that is never broken, since it may be copied.
+---@param text string
+function Output:verbatim(text)
+    self:add(display.escape(text))
 end
 
 ---Several lines, kept as they are.
@@ -57,12 +78,8 @@ end
 ---@param indent? integer
 function Output:text(text, indent)
     for line in (text:gsub("\n$", "") .. "\n"):gmatch "([^\n]*)\n" do
-        self:line(line ~= "" and (" "):rep(indent or 0) .. line:gsub("\t", "    ") or "")
+        self:verbatim(line ~= "" and (" "):rep(indent or 0) .. line:gsub("\t", "    ") or "")
     end
-end
-
-local function width(text)
-    return display.width(text:find(MARK, 1, true) and text:gsub(PAINT, "") or text)
 end
 
 local function fill(text, columns)
@@ -142,6 +159,7 @@ end
 ---@field header? string[]
 ---@field align? string a letter for each column: "l" or "r"
 ---@field indent? integer
+---@field clip? integer the column to clip before any other
 ---@field wrap? boolean the last column is prose, to be wrapped and not clipped
 
 ---Rows in columns. On a terminal, the widest columns are clipped until the table fits.
@@ -158,7 +176,9 @@ function Output:table(rows, layout)
     end
     local cells, widths = measure(rows, self.columns or WIDEST_PADDING)
     if self.columns and #widths > 0 then
-        shrink(widths, self.columns - (layout.indent or 0), layout.wrap and #widths)
+        local room = self.columns - (layout.indent or 0)
+        if layout.clip then shrink(widths, room, layout.clip) end
+        shrink(widths, room, layout.wrap and #widths)
     end
     for _, row in ipairs(cells) do
         self:row(row, widths, layout)

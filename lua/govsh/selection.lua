@@ -32,7 +32,9 @@ local function add_word(subset, model, word)
     elseif not word:find "[*?]" then
         selection.missing(model, word)
     elseif subset:add_named(word) == 0 then
-        errors.raise("no node or value has a name like '%s'; `nodes` lists them", word)
+        local loose = "*" .. word:match "^%**(.-)%**$" .. "*"
+        local hint = subset:add_named(loose) > 0 and ("did you mean '%s'?"):format(loose) or "`nodes` lists them"
+        errors.raise("no node or value has a name like '%s'; %s", word, hint)
     end
 end
 

@@ -35,6 +35,16 @@ local function open_faulty_bert(which)
     return sites[which].outputs[1].name
 end
 
+tap.test("diverge does not blame the rule of a node that both versions have", function()
+    tap.open "g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"
+    gov.rewrite "Add(a, b:const) => Sub(a, Neg(b))"
+    gov.pass "fold"
+    local weight = history.model().outputs[1].producer.inputs[2]
+    history.step({ force = true }, function(draft) draft:set_weight(weight, scaled(weight.weight, 2)) end)
+    local found = gov.diverge "@-1"
+    tap.same({ found.value, found.rule }, { "y" })
+end)
+
 tap.test("statuses, and a counterexample that replays from its file and from its trial", function()
     local first = tap.model_file "g (float[n] x) => (float[n] y) { y = Relu(x) }"
     local second = tap.model_file "g (float[n] x) => (float[n] y) <float a = {0}, float b = {6}> { y = Clip(x, a, b) }"

@@ -36,7 +36,11 @@ tap.test("what is not given is made up from the seed, and said", function()
     gov.set { seed = 1 }
     tap.ok(first[1] ~= gov.eval({ inputs = { x = { 1, 2, 3 } } })[1])
     gov.set { seed = 0 }
-    tap.contains(run(CHAIN, "eval").stdout, "made up from seed 0: x, y")
+    tap.contains(run(CHAIN, "eval").stdout, "made up from seed 0: x, y; to choose the sizes: input n=")
+    tap.same({ first.sizes, gov.profile().sizes }, { {}, { n = gov.eval()[1].count } })
+    tap.contains(run(CHAIN, "input n=4; eval").stdout, "made up from seed 0: x, y\n")
+    tap.contains(run(CHAIN, "input n=1; stats", "--json").stdout, '"seed":0,"sizes":{}')
+    tap.contains(run(CHAIN, "input length=4").stderr, "it has n, x, y")
 end)
 
 tap.test("input takes lists, fills, files, sizes and ranges", function()

@@ -105,6 +105,14 @@ tap.test("a way that leaves a step after one of its passes is recorded so", func
     replay(model)
 end)
 
+tap.test("the log gives a pass the hits that optimize reports", function()
+    gov.open "share/examples/bert.onnx"
+    local reported = {}
+    for _, row in ipairs(gov.optimize().rules) do reported[row.name] = row.hits end
+    tap.ok(reported.merge > 10)
+    tap.same(gov.log().versions[2].rules, reported)
+end)
+
 tap.test("names stay text in a recorded script, and handles are found again by name", function()
     local name = '\27[2J"]] os.exit(7) --\n\255'
     local draft = require "govsh.core.onnx".load(tap.model_file(MODEL)):fork()

@@ -179,6 +179,11 @@ tap.test("an error is seen from where it arises on", function()
     tap.equal(box_named({ color = "error" }, "Softmax").mark, "highlighted")
     tap.equal(box_named({ color = "error" }, "Mul").heat, 0)
     tap.ok(box_named({ color = "error", against = "@0" }, "Relu").heat > 0.5)
+    tap.contains(svg_of { color = "error", against = "@-1" }, "against @0")
+    tap.open "g (float[1] x) => (float[1] y) { y = Relu(x) }"
+    history.step({ force = true }, function(draft) draft:change_node(draft.nodes[1], { op = "Abs" }) end)
+    tap.equal(box_named({ color = "error", inputs = { x = { 4 } } }, "Abs").heat, 0)
+    tap.equal(box_named({ color = "error", inputs = { x = { -4 } } }, "Abs").heat, 1)
 end)
 
 tap.test("a match is highlighted, and a pattern or a rule is drawn by itself", function()

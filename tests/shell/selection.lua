@@ -55,6 +55,7 @@ end)
 
 for _, case in ipairs {
     { "lsat", "did you mean 'last'" }, { "Relu", "try 'op:Relu'" }, { "op:Rleu", "did you mean 'Relu'" },
+    { "elu*", "did you mean '*elu*'" },
     { "a|b", "need a space" }, { "/b/*", "a name like" }, { "upp(a)", "did you mean 'up'" }, { "up(a", "expected ')'" },
     { "up(a, b)", "number of steps" }, { "between(a)", "second selection" }, { "a | ", "expected a name" },
     { "", "expected a name" }, { ("("):rep(100000) .. "a", "nests more than" }, { true, "not a boolean" },

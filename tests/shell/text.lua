@@ -20,6 +20,14 @@ tap.test("a decimal-comma locale changes nothing, at the prompt either", functio
     shell:ends_in "@0>":type "show w; match('x * 0.25').count / 2\n":shows "starts with 0.25":ends_in "0.5\n@0>"
 end)
 
+tap.test("on a narrow terminal lines break between words, but never above a caret", function()
+    local model = tap.model_file "g (float[1] x) => (float[1] y) { y = Relu(x) }"
+    local shell <close> = Terminal.start { system.program "govsh", model, columns = 40 }
+    shell:ends_in "@0>":type "undo\n":shows "error: there is nothing to undo: this is\n    the model as it was opened\n"
+    shell:type "match 'Relu(first) + Relu(second) + Relu(third) +'\n"
+        :shows "\n    Relu(first) + Relu(second) + Relu(th\n"
+end)
+
 local EVIL = "\27]0;title\7\27[2J\u{9b}1m\u{202e}\r\n$(touch pwned)]]'--"
 
 tap.test("no command lets a model's text reach the terminal, or run", function()

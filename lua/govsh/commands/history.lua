@@ -63,8 +63,8 @@ return {
         help = [[
 Every command that changes the model is one step in a tree of versions. With no argument, `log` lists them all, each
 with its verdict, and marks the current one with `*`. A step that does not follow the line above it starts a branch,
-and says from where. With a version, it lists the passes inside that step, which are versions too, and the rules that
-fired in each.
+and says from where. `-5 +1 ~2` counts the nodes that were removed, added and changed in place. With a version, it lists
+the passes inside that step, which are versions too, and the rules that fired in each.
 
 `of=` traces the selected nodes back through the rules that made them, to the nodes of the opened model.]],
         example = "optimize\nlog\nlog @1\nlog of=op:Softmax",

@@ -184,12 +184,12 @@ local function show_text(data, out)
     for _, value in ipairs(data.values) do
         local users = #value.users > 0 and ", read by " .. format.list(value.users, 6) or ""
         local role = value.role and " " .. value.role or ""
-        out:line(out:paint("dim", ("# %s: %s%s%s"):format(value.name, value.type, role, users)))
+        out:verbatim(out:paint("dim", ("# %s: %s%s%s"):format(value.name, value.type, role, users)))
         local numbers = {}
         for index, element in ipairs(value.elements or {}) do
             numbers[index] = math.type(element) == "float" and ("%.6g"):format(element) or tostring(element)
         end
-        if #numbers > 0 then out:line("#   starts with %s", format.list(numbers)) end
+        if #numbers > 0 then out:verbatim("#   starts with " .. format.list(numbers)) end
     end
     if data.text == "" and #data.values == 0 then out:line "# nothing is selected" end
 end

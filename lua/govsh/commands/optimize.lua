@@ -41,7 +41,8 @@ local function optimize(options)
 end
 
 local function change_text(before, after)
-    return before > 0 and before ~= after and ("%+.0f%%"):format(100 * (after - before) / before) or ""
+    local percent = before > 0 and 100 * (after - before) / before or 0
+    return math.abs(percent) > 0.5 and ("%+.0f%%"):format(percent) or ""
 end
 
 local function figure_rows(before, after)

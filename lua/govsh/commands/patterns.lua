@@ -67,7 +67,7 @@ end
 local function matches_json(matches)
     local items = {}
     for index, m in ipairs(matches) do
-        local bindings, nodes = setmetatable({}, { __jsontype = "object" }), {}
+        local bindings, nodes = require("govsh.json").object(), {}
         for _, name in ipairs(matches.variables) do bindings[name] = m[name] end
         for position, node in ipairs(m.nodes) do nodes[position] = node.label end
         items[index] = { root = m.root.label, nodes = nodes, outputs = m.outputs, bindings = bindings }

@@ -80,7 +80,14 @@ local function lower(names, options)
 end
 
 local function show_lower(data, out)
-    for _, left in ipairs(data.left) do out:line("left: %d %s, since %s", left.count, left.op, left.reason) end
+    local groups = {}
+    for _, left in ipairs(data.left) do
+        groups[left.reason] = groups[left.reason] or {}
+        table.insert(groups[left.reason], ("%d %s"):format(left.count, left.op))
+    end
+    for _, reason in ipairs(format.keys(groups)) do
+        out:line("left: %s, since %s", format.list(groups[reason]), reason)
+    end
     out:line(history.describe(data, format.plural(data.count, "node") .. " lowered"))
 end
 

@@ -40,6 +40,7 @@ local INPUTS = {
 local WIDEN = { name = "widen", type = "boolean", help = "Compute every float as a double." }
 local VERSION = { name = "version", type = "version", help = "Run this version, and not the current one." }
 local MADE_UP = { name = "made_up", type = "string[]", help = "The inputs that were made up." }
+local SIZES = { name = "sizes", type = "object", help = "The dimensions that were made up with them." }
 local SEED = { name = "seed", type = "integer", help = "The seed that they came from." }
 local ERROR = { name = "error", type = "string", help = "Why some values were not computed, if so." }
 
@@ -101,6 +102,7 @@ In Lua the result is a list of tensors, which `values` has by name too: `eval().
                     .. "`elements`, or a list's `items`.",
             },
             MADE_UP,
+            SIZES,
             SEED,
             { name = "seconds", type = "number", help = "The time that computing took." },
             { name = "saved", type = "string", help = "Where the values were written, if so." },
@@ -134,6 +136,7 @@ what that node was given.]],
             },
             { name = "first_infinite", type = "object", help = "The same for an infinity." },
             MADE_UP,
+            SIZES,
             SEED,
             ERROR,
         },
@@ -157,8 +160,8 @@ the time of the node around it. `top` gives arithmetic and memory without runnin
             },
             { name = "limit", type = "integer", min = 1, default = 10, help = "How many rows to show." },
             {
-                name = "runs", type = "integer", min = 1, default = 1,
-                help = "Run this often, and take each node's shortest time.",
+                name = "runs", type = "integer", min = 1,
+                help = "Run this often, and take each node's shortest time. By default 3, or 1 if that takes over 3 s.",
             },
             INPUTS,
             WIDEN,
@@ -177,6 +180,7 @@ the time of the node around it. `top` gives arithmetic and memory without runnin
             { name = "threads", type = "integer", help = "The `threads` setting." },
             { name = "limit", type = "integer", help = "The rows that the prompt shows; the lists are whole." },
             MADE_UP,
+            SIZES,
             SEED,
         },
         run = from("profile", "run"),

@@ -43,7 +43,7 @@ end
 local function top(what, options)
     local model = history.model()
     local nodes = what and require("govsh.selection").resolve(model, what).nodes or model.nodes
-    local data = { sizes = setmetatable({}, { __jsontype = "object" }), assumed = {}, unknown = 0, by = options.by }
+    local data = { sizes = {}, assumed = {}, unknown = 0, by = options.by }
     local columns = { require("govsh.core.survey").costs(model, nodes, size_chooser(options, data)) }
     for name in pairs(options) do
         if name ~= "by" and name ~= "count" and not data.sizes[name] then

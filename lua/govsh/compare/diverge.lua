@@ -104,6 +104,8 @@ local function blame(inside, blamed, result)
     local node = value.producer --[[@as Node]]
     result.verdict, result.ok, result.value, result.other = "different", false, value.name, blamed.before.name
     verdict.locate(result, node)
+    -- The rule that made a node which both versions have is not what set them apart.
+    if node.model:related(blamed.before.model) and blamed.before.model:node(node) then result.rule = nil end
     result.error, result.made = blamed.total.relative, blamed.made.relative
     if blamed.expected then
         result.summary = ('first difference at "%s"'):format(value.name)

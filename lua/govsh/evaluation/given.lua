@@ -2,6 +2,7 @@
 
 local core = require "govsh.core.eval"
 local errors = require "govsh.errors"
+local format = require "govsh.format"
 local suggest = require "govsh.suggest"
 local tensors = require "govsh.core.tensor"
 
@@ -81,7 +82,7 @@ local function read_request(model, request)
     local names, changes = given.names(model), {}
     local function lookup(name)
         return names[name] or errors.raise("the model has no input or dimension '%s'%s", name,
-            suggest.hint(name, names, "; `input` lists them"))
+            suggest.hint(name, names, "; it has " .. format.list(format.keys(names), 8)))
     end
     local sizes = {}
     for name, size in pairs(require("govsh.inputs").sizes()) do

@@ -2,6 +2,7 @@
 
 local core = require "govsh.core.eval"
 local errors = require "govsh.errors"
+local format = require "govsh.format"
 local settings = require "govsh.settings"
 
 local evaluation = {}
@@ -12,6 +13,7 @@ local evaluation = {}
 ---@field targets Value[] What must be computed for that.
 ---@field feeds Feeds
 ---@field made_up string[] The inputs that were not given.
+---@field sizes? table<string, integer> The dimensions that were made up with them.
 ---@field options EvalOptions
 
 ---A value in a subgraph or a function exists only while the node around it runs, so that node is what is computed.
@@ -56,9 +58,19 @@ local function make_up_rest(run)
     local missing = core.needs(run.model, run.feeds, run.targets)
     if #missing == 0 then return end
     core.check_feeds(run.model, run.feeds)
-    local made = require("govsh.inputs").make(run.model, { given = run.feeds, wanted = run.targets }).data
+    local inputs = require "govsh.inputs"
+    local made = inputs.make(run.model, { given = run.feeds, wanted = run.targets })
+    run.sizes = {}
+    for _, input in ipairs(missing) do
+        for _, size in ipairs(input.shape or {}) do
+            if not inputs.sizes()[size] then run.sizes[size] = made.sizes[size] end
+        end
+    end
+    for _, input in ipairs(run.model.inputs) do
+        for _, size in ipairs(run.feeds[input.name] and input.shape or {}) do run.sizes[size] = nil end
+    end
     for index, input in ipairs(missing) do
-        run.feeds[input.name], run.made_up[index] = made[input.name], input.name
+        run.feeds[input.name], run.made_up[index] = made.data[input.name], input.name
     end
 end
 
@@ -134,13 +146,16 @@ function evaluation.compute(run)
     return results, failure
 end
 
----Says which inputs were made up.
----@param data { made_up: string[], seed: integer }
+---Says which inputs and sizes were made up.
+---@param data { made_up: string[], sizes?: table<string, integer>, seed: integer }
 ---@param out govsh.Output
 function evaluation.show_made_up(data, out)
     if #data.made_up == 0 then return end
-    local names = require("govsh.format").list(data.made_up, 6)
-    out:line(out:paint("dim", ("made up from seed %d: %s"):format(data.seed, names)))
+    local text = ("made up from seed %d: %s"):format(data.seed, format.list(data.made_up, 6))
+    local sizes = format.keys(data.sizes or {})
+    for index, name in ipairs(sizes) do sizes[index] = ("%s=%d"):format(name, data.sizes[name]) end
+    if #sizes > 0 then text = ("%s; to choose the sizes: input %s"):format(text, table.concat(sizes, " ")) end
+    out:line(out:paint("dim", text))
 end
 
 return evaluation

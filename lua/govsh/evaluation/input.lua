@@ -12,7 +12,7 @@ local input = {}
 local OWN_OPTIONS = { inputs = true, range = true, clear = true }
 
 local function listing(model)
-    local data = { inputs = {}, sizes = setmetatable({}, { __jsontype = "object" }) }
+    local data = { inputs = {}, sizes = {} }
     for index, value in ipairs(model.inputs) do
         local spec = inputs.spec(value) or {}
         local datum = spec.data

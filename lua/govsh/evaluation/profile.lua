@@ -7,6 +7,9 @@ local settings = require "govsh.settings"
 
 local profile = {}
 
+-- The first run also pays for reading the weights, so it stands alone only where more would be a long wait.
+local USUAL_RUNS, LONG_SECONDS = 3, 3
+
 local function full_op(node)
     return node.domain == "" and node.op or node.domain .. "." .. node.op
 end
@@ -14,7 +17,9 @@ end
 ---Each node's shortest time counts, since whatever else the machine does can only add to it.
 local function measure(run, runs)
     local rows, peak = core.profile(run.model, run.feeds, run.targets, run.options)
-    for _ = 2, runs do
+    local seconds = 0
+    for _, row in ipairs(rows) do seconds = seconds + row.seconds end
+    for _ = 2, runs or seconds < LONG_SECONDS and USUAL_RUNS or 1 do
         for index, row in ipairs((core.profile(run.model, run.feeds, run.targets, run.options))) do
             rows[index].seconds = math.min(rows[index].seconds, row.seconds)
         end
@@ -37,7 +42,7 @@ function profile.run(what, options)
     local rows, peak = measure(run, options.runs)
     local data = {
         nodes = {}, operators = {}, seconds = 0, arithmetic = 0, peak_bytes = peak, made_up = run.made_up,
-        seed = run.options.seed, threads = settings.get "threads", node_count = #rows,
+        sizes = run.sizes, seed = run.options.seed, threads = settings.get "threads", node_count = #rows,
     }
     local by_op = {}
     for index, row in ipairs(rows) do

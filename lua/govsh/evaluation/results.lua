@@ -28,6 +28,7 @@ function results.run(what, options)
     local started = system.clock()
     local data, failure = evaluation.compute(run) --[[@as table]]
     data.seconds, data.made_up, data.seed = system.clock() - started, run.made_up, run.options.seed
+    data.sizes = run.sizes
     data.names, data.values, data.error = {}, {}, failure and failure.message
     for index, value in ipairs(run.values) do
         data.names[index], data.values[value.name] = value.name, data[index] or nil
@@ -86,8 +87,8 @@ function results.json(data)
         values[index].name = name
     end
     return {
-        values = values, made_up = data.made_up, seed = data.seed, seconds = data.seconds, saved = data.saved,
-        error = data.error,
+        values = values, made_up = data.made_up, sizes = data.sizes, seed = data.seed, seconds = data.seconds,
+        saved = data.saved, error = data.error,
     }
 end
 

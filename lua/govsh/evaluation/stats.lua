@@ -76,7 +76,8 @@ function stats.run(what, options)
     local run = evaluation.prepare(what, options)
     local rows, failure = gather_rows(run)
     if failure and next(rows) == nil then errors.raise(failure.message) end
-    local data = { values = {}, made_up = run.made_up, seed = run.options.seed, error = failure and failure.message }
+    local data = { values = {}, made_up = run.made_up, sizes = run.sizes, seed = run.options.seed }
+    data.error = failure and failure.message
     local having = { nan = {}, infinite = {} }
     for index, value in ipairs(run.values) do
         data.values[index] = rows[value] or { name = value.name }
@@ -109,7 +110,7 @@ local function show_rows(rows, out, indent)
         }
     end
     local header = { "value", "type", "min", "max", "mean", "std", "zeros", "NaN", "inf", "histogram" }
-    out:table(cells, { header = header, align = "llrrrrrrrl", indent = indent })
+    out:table(cells, { header = header, align = "llrrrrrrrl", indent = indent, clip = 1 })
 end
 
 local function show_origin(origin, word, out)

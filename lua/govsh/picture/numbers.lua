@@ -1,6 +1,5 @@
 -- Colours the boxes of a picture by a number that is measured for each node.
 
-local errors = require "govsh.errors"
 local format = require "govsh.format"
 local history = require "govsh.history"
 
@@ -67,14 +66,16 @@ local function largest_elements(model, options)
 end
 
 local function errors_against(model, options)
-    if options.inputs then errors.raise "draw: color=error takes no inputs=; give them with `input`" end
+    local given = options.inputs and prepare(model, options).feeds
     local against, amounts, culprit, most = options.against or "@0", {}, nil, VISIBLE_ERROR
-    for _, entry in ipairs(require("govsh.compare").errors(against, options.version or history.version())) do
+    local version = options.version or history.version()
+    for _, entry in ipairs(require("govsh.compare").errors(against, version, { given = given })) do
         local node = entry.value.producer
         if node then amounts[node.id] = math.max(amounts[node.id] or 0, entry.error) end
         if node and entry.made > most then culprit, most = model:node(node.id), entry.made end
     end
-    local name = type(against) == "string" and against:match "[^/]*$" or select(2, history.resolve(against))
+    local name = type(against) == "string" and against:match "^[^@]" and against:match "[^/]*$"
+        or select(2, history.resolve(against))
     return amounts, ("against %s%s"):format(name, culprit and "; it arises most at ★" or ""), culprit
 end
 

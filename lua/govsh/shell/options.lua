@@ -56,8 +56,9 @@ function options.parse(argv, is_script)
         elseif is_script(word) then
             parsed.script = index
         elseif parsed.model then
-            errors.raise("'%s' would be a second model; to compare two, try: govsh A -c 'diff B'\nusage: %s", word,
-                options.USAGE)
+            local hint = word:find "^%l+%f[ ;\0]" and ("to run it as a command, try: govsh MODEL -c '%s'"):format(word)
+                or "to compare two, try: govsh A -c 'diff B'"
+            errors.raise("'%s' would be a second model; %s\nusage: %s", word, hint, options.USAGE)
         else
             parsed.model = word
         end

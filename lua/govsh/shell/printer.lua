@@ -30,7 +30,8 @@ local function deliver(out)
     end
 end
 
-local function write_object(data, extra)
+---@param fields? { name: string, type: string }[] as documented, since Lua cannot tell an empty object from a list
+local function write_object(data, extra, fields)
     local object = {}
     for key, item in pairs(type(data) == "table" and data or { value = data }) do
         object[key] = item
@@ -38,13 +39,19 @@ local function write_object(data, extra)
     for key, item in pairs(extra) do
         if object[key] == nil then object[key] = item end
     end
+    for _, field in ipairs(fields or {}) do
+        local item = field.type == "object" and object[field.name]
+        if type(item) == "table" and next(item) == nil then object[field.name] = require("govsh.json").object() end
+    end
     write(require("govsh.json").encode(object) .. "\n")
 end
 
 ---@param entry govsh.Command
 ---@param data any what it returned
 function printer.result(entry, data)
-    if printer.json then return write_object(entry.json and entry.json(data) or data, { command = entry.name }) end
+    if printer.json then
+        return write_object(entry.json and entry.json(data) or data, { command = entry.name }, entry.returns)
+    end
     local out = output.new "stdout"
     if entry.show then
         entry.show(data, out)
