@@ -39,7 +39,8 @@ local settings = require "govsh.settings"
 local history = {}
 
 -- A snapshot costs a few kilobytes, so a long step keeps only some, spread evenly.
-local MAX_SNAPSHOTS = 1024
+-- On a large model it keeps fewer, since there they would take a sixth of the time.
+local MAX_SNAPSHOTS, FEW_SNAPSHOTS, LARGE_MODEL = 1024, 128, 20000
 
 ---@type Version[] Step N is at N + 1.
 local versions = {}
@@ -216,7 +217,7 @@ function Step:note_application(rule, place, hits)
     if self.applied % self.stride ~= 0 then return end
     application.model = self.model:snapshot()
     table.insert(self.kept, application)
-    if #self.kept < MAX_SNAPSHOTS then return end
+    if #self.kept < (self.before.node_count < LARGE_MODEL and MAX_SNAPSHOTS or FEW_SNAPSHOTS) then return end
     local kept = {}
     for i, earlier in ipairs(self.kept) do
         if i % 2 == 0 then kept[#kept + 1] = earlier else earlier.model = nil end

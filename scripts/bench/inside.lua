@@ -3,10 +3,12 @@
 local gov = require "govsh"
 local system = require "govsh.core.system"
 
+local clock = os.getenv "GOVSH_BENCHMARK_CPU" and os.clock or system.clock
+
 local function seconds(body, ...)
-    local start = system.clock()
+    local start = clock()
     body(...)
-    return system.clock() - start
+    return clock() - start
 end
 
 local function own_bytes()
@@ -32,8 +34,8 @@ function jobs.scale(path, command, saved)
     gov.set { verify = "off" }
     if command == "open" then return seconds(gov.open, path) end
     gov.open(path)
-    if command == "diff" then gov.optimize() end
-    local argument = ({ match = "Add(x, y)", diff = "@0", save = saved })[command]
+    if command == "diff" then assert(gov.rewrite("(Tanh|Erf)(x) => Sigmoid(x)").count > 0) end
+    local argument = ({ match = "(Add|Mul)(x, y)", diff = "@0", save = saved })[command]
     return seconds(gov[command], argument)
 end
 

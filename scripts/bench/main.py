@@ -13,7 +13,6 @@ from pathlib import Path
 
 from measure import HERE, MIB, Models, best, duration, govsh, own_time, peer
 
-CORES = len(os.sched_getaffinity(0))
 INSIDE = HERE / "inside.lua"
 AGAINST_PEERS = ("Work", "govsh", "Fastest peer", "Ratio", "Target", "Met")
 SCALE_COMMANDS = ("open", "check", "infer", "match", "optimize", "diff", "save")
@@ -95,7 +94,7 @@ def against_runtime(work, options, path, contestants):
 
 def warm_eval(options, name, title):
     path = options.models[name]
-    for threads in sorted({1, CORES}):
+    for threads in sorted({1, options.cores}):
         job = path, path.with_suffix(".npz"), threads, 10
         contestants = lambda job=job: own_time(govsh(INSIDE, "eval", *job)), partial(peer, "onnxruntime_warm", *job)
         yield against_runtime(f"`eval` {title}, {threads} thread{'s' * (threads > 1)}", options, path, contestants)
@@ -105,8 +104,8 @@ def whole_eval(options, name, title):
     path = options.models[name]
     inputs = path.with_suffix(".npz")
     ours, theirs = (
-        partial(govsh, path, "-c", f"eval inputs='{inputs}'"),
-        partial(peer, "onnxruntime_once", path, inputs, CORES),
+        partial(govsh, path, "-c", f"set threads={options.cores}; eval inputs='{inputs}'"),
+        partial(peer, "onnxruntime_once", path, inputs, options.cores),
     )
     yield against_runtime(f"`eval` {title}, whole process", options, path, (ours, theirs))
 
@@ -142,7 +141,8 @@ def growth(options, graph):
         return own_time(govsh(INSIDE, "scale", options.models[f"{graph}-{count}"], command, saved))
 
     for command in options.commands:
-        small, large = best(options.rounds, *(partial(timed, count, command) for count in (100_000, 1_000_000)))
+        rounds = 1 if command == "optimize" else options.rounds
+        small, large = best(rounds, *(partial(timed, count, command) for count in (100_000, 1_000_000)))
         time, memory = large.seconds / small.seconds, large.peak / small.peak
         yield graph, f"`{command}`", small, large, f"{time:.1f}", f"{memory:.1f}", max(time, memory) <= 13
 
@@ -207,7 +207,11 @@ def read_options():
     parser.add_argument("--rounds", type=int, default=3, help="how often to measure; the fastest counts (3)")
     parser.add_argument("--models", type=Path, default=cache, help="where models are kept (~/.cache/govsh/benchmark)")
     parser.add_argument("--command", action="append", choices=SCALE_COMMANDS, help="of the rows on growth, only this")
+    parser.add_argument("--cpu", action="store_true", help="for a busy machine: processor time, on one thread")
     options = parser.parse_args()
+    options.cores = 1 if options.cpu else len(os.sched_getaffinity(0))
+    if options.cpu:
+        os.environ["GOVSH_BENCHMARK_CPU"] = "1"
     for unknown in sorted(set(options.rows) - set(ROWS)):
         parser.error(f"there is no row {unknown}; the rows are {', '.join(ROWS)}")
     options.models, options.commands = Models(options.models), options.command or SCALE_COMMANDS
@@ -224,7 +228,8 @@ def main():
         f"{name} {version(name)}" for name in ("onnx", "onnxruntime", "onnxscript", "onnxsim", "onnxslim")
     )
     kernels = govsh("-e", "print((table.remove(require('govsh.core.eval').kernels())))").output.strip()
-    print(f"{CORES} cores, {kernels} kernels; {peers}.")
+    method = "Processor time on one thread" if options.cpu else f"Elapsed time on {options.cores} cores"
+    print(f"{method}, {kernels} kernels; {peers}.")
     with tempfile.TemporaryDirectory(dir=options.models.folder) as scratch:
         options.scratch = Path(scratch)
         for header, function in (ROWS[name] for name in options.rows or ROWS):

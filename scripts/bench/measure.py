@@ -1,6 +1,7 @@
 """Running govsh and the peers as processes, and what each took."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -36,10 +37,17 @@ def own_bytes(parent):
     return 0
 
 
+def clock():
+    if "GOVSH_BENCHMARK_CPU" not in os.environ:
+        return time.perf_counter()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def run(*command, watch=False):
     """A child's peak starts at its parent's size, so the small `time` program stands between."""
     with tempfile.NamedTemporaryFile("r") as report, tempfile.TemporaryFile("w+") as output:
-        start, own_peak = time.perf_counter(), 0
+        start, own_peak = clock(), 0
         timed = ["time", "-f", "%M", "-o", report.name, *map(str, command)]
         process = subprocess.Popen(timed, stdin=subprocess.DEVNULL, stdout=output)
         while watch and process.poll() is None:
@@ -47,7 +55,7 @@ def run(*command, watch=False):
             time.sleep(0.002)
         if process.wait():
             sys.exit(f"benchmark: this failed: {' '.join(map(str, command))}")
-        seconds = time.perf_counter() - start
+        seconds = clock() - start
         output.seek(0)
         return Cost(seconds, 1024 * int(report.read()), own_peak, output.read())
 

@@ -3,6 +3,7 @@
 It prints the seconds that the job took, which leave out the start of Python and the imports.
 """
 
+import os
 import sys
 import time
 
@@ -89,9 +90,10 @@ def onnxruntime_agrees(path, inputs, results):
 
 
 def seconds(job):
-    start = time.perf_counter()
+    clock = time.process_time if "GOVSH_BENCHMARK_CPU" in os.environ else time.perf_counter
+    start = clock()
     job()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 if __name__ == "__main__":
