@@ -4,7 +4,8 @@
 #include "base/progress.h"
 #include "ir/fingerprint.h"
 
-enum { ENOUGH_NOISIER = 4 };
+enum { ENOUGH_NOISIER = 4, MOST_GROWTH = 100, LEAST_MEMORY_LIMIT = 1 << 30 };
+#define LEAST_COST_LIMIT 1e11
 
 /* What the trials have shown of one pair of results. */
 typedef struct {
@@ -134,7 +135,11 @@ static void judge_results(Inquiry *inquiry, const Trial *trial) {
 
 static void hold_trial(Inquiry *inquiry, Trial *trial) {
     const Run *first = &trial->runs[SIDE_BEFORE], *second = &trial->runs[SIDE_AFTER];
-    trial->runs[SIDE_AFTER] = run_declared(&trial->tasks[SIDE_AFTER]);
+    /* A faulty shape can ask for gigabytes. */
+    Task limited = trial->tasks[SIDE_AFTER];
+    limited.cost_limit = MOST_GROWTH * first->cost + LEAST_COST_LIMIT;
+    limited.memory = (size_t)MIN(MOST_GROWTH * first->bytes + first->cost + LEAST_MEMORY_LIMIT, (double)eval_memory());
+    trial->runs[SIDE_AFTER] = run_declared(&limited);
     inquiry->answer.trials++;
     inquiry->answer.cost += first->cost + second->cost;
     if (second->results) {

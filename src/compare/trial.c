@@ -183,7 +183,7 @@ static bool only_second_runs(const Trials *trials, Trial *trial) {
 }
 
 /* A failure may be the sizes' fault or the data's, so each guess at the sizes gets ever tamer data. */
-static bool search(Trials *trials, Trial *trial) {
+static TrialStatus search(Trials *trials, Trial *trial) {
     Recipe recipe = {SIZES_DISTINCT, true};
     double spent = 0, budget = trials->question->local ? LOCAL_SEARCH_BUDGET : SEARCH_BUDGET;
     bool integers = false;
@@ -195,10 +195,12 @@ static bool search(Trials *trials, Trial *trial) {
         if (attempt(trials, 0, &recipe, trial)) {
             trials->settled = true, trials->caution = recipe.caution;
             trials->cost = run->cost, trials->bytes = run->bytes;
-            return true;
+            return TRIAL_RAN;
         }
         if (!recipe.attempt) trials->refusal = run->error;
-        if (run->error.kind == ERROR_UNSUPPORTED || run->error.kind == ERROR_SYSTEM || interrupted()) return false;
+        if (run->error.kind == ERROR_UNSUPPORTED || run->error.kind == ERROR_SYSTEM || interrupted())
+            return TRIAL_REJECTED;
+        if (only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
         spent += run->cost;
         const Node *failed = model_node(trials->question->models[SIDE_BEFORE], run->failed);
         if (failed && !trials->sizer.scheme && sizer_learn(&trials->sizer, failed)) continue;
@@ -206,19 +208,17 @@ static bool search(Trials *trials, Trial *trial) {
         if (recipe.caution || sizer_next_scheme(&trials->sizer)) continue;
         /* With the sizes all tried, only luck with the data is left. */
         trials->sizer.scheme = 0;
-        if (!integers || recipe.attempt > 100) return false;
+        if (!integers || recipe.attempt > 100) return TRIAL_REJECTED;
     }
-    return false;
+    return TRIAL_REJECTED;
 }
 
 TrialStatus trials_make(Trials *trials, size_t number, Trial *trial) {
     *trial = (Trial){0};
     if (!number) {
-        if (search(trials, trial)) return TRIAL_RAN;
-        trials->sizer.scheme = 0;
-        if (!trials->question->options->symmetric || interrupted()) return TRIAL_REJECTED;
-        attempt(trials, 0, &(Recipe){SIZES_DISTINCT, true}, trial);
-        return only_second_runs(trials, trial) ? TRIAL_ONE_SIDED : TRIAL_REJECTED;
+        TrialStatus status = search(trials, trial);
+        if (status != TRIAL_RAN) trials->sizer.scheme = 0;
+        return status;
     }
     Recipe recipe = {wishes[number % COUNT_OF(wishes)], false, CAUTION_NONE, (number + number / STYLE_COUNT) % 2};
     /* What the search gave up is tried again now and then, since the model may take more than was found. */

@@ -173,6 +173,9 @@ wrong("an Expand that is idle only above 1", "(float[n,4] x, float[m,4] z) => (f
     "s = Shape(z) y = Expand(x, s)", "y = Identity(x)")
 wrong("ceil_mode on odd sizes", "(float[1,1,n] x) => (float[1,1,?] y)", "y = MaxPool<kernel_shape=[2], strides=[2]>(x)",
     "y = MaxPool<kernel_shape=[2], strides=[2], ceil_mode=1>(x)")
+wrong("a product that runs at only one size", "(float[n,3] x) => (float[?,?] y)",
+    "<float[3,1] w = {1,2,3}> y = MatMul(x, w)",
+    "<float[3,1] w = {1,2,3}, int64[2] s = {3,-1}> r = Reshape(x, s) y = MatMul(r, w)")
 sound("sizes that must divide", "(float[n,m] x) => (float[n,?,8] y)",
     "<int64[3] s = {0,-1,8}> r = Reshape(x, s) y = Relu(r)",
     "<int64[3] s = {0,-1,8}> r = Relu(x) y = Reshape(r, s)")
