@@ -58,6 +58,21 @@ local function softmax(m, b)
     return b.Softmax(m.x, { axis = axis })
 end
 
+---The ways to write x (1 + step) / 2.
+---@param steps string[]
+local function gelu_forms(steps)
+    local patterns = {}
+    for _, step in ipairs(steps) do
+        for _, form in ipairs {
+            "x * (S + 1) * 0.5", "x * (S * 0.5 + 0.5)", "(x * (S + 1)) / 2", "x * ((S + 1) / 2)", "(x / 2) * (S + 1)",
+            "half = x * 0.5; half + half * S",
+        } do
+            patterns[#patterns + 1] = form:gsub("S", step)
+        end
+    end
+    return patterns
+end
+
 local ROOT = "~0.7978845608028654" -- of 2 / pi
 local RELU6 = "Clip<min=0, max=6>(x + 3)"
 
@@ -65,16 +80,22 @@ local RELU6 = "Clip<min=0, max=6>(x + 3)"
 return {
     fusion {
         name = "gelu", opset = 20, help = "Fuses a Gelu.",
-        from = { "x * (Erf(x / ~sqrt(2)) + 1) * 0.5", "x * (Erf(x * ~sqrt(0.5)) + 1) * 0.5",
-            "x * (Erf(x / ~sqrt(2)) * 0.5 + 0.5)", "x * (Erf(x * ~sqrt(0.5)) * 0.5 + 0.5)" },
+        from = gelu_forms { "Erf(x / ~sqrt(2))", "Erf(x * ~sqrt(0.5))" },
         to = "Gelu(x)",
     },
     fusion {
+        name = "scaled_gelu", opset = 20, help = "Fuses a Gelu whose half has been joined with another factor.",
+        from = { "x * (Erf(x / ~sqrt(2)) + 1) * c:const", "x * (Erf(x * ~sqrt(0.5)) + 1) * c:const" },
+        where = function(m) return m.x.dtype == "float" and math.abs(graph.scalar(m.c) or math.huge) < 1e6 end,
+        to = "Gelu(x) * (c * 2)",
+    },
+    fusion {
         name = "gelu_tanh", opset = 20, help = "Fuses a Gelu that is approximated with Tanh.",
-        from = {
-            ("x * (Tanh(%s * (x + 0.044715 * Pow(x, 3))) + 1) * 0.5"):format(ROOT),
-            ("x * (Tanh(%s * (x + 0.044715 * x * x * x)) + 1) * 0.5"):format(ROOT),
-            ("x * (Tanh(%s * x * (1 + 0.044715 * x * x)) + 1) * 0.5"):format(ROOT),
+        from = gelu_forms {
+            ("Tanh(%s * (x + 0.044715 * Pow(x, 3)))"):format(ROOT),
+            ("Tanh(%s * (x + 0.044715 * x * x * x))"):format(ROOT),
+            ("Tanh(%s * x * (1 + 0.044715 * x * x))"):format(ROOT),
+            ("Tanh(x * (%s + ~0.035677408136300125 * x * x))"):format(ROOT),
         },
         to = 'Gelu<approximate="tanh">(x)',
     },

@@ -37,13 +37,13 @@ local function read_scores(value, scale, depth)
     if node.op == "MatMul" then return { product = node, scale = scale, terms = {} } end
     local operand, factor = scaled_operand(node)
     if operand then return read_scores(operand, scale * factor, depth + 1) end
-    for port = node.op == "Where" and 2 or 1, ({ Add = 2, Where = 3, Tanh = 1 })[node.op] or 0 do
+    for port = node.op == "Where" and 2 or 1, ({ Add = 2, Sub = 1, Where = 3, Tanh = 1 })[node.op] or 0 do
         local scores = read_scores(node.inputs[port] --[[@as Value]], scale, depth + 1)
         local is_bare = scores and #scores.terms == 0
         if scores and node.op == "Tanh" then
             scores.softcap = is_bare and not scores.softcap and scale or nil
             return scores.softcap and scores or nil
-        elseif scores and (node.op == "Add" or is_bare) then
+        elseif scores and (node.op ~= "Where" or is_bare) then
             table.insert(scores.terms, { node = node, port = port, scale = scale })
             return scores
         end

@@ -7,43 +7,45 @@ local weights = require "govsh.rules.support.weights"
 
 local TYPES = { float = true, float16 = true, bfloat16 = true }
 
----The ways to write `d` over its root mean square, after the definitions in `prefix`.
+local CENTRED = "mean = ReduceMean<axes=mean_axes>(x); d = x - mean; "
+local MEAN_SQUARES = { "ReduceMean<axes=axes>(Pow(D, 2))", "ReduceMean<axes=axes>(Mul(D, D))" }
+-- Flax takes the mean square less the squared mean, and cuts off what rounding makes negative.
+local VARIANCES = { MEAN_SQUARES[1], MEAN_SQUARES[2], "Max(ReduceMean<axes=axes>(Mul(x, x)) - Mul(mean, mean), 0)" }
+local QUOTIENTS = {
+    "D / Sqrt(V)", "D / Pow(V, 0.5)", "D * Pow(V, -0.5)", "Mul(D, gain) / Sqrt(V)", "D * (gain / Sqrt(V))",
+}
+
+---Each formula with each variance as V and with `d` as D, after the definitions in `prefix`.
 ---@param prefix string
 ---@param d string
-local function over_root_mean_square(prefix, d)
+---@param variances string[]
+---@param formulas string[]
+local function spellings(prefix, d, variances, formulas)
     local patterns = {}
-    for _, square in ipairs { "Pow(D, 2)", "Mul(D, D)" } do
-        for _, quotient in ipairs { "D / Sqrt(V)", "D / Pow(V, 0.5)", "D * Pow(V, -0.5)" } do
-            local variance = ("ReduceMean<axes=axes>(%s) + epsilon:const"):format(square)
-            patterns[#patterns + 1] = prefix .. quotient:gsub("V", variance):gsub("D", d)
+    for _, variance in ipairs(variances) do
+        for _, formula in ipairs(formulas) do
+            patterns[#patterns + 1] = prefix .. formula:gsub("V", variance .. " + epsilon:const"):gsub("%f[%w]D%f[%W]",
+                d)
         end
     end
     return patterns
 end
 
----@param x Value
----@param axes? integer[]
----@return integer[] sorted Counted from the front.
-local function front_axes(x, axes)
-    local sorted = {}
-    for i, axis in ipairs(x.rank and axes or {}) do sorted[i] = axis % x.rank end
-    table.sort(sorted)
-    return sorted
-end
-
 ---@param op string
 ---@return RuleBuild
-local function normalize_as(op)
+local function standardize_as(op)
     return function(m, b)
-        local x, axes, lengths = m.x, front_axes(m.x, m.axes), {}
-        if #axes == 0 or (m.mean_axes and not graph.same_list(axes, front_axes(x, m.mean_axes))) then
+        local x, axes, lengths = m.x, graph.front_axes(m.x, m.axes), {}
+        if not axes or (m.mean_axes and not graph.same_list(axes, graph.front_axes(x, m.mean_axes))) then
             return nil, "the axes are not known, or differ"
         end
         if not TYPES[x.dtype] then return nil, "the fused operator would compute it as float" end
         if not graph.scalar(m.epsilon) or m.epsilon.rank > x.rank then return nil, "epsilon is no scalar" end
         for _, node in ipairs(m.nodes) do
-            if node.op == "Pow" and not graph.covers(node.inputs[1].shape, node.inputs[2] --[[@as Value]]) then
-                return nil, "an exponent may widen the shape"
+            local operand, number = graph.beside_constant(node)
+            if (node.op == "Pow" or node.op == "Max") and operand and number
+                and not graph.covers(operand.shape, number) then
+                return nil, "a number may widen the shape"
             end
         end
         for i, axis in ipairs(axes) do
@@ -61,13 +63,16 @@ local function normalize_as(op)
     end
 end
 
----TensorFlow scales first and shifts afterwards.
----@param m Match
----@param b Builder
-local function layernorm_as_affine(m, b)
-    local normalized, reason = normalize_as "LayerNormalization" (m, b)
-    if not normalized then return nil, reason end
-    return normalized * m.gain + m.bias
+---@param op string
+---@return RuleBuild
+local function normalize_as(op)
+    local standardize = standardize_as(op)
+    return function(m, b)
+        local y, reason = standardize(m, b)
+        if not y then return nil, reason end
+        y = m.gain and y * m.gain or y
+        return m.bias and y + m.bias or y
+    end
 end
 
 ---`operand` as the gain or the bias of a normalization, if it varies along the normalized axes alone.
@@ -129,20 +134,18 @@ local TRANSPOSED_NORM = "y = (LayerNormalization|RMSNormalization)<_...>(x, rest
 return {
     {
         name = "layernorm", stage = "fuse", opset = 17, exclusive = true, help = "Fuses a LayerNormalization.",
-        from = over_root_mean_square("d = x - ReduceMean<axes=mean_axes>(x); ", "d"),
+        from = spellings(CENTRED, "d", VARIANCES, QUOTIENTS),
         to = normalize_as "LayerNormalization",
     },
     {
         name = "layernorm_as_affine", stage = "fuse", opset = 17, exclusive = true,
         help = "Fuses a LayerNormalization that is written as one scale and one shift.",
-        from = "mean = ReduceMean<axes=mean_axes>(x); d = x - mean; "
-            .. "scale = gain / Sqrt(ReduceMean<axes=axes>(Mul(d, d)) + epsilon:const); "
-            .. "x * scale + (bias - mean * scale)",
-        to = layernorm_as_affine,
+        from = spellings(CENTRED, "d", VARIANCES, { "scale = gain / Sqrt(V); x * scale + (bias - mean * scale)" }),
+        to = normalize_as "LayerNormalization",
     },
     {
         name = "rmsnorm", stage = "fuse", opset = 23, exclusive = true, help = "Fuses an RMSNormalization.",
-        from = over_root_mean_square("", "x"), to = normalize_as "RMSNormalization",
+        from = spellings("", "x", MEAN_SQUARES, QUOTIENTS), to = normalize_as "RMSNormalization",
     },
     {
         name = "groupnorm", stage = "fuse", opset = 21, exclusive = true,

@@ -95,6 +95,17 @@ function graph.axis(value, axis)
     return axis >= 0 and axis or value.rank and axis + value.rank
 end
 
+---@param x Value
+---@param axes? integer[]
+---@return integer[]? sorted Counted from the front; absent if there are none, or the rank is not known.
+function graph.front_axes(x, axes)
+    if not x.rank or not axes or #axes == 0 then return nil end
+    local sorted = {}
+    for i, axis in ipairs(axes) do sorted[i] = axis % x.rank end
+    table.sort(sorted)
+    return sorted
+end
+
 ---@param shape? Size[]
 ---@param other Value
 ---@return boolean fits Whether broadcasting with `other` leaves that shape as it is, at any sizes.

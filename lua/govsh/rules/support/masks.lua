@@ -7,7 +7,7 @@ local statistics = require "govsh.core.statistics"
 local masks = {}
 
 ---@class MaskTerm
----@field node Node An Add or a Where.
+---@field node Node An Add, a Sub or a Where.
 ---@field port integer Where it reads the scores.
 ---@field scale number What its result is multiplied by afterwards.
 
@@ -75,6 +75,7 @@ end
 local function addend_of(b, term)
     local inputs = term.node.inputs --[=[@as Value[]]=]
     if term.node.op == "Add" then return as_addend(b, inputs[3 - term.port]) end
+    if term.node.op == "Sub" then return inputs[2] * -step_up(inputs[2]) end
     local fill = inputs[5 - term.port]
     if (graph.scalar(fill) or 0) > SWALLOWING then return nil end
     local zero, low = b:const(0, fill), above_lowest(b, fill)

@@ -1,0 +1,58 @@
+-- Reductions in the one spelling that the fusions look for.
+
+local graph = require "govsh.rules.support.graph"
+
+local REDUCTION = "(ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceL2|ReduceSumSquare)"
+
+---@param m Match
+---@param b Builder
+local function keep_axes(m, b)
+    local axes = graph.front_axes(m.x, m.axes)
+    if not axes or m.outputs[1].rank ~= m.x.rank or not graph.same_list(axes, graph.front_axes(m.x, m.added)) then
+        return nil, "it adds other axes than were reduced"
+    end
+    return b:op(m.y.producer.op, m.x, { axes = m.axes })
+end
+
+---@param m Match
+---@param b Builder
+local function sum_as_mean(m, b)
+    local axes, number, count = graph.front_axes(m.x, m.axes), graph.scalar(m.c), 1
+    if not axes or not number or m.x.dtype ~= "float" or not graph.covers(m.y.shape, m.c) then return nil end
+    for _, axis in ipairs(axes) do count = count * (graph.length(m.x, axis) or 0) end
+    local divisor = m.root.op == "Div" and number or 1 / number
+    if count == 0 or not (math.abs(divisor / count - 1) < 1e-7) then return nil, "it is not divided by its count" end
+    return b.ReduceMean(m.x, { axes = m.axes, keepdims = m.keep })
+end
+
+---Before opset 13, Softmax works on all axes from its own on.
+---@param m Match
+---@param b Builder
+local function unshifted_softmax(m, b)
+    local axes, axis = graph.front_axes(m.x, m.axes), graph.axis(m.x, m.axis)
+    if not graph.same_list(axes, { axis }) or (b.opset < 13 and axis ~= m.x.rank - 1) then
+        return nil, "the maximum is taken along other axes"
+    end
+    return b:copy(m.root, { inputs = { m.x } })
+end
+
+local SUM = "y = ReduceSum<axes=axes, keepdims=keep>(x); "
+
+---@type Rule[]
+return {
+    {
+        name = "keep_reduced_axes", stage = "clean", exclusive = true,
+        help = "Lets a reduction keep the axes that an Unsqueeze puts back.",
+        from = ("y = %s<axes=axes, keepdims=0>(x); Unsqueeze<axes=added>(y)"):format(REDUCTION), to = keep_axes,
+    },
+    {
+        name = "sum_as_mean", stage = "clean", exclusive = true,
+        help = "Makes a ReduceMean of a ReduceSum that is divided by its count.",
+        from = { SUM .. "(Div|Mul)(y, c:const)", SUM .. "Mul(c:const, y)" }, to = sum_as_mean,
+    },
+    {
+        name = "unshifted_softmax", stage = "clean", exclusive = true,
+        help = "Drops the subtraction of the maximum before a Softmax, which does that itself.",
+        from = "(Softmax|LogSoftmax)<axis=axis>(x - ReduceMax<axes=axes>(x))", to = unshifted_softmax,
+    },
+}
