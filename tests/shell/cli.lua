@@ -45,6 +45,7 @@ tap.test("wrong usage is status 2, with the nearest right word", function()
     fails({ BERT, "-c", "show elements=-1" }, 2, "at least 0")
     fails({ BERT, "-c", "info extra" }, 2, "one argument too many")
     fails({ BERT, "-c", "nodes 'op:Add" }, 2, "quote is not closed")
+    fails({ "-c", "set\u{a0}seed=1" }, 2, "no-break space")
     fails({ "-c", "set sede=1" }, 2, "did you mean 'seed'")
 end)
 

@@ -47,7 +47,8 @@ local function compile(source)
     if statement then return statement end
     if tostring(problem):find "<eof>$" then return nil, problem, true end
     if tostring(as_expression):find "<eof>$" then return nil, as_expression, true end
-    return nil, problem, false
+    local pasted = source:find "\u{a0}" or source:find "\226\128[\152\153\156\157]"
+    return nil, problem .. (pasted and "; the line has a no-break space or a curly quote" or ""), false
 end
 
 -- Takes as many lines as Lua needs to make a whole statement.
