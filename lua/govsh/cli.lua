@@ -14,7 +14,7 @@ local cli = {}
 
 -- A script that is run by its `#!` line need not end in .lua.
 local function is_script(path)
-    if path:find "%.lua$" then return true end
+    if path:lower():find "%.lua$" then return true end
     local file <close> = system.stat(path) == "file" and io.open(path, "rb") or nil
     return file ~= nil and file:read(2) == "#!"
 end
@@ -49,7 +49,7 @@ end
 local function read_piped_line()
     local line = io.stdin:read "l"
     if system.interrupted() then errors.raise "interrupted" end
-    return line and format.clean(line):gsub("\r$", "") or nil
+    return line and format.clean((line:gsub("\r$", ""))) or nil
 end
 
 local function run_input()

@@ -84,7 +84,7 @@ end
 ---@param text string
 ---@return string
 function format.clean(text)
-    return (text:gsub("^\239\187\191", ""):gsub("\r\n", "\n"))
+    return (text:gsub("^\239\187\191", ""):gsub("\r\n?", "\n"))
 end
 
 return format

@@ -125,7 +125,7 @@ end
 
 local function read_entries(given, path, source)
     local entries, seen, start = {}, {}, 1
-    local family = path:match "([^/]*)$":gsub("%.lua$", "")
+    local family = path:match "([^/]*)$":gsub("%.[Ll][Uu][Aa]$", "")
     for index, written in ipairs(given) do
         if type(written) ~= "table" then
             errors.raise("%s: item %d is a %s, not a table", path, index, type(written))

@@ -186,6 +186,13 @@ tap.test("an error is seen from where it arises on", function()
     tap.equal(box_named({ color = "error", inputs = { x = { -4 } } }, "Abs").heat, 1)
 end)
 
+tap.test("a weight that only changed its type shows both types, and an output its new source", function()
+    tap.open(SMALL)
+    gov.convert("float16", { measure = false })
+    local svg = svg_of { against = "@0" }
+    for _, text in ipairs { "B float[2,2]", "B float16[2,2]", "from Relu → Cast" } do tap.contains(svg, text) end
+end)
+
 tap.test("a match is highlighted, and a pattern or a rule is drawn by itself", function()
     tap.open(SMALL)
     tap.same({ table.unpack(titles(boxes_of { match = "Neg(Neg(v))" }), 5, 6) },

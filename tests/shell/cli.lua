@@ -74,6 +74,7 @@ end)
 
 tap.test("piped lines may have CRLF and a byte-order mark", function()
     prints({ input = "\239\187\191set seed=4\r\nif true then\r\nprint(set().settings.seed)\r\nend\r\n" }, "4\n")
+    prints({ input = "# a comment\rprint(5)\r" }, "5\n")
 end)
 
 tap.test("a statement may be a thousand lines long", function()

@@ -42,6 +42,7 @@ local function read_target(items)
     for name in format.clean(system.read_file(items[1])):gsub("#[^\n]*", ""):gmatch "[^%s,]+" do
         names[#names + 1] = name
     end
+    if #names == 0 then errors.raise("%s lists no operators", items[1]) end
     return names
 end
 

@@ -41,6 +41,10 @@ local function type_text(value)
     return tostring(value.declared or "?")
 end
 
+local function source_text(value)
+    return value.producer and value.producer.op or value.is_input and "an input" or "a weight"
+end
+
 ---Ports are the same if their values are partners, or else if their names agree.
 ---@param change Change
 ---@param add fun(entry: InterfaceEntry)
@@ -61,7 +65,8 @@ local function compare_ports(change, add, what, before, after)
             add { what = what .. " name", before = old.name, after = new.name, cosmetic = true }
         end
         if new and not (partner and partner.id == new.id) and what == "output" then
-            add { what = what, name = new.name, before = "one value", after = "another" }
+            local was, is = source_text(old), source_text(new)
+            add { what = what, name = new.name, before = "from " .. was, after = was == is and "another" or is }
         end
         if not new or type_text(old) ~= type_text(new) then
             add { what = what, name = (new or old).name, before = type_text(old), after = new and type_text(new) }

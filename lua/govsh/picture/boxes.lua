@@ -104,9 +104,9 @@ local function operand_lines(node, options)
     for port = 1, math.min(#inputs, MOST_PORTS) do
         local value = inputs[port]
         if value and options.is_inside(value) then
-            local text, written_out = operand_text(value, like)
-            local name, sign = core.input_name(node, port) or ("input " .. port), node.domain == "" and INFIX[node.op]
             local changed = options.ports and options.ports[port]
+            local text, written_out = operand_text(value, not changed and like or nil)
+            local name, sign = core.input_name(node, port) or ("input " .. port), node.domain == "" and INFIX[node.op]
             if sign and #inputs == 2 and inputs[3 - port] and not options.is_inside(inputs[3 - port]) then
                 text = (written_out or not text:find "^%[") and text or "w" .. text
                 text = port == 1 and ("%s %s x"):format(text, sign) or ("x %s %s"):format(sign, text)
