@@ -21,6 +21,21 @@ local function many_fills(count)
 end
 
 optimized {
+    { "before opset 9 an integer constant is a listed weight", "Reshape", [[
+        <ir_version: 3, opset_import: ["" : 8]>
+        g (float[2,3] x, int64[2] s) => (float[1,3,2] y) <int64[2] s = {3, 2}> {
+            r = Reshape (x, s)
+            y = Unsqueeze <axes = [0]> (r) }]],
+        check = function(model)
+            tap.equal(#model:nodes_of "Constant", 0)
+            tap.ok(model.nodes[1].inputs[2].is_input)
+        end },
+    { "a large listed weight leaves the file once it is unused", "Mul", ([[
+        <ir_version: 3, opset_import: ["" : 8]>
+        g (float[5000] x, float[5000] w) => (float[5000] y) <float[5000] w = {%s1}> {
+            n = Neg (w)
+            y = Mul (x, n) }]]):format(("2, "):rep(4999)),
+        check = function(model) tap.same({ #model.graph.inputs, #model.graph.initializers }, { 1, 0 }) end },
     { "integer division truncates", "", "g () => (int64[2] y) <int64[2] a = {-7, 7}, int64 b = {2}> { y = Div (a, b) }",
         check = constant("y", { -3, 3 }) },
     { "a default that the caller may override is no constant", "Neg",

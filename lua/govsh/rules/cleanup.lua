@@ -54,6 +54,31 @@ local function drop_optional_outputs(m, b)
     return true
 end
 
+---Before IR version 4 each weight is listed as an input, and before opset 9 a Constant holds only floats.
+---@param draft Model
+local function list_weights(draft)
+    if draft.ir_version >= 4 then return 0 end
+    local inputs, dropped, olds, news = {}, {}, {}, {}
+    for _, input in ipairs(draft.graph.inputs) do
+        local is_waste = input.weight and input.use_count == 0 and input.const.bytes > graph.FOLD_GROWTH
+        table.insert(is_waste and dropped or inputs, input)
+    end
+    for _, node in ipairs((draft.opset or 9) < 9 and draft:nodes_of "Constant" or {}) do
+        local value = node.outputs[1] --[[@as Value]]
+        if value.is_constant and not value.is_output and not graph.is_float(value) then
+            local listed = draft:add_value(value.name, draft.graph)
+            draft:set_weight(listed, value.const)
+            inputs[#inputs + 1] = { value = listed, type = value.type }
+            olds[#olds + 1], news[#news + 1] = value, listed
+        end
+    end
+    if #olds + #dropped == 0 then return 0 end
+    draft:set_inputs(draft.graph, inputs)
+    for i, old in ipairs(olds) do draft:replace(old, news[i]) end
+    for _, input in ipairs(dropped) do draft:prune(input) end
+    return #olds + #dropped
+end
+
 ---@type (Rule|Pass)[]
 return {
     {
@@ -80,6 +105,11 @@ return {
         name = "fold", stage = "tidy",
         help = "Computes what follows from constants, unless that inflates the file or undoes quantization.",
         run = function(draft) return cleanup.fold(draft, graph.FOLD_GROWTH) end,
+    },
+    {
+        name = "list_weights", stage = "last",
+        help = "In IR version 3, takes large unused weights off the list of inputs, and puts integer constants on it.",
+        run = list_weights,
     },
     {
         name = "known_if", stage = "clean",
