@@ -23,6 +23,16 @@ optimized {
             s = Add (x, a)  t = Add (s, e)  y = Log (t) }]] },
     { "large addends that cancel keep their rounding", "Add Sub",
         "g (float[n] x) => (float[n] y) <float a = {1000}> { s = Add (x, a)  y = Sub (s, a) }" },
+    { "a quotient that is cut to an integer keeps its last digit", "Div Mul Add Cast", [[
+        g (float[n] x, float z) => (int64[n] y) <float a = {2.7725887}, float b = {8}> {
+            q = Div (x, a)  p = Mul (q, b)  s = Add (p, z)  y = Cast <to = 7> (s) }]] },
+    { "so does a product with a reciprocal", "Reciprocal Mul Floor",
+        "g (float[n] x, float[n] z) => (float[n] y) { r = Reciprocal (z)  p = Mul (x, r)  y = Floor (p) }" },
+    { "a Sigmoid before a logarithm keeps its tail", "Neg Exp Add Reciprocal Log", [[
+        g (float[n] x) => (float[n] y) <float one = {1}> {
+            g = Neg (x)  e = Exp (g)  a = Add (e, one)  s = Reciprocal (a)  y = Log (s) }]] },
+    { "the first power of a long integer may round", "Pow",
+        "g (int64[n] x) => (int64[n] y) <float one = {1}> { y = Pow (x, one) }" },
     { "a factor that would overflow a float16 weight stays", "Conv Mul", [[
         g (float16[n,1,2] x) => (float16[n,1,2] y) <float[1,1,1] big = {300}> {
             w = Cast <to = 10> (big)  c = Conv (x, w)  y = Mul (c, w) }]] },

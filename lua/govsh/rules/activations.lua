@@ -41,6 +41,17 @@ local function leaky_relu(m, b)
     return b.LeakyRelu(m.x, { alpha = graph.scalar(m.slope) })
 end
 
+---onnxruntime's Sigmoid is right only to an absolute error, and reaches 0 early. A logarithm would show that.
+---@param result Value
+local function shows_tail(result)
+    for _, user in ipairs(result.users) do
+        if user.op == "Log" or user.op == "Reciprocal" or user.op == "Div" and user.inputs[2] == result then
+            return true
+        end
+    end
+    return false
+end
+
 ---@param op string
 ---@return RuleBuild
 local function reduction(op)
@@ -120,6 +131,7 @@ return {
     fusion {
         name = "sigmoid", help = "Fuses a Sigmoid.",
         from = { "1 / (Exp(Neg(x)) + 1)", "Reciprocal(Exp(Neg(x)) + 1)" }, to = "Sigmoid(x)",
+        where = function(m) return not shows_tail(m.outputs[1]) end,
     },
     fusion {
         name = "leaky_relu", help = "Fuses a LeakyRelu.",

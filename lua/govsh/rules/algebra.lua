@@ -24,6 +24,7 @@ end
 local function can_join(m)
     local a, b = m.a, m.b
     if m.x.is_constant or not graph.position(m.nodes[1].inputs, m.x) then return false end
+    if graph.reaches_step(m.outputs[1]) then return false end
     return graph.covers(a.shape, b) or graph.covers(b.shape, a) or a.const.count == 1 or b.const.count == 1
 end
 
@@ -44,13 +45,13 @@ end
 ---@param m Match
 local function addends_join(m)
     return is_moderate(m.a, 0, 16) and is_moderate(m.b, 0, 16) and can_join(m) and keeps_digits(m.a, m.b),
-        "the constants are too large, or too far apart, to be regrouped"
+        "the constants are too large or too far apart to be regrouped, or the result is rounded"
 end
 
 ---@param m Match
 local function factors_join(m)
     return is_moderate(m.a, 1e-6, 1e6) and is_moderate(m.b, 1e-6, 1e6) and can_join(m),
-        "the constants are too large or too small to be regrouped"
+        "the constants are too large or too small to be regrouped, or the result is rounded"
 end
 
 ---@param m Match
@@ -151,6 +152,7 @@ return {
         name = "times_reciprocal", stage = "clean", help = "Divides, in place of multiplying by a reciprocal.",
         exclusive = true, from = { "x * Reciprocal(y)", "x * Div(one:const, y)" },
         where = function(m)
+            if graph.reaches_step(m.outputs[1]) then return false, "the result is rounded or compared" end
             return graph.is_float(m.y) and (not m.one or m.one.const:uniform() == 1 and graph.covers(m.y.shape, m.one))
         end,
         to = "x / y",

@@ -36,7 +36,11 @@ return {
     },
     {
         name = "times_one", stage = "clean", help = "Removes a multiplication, division or power by one.",
-        from = { "Mul(x, 1)", "(Div|Pow)(x, 1)" }, where = keeps_shape, to = "x",
+        from = { "Mul(x, 1)", "(Div|Pow)(x, 1)" }, to = "x",
+        where = function(m)
+            if m.root.op == "Pow" and m.x.dtype == "int64" then return false, "runtimes round it through double" end
+            return keeps_shape(m)
+        end,
     },
     {
         name = "one_operand", stage = "clean", help = "Removes a Concat, Sum, Mean, Min or Max of one input.",
