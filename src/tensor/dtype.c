@@ -94,7 +94,7 @@ void dtype_load_reals(DType dtype, const void *restrict elements, double *restri
     case DT_FLOAT: LOAD(float, reals, x);
     case DT_DOUBLE: LOAD(double, reals, x);
     case DT_FLOAT16:
-    case DT_BFLOAT16: LOAD(uint16_t, reals, minifloat_decode(dtype, x));
+    case DT_BFLOAT16: minifloat_decode_16(dtype, elements, reals, count); break;
     default: LOAD(uint8_t, reals, dtype_is_float(dtype) ? minifloat_decode(dtype, x) : 0);
     }
 }
@@ -115,7 +115,7 @@ static void store_floats(DType dtype, void *restrict elements, const double *res
     switch (dtype_size(dtype)) {
     case 8: STORE(double, reals[i]);
     case 4: STORE(float, reals[i]);
-    case 2: STORE(uint16_t, minifloat_encode(dtype, reals[i], true));
+    case 2: minifloat_encode_16(dtype, elements, reals, count); break;
     default: STORE(uint8_t, minifloat_encode(dtype, reals[i], true));
     }
 }

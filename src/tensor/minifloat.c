@@ -80,3 +80,44 @@ uint16_t minifloat_encode(DType dtype, double real, bool saturate) {
     if (!format->nan || (saturate && dtype_size(dtype) == 1)) return sign | format->largest;
     return sign | (format->infinity ? format->infinity : format->nan);
 }
+
+/* The code of a normal number is the top of its double, with another bias. The rest go the long way. */
+typedef struct {
+    int shift;
+    uint64_t rebias, least, span;
+} Normals;
+
+enum { SIGN_16 = 0x8000, SIGN_SHIFT_16 = 48 };
+
+static Normals normals_of(DType dtype) {
+    const Format *format = &formats[dtype];
+    uint64_t least = (uint64_t)1 << format->mantissa_bits;
+    return (Normals){DOUBLE_MANTISSA_BITS - format->mantissa_bits, (uint64_t)(DOUBLE_BIAS - format->bias) * least,
+                     least, format->largest - least};
+}
+
+void minifloat_decode_16(DType dtype, const void *codes, double *reals, size_t count) {
+    Normals normals = normals_of(dtype);
+    for (size_t i = 0; i < count; i++) {
+        uint16_t stored;
+        memcpy(&stored, (const char *)codes + i * sizeof stored, sizeof stored);
+        uint64_t sign = stored & SIGN_16, code = stored ^ sign;
+        uint64_t bits = sign << SIGN_SHIFT_16 | (code + normals.rebias) << normals.shift;
+        memcpy(&reals[i], &bits, sizeof bits);
+        if (code - normals.least > normals.span) reals[i] = minifloat_decode(dtype, stored);
+    }
+}
+
+void minifloat_encode_16(DType dtype, void *codes, const double *reals, size_t count) {
+    Normals normals = normals_of(dtype);
+    uint64_t below_half = ((uint64_t)1 << (normals.shift - 1)) - 1;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &reals[i], sizeof bits);
+        uint64_t magnitude = bits & INT64_MAX, odd = magnitude >> normals.shift & 1;
+        uint64_t code = ((magnitude + below_half + odd) >> normals.shift) - normals.rebias;
+        uint16_t stored = (uint16_t)((bits >> SIGN_SHIFT_16 & SIGN_16) | code);
+        if (code - normals.least > normals.span) stored = minifloat_encode(dtype, reals[i], true);
+        memcpy((char *)codes + i * sizeof stored, &stored, sizeof stored);
+    }
+}

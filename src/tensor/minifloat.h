@@ -7,3 +7,7 @@ double minifloat_decode(DType dtype, uint16_t bits);
 /* Rounds to nearest even. With `saturate`, an 8-bit float too large becomes the largest finite one; without, infinity
  * or NaN. The 16-bit types never saturate, the 4-bit one always does, and float8e8m0 rounds up. */
 uint16_t minifloat_encode(DType dtype, double real, bool saturate);
+
+/* The same for many elements of float16 or bfloat16, which need not be aligned. */
+void minifloat_decode_16(DType dtype, const void *codes, double *reals, size_t count);
+void minifloat_encode_16(DType dtype, void *codes, const double *reals, size_t count);
