@@ -1,6 +1,7 @@
 -- The types of arguments, options and settings: how each is checked, and read from a word.
 
 local errors = require "govsh.errors"
+local lists = require "govsh.lists"
 local suggest = require "govsh.suggest"
 
 local arguments = {}
@@ -74,7 +75,7 @@ local function read_list(value, parameter)
             items[#items + 1] = item:match "^%s*(.-)%s*$"
         end
     else
-        items = type(value) == "table" and table.move(value, 1, #value, 1, {}) or { value }
+        items = type(value) == "table" and lists.copy(value) or { value }
     end
     for index, item in ipairs(parameter.of and items or {}) do
         items[index] = arguments.read({ type = parameter.of }, item, parameter.name)

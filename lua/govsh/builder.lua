@@ -3,6 +3,7 @@
 local constants = require "govsh.builder.constants"
 local core = require "govsh.core.model"
 local errors = require "govsh.errors"
+local format = require "govsh.format"
 local forms = require "govsh.builder.forms"
 local name_near = require("govsh.core.search").name_near
 local ops = require "govsh.core.ops"
@@ -163,7 +164,7 @@ end
 
 function methods:copy(node, changes)
     changes = changes or NOTHING
-    local op = changes.op or node.domain ~= "" and node.domain .. "." .. node.op or node.op
+    local op = changes.op or format.operator(node)
     local named, given = node.attr_specs, changes.inputs or node.inputs
     for name, spec in pairs(named) do
         if spec.kind == "graph" or spec.value and forms.at(op, self.graph.opsets[node.domain] or 0) then

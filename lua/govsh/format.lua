@@ -67,6 +67,12 @@ function format.list(words, most)
     return ("%s and %s more"):format(table.concat(words, ", ", 1, most), format.count(#words - most))
 end
 
+---@param node Node
+---@return string operator With its domain in front, unless that is the default one.
+function format.operator(node)
+    return node.domain == "" and node.op or node.domain .. "." .. node.op
+end
+
 ---The keys of a table, sorted.
 ---@generic K
 ---@param map table<K, any>

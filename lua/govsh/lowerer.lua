@@ -10,12 +10,6 @@ local suggest = require "govsh.suggest"
 
 local lowerer = {}
 
----@param node Node
----@return string op With its domain in front, unless that is the default one.
-function lowerer.op_of(node)
-    return node.domain == "" and node.op or node.domain .. "." .. node.op
-end
-
 ---@return table<string, Rule> rules By what they lower.
 function lowerer.rules()
     local rules = {}

@@ -9,6 +9,7 @@ local eval = require "govsh.core.eval"
 local formulas = require "govsh.rules.support.formulas"
 local json = require "govsh.json"
 local kind_of = require("govsh.core.model").kind
+local lists = require "govsh.lists"
 local lowering = require "govsh.rules.support.lowering"
 local size = require "govsh.core.size"
 local suggest = require "govsh.suggest"
@@ -79,7 +80,7 @@ end
 local function build_model(build, attrs, types, inputs)
     local b, values, unnamed = algebra.new_builder(), {}, {}
     for i, input in ipairs(types) do
-        local shape = input and table.move(input.shape, 1, #input.shape, 1, {})
+        local shape = input and lists.copy(input.shape)
         for axis, length in ipairs(shape or {}) do
             if tostring(length):find "?" then
                 shape[axis] = ("unnamed_%d_%d"):format(i, axis)
@@ -142,7 +143,7 @@ end
 local function meaning_of_kernel(operator, outputs)
     local function shape(attrs, types)
         if operator.shape then return is_known(types) and { operator.shape(attrs, table.unpack(types)) } or {} end
-        return require("govsh.rules.support.graph").repeated(#outputs, types[1])
+        return lists.repeated(#outputs, types[1])
     end
     return shape, function(attrs, types, data)
         local results = { operator.kernel(attrs, table.unpack(data)) }

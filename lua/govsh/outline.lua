@@ -1,6 +1,7 @@
 -- Moves nodes into a local function, and calls it in their place.
 
 local errors = require "govsh.errors"
+local lists = require "govsh.lists"
 
 local outline = {}
 
@@ -64,7 +65,7 @@ end
 
 ---Searches down from the outputs and up from the inputs in turn, and stops as soon as either has seen all.
 local function refuse_detour(inputs, outputs, inside, graph)
-    local down, up = table.move(outputs, 1, #outputs, 1, {}), table.move(inputs, 1, #inputs, 1, {})
+    local down, up = lists.copy(outputs), lists.copy(inputs)
     local below, above = {}, {}
     local function refuse(node)
         errors.raise("%s follows from these nodes and also feeds them, so one call cannot replace them; include it",

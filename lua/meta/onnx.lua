@@ -13,10 +13,6 @@ function onnx.load(path) end
 ---@return Model
 function onnx.parse(text) end
 
----@param text string Such as "float[batch,3]".
----@return Type
-function onnx.parse_type(text) end
-
 ---The weights that were found missing or faulty when the model was loaded.
 ---@param model Model
 ---@return string? problem With the first of them.

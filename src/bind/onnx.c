@@ -21,16 +21,6 @@ static int parse(lua_State *L) {
     return push_loaded(L, onnx_parse(text, size, &error), &error);
 }
 
-static int parse_type(lua_State *L) {
-    size_t size;
-    const char *text = luaL_checklstring(L, 1, &size);
-    Error error;
-    const Type *type = onnx_parse_type(text, size, &error);
-    if (!type) return bind_raise(L, &error);
-    push_type(L, type);
-    return 1;
-}
-
 static int unreadable(lua_State *L) {
     size_t count;
     push_name(L, onnx_load_problem(check_model_handle(L, 1), &count));
@@ -111,8 +101,9 @@ static int check_files(lua_State *L) {
 
 int open_onnx(lua_State *L) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"load", load}, {"parse", parse}, {"parse_type", parse_type},   {"unreadable", unreadable},
-        {"save", save}, {"text", text},   {"check_files", check_files}, {NULL, NULL},
+        {"load", load}, {"parse", parse}, {"unreadable", unreadable},
+        {"save", save}, {"text", text},   {"check_files", check_files},
+        {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);
     return 1;

@@ -38,10 +38,6 @@ Attr attr_of_int(Name name, int64_t integer) {
     return attr_new(name, ATTR_INT, &integer, 1);
 }
 
-Attr attr_of_float(Name name, float real) {
-    return attr_new(name, ATTR_FLOAT, &real, 1);
-}
-
 Attr attr_of_string(Name name, Name string) {
     return attr_new(name, ATTR_STRING, (const void *)&string, 1);
 }

@@ -65,7 +65,6 @@ typedef struct {
 /* Interns `items`, whose C type follows from `kind`. */
 Attr attr_new(Name name, AttrKind kind, const void *items, size_t count);
 Attr attr_of_int(Name name, int64_t integer);
-Attr attr_of_float(Name name, float real);
 Attr attr_of_string(Name name, Name string);
 Attr attr_of_weight(Name name, Weight *weight);
 

@@ -20,9 +20,8 @@ void edit_because(Model *draft, Name rule, const NodeId *sources, size_t source_
 /* `hint` if nothing in the model has it, otherwise the hint with a number. The same model gives the same name. */
 Name fresh_value_name(const Model *model, const char *hint);
 Name fresh_node_name(const Model *model, const char *hint);
-/* These do not look for collisions. */
+/* It does not look for collisions. */
 void edit_rename_value(Model *draft, ValueId value, Name name);
-void edit_rename_node(Model *draft, NodeId node, Name name);
 
 /* ---- Values ---- */
 

@@ -98,13 +98,6 @@ void edit_remove_node(Model *draft, NodeId node) {
     table_set(&draft->nodes, node, NULL);
 }
 
-void edit_rename_node(Model *draft, NodeId node, Name name) {
-    Node *record = writable_node(draft, node);
-    index_remove(&draft->node_names, name_key(record->name), node);
-    index_add(&draft->node_names, name_key(name), node);
-    record->name = name;
-}
-
 /* Files refer to values by name, so an inner value of the same name would hide the outer one that is now read. */
 static void rename_what_hides(Model *draft, ValueId value, GraphId reader) {
     GraphId home = model_value(draft, value)->graph;

@@ -25,10 +25,6 @@ static bool is_expression(Size size) {
     return !size_is_const(size) && size != SIZE_UNKNOWN;
 }
 
-bool size_is_valid(Size size) {
-    return size_is_const(size) || (size_t)(size - SIZE_UNKNOWN) <= expressions.count;
-}
-
 /* ---- Order ---- */
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -297,21 +293,6 @@ Size size_map_leaves(Size size, Size (*replace)(void *context, Size leaf), void 
         sum = size_add(sum, product);
     }
     return sum;
-}
-
-typedef struct {
-    Size (*lookup)(void *context, Name symbol);
-    void *context;
-} SymbolLookup;
-
-static Size look_up_symbol(void *context, Size leaf) {
-    const SymbolLookup *symbols = context;
-    Name name = size_symbol_name(leaf);
-    return name ? symbols->lookup(symbols->context, name) : leaf;
-}
-
-Size size_substitute(Size size, Size (*lookup)(void *context, Name symbol), void *context) {
-    return size_map_leaves(size, look_up_symbol, &(SymbolLookup){lookup, context});
 }
 
 static Size swap_leaf(void *context, Size leaf) {

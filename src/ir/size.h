@@ -60,12 +60,8 @@ bool size_surely_equal(Size a, Size b);
 bool size_surely_differ(Size a, Size b);
 bool size_surely_at_most(Size a, Size b);
 
-/* Replaces each symbol by what `lookup` gives for it; size_symbol(name) keeps it. */
-Size size_substitute(Size size, Size (*lookup)(void *context, Name symbol), void *context);
-/* The same for symbols and opaque sizes alike, which are passed as Sizes. */
+/* Replaces each symbol and each opaque size by what `replace` gives for it. */
 Size size_map_leaves(Size size, Size (*replace)(void *context, Size leaf), void *context);
 Size size_replace(Size size, Size leaf, Size replacement);
 /* The key of a bare opaque size. */
 bool size_opaque_key(Size size, uint64_t *key);
-/* Whether it is a number, SIZE_UNKNOWN or a handle that was given out; for handles that come back from Lua. */
-bool size_is_valid(Size size);

@@ -10,7 +10,6 @@ Model *onnx_load(const char *path, Error *error);
 /* The same from memory, where there is no external data. */
 Model *onnx_decode(const void *bytes, size_t size, Error *error);
 Model *onnx_parse(const char *text, size_t size, Error *error);
-const Type *onnx_parse_type(const char *text, size_t size, Error *error);
 
 /* Why the weight's elements cannot be read, naming the tensor; NULL if they can. */
 Name weight_problem(const Weight *weight);

@@ -121,17 +121,6 @@ TypeProto *parse_type(Parser *parser) {
     return type;
 }
 
-const Type *onnx_parse_type(const char *text, size_t size, Error *error) {
-    Parser parser = {lexer_start(text, size, error)};
-    Name packed = wire_rest(parse_type(&parser));
-    if (!lex_at_end(&parser.lexer)) lex_expected(&parser.lexer, "the end of the type");
-    Unpacker unpacker = {.error = error};
-    const Type *type = parser.lexer.failed ? NULL : type_unpack(&unpacker, bytes_of(packed));
-    arena_free(&unpacker.arena);
-    packer_free(&parser.packer);
-    return type;
-}
-
 /* ---- Tensors ---- */
 
 EntryProto **parse_entries(Parser *parser, size_t *count) {

@@ -2,8 +2,8 @@
 
 local dimensions = require "govsh.algebra.dimensions"
 local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
 local labelled = require "govsh.rules.support.labelled"
+local lists = require "govsh.lists"
 
 local cells = {}
 
@@ -50,13 +50,13 @@ end
 function cells.combine(b, op, ...)
     local order, inputs = {}, {}
     for _, operand in ipairs { ... } do
-        order = labelled.joined(order, labelled.filter(operand.labels, function(name)
-            return not graph.position(order, name)
+        order = lists.joined(order, lists.filter(operand.labels, function(name)
+            return not lists.position(order, name)
         end))
     end
     for i, operand in ipairs { ... } do
-        local own = table.move(order, 1, #order, 1, {})
-        while own[1] and not graph.position(operand.labels, own[1]) do table.remove(own, 1) end
+        local own = lists.copy(order)
+        while own[1] and not lists.position(operand.labels, own[1]) do table.remove(own, 1) end
         inputs[i] = labelled.arranged(b, operand, own)
     end
     return { value = b:op(op, inputs), labels = order }
@@ -116,11 +116,11 @@ end
 ---@param indices Value|integer[] A scalar takes the axis away.
 ---@return Labelled?
 function cells.take(b, source, name, indices)
-    local axis = source and graph.position(source.labels, name)
+    local axis = source and lists.position(source.labels, name)
     if not source or not axis then return source end
     local value = b.Gather(source.value, indices, { axis = axis })
     local is_gone = type(indices) ~= "table" and indices.rank == 0
-    return { value = value, labels = labelled.filter(source.labels, function(label)
+    return { value = value, labels = lists.filter(source.labels, function(label)
         return label ~= name or not is_gone
     end) }
 end
@@ -154,7 +154,7 @@ end
 function cells.aligned(b, source, own, wanted)
     for _, dimension in ipairs(own) do
         local other = dimension.labels and dimensions.find(wanted, dimension.name)
-        if other and not graph.same_list(dimension.labels, other.labels) then
+        if other and not lists.same(dimension.labels, other.labels) then
             source = relabel(b, source, dimension, other)
         end
     end

@@ -3,7 +3,7 @@
 local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
 local graph = require "govsh.rules.support.graph"
-local labelled = require "govsh.rules.support.labelled"
+local lists = require "govsh.lists"
 local reduce = require "govsh.algebra.reduce"
 
 local OPERATORS = {
@@ -135,10 +135,10 @@ function primitives.concat(compiler, node)
     end
     for i = 1, 2 do
         local own = masks[i]
-        if own and graph.position(own.labels, name) then own = cells.take(b, own, name, b:const(0)) end
+        if own and lists.position(own.labels, name) then own = cells.take(b, own, name, b:const(0)) end
         mask = cells.both(b, mask, own)
     end
-    return { value = b.Concat(pieces, { axis = graph.position(names, name) }), labels = names, mask = mask }
+    return { value = b.Concat(pieces, { axis = lists.position(names, name) }), labels = names, mask = mask }
 end
 
 function primitives.rename(compiler, node)
@@ -170,9 +170,9 @@ local function gather(compiler, source, picks, free)
         picked[i], flat = pick.dimension,
             flat and cells.combine(b, "Add", cells.combine(b, "Mul", flat, length), pick.index) or pick.index
     end
-    local rows = cells.spread(compiler, source, labelled.joined(picked, free)).value
+    local rows = cells.spread(compiler, source, lists.joined(picked, free)).value
     rows = #picked > 1 and b.Reshape(rows, cells.shape(compiler, free, -1)) or rows
-    return { value = b.Gather(rows, flat.value), labels = labelled.joined(flat.labels, dimensions.names(free)) }
+    return { value = b.Gather(rows, flat.value), labels = lists.joined(flat.labels, dimensions.names(free)) }
 end
 
 ---@param compiler Compiler
@@ -207,10 +207,10 @@ function primitives.peek(compiler, node)
     source = cells.aligned(b, source, rest, node.dims)
     if #picks == 0 then return source end
     local varying = {}
-    for _, pick in ipairs(picks) do varying = labelled.joined(varying, pick.index.labels) end
+    for _, pick in ipairs(picks) do varying = lists.joined(varying, pick.index.labels) end
     for _, own in ipairs(rest) do
         local dimension = dimensions.find(node.dims, own.name) --[[@as Dimension]]
-        local positions = graph.position(varying, own.name) and b.Range(0, cells.length(compiler, dimension), 1)
+        local positions = lists.position(varying, own.name) and b.Range(0, cells.length(compiler, dimension), 1)
         table.insert(positions and picks or free,
             positions and { dimension = dimension, index = { value = positions, labels = { own.name } } } or dimension)
     end

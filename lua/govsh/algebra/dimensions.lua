@@ -2,6 +2,7 @@
 
 local errors = require "govsh.errors"
 local format = require "govsh.format"
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 local suggest = require "govsh.suggest"
 
@@ -100,7 +101,7 @@ function dimensions.parse(spec)
         if type(label) ~= "string" then dimensions.fail("the labels of '%s' must be strings", name) end
         if positions[label] ~= i - 1 then dimensions.fail("the label '%s' occurs twice in '%s'", label, name) end
     end
-    return { name = name, size = #extent, labels = table.move(extent, 1, #extent, 1, {}) }
+    return { name = name, size = #extent, labels = lists.copy(extent) }
 end
 
 ---@param specs any[]
@@ -138,12 +139,12 @@ local function unite(a, b, keeps_all)
     return { name = a.name, size = #labels, labels = labels }
 end
 
----@param lists Dimension[][]
+---@param types Dimension[][]
 ---@param keeps_all? boolean
 ---@return Dimension[] dims Each name once, in the order in which they first occur.
-function dimensions.join(lists, keeps_all)
+function dimensions.join(types, keeps_all)
     local dims, places = {}, {}
-    for _, list in ipairs(lists) do
+    for _, list in ipairs(types) do
         for _, dimension in ipairs(list) do
             local place = places[dimension.name] or #dims + 1
             dims[place] = dims[place] and unite(dims[place], dimension, keeps_all or false) or dimension

@@ -3,8 +3,8 @@
 local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
 local expression = require "govsh.algebra.expression"
-local graph = require "govsh.rules.support.graph"
 local labelled = require "govsh.rules.support.labelled"
+local lists = require "govsh.lists"
 local tensor = require "govsh.core.tensor"
 
 local reduce = {}
@@ -18,9 +18,9 @@ local OPERATORS = { sum = "ReduceSum", product = "ReduceProd", min = "ReduceMin"
 ---@return Labelled
 local function along(b, op, source, names)
     local axes = {}
-    for _, name in ipairs(names) do axes[#axes + 1] = graph.position(source.labels, name) end
+    for _, name in ipairs(names) do axes[#axes + 1] = lists.position(source.labels, name) end
     if #axes == 0 then return source end
-    local labels = labelled.filter(source.labels, function(label) return not graph.position(names, label) end)
+    local labels = lists.filter(source.labels, function(label) return not lists.position(names, label) end)
     return { value = b:op(op, source.value, { axes = axes, keepdims = 0 }), labels = labels }
 end
 
@@ -37,7 +37,7 @@ local function count_of(compiler, mask, reduced)
     local b = compiler.b
     local count = mask and along(b, "ReduceSum", cast(b, mask, "int64"), dimensions.names(reduced))
     for _, dimension in ipairs(reduced) do
-        local length = not (mask and graph.position(mask.labels, dimension.name))
+        local length = not (mask and lists.position(mask.labels, dimension.name))
             and { value = cells.length(compiler, dimension), labels = {} }
         count = count and length and cells.combine(b, "Mul", count, length) or count or length or nil
     end
@@ -52,7 +52,7 @@ end
 ---@param count Labelled
 local function median(compiler, source, kept, reduced, count)
     local b, names, cell = compiler.b, dimensions.names(kept), source.value.dtype --[[@as string]]
-    local all = cells.spread(compiler, cells.filled(b, source, math.huge), labelled.joined(kept, reduced))
+    local all = cells.spread(compiler, cells.filled(b, source, math.huge), lists.joined(kept, reduced))
     local width = b.Unsqueeze(count_of(compiler, nil, reduced).value, { 0 })
     local rows = b.Reshape(all.value, b.Concat(cells.shape(compiler, kept), width, { axis = 0 }))
     local sorted = b.TopK(rows, width, { axis = #kept, largest = 0, outputs = 2 })
@@ -92,7 +92,7 @@ function reduce.compile(compiler, node, source, sum)
     else
         local whole = sum or cells.filled(b, source, identity(aggregate, node.cell))
         for _, dimension in ipairs(sum and {} or reduced) do
-            if not graph.position(whole.labels, dimension.name) then
+            if not lists.position(whole.labels, dimension.name) then
                 whole = cells.spread(compiler, whole, node.args[1].dims)
             end
         end

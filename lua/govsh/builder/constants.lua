@@ -3,6 +3,7 @@
 local errors = require "govsh.errors"
 local forms = require "govsh.builder.forms"
 local kind_of = require("govsh.core.model").kind
+local lists = require "govsh.lists"
 local tensor = require "govsh.core.tensor"
 
 local constants = {}
@@ -77,7 +78,7 @@ function constants.supply(b, form, inputs)
         if kind and kind ~= "value" and kind ~= "tensor" then
             error(("input %d is a %s, but must be a value; a node has `outputs`"):format(port, kind), 0)
         elseif input and kind ~= "value" then
-            given = given or table.move(inputs, 1, #inputs, 1, {})
+            given = given or lists.copy(inputs)
             inputs[port] = b:const(input, not kind and wanted_type(form, given, port) or nil)
         end
     end

@@ -1,6 +1,7 @@
 -- What a value is, where that follows from constants and known sizes alone.
 
 local eval = require "govsh.core.eval"
+local format = require "govsh.format"
 local ops = require "govsh.core.ops"
 local tensor = require "govsh.core.tensor"
 
@@ -15,7 +16,7 @@ local function followed(value)
 end
 
 local function is_foldable(node)
-    local op = node and not node.callee and ops.describe(node.domain == "" and node.op or node.domain .. "." .. node.op)
+    local op = node and not node.callee and ops.describe(format.operator(node))
     return op and not op.random and op.class ~= "control"
 end
 

@@ -113,10 +113,6 @@ local function walkable(nodes)
     })
 end
 
-local function full_op(node)
-    return node.domain == "" and node.op or node.domain .. "." .. node.op
-end
-
 local function types_of(values)
     local types = {}
     for index, value in ipairs(values) do
@@ -133,7 +129,7 @@ local function show_nodes(nodes, out)
             depth, graph = depth + 1, graph.parent
         end
         local types = out:paint("cyan", format.list(types_of(node.outputs), 3))
-        rows[index] = { ("  "):rep(depth) .. full_op(node), node.label, types }
+        rows[index] = { ("  "):rep(depth) .. format.operator(node), node.label, types }
     end
     out:table(rows)
     out:line(out:paint("dim", format.plural(#nodes, "node")))

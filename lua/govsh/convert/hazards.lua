@@ -2,8 +2,8 @@
 
 local convert = require "govsh.convert"
 local eval = require "govsh.core.eval"
+local format = require "govsh.format"
 local inputs = require "govsh.inputs"
-local lowerer = require "govsh.lowerer"
 local message = require "govsh.message"
 local ops = require "govsh.core.ops"
 local settings = require "govsh.settings"
@@ -40,13 +40,13 @@ end
 ---@param ports table<integer, boolean>
 local function loses_too_much(step, ports, target)
     local node, rounded = step.node, {}
-    local description = ops.describe(lowerer.op_of(node)) --[[@as govsh.OperatorDescription]]
+    local description = ops.describe(format.operator(node)) --[[@as govsh.OperatorDescription]]
     if description.random or description.moves_elements or not next(ports) then return false end
     for port, data in ipairs(step.inputs) do
         rounded[port] = data and ports[port] and data:cast(target):cast(data.dtype) or data
     end
     local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
-    local ok, result = pcall(ops.apply, lowerer.op_of(node), rounded, options)
+    local ok, result = pcall(ops.apply, format.operator(node), rounded, options)
     local exact = step.outputs[1] --[[@as Tensor?]]
     if not ok then return true end
     if not exact or tensor.dtype(exact.dtype).kind ~= "float" or result.count ~= exact.count then return false end

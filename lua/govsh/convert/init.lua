@@ -1,8 +1,8 @@
 -- Changes the element type that a model computes in. Nodes that are kept get Casts around them.
 
+local format = require "govsh.format"
 local forms = require "govsh.builder.forms"
-local graph = require "govsh.rules.support.graph"
-local lowerer = require "govsh.lowerer"
+local lists = require "govsh.lists"
 local tensor = require "govsh.core.tensor"
 
 local convert = {}
@@ -34,7 +34,7 @@ end
 ---@return table<integer, boolean>? inputs Absent if there is none, in or out.
 ---@return table<integer, boolean> outputs
 function convert.ports(node, target)
-    local form = not node.callee and forms.at(lowerer.op_of(node), node.graph.opsets[node.domain] or 0)
+    local form = not node.callee and forms.at(format.operator(node), node.graph.opsets[node.domain] or 0)
     if not form or node.subgraphs[1] or form.class == "quantization" then return nil, {} end
     local inputs, outputs, variables = {}, {}, {}
     for _, list in ipairs { node.inputs, node.outputs } do
@@ -42,7 +42,7 @@ function convert.ports(node, target)
             if value and value.type.kind ~= "tensor" then return nil, {} end
         end
     end
-    local function allows(variable) return graph.position(form.types[variable], target) ~= nil end
+    local function allows(variable) return lists.position(form.types[variable], target) ~= nil end
     for port, input in ipairs(node.inputs) do
         local variable = variable_at(form.inputs, port)
         inputs[port] = convert.is_source(target, input) and allows(variable) or nil

@@ -4,6 +4,7 @@ local core = require "govsh.core.diff"
 local errors = require "govsh.errors"
 local format = require "govsh.format"
 local history = require "govsh.history"
+local lists = require "govsh.lists"
 local operator_kind = require("govsh.core.picture").operator_kind
 local words = require "govsh.picture.words"
 
@@ -157,8 +158,8 @@ end
 ---@return Node[] before
 ---@return Node[] after
 function Change:nodes_of(hunk)
-    local before = table.move(hunk.removed, 1, #hunk.removed, 1, {})
-    local after = table.move(hunk.added, 1, #hunk.added, 1, {})
+    local before = lists.copy(hunk.removed)
+    local after = lists.copy(hunk.added)
     for _, nodes in ipairs { hunk.changed, hunk.reweighted } do
         for _, node in ipairs(nodes) do
             before[#before + 1], after[#after + 1] = self.comparison:earlier(node), node

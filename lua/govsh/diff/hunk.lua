@@ -98,7 +98,7 @@ function Writer:node(node)
     for index, name in ipairs(format.keys(node.attr_specs)) do
         attributes[index] = name .. "=" .. words.attribute(node, name, true)
     end
-    return ("%s = %s%s(%s)"):format(self:ports(node.outputs, self.name), words.operator(node),
+    return ("%s = %s%s(%s)"):format(self:ports(node.outputs, self.name), format.operator(node),
         #attributes > 0 and "<" .. table.concat(attributes, ", ") .. ">" or "",
             self:ports(self.inputs[node], self.operand))
 end
@@ -141,8 +141,8 @@ function Writer:add_changed(change, node)
         self:add("detail", ("%s: %s → %s"):format(what, was, was == is and "another of the same type or name" or is))
     end
     self:add("changed", self:node(node), node)
-    if words.operator(old) ~= words.operator(node) then
-        detail("operator", words.operator(old), words.operator(node))
+    if format.operator(old) ~= format.operator(node) then
+        detail("operator", format.operator(old), format.operator(node))
     end
     if old.overload ~= node.overload then detail("overload", old.overload or "absent", node.overload or "absent") end
     for _, name in ipairs(format.keys(change.comparison:changed_attributes(node))) do

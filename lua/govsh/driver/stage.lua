@@ -4,6 +4,7 @@ local builder = require "govsh.builder"
 local errors = require "govsh.errors"
 local format = require "govsh.format"
 local kind_of = require("govsh.core.model").kind
+local lists = require "govsh.lists"
 local message = require "govsh.message"
 local replacement = require "govsh.builder.replacement"
 local rule = require "govsh.rule"
@@ -41,7 +42,7 @@ local function read_answer(b, m, first, ...)
     if first == nil or first == false and (#rest == 0 or type(rest[1]) == "string") then
         return nil, rest[1] or "the rule's `to` returns nothing"
     end
-    local values = type(first) == "table" and #rest == 0 and table.move(first, 1, #first, 1, {}) or { first, ... }
+    local values = type(first) == "table" and #rest == 0 and lists.copy(first) or { first, ... }
     for index, value in ipairs(values) do
         if value and kind_of(value) ~= "value" then
             if kind_of(value) == "node" then error("`to` returns a node, but must return values: its `outputs`", 0) end

@@ -10,10 +10,6 @@ local profile = {}
 -- The first run also pays for reading the weights, so it stands alone only where more would be a long wait.
 local USUAL_RUNS, LONG_SECONDS = 3, 3
 
-local function full_op(node)
-    return node.domain == "" and node.op or node.domain .. "." .. node.op
-end
-
 ---Each node's shortest time counts, since whatever else the machine does can only add to it.
 local function measure(run, runs)
     local rows, peak = core.profile(run.model, run.feeds, run.targets, run.options)
@@ -46,7 +42,7 @@ function profile.run(what, options)
     }
     local by_op = {}
     for index, row in ipairs(rows) do
-        local op = full_op(row.node)
+        local op = format.operator(row.node)
         if not by_op[op] then
             by_op[op] = { op = op, count = 0, seconds = 0, arithmetic = 0, bytes = 0 }
             table.insert(data.operators, by_op[op])

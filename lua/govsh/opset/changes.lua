@@ -3,6 +3,7 @@
 
 local decline = require("govsh.builder.forms").decline
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 
 ---@class OpsetCall A node on its way to another opset, which a change edits.
@@ -157,7 +158,7 @@ local function even_parts(call)
     local length = count and known(x.shape, "the shape")[graph.axis(x, call.node.attrs.axis) + 1]
     if not length or size.mod(length, count) == 0 then return end
     local each = -(-known(math.type(length) and length, "the length that it cuts") // count)
-    call.attrs.split = graph.repeated(count, each)
+    call.attrs.split = lists.repeated(count, each)
     call.attrs.split[count] = length - each * (count - 1)
 end
 
@@ -166,7 +167,7 @@ end
 local function pad_all_axes(call, b)
     if not call.inputs[4] then return end
     local rank, axes = known(call.node.inputs[1].rank, "the rank"), constant(call.inputs[4], "the list of axes"):list()
-    local places = graph.repeated(2 * rank, 2 * #axes)
+    local places = lists.repeated(2 * rank, 2 * #axes)
     for i, axis in ipairs(axes) do places[axis % rank + 1], places[axis % rank + rank + 1] = i - 1, #axes + i - 1 end
     local pads = b.Gather(b.Concat(call.inputs[2], b:const { 0 }, { axis = 0 }), places)
     local folded = b:fold(pads)

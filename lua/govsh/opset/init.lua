@@ -5,8 +5,8 @@ local changes = require "govsh.opset.changes"
 local cleanup = require "govsh.core.cleanup"
 local errors = require "govsh.errors"
 local forms = require "govsh.builder.forms"
-local graph = require "govsh.rules.support.graph"
 local infer = require "govsh.core.infer"
+local lists = require "govsh.lists"
 local lowerer = require "govsh.lowerer"
 local ops = require "govsh.core.ops"
 local surgery = require "govsh.surgery"
@@ -63,7 +63,7 @@ end
 ---@param node Node
 ---@param form? Form
 local function fits(call, node, form)
-    if not form or call.wrap or call.op ~= node.op or not graph.same_list(call.inputs, node.inputs) then
+    if not form or call.wrap or call.op ~= node.op or not lists.same(call.inputs, node.inputs) then
         return false
     end
     if #call.inputs > #form.inputs and not form.repeats then return false end
@@ -73,7 +73,7 @@ local function fits(call, node, form)
     for _, attrs in ipairs { call.attrs, node.attrs } do
         for name in pairs(attrs) do
             local old, new = rawget(node.attrs, name), call.attrs[name]
-            local is_same = old == new or type(old) == "table" and type(new) == "table" and graph.same_list(old, new)
+            local is_same = old == new or type(old) == "table" and type(new) == "table" and lists.same(old, new)
             if not is_same or not (form.attribute[name] or name:find "^__") then return false end
         end
     end
@@ -109,7 +109,7 @@ local function adapt(b, old, target)
     if not before then forms.decline "govsh does not know what it means" end
     if not node or after
         and after.since == before.since then return false end
-    local call = { op = node.op, node = old, inputs = table.move(node.inputs, 1, #node.inputs, 1, {}), attrs = {} }
+    local call = { op = node.op, node = old, inputs = lists.copy(node.inputs), attrs = {} }
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
     b.near = node
     b.model:because("opset", { node })

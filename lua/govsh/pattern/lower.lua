@@ -2,6 +2,7 @@
 -- flat sums and products, and a way from each root to the next.
 
 local fault = require "govsh.pattern.fault"
+local lists = require "govsh.lists"
 local stamp = require "govsh.pattern.stamp"
 local walk = require("govsh.pattern").walk
 
@@ -35,7 +36,7 @@ end
 
 ---Those that rule out most come first, and otherwise they keep their order.
 local function by_selectivity(state, terms)
-    local ranks, sorted = {}, table.move(terms, 1, #terms, 1, {})
+    local ranks, sorted = {}, lists.copy(terms)
     for index, term in ipairs(terms) do
         local rank = term.many and 5 or term.optional and not term.inputs and 4
             or (term.inputs or definition_of(state, term)) and 0 or term.literals and 1
@@ -240,7 +241,7 @@ local function root_ops(state, term)
     if definition then return root_ops(state, definition.term) end
     if not term.optional or not term.ops then return term.ops end
     local inner = root_ops(state, term.inputs[1])
-    return inner and table.move(inner, 1, #inner, #term.ops + 1, table.move(term.ops, 1, #term.ops, 1, {}))
+    return inner and table.move(inner, 1, #inner, #term.ops + 1, lists.copy(term.ops))
 end
 
 local function list_landmarks(state, roots)

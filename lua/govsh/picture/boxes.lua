@@ -129,7 +129,7 @@ end
 ---@param node Node
 ---@return string[]
 local function node_tooltip(node)
-    local lines = { words.operator(node) .. " " .. node.name }
+    local lines = { format.operator(node) .. " " .. node.name }
     for _, name in ipairs(format.keys(node.attr_specs)) do
         lines[#lines + 1] = ("%s = %s"):format(name, words.attribute(node, name, true))
     end

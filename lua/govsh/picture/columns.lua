@@ -1,6 +1,7 @@
 -- Keeps a diagram compact: a tall one is wrapped into columns, and arrows that would run far become labelled stubs.
 -- Long arrows are also what makes Graphviz slow.
 
+local lists = require "govsh.lists"
 local look = require "govsh.picture.look"
 
 local columns = {}
@@ -203,7 +204,7 @@ function columns.split(diagram, wrap)
         column[box] = column_of[rows[box]] or 1
     end
     -- An output stays beside what gives it, and an input beside what first reads it.
-    local order = table.move(diagram.arrows, 1, #diagram.arrows, 1, {})
+    local order = lists.copy(diagram.arrows)
     local place, placed = {}, {}
     for index, arrow in ipairs(order) do
         place[arrow] = index

@@ -1,5 +1,7 @@
 -- Where each item of an outline lies: in which modules of the exporter, and in which subgraphs.
 
+local lists = require "govsh.lists"
+
 local scopes = {}
 
 local DEEPEST = 16
@@ -32,7 +34,7 @@ end
 ---@param path Path
 ---@return Path
 local function extended(path, ...)
-    return table.move({ ... }, 1, select("#", ...), #path + 1, table.move(path, 1, #path, 1, {}))
+    return table.move({ ... }, 1, select("#", ...), #path + 1, lists.copy(path))
 end
 
 ---A node in a subgraph repeats the modules around the subgraph's owner, which its path has already.

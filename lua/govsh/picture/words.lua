@@ -115,12 +115,6 @@ function words.attribute(node, name, exact)
     return dtype and dtype.name or words.data(spec.value, exact)
 end
 
----@param node Node
----@return string operator With its domain, unless that is the default one.
-function words.operator(node)
-    return node.domain == "" and node.op or node.domain .. "." .. node.op
-end
-
 ---@param value Value
 ---@return Tensor? tensor Of a constant, or of an input's default.
 function words.stored(value)

@@ -1,6 +1,7 @@
 -- Elementwise arithmetic and logic in fewer nodes.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local tensor = require "govsh.core.tensor"
 
 local MOST_REGROUPED_ELEMENTS = 1 << 16
@@ -23,7 +24,7 @@ end
 ---@param m Match
 local function can_join(m)
     local a, b = m.a, m.b
-    if m.x.is_constant or not graph.position(m.nodes[1].inputs, m.x) then return false end
+    if m.x.is_constant or not lists.position(m.nodes[1].inputs, m.x) then return false end
     if graph.reaches_step(m.outputs[1]) then return false end
     return graph.covers(a.shape, b) or graph.covers(b.shape, a) or a.const.count == 1 or b.const.count == 1
 end

@@ -1,6 +1,7 @@
 -- Attention. The first rule finds softmax(q k' scale + mask) v; the others hand the new node what stands around it.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local masks = require "govsh.rules.support.masks"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"
@@ -64,7 +65,7 @@ local function scores_shape(q, keys, v)
     if not qs or not ks or not vs or #qs ~= #ks or #qs ~= #vs or #qs < 3 or #qs > 4 then return nil end
     if not size.equal(qs[1], ks[1]) or not size.equal(qs[1], vs[1]) then return nil end
     if #qs == 4 and not (size.equal(ks[2], vs[2]) and (ks[2] == 1 or size.equal(qs[2], ks[2]))) then return nil end
-    return table.move(ks, #ks, #ks, #ks, table.move(qs, 1, #qs, 1, {}))
+    return table.move(ks, #ks, #ks, #ks, lists.copy(qs))
 end
 
 ---@param m Match
@@ -158,7 +159,7 @@ local function rows_of(b, value)
         local rows = rows_of(b, rotary.inputs[1] --[[@as Value]])
         return rows and b:copy(rotary, { inputs = graph.inputs_with(rotary, rows), attrs = { num_heads = heads } })
     end
-    return transpose and graph.same_list(graph.perm(transpose), HEADS_FIRST)
+    return transpose and lists.same(graph.perm(transpose), HEADS_FIRST)
         and b.Reshape(transpose.inputs[1], { 0, 0, heads * width }) or nil
 end
 
@@ -166,7 +167,7 @@ end
 ---@param b Builder
 local function take_heads(m, b)
     local node, shape = m.y.producer, m.y.shape
-    local inputs = table.move(node.inputs, 1, #node.inputs, 1, {})
+    local inputs = lists.copy(node.inputs)
     for port = 1, 3 do
         inputs[port] = rows_of(b, inputs[port])
         if not inputs[port] then return nil, "an operand is not cut into heads by a Transpose" end
@@ -191,7 +192,7 @@ local function unpack_heads(m, b)
     local index = part and part.axis == 0 and part.count == 1 and part.first or m.i and m.i.rank == 0
         and graph.scalar(m.i)
     local transpose = index and graph.made_by(m.whole or part and part.whole, "Transpose")
-    local packed = transpose and graph.same_list(graph.perm(transpose), PACKED_FIRST) and transpose.inputs[1]
+    local packed = transpose and lists.same(graph.perm(transpose), PACKED_FIRST) and transpose.inputs[1]
     local reshape = graph.made_by(packed, "Reshape")
     if not packed or not reshape then return nil, "it does not take one of several packed projections" end
     local x = reshape.inputs[1] --[[@as Value]]

@@ -2,6 +2,7 @@
 
 local contents = require "govsh.shapes.contents"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local narrow = require "govsh.shapes.narrow"
 local size = require "govsh.core.size"
 
@@ -42,7 +43,7 @@ local function prefix_as_pad(m, b)
     local shape, own, rank = m.x.shape, m.e.shape, m.x.rank
     local axis = rank and m.axis % rank + 1
     if not shape or not own or not math.type(own[axis]) or not math.type(shape[axis]) then return nil end
-    local small, pads, rest = {}, graph.repeated(2 * rank, 0), graph.repeated(2 * rank, 0)
+    local small, pads, rest = {}, lists.repeated(2 * rank, 0), lists.repeated(2 * rank, 0)
     for index = 1, rank do
         small[index] = index == axis and own[axis] or 1
     end

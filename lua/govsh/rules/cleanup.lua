@@ -2,6 +2,7 @@
 
 local cleanup = require "govsh.core.cleanup"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 
 ---@param m Match
 ---@param b Builder
@@ -45,7 +46,7 @@ end
 ---@param m Match
 ---@param b Builder
 local function drop_optional_outputs(m, b)
-    local outputs, last = table.move(m.root.outputs, 1, #m.root.outputs, 1, {}), #m.root.outputs
+    local outputs, last = lists.copy(m.root.outputs), #m.root.outputs
     while last > 1 and (not outputs[last] or outputs[last].use_count == 0) do
         outputs[last], last = nil, last - 1
     end

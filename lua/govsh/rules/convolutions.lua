@@ -1,6 +1,7 @@
 -- What a convolution, a pool or a BatchNormalization can take over from its neighbours.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local weights = require "govsh.rules.support.weights"
 
 local CONVOLUTION = "y = (Conv|ConvTranspose|DeformConv)<_...>(x, w:const, rest...); "
@@ -29,7 +30,7 @@ end
 ---@param affine? Affine
 local function conv_then(b, conv, affine)
     if not affine then return nil, "it is no constant for each channel" end
-    local inputs, port = table.move(conv.inputs, 1, #conv.inputs, 1, {}), BIAS_PORTS[conv.op]
+    local inputs, port = lists.copy(conv.inputs), BIAS_PORTS[conv.op]
     local weight, bias = inputs[2], inputs[port]
     if (affine.scale and not graph.may_change(weight)) or (bias and not graph.may_change(bias)) then
         return nil, "a weight is shared, or is no constant"

@@ -3,6 +3,7 @@
 local formulas = require "govsh.rules.support.formulas"
 local graph = require "govsh.rules.support.graph"
 local heads = require "govsh.rules.support.heads"
+local lists = require "govsh.lists"
 local lowering = require "govsh.rules.support.lowering"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"
@@ -93,7 +94,7 @@ end
 
 local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, past_length)
     if (attrs.do_rotary or 0) ~= 0 or past_length then return nil, "it rotates, or shares its cache's buffer" end
-    local widths = attrs.qkv_hidden_sizes or graph.repeated(3, formulas.known(graph.length(w, 1), "the width") // 3)
+    local widths = attrs.qkv_hidden_sizes or lists.repeated(3, formulas.known(graph.length(w, 1), "the width") // 3)
     local q, k, v = b.Split(bias and b.MatMul(x, w) + bias or b.MatMul(x, w), { split = widths, axis = 2, outputs = 3 })
     local function with_past(new, index)
         return appended(b, past and b.Gather(past, b:const(index)), heads.split(b, new, attrs.num_heads))

@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.rules.support.formulas"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local lowering = require "govsh.rules.support.lowering"
 
 ---@param op string
@@ -35,7 +36,7 @@ end
 ---transBatch moves the first axis behind the batch, and trans then swaps the last two.
 local function operand(b, x, swaps, moves_batch)
     if (swaps == 0 and moves_batch == 0) or formulas.known(x.rank, "a rank") < 2 then return x end
-    local perm = formulas.range(0, x.rank)
+    local perm = lists.range(0, x.rank)
     if moves_batch ~= 0 then table.insert(perm, x.rank - 1, table.remove(perm, 1)) end
     if swaps ~= 0 then perm[#perm], perm[#perm - 1] = perm[#perm - 1], perm[#perm] end
     return b.Transpose(x, { perm = perm })

@@ -1,11 +1,9 @@
 -- Gemm and Einsum as MatMul.
 
 local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
 local labelled = require "govsh.rules.support.labelled"
+local lists = require "govsh.lists"
 local lowering = require "govsh.rules.support.lowering"
-
-local joined = labelled.joined
 
 ---An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.
 ---@param term string
@@ -33,7 +31,7 @@ end
 ---@return Labelled diagonal With each label once.
 local function without_repeats(b, tensor)
     for axis, label in ipairs(tensor.labels) do
-        local first = graph.position(tensor.labels, label)
+        local first = lists.position(tensor.labels, label)
         if first and first < axis - 1 then
             local others = {}
             for each = 0, #tensor.labels - 1 do
@@ -41,10 +39,10 @@ local function without_repeats(b, tensor)
             end
             local labels, length = {}, formulas.length(b, tensor.value, first)
             for i, each in ipairs(others) do labels[i] = tensor.labels[each + 1] end
-            local square = b.Transpose(tensor.value, { perm = joined(others, { first, axis - 1 }) })
-            local flat = b.Reshape(square, joined(graph.repeated(#others, 0), { -1 }))
+            local square = b.Transpose(tensor.value, { perm = lists.joined(others, { first, axis - 1 }) })
+            local flat = b.Reshape(square, lists.joined(lists.repeated(#others, 0), { -1 }))
             local value = b.Gather(flat, b.Range(0, length, 1) * (length + 1), { axis = #others })
-            return without_repeats(b, { value = value, labels = joined(labels, { label }) })
+            return without_repeats(b, { value = value, labels = lists.joined(labels, { label }) })
         end
     end
     return tensor
@@ -63,7 +61,7 @@ local function einsum(b, attrs, ...)
     local product = tensors[1]
     for i = 2, #tensors do
         local later = wanted
-        for k = i + 1, #tensors do later = joined(later, tensors[k].labels) end
+        for k = i + 1, #tensors do later = lists.joined(later, tensors[k].labels) end
         product = labelled.contracted(b, product, tensors[i], later)
     end
     return labelled.arranged(b, labelled.summed_over_others(b, product, wanted), wanted)

@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.rules.support.formulas"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local lowering = require "govsh.rules.support.lowering"
 local weights = require "govsh.rules.support.weights"
 
@@ -49,11 +50,11 @@ local function shifted(b, attrs, x)
 end
 
 local function spatial_axes(x)
-    return formulas.range(2, formulas.known(x.rank, "the rank"))
+    return lists.range(2, formulas.known(x.rank, "the rank"))
 end
 
 local function per_channel(b, vector, x)
-    local shape = graph.repeated(formulas.known(x.rank, "the rank") - 1, 1)
+    local shape = lists.repeated(formulas.known(x.rank, "the rank") - 1, 1)
     shape[1] = -1
     return weights.cast_like(b, #shape > 1 and b.Reshape(vector, shape) or vector, x)
 end

@@ -2,6 +2,7 @@
 -- gain of one; others then hand it the gain and the bias, wherever the node came from.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 local weights = require "govsh.rules.support.weights"
 
@@ -36,7 +37,7 @@ end
 local function standardize_as(op)
     return function(m, b)
         local x, axes, lengths = m.x, graph.front_axes(m.x, m.axes), {}
-        if not axes or (m.mean_axes and not graph.same_list(axes, graph.front_axes(x, m.mean_axes))) then
+        if not axes or (m.mean_axes and not lists.same(axes, graph.front_axes(x, m.mean_axes))) then
             return nil, "the axes are not known, or differ"
         end
         if not TYPES[x.dtype] then return nil, "the fused operator would compute it as float" end
@@ -58,7 +59,7 @@ local function standardize_as(op)
         local there, back = {}, {}
         for axis = 0, x.rank - 1 do there[#there + 1] = axis ~= axes[1] and axis or nil end
         there[#there + 1] = axes[1]
-        for axis = 0, x.rank - 1 do back[axis + 1] = graph.position(there, axis) end
+        for axis = 0, x.rank - 1 do back[axis + 1] = lists.position(there, axis) end
         return b.Transpose(b:op(op, b.Transpose(x, { perm = there }), b:const(1, x, lengths), attrs), { perm = back })
     end
 end
@@ -85,13 +86,13 @@ local function as_parameter(b, norm, operand, perm)
     local x, shape = norm.inputs[1] --[[@as Value]], norm.inputs[2].shape
     if not x.rank or not shape or operand.dtype ~= norm.inputs[2].dtype then return nil end
     if norm.op == "GroupNormalization" or norm.op == "InstanceNormalization" or perm then
-        local axis = perm and graph.position(perm, x.rank - 1) or 1
+        local axis = perm and lists.position(perm, x.rank - 1) or 1
         local length = #shape == 1 and graph.length(norm.inputs[2] --[[@as Value]], 0)
         if perm and graph.axis(x, norm.attrs.axis) ~= x.rank - 1 then return nil end
         if not length or not graph.varies_only_along(operand, x.rank, axis, length) then return nil end
         return weights.cast_like(b, weights.vector(b, operand, length), operand)
     end
-    local whole = graph.repeated(x.rank - #shape, 1)
+    local whole = lists.repeated(x.rank - #shape, 1)
     if not graph.covers(table.move(shape, 1, #shape, #whole + 1, whole), operand) then return nil end
     if size.same_shape(operand.shape, shape) then return operand end
     if not operand.is_constant or math.type(size.product(shape)) ~= "integer" then return nil end

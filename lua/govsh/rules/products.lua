@@ -1,6 +1,7 @@
 -- Matrix products: Gemm, and the scales and biases that fold into their weights.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local weights = require "govsh.rules.support.weights"
 
 local LONGEST_WAY = 12
@@ -18,11 +19,11 @@ end
 ---@param m Match
 ---@param b Builder
 local function absorb_transposes(m, b)
-    local inputs, attrs = table.move(m.root.inputs, 1, #m.root.inputs, 1, {}), {}
+    local inputs, attrs = lists.copy(m.root.inputs), {}
     for port, flag in ipairs { "transA", "transB" } do
         local transpose = graph.made_by(inputs[port], "Transpose")
         if inputs[port].rank ~= 2 then return nil, "it is not a product of matrices" end
-        if transpose and graph.same_list(graph.perm(transpose), { 1, 0 }) then
+        if transpose and lists.same(graph.perm(transpose), { 1, 0 }) then
             inputs[port], attrs[flag] = transpose.inputs[1], (m.root.attrs[flag] or 0) == 0 and 1 or 0
         end
     end

@@ -1,6 +1,7 @@
 -- Reductions in the one spelling that the fusions look for.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 
 local REDUCTION = "(ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceL2|ReduceSumSquare)"
 
@@ -8,7 +9,7 @@ local REDUCTION = "(ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceL2|ReduceSumS
 ---@param b Builder
 local function keep_axes(m, b)
     local axes = graph.front_axes(m.x, m.axes)
-    if not axes or m.outputs[1].rank ~= m.x.rank or not graph.same_list(axes, graph.front_axes(m.x, m.added)) then
+    if not axes or m.outputs[1].rank ~= m.x.rank or not lists.same(axes, graph.front_axes(m.x, m.added)) then
         return nil, "it adds other axes than were reduced"
     end
     return b:op(m.y.producer.op, m.x, { axes = m.axes })
@@ -32,7 +33,7 @@ end
 ---@param b Builder
 local function unshifted_softmax(m, b)
     local axes, axis = graph.front_axes(m.x, m.axes), graph.axis(m.x, m.axis)
-    if not graph.same_list(axes, { axis }) or (b.opset < 13 and axis ~= m.x.rank - 1) then
+    if not lists.same(axes, { axis }) or (b.opset < 13 and axis ~= m.x.rank - 1) then
         return nil, "the maximum is taken along other axes"
     end
     return b:copy(m.root, { inputs = { m.x } })

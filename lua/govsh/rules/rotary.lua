@@ -1,6 +1,7 @@
 -- RotaryEmbedding.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"
 
@@ -29,7 +30,7 @@ local function keeps_rows(node, width)
     if node.op == "Gather" then return graph.axis(input, node.attrs.axis) < input.rank - 1 end
     if node.op == "Slice" then
         local axes = graph.ints(node, "axes", 4)
-        return axes and not graph.position(axes, -1) and not graph.position(axes, input.rank - 1) or false
+        return axes and not lists.position(axes, -1) and not lists.position(axes, input.rank - 1) or false
     end
     for port = 2, graph.is_elementwise[node.op] and #node.inputs or 0 do
         if not graph.scalar(node.inputs[port]) then return false end

@@ -1,6 +1,7 @@
 -- Chains of layout operators that only reorder or repeat the rows within each sample, such as Swin's shifted windows.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local ops = require "govsh.core.ops"
 local size = require "govsh.core.size"
 local tensor = require "govsh.core.tensor"
@@ -60,7 +61,7 @@ end
 
 ---The shape of one sample's part of a value, counted in rows.
 local function in_rows(shape, samples, row)
-    local rows = shape and #shape > 1 and table.move(shape, 1, #shape, 1, {})
+    local rows = shape and #shape > 1 and lists.copy(shape)
     if not rows then return nil end
     rows[1], rows[#rows] = size.exact_div(rows[1], samples) or "?", size.exact_div(rows[#rows], row) or "?"
     return views.all_numbers(rows) and size.product(rows) <= MOST_ROWS and size.product(rows) > 0 and rows or nil

@@ -1,6 +1,7 @@
 -- Nodes side by side that do the same to one input, or to the parts of one Split, as one node.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 
 -- A value with more users than this is left alone, since each of them would look at all the others.
@@ -84,7 +85,7 @@ local function hoist_bias(m, b)
     if not parts or parts.axis ~= parts.whole.rank - 1 then return nil end
     for port, add in ipairs(parts.users) do
         biases[port] = select(2, graph.beside_constant(add))
-        if not graph.may_change(biases[port]) or not graph.same_list(biases[port].shape, { parts.lengths[port] }) then
+        if not graph.may_change(biases[port]) or not lists.same(biases[port].shape, { parts.lengths[port] }) then
             return nil, "an addend is no constant vector"
         end
     end
@@ -98,7 +99,7 @@ local function hoist_reshape(m, b)
     local parts = parts_into(m.root, "Reshape")
     local row = parts and parts.axis == parts.whole.rank - 1 and graph.length(parts.users[1].outputs[1], -1)
     if not parts or not row or row == 0 then return nil end
-    local target, rows = graph.repeated(parts.axis, 0), 0
+    local target, rows = lists.repeated(parts.axis, 0), 0
     for port, reshape in ipairs(parts.users) do
         local wanted = table.move(parts.whole.shape, 1, parts.axis, 1, {})
         parts.lengths[port] = parts.lengths[port] // row
@@ -122,11 +123,11 @@ local function hoist_transpose(m, b)
         common = common or votes[key] == 2 and graph.perm(transpose) or nil
     end
     if not parts or not common then return nil, "no two parts are transposed alike" end
-    parts.axis = graph.position(common, parts.axis) --[[@as integer]]
+    parts.axis = lists.position(common, parts.axis) --[[@as integer]]
     return split_again(b, parts, b.Transpose(parts.whole, { perm = common }), function(part, port)
         local perm, rest = graph.perm(parts.users[port]) or {}, {}
-        for i, axis in ipairs(perm) do rest[i] = graph.position(common, axis) end
-        return graph.same_list(perm, common) and part or b.Transpose(part, { perm = rest })
+        for i, axis in ipairs(perm) do rest[i] = lists.position(common, axis) end
+        return lists.same(perm, common) and part or b.Transpose(part, { perm = rest })
     end)
 end
 

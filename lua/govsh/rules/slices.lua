@@ -1,6 +1,7 @@
 -- Cutting tensors apart and putting them together.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"
 
@@ -102,7 +103,7 @@ end
 local function rejoined_whole(m)
     local axis, whole, covered = graph.axis(m.outputs[1], m.axis), nil, 0
     local split = graph.made_by(m.xs[1], "Split")
-    if split and graph.same_list(split.outputs, m.xs) and graph.axis(m.xs[1], split.attrs.axis) == axis and axis then
+    if split and lists.same(split.outputs, m.xs) and graph.axis(m.xs[1], split.attrs.axis) == axis and axis then
         return split.inputs[1]
     end
     for _, input in ipairs(m.xs) do
@@ -164,11 +165,11 @@ local function shuffle_as_gather(m, b)
     while m.p[axis + 1] == axis do axis = axis + 1 end
     local groups, members = grouped and grouped[axis + 1], grouped and grouped[axis + 2]
     if not shape or math.type(groups) ~= "integer" or math.type(members) ~= "integer" then return nil end
-    local wanted, swap = table.move(shape, 1, #shape, 1, {}), {}
+    local wanted, swap = lists.copy(shape), {}
     wanted[axis + 1] = groups
     table.insert(wanted, math.min(axis + 2, #wanted + 1), members)
     for i = 1, #wanted do swap[i] = i == axis + 1 and i or i == axis + 2 and axis or i - 1 end
-    if not (graph.same_list(m.p, swap) and size.same_shape(grouped, wanted) and shape[axis + 1] == groups * members
+    if not (lists.same(m.p, swap) and size.same_shape(grouped, wanted) and shape[axis + 1] == groups * members
             and size.same_shape(m.outputs[1].shape, shape)) then
         return nil, "it does not shuffle one axis"
     end

@@ -1,6 +1,7 @@
 -- Transposes, joined and moved until they cancel.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 
 local LARGEST_REGION = 32
 
@@ -44,7 +45,7 @@ end
 
 ---@param value Value
 local function is_single(value)
-    return graph.covers(graph.repeated(value.rank or 0, 1), value)
+    return graph.covers(lists.repeated(value.rank or 0, 1), value)
 end
 
 ---How many nodes it saves to have `value` computed already transposed; nil if that cannot be done.
@@ -87,7 +88,7 @@ local function transposed(b, value, perm, plan)
     end
     local node, inputs = value.producer --[[@as Node]], {}
     for port, input in ipairs(node.inputs) do inputs[port] = input and transposed(b, input, perm, plan) end
-    local axis = not graph.is_elementwise[node.op] and graph.position(perm, graph.axis(value, node.attrs.axis)) or nil
+    local axis = not graph.is_elementwise[node.op] and lists.position(perm, graph.axis(value, node.attrs.axis)) or nil
     return b:copy(node, { inputs = inputs, attrs = { axis = axis } })
 end
 
@@ -110,7 +111,7 @@ local function sink(m, b)
     local inputs = {}
     for port, input in ipairs(m.root.inputs) do
         local transpose = graph.inner(input, "Transpose")
-        if not transpose or not graph.same_list(graph.perm(transpose), perm) then return nil, "the perms differ" end
+        if not transpose or not lists.same(graph.perm(transpose), perm) then return nil, "the perms differ" end
         inputs[port] = transpose.inputs[1]
     end
     local axis = m.root.op == "Concat" and perm[graph.axis(m.outputs[1], m.root.attrs.axis) + 1] or nil

@@ -1,6 +1,7 @@
 -- Chains of Reshape, Flatten, Squeeze and Unsqueeze, and what stands between two of them.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 local views = require "govsh.shapes.views"
 
@@ -80,7 +81,7 @@ end
 ---Joined to a view, such a Transpose could not be told from it when `dim` frees the size again.
 local function may_move_batch(m)
     return (m.root.op == "Transpose" or m.v.producer.op == "Transpose")
-        and graph.position(m.x.shape or {}, 1) and graph.position(m.outputs[1].shape or {}, 1)
+        and lists.position(m.x.shape or {}, 1) and lists.position(m.outputs[1].shape or {}, 1)
 end
 
 ---The one operand of an elementwise node that is no scalar.

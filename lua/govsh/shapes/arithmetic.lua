@@ -1,6 +1,7 @@
 -- Computes the sizes that a model needs anew, from what they are known to be and not from how they were spelled.
 
 local format = require "govsh.format"
+local lists = require "govsh.lists"
 local new_planner = require "govsh.shapes.planner"
 local size = require "govsh.core.size"
 local survey_sizes = require "govsh.shapes.survey"
@@ -107,7 +108,7 @@ end
 
 local function build(recipe, b, near)
     if recipe.constant then
-        local elements = table.move(recipe.elements, 1, #recipe.elements, 1, {})
+        local elements = lists.copy(recipe.elements)
         b.graph = near.graph
         return b:const(elements, "int64", recipe.rank == 1 and { #elements } or {})
     end

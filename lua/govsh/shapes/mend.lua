@@ -4,6 +4,7 @@ local arithmetic = require "govsh.shapes.arithmetic"
 local contents = require "govsh.shapes.contents"
 local errors = require "govsh.errors"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local ops = require "govsh.core.ops"
 local regroup = require "govsh.shapes.regroup"
 local size = require "govsh.core.size"
@@ -141,7 +142,7 @@ end
 local function without_repeats(job, value, axis, period)
     local shape, node = value.shape, graph.made_by(value, "Expand")
     if shape[axis] == period then return value end
-    local scalar, repeats = contents.uniform(value), graph.repeated(#shape, 1)
+    local scalar, repeats = contents.uniform(value), lists.repeated(#shape, 1)
     shape[axis], repeats[axis] = period, size.exact_div(shape[axis], period)
     if scalar then return job.b.Expand(job.b:const(scalar), vector(job, job.b.near, shape)) end
     if value.is_constant then
@@ -167,7 +168,7 @@ local function fit(job, node, port, back, old, new, must_equal)
     local shape = value and value.shape
     local axis = shape and #shape - back
     if not shape or shape[axis] ~= old or old == 1 and not must_equal then return false end
-    local period, repeats = period_of(job, old, new), graph.repeated(#shape, 1)
+    local period, repeats = period_of(job, old, new), lists.repeated(#shape, 1)
     local fitted = without_repeats(job, value, axis, period)
     if not fitted then
         refuse(job, node, 'needs it to be %s, to go with "%s", which is %s', old, value.name, tostring(value.type))

@@ -1,6 +1,7 @@
 -- Where a size that has become symbolic goes when a view regroups the axes. The old shapes only say where its old
 -- number went, so within an axis it is taken to vary slowest, unless an earlier view put it elsewhere.
 
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 
 local regroup = {}
@@ -82,7 +83,7 @@ local function buries_a_one(groups)
 end
 
 local function moved(list, from, to)
-    local copy = table.move(list, 1, #list, 1, {})
+    local copy = lists.copy(list)
     table.insert(copy, to, table.remove(copy, from))
     return copy
 end

@@ -1,5 +1,6 @@
 -- Finds the part of a model that only serves to compute sizes, at a cost that follows that part.
 
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 local views = require "govsh.shapes.views"
 
@@ -27,7 +28,7 @@ local function is_small(value)
 end
 
 local function find_sizes(readers)
-    local sizes, seen, pending = {}, {}, table.move(readers, 1, #readers, 1, {})
+    local sizes, seen, pending = {}, {}, lists.copy(readers)
     while #pending > 0 do
         for _, output in ipairs(table.remove(pending).outputs) do
             if not seen[output] and is_small(output) then

@@ -1,6 +1,7 @@
 -- Views: the nodes that give the same elements, in the same order, another shape.
 
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local size = require "govsh.core.size"
 local zeros = require "govsh.shapes.zeros"
 
@@ -87,7 +88,7 @@ function views.added_ones(short, long)
 end
 
 local function with_item(list, axis, item)
-    local copy = table.move(list, 1, #list, 1, {})
+    local copy = lists.copy(list)
     copy[axis] = item
     return copy
 end
@@ -136,7 +137,7 @@ function views.targets(from, to, olds, options)
         parts[index + 1] = spell(old.from, old.to, old.target, old.allowzero)
     end
     local key, known = table.concat(parts, "\n"), answers[scope] or {}
-    answers[scope], known[key] = known, known[key] or find_targets(from, table.move(to, 1, #to, 1, {}), olds, options)
+    answers[scope], known[key] = known, known[key] or find_targets(from, lists.copy(to), olds, options)
     return known[key]
 end
 

@@ -1,6 +1,7 @@
 -- Edits of what a model takes, gives and says about itself.
 
 local errors = require "govsh.errors"
+local lists = require "govsh.lists"
 local ports = require "govsh.surgery.ports"
 local suggest = require "govsh.suggest"
 local surgery = require "govsh.surgery"
@@ -18,7 +19,7 @@ local function wanted_outputs(model, listed, options)
         local values = is_glob and surgery.values(model, { what }) or { surgery.port(model, what, "output") }
         for _, value in ipairs(values) do dropped[value] = true end
     end
-    local wanted = #listed > 0 and table.move(listed, 1, #listed, 1, {}) or model.outputs
+    local wanted = #listed > 0 and lists.copy(listed) or model.outputs
     table.move(options.add or {}, 1, #(options.add or {}), #wanted + 1, wanted)
     for _, value in ipairs(surgery.values(model, wanted)) do
         outputs[#outputs + 1] = not dropped[value] and surgery.in_main_graph(value) or nil

@@ -5,6 +5,7 @@ local errors = require "govsh.errors"
 local format = require "govsh.format"
 local history = require "govsh.history"
 local infer = require "govsh.core.infer"
+local lists = require "govsh.lists"
 local ports = require "govsh.surgery.ports"
 local size = require "govsh.core.size"
 local surgery = require "govsh.surgery"
@@ -60,7 +61,7 @@ end
 ---@param links Link[]
 ---@return Link[]
 local function with_shared_inputs(draft, other, links)
-    local all, linked = table.move(links, 1, #links, 1, {}), {}
+    local all, linked = lists.copy(links), {}
     for _, link in ipairs(links) do
         if linked[link.to] then errors.raise('the input "%s" is fed twice', link.to.name) end
         linked[link.to] = true

@@ -20,7 +20,7 @@ local function attribute_types(node)
     local types = {}
     for name, parameter in pairs(node.callee and node.callee.parameters or {}) do types[name] = parameter.kind end
     if node.callee then return types end
-    local name = node.domain == "" and node.op or node.domain .. "." .. node.op
+    local name = format.operator(node)
     local schema = operators.schema(name, node.graph.opsets[node.domain])
     for _, attribute in ipairs(schema and schema.attributes or {}) do types[attribute.name] = attribute.type end
     return schema and types

@@ -2,6 +2,7 @@
 
 local forms = require "govsh.builder.forms"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local weights = require "govsh.rules.support.weights"
 
 local formulas = {}
@@ -13,15 +14,6 @@ local formulas = {}
 ---@return T
 function formulas.known(fact, what)
     return fact or forms.decline(what .. " is not known")
-end
-
----@param first integer
----@param stop integer
----@return integer[] axes From `first` up to but not including `stop`.
-function formulas.range(first, stop)
-    local axes = {}
-    for axis = first, stop - 1 do axes[#axes + 1] = axis end
-    return axes
 end
 
 ---@param b Builder
@@ -92,8 +84,8 @@ end
 ---@param axis integer
 ---@return integer[] axes That one and all after it.
 function formulas.axes_from(b, x, axis)
-    if axis < 0 and b.opset >= 11 then return formulas.range(axis, 0) end
-    return formulas.range(formulas.known(graph.axis(x, axis), "the rank"), formulas.known(x.rank, "the rank"))
+    if axis < 0 and b.opset >= 11 then return lists.range(axis, 0) end
+    return lists.range(formulas.known(graph.axis(x, axis), "the rank"), formulas.known(x.rank, "the rank"))
 end
 
 ---@param x Value

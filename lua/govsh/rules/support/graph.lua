@@ -149,26 +149,6 @@ function graph.is_finite(constant, is_divisor)
     return true
 end
 
----@param count integer
----@param element any
----@return any[]
-function graph.repeated(count, element)
-    local list = {}
-    for i = 1, count do list[i] = element end
-    return list
-end
-
----@param a? any[]|false
----@param b? any[]|false
----@return boolean
-function graph.same_list(a, b)
-    if not a or not b or #a ~= #b then return false end
-    for i, item in ipairs(a) do
-        if item ~= b[i] then return false end
-    end
-    return true
-end
-
 ---@param node Node A Transpose.
 ---@return integer[]? perm Also where it is left to its default, if the rank is known.
 function graph.perm(node)
@@ -177,15 +157,6 @@ function graph.perm(node)
     perm = {}
     for i = 1, rank do perm[i] = rank - i end
     return perm
-end
-
----@param list any[]
----@param wanted any
----@return integer? position From 0.
-function graph.position(list, wanted)
-    for i, item in ipairs(list) do
-        if item == wanted then return i - 1 end
-    end
 end
 
 ---@param node Node

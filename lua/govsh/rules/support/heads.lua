@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.rules.support.formulas"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local parts = require "govsh.rules.support.parts"
 
 local heads = {}
@@ -32,7 +33,7 @@ end
 local function for_each_query(b, value, q)
     local own, wanted = graph.length(value, 1), graph.length(q, 1)
     if value.shape[2] == q.shape[2] or own == 1 then return value end
-    local indices = formulas.range(0, formulas.known(own and wanted, "the number of heads"))
+    local indices = lists.range(0, formulas.known(own and wanted, "the number of heads"))
     for i, head in ipairs(indices) do indices[i] = head // (wanted // own) end
     return b.Gather(value, indices, { axis = 1 })
 end

@@ -2,6 +2,7 @@
 
 local forms = require "govsh.builder.forms"
 local graph = require "govsh.rules.support.graph"
+local lists = require "govsh.lists"
 local statistics = require "govsh.core.statistics"
 
 local weights = {}
@@ -115,7 +116,7 @@ end
 ---@return Value weight Multiplied along that axis.
 function weights.scaled(b, weight, scale, axis)
     if not scale then return weight end
-    local shape = graph.repeated(weight.rank - axis, 1)
+    local shape = lists.repeated(weight.rank - axis, 1)
     shape[1] = -1
     return weights.narrow(b, weights.wide(b, weight) * (#shape > 1 and b.Reshape(scale, shape) or scale), weight)
 end
