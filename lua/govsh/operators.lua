@@ -236,7 +236,9 @@ local function define(operator)
         shape = with_plain_errors(shape), kernel = with_plain_errors(kernel),
     }
     local name = operator.domain .. "." .. operator.name
-    return build and lowering(name, ("Lowers %s to its body."):format(name), build)
+    local rule = build and lowering(name, ("Lowers %s to its body."):format(name), build)
+    if rule then rule.defines = name end
+    return rule
 end
 
 ---@param list UserOperator[]

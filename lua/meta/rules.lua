@@ -27,6 +27,8 @@
 ---@field where? fun(m: Match): any, string? If it is false, with a reason for `why`, other bindings are tried.
 ---@field opset? integer The least opset of the default domain at which it fires.
 ---@field exclusive? boolean It fires only where nothing outside the match uses an inner value.
+---@field instances? string[] Models on which it fires, for `prove`. See docs/proving.md.
+---@field defines? string Set on loading: the user's operator whose body it writes out.
 ---@field classes? table<string, fun(node: Node): any> Further classes for `region<NAME>`.
 
 ---Returns a replacement for each of `m.outputs`, as several values or one list; `false` keeps one as it is. Or edits

@@ -57,21 +57,24 @@ return {
         group = "Proof",
         summary = "Prove a rule, or find a counterexample.",
         help = [[
-Makes up small models that the rule's left side matches, at several ranks, shapes, types and attribute values, applies the
-rule, and asks whether the two graphs can differ for any inputs and weights. Floats are read as real numbers, integers and
-booleans exactly. It needs no open model. A rule in Lua may add models of its own as `instances`; see docs/proving.md.
+Makes up small models that the rule's left side matches, at several ranks, shapes, types and attribute values,
+applies the rule, and asks whether the two graphs can differ for any inputs and weights. Floats are read as real
+numbers, integers and booleans exactly. It needs no open model. A rule in Lua may add models of its own as
+`instances`; see docs/proving.md.
 
 The verdict is proved (with its scope, and warnings where floats behave otherwise), refuted (status 1, with a
-counterexample that the interpreter confirms) or undecided (status 3, with the reason). A proof is for the models that
-were made up, not for every shape.]],
+counterexample that the interpreter confirms) or undecided (status 3, with the reason). A proof is for the models
+that were made up, not for every shape.]],
         example = "prove 'MatMul(MatMul(a:[m,k], b:[k,n]), c:[n,p]) => MatMul(a, MatMul(b, c))'",
         args = {
             { name = "rule", type = "pattern", optional = true,
                 help = "FROM => TO, or the name of a rule or a family; by default every loaded rule." },
         },
         options = {
-            { name = "cases", type = "integer", min = 1, max = 4000, help = "How many models to make up; 48 unless given." },
-            { name = "seconds", type = "number", min = 0.1, max = 86400, help = "The solver's time for each rule; 6 unless given." },
+            { name = "cases", type = "integer", min = 1, max = 4000,
+                help = "How many models to make up; 48 unless given." },
+            { name = "seconds", type = "number", min = 0.1, max = 86400,
+                help = "The solver's time for each rule; 6 unless given." },
             { name = "list", type = "boolean", help = "Print each model that a proof covers." },
         },
         returns = {
@@ -80,11 +83,15 @@ were made up, not for every shape.]],
             { name = "rule", type = "string", help = "Its name or its text." },
             { name = "reason", type = "string", help = "Why it is not proved." },
             { name = "case", type = "string", help = "A model that could not be decided." },
-            { name = "scope", type = "object", help = "What a proof covers: `cases` with their `types`, `opsets`, `ranks` "
-                .. "and `longest` axis; `conditions`; `readings` of constants; weights kept `fixed`; operators `uncovered`." },
+            { name = "scope", type = "object",
+                help = "What a proof covers: `cases` with their `types`, `opsets`, `ranks` "
+                .. "and `longest` axis; `conditions`; `readings` of constants; "
+                .. "weights kept `fixed`; operators `uncovered`." },
             { name = "warnings", type = "string[]", help = "Where floats were seen to behave otherwise." },
-            { name = "counterexample", type = "object", help = "The `case`; its `model` and the `rewritten` one as text; "
-                .. "`inputs`, each a `name` and a `value`; the results `left` and `right`; an `index` at which they differ." },
+            { name = "counterexample", type = "object",
+                help = "The `case`; its `model` and the `rewritten` one as text; "
+                .. "`inputs`, each a `name` and a `value`; the results `left` and `right`; "
+                .. "an `index` at which they differ." },
             { name = "rules", type = "object[]", help = "Of several rules: the fields above for each." },
             { name = "proved", type = "integer", help = "Of several rules: how many are proved." },
             { name = "refuted", type = "integer", help = "How many are refuted." },

@@ -22,7 +22,9 @@ end
 local function show_passes(data, out)
     local rows, family, has_proofs = {}, nil, false
     for _, entry in ipairs(data.passes) do has_proofs = has_proofs or entry.proof ~= nil end
-    local function row(name, proof, words) rows[#rows + 1] = has_proofs and { name, proof, words } or { name, words } end
+    local function row(name, proof, words)
+        rows[#rows + 1] = has_proofs and { name, proof, words } or { name, words }
+    end
     for _, entry in ipairs(data.passes) do
         if entry.family ~= family then row(out:paint("bold", entry.family), "", entry.file or "") end
         family = entry.family
@@ -52,15 +54,16 @@ return {
         name = "passes",
         group = "Change",
         summary = "List the rules and passes, by family.",
-        help = "Those that `use` has loaded come last. `help NAME` shows a rule's patterns. A rule that `prove` has been "
-            .. "given since govsh started, or since its file was reloaded, has its verdict beside it.",
+        help = "Those that `use` has loaded come last. `help NAME` shows a rule's patterns. A rule that `prove` "
+            .. "has been given since govsh started, or since its file was reloaded, has its verdict beside it.",
         example = "passes",
         args = { { name = "name", type = "pass", optional = true, help = "Only this family, rule or pass." } },
         options = { { name = "prove", type = "boolean", help = "Prove the listed rules first." } },
         returns = {
             { name = "count", type = "integer", help = "How many are listed." },
             { name = "passes", type = "object[]", help = "Each with its `name`, `family`, `kind` (rule or pass) and "
-                .. "`help`; its least `opset` and its `proof` if it has one; and a user's with its `file` and `line`." },
+                .. "`help`; its least `opset` and its `proof` if it has one; "
+                .. "and a user's with its `file` and `line`." },
         },
         run = passes,
         show = show_passes,

@@ -18,6 +18,8 @@ local tally = require "govsh.driver.tally"
 ---@field ops string[] The operators that it matched.
 ---@field ports {name: string, dtype: string, shape: integer[], const: Tensor?}[] The inputs, then the weights.
 ---@field count integer Of their elements.
+---@field is_long? boolean It has a long axis, and is left out if that makes it too large to decide.
+---@field order? integer
 local Case = {}
 Case.__index = Case
 
@@ -154,7 +156,8 @@ function Case:text()
         local port = value and declared[value.name]
         if not port then
             if not (value and value.const) then return value and "%" .. value.producer.op or "none" end
-            return text_of(value.const.count == 1 and value.const.rank == 0 and value.const:item() or value.const:list(16))
+            return text_of(value.const.count == 1 and value.const.rank == 0 and value.const:item()
+                or value.const:list(16))
         end
         return ("%s:%s%s%s"):format(port.name, port.const and "const " or "", port.dtype, text_of(port.shape))
     end
@@ -162,12 +165,16 @@ function Case:text()
         local node = value and not value.const and value.producer
         if not node or depth > 8 then return operand(value) end
         local attrs, inputs = {}, {}
-        for _, name in ipairs(require("govsh.format").keys(node.attrs)) do attrs[#attrs + 1] = name .. "=" .. text_of(node.attrs[name]) end
+        for _, name in ipairs(require("govsh.format").keys(node.attrs)) do
+            attrs[#attrs + 1] = name .. "=" .. text_of(node.attrs[name])
+        end
         for port, input in ipairs(node.inputs) do inputs[port] = expression(input, depth + 1) end
         return ("%s%s(%s)"):format(execute.op_of(node), attrs[1] and "<" .. table.concat(attrs, ", ") .. ">" or "",
             table.concat(inputs, ", "))
     end
-    for _, output in ipairs(self.model.outputs) do words[#words + 1] = output.port == 1 and expression(output, 0) or nil end
+    for _, output in ipairs(self.model.outputs) do
+        words[#words + 1] = output.port == 1 and expression(output, 0) or nil
+    end
     return ("opset %d: %s"):format(self.model.opset, table.concat(words, ", "))
 end
 

@@ -18,7 +18,7 @@ local cases = {}
 local OPSETS, INSTANCE_OPSET = { 11, 13, 18, 21, 24 }, 21
 local USUAL_TYPES = { "float", "int32", "float", "float", "uint8", "float", "bool" }
 local RARE_TYPES = { "int64", "double", "float16", "int8" }
-local ATTEMPTS_PER_CASE, PATIENCE = 12, 1500
+local ATTEMPTS_PER_CASE, PATIENCE, LONGEST_AXIS = 12, 1500, 1024
 
 ---@param rule Rule
 ---@return string[]
@@ -46,7 +46,9 @@ local function sketch_of_instance(rule, text, seed)
     local draw = Draw.new(seed)
     draw.length = seed == 2 and 3 or nil
     return synthesize(pattern.parse(rest or text), { draw = draw, dtype = "float", is_written = true,
-        opset = math.tointeger(tonumber(opset)) or math.max(rule.opset or 0, INSTANCE_OPSET), admits = function() return true end })
+        opset = math.tointeger(tonumber(opset)) or math.max(rule.opset or 0, INSTANCE_OPSET), admits = function()
+            return true
+        end })
 end
 
 local function cases_of_instance(rule, text)
@@ -74,14 +76,17 @@ function cases.is_plain(rule) return not rule.where and type(rule.to) ~= "functi
 ---@field wanted integer
 ---@field attempts integer
 ---@field types string[]
+---@field lengths integer[] For one long axis.
 ---@field preferred? string An operator that the case must have.
 
 local function choices_for(rule, attempt, search)
     local draw, opsets, is_guided = Draw.new(attempt), {}, cases.instances(rule)[1] ~= nil
     for _, opset in ipairs(OPSETS) do opsets[#opsets + 1] = opset >= (rule.opset or 0) and opset or nil end
     draw.length = attempt % 4 == 1 and 2 or nil
+    draw.long = attempt % 4 == 3 and draw:pick(search.lengths) or nil
     return {
-        draw = draw, dtype = search.types[(attempt - 1) % #search.types + 1], opset = draw:pick(opsets) or rule.opset,
+        draw = draw, is_long = draw.long ~= nil, dtype = search.types[(attempt - 1) % #search.types + 1],
+        opset = draw:pick(opsets) or rule.opset,
         has_weights = not cases.is_plain(rule) and draw:chance(0.25), has_tail = attempt > 40 and attempt % 8 == 0,
         admits = function(op) return not is_guided or execute.knows(op) end, preferred = search.preferred,
     }
@@ -106,19 +111,36 @@ end
 local function make_up(found, rule, from, search)
     local before = #found
     for attempt = 1, search.attempts do
-        local sketch, problem = Case.attempt(synthesize, from, choices_for(rule, attempt, search))
+        local choices = choices_for(rule, attempt, search)
+        local sketch, problem = Case.attempt(synthesize, from, choices)
         local key = sketch and onnx.text(sketch.model)
         if sketch and not found.seen[key] then
             found.seen[key], problem = true, Case.fault(sketch.model)
             local case, crash
             if not problem then case, crash = Case.attempt(Case.new, rule, sketch) end
+            if case then case.is_long = choices.is_long end
             keep(found, case)
-            found.crash, found.miss = found.crash or crash, found.miss or not problem and not case and sketch.model or nil
+            found.crash, found.miss = found.crash or crash, found.miss or not problem and not case and sketch.model
+                or nil
         end
         found.problem = found.problem or problem
         if #found == before + search.wanted then break end
     end
     return #found > before
+end
+
+---A rule may hold only up to a bound that it names, or fit only such a length, so those lengths are tried too.
+local function lengths_in(from)
+    local lengths = { 4 }
+    for list in from.text:gmatch "%b[]" do
+        for digits in list:gmatch "%d+" do
+            local length = math.tointeger(tonumber(digits)) or 0
+            if length >= 3 and length <= LONGEST_AXIS then
+                table.move({ length, length + 1 }, 1, 2, #lengths + 1, lengths)
+            end
+        end
+    end
+    return lengths
 end
 
 ---A rule without instances has no other cases, so for it the search goes on longer, and to rarer types.
@@ -129,14 +151,16 @@ local function make_up_for(found, rule, from, wanted)
         types[#types + 1] = term.dtype
         for _, op in ipairs(term.ops or {}) do alternatives[#alternatives + 1] = term.ops[2] and op or nil end
     end)
-    local search = { wanted = wanted, types = types, attempts = patience < PATIENCE and patience or wanted * ATTEMPTS_PER_CASE }
+    local search = { wanted = wanted, types = types, lengths = lengths_in(from) }
+    search.attempts = patience < PATIENCE and patience or wanted * ATTEMPTS_PER_CASE
     if not make_up(found, rule, from, search) and patience == PATIENCE then
         search.attempts, search.types = PATIENCE, table.move(RARE_TYPES, 1, #RARE_TYPES, #types + 1, types)
         make_up(found, rule, from, search)
     end
     for _, op in ipairs(found[1] and alternatives or {}) do
         if not found.ops[op] and execute.knows(op) then
-            make_up(found, rule, from, { wanted = 2, types = search.types, attempts = patience // 2, preferred = op })
+            search.wanted, search.attempts, search.preferred = 2, patience // 2, op
+            make_up(found, rule, from, search)
         end
     end
 end

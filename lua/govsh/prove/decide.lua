@@ -2,6 +2,7 @@
 
 local array = require "govsh.prove.array"
 local Case = require "govsh.prove.case"
+local cases = require "govsh.prove.cases"
 local evaluate = require "govsh.prove.evaluate"
 local execute = require "govsh.prove.execute"
 local kind_of = require("govsh.core.model").kind
@@ -14,12 +15,12 @@ local terms = require "govsh.prove.terms"
 local undecided = require "govsh.prove.undecided"
 
 ---@class Finding
----@field verdict "proved"|"refuted"|"undecided"|"void" It is void if the first model was nowhere seen to be defined.
+---@field verdict "proved"|"refuted"|"undecided"|"open"|"void" Void: its left side was nowhere seen to be defined.
 ---@field case Case
 ---@field reason? string
 ---@field kind? "values"|"shape"|"invalid" Of a refutation.
 ---@field point? Point Of a refutation.
----@field output? integer
+---@field index? integer
 ---@field left? Tensor
 ---@field right? Tensor
 ---@field conditions? table<string, true> Of a proof.
@@ -29,10 +30,17 @@ local undecided = require "govsh.prove.undecided"
 ---@class Goal One element of one output.
 ---@field output integer
 ---@field index integer
+---@field is_exact boolean It is no float.
 ---@field left Scalar
 ---@field right Scalar
 
-local WITNESS_STYLES, SEARCH_STYLES = { "mixed", "fractions", "above one" }, { "mixed", "mixed", "fractions", "wide" }
+local WITNESS_STYLES, SEARCH_STYLES = { "mixed", "fractions", "above one" },
+    { "mixed", "mixed", "fractions", "wide", "huge" }
+
+-- A few roundings of a float. A smaller difference is no counterexample.
+local ROUNDING = 4e-7
+-- The solver's numbers are rounded to floats, which may take them back over a threshold.
+local NUDGES = { 1, 1 + 1e-6, 1 - 1e-6, 2, 0.5 }
 
 local function symbols_for(case, is_fixed)
     local left, right, fixed = {}, {}, {}
@@ -60,7 +68,8 @@ local function goals_of(lefts, rights)
     local goals = {}
     for output, left in ipairs(lefts) do
         for index, element in ipairs(left) do
-            goals[#goals + 1] = { output = output, index = index, left = element, right = rights[output][index] }
+            goals[#goals + 1] = { output = output, index = index, left = element, right = rights[output][index],
+                is_exact = not (left.dtype:find "float" or left.dtype == "double") }
         end
     end
     return goals
@@ -116,9 +125,10 @@ local function open_goals(goals)
             local need = P.intern(terms.negation(terms.is_zero(atom.polynomial)))
             return P.constant(need) == 1 or (left.needs or {})[need] ~= nil or (right.needs or {})[need] ~= nil
         end
-        local is_equal = left.infinity and left.infinity == right.infinity or P.vanishes(P.sub(left.term, right.term), is_nonzero)
+        local is_equal = left.infinity and left.infinity == right.infinity
+            or P.vanishes(P.sub(left.term, right.term), is_nonzero)
         if not (is_equal and is_implied(right.needs, left.needs)) then
-            open[#open + 1] = { output = goal.output, index = goal.index, left = left,
+            open[#open + 1] = { output = goal.output, index = goal.index, is_exact = goal.is_exact, left = left,
                 right = is_equal and scalar.new(left.term, right.needs) or right }
         end
     end
@@ -129,23 +139,29 @@ local function terms_differ(goal, value_of)
     local left, left_size = value_of(goal.left)
     if not left or left - left ~= 0 then return false end
     local right, right_size = value_of(goal.right)
-    return not right or right == right and not is_near(left, right, 1e-9 * (left_size + right_size))
+    return not right or right == right
+        and not is_near(left, right, goal.is_exact and 0.5 or ROUNDING / 2 * (left_size + right_size))
 end
 
----Applies the rule anew with the point's weights, and has the interpreter run both models.
-local function confirmed(case, goal, point)
-    case = case:with_weights(point)
-    local before = case and case:run(case.model, point)
+---Applies the rule anew with the point's weights, and has the interpreter run both models. Where the terms are no sure
+---guide, rounding could pass for a fault, so only a gross difference between finite numbers counts.
+---@param size? number Of what was summed for the element; absent if the terms have no value at the point.
+local function confirmed(case, goal, point, size)
+    local again = case:with_weights(point)
+    local before = again and again:run(again.model, point)
     if not before then return nil end
-    local finding = { verdict = "refuted", case = case, point = point, output = goal.output, left = before[goal.output] }
-    local after, problem = case:run(case.after, point)
+    local left, after, problem = before[goal.output], again:run(again.after, point)
+    local finding = { verdict = "refuted", case = again, point = point, left = left }
     if not after then
         finding.kind, finding.reason = "invalid", "the rewritten model fails: " .. problem
         return finding
     end
-    local a, b = as_number(before[goal.output]:item(goal.index)), as_number(after[goal.output]:item(goal.index))
-    local rounding = math.type(a) == "float" and (before[goal.output].dtype:find "float16" and 1e-2 or 1e-5) or 0
-    if a ~= a or a == b or rounding > 0 and is_near(a, b, rounding * math.abs(a)) then return nil end
+    local a, b = as_number(left:item(goal.index)), as_number(after[goal.output]:item(goal.index))
+    local is_unguided = not size or again ~= case and not cases.is_plain(case.rule)
+    local rounding = (is_unguided or left.dtype:find "float16") and 1e-2 * (math.abs(a) + (size or 0))
+        or ROUNDING * math.abs(a)
+    if a ~= a or a == b or not goal.is_exact and is_near(a, b, rounding) then return nil end
+    if not size and (a - a ~= 0 or b - b ~= 0) then return nil end
     finding.kind, finding.right, finding.index = "values", after[goal.output], goal.index
     finding.reason = "the two sides give different results"
     return finding
@@ -160,7 +176,7 @@ local function sample(case, open, symbols)
         local value_of = evaluate(point)
         for _, goal in ipairs(open) do
             if terms_differ(goal, value_of) then
-                local finding = confirmed(case, goal, point)
+                local finding = confirmed(case, goal, point, select(2, value_of(goal.left)))
                 if finding then return finding end
                 seen = true
                 break
@@ -170,10 +186,11 @@ local function sample(case, open, symbols)
     return nil, seen
 end
 
-local function point_of(case, solution, names)
+local function point_of(case, solution, names, nudge)
     local point = case:point(1, "above one")
     for name, atom in pairs(names) do
         local value = solution[name]
+        if value and not atom.is_whole then value = value * nudge end
         if value then point[atom.tensor][atom.index] = not atom.is_truth and value or value == 1 end
     end
     for name, held in pairs(case:tensors(point)) do point[name] = held:list() end
@@ -181,8 +198,14 @@ local function point_of(case, solution, names)
 end
 
 local function try_solution(case, goal, solution, names)
-    local point = Case.attempt(point_of, case, solution, names)
-    return point and terms_differ(goal, evaluate(point)) and confirmed(case, goal, point) or nil
+    for _, nudge in ipairs(NUDGES) do
+        local point = Case.attempt(point_of, case, solution, names, nudge)
+        if not point then return nil end
+        local value_of = evaluate(point)
+        local differ, left, size = terms_differ(goal, value_of), value_of(goal.left)
+        local finding = (differ or left ~= left) and confirmed(case, goal, point, differ and size or nil)
+        if finding then return finding end
+    end
 end
 
 ---@return Finding? refutation Absent if all is proved.
@@ -194,10 +217,14 @@ local function solve(case, open, budget)
     local goal = open[index]
     local finding = try_solution(case, goal, solution, names[index])
     if finding then return finding end
-    local text, wide_names = query(goal.left, goal.right, true)
-    index, solution = solver.first_solution({ text }, budget)
-    return index and try_solution(case, goal, solution, wide_names)
-        or undecided.raise "the solver finds a difference that the interpreter does not confirm"
+    for _, margin in ipairs { 1e-3, 2 * ROUNDING } do
+        local text, own_names = query(goal.left, goal.right, margin)
+        index, solution = solver.first_solution({ text }, budget)
+        finding = index and try_solution(case, goal, solution, own_names)
+        if finding then return finding end
+    end
+    return undecided.raise(index and "the solver finds a difference that the interpreter does not confirm"
+        or "the two sides differ, but by no more than rounding does")
 end
 
 local function conditions_of(goals)
@@ -208,18 +235,29 @@ local function conditions_of(goals)
     return conditions
 end
 
+local function executed(case, model, data, point, symbols)
+    local expanded = execute.expanded(model)
+    if expanded ~= model then
+        data = case:trace(expanded, point) or undecided.raise "an operator's body cannot be run"
+    end
+    return execute.run(expanded, data, symbols)
+end
+
 local function decide_with(case, traces, is_fixed, budget)
     P.reset()
     numbers.read = {}
     local left, right, fixed = symbols_for(case, is_fixed)
-    local goals = goals_of(execute.run(case.model, traces.before, left), execute.run(case.after, traces.after, right))
+    local goals = goals_of(executed(case, case.model, traces.before, traces.point, left),
+        executed(case, case.after, traces.after, traces.point, right))
     local open = open_goals(goals)
     local finding, differs = sample(case, open, left)
     if finding then return finding end
     if not is_witnessed(case, goals) then return { verdict = "void", case = case } end
     if differs and #fixed < #case.weights then undecided.raise "it may differ for other weights" end
+    if open[1] and not budget then return { verdict = "open", case = case } end
     return solve(case, open, budget)
-        or { verdict = "proved", case = case, conditions = conditions_of(goals), readings = numbers.read, fixed = fixed }
+        or { verdict = "proved", case = case, conditions = conditions_of(goals), readings = numbers.read,
+        fixed = fixed }
 end
 
 local function type_of(datum)
@@ -233,11 +271,11 @@ local function malformation(case, point, traces)
         local left, right = traces.before[output], traces.after[case.after.outputs[index]]
         if type_of(left) ~= type_of(right) then
             return { verdict = "refuted", kind = "shape", reason = "the two sides differ in shape or type", case = case,
-                point = point, output = index, left = left, right = right }
+                point = point, left = left, right = right }
         end
     end
     return fault and { verdict = "refuted", kind = "invalid", reason = "the rewritten model is not valid: " .. fault,
-        case = case, point = point, output = 1, left = traces.before[case.model.outputs[1]] }
+        case = case, point = point, left = traces.before[case.model.outputs[1]] }
 end
 
 local function traces_of(case)
@@ -249,6 +287,7 @@ local function traces_of(case)
         if before then traces.before, point, traces.after, problem = before, own, case:trace(case.after, own) end
         if traces.after then break end
     end
+    traces.point = point
     return traces, point, problem or fault
 end
 
@@ -273,7 +312,7 @@ end
 
 ---@param case Case
 ---@param may_fix boolean
----@param budget {seconds: number} The solver's.
+---@param budget? {seconds: number} The solver's. Without it, a case that needs the solver is left open.
 ---@return Finding
 return function(case, may_fix, budget)
     local unknown = unknown_op(case)
@@ -284,7 +323,7 @@ return function(case, may_fix, budget)
     if finding then return finding end
     if not traces.after then
         return { verdict = "refuted", kind = "invalid", reason = "the rewritten model fails: " .. problem, case = case,
-            point = point, output = 1, left = traces.before[case.model.outputs[1]] }
+            point = point, left = traces.before[case.model.outputs[1]] }
     end
     for index = 1, may_fix and #FIXINGS or 1 do
         if count_fixed(case, FIXINGS[index]) > fixed then

@@ -5,6 +5,7 @@ local tensor = require "govsh.core.tensor"
 ---@class Draw
 ---@field state integer
 ---@field length? integer Where set, every length is this one, so that most operands fit each other.
+---@field long? integer Where set, an axis of the next shape has this length.
 local Draw = {}
 Draw.__index = Draw
 
@@ -43,7 +44,11 @@ function Draw:size() return self.length or self:pick { 1, 2, 2, 3, 3 } end
 ---@param least integer
 ---@param most integer
 ---@return integer[] shape Of a rank in that range.
-function Draw:shape(least, most) return Draw.list(self:between(least, most), function() return self:size() end) end
+function Draw:shape(least, most)
+    local shape = Draw.list(self:between(least, most), function() return self:size() end)
+    if self.long and shape[1] then shape[self:between(1, #shape)], self.long = self.long, nil end
+    return shape
+end
 
 ---@param count integer
 ---@return integer[] perm
@@ -60,14 +65,17 @@ function Draw:within(shape)
     return Draw.list(rank, function(axis) return self:chance(0.3) and 1 or shape[#shape - rank + axis] end)
 end
 
----@alias Style "mixed"|"fractions"|"above one"|"wide"
+---@alias Style "mixed"|"fractions"|"above one"|"wide"|"huge"
 
 local function element(self, traits, style)
     if traits.kind == "bool" then return self:chance(0.5) end
     if traits.kind == "string" then return "a" end
-    local is_signed = traits.lowest < 0 and (style == "mixed" or style == "wide")
+    local is_signed = traits.lowest < 0 and (style == "mixed" or style == "wide" or style == "huge")
     local sign = is_signed and self:chance(0.5) and -1 or 1
     if traits.kind ~= "float" then
+        if style == "huge" and traits.bits >= 8 then
+            return sign * ((1 << math.min(traits.bits - 2, 30)) + self:between(1, 9))
+        end
         return sign * math.min(self:between(1, style == "wide" and 120 or 7), traits.highest)
     end
     if style == "fractions" then return self:between(1, 15) / 16 end

@@ -59,10 +59,32 @@ function Call.float(number) return tensor.new(number, "float"):item() end
 ---@return string op With its domain.
 function execute.op_of(node) return node.domain == "" and node.op or node.domain .. "." .. node.op end
 
+---@return table<string, Rule> rules Those that write out the bodies of the user's operators.
+local function definitions()
+    local rules = {}
+    for _, rule in ipairs(require("govsh.rulebook").all()) do
+        if rule.defines then rules[rule.defines] = rule end
+    end
+    return rules
+end
+
+---@param model Model
+---@return Model expanded With each of the user's operators replaced by its body.
+function execute.expanded(model)
+    local is_standard, rules = true, {}
+    for op in pairs(model:op_counts()) do is_standard = is_standard and not op:find "%." end
+    for _, rule in pairs(is_standard and {} or definitions()) do rules[#rules + 1] = rule end
+    if #rules == 0 then return model end
+    local draft = model:fork()
+    require("govsh.driver").run(draft, rules)
+    return draft:snapshot()
+end
+
 ---@param op string
 ---@return boolean
 function execute.knows(op)
     local described = ops.describe(op)
+    if described and described.domain ~= "" and not meanings[op] then return definitions()[op] ~= nil end
     return meanings[op] ~= nil or described ~= nil and (described.moves_elements or described.class == "shape")
         or op == "ScatterND" or op == "ScatterElements"
 end
@@ -84,7 +106,9 @@ local function traits_of(datum)
     if not traits or traits.kind == "string" or traits.kind == "complex" then
         undecided.raise "the prover knows only tensors of real numbers, integers and booleans"
     end
-    if datum.count > MOST_ELEMENTS then undecided.raise("a tensor has more than %d elements", MOST_ELEMENTS) end
+    if datum.count > MOST_ELEMENTS then
+        undecided.raise("a tensor is too large, with more than %d elements", MOST_ELEMENTS)
+    end
     return traits
 end
 
@@ -109,7 +133,9 @@ local function run_node(node, arrays, data)
         end
         return results
     end
-    if not execute.knows(op) then undecided.raise("the prover does not know %s", op) end
+    if not (meanings[op] or described.domain == "" and execute.knows(op)) then
+        undecided.raise("the prover does not know %s", op)
+    end
     if described.class == "shape" then undecided.raise("what %s makes depends on the inputs", op) end
     if not meanings[op] then return { moved(node, op, opset, inputs) } end
     local call = { attrs = node.attrs, opset = opset, shape = first.shape, traits = traits_of(first) }
@@ -125,7 +151,9 @@ local function is_shaped(x, datum) return x and table.concat(x.shape, " ") == ta
 ---@return Array[] outputs
 function execute.run(model, data, symbols)
     local arrays = setmetatable({}, { __index = function(known, value)
-        if value.producer then undecided.raise("the prover does not know output %d of %s", value.port, value.producer.op) end
+        if value.producer then
+            undecided.raise("the prover does not know output %d of %s", value.port, value.producer.op)
+        end
         traits_of(data[value])
         known[value] = symbols[value.name] or array.of(data[value])
         known[value].dtype = data[value].dtype

@@ -3,7 +3,8 @@
 local tensor = require "govsh.core.tensor"
 
 local SPECIALS = {
-    { "NaN", 0 / 0 }, { "an infinity", math.huge, -math.huge }, { "zero", 0.0 }, { "a large number", 100.0, -100.0, 3e38, -3e38 },
+    { "NaN", 0 / 0 }, { "an infinity", math.huge, -math.huge }, { "zero", 0.0 },
+    { "a large number", 100.0, -100.0, 3e38, -3e38 },
 }
 
 local function class_of(element)
@@ -30,7 +31,8 @@ local function warning(cases, special)
             for at = 2, not port.const and tensor.dtype(port.dtype).kind == "float" and #special or 0 do
                 local left, right = difference(case, port, special[at])
                 if left then
-                    return ("where %s holds %s, the left side can give %s and the right %s"):format(port.name, special[1],
+                    return ("where %s holds %s, the left side can give %s and the right %s"):format(port.name,
+                        special[1],
                         left, right)
                 end
             end

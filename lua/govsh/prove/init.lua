@@ -15,6 +15,7 @@ local prove = {}
 ---@field verdict "proved"|"refuted"|"undecided"
 ---@field ok boolean
 ---@field reason? string Unless it is proved.
+---@field case? string One that could not be decided.
 ---@field scope? ProofScope
 ---@field warnings? string[]
 ---@field counterexample? Counterexample
@@ -62,7 +63,8 @@ local function scope_of(proved, conditions)
         for _, name in ipairs(finding.fixed) do fixed[name] = true end
         for _, port in ipairs(finding.case.ports) do
             types[port.dtype], scope.longest = true, math.max(scope.longest, table.unpack(port.shape))
-            scope.ranks = { math.min(#port.shape, table.unpack(scope.ranks)), math.max(#port.shape, table.unpack(scope.ranks)) }
+            scope.ranks = { math.min(#port.shape, table.unpack(scope.ranks)),
+                math.max(#port.shape, table.unpack(scope.ranks)) }
         end
     end
     scope.types, scope.conditions, scope.readings = format.keys(types), format.keys(conditions), format.keys(readings)
@@ -100,7 +102,8 @@ end
 
 local function why_no_case(rule, found, void)
     local miss = found.miss and require("govsh.matching").explain(found.miss, rule)[1]
-    local cause = void and (void.reason or "the left side is defined at no point that was tried") or miss and miss.reason
+    local cause = void and (void.reason or "the left side is defined at no point that was tried")
+        or miss and miss.reason
         or found.problem
     return ("the rule fires on no model that the prover could make up and run%s; its `instances` can give some"):format(
         cause and (" (%s)"):format(cause:match "[^\n]*") or "")
@@ -117,27 +120,45 @@ local function conclusion(rule, found, proved, conditions, void)
     scope.uncovered = uncovered
     for index = #proved, 1, -1 do
         local case = proved[index].case
-        largest[#largest + 1] = #largest < CASES_TRIED_ON_FLOATS and case.ports[1] and case.ports[#case.ports].dtype:find "float"
+        largest[#largest + 1] = #largest < CASES_TRIED_ON_FLOATS and case.ports[1]
+            and case.ports[#case.ports].dtype:find "float"
             and case or nil
     end
     return { verdict = "proved", scope = scope, warnings = floats(largest) }
 end
 
+---The solver comes last, since any case may refute the rule without it.
+---@return Finding[] findings Up to the first that gives different results.
+local function decide_all(found, may_fix, seconds)
+    local findings, is_stuck = {}, false
+    for index, case in ipairs(found) do
+        findings[index] = decide(case, may_fix)
+        if findings[index].kind == "values" then return { findings[index] } end
+    end
+    for index, case in ipairs(found) do
+        if findings[index].verdict == "open" then
+            -- A hard case must leave time for the others.
+            local granted = seconds * (is_stuck and 0.25 or 0.75)
+            local budget = { seconds = granted }
+            findings[index] = decide(case, may_fix, budget)
+            if findings[index].kind == "values" then return { findings[index] } end
+            seconds, is_stuck = seconds - granted + budget.seconds, is_stuck or findings[index].verdict == "undecided"
+        end
+    end
+    return findings
+end
+
 local function examine(rule, options)
     local unknown = not cases.instances(rule)[1] and cases.unknown_ops(rule) or {}
-    if unknown[1] then return { verdict = "undecided", reason = "the prover does not know " .. format.list(unknown) } end
-    local found, budget, is_plain = cases.find(rule, options.cases), { seconds = options.seconds }, cases.is_plain(rule)
+    if unknown[1] then
+        return { verdict = "undecided", reason = "the prover does not know " .. format.list(unknown) }
+    end
+    local found, is_plain = cases.find(rule, options.cases), cases.is_plain(rule)
     local proved, conditions, first = {}, {}, {}
-    for _, case in ipairs(found) do
-        -- A hard case must leave time for the others, one of which may refute the rule.
-        local share = { seconds = first.undecided and budget.seconds / 4 or budget.seconds * 0.75 }
-        local granted = share.seconds
-        local finding = decide(case, not is_plain, share)
-        budget.seconds = budget.seconds - granted + share.seconds
-        if finding.kind == "values" then return refutation(finding) end
-        if finding.kind and case.widened and is_plain then
+    for _, finding in ipairs(decide_all(found, not is_plain, options.seconds)) do
+        if finding.kind and finding.kind ~= "values" and finding.case.widened and is_plain then
             conditions[NO_WIDENING] = true
-        else
+        elseif not (finding.verdict == "undecided" and finding.case.is_long and finding.reason:find "too large") then
             first[finding.verdict] = first[finding.verdict] or finding
             proved[#proved + 1] = finding.verdict == "proved" and finding or nil
         end
@@ -154,7 +175,8 @@ end
 function prove.rule(rule, options)
     rules.check(rule)
     options = options or DEFAULTS
-    local proof = examine(rule, { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds })
+    local proof = examine(rule,
+        { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds })
     require("govsh.prove.polynomial").reset()
     proof.rule, proof.ok = rules.label(rule), proof.verdict == "proved"
     require("govsh.prove.verdicts")[rule] = proof.verdict

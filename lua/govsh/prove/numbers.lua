@@ -7,6 +7,7 @@ local numbers = {}
 
 local MOST_DENOMINATOR, MOST_RADICAND, MOST_WHOLE = 1000, 1024, 1 << 32
 local NAMED = { ["pi"] = math.pi, ["sqrt(2/pi)"] = math.sqrt(2 / math.pi) }
+local GELU_CUBE = 0.044715 * NAMED["sqrt(2/pi)"]
 
 local function as_float(number) return (string.unpack("f", string.pack("f", number))) end
 
@@ -22,6 +23,10 @@ end
 local function irrational(number, fits)
     for name, real in pairs(NAMED) do
         if fits(real) then return function() return exactly(real) end, name, real end
+    end
+    if fits(GELU_CUBE) then
+        return function() return P.scale(exactly(NAMED["sqrt(2/pi)"]), 44715, 1000000) end, "0.044715*sqrt(2/pi)",
+            GELU_CUBE
     end
     if fits(math.log(2)) then return function() return terms.log(P.rational(2)) end, "log(2)", math.log(2) end
     local square = math.floor(math.min(math.max(number, 1 / number) ^ 2, MOST_RADICAND) + 0.5)

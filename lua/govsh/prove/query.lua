@@ -75,7 +75,9 @@ function ATOMS.positive(query, _, x) return query:declare("Bool", ("(> %s 0.0)")
 function ATOMS.zero(query, _, x) return query:declare("Bool", ("(= %s 0.0)"):format(x)) end
 
 function ATOMS.max(query, _, largest, ...)
-    for _, x in ipairs { ... } do largest = query:declare("Real", ("(ite (> %s %s) %s %s)"):format(x, largest, x, largest)) end
+    for _, x in ipairs { ... } do
+        largest = query:declare("Real", ("(ite (> %s %s) %s %s)"):format(x, largest, x, largest))
+    end
     return largest
 end
 
@@ -130,7 +132,9 @@ function ATOMS.call(query, atom, x, y)
     query:note_call(atom.name, { operand = x, other = y, result = result, parity = atom.parity })
     if atom.name == "Erf" then query:assert("(and (< (- 1.0) %s 1.0) (= (> %s 0.0) (> %s 0.0)))", result, result, x) end
     if atom.name == "Sin" or atom.name == "Cos" then query:assert("(<= (- 1.0) %s 1.0)", result) end
-    if atom.parity then query:assert("(=> (= %s 0.0) (= %s %s))", x, result, atom.parity == "odd" and "0.0" or "1.0") end
+    if atom.parity then
+        query:assert("(=> (= %s 0.0) (= %s %s))", x, result, atom.parity == "odd" and "0.0" or "1.0")
+    end
     return result
 end
 
@@ -167,7 +171,9 @@ function Query:term(p)
     p = P.intern(p)
     if not self.names[p] then
         local parts = {}
-        for index, monomial in ipairs(p.monomials) do parts[index] = self:monomial(monomial, numeral(p.terms[monomial])) end
+        for index, monomial in ipairs(p.monomials) do
+            parts[index] = self:monomial(monomial, numeral(p.terms[monomial]))
+        end
         self.names[p] = self:declare("Real", ("(/ %s %d.0)"):format(joined("+", parts, "0.0"), p.denominator))
     end
     return self.names[p]
@@ -188,14 +194,16 @@ function Query:relate(family, a, b)
     if family == "exp" or family == "Erf" or family == "Atan" then
         self:assert("(and (= (< %s %s) (< %s %s)) (= (> %s %s) (> %s %s)))", x, y, f, g, x, y, f, g)
     end
-    local mirrored = family == "exp" and "(= (* %s %s) 1.0)" or ({ odd = "(= %s (- %s))", even = "(= %s %s)" })[a.parity]
+    local mirrored = family == "exp" and "(= (* %s %s) 1.0)"
+        or ({ odd = "(= %s (- %s))", even = "(= %s %s)" })[a.parity]
     if mirrored then self:assert("(=> (= %s (- %s)) %s)", x, y, mirrored:format(f, g)) end
 end
 
 function Query:relate_sums(calls, a, b)
     for _, c in ipairs(calls) do
         if c ~= a and c ~= b then
-            self:assert("(= (= (+ %s %s) %s) (= (* %s %s) %s))", a.operand, b.operand, c.operand, a.result, b.result, c.result)
+            self:assert("(= (= (+ %s %s) %s) (= (* %s %s) %s))", a.operand, b.operand, c.operand, a.result, b.result,
+                c.result)
         end
     end
 end
@@ -206,7 +214,9 @@ function Query:state_identities()
         for first = 1, #calls <= MOST_PAIRED and #calls or 0 do
             for second = first, #calls do
                 if second > first then self:relate(family, calls[first], calls[second]) end
-                if family == "exp" and #calls <= MOST_TRIPLED then self:relate_sums(calls, calls[first], calls[second]) end
+                if family == "exp" and #calls <= MOST_TRIPLED then
+                    self:relate_sums(calls, calls[first], calls[second])
+                end
             end
         end
     end
@@ -218,25 +228,27 @@ function Query:state_identities()
     end
 end
 
-local function plainly_apart(query, x, y)
+local function plainly_apart(query, x, y, margin)
     local function size(z) return ("(ite (< %s 0.0) (- %s) %s)"):format(z, z, z) end
     for name, atom in pairs(query.symbols) do
-        if not atom.is_whole then query:assert("(< %s %s)", size(name), numeral(math.min(atom.traits.highest, 1e38))) end
+        if not atom.is_whole then
+            query:assert("(< %s %s)", size(name), numeral(math.min(atom.traits.highest, 1e38)))
+        end
     end
-    return ("(> (* 1000.0 %s) (+ 0.001 %s))"):format(size(("(- %s %s)"):format(x, y)), size(x))
+    return ("(> %s (* %.9f (+ %.9f %s)))"):format(size(("(- %s %s)"):format(x, y)), margin, margin, size(x))
 end
 
 ---@param left Scalar
 ---@param right Scalar
----@param widely? boolean Ask for a difference that rounding cannot hide.
+---@param margin? number Ask for a difference of this fraction at least, which rounding cannot hide.
 ---@return string text Satisfiable if, where `left` is defined, `right` can be undefined or another number.
 ---@return table<string, Atom> symbols By their names in it.
-return function(left, right, widely)
+return function(left, right, margin)
     local query = setmetatable({ lines = {}, names = {}, inverses = {}, calls = {}, symbols = {}, count = 0 }, Query)
     query:assert("%s", query:all_of(left.needs))
     local defined, differ = query:all_of(right.needs), "false"
-    if widely then
-        differ = plainly_apart(query, query:term(left.term), query:term(right.term))
+    if margin then
+        differ = plainly_apart(query, query:term(left.term), query:term(right.term), margin)
     elseif left.term ~= right.term then
         differ = ("(not (= %s 0.0))"):format(query:term(P.sub(left.term, right.term)))
     end

@@ -27,7 +27,9 @@ end
 local function window(draw, shape, given, is_pool)
     local spatial, plan = #shape - 2, { auto_pad = "NOTSET" }
     local function each(high) return list(spatial, function() return draw:between(1, high) end) end
-    plan.kernel_shape = given.kernel_shape or list(spatial, function() return draw:pick { 1, 2, 2, spatial > 1 and 2 or 3 } end)
+    plan.kernel_shape = given.kernel_shape or list(spatial, function()
+        return draw:pick { 1, 2, 2, spatial > 1 and 2 or 3 }
+    end)
     plan.strides, plan.dilations = draw:chance(0.5) and each(2), draw:chance(0.2) and each(2)
     if not given.pads and (given.auto_pad or draw:chance(0.25)) then
         plan.auto_pad = draw:pick { "SAME_UPPER", "SAME_LOWER", "VALID" }
@@ -57,7 +59,8 @@ local function pool(draw, shape, given)
 end
 
 local function reduction(draw, shape)
-    return { axes = some_axes(draw, #shape), keepdims = draw:between(0, 1), noop_with_empty_axes = draw:pick { 0, 0, 1 } }
+    return { axes = draw:chance(0.85) and some_axes(draw, #shape), keepdims = draw:between(0, 1),
+        noop_with_empty_axes = draw:pick { 0, 0, 1 } }
 end
 
 local function along_axis(draw, shape) return { axis = axis_in(draw, #shape), p = draw:between(1, 2) } end
@@ -88,6 +91,7 @@ local function regrouped(draw, shape)
         else table.insert(target, draw:chance(0.8) and #target + 1 or 1, length) end
     end
     if draw:chance(0.2) then table.insert(target, draw:between(1, #target + 1), 1) end
+    for axis, length in ipairs(target) do target[axis] = length == shape[axis] and draw:chance(0.4) and 0 or length end
     if target[1] and draw:chance(0.3) then target[draw:between(1, #target)] = -1 end
     return target
 end
@@ -96,14 +100,20 @@ local function slice(draw, shape)
     local axes, is_backward = some_axes(draw, #shape), draw:chance(0.2)
     local function each(choices) return list(#axes, function() return draw:pick(choices) end) end
     local low, high = each { 0, 0, 0, 1, -2 }, each { 1, 2, -1, 9, 9 }
-    if is_backward then return { axes = axes, starts = high, ends = each { 0, -9, -9 }, steps = each { -1, -1, -2 } } end
+    if is_backward then
+        return { axes = axes, starts = high, ends = each { 0, -9, -9 }, steps = each { -1, -1, -2 } }
+    end
     return { axes = axes, starts = low, ends = high, steps = each { 1, 1, 1, 2 } }
 end
 
 local function pad(draw, shape)
     local spared, most = #shape > 2 and draw:chance(0.8) and 2 or 0, draw:pick { 0, 1, 1, 1 }
-    local pads = list(2 * #shape, function(index) return (index - 1) % #shape < spared and 0 or draw:between(0, most) end)
-    return { pads = pads, mode = draw:pick { "constant", "constant", "edge", "reflect" }, constant_value = data(), axes = false }
+    local least = draw:chance(0.15) and -1 or 0
+    local pads = list(2 * #shape, function(index)
+        return (index - 1) % #shape < spared and 0 or draw:between(least, most)
+    end)
+    return { pads = pads, mode = draw:pick { "constant", "constant", "edge", "reflect" }, constant_value = data(),
+        axes = false }
 end
 
 local function split(draw, shape, given)
@@ -130,7 +140,8 @@ end
 local function matmul(draw, shape)
     local inner = shape[#shape] or 1
     if draw:chance(0.25) then return { B = data(inner) } end
-    local other = draw:chance(0.6) and {} or draw:chance(0.7) and draw:within(copy(shape, 1, #shape - 2)) or draw:shape(1, 1)
+    local other = draw:chance(0.6) and {} or draw:chance(0.7) and draw:within(copy(shape, 1, #shape - 2))
+        or draw:shape(1, 1)
     other[#other + 1], other[#other + 2] = inner, draw:size()
     return { B = { shape = other } }
 end
@@ -145,7 +156,7 @@ local RECIPES = {
     LayerNormalization = by_row, RMSNormalization = by_row, SimplifiedLayerNormalization = by_row,
     QuantizeLinear = quantization, DequantizeLinear = quantization, MeanVarianceNormalization = reduction,
     Slice = slice, Pad = pad, Split = split, Gemm = gemm, MatMul = matmul, Cast = cast,
-    Transpose = function(draw, shape) return { perm = #shape > 0 and draw:perm(#shape) } end,
+    Transpose = function(draw, shape) return { perm = #shape > 0 and draw:chance(0.9) and draw:perm(#shape) } end,
     Reshape = function(draw, shape) return { shape = regrouped(draw, shape) } end,
     Unsqueeze = function(draw, shape) return { axes = { axis_in(draw, #shape + 1) } } end,
     Tile = function(draw, shape) return { repeats = list(#shape, function() return draw:pick { 1, 1, 2 } end) } end,
@@ -167,11 +178,13 @@ end
 function RECIPES.Squeeze(draw, shape)
     local ones = {}
     for axis, length in ipairs(shape) do ones[#ones + 1] = length == 1 and axis - 1 or nil end
-    return { axes = ones[1] and { draw:pick(ones) } or false }
+    return { axes = ones[1] and draw:chance(0.8) and { draw:pick(ones) } or false }
 end
 
 function RECIPES.Expand(draw, shape)
-    local wider = list(#shape, function(axis) return shape[axis] == 1 and draw:size() or draw:pick { 1, shape[axis] } end)
+    local wider = list(#shape, function(axis)
+        return shape[axis] == 1 and draw:size() or draw:pick { 1, shape[axis] }
+    end)
     if draw:chance(0.3) then table.insert(wider, 1, draw:size()) end
     return { shape = wider }
 end
@@ -192,8 +205,10 @@ function recipes.plan(op, draw, shape, given)
     return recipe and recipe(draw, shape, given) or {}
 end
 
-local RANKS = { Gemm = { 2, 2 }, MatMul = { 1, 3 }, Trilu = { 2, 3 }, Transpose = { 1, 4 }, BatchNormalization = { 2, 4 },
-    InstanceNormalization = { 3, 4 }, GroupNormalization = { 3, 4 }, GlobalAveragePool = { 3, 4 }, GlobalMaxPool = { 3, 4 } }
+local RANKS = { Gemm = { 2, 2 }, MatMul = { 1, 3 }, Trilu = { 2, 3 }, Transpose = { 1, 4 },
+    BatchNormalization = { 2, 4 },
+    InstanceNormalization = { 3, 4 }, GroupNormalization = { 3, 4 }, GlobalAveragePool = { 3, 4 },
+        GlobalMaxPool = { 3, 4 } }
 
 ---@param op string
 ---@param draw Draw
@@ -205,6 +220,9 @@ function recipes.first_shape(op, draw, given)
         local spatial = type(per_axis) == "table" and #per_axis or type(given.pads) == "table" and #given.pads // 2
             or draw:pick { 1, 1, 2 }
         local image = list(spatial, function() return draw:between(2, spatial == 1 and 5 or 3) end)
+        for axis, span in ipairs(type(given.kernel_shape) == "table" and given.kernel_shape or {}) do
+            image[axis] = math.max(image[axis], span + draw:between(-1, 2))
+        end
         return { draw:pick { 1, 1, 2 }, (given.group or 1) * draw:between(1, 2), table.unpack(image) }
     end
     local ranks = op == "Transpose" and type(given.perm) == "table" and { #given.perm, #given.perm } or RANKS[op]

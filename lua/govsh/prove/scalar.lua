@@ -79,7 +79,8 @@ function Scalar.__mul(a, b)
     a, b = of(a), of(b)
     if b.infinity then a, b = b, a end
     local needs = union(a.needs, b.needs)
-    return a.infinity and P.sign(b.term) == "positive" and infinity(a.infinity, needs) or new(P.mul(a.term, b.term), needs)
+    return a.infinity and P.sign(b.term) == "positive" and infinity(a.infinity, needs)
+        or new(P.mul(a.term, b.term), needs)
 end
 
 function Scalar.__div(a, b)
@@ -87,7 +88,9 @@ function Scalar.__div(a, b)
     if b.term.count == 0 then return new(P.ZERO, needing(nil, P.ZERO, NONZERO)) end
     local inverse, divisors = terms.inverse(b.term)
     local needs = b.needs
-    for _, atom in ipairs(divisors) do needs = needing(needs, terms.negation(terms.is_zero(atom.polynomial)), NONZERO) end
+    for _, atom in ipairs(divisors) do
+        needs = needing(needs, terms.negation(terms.is_zero(atom.polynomial)), NONZERO)
+    end
     return a * new(inverse, needs)
 end
 

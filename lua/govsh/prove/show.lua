@@ -17,7 +17,8 @@ local function show_scope(proof, out, lists_cases)
     local scope = proof.scope
     local rows = { { "for", ("%s of %s, with ranks %s and lengths up to %d, at opset %s"):format(
         format.plural(#scope.cases, "model"), scope.types[1] and format.list(scope.types) or "constants",
-        span(scope.ranks[1] or 0, scope.ranks[2] or 0), scope.longest, span(scope.opsets[1], scope.opsets[#scope.opsets])) },
+        span(scope.ranks[1] or 0, scope.ranks[2] or 0), scope.longest,
+        span(scope.opsets[1], scope.opsets[#scope.opsets])) },
         { "over", "all elements: floats as real numbers, integers and booleans exactly" } }
     local function row(label, words) rows[#rows + 1] = words[1] and { label, format.list(words, #words) } or nil end
     row("provided", scope.conditions)

@@ -73,12 +73,13 @@ end
 function Synthesis:new_variable(term, wish)
     local dtype, draw = term.dtype or wish.dtype or self.dtype, self.draw
     if wish.elements and not term.dims then return self:constant(tensor.new(wish.elements, dtype), term.name) end
-    local shape = wish.shape or draw:shape(draw:chance(0.1) and 0 or 1, 3)
+    local shape = wish.shape or draw:shape(draw:chance(0.1) and 0 or 1, draw:chance(0.1) and 4 or 3)
     shape = term.dims and self:shape_for(term.dims, shape) or shape
     if not (term.const or self.has_weights and self.b.model.inputs[1]) then
         return self.b:input(self:fresh(term.name), dtype, shape)
     end
-    local constant = self:constant(draw:tensor(dtype, shape, wish.style or draw:pick { "mixed", "fractions" }), term.name)
+    local constant = self:constant(draw:tensor(dtype, shape, wish.style or draw:pick { "mixed", "fractions" }),
+        term.name)
     table.insert(self.weights, constant.name)
     return constant
 end
@@ -99,6 +100,7 @@ function Synthesis:literal(term, wish)
     if not elements then
         local is_shaped = wish.is_planned or not self.is_written and self.draw:chance(0.15)
         elements, shape = numbers.meant(term), is_shaped and wish.shape or {}
+        if is_shaped and not wish.is_planned and self.draw:chance(0.5) then shape = { 2, table.unpack(shape) } end
         self.widened = self.widened or #shape > 0 and not wish.is_planned
     end
     local dtype = term.dtype or wish.dtype or self.dtype
@@ -126,14 +128,16 @@ function Synthesis:slots(term, form)
             local room = #form.inputs - #slots - (#term.inputs - index)
             count = self.bound[key] or (form.repeats and self.draw:between(#term.inputs > 1 and 0 or 1, 3))
                 or self.draw:chance(0.6) and room or self.draw:between(0, room)
-            while (form.inputs[#slots + count + 1] or {}).arity == "required" and index == #term.inputs do count = count + 1 end
+            while (form.inputs[#slots + count + 1] or {}).arity == "required"
+                and index == #term.inputs do count = count + 1 end
             self.bound[key] = count
         end
         for copy = 1, count do
             local port = form.inputs[math.min(#slots + 1, #form.inputs)]
             local is_absent = input.optional and input.kind == "variable" and port.arity == "optional"
                 and not self.bound[input.name] and self.draw:chance(0.4)
-            slots[#slots + 1] = { term = input, port = port, suffix = input.many and tostring(copy), is_absent = is_absent }
+            slots[#slots + 1] = { term = input, port = port, suffix = input.many and tostring(copy),
+                is_absent = is_absent }
         end
     end
     return slots
@@ -142,7 +146,8 @@ end
 function Synthesis:dtype_for(form, port, chosen, wished)
     local allowed = form.types[port.type]
     if chosen[port.type] and not port.mixed then return chosen[port.type] end
-    for _, dtype in ipairs { wished or self.dtype, self.dtype, "float", "bool", "int64", self.draw:pick { "int8", "uint8" } } do
+    for _, dtype in ipairs { wished or self.dtype, self.dtype, "float", "bool", "int64",
+        self.draw:pick { "int8", "uint8" } } do
         if includes(allowed, dtype) then return dtype end
     end
     return allowed[1]
@@ -157,7 +162,9 @@ function Synthesis:operand(slot, wish)
 end
 
 function Synthesis:concrete(shape)
-    return shape and Draw.list(#shape, function(axis) return math.tointeger(shape[axis]) or self.sizes[shape[axis]] or 2 end)
+    return shape and Draw.list(#shape, function(axis)
+        return math.tointeger(shape[axis]) or self.sizes[shape[axis]] or 2
+    end)
         or {}
 end
 
@@ -232,7 +239,8 @@ function Synthesis:node(term, wish, outputs)
     local op, form = self:choose_op(term)
     local slots, given, inputs, chosen = self:slots(term, form), self:settled_attrs(term), {}, {}
     local settled, lead = with_defaults(term, form, given), 1
-    while (form.class == "elementwise" or op == "Range") and slots[lead + 1] and is_literal(slots[lead].term) do lead = lead + 1 end
+    while (form.class == "elementwise" or op == "Range") and slots[lead + 1]
+        and is_literal(slots[lead].term) do lead = lead + 1 end
     settled.outputs = outputs
     local function fill(port, own)
         local declared = slots[port].port
@@ -259,7 +267,8 @@ function Synthesis:define(definition, wish)
     if self.bound[definition] then return end
     self.bound[definition] = true
     local count = not names[#names].many and #names or nil
-    local values = definition.term.kind == "op" and not definition.term.optional and { self:node(definition.term, wish, count) }
+    local values = definition.term.kind == "op" and not definition.term.optional
+        and { self:node(definition.term, wish, count) }
         or { self:value(definition.term, wish) }
     for port, name in ipairs(names) do
         self.bound[name.name] = name.many and table.move(values, port, #values, 1, {}) or values[port]
@@ -291,7 +300,8 @@ end
 return function(pattern, choices)
     local draft = core.new()
     draft:set_opset("", choices.opset)
-    local self = { b = builder.new(draft), bound = {}, sizes = {}, weights = {}, defining = {}, declared = {}, suffix = "" }
+    local self = { b = builder.new(draft), bound = {}, sizes = {}, weights = {}, defining = {}, declared = {},
+        suffix = "" }
     for name, choice in pairs(choices) do self[name] = choice end
     setmetatable(self, Synthesis)
     for _, definition in ipairs(pattern.definitions) do

@@ -47,7 +47,35 @@ function terms.inverse(p)
     if p.count > 1 then primitive = P.atom("sum", { primitive }, { sign = P.sign(primitive) }) end
     local monomial, powers = next(primitive.terms), {}
     for atom, power in pairs(monomial.powers) do powers[atom] = -power end
-    return P.scale(P.product(powers), numerator < 0 and -denominator or denominator, math.abs(numerator)), monomial.atoms
+    return P.scale(P.product(powers), numerator < 0 and -denominator or denominator, math.abs(numerator)),
+        monomial.atoms
+end
+
+---`p` less a square that takes an atom out of it, if `p` is a parabola in that atom and opens upward.
+local function without_square(p, atom)
+    local by_power = { [0] = {}, {}, {} }
+    for monomial, numerator in pairs(p.terms) do
+        local parts, rest = by_power[monomial.powers[atom] or 0], {}
+        if not parts then return nil end
+        for other, power in pairs(monomial.powers) do rest[other] = other ~= atom and power or nil end
+        parts[#parts + 1] = P.scale(P.product(rest), numerator, p.denominator)
+    end
+    local slope, numerator, denominator = P.sum(by_power[1]), P.constant(P.sum(by_power[2]))
+    if not numerator or numerator <= 0 then return nil end
+    return P.sub(P.sum(by_power[0]), P.scale(P.mul(slope, slope), denominator, 4 * numerator))
+end
+
+---Completing squares shows it of a variance, for one.
+local function is_nonnegative(p)
+    while p and not P.sign(p) do
+        local last
+        for monomial in pairs(p.terms) do
+            local atom = monomial.atoms[#monomial.atoms]
+            last = atom and (not last or atom.id > last.id) and atom or last
+        end
+        p = last and without_square(p, last)
+    end
+    return p ~= nil
 end
 
 local function gather_candidates(list, candidates, seen)
@@ -73,7 +101,7 @@ function terms.max(list)
     for _, p in ipairs(kept) do
         fields.is_whole = fields.is_whole and P.is_whole(p)
         fields.sign = fields.sign == "positive" and "positive" or P.sign(p) or fields.sign
-        if bound and P.sign(P.sub(p, bound)) then bound = nil end
+        if bound and is_nonnegative(P.sub(p, bound)) then bound = nil end
     end
     if #kept == 2 and P.add(kept[1], kept[2]).count == 0 then
         fields.sign = fields.sign or "nonnegative"
@@ -146,7 +174,9 @@ function terms.round(p)
     local atom, rounded = P.lone_atom(primitive), {}
     if not atom or atom.kind ~= "max" or numerator < 0 then return P.atom("round", { p }, { is_whole = true }) end
     -- Rounding keeps the order.
-    for index, operand in ipairs(atom.operands) do rounded[index] = terms.round(P.scale(operand, numerator, denominator)) end
+    for index, operand in ipairs(atom.operands) do
+        rounded[index] = terms.round(P.scale(operand, numerator, denominator))
+    end
     return terms.max(rounded)
 end
 
@@ -192,9 +222,11 @@ end
 function terms.wrap(p, traits)
     if terms.is_held(p, traits) then return p end
     p = P.substitute(p, function(atom)
-        return atom.kind == "wrap" and atom.traits.bits >= traits.bits and p.denominator == 1 and atom.operands[1] or nil
+        return atom.kind == "wrap" and atom.traits.bits >= traits.bits and p.denominator == 1 and atom.operands[1]
+            or nil
     end)
-    return terms.is_held(p, traits) and p or P.atom("wrap", { p }, { name = traits.name, traits = traits, is_whole = true })
+    return terms.is_held(p, traits) and p
+        or P.atom("wrap", { p }, { name = traits.name, traits = traits, is_whole = true })
 end
 
 ---A function of which only its symmetry is known.

@@ -37,7 +37,7 @@ end
 local function standardize_as(op)
     return function(m, b)
         local x, axes, lengths = m.x, graph.front_axes(m.x, m.axes), {}
-        if not axes or (m.mean_axes and not lists.same(axes, graph.front_axes(x, m.mean_axes))) then
+        if not axes or (m.mean and not lists.same(axes, graph.front_axes(x, m.mean_axes))) then
             return nil, "the axes are not known, or differ"
         end
         if not TYPES[x.dtype] then return nil, "the fused operator would compute it as float" end

@@ -22,7 +22,8 @@ return {
             "Concat<axis=2>(old_v:[1,2,1,2], v:[1,2,2,2])"),
     },
     attention_heads = {
-        ("Transpose<perm=[0,2,1,3]>(Attention<is_causal=1>(%s, %s, %s))"):format(split("q", 2), split("k", 1), split("v", 1)),
+        ("Transpose<perm=[0,2,1,3]>(Attention<is_causal=1>(%s, %s, %s))"):format(split("q", 2), split("k", 1),
+            split("v", 1)),
         ("Transpose<perm=[0,2,1,3]>(Attention(%s, %s, %s) * open:[1,1,2,1])"):format(split("q", 2), split("k", 2),
             split("v", 2)),
     },

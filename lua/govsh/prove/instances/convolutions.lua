@@ -18,7 +18,8 @@ return {
         normalized(CONVOLUTIONS[4], 4),
     },
     arithmetic_into_conv = {
-        CONVOLUTIONS[1] .. " / c:const[4,1]", CONVOLUTIONS[2] .. " + c:const[1,4,1,1]", CONVOLUTIONS[3] .. " * c:const[4,1]",
+        CONVOLUTIONS[1] .. " / c:const[4,1]", CONVOLUTIONS[2] .. " + c:const[1,4,1,1]",
+        CONVOLUTIONS[3] .. " * c:const[4,1]",
         "c:const[] - " .. CONVOLUTIONS[4], CONVOLUTIONS[1] .. " - c:const[4,1]",
     },
     scale_before_conv = {

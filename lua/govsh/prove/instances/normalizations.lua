@@ -5,7 +5,24 @@ local function layernorm(rest)
         .. "<float[2] ones = {1, 1}, float[2] c = {2, -3}, float[2,1] column = {2, -3}> { " .. rest .. " }"
 end
 
+local patterns = {}
+for _, rule in ipairs(require "govsh.rules.normalizations") do patterns[rule.name] = rule.from end
+
+---Each of a rule's many spellings, along the last axis.
+local function spellings(name)
+    local instances = {}
+    for index, text in ipairs(patterns[name]) do
+        instances[index] = text:gsub("=[%w_]*axes>", "=[-1]>"):gsub("epsilon:const", "0.25"):gsub("%(x%f[%W]",
+            "(x:[2,3]", 1)
+            :gsub("gain", "gain:[3]", 1)
+    end
+    return instances
+end
+
 return {
+    layernorm = spellings "layernorm",
+    layernorm_as_affine = spellings "layernorm_as_affine",
+    rmsnorm = spellings "rmsnorm",
     parameter_into_norm = {
         layernorm "n = LayerNormalization (x, ones) y = Mul (c, n)",
         layernorm "n = LayerNormalization (x, c) y = Add (n, ones)",

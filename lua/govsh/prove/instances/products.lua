@@ -5,13 +5,15 @@ local PROJECTION = "(MatMul(x:[2,2], w:const[2,4]) + bias:const[4])"
 
 return {
     transpose_into_gemm = {
-        "MatMul(Transpose(a:[3,2]), b:[3,2])", "Gemm<transA=1, transB=1>(Transpose(a:[2,3]), Transpose(b:[3,2]), c:[2])",
+        "MatMul(Transpose(a:[3,2]), b:[3,2])",
+        "Gemm<transA=1, transB=1>(Transpose(a:[2,3]), Transpose(b:[3,2]), c:[2])",
     },
     batchnorm_into_gemm = {
         ("BatchNormalization<epsilon=4>(%s, gain:const[3], bias:const[3], mean:const[3], variance:const[3])"):format(GEMM),
     },
     shift_into_gemm = { GEMM .. " + c:const[3]", GEMM .. " - c:const[]", "c:const[1,3] - " .. GEMM },
-    scale_columns = { PROJECTION .. " / c:const[4]", "c:const[3] * " .. GEMM, "MatMul(x:[2,1,2], w:const[2,2,3]) * c:const[]" },
+    scale_columns = { PROJECTION .. " / c:const[4]", "c:const[3] * " .. GEMM,
+        "MatMul(x:[2,1,2], w:const[2,2,3]) * c:const[]" },
     factor_into_weights = {
         ("c:const[] * Transpose(Reshape(%s, [2,2,2]))"):format(PROJECTION),
         ("MatMul(%s, y:[4,2]) / c:const[]"):format(PROJECTION),

@@ -9,7 +9,8 @@ return {
         "Reshape(x:[n,s,2], Concat<axis=0>(Slice(Shape(x), [0], [1]) * Slice(Shape(x), [1], [2]), [2]))",
     },
     constant_slice_bounds = {
-        ("Slice(x:[2,1,n], %s - 1, %s, [2])"):format(LENGTH, LENGTH), ("Slice(x:[2,1,n], [0], %s - 1, [-1])"):format(LENGTH),
+        ("Slice(x:[2,1,n], %s - 1, %s, [2])"):format(LENGTH, LENGTH),
+        ("Slice(x:[2,1,n], [0], %s - 1, [-1])"):format(LENGTH),
     },
     constant_gather_index = { ("Gather<axis=2>(x:[2,1,n], %s - 1)"):format(LENGTH) },
     same_padding = {

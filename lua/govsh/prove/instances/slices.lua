@@ -2,10 +2,12 @@
 
 return {
     flatten_concat = {
-        "Concat<axis=-1>(a:[2,1], Concat<axis=1>(b:[2,2], c:[2,1]), d:[2,2])", "Concat<axis=0>(a:[2,3], b:[0,3], c:[1,3])",
+        "Concat<axis=-1>(a:[2,1], Concat<axis=1>(b:[2,2], c:[2,1]), d:[2,2])",
+        "Concat<axis=0>(a:[2,3], b:[0,3], c:[1,3])",
     },
     two_slices = {
-        "Slice(Slice(x:[9], [1], [8], [0], [2]), [1], [3])", "Slice(Slice(x:[2,8], [2], [99], [1]), [1], [5], [-1], [3])",
+        "Slice(Slice(x:[9], [1], [8], [0], [2]), [1], [3])",
+        "Slice(Slice(x:[2,8], [2], [99], [1]), [1], [5], [-1], [3])",
     },
     slices_as_split = { "Slice(x:[2,5], [0], [2], [1]), Slice(x, [-1], [9], [1]), Slice(x, [2], [4], [-1])" },
     concat_of_parts = {

@@ -47,7 +47,9 @@ function meanings.Attention(call, q, k, v, mask, past_k, past_v, lengths)
         undecided.raise "the prover does not know Attention with lengths, a short mask or a precision of its own"
     end
     local bias = mask and mask.dtype == "bool" and array.map(S.choose, mask, 0, -math.huge) or mask or 0
-    if attrs.is_causal ~= 0 then bias = hiding_future(heads.shape[3], k.shape[3], past_k and past_k.shape[3] or 0) + bias end
+    if attrs.is_causal ~= 0 then
+        bias = hiding_future(heads.shape[3], k.shape[3], past_k and past_k.shape[3] or 0) + bias
+    end
     local y = attend(call, heads, k, v, bias)
     return #q.shape == 3 and as_rows(y) or y, k, v
 end
@@ -109,7 +111,8 @@ meanings["com.microsoft.RotaryEmbedding"] = function(call, x, positions, cos, si
         undecided.raise "the prover knows onnxruntime's RotaryEmbedding only with a position for each token"
     end
     local count = (attrs.num_heads or 0) > 0 and attrs.num_heads or x.shape[3] // (2 * cos.shape[2])
-    local own = { num_heads = count, interleaved = attrs.interleaved, rotary_embedding_dim = attrs.rotary_embedding_dim }
+    local own = { num_heads = count, interleaved = attrs.interleaved,
+        rotary_embedding_dim = attrs.rotary_embedding_dim }
     return call:as("RotaryEmbedding", own, x, cos, sin, positions)
 end
 

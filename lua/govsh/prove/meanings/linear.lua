@@ -45,7 +45,9 @@ end
 
 local function implied_result(written)
     local once = {}
-    for letter in written:gmatch "%a" do once[#once + 1] = select(2, written:gsub(letter, "")) == 1 and letter or nil end
+    for letter in written:gmatch "%a" do
+        once[#once + 1] = select(2, written:gsub(letter, "")) == 1 and letter or nil
+    end
     table.sort(once, function(a, b) return a:byte() < b:byte() end)
     return "..." .. table.concat(once)
 end
@@ -65,7 +67,9 @@ function meanings.Einsum(call, ...)
     local written, arrow, result = call.attrs.equation:gsub("%s", ""):match "^([^-]*)(%-?>?)(.*)$"
     local operands, lists, axis_of, rank = { ... }, {}, {}, 0
     lists[0] = labels_of(arrow ~= "" and result or implied_result(written), #call.shape)
-    for term in (written .. ","):gmatch "([^,]*)," do lists[#lists + 1] = labels_of(term, #operands[#lists + 1].shape) end
+    for term in (written .. ","):gmatch "([^,]*)," do
+        lists[#lists + 1] = labels_of(term, #operands[#lists + 1].shape)
+    end
     for index = 0, #lists do
         for _, label in ipairs(lists[index]) do
             if not axis_of[label] then rank, axis_of[label] = rank + 1, rank + 1 end
@@ -82,8 +86,11 @@ local function meetings(op, attrs, image, kernel)
     local taps, numbers, picks, geometry = array.count(kernel), {}, {}, {}
     for index = 1, array.count(image) do numbers[index] = index end
     for index = 0, taps * taps - 1 do picks[index + 1] = index % (taps + 1) == 0 and 1 or 0 end
-    for name in ("auto_pad dilations pads strides output_padding output_shape"):gmatch "%S+" do geometry[name] = attrs[name] end
-    local weight = tensor.new(picks, "double", appended(op == "Conv" and { taps, 1 } or { 1, taps }, table.unpack(kernel)))
+    for name in ("auto_pad dilations pads strides output_padding output_shape"):gmatch "%S+" do
+        geometry[name] = attrs[name]
+    end
+    local weight = tensor.new(picks, "double",
+        appended(op == "Conv" and { taps, 1 } or { 1, taps }, table.unpack(kernel)))
     local met = ops.apply(op, { tensor.new(numbers, "double", appended({ 1, 1 }, table.unpack(image))), weight },
         { attrs = geometry })
     return met:cast "int64":list(), part(met.shape, 3)
@@ -104,7 +111,8 @@ local function convolution(op)
                 local filter = op == "Conv" and channel * reads + own or source * makes + channel % makes
                 for tap = 1, taps do
                     local at = met[(tap - 1) * places + place + 1]
-                    addends[#addends + 1] = at > 0 and x[(sample * x.shape[2] + source) * area + at] * w[filter * taps + tap]
+                    addends[#addends + 1] = at > 0
+                        and x[(sample * x.shape[2] + source) * area + at] * w[filter * taps + tap]
                         or nil
                 end
             end
@@ -146,7 +154,9 @@ local function pooled(call, x, combine)
         shape[axis] = count
         x = array.new(shape, function(index)
             local outer, window, group = (index - 1) // run // count, all[(index - 1) // run % count + 1], {}
-            for tap, at in ipairs(window) do group[tap] = source[(outer * length + at) * run + (index - 1) % run + 1] end
+            for tap, at in ipairs(window) do
+                group[tap] = source[(outer * length + at) * run + (index - 1) % run + 1]
+            end
             return combine(group, window.padded)
         end)
     end

@@ -41,7 +41,9 @@ end
 
 for _, op in ipairs { "Sigmoid", "LeakyRelu", "GlobalAveragePool", "AveragePool" } do
     meanings["com.microsoft.QLinear" .. op] = function(call, x, x_scale, x_zero, scale, zero)
-        if call.attrs.channels_last == 1 then undecided.raise "the prover does not know pools with the channels last" end
+        if call.attrs.channels_last == 1 then
+            undecided.raise "the prover does not know pools with the channels last"
+        end
         return quantized(call, call:as(op, call.attrs, dequantized(call, x, x_scale, x_zero)), scale, zero)
     end
 end

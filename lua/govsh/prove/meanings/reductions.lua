@@ -15,7 +15,8 @@ local function sum_of(change)
     end
 end
 
-local sum_of_squares, sum_of_magnitudes, sum_of_powers = sum_of(function(x) return x * x end), sum_of(S.abs), sum_of(S.exp)
+local sum_of_squares, sum_of_magnitudes, sum_of_powers = sum_of(function(x) return x * x end), sum_of(S.abs),
+    sum_of(S.exp)
 
 local function mean(group) return S.sum(group) / #group end
 

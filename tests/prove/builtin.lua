@@ -1,0 +1,67 @@
+-- Every built-in rule is proved, or is listed in docs/proving.md with the reason. GOVSH_CASES=48 is a longer run.
+
+local prove = require "govsh.prove"
+local rulebook = require "govsh.rulebook"
+local tap = require "tap"
+
+local CASES = tonumber(os.getenv "GOVSH_CASES") or os.getenv "GOVSH_SANITIZED" and 2 or 6
+
+local listed = {}
+for names in tap.read "docs/proving.md":match "\n## The built%-in rules\n(.*)":gmatch "\n| (`[^|]*)|" do
+    for name in names:gmatch "`([%w_]+)`" do listed[name] = true end
+end
+
+local count, proved = 0, 0
+for _, rule in ipairs(rulebook.all()) do
+    if rule.from then
+        count = count + 1
+        tap.test(("%s is %s"):format(rule.name, listed[rule.name] and "listed, and not refuted" or "proved"), function()
+            local proof = prove.rule(rule,
+                listed[rule.name] and { cases = 2, seconds = 0.1 } or { cases = CASES, seconds = 30 })
+            tap.ok(proof.verdict == "proved" or listed[rule.name] and proof.verdict == "undecided",
+                ("%s: %s; %s"):format(proof.verdict, proof.reason, proof.case or (proof.counterexample or {}).case))
+            proved = proved + (proof.ok and not listed[rule.name] and 1 or 0)
+        end)
+    end
+end
+
+tap.test(("at least 80%% are proved: %d of %d"):format(proved, count), function()
+    tap.ok(proved >= 0.8 * count)
+    for name in pairs(listed) do tap.ok(rulebook.get(name), name .. " exists") end
+end)
+
+-- The rule as its file would make it after an edit.
+local function broken(name, old, new)
+    local original = rulebook.get(name)
+    local source = tap.read(original.file)
+    local first, last = source:find(old, 1, true)
+    tap.ok(first, "the text to break is there")
+    for _, rule in ipairs(assert(load(source:sub(1, first - 1) .. new .. source:sub(last + 1)))()) do
+        rule.family, rule.builtin = original.family, true
+        if rule.name == name then return rule end
+    end
+end
+
+for _, edit in ipairs {
+    { "join_differences", "x + (a - b)", "x + (b - a)" },
+    { "two_transposes", "compose(first, second))", "compose(second, first))" },
+    { "add_zero", '"Sub(x, 0)" }, where = keeps_shape', '"Sub(x, 0)" }, where = function() return true end' },
+    { "join_quotients", "if not graph.is_float(m.x) then", "if false then" },
+    { "two_casts", "where = first_cast_is_exact,", "" },
+    { "gelu", 'to = "Gelu(x)"', [[to = 'Gelu<approximate="tanh">(x)']] },
+    { "batchnorm_into_conv", "{ groups, 1, -1, 1 }", "{ 1, groups, -1, 1 }" },
+    { "pad_into_pool", "count_include_pad = 1", "count_include_pad = 0" },
+    { "shuffle_as_gather", "i % groups * members + i // groups", "i % members * groups + i // members" },
+    { "attention_cache", "k[2], v[2], m.mask or false, k[1], v[1]", "k[2], v[2], m.mask or false, v[1], k[1]" },
+    { "rotary_by_halves", "m.cos, m.sin) end", "m.sin, m.cos) end" },
+    { "lower_attention", "past_k and formulas.length(b, past_k, 2))", "nil)" },
+    { "lower_softmax", "b.opset < 13 and formulas", "false and formulas" },
+    { "lower_hard_sigmoid", "b.Min(b.Relu(alpha * x + beta), 1)", "b.Min(b.Relu(alpha * x + beta), 1e6)" },
+} do
+    tap.test(("%s is refuted once it is broken"):format(edit[1]), function()
+        local proof = prove.rule(broken(table.unpack(edit)), { cases = 48, seconds = 30 })
+        tap.equal(proof.verdict, "refuted", proof.reason)
+    end)
+end
+
+tap.done()
