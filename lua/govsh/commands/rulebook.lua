@@ -12,7 +12,7 @@ local function passes(name, options)
     for index, entry in ipairs(name and rulebook.find(name) or rulebook.all()) do
         if options.prove and entry.from then
             message.progress("proving %s", entry.name)
-            require("govsh.prove").rule(entry)
+            require("govsh.prove").rule(entry --[[@as Rule]])
         end
         listed[index] = summary_of(entry)
     end

@@ -163,12 +163,14 @@ function array.move(op, inputs, options)
         numbered[port] = input
         if getmetatable(input) == Array then
             local numbers, first = {}, #elements
-            for index, element in ipairs(input --[[@as Array]]) do
+            ---@cast input Array
+            for index, element in ipairs(input) do
                 numbers[index], elements[first + index] = first + index, element
             end
             numbered[port] = tensor.new(numbers, "int64", input.shape)
         end
     end
+    ---@type any[]
     local results = { pcall(ops.apply, op, numbered, options) }
     if not table.remove(results, 1) then undecided.raise("the prover does not know this form of %s", op) end
     for port, result in ipairs(results) do

@@ -32,7 +32,8 @@ local ATOMS = {
 ---@param point Point
 ---@return fun(x: Scalar): number?, number? value Nothing where it is undefined; and the size of what was summed for it.
 return function(point)
-    local known, value_of, overflows = {}, nil, false
+    local known, overflows = {}, false
+    local value_of ---@type fun(p: Polynomial): number, number
     local function atom_value(atom)
         if known[atom] then return known[atom] end
         local value

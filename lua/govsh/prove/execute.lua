@@ -41,7 +41,7 @@ end
 ---The first output of another operator, at its newest opset.
 ---@param op string
 ---@param attrs table<string, any>
----@param ... Array|false
+---@param ... Array
 ---@return Array
 function Call:as(op, attrs, ...)
     local described = meanings[op] and ops.describe(op) or undecided.raise("the prover does not know %s", op)
@@ -101,6 +101,9 @@ local function moved(node, op, opset, inputs)
     return array.move(op, operands, { attrs = node.attr_specs, opset = opset, outputs = #node.outputs })
 end
 
+---Gives up on what the prover cannot hold.
+---@param datum any
+---@return DTypeTraits
 local function traits_of(datum)
     local traits = kind_of(datum) == "tensor" and tensor.dtype(datum.dtype)
     if not traits or traits.kind == "string" or traits.kind == "complex" then
@@ -109,7 +112,7 @@ local function traits_of(datum)
     if datum.count > MOST_ELEMENTS then
         undecided.raise("a tensor is too large, with more than %d elements", MOST_ELEMENTS)
     end
-    return traits
+    return traits --[[@as DTypeTraits]]
 end
 
 ---Floats that are computed have been rounded, so the interpreter's are taken only where they are mere copies.
@@ -125,7 +128,9 @@ end
 local function run_node(node, arrays, data)
     local op, opset, inputs, results = execute.op_of(node), node.graph.opsets[node.domain], {}, {}
     local described, first = forms.at(op, opset), data[node.outputs[1]]
-    if not described or node.subgraphs[1] or not first then undecided.raise("the prover does not know %s", op) end
+    if not described or node.subgraphs[1] or not first then
+        return undecided.raise("the prover does not know %s", op)
+    end
     for port, input in ipairs(node.inputs) do inputs[port] = input and arrays[input] end
     if is_exact(described, inputs, first) then
         for port, output in ipairs(node.outputs) do
@@ -155,7 +160,7 @@ function execute.run(model, data, symbols)
             undecided.raise("the prover does not know output %d of %s", value.port, value.producer.op)
         end
         traits_of(data[value])
-        known[value] = symbols[value.name] or array.of(data[value])
+        known[value] = symbols[value.name] or array.of(data[value] --[[@as Tensor]])
         known[value].dtype = data[value].dtype
         return known[value]
     end })

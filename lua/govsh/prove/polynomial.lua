@@ -91,8 +91,8 @@ end
 ---@return Atom? atom If that is all of it.
 function polynomial.lone_atom(p)
     local monomial, numerator = next(p.terms)
-    local atom = p.count == 1 and numerator == 1 and p.denominator == 1 and #monomial.atoms == 1 and monomial.atoms[1]
-    return atom and monomial.powers[atom] == 1 and atom or nil
+    if not monomial or p.count > 1 or numerator ~= 1 or p.denominator ~= 1 or #monomial.atoms ~= 1 then return nil end
+    return monomial.powers[monomial.atoms[1]] == 1 and monomial.atoms[1] or nil
 end
 
 ---@param parts Polynomial[]
@@ -158,7 +158,7 @@ end
 ---@return Polynomial
 function polynomial.atom(kind, operands, fields)
     local atom = fields or {}
-    local words = { kind, atom.name or "" }
+    local words = { kind, atom.name or "" } ---@type (string|integer)[]
     for index, operand in ipairs(operands) do operands[index] = polynomial.intern(operand) end
     if kind == "max" then table.sort(operands, by_id) end
     for index, operand in ipairs(operands) do words[index + 2] = operand.id end

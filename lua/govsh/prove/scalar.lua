@@ -38,7 +38,7 @@ end
 local function of(value)
     if type(value) == "table" then return value end
     if type(value) == "boolean" then return new(value and P.ONE or P.ZERO) end
-    if type(value) ~= "number" or value ~= value then undecided.raise("%s is no real number", tostring(value)) end
+    if type(value) ~= "number" or value ~= value then return undecided.raise "NaN is no real number" end
     return math.abs(value) == math.huge and infinity(value > 0 and 1 or -1) or new(numbers.term(value))
 end
 

@@ -4,6 +4,7 @@ local builder = require "govsh.builder"
 local core = require "govsh.core.model"
 local Draw = require "govsh.prove.draw"
 local forms = require "govsh.builder.forms"
+local lists = require "govsh.lists"
 local numbers = require "govsh.prove.numbers"
 local recipes = require "govsh.prove.recipes"
 local tensor = require "govsh.core.tensor"
@@ -36,13 +37,6 @@ Synthesis.__index = Synthesis
 ---@field dtype? string
 ---@field style? Style
 ---@field elements? integer|integer[] Of a parameter, such as axes.
-
-local function includes(list, wanted)
-    for _, item in ipairs(list) do
-        if item == wanted then return true end
-    end
-    return false
-end
 
 function Synthesis:fresh(name)
     local fresh, count = name == "_" and "any" or name .. self.suffix, 1
@@ -96,6 +90,7 @@ function Synthesis:variable(term, wish)
 end
 
 function Synthesis:literal(term, wish)
+    ---@type any, integer[]?
     local elements, shape = term.items and Draw.list(#term.items, function(at) return term.items[at].value end), nil
     if not elements then
         local is_shaped = wish.is_planned or not self.is_written and self.draw:chance(0.15)
@@ -148,7 +143,7 @@ function Synthesis:dtype_for(form, port, chosen, wished)
     if chosen[port.type] and not port.mixed then return chosen[port.type] end
     for _, dtype in ipairs { wished or self.dtype, self.dtype, "float", "bool", "int64",
         self.draw:pick { "int8", "uint8" } } do
-        if includes(allowed, dtype) then return dtype end
+        if lists.position(allowed, dtype) then return dtype end
     end
     return allowed[1]
 end
@@ -218,12 +213,15 @@ local function with_defaults(term, form, given)
     return all
 end
 
+---@return string op
+---@return Form
 function Synthesis:choose_op(term)
     local admitted = {}
     for _, op in ipairs(term.ops) do admitted[#admitted + 1] = self.admits(op) and op or nil end
-    local op = includes(admitted, self.preferred) and self.preferred or self.draw:pick(admitted)
+    local op = lists.position(admitted, self.preferred) and self.preferred or self.draw:pick(admitted)
     local form = op and forms.at(op, op:find "%." and 1 or self.b.opset)
-    return op, form or forms.decline(("%s does not exist at opset %d"):format(op or term.ops[1], self.b.opset))
+    if not form then forms.decline(("%s does not exist at opset %d"):format(op or term.ops[1], self.b.opset)) end
+    return op, form --[[@as Form]]
 end
 
 function Synthesis:wish_for(slot, plan, shape)
@@ -239,8 +237,8 @@ function Synthesis:node(term, wish, outputs)
     local op, form = self:choose_op(term)
     local slots, given, inputs, chosen = self:slots(term, form), self:settled_attrs(term), {}, {}
     local settled, lead = with_defaults(term, form, given), 1
-    while (form.class == "elementwise" or op == "Range") and slots[lead + 1]
-        and is_literal(slots[lead].term) do lead = lead + 1 end
+    local is_uniform = form.class == "elementwise" or op == "Range"
+    while is_uniform and slots[lead + 1] and is_literal(slots[lead].term) do lead = lead + 1 end
     settled.outputs = outputs
     local function fill(port, own)
         local declared = slots[port].port

@@ -45,7 +45,7 @@ end
 function terms.inverse(p)
     local primitive, numerator, denominator = P.primitive(p)
     if p.count > 1 then primitive = P.atom("sum", { primitive }, { sign = P.sign(primitive) }) end
-    local monomial, powers = next(primitive.terms), {}
+    local monomial, powers = assert(next(primitive.terms)), {}
     for atom, power in pairs(monomial.powers) do powers[atom] = -power end
     return P.scale(P.product(powers), numerator < 0 and -denominator or denominator, math.abs(numerator)),
         monomial.atoms

@@ -25,8 +25,9 @@ local function spellings(prefix, d, variances, formulas)
     local patterns = {}
     for _, variance in ipairs(variances) do
         for _, formula in ipairs(formulas) do
-            patterns[#patterns + 1] = prefix .. formula:gsub("V", variance .. " + epsilon:const"):gsub("%f[%w]D%f[%W]",
-                d)
+            local text, uses = formula:gsub("V", variance .. " + epsilon:const"):gsub("%f[%w]D%f[%W]", d)
+            -- A definition has to be in the graph, so one that the formula does not read is left out.
+            patterns[#patterns + 1] = (uses == 0 and prefix:gsub(d .. " = [^;]*; ", "") or prefix) .. text
         end
     end
     return patterns

@@ -17,7 +17,8 @@ return {
     },
     attention_groups = { ("Attention<scale=0.5>(q:[1,4,1,2], %s, %s)"):format(repeated "k", repeated "v") },
     attention_cache = {
-        "Attention(q:[1,2,1,2], Concat<axis=2>(old_k:[1,2,2,2], k:[1,2,1,2]), Concat<axis=2>(old_v:[1,2,2,2], v:[1,2,1,2]))",
+        "Attention(q:[1,2,1,2], Concat<axis=2>(old_k:[1,2,2,2], k:[1,2,1,2]), "
+            .. "Concat<axis=2>(old_v:[1,2,2,2], v:[1,2,1,2]))",
         ("Attention(q:[1,2,2,2], Concat<axis=-2>(old_k:[1,2,1,2], k:[1,2,2,2]), %s, mask:[2,3])"):format(
             "Concat<axis=2>(old_v:[1,2,1,2], v:[1,2,2,2])"),
     },

@@ -9,7 +9,8 @@ return {
         "Gemm<transA=1, transB=1>(Transpose(a:[2,3]), Transpose(b:[3,2]), c:[2])",
     },
     batchnorm_into_gemm = {
-        ("BatchNormalization<epsilon=4>(%s, gain:const[3], bias:const[3], mean:const[3], variance:const[3])"):format(GEMM),
+        ("BatchNormalization<epsilon=4>(%s, gain:const[3], bias:const[3], mean:const[3], variance:const[3])")
+            :format(GEMM),
     },
     shift_into_gemm = { GEMM .. " + c:const[3]", GEMM .. " - c:const[]", "c:const[1,3] - " .. GEMM },
     scale_columns = { PROJECTION .. " / c:const[4]", "c:const[3] * " .. GEMM,

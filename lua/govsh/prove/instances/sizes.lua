@@ -14,6 +14,7 @@ return {
     },
     constant_gather_index = { ("Gather<axis=2>(x:[2,1,n], %s - 1)"):format(LENGTH) },
     same_padding = {
-        TOTAL .. "Conv<strides=[2]>(Pad(x:[1,1,n], Concat<axis=0>([0,0], total / 2, [0,0], total - total / 2)), w:[2,1,3])",
+        TOTAL .. "Conv<strides=[2]>(Pad(x:[1,1,n], "
+            .. "Concat<axis=0>([0,0], total / 2, [0,0], total - total / 2)), w:[2,1,3])",
     },
 }

@@ -8,9 +8,10 @@ local undecided = require "govsh.prove.undecided"
 
 local LARGEST_POWER = 8
 
-local function sigmoid(x) return 1 / (1 + S.exp(-x)) end
+---@type fun(x: Scalar): Scalar
+local function sigmoid(x) return S.of(1) / (S.exp(-x) + 1) end
 
-local function tanh(x) return 2 * sigmoid(2 * x) - 1 end
+local function tanh(x) return 2 * sigmoid(x + x) - 1 end
 
 local function softplus(x) return S.log(1 + S.exp(x)) end
 
@@ -29,7 +30,8 @@ local function is_float(call) return call.traits.kind == "float" end
 
 local function power(call, x, y)
     local numerator, denominator = require("govsh.prove.polynomial").constant(y.term)
-    local is_simple = numerator and denominator <= 2 and math.abs(numerator) <= LARGEST_POWER
+    numerator = numerator or math.maxinteger
+    local is_simple = denominator <= 2 and math.abs(numerator) <= LARGEST_POWER
     if not is_float(call) and not (is_simple and denominator == 1 and numerator >= 0) then
         undecided.raise "the prover knows Pow on integers only with a small constant exponent"
     elseif not is_simple then
