@@ -121,6 +121,7 @@ local VERDICT_STYLES = { different = "red", undecided = "yellow", approximate = 
 
 ---On a terminal the room goes to the commands, and not to how much was tried.
 local function brief(summary)
+    summary = summary:gsub("^approximately the same results", "approximate")
     return (summary:gsub(", [%d,]+ %a+%)$", ")"):gsub(" %([%d,]+ %a+%)$", ""))
 end
 

@@ -157,4 +157,11 @@ tap.test("Ctrl-C in the middle of a rule leaves the model as it was", function()
     shell:type '#nodes "op:Erf" * 100 + #nodes "op:Tanh"\n':ends_in "401\n@0>"
 end)
 
+tap.test("the quote of a long pattern fits 80 columns, with the caret under the fault", function()
+    local sum = ("Relu(x) + "):rep(12)
+    local message = tap.raises(function() graphs.matches(MODEL, sum .. "Nge(x) + " .. sum .. "x") end, "Neg")
+    local quote, caret = message:match "\n([^\n]*)\n( *^)$"
+    tap.same({ #quote <= 80, quote:sub(#caret, #caret + 2) }, { true, "Nge" })
+end)
+
 tap.done()

@@ -72,6 +72,11 @@ tap.test("a line is a command unless ( { or = follows the name, and is judged af
     prints({ "-c", "top = 4\nprint(top)\n# a comment\n#'abc'\n1 +\n2" }, "4\n3\n3\n")
 end)
 
+tap.test("the selection of an option goes on past | & and -", function()
+    local ran = tap.govsh { BERT, "-c", "match Erf(x) of=op:Erf - *layer.0* - *layer.1* limit=1" }
+    tap.contains(ran.stdout, "2 matches")
+end)
+
 tap.test("piped lines may have CRLF and a byte-order mark", function()
     prints({ input = "\239\187\191set seed=4\r\nif true then\r\nprint(set().settings.seed)\r\nend\r\n" }, "4\n")
     prints({ input = "# a comment\rprint(5)\r" }, "5\n")

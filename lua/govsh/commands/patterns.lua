@@ -112,13 +112,13 @@ end
 local function show_why(data, out)
     out:line("%s%s", data.count == 0 and "no match" or format.plural(data.count, "match", "matches"),
         #data.misses > 0 and "; the nearest misses:" or ", and no near miss")
+    for _, op in ipairs(data.missing) do out:line("the model has no %s", op) end
     for _, miss in ipairs(data.misses) do
         out:line("%s", out:paint("bold", miss.reason))
         if miss.caret then out:text(miss.caret) end
         out:line("    %s", out:paint("dim", ("after %s, at %s"):format(format.plural(miss.matched, "operator"),
             format.list(miss.roots, 1))))
     end
-    for _, op in ipairs(data.missing) do out:line("the model has no %s", op) end
 end
 
 ---@type govsh.CommandFile

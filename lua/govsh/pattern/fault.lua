@@ -4,15 +4,18 @@ local display = require "govsh.core.display"
 
 local fault = {}
 
-local CONTEXT_BYTES = 70
+-- What is quoted fits a terminal of 80 columns.
+local SHOWN_BYTES, LEAST_AFTER = 76, 24
 
 ---The line of `text` that holds the byte `at`, and under it a caret.
 ---@param text string
 ---@param at integer
 ---@return string
 function fault.caret(text, at)
-    local before = text:sub(math.max(1, at - CONTEXT_BYTES), at - 1):match "[^\n]*$":gsub("^[%s\128-\191]+", "")
-    local after = text:sub(at, at + CONTEXT_BYTES):match "^[^\r\n]*"
+    local rest = text:sub(at, at + SHOWN_BYTES):match "^[^\r\n]*"
+    local start = math.max(1, at - SHOWN_BYTES + math.min(#rest + 1, LEAST_AFTER))
+    local before = text:sub(start, at - 1):match "[^\n]*$":gsub("^[%s\128-\191]+", "")
+    local after = rest:sub(1, SHOWN_BYTES - #before)
     local left = display.escape((before:gsub("\t", " ")))
     return ("    %s%s\n    %s^"):format(left, display.escape((after:gsub("\t", " "))), (" "):rep(display.width(left)))
 end

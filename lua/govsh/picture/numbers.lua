@@ -66,7 +66,7 @@ local function largest_elements(model, options)
 end
 
 local function errors_against(model, options)
-    local given = options.inputs and prepare(model, options).feeds
+    local given = options.inputs and prepare(model, options).feeds --[[@as table<string, Datum>?]]
     local against, amounts, culprit, most = options.against or "@0", {}, nil, VISIBLE_ERROR
     local version = options.version or history.version()
     for _, entry in ipairs(require("govsh.compare").errors(against, version, { given = given })) do

@@ -7,6 +7,7 @@ local errors = require "govsh.errors"
 local prompt_form = {}
 
 local PATH_TYPES = { file = true, version = true, tensors = true }
+local COMBINERS = { ["|"] = true, ["&"] = true, ["-"] = true }
 
 ---The word at `at`, if it stands where a command's name would: alone, and before no `(`, `{` or `=`.
 ---@param text string
@@ -41,14 +42,20 @@ end
 ---@return govsh.Call
 function prompt_form.call(entry, list)
     local args, options, count = {}, {}, #entry.args
-    for index = 2, #list do
+    local index = 2
+    while list[index] do
         local key, value = prompt_form.option(entry, list[index])
         if key and options[key] then errors.raise("%s: %s= is given twice", entry.name, key) end
         if key then
-            options[key] = expand_home(command.option(entry, key), value)
+            local option = command.option(entry, key)
+            while option and option.type == "selection" and list[index + 2] and COMBINERS[list[index + 1].text] do
+                value, index = ("%s %s %s"):format(value, list[index + 1].text, list[index + 2].text), index + 2
+            end
+            options[key] = expand_home(option, value)
         else
             args[#args + 1] = expand_home(entry.args[math.min(#args + 1, count)], list[index].text)
         end
+        index = index + 1
     end
     local last = entry.args[count]
     if #args > count and last and not last.many and arguments.types[last.type].phrase then
