@@ -10,13 +10,44 @@ local suggest = require "govsh.suggest"
 
 local lowerer = {}
 
+---@param op string
+---@return string? domain Absent for the default one.
+local function domain_of(op)
+    return op:match "^(.*)%."
+end
+
+---@param model Model
+---@return table<string, boolean> domains Those of its nodes.
+function lowerer.used_domains(model)
+    local used = {}
+    for op in pairs(model:op_counts()) do used[domain_of(op) or ""] = true end
+    return used
+end
+
 ---@return table<string, Rule> rules By what they lower.
 function lowerer.rules()
     local rules = {}
     for _, entry in ipairs(rulebook.all()) do
-        if entry.lowers then rules[entry.lowers] = entry end
+        local op = (entry --[[@as Rule]]).lowers
+        if op then rules[op] = entry end
     end
     return rules
+end
+
+---@param rule Rule
+---@param reasons table<string, string>
+---@return Rule same It also notes why it declines, under the operator that it lowers.
+local function noting_reasons(rule, reasons)
+    local build = rule.to
+    if type(build) ~= "function" then return setmetatable({}, { __index = rule }) end
+    local function to(m, b)
+        local results = table.pack(pcall(build, m, b))
+        local ok, answer, reason = table.unpack(results, 1, 3)
+        if ok and answer then return table.unpack(results, 2, results.n) end
+        if not ok and not builder.is_declined(answer) then error(answer, 0) end
+        reasons[rule.lowers] = ok and reason or tostring(answer)
+    end
+    return setmetatable({ to = to }, { __index = rule })
 end
 
 ---Lowers whatever is unwanted, also among what the lowerings build.
@@ -26,18 +57,11 @@ end
 ---@return integer count
 ---@return table<string, string> reasons By operator: why its rule declined a node.
 function lowerer.run(draft, is_unwanted, step)
-    local all, rules, reasons, present = lowerer.rules(), {}, {}, draft:op_counts()
+    local all, present = lowerer.rules(), draft:op_counts()
+    local rules, reasons = {}, {}
     for _, op in ipairs(format.keys(all)) do
-        local rule = all[op]
         local may_occur = op == "auto_pad" or present[op] or ops.schema(op, draft.opset)
-        rules[#rules + 1] = may_occur and is_unwanted(op) and setmetatable({
-            to = type(rule.to) == "function" and function(m, b)
-                local results = table.pack(pcall(rule.to --[[@as function]], m, b))
-                if not results[1] and not builder.is_declined(results[2]) then error(results[2], 0) end
-                if results[1] and results[2] then return table.unpack(results, 2, results.n) end
-                reasons[op] = results[1] and results[3] or tostring(results[2])
-            end or nil,
-        }, { __index = rule }) or nil
+        if may_occur and is_unwanted(op) then rules[#rules + 1] = noting_reasons(all[op], reasons) end
     end
     if #rules == 0 then return 0, reasons end
     return driver.run(draft, rules, { budget = 1000 + 100 * draft.node_count }, step).count, reasons
@@ -60,15 +84,15 @@ function lowerer.named(model, names)
     end
     -- onnxruntime put one operator of its own in the default domain.
     named.SimplifiedLayerNormalization = named.SimplifiedLayerNormalization or named["com.microsoft"]
-    return function(op) return named[op] or named[op:match "^(.*)%." or false] or false end
+    return function(op) return named[op] or named[domain_of(op)] or false end
 end
 
 ---Runtimes refuse a model that imports a domain which they lack, even if no node is of it.
 ---@param draft Model
 ---@param is_unwanted fun(op: string): boolean
 function lowerer.drop_unused_imports(draft, is_unwanted)
-    local used = { [""] = true }
-    for op in pairs(draft:op_counts()) do used[op:match "^(.*)%." or ""] = true end
+    local used = lowerer.used_domains(draft)
+    used[""] = true
     for _, body in ipairs(draft.functions) do used[body.domain] = true end
     for _, graph in ipairs { draft.graph, table.unpack(draft.functions) } do
         for _, domain in ipairs(format.keys(graph.opsets)) do

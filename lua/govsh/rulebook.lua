@@ -118,7 +118,9 @@ end
 ---Defines a file's operators, and adds the rules that lower them to its own.
 local function define_operators(given, path)
     if given.operators == nil then return end
-    for _, lowering in ipairs(require("govsh.operators").define(given.operators, path)) do given[#given + 1] = lowering end
+    for _, lowering in ipairs(require("govsh.operators").define(given.operators, path)) do
+        given[#given + 1] = lowering
+    end
     require("govsh.pattern.signature").forget()
     require("govsh.builder.forms").forget()
 end

@@ -30,6 +30,7 @@
 ---@field instances? string[] Models on which it fires, for `prove`. See docs/proving.md.
 ---@field defines? string Set on loading: the user's operator whose body it writes out.
 ---@field classes? table<string, fun(node: Node): any> Further classes for `region<NAME>`.
+---@field lowers? string The operator that `lower` and `opset` use it for.
 
 ---Returns a replacement for each of `m.outputs`, as several values or one list; `false` keeps one as it is. Or edits
 ---`b.model` itself and returns true. Or returns nothing, or nil and a reason for `why`, and all it built is undone.

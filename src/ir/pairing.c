@@ -6,42 +6,12 @@
 
 #include "base/interrupt.h"
 #include "ir/fingerprint.h"
-
-typedef enum { LIKE_EXACTLY, LIKE_IN_OPERATOR, LIKENESS_COUNT } Likeness;
+#include "ir/pairer.h"
 
 /* Smaller constants, such as axes and scales, recur too often to tell one place from another. */
 enum { TELLING_WEIGHT_SIZE = 16 };
 
-typedef struct {
-    const Model *model;
-    Ids order;          /* every node, producers first */
-    uint64_t *labels;   /* by node: its fingerprint */
-    uint64_t *ancestry; /* by node: its label and those of all that it depends on */
-} Half;
-
-typedef struct {
-    ValueId ids[2];
-} ValuePair;
-
-typedef struct {
-    Half half[2];
-    Pairing *pairing;
-    VEC(ValuePair) places;           /* values that seem to lie at the same place, to search around */
-    size_t searched[LIKENESS_COUNT]; /* how many of the places */
-    uint8_t *users_tried;            /* by earlier value: a bit for each likeness */
-} Pairer;
-
 typedef uint64_t (*NodeKey)(const Half *half, const Node *node);
-
-static NodeId partner(const Pairer *pairer, Side side, NodeId node) {
-    return pairer->pairing->nodes[side][node];
-}
-
-static void link_ids(uint32_t *const partners[2], uint32_t before, uint32_t after) {
-    if (!before || !after || partners[SIDE_BEFORE][before] || partners[SIDE_AFTER][after]) return;
-    partners[SIDE_BEFORE][before] = after;
-    partners[SIDE_AFTER][after] = before;
-}
 
 static void note_place(Pairer *pairer, ValueId before, ValueId after) {
     if (before && after) vec_push(&pairer->places, (ValuePair){{before, after}});
@@ -335,58 +305,6 @@ static void pair_all_nodes(Pairer *pairer) {
     seed_unique(pairer, by_name);
     grow(pairer, LIKE_IN_OPERATOR);
     seed_ties(pairer, by_weight_types);
-}
-
-/* ---- Values ---- */
-
-typedef enum { OUTPUTS_OF_EQUALS, INPUTS, OUTPUTS } Evidence;
-
-static void pair_values_at_nodes(Pairer *pairer, Evidence evidence) {
-    const Half *before = &pairer->half[SIDE_BEFORE], *after = &pairer->half[SIDE_AFTER];
-    for (size_t i = 0; i < before->order.count; i++) {
-        const Node *a = model_node(before->model, before->order.items[i]);
-        const Node *b = model_node(after->model, partner(pairer, SIDE_BEFORE, a->id));
-        if (!b || (evidence == OUTPUTS_OF_EQUALS && before->labels[a->id] != after->labels[b->id])) continue;
-        for (uint32_t port = 0; port < (evidence == INPUTS ? a->input_count : a->output_count); port++) {
-            if (evidence == INPUTS)
-                link_ids(pairer->pairing->values, a->inputs[port], node_input(b, port));
-            else
-                link_ids(pairer->pairing->values, a->outputs[port], node_output(b, port));
-        }
-    }
-}
-
-/* Those that no paired node reads: unused ones, and the weights of nodes that were replaced. */
-static void pair_loose_weights(Pairer *pairer) {
-    const Model *before = pairer->half[SIDE_BEFORE].model, *after = pairer->half[SIDE_AFTER].model;
-    ValueId *previous = NEW_ARRAY(ValueId, (size_t)after->lineage->last_value + 1);
-    Map last = {0};
-    EACH_VALUE (id, after) {
-        const Weight *weight = model_value(after, id)->weight;
-        if (!weight || pairer->pairing->values[SIDE_AFTER][id]) continue;
-        previous[id] = (ValueId)map_get(&last, weight_hash(weight) | 1);
-        map_put(&last, weight_hash(weight) | 1, id);
-    }
-    EACH_VALUE (id, before) {
-        const Weight *weight = model_value(before, id)->weight;
-        if (!weight || pairer->pairing->values[SIDE_BEFORE][id]) continue;
-        uint64_t *candidate = map_slot(&last, weight_hash(weight) | 1);
-        link_ids(pairer->pairing->values, id, (ValueId)*candidate);
-        *candidate = previous[*candidate];
-    }
-    map_free(&last);
-    free(previous);
-}
-
-/* A node whose weights changed may have swallowed its successor, as a Conv does a BatchNormalization. So who reads its
- * output counts for more than who made it. */
-static void pair_all_values(Pairer *pairer) {
-    pair_values_at_nodes(pairer, OUTPUTS_OF_EQUALS);
-    pair_values_at_nodes(pairer, INPUTS);
-    pair_values_at_nodes(pairer, OUTPUTS);
-    for (size_t i = 0; i < pairer->places.count; i++)
-        link_ids(pairer->pairing->values, pairer->places.items[i].ids[0], pairer->places.items[i].ids[1]);
-    pair_loose_weights(pairer);
 }
 
 /* ---- The whole ---- */

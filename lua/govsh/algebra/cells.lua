@@ -42,6 +42,13 @@ function cells.shape(compiler, dims, first)
     return b.Concat(pieces, { axis = 0 })
 end
 
+---@param source Labelled
+---@param mask? Labelled
+---@return Cells
+function cells.with_mask(source, mask)
+    return { value = source.value, labels = source.labels, mask = mask }
+end
+
 ---Applies an elementwise operator to operands that broadcast by name.
 ---@param b Builder
 ---@param op string
@@ -133,8 +140,9 @@ end
 local function relabel(b, source, own, wanted)
     local positions, indices, present, has_all = dimensions.positions(own.labels), {}, {}, true
     for i, label in ipairs(wanted.labels) do
-        indices[i], present[i], has_all = positions[label] or 0, positions[label] ~= nil,
-            has_all and positions[label] ~= nil
+        indices[i] = positions[label] or 0
+        present[i] = positions[label] ~= nil
+        has_all = has_all and present[i]
     end
     local mask = not has_all and { value = b:const(present), labels = { own.name } } or nil
     if #own.labels == 0 and #wanted.labels > 0 then

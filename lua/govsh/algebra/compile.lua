@@ -4,7 +4,10 @@ local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
 local graph = require "govsh.rules.support.graph"
 local lists = require "govsh.lists"
+local peek = require "govsh.algebra.peek"
 local reduce = require "govsh.algebra.reduce"
+
+local with_mask = cells.with_mask
 
 local OPERATORS = {
     maximum = "Max", minimum = "Min", lt = "Less", gt = "Greater", eq = "Equal", ne = "Equal", isnan = "IsNaN",
@@ -26,10 +29,6 @@ local function compile(compiler, node)
     return compiler.done[node]
 end
 
-local function with_mask(source, mask)
-    return { value = source.value, labels = source.labels, mask = mask }
-end
-
 ---An operand with the labels of the result, and in a cell type.
 ---@param compiler Compiler
 ---@param arg Expression
@@ -48,6 +47,11 @@ function primitives.number(compiler, node)
     return operand(compiler, node, {})
 end
 
+---@param b Builder
+---@param node Expression
+---@param value Value With an axis for each of its dimensions.
+---@param mask? Tensor
+---@return Cells
 local function stored(b, node, value, mask)
     local names = dimensions.names(node.dims)
     return { value = value, labels = names, mask = mask and { value = b:const(mask), labels = names } }
@@ -81,11 +85,12 @@ end
 
 function primitives.map(compiler, node)
     local result = operand(compiler, node.args[1], node.dims, node.cell)
-    for i = 2, node.kind == "lambda" and 0 or #node.args do
-        local has_mask = compile(compiler, node.args[i]).mask
-        result = has_mask
-            and with_mask(result, cells.both(compiler.b, result.mask, operand(compiler, node.args[i], node.dims).mask))
-            or result
+    if node.kind == "lambda" then return result end
+    for i = 2, #node.args do
+        if compile(compiler, node.args[i]).mask then
+            local mask = operand(compiler, node.args[i], node.dims).mask
+            result = with_mask(result, cells.both(compiler.b, result.mask, mask))
+        end
     end
     return result
 end
@@ -103,8 +108,8 @@ end
 
 primitives["if"] = function(compiler, node)
     local b, condition = compiler.b, operand(compiler, node.args[1], node.dims, "bool")
-    local first, second = operand(compiler, node.args[2], node.dims, node.cell),
-        operand(compiler, node.args[3], node.dims, node.cell)
+    local first = operand(compiler, node.args[2], node.dims, node.cell)
+    local second = operand(compiler, node.args[3], node.dims, node.cell)
     local always = cells.scalar(b, true, "bool")
     local chosen = (first.mask or second.mask)
         and cells.choose(b, condition, first.mask or always, second.mask or always)
@@ -157,66 +162,10 @@ function primitives.create(compiler, node)
     return stored(b, node, b.Reshape(b.Concat(pieces, { axis = 0 }), cells.shape(compiler, node.dims)), node.detail)
 end
 
----The axes that computed indices bear on become one, which a Gather picks from.
----@param compiler Compiler
----@param source Labelled
----@param picks {dimension: Dimension, index: Labelled}[]
----@param free Dimension[]
----@return Labelled
-local function gather(compiler, source, picks, free)
-    local b, picked, flat = compiler.b, {}, nil
-    for i, pick in ipairs(picks) do
-        local length = { value = cells.length(compiler, pick.dimension), labels = {} }
-        picked[i], flat = pick.dimension,
-            flat and cells.combine(b, "Add", cells.combine(b, "Mul", flat, length), pick.index) or pick.index
-    end
-    local rows = cells.spread(compiler, source, lists.joined(picked, free)).value
-    rows = #picked > 1 and b.Reshape(rows, cells.shape(compiler, free, -1)) or rows
-    return { value = b.Gather(rows, flat.value), labels = lists.joined(flat.labels, dimensions.names(free)) }
-end
-
----@param compiler Compiler
----@param pick {dimension: Dimension, index: Expression}
----@return Labelled index Held in range.
----@return Labelled is_in_range
----@return Labelled? mask
-local function checked_index(compiler, pick, dims)
-    local b, index = compiler.b, operand(compiler, pick.index, dims, "int64")
-    local zero, length = cells.scalar(b, 0, "int64"), { value = cells.length(compiler, pick.dimension), labels = {} }
-    local is_inside = cells.both(b, cells.combine(b, "Not", cells.combine(b, "Less", index, zero)),
-        cells.combine(b, "Less", index, length)) --[[@as Labelled]]
-    return cells.choose(b, is_inside, index, zero), is_inside, index.mask
-end
-
 function primitives.peek(compiler, node)
-    local b, arg, picks, gone, is_inside, mask = compiler.b, node.args[1], {}, {}, nil, nil
-    local source = compile(compiler, arg)
-    for _, pick in ipairs(node.detail) do
-        local name = pick.dimension.name
-        gone[name] = true
-        if math.type(pick.index) then
-            local position = b:const(pick.index)
-            source = with_mask(cells.take(b, source, name, position), cells.take(b, source.mask, name, position))
-        else
-            local index, fits, own_mask = checked_index(compiler, pick, node.dims)
-            picks[#picks + 1] = { dimension = pick.dimension, index = index }
-            is_inside, mask = cells.both(b, is_inside, fits), cells.both(b, mask, own_mask)
-        end
-    end
-    local rest, free = dimensions.without(arg.dims, gone), {}
-    source = cells.aligned(b, source, rest, node.dims)
-    if #picks == 0 then return source end
-    local varying = {}
-    for _, pick in ipairs(picks) do varying = lists.joined(varying, pick.index.labels) end
-    for _, own in ipairs(rest) do
-        local dimension = dimensions.find(node.dims, own.name) --[[@as Dimension]]
-        local positions = lists.position(varying, own.name) and b.Range(0, cells.length(compiler, dimension), 1)
-        table.insert(positions and picks or free,
-            positions and { dimension = dimension, index = { value = positions, labels = { own.name } } } or dimension)
-    end
-    ---@cast is_inside Labelled
-    local found = cells.choose(b, is_inside, gather(compiler, source, picks, free), cells.scalar(b, 0, node.cell))
-    return with_mask(found, cells.both(b, mask, source.mask and gather(compiler, source.mask, picks, free)))
+    return peek(compiler, node, compile(compiler, node.args[1]), function(index)
+        return operand(compiler, index, node.dims, "int64")
+    end)
 end
 
 ---@param b Builder

@@ -134,8 +134,12 @@ local function unite(a, b, keeps_all)
     end
     if not a.labels then return math.type(b.size) and b or a end
     local labels, in_a, in_b = {}, dimensions.positions(a.labels), dimensions.positions(b.labels)
-    for _, label in ipairs(a.labels) do labels[#labels + 1] = (keeps_all or in_b[label]) and label or nil end
-    for _, label in ipairs(keeps_all and b.labels or {}) do labels[#labels + 1] = not in_a[label] and label or nil end
+    for _, label in ipairs(a.labels) do
+        if keeps_all or in_b[label] then labels[#labels + 1] = label end
+    end
+    for _, label in ipairs(b.labels) do
+        if keeps_all and not in_a[label] then labels[#labels + 1] = label end
+    end
     return { name = a.name, size = #labels, labels = labels }
 end
 
@@ -158,9 +162,7 @@ end
 ---@param dropped table<string, any>
 ---@return Dimension[]
 function dimensions.without(dims, dropped)
-    local kept = {}
-    for _, dimension in ipairs(dims) do kept[#kept + 1] = dropped[dimension.name] == nil and dimension or nil end
-    return kept
+    return lists.filter(dims, function(dimension) return dropped[dimension.name] == nil end)
 end
 
 ---@param a Dimension

@@ -2,6 +2,7 @@
 
 local dimensions = require "govsh.algebra.dimensions"
 local tensor = require "govsh.core.tensor"
+local tests_a_parameter = require "govsh.algebra.branches"
 
 local expression = {}
 
@@ -56,8 +57,7 @@ function expression.is_float(cell)
 end
 
 ---Floats go before integers and those before booleans, and more bits before fewer. A plain number takes the others'
----type
----if that can hold it.
+---type if that can hold it.
 ---@param args Expression[]
 ---@param needs? "float"|"number"
 ---@return string
@@ -97,14 +97,17 @@ for name in ("div pow sqrt exp log tanh sigmoid erf sin cos floor ceil round"):g
     OPERANDS[name] = "float"
 end
 
+local IS_BINARY = {}
+for name in ("add sub mul div pow mod maximum minimum lt le gt ge eq ne both either"):gmatch "%S+" do
+    IS_BINARY[name] = true
+end
+
 ---@type table<string, fun(...): Expression>
 expression.functions = {}
 
 for name, operands in pairs(OPERANDS) do
-    local is_unary = not (" add sub mul div pow mod maximum minimum lt le gt ge eq ne both either "):find(" " .. name
-        .. " ")
     expression.functions[name] = function(first, second)
-        local args = { expression.of(first), not is_unary and expression.of(second) or nil }
+        local args = { expression.of(first), IS_BINARY[name] and expression.of(second) or nil }
         local needs = (operands == "float" or name == "isnan") and "float" or "number"
         local cell = operands == "bool" and "bool" or expression.common_cell(args, needs)
         local result = expression.new("apply", operands == "order" and "bool" or cell,
@@ -133,34 +136,6 @@ function Expression.__lt()
 end
 
 Expression.__le = Expression.__lt
-
-local COMPARES = { [57] = true, [60] = true, [61] = true, [66] = true, [67] = true } -- EQ, EQK, EQI, TEST, TESTSET
-
----Lua calls no metamethod for `x == 0` or `if x`, so only the function's instructions show them.
----@param scalar function
-local function tests_a_parameter(scalar)
-    if debug.getinfo(scalar, "S").what == "C" then return false end
-    local code, at = string.dump(scalar, true), 33
-    local function number()
-        local value = 0
-        repeat
-            value, at = value << 7 | code:byte(at) & 0x7f, at + 1
-        until code:byte(at - 1) >= 0x80
-        return value
-    end
-    for _ = 1, 3 do number() end -- the source and its first and last lines
-    local parameters = code:byte(at)
-    at = at + 3
-    for i = 0, number() - 1 do
-        local instruction = string.unpack("=I4", code, at + 4 * i)
-        local opcode, a, b = instruction & 0x7f, instruction >> 7 & 0xff, instruction >> 16 & 0xff
-        if COMPARES[opcode]
-            and (opcode ~= 67 and a < parameters or (opcode == 57 or opcode == 67) and b < parameters) then
-            return true
-        end
-    end
-    return false
-end
 
 ---@param root Expression
 ---@param reached table<Expression, boolean>

@@ -14,15 +14,17 @@ local text = require "govsh.algebra.text"
 local algebra, methods = {}, expression.methods
 
 local OPSET, IR_VERSION = 21, 10
+local TAKES_NO_OPERAND = { constant = true, parameter = true, create = true, lambda = true }
 
 for _, functions in ipairs { primitives, expression.functions } do
     for name, each in pairs(functions) do algebra[name] = each end
 end
 for name, each in pairs(primitives) do
-    methods[name] = not (name == "constant" or name == "parameter" or name == "create" or name == "lambda") and each
-        or nil
+    if not TAKES_NO_OPERAND[name] then methods[name] = each end
 end
-algebra["if"], methods.type, methods.__tostring = primitives.where, text.type, text.of
+algebra["if"] = primitives.where
+methods.type = text.type
+methods.__tostring = text.of
 
 ---@return Builder b Of a new, empty model.
 function algebra.new_builder()
@@ -61,6 +63,10 @@ function methods:ordered(names)
 end
 
 ---A size that varies is read from a parameter, which may lie outside the tree.
+---@param node Expression
+---@param found Expression[]
+---@param seen table<Expression, boolean>
+---@return Expression[] found
 local function find_parameters(node, found, seen)
     if seen[node] then return found end
     seen[node] = true
@@ -83,8 +89,8 @@ function methods:model(order)
             dimensions.fail("the parameter '%s' is both %s and %s", parameter.detail, earlier:type(), parameter:type())
         end
         for axis, dimension in ipairs(parameter.dims) do shape[axis] = dimension.size end
-        bound[parameter], by_name[parameter.detail] = bound[earlier]
-            or b:input(parameter.detail, parameter.cell, shape), parameter
+        bound[parameter] = bound[earlier] or b:input(parameter.detail, parameter.cell, shape)
+        by_name[parameter.detail] = parameter
     end
     local value, mask = compile(b, self, bound, order and self:ordered(order))
     b:output(value, "result")

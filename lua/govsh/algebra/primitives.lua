@@ -12,6 +12,8 @@ local primitives = {}
 local fail, new, of = dimensions.fail, expression.new, expression.of
 local AGGREGATES = { sum = true, product = true, mean = true, count = true, min = true, max = true, median = true }
 
+---@param cell any
+---@return string
 local function check_cell(cell)
     local traits = type(cell) == "string" and tensor.dtype(cell)
     return traits and traits.kind ~= "string" and traits.kind ~= "complex" and cell
@@ -38,17 +40,17 @@ local function flatten(dims, cells)
             flat[#flat + 1] = item ~= nil and { item }
             return
         end
-        local is_missing = item == nil
-        if not is_missing
-            and (type(item) ~= "table" or getmetatable(item) or not dimension.labels and #item ~= dimension.size) then
+        local is_there = item ~= nil
+        local is_plain_table = type(item) == "table" and not getmetatable(item)
+        if is_there and not (is_plain_table and (dimension.labels or #item == dimension.size)) then
             fail("the cells do not nest as the dimension %s does", dimensions.text(dimension))
         end
-        for label in pairs(dimension.labels and not is_missing and #item == 0 and item or {}) do
-            position_of(dimension, label)
-        end
-        for i = 1, math.type(dimension.size) and dimension.size or fail("'%s' needs a fixed size", dimension.name) do
-            local key = dimension.labels and not is_missing and #item == 0 and dimension.labels[i] or i
-            if is_missing then read(nil, level + 1) else read(item[key], level + 1) end
+        local is_by_label = is_there and dimension.labels and #item == 0
+        for label in pairs(is_by_label and item or {}) do position_of(dimension, label) end
+        if not math.type(dimension.size) then fail("'%s' needs a fixed size", dimension.name) end
+        for i = 1, dimension.size do
+            local key = is_by_label and dimension.labels[i] or i
+            if is_there then read(item[key], level + 1) else read(nil, level + 1) end
         end
     end
     read(cells, 1)
@@ -61,10 +63,15 @@ local function shape_of(dims)
     return shape
 end
 
+---@param dims Dimension[]
+---@param flat any[]
 ---@return Tensor? mask Absent if every cell is there.
 local function mask_of(dims, flat)
     local present, is_whole = {}, true
-    for i, cell in ipairs(flat) do present[i], is_whole = cell ~= false, is_whole and cell ~= false end
+    for i, cell in ipairs(flat) do
+        present[i] = cell ~= false
+        is_whole = is_whole and present[i]
+    end
     return not is_whole and tensor.new(present, "bool", shape_of(dims)) or nil
 end
 
@@ -99,6 +106,9 @@ function primitives.parameter(name, specs, cell, shape)
 end
 
 ---A function may ignore an argument, but its result has that one's dimensions and cells all the same.
+---@param scalar function
+---@param args Expression[]
+---@return Expression
 local function over(scalar, args)
     local result = expression.trace(scalar, args)
     local all = { result, table.unpack(args) }
@@ -120,6 +130,9 @@ function primitives.join(a, b, scalar)
     return over(scalar, { of(a), of(b) })
 end
 
+---@param what string
+---@param a Expression
+---@param b Expression
 local function require_same_names(what, a, b)
     local first, second = dimensions.names(a.dims), dimensions.names(b.dims)
     table.sort(first)
@@ -261,7 +274,7 @@ function primitives.peek(a, indices)
     for name in pairs(indices) do dimensions.get(a.dims, name) end
     for _, dimension in ipairs(a.dims) do
         local index = indices[dimension.name] ~= nil and read_index(dimension, indices[dimension.name])
-        picks[#picks + 1] = index and { dimension = dimension, index = index } or nil
+        if index then picks[#picks + 1] = { dimension = dimension, index = index } end
         if type(index) == "table" then args[#args + 1], lists[#lists + 1] = index, index.dims end
     end
     return new("peek", a.cell, dimensions.join(lists), args, picks)

@@ -24,6 +24,10 @@ local function along(b, op, source, names)
     return { value = b:op(op, source.value, { axes = axes, keepdims = 0 }), labels = labels }
 end
 
+---@param b Builder
+---@param source Labelled
+---@param cell string
+---@return Labelled
 local function cast(b, source, cell)
     return source.value.dtype == cell and source
         or { value = b.Cast(source.value, { to = cell }), labels = source.labels }
@@ -37,9 +41,10 @@ local function count_of(compiler, mask, reduced)
     local b = compiler.b
     local count = mask and along(b, "ReduceSum", cast(b, mask, "int64"), dimensions.names(reduced))
     for _, dimension in ipairs(reduced) do
-        local length = not (mask and lists.position(mask.labels, dimension.name))
-            and { value = cells.length(compiler, dimension), labels = {} }
-        count = count and length and cells.combine(b, "Mul", count, length) or count or length or nil
+        if not (mask and lists.position(mask.labels, dimension.name)) then
+            local length = { value = cells.length(compiler, dimension), labels = {} }
+            count = count and cells.combine(b, "Mul", count, length) or length
+        end
     end
     return count or cells.scalar(b, 1, "int64")
 end
@@ -63,6 +68,9 @@ local function median(compiler, source, kept, reduced, count)
     return cells.choose(b, cast(b, nans, "bool"), cells.scalar(b, 0 / 0, cell), middle)
 end
 
+---@param aggregate string
+---@param cell string
+---@return number element What leaves the aggregate as it is.
 local function identity(aggregate, cell)
     local traits = tensor.dtype(cell) --[[@as DTypeTraits]]
     if aggregate ~= "min" and aggregate ~= "max" then return aggregate == "product" and 1 or 0 end

@@ -33,6 +33,10 @@ local DETAILS = {
 }
 
 ---A scalar function's result comes first among the operands of its primitive, and leads to the others anyway.
+---@param node Expression
+---@param indent string
+---@param lines string[]
+---@param shown table<Expression, boolean>
 local function add_tree(node, indent, lines, shown)
     local title = node.kind == "apply" and node.detail.name
         or node.kind .. (DETAILS[node.kind] and " " .. DETAILS[node.kind](node.detail) or "")
@@ -40,7 +44,8 @@ local function add_tree(node, indent, lines, shown)
         lines[#lines + 1] = ("%s%s, as above"):format(indent, title)
         return
     end
-    shown[node], lines[#lines + 1] = true, indent .. title .. (node.kind ~= "number" and "  " .. text.type(node) or "")
+    shown[node] = true
+    lines[#lines + 1] = indent .. title .. (node.kind ~= "number" and "  " .. text.type(node) or "")
     local is_traced = node.kind == "map" or node.kind == "join" or node.kind == "lambda"
     for i, arg in ipairs(node.args) do
         if not (is_traced and i > 1 and shown[arg]) then add_tree(arg, indent .. "  ", lines, shown) end

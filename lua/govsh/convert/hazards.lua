@@ -65,12 +65,13 @@ local function examine(step, target, kept, tries)
     if not ins or kept[node.id] then return end
     for port in pairs(ins) do
         local is_bound = node.op == "Slice" and port > 1 and node.inputs[port].is_constant
-        kept[node.id] = kept[node.id] or not is_bound and range_problem(step.inputs[port], node.inputs[port], target)
-            or nil
+        if not is_bound then
+            kept[node.id] = kept[node.id] or range_problem(step.inputs[port], node.inputs[port], target)
+        end
     end
     for port in pairs(outs) do
         local data = step.outputs[port]
-        kept[node.id] = kept[node.id] or data and range_problem(data, node.outputs[port], target) or nil
+        if data then kept[node.id] = kept[node.id] or range_problem(data, node.outputs[port], target) end
     end
     if kept[node.id] or not tries or not loses_too_much(step, ins, target) then return end
     -- The digits must be there to begin with.
@@ -139,8 +140,9 @@ local function keep_guards(nodes, target, kept)
     for _, node in ipairs(nodes) do
         local problem, reads_guard = scalar_problem(node, target), reads_any(node, is_guarded)
         local passes = reads_guard and PASSES_GUARD[node.op]
-        kept[node.id] = kept[node.id] or problem or (passes or reads_guard and NEEDS_GUARD[node.op]) and "underflow"
-            or nil
+        local needs = reads_guard and NEEDS_GUARD[node.op]
+        kept[node.id] = kept[node.id] or problem
+        if passes or needs then kept[node.id] = kept[node.id] or "underflow" end
         if passes or problem == "underflow" then mark_outputs(node, is_guarded) end
     end
 end

@@ -19,7 +19,8 @@ local TYPE_ATTRIBUTES = {
 ---@return boolean is_source Whether it is a tensor of a type that converting to the target replaces.
 function convert.is_source(target, value)
     local dtype = value and value.type.kind == "tensor" and value.dtype
-    return dtype ~= target and (target == "int32" and dtype == "int64" or target ~= "int32" and FLOATS[dtype]) or false
+    if target == "int32" then return dtype == "int64" end
+    return dtype ~= target and FLOATS[dtype] == true
 end
 
 ---@param ports govsh.OperatorPort[]
@@ -67,6 +68,9 @@ end
 ---@field casts table<string, Value>
 
 ---A Slice clamps its bounds anyway, so those that mean "to the end" may be clamped first.
+---@param constant Tensor
+---@param dtype string
+---@return Tensor
 local function cast_constant(constant, dtype)
     if dtype ~= "int32" then return constant:cast(dtype) end
     local elements = constant:list()
@@ -168,8 +172,8 @@ local function drop_replaced_weights(conversion, before)
     local draft = conversion.draft
     for _, node in ipairs(before.nodes) do
         for _, old in ipairs(node.inputs) do
-            local copy, value = old and old.is_constant and conversion.casts[old.id .. conversion.target],
-                old and draft:value(old)
+            local copy = old and old.is_constant and conversion.casts[old.id .. conversion.target]
+            local value = old and draft:value(old)
             if old and copy and value and value.use_count == 0 then
                 draft:prune(value)
                 if not value.exists then draft:rename(copy, old.name) end

@@ -42,6 +42,7 @@ local function read_answer(b, m, first, ...)
     if first == nil or first == false and (#rest == 0 or type(rest[1]) == "string") then
         return nil, rest[1] or "the rule's `to` returns nothing"
     end
+    ---@type (Value|false)[]
     local values = type(first) == "table" and #rest == 0 and lists.copy(first) or { first, ... }
     for index, value in ipairs(values) do
         if value and kind_of(value) ~= "value" then

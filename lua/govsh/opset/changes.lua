@@ -3,7 +3,9 @@
 
 local decline = require("govsh.builder.forms").decline
 local graph = require "govsh.rules.support.graph"
+local known = require("govsh.rules.support.formulas").known
 local lists = require "govsh.lists"
+local resize = require "govsh.opset.resize"
 local size = require "govsh.core.size"
 
 ---@class OpsetCall A node on its way to another opset, which a change edits.
@@ -20,10 +22,9 @@ local size = require "govsh.core.size"
 ---@field up? OpsetChange
 ---@field down? OpsetChange
 
-local function known(fact, what)
-    return fact or decline(what .. " is not known")
-end
-
+---@param value? Value|false
+---@param what string
+---@return Tensor
 local function constant(value, what)
     return value and value.const or decline(what .. " is computed")
 end
@@ -67,76 +68,16 @@ local function empty_axes(opset)
             local is_empty = not call.inputs[2] or constant(call.inputs[2], "the list of axes").count == 0
             local does_nothing = is_empty and call.attrs.noop_with_empty_axes == 1
             if does_nothing and (call.op:find "L" or call.op == "ReduceSumSquare") then decline "it reduces no axis" end
-            call.inputs[2], call.attrs.noop_with_empty_axes = not is_empty and call.inputs[2] or nil, nil
+            if is_empty then call.inputs[2] = nil end
+            call.attrs.noop_with_empty_axes = nil
             if does_nothing then call.op, call.attrs = "Identity", {} end
         end,
     }
 end
 
-local function is_empty(value)
-    return not value or graph.length(value, 0) == 0
-end
-
----The old operators pick the earlier pixel when they enlarge, and onnxruntime the later one when they shrink.
----@param scales any
-local function old_nearest_mode(scales)
-    local grows, shrinks = false, false
-    for _, scale in ipairs(scales.const and scales.const:list() or {}) do
-        grows, shrinks = grows or scale > 1, shrinks or scale < 1
-    end
-    if grows and shrinks then decline "it enlarges one axis and shrinks another, which round differently" end
-    return shrinks and "ceil" or "floor"
-end
-
----@type Boundary[]
-local RESIZE = {
-    {
-        opset = 10,
-        up = function(call, b)
-            call.op, call.inputs[2], call.attrs.scales = "Resize", call.inputs[2]
-                or b:const(call.attrs.scales, "float"), nil
-        end,
-        down = function(call)
-            if old_nearest_mode(call.inputs[2]) == "ceil" then decline "Upsample cannot shrink" end
-            call.op = "Upsample"
-        end,
-    },
-    {
-        opset = 11,
-        up = function(call)
-            call.inputs[2], call.inputs[3], call.attrs.coordinate_transformation_mode = false, call.inputs[2],
-                "asymmetric"
-            call.attrs.nearest_mode = call.attrs.mode ~= "linear" and old_nearest_mode(call.inputs[3]) or nil
-        end,
-        down = function(call)
-            local attrs, scales = call.node.attrs, call.inputs[3]
-            if is_empty(scales) then decline "it is given sizes, not scales" end
-            if attrs.coordinate_transformation_mode ~= "asymmetric" or attrs.mode == "cubic"
-                or attrs.mode == "nearest" and attrs.nearest_mode ~= old_nearest_mode(scales) then
-                decline "it places its samples in a way that came with opset 11"
-            end
-            call.inputs, call.attrs = { call.inputs[1], scales }, { mode = attrs.mode }
-        end,
-    },
-    {
-        opset = 13,
-        up = function(call)
-            if call.attrs.coordinate_transformation_mode == "tf_half_pixel_for_nn" then
-                decline "tf_half_pixel_for_nn is gone"
-            end
-            for port = 2, 3 do call.inputs[port] = not is_empty(call.inputs[port]) and call.inputs[port] end
-        end,
-    },
-    {
-        opset = 19,
-        down = function(call)
-            if call.attrs.coordinate_transformation_mode == "half_pixel_symmetric" then
-                decline "half_pixel_symmetric needs opset 19"
-            end
-        end,
-    },
-}
-
+---@param attribute string
+---@param names table<string, string>
+---@return OpsetChange
 local function renamed(attribute, names)
     return function(call) call.attrs[attribute] = names[call.attrs[attribute]] or call.attrs[attribute] end
 end
@@ -204,17 +145,19 @@ local LAST_WINDOW = {
         local attrs, x, y = call.attrs, call.node.inputs[1] --[[@as Value]], call.node.outputs[1] --[[@as Value]]
         local pads, count = attrs.pads or {}, #attrs.kernel_shape
         for i, kernel in ipairs(attrs.ceil_mode == 1 and attrs.kernel_shape or {}) do
-            local length, span = graph.length(x, i + 1),
-                (kernel - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1
+            local length = graph.length(x, i + 1)
+            local span = (kernel - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1
             local room = length and length + (pads[i] or 0) + (pads[i + count] or 0) - span
             if not room or room // (attrs.strides and attrs.strides[i] or 1) + 1 ~= graph.length(y, i + 1) then
                 return
             end
         end
-        attrs.ceil_mode = attrs.ceil_mode ~= 1 and attrs.ceil_mode or nil
+        if attrs.ceil_mode == 1 then attrs.ceil_mode = nil end
     end,
 }
 
+---@param reason string
+---@return OpsetChange
 local function refuse(reason)
     return function() decline(reason) end
 end
@@ -230,7 +173,7 @@ local changes = {
     Softmax = { SOFTMAX }, LogSoftmax = { SOFTMAX }, Hardmax = { SOFTMAX },
     Max = { BROADCASTS }, Min = { BROADCASTS }, Sum = { BROADCASTS }, Mean = { BROADCASTS },
     MaxPool = { LAST_WINDOW }, AveragePool = { LAST_WINDOW }, LpPool = { LAST_WINDOW },
-    Resize = RESIZE, Upsample = RESIZE, Scatter = { SCATTER }, ScatterElements = { SCATTER },
+    Resize = resize, Upsample = resize, Scatter = { SCATTER }, ScatterElements = { SCATTER },
     QuantizeLinear = { PER_AXIS }, DequantizeLinear = { PER_AXIS },
     Reshape = { { opset = 14, down = forbid_zero } },
     Split = { { opset = 18, down = even_parts } },
@@ -274,8 +217,9 @@ local changes = {
         opset = 11,
         up = function(call, b)
             local indices, depth = table.unpack(call.inputs)
-            call.inputs[1] = b.Where(b.Less(indices, 0), b.Cast(depth, { to = known(indices.dtype, "the type") }),
-                indices)
+            local is_negative = b.Less(indices, 0)
+            local out_of_range = b.Cast(depth, { to = known(indices.dtype, "the type") })
+            call.inputs[1] = b.Where(is_negative, out_of_range, indices)
         end,
         down = function(call, b)
             local indices, depth = table.unpack(call.inputs)
@@ -308,8 +252,9 @@ local changes = {
     DFT = { {
         opset = 20,
         up = function(call, b)
-            call.inputs[2], call.inputs[3], call.attrs.axis = call.inputs[2] or false, b:const(call.node.attrs.axis),
-                nil
+            call.inputs[2] = call.inputs[2] or false
+            call.inputs[3] = b:const(call.node.attrs.axis)
+            call.attrs.axis = nil
         end,
         down = function(call)
             call.attrs.axis = call.inputs[3] and constant(call.inputs[3], "the axis"):item() or -2
@@ -319,8 +264,8 @@ local changes = {
     GroupNormalization = { {
         opset = 21,
         up = function(call, b)
-            local members = known(graph.length(call.node.inputs[1], 1),
-                "the number of channels") // call.attrs.num_groups
+            local channels = known(graph.length(call.node.inputs[1], 1), "the number of channels")
+            local members = channels // call.attrs.num_groups
             for port = 2, 3 do
                 call.inputs[port] = b.Reshape(b.Expand(b.Reshape(call.inputs[port], { -1, 1 }), { 1, members }), { -1 })
             end

@@ -22,7 +22,7 @@ function opset.newest()
     local newest = 0
     for _, name in ipairs(ops.names()) do
         local description = ops.describe(name) --[[@as govsh.OperatorDescription]]
-        newest = description.domain == "" and math.max(newest, description.since) or newest
+        if description.domain == "" then newest = math.max(newest, description.since) end
     end
     return newest
 end
@@ -32,11 +32,12 @@ local function least_ir_version(model)
     local version = #model.functions > 0 and 8 or 4
     for domain, firsts in pairs(FIRST_OPSETS) do
         for i, first in ipairs(firsts) do
-            version = (model.opsets[domain] or 0) >= first and math.max(version, i + 3) or version
+            if (model.opsets[domain] or 0) >= first then version = math.max(version, i + 3) end
         end
     end
     for _, body in ipairs(model.functions) do
-        version = math.max(version, (body.overload or "") ~= "" and 10 or next(body.parameters) and 9 or 8)
+        if next(body.parameters) then version = math.max(version, 9) end
+        if (body.overload or "") ~= "" then version = math.max(version, 10) end
     end
     return version
 end
@@ -106,9 +107,8 @@ end
 local function adapt(b, old, target)
     local node, source = b.model:node(old), old.graph.opsets[""]
     local before, after = forms.at(old.op, source), forms.at(old.op, target)
-    if not before then forms.decline "govsh does not know what it means" end
-    if not node or after
-        and after.since == before.since then return false end
+    if not before then return forms.decline "govsh does not know what it means" end
+    if not node or (after and after.since == before.since) then return false end
     local call = { op = node.op, node = old, inputs = lists.copy(node.inputs), attrs = {} }
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
     b.near = node
@@ -143,13 +143,16 @@ local function adapt_all(draft, target, reasons)
         local ok, result = true, false
         if node.domain == "" and not node.callee then ok, result = pcall(adapt, b, node, target) end
         if not ok and not builder.is_declined(result) then error(result, 0) end
-        local why = not ok and tostring(result):gsub(", but the model has.*", "")
-        local lowering = reasons[node.op] and ", and it cannot be lowered: " .. reasons[node.op] or ""
-        problems[#problems + 1] = why and { node = node, text = ("%s: %s%s"):format(node, why, lowering) } or nil
-        adapted = adapted + (result == true and 1 or 0)
+        if not ok then
+            local why = tostring(result):gsub(", but the model has.*", "")
+            local lowering = reasons[node.op] and ", and it cannot be lowered: " .. reasons[node.op] or ""
+            problems[#problems + 1] = { node = node, text = ("%s: %s%s"):format(node, why, lowering) }
+        elseif result then
+            adapted = adapted + 1
+        end
     end
     for _, fault in ipairs(#problems == 0 and infer.check(draft, before) or {}) do
-        problems[#problems + 1] = not fault.unchecked and { node = fault.node, text = fault.message } or nil
+        if not fault.unchecked then problems[#problems + 1] = { node = fault.node, text = fault.message } end
     end
     return problems, adapted
 end
@@ -172,8 +175,48 @@ end
 local function refuse(problems, target)
     local lines = {}
     for i = 1, math.min(#problems, PROBLEMS_SHOWN) do lines[i] = problems[i].text end
-    lines[#lines + 1] = #problems > PROBLEMS_SHOWN and ("and %d more"):format(#problems - PROBLEMS_SHOWN) or nil
+    if #problems > PROBLEMS_SHOWN then lines[#lines + 1] = ("and %d more"):format(#problems - PROBLEMS_SHOWN) end
     errors.raise("cannot convert to opset %d, so nothing has changed:\n  %s", target, table.concat(lines, "\n  "))
+end
+
+---@param draft Model
+---@param is_downward boolean Only then may it get lower.
+local function fit_ir_version(draft, is_downward)
+    local least, own = least_ir_version(draft), draft.ir_version
+    if own < 4 then return end
+    if is_downward then
+        draft:set_header { ir_version = math.min(least, own) }
+    elseif own < least then
+        draft:set_header { ir_version = least }
+    end
+end
+
+---@param node Node
+---@return boolean
+local function lies_in_function(node)
+    local body = node.graph
+    while body.parent do body = body.parent end
+    return body.role == "function"
+end
+
+---@class OpsetRemedies
+---@field inlines boolean
+---@field lowers table<string, boolean> Operators to lower although the target has them.
+
+---@param problems OpsetProblem[]
+---@param remedies OpsetRemedies
+---@return boolean added False if none is left to try.
+local function add_remedy(problems, remedies)
+    local lowerings, added = lowerer.rules(), false
+    for _, problem in ipairs(problems) do
+        local node = problem.node
+        if node and not remedies.inlines and lies_in_function(node) then
+            remedies.inlines, added = true, true
+        elseif node and not added and lowerings[node.op] and not remedies.lowers[node.op] then
+            remedies.lowers[node.op], added = true, true
+        end
+    end
+    return added
 end
 
 ---What stands in the way may give once it is lowered, or inlined so that its types and attributes are known.
@@ -183,31 +226,20 @@ end
 ---@return {lowered: integer, adapted: integer, inlined: boolean}
 function opset.convert(draft, target, step)
     local source, start = draft.opset or target, step:savepoint()
-    local also, inlines, lowerings = {}, false, lowerer.rules()
+    local remedies = { inlines = false, lowers = {} }
     while true do
         if target >= 9 then surgery.allow_unlisted_constants(draft) end
-        if inlines then cleanup.inline(draft) end
-        if inlines then cleanup.remove_dead(draft) end
-        local problems, counts = attempt(draft, target, also, step)
+        if remedies.inlines then
+            cleanup.inline(draft)
+            cleanup.remove_dead(draft)
+        end
+        local problems, counts = attempt(draft, target, remedies.lowers, step)
         if #problems == 0 then
-            local least = least_ir_version(draft)
-            if draft.ir_version >= 4 and (target < source or draft.ir_version < least) then
-                draft:set_header { ir_version = target < source and math.min(least, draft.ir_version) or least }
-            end
-            counts.inlined = inlines
+            fit_ir_version(draft, target < source)
+            counts.inlined = remedies.inlines
             return counts
         end
-        local has_remedy = false
-        for _, problem in ipairs(problems) do
-            local node = problem.node
-            local body = node and node.graph
-            while body and body.parent do body = body.parent end
-            if body and body.role == "function" and not inlines then inlines, has_remedy = true, true end
-            if node and lowerings[node.op] and not also[node.op] and not has_remedy then
-                also[node.op], has_remedy = true, true
-            end
-        end
-        if not has_remedy then refuse(problems, target) end
+        if not add_remedy(problems, remedies) then refuse(problems, target) end
         step:restore(start)
     end
 end

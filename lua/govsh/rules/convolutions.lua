@@ -31,7 +31,7 @@ end
 local function conv_then(b, conv, affine)
     if not affine then return nil, "it is no constant for each channel" end
     local inputs, port = lists.copy(conv.inputs), BIAS_PORTS[conv.op]
-    local weight, bias = inputs[2], inputs[port]
+    local weight, bias = inputs[2] --[[@as Value]], inputs[port]
     if (affine.scale and not graph.may_change(weight)) or (bias and not graph.may_change(bias)) then
         return nil, "a weight is shared, or is no constant"
     end

@@ -78,7 +78,9 @@ end
 ---@param b Builder
 ---@param node Node
 local function padded_by_size(b, node, windows)
-    local x, before, after = node.inputs[1] --[[@as Value]], { 0, 0 }, { 0, 0 }
+    local x = node.inputs[1] --[[@as Value]]
+    ---@type (integer|Value)[], (integer|Value)[]
+    local before, after = { 0, 0 }, { 0, 0 }
     for i, window in ipairs(windows) do
         local rest = b.Mod(formulas.length(b, x, i + 1) - 1, window.stride)
         local short = window.span - 1 - rest

@@ -1,0 +1,83 @@
+-- The command that changes the element type that a model computes in.
+
+local format = require "govsh.format"
+local history = require "govsh.history"
+
+local function list_kept(model, target, kept)
+    local list = {}
+    for _, node in ipairs(model.nodes) do
+        local could = kept[node.id] and require("govsh.convert").ports(node, target)
+        if could then list[#list + 1] = { name = node.label, op = node.op, reason = kept[node.id] } end
+    end
+    return list
+end
+
+local function convert(target, options)
+    local is_exact = target == "int32" or options.rtol or options.atol
+    local version, fields = history.step({
+        force = options.force, rtol = options.rtol, atol = options.atol,
+        relation = { types = true, approximate = not is_exact or nil },
+    }, function(draft)
+        local chosen = options.keep and require("govsh.surgery").nodes(draft, options.keep) or {}
+        local cleanup = require "govsh.core.cleanup"
+        require("govsh.surgery").allow_unlisted_constants(draft)
+        if cleanup.inline(draft) > 0 then cleanup.remove_dead(draft) end
+        local before = draft:snapshot()
+        local kept = options.measure and require("govsh.convert.hazards").find(before, target) or {}
+        for _, node in ipairs(chosen) do kept[node.id] = "keep=" end
+        local count = require("govsh.convert").run(draft, target, kept, options.interface)
+        return { type = target, count = count, kept = list_kept(before, target, kept) }
+    end)
+    fields.error = version and version.verdict.error
+    return history.report(version, fields)
+end
+
+local function show_convert(data, out)
+    local groups = {}
+    for _, node in ipairs(data.kept) do
+        groups[node.reason] = groups[node.reason] or {}
+        table.insert(groups[node.reason], node.name)
+    end
+    for _, reason in ipairs(format.keys(groups)) do
+        out:line("kept wide (%s): %s", reason, format.list(groups[reason], 2))
+    end
+    out:line(history.describe(data, ("%s in %s"):format(format.plural(data.count, "node"), data.type)))
+end
+
+---@type govsh.CommandFile
+return {
+    {
+        name = "convert",
+        group = "Surgery",
+        summary = "Compute in another float type, or in int32 in place of int64.",
+        help = [[
+Weights and nodes take the new type, and Casts join them to what does not. Local functions are inlined first.
+
+The model is run to find the nodes that must stay wide: those whose values come within a factor of 4 of the type's limit
+or all fall below its normal range, those that would lose more than 32 roundings' worth, and those that compute sizes.
+That is only as good as the inputs, so give real ones with `input` first.
+
+Among floats, any finite error is accepted and reported, unless `rtol=` or `atol=` sets a limit.]],
+        example = "convert float16\nundo\nconvert float16 keep=op:Softmax interface=true",
+        changes = true,
+        args = {
+            {
+                name = "type", type = "choice", choices = { "float16", "bfloat16", "float", "double", "int32" },
+                help = "The new element type.",
+            },
+        },
+        options = {
+            { name = "interface", type = "boolean", default = false, help = "Convert the inputs and outputs too." },
+            { name = "keep", type = "selection", help = "Further nodes that stay as they are." },
+            { name = "measure", type = "boolean", default = true, help = "With false, keep no node wide unasked." },
+        },
+        returns = {
+            { name = "type", type = "string", help = "The new element type." },
+            { name = "count", type = "integer", help = "The nodes that were converted." },
+            { name = "kept", type = "object[]", help = "name, op and reason of each node that stays wide." },
+            { name = "error", type = "number", help = "The largest error of an output, over its largest magnitude." },
+        },
+        run = convert,
+        show = show_convert,
+    },
+}
