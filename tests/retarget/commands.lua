@@ -23,6 +23,25 @@ tap.test("Softmax keeps its meaning across opset 13, both ways", function()
     tap.equal(history.model():node "soft".op, "Softmax", "it keeps its name")
 end)
 
+tap.test("before opset 9 an integer Constant becomes an initializer", function()
+    tap.open("g (float[2,3] x) => (float[6] y) { s = Constant <value = int64[1] {6}> ()  y = Reshape (x, s) }", 13)
+    is_same(gov.opset(8))
+    tap.same({ #history.model():nodes_of "Constant", #history.model().graph.initializers }, { 0, 1 })
+end)
+
+tap.test("the bounds of a Clip do not cross before opset 11", function()
+    tap.open("g (float[2] x) => (float[2] y) <float low = {1}, float high = {-1}> { y = Clip (x, low, high) }", 13)
+    is_same(gov.opset(10))
+    local attrs = history.model():nodes_of "Clip"[1].attrs
+    tap.same({ attrs.min, attrs.max }, { -1, -1 })
+end)
+
+tap.test("the axes of a Pad stay int64", function()
+    tap.open("g (float[2] x) => (float[4] y) <int64[2] p = {1, 1}, int64[1] a = {0}> { y = Pad (x, p, \"\", a) }", 18)
+    gov.convert "int32"
+    tap.equal(history.model():nodes_of "Pad"[1].inputs[4].dtype, "int64")
+end)
+
 tap.test("the IR version follows the opset", function()
     tap.open("g (float[2] x) => (float[2] y) { y = Relu (x) }", 21)
     for _, pair in ipairs { { 23, 11 }, { 25, 13 }, { 17, 8 }, { 13, 7 }, { 19, 9 }, { 7, 4 } } do

@@ -46,7 +46,9 @@ function convert.ports(node, target)
     local function allows(variable) return lists.position(form.types[variable], target) ~= nil end
     for port, input in ipairs(node.inputs) do
         local variable = variable_at(form.inputs, port)
-        inputs[port] = convert.is_source(target, input) and allows(variable) or nil
+        -- onnx's shape inference reads the axes of a Pad only as int64, whatever the signature allows.
+        local is_fixed = node.op == "Pad" and port == 4
+        inputs[port] = convert.is_source(target, input) and allows(variable) and not is_fixed or nil
         variables[variable] = variables[variable] or inputs[port]
     end
     for port, output in ipairs(node.outputs) do

@@ -86,6 +86,9 @@ end
 ---@param call OpsetCall
 local function forbid_zero(call)
     local x, target = table.unpack(call.node.inputs --[=[@as Value[]]=])
+    if call.attrs.allowzero == 1 and not target.elements and x.shape and size.product(x.shape) == 0 then
+        decline "it reshapes an empty tensor"
+    end
     for axis, length in ipairs(call.attrs.allowzero == 1 and target.elements or {}) do
         if length == 0 and graph.length(x, axis - 1) ~= 0 then decline "it reshapes to a length of zero" end
     end
@@ -165,7 +168,10 @@ end
 local SCATTER = {
     opset = 11,
     up = function(call) call.op = "ScatterElements" end,
-    down = function(call) call.op = "Scatter" end,
+    down = function(call)
+        if (call.attrs.reduction or "none") ~= "none" then decline "a reduction needs opset 16" end
+        call.op, call.attrs.reduction = "Scatter", nil
+    end,
 }
 
 ---@type table<string, Boundary[]> By operator, oldest first.
@@ -180,6 +186,14 @@ local changes = {
     Pad = { { opset = 18, down = pad_all_axes } },
     Scan = { { opset = 9, up = refuse "its batch axis is gone from opset 9",
         down = refuse "it would need a batch axis" } },
+    Clip = { {
+        opset = 11,
+        -- The upper bound has the last word, but the older operator refuses bounds that cross.
+        down = function(call)
+            local low, high = graph.scalar(call.inputs[2]), graph.scalar(call.inputs[3])
+            if low and high and low > high then call.inputs[2] = call.inputs[3] end
+        end,
+    } },
     Gemm = { { opset = 11, down = function(call) call.inputs[3] = call.inputs[3] or 0 end } },
     Slice = { {
         opset = 10,

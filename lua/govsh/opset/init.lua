@@ -5,6 +5,7 @@ local changes = require "govsh.opset.changes"
 local cleanup = require "govsh.core.cleanup"
 local errors = require "govsh.errors"
 local forms = require "govsh.builder.forms"
+local graph = require "govsh.rules.support.graph"
 local infer = require "govsh.core.infer"
 local lists = require "govsh.lists"
 local lowerer = require "govsh.lowerer"
@@ -219,6 +220,18 @@ local function add_remedy(problems, remedies)
     return added
 end
 
+---Before opset 9 a Constant holds only floats, so the others become initializers.
+---@param draft Model
+local function store_constants(draft)
+    for _, node in ipairs(draft:nodes_of "Constant") do
+        local value = node.outputs[1] --[[@as Value]]
+        if value.is_constant and not graph.is_float(value) then
+            draft:because("opset", { node })
+            draft:replace(value, draft:add_constant(value.const, value.name, node.graph))
+        end
+    end
+end
+
 ---What stands in the way may give once it is lowered, or inlined so that its types and attributes are known.
 ---@param draft Model
 ---@param target integer
@@ -233,6 +246,7 @@ function opset.convert(draft, target, step)
             cleanup.inline(draft)
             cleanup.remove_dead(draft)
         end
+        if target < 9 and draft.ir_version >= 4 then store_constants(draft) end
         local problems, counts = attempt(draft, target, remedies.lowers, step)
         if #problems == 0 then
             fit_ir_version(draft, target < source)
