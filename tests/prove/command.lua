@@ -73,6 +73,7 @@ for rule, reason in pairs {
     ["(Relu|Det)(Relu(x)) => Relu(x)"] = "does not know Det",
     ["MatMul(a:[2,3], b:[2,3]) => a"] = "fires on no model",
     ["Sqrt(Neg(Abs(x)) - 1) => x"] = "defined at no point",
+    ["Relu(MaxPool(x)) => MaxPool(Relu(x))"] = "needs the attribute kernel_shape",
     ["Where(IsNaN(x), 0, x) => x"] = "IsNaN",
 } do
     tap.test("undecided: " .. rule, function()

@@ -105,6 +105,9 @@ local function why_no_case(rule, found, void)
     local cause = void and (void.reason or "the left side is defined at no point that was tried")
         or miss and miss.reason
         or found.problem
+    if cause and cause:find " needs the attribute " then
+        return cause .. ", so the rule fires nowhere; name it in the pattern, or all attributes as <attrs...>"
+    end
     return ("the rule fires on no model that the prover could make up and run%s; its `instances` can give some"):format(
         cause and (" (%s)"):format(cause:match "[^\n]*") or "")
 end
