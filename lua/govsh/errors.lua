@@ -16,7 +16,7 @@ local Failure = {
 ---Raises a plain error, which is status 2. With arguments, `message` is a format.
 ---@param message string
 ---@param ... any
----@return any never so that a call can stand after `or`
+---@return any ... It never returns, so a call can stand after `or` or `return`.
 function errors.raise(message, ...)
     error(select("#", ...) > 0 and message:format(...) or message, 0)
 end

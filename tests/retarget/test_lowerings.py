@@ -160,7 +160,7 @@ CASES = [
 
 def model_of(call, opset, arrays):
     feeds = {f"x{i}": np.array(array, order="C") for i, array in enumerate(arrays) if array is not None}
-    node = onnx.parser.parse_node(f"{'y, lengths' if 'Embed' in call else 'y'} = {call} ({', '.join(feeds)})")
+    node = onnx.parser.parse_node(f"{'y, lengths' if 'EmbedLayer' in call else 'y'} = {call} ({', '.join(feeds)})")
     inputs = [
         onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
         for name, array in feeds.items()

@@ -20,6 +20,7 @@ local cells = {}
 ---@return Value length An int64 scalar.
 function cells.length(compiler, dimension)
     if math.type(dimension.size) then return compiler.b:const(dimension.size) end
+    ---@type any A number, until a length is added to it.
     local total = (dimension.base or 0) ~= 0 and dimension.base or nil
     for _, term in ipairs(dimension.terms) do
         local length = formulas.length(compiler.b, compiler.bound[term.parameter], term.axis)

@@ -22,6 +22,7 @@ local Declined = {
 
 ---@param message string
 ---@param opset? integer
+---@return any never so that a call can stand after `or`
 function forms.decline(message, opset)
     error(setmetatable({ message = message, opset = opset }, Declined))
 end

@@ -165,6 +165,7 @@ local function refuse(reason)
     return function() decline(reason) end
 end
 
+---@type Boundary
 local SCATTER = {
     opset = 11,
     up = function(call) call.op = "ScatterElements" end,

@@ -195,8 +195,8 @@ end
 ---@param node Node
 ---@return boolean
 local function lies_in_function(node)
-    local body = node.graph
-    while body.parent do body = body.parent end
+    local body, parent = node.graph, node.graph.parent
+    while parent do body, parent = parent, parent.parent end
     return body.role == "function"
 end
 
