@@ -7,6 +7,8 @@ local solver = {}
 
 -- Z3 may overrun its own time limit, and is then killed.
 local GRACE_SECONDS = 0.5
+-- Starting the program is not counted, lest many easy cases use up the time on a busy machine.
+local START_SECONDS = 0.15
 
 ---@type table<string, true>
 local unsatisfiable = {}
@@ -40,7 +42,7 @@ function solver.first_solution(queries, budget)
     if #fresh == 0 then return nil end
     local start, answered = system.clock(), 0
     local answers = budget.seconds > 0.01 and run(fresh, budget.seconds) or ""
-    budget.seconds = budget.seconds - (system.clock() - start)
+    budget.seconds = budget.seconds - math.max(system.clock() - start - START_SECONDS, 0)
     for line in answers:gmatch "([^\n]*)\n" do
         local query = fresh[answered + 1]
         if line:find "^sat" then return index_of[query], read_solution(line) end
@@ -48,7 +50,7 @@ function solver.first_solution(queries, budget)
         unsatisfiable[query], answered = true, answered + 1
     end
     if answered == #fresh then return nil end
-    return undecided.raise(budget.seconds > 0.01 and "the solver gave up" or "the solver ran out of time")
+    return undecided.raise(budget.seconds > START_SECONDS + 0.01 and "the solver gave up" or "the solver ran out of time")
 end
 
 return solver

@@ -98,7 +98,9 @@ return {
         local wide = graph.is_integer(x) and graph.traits(x).bits < 64 and b.Cast(x, { to = "int64" })
             or weights.wide(b, x)
         local total = reduce(b, "ReduceSum", attrs, wide, axes)
-        local count = b.Size(x) / b.Max(b.Size(total), 1)
+        -- Max takes integers only from opset 12.
+        local results = b.Size(total)
+        local count = b.Size(x) / (results + b.Cast(b.Not(b.Cast(results, { to = "bool" })), { to = "int64" }))
         return weights.cast_like(b, total / b.Cast(count, { to = formulas.known(wide.dtype, "the type") }), x)
     end),
     lowering("GlobalAveragePool", "Lowers GlobalAveragePool to ReduceMean.", function(b, _, x)
