@@ -50,7 +50,8 @@ function solver.first_solution(queries, budget)
         unsatisfiable[query], answered = true, answered + 1
     end
     if answered == #fresh then return nil end
-    return undecided.raise(budget.seconds > START_SECONDS + 0.01 and "the solver gave up" or "the solver ran out of time")
+    local has_time = budget.seconds > START_SECONDS + 0.01
+    return undecided.raise(has_time and "the solver gave up" or "the solver ran out of time")
 end
 
 return solver
