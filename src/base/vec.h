@@ -14,7 +14,8 @@
          ? (void)((vec)->capacity = MAX(2 * (size_t)(wanted), 8),                                                      \
                   (vec)->items = mem_resize((void *)(vec)->items, (vec)->capacity, sizeof(__typeof__(*(vec)->items)))) \
          : (void)0)
-#define vec_push(vec, ...) (vec_reserve(vec, (vec)->count + 1), (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
+#define vec_push(vec, ...)                                                                                             \
+    (vec_reserve(vec, (vec)->count + 1), (vec)->items[(vec)->count] = (__VA_ARGS__), (void)(vec)->count++)
 #define vec_pop(vec) ((vec)->items[--(vec)->count])
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 #define vec_free(vec) (free((void *)(vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))

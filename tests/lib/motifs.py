@@ -353,7 +353,8 @@ def like_input(g, x):
 
 @motif
 def branches(g, x):
-    by_data, by_size = x.ReduceSum(keepdims=0).Greater(0.0), size_of(g, x, any_axis(g, x)).Greater([2])
+    # The sum of normalized rows is zero but for rounding, so zero would be no fair threshold.
+    by_data, by_size = x.ReduceSum(keepdims=0).Greater(0.37), size_of(g, x, any_axis(g, x)).Greater([2])
     condition = g.pick(by_data, by_size, g.const(g.chance(0.5)))
     then_branch, (y,) = g.subgraph([], lambda: [like_input(g, x)])
     else_branch, _ = g.subgraph([], lambda: [g.pick(x, x.Tanh())])

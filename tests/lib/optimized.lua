@@ -4,12 +4,6 @@ local gov = require "govsh"
 local history = require "govsh.history"
 local tap = require "tap"
 
-local function operators()
-    local ops = {}
-    for _, node in ipairs(history.model().nodes) do ops[#ops + 1] = node.op ~= "Constant" and node.op or nil end
-    return table.concat(ops, " ")
-end
-
 -- A row is { name, operators left, model, opset =, skip =, check = function(model) }.
 return function(rows)
     for _, row in ipairs(rows) do
@@ -17,7 +11,7 @@ return function(rows)
             tap.open(row[3], row.opset)
             local report = gov.optimize { skip = row.skip }
             tap.same(report.left_out, {})
-            tap.equal(operators(), row[2])
+            tap.equal(tap.operators(), row[2])
             if report.changed and not row.unchecked then
                 tap.ok(report.verdict == "same" or report.verdict == "identical", report.summary)
             end

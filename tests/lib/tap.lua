@@ -123,6 +123,15 @@ function tap.open(text, opset)
     return require("govsh").open(tap.model_file(text, opset))
 end
 
+-- The operators of the current model in their order, without Constants.
+function tap.operators()
+    local ops = {}
+    for _, node in ipairs(require("govsh.history").model().nodes) do
+        ops[#ops + 1] = node.op ~= "Constant" and node.op or nil
+    end
+    return table.concat(ops, " ")
+end
+
 -- Runs govsh as a process: tap.govsh { "m.onnx", "-c", "info", input = "", folder = ".", env = { NO_COLOR = "1" } }.
 -- Returns { status, stdout, stderr }.
 function tap.govsh(request)

@@ -2,12 +2,6 @@ local gov = require "govsh"
 local history = require "govsh.history"
 local tap = require "tap"
 
-local function operators()
-    local ops = {}
-    for _, node in ipairs(history.model().nodes) do ops[#ops + 1] = node.op ~= "Constant" and node.op or nil end
-    return table.concat(ops, " ")
-end
-
 local function is_same(report)
     tap.ok(report.verdict == "same" or report.verdict == "identical", report.summary)
 end
@@ -16,10 +10,10 @@ tap.test("Softmax keeps its meaning across opset 13, both ways", function()
     local text = "g (float[n,3,4] x) => (float[n,3,4] y) { [soft] y = Softmax <axis = 1> (x) }"
     tap.open(text, 11)
     is_same(gov.opset(13))
-    tap.equal(operators(), "Flatten Softmax Shape Reshape")
+    tap.equal(tap.operators(), "Flatten Softmax Shape Reshape")
     tap.open(text, 13)
     is_same(gov.opset(11))
-    tap.equal(operators(), "Transpose Softmax Transpose")
+    tap.equal(tap.operators(), "Transpose Softmax Transpose")
     tap.equal(history.model():node "soft".op, "Softmax", "it keeps its name")
 end)
 
@@ -103,14 +97,14 @@ end
 tap.test("float16 keeps the interface and the names of weights, and reports its error", function()
     tap.open "g (float[n,2] x) => (float[n,2] y) <float[2] w = {0.1, 0.3}> { m = Mul (x, w)  y = Tanh (m) }"
     local report, model = gov.convert "float16", history.model()
-    tap.equal(operators(), "Cast Mul Tanh Cast")
+    tap.equal(tap.operators(), "Cast Mul Tanh Cast")
     tap.same({ model.inputs[1].dtype, model.outputs[1].name, model.outputs[1].dtype, model:value "w".dtype },
         { "float", "y", "float", "float16" })
     tap.ok(report.error > 1e-5 and report.error < 1e-2, report.error)
     gov.convert "float"
-    tap.equal(operators(), "Mul Tanh")
+    tap.equal(tap.operators(), "Mul Tanh")
     gov.convert("double", { interface = true })
-    tap.same({ operators(), history.model().outputs[1].dtype, gov.check().ok }, { "Mul Tanh", "double", true })
+    tap.same({ tap.operators(), history.model().outputs[1].dtype, gov.check().ok }, { "Mul Tanh", "double", true })
     tap.ok(not pcall(gov.convert, "bfloat16", { rtol = 1e-6 }), "a limit that it misses")
 end)
 
@@ -141,7 +135,7 @@ tap.test("indices become int32, but not what ONNX wants as int64", function()
         g = Gather (rows, ids)  s = Slice (g, one, far)  y = Reshape (s, flat) }]]
     is_same(gov.convert("int32", { interface = true }))
     local model = history.model()
-    tap.same({ operators(), model.inputs[1].dtype, model:value "far".const:item(), model:value "flat".dtype },
+    tap.same({ tap.operators(), model.inputs[1].dtype, model:value "far".const:item(), model:value "flat".dtype },
         { "Gather Slice Reshape", "int32", 2147483647, "int64" })
 end)
 
