@@ -14,7 +14,7 @@ local function results(text, inputs)
         local value = model:value(input.name)
         feeds[input.name] = value and value.is_input and input.value or nil
     end
-    return require("govsh.core.eval").values(model, feeds, model.outputs)[1]
+    return require("govsh.core.eval").values(model, feeds, model.outputs, { generic = true })[1]
 end
 
 for _, rule in ipairs {
