@@ -54,4 +54,19 @@ function jobs.steps(path, count)
     return own_bytes() - before
 end
 
+---A product of two 512-square matrices, as "algebra" or as "MatMul". The algebra is built and compiled each time.
+function jobs.product(form)
+    local A, shortest = gov.algebra, math.huge
+    local matrix = A.lambda({ "i[512]", "j[512]" }, function(i, j) return (i - j):sin() end):tensor()
+    local function in_algebra()
+        return A.of(matrix, "i", "k"):join(A.of(matrix, "k", "j"), A.mul):reduce("sum", "k"):tensor()
+    end
+    local function as_operator() return gov.apply("MatMul", { matrix, matrix }) end
+    assert(in_algebra():close(as_operator()))
+    for _ = 1, 50 do
+        shortest = math.min(shortest, seconds(form == "algebra" and in_algebra or as_operator))
+    end
+    return shortest
+end
+
 print(jobs[...](select(2, ...)))

@@ -197,6 +197,16 @@ def start(options):
     yield "Start, `info` on a small model, exit", cost, "under 30 ms", cost.seconds < 0.03
 
 
+@row(ALONE)
+def algebra(options):
+    """a matrix product in the tensor algebra"""
+    forms = (lambda form=form: own_time(govsh(INSIDE, "product", form)) for form in ("algebra", "MatMul"))
+    ours, plain = best(options.rounds, *forms)
+    ratio = ours.seconds / plain.seconds
+    figure = f"{duration(ours.seconds)}, {ratio:.2f} of MatMul's time"
+    yield "A 512-square product as join and reduce", figure, "at most 1.5", ratio <= 1.5
+
+
 def read_options():
     rows = "\n".join(f"  {name:14}{function.__doc__}" for name, (_, function) in ROWS.items())
     parser = argparse.ArgumentParser(

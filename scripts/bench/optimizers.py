@@ -1,12 +1,14 @@
 """Sets `optimize` beside its peers, and prints a table in Markdown.
 
 Each cell has the nodes (without Constants, and with functions counted at each call), the size of the file and the time
-in onnxruntime against the original's. A result that is invalid, or gives other outputs, is marked as wrong. Exits with
-1 unless govsh's results are all right, have the fewest nodes, and are at most 5% slower than their originals.
+in onnxruntime against the original's. A result is invalid if onnx or onnxruntime refuses it, and wrong if it gives other
+outputs. Exits with 1 unless govsh's results are all right, have the fewest nodes, and are at most 5% slower than their
+originals.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -74,6 +76,9 @@ def optimized(tool, path, data, expected):
     """The tool's result; or a word for what went wrong."""
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "result.onnx"
+        # A result may still refer to the original's external data.
+        for data_file in path.parent.glob("*.data"):
+            shutil.copy(data_file, folder)
         ours = [os.environ["GOVSH"], path, "-c", f"optimize; save '{saved}'"]
         command = ours if tool == "govsh" else [sys.executable, HERE / "peers.py", f"{tool}_optimize", path, saved]
         if subprocess.run(command, capture_output=True, check=False).returncode:
@@ -82,8 +87,9 @@ def optimized(tool, path, data, expected):
             model = onnx.load(saved)
             onnx.checker.check_model(model)
             return model if all(map(agree, outputs(model, data), expected)) else "wrong"
-        except Exception:
-            return "wrong"
+        except Exception as error:
+            print(f"{tool} on {path}: {error}", file=sys.stderr)
+            return "invalid"
 
 
 def fastest_runs(models, feeds, seconds, level):

@@ -133,6 +133,12 @@ static void judge_results(Inquiry *inquiry, const Trial *trial) {
     answer->untold += untold;
 }
 
+/* An original that fails on extreme values says nothing of what its rewrite must do there. On ordinary ones the
+ * failure still counts, since which side is the original is only a guess. */
+static bool is_beyond_original(const Inquiry *inquiry, const Trial *trial) {
+    return inquiry->question->options->tolerance.original == SIDE_AFTER && !style_is_ordinary(trial->style);
+}
+
 static void hold_trial(Inquiry *inquiry, Trial *trial) {
     const Run *first = &trial->runs[SIDE_BEFORE], *second = &trial->runs[SIDE_AFTER];
     /* A faulty shape can ask for gigabytes. */
@@ -146,7 +152,8 @@ static void hold_trial(Inquiry *inquiry, Trial *trial) {
         judge_results(inquiry, trial);
     } else if (second->error.kind == ERROR_UNSUPPORTED || second->error.kind == ERROR_SYSTEM) {
         answer_conclude(&inquiry->answer, VERDICT_UNDECIDED, "%s", second->error.message);
-    } else if (second->error.kind == ERROR_INVALID && !task_is_shaky(&trial->tasks[SIDE_BEFORE], first)) {
+    } else if (second->error.kind == ERROR_INVALID && !is_beyond_original(inquiry, trial) &&
+               !task_is_shaky(&trial->tasks[SIDE_BEFORE], first)) {
         witness_failure(inquiry, trial, SIDE_AFTER);
     } else {
         if (second->error.kind == ERROR_LIMIT && style_is_ordinary(trial->style)) inquiry->obstacle = second->error;

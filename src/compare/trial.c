@@ -177,9 +177,13 @@ static bool attempt(Trials *trials, size_t number, const Recipe *recipe, Trial *
 static bool only_second_runs(const Trials *trials, Trial *trial) {
     const Run *first = &trial->runs[SIDE_BEFORE];
     if (!trials->question->options->symmetric || !trial->tasks[SIDE_AFTER].model || !first->failed) return false;
-    if (first->error.kind != ERROR_INVALID || !style_is_ordinary(trial->style)) return false;
-    trial->runs[SIDE_AFTER] = run_declared(&trial->tasks[SIDE_AFTER]);
-    return trial->runs[SIDE_AFTER].results != NULL;
+    /* Extreme values count against a rewrite, and not against the original. */
+    bool is_ordinary = style_is_ordinary(trial->style);
+    if (first->error.kind != ERROR_INVALID) return false;
+    if (!is_ordinary && trials->question->options->tolerance.original == SIDE_BEFORE) return false;
+    Run *second = &trial->runs[SIDE_AFTER];
+    *second = run_declared(&trial->tasks[SIDE_AFTER]);
+    return second->results && (is_ordinary || !task_is_shaky(&trial->tasks[SIDE_AFTER], second));
 }
 
 /* A failure may be the sizes' fault or the data's, so each guess at the sizes gets ever tamer data. */

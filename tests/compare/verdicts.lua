@@ -140,6 +140,17 @@ tap.test("a rewrite may define what the original leaves undefined, but not the r
     gov.open(clipped)
     tap.equal(gov.verify(bare).verdict, "different")
 end)
+
+tap.test("a rewrite may run on extreme values that the original fails on, but not the reverse", function()
+    local text = [[g (float[64] x) => (float[?,1] y) <float far = {50}, int64[2] shape = {%d, %d}> {
+        a = Abs(x)  near = Less(a, far)  kept = Compress(x, near)  y = Reshape(kept, shape) }]]
+    local fails_if_empty, total = tap.model_file(text:format(0, -1)), tap.model_file(text:format(-1, 1))
+    gov.open(fails_if_empty)
+    tap.ok(gov.verify(total).ok)
+    gov.open(total)
+    tap.equal(gov.verify(fails_if_empty).verdict, "different")
+end)
+
 local function buckets(scale)
     return ([[<float z = {0}, int64 none = {0}, float k = {%s}> r = Relu(x) l = Log(r) i = Cast<to=7>(l)
         p = Greater(r, z) w = Where(p, i, none) f = Cast<to=1>(w) s = Mul(x, k) t = Min(s, z)
