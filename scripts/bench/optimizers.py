@@ -1,9 +1,9 @@
 """Sets `optimize` beside its peers, and prints a table in Markdown.
 
 Each cell has the nodes (without Constants, and with functions counted at each call), the size of the file and the time
-in onnxruntime against the original's. A result is invalid if onnx or onnxruntime refuses it, and wrong if it gives other
-outputs. Exits with 1 unless govsh's results are all right, have the fewest nodes, and are at most 5% slower than their
-originals.
+in onnxruntime against the original's. A result is invalid if onnx or onnxruntime refuses it, and wrong if it gives
+other outputs. Exits with 1 unless govsh's results are all right, have the fewest nodes, and are at most 5% slower than
+their originals.
 """
 
 import argparse
