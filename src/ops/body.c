@@ -100,7 +100,11 @@ void body_set(Body *body, size_t input, Datum datum) {
 }
 
 bool body_run(OpCall *call, Body *body, uint64_t iteration) {
-    for (size_t i = 0; i < body->output_count; i++) datum_release(body->outputs[i]);
+    /* A run that the limit on iterations refuses sets no output. */
+    for (size_t i = 0; i < body->output_count; i++) {
+        datum_release(body->outputs[i]);
+        body->outputs[i] = (Datum){0};
+    }
     if (!call->context->run_graph(call, body->graph->id, body->inputs, body->outputs, iteration)) {
         if (call->error->kind == ERROR_INTERRUPTED) return false;
         return body->input_count ? fail_at(call->error, "iteration %" PRIu64, iteration)

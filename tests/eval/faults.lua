@@ -75,4 +75,13 @@ tap.test("what an observer raises comes through, and frees the run", function()
         "seen enough")
 end)
 
+tap.test("a Loop that is stopped between two iterations frees each result once", function()
+    tap.open [[g () => (float y) <float x = {1}, bool yes = {1}> {
+        y = Loop ("", yes, x) <body = b (int64 i, bool go, float v) => (bool on, float w) {
+            w = Add (v, x)  on = Greater (w, v) }> }]]
+    local model = require("govsh.history").model()
+    tap.raises(function() require("govsh.core.eval").values(model, {}, model.outputs, { max_iterations = 3 }) end,
+        "iterations")
+end)
+
 tap.done()
