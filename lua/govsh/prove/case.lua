@@ -3,7 +3,7 @@
 local Draw = require "govsh.prove.draw"
 local errors = require "govsh.errors"
 local eval = require "govsh.core.eval"
-local execute = require "govsh.prove.execute"
+local format = require "govsh.format"
 local infer = require "govsh.core.infer"
 local stage = require "govsh.driver.stage"
 local system = require "govsh.system"
@@ -69,7 +69,7 @@ function Case.new(rule, sketch)
     local run = { draft = draft, options = { once = true, limit = 1 }, report = tally.new(), applied = 0, budget = 1 }
     stage.run(run, { rule }, function(found, probe, m, b)
         local ops = {}
-        for index, node in ipairs(m.nodes) do ops[index] = execute.op_of(node) end
+        for index, node in ipairs(m.nodes) do ops[index] = format.operator(node) end
         local applied = stage.apply(found, probe, m, b)
         case = applied and { rule = rule, probe = probe, ops = ops } or nil
         return applied
@@ -169,7 +169,7 @@ function Case:text()
             attrs[#attrs + 1] = name .. "=" .. text_of(node.attrs[name])
         end
         for port, input in ipairs(node.inputs) do inputs[port] = expression(input, depth + 1) end
-        return ("%s%s(%s)"):format(execute.op_of(node), attrs[1] and "<" .. table.concat(attrs, ", ") .. ">" or "",
+        return ("%s%s(%s)"):format(format.operator(node), attrs[1] and "<" .. table.concat(attrs, ", ") .. ">" or "",
             table.concat(inputs, ", "))
     end
     for _, output in ipairs(self.model.outputs) do

@@ -1,6 +1,7 @@
 -- Runs a graph over scalars. A run of the interpreter supplies shapes, types, and whatever no symbol has a part in.
 
 local array = require "govsh.prove.array"
+local format = require "govsh.format"
 local forms = require "govsh.builder.forms"
 local kind_of = require("govsh.core.model").kind
 local ops = require "govsh.core.ops"
@@ -54,10 +55,6 @@ end
 ---@param number number
 ---@return number rounded To a float.
 function Call.float(number) return tensor.new(number, "float"):item() end
-
----@param node Node
----@return string op With its domain.
-function execute.op_of(node) return node.domain == "" and node.op or node.domain .. "." .. node.op end
 
 ---@return table<string, Rule> rules Those that write out the bodies of the user's operators.
 local function definitions()
@@ -126,7 +123,7 @@ local function is_exact(described, inputs, result)
 end
 
 local function run_node(node, arrays, data)
-    local op, opset, inputs, results = execute.op_of(node), node.graph.opsets[node.domain], {}, {}
+    local op, opset, inputs, results = format.operator(node), node.graph.opsets[node.domain], {}, {}
     local described, first = forms.at(op, opset), data[node.outputs[1]]
     if not described or node.subgraphs[1] or not first then
         return undecided.raise("the prover does not know %s", op)
