@@ -1,11 +1,11 @@
 -- The table of commands. From an entry come the Lua function, the prompt form, completion, help and the manual.
 
-local arguments = require "govsh.arguments"
-local errors = require "govsh.errors"
-local format = require "govsh.format"
-local suggest = require "govsh.suggest"
-local system = require "govsh.system"
-local words = require "govsh.words"
+local arguments = require "govsh.base.arguments"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local suggest = require "govsh.base.suggest"
+local system = require "govsh.base.system"
+local words = require "govsh.base.words"
 
 local command = {}
 

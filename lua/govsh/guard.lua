@@ -2,8 +2,8 @@
 
 local compare = require "govsh.compare"
 local core = require "govsh.core.compare"
-local errors = require "govsh.errors"
-local message = require "govsh.message"
+local errors = require "govsh.base.errors"
+local message = require "govsh.base.message"
 local verdict = require "govsh.compare.verdict"
 
 local guard = {}

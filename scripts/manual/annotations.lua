@@ -1,10 +1,10 @@
 -- Annotations for lua-language-server: reads those of lua/meta for the manual, and writes those of the commands.
 
-local arguments = require "govsh.arguments"
+local arguments = require "govsh.base.arguments"
 local command = require "govsh.command"
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local lpeg = require "lpeg"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 
 local annotations = {}
 

@@ -5,9 +5,9 @@
 -- In a page of man/, a line `.\" reference PART [NAME]...` stands for that part of the reference.
 
 local annotations = require "annotations"
-local reference = require "govsh.reference"
+local reference = require "govsh.views.reference"
 local roff = require "roff"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 
 local man_folder, annotation_folder = ...
 if not annotation_folder then error("usage: govsh make.lua MAN-FOLDER ANNOTATION-FOLDER", 0) end
@@ -49,7 +49,7 @@ end
 
 function PARTS.passes()
     local page, families = {}, {}
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         if not families[entry.family] then
             families[entry.family] = { heading = entry.family, rows = {} }
             page[#page + 1] = families[entry.family]

@@ -23,5 +23,5 @@ typedef struct {
 // Where Lua's registry keeps the editor.
 #define HOST_EDITOR_KEY "govsh.editor"
 
-// Hands the command line to lua/govsh/cli.lua, and returns the exit status.
+// Hands the command line to lua/govsh/shell/cli.lua, and returns the exit status.
 int host_run(const Host *host, int argc, char **argv);

@@ -115,7 +115,7 @@ end)
 tap.test("faults in a node or in a definition are named", function()
     open [[g (float[2,3] x, float[4] b) => (float[] y, float[] z) {
         [rows] y, t = mine.Rows (x, b)  [shift] z = mine.Shift (x) }]]
-    local faults = require "govsh.json".encode(gov.check())
+    local faults = require "govsh.base.json".encode(gov.check())
     tap.contains(faults, "mine.lua:4: the dimensions width[3] and width[4] disagree")
     tap.contains(faults, "by")
     open "g (float[2] x) => (float[2] y) { y = mine.Broken (x) }"

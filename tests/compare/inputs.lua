@@ -3,7 +3,7 @@
 local eval = require "govsh.core.eval"
 local gov = require "govsh"
 local history = require "govsh.history"
-local inputs = require "govsh.inputs"
+local inputs = require "govsh.compare.inputs"
 local tap = require "tap"
 local tensor = require "govsh.core.tensor"
 

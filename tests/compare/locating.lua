@@ -4,12 +4,12 @@ local compare = require "govsh.compare"
 local eval = require "govsh.core.eval"
 local gov = require "govsh"
 local history = require "govsh.history"
-local inputs = require "govsh.inputs"
+local inputs = require "govsh.compare.inputs"
 local onnx = require "govsh.core.onnx"
 local ops = require "govsh.core.ops"
 local tap = require "tap"
 local tensor = require "govsh.core.tensor"
-local tensor_files = require "govsh.tensor_files"
+local tensor_files = require "govsh.tensor.files"
 
 local BERT = "share/examples/bert.onnx"
 
@@ -123,7 +123,7 @@ end)
 tap.test("a dump may be a folder, and must come with its inputs", function()
     tap.open(CHAIN)
     local _, entries = dump { c = true }
-    require("govsh.system").make_folder(tap.path "dump")
+    require("govsh.base.system").make_folder(tap.path "dump")
     for i = 3, #entries do tensor_files.write(tap.path("dump/" .. entries[i].name .. ".npy"), entries[i].datum) end
     tap.raises(function() gov.diverge(tap.path "dump") end, "inputs=")
     tensor_files.write(tap.path "x.npy", entries[1].datum)

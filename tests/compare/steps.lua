@@ -1,6 +1,6 @@
 -- The check of a step: what it accepts, what it refuses, and what it does without running the whole model.
 
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 local gov = require "govsh"
 local guard = require "govsh.guard"
 local history = require "govsh.history"
@@ -77,7 +77,7 @@ end)
 tap.test("a rewrite that is sound only in the range that the user gave", function()
     open(X, "t = Sin(x) y = Abs(t)")
     refuses(rewritten "Abs(x) => x")
-    require("govsh.inputs").fix(history.model().inputs[1], { low = 0, high = 3 })
+    require("govsh.compare.inputs").fix(history.model().inputs[1], { low = 0, high = 3 })
     accepts(rewritten "Abs(x) => x")
 end)
 

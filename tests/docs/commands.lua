@@ -2,7 +2,7 @@
 local command = require "govsh.command"
 local dkjson = require "dkjson"
 local examples = require "examples"
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local tap = require "tap"
 
 local function run_example(entry, flags)

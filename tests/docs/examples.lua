@@ -1,6 +1,6 @@
 -- Runs the examples in the README, docs/ and man/. GOVSH_EXAMPLES names one page to run alone.
 local examples = require "examples"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local function run_markdown(text)

@@ -35,7 +35,7 @@ tap.test("an operator is described at the opset of the open model", function()
 end)
 
 tap.test("every pass and rule says what it does, and has an example", function()
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         tap.ok(entry.help, entry.name .. " has help")
         tap.contains(gov.help(entry.name).text, "pass " .. entry.name)
     end

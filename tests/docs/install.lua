@@ -1,6 +1,6 @@
 -- The installed tree, after it has been moved.
 local command = require "govsh.command"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local prefix = tap.path "moved é $here"
@@ -35,7 +35,7 @@ tap.test("the man pages format without a warning, and cover every command", func
         tap.contains(api, "gov." .. name .. "(")
     end
     tap.contains(api, "producer")
-    tap.contains(manual "man7/govsh-patterns.7", require("govsh.rulebook").all()[1].name)
+    tap.contains(manual "man7/govsh-patterns.7", require("govsh.rewrite.rulebook").all()[1].name)
 end)
 
 tap.test("the annotations declare every command", function()

@@ -1,5 +1,5 @@
 -- Holds the folders of src to their one-way order, and each library to the folder that may use it.
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local ORDER = {

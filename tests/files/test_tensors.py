@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 RANDOM = np.random.default_rng(0)
 NUMPY_TYPES = ["bool", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
-PRELUDE = 'local files = require "govsh.tensor_files" '
+PRELUDE = 'local files = require "govsh.tensor.files" '
 
 
 def lua(folder, code, *words, status=0):

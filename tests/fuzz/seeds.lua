@@ -1,8 +1,8 @@
 -- govsh seeds.lua CASES FOLDER: makes the first inputs of each fuzz target from ONNX's node cases.
 
 local onnx = require "govsh.core.onnx"
-local system = require "govsh.system"
-local tensor_files = require "govsh.tensor_files"
+local system = require "govsh.base.system"
+local tensor_files = require "govsh.tensor.files"
 
 local LARGEST = 4096
 local cases, folder = arg[1], arg[2]

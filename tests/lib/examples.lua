@@ -1,8 +1,8 @@
 -- Finds the examples in a page of Markdown or roff, and runs them. docs/extending.md describes how they are marked.
 
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
-local words = require "govsh.words"
+local words = require "govsh.base.words"
 
 local examples = {}
 

@@ -1,7 +1,7 @@
 -- Small models for the tests of patterns and rules.
 
-local driver = require "govsh.driver"
-local matching = require "govsh.matching"
+local driver = require "govsh.rewrite.driver"
+local matching = require "govsh.rewrite.matching"
 local onnx = require "govsh.core.onnx"
 
 local graphs = {}

@@ -29,7 +29,7 @@ end
 
 -- Runs a line as typed.
 function look.typed(line)
-    local words = require("govsh.words").split(line)
+    local words = require("govsh.base.words").split(line)
     local entry = require("govsh.command").table[words[1].text]
     return require("govsh.command").invoke(entry, require("govsh.shell.prompt_form").call(entry, words))
 end

@@ -1,7 +1,7 @@
 -- TAP for tests in Lua. Each `tap.test` is one test point, which fails if its function raises.
 -- A file ends with `tap.done()`. Tests run from the top of the repository.
 
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 
 local tap = {}
 

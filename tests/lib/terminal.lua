@@ -1,6 +1,6 @@
 -- Runs a program on a pseudo-terminal inside tmux, types into it, and reads the screen.
 
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local Terminal = {}

@@ -80,7 +80,7 @@ def check(folder, seed, case, first, second):
 
 
 SCRIPT = """
-local encode = require "govsh.json".encode
+local encode = require "govsh.base.json".encode
 gov.set { verify = "off" }
 for _, stem in ipairs(arg) do
     gov.open(stem .. ".onnx")

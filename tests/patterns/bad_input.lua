@@ -151,7 +151,7 @@ tap.test("Ctrl-C in the middle of a rule leaves the model as it was", function()
             return tanh
         end }]])
     local shell <close> = require("terminal").start {
-        require("govsh.system").program "govsh", "share/examples/bert.onnx", "-l", stuck,
+        require("govsh.base.system").program "govsh", "share/examples/bert.onnx", "-l", stuck,
     }
     shell:ends_in "@0>":type "pass stuck\n":shows "spinning":press "C-c":ends_in "interrupted\n@0>"
     shell:type '#nodes "op:Erf" * 100 + #nodes "op:Tanh"\n':ends_in "401\n@0>"

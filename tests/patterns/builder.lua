@@ -1,5 +1,5 @@
 -- The builder: each operator in the form of the model's opset, typed constants, names, and what new nodes inherit.
-local builder = require "govsh.builder"
+local builder = require "govsh.graph.builder"
 local graphs = require "graphs"
 local tap = require "tap"
 

@@ -123,11 +123,11 @@ end)
 
 tap.test("every built-in rule and pass is well formed, under a name of its own", function()
     local seen = {}
-    for _, module in ipairs(require("govsh.system").modules "govsh.rules") do
+    for _, module in ipairs(require("govsh.base.system").modules "govsh.rules") do
         for _, entry in ipairs(require(module)) do
             tap.equal(seen[entry.name], nil, entry.name)
             seen[entry.name] = module
-            require("govsh.rule").check(entry)
+            require("govsh.rewrite.rule").check(entry)
         end
     end
 end)

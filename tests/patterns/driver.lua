@@ -1,5 +1,5 @@
 -- Applying rules: what survives, what stops a rule, fixed points, budgets and checks.
-local driver = require "govsh.driver"
+local driver = require "govsh.rewrite.driver"
 local gov = require "govsh"
 local graphs = require "graphs"
 local history = require "govsh.history"

@@ -3,7 +3,7 @@
 -- GOVSH_FUZZ_SECONDS makes it go on for that long, and GOVSH_FUZZ_SEED chooses other text.
 local graphs = require "graphs"
 local infer = require "govsh.core.infer"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local SECONDS, LEAST, LARGEST_CORPUS = tonumber(os.getenv "GOVSH_FUZZ_SECONDS" or 0), 3000, 400
@@ -75,7 +75,7 @@ end
 
 local function rewrite(model, text)
     local draft = model:fork()
-    require("govsh.driver").run(draft, { { from = text } }, { budget = 40, backward = math.random(2) == 1 })
+    require("govsh.rewrite.driver").run(draft, { { from = text } }, { budget = 40, backward = math.random(2) == 1 })
     return draft
 end
 

@@ -96,7 +96,8 @@ end)
 tap.test("outlining refuses nodes that a path leaves and comes back to", function()
     local draft = graphs.model("a = Relu(x) s = Softmax(a) out = Add(a, s)"):fork()
     local nodes = { draft:value("out").producer, draft:value("a").producer }
-    tap.raises(function() require("govsh.outline").nodes(draft, nodes) end, "follows from these nodes and also feeds")
+    local outline = require "govsh.graph.outline"
+    tap.raises(function() outline.nodes(draft, nodes) end, "follows from these nodes and also feeds")
 end)
 
 local function random_model()

@@ -3,8 +3,8 @@
 local gov = require "govsh"
 local history = require "govsh.history"
 local onnx = require "govsh.core.onnx"
-local output = require "govsh.output"
-local system = require "govsh.system"
+local output = require "govsh.base.output"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 gov.set { verify = "off" }
@@ -15,7 +15,7 @@ local LAYERS = [[g (float[n,2] x) => (float[n,2] y) <float[2] w = {1, 2}> {
 
 local function text_of(data)
     local out = output.new()
-    require("govsh.diff.show").write(data, out)
+    require("govsh.views.diff.show").write(data, out)
     return out:result()
 end
 
@@ -84,7 +84,7 @@ end)
 tap.test("nor are different changes of a small constant", function()
     local model = "g (float[2] x) => (float[2] y) <float j = {%s}, float k = {%s}> "
         .. "{ a = Mul(x, j)  b = Sin(a)  y = Mul(b, k) }"
-    local change = require("govsh.diff.change").between(tap.model_file(model:format(2, 2)),
+    local change = require("govsh.views.diff.change").between(tap.model_file(model:format(2, 2)),
         tap.model_file(model:format(3, 4)))
     tap.equal(#change:groups(), 2)
 end)

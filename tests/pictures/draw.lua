@@ -2,9 +2,9 @@
 
 local gov = require "govsh"
 local history = require "govsh.history"
-local picture = require "govsh.picture"
-local scenes = require "govsh.picture.scene"
-local system = require "govsh.system"
+local picture = require "govsh.views.picture"
+local scenes = require "govsh.views.picture.scene"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 gov.set { verify = "off" }
@@ -87,7 +87,7 @@ tap.test("a block that repeats is drawn once with its count, and an odd one apar
 end)
 
 tap.test("repeats are found in any sequence of numbers, zeros too", function()
-    tap.same(require("govsh.picture.repeats").find { 0, 0, 0, 0, 7, 1, 2, 1, 2, 1, 2 },
+    tap.same(require("govsh.views.picture.repeats").find { 0, 0, 0, 0, 7, 1, 2, 1, 2, 1, 2 },
         { { first = 1, last = 4, period = 1 }, { first = 6, last = 11, period = 2 } })
 end)
 
@@ -108,7 +108,7 @@ tap.test("every node of an overview is in some box, and every folded box opens a
     for _, name in ipairs { "bert", "resnet" } do
         gov.open("share/examples/" .. name .. ".onnx")
         local held, folded = 0, 0
-        local scene = require("govsh.picture.overview").scene(history.model(), { names = true, boxes = 30 })
+        local scene = require("govsh.views.picture.overview").scene(history.model(), { names = true, boxes = 30 })
         scenes.each_box(scene, function(box)
             held = held + #(box.holds or {})
             if box.form ~= "folded" then return end
@@ -201,7 +201,7 @@ tap.test("a match is highlighted, and a pattern or a rule is drawn by itself", f
     local sides = picture.scene { rule = "Sub(a, Neg(b)) => a + b" }.cards[1].diagrams
     tap.same({ titles(sides[1].boxes), titles(sides[2].boxes) },
         { { "Neg", "Sub", "a", "b", "result" }, { "Add", "a", "b", "result" } })
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         tap.ok(not entry.from or #boxes_of { rule = entry.name } > 2, entry.name)
     end
     tap.raises(function() svg_of { rule = "fold" } end, "has no pattern to draw")
@@ -242,7 +242,7 @@ tap.test("mistakes are named, and leave the old file", function()
     tap.raises(function() gov.draw "model.onnx" end, "end it in .svg, .png, .pdf or .dot")
     tap.raises(function() gov.report "model.onnx" end, "must end in .html")
     tap.raises(function() gov.draw "/nowhere/p.svg" end, "cannot write /nowhere/p.svg")
-    tap.raises(function() require("govsh.settings").with({ layout_time = 0.001 }, gov.draw, old) end,
+    tap.raises(function() require("govsh.base.settings").with({ layout_time = 0.001 }, gov.draw, old) end,
         "draw a part, as in of=")
     tap.equal(tap.read(old), "as it was")
 end)
@@ -251,11 +251,11 @@ tap.test("a crash of the layout program is an error, and a report goes on withou
     local program, stand_in = system.program, tap.write("crash", "#!/bin/sh\nkill -SEGV $$\n")
     system.run { "chmod", "+x", stand_in }
     system.program = function() return stand_in end
-    local warn, warnings = require("govsh.message").warn, 0
-    require("govsh.message").warn = function() warnings = warnings + 1 end
+    local warn, warnings = require("govsh.base.message").warn, 0
+    require("govsh.base.message").warn = function() warnings = warnings + 1 end
     local drawn, problem = pcall(svg_of)
     gov.report(tap.path "r.html")
-    system.program, require("govsh.message").warn = program, warn
+    system.program, require("govsh.base.message").warn = program, warn
     tap.ok(not drawn and warnings == 1)
     tap.contains(problem, "Graphviz failed (Segmentation fault)")
     tap.contains(tap.read(tap.path "r.html"), "Graphviz failed")

@@ -1,7 +1,7 @@
 -- Every built-in rule is proved, or is listed in docs/proving.md with the reason. GOVSH_CASES=48 is a longer run.
 
-local prove = require "govsh.prove"
-local rulebook = require "govsh.rulebook"
+local prove = require "govsh.tools.prove"
+local rulebook = require "govsh.rewrite.rulebook"
 local tap = require "tap"
 
 local CASES = tonumber(os.getenv "GOVSH_CASES") or os.getenv "GOVSH_SANITIZED" and 2 or 6

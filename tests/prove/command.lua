@@ -156,7 +156,7 @@ tap.test("what is no rule is an error", function()
 end)
 
 tap.test("a solver that crashes or hangs gives undecided", function()
-    local system = require "govsh.system"
+    local system = require "govsh.base.system"
     local program = system.program
     local _ <close> = setmetatable({}, { __close = function() system.program = program end })
     for script, reason in pairs { ["kill -s SEGV $$"] = "the solver failed", ["exec sleep 60"] = "ran out of time" } do

@@ -211,7 +211,7 @@ for call, opset, arrays in [*((call, 20, [EDGES[np.isfinite(EDGES) | ("Inf" in c
 
 @tap.test
 def every_lowering_has_a_case():
-    listed = tap.govsh("-e", 'for op in pairs(require "govsh.lowerer".rules()) do print(op) end').stdout
+    listed = tap.govsh("-e", 'for op in pairs(require "govsh.tools.lower".rules()) do print(op) end').stdout
     assert set(re.findall(r"\S+", listed)) - covered == set(), set(listed.split()) - covered
 
 

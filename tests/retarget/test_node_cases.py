@@ -27,7 +27,7 @@ LOWERED = [
 
 SCRIPT = """
 gov.set { verify = "off" }
-local lowerable = require "govsh.format".keys(require "govsh.lowerer".rules())
+local lowerable = require "govsh.base.format".keys(require "govsh.tools.lower".rules())
 for line in io.lines() do
     local model, way, saved = line:match "^(.*)\\t(.*)\\t(.*)$"
     gov.open(model)
@@ -37,7 +37,7 @@ for line in io.lines() do
         return { changed = true }
     end)
     if ok then gov.save(saved) end
-    print(require "govsh.json".encode(ok and report or { error = tostring(report) }))
+    print(require "govsh.base.json".encode(ok and report or { error = tostring(report) }))
 end
 """
 

@@ -1,5 +1,5 @@
 local dkjson = require "dkjson"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local BERT = "share/examples/bert.onnx"

@@ -33,7 +33,7 @@ offers("open " .. tap.path "my\\ files/m", "open " .. tap.path "my\\ files/model
 
 tap.test("every pass is offered", function()
     local offered = table.concat(completion.complete("pass ", 6), " ") .. " "
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         tap.contains(offered, entry.name .. " ")
     end
 end)

@@ -6,9 +6,9 @@ local history = require "govsh.history"
 local lines = require "govsh.shell.lines"
 local options = require "govsh.shell.options"
 local selection = require "govsh.selection"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
-local words = require "govsh.words"
+local words = require "govsh.base.words"
 
 local SECONDS = tonumber(os.getenv "GOVSH_FUZZ_SECONDS" or 0)
 

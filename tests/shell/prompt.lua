@@ -1,6 +1,6 @@
 -- The real prompt, through a pseudo-terminal.
 local Terminal = require "terminal"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 local GOVSH, BERT = system.program "govsh", system.realpath "share/examples/bert.onnx"

@@ -1,5 +1,5 @@
 local tap = require "tap"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 
 tap.test("a child gets its words as they are, and its input", function()
     local ran = system.run({ "sh", "-c", 'cat; printf %s "$1" >&2; exit 7', "sh", "a b; $(c)" }, { input = "x\0y" })

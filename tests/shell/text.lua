@@ -1,7 +1,7 @@
 -- Text from outside: the user's locale, and what a model's names hold.
 local Terminal = require "terminal"
 local display = require "govsh.core.display"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 local tap = require "tap"
 
 tap.test("a decimal-comma locale changes nothing, at the prompt either", function()

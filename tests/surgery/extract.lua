@@ -85,7 +85,7 @@ end)
 tap.test("the values at the cut are saved as test data", function()
     tap.open(CHAIN)
     gov.extract("second", { save = tap.path "cut", data = { x = { { -3, 4 } }, z = { { 0, 0 } } } })
-    local files = require "govsh.tensor_files"
+    local files = require "govsh.tensor.files"
     tap.same(files.read_inputs(tap.path "cut", look.model()).a:list(), { 3, 4 })
     tap.same(files.read_outputs(tap.path "cut", look.model()).b:list(), { -3, -8 })
 end)

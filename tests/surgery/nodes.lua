@@ -38,7 +38,7 @@ end)
 
 tap.test("a weight is replaced from a file, a list or a number", function()
     tap.open(LEAKY)
-    require("govsh.tensor_files").write(tap.path "w.npy", require("govsh.core.tensor").new({ 3, 4 }, "double"))
+    require("govsh.tensor.files").write(tap.path "w.npy", require("govsh.core.tensor").new({ 3, 4 }, "double"))
     gov.weight("w", tap.path "w.npy", { force = true })
     tap.same(look.result(X), { -5, 15 })
     look.typed "weight w 0 force=true"

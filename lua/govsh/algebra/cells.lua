@@ -1,9 +1,9 @@
 -- Compiled expressions: values with named axes, and a mask where cells may be missing.
 
 local dimensions = require "govsh.algebra.dimensions"
-local formulas = require "govsh.rules.support.formulas"
+local formulas = require "govsh.graph.formulas"
 local labelled = require "govsh.rules.support.labelled"
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 
 local cells = {}
 

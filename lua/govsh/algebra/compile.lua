@@ -2,8 +2,8 @@
 
 local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local peek = require "govsh.algebra.peek"
 local reduce = require "govsh.algebra.reduce"
 

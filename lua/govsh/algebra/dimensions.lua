@@ -1,10 +1,10 @@
 -- The types of the algebra: lists of named dimensions.
 
-local errors = require "govsh.errors"
-local format = require "govsh.format"
-local lists = require "govsh.lists"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local lists = require "govsh.base.lists"
 local size = require "govsh.core.size"
-local suggest = require "govsh.suggest"
+local suggest = require "govsh.base.suggest"
 
 local dimensions = {}
 

@@ -1,6 +1,6 @@
 -- Tensors with named dimensions; `help algebra` describes them.
 
-local builder = require "govsh.builder"
+local builder = require "govsh.graph.builder"
 local cleanup = require "govsh.core.cleanup"
 local compile = require "govsh.algebra.compile"
 local core = require "govsh.core.model"

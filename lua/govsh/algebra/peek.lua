@@ -2,7 +2,7 @@
 
 local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 
 ---@class Pick
 ---@field dimension Dimension

@@ -2,9 +2,9 @@
 
 local dimensions = require "govsh.algebra.dimensions"
 local expression = require "govsh.algebra.expression"
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local kind_of = require("govsh.core.model").kind
-local suggest = require "govsh.suggest"
+local suggest = require "govsh.base.suggest"
 local tensor = require "govsh.core.tensor"
 
 local primitives = {}

@@ -4,7 +4,7 @@ local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
 local expression = require "govsh.algebra.expression"
 local labelled = require "govsh.rules.support.labelled"
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 local tensor = require "govsh.core.tensor"
 
 local reduce = {}

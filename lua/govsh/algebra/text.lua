@@ -1,7 +1,7 @@
 -- Expressions as text: a constant by its cells, and anything else as a tree.
 
 local dimensions = require "govsh.algebra.dimensions"
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local tensor_text = require "govsh.tensor.text"
 
 local text = {}

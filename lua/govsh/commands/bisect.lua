@@ -1,5 +1,5 @@
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 
 local SHOWN_NODES, SHOWN_ELEMENTS = 12, 8
 
@@ -32,7 +32,7 @@ end
 local function run_bisect(good, options)
     local _, name, version = require("govsh.history").resolve(good or "@0")
     if not version then return errors.raise("bisect starts from a version such as @0, and %s is none", name) end
-    return require("govsh.compare.bisect").run(version, with_given(options))
+    return require("govsh.tools.bisect").run(version, with_given(options))
 end
 
 local function show_bisection(data, out)
@@ -52,9 +52,9 @@ end
 
 local function run_reduce(folder, options)
     local before = require("govsh.history").model().node_count
-    local case, checks = require("govsh.compare.reduce").run(with_given(options))
+    local case, checks = require("govsh.tools.reduce").run(with_given(options))
     folder = folder:gsub("(.)/+$", "%1")
-    require("govsh.compare.criterion").write_case(folder, case.model, case.data)
+    require("govsh.tools.criterion").write_case(folder, case.model, case.data)
     local reference = folder .. "/reference.onnx"
     if case.reference then require("govsh.core.onnx").save(case.reference, reference) end
     return {
@@ -65,7 +65,7 @@ local function run_reduce(folder, options)
 end
 
 local function show_reduction(data, out)
-    local quote = require("govsh.words").quote
+    local quote = require("govsh.base.words").quote
     out:line("%s reduced to %d in %s", format.plural(data.nodes_before, "node"), data.nodes,
         format.plural(data.checks, "check"))
     for _, name in ipairs { "model", "reference" } do

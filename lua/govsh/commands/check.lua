@@ -1,5 +1,5 @@
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 local MOST_UNCHECKED_SHOWN = 10

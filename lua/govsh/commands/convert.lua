@@ -1,12 +1,12 @@
 -- The command that changes the element type that a model computes in.
 
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 local function list_kept(model, target, kept)
     local list = {}
     for _, node in ipairs(model.nodes) do
-        local could = kept[node.id] and require("govsh.convert").ports(node, target)
+        local could = kept[node.id] and require("govsh.tools.convert").ports(node, target)
         if could then list[#list + 1] = { name = node.label, op = node.op, reason = kept[node.id] } end
     end
     return list
@@ -18,14 +18,14 @@ local function convert(target, options)
         force = options.force, rtol = options.rtol, atol = options.atol,
         relation = { types = true, approximate = not is_exact or nil },
     }, function(draft)
-        local chosen = options.keep and require("govsh.surgery").nodes(draft, options.keep) or {}
+        local chosen = options.keep and require("govsh.tools.surgery").nodes(draft, options.keep) or {}
         local cleanup = require "govsh.core.cleanup"
-        require("govsh.surgery").allow_unlisted_constants(draft)
+        require("govsh.tools.surgery").allow_unlisted_constants(draft)
         if cleanup.inline(draft) > 0 then cleanup.remove_dead(draft) end
         local before = draft:snapshot()
-        local kept = options.measure and require("govsh.convert.hazards").find(before, target) or {}
+        local kept = options.measure and require("govsh.tools.convert.hazards").find(before, target) or {}
         for _, node in ipairs(chosen) do kept[node.id] = "keep=" end
-        local count = require("govsh.convert").run(draft, target, kept, options.interface)
+        local count = require("govsh.tools.convert").run(draft, target, kept, options.interface)
         return { type = target, count = count, kept = list_kept(before, target, kept) }
     end)
     fields.error = version and version.verdict.error

@@ -50,9 +50,9 @@ names or another order of nodes are reported as just that. `diff` says nothing a
             { name = "all", type = "boolean", help = "Everything is listed." },
         },
         run = function(first, second, options)
-            local change = require("govsh.diff.change").between(first, second, options.all)
-            return require("govsh.diff").describe(change, options.all)
+            local change = require("govsh.views.diff.change").between(first, second, options.all)
+            return require("govsh.views.diff").describe(change, options.all)
         end,
-        show = function(data, out) require("govsh.diff.show").write(data, out) end,
+        show = function(data, out) require("govsh.views.diff.show").write(data, out) end,
     },
 }

@@ -1,8 +1,8 @@
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 local history = require "govsh.history"
-local message = require "govsh.message"
-local settings = require "govsh.settings"
-local system = require "govsh.system"
+local message = require "govsh.base.message"
+local settings = require "govsh.base.settings"
+local system = require "govsh.base.system"
 
 settings.define {
     name = "theme", type = "string", default = "light", complete = function() return { "light", "dark" } end,
@@ -21,7 +21,7 @@ settings.define {
 local function redraw()
     local path = settings.get "redraw"
     if not path or not history.is_open() then return end
-    local picture = require "govsh.picture"
+    local picture = require "govsh.views.picture"
     local drawn, problem = pcall(function()
         picture.write(picture.scene { against = history.version().parent }, path, {})
     end)
@@ -46,18 +46,18 @@ local function scratch_path()
 end
 
 local function draw(path, options)
-    local picture = require "govsh.picture"
+    local picture = require "govsh.views.picture"
     local file_format = path and picture.format_of(path) or "svg"
     local scene, boxes = picture.scene(options), 0
     local data = { file = path or scratch_path(), format = file_format, notes = scene.notes or {} }
     picture.write(scene, data.file, options)
-    require("govsh.picture.scene").each_box(scene, function() boxes = boxes + 1 end)
+    require("govsh.views.picture.scene").each_box(scene, function() boxes = boxes + 1 end)
     data.boxes, unseen[data] = boxes, not path and { scene = scene, theme = options.theme } or nil
     return data
 end
 
 local function show(data, out)
-    local terminal, waiting = require "govsh.picture.terminal", unseen[data]
+    local terminal, waiting = require "govsh.views.picture.terminal", unseen[data]
     if waiting then
         local shown, advice = terminal.show(waiting.scene, waiting.theme)
         if shown then return os.remove(data.file) end
@@ -116,7 +116,7 @@ With `against=`, the picture is of what changed since that version or file, and 
     exports = {
         look = {
             usage = "look", summary = "The colours, fonts and limits of pictures, as a table to change.",
-            load = function() return (require "govsh.picture.look") end,
+            load = function() return (require "govsh.views.picture.look") end,
         },
     },
 }

@@ -1,6 +1,6 @@
 -- Edits of single nodes, weights and functions.
 
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 
 local KEEPING = [[
 
@@ -9,7 +9,7 @@ The step is checked like any other. If results change, it is refused and says by
 keep it, or with rtol= to accept that much.]]
 
 local function from(module, name)
-    return function(...) return require("govsh.surgery." .. module)[name](...) end
+    return function(...) return require("govsh.tools.surgery." .. module)[name](...) end
 end
 
 local function show_count(noun, verb)

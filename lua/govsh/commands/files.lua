@@ -1,8 +1,8 @@
 -- Opening and saving models.
 
-local format = require "govsh.format"
-local message = require "govsh.message"
-local system = require "govsh.system"
+local format = require "govsh.base.format"
+local message = require "govsh.base.message"
+local system = require "govsh.base.system"
 
 ---@param path string
 ---@return string

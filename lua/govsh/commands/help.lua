@@ -1,8 +1,8 @@
 local command = require "govsh.command"
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
-local suggest = require "govsh.suggest"
+local suggest = require "govsh.base.suggest"
 
 local function overview(reference)
     local page, topics = {}, {}
@@ -45,7 +45,7 @@ end
 
 local function pass_page(reference, name)
     local rows = {}
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         if entry.name == name then return reference.pass(entry) end
         if entry.family == name then rows[#rows + 1] = { entry.name, entry.help or "" } end
     end
@@ -62,7 +62,7 @@ end
 
 local function subjects()
     local names = require("govsh.core.ops").names()
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         names[#names + 1] = entry.name
     end
     for _, map in ipairs { command.table, command.topics } do
@@ -83,12 +83,12 @@ local function find_page(reference, name)
     end
     return #page > 0 and page or operator_page(reference, name)
         or command.exports[name] and topic_page(reference, "lua")
-        or require("govsh.settings").definitions[name] and topic_page(reference, "settings")
+        or require("govsh.base.settings").definitions[name] and topic_page(reference, "settings")
         or errors.raise("no help on '%s'%s", name, suggest.hint(name, subjects(), "; `help` lists the topics"))
 end
 
 local function help(name)
-    local reference, out = require "govsh.reference", require("govsh.output").new()
+    local reference, out = require "govsh.views.reference", require("govsh.base.output").new()
     local page = find_page(reference, name)
     reference.show(page, out)
     return { topic = name, text = out:result(), blocks = page }
@@ -130,7 +130,7 @@ return {
             { name = "blocks", type = "object[]", help = "Its parts: prose, code or rows, perhaps with a heading." },
         },
         run = help,
-        show = function(data, out) require("govsh.reference").show(data.blocks, out) end,
+        show = function(data, out) require("govsh.views.reference").show(data.blocks, out) end,
     },
     leaving("quit", "Leave govsh."),
     leaving("exit", "The same as quit."),

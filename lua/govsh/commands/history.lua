@@ -1,6 +1,6 @@
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 local history = require "govsh.history"
-local record = require "govsh.record"
+local record = require "govsh.history.record"
 
 local POSITION = {
     { name = "version", type = "string", help = "The current version afterwards." },
@@ -84,11 +84,11 @@ the passes inside that step, which are versions too, and the rules that fired in
             },
         },
         run = function(version, options)
-            local log = require "govsh.log"
+            local log = require "govsh.history.log"
             if options.of then return log.ancestry(options.of) end
             return version and log.passes(version_of(version)) or log.steps()
         end,
-        show = function(data, out) require("govsh.log").show(data, out) end,
+        show = function(data, out) require("govsh.history.log").show(data, out) end,
     },
     {
         name = "undo",
@@ -161,7 +161,7 @@ pass in a file, and `use` that.]],
         },
         run = record.write,
         show = function(data, out)
-            out:line("wrote %s: %s", data.file, require("govsh.format").plural(data.steps, "step"))
+            out:line("wrote %s: %s", data.file, require("govsh.base.format").plural(data.steps, "step"))
         end,
     },
 }

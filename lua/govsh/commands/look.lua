@@ -1,4 +1,4 @@
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 local MOST_PORTS, MOST_METADATA_BYTES = 20, 200

@@ -1,13 +1,13 @@
 -- The command that rewrites operators into simpler ones.
 
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 ---A list may name a file that has the operators, separated by spaces, commas or lines.
 ---@param items string[]
 local function read_target(items)
-    local system = require "govsh.system"
+    local system = require "govsh.base.system"
     if #items ~= 1 or not (items[1]:find "/" or system.stat(items[1]) == "file") then return items end
     local names = {}
     for name in format.clean(system.read_file(items[1])):gsub("#[^\n]*", ""):gmatch "[^%s,]+" do
@@ -18,7 +18,7 @@ local function read_target(items)
 end
 
 local function list_left(draft, is_unwanted, reasons)
-    local left, counts, rules = {}, draft:op_counts(), require("govsh.lowerer").rules()
+    local left, counts, rules = {}, draft:op_counts(), require("govsh.tools.lower").rules()
     counts.auto_pad = reasons.auto_pad and 0
     for _, node in ipairs(reasons.auto_pad and draft.nodes or {}) do
         counts.auto_pad = counts.auto_pad + ((node.attrs.auto_pad or "NOTSET") ~= "NOTSET" and 1 or 0)
@@ -31,20 +31,20 @@ local function list_left(draft, is_unwanted, reasons)
 end
 
 local function lower(names, options)
-    local lowerer, model = require "govsh.lowerer", history.model()
+    local lowerer, model = require "govsh.tools.lower", history.model()
     if #names == 0 and not options.target then
         errors.raise("lower: name the operators, or give target=. There are rules for %s",
             format.list(format.keys(lowerer.rules())))
     end
     local is_named =
-        lowerer.named(model, require("govsh.arguments").read({ type = "list" }, table.concat(names, ","), ""))
+        lowerer.named(model, require("govsh.base.arguments").read({ type = "list" }, table.concat(names, ","), ""))
     local is_allowed = options.target and lowerer.named(model, read_target(options.target))
     local function is_unwanted(op)
         if is_named(op) then return true end
         if not is_allowed or op == "auto_pad" or op == "Constant" then return false end
         return not is_allowed(op)
     end
-    return require("govsh.surgery").step(options, nil, function(draft, running)
+    return require("govsh.tools.surgery").step(options, nil, function(draft, running)
         local count, reasons = lowerer.run(draft, is_unwanted, running)
         local used_before = lowerer.used_domains(model)
         lowerer.drop_unused_imports(draft, function(domain) return used_before[domain] or is_unwanted(domain) end)
@@ -65,7 +65,7 @@ local function show_lower(data, out)
 end
 
 local function lowered_operators()
-    return format.keys(require("govsh.lowerer").rules())
+    return format.keys(require("govsh.tools.lower").rules())
 end
 
 ---@type govsh.CommandFile

@@ -1,18 +1,18 @@
 -- The command that moves a model to another opset.
 
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 local function change_opset(target, options)
-    local opset = require "govsh.opset"
+    local opset = require "govsh.tools.opset"
     local newest, source = opset.newest(), history.model().opset
     if target < opset.OLDEST or target > newest then
         errors.raise("opset %d is not between %d and %d, which govsh converts among", target, opset.OLDEST, newest)
     elseif source and source < opset.OLDEST then
         errors.raise("the model has opset %d, and govsh knows the operators from opset %d on", source, opset.OLDEST)
     end
-    return require("govsh.surgery").step(options, nil, function(draft, running)
+    return require("govsh.tools.surgery").step(options, nil, function(draft, running)
         local report = target == source and { adapted = 0, lowered = 0, inlined = false }
             or opset.convert(draft, target, running)
         return {

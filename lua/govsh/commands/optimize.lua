@@ -1,6 +1,6 @@
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
-local message = require "govsh.message"
+local message = require "govsh.base.message"
 
 -- Arithmetic is counted at this length for each size that the inputs leave open, and at one sample.
 local ASSUMED_LENGTH = 64
@@ -23,7 +23,7 @@ end
 
 local function optimize(options)
     local before = history.model():snapshot()
-    local version, report = require("govsh.optimizer").run(options)
+    local version, report = require("govsh.tools.optimize").run(options)
     local rules = {}
     for _, row in ipairs(report.rules) do rules[#rules + 1] = row.hits > 0 and row or nil end
     table.sort(rules, function(a, b) return a.hits > b.hits or a.hits == b.hits and a.name < b.name end)

@@ -1,4 +1,4 @@
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 local PATTERN = { name = "pattern", type = "pattern", help = "A pattern, a rule, or the name of a rule." }
@@ -22,9 +22,9 @@ local function matched_nodes(matches, key)
 end
 
 local function match(given, options)
-    local model, rule = history.model(), require "govsh.rule"
+    local model, rule = history.model(), require "govsh.rewrite.rule"
     local entry = rule.of(given)
-    local matches = require("govsh.matching").find(model, entry, nodes_of(model, options.of)) --[[@as table]]
+    local matches = require("govsh.rewrite.matching").find(model, entry, nodes_of(model, options.of)) --[[@as table]]
     matches.count, matches.pattern, matches.variables = #matches, rule.label(entry), {}
     local seen = {}
     for _, probe in ipairs(rule.probes(entry)) do
@@ -50,7 +50,9 @@ local function binding_text(item)
 end
 
 local function show_matches(matches, out)
-    if matches.count == 0 then return out:line("%s", require("govsh.matching").no_match_message(matches.pattern)) end
+    if matches.count == 0 then
+        return out:line("%s", require("govsh.rewrite.matching").no_match_message(matches.pattern))
+    end
     local rows, limit = {}, getmetatable(matches).shown
     local shown = limit == 0 and #matches or math.min(limit, #matches)
     for index = 1, shown do
@@ -67,7 +69,7 @@ end
 local function matches_json(matches)
     local items = {}
     for index, m in ipairs(matches) do
-        local bindings, nodes = require("govsh.json").object(), {}
+        local bindings, nodes = require("govsh.base.json").object(), {}
         for _, name in ipairs(matches.variables) do bindings[name] = m[name] end
         for position, node in ipairs(m.nodes) do nodes[position] = node.label end
         items[index] = { root = m.root.label, nodes = nodes, outputs = m.outputs, bindings = bindings }
@@ -82,7 +84,7 @@ local function missing_operators(model, probes)
         for _, op in ipairs(term.ops or {}) do is_there = is_there or present[op] end
         if is_there then return end
         local name = table.concat(term.ops, " or ")
-        missing[name .. (name:find "%." and require("govsh.suggest").hint(name, present) or "")] = true
+        missing[name .. (name:find "%." and require("govsh.base.suggest").hint(name, present) or "")] = true
     end
     for _, probe in ipairs(probes) do
         for _, definition in ipairs(probe.from.definitions) do require("govsh.pattern").walk(definition.term, look) end
@@ -93,9 +95,10 @@ end
 
 ---Misses for the same reason are one entry.
 local function why(given, options)
-    local model, rule = history.model(), require "govsh.rule"
-    local entry = rule.of(given or rule.last or require("govsh.errors").raise "why: no pattern was given or tried yet")
-    local misses, count = require("govsh.matching").explain(model, entry, nodes_of(model, options.of))
+    local model, rule = history.model(), require "govsh.rewrite.rule"
+    given = given or rule.last or require("govsh.base.errors").raise "why: no pattern was given or tried yet"
+    local entry = rule.of(given)
+    local misses, count = require("govsh.rewrite.matching").explain(model, entry, nodes_of(model, options.of))
     local groups, by_reason = {}, {}
     for _, miss in ipairs(misses) do
         local key = ("%d %s %s"):format(miss.score, miss.at, (miss.reason:gsub('"[^"]*"', "")))

@@ -1,11 +1,11 @@
-local errors = require "govsh.errors"
-local message = require "govsh.message"
+local errors = require "govsh.base.errors"
+local message = require "govsh.base.message"
 
 local STATUSES = { proved = 0, refuted = errors.NO, undecided = errors.UNDECIDED }
 
 ---The loaded rules that are meant, or nothing if it is one rule.
 local function several(given)
-    local rulebook, rules = require "govsh.rulebook", {}
+    local rulebook, rules = require "govsh.rewrite.rulebook", {}
     local is_family = type(given) == "string" and not rulebook.get(given) and rulebook.family(given)[1]
     if given and not is_family then return nil end
     for _, entry in ipairs(given and rulebook.family(given) or rulebook.all()) do
@@ -18,7 +18,7 @@ local function prove_all(rules, options)
     local data = { rules = {}, proved = 0, refuted = 0, undecided = 0 }
     for index, rule in ipairs(rules) do
         message.progress("proving %s (%d of %d)", rule.name, index, #rules)
-        local proof = require("govsh.prove").rule(rule, options)
+        local proof = require("govsh.tools.prove").rule(rule, options)
         data.rules[index], data[proof.verdict] = proof, data[proof.verdict] + 1
     end
     data.verdict = data.refuted > 0 and "refuted" or data.undecided > 0 and "undecided" or "proved"
@@ -29,15 +29,15 @@ end
 local function run(given, options)
     local rules = several(given)
     if rules then return prove_all(rules, options) end
-    local named = type(given) == "string" and require("govsh.rulebook").get(given)
+    local named = type(given) == "string" and require("govsh.rewrite.rulebook").get(given)
     if named and not named.from then errors.raise("%s is a pass, and only rules can be proved", given) end
-    local proof = require("govsh.prove").rule(require("govsh.rule").of(given), options)
+    local proof = require("govsh.tools.prove").rule(require("govsh.rewrite.rule").of(given), options)
     return setmetatable(proof, { lists_cases = options.list })
 end
 
 local function show(data, out)
-    if data.rules then return require("govsh.prove.show").many(data, out) end
-    require("govsh.prove.show").one(data, out, (getmetatable(data) or {}).lists_cases)
+    if data.rules then return require("govsh.tools.prove.show").many(data, out) end
+    require("govsh.tools.prove.show").one(data, out, (getmetatable(data) or {}).lists_cases)
 end
 
 local function plain(value)

@@ -1,5 +1,5 @@
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 
 ---@type govsh.CommandFile
@@ -28,8 +28,8 @@ Of the model it holds the names, the attributes and the smallest constants, but 
             if not path:lower():find "%.html?$" then
                 errors.raise("a report is HTML, so '%s' must end in .html", path)
             end
-            local html = require("govsh.report").html(options)
-            require("govsh.system").write_file(path, html)
+            local html = require("govsh.views.report").html(options)
+            require("govsh.base.system").write_file(path, html)
             return { file = path, versions = #history.versions(), bytes = #html }
         end,
         show = function(data, out)

@@ -1,7 +1,7 @@
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
-local message = require "govsh.message"
+local message = require "govsh.base.message"
 
 local OF = { name = "of", type = "selection", help = "Only where the root, the last operator, is one of these nodes." }
 local LIMIT = { name = "limit", type = "integer", min = 1, help = "Stop after this many applications." }
@@ -45,7 +45,7 @@ end
 local function roots_for(model, entry, options)
     local within = options.of and require("govsh.selection").resolve(model, options.of).nodes
     if not options.only and not options.ask then return within end
-    local matches, roots = require("govsh.matching").find(model, entry, within), {}
+    local matches, roots = require("govsh.rewrite.matching").find(model, entry, within), {}
     for index, number in ipairs(options.only or ask(matches)) do
         if not matches[number] then errors.raise("there is no match %d; `match` finds %d", number, #matches) end
         roots[index] = matches[number].root
@@ -56,9 +56,9 @@ end
 ---Runs each list of entries in turn, as one step.
 ---@return table report
 local function run_step(stages, options, within)
-    local driver = require "govsh.driver"
+    local driver = require "govsh.rewrite.driver"
     local settings = { once = options.once, within = within, budget = options.budget, hints = true }
-    settings.report = require("govsh.driver.tally").new()
+    settings.report = require("govsh.rewrite.tally").new()
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
     if history.running_step() then step_options.label = driver.label(stages[1]) end
     local version, report = history.step(step_options, function(draft, step)
@@ -68,7 +68,7 @@ local function run_step(stages, options, within)
             if #stages == 1 then run() else step:pass(driver.label(entries), run) end
         end
         for _, search in ipairs(settings.report.exhausted) do
-            errors.raise("%s: %s", search.rule, require("govsh.matching").budget_message(search.place))
+            errors.raise("%s: %s", search.rule, require("govsh.rewrite.matching").budget_message(search.place))
         end
         return settings.report
     end)
@@ -76,7 +76,7 @@ local function run_step(stages, options, within)
 end
 
 local function rewrite(given, options)
-    local rule, model = require "govsh.rule", history.model()
+    local rule, model = require "govsh.rewrite.rule", history.model()
     local entry = rule.of(given)
     rule.check(entry, model)
     local report = run_step({ { entry } }, options, roots_for(model, entry, options))
@@ -92,17 +92,17 @@ end
 local function pass(names, options)
     local entries = {}
     for _, name in ipairs(names) do
-        local found = type(name) == "table" and { name } or require("govsh.rulebook").find(tostring(name))
+        local found = type(name) == "table" and { name } or require("govsh.rewrite.rulebook").find(tostring(name))
         table.move(found, 1, #found, #entries + 1, entries)
-        if type(name) == "table" then require("govsh.rule").check(name, history.model()) end
+        if type(name) == "table" then require("govsh.rewrite.rule").check(name, history.model()) end
     end
     local within = options.of and require("govsh.selection").resolve(history.model(), options.of).nodes
     for _, entry in ipairs(within and entries or {}) do
         if not entry.from then errors.raise("of= limits rules, but %s is a pass over the whole model", entry.name) end
     end
-    local report = run_step(require("govsh.driver").stages(entries), options, within)
+    local report = run_step(require("govsh.rewrite.driver").stages(entries), options, within)
     if #entries == 1 and entries[1].from and report.count == 0 and #report.newer == 0 then
-        report.unmatched = require("govsh.rule").label(require("govsh.rule").of(entries[1]))
+        report.unmatched = require("govsh.rewrite.rule").label(require("govsh.rewrite.rule").of(entries[1]))
     end
     return report
 end
@@ -117,7 +117,7 @@ local function show(report, out)
     for _, newer in ipairs(report.newer) do
         out:line("  %s would fire in %s at opset %d", newer.rule, format.plural(newer.count, "place"), newer.opset)
     end
-    if report.unmatched then out:line("%s", require("govsh.matching").no_match_message(report.unmatched)) end
+    if report.unmatched then out:line("%s", require("govsh.rewrite.matching").no_match_message(report.unmatched)) end
 end
 
 ---@type govsh.CommandFile

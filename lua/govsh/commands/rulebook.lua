@@ -1,18 +1,18 @@
-local format = require "govsh.format"
-local message = require "govsh.message"
+local format = require "govsh.base.format"
+local message = require "govsh.base.message"
 
 local function summary_of(entry)
     return { name = entry.name, family = entry.family, kind = entry.from and "rule" or "pass", help = entry.help or "",
         opset = entry.opset, file = not entry.builtin and entry.file or nil, line = entry.line,
-        proof = require("govsh.prove.verdicts")[entry] }
+        proof = require("govsh.tools.prove.verdicts")[entry] }
 end
 
 local function passes(name, options)
-    local rulebook, listed = require "govsh.rulebook", {}
+    local rulebook, listed = require "govsh.rewrite.rulebook", {}
     for index, entry in ipairs(name and rulebook.find(name) or rulebook.all()) do
         if options.prove and entry.from then
             message.progress("proving %s", entry.name)
-            require("govsh.prove").rule(entry --[[@as Rule]])
+            require("govsh.tools.prove").rule(entry --[[@as Rule]])
         end
         listed[index] = summary_of(entry)
     end
@@ -35,7 +35,7 @@ local function show_passes(data, out)
 end
 
 local function use(path)
-    local rulebook, names = require "govsh.rulebook", {}
+    local rulebook, names = require "govsh.rewrite.rulebook", {}
     local before = {}
     for _, entry in ipairs(rulebook.all()) do before[entry.name] = entry end
     local entries, reloaded = rulebook.use(path)

@@ -1,7 +1,7 @@
 -- Running the model: input, eval, stats and profile.
 
 local core = require "govsh.core.eval"
-local settings = require "govsh.settings"
+local settings = require "govsh.base.settings"
 
 settings.define {
     name = "kernels", type = "choice", choices = { "auto", table.unpack(core.kernels()) }, default = "auto",
@@ -20,15 +20,16 @@ require("govsh.command").observe(core.rest)
 table.insert(require("govsh.history").listeners, core.rest)
 
 local function from(module, name)
-    return function(...) return require("govsh.evaluation." .. module)[name](...) end
+    return function(...) return require("govsh.tools.evaluation." .. module)[name](...) end
 end
 
 local function status(data)
-    return data.error and require("govsh.errors").ERROR or 0
+    return data.error and require("govsh.base.errors").ERROR or 0
 end
 
 local function input_names()
-    return require("govsh.format").keys(require("govsh.evaluation.given").names(require("govsh.history").model()))
+    local names = require("govsh.tools.evaluation.given").names(require("govsh.history").model())
+    return require("govsh.base.format").keys(names)
 end
 
 local VALUES = { name = "sel", type = "selection", optional = true, help = "The values; by default the outputs." }

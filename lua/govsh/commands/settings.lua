@@ -1,5 +1,5 @@
-local format = require "govsh.format"
-local settings = require "govsh.settings"
+local format = require "govsh.base.format"
+local settings = require "govsh.base.settings"
 
 local function spell(name, value)
     if type(value) == "boolean" then return value and "on" or "off" end

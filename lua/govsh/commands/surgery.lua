@@ -1,9 +1,9 @@
 -- Edits of a model's interface: cutting, joining, renaming, sizes, inputs, outputs and metadata.
 
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 
 local function from(module, name)
-    return function(...) return require("govsh.surgery." .. module)[name](...) end
+    return function(...) return require("govsh.tools.surgery." .. module)[name](...) end
 end
 
 local function describe(data, what)
@@ -17,7 +17,7 @@ local function show_names(verb)
 end
 
 local function input_names()
-    return format.keys(require("govsh.evaluation.given").names(require("govsh.history").model()))
+    return format.keys(require("govsh.tools.evaluation.given").names(require("govsh.history").model()))
 end
 
 local INPUT_NAMES = { name = "inputs", type = "string[]", help = "The model's inputs afterwards." }

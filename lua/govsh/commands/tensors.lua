@@ -13,7 +13,7 @@ return {
         read_tensor = {
             usage = "read_tensor(path, { name = ? })",
             summary = "A tensor from a .npy, .npz or .pb file.",
-            load = function() return require("govsh.tensor_files").read end,
+            load = function() return require("govsh.tensor.files").read end,
         },
         apply = {
             usage = "apply(op, inputs, { attrs = ?, opset = ?, outputs = ? })",

@@ -1,14 +1,14 @@
-local errors = require "govsh.errors"
-local format = require "govsh.format"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
-local suggest = require "govsh.suggest"
+local suggest = require "govsh.base.suggest"
 
 local FIGURES = { "weights", "activations", "arithmetic" }
 local ASSUMED_BATCH, ASSUMED_SIZE = 1, 64
 
 ---Gives each open size a number, and notes in `data` which it gave and which of those it had to assume.
 local function size_chooser(options, data)
-    local inputs = package.loaded["govsh.inputs"]
+    local inputs = package.loaded["govsh.compare.inputs"]
     return function(name, input, axis)
         name = name or ("%s[%d]"):format(input.name, axis)
         local size = options[name] or inputs and inputs.sizes()[name]
@@ -102,7 +102,7 @@ local function show_top(data, out)
     out:line()
     out:table(nodes, { header = header("node", "operator"), align = "llrrrrrr" })
     for index, name in ipairs(format.keys(data.sizes)) do
-        sizes[index] = require("govsh.words").quote(name) .. "=" .. data.sizes[name]
+        sizes[index] = require("govsh.base.words").quote(name) .. "=" .. data.sizes[name]
     end
     if #sizes > 0 then
         out:line()

@@ -1,5 +1,5 @@
-local format = require "govsh.format"
-local settings = require "govsh.settings"
+local format = require "govsh.base.format"
+local settings = require "govsh.base.settings"
 
 settings.define {
     name = "finite", type = "boolean", default = false,
@@ -51,7 +51,7 @@ end
 local function save_counterexample(result, path)
     local data, entries = result.counterexample.inputs, {}
     for i, name in ipairs(format.keys(data)) do entries[i] = { name = name, datum = data[name] } end
-    require("govsh.tensor_files").write_inputs(path, entries)
+    require("govsh.tensor.files").write_inputs(path, entries)
 end
 
 local function run_verify(a, b, options)
@@ -70,7 +70,7 @@ local function run_diverge(a, options)
     local compare, diverge = require "govsh.compare", require "govsh.compare.diverge"
     local second = compare.side "@"
     local is_path = type(a) == "string" and a:sub(1, 1) ~= "@"
-    local dumped = is_path and (a:lower():find "%.np[yz]$" or require("govsh.system").stat(a) == "folder")
+    local dumped = is_path and (a:lower():find "%.np[yz]$" or require("govsh.base.system").stat(a) == "folder")
     local first = dumped and { name = a } or compare.side(a)
     compare.read_inputs(options, second.model)
     local result = dumped and diverge.from_dump(a, second.model, options) or diverge.from_model(first, second, options)

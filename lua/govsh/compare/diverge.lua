@@ -2,9 +2,9 @@
 
 local compare = require "govsh.compare"
 local core = require "govsh.core.compare"
-local errors = require "govsh.errors"
-local format = require "govsh.format"
-local tensor_files = require "govsh.tensor_files"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local tensor_files = require "govsh.tensor.files"
 local verdict = require "govsh.compare.verdict"
 
 local diverge = {}

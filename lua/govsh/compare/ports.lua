@@ -1,7 +1,7 @@
 -- How the inputs and outputs of two models correspond, and how their interfaces differ.
 
 local infer = require "govsh.core.infer"
-local inputs = require "govsh.inputs"
+local inputs = require "govsh.compare.inputs"
 local tensor = require "govsh.core.tensor"
 
 local ports = {}

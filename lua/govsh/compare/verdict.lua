@@ -1,6 +1,6 @@
 -- Verdicts as data and in words.
 
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 
 local verdict = {}
 

@@ -2,7 +2,7 @@
 -- flat sums and products, and a way from each root to the next.
 
 local fault = require "govsh.pattern.fault"
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 local stamp = require "govsh.pattern.stamp"
 local walk = require("govsh.pattern").walk
 

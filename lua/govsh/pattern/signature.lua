@@ -1,9 +1,9 @@
 -- Holds a pattern's operators against their signatures, at whichever opset would allow what is written.
 
 local fault = require "govsh.pattern.fault"
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local ops = require "govsh.core.ops"
-local suggest = require "govsh.suggest"
+local suggest = require "govsh.base.suggest"
 local tensor = require "govsh.core.tensor"
 
 local signature = {}

@@ -1,6 +1,6 @@
 -- Activations and small reductions that have an operator of their own.
 
-local graph = require "govsh.rules.support.graph"
+local graph = require "govsh.graph.queries"
 
 ---A number in a pattern matches a constant of any shape, but the fused operator would not broadcast with it. Runtimes
 ---also lack most of these operators for other types.

@@ -1,7 +1,7 @@
 -- Elementwise arithmetic and logic in fewer nodes.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local tensor = require "govsh.core.tensor"
 
 local MOST_REGROUPED_ELEMENTS = 1 << 16

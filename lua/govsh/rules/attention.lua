@@ -1,7 +1,7 @@
 -- Attention. The first rule finds softmax(q k' scale + mask) v; the others hand the new node what stands around it.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local masks = require "govsh.rules.support.masks"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"

@@ -1,9 +1,9 @@
 -- Tensors that are repeated up to a shape which broadcasting would give them anyway.
 
-local contents = require "govsh.shapes.contents"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
-local narrow = require "govsh.shapes.narrow"
+local contents = require "govsh.rules.shapes.contents"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
+local narrow = require "govsh.rules.shapes.narrow"
 local size = require "govsh.core.size"
 
 local function uniform_element(value)

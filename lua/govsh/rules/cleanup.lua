@@ -1,8 +1,8 @@
 -- Passes that every model gains from, and the removal of what no output needs.
 
 local cleanup = require "govsh.core.cleanup"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 
 ---@param m Match
 ---@param b Builder

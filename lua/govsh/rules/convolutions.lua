@@ -1,7 +1,7 @@
 -- What a convolution, a pool or a BatchNormalization can take over from its neighbours.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local weights = require "govsh.rules.support.weights"
 
 local CONVOLUTION = "y = (Conv|ConvTranspose|DeformConv)<_...>(x, w:const, rest...); "

@@ -1,9 +1,9 @@
 -- Gathers and scatters whose indices merely count, as exporters spell `mask[rows, columns]` and `x[..., 0] = y`.
 
-local contents = require "govsh.shapes.contents"
-local graph = require "govsh.rules.support.graph"
+local contents = require "govsh.rules.shapes.contents"
+local graph = require "govsh.graph.queries"
 local size = require "govsh.core.size"
-local views = require "govsh.shapes.views"
+local views = require "govsh.rules.shapes.views"
 
 local MOST_MASKED = 4096
 

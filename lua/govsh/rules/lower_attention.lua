@@ -1,9 +1,9 @@
 -- Attention and RotaryEmbedding, of the default domain and of onnxruntime's.
 
-local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local heads = require "govsh.rules.support.heads"
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 local lowering = require "govsh.rules.support.lowering"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"

@@ -1,7 +1,7 @@
 -- Elementwise operators in simpler ones.
 
-local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lowering = require "govsh.rules.support.lowering"
 
 ---An odd function, from what it gives for magnitudes.

@@ -1,7 +1,7 @@
 -- Operators that move elements, and implicit padding, spelled out.
 
-local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lowering = require "govsh.rules.support.lowering"
 
 ---A shape from numbers and int64 scalars.

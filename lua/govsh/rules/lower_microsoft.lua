@@ -1,8 +1,8 @@
 -- The operators that onnxruntime's optimizer and quantizers fuse, taken apart again.
 
-local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local lowering = require "govsh.rules.support.lowering"
 
 ---@param op string

@@ -1,8 +1,8 @@
 -- Gemm and Einsum as MatMul.
 
-local formulas = require "govsh.rules.support.formulas"
+local formulas = require "govsh.graph.formulas"
 local labelled = require "govsh.rules.support.labelled"
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 local lowering = require "govsh.rules.support.lowering"
 
 ---An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.

@@ -1,8 +1,8 @@
 -- Composite reductions, Softmax and the normalizations in simpler operators.
 
-local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local lowering = require "govsh.rules.support.lowering"
 local weights = require "govsh.rules.support.weights"
 

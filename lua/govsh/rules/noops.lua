@@ -1,6 +1,6 @@
 -- Nodes that give back their input.
 
-local graph = require "govsh.rules.support.graph"
+local graph = require "govsh.graph.queries"
 
 ---@param m Match
 local function keeps_shape(m)

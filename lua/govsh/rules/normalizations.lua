@@ -1,8 +1,8 @@
 -- LayerNormalization, RMSNormalization and GroupNormalization. One rule finds the statistics and gives the new node a
 -- gain of one; others then hand it the gain and the bias, wherever the node came from.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local size = require "govsh.core.size"
 local weights = require "govsh.rules.support.weights"
 

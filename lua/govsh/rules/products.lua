@@ -1,7 +1,7 @@
 -- Matrix products: Gemm, and the scales and biases that fold into their weights.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local weights = require "govsh.rules.support.weights"
 
 local LONGEST_WAY = 12

@@ -1,6 +1,6 @@
 -- Steps that quantization makes needless. The codes that the model computes stay exactly as they were.
 
-local graph = require "govsh.rules.support.graph"
+local graph = require "govsh.graph.queries"
 
 local CODES = { int8 = true, uint8 = true }
 

@@ -1,7 +1,7 @@
 -- Reductions in the one spelling that the fusions look for.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 
 local REDUCTION = "(ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceL2|ReduceSumSquare)"
 

@@ -1,11 +1,11 @@
 -- Chains of layout operators that only reorder or repeat the rows within each sample, such as Swin's shifted windows.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
 local size = require "govsh.core.size"
 local tensor = require "govsh.core.tensor"
-local views = require "govsh.shapes.views"
+local views = require "govsh.rules.shapes.views"
 
 -- Gather copies a row at a time, so it is slower than Transpose on short ones.
 local MOST_ROWS, SHORTEST_ROW, MOST_NODES = 4096, 16, 16

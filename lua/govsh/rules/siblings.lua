@@ -1,7 +1,7 @@
 -- Nodes side by side that do the same to one input, or to the parts of one Split, as one node.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local size = require "govsh.core.size"
 
 -- A value with more users than this is left alone, since each of them would look at all the others.

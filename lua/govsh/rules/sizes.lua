@@ -1,7 +1,7 @@
 -- Shape arithmetic: the nodes that only work out sizes.
 
 local size = require "govsh.core.size"
-local views = require "govsh.shapes.views"
+local views = require "govsh.rules.shapes.views"
 
 local TO_THE_END = math.maxinteger
 
@@ -118,12 +118,12 @@ return {
         name = "share_sizes",
         help = "Computes each size once, in few nodes, from the shapes of the inputs where it can.",
         stage = "clean",
-        run = function(draft, b) return require("govsh.shapes.arithmetic").recompute(draft, b, false) end,
+        run = function(draft, b) return require("govsh.rules.shapes.arithmetic").recompute(draft, b, false) end,
     },
     {
         name = "borrow_shapes",
         help = "Takes each computed size from the shape of any value that has it, where that needs fewer nodes.",
         stage = "finish",
-        run = function(draft, b) return require("govsh.shapes.arithmetic").recompute(draft, b, true) end,
+        run = function(draft, b) return require("govsh.rules.shapes.arithmetic").recompute(draft, b, true) end,
     },
 }

@@ -1,7 +1,7 @@
 -- Cutting tensors apart and putting them together.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local parts = require "govsh.rules.support.parts"
 local size = require "govsh.core.size"
 

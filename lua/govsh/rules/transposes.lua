@@ -1,7 +1,7 @@
 -- Transposes, joined and moved until they cancel.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 
 local LARGEST_REGION = 32
 

@@ -1,7 +1,7 @@
 -- Short loops that only work out indices, as exporters write for strided views, and the lists that they build.
 
-local graph = require "govsh.rules.support.graph"
-local views = require "govsh.shapes.views"
+local graph = require "govsh.graph.queries"
+local views = require "govsh.rules.shapes.views"
 
 local MOST_TURNS, MOST_BODY_NODES, MOST_TRIED, MOST_ITEMS = 8, 64, 8, 64
 
@@ -46,7 +46,7 @@ local function run_turn(b, body, turn, carried)
 end
 
 local function unroll(draft, loop)
-    local b = require("govsh.builder").new(draft, { near = loop })
+    local b = require("govsh.graph.builder").new(draft, { near = loop })
     draft:because("unroll_index_loops", { loop })
     local carried, olds, news = table.move(loop.inputs, 3, #loop.inputs, 1, {}), {}, {}
     for turn = 0, graph.scalar(loop.inputs[1]) - 1 do
@@ -62,12 +62,12 @@ end
 local function pays(draft, loop)
     local trial, cleaners = draft:fork(), {}
     for _, stage in ipairs { "tidy", "clean" } do
-        for _, entry in ipairs(require("govsh.rulebook").all()) do
+        for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
             cleaners[#cleaners + 1] = entry.builtin and entry.stage == stage and entry or nil
         end
     end
     unroll(trial, trial:node(loop))
-    require("govsh.driver").run(trial, cleaners)
+    require("govsh.rewrite.driver").run(trial, cleaners)
     return trial.node_count < draft.node_count
 end
 

@@ -1,9 +1,9 @@
 -- Chains of Reshape, Flatten, Squeeze and Unsqueeze, and what stands between two of them.
 
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local size = require "govsh.core.size"
-local views = require "govsh.shapes.views"
+local views = require "govsh.rules.shapes.views"
 
 local VIEW, ANY_VIEW = views.PATTERN, "(Reshape|Flatten|Squeeze|Unsqueeze|Transpose)"
 local NO_VIEW = "no one node gives that shape at every size"

@@ -1,14 +1,14 @@
 -- What the Tab key offers. Each source gives the whole words that could stand where the user has typed part of one.
 
-local arguments = require "govsh.arguments"
+local arguments = require "govsh.base.arguments"
 local command = require "govsh.command"
 local display = require "govsh.core.display"
-local format = require "govsh.format"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
 local prompt_form = require "govsh.shell.prompt_form"
-local settings = require "govsh.settings"
-local system = require "govsh.system"
-local words = require "govsh.words"
+local settings = require "govsh.base.settings"
+local system = require "govsh.base.system"
+local words = require "govsh.base.words"
 
 local completion = {}
 
@@ -62,7 +62,7 @@ end
 
 local function passes()
     local found = {}
-    for _, entry in ipairs(require("govsh.rulebook").all()) do
+    for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         extend(found, { entry.name, entry.family })
     end
     return found

@@ -1,10 +1,10 @@
 -- Runs what a user asked for, and reports a failure with its place in the user's own code.
 
 local command = require "govsh.command"
-local errors = require "govsh.errors"
-local message = require "govsh.message"
+local errors = require "govsh.base.errors"
+local message = require "govsh.base.message"
 local printer = require "govsh.shell.printer"
-local suggest = require "govsh.suggest"
+local suggest = require "govsh.base.suggest"
 local system = require "govsh.core.system"
 
 local guard = {}

@@ -1,12 +1,12 @@
 -- Runs lines as typed: commands in prompt form, and Lua.
 
 local command = require "govsh.command"
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 local guard = require "govsh.shell.guard"
 local printer = require "govsh.shell.printer"
 local prompt_form = require "govsh.shell.prompt_form"
-local suggest = require "govsh.suggest"
-local words = require "govsh.words"
+local suggest = require "govsh.base.suggest"
+local words = require "govsh.base.words"
 
 local lines = {}
 

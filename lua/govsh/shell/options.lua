@@ -1,7 +1,7 @@
 -- Reads govsh's command line.
 
-local errors = require "govsh.errors"
-local suggest = require "govsh.suggest"
+local errors = require "govsh.base.errors"
+local suggest = require "govsh.base.suggest"
 
 local options = {}
 

@@ -1,10 +1,10 @@
 -- Puts results and failures before the user, as text or as JSON.
 
 local command = require "govsh.command"
-local errors = require "govsh.errors"
-local message = require "govsh.message"
-local output = require "govsh.output"
-local settings = require "govsh.settings"
+local errors = require "govsh.base.errors"
+local message = require "govsh.base.message"
+local output = require "govsh.base.output"
+local settings = require "govsh.base.settings"
 local system = require "govsh.core.system"
 
 local printer = { json = false, at_prompt = false }
@@ -41,9 +41,9 @@ local function write_object(data, extra, fields)
     end
     for _, field in ipairs(fields or {}) do
         local item = field.type == "object" and object[field.name]
-        if type(item) == "table" and next(item) == nil then object[field.name] = require("govsh.json").object() end
+        if type(item) == "table" and next(item) == nil then object[field.name] = require("govsh.base.json").object() end
     end
-    write(require("govsh.json").encode(object) .. "\n")
+    write(require("govsh.base.json").encode(object) .. "\n")
 end
 
 ---@param entry govsh.Command

@@ -4,10 +4,10 @@ local editor = require "govsh.core.editor"
 local guard = require "govsh.shell.guard"
 local history = require "govsh.history"
 local lines = require "govsh.shell.lines"
-local message = require "govsh.message"
-local output = require "govsh.output"
+local message = require "govsh.base.message"
+local output = require "govsh.base.output"
 local printer = require "govsh.shell.printer"
-local system = require "govsh.system"
+local system = require "govsh.base.system"
 
 local prompt = {}
 

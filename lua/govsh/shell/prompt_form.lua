@@ -1,8 +1,8 @@
 -- Recognises a command in prompt form, and turns its words into the call that Lua would make.
 
-local arguments = require "govsh.arguments"
+local arguments = require "govsh.base.arguments"
 local command = require "govsh.command"
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 
 local prompt_form = {}
 

@@ -1,7 +1,7 @@
 -- Arithmetic, comparisons and reductions on tensors, each by the operator that a model would use.
 
 local core = require "govsh.core.tensor"
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 local indexing = require "govsh.tensor.indexing"
 local kind_of = require("govsh.core.model").kind
 local ops = require "govsh.core.ops"

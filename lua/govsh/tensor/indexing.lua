@@ -1,7 +1,7 @@
 -- The methods of tensors that pick or rearrange elements. Positions and axes count from 1, and from -1 at the end.
 
 local core = require "govsh.core.tensor"
-local errors = require "govsh.errors"
+local errors = require "govsh.base.errors"
 local ops = require "govsh.core.ops"
 local text = require "govsh.tensor.text"
 

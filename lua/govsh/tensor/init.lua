@@ -23,7 +23,7 @@ function core.methods.text(tensor)
 end
 
 function core.methods.save(tensor, path)
-    require("govsh.tensor_files").write(path, tensor)
+    require("govsh.tensor.files").write(path, tensor)
 end
 
 setmetatable(core.methods, {

@@ -3,7 +3,7 @@
 -- of the outputs' types.
 
 local evaluation = require "govsh.core.eval"
-local files = require "govsh.tensor_files"
+local files = require "govsh.tensor.files"
 local json = require "dkjson"
 local onnx = require "govsh.core.onnx"
 

@@ -1,8 +1,8 @@
 -- Attention and rotary embedding over heads of [batch, heads, sequence, size], for the lowerings of both domains.
 
-local formulas = require "govsh.rules.support.formulas"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local parts = require "govsh.rules.support.parts"
 
 local heads = {}

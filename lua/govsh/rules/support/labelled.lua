@@ -1,6 +1,6 @@
 -- Values whose axes have labels, arranged and multiplied by label. Einsum and the tensor algebra are built from these.
 
-local lists = require "govsh.lists"
+local lists = require "govsh.base.lists"
 
 local labelled = {}
 

@@ -1,6 +1,6 @@
 -- The mask of an Attention, made from what the graph adds to its scores or puts in their place.
 
-local graph = require "govsh.rules.support.graph"
+local graph = require "govsh.graph.queries"
 local size = require "govsh.core.size"
 local statistics = require "govsh.core.statistics"
 

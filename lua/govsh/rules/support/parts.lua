@@ -1,6 +1,6 @@
 -- Slice, Split and Gather, read alike: as a choice of positions along one axis of a whole.
 
-local graph = require "govsh.rules.support.graph"
+local graph = require "govsh.graph.queries"
 
 local parts = {}
 

@@ -1,8 +1,8 @@
 -- Arithmetic on weights, built as nodes for constant folding to compute.
 
-local forms = require "govsh.builder.forms"
-local graph = require "govsh.rules.support.graph"
-local lists = require "govsh.lists"
+local forms = require "govsh.graph.builder.forms"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local statistics = require "govsh.core.statistics"
 
 local weights = {}

@@ -1,0 +1,171 @@
+-- Compares the results of two versions or files.
+
+local core = require "govsh.core.compare"
+local errors = require "govsh.base.errors"
+local history = require "govsh.history"
+local inputs = require "govsh.compare.inputs"
+local ports = require "govsh.compare.ports"
+local settings = require "govsh.base.settings"
+local verdict = require "govsh.compare.verdict"
+
+local compare = {}
+
+---@class govsh.CompareOptions
+---@field relation? govsh.Relation
+---@field given? table<string, Datum> Data for inputs, by name.
+---@field rtol? number
+---@field atol? number
+---@field trials? integer
+---@field trial? integer
+---@field symmetric? boolean
+---@field reversed? boolean
+
+---@class govsh.Side
+---@field model Model
+---@field name string
+---@field version? Version
+
+local RANKS = { identical = 1, same = 2, approximate = 3, undecided = 4, different = 5 }
+
+---@param before Model
+---@param after Model
+---@param options govsh.CompareOptions
+---@return govsh.Plan
+function compare.plan(before, after, options)
+    local plan = ports.plan(before, after, options.relation)
+    plan.rtol, plan.atol, plan.trials, plan.trial = options.rtol, options.atol, options.trials, options.trial
+    plan.symmetric, plan.reversed, plan.finite = options.symmetric, options.reversed, settings.get "finite"
+    inputs.apply(plan, options.given)
+    return plan
+end
+
+---@param what string|Version|Model
+---@return govsh.Side
+function compare.side(what)
+    local model, name, version = history.resolve(what)
+    return { model = model, name = name, version = version }
+end
+
+---Reads the data that a command's inputs= names into `given`.
+---@param options table
+---@param model Model
+---@return table options
+function compare.read_inputs(options, model)
+    options.given = options.inputs and require("govsh.tensor.files").read_inputs(options.inputs, model)
+    if options.given then require("govsh.core.eval").check_feeds(model, options.given) end
+    return options
+end
+
+---The versions from one to the other, up the tree and then down.
+---@param from Version
+---@param to Version
+---@return Version[] way
+---@return govsh.Relation[] relations Between each and the next.
+local function way_between(from, to)
+    local up, down, shared = history.way_to(from), history.way_to(to), 1
+    while up[shared + 1] and up[shared + 1] == down[shared + 1] do shared = shared + 1 end
+    local way, relations = { from }, {}
+    local function cross(step, target)
+        local owner = step.name:match "^(@%d+)%.%d+$"
+        way[#way + 1], relations[#way] = target, (owner and history.find(owner) or step).relation or {}
+    end
+    for i = #up, shared + 1, -1 do cross(up[i], up[i - 1]) end
+    for i = shared + 1, #down do cross(down[i], down[i]) end
+    return way, relations
+end
+
+---All that the steps between two sides were allowed to change of the interface.
+---@param first govsh.Side
+---@param second govsh.Side
+---@return govsh.Relation
+function compare.relation(first, second)
+    local all = {}
+    if not first.version or not second.version then return all end
+    for _, relation in ipairs(select(2, way_between(first.version, second.version))) do
+        for key, allowed in pairs(relation) do all[key] = all[key] or allowed end
+    end
+    all.approximate = nil
+    return all
+end
+
+---@param options govsh.CompareOptions
+---@param relation govsh.Relation
+---@return govsh.CompareOptions
+local function with_relation(options, relation)
+    return setmetatable({ relation = relation }, { __index = options })
+end
+
+---Where a port is gone by the far end, as an input is that was made constant and then folded, the way is taken in
+---stretches, each of which ends at a change of the ports.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return Verdict
+local function verify_in_stretches(first, second, options)
+    local way, relations = way_between(first.version, second.version)
+    local start, worst = 1, nil
+    for stop = 2, #way do
+        if stop == #way or relations[stop - 1].ports or relations[stop].ports then
+            local from, to = compare.side(way[start]), compare.side(way[stop])
+            local plan = compare.plan(from.model, to.model, with_relation(options, compare.relation(from, to)))
+            local check = relations[stop - 1].ports and core.step or core.models
+            local result = #plan.differences > 0 and verdict.of_differences(plan.differences)
+                or verdict.of_answer(check(from.model, to.model, plan))
+            if not worst or RANKS[result.verdict] > RANKS[worst.verdict] then worst = result end
+            start = stop
+        end
+    end
+    return worst --[[@as Verdict]]
+end
+
+---The options with which two sides are compared: what lies between versions is followed, and of two files neither is
+---known to be the original, though a model as it was opened is the likelier.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return govsh.CompareOptions
+function compare.options(first, second, options)
+    local full = with_relation(options, options.relation or compare.relation(first, second))
+    full.symmetric = not first.model:related(second.model)
+    full.reversed = not first.version and second.version and not second.version.parent
+    return full
+end
+
+---Runs both sides whole, and looks inside them.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return Verdict
+function compare.verify(first, second, options)
+    local plan = compare.plan(first.model, second.model, compare.options(first, second, options))
+    if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
+    if #plan.lost > 0 and first.version and second.version then return verify_in_stretches(first, second, options) end
+    return verdict.of_answer(core.models(first.model, second.model, plan))
+end
+
+---@class govsh.InnerError
+---@field value Value In the second model.
+---@field other Value In the first.
+---@field error number The largest error over the largest magnitude; infinite for a NaN, an infinity or another shape.
+---@field made number The same, when it is computed from the first model's own earlier values.
+
+---The error of each inner value that pairs, in running order, on one set of inputs.
+---@param before Model|Version|string
+---@param after Model|Version|string
+---@param options? govsh.CompareOptions
+---@return govsh.InnerError[]
+function compare.errors(before, after, options)
+    local first, second = compare.side(before), compare.side(after)
+    local anything = { names = true, sizes = true, ports = true, types = true }
+    local plan = compare.plan(first.model, second.model, with_relation(options or {}, anything))
+    local inside, problem = core.inside(first.model, second.model, plan, "measure")
+    if not inside then return errors.raise("%s cannot be run: %s", first.name, problem) end
+    local list = {}
+    for i, match in ipairs(inside.matches) do
+        list[i] = { value = match.after, other = match.before }
+        list[i].error, list[i].made = match.total.relative, match.made.relative
+    end
+    return list
+end
+
+return compare

@@ -1,0 +1,135 @@
+-- What the user has fixed with `input`, and inputs made up from the seed for the rest.
+
+local history = require "govsh.history"
+local settings = require "govsh.base.settings"
+
+local inputs = {}
+
+---@class govsh.InputSpec
+---@field data? Datum
+---@field shape? Size[]
+---@field low? number With `high`, the range of the elements that are made up.
+---@field high? number
+
+---@type table<string, {value: Value, spec: govsh.InputSpec}> By the name that each input had when it was fixed.
+local fixed = {}
+---@type table<string, integer>
+local sizes = {}
+
+---Forgets all that was fixed.
+function inputs.clear()
+    fixed, sizes = {}, {}
+end
+
+table.insert(history.listeners, function(version)
+    if not version.parent and #version.children == 0 then inputs.clear() end
+end)
+
+-- What is fixed follows an input through a renaming, and applies by name to any other model.
+---@param value Value
+---@return string?
+local function key_of(value)
+    for name, entry in pairs(fixed) do
+        if entry.value == value then return name end
+    end
+    return fixed[value.name] and value.name
+end
+
+---@param value Value An input.
+---@return govsh.InputSpec?
+function inputs.spec(value)
+    local key = key_of(value)
+    return key and fixed[key].spec
+end
+
+---@param value Value An input.
+---@param spec? govsh.InputSpec Without one, the input is free again.
+function inputs.fix(value, spec)
+    fixed[key_of(value) or value.name] = spec and { value = value, spec = spec }
+end
+
+---@param name string
+---@param size? integer Without one, the size is free again.
+function inputs.fix_size(name, size)
+    sizes[name] = size
+end
+
+---@return table<string, integer> sizes A copy of those that are fixed.
+function inputs.sizes()
+    local copy = {}
+    for name, size in pairs(sizes) do copy[name] = size end
+    return copy
+end
+
+---The inputs that a caller may feed. Before IR version 4 the list also holds constants.
+---@param model Model
+---@return Value[]
+function inputs.of(model)
+    local list = {}
+    for _, value in ipairs(model.inputs) do
+        if not value.is_constant then list[#list + 1] = value end
+    end
+    return list
+end
+
+---@param port govsh.PortPair
+---@param shape Size[]
+---@param named table<string, integer>
+local function impose_shape(port, shape, named)
+    local open = port.type or (port.before or port.after).type
+    for axis, size in ipairs(open.shape or {}) do
+        if type(size) == "string" then named[size] = math.tointeger(shape[axis] or "?") or named[size] end
+    end
+    port.type = { kind = "tensor", dtype = open.dtype, shape = shape }
+end
+
+---Completes a request with the settings, and with what is fixed or given for its inputs.
+---@param request govsh.CheckRequest
+---@param given? table<string, Datum> Data that goes before what is fixed.
+---@return govsh.CheckRequest request
+function inputs.apply(request, given)
+    request.seed, request.sizes = request.seed or settings.get "seed", inputs.sizes()
+    for _, port in ipairs(request.inputs) do
+        local value, other = port.after or port.before, port.before or port.after
+        ---@cast value -nil
+        ---@cast other -nil
+        local spec = inputs.spec(value) or inputs.spec(other) or {}
+        port.data = port.data or given and (given[value.name] or given[other.name]) or spec.data
+        port.low, port.high = spec.low, spec.high
+        if spec.shape and not port.data then impose_shape(port, spec.shape, request.sizes) end
+    end
+    return request
+end
+
+---@class govsh.MadeInputs
+---@field data table<string, Datum> By name. An input that is left to its default is not there.
+---@field made_up string[]
+---@field sizes table<string, integer> The named sizes, where anything was made up.
+
+---Data for the model's inputs: what is given, or else fixed, or else made up so that the model accepts it.
+---@param model Model
+---@param options? {given?: table<string, Datum>, wanted?: Value[], trial?: integer, seed?: integer}
+---@return govsh.MadeInputs
+function inputs.make(model, options)
+    options = options or {}
+    local request = { inputs = {}, outputs = {}, trial = options.trial, seed = options.seed }
+    for i, value in ipairs(inputs.of(model)) do request.inputs[i] = { before = value } end
+    for i, value in ipairs(options.wanted or model.outputs) do request.outputs[i] = { before = value } end
+    local made, lacking = { data = {}, made_up = {}, sizes = {} }, false
+    for _, port in ipairs(inputs.apply(request, options.given).inputs) do
+        made.data[port.before.name] = port.data
+        lacking = lacking or not port.data
+    end
+    if not lacking then return made end
+    local data
+    data, made.sizes = require("govsh.core.inputs").make(model, request)
+    for i, port in ipairs(request.inputs) do
+        if data[i] and not port.data then
+            made.data[port.before.name] = data[i]
+            table.insert(made.made_up, port.before.name)
+        end
+    end
+    return made
+end
+
+return inputs

@@ -1,0 +1,99 @@
+-- Formulas that several lowerings share, arranged to stay accurate near zero and finite where the function is.
+
+local forms = require "govsh.graph.builder.forms"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
+local weights = require "govsh.rules.support.weights"
+
+local formulas = {}
+
+---Declines the rule unless this is known.
+---@generic T
+---@param fact? T|false
+---@param what string
+---@return T
+function formulas.known(fact, what)
+    return fact or forms.decline(what .. " is not known")
+end
+
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@return Value length An int64 scalar.
+function formulas.length(b, x, axis)
+    local length = graph.length(x, axis)
+    return length and b:const(length) or b.Gather(b.Shape(x), b:const(formulas.known(graph.axis(x, axis), "a rank")))
+end
+
+---log(1 + z), for a z below infinity. The quotient makes up for what rounding 1 + z lost.
+---@param b Builder
+---@param z Value
+---@return Value
+function formulas.log1p(b, z)
+    local sum = 1 + z
+    local kept = sum - 1
+    return b.Where(b.Greater(b.Abs(kept), 0), b.Log(sum) * (z / kept), z)
+end
+
+---exp(z) - 1, for a z of at most 0, by the same device.
+---@param b Builder
+---@param z Value
+---@return Value
+function formulas.expm1(b, z)
+    local power = b.Exp(z)
+    local near_zero = b.Where(b.Less(power, 1), (power - 1) * (z / b.Log(power)), z)
+    return b.Where(b.Less(z, -1), power - 1, near_zero)
+end
+
+---@param b Builder
+---@param x Value
+---@return Value
+function formulas.softplus(b, x)
+    return b.Relu(x) + formulas.log1p(b, b.Exp(-b.Abs(x)))
+end
+
+---@param b Builder
+---@param x Value
+---@param approximate? string
+---@return Value
+function formulas.gelu(b, x, approximate)
+    local step = approximate == "tanh" and b.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * b.Pow(x, 3)))
+        or b.Erf(x / math.sqrt(2))
+    return x * 0.5 * (step + 1)
+end
+
+---Statistics of 16-bit floats are taken as floats, as the fused operators do.
+---@param b Builder
+---@param x Value
+---@param axes integer[]
+---@param epsilon number
+---@param is_centred boolean
+---@return Value normalized
+---@return Value? mean
+---@return Value inverse_deviation
+function formulas.standardize(b, x, axes, epsilon, is_centred)
+    local wide = weights.wide(b, x)
+    local mean = is_centred and b.ReduceMean(wide, { axes = axes }) or nil
+    local centred = mean and wide - mean or wide
+    local deviation = b.Sqrt(b.ReduceMean(b.Pow(centred, 2), { axes = axes }) + epsilon)
+    return weights.cast_like(b, centred / deviation, x), mean, b.Reciprocal(deviation)
+end
+
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@return integer[] axes That one and all after it.
+function formulas.axes_from(b, x, axis)
+    if axis < 0 and b.opset >= 11 then return lists.range(axis, 0) end
+    return lists.range(formulas.known(graph.axis(x, axis), "the rank"), formulas.known(x.rank, "the rank"))
+end
+
+---@param x Value
+---@param gain Value
+---@param bias? Value
+---@return Value
+function formulas.affine(x, gain, bias)
+    return bias and x * gain + bias or x * gain
+end
+
+return formulas

@@ -1,0 +1,378 @@
+-- The tree of versions. Every change to the open model is one step, which is kept whole or not at all.
+
+---@class Verdict What govsh.guard says of a change.
+---@field verdict "identical"|"same"|"approximate"|"different"|"undecided"|"unchecked"
+---@field ok boolean
+---@field summary string One phrase for the log, such as "same results (within rounding, 6 trials)".
+
+---@class Application One firing of a rule.
+---@field rule string
+---@field place? string
+---@field hits? integer Of a pass, which does all its work in one application.
+---@field model? Model The draft just after it. Past a limit, only some applications keep theirs.
+
+---@class Version
+---@field name string "@3", or "@3.2" for a pass inside a step.
+---@field label string The command or the pass that made it.
+---@field model Model
+---@field parent? Version The version before; for a pass, the pass before or else the step's parent.
+---@field children Version[]
+---@field passes Version[]
+---@field step? Version Of a pass: the step that it is in.
+---@field applications Application[] Those made outside any pass, or for a pass its own.
+---@field counts {removed: integer, added: integer, changed: integer, empty?: boolean}
+---@field verdict? Verdict
+---@field forced? boolean It failed its check and was kept.
+---@field call? table The command call that made it, for `record`.
+---@field relation? table How its interface follows from its parent's, for govsh.guard.
+
+---@class StepOptions
+---@field label? string By default the running command.
+---@field force? boolean
+---@field rtol? number
+---@field atol? number
+---@field relation? table Renames, pins and cuts; the body may also set `step.relation`.
+---@field check? fun(before: Model, after: Model, options: StepOptions): Verdict In place of govsh.guard.check.
+
+local settings = require "govsh.base.settings"
+
+local history = {}
+
+-- A snapshot costs a few kilobytes, so a long step keeps only some, spread evenly.
+-- On a large model it keeps fewer, since there they would take a sixth of the time.
+local MAX_SNAPSHOTS, FEW_SNAPSHOTS, LARGE_MODEL = 1024, 128, 20000
+
+---@type Version[] Step N is at N + 1.
+local versions = {}
+---@type table<string, Version>
+local tags = {}
+---@type Version?
+local current
+---@type table<Version, Version> The child that `redo` goes to.
+local redo_targets = {}
+---@type Step?
+local running
+---@type {path?: string, saved?: Version}
+local file = {}
+
+---@type fun(version: Version)[] Called whenever another version becomes the current one.
+history.listeners = {}
+
+---@param version Version
+local function move_to(version)
+    current = version
+    local child = version
+    while child.parent and redo_targets[child.parent] ~= child do
+        redo_targets[child.parent] = child
+        child = child.parent --[[@as Version]]
+    end
+    for _, listener in ipairs(history.listeners) do listener(version) end
+end
+
+---@param label string
+---@param parent? Version
+---@return Version
+local function new_version(label, parent)
+    local counts = { removed = 0, added = 0, changed = 0 }
+    return { label = label, parent = parent, children = {}, passes = {}, applications = {}, counts = counts }
+end
+
+---Forgets all versions and starts again from a model, as @0.
+---@param model Model
+---@param path? string
+function history.start(model, path)
+    if running then error("a model cannot be opened in the middle of a step", 0) end
+    local root = new_version(path and "open " .. path or "new", nil)
+    root.name, root.model = "@0", model:snapshot()
+    versions, tags, redo_targets, file = { root }, {}, {}, { path = path, saved = root }
+    move_to(root)
+end
+
+---@return boolean
+function history.is_open()
+    return current ~= nil
+end
+
+---@return Version
+function history.version()
+    return current or error("no model is open; try `open FILE`", 0)
+end
+
+---@return Model model The current version's; inside a step, the draft.
+function history.model()
+    return running and running.model or history.version().model
+end
+
+---@return Version[] steps In the order in which they were made, @0 first.
+function history.versions()
+    history.version()
+    return versions
+end
+
+---@return table<string, Version>
+function history.tags()
+    return tags
+end
+
+---@return string? path The file that @0 came from.
+function history.path()
+    return file.path
+end
+
+function history.mark_saved()
+    file.saved = current
+end
+
+---@return boolean
+function history.has_unsaved_changes()
+    return current ~= file.saved and current ~= versions[1]
+end
+
+---@param version? Version By default the current one.
+---@return Version[] way From @0 to it.
+function history.way_to(version)
+    local backwards, way = {}, {}
+    version = version or history.version()
+    while version do
+        backwards[#backwards + 1], version = version, version.parent
+    end
+    for i = #backwards, 1, -1 do way[#way + 1] = backwards[i] end
+    return way
+end
+
+---@param name string "@3", "@3.2", "@-1" or "@tag".
+---@return Version
+function history.find(name)
+    local here = history.version()
+    local step, pass = name:match("^@(%d+)%.(%d+)$")
+    local back = tonumber(name:match("^@%-(%d+)$"))
+    local found
+    if back then
+        local way = history.way_to(here)
+        found = way[#way - back]
+    elseif step then
+        found = versions[tonumber(step) + 1]
+        found = found and found.passes[tonumber(pass)]
+    else
+        local number = tonumber(name:match("^@(%d+)$"))
+        found = name == "@" and here or number and versions[number + 1] or tags[name:sub(2)]
+    end
+    return found or error(("there is no version %s; this is %s, and `log` lists the others"):format(name, here.name), 0)
+end
+
+---Wherever a version is taken, a model file is too.
+---@param what string|Version|Model
+---@return Model model
+---@return string name
+---@return Version? version Absent for a file or a bare model.
+function history.resolve(what)
+    if type(what) == "userdata" then return what --[[@as Model]], "the given model", nil end
+    if type(what) == "string" and what:sub(1, 1) ~= "@" then
+        return require("govsh.core.onnx").load(what), what, nil
+    end
+    local version = type(what) == "string" and history.find(what) or what --[[@as Version]]
+    return version.model, version.name, version
+end
+
+---@param version Version
+function history.checkout(version)
+    if running then error("the version cannot be changed in the middle of a step", 0) end
+    move_to(version)
+end
+
+---@param version Version
+---@return Version? target The step after it that was visited last.
+function history.redo_target(version)
+    return redo_targets[version]
+end
+
+---@param name string
+---@param version Version
+function history.tag(name, version)
+    tags[name] = version
+end
+
+---@class Step A change in the making.
+---@field model Model The draft.
+---@field before Model
+---@field options StepOptions
+---@field checked boolean False under `set verify=off`.
+---@field relation? table
+---@field package version Version
+---@field package target Version Where applications are now noted: the step, or the pass that is running.
+---@field package stride integer
+---@field package applied integer
+---@field package kept Application[]
+local Step = {}
+Step.__index = Step
+
+---Notes that a rule has just fired, so that `bisect` can come back to this point.
+---@param rule string
+---@param place? string
+---@param hits? integer
+function Step:note_application(rule, place, hits)
+    local application = { rule = rule, place = place, hits = hits }
+    table.insert(self.target.applications, application)
+    self.applied = self.applied + 1
+    if self.applied % self.stride ~= 0 then return end
+    application.model = self.model:snapshot()
+    table.insert(self.kept, application)
+    if #self.kept < (self.before.node_count < LARGE_MODEL and MAX_SNAPSHOTS or FEW_SNAPSHOTS) then return end
+    local kept = {}
+    for i, earlier in ipairs(self.kept) do
+        if i % 2 == 0 then kept[#kept + 1] = earlier else earlier.model = nil end
+    end
+    self.kept, self.stride = kept, self.stride * 2
+end
+
+---@class Savepoint
+---@field model Model The draft as it was.
+---@field package applications integer
+---@field package passes integer
+
+---@return Savepoint
+function Step:savepoint()
+    local applications, passes = #self.target.applications, #self.version.passes
+    return { model = self.model:snapshot(), applications = applications, passes = passes }
+end
+
+---Takes the draft back to a savepoint of the same pass, and forgets the passes and applications since.
+---@param savepoint Savepoint
+function Step:restore(savepoint)
+    self.model:restore(savepoint.model)
+    local applications = self.target.applications
+    for i = #applications, savepoint.applications + 1, -1 do
+        if self.kept[#self.kept] == applications[i] then self.kept[#self.kept] = nil end
+        applications[i] = nil
+    end
+    for i = #self.version.passes, savepoint.passes + 1, -1 do self.version.passes[i] = nil end
+end
+
+---Runs `body` as a pass, which becomes a version of its own if it changes anything.
+---@generic T
+---@param label string
+---@param body fun(): T
+---@return T
+function Step:pass(label, body)
+    if self.target ~= self.version then return body() end
+    local passes, before = self.version.passes, self.model:snapshot()
+    local pass = new_version(label, passes[#passes] or self.version.parent)
+    self.target = pass
+    local _ <close> = setmetatable({}, { __close = function() self.target = self.version end })
+    local result = body()
+    local counts = self.model:change_counts(before)
+    if not counts.empty then
+        pass.model, pass.counts = self.model:snapshot(), counts
+        passes[#passes + 1] = pass
+    end
+    return result
+end
+
+---@param step Step
+---@return Verdict
+local function judge(step)
+    if not step.checked then return { verdict = "unchecked", ok = true, summary = "unchecked" } end
+    local options = setmetatable({ relation = step.relation }, { __index = step.options })
+    local guard = require "govsh.guard"
+    local verdict = (options.check or guard.check)(step.before, step.version.model, options)
+    if verdict.verdict == "different" and not options.force then guard.refuse(verdict, step.version) end
+    if verdict.verdict == "undecided" then guard.warn(verdict) end
+    return verdict
+end
+
+---@param version Version
+local function commit(version)
+    version.name = "@" .. #versions
+    for i, pass in ipairs(version.passes) do pass.name, pass.step = version.name .. "." .. i, version end
+    table.insert(versions, version)
+    table.insert(version.parent.children, version)
+    move_to(version)
+end
+
+---@param options StepOptions
+---@return Step
+local function begin_step(options)
+    local parent = history.version()
+    local call = require("govsh.command").running()
+    local version = new_version(options.label or call and call.line or "edit", parent)
+    version.call = call
+    local step = { model = parent.model:fork(), before = parent.model, options = options, relation = options.relation }
+    step.version, step.target, step.stride, step.applied, step.kept = version, version, 1, 0, {}
+    step.checked = settings.get("verify") ~= "off"
+    step.model:because(call and call.name or "edit")
+    return setmetatable(step, Step)
+end
+
+---Runs `body` on a draft, checks the result against the current version, and makes it the next one. An error, Ctrl-C or
+---a failed check leaves everything as it was. Inside another step, `body` is a pass of that step.
+---@generic T
+---@param options StepOptions
+---@param body fun(draft: Model, step: Step): T
+---@return Version? version Absent if nothing changed, and inside another step.
+---@return T result
+function history.step(options, body)
+    local outer = running
+    if outer then return nil, outer:pass(options.label or "edit", function() return body(outer.model, outer) end) end
+    local step = begin_step(options)
+    local version = step.version
+    local result
+    do
+        running = step
+        local _ <close> = setmetatable({}, {
+            __close = function()
+                running = nil
+                step.model:freeze()
+            end,
+        })
+        result = body(step.model, step)
+    end
+    version.counts = step.model:change_counts(step.before)
+    if version.counts.empty then return nil, result end
+    version.model, version.relation = step.model:snapshot(), step.relation
+    version.verdict = judge(step)
+    version.forced = version.verdict.verdict == "different" or nil
+    commit(version)
+    return version, result
+end
+
+---@return Step? step The one in the making.
+function history.running_step()
+    return running
+end
+
+---@class StepReport The JSON fields that every changing command gives.
+---@field changed boolean
+---@field version string The current version afterwards.
+---@field removed integer
+---@field added integer
+---@field modified integer
+---@field verdict? string
+---@field summary? string
+---@field forced? boolean
+
+---@param version? Version What history.step returned.
+---@param fields? table A command's own fields, to which these are added.
+---@return StepReport
+function history.report(version, fields)
+    local report, counts, verdict = fields or {}, version and version.counts or {}, version and version.verdict or {}
+    report.changed, report.version = version ~= nil, history.version().name
+    report.removed, report.added, report.modified = counts.removed or 0, counts.added or 0, counts.changed or 0
+    report.verdict, report.summary, report.forced = verdict.verdict, verdict.summary, version and version.forced
+    return report
+end
+
+---@param report StepReport
+---@param what? string Such as "4 rewrites".
+---@return string line Such as "@2  4 rewrites, -20 +4 nodes, same results (within rounding, 6 trials)".
+function history.describe(report, what)
+    local parts = { what }
+    if not report.changed then return table.concat({ what or "nothing to do", "no change" }, ", ") end
+    if report.removed + report.added + report.modified > 0 then
+        local modified = report.modified > 0 and " ~" .. report.modified or ""
+        parts[#parts + 1] = ("-%d +%d%s nodes"):format(report.removed, report.added, modified)
+    end
+    parts[#parts + 1] = report.summary .. (report.forced and " (forced)" or "")
+    return report.version .. "  " .. table.concat(parts, ", ")
+end
+
+return history

@@ -1,0 +1,94 @@
+-- Runs rules and passes on a draft. lua/meta/rules.lua describes the options and the report.
+
+local builder = require "govsh.graph.builder"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local guarded = require "govsh.rewrite.guarded"
+local rule = require "govsh.rewrite.rule"
+local stage = require "govsh.rewrite.stage"
+local system = require "govsh.base.system"
+local tally = require "govsh.rewrite.tally"
+
+local driver = {}
+
+local MOST_ROUNDS = 100
+
+---Rules that follow each other run together, and each pass by itself.
+---@param entries (Rule|Pass)[]
+---@return (Rule|Pass)[][]
+function driver.stages(entries)
+    local stages = {}
+    for index, entry in ipairs(entries) do
+        if not (entry.from and index > 1 and entries[index - 1].from) then stages[#stages + 1] = {} end
+        table.insert(stages[#stages], entry)
+    end
+    return stages
+end
+
+local function run_pass(run, pass)
+    local draft, name, start = run.draft, rule.label(pass), system.clock()
+    local before = draft:snapshot()
+    draft:because(name)
+    local ok, hits = xpcall(pass.run, stage.locate, draft, builder.new(draft), run.step)
+    if not ok then stage.blame(pass, nil, hits) end
+    local changed = not draft:change_counts(before).empty
+    hits = changed and math.max(math.tointeger(hits) or 1, 1) or 0
+    tally.add(run, pass, hits, system.clock() - start)
+    if changed and run.step then run.step:note_application(name, nil, hits) end
+end
+
+local function label_of(entries)
+    local family, names = entries[1].family, {}
+    for index, entry in ipairs(entries) do
+        names[index], family = rule.label(entry), entry.family == family and family or nil
+    end
+    return #names > 3 and family or format.list(names, 3)
+end
+
+local function run_stage(run, entries)
+    local is_guarded = run.options.guarded and run.step and run.step.checked
+    if entries[1].from then
+        return is_guarded and guarded.rules(run, entries) or stage.run(run, entries)
+    end
+    if is_guarded then return guarded.pass(run, entries[1], run_pass) end
+    run_pass(run, entries[1])
+end
+
+---@class DriverRun
+---@field draft Model
+---@field options DriverOptions
+---@field step? Step
+---@field report DriverReport
+---@field applied integer By rules, in this run.
+---@field budget integer
+
+---@param draft Model
+---@param entries (Rule|Pass)[] Rules alone run to a fixed point; with passes, the whole list does. One pass runs once.
+---@param options? DriverOptions
+---@param step? Step
+---@return DriverReport
+function driver.run(draft, entries, options, step)
+    options = options or {}
+    local run = { draft = draft, options = options, step = step, report = options.report or tally.new(), applied = 0 }
+    run.budget = options.budget or (1000 + 10 * draft.node_count)
+    local stages, quiet, busy = driver.stages(entries), 0, {}
+    local rounds = (options.once or #stages == 1) and 1 or MOST_ROUNDS
+    for turn = 0, rounds * #stages - 1 do
+        local entries_now, before = stages[turn % #stages + 1], run.report.count
+        if step and #stages > 1 then
+            step:pass(label_of(entries_now), function() return run_stage(run, entries_now) end)
+        else
+            run_stage(run, entries_now)
+        end
+        -- Rules that have just reached their fixed point need no second turn to show that they are done.
+        quiet = run.report.count == before and quiet + 1 or entries_now[1].from and 1 or 0
+        if quiet == #stages or options.limit and run.applied >= options.limit then return run.report end
+        busy[#busy + 1] = run.report.count > before and turn >= (rounds - 1) * #stages and label_of(entries_now) or nil
+    end
+    if rounds > 1 then errors.raise("no fixed point after %d rounds; still changing: %s", rounds, format.list(busy)) end
+    return run.report
+end
+
+driver.label = label_of
+
+return driver

@@ -1,0 +1,87 @@
+-- Finding a pattern's matches, and saying why there are no more.
+
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local rule = require "govsh.rewrite.rule"
+local search = require "govsh.core.search"
+
+local matching = {}
+
+---@param place? string
+---@return string
+function matching.budget_message(place)
+    return ("the search%s ran past its budget of %s steps and %d for each node; make the pattern more specific"):format(
+        place and (' at "%s"'):format(place) or "", format.count(search.steps), search.steps_per_root)
+end
+
+---@param label string A pattern, or a rule's name.
+---@return string
+function matching.no_match_message(label)
+    return ("no match; `why %s` shows the nearest misses"):format(require("govsh.base.words").quote(label))
+end
+
+local function refuse_exhausted(found)
+    for _, cost in ipairs(found:costs()) do
+        if cost.exhausted_at then errors.raise("%s", matching.budget_message(cost.exhausted_at.label)) end
+    end
+end
+
+---A rule matches where its `where` agrees and it would drop nothing.
+---@param model Model
+---@param entry Rule|table
+---@param within? Node[]
+---@return Match[]
+function matching.find(model, entry, within)
+    local matches = {}
+    local found <close> = search.start(model, rule.probes(entry, model), { read_only = true, within = within })
+    for _, m in found.next, found do matches[#matches + 1] = m end
+    refuse_exhausted(found)
+    return matches
+end
+
+---Builds the replacement and takes it back, to hear whether the rule declines.
+local function refusal(found, probe, m)
+    local before = m.model:snapshot()
+    local builder = require("govsh.graph.builder").new(m.model)
+    local applied, reason = require("govsh.rewrite.stage").apply(found, probe, m, builder)
+    m.model:restore(before)
+    return not applied and tostring(reason) or nil
+end
+
+local function by_nearness(a, b)
+    if a.score ~= b.score then return a.score > b.score end
+    return a.order < b.order
+end
+
+---@class ExplainedMiss: Miss
+---@field pattern string
+
+---@param model Model
+---@param entry Rule|table
+---@param within? Node[]
+---@return ExplainedMiss[] misses One for each root at which it came some way, the nearest first.
+---@return integer matches
+function matching.explain(model, entry, within)
+    local probes, by_root, matched, count, order = rule.probes(entry, model), {}, {}, 0, 0
+    local found <close> = search.start(model:fork(), probes, { read_only = true, explain = true, within = within })
+    for index, m, miss in found.next, found do
+        local reason = m and probes[index].to and refusal(found, probes[index], m)
+        if reason then miss = { root = m.root, score = math.maxinteger, matched = #m.nodes, reason = reason } end
+        if not miss then
+            count = count + 1
+            for _, node in ipairs(m.nodes) do matched[node] = true end
+        elseif miss.score > (by_root[miss.root] or { score = -1 }).score then
+            order = order + 1
+            by_root[miss.root], miss.order, miss.pattern = miss, order, probes[index].from.text
+        end
+    end
+    refuse_exhausted(found)
+    local misses = {}
+    for root, miss in pairs(by_root) do
+        miss.root, misses[#misses + 1] = model:node(root), not matched[root] and miss or nil
+    end
+    table.sort(misses, by_nearness)
+    return misses, count
+end
+
+return matching

@@ -1,0 +1,170 @@
+-- Finds the nodes that a narrower type would harm, by running the model and trying each node in that type.
+
+local convert = require "govsh.tools.convert"
+local eval = require "govsh.core.eval"
+local format = require "govsh.base.format"
+local inputs = require "govsh.compare.inputs"
+local message = require "govsh.base.message"
+local ops = require "govsh.core.ops"
+local settings = require "govsh.base.settings"
+local statistics = require "govsh.core.statistics"
+local tensor = require "govsh.core.tensor"
+
+local hazards = {}
+
+local RUNS, MOST_SIZES = 3, 64
+-- Other inputs may give larger values than those that were tried.
+local HEADROOM = 4
+-- A node may lose this many times what one rounding does.
+local TOLERATED_ROUNDINGS = 32
+local SMALLEST_NORMAL = { float16 = 2.0 ^ -14, bfloat16 = 2.0 ^ -126, float = 2.0 ^ -126 }
+local PASSES_GUARD = { Sqrt = true, Pow = true, Reciprocal = true }
+local NEEDS_GUARD = { Div = true, Log = true, Mul = true }
+
+---@param data Datum
+local function magnitude(data)
+    local figures = statistics.of(data)
+    return math.max(-(figures.min or 0), figures.max or 0)
+end
+
+---@param data Datum
+---@param value Value
+---@return string?
+local function range_problem(data, value, target)
+    local largest = magnitude(data)
+    if largest * (value.is_constant and 1 or HEADROOM) > tensor.dtype(target).highest then return "overflow" end
+    return largest > 0 and largest < (SMALLEST_NORMAL[target] or 0) and "underflow" or nil
+end
+
+---@param step EvalStep
+---@param ports table<integer, boolean>
+local function loses_too_much(step, ports, target)
+    local node, rounded = step.node, {}
+    local description = ops.describe(format.operator(node)) --[[@as govsh.OperatorDescription]]
+    if description.random or description.moves_elements or not next(ports) then return false end
+    for port, data in ipairs(step.inputs) do
+        rounded[port] = data and ports[port] and data:cast(target):cast(data.dtype) or data
+    end
+    local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
+    local ok, result = pcall(ops.apply, format.operator(node), rounded, options)
+    local exact = step.outputs[1] --[[@as Tensor?]]
+    if not ok then return true end
+    if not exact or tensor.dtype(exact.dtype).kind ~= "float" or result.count ~= exact.count then return false end
+    local difference = ops.apply("Sub", { result:cast "double", exact:cast "double" })
+    local gained_infinities = statistics.of(result).infinite > statistics.of(exact).infinite
+    return gained_infinities
+        or magnitude(difference) > TOLERATED_ROUNDINGS * 2.0 ^ -tensor.dtype(target).precision * magnitude(exact)
+end
+
+---@param step EvalStep
+---@param kept table<integer, string>
+---@param tries boolean
+local function examine(step, target, kept, tries)
+    local node = step.node
+    local ins, outs = convert.ports(node, target)
+    if not ins or kept[node.id] then return end
+    for port in pairs(ins) do
+        local is_bound = node.op == "Slice" and port > 1 and node.inputs[port].is_constant
+        if not is_bound then
+            kept[node.id] = kept[node.id] or range_problem(step.inputs[port], node.inputs[port], target)
+        end
+    end
+    for port in pairs(outs) do
+        local data = step.outputs[port]
+        if data then kept[node.id] = kept[node.id] or range_problem(data, node.outputs[port], target) end
+    end
+    if kept[node.id] or not tries or not loses_too_much(step, ins, target) then return end
+    -- The digits must be there to begin with.
+    kept[node.id] = "precision"
+    for port in pairs(ins) do
+        local producer = node.inputs[port].producer
+        if producer then kept[producer.id] = kept[producer.id] or "precision" end
+    end
+end
+
+---@param node Node
+---@param marked table<Value, boolean>
+local function reads_any(node, marked)
+    for _, input in ipairs(node.inputs) do
+        if marked[input] then return true end
+    end
+    return false
+end
+
+---@param node Node
+---@param marked table<Value, boolean>
+local function mark_outputs(node, marked)
+    for _, output in ipairs(node.outputs) do
+        if output then marked[output] = true end
+    end
+end
+
+---@param node Node
+---@param is_size table<Value, boolean>
+local function computes_sizes(node, is_size)
+    if node.op == "ConstantOfShape" or node.op == "Expand" then return false end
+    for _, input in ipairs(node.inputs) do
+        if input and not is_size[input] and not (input.is_constant and input.const.count <= MOST_SIZES) then
+            return false
+        end
+    end
+    return reads_any(node, is_size)
+end
+
+---Sizes must stay exact, also those larger than any that a run tries.
+---@param nodes Node[]
+---@param kept table<integer, string>
+local function keep_sizes(nodes, kept)
+    local is_size = {}
+    for _, node in ipairs(nodes) do
+        kept[node.id] = computes_sizes(node, is_size) and "sizes" or nil
+        if kept[node.id] or node.op == "Shape" or node.op == "Size" then mark_outputs(node, is_size) end
+    end
+end
+
+---@param node Node
+---@return string?
+local function scalar_problem(node, target)
+    for _, input in ipairs(node.op ~= "Slice" and node.inputs or {}) do
+        local constant = input and convert.is_source(target, input) and input.const
+        local problem = input and constant and constant.count == 1 and range_problem(constant, input, target)
+        if problem then return problem end
+    end
+end
+
+---A tiny addend must reach the division that it guards, although no run may happen to need it.
+---@param nodes Node[]
+---@param kept table<integer, string>
+local function keep_guards(nodes, target, kept)
+    local is_guarded = {}
+    for _, node in ipairs(nodes) do
+        local problem, reads_guard = scalar_problem(node, target), reads_any(node, is_guarded)
+        local passes = reads_guard and PASSES_GUARD[node.op]
+        local needs = reads_guard and NEEDS_GUARD[node.op]
+        kept[node.id] = kept[node.id] or problem
+        if passes or needs then kept[node.id] = kept[node.id] or "underflow" end
+        if passes or problem == "underflow" then mark_outputs(node, is_guarded) end
+    end
+end
+
+---@param model Model
+---@param target string
+---@return table<integer, string> kept By node id: "overflow", "underflow", "precision" or "sizes".
+function hazards.find(model, target)
+    local kept = {}
+    if target == "double" then return kept end
+    keep_sizes(model.nodes, kept)
+    keep_guards(model.nodes, target, kept)
+    for run = 1, RUNS do
+        local made = inputs.make(model, { seed = settings.get "seed" + run - 1 })
+        local _, failure = eval.values(model, made.data, model.outputs, {
+            partial = true, discard = true, max_iterations = 1000,
+            observe = function(step) examine(step, target, kept, run == 1 and target ~= "int32") end,
+        })
+        if failure then return kept, message.warn("ranges were not measured past this: %s", failure.message) end
+        if #made.made_up == 0 then break end
+    end
+    return kept
+end
+
+return hazards

@@ -1,0 +1,129 @@
+-- What the user gives for inputs: tensors, files, literals, ranges and the sizes of dimensions.
+
+local core = require "govsh.core.eval"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local suggest = require "govsh.base.suggest"
+local tensors = require "govsh.core.tensor"
+
+local given = {}
+
+local NON_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
+
+---A number, a boolean, or nested lists in JSON's syntax; nil for any other word.
+local function literal(word)
+    local scalar = tonumber(word) or NON_FINITE[word]
+    if scalar or word == "true" or word == "false" then return scalar or word == "true" end
+    if not word:find "^%s*%[" then return nil end
+    local list, after = require("dkjson").decode(word)
+    if not list or word:find("%S", after) then errors.raise("'%s' is not a list such as [[1,2],[3,4]]", word) end
+    return list
+end
+
+---The shape that a single number fills.
+local function shape_to_fill(input, sizes)
+    local shape = {}
+    for axis, size in ipairs(input.shape or {}) do
+        shape[axis] = math.type(size) and size or require("govsh.core.size").substitute(size, sizes)
+        if not math.type(shape[axis]) then
+            errors.raise("one number cannot fill \"%s\", which is %s; fix the size first, as in `input %s=8`",
+                input.name, tostring(input.type), size)
+        end
+    end
+    return shape
+end
+
+local function refuse_inexact(input, elements)
+    for _, item in ipairs(type(elements) == "table" and elements or {}) do
+        refuse_inexact(input, item)
+    end
+    local traits = type(elements) == "number" and input.dtype and tensors.dtype(input.dtype)
+    if not traits or traits.kind == "float" or traits.kind == "string" then return end
+    if elements % 1 == 0 and elements >= traits.lowest and elements <= traits.highest then return end
+    errors.raise("\"%s\" holds %s, and %s is none", input.name, input.dtype, elements)
+end
+
+---@param input Value
+---@param what any A datum; numbers, or lists of them; a word that spells those; or the path of a tensor.
+---@param sizes? table<string, integer> By default those that `input` has fixed.
+---@return Datum
+function given.datum(input, what, sizes)
+    if type(what) == "string" then
+        local spelled = literal(what)
+        local wanted = { name = input.name, type = input.type }
+        if spelled == nil then return require("govsh.tensor.files").read(what, wanted) end
+        what = spelled
+    end
+    if type(what) == "userdata" or type(what) == "table" and (what.kind or type(what[1]) == "userdata") then
+        return what
+    end
+    refuse_inexact(input, what)
+    if type(what) == "table" then return tensors.new(what, input.dtype) end
+    return tensors.new(what, input.dtype, shape_to_fill(input, sizes or require("govsh.compare.inputs").sizes()))
+end
+
+---@param model Model
+---@return table<string, any> names Each input, and `true` for each name that their sizes have.
+function given.names(model)
+    local names = {}
+    for _, input in ipairs(model.inputs) do
+        for _, size in ipairs(input.shape or {}) do
+            for _, symbol in ipairs(require("govsh.core.size").symbols(size)) do
+                names[symbol] = names[symbol] or true
+            end
+        end
+        names[input.name] = input
+    end
+    return names
+end
+
+---What a request asks for each name: a size, or a spec as govsh.inputs takes it.
+local function read_request(model, request)
+    local names, changes = given.names(model), {}
+    local function lookup(name)
+        return names[name] or errors.raise("the model has no input or dimension '%s'%s", name,
+            suggest.hint(name, names, "; it has " .. format.list(format.keys(names), 8)))
+    end
+    local sizes = {}
+    for name, size in pairs(require("govsh.compare.inputs").sizes()) do
+        sizes[name] = size
+    end
+    for name, what in pairs(request.values) do
+        if lookup(name) == true then
+            sizes[name] = require("govsh.base.arguments").read({ type = "integer", min = 0 }, what, name)
+            changes[name] = sizes[name]
+        end
+    end
+    for name, what in pairs(request.values) do
+        local input = names[name]
+        if input ~= true then changes[name] = { data = given.datum(input, what, sizes) } end
+    end
+    local range, named = request.range, request.name and lookup(request.name)
+    if range and type(named) ~= "userdata" then errors.raise "input: range= needs the name of an input" end
+    if range and (#range ~= 2 or range[1] > range[2]) then errors.raise "input: range= is LOW,HIGH, as in 0,255" end
+    if range then changes[request.name] = { low = range[1], high = range[2] } end
+    if named and request.clear then changes[request.name] = changes[request.name] or false end
+    return changes, names
+end
+
+---Makes all of these changes to what is fixed, or none.
+---@param model Model
+---@param request { values: table<string, any>, name?: string, range?: number[], clear?: boolean }
+function given.fix(model, request)
+    local inputs, clears_all = require "govsh.compare.inputs", request.clear and not request.name
+    local changes, names = read_request(model, request)
+    local feeds = {}
+    for _, input in ipairs(model.inputs) do
+        local spec = changes[input.name]
+        if spec == nil and not clears_all then spec = inputs.spec(input) end
+        feeds[input] = spec and spec.data or nil
+    end
+    core.check_feeds(model, feeds)
+    if clears_all then inputs.clear() end
+    for name, change in pairs(changes) do
+        local input = names[name]
+        if input == true then inputs.fix_size(name, change or nil) else inputs.fix(input, change or nil) end
+    end
+end
+
+return given

@@ -1,0 +1,189 @@
+-- Proves or refutes a rule. docs/proving.md says how, and what a proof covers.
+
+local cases = require "govsh.tools.prove.cases"
+local decide = require "govsh.tools.prove.decide"
+local floats = require "govsh.tools.prove.floats"
+local format = require "govsh.base.format"
+local onnx = require "govsh.core.onnx"
+local rules = require "govsh.rewrite.rule"
+local walk = require "govsh.tools.prove.walk"
+
+local prove = {}
+
+---@class Proof
+---@field rule string
+---@field verdict "proved"|"refuted"|"undecided"
+---@field ok boolean
+---@field reason? string Unless it is proved.
+---@field case? string One that could not be decided.
+---@field scope? ProofScope
+---@field warnings? string[]
+---@field counterexample? Counterexample
+
+---@class ProofScope
+---@field cases string[]
+---@field types string[]
+---@field opsets integer[]
+---@field ranks integer[] The least and the greatest.
+---@field longest integer The longest axis.
+---@field conditions string[]
+---@field readings string[]
+---@field fixed string[]
+---@field uncovered string[]
+
+---@class Counterexample
+---@field case string
+---@field model string In ONNX's text syntax.
+---@field rewritten string
+---@field inputs {name: string, value: Tensor}[] With the weights.
+---@field left Tensor
+---@field right? Tensor
+---@field index? integer Of an element that differs, from 1.
+
+local DEFAULTS = { cases = 48, seconds = 6 }
+local CASES_TRIED_ON_FLOATS = 3
+local NO_WIDENING = "no number of the pattern is a constant whose shape widens the result"
+
+local function refutation(finding)
+    local case, inputs = finding.case, {}
+    local tensors = case:tensors(finding.point)
+    for index, port in ipairs(case.ports) do inputs[index] = { name = port.name, value = tensors[port.name] } end
+    return { verdict = "refuted", reason = finding.reason, counterexample = {
+        case = case:text(), model = onnx.text(case.model), rewritten = onnx.text(case.after), inputs = inputs,
+        left = finding.left, right = finding.right, index = finding.index,
+    } }
+end
+
+local function scope_of(proved, conditions)
+    local scope, types, opsets, readings, fixed = { cases = {}, ranks = {}, longest = 1 }, {}, {}, {}, {}
+    for index, finding in ipairs(proved) do
+        scope.cases[index], opsets[finding.case.model.opset] = finding.case:text(), true
+        for condition in pairs(finding.conditions) do conditions[condition] = true end
+        for reading in pairs(finding.readings) do readings[reading] = true end
+        for _, name in ipairs(finding.fixed) do fixed[name] = true end
+        for _, port in ipairs(finding.case.ports) do
+            types[port.dtype], scope.longest = true, math.max(scope.longest, table.unpack(port.shape))
+            scope.ranks = { math.min(#port.shape, table.unpack(scope.ranks)),
+                math.max(#port.shape, table.unpack(scope.ranks)) }
+        end
+    end
+    scope.types, scope.conditions, scope.readings = format.keys(types), format.keys(conditions), format.keys(readings)
+    scope.fixed, scope.opsets = format.keys(fixed), {}
+    for opset in pairs(opsets) do table.insert(scope.opsets, opset) end
+    table.sort(scope.opsets)
+    return scope
+end
+
+---Whether it matches a case on which an earlier pattern fired.
+local function is_shadowed(rule, probe, proved)
+    local alone = { from = probe.from.text, where = rule.where, classes = rule.classes }
+    for _, finding in ipairs(proved) do
+        if require("govsh.rewrite.matching").find(finding.case.model, alone)[1] then return true end
+    end
+    return false
+end
+
+---@return string[] ops The alternatives that no proved case has.
+---@return string? pattern One that no proved case matches.
+local function gaps(rule, proved)
+    local seen, missing = {}, {}
+    for _, finding in ipairs(proved) do
+        seen[finding.case.probe] = true
+        for _, op in ipairs(finding.case.ops) do seen[op] = true end
+    end
+    for _, probe in ipairs(rules.probes(rule)) do
+        if not seen[probe] and not is_shadowed(rule, probe, proved) then return {}, probe.from.text end
+        walk(probe.from, function(term)
+            for _, op in ipairs(term.ops or {}) do missing[op] = not seen[op] or nil end
+        end)
+    end
+    return format.keys(missing)
+end
+
+local function why_no_case(rule, found, void)
+    local miss = found.miss and require("govsh.rewrite.matching").explain(found.miss, rule)[1]
+    local cause = void and (void.reason or "the left side is defined at no point that was tried")
+        or miss and miss.reason
+        or found.problem
+    if cause and cause:find " needs the attribute " then
+        return cause .. ", so the rule fires nowhere; name it in the pattern, or all attributes as <attrs...>"
+    end
+    return ("the rule fires on no model that the prover could make up and run%s; its `instances` can give some"):format(
+        cause and (" (%s)"):format(cause:match "[^\n]*") or "")
+end
+
+local function conclusion(rule, found, proved, conditions, void)
+    local uncovered, unmatched = gaps(rule, proved)
+    if #proved == 0 then return { verdict = "undecided", reason = why_no_case(rule, found, void) } end
+    if unmatched or uncovered[1] and not cases.instances(rule)[1] then
+        return { verdict = "undecided", reason = ("no case has %s; the rule's `instances` can give one"):format(
+            unmatched and ("the pattern '%s'"):format(unmatched) or format.list(uncovered)) }
+    end
+    local scope, largest = scope_of(proved, conditions), {}
+    scope.uncovered = uncovered
+    for index = #proved, 1, -1 do
+        local case = proved[index].case
+        largest[#largest + 1] = #largest < CASES_TRIED_ON_FLOATS and case.ports[1]
+            and case.ports[#case.ports].dtype:find "float"
+            and case or nil
+    end
+    return { verdict = "proved", scope = scope, warnings = floats(largest) }
+end
+
+---The solver comes last, since any case may refute the rule without it.
+---@return Finding[] findings Up to the first that gives different results.
+local function decide_all(found, may_fix, seconds)
+    local findings, is_stuck = {}, false
+    for index, case in ipairs(found) do
+        findings[index] = decide(case, may_fix)
+        if findings[index].kind == "values" then return { findings[index] } end
+    end
+    for index, case in ipairs(found) do
+        if findings[index].verdict == "open" then
+            -- A hard case must leave time for the others.
+            local granted = seconds * (is_stuck and 0.25 or 0.75)
+            local budget = { seconds = granted }
+            findings[index] = decide(case, may_fix, budget)
+            if findings[index].kind == "values" then return { findings[index] } end
+            seconds, is_stuck = seconds - granted + budget.seconds, is_stuck or findings[index].verdict == "undecided"
+        end
+    end
+    return findings
+end
+
+local function examine(rule, options)
+    local unknown = not cases.instances(rule)[1] and cases.unknown_ops(rule) or {}
+    if unknown[1] then
+        return { verdict = "undecided", reason = "the prover does not know " .. format.list(unknown) }
+    end
+    local found, is_plain = cases.find(rule, options.cases), cases.is_plain(rule)
+    local proved, conditions, first = {}, {}, {}
+    for _, finding in ipairs(decide_all(found, not is_plain, options.seconds)) do
+        if finding.kind and finding.kind ~= "values" and finding.case.widened and is_plain then
+            conditions[NO_WIDENING] = true
+        elseif not (finding.verdict == "undecided" and finding.case.is_long and finding.reason:find "too large") then
+            first[finding.verdict] = first[finding.verdict] or finding
+            proved[#proved + 1] = finding.verdict == "proved" and finding or nil
+        end
+    end
+    if first.refuted then return refutation(first.refuted) end
+    if found.crash then return { verdict = "undecided", reason = "the rule raises an error: " .. found.crash } end
+    if not first.undecided then return conclusion(rule, found, proved, conditions, first.void) end
+    return { verdict = "undecided", reason = first.undecided.reason, case = first.undecided.case:text() }
+end
+
+---@param rule Rule
+---@param options? {cases?: integer, seconds?: number} How many models to make up, and the solver's time.
+---@return Proof
+function prove.rule(rule, options)
+    rules.check(rule)
+    options = options or DEFAULTS
+    local proof = examine(rule,
+        { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds })
+    require("govsh.tools.prove.polynomial").reset()
+    proof.rule, proof.ok = rules.label(rule), proof.verdict == "proved"
+    require("govsh.tools.prove.verdicts")[rule] = proof.verdict
+    return proof
+end
+
+return prove

@@ -1,0 +1,64 @@
+-- Proofs as the prompt prints them.
+
+local format = require "govsh.base.format"
+
+local show = {}
+
+local COLORS = { proved = "green", refuted = "red", undecided = "yellow" }
+
+local function span(low, high) return low == high and tostring(low) or ("%d to %d"):format(low, high) end
+
+local function tensor_text(value)
+    local text = require "govsh.tensor.text"
+    return ("%s %s"):format(text.type(value), text.first_elements(value, 24))
+end
+
+local function show_scope(proof, out, lists_cases)
+    local scope = proof.scope
+    local rows = { { "for", ("%s of %s, with ranks %s and lengths up to %d, at opset %s"):format(
+        format.plural(#scope.cases, "model"), scope.types[1] and format.list(scope.types) or "constants",
+        span(scope.ranks[1] or 0, scope.ranks[2] or 0), scope.longest,
+        span(scope.opsets[1], scope.opsets[#scope.opsets])) },
+        { "over", "all elements: floats as real numbers, integers and booleans exactly" } }
+    local function row(label, words) rows[#rows + 1] = words[1] and { label, format.list(words, #words) } or nil end
+    row("provided", scope.conditions)
+    row("reading", scope.readings)
+    row("with fixed", scope.fixed)
+    row("not for", scope.uncovered)
+    for _, warning in ipairs(proof.warnings) do rows[#rows + 1] = { out:paint("yellow", "on floats"), warning } end
+    for _, case in ipairs(lists_cases and scope.cases or {}) do rows[#rows + 1] = { "case", case } end
+    out:table(rows, { indent = 2, wrap = true })
+end
+
+local function show_counterexample(example, out)
+    local rows = { { "model", example.case } }
+    for _, input in ipairs(example.inputs) do rows[#rows + 1] = { input.name, tensor_text(input.value) } end
+    rows[#rows + 1] = { "left side", tensor_text(example.left) }
+    rows[#rows + 1] = example.right and { "right side", tensor_text(example.right) }
+    out:table(rows, { indent = 2, wrap = true })
+end
+
+---@param proof Proof
+---@param out govsh.Output
+---@param lists_cases? boolean
+function show.one(proof, out, lists_cases)
+    out:text(("%s: %s"):format(out:paint(COLORS[proof.verdict], proof.verdict), proof.reason or proof.rule))
+    if proof.scope then show_scope(proof, out, lists_cases) end
+    if proof.counterexample then show_counterexample(proof.counterexample, out) end
+    if proof.case then out:table({ { "model", proof.case } }, { indent = 2, wrap = true }) end
+end
+
+---@param data {rules: Proof[], proved: integer, refuted: integer, undecided: integer}
+---@param out govsh.Output
+function show.many(data, out)
+    local rows = {}
+    for index, proof in ipairs(data.rules) do
+        rows[index] = { proof.rule, out:paint(COLORS[proof.verdict], proof.verdict),
+            proof.reason and proof.reason:match "[^\n]*" or format.plural(#proof.scope.cases, "model") }
+    end
+    out:table(rows, { wrap = true })
+    out:line("%d proved, %d refuted, %d undecided; `prove NAME` gives a scope or a counterexample", data.proved,
+        data.refuted, data.undecided)
+end
+
+return show

@@ -1,0 +1,314 @@
+-- Builds a small model that a pattern matches, drawing whatever the pattern leaves open.
+
+local builder = require "govsh.graph.builder"
+local core = require "govsh.core.model"
+local Draw = require "govsh.tools.prove.draw"
+local forms = require "govsh.graph.builder.forms"
+local lists = require "govsh.base.lists"
+local numbers = require "govsh.tools.prove.numbers"
+local recipes = require "govsh.tools.prove.recipes"
+local tensor = require "govsh.core.tensor"
+local walk = require "govsh.tools.prove.walk"
+
+---@class Choices
+---@field draw Draw
+---@field dtype string For whatever may have it.
+---@field opset integer
+---@field admits fun(op: string): boolean Which of a pattern's alternatives may be chosen.
+---@field is_written? boolean The pattern is an instance, so its sizes' names stay symbolic and its numbers are scalars.
+---@field preferred? string The one to choose where it is among them.
+---@field has_tail? boolean The results are no outputs of the graph, but are read by an Identity.
+---@field has_weights? boolean Every variable but the first is a constant.
+
+---@class Synthesis: Choices
+---@field b Builder
+---@field weights string[]
+---@field bound table<string, any> The variables so far.
+---@field defining table<string, Definition>
+---@field declared table<string, Term> Where each variable has its constraints.
+---@field sizes table<string, integer>
+---@field suffix string Tells the copies of a variable under `...` apart.
+---@field widened? boolean A number has become a constant with axes.
+local Synthesis = {}
+Synthesis.__index = Synthesis
+
+---@class Wish What an operator would like of an operand.
+---@field shape? integer[]
+---@field dtype? string
+---@field style? Style
+---@field elements? integer|integer[] Of a parameter, such as axes.
+
+function Synthesis:fresh(name)
+    local fresh, count = name == "_" and "any" or name .. self.suffix, 1
+    while self.b.model:value(fresh) do fresh, count = name .. count + 1, count + 1 end
+    return fresh
+end
+
+function Synthesis:constant(held, name)
+    return self.b.model:add_constant(held, self:fresh(name), self.b.graph)
+end
+
+function Synthesis:shape_for(dims, wished)
+    local shape, draw = {}, self.draw
+    for index, dim in ipairs(dims) do
+        local name = dim.variable
+        local size = dim.size or self.bound[name] or dim.many and draw:shape(0, 2)
+            or #wished == #dims and not self.is_written and wished[index] or draw:size()
+        if name and name ~= "_" then self.bound[name] = size end
+        if name and self.is_written and not dim.many then
+            self.sizes[name] = self.sizes[name] or size == 1 and 2 or size
+            size = name
+        end
+        for _, length in ipairs(dim.many and size or { size }) do shape[#shape + 1] = length end
+    end
+    return shape
+end
+
+function Synthesis:new_variable(term, wish)
+    local dtype, draw = term.dtype or wish.dtype or self.dtype, self.draw
+    if wish.elements and not term.dims then return self:constant(tensor.new(wish.elements, dtype), term.name) end
+    local shape = wish.shape or draw:shape(draw:chance(0.1) and 0 or 1, draw:chance(0.1) and 4 or 3)
+    shape = term.dims and self:shape_for(term.dims, shape) or shape
+    if not (term.const or self.has_weights and self.b.model.inputs[1]) then
+        return self.b:input(self:fresh(term.name), dtype, shape)
+    end
+    local constant = self:constant(draw:tensor(dtype, shape, wish.style or draw:pick { "mixed", "fractions" }),
+        term.name)
+    table.insert(self.weights, constant.name)
+    return constant
+end
+
+function Synthesis:variable(term, wish)
+    local definition, key = self.defining[term.name], term.name .. self.suffix
+    if definition then
+        self:define(definition, wish)
+        return self.bound[term.name]
+    end
+    local known = self.bound[key] or self.bound[term.name] or self:new_variable(self.declared[term.name] or term, wish)
+    if term.name ~= "_" then self.bound[key] = known end
+    return known
+end
+
+function Synthesis:literal(term, wish)
+    ---@type any, integer[]?
+    local elements, shape = term.items and Draw.list(#term.items, function(at) return term.items[at].value end), nil
+    if not elements then
+        local is_shaped = wish.is_planned or not self.is_written and self.draw:chance(0.15)
+        elements, shape = numbers.meant(term), is_shaped and wish.shape or {}
+        if is_shaped and not wish.is_planned and self.draw:chance(0.5) then shape = { 2, table.unpack(shape) } end
+        self.widened = self.widened or #shape > 0 and not wish.is_planned
+    end
+    local dtype = term.dtype or wish.dtype or self.dtype
+    local held = require("govsh.graph.builder.constants").tensor(elements, dtype, not term.items and shape or nil)
+    return self:constant(held, "number")
+end
+
+---@return Value
+function Synthesis:value(term, wish)
+    if term.kind == "variable" then return self:variable(term, wish) end
+    if term.kind == "region" then forms.decline "no model is made up for a region" end
+    if term.kind ~= "op" then return self:literal(term, wish) end
+    if term.optional and self.draw:chance(0.5) then return self:value(term.inputs[1], wish) end
+    return (self:node(term, wish))
+end
+
+local function is_literal(term) return term.kind == "number" or term.kind == "list" end
+
+---The term for each port, with `xs...` spelled out and some optional inputs left away.
+function Synthesis:slots(term, form)
+    local slots = {}
+    for index, input in ipairs(term.inputs) do
+        local count, key = 1, "#" .. input.text:gsub("^.-([%w_]+)%W*$", "%1")
+        if input.many then
+            local room = #form.inputs - #slots - (#term.inputs - index)
+            count = self.bound[key] or (form.repeats and self.draw:between(#term.inputs > 1 and 0 or 1, 3))
+                or self.draw:chance(0.6) and room or self.draw:between(0, room)
+            while (form.inputs[#slots + count + 1] or {}).arity == "required"
+                and index == #term.inputs do count = count + 1 end
+            self.bound[key] = count
+        end
+        for copy = 1, count do
+            local port = form.inputs[math.min(#slots + 1, #form.inputs)]
+            local is_absent = input.optional and input.kind == "variable" and port.arity == "optional"
+                and not self.bound[input.name] and self.draw:chance(0.4)
+            slots[#slots + 1] = { term = input, port = port, suffix = input.many and tostring(copy),
+                is_absent = is_absent }
+        end
+    end
+    return slots
+end
+
+function Synthesis:dtype_for(form, port, chosen, wished)
+    local allowed = form.types[port.type]
+    if chosen[port.type] and not port.mixed then return chosen[port.type] end
+    for _, dtype in ipairs { wished or self.dtype, self.dtype, "float", "bool", "int64",
+        self.draw:pick { "int8", "uint8" } } do
+        if lists.position(allowed, dtype) then return dtype end
+    end
+    return allowed[1]
+end
+
+function Synthesis:operand(slot, wish)
+    local outer = self.suffix
+    self.suffix = outer .. (slot.suffix or "")
+    local value = self:value(slot.term, wish)
+    self.suffix = outer
+    return value
+end
+
+function Synthesis:concrete(shape)
+    return shape and Draw.list(#shape, function(axis)
+        return math.tointeger(shape[axis]) or self.sizes[shape[axis]] or 2
+    end)
+        or {}
+end
+
+---An operand that broadcasts with the first, and now and then widens it.
+function Synthesis:companion(shape)
+    local draw = self.draw
+    if draw:chance(0.35) then return shape end
+    if draw:chance(0.25) then return {} end
+    return draw:chance(0.8) and draw:within(shape) or { draw:size(), table.unpack(shape) }
+end
+
+function Synthesis:settled_attrs(term)
+    local given = {}
+    for name, value in pairs(term.rest and self.bound[term.rest] or {}) do given[name] = value end
+    for _, attr in ipairs(term.attrs) do given[attr.name] = attr.value or self.bound[attr.variable] end
+    return given
+end
+
+function Synthesis:attrs_for(term, form, given, plan)
+    local attrs, named = {}, {}
+    local function drawn(name)
+        if given[name] ~= nil or plan[name] ~= nil then return given[name] or plan[name] end
+        return form.attribute[name] and recipes.attribute(self.draw, form.attribute[name])
+    end
+    for _, attr in ipairs(term.attrs) do
+        local value = drawn(attr.name)
+        if type(value) == "table" and value.shape then value = self.draw:pick { -1.0, 0.0, 2.0 } end
+        attrs[attr.name], named[attr.name] = value or nil, true
+        if attr.variable and attr.variable ~= "_" then self.bound[attr.variable] = value end
+    end
+    local others = term.rest and self.bound[term.rest]
+    if term.rest and not others then
+        others = {}
+        for _, attribute in ipairs(form.attributes) do
+            local value = not named[attribute.name] and drawn(attribute.name)
+            others[attribute.name] = value ~= attribute.default and value or nil
+        end
+        if term.rest ~= "_" then self.bound[term.rest] = others end
+    end
+    for name, value in pairs(others or {}) do attrs[name] = value end
+    return attrs
+end
+
+---What a pattern does not name has its default, and a recipe must plan for that.
+local function with_defaults(term, form, given)
+    local all, named = setmetatable({}, { __index = given }), {}
+    for _, attr in ipairs(term.attrs) do named[attr.name] = true end
+    for _, attribute in ipairs(term.rest and {} or form.attributes) do
+        if not named[attribute.name] and attribute.name ~= "auto_pad" then all[attribute.name] = attribute.default end
+    end
+    return all
+end
+
+---@return string op
+---@return Form
+function Synthesis:choose_op(term)
+    local admitted = {}
+    for _, op in ipairs(term.ops) do admitted[#admitted + 1] = self.admits(op) and op or nil end
+    local op = lists.position(admitted, self.preferred) and self.preferred or self.draw:pick(admitted)
+    local form = op and forms.at(op, op:find "%." and 1 or self.b.opset)
+    if not form then forms.decline(("%s does not exist at opset %d"):format(op or term.ops[1], self.b.opset)) end
+    return op, form --[[@as Form]]
+end
+
+function Synthesis:wish_for(slot, plan, shape)
+    local planned = plan[slot.port.name]
+    if type(planned) == "table" and planned.shape then
+        return { shape = planned.shape, style = planned.style, is_planned = true }
+    end
+    return planned and { elements = planned } or { shape = self:companion(shape) }
+end
+
+---@return Value ...
+function Synthesis:node(term, wish, outputs)
+    local op, form = self:choose_op(term)
+    local slots, given, inputs, chosen = self:slots(term, form), self:settled_attrs(term), {}, {}
+    local settled, lead = with_defaults(term, form, given), 1
+    local is_uniform = form.class == "elementwise" or op == "Range"
+    while is_uniform and slots[lead + 1] and is_literal(slots[lead].term) do lead = lead + 1 end
+    settled.outputs = outputs
+    local function fill(port, own)
+        local declared = slots[port].port
+        own.dtype = self:dtype_for(form, declared, chosen, declared.type == form.outputs[1].type and wish.dtype)
+        inputs[port] = self:operand(slots[port], own)
+        chosen[declared.type] = chosen[declared.type] or inputs[port].dtype
+    end
+    local natural = recipes.first_shape(op, self.draw, settled)
+    local first = { shape = (not natural or self.draw:chance(0.7)) and wish.shape or natural }
+    first.elements = op == "ConstantOfShape" and (first.shape or self.draw:shape(1, 3)) or nil
+    if slots[1] then fill(lead, first) end
+    local shape = self:concrete(inputs[lead] and inputs[lead].shape)
+    local plan = recipes.plan(op, self.draw, shape, settled)
+    for port, slot in ipairs(slots) do
+        local is_unplanned = plan[slot.port.name] == false and (slot.term.many or slot.term.optional)
+        if slot.is_absent or is_unplanned or slot.term.name == "none" and self.is_written then inputs[port] = false end
+        if inputs[port] == nil then fill(port, self:wish_for(slot, plan, shape)) end
+    end
+    return self.b:make(op, inputs, self:attrs_for(term, form, given, plan), outputs or plan.outputs)
+end
+
+function Synthesis:define(definition, wish)
+    local names = definition.names
+    if self.bound[definition] then return end
+    self.bound[definition] = true
+    local count = not names[#names].many and #names or nil
+    local values = definition.term.kind == "op" and not definition.term.optional
+        and { self:node(definition.term, wish, count) }
+        or { self:value(definition.term, wish) }
+    for port, name in ipairs(names) do
+        self.bound[name.name] = name.many and table.move(values, port, #values, 1, {}) or values[port]
+    end
+end
+
+function Synthesis:results(pattern)
+    local results, seen = {}, {}
+    for _, term in ipairs(pattern.results) do
+        local made = self:value(term, {})
+        for _, value in ipairs(core.kind(made) and { made } or made) do
+            results[#results + 1] = not seen[value] and (self.has_tail and self.b.Identity(value) or value) or nil
+            seen[value] = true
+        end
+    end
+    return results
+end
+
+---@class Sketch
+---@field model Model
+---@field weights string[] The constants whose elements were drawn, so that any others would do.
+---@field sizes table<string, integer> A length for each size that the model leaves symbolic.
+---@field widened? boolean
+
+---Raises where what was drawn does not fit together.
+---@param pattern Pattern
+---@param choices Choices
+---@return Sketch
+return function(pattern, choices)
+    local draft = core.new()
+    draft:set_opset("", choices.opset)
+    local self = { b = builder.new(draft), bound = {}, sizes = {}, weights = {}, defining = {}, declared = {},
+        suffix = "" }
+    for name, choice in pairs(choices) do self[name] = choice end
+    setmetatable(self, Synthesis)
+    for _, definition in ipairs(pattern.definitions) do
+        for _, name in ipairs(definition.names) do self.defining[name.name] = name.name ~= "_" and definition or nil end
+    end
+    walk(pattern, function(term)
+        local is_declared = term.kind == "variable" and term.name ~= "_" and (term.dims or term.dtype or term.const)
+        if is_declared then self.declared[term.name] = self.declared[term.name] or term end
+    end)
+    draft:set_outputs(draft.graph, self:results(pattern))
+    return { model = draft:snapshot(), weights = self.weights, sizes = self.sizes, widened = self.widened }
+end

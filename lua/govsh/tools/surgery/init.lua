@@ -1,0 +1,152 @@
+-- What the commands of surgery share: finding what a user names, and keeping declared types true.
+
+local core = require "govsh.core.surgery"
+local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
+local history = require "govsh.history"
+local infer = require "govsh.core.infer"
+local kind_of = require("govsh.core.model").kind
+local selection = require "govsh.selection"
+local suggest = require "govsh.base.suggest"
+
+local surgery = {}
+
+---Makes one checked step, and returns its report with the fields that `body` gives.
+---@param options StepOptions The command's own options will do.
+---@param relation? table What the step may change of the interface, for its check.
+---@param body fun(draft: Model, step: Step): table
+---@return StepReport
+function surgery.step(options, relation, body)
+    local step = { force = options.force, rtol = options.rtol, atol = options.atol, check = options.check }
+    step.relation = relation
+    return history.report(history.step(step, body))
+end
+
+---The value of a name or a handle. A node stands for its only output.
+---@param model Model
+---@param what string|Value|Node
+---@return Value
+function surgery.value(model, what)
+    local kind = kind_of(what)
+    local value = kind ~= "node" and model:value(what --[[@as Value]])
+    local node = not value and kind ~= "value" and model:node(what --[[@as Node]])
+    if node and #node.outputs > 1 then errors.raise("%s has several outputs; name one of them", tostring(node)) end
+    value = value or node and node.outputs[1]
+    if not value then selection.missing(model, tostring(what)) end
+    return value --[[@as Value]]
+end
+
+---The values that a list of names, handles or selections stands for, in the list's order and each once.
+---@param model Model
+---@param list any[]
+---@return Value[]
+function surgery.values(model, list)
+    local values, listed = {}, {}
+    for _, what in ipairs(list) do
+        for _, value in ipairs(selection.resolve(model, what).values) do
+            values[#values + 1], listed[value] = not listed[value] and value or nil, true
+        end
+    end
+    return values
+end
+
+---@param model Model
+---@param what any A selection, which must hold some node.
+---@return Node[]
+function surgery.nodes(model, what)
+    local nodes = selection.resolve(model, what).nodes
+    return #nodes > 0 and nodes or errors.raise "the selection has no nodes"
+end
+
+---One of the model's inputs or outputs.
+---@param model Model
+---@param what string|Value
+---@param side "input"|"output"
+---@return Value
+function surgery.port(model, what, side)
+    local value = model:value(what)
+    if value and value["is_" .. side] and value.graph.role == "main" then return value end
+    local name, names = value and value.name or tostring(what), surgery.names(model[side .. "s"])
+    return errors.raise("the model has no %s '%s'%s", side, name,
+        suggest.hint(name, names, "; it has " .. format.list(names, 8)))
+end
+
+---@param value Value
+---@return Value value The same, unless it lies in a subgraph or a function.
+function surgery.in_main_graph(value)
+    local graph = value.graph
+    if graph.role == "main" then return value end
+    if graph.owner then errors.raise('"%s" exists only inside %s', value.name, tostring(graph.owner)) end
+    return errors.raise('"%s" exists only inside the function %s; `inline` it first', value.name, graph.name)
+end
+
+---@param values Value[]
+---@return string[]
+function surgery.names(values)
+    local names = {}
+    for i, value in ipairs(values) do names[i] = value.name end
+    return names
+end
+
+---@generic T
+---@param list T[]
+---@return table<T, true>
+function surgery.set_of(list)
+    local set = {}
+    for _, item in ipairs(list) do set[item] = true end
+    return set
+end
+
+---@param node Node
+---@return Value[] reads Its present inputs, then its captures.
+function surgery.reads(node)
+    local reads, captures = {}, node.captures
+    for _, input in ipairs(node.inputs) do reads[#reads + 1] = input or nil end
+    return table.move(captures, 1, #captures, #reads + 1, reads)
+end
+
+---@param declared? Type
+---@param inferred Type
+---@param sharpen? boolean
+---@return Type? mended Absent where the declaration can stay.
+local function mended(declared, inferred, sharpen)
+    if infer.contradict(declared, inferred) then return inferred end
+    if not (sharpen and declared and declared.shape and inferred.shape) then return nil end
+    for axis, size in ipairs(inferred.shape) do
+        declared.shape[axis] = math.type(size) and size or declared.shape[axis]
+    end
+    return declared
+end
+
+---Makes the declared types of outputs, subgraphs and value_info follow an edit that may have changed them.
+---@param draft Model
+---@param sharpen? boolean Also declare each size of an output that is now a number.
+function surgery.mend_types(draft, sharpen)
+    local function mend_ports(graph, values, set)
+        local ports, changed = {}, false
+        for i, value in ipairs(values) do
+            local type = mended(value.declared, value.type, sharpen and graph.role == "main")
+            ports[i], changed = { value = value, type = type }, changed or type ~= nil
+        end
+        if changed then set(draft, graph, ports) end
+    end
+    for _, graph in ipairs(draft.graphs) do
+        if graph.role == "subgraph" then mend_ports(graph, graph.inputs, draft.set_inputs) end
+        if graph.role ~= "function" then mend_ports(graph, graph.outputs, draft.set_outputs) end
+    end
+    core.drop_stale_types(draft)
+end
+
+---Before IR version 4 each constant is listed as an input, and there are no defaults.
+---@param draft Model
+function surgery.allow_unlisted_constants(draft)
+    if draft.ir_version >= 4 then return end
+    for _, graph in ipairs(draft.graphs) do
+        local inputs = {}
+        for _, input in ipairs(graph.inputs) do inputs[#inputs + 1] = not input.weight and input or nil end
+        draft:set_inputs(graph, inputs)
+    end
+    draft:set_header { ir_version = 4 }
+end
+
+return surgery

@@ -1,0 +1,274 @@
+-- Chooses what to show of a graph or a set of nodes, within a budget of boxes, and makes the diagram.
+
+local arrows = require "govsh.views.picture.arrows"
+local boxes = require "govsh.views.picture.boxes"
+local core = require "govsh.core.picture"
+local format = require "govsh.base.format"
+local groups = require "govsh.views.picture.groups"
+local opening = require "govsh.views.picture.opening"
+local ports = require "govsh.views.picture.ports"
+local quoting = require "govsh.base.words"
+local repeats = require "govsh.views.picture.repeats"
+local scopes = require "govsh.views.picture.scopes"
+local words = require "govsh.views.picture.words"
+
+local fold = {}
+
+---@class FoldOptions
+---@field boxes number The budget, which inputs and outputs do not count against.
+---@field details "inline"|"gather"|"show" What becomes of shape arithmetic and of what is computed from constants.
+---@field plain? boolean Pay no heed to the exporter's modules.
+---@field marks? table<integer, string> By node id. Context is never folded.
+---@field emphasis? table<integer, {attributes: table, ports: table}> By node id: what changed in it.
+---@field inside? string The address of a folded box: only what it holds is drawn.
+---@field ports? table<integer, true> By id: values that get a box at the border even where only context touches them.
+---@field names? boolean Give each box the names of the nodes that it stands for.
+---@field brief? boolean A value at the border is told only by where it comes from or goes.
+---@field distinction? fun(node_id: integer): integer Copies of a block fold into one only where this agrees.
+
+---@class Folding: Forest
+---@field model Model
+---@field options FoldOptions
+---@field hidden table<integer, true> Items that are written inside the boxes that read them.
+---@field box_of table<integer, Box> By item.
+---@field diagram Diagram
+---@field counts {folded: integer, repeats: integer, shape: integer, constant: integer, arrows: integer}
+---@field example? string The name of the largest folded box.
+---@field example_size? integer
+---@field context integer[] Items that are drawn as they are, outside all groups.
+---@field frames_scopes? boolean
+
+-- A scope of so few nodes needs no frame to be seen as one.
+local LEAST_FRAMED = 4
+
+local SHAPE_ARITHMETIC = { name = "shape arithmetic", kind = "shapes" }
+
+---@param folding Folding
+---@param item integer
+---@return string? mark
+local function mark_of(folding, item)
+    local marks = folding.options.marks
+    return marks and folding.outline.op[item] and marks[folding.outline.id[item]] or nil
+end
+
+---A detail may be left out only where some other node that is shown reads it, and nothing outside does.
+---@param folding Folding
+local function choose_hidden(folding)
+    local outline, inline, read, kept = folding.outline, folding.options.details == "inline", {}, {}
+    for item = #outline.role, 1, -1 do
+        local role, mark = outline.role[item], mark_of(folding, item)
+        local is_literal = outline.op[item] == "Constant" and role == "constant"
+        local is_detail = is_literal or inline and (role == "shape" or role == "constant")
+        local stands_out = mark == "highlighted" or mark == "changed"
+        if is_detail and read[item] and not stands_out and (is_literal and mark or not kept[item]) then
+            folding.hidden[item], folding.counts[role] = true, folding.counts[role] + (is_literal and 0 or 1)
+        end
+        for index = outline.first_read[item], outline.first_read[item + 1] - 1 do
+            local into = role == "sink" and kept or read
+            into[outline.read_item[index]] = true
+        end
+    end
+end
+
+---@param folding Folding
+---@return Group root
+local function gather_members(folding)
+    local outline, options, members = folding.outline, folding.options, {}
+    for item, role in ipairs(outline.role) do
+        local id, mark = outline.id[item], mark_of(folding, item)
+        local is_inner_port = role == "source" and #folding.paths[item] > 0 and folding.model:value(id).is_input
+        if mark == "context" and not folding.hidden[item] then
+            folding.context[#folding.context + 1] = item
+        elseif (outline.op[item] or is_inner_port) and not folding.hidden[item] then
+            members[#members + 1] = item
+        end
+        local distinction = outline.op[item] and options.distinction and options.distinction(id) or 0
+        local signature = repeats.combine(outline.signature[item], distinction * 256 + (mark or "\0"):byte())
+        -- A weight may come through other nodes, as a quantized one does.
+        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
+            local giver = outline.read_item[read]
+            if outline.role[giver] == "constant" and outline.op[giver] ~= "Constant" and giver < item then
+                signature = repeats.combine(signature, folding.signatures[giver])
+            end
+        end
+        folding.signatures[item] = signature
+        if options.details == "gather" and role == "shape" and mark ~= "changed" and #folding.paths[item] == 0 then
+            folding.paths[item] = { SHAPE_ARITHMETIC }
+        end
+    end
+    return { members = members, depth = 0, kind = "scope" }
+end
+
+-- ---- Boxes ----
+
+---@param group Group
+---@return string
+local function group_title(group)
+    local name = group.name or "block"
+    if not group.copies then return group.name or format.plural(#group.members, "node") end
+    local stem, number = name:match "^(.-)(%d+)$"
+    local last = group.last_name and group.last_name:match "%d+$"
+    if number and last then name = ("%s%s–%s"):format(stem, number, last) end
+    return ("%s  ×%s%s"):format(name, format.count(group.copies), group.parallel and " side by side" or "")
+end
+
+---@param folding Folding
+---@param item integer
+---@param box Box
+---@param frame? Frame
+local function add_box(folding, item, box, frame)
+    box.frame, folding.box_of[item] = frame, box
+    table.insert(folding.diagram.boxes, box)
+end
+
+---@param folding Folding
+---@param item integer
+---@return Box
+local function item_box(folding, item)
+    local outline, id = folding.outline, folding.outline.id[item]
+    if not outline.op[item] then return ports.of_subgraph(assert(folding.model:value(id))) end
+    local node, mark, arrives = assert(folding.model:node(id)), mark_of(folding, item), {}
+    for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
+        arrives[outline.read_value[read]] = not folding.hidden[outline.read_item[read]]
+    end
+    local emphasis = (folding.options.emphasis or {})[id] or {}
+    local options = { attributes = emphasis.attributes, ports = emphasis.ports }
+    function options.is_inside(value) return not arrives[value.id] end
+    local box = (mark == "context" and boxes.of_context or boxes.of_node)(node, options)
+    box.mark, box.kind = mark, outline.role[item] == "shape" and "shape" or box.kind
+    return box
+end
+
+---@param folding Folding
+---@param members integer[]
+---@param box Box
+local function mark_group(folding, members, box)
+    local counts = {}
+    for _, item in ipairs(members) do
+        local mark = mark_of(folding, item)
+        if mark then counts[mark] = (counts[mark] or 0) + 1 end
+    end
+    for _, mark in ipairs(format.keys(counts)) do
+        if counts[mark] > (counts[box.mark] or 0) then box.mark = mark end
+        if counts[mark] < #members then table.insert(box.lines, { text = counts[mark] .. " " .. mark, mark = mark }) end
+    end
+end
+
+---@param folding Folding
+---@param group Group
+---@param address string
+---@return Box
+local function group_box(folding, group, address)
+    local outline, members = folding.outline, group.members
+    local box = boxes.of_group(outline, members, group_title(group))
+    local last = outline.op[members[#members]] and assert(folding.model:node(outline.id[members[#members]]))
+    box.type = last and group.kind ~= "shapes" and last.outputs[1] and words.type(last.outputs[1]) or nil
+    box.tooltip = { format.plural(#members, "node"), "open it with inside=" .. quoting.quote(address) }
+    if group.kind == "shapes" then box.lines[1] = format.plural(#members, "node") .. ": " .. box.lines[1] end
+    mark_group(folding, members, box)
+    folding.counts.folded = folding.counts.folded + 1
+    if #members > (folding.example_size or 0) then folding.example, folding.example_size = address, #members end
+    return box
+end
+
+---@param folding Folding
+---@param group Group
+---@param parent? Frame
+---@param around Group
+---@return Frame?
+local function frame_of(folding, group, parent, around)
+    local strong = group.copies ~= nil or group.kind == "subgraph"
+    local is_named = group.kind == "scope" and #group.members >= LEAST_FRAMED
+    if not strong and not (is_named and folding.frames_scopes and #group.members < 0.7 * #around.members) then
+        return parent
+    end
+    local owner = group.kind == "subgraph" and around.kind == "owner" and around.name .. ": " or ""
+    return { title = owner .. group_title(group), parent = parent, strong = strong }
+end
+
+---@param folding Folding
+---@param opened table<Group, GroupPart[]>
+---@param group Group
+---@param frame? Frame
+---@param prefix string
+local function add_parts(folding, opened, group, frame, prefix)
+    for index, part in ipairs(opened[group]) do
+        if type(part) ~= "table" then
+            ---@cast part integer
+            add_box(folding, part, item_box(folding, part), frame)
+        else
+            local address = prefix .. groups.label(part, index)
+            folding.counts.repeats = folding.counts.repeats + (part.copies and 1 or 0)
+            if opened[part] then
+                add_parts(folding, opened, part, frame_of(folding, part, frame, group), address .. "/")
+            else
+                add_box(folding, part.members[1], group_box(folding, part, address), frame)
+                for _, item in ipairs(part.members) do
+                    folding.box_of[item] = folding.box_of[part.members[1]]
+                end
+            end
+        end
+    end
+end
+
+---Later copies of a repeat are drawn by the boxes of the first.
+---@param folding Folding
+local function assign_copies(folding)
+    for item in pairs(folding.first_copy) do
+        local shown = item
+        while not folding.box_of[shown] do shown = folding.first_copy[shown] end
+        folding.box_of[item] = folding.box_of[shown]
+    end
+end
+
+---A node that is written into the boxes that read it is found by the first of them.
+---@param folding Folding
+local function add_names(folding)
+    local MOST_NAMES, outline, home = 50000, folding.outline, {}
+    for item = math.min(#outline.role, MOST_NAMES), 1, -1 do
+        local box = folding.box_of[item] or home[item]
+        for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do
+            home[outline.read_item[read]] = box
+        end
+        if box and outline.op[item] then
+            box.holds = box.holds or {}
+            table.insert(box.holds, folding.model:node(outline.id[item]).label)
+        end
+    end
+end
+
+---@param model Model
+---@param part Graph|Node[]
+---@param options FoldOptions
+---@return Folding
+function fold.diagram(model, part, options)
+    local outline = core.outline(model, part)
+    ---@type Folding
+    local folding = {
+        model = model, outline = outline, options = options, paths = scopes.paths(model, outline, not options.plain),
+        signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, box_of = {}, context = {},
+        diagram = { boxes = {}, arrows = {} },
+        counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
+    }
+    choose_hidden(folding)
+    local root, prefix = gather_members(folding), options.inside and options.inside .. "/" or ""
+    if options.inside then root = groups.find(folding, root, options.inside) end
+    local fits = #root.members <= options.boxes and (options.details ~= "gather" or #root.members <= options.boxes / 2)
+    folding.frames_scopes = not fits
+    local opened = fits and opening.all(folding, root, {}) or opening.within_budget(folding, root)
+    add_parts(folding, opened, root, nil, prefix)
+    for _, item in ipairs(folding.context) do
+        add_box(folding, item, item_box(folding, item))
+    end
+    assign_copies(folding)
+    if options.inside then
+        ports.add_around(folding)
+    else
+        ports.add(folding, type(part) == "userdata" and part --[[@as Graph]] or nil)
+    end
+    arrows.add(folding)
+    if options.names then add_names(folding) end
+    return folding
+end
+
+return fold

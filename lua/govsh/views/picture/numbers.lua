@@ -1,0 +1,161 @@
+-- Colours the boxes of a picture by a number that is measured for each node.
+
+local format = require "govsh.base.format"
+local history = require "govsh.history"
+
+local numbers = {}
+
+---@class Numbers
+---@field summary string
+---@field paint fun(folding: Folding): {title: string, labels: string[]} It gives the scale.
+---@field distinction? fun(node_id: integer): integer
+---@field highlighted? Node[]
+
+---@class Figure `measure` gives an amount for each node id, and perhaps a summary and a node to blame.
+---@field title string
+---@field spell fun(amount: number): string
+---@field measure fun(model: Model, options: table): table<integer, number>, string?, Node?
+---@field adds_up? boolean A folded box has the sum, and not the largest.
+---@field decades? integer[] The ends of a logarithmic scale, where they do not follow the figures.
+
+local SCALE_STEPS = 4
+
+-- Copies of a block stay folded while their errors are on the same side of this.
+local VISIBLE_ERROR = 1e-4
+
+local function prepare(model, options)
+    return require("govsh.tools.evaluation").prepare(nil, { version = model, inputs = options.inputs })
+end
+
+local function profiled(field)
+    return function(model, options)
+        local run, amounts = prepare(model, options), {}
+        -- The first run also pays for reading the weights.
+        for _ = 1, field == "seconds" and 3 or 1 do
+            for _, row in ipairs((require("govsh.core.eval").profile(model, run.feeds, run.targets, run.options))) do
+                amounts[row.node.id] = math.min(amounts[row.node.id] or math.huge, row[field])
+            end
+        end
+        return amounts
+    end
+end
+
+local function weight_bytes(model)
+    local outline, amounts = require("govsh.core.picture").outline(model, model.graph), {}
+    for item in pairs(outline.op) do
+        amounts[outline.id[item]] = outline.bytes[item] > 0 and outline.bytes[item] or nil
+    end
+    return amounts
+end
+
+local function largest_elements(model, options)
+    local run, amounts, first_bad = prepare(model, options), {}, nil
+    local function observe(step)
+        for _, datum in ipairs(step.outputs) do
+            local found = datum and datum.dtype ~= "string" and require("govsh.core.statistics").of(datum)
+            local amount = found and (found.nan + found.infinite > 0 and math.huge
+                or found.max and math.max(found.max, -found.min))
+            if amount then amounts[step.node.id] = math.max(amounts[step.node.id] or 0, amount) end
+            first_bad = first_bad or found and found.nan > 0 and step.node or nil
+        end
+    end
+    local _, failure = require("govsh.core.eval").values(model, run.feeds, run.targets,
+        { seed = run.options.seed, observe = observe, partial = true, discard = true })
+    if failure then require("govsh.base.message").warn("not all was evaluated: %s", failure.message) end
+    return amounts, first_bad and "of the outputs; the first NaN is at ★", first_bad
+end
+
+local function errors_against(model, options)
+    local given = options.inputs and prepare(model, options).feeds --[[@as table<string, Datum>?]]
+    local against, amounts, culprit, most = options.against or "@0", {}, nil, VISIBLE_ERROR
+    local version = options.version or history.version()
+    for _, entry in ipairs(require("govsh.compare").errors(against, version, { given = given })) do
+        local node = entry.value.producer
+        if node then amounts[node.id] = math.max(amounts[node.id] or 0, entry.error) end
+        if node and entry.made > most then culprit, most = model:node(node.id), entry.made end
+    end
+    local name = type(against) == "string" and against:match "^[^@]" and against:match "[^/]*$"
+        or select(2, history.resolve(against))
+    return amounts, ("against %s%s"):format(name, culprit and "; it arises most at ★" or ""), culprit
+end
+
+local function magnitude(amount)
+    return amount == math.huge and "not finite" or ("%.2g"):format(amount)
+end
+
+---@type table<string, Figure>
+local FIGURES = {
+    time = { title = "time", spell = format.seconds, measure = profiled "seconds", adds_up = true },
+    memory = { title = "outputs", spell = format.bytes, measure = profiled "bytes", adds_up = true },
+    weights = { title = "weights", spell = format.bytes, measure = weight_bytes, adds_up = true },
+    range = { title = "largest magnitude", spell = magnitude, measure = largest_elements, decades = { -2, 6 } },
+    error = { title = "relative error", spell = magnitude, measure = errors_against, decades = { -8, 0 } },
+}
+
+---@param figure Figure
+---@param amounts table<integer, number>
+---@param folding Folding
+---@return table<Box, number> amounts
+---@return number largest
+local function by_box(figure, amounts, folding)
+    local outline, found, largest = folding.outline, {}, 0
+    for item, box in pairs(folding.box_of) do
+        local amount = outline.op[item] and amounts[outline.id[item]]
+        if amount then
+            found[box] = figure.adds_up and (found[box] or 0) + amount or math.max(found[box] or 0, amount)
+            largest = math.max(largest, found[box])
+        end
+    end
+    return found, largest
+end
+
+---Sums go by their square root, so that what is a tenth of the largest can still be seen.
+---@return fun(amount: number): number heat_of
+---@return fun(heat: number): number amount_of
+local function scale(figure, largest)
+    if not figure.decades then
+        return function(amount) return largest > 0 and math.sqrt(amount / largest) or 0 end,
+            function(heat) return largest * heat ^ 2 end
+    end
+    local low, high = table.unpack(figure.decades)
+    return function(amount) return math.max(0, math.min(1, (math.log(amount, 10) - low) / (high - low))) end,
+        function(heat) return 10 ^ (low + heat * (high - low)) end
+end
+
+---@param name "time"|"memory"|"weights"|"range"|"error"
+---@param model Model
+---@param options {against?: any, inputs?: any, version?: any}
+---@return Numbers
+function numbers.measure(name, model, options)
+    local figure, total = FIGURES[name], 0
+    local amounts, summary, culprit = figure.measure(model, options)
+    for _, amount in pairs(amounts) do
+        total = total + amount
+    end
+    local function paint(folding)
+        local found, largest = by_box(figure, amounts, folding)
+        local heat_of, amount_of = scale(figure, largest)
+        for _, box in ipairs(folding.diagram.boxes) do
+            local amount = found[box]
+            local share = amount and figure.adds_up and "  " .. format.percent(amount, total) or ""
+            box.kind, box.mix, box.heat = nil, nil, amount and heat_of(amount)
+            box.figure = amount and figure.spell(amount) .. share
+        end
+        local labels = {}
+        for step = 0, SCALE_STEPS do
+            labels[step + 1] = figure.spell(amount_of(step / SCALE_STEPS))
+        end
+        return { title = figure.title .. (figure.adds_up and ", all copies together" or ""), labels = labels }
+    end
+    local function distinction(id)
+        local amount = amounts[id] or 0
+        return (name == "error" and amount > VISIBLE_ERROR or amount == math.huge) and 1 or 0
+    end
+    summary = figure.adds_up and figure.spell(total) .. " in all" or summary
+    return {
+        summary = figure.title .. (summary and " " .. summary or ""), paint = paint, distinction = distinction,
+        highlighted = culprit and { culprit },
+    }
+end
+
+return numbers
