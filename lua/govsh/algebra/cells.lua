@@ -2,7 +2,7 @@
 
 local dimensions = require "govsh.algebra.dimensions"
 local formulas = require "govsh.graph.formulas"
-local labelled = require "govsh.rules.support.labelled"
+local labelled = require "govsh.graph.labelled"
 local lists = require "govsh.base.lists"
 
 local cells = {}

@@ -3,7 +3,7 @@
 local cells = require "govsh.algebra.cells"
 local dimensions = require "govsh.algebra.dimensions"
 local expression = require "govsh.algebra.expression"
-local labelled = require "govsh.rules.support.labelled"
+local labelled = require "govsh.graph.labelled"
 local lists = require "govsh.base.lists"
 local tensor = require "govsh.core.tensor"
 

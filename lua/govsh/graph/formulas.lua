@@ -3,7 +3,7 @@
 local forms = require "govsh.graph.builder.forms"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local weights = require "govsh.rules.support.weights"
+local weights = require "govsh.graph.weights"
 
 local formulas = {}
 

@@ -3,7 +3,7 @@
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local masks = require "govsh.rules.support.masks"
-local parts = require "govsh.rules.support.parts"
+local parts = require "govsh.graph.parts"
 local size = require "govsh.core.size"
 
 local LONGEST_WAY = 8

@@ -2,7 +2,7 @@
 
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local weights = require "govsh.rules.support.weights"
+local weights = require "govsh.graph.weights"
 
 local CONVOLUTION = "y = (Conv|ConvTranspose|DeformConv)<_...>(x, w:const, rest...); "
 local BIAS_PORTS = { Conv = 3, ConvTranspose = 3, DeformConv = 4 }

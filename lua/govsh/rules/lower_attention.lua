@@ -4,8 +4,8 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.rules.support.heads"
 local lists = require "govsh.base.lists"
-local lowering = require "govsh.rules.support.lowering"
-local parts = require "govsh.rules.support.parts"
+local lowering = require "govsh.rewrite.lowering"
+local parts = require "govsh.graph.parts"
 local size = require "govsh.core.size"
 
 local function penalty_where(b, condition, penalty, like)

@@ -2,7 +2,7 @@
 
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
-local lowering = require "govsh.rules.support.lowering"
+local lowering = require "govsh.rewrite.lowering"
 
 ---An odd function, from what it gives for magnitudes.
 local function with_sign_of(b, x, magnitude)

@@ -2,7 +2,7 @@
 
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
-local lowering = require "govsh.rules.support.lowering"
+local lowering = require "govsh.rewrite.lowering"
 
 ---A shape from numbers and int64 scalars.
 local function shape_of(b, sizes)

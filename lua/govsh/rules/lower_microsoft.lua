@@ -3,7 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local lowering = require "govsh.rules.support.lowering"
+local lowering = require "govsh.rewrite.lowering"
 
 ---@param op string
 ---@param build Lowering

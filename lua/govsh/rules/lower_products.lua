@@ -1,9 +1,9 @@
 -- Gemm and Einsum as MatMul.
 
 local formulas = require "govsh.graph.formulas"
-local labelled = require "govsh.rules.support.labelled"
+local labelled = require "govsh.graph.labelled"
 local lists = require "govsh.base.lists"
-local lowering = require "govsh.rules.support.lowering"
+local lowering = require "govsh.rewrite.lowering"
 
 ---An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.
 ---@param term string

@@ -3,8 +3,8 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local lowering = require "govsh.rules.support.lowering"
-local weights = require "govsh.rules.support.weights"
+local lowering = require "govsh.rewrite.lowering"
+local weights = require "govsh.graph.weights"
 
 ---Another reduction over the same axes. Each may take them as an attribute or as an input.
 local function reduce(b, op, attrs, x, axes, keepdims)

@@ -4,7 +4,7 @@
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local size = require "govsh.core.size"
-local weights = require "govsh.rules.support.weights"
+local weights = require "govsh.graph.weights"
 
 local TYPES = { float = true, float16 = true, bfloat16 = true }
 

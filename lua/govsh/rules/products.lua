@@ -2,7 +2,7 @@
 
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local weights = require "govsh.rules.support.weights"
+local weights = require "govsh.graph.weights"
 
 local LONGEST_WAY = 12
 local MOVERS = { Reshape = true, Transpose = true, Squeeze = true, Unsqueeze = true, Flatten = true }

@@ -2,7 +2,7 @@
 
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local parts = require "govsh.rules.support.parts"
+local parts = require "govsh.graph.parts"
 local size = require "govsh.core.size"
 
 local MOST_SIBLINGS, MOST_INDICES, MOST_JOINED = 64, 2048, 256

@@ -3,7 +3,7 @@
 local core = require "govsh.core.operators"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
-local lowering = require "govsh.rules.support.lowering"
+local lowering = require "govsh.rewrite.lowering"
 local meaning = require "govsh.rewrite.operators.meaning"
 local suggest = require "govsh.base.suggest"
 

@@ -3,7 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
-local parts = require "govsh.rules.support.parts"
+local parts = require "govsh.graph.parts"
 
 local heads = {}
 
