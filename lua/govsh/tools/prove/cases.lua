@@ -5,6 +5,7 @@ local Draw = require "govsh.tools.prove.draw"
 local errors = require "govsh.base.errors"
 local execute = require "govsh.tools.prove.execute"
 local format = require "govsh.base.format"
+local instances = require "govsh.rewrite.instances"
 local onnx = require "govsh.core.onnx"
 local ops = require "govsh.core.ops"
 local pattern = require "govsh.pattern"
@@ -23,11 +24,10 @@ local ATTEMPTS_PER_CASE, PATIENCE, LONGEST_AXIS = 12, 1500, 1024
 ---@param rule Rule
 ---@return string[]
 function cases.instances(rule)
-    local own = rule.instances
-    local module = rule.builtin and "govsh.tools.prove.instances." .. rule.family
-    if own == nil and module and package.searchpath(module, package.path) then own = require(module)[rule.name] end
-    if own and type(own) ~= "table" then return { own } end
-    return own or {}
+    local texts, module = {}, rule.builtin and "govsh.tools.prove.instances." .. rule.family
+    if module and package.searchpath(module, package.path) then return require(module)[rule.name] or {} end
+    for _, written in ipairs(instances.of(rule)) do texts[#texts + 1] = written.fires and written.text or nil end
+    return texts
 end
 
 local function sketch_of_model(text)
@@ -39,7 +39,6 @@ local function sketch_of_model(text)
 end
 
 local function sketch_of_instance(rule, text, seed)
-    if type(text) ~= "string" then errors.raise("it is a %s, but must be text", type(text)) end
     if text:find "^%s*<" then return sketch_of_model(text) end
     local opset, rest = text:match "^%s*opset (%d+):(.*)$"
     local draw = Draw.new(seed)
