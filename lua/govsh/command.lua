@@ -1,8 +1,10 @@
 -- The table of commands. From an entry come the Lua function, the prompt form, completion, help and the manual.
 
 local arguments = require "govsh.base.arguments"
+local calls = require "govsh.base.calls"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local onnx = require "govsh.core.onnx"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.base.system"
 local words = require "govsh.base.words"
@@ -41,12 +43,6 @@ local command = {}
 ---@field exports? table<string, govsh.Export>
 ---@field topics? table<string, { summary: string, help: string }> pages of `help` that are about no one command
 
----@class govsh.Call
----@field name? string
----@field args {n: integer, [integer]: any} as they were given, with the repeats of the last one spread out
----@field options table<string, any> those that were given, without defaults
----@field line? string what was typed, or for a call from Lua the like in prompt form
-
 ---@type table<string, govsh.Command>
 command.table = {}
 ---@type table<string, govsh.Export>
@@ -71,7 +67,6 @@ local STEP_FIELDS = {
     { name = "forced", type = "boolean", help = "Present if the change failed its check and was kept." },
 }
 
-local calls, observers = {}, {}
 local makers = setmetatable({}, { __mode = "k" })
 
 ---@param entry govsh.Command
@@ -89,7 +84,8 @@ local function with_common(own, common)
     local list, named = {}, {}
     for _, items in ipairs { own or {}, common or {} } do
         for _, item in ipairs(items) do
-            list[#list + 1], named[item.name] = not named[item.name] and item or nil, true
+            if not named[item.name] then table.insert(list, item) end
+            named[item.name] = true
         end
     end
     return list
@@ -117,9 +113,10 @@ function command.define(entry)
     command.table[entry.name] = entry
 end
 
----Loads govsh's own commands.
-function command.load()
-    for _, module in ipairs(system.modules "govsh.commands") do
+---Loads each file of commands in a folder of modules.
+---@param package_name string
+function command.load(package_name)
+    for _, module in ipairs(system.modules(package_name)) do
         local file = require(module) ---@type govsh.CommandFile
         for _, entry in ipairs(file) do
             command.define(entry)
@@ -217,14 +214,6 @@ end
 
 local Call = { __index = function(call, key) return key == "line" and as_line(call) or nil end }
 
-local ends_call = setmetatable({}, { __close = function() calls[#calls] = nil end })
-
-local function run(entry, call, values)
-    calls[#calls + 1] = call
-    local _ <close> = ends_call
-    return entry.run(table.unpack(values, 1, #entry.args + 1))
-end
-
 ---Checks the arguments and options of a call, and runs it.
 ---@param entry govsh.Command
 ---@param call govsh.Call
@@ -233,14 +222,12 @@ function command.invoke(entry, call)
     local values = read_arguments(entry, call.args)
     call.name = entry.name
     call.options, values[#entry.args + 1] = read_options(entry, call.options)
-    local data = run(entry, setmetatable(call, Call), values)
-    -- Weights are read straight from their files, so a result is void if another program wrote to one meanwhile.
-    local files = package.loaded["govsh.core.onnx"]
-    if files and #calls == 0 then files.check_files() end
+    local data = calls.run(setmetatable(call, Call), entry.run, table.unpack(values, 1, #entry.args + 1))
     if type(data) == "table" then makers[data] = entry end
-    for _, observer in ipairs(#calls == 0 and observers or {}) do
-        observer(call, data)
-    end
+    if calls.outermost() then return data end
+    -- Weights are read straight from their files, so a result is void if another program wrote to one meanwhile.
+    onnx.check_files()
+    calls.notify(call, data)
     return data
 end
 
@@ -271,19 +258,6 @@ function command.call(name, ...)
         drop_last()
     end
     return command.invoke(entry, { args = given, options = options })
-end
-
----The calls in progress: the one that the user made, and the innermost.
----@return govsh.Call? outermost
----@return govsh.Call? innermost
-function command.running()
-    return calls[1], calls[#calls]
-end
-
----Has `observer` called after each command that a user or a script calls, unless it raises.
----@param observer fun(call: govsh.Call, data: any)
-function command.observe(observer)
-    observers[#observers + 1] = observer
 end
 
 ---The command that returned this data, which knows how to show it.

@@ -1,12 +1,12 @@
 -- The `gov` module: each command as a function, and what the files of commands export beside them.
 
 local command = require "govsh.command"
+local rulebook = require "govsh.rewrite.rulebook"
 
 ---@type table<string, any>
 local gov = { version = require("govsh.core.host").version }
 
--- Files of commands may themselves require this module.
-package.loaded.govsh = setmetatable(gov, {
+setmetatable(gov, {
     __index = function(_, name)
         if command.table[name] then
             gov[name] = function(...) return command.call(name, ...) end
@@ -17,6 +17,7 @@ package.loaded.govsh = setmetatable(gov, {
     end,
 })
 
-command.load()
+command.load "govsh.commands"
+rulebook.register "govsh.rules"
 
 return gov

@@ -5,7 +5,7 @@
 -- In a page of man/, a line `.\" reference PART [NAME]...` stands for that part of the reference.
 
 local annotations = require "annotations"
-local reference = require "govsh.views.reference"
+local reference = require "govsh.shell.reference"
 local roff = require "roff"
 local system = require "govsh.base.system"
 
@@ -27,7 +27,7 @@ local PARTS = {}
 
 function PARTS.options()
     local rows = {}
-    for index, row in ipairs(require("govsh.shell.options").FLAGS) do
+    for index, row in ipairs(require("govsh.cli.options").FLAGS) do
         rows[index] = { row.flag .. " " .. (row.value or ""), row.help }
     end
     return roff.blocks { { rows = rows } }

@@ -10,9 +10,9 @@ if not new then
 end
 
 local function model(file)
-    return file == "/dev/null" and require("govsh.core.model").new() or file
+    return file == "/dev/null" and gov.new() or file
 end
 
 local difference = gov.diff(model(old), model(new))
 difference.before, difference.after = "a/" .. path, "b/" .. (new_path or path)
-require("govsh.shell.printer").values(difference)
+gov.display(difference)

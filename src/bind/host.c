@@ -82,7 +82,7 @@ static int run_command_line(lua_State *L) {
     lua_setfield(L, LUA_REGISTRYINDEX, HOST_EDITOR_KEY);
 
     lua_getglobal(L, "require");
-    lua_pushliteral(L, "govsh.shell.cli");
+    lua_pushliteral(L, "govsh.cli");
     lua_call(L, 1, 1);
     lua_getfield(L, -1, "main");
     lua_createtable(L, argc, 1);

@@ -25,7 +25,7 @@ end)
 tap.test("--help and the shells' completion know every option", function()
     local texts = { tap.govsh { "--help" }.stdout, tap.read "scripts/completion/govsh.bash" }
     texts[3] = tap.read "scripts/completion/_govsh"
-    for _, row in ipairs(require("govsh.shell.options").FLAGS) do
+    for _, row in ipairs(require("govsh.cli.options").FLAGS) do
         for _, text in ipairs(texts) do
             tap.ok(text:find("[ *)'\"]" .. row.flag:gsub("%-", "%%-") .. "%f[%W]"), row.flag)
         end

@@ -4,7 +4,7 @@
 local completion = require "govsh.shell.completion"
 local history = require "govsh.history"
 local lines = require "govsh.shell.lines"
-local options = require "govsh.shell.options"
+local options = require "govsh.cli.options"
 local selection = require "govsh.selection"
 local system = require "govsh.base.system"
 local tap = require "tap"

@@ -34,14 +34,10 @@ function algebra.new_builder()
     return builder.new(draft)
 end
 
----@param data any A Tensor; or a value of the open model, or its name, which is evaluated.
+---@param data any A Tensor, or nested lists of numbers.
 ---@param ... any A dimension for each axis.
 ---@return Expression
 function algebra.of(data, ...)
-    if type(data) == "string" or core.kind(data) == "value" then
-        local _, evaluated = next(require("govsh").eval(data).values)
-        data = evaluated
-    end
     return primitives.constant({ ... }, type(data) == "table" and tensor.new(data, "float") or data)
 end
 
@@ -139,13 +135,6 @@ function methods:cells()
     end)
     if root[1] == nil then return {} end
     return root[1]
-end
-
----Draws the nodes that it compiles to.
----@param path? string
----@return table data As `draw` returns.
-function methods:draw(path)
-    return require("govsh").draw(path, { version = self:model(), title = self:type() })
 end
 
 return algebra

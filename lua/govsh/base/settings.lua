@@ -2,6 +2,7 @@
 
 local arguments = require "govsh.base.arguments"
 local errors = require "govsh.base.errors"
+local state = require "govsh.base.state"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.core.system"
 
@@ -13,12 +14,13 @@ local settings = {}
 ---@type table<string, govsh.Setting>
 settings.definitions = {}
 
-local values, watchers = {}, {}
+local watchers = {}
 
 ---@param definition govsh.Setting
 function settings.define(definition)
     settings.definitions[definition.name] = definition
-    values[definition.name], watchers[definition.name] = definition.default, {}
+    state.settings[definition.name] = definition.default
+    watchers[definition.name] = {}
 end
 
 local function definition_of(name)
@@ -29,11 +31,11 @@ end
 ---@param name string
 ---@return any
 function settings.get(name)
-    return values[definition_of(name).name]
+    return state.settings[definition_of(name).name]
 end
 
 local function store(name, value)
-    values[name] = value
+    state.settings[name] = value
     for _, watcher in ipairs(watchers[name]) do
         watcher(value)
     end

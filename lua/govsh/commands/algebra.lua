@@ -1,10 +1,33 @@
+-- The algebra as users get it, with what needs the shell: values of the open model, and pictures.
+
+local command = require "govsh.command"
+
+local function load_algebra()
+    local algebra = require "govsh.algebra"
+    local public = {}
+    for name, member in pairs(algebra) do public[name] = member end
+
+    function public.of(data, ...)
+        if type(data) == "string" or require("govsh.core.model").kind(data) == "value" then
+            data = select(2, next(command.call("eval", data).values))
+        end
+        return algebra.of(data, ...)
+    end
+
+    local methods = require("govsh.algebra.expression").methods
+    function methods:draw(path)
+        return command.call("draw", path, { version = self:model(), title = self:type() })
+    end
+    return public
+end
+
 ---@type govsh.CommandFile
 return {
     exports = {
         algebra = {
             usage = "algebra",
             summary = "Tensors with named dimensions; see `help algebra`.",
-            load = function() return (require "govsh.algebra") end,
+            load = load_algebra,
         },
     },
     topics = {

@@ -3,6 +3,7 @@
 local format = require "govsh.base.format"
 local message = require "govsh.base.message"
 local system = require "govsh.base.system"
+local unsaved = require "govsh.shell.unsaved"
 
 ---@param path string
 ---@return string
@@ -47,8 +48,7 @@ missing, the graph can still be looked at. A faulty graph opens too, and `check`
         local path = model_in(file)
         local onnx = require "govsh.core.onnx"
         local model = onnx.load(path)
-        local prompt = package.loaded["govsh.shell.prompt"]
-        if prompt and not prompt.may_discard "a second `open` drops it" then error("nothing was opened", 0) end
+        if not unsaved.may_discard "a second `open` drops it" then error("nothing was opened", 0) end
         require("govsh.history").start(model, path)
         pcall(onnx.check_files) -- what became of the earlier model's files no longer matters
         warn_of_unreadable_weights(model)

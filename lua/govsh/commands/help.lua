@@ -88,14 +88,14 @@ local function find_page(reference, name)
 end
 
 local function help(name)
-    local reference, out = require "govsh.views.reference", require("govsh.base.output").new()
+    local reference, out = require "govsh.shell.reference", require("govsh.base.output").new()
     local page = find_page(reference, name)
     reference.show(page, out)
     return { topic = name, text = out:result(), blocks = page }
 end
 
 local function quit(status)
-    if require("govsh.shell.prompt").may_leave() then os.exit(status, true) end
+    if require("govsh.shell.unsaved").may_leave() then os.exit(status, true) end
 end
 
 local STATUS = {
@@ -130,7 +130,7 @@ return {
             { name = "blocks", type = "object[]", help = "Its parts: prose, code or rows, perhaps with a heading." },
         },
         run = help,
-        show = function(data, out) require("govsh.views.reference").show(data.blocks, out) end,
+        show = function(data, out) require("govsh.shell.reference").show(data.blocks, out) end,
     },
     leaving("quit", "Leave govsh."),
     leaving("exit", "The same as quit."),

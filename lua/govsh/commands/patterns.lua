@@ -1,5 +1,7 @@
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local rulebook = require "govsh.rewrite.rulebook"
+local state = require "govsh.base.state"
 
 local PATTERN = { name = "pattern", type = "pattern", help = "A pattern, a rule, or the name of a rule." }
 local OF = { name = "of", type = "selection", help = "Only where the root, the last operator, is one of these nodes." }
@@ -23,7 +25,7 @@ end
 
 local function match(given, options)
     local model, rule = history.model(), require "govsh.rewrite.rule"
-    local entry = rule.of(given)
+    local entry = rulebook.rule_of(given)
     local matches = require("govsh.rewrite.matching").find(model, entry, nodes_of(model, options.of)) --[[@as table]]
     matches.count, matches.pattern, matches.variables = #matches, rule.label(entry), {}
     local seen = {}
@@ -96,8 +98,8 @@ end
 ---Misses for the same reason are one entry.
 local function why(given, options)
     local model, rule = history.model(), require "govsh.rewrite.rule"
-    given = given or rule.last or require("govsh.base.errors").raise "why: no pattern was given or tried yet"
-    local entry = rule.of(given)
+    given = given or state.last_rule or require("govsh.base.errors").raise "why: no pattern was given or tried yet"
+    local entry = rulebook.rule_of(given)
     local misses, count = require("govsh.rewrite.matching").explain(model, entry, nodes_of(model, options.of))
     local groups, by_reason = {}, {}
     for _, miss in ipairs(misses) do

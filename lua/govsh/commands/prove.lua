@@ -31,7 +31,7 @@ local function run(given, options)
     if rules then return prove_all(rules, options) end
     local named = type(given) == "string" and require("govsh.rewrite.rulebook").get(given)
     if named and not named.from then errors.raise("%s is a pass, and only rules can be proved", given) end
-    local proof = require("govsh.tools.prove").rule(require("govsh.rewrite.rule").of(given), options)
+    local proof = require("govsh.tools.prove").rule(require("govsh.rewrite.rulebook").rule_of(given), options)
     return setmetatable(proof, { lists_cases = options.list })
 end
 

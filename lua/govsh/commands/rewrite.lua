@@ -1,6 +1,7 @@
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local rulebook = require "govsh.rewrite.rulebook"
 local message = require "govsh.base.message"
 
 local OF = { name = "of", type = "selection", help = "Only where the root, the last operator, is one of these nodes." }
@@ -37,7 +38,7 @@ local function ask(matches)
         chosen[#chosen + 1] = answer ~= "no" and number or nil
     end
     -- A recorded script gives the answers, in place of asking again.
-    local _, call = require("govsh.command").running()
+    local call = require("govsh.base.calls").innermost()
     if call then call.options.ask, call.options.only = nil, chosen end
     return chosen
 end
@@ -77,7 +78,7 @@ end
 
 local function rewrite(given, options)
     local rule, model = require "govsh.rewrite.rule", history.model()
-    local entry = rule.of(given)
+    local entry = rulebook.rule_of(given)
     rule.check(entry, model)
     local report = run_step({ { entry } }, options, roots_for(model, entry, options))
     if report.count == 0 and not (options.only or options.ask) then report.unmatched = rule.label(entry) end
@@ -92,7 +93,7 @@ end
 local function pass(names, options)
     local entries = {}
     for _, name in ipairs(names) do
-        local found = type(name) == "table" and { name } or require("govsh.rewrite.rulebook").find(tostring(name))
+        local found = type(name) == "table" and { name } or rulebook.find(tostring(name))
         table.move(found, 1, #found, #entries + 1, entries)
         if type(name) == "table" then require("govsh.rewrite.rule").check(name, history.model()) end
     end
@@ -102,7 +103,7 @@ local function pass(names, options)
     end
     local report = run_step(require("govsh.rewrite.driver").stages(entries), options, within)
     if #entries == 1 and entries[1].from and report.count == 0 and #report.newer == 0 then
-        report.unmatched = require("govsh.rewrite.rule").label(require("govsh.rewrite.rule").of(entries[1]))
+        report.unmatched = require("govsh.rewrite.rule").label(rulebook.rule_of(entries[1]))
     end
     return report
 end

@@ -1,3 +1,4 @@
+local command = require "govsh.command"
 local format = require "govsh.base.format"
 local message = require "govsh.base.message"
 
@@ -38,7 +39,7 @@ local function use(path)
     local rulebook, names = require "govsh.rewrite.rulebook", {}
     local before = {}
     for _, entry in ipairs(rulebook.all()) do before[entry.name] = entry end
-    local entries, reloaded = rulebook.use(path)
+    local entries, reloaded = rulebook.use(path, command.define)
     for index, entry in ipairs(entries) do
         names[index] = entry.name
         if before[entry.name] and before[entry.name].builtin then

@@ -16,7 +16,7 @@ settings.watch("kernels", function(name) core.set_kernels(name == "auto" and tab
 settings.watch("threads", core.set_threads)
 settings.watch("memory", core.set_memory)
 settings.watch("cache", core.set_cache)
-require("govsh.command").observe(core.rest)
+require("govsh.base.calls").observe(core.rest)
 table.insert(require("govsh.history").listeners, core.rest)
 
 local function from(module, name)

@@ -8,10 +8,10 @@ local ASSUMED_BATCH, ASSUMED_SIZE = 1, 64
 
 ---Gives each open size a number, and notes in `data` which it gave and which of those it had to assume.
 local function size_chooser(options, data)
-    local inputs = package.loaded["govsh.compare.inputs"]
+    local inputs = require "govsh.compare.inputs"
     return function(name, input, axis)
         name = name or ("%s[%d]"):format(input.name, axis)
-        local size = options[name] or inputs and inputs.sizes()[name]
+        local size = options[name] or inputs.sizes()[name]
         if math.type(size) ~= "integer" then
             size = axis == 0 and ASSUMED_BATCH or ASSUMED_SIZE
             table.insert(data.assumed, name)

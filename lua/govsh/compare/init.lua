@@ -2,11 +2,11 @@
 
 local core = require "govsh.core.compare"
 local errors = require "govsh.base.errors"
-local history = require "govsh.history"
 local inputs = require "govsh.compare.inputs"
 local ports = require "govsh.compare.ports"
 local settings = require "govsh.base.settings"
 local verdict = require "govsh.compare.verdict"
+local versions = require "govsh.graph.versions"
 
 local compare = {}
 
@@ -42,7 +42,7 @@ end
 ---@param what string|Version|Model
 ---@return govsh.Side
 function compare.side(what)
-    local model, name, version = history.resolve(what)
+    local model, name, version = versions.resolve(what)
     return { model = model, name = name, version = version }
 end
 
@@ -62,12 +62,12 @@ end
 ---@return Version[] way
 ---@return govsh.Relation[] relations Between each and the next.
 local function way_between(from, to)
-    local up, down, shared = history.way_to(from), history.way_to(to), 1
+    local up, down, shared = versions.way_to(from), versions.way_to(to), 1
     while up[shared + 1] and up[shared + 1] == down[shared + 1] do shared = shared + 1 end
     local way, relations = { from }, {}
     local function cross(step, target)
         local owner = step.name:match "^(@%d+)%.%d+$"
-        way[#way + 1], relations[#way] = target, (owner and history.find(owner) or step).relation or {}
+        way[#way + 1], relations[#way] = target, (owner and versions.find(owner) or step).relation or {}
     end
     for i = #up, shared + 1, -1 do cross(up[i], up[i - 1]) end
     for i = shared + 1, #down do cross(down[i], down[i]) end

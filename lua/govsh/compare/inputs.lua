@@ -1,7 +1,7 @@
 -- What the user has fixed with `input`, and inputs made up from the seed for the rest.
 
-local history = require "govsh.history"
 local settings = require "govsh.base.settings"
+local state = require "govsh.base.state"
 
 local inputs = {}
 
@@ -11,53 +11,44 @@ local inputs = {}
 ---@field low? number With `high`, the range of the elements that are made up.
 ---@field high? number
 
----@type table<string, {value: Value, spec: govsh.InputSpec}> By the name that each input had when it was fixed.
-local fixed = {}
----@type table<string, integer>
-local sizes = {}
-
 ---Forgets all that was fixed.
 function inputs.clear()
-    fixed, sizes = {}, {}
+    state.fixed = { inputs = {}, sizes = {} }
 end
-
-table.insert(history.listeners, function(version)
-    if not version.parent and #version.children == 0 then inputs.clear() end
-end)
 
 -- What is fixed follows an input through a renaming, and applies by name to any other model.
 ---@param value Value
 ---@return string?
 local function key_of(value)
-    for name, entry in pairs(fixed) do
+    for name, entry in pairs(state.fixed.inputs) do
         if entry.value == value then return name end
     end
-    return fixed[value.name] and value.name
+    return state.fixed.inputs[value.name] and value.name
 end
 
 ---@param value Value An input.
 ---@return govsh.InputSpec?
 function inputs.spec(value)
     local key = key_of(value)
-    return key and fixed[key].spec
+    return key and state.fixed.inputs[key].spec
 end
 
 ---@param value Value An input.
 ---@param spec? govsh.InputSpec Without one, the input is free again.
 function inputs.fix(value, spec)
-    fixed[key_of(value) or value.name] = spec and { value = value, spec = spec }
+    state.fixed.inputs[key_of(value) or value.name] = spec and { value = value, spec = spec }
 end
 
 ---@param name string
 ---@param size? integer Without one, the size is free again.
 function inputs.fix_size(name, size)
-    sizes[name] = size
+    state.fixed.sizes[name] = size
 end
 
 ---@return table<string, integer> sizes A copy of those that are fixed.
 function inputs.sizes()
     local copy = {}
-    for name, size in pairs(sizes) do copy[name] = size end
+    for name, size in pairs(state.fixed.sizes) do copy[name] = size end
     return copy
 end
 

@@ -34,7 +34,11 @@
 ---@field relation? table Renames, pins and cuts; the body may also set `step.relation`.
 ---@field check? fun(before: Model, after: Model, options: StepOptions): Verdict In place of govsh.guard.check.
 
+local calls = require "govsh.base.calls"
+local inputs = require "govsh.compare.inputs"
 local settings = require "govsh.base.settings"
+local state = require "govsh.base.state"
+local versions = require "govsh.graph.versions"
 
 local history = {}
 
@@ -42,25 +46,20 @@ local history = {}
 -- On a large model it keeps fewer, since there they would take a sixth of the time.
 local MAX_SNAPSHOTS, FEW_SNAPSHOTS, LARGE_MODEL = 1024, 128, 20000
 
----@type Version[] Step N is at N + 1.
-local versions = {}
----@type table<string, Version>
-local tags = {}
----@type Version?
-local current
----@type table<Version, Version> The child that `redo` goes to.
-local redo_targets = {}
----@type Step?
-local running
----@type {path?: string, saved?: Version}
-local file = {}
+history.is_open = versions.is_open
+history.version = versions.current
+history.model = versions.model
+history.way_to = versions.way_to
+history.find = versions.find
+history.resolve = versions.resolve
 
 ---@type fun(version: Version)[] Called whenever another version becomes the current one.
 history.listeners = {}
 
 ---@param version Version
 local function move_to(version)
-    current = version
+    local redo_targets = state.opened.redo_targets
+    state.opened.current = version
     local child = version
     while child.parent and redo_targets[child.parent] ~= child do
         redo_targets[child.parent] = child
@@ -81,115 +80,56 @@ end
 ---@param model Model
 ---@param path? string
 function history.start(model, path)
-    if running then error("a model cannot be opened in the middle of a step", 0) end
+    if state.step then error("a model cannot be opened in the middle of a step", 0) end
     local root = new_version(path and "open " .. path or "new", nil)
     root.name, root.model = "@0", model:snapshot()
-    versions, tags, redo_targets, file = { root }, {}, {}, { path = path, saved = root }
+    state.opened = { versions = { root }, current = root, tags = {}, redo_targets = {}, path = path, saved = root }
+    inputs.clear()
     move_to(root)
-end
-
----@return boolean
-function history.is_open()
-    return current ~= nil
-end
-
----@return Version
-function history.version()
-    return current or error("no model is open; try `open FILE`", 0)
-end
-
----@return Model model The current version's; inside a step, the draft.
-function history.model()
-    return running and running.model or history.version().model
 end
 
 ---@return Version[] steps In the order in which they were made, @0 first.
 function history.versions()
     history.version()
-    return versions
+    return state.opened.versions
 end
 
 ---@return table<string, Version>
 function history.tags()
-    return tags
+    return state.opened and state.opened.tags or {}
 end
 
 ---@return string? path The file that @0 came from.
 function history.path()
-    return file.path
+    return state.opened and state.opened.path
 end
 
 function history.mark_saved()
-    file.saved = current
+    state.opened.saved = state.opened.current
 end
 
 ---@return boolean
 function history.has_unsaved_changes()
-    return current ~= file.saved and current ~= versions[1]
-end
-
----@param version? Version By default the current one.
----@return Version[] way From @0 to it.
-function history.way_to(version)
-    local backwards, way = {}, {}
-    version = version or history.version()
-    while version do
-        backwards[#backwards + 1], version = version, version.parent
-    end
-    for i = #backwards, 1, -1 do way[#way + 1] = backwards[i] end
-    return way
-end
-
----@param name string "@3", "@3.2", "@-1" or "@tag".
----@return Version
-function history.find(name)
-    local here = history.version()
-    local step, pass = name:match("^@(%d+)%.(%d+)$")
-    local back = tonumber(name:match("^@%-(%d+)$"))
-    local found
-    if back then
-        local way = history.way_to(here)
-        found = way[#way - back]
-    elseif step then
-        found = versions[tonumber(step) + 1]
-        found = found and found.passes[tonumber(pass)]
-    else
-        local number = tonumber(name:match("^@(%d+)$"))
-        found = name == "@" and here or number and versions[number + 1] or tags[name:sub(2)]
-    end
-    return found or error(("there is no version %s; this is %s, and `log` lists the others"):format(name, here.name), 0)
-end
-
----Wherever a version is taken, a model file is too.
----@param what string|Version|Model
----@return Model model
----@return string name
----@return Version? version Absent for a file or a bare model.
-function history.resolve(what)
-    if type(what) == "userdata" then return what --[[@as Model]], "the given model", nil end
-    if type(what) == "string" and what:sub(1, 1) ~= "@" then
-        return require("govsh.core.onnx").load(what), what, nil
-    end
-    local version = type(what) == "string" and history.find(what) or what --[[@as Version]]
-    return version.model, version.name, version
+    local opened = state.opened
+    return opened ~= nil and opened.current ~= opened.saved and opened.current ~= opened.versions[1]
 end
 
 ---@param version Version
 function history.checkout(version)
-    if running then error("the version cannot be changed in the middle of a step", 0) end
+    if state.step then error("the version cannot be changed in the middle of a step", 0) end
     move_to(version)
 end
 
 ---@param version Version
 ---@return Version? target The step after it that was visited last.
 function history.redo_target(version)
-    return redo_targets[version]
+    return state.opened.redo_targets[version]
 end
 
 ---@param name string
 ---@param version Version
 function history.tag(name, version)
-    tags[name] = version
+    state.opened.tags[name] = version
 end
 
 ---@class Step A change in the making.
@@ -282,9 +222,9 @@ end
 
 ---@param version Version
 local function commit(version)
-    version.name = "@" .. #versions
+    version.name = "@" .. #state.opened.versions
     for i, pass in ipairs(version.passes) do pass.name, pass.step = version.name .. "." .. i, version end
-    table.insert(versions, version)
+    table.insert(state.opened.versions, version)
     table.insert(version.parent.children, version)
     move_to(version)
 end
@@ -293,12 +233,14 @@ end
 ---@return Step
 local function begin_step(options)
     local parent = history.version()
-    local call = require("govsh.command").running()
+    local call = calls.outermost()
     local version = new_version(options.label or call and call.line or "edit", parent)
     version.call = call
-    local step = { model = parent.model:fork(), before = parent.model, options = options, relation = options.relation }
-    step.version, step.target, step.stride, step.applied, step.kept = version, version, 1, 0, {}
-    step.checked = settings.get("verify") ~= "off"
+    local step = {
+        model = parent.model:fork(), before = parent.model, options = options, relation = options.relation,
+        checked = settings.get "verify" ~= "off",
+        version = version, target = version, stride = 1, applied = 0, kept = {},
+    }
     step.model:because(call and call.name or "edit")
     return setmetatable(step, Step)
 end
@@ -311,16 +253,16 @@ end
 ---@return Version? version Absent if nothing changed, and inside another step.
 ---@return T result
 function history.step(options, body)
-    local outer = running
+    local outer = state.step
     if outer then return nil, outer:pass(options.label or "edit", function() return body(outer.model, outer) end) end
     local step = begin_step(options)
     local version = step.version
     local result
     do
-        running = step
+        state.step = step
         local _ <close> = setmetatable({}, {
             __close = function()
-                running = nil
+                state.step = nil
                 step.model:freeze()
             end,
         })
@@ -337,7 +279,7 @@ end
 
 ---@return Step? step The one in the making.
 function history.running_step()
-    return running
+    return state.step
 end
 
 ---@class StepReport The JSON fields that every changing command gives.

@@ -1,6 +1,6 @@
 -- The way to a version, as a Lua script.
 
-local command = require "govsh.command"
+local calls = require "govsh.base.calls"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
@@ -16,7 +16,7 @@ local preparations = {}
 ---@type table<govsh.Call, integer> How many preparations came before a call.
 local prepared = setmetatable({}, { __mode = "k" })
 
-command.observe(function(call)
+calls.observe(function(call)
     prepared[call] = #preparations
     if call.name == "open" then
         local kept = {}

@@ -8,9 +8,6 @@ local search = require "govsh.core.search"
 
 local rule = {}
 
----@type Rule? The one that a command was last given, for a bare `why`.
-rule.last = nil
-
 ---@class RuleProbe: Probe One of a rule's patterns.
 ---@field rule Rule
 ---@field from Pattern
@@ -91,25 +88,6 @@ function rule.check(entry, model)
             errors.raise("'%s' is only a pattern; a rule is FROM => TO, or in Lua has a `to`", probe.from.text)
         end
     end
-end
-
-local function named_or_written(text)
-    local rulebook = require "govsh.rewrite.rulebook"
-    local named = text:find "^[%w_-]+$" and rulebook.get(text)
-    if named and not named.from then errors.raise("%s is a pass, which has no pattern; run it with `pass`", text) end
-    if not named and #text > 3 and text:find "^%l[%w_]*$" then rulebook.refuse(text) end
-    return named or { from = text }
-end
-
----What a user gave as a rule or a pattern: text, a table, or the name of a loaded rule.
----@param given any
----@return Rule
-function rule.of(given)
-    if type(given) ~= "string" and not (type(given) == "table" and given.from) then
-        errors.raise "expected a pattern, or a table with `from`"
-    end
-    rule.last = type(given) == "string" and named_or_written(given) or given --[[@as Rule]]
-    return rule.last
 end
 
 ---@param entry Rule|Pass

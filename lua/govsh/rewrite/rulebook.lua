@@ -2,8 +2,10 @@
 
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local state = require "govsh.base.state"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.base.system"
+local versions = require "govsh.graph.versions"
 
 local rulebook = {}
 
@@ -14,8 +16,15 @@ local rulebook = {}
 
 ---@type table<string, (Rule|Pass)[]>
 local families = {}
----@type RuleFile[] In the order in which they were first loaded.
-local user_files = {}
+---@type string[]
+local family_modules = {}
+
+---Registers each module in a folder as a built-in family. They are loaded when a rule is first asked for.
+---@param package_name string
+function rulebook.register(package_name)
+    local modules = system.modules(package_name)
+    table.move(modules, 1, #modules, #family_modules + 1, family_modules)
+end
 
 local function builtin_family(module)
     local family = module:match "[^.]*$"
@@ -32,8 +41,8 @@ end
 ---@return (Rule|Pass)[]
 function rulebook.all()
     local lists, last, all = {}, {}, {}
-    for index, module in ipairs(system.modules "govsh.rules") do lists[index] = builtin_family(module) end
-    for _, file in ipairs(user_files) do lists[#lists + 1] = file.entries end
+    for index, module in ipairs(family_modules) do lists[index] = builtin_family(module) end
+    for _, file in ipairs(state.rule_files) do lists[#lists + 1] = file.entries end
     for _, list in ipairs(lists) do
         for _, entry in ipairs(list) do last[entry.name] = entry end
     end
@@ -76,6 +85,24 @@ function rulebook.find(name)
     return entries
 end
 
+local function named_or_written(text)
+    local named = text:find "^[%w_-]+$" and rulebook.get(text)
+    if named and not named.from then errors.raise("%s is a pass, which has no pattern; run it with `pass`", text) end
+    if not named and #text > 3 and text:find "^%l[%w_]*$" then rulebook.refuse(text) end
+    return named or { from = text }
+end
+
+---What a user gave as a rule or a pattern: text, a table, or the name of a loaded rule.
+---@param given any
+---@return Rule
+function rulebook.rule_of(given)
+    if type(given) ~= "string" and not (type(given) == "table" and given.from) then
+        errors.raise "expected a pattern, or a table with `from`"
+    end
+    state.last_rule = type(given) == "string" and named_or_written(given) or given --[[@as Rule]]
+    return state.last_rule
+end
+
 ---- A user's files ----
 
 ---A table does not know where it was written, so look for its name or its pattern, or ask one of its functions.
@@ -98,8 +125,7 @@ local function check_entry(entry, seen)
         errors.raise("line %d has this name already", seen[entry.name])
     end
     seen[entry.name] = entry.line
-    local history = require "govsh.history"
-    require("govsh.rewrite.rule").check(entry, history.is_open() and history.model() or nil)
+    require("govsh.rewrite.rule").check(entry, versions.is_open() and versions.model() or nil)
 end
 
 local function run_file(path, source)
@@ -148,21 +174,22 @@ end
 
 ---Loads a file, in the place of what it held before. After an error its earlier rules stay.
 ---@param path string
+---@param define_command fun(entry: govsh.Command)
 ---@return (Rule|Pass)[] entries
 ---@return boolean reloaded
-function rulebook.use(path)
+function rulebook.use(path, define_command)
     local source = format.clean(system.read_file(path))
     local given = run_file(path, source)
     define_operators(given, path)
-    for _, entry in ipairs(given.commands or {}) do require("govsh.command").define(entry) end
+    for _, entry in ipairs(given.commands or {}) do define_command(entry) end
     local file = { path = path, key = system.realpath(path) or path, entries = read_entries(given, path, source) }
-    for index, earlier in ipairs(user_files) do
+    for index, earlier in ipairs(state.rule_files) do
         if earlier.key == file.key then
-            user_files[index] = file
+            state.rule_files[index] = file
             return file.entries, true
         end
     end
-    user_files[#user_files + 1] = file
+    state.rule_files[#state.rule_files + 1] = file
     return file.entries, false
 end
 

@@ -157,8 +157,8 @@ end
 local function members(object)
     local found, meta = {}, getmetatable(object)
     local tables = { object }
-    if object == _G or object == package.loaded.govsh then extend(found, format.keys(command.table)) end
-    if object == _G or object == package.loaded.govsh then extend(found, format.keys(command.exports)) end
+    if object == _G or object == rawget(_G, "gov") then extend(found, format.keys(command.table)) end
+    if object == _G or object == rawget(_G, "gov") then extend(found, format.keys(command.exports)) end
     for _, key in ipairs(type(meta) == "table" and { "__index", "fields", "methods" } or {}) do
         tables[#tables + 1] = rawget(meta, key)
     end

@@ -1,8 +1,8 @@
 -- Runs lines as typed: commands in prompt form, and Lua.
 
+local attempt = require "govsh.shell.attempt"
 local command = require "govsh.command"
 local errors = require "govsh.base.errors"
-local guard = require "govsh.shell.guard"
 local printer = require "govsh.shell.printer"
 local prompt_form = require "govsh.shell.prompt_form"
 local suggest = require "govsh.base.suggest"
@@ -124,7 +124,7 @@ function lines.run(text, more, source)
             text, at = text:sub(at) .. "\n" .. next_line, 1
         elseif statement then
             local place = source and ("%s, line %d: "):format(source, line)
-            local status = guard.run(statement.run, { place = place, command = statement.command })
+            local status = attempt.run(statement.run, { place = place, command = statement.command })
             if status ~= 0 then return status end
             advance(statement.rest)
             tried = 0

@@ -5,9 +5,10 @@ local errors = require "govsh.base.errors"
 local message = require "govsh.base.message"
 local output = require "govsh.base.output"
 local settings = require "govsh.base.settings"
+local state = require "govsh.base.state"
 local system = require "govsh.core.system"
 
-local printer = { json = false, at_prompt = false }
+local printer = { json = false }
 
 -- PAGER is a line of shell by convention. Where it cannot be run, cat shows the text.
 local PAGE = 'export LESS="${LESS-FRX}"; pager="${PAGER:-less}"; command -v ${pager%% *} >/dev/null || pager=cat; '
@@ -22,7 +23,7 @@ end
 
 local function deliver(out)
     local _, rows = system.terminal "stdout"
-    if printer.at_prompt and rows and #out.lines >= rows and settings.get "pager" then
+    if state.prompt and rows and #out.lines >= rows and settings.get "pager" then
         message.end_progress()
         system.run({ "sh", "-c", PAGE }, { input = out:result(), on_terminal = true })
     else

@@ -1,19 +1,18 @@
 -- The interactive prompt.
 
+local attempt = require "govsh.shell.attempt"
 local editor = require "govsh.core.editor"
-local guard = require "govsh.shell.guard"
 local history = require "govsh.history"
 local lines = require "govsh.shell.lines"
 local message = require "govsh.base.message"
 local output = require "govsh.base.output"
-local printer = require "govsh.shell.printer"
+local state = require "govsh.base.state"
 local system = require "govsh.base.system"
+local unsaved = require "govsh.shell.unsaved"
 
 local prompt = {}
 
 local PRIVATE = tonumber("700", 8)
-
-local lines_read, warned_at = 0, nil
 
 -- The XDG specification has a relative path ignored, which also keeps the current folder out of it.
 local function user_folder(variable, below_home)
@@ -26,25 +25,10 @@ end
 function prompt.run_startup_file()
     local folder = user_folder("XDG_CONFIG_HOME", ".config")
     if not folder or not system.stat(folder .. "/init.lua") then return end
-    guard.run(function()
+    attempt.run(function()
         local chunk, problem = loadfile(folder .. "/init.lua", "t");
         (chunk or error(problem, 0))()
     end)
-end
-
----With unsaved changes it says so, and agrees only when asked again at once.
----@param again string how to ask again, and what that does
----@return boolean
-function prompt.may_discard(again)
-    if not printer.at_prompt or not history.has_unsaved_changes() or warned_at == lines_read - 1 then return true end
-    warned_at = lines_read
-    message.warn("%s is not saved; `save FILE` keeps it, and %s", history.version().name, again)
-    return false
-end
-
----@return boolean
-function prompt.may_leave()
-    return prompt.may_discard "a second `quit` or Ctrl-D leaves"
 end
 
 local function complete(line, start)
@@ -61,7 +45,7 @@ end
 local function read_statements()
     local label = history.is_open() and history.version().name or "govsh"
     local text = read(label .. ">")
-    lines_read = lines_read + 1
+    state.prompt.lines_read = state.prompt.lines_read + 1
     while text and lines.is_unfinished(text) do
         local more = read(("."):rep(#label) .. ">")
         if more == nil then break end
@@ -75,13 +59,13 @@ end
 function prompt.run()
     local folder = user_folder("XDG_STATE_HOME", ".local/state")
     if folder and system.make_folder(folder, PRIVATE) then editor.open_history(folder .. "/history") end
-    printer.at_prompt = true
+    state.prompt = { lines_read = 0 }
     if not history.is_open() then message.note "`open FILE` opens a model, and `help` lists the commands." end
     local ended = false
     repeat
-        guard.run(function()
+        attempt.run(function()
             local text = read_statements()
-            ended = text == nil and prompt.may_leave()
+            ended = text == nil and unsaved.may_leave()
             return text and lines.run(text) or 0
         end)
     until ended

@@ -40,8 +40,8 @@ function evaluation.targets(model, values)
 end
 
 local function given_feeds(model, source)
-    local feeds, inputs = {}, package.loaded["govsh.compare.inputs"]
-    for _, input in ipairs(inputs and model.inputs or {}) do
+    local feeds, inputs = {}, require "govsh.compare.inputs"
+    for _, input in ipairs(model.inputs) do
         feeds[input.name] = (inputs.spec(input) or {}).data
     end
     if type(source) == "string" then source = require("govsh.tensor.files").read_inputs(source, model) end

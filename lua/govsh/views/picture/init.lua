@@ -67,8 +67,9 @@ local function model_scene(options)
     local model, highlight = side.model, options.highlight
     if options.match then
         refuse_beside(options, "match", { "highlight", "version" })
-        highlight = require("govsh").match(options.match)
-        if highlight.count == 0 then
+        local pattern = require("govsh.rewrite.rulebook").rule_of(options.match)
+        highlight = require("govsh.rewrite.matching").find(model, pattern)
+        if #highlight == 0 then
             errors.raise "the pattern matches nothing, so there is nothing to highlight; try `why`"
         end
     end

@@ -1,12 +1,12 @@
 -- What govsh does with its command line.
 
+local attempt = require "govsh.shell.attempt"
 local command = require "govsh.command"
 local display = require "govsh.core.display"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
-local guard = require "govsh.shell.guard"
 local lines = require "govsh.shell.lines"
-local options = require "govsh.shell.options"
+local options = require "govsh.cli.options"
 local printer = require "govsh.shell.printer"
 local system = require "govsh.base.system"
 
@@ -111,7 +111,7 @@ local function run(argv)
     if system.terminal "stdout" then _G.print = print_as_text end
     share_globals(true)
     for _, step in ipairs(plan(parsed, argv, at_prompt)) do
-        local status = guard.run(step)
+        local status = attempt.run(step)
         if status ~= 0 and not (at_prompt and parsed.flags["-i"]) then return status end
         if status ~= 0 then break end
     end
@@ -122,7 +122,7 @@ end
 ---@param argv string[] with the program at 0
 ---@return integer status
 function cli.main(argv)
-    return guard.run(function() return run(argv) end)
+    return attempt.run(function() return run(argv) end)
 end
 
 return cli

@@ -7,7 +7,7 @@ local printer = require "govsh.shell.printer"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.core.system"
 
-local guard = {}
+local attempt = {}
 
 local function with_hint(text)
     local name = text:match "attempt to call a nil value %(%a+ '([%w_]+)'%)$"
@@ -25,7 +25,7 @@ end
 ---@param body fun(): integer?
 ---@param context? { place: string?, command: string? } where the line came from, and the command in it
 ---@return integer status
-function guard.run(body, context)
+function attempt.run(body, context)
     local ok, result = xpcall(body, describe) ---@type boolean, any
     local stopped = system.resume()
     if stopped then
@@ -41,4 +41,4 @@ function guard.run(body, context)
     return result.status
 end
 
-return guard
+return attempt

@@ -1,0 +1,27 @@
+-- Keeps a user at the prompt from losing changes by one slip.
+
+local history = require "govsh.history"
+local message = require "govsh.base.message"
+local state = require "govsh.base.state"
+
+local unsaved = {}
+
+local warned_at
+
+---With unsaved changes it says so, and agrees only when asked again at once.
+---@param again string how to ask again, and what that does
+---@return boolean
+function unsaved.may_discard(again)
+    local prompt = state.prompt
+    if not prompt or not history.has_unsaved_changes() or warned_at == prompt.lines_read - 1 then return true end
+    warned_at = prompt.lines_read
+    message.warn("%s is not saved; `save FILE` keeps it, and %s", history.version().name, again)
+    return false
+end
+
+---@return boolean
+function unsaved.may_leave()
+    return unsaved.may_discard "a second `quit` or Ctrl-D leaves"
+end
+
+return unsaved
