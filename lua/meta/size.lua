@@ -95,6 +95,16 @@ function size.same_shape(a, b) end
 ---@return Size normal
 function size.parse(text) end
 
+---The size that a declared type has for this label, taken whole. It is in quotes unless it is an identifier.
+---@param label string
+---@return Size
+function size.symbol(label) end
+
+---The label that a lone size bears, without quotes. Two sizes with a label that is only a hint need not be equal.
+---@param lone Size
+---@return string?
+function size.label(lone) end
+
 ---@param expression Size
 ---@param values table<string, Size> By name; the other names stay.
 ---@return Size

@@ -1,5 +1,6 @@
 /* govsh.core.size: arithmetic and proofs on symbolic sizes. */
 #include "bind/handle.h"
+#include "ir/label.h"
 #include "ir/size_form.h"
 
 static int fold_with(lua_State *L, Size (*combine)(Size, Size)) {
@@ -69,6 +70,16 @@ static int sizes_same_shape(lua_State *L) {
 
 static int sizes_parse(lua_State *L) {
     push_size(L, check_size(L, 1));
+    return 1;
+}
+
+static int sizes_label(lua_State *L) {
+    push_name(L, size_label(check_size(L, 1)));
+    return 1;
+}
+
+static int sizes_symbol(lua_State *L) {
+    push_size(L, size_symbol(check_name(L, 1)));
     return 1;
 }
 
@@ -151,6 +162,8 @@ int open_size(lua_State *L) {
         {"less", sizes_less},
         {"same_shape", sizes_same_shape},
         {"parse", sizes_parse},
+        {"label", sizes_label},
+        {"symbol", sizes_symbol},
         {"substitute", sizes_substitute},
         {"symbols", sizes_symbols},
         {"terms", sizes_terms},

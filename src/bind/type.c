@@ -45,13 +45,20 @@ void push_size(lua_State *L, Size size) {
     lua_remove(L, -2);
 }
 
+static Size read_size(Name text) {
+    size_t length = name_size(text);
+    if (length > 2 && text[0] == '"' && text[length - 1] == '"')
+        return size_symbol(name_of_bytes(text + 1, length - 2));
+    return text[0] == '?' ? SIZE_UNKNOWN : size_parse(text);
+}
+
 Size check_size(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TSTRING) return size_of(luaL_checkinteger(L, index));
     Name text = check_name(L, index);
     push_size_table(L);
     push_name(L, text);
     bool seen = lua_rawget(L, -2) != LUA_TNIL;
-    Size size = seen ? lua_tointeger(L, -1) : text[0] == '?' ? SIZE_UNKNOWN : size_parse(text);
+    Size size = seen ? lua_tointeger(L, -1) : read_size(text);
     lua_pop(L, 2);
     return size;
 }

@@ -1,7 +1,7 @@
 #include "compare/sizes.h"
 
-#include "infer/infer.h"
 #include "ir/fingerprint.h"
+#include "ir/label.h"
 
 /* The k-th size is base + step * distinct[k]. Convolutions need a least length, reshapes and skips a divisor. */
 static const struct {
@@ -20,9 +20,10 @@ typedef struct {
     bool everywhere;   /* the scale applies to first axes too */
     int64_t constant;  /* if not 0, what every size but the batch is */
     size_t sum, of[2]; /* if not 0, 1 + the place of a symbol that is the sum of those at `of`, or equals the one */
+    bool unhinted;
 } Scheme;
 
-static Symbol *symbol_of(const Sizer *sizer, Size key) {
+Symbol *sizer_symbol(const Sizer *sizer, Size key) {
     uint64_t place = size_is_const(key) ? 0 : map_get(&sizer->places, (uint64_t)key);
     return place ? &sizer->symbols.items[place - 1] : NULL;
 }
@@ -35,9 +36,9 @@ typedef struct {
 static Size meet_symbol(void *context, Size key) {
     const Sighting *at = context;
     Sizer *sizer = at->sizer;
-    if (symbol_of(sizer, key)) return key;
+    if (sizer_symbol(sizer, key)) return key;
     bool spatial = at->axis >= 2 || (at->axis == 1 && at->rank >= 3);
-    vec_push(&sizer->symbols, (Symbol){key, at->axis, spatial, .equals = SIZE_UNKNOWN});
+    vec_push(&sizer->symbols, (Symbol){key, at->axis, spatial, .equals = SIZE_UNKNOWN, .hint = SIZE_UNKNOWN});
     map_put(&sizer->places, (uint64_t)key, sizer->symbols.count);
     return key;
 }
@@ -59,39 +60,32 @@ static void meet_type(Sizer *sizer, Type *type, uint64_t key) {
 }
 
 static void pin(Sizer *sizer, Size key, int64_t value) {
-    Symbol *symbol = symbol_of(sizer, key);
+    Symbol *symbol = sizer_symbol(sizer, key);
     if (symbol) symbol->pinned = true, symbol->value = value;
 }
 
-static Size replace_by_rule(void *context, Size key) {
-    const Symbol *symbol = symbol_of(context, key);
-    return symbol && symbol->equals != SIZE_UNKNOWN ? symbol->equals : key;
-}
-
-/* Rules mention only symbols that have none, so they can be applied in any order. */
-static bool add_rule(Sizer *sizer, Size key, Size equals) {
-    Symbol *symbol = symbol_of(sizer, key);
-    if (!symbol || symbol->pinned || symbol->equals != SIZE_UNKNOWN || equals == SIZE_UNKNOWN) return false;
-    equals = size_map_leaves(equals, replace_by_rule, sizer);
-    if (!size_is_const(sizer_value(sizer, equals)) || size_replace(equals, key, 1) != equals) return false;
-    symbol->equals = equals;
-    for (Symbol *other = sizer->symbols.items; other < sizer->symbols.items + sizer->symbols.count; other++)
-        if (other->equals != SIZE_UNKNOWN) other->equals = size_replace(other->equals, key, equals);
-    return true;
-}
-
-/* An output declared as `total` that is found to be `past + sequence` says what `total` must be. */
-static void learn_from_outputs(Sizer *sizer) {
-    const Model *model = sizer->question->models[SIDE_BEFORE];
-    const Graph *graph = model_graph(model, model->main);
-    for (const Port *port = graph->outputs.items; port < graph->outputs.items + graph->outputs.count; port++) {
-        if (!port->type || port->type->kind != TYPE_TENSOR) continue;
-        const Type *found = infer_type(model, port->value);
-        for (int axis = 0; found->rank == port->type->rank && axis < found->rank; axis++) {
-            Size size = found->dims[axis];
-            if (!size_is_const(size) && !size_symbol_name(size)) add_rule(sizer, port->type->dims[axis], size);
+/* The leaves may have the second model's types, while what the nodes require is in the first one's terms. */
+static void find_aliases(Sizer *sizer) {
+    const Question *question = sizer->question;
+    for (size_t i = 0; i < question->leaves.count; i++) {
+        ValueId value = question->leaves.items[i].of[SIDE_BEFORE];
+        const Type *own = value ? infer_type(question->models[SIDE_BEFORE], value) : NULL;
+        for (int axis = 0; own && own->rank == sizer->types[i].rank && axis < own->rank; axis++) {
+            Size size = own->dims[axis];
+            bool bare = size_symbol_name(size) || size_opaque_key(size, &(uint64_t){0});
+            if (bare && !sizer_symbol(sizer, size))
+                map_put(&sizer->aliases, (uint64_t)size, (uint64_t)sizer->types[i].dims[axis]);
         }
     }
+}
+
+static void pin_labels(Sizer *sizer) {
+    const CheckOptions *options = sizer->question->options;
+    for (const NamedSize *size = options->sizes; size && size < options->sizes + options->size_count; size++)
+        for (size_t i = 0; i < sizer->symbols.count; i++) {
+            const Symbol *symbol = &sizer->symbols.items[i];
+            if (!symbol->pinned && size_label(symbol->key) == size->name) pin(sizer, symbol->key, size->size);
+        }
 }
 
 /* Whether sizes that a region's leaves derive from the symbols have shrunk to next to nothing. */
@@ -99,7 +93,7 @@ static bool is_cramped(const Sizer *sizer) {
     for (size_t i = 0; i < sizer->question->leaves.count; i++) {
         const Type *type = &sizer->types[i];
         for (int axis = 0; !type->element && axis < type->rank; axis++)
-            if (!size_is_const(type->dims[axis]) && !symbol_of(sizer, type->dims[axis]) &&
+            if (!size_is_const(type->dims[axis]) && !sizer_symbol(sizer, type->dims[axis]) &&
                 sizer_value(sizer, type->dims[axis]) < 2)
                 return true;
     }
@@ -119,11 +113,11 @@ void sizer_start(Sizer *sizer, const Question *question) {
         for (int axis = 0; fixed && fixed->rank == type->rank && axis < type->rank; axis++)
             pin(sizer, type->dims[axis], fixed->dims[axis]);
     }
-    for (size_t i = 0; i < question->options->size_count; i++) {
-        Size key = size_symbol(question->options->sizes[i].name);
-        if (symbol_of(sizer, key) && !symbol_of(sizer, key)->pinned) pin(sizer, key, question->options->sizes[i].size);
+    pin_labels(sizer);
+    if (!question->local) {
+        find_aliases(sizer);
+        sizer_find_hints(sizer);
     }
-    if (!question->local) learn_from_outputs(sizer);
     if (!question->local && question->convolutions >= 3) sizer->first_scale = IMAGE_SCALE;
     sizer_choose(sizer, SIZES_DISTINCT, 0, NULL, 0);
     if (is_cramped(sizer)) sizer->first_scale = IMAGE_SCALE;
@@ -134,6 +128,8 @@ void sizer_start(Sizer *sizer, const Question *question) {
 void sizer_free(Sizer *sizer) {
     vec_free(&sizer->symbols);
     map_free(&sizer->places);
+    map_free(&sizer->aliases);
+    vec_free(&sizer->demands);
     free(sizer->types);
 }
 
@@ -155,6 +151,10 @@ static bool related_scheme(const Sizer *sizer, size_t *number, Scheme *scheme) {
 static bool scheme_at(const Sizer *sizer, size_t number, Scheme *scheme) {
     *scheme = (Scheme){sizer->first_scale};
     if (number-- == 0) return true;
+    if (sizer->hinted && number-- == 0) {
+        scheme->unhinted = true;
+        return true;
+    }
     scheme->tie = TIE_BY_AXIS;
     if (number-- == 0 || related_scheme(sizer, &number, scheme)) return true;
     if (number < COUNT_OF(scales) * TIE_COUNT) {
@@ -173,7 +173,11 @@ bool sizer_next_scheme(Sizer *sizer) {
     Scheme scheme;
     bool free_symbols = false;
     for (size_t i = 0; i < sizer->symbols.count; i++) free_symbols |= !sizer->symbols.items[i].pinned;
-    return free_symbols && scheme_at(sizer, ++sizer->scheme, &scheme);
+    while (free_symbols && scheme_at(sizer, ++sizer->scheme, &scheme)) {
+        sizer_choose(sizer, SIZES_DISTINCT, 0, NULL, 0);
+        if (sizer_meets_demands(sizer)) return true;
+    }
+    return false;
 }
 
 static int64_t scheme_value(const Sizer *sizer, const Scheme *scheme, size_t place, size_t turn) {
@@ -206,16 +210,13 @@ static int64_t stretched(const Sizer *sizer, SizeWish wish, size_t round, Random
     return MIN(length, longest);
 }
 
-static void apply_rules(Sizer *sizer, const Scheme *scheme) {
+static void apply_scheme(Sizer *sizer, const Scheme *scheme, size_t round) {
     Symbol *symbols = sizer->symbols.items;
-    if (scheme->sum) {
-        int64_t second = scheme->of[1] == scheme->of[0] ? 0 : symbols[scheme->of[1]].value;
-        symbols[scheme->sum - 1].value = symbols[scheme->of[0]].value + second;
-    }
-    for (size_t i = 0; i < sizer->symbols.count; i++) {
-        Size value = sizer_value(sizer, symbols[i].equals);
-        if (size_is_const(value)) symbols[i].value = value;
-    }
+    sizer_relate(sizer, scheme->unhinted ? HINTS_IGNORED : sizer->hints, round);
+    if (!scheme->sum) return;
+    int64_t second = scheme->of[1] == scheme->of[0] ? 0 : symbols[scheme->of[1]].value;
+    symbols[scheme->sum - 1].value = symbols[scheme->of[0]].value + second;
+    sizer_relate(sizer, HINTS_IGNORED, round);
 }
 
 void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest) {
@@ -233,37 +234,15 @@ void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int
         if (wish == SIZES_SOME_ONES && (i == chosen || random_below(random, 3) == 0)) symbol->value = 1;
         if (wish >= SIZES_LONG && i == chosen) symbol->value = stretched(sizer, wish, round / count, random, longest);
     }
-    apply_rules(sizer, &scheme);
-}
-
-static bool equate(Sizer *sizer, Size a, Size b, bool broadcasts) {
-    Size x = sizer_value(sizer, a), y = sizer_value(sizer, b);
-    if (!size_is_const(x) || !size_is_const(y) || x == y || (broadcasts && (x == 1 || y == 1))) return false;
-    return add_rule(sizer, b, a) || add_rule(sizer, a, b);
-}
-
-bool sizer_learn(Sizer *sizer, const Node *failed) {
-    const Model *model = sizer->question->models[SIDE_BEFORE];
-    const OpSchema *schema = node_schema(model, failed);
-    bool joins = node_is(failed, "Concat"), multiplies = node_is(failed, "MatMul"), learnt = false;
-    if (!joins && !multiplies && !node_is(failed, "Where") && !(schema && schema->def->op_class == CLASS_ELEMENTWISE))
-        return false;
-    for (size_t i = 1; i < failed->input_count; i++) {
-        if (!failed->inputs[i - 1] || !failed->inputs[i]) continue;
-        const Type *a = infer_type(model, failed->inputs[i - 1]), *b = infer_type(model, failed->inputs[i]);
-        int64_t axis = node_int(failed, "axis", 0);
-        if (multiplies && a->rank > 0 && b->rank > 0)
-            learnt |= equate(sizer, a->dims[a->rank - 1], b->dims[MAX(b->rank - 2, 0)], false);
-        for (int back = multiplies ? 3 : 1; back <= MIN(a->rank, b->rank); back++)
-            if (!joins || (axis != -back && axis != a->rank - back))
-                learnt |= equate(sizer, a->dims[a->rank - back], b->dims[b->rank - back], !joins);
-    }
-    return learnt;
+    apply_scheme(sizer, &scheme, round);
 }
 
 static Size replace_by_value(void *context, Size key) {
-    const Symbol *symbol = symbol_of(context, key);
-    return symbol ? MAX(symbol->value, !symbol->pinned) : SIZE_UNKNOWN;
+    const Sizer *sizer = context;
+    const Symbol *symbol = sizer_symbol(sizer, key);
+    if (symbol) return MAX(symbol->value, !symbol->pinned);
+    if (!map_has(&sizer->aliases, (uint64_t)key)) return SIZE_UNKNOWN;
+    return sizer_value(sizer, (Size)map_get(&sizer->aliases, (uint64_t)key));
 }
 
 Size sizer_value(const Sizer *sizer, Size size) {

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "compare/question.h"
+#include "infer/infer.h"
 
 typedef struct {
     Size key;      /* a named symbol or an opaque size */
@@ -10,17 +11,31 @@ typedef struct {
     bool spatial;  /* an image's side or a signal's length, which convolutions shrink */
     bool pinned;   /* by the user, or by data that is given */
     Size equals;   /* what the model needs it to be, or SIZE_UNKNOWN */
+    Size hint;     /* what its label or an output suggests, or SIZE_UNKNOWN */
     int64_t value; /* in the present trial */
 } Symbol;
 
 /* What a trial wants of its sizes. */
 typedef enum { SIZES_DISTINCT, SIZES_ONES, SIZES_SOME_ONES, SIZES_EQUAL, SIZES_LONG, SIZES_NEAR_CONSTANT } SizeWish;
 
+/* What a trial makes of the hints. Nothing rests on a label, so trials must also go against it. */
+typedef enum {
+    HINTS_FOLLOWED,
+    HINTS_IGNORED,
+    HINTS_LITERAL,   /* a label such as "past + 1" is worked out as it is written */
+    HINTS_STRETCHED, /* its number stands for another size, which was that in the exporter's sample */
+} HintUse;
+
 typedef struct {
     const Question *question;
     VEC(Symbol) symbols;
-    Map places;      /* from keys to 1 + their place in `symbols` */
-    Type *types;     /* of the leaves, with a symbol for every size that was unknown */
+    Map places;          /* from keys to 1 + their place in `symbols` */
+    Type *types;         /* of the leaves, with a symbol for every size that was unknown */
+    Map aliases;         /* from the first model's own sizes of its inputs to those of the leaves */
+    SizeDemands demands; /* of the first model, once `surveyed` */
+    bool surveyed;
+    bool hinted; /* some symbol has a hint or a label */
+    HintUse hints;
     size_t scheme;   /* which guess at the model's constraints is in force */
     int first_scale; /* where those guesses start */
 } Sizer;
@@ -30,9 +45,21 @@ void sizer_free(Sizer *sizer);
 /* Gives every symbol a value. Without `random`, the plainest. No single size is stretched past `longest`. Rounds of one
  * wish single out each symbol in turn. */
 void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest);
-/* Learns from a node that failed under the present values that two sizes must be equal. False if it cannot. */
-bool sizer_learn(Sizer *sizer, const Node *failed);
-/* Goes on to another guess at the model's constraints. False when none is left. */
+/* Goes on to another guess at the model's constraints. It passes over those that the operators rule out. False when
+ * none is left. */
 bool sizer_next_scheme(Sizer *sizer);
 /* Under the present values; SIZE_UNKNOWN if they do not say. */
 Size sizer_value(const Sizer *sizer, Size size);
+
+/* ---- Relations between the symbols, in relations.c ---- */
+
+/* NULL unless the size is a bare symbol of the leaves. */
+Symbol *sizer_symbol(const Sizer *sizer, Size key);
+/* Finds the hints. The symbols must have values. */
+void sizer_find_hints(Sizer *sizer);
+/* Sets the values that follow from others, by rules and as `use` says by hints. */
+void sizer_relate(Sizer *sizer, HintUse use, size_t round);
+/* After a node failed under the present values, learns what the operators require of them. False if it cannot. */
+bool sizer_learn(Sizer *sizer, const Node *failed);
+/* Whether the present values meet all that the operators are known to require. */
+bool sizer_meets_demands(const Sizer *sizer);

@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "infer/infer.h"
 #include "ir/fingerprint.h"
+#include "ir/label.h"
 
 enum { MAX_ATTEMPTS = 600, MAX_LOCAL_ATTEMPTS = 120, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
 /* Of an input whose sizes are a guess at what the model needs, after the plainest were rejected. */
@@ -11,11 +12,15 @@ enum { SHORTEST_STRETCH = 8, LONGEST_STRETCH = 4100 };
 enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
 
 /* In the units of Run.cost. */
-#define SEARCH_BUDGET 2e11
+#define SEARCH_BUDGET 2e10
+#define MADE_UP_BYTE_COST 50
 #define LOCAL_SEARCH_BUDGET 1e9
 #define MODEL_BUDGET 4e9
 #define REGION_BUDGET 2e8
 #define HEAVY_RUN 2e10
+/* A model with more weights may need longer, and more memory, at the smallest sizes that it takes. */
+#define MOST_SEARCH_BUDGET 4e11
+enum { SEARCH_COST_PER_WEIGHT = 20000, SEARCH_BYTES_PER_WEIGHT = 32 };
 
 typedef struct {
     SizeWish wish;
@@ -23,6 +28,8 @@ typedef struct {
     Caution caution;
     bool overrides; /* defaults */
     uint64_t attempt;
+    double cost_limit; /* of a run at guessed sizes, and its memory; 0 for none */
+    size_t memory;
 } Recipe;
 
 static Style style_of(const CheckOptions *options, size_t number) {
@@ -35,6 +42,11 @@ static Style style_of(const CheckOptions *options, size_t number) {
 /* The count of wishes shares no factor with that of styles, so every style meets every wish. */
 static const SizeWish wishes[] = {SIZES_DISTINCT, SIZES_ONES,  SIZES_DISTINCT,      SIZES_SOME_ONES, SIZES_LONG,
                                   SIZES_DISTINCT, SIZES_EQUAL, SIZES_NEAR_CONSTANT, SIZES_SOME_ONES};
+
+/* Nor does this count share one with either of those. */
+static const HintUse hint_uses[] = {HINTS_FOLLOWED, HINTS_FOLLOWED, HINTS_STRETCHED, HINTS_FOLLOWED,
+                                    HINTS_FOLLOWED, HINTS_IGNORED,  HINTS_FOLLOWED,  HINTS_LITERAL,
+                                    HINTS_FOLLOWED, HINTS_IGNORED,  HINTS_FOLLOWED};
 
 static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     int64_t dims[MAX_RANK];
@@ -126,12 +138,26 @@ static void set_task(Trials *trials, Trial *trial, Side side) {
     task->reached = &trials->reached[side];
 }
 
+static bool label_is_of_one_size(const Sizer *sizer, Name label) {
+    int64_t value = -1;
+    for (const Symbol *symbol = sizer->symbols.items; symbol < sizer->symbols.items + sizer->symbols.count; symbol++) {
+        if (size_label(symbol->key) != label) continue;
+        if (value >= 0 && value != symbol->value) return false;
+        value = symbol->value;
+    }
+    return true;
+}
+
 static void note_sizes(const Sizer *sizer, Trial *trial) {
+    Map noted = {0};
     for (size_t i = 0; i < sizer->symbols.count; i++) {
         const Symbol *symbol = &sizer->symbols.items[i];
-        Name name = size_symbol_name(symbol->key);
-        if (name) vec_push(&trial->sizes, (NamedSize){name, sizer_value(sizer, symbol->key)});
+        Name name = size_label(symbol->key);
+        if (size_hint(symbol->key) && !label_is_of_one_size(sizer, name)) continue;
+        if (name && map_add(&noted, (uintptr_t)name))
+            vec_push(&trial->sizes, (NamedSize){name, sizer_value(sizer, symbol->key)});
     }
+    map_free(&noted);
 }
 
 /* The cost may grow with a size, or with its square as attention does. */
@@ -165,7 +191,8 @@ static bool attempt(Trials *trials, size_t number, const Recipe *recipe, Trial *
     if (!prepare(trials, number, recipe, trial)) return false;
     /* Data can dictate sizes, so a wild trial must not be left to run for hours. */
     Task limited = trial->tasks[SIDE_BEFORE];
-    if (!trials->settled && trials->question->local && trials->sizer.scheme) limited.memory = HEADROOM_BYTES / 8;
+    limited.cost_limit = recipe->cost_limit;
+    limited.memory = recipe->memory;
     if (trials->settled) {
         limited.cost_limit = 30 * trials->cost + 1e9;
         limited.memory = (size_t)(30 * trials->bytes + trials->cost / 4) + HEADROOM_BYTES;
@@ -186,16 +213,52 @@ static bool only_second_runs(const Trials *trials, Trial *trial) {
     return second->results && (is_ordinary || !task_is_shaky(&trial->tasks[SIDE_AFTER], second));
 }
 
+static double weights_read(const Question *question) {
+    const Model *model = question->models[SIDE_BEFORE];
+    double count = 0;
+    for (size_t i = 0; i < question->contents[SIDE_BEFORE].count; i++) {
+        const Node *node = model_node(model, question->contents[SIDE_BEFORE].items[i]);
+        for (size_t port = 0; port < node->input_count; port++) {
+            const Weight *weight = node->inputs[port] ? value_weight(model, node->inputs[port]) : NULL;
+            if (weight) count += (double)weight_count(weight);
+        }
+    }
+    return count;
+}
+
+/* What all guesses together may cost, and what one of them may hold at once. */
+typedef struct {
+    double cost;
+    size_t memory;
+} Allowance;
+
+static Allowance search_allowance(const Question *question) {
+    if (question->local) return (Allowance){LOCAL_SEARCH_BUDGET, HEADROOM_BYTES / 8};
+    double weights = weights_read(question);
+    return (Allowance){MIN(MOST_SEARCH_BUDGET, SEARCH_BUDGET + SEARCH_COST_PER_WEIGHT * weights),
+                       (size_t)MIN((double)eval_memory(), HEADROOM_BYTES + SEARCH_BYTES_PER_WEIGHT * weights)};
+}
+
+/* A node that fails is not counted in a run's cost, and neither is making up its inputs. */
+static double attempt_cost(const Trial *trial) {
+    double cost = trial->runs[SIDE_BEFORE].cost;
+    for (size_t i = 0; i < trial->count; i++)
+        if (trial->data[i].tensor) cost += MADE_UP_BYTE_COST * (double)tensor_bytes(trial->data[i].tensor);
+    return cost;
+}
+
 /* A failure may be the sizes' fault or the data's, so each guess at the sizes gets ever tamer data. */
 static TrialStatus search(Trials *trials, Trial *trial) {
     Recipe recipe = {SIZES_DISTINCT, true};
-    double spent = 0, budget = trials->question->local ? LOCAL_SEARCH_BUDGET : SEARCH_BUDGET;
+    Allowance left = search_allowance(trials->question);
     bool integers = false;
     for (size_t i = 0; i < trials->question->leaves.count; i++)
         integers |= !dtype_is_float(trials->question->leaves.items[i].type->dtype);
     uint64_t attempts = trials->question->local ? MAX_LOCAL_ATTEMPTS : MAX_ATTEMPTS;
-    for (; recipe.attempt < attempts && spent < budget; recipe.attempt++) {
+    for (; recipe.attempt < attempts && left.cost > 0; recipe.attempt++) {
         const Run *run = &trial->runs[SIDE_BEFORE];
+        recipe.cost_limit = trials->sizer.scheme ? left.cost : 0;
+        recipe.memory = trials->sizer.scheme ? left.memory : 0;
         if (attempt(trials, 0, &recipe, trial)) {
             trials->settled = true, trials->caution = recipe.caution;
             trials->cost = run->cost, trials->bytes = run->bytes;
@@ -205,10 +268,12 @@ static TrialStatus search(Trials *trials, Trial *trial) {
         if (run->error.kind == ERROR_UNSUPPORTED || run->error.kind == ERROR_SYSTEM || interrupted())
             return TRIAL_REJECTED;
         if (only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
-        spent += run->cost;
+        left.cost -= attempt_cost(trial);
         const Node *failed = model_node(trials->question->models[SIDE_BEFORE], run->failed);
         if (failed && !trials->sizer.scheme && sizer_learn(&trials->sizer, failed)) continue;
-        recipe.caution = integers && recipe.caution < CAUTION_MOST ? recipe.caution + 1 : CAUTION_NONE;
+        bool blames_sizes =
+            !sizer_meets_demands(&trials->sizer) || (trials->sizer.scheme && run->error.kind == ERROR_LIMIT);
+        recipe.caution = integers && !blames_sizes && recipe.caution < CAUTION_MOST ? recipe.caution + 1 : CAUTION_NONE;
         if (recipe.caution || sizer_next_scheme(&trials->sizer)) continue;
         /* With the sizes all tried, only luck with the data is left. */
         trials->sizer.scheme = 0;
@@ -228,8 +293,11 @@ TrialStatus trials_make(Trials *trials, size_t number, Trial *trial) {
     /* What the search gave up is tried again now and then, since the model may take more than was found. */
     size_t scheme = trials->sizer.scheme;
     if (number % STYLE_COUNT <= STYLE_POSITIVE) trials->sizer.scheme = 0;
-    bool ran = attempt(trials, number, &recipe, trial), retry = trials->sizer.scheme != scheme;
+    if (trials->sizer.hinted) trials->sizer.hints = hint_uses[number % COUNT_OF(hint_uses)];
+    bool ran = attempt(trials, number, &recipe, trial);
+    bool retry = trials->sizer.scheme != scheme || trials->sizer.hints != HINTS_FOLLOWED;
     trials->sizer.scheme = scheme;
+    trials->sizer.hints = HINTS_FOLLOWED;
     if (!ran && only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
     if (!ran && retry) ran = attempt(trials, number, &recipe, trial);
     recipe.wish = SIZES_DISTINCT, recipe.plainest = true;

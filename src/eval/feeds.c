@@ -4,18 +4,34 @@
 #include "base/map.h"
 #include "eval/eval.h"
 #include "eval/plan.h"
+#include "ir/label.h"
 
 typedef struct {
     Map sizes;  /* from dimension names to their sizes */
     Map givers; /* and to the name of the input that first had each */
     Name input;
     bool widened;
+    bool names_known; /* all inputs have been seen once, so expressions can be worked out */
     Phrase reason;
 } Fit;
 
+static Size given_size(void *context, Size leaf) {
+    const Fit *fit = context;
+    uintptr_t key = (uintptr_t)size_symbol_name(leaf);
+    return key && map_has(&fit->sizes, key) ? (Size)map_get(&fit->sizes, key) : SIZE_UNKNOWN;
+}
+
+static bool expression_fits(Fit *fit, Size declared, int64_t size) {
+    Size wanted = fit->names_known ? size_map_leaves(declared, given_size, fit) : SIZE_UNKNOWN;
+    if (!size_is_const(wanted) || wanted == size) return true;
+    fit->reason = phrase(", and %s is %" PRId64, size_text(declared).text, wanted);
+    return false;
+}
+
 static bool size_fits(Fit *fit, Size declared, int64_t size) {
-    Name symbol = size_is_const(declared) ? NULL : size_symbol_name(declared);
-    if (!symbol) return !size_is_const(declared) || declared == size;
+    if (size_is_const(declared)) return declared == size;
+    Name symbol = size_symbol_name(declared);
+    if (!symbol) return expression_fits(fit, declared, size);
     uintptr_t key = (uintptr_t)symbol;
     if (!map_has(&fit->sizes, key)) {
         map_put(&fit->sizes, key, (uint64_t)size);
@@ -38,7 +54,7 @@ static bool tensor_fits(Fit *fit, const Type *declared, const Tensor *tensor, bo
     if (declared->rank == RANK_UNKNOWN || in_sequence) return true;
     bool fits = declared->rank == tensor->rank;
     for (int axis = 0; fits && axis < tensor->rank; axis++)
-        fits = size_fits(fit, declared->dims[axis], tensor->dims[axis]);
+        fits = type_axis_is_hint(declared, axis) || size_fits(fit, declared->dims[axis], tensor->dims[axis]);
     return fits;
 }
 
@@ -56,18 +72,24 @@ static bool datum_fits(Fit *fit, const Type *declared, Datum datum, bool in_sequ
     return true;
 }
 
-bool eval_check_feeds(const Model *model, const Feed *feeds, size_t count, bool widened, Error *error) {
-    Fit fit = {.widened = widened};
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
+static bool feeds_fit(Fit *fit, const Model *model, const Feed *feeds, size_t count, Error *error) {
+    for (size_t i = 0; i < count; i++) {
         const Value *value = model_value(model, feeds[i].value);
         const Port *port = value->is_input && value->graph == model->main ? value_input_port(model, value) : NULL;
-        fit.input = name_or_empty(value->name);
-        if (!port || !feeds[i].datum.kind || datum_fits(&fit, port->type, feeds[i].datum, false)) continue;
+        fit->input = name_or_empty(value->name);
+        if (!port || !feeds[i].datum.kind || datum_fits(fit, port->type, feeds[i].datum, false)) continue;
         Type given = type_of_datum(feeds[i].datum);
-        ok = fail(error, "the input \"%s\" was given %s, but is declared %s%s", fit.input, type_text(&given).text,
-                  type_text(port->type).text, fit.reason.text);
+        return fail(error, "the input \"%s\" was given %s, but is declared %s%s", fit->input, type_text(&given).text,
+                    type_text(port->type).text, fit->reason.text);
     }
+    return true;
+}
+
+bool eval_check_feeds(const Model *model, const Feed *feeds, size_t count, bool widened, Error *error) {
+    Fit fit = {.widened = widened};
+    bool ok = feeds_fit(&fit, model, feeds, count, error);
+    fit.names_known = true;
+    ok = ok && feeds_fit(&fit, model, feeds, count, error);
     map_free(&fit.sizes);
     map_free(&fit.givers);
     return ok;

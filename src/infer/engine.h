@@ -24,9 +24,10 @@ typedef struct {
     bool in_order;  /* subgraphs are worked through, and not merely looked up */
     bool unreached; /* inside a branch that is never taken, where sizes need not fit */
     int depth;
-    int64_t budget; /* of nodes inside bodies and calls, whose nesting could make the work exponential */
-    Faults *faults; /* NULL unless checking */
-    Map reported;   /* nodes; a body is gone through several times */
+    int64_t budget;       /* of nodes inside bodies and calls, whose nesting could make the work exponential */
+    Faults *faults;       /* NULL unless checking */
+    SizeDemands *demands; /* NULL unless they are asked for */
+    Map reported;         /* nodes; a body is gone through several times */
 } Inference;
 
 /* Brings the cache up to date with the edits made since it was last used. */

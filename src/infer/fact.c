@@ -1,5 +1,7 @@
 #include "infer/fact.h"
 
+#include "ir/label.h"
+
 enum { MAX_SMALL_INTEGERS = 4096 };
 
 int64_t followed_count(const Type *type) {
@@ -58,6 +60,26 @@ bool facts_equal(const Fact *a, const Fact *b) {
     return a->constant == b->constant || (a->constant && b->constant && tensor_identical(a->constant, b->constant));
 }
 
+static uint64_t opaque_key(ValueId value, int axis) {
+    return (uint64_t)value * MAX_RANK + (uint64_t)axis;
+}
+
+/* The items of a sequence have no `value`, since each may have other sizes. */
+static const Type *without_hints(const Type *declared, ValueId value) {
+    if (!declared) return NULL;
+    Type type = *declared;
+    type.element = without_hints(type.element, 0);
+    for (int axis = 0; axis < type.rank; axis++) {
+        if (!type_axis_is_hint(declared, axis) && !size_hint(type.dims[axis])) continue;
+        type.dims[axis] = value ? size_labelled(opaque_key(value, axis), size_label(type.dims[axis])) : SIZE_UNKNOWN;
+    }
+    return type_intern(&type);
+}
+
+Fact fact_of_declared(const Type *declared, ValueId value) {
+    return fact_of_type(without_hints(declared, value));
+}
+
 void fact_name_unknowns(Fact *fact, ValueId value) {
     if (!fact->type || fact->type->kind != TYPE_TENSOR) return;
     Type type = *fact->type;
@@ -65,7 +87,7 @@ void fact_name_unknowns(Fact *fact, ValueId value) {
     for (int axis = 0; axis < type.rank; axis++) {
         Size size = type.dims[axis];
         if (size != SIZE_UNKNOWN && (!size_is_const(size) || size >= 0)) continue; /* some exporters write -1 */
-        type.dims[axis] = size_opaque((uint64_t)value * MAX_RANK + (uint64_t)axis);
+        type.dims[axis] = size_opaque(opaque_key(value, axis));
         changed = true;
     }
     if (changed) fact->type = type_intern(&type);

@@ -27,6 +27,8 @@ int64_t followed_count(const Type *type);
 /* Whether a constant of this type is worth keeping for the shape rules that might read it. */
 bool is_small_constant(const Type *type);
 
+/* Of an input. Each axis whose label is only a hint gets a size of its own. */
+Fact fact_of_declared(const Type *declared, ValueId value);
 /* Gives each unknown size of a tensor an identity, so that what is computed from it can be compared. */
 void fact_name_unknowns(Fact *fact, ValueId value);
 /* The value that an opaque size was first seen in, or 0 for any other size. */

@@ -53,7 +53,7 @@ void release_facts(Map *facts) {
 static Fact fact_of_leaf(const Model *model, const Value *value) {
     const Weight *weight = value_weight(model, value->id);
     const Port *port = weight ? NULL : value_input_port(model, value);
-    if (port && port->type && port->type->kind) return fact_of_type(port->type);
+    if (port && port->type && port->type->kind) return fact_of_declared(port->type, value->id);
     if (!value->weight) return fact_of_type(NULL);
     const Type *stored = value->weight->type;
     Type type = type_tensor(stored->dtype, weight ? stored->rank : RANK_UNKNOWN, stored->dims);
@@ -244,6 +244,15 @@ static Fact look_up(const Model *model, ValueId value) {
 
 const Type *infer_type(const Model *model, ValueId value) {
     return look_up(model, value).type;
+}
+
+void infer_demands(const Model *model, const Node *node, SizeDemands *demands) {
+    if (node_has_subgraphs(node) || graph_root(model, node->graph)->role == GRAPH_FUNCTION) return;
+    Inference inference = inference_begin(model);
+    demand_fact(&inference, first_output(node));
+    inference.demands = demands;
+    run_node(&inference, node);
+    inference_end(&inference);
 }
 
 const Size *infer_elements(const Model *model, ValueId value) {

@@ -10,6 +10,18 @@ const Type *infer_type(const Model *model, ValueId value);
 /* One Size for each element of a small integer or bool tensor that inference follows, otherwise NULL. Interned. */
 const Size *infer_elements(const Model *model, ValueId value);
 
+/* Two sizes that must be equal for a node to run. */
+typedef struct {
+    Size a, b;
+    bool broadcast; /* or else one of them is 1 */
+} SizeDemand;
+
+typedef VEC(SizeDemand) SizeDemands;
+
+/* Appends what the node's shape rule, or the function that it calls, requires of sizes that are not yet known to be
+ * equal. What its subgraphs require is left out, since they may not run. */
+void infer_demands(const Model *model, const Node *node, SizeDemands *demands);
+
 typedef struct {
     NodeId node;    /* where it is, or 0 */
     ValueId value;  /* or 0 */

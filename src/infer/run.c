@@ -93,7 +93,10 @@ static void enter_graph(NodeRun *run, const Graph *graph, const OpInput *inputs)
     }
     bool was_unreached = inference->unreached;
     inference->unreached |= is_never_taken(run, graph->id);
+    SizeDemands *demands = inference->demands;
+    inference->demands = NULL;
     run_nodes_in_order(inference, graph->id);
+    inference->demands = demands;
     inference->unreached = was_unreached;
 }
 
@@ -114,6 +117,11 @@ static bool infer_graph(OpCall *call, GraphId id, const OpInput *inputs, OpOutpu
 }
 
 /* ---- Operators ---- */
+
+static void note_demand(OpCall *call, Size a, Size b, bool broadcast) {
+    SizeDemands *demands = ((NodeRun *)call->context)->inference->demands;
+    if (demands) vec_push(demands, (SizeDemand){a, b, broadcast});
+}
 
 static void give_inputs(OpCall *call, const NodeRun *run) {
     for (size_t port = 0; port < call->input_count; port++) {
@@ -211,7 +219,7 @@ static Attr *resolve_references(NodeRun *run, const Frame *frame) {
 
 void run_node(Inference *inference, const Node *node) {
     const Model *model = inference->model;
-    NodeRun run = {{.infer_graph = infer_graph}, inference, node, node->attrs, node->attr_count};
+    NodeRun run = {{.infer_graph = infer_graph, .demand = note_demand}, inference, node, node->attrs, node->attr_count};
     Attr *resolved = inference->frame && has_references(&run) ? resolve_references(&run, inference->frame) : NULL;
     run.inputs = NEW_ARRAY(const Fact *, node->input_count);
     run.outputs = NEW_ARRAY(Fact, node->output_count);

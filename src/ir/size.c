@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "ir/label.h"
 
 typedef struct {
     const SizeTerm *terms;
@@ -32,8 +33,9 @@ static bool is_expression(Size size) {
 static int compare_atoms(const Atom *x, const Atom *y) {
     if (x == y) return 0;
     if (x->kind != y->kind) return ORDER(x->kind, y->kind);
-    if (x->kind == ATOM_OPAQUE) return ORDER(x->key, y->key);
-    if (x->kind != ATOM_SYMBOL) return x->a != y->a ? size_compare(x->a, y->a) : size_compare(x->b, y->b);
+    if (x->key != y->key) return ORDER(x->key, y->key);
+    if (x->kind > ATOM_OPAQUE) return x->a != y->a ? size_compare(x->a, y->a) : size_compare(x->b, y->b);
+    if (!x->name || !y->name) return x->name ? 1 : -1;
     int order = memcmp(x->name, y->name, MIN(name_size(x->name), name_size(y->name)));
     return order ? order : ORDER(name_size(x->name), name_size(y->name));
 }
@@ -149,7 +151,7 @@ SizeTraits size_traits(Size size) {
 /* ---- Atoms ---- */
 
 static SizeTraits atom_traits(const Atom *atom) {
-    SizeTraits traits = {atom_range(atom), 1, atom->kind == ATOM_SYMBOL && size_name_is_identifier(atom->name)};
+    SizeTraits traits = {atom_range(atom), 1, atom->kind == ATOM_SYMBOL && label_is_identifier(atom->name)};
     if (atom->kind == ATOM_SYMBOL || atom->kind == ATOM_OPAQUE) return traits;
     SizeTraits a = size_traits(atom->a), b = size_traits(atom->b);
     traits.weight += (a.weight + b.weight) * (atom->kind == ATOM_BROADCAST ? 2 : 1);
@@ -189,6 +191,10 @@ Size size_opaque(uint64_t key) {
     return intern_atom((Atom){.kind = ATOM_OPAQUE, .key = key});
 }
 
+Size size_labelled(uint64_t key, Name label) {
+    return intern_atom((Atom){.kind = ATOM_OPAQUE, .name = label, .key = key});
+}
+
 Size size_compound(AtomKind kind, Size a, Size b) {
     if (a == SIZE_UNKNOWN || b == SIZE_UNKNOWN) return SIZE_UNKNOWN;
     return intern_atom((Atom){.kind = kind, .a = a, .b = b});
@@ -196,7 +202,7 @@ Size size_compound(AtomKind kind, Size a, Size b) {
 
 Name size_symbol_name(Size size) {
     const Atom *atom = size_atom(size);
-    return atom ? atom->name : NULL;
+    return atom && atom->kind == ATOM_SYMBOL ? atom->name : NULL;
 }
 
 bool size_opaque_key(Size size, uint64_t *key) {

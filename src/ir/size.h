@@ -24,13 +24,13 @@ static inline Size size_of(int64_t number) {
     return size_is_const(number) ? number : SIZE_UNKNOWN;
 }
 
-/* A dimension name, which is taken whole whatever it holds. */
+/* The label of a dimension, taken whole whatever it holds. ir/label.h says which labels name a size. */
 Size size_symbol(Name name);
 /* The name of a bare symbol, otherwise NULL. */
 Name size_symbol_name(Size size);
 /* A size without a name that equals only itself, such as the count that one NonZero finds. It prints as "?". */
 Size size_opaque(uint64_t key);
-/* Reads a dim_param: an expression if it is one, otherwise a symbol of that name. */
+/* An expression if the text is one, otherwise a symbol of that name. */
 Size size_parse(Name text);
 void size_print(Text *out, Size size);
 Phrase size_text(Size size);

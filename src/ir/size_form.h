@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     AtomKind kind;
-    Name name;    /* of a symbol */
+    Name name;    /* of a symbol, or the label of an opaque size */
     uint64_t key; /* of an opaque size */
     Size a, b;    /* of the others */
     SizeTraits traits;
@@ -69,4 +69,3 @@ int size_compare(Size a, Size b);
 
 SizeRange atom_range(const Atom *atom);
 SizeRange polynomial_range(const Polynomial *polynomial);
-bool size_name_is_identifier(Name name);

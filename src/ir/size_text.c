@@ -7,13 +7,10 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "ir/label.h"
 
 #define DIGITS "0123456789"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
-
-bool size_name_is_identifier(Name name) {
-    return strspn(name, WORD) == name_size(name) && !strspn(name, DIGITS);
-}
 
 /* ---- Printing ---- */
 
@@ -40,9 +37,20 @@ static void print_operands(Text *out, const Atom *atom) {
     size_print(out, atom->b);
 }
 
+/* The quotes tell the label "n + 1" from the sum. */
+static void print_label(Text *out, Name label) {
+    const char *quote = label_is_identifier(label) ? "" : "\"";
+    text_add(out, quote);
+    text_add_bytes(out, label, name_size(label));
+    text_add(out, quote);
+}
+
 static void print_atom(Text *out, const Atom *atom) {
+    if (atom->name) {
+        print_label(out, atom->name);
+        return;
+    }
     switch (atom->kind) {
-    case ATOM_SYMBOL: text_add_bytes(out, atom->name, name_size(atom->name)); return;
     case ATOM_OPAQUE: text_add(out, "?"); return;
     case ATOM_QUOTIENT: print_division(out, atom->a, " // ", atom->b); return;
     default: break;

@@ -47,21 +47,21 @@ static EntryProto **export_properties(Exporter *exporter, const Notes *notes, si
 /* The default domain keeps the spelling that the message started with. */
 #define PUT_DOMAIN(message, name) SET_NAME(message, domain, (name) && *(name) ? (name) : NULL)
 
-static Name export_type(Exporter *exporter, const Type *type, Name original) {
+static Name export_type(Exporter *exporter, const Type *type, Name original, bool of_input) {
     if (!type) return NULL;
-    if (original) {
-        Name packed = type_pack(type, original);
+    if (original || of_input) {
+        Name packed = type_pack(type, original, of_input);
         return packed ? packed : NAME("");
     }
     Name packed = map_get_pointer(&exporter->types, (uintptr_t)type);
-    if (!packed) map_put_pointer(&exporter->types, (uintptr_t)type, packed = type_pack(type, NULL));
+    if (!packed) map_put_pointer(&exporter->types, (uintptr_t)type, packed = type_pack(type, NULL, false));
     return packed;
 }
 
-static Bytes export_info(Exporter *exporter, Port port) {
+static Bytes export_info(Exporter *exporter, Port port, bool of_input) {
     Arena mark = *arena_of(exporter);
     ValueInfoProto *info = START(arena_of(exporter), value_info_proto, rest_in(port.notes));
-    Name type = export_type(exporter, port.type, TAKE_NAME(info, type));
+    Name type = export_type(exporter, port.type, TAKE_NAME(info, type), of_input);
     SET(info, name, value_name(exporter, port.value));
     SET_NAME(info, type, type);
     PUT_NOTES(exporter, info, port.notes);
@@ -89,7 +89,8 @@ static bool stray_holds(const Model *model, GraphId graph, StrayInfo stray) {
     const ValueInfoProto *info = UNPACK(&unpacker, value_info_proto, bytes_of(stray.entry));
     const Value *value = visible_value(model, graph, name_in(info->name));
     const Type *declared = value ? declared_type(model, value) : NULL;
-    bool agrees = !declared || !info->has_type || type_unpack(&unpacker, info->type) == declared;
+    bool agrees = !declared || !info->has_type || type_unpack(&unpacker, info->type, (TypePlace){0}) == declared ||
+                  type_unpack(&unpacker, info->type, (TypePlace){.of_input = true}) == declared;
     arena_free(&unpacker.arena);
     return stray.resolved ? value && agrees : !value;
 }
@@ -120,7 +121,7 @@ static Bytes *export_value_info(Exporter *exporter, const Graph *graph, size_t *
             if (stray_holds(exporter->model, graph->id, stray)) list[(*count)++] = export_stray(exporter, stray);
         } else {
             const Value *value = model_value(exporter->model, entries[next_own++].value);
-            list[(*count)++] = export_info(exporter, (Port){value->id, value->info_type, value->info_notes});
+            list[(*count)++] = export_info(exporter, (Port){value->id, value->info_type, value->info_notes}, false);
         }
     }
     return list;
@@ -134,8 +135,9 @@ static bool export_item(Exporter *exporter, const Attr *attr, size_t index, Attr
     case ATTR_SPARSE_TENSOR: return export_sparse_tensor(exporter, attr->weights[index], NULL, packed);
     case ATTR_GRAPH: return export_graph(exporter, attr->graphs[index], packed);
     case ATTR_TYPE:
-        *packed = bytes_of(export_type(exporter, attr->types[index],
-                                       index < original.count ? name_in(((Bytes *)original.items)[index]) : NULL));
+        *packed =
+            bytes_of(export_type(exporter, attr->types[index],
+                                 index < original.count ? name_in(((Bytes *)original.items)[index]) : NULL, false));
         return true;
     default: *packed = bytes_of(attr->strings[index]); return true;
     }
@@ -227,9 +229,11 @@ static bool export_graph(Exporter *exporter, GraphId id, Bytes *packed) {
     if (!export_initializers(exporter, id, proto) || !export_nodes(exporter, id, &proto->node, &proto->n_node))
         return false;
     RESERVE(arena, proto, input, graph->inputs.count);
-    for (size_t i = 0; i < graph->inputs.count; i++) proto->input[i] = export_info(exporter, graph->inputs.items[i]);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        proto->input[i] = export_info(exporter, graph->inputs.items[i], graph->role == GRAPH_MAIN);
     RESERVE(arena, proto, output, graph->outputs.count);
-    for (size_t i = 0; i < graph->outputs.count; i++) proto->output[i] = export_info(exporter, graph->outputs.items[i]);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        proto->output[i] = export_info(exporter, graph->outputs.items[i], false);
     proto->value_info = export_value_info(exporter, graph, &proto->n_value_info);
     SET_NAME(proto, name, graph->name);
     PUT_NOTES(exporter, proto, graph->notes);

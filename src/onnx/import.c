@@ -18,6 +18,7 @@ typedef struct {
     Bindings bindings;
     Map types;             /* by their packed form */
     Map unusual_types;     /* the packed forms that the IR would write differently */
+    Map labels;            /* on the inputs of the model */
     VEC(Weight *) weights; /* held until the nodes and values have them */
 } Importer;
 
@@ -81,23 +82,29 @@ static const Type *import_type(Importer *importer, Bytes bytes, bool *usual) {
     Name packed = name_in(bytes);
     const Type *type = map_get_pointer(&importer->types, (uintptr_t)packed);
     if (!type) {
-        if (!(type = type_unpack(&importer->unpacker, bytes))) return NULL;
+        if (!(type = type_unpack(&importer->unpacker, bytes, (TypePlace){false, &importer->labels}))) return NULL;
         map_put_pointer(&importer->types, (uintptr_t)packed, type);
-        if (type_pack(type, NULL) != packed) map_add(&importer->unusual_types, (uintptr_t)packed);
+        if (type_pack(type, NULL, false) != packed) map_add(&importer->unusual_types, (uintptr_t)packed);
     }
     *usual = !map_has(&importer->unusual_types, (uintptr_t)packed);
     return type;
 }
 
+static const Type *import_input_type(Importer *importer, Bytes bytes, bool *usual) {
+    const Type *type = type_unpack(&importer->unpacker, bytes, (TypePlace){true, &importer->labels});
+    *usual = type_pack(type, NULL, true) == name_in(bytes);
+    return type;
+}
+
 /* Fills in all of the port but its value. */
-static bool import_info(Importer *importer, Bytes bytes, Name *name, Port *port) {
+static bool import_info(Importer *importer, Bytes bytes, bool of_input, Name *name, Port *port) {
     Arena mark = importer->unpacker.arena;
     ValueInfoProto *info = UNPACK(&importer->unpacker, value_info_proto, bytes);
     if (!info || !keep_going(importer->unpacker.error)) return false;
     *name = or_empty(TAKE_NAME(info, name));
     *port = (Port){0};
     bool usual = true;
-    if (info->has_type && !(port->type = import_type(importer, info->type, &usual)))
+    if (info->has_type && !(port->type = (of_input ? import_input_type : import_type)(importer, info->type, &usual)))
         return fail_at(importer->unpacker.error, "the type of \"%s\"", *name);
     info->has_type = !usual;
     port->notes = with_rest(TAKE_NOTES(importer, info), info);
@@ -159,7 +166,8 @@ static bool import_inputs(Importer *importer, Scope *scope, const Bytes *infos, 
     Port *ports = scratch(importer, count, sizeof *ports);
     Map listed = {0};
     size_t done = 0;
-    for (Name name; done < count && import_info(importer, infos[done], &name, &ports[done]); done++) {
+    bool of_model = scope->graph == importer->model->main;
+    for (Name name; done < count && import_info(importer, infos[done], of_model, &name, &ports[done]); done++) {
         ValueId initializer = map_add(&listed, (uintptr_t)name) ? own_value(importer, scope, name) : 0;
         ports[done].value = initializer ? initializer : define(importer, scope, name);
     }
@@ -172,7 +180,7 @@ static bool import_outputs(Importer *importer, Scope *scope, const Bytes *infos,
     Port *ports = scratch(importer, count, sizeof *ports);
     for (size_t i = 0; i < count; i++) {
         Name name;
-        if (!import_info(importer, infos[i], &name, &ports[i])) return false;
+        if (!import_info(importer, infos[i], false, &name, &ports[i])) return false;
         ports[i].value = resolve(importer, scope, name);
     }
     edit_set_outputs(importer->model, scope->graph, ports, count);
@@ -183,7 +191,7 @@ static bool import_value_info(Importer *importer, Scope *scope, const Bytes *inf
     for (size_t i = 0; i < count; i++) {
         Name name;
         Port port;
-        if (!import_info(importer, infos[i], &name, &port)) return false;
+        if (!import_info(importer, infos[i], false, &name, &port)) return false;
         const Value *value = model_value(importer->model, bound_value(&importer->bindings, name));
         if (value && value->graph == scope->graph && !value->info_place && (port.type || port.notes))
             edit_set_info(importer->model, value->id, port.type, port.notes);
@@ -426,6 +434,7 @@ Model *import_model(const Source *source, Name path, Error *error) {
     vec_free(&importer.weights);
     bindings_free(&importer.bindings);
     map_free(&importer.types);
+    map_free(&importer.labels);
     map_free(&importer.unusual_types);
     data_files_free(&importer.files);
     arena_free(&importer.unpacker.arena);

@@ -14,7 +14,7 @@ bool matmul_shape(OpCall *call, const Type *a, const Type *b) {
         return op_fail(call, "cannot multiply %s by %s: a scalar is no matrix; use Mul", type_text(a).text,
                        type_text(b).text);
     Size columns = a->dims[a->rank - 1], rows = b->dims[MAX(b->rank - 2, 0)];
-    if (size_surely_differ(columns, rows))
+    if (!op_demand(call, columns, rows))
         return op_fail(call, "cannot multiply %s by %s: the first has %s columns, but the second has %s rows",
                        type_text(a).text, type_text(b).text, size_text(columns).text, size_text(rows).text);
     Type shape = *a, other = *b;

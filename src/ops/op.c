@@ -98,9 +98,19 @@ bool op_expect_rank(OpCall *call, size_t port, int least, int most) {
                          rank, wanted.text);
 }
 
+static void note_demand(OpCall *call, Size a, Size b, bool broadcast) {
+    if (a == b || a == SIZE_UNKNOWN || b == SIZE_UNKNOWN || (broadcast && (a == 1 || b == 1))) return;
+    if (call->context && call->context->demand) call->context->demand(call, a, b, broadcast);
+}
+
+bool op_demand(OpCall *call, Size a, Size b) {
+    note_demand(call, a, b, false);
+    return a == b || !size_surely_differ(a, b);
+}
+
 bool op_expect_dim(OpCall *call, size_t port, int axis, Size expected) {
     Size found = op_dim(call, port, axis);
-    if (found == expected || !size_surely_differ(found, expected)) return true;
+    if (op_demand(call, found, expected)) return true;
     return op_fail_input(call, port, "is %s, but must have size %s on axis %d", type_text(call->in[port].type).text,
                          size_text(expected).text, axis < 0 ? axis + op_rank(call, port) : axis);
 }
@@ -138,6 +148,7 @@ bool op_broadcast(OpCall *call, Type *shape, const Type *other) {
                            " must be equal, or one of them 1",
                            type_text(&shown).text, type_text(other).text, -back, a, b);
         }
+        note_demand(call, a, b, true);
         dims[rank - back] = a == b ? a : broadcast_size(a, b);
     }
     shape->rank = rank;

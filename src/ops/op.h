@@ -122,6 +122,8 @@ typedef struct OpContext {
     bool (*infer_graph)(OpCall *call, GraphId graph, const OpInput *inputs, OpOutput *outputs);
     /* When evaluating. It borrows the inputs and gives new references. `iteration` keys the random streams inside. */
     bool (*run_graph)(OpCall *call, GraphId graph, const Datum *inputs, Datum *outputs, uint64_t iteration);
+    /* In inference, and may be NULL: see op_demand. */
+    void (*demand)(OpCall *call, Size a, Size b, bool broadcast);
 } OpContext;
 
 struct OpCall {
@@ -173,6 +175,8 @@ Size op_dim(const OpCall *call, size_t port, int axis);
 /* These pass for an input that is absent or not known well enough. */
 bool op_expect_rank(OpCall *call, size_t port, int least, int most);
 bool op_expect_dim(OpCall *call, size_t port, int axis, Size expected);
+/* Says that the call runs only where two sizes are equal, which guides made-up inputs. False if they surely differ. */
+bool op_demand(OpCall *call, Size a, Size b);
 /* Checks that it lies in [-rank, rank), and gives it counted from the front. */
 bool op_axis(OpCall *call, int64_t axis, int rank, int *result);
 /* Widens `shape` by NumPy's rule to cover `other` too; its element type stays. Start from a scalar. */

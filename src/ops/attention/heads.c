@@ -27,7 +27,7 @@ bool heads_of(OpCall *call, size_t port, const char *count_attribute, Heads *hea
 }
 
 static bool agree(OpCall *call, const char *what, Size a, Size b) {
-    return !size_surely_differ(a, b) ||
+    return op_demand(call, a, b) ||
            op_fail(call, "%s must be the same, but are %s and %s", what, size_text(a).text, size_text(b).text);
 }
 

@@ -126,6 +126,8 @@ static bool reshape_shape(OpCall *call) {
         return op_fail(call, "%s has %s elements, so it cannot be reshaped to %s", type_text(reshape.input).text,
                        size_text(type_element_count(reshape.input)).text, layout_list_text(reshape.target).text);
     if (reshape.open >= 0) reshape.dims[reshape.open] = size_floor_div(counts.input, counts.output);
+    if (!numbers)
+        op_demand(call, counts.input, size_mul(counts.output, reshape.open < 0 ? 1 : reshape.dims[reshape.open]));
     return op_set_shape(call, 0, reshape.target.count, reshape.dims);
 }
 

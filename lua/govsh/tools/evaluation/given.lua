@@ -4,6 +4,7 @@ local core = require "govsh.core.eval"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local suggest = require "govsh.base.suggest"
+local symbolic = require "govsh.core.size"
 local tensors = require "govsh.core.tensor"
 
 local given = {}
@@ -24,7 +25,7 @@ end
 local function shape_to_fill(input, sizes)
     local shape = {}
     for axis, size in ipairs(input.shape or {}) do
-        shape[axis] = math.type(size) and size or require("govsh.core.size").substitute(size, sizes)
+        shape[axis] = sizes[symbolic.label(size)] or symbolic.substitute(size, sizes)
         if not math.type(shape[axis]) then
             errors.raise("one number cannot fill \"%s\", which is %s; fix the size first, as in `input %s=8`",
                 input.name, tostring(input.type), size)
@@ -63,13 +64,14 @@ function given.datum(input, what, sizes)
 end
 
 ---@param model Model
----@return table<string, any> names Each input, and `true` for each name that their sizes have.
+---@return table<string, any> names Each input, and `true` for each label that their sizes have.
 function given.names(model)
     local names = {}
     for _, input in ipairs(model.inputs) do
         for _, size in ipairs(input.shape or {}) do
-            for _, symbol in ipairs(require("govsh.core.size").symbols(size)) do
-                names[symbol] = names[symbol] or true
+            for _, symbol in ipairs(symbolic.symbols(size)) do
+                local label = symbolic.label(symbol)
+                if label then names[label] = names[label] or true end
             end
         end
         names[input.name] = input
