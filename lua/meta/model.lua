@@ -36,6 +36,8 @@
 ---@field outputs (Value|false)[]
 ---@field attrs table<string, any> As written. Indexing it with another name gives the operator's default.
 ---@field attr_specs table<string, AttrSpec> As written, with their kinds.
+---@field traits Traits What is true of this call, such as `traits.elementwise`. Empty for an unknown operator.
+---@field roles PortRole[] What each input is for.
 ---@field captures Value[] What its subgraphs read from outside.
 ---@field subgraphs Graph[]
 ---@field callee? Graph The local function that it calls.

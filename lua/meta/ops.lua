@@ -6,6 +6,35 @@
 ---@field type string A key of the operator's `types`.
 ---@field arity "required"|"optional"|"one or more"|"any number"
 ---@field mixed boolean The values of a repeated port may differ in type.
+---@field role? PortRole Of an input.
+
+---@alias PortRole "data"|"index"|"coordinates"|"position"|"shape"|"count"|"axes"|"condition"|"mask"|"weight"|"bias"
+---|"scale"|"zero_point"|"exponent"|"bound"|"geometry"|"like"
+
+---What is true of an operator. The table is shared: do not change it.
+---@class Traits
+---@field random? true It draws random numbers.
+---@field shape_only? true It reads only the shapes of its inputs.
+---@field moves_elements? true Each element that it gives is a copy of one at an input in the role "data".
+---@field fills? true It moves elements, and may also give zero or its attribute `value`.
+---@field view? true It gives the elements of its first input, in the same order.
+---@field identity? true Its first output is its first input.
+---@field joins? true It lays its inputs end to end along `axis`.
+---@field elementwise? true Each element is a function of the inputs' elements at its place, once they are broadcast.
+---@field commutative? true Its inputs may come in any order.
+---@field casts? true It rounds its first input to another type.
+---@field exact? true It never rounds.
+---@field arithmetic? true It is exact on small whole numbers and simple fractions.
+---@field adds? true It adds or subtracts its inputs.
+---@field multiplies? true It multiplies its inputs.
+---@field steps? true It is not continuous, so it turns a rounding into a step.
+---@field compares? true It tells which of two numbers is larger.
+---@field orders? true It orders elements, and ONNX leaves open where a NaN belongs.
+---@field underflows? true Its exact result is never zero, yet rounds to zero on inputs of ordinary size.
+---@field has_pole? true At some finite input its exact result is infinite.
+---@field matmul? true It is the matrix product of its first two inputs.
+---@field convolves? true It slides filters over the spatial axes of its first input.
+---@field softmax? true It weighs elements by a softmax.
 
 ---@class govsh.OperatorDescription
 ---@field name string With its domain.
@@ -17,6 +46,7 @@
 ---@field removed? integer The opset that ended it.
 ---@field class string "elementwise", "reduction", "layout", "linear", "pool", "normalization", "quantization", "shape",
 ---"control" or "other".
+---@field traits Traits Those of every node. A node's own `traits` adds what its attributes give it.
 ---@field random boolean
 ---@field commutative boolean
 ---@field moves_elements boolean Its output's elements are copies of its inputs', or fill values.

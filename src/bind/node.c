@@ -1,5 +1,6 @@
 /* The fields of a node handle. */
 #include "bind/handle.h"
+#include "bind/ops.h"
 #include "ops/schema.h"
 
 static const Model *home(lua_State *L) {
@@ -91,6 +92,21 @@ static int node_attrs(lua_State *L) {
     return 1;
 }
 
+static int node_trait_set(lua_State *L) {
+    push_traits(L, node_traits(home(L), self(L)));
+    return 1;
+}
+
+static int node_roles(lua_State *L) {
+    const Node *node = self(L);
+    lua_createtable(L, (int)node->input_count, 0);
+    for (uint32_t port = 0; port < node->input_count; port++) {
+        lua_pushstring(L, port_role_name(node_port_role(home(L), node, port)));
+        lua_rawseti(L, -2, (lua_Integer)port + 1);
+    }
+    return 1;
+}
+
 static int node_attr_specs(lua_State *L) {
     const Node *node = self(L);
     return push_attr_specs(L, push_owner(L, 1), node->attrs, node->attr_count);
@@ -160,6 +176,8 @@ const HandleClass node_class = {
                        {"outputs", node_outputs},
                        {"attrs", node_attrs},
                        {"attr_specs", node_attr_specs},
+                       {"traits", node_trait_set},
+                       {"roles", node_roles},
                        {"captures", node_capture_list},
                        {"subgraphs", node_subgraphs},
                        {"callee", node_function},

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bind/fields.h"
+#include "bind/ops.h"
 #include "ops/call.h"
 
 static const int64_t NEWEST = INT64_MAX - 1;
@@ -40,6 +41,20 @@ static int ops_classes(lua_State *L) {
 
 /* ---- Descriptions ---- */
 
+/* Rules ask for traits in their inner loops, so each set is made once. */
+void push_traits(lua_State *L, unsigned traits) {
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, "govsh.traits");
+    if (lua_rawgeti(L, -1, traits) == LUA_TNIL) {
+        lua_pop(L, 1);
+        lua_newtable(L);
+        for (int bit = 0; bit < OP_TRAIT_COUNT; bit++)
+            if (traits >> bit & 1) field_set_boolean(L, op_trait_name(bit), true);
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, -3, traits);
+    }
+    lua_remove(L, -2);
+}
+
 static void set_ports(lua_State *L, const char *key, const OpSchema *schema, const SchemaPort *ports, size_t count) {
     static const char *const arities[] = {[PORT_REQUIRED] = "required",
                                           [PORT_OPTIONAL] = "optional",
@@ -52,6 +67,7 @@ static void set_ports(lua_State *L, const char *key, const OpSchema *schema, con
         field_set_text(L, "type", schema->variables.items[ports[i].variable].name);
         field_set_text(L, "arity", arities[ports[i].arity]);
         field_set_boolean(L, "mixed", ports[i].mixed);
+        if (ports == schema->inputs.items) field_set_text(L, "role", port_role_name(ports[i].use.role));
         list_append(L);
     }
     lua_setfield(L, -2, key);
@@ -93,12 +109,15 @@ static void set_types(lua_State *L, const OpSchema *schema) {
     lua_setfield(L, -2, "types");
 }
 
-static void set_traits(lua_State *L, const OpDef *def) {
+static void set_traits(lua_State *L, const OpSchema *schema) {
+    const OpDef *def = schema->def;
     field_set_text(L, "summary", def->summary ? def->summary : "");
     field_set_text(L, "class", op_class_name(def->op_class));
-    field_set_boolean(L, "random", def->flags & OP_RANDOM);
-    field_set_boolean(L, "commutative", def->flags & OP_COMMUTATIVE);
-    field_set_boolean(L, "moves_elements", def->flags & OP_MOVES_ELEMENTS);
+    field_set_boolean(L, "random", schema->traits & OP_RANDOM);
+    field_set_boolean(L, "commutative", schema->traits & OP_COMMUTATIVE);
+    field_set_boolean(L, "moves_elements", schema->traits & OP_MOVES_ELEMENTS);
+    push_traits(L, schema->traits);
+    lua_setfield(L, -2, "traits");
     field_set_boolean(L, "evaluable", def->kernel != NULL);
 }
 
@@ -116,7 +135,7 @@ static int push_description(lua_State *L, const Operator *op, const OpSchema *sc
     lua_setfield(L, -2, "versions");
     field_set_integer(L, "since", schema->since);
     if (vec_last(&op->versions).until < NEWEST) field_set_integer(L, "removed", vec_last(&op->versions).until + 1);
-    set_traits(L, op->def);
+    set_traits(L, schema);
     set_ports(L, "inputs", schema, schema->inputs.items, schema->inputs.count);
     set_ports(L, "outputs", schema, schema->outputs.items, schema->outputs.count);
     set_attributes(L, schema);

@@ -43,12 +43,13 @@ static Range range_of(const Model *model, ValueId value, int depth) {
     if (value && value_is_constant(model, value)) return range_of_constant(model, value);
     const Node *node = value && depth ? model_node(model, model_value(model, value)->producer) : NULL;
     if (!node || node->domain[0]) return everything;
-    if (node_among(node, "Sigmoid HardSigmoid Softmax Tanh")) return (Range){node_is(node, "Tanh") ? -1 : 0, 1};
+    if (node_is(node, "Sigmoid") || node_is(node, "HardSigmoid") || node_is(node, "Softmax") || node_is(node, "Tanh"))
+        return (Range){node_is(node, "Tanh") ? -1 : 0, 1};
     Range range = range_of(model, node_input(node, 0), depth - 1);
     if (node_is(node, "Relu")) return at_least(range, (Range){0, 0});
     if (node_is(node, "Clip"))
         return at_most(at_least(range, clip_bound(model, node, 1, -INFINITY)), clip_bound(model, node, 2, INFINITY));
-    if (node_among(node, "Min Max") && node->input_count == 2)
+    if ((node_is(node, "Min") || node_is(node, "Max")) && node->input_count == 2)
         return (node_is(node, "Min") ? at_most : at_least)(range, range_of(model, node->inputs[1], depth - 1));
     return everything;
 }
@@ -58,7 +59,7 @@ static bool is_clamped(const Model *model, ValueId value, int depth) {
     if (range.low == range.high || value_is_constant(model, value)) return true;
     if (type_element_count(infer_type(model, value)) == 0) return true;
     const Node *node = depth ? model_node(model, model_value(model, value)->producer) : NULL;
-    if (node && node_flags(model, node) & OP_SHAPE_ONLY) return true;
+    if (node && node_traits(model, node) & OP_SHAPE_ONLY) return true;
     if (!node || node_has_subgraphs(node) || node->input_count > 3) return false;
     bool clamped = true;
     for (size_t i = 0; clamped && i < node->input_count; i++)

@@ -79,19 +79,6 @@ NodeId node_unknown_part(const Model *model, NodeId node) {
     return unknown;
 }
 
-unsigned node_flags(const Model *model, const Node *node) {
-    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
-    return schema ? schema->def->flags : 0;
-}
-
-bool node_among(const Node *node, const char *names) {
-    const char *op = name_or_empty(node->op);
-    size_t size = strlen(op);
-    for (const char *at = size ? strstr(names, op) : NULL; at; at = strstr(at + 1, op))
-        if ((at == names || at[-1] == ' ') && (at[size] == ' ' || !at[size])) return true;
-    return false;
-}
-
 int64_t node_int(const Node *node, const char *name, int64_t otherwise) {
     const Attr *attr = node_attr(node, name);
     return attr && attr->kind == ATTR_INT && attr->count ? attr->ints[0] : otherwise;

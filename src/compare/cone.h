@@ -21,9 +21,5 @@ void cone_free(Cone *cone);
 void node_contents(const Model *model, NodeId node, Map *seen, Ids *contents);
 /* The first node without a meaning among the node's contents, or 0. */
 NodeId node_unknown_part(const Model *model, NodeId node);
-/* The OpFlags of a node; 0 for a call or an unknown operator. */
-unsigned node_flags(const Model *model, const Node *node);
-/* Whether its operator is one of the words in `names`, which are separated by spaces. */
-bool node_among(const Node *node, const char *names);
 /* An integer attribute as written, or else `otherwise`. */
 int64_t node_int(const Node *node, const char *name, int64_t otherwise);

@@ -22,38 +22,36 @@ static Census census_of(const Datum *data, size_t count) {
     return all;
 }
 
-static bool overflows_integers(const EvalStep *step) {
+static bool overflows_integers(const EvalStep *step, unsigned traits) {
     const Tensor *out = step->outputs[0].tensor;
     if (!out || (out->dtype != DT_INT32 && out->dtype != DT_INT64) || step->node->input_count != 2) return false;
-    bool product = node_is(step->node, "Mul");
-    if (!product && !node_among(step->node, "Add Sub")) return false;
+    if (!(traits & (OP_ADDS | OP_MULTIPLIES))) return false;
     double a = datum_census(step->inputs[0]).largest, b = datum_census(step->inputs[1]).largest;
-    return (product ? a * b : a + b) > dtype_traits(out->dtype)->highest;
+    return (traits & OP_MULTIPLIES ? a * b : a + b) > dtype_traits(out->dtype)->highest;
 }
 
-static bool is_undefined(const EvalStep *step) {
-    static const char ordering[] = "MaxPool GlobalMaxPool MaxRoiPool ReduceMax ReduceMin ArgMax ArgMin TopK Hardmax "
-                                   "NonMaxSuppression Unique Sign DynamicQuantizeLinear";
-    if (step->undefined || overflows_integers(step)) return true;
-    return node_among(step->node, ordering) && census_of(step->inputs, step->node->input_count).nan;
+static bool is_undefined(const EvalStep *step, unsigned traits) {
+    if (step->undefined || overflows_integers(step, traits)) return true;
+    return traits & OP_ORDERS && census_of(step->inputs, step->node->input_count).nan;
 }
 
-static bool underflows(const EvalStep *step, Census out) {
-    return out.zero && node_among(step->node, "Exp Sigmoid Softmax Softplus") &&
-           !datum_census(step->inputs[0]).infinite;
+static bool underflows(const EvalStep *step, unsigned traits, Census out) {
+    return out.zero && traits & OP_UNDERFLOWS && !datum_census(step->inputs[0]).infinite;
 }
 
-static unsigned float_marks(const EvalStep *step, Census out, unsigned hazards, unsigned inherited, bool casts) {
+static unsigned float_marks(const Model *model, const EvalStep *step, Census out, unsigned hazards,
+                            unsigned inherited) {
     const Node *node = step->node;
-    if (inherited & JUST_UNDERFLOWED && node_among(node, "ArgMax ArgMin TopK Greater Less Equal Sign")) return SPOILED;
+    unsigned traits = node_traits(model, node);
+    if (inherited & JUST_UNDERFLOWED && traits & OP_COMPARES) return SPOILED;
     if (!out.nan && !out.infinite) return 0;
     Census in = census_of(step->inputs, node->input_count);
     if (in.nan) return 0;
     if (in.infinite) return out.nan && hazards & HAZARD_INFINITY ? SPOILED : 0;
     /* At a pole, an infinity is the exact answer, unless the zero was itself an underflow. */
-    if (node_among(node, "Div Reciprocal Log Atanh") || (node_is(node, "Pow") && in.zero))
+    if (traits & OP_HAS_POLE && (in.zero || !node_input_in_role(model, node, PORT_EXPONENT)))
         return inherited & UNDERFLOWED ? SPOILED : 0;
-    bool makes_numbers = node->input_count && !casts && !node_among(node, "ConstantOfShape ReduceLogSum");
+    bool makes_numbers = node->input_count && !(traits & (OP_CASTS | OP_EXACT));
     return out.infinite && makes_numbers ? SPOILED : 0;
 }
 
@@ -69,14 +67,15 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
     if (node_has_subgraphs(node) || node_callee(model, node)) {
         marks |= lookout->nested;
     } else if (!(marks & SPOILED) && node->output_count) {
-        if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step)) {
-            bool casts = !step->depth && node_among(node, "Cast CastLike");
+        unsigned traits = node_traits(model, node);
+        if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step, traits)) {
+            bool casts = !step->depth && traits & OP_CASTS;
             marks |= casts ? BADLY_CAST : SPOILED;
             if (casts) map_add(&lookout->casts, node->id);
         }
         Census out = census_of(step->outputs, node->output_count);
-        if (underflows(step, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
-        marks |= float_marks(step, out, lookout->hazards, inherited, node_flags(model, node) & OP_CASTS);
+        if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
+        marks |= float_marks(model, step, out, lookout->hazards, inherited);
     }
     lookout->nested = step->depth ? lookout->nested | marks : 0;
     for (size_t i = 0; marks && i < node->output_count; i++)

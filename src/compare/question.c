@@ -47,7 +47,7 @@ static void add_constants(Question *question, Map *seen, const Model *model, con
 
 static bool elements_are_read(const Model *model, ValueId value) {
     EACH_USE (use, model, value)
-        if (!use.node || !(node_flags(model, model_node(model, use.node)) & OP_SHAPE_ONLY)) return true;
+        if (!use.node || !(node_traits(model, model_node(model, use.node)) & OP_SHAPE_ONLY)) return true;
     return false;
 }
 
@@ -72,7 +72,7 @@ static void study_side(Question *question, Side side, Map *constants) {
     for (size_t i = 0; i < contents->count; i++) {
         const Node *node = model_node(model, contents->items[i]);
         add_constants(question, constants, model, node);
-        if (side == SIDE_BEFORE) question->convolutions += node_among(node, "Conv QLinearConv FusedConv ConvInteger");
+        if (side == SIDE_BEFORE) question->convolutions += node_has_trait(model, node, OP_CONVOLVES);
     }
     cone_free(&cone);
     map_free(&leaves);
@@ -84,8 +84,8 @@ static Ids random_nodes(const Question *question, Side side) {
     Ids nodes = {0};
     for (size_t i = 0; i < question->contents[side].count; i++) {
         const Node *node = model_node(model, question->contents[side].items[i]);
-        bool idle = node_is(node, "Dropout") && !node_input(node, 2);
-        if (node_flags(model, node) & OP_RANDOM && !idle) vec_push(&nodes, node->id);
+        unsigned traits = node_traits(model, node);
+        if (traits & OP_RANDOM && !(traits & OP_IDENTITY)) vec_push(&nodes, node->id);
     }
     return nodes;
 }

@@ -133,8 +133,7 @@ static void start_cut(Cut *cut, const Pair *pairs, size_t count) {
 static bool is_product(const Model *model, ValueId value) {
     const Node *node = model_node(model, model_value(model, value)->producer);
     const OpSchema *schema = node && !node_callee(model, node) ? node_schema(model, node) : NULL;
-    return schema && (schema->def->op_class == CLASS_LINEAR || schema->def->op_class == CLASS_NORMALIZATION) &&
-           !node_among(node, "Softmax LogSoftmax Hardmax");
+    return schema && (schema->def->op_class == CLASS_LINEAR || node_input_in_role(model, node, PORT_WEIGHT));
 }
 
 static bool is_opaque(Size size) {
@@ -174,11 +173,18 @@ static void extend_cut(Cut *cut, Reach reach) {
     }
 }
 
+static bool ports_share_type(const Model *model, const Node *node, size_t a, size_t b) {
+    const OpSchema *schema = node_schema(model, node);
+    const SchemaPort *first = schema ? schema_input(schema, a) : NULL, *second = first ? schema_input(schema, b) : NULL;
+    return second && first->variable == second->variable && !first->mixed;
+}
+
 static DType dtype_of_neighbours(const Model *model, ValueId value) {
-    const Node *user = model_node(model, value_next_use(model, value, 0).node);
+    Use use = value_next_use(model, value, 0);
+    const Node *user = model_node(model, use.node);
     for (size_t i = 0; user && i < user->input_count; i++) {
         DType dtype = user->inputs[i] ? infer_type(model, user->inputs[i])->dtype : DT_UNDEFINED;
-        if (dtype_is_float(dtype) || (dtype && node_among(user, "Add Sub Mul Div Min Max Concat"))) return dtype;
+        if (dtype_is_float(dtype) || (dtype && ports_share_type(model, user, i, use.port))) return dtype;
     }
     return DT_FLOAT;
 }

@@ -65,7 +65,7 @@ static uint64_t hash_operation(const Hasher *hasher, const Node *node) {
     bare.input_count = 0;
     uint64_t hash = hash_pointer(fingerprint_node(model, &bare, WEIGHTS_BY_CONTENTS), schema);
     for (size_t port = 0; port < node->output_count; port++) hash = hash_combine(hash, node->outputs[port] != 0);
-    return schema->def->flags & OP_RANDOM ? hash_combine(hash, node->id) : hash;
+    return schema->traits & OP_RANDOM ? hash_combine(hash, node->id) : hash;
 }
 
 static void hash_node(Hasher *hasher, const Node *node) {

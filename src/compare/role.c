@@ -18,23 +18,6 @@ typedef struct {
     bool indexes, counts, shapes, masks;
 } Flow;
 
-/* An input of an operator that picks from `table` along the axis in its `axis` attribute, or else along `axis`. */
-static const struct {
-    const char *ops;
-    uint32_t port, table;
-    int axis;
-} index_ports[] = {
-    {"Gather GatherElements Scatter ScatterElements GatherND ScatterND", 1, 0, 0},
-    {"SoftmaxCrossEntropyLoss NegativeLogLikelihoodLoss", 1, 0, 1},
-    {"ArrayFeatureExtractor", 1, 0, -1},
-    {"RotaryEmbedding", 3, 1, 0},
-    {"RotaryEmbedding", 1, 2, 0},
-    {"RoiAlign", 2, 0, 0},
-    {"EmbedLayerNormalization", 0, 2, 0},
-    {"EmbedLayerNormalization", 1, 4, 0},
-    {"EmbedLayerNormalization", 8, 3, 0},
-};
-
 static bool name_mentions(Name name, const char *word) {
     size_t size = strlen(word);
     for (const char *at = name_or_empty(name); *at; at++) {
@@ -59,55 +42,49 @@ static void narrow(Flow *flow, const Type *table, int64_t axis) {
 }
 
 static bool use_as_index(Flow *flow, const Node *node, uint32_t port, Form form) {
-    for (size_t i = 0; i < COUNT_OF(index_ports); i++) {
-        ValueId table_value = node_input(node, index_ports[i].table);
-        if (index_ports[i].port != port || !table_value || !node_among(node, index_ports[i].ops)) continue;
-        const Type *table = infer_type(flow->model, table_value),
-                   *indices = infer_type(flow->model, node->inputs[port]);
-        int64_t first = node_int(node, "axis", node_int(node, "batch_dims", index_ports[i].axis)), axes = 1;
-        if (node_among(node, "GatherND ScatterND") && indices->rank > 0 &&
-            size_is_const(indices->dims[indices->rank - 1]))
-            axes = MIN(indices->dims[indices->rank - 1], MAX_RANK);
-        for (int64_t axis = 0; axis < axes && first < MAX_RANK; axis++) narrow(flow, table, first + axis);
-        flow->indexes = true;
-        flow->leaf->shifted |= form != FLOW_INTACT || !node_among(node, "Gather GatherElements GatherND");
-        return true;
-    }
-    return false;
+    const Model *model = flow->model;
+    PortUse use = node_port_use(model, node, port);
+    if ((use.role != PORT_INDEX && use.role != PORT_COORDINATES) || !node_input(node, use.table)) return false;
+    const Type *table = infer_type(model, node->inputs[use.table]), *indices = infer_type(model, node->inputs[port]);
+    int64_t axes = 1;
+    if (use.role == PORT_COORDINATES && indices->rank > 0 && size_is_const(indices->dims[indices->rank - 1]))
+        axes = MIN(indices->dims[indices->rank - 1], MAX_RANK);
+    for (int64_t axis = 0; axis < axes && use.axis < MAX_RANK; axis++) narrow(flow, table, use.axis + axis);
+    flow->indexes = true;
+    bool gathers = node_has_trait(model, node, OP_MOVES_ELEMENTS) && node->input_count == 2 && !name_size(node->domain);
+    flow->leaf->shifted |= form != FLOW_INTACT || !gathers;
+    return true;
 }
 
-static bool is_count_port(const Node *node, uint32_t port) {
-    static const char after_first[] = "Expand Tile TopK Slice Split SplitToSequence Resize Squeeze Unsqueeze CumSum "
-                                      "ReverseSequence SequenceAt LSTM GRU RNN Trilu ReduceSum ReduceMean ReduceMax "
-                                      "ReduceMin ReduceProd Pow BitShift";
-    if (node_among(node, "Range ConstantOfShape HannWindow HammingWindow BlackmanWindow")) return true;
-    if (node_among(node, "Pad OneHot")) return port == 1;
-    return port == 0 ? node_is(node, "Loop") : node_among(node, after_first);
+static bool is_count(PortRole role) {
+    return role == PORT_COUNT || role == PORT_SHAPE || role == PORT_POSITION || role == PORT_AXES ||
+           role == PORT_EXPONENT;
 }
 
 static void follow(Flow *flow, const Node *node, uint32_t port, Form form) {
-    unsigned flags = node_flags(flow->model, node);
-    if (flags & OP_SHAPE_ONLY || (port == 1 && node_is(node, "CastLike"))) return;
-    if (node_among(node, "Softmax Attention MultiHeadAttention")) {
+    unsigned traits = node_traits(flow->model, node);
+    PortRole role = node_port_role(flow->model, node, port);
+    if (traits & OP_SHAPE_ONLY || role == PORT_LIKE) return;
+    if (role == PORT_MASK || (traits & OP_SOFTMAX && role == PORT_DATA)) {
         flow->masks = true;
         return;
     }
     if (form != FLOW_BLENDED) {
         if (use_as_index(flow, node, port, form)) return;
-        bool shapes = port == 1 && node_is(node, "Reshape"), counts = is_count_port(node, port);
+        bool shapes = role == PORT_SHAPE && traits & OP_VIEW, counts = is_count(role);
         flow->shapes |= shapes && form == FLOW_INTACT && node->inputs[port] == flow->queue.items[0];
-        flow->counts |= shapes || counts;
-        if (shapes || counts) return;
+        flow->counts |= counts;
+        if (counts) return;
     }
     const Graph *callee = model_graph(flow->model, node_callee(flow->model, node));
     if (callee && port < callee->inputs.count) reach(flow, callee->inputs.items[port].value, form);
     for (size_t i = 0; !callee && i < node->output_count; i++) {
         if (!node->outputs[i]) continue;
         DType dtype = infer_type(flow->model, node->outputs[i])->dtype;
-        Form next = flags & (OP_MOVES_ELEMENTS | OP_CASTS) || node_is(node, "Identity") ? FLOW_INTACT : FLOW_SHIFTED;
+        Form next = traits & (OP_MOVES_ELEMENTS | OP_CASTS) ? FLOW_INTACT : FLOW_SHIFTED;
         if (dtype && !dtype_is_integer(dtype)) next = FLOW_BLENDED;
         /* Past a product with weights it is data, and no longer a mask. */
-        if (!node_among(node, "MatMul Gemm Conv")) reach(flow, node->outputs[i], MAX(form, next));
+        if (!node_input_in_role(flow->model, node, PORT_WEIGHT)) reach(flow, node->outputs[i], MAX(form, next));
     }
 }
 

@@ -42,8 +42,8 @@ static bool makes_steps(const EvalStep *step, const Model *model) {
     const Tensor *in = node->input_count ? step->inputs[0].tensor : NULL;
     const Tensor *out = node->output_count ? step->outputs[0].tensor : NULL;
     if (!in || !out || !dtype_is_float(in->dtype)) return false;
-    if (out->dtype != in->dtype) return !(node_flags(model, node) & OP_SHAPE_ONLY);
-    return node_among(node, "Floor Ceil Round Sign Mod TopK Hardmax ThresholdedRelu Shrink Unique");
+    if (out->dtype != in->dtype) return !(node_traits(model, node) & OP_SHAPE_ONLY);
+    return node_has_trait(model, node, OP_STEPS);
 }
 
 static bool count_step(void *context, const EvalStep *step, Error *error) {
@@ -52,8 +52,10 @@ static bool count_step(void *context, const EvalStep *step, Error *error) {
     Run *run = &watch->run;
     const Node *node = step->node;
     run->cost += step->arithmetic + NODE_COST;
+    /* A look-up does not read its whole table. */
+    bool looks_up = node->input_count == 2 && node_port_role(task->model, node, 1) == PORT_INDEX;
     for (size_t i = 0; i < node->input_count; i++)
-        if (step->inputs[i].tensor && !(i == 0 && node_is(node, "Gather")))
+        if (step->inputs[i].tensor && !(i == 0 && looks_up))
             run->cost += ELEMENT_COST * (double)step->inputs[i].tensor->count;
     for (const Datum *output = step->outputs; output < step->outputs + node->output_count; output++) {
         if (!output->tensor) continue;
@@ -102,7 +104,7 @@ void trace_free(Trace *trace) {
 }
 
 static bool makes_large_constant(const Model *model, const Node *node, const Map *deferred) {
-    if (node->output_count != 1 || node_has_subgraphs(node) || node_flags(model, node) & OP_RANDOM) return false;
+    if (node->output_count != 1 || node_has_subgraphs(node) || node_traits(model, node) & OP_RANDOM) return false;
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && !value_is_constant(model, node->inputs[i]) && !map_has(deferred, node->inputs[i]))
             return false;

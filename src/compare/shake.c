@@ -59,14 +59,12 @@ static Datum shaken(Shaker *shaker, Datum datum, uint64_t key, bool keep_short) 
 }
 
 static bool rounds(const Model *model, const Node *node, const OpSchema *schema) {
-    static const char exact[] = "Relu Clip Max Min Abs Neg Floor Ceil Round Sign Where Identity Dropout Hardmax TopK "
-                                "MaxPool GlobalMaxPool ReduceMax ReduceMin ThresholdedRelu Pad Unique Trilu Mod";
     if (!schema) return true;
-    if (schema->def->flags & (OP_MOVES_ELEMENTS | OP_SHAPE_ONLY | OP_CASTS | OP_RANDOM)) return false;
+    if (node_has_trait(model, node, OP_EXACT | OP_SHAPE_ONLY | OP_CASTS | OP_RANDOM)) return false;
     if (schema->def->op_class == CLASS_LAYOUT || schema->def->op_class == CLASS_SHAPE) return false;
     if (schema->def->op_class == CLASS_QUANTIZATION || node_has_subgraphs(node)) return true;
     DType dtype = node_output(node, 0) ? infer_type(model, node->outputs[0])->dtype : DT_UNDEFINED;
-    return (!dtype || dtype_is_float(dtype)) && !node_among(node, exact);
+    return !dtype || dtype_is_float(dtype);
 }
 
 /* New references to what the node reads, its small constants included. */
@@ -88,9 +86,15 @@ static Feeds inputs_of(const Shaker *shaker, const Node *node, bool with_constan
     return feeds;
 }
 
+static bool decides_sizes(const Model *model, const Node *node, ValueId value) {
+    for (size_t port = 0; port < node->input_count; port++) {
+        PortRole role = node->inputs[port] == value ? node_port_role(model, node, port) : PORT_DATA;
+        if (role == PORT_GEOMETRY || role == PORT_COUNT) return true;
+    }
+    return false;
+}
+
 static bool shake_node(Shaker *shaker, const Node *node) {
-    static const char basic[] = "Add Sub Mul Div Sum Mean Reciprocal Sqrt Pow ReduceSum ReduceProd ReduceMean CumSum "
-                                "MatMul Range DequantizeLinear If Loop Scan";
     const Model *model = shaker->task->model;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
     bool rounding = rounds(model, node, schema);
@@ -100,13 +104,13 @@ static bool shake_node(Shaker *shaker, const Node *node) {
     bool inside = rounding && !short_inputs && !(schema && schema->def->op_class == CLASS_ELEMENTWISE);
     for (size_t i = 0; inside && i < feeds.count; i++) {
         Feed *feed = &feeds.items[i];
-        if (feed->value != node_input(node, 0) && node_among(node, "Resize Upsample Range")) continue;
+        if (decides_sizes(model, node, feed->value)) continue;
         Datum moved = shaken(shaker, feed->datum, (uint64_t)node->id << 32 | feed->value, false);
         datum_release(feed->datum);
         feed->datum = moved;
     }
     bool ran = trace_run(&shaker->trace, shaker->task, node, &feeds, &shaker->error);
-    bool keep_short = short_inputs && node_among(node, basic);
+    bool keep_short = short_inputs && (node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node));
     for (size_t i = 0; ran && rounding && i < node->output_count; i++) {
         ValueId output = node->outputs[i];
         if (!output) continue;

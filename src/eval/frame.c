@@ -249,7 +249,7 @@ static bool call_operator(Running *running, bool count_arithmetic, Error *error)
     call->attrs = running->attrs;
     call->attr_count = running->attr_count;
     call->context = &running->context;
-    if (call->def->flags & OP_RANDOM)
+    if (call->schema->traits & OP_RANDOM)
         call->random.state =
             hash_combine(hash_combine(hash_mix(options->seed), identity_of(running)), running->frame->occurrence);
     for (size_t port = 0; port < node->output_count; port++) call->out[port].present = node->outputs[port] != 0;

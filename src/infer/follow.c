@@ -14,7 +14,7 @@ static OpCall *call_like(const OpCall *call, Error *error) {
 }
 
 static bool can_fold(const OpCall *call, const Fact *const *inputs, const Fact *outputs) {
-    if (call->def->flags & OP_RANDOM || call->def->op_class == CLASS_CONTROL) return false;
+    if (call->schema->traits & OP_RANDOM || call->def->op_class == CLASS_CONTROL) return false;
     for (size_t port = 0; port < call->input_count; port++)
         if (inputs[port] && !inputs[port]->constant) return false;
     for (size_t port = 0; port < call->output_count; port++)
@@ -72,6 +72,6 @@ bool follow_elements(const OpCall *call, const Fact *const *inputs, Fact *output
     if (call->schema->domain[0] || !call->output_count) return true;
     if (can_fold(call, inputs, outputs)) return fold(call, inputs, outputs, error);
     if (followed_count(outputs[0].type) >= 0) follow_arithmetic(call, inputs, &outputs[0]);
-    if (!outputs[0].elements && call->def->flags & OP_MOVES_ELEMENTS) move_elements(call, inputs, outputs);
+    if (!outputs[0].elements && call->schema->traits & OP_MOVES_ELEMENTS) move_elements(call, inputs, outputs);
     return true;
 }

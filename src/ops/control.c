@@ -226,9 +226,10 @@ static const OpDef ops[] = {
                   "float8s@19, optional(float8s)@19, seq(float8s)@19, int4@21, uint4@21, optional(int4)@21, "
                   "optional(uint4)@21, seq(int4)@21, seq(uint4)@21, float4e2m1@23, optional(float4e2m1)@23, "
                   "seq(float4e2m1)@23, float8e8m0@24, optional(float8e8m0)@24, seq(float8e8m0)@24, int2@25, "
-                  "uint2@25, optional(int2)@25, optional(uint2)@25, seq(int2)@25, seq(uint2)@25; B = bool;",
+                  "uint2@25, optional(int2)@25, optional(uint2)@25, seq(int2)@25, seq(uint2)@25; B = bool;"
+                  "role cond:condition;",
      .op_class = CLASS_CONTROL,
-     .flags = OP_MAKES_OUTPUTS,
+     .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = if_shape,
      .kernel = if_kernel},
     {.name = "Loop",
@@ -240,9 +241,10 @@ static const OpDef ops[] = {
                   "optional(int4)@21, optional(uint4)@21, seq(int4)@21, seq(uint4)@21, float4e2m1@23, "
                   "optional(float4e2m1)@23, seq(float4e2m1)@23, float8e8m0@24, optional(float8e8m0)@24, "
                   "seq(float8e8m0)@24, int2@25, uint2@25, optional(int2)@25, optional(uint2)@25, seq(int2)@25, "
-                  "seq(uint2)@25; I = int64; B = bool;",
+                  "seq(uint2)@25; I = int64; B = bool;"
+                  "role M:count, cond:condition;",
      .op_class = CLASS_CONTROL,
-     .flags = OP_MAKES_OUTPUTS,
+     .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = loop_shape,
      .kernel = loop_kernel},
     {.name = "SequenceMap",
@@ -250,7 +252,7 @@ static const OpDef ops[] = {
      .signature = "versions 17; in input_sequence:S, additional_inputs*~:V; out out_sequence+~:S; attr body:graph; "
                   "S = seq(basic); V = basic, seq(basic);",
      .op_class = CLASS_CONTROL,
-     .flags = OP_MAKES_OUTPUTS,
+     .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = map_shape,
      .kernel = map_kernel},
 };

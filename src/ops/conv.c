@@ -175,9 +175,10 @@ static const OpDef ops[] = {
     {.name = "Conv",
      .summary = "Slides each filter of W over X, in groups of channels, and adds the bias.",
      .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr auto_pad:string=\"NOTSET\", dilations?:ints, "
-                  "group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = floats, bfloat16@22;",
+                  "group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = floats, bfloat16@22;"
+                  "is convolves; role W:weight, B:bias;",
      .op_class = CLASS_LINEAR,
-     .flags = OP_IN_FLOAT_OR_DOUBLE | OP_READS_UNALIGNED,
+     .kernel_flags = OP_IN_FLOAT_OR_DOUBLE | OP_READS_UNALIGNED,
      .shape = forward_shape,
      .kernel = forward_kernel,
      .params_size = sizeof(Convolution),
@@ -186,9 +187,10 @@ static const OpDef ops[] = {
      .summary = "The reverse of Conv: each input element adds a scaled filter to the output.",
      .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr auto_pad:string=\"NOTSET\", dilations?:ints, "
                   "group:int=1, kernel_shape?:ints, output_padding?:ints, output_shape?:ints, pads?:ints, "
-                  "strides?:ints; T = floats, bfloat16@22;",
+                  "strides?:ints; T = floats, bfloat16@22;"
+                  "role W:weight, B:bias;",
      .op_class = CLASS_LINEAR,
-     .flags = OP_IN_FLOAT_OR_DOUBLE | OP_READS_UNALIGNED,
+     .kernel_flags = OP_IN_FLOAT_OR_DOUBLE | OP_READS_UNALIGNED,
      .shape = transposed_shape,
      .kernel = transposed_kernel,
      .params_size = sizeof(Convolution),

@@ -161,18 +161,20 @@ static const OpDef ops[] = {
     {.name = "MatMul",
      .summary = "The matrix product, with NumPy's rules for vectors and for broadcast batches.",
      .signature =
-         "versions 1 9 13; in A:T, B:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;",
+         "versions 1 9 13; in A:T, B:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;"
+         "is arithmetic, matmul; role B:weight;",
      .op_class = CLASS_LINEAR,
-     .flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
+     .kernel_flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
      .shape = product_shape,
      .kernel = product_kernel,
      .arithmetic = matmul_arithmetic},
     {.name = "Gemm",
      .summary = "alpha * A * B + beta * C on matrices, of which A and B may be transposed and C is broadcast.",
      .signature = "versions 7 9 11 13; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
-                  "transA:int=0, transB:int=0; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;",
+                  "transA:int=0, transB:int=0; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;"
+                  "role B:weight, C:bias;",
      .op_class = CLASS_LINEAR,
-     .flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
+     .kernel_flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
      .shape = gemm_shape,
      .kernel = gemm_kernel,
      .params_size = sizeof(Gemm),

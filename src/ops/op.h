@@ -1,4 +1,4 @@
-/* One definition per operator: its signature, its shape rule and its kernel. `check`, `infer`, `eval`, folding,
+/* One definition per operator: its signature, traits, shape rule and kernel. `check`, `infer`, `eval`, folding,
  * patterns and `help` all read it.
  *
  * To run a node, its inputs are held against the signature, the shape rule runs on their concrete types, the outputs
@@ -8,10 +8,11 @@
 #pragma once
 
 #include "base/random.h"
-#include "ir/model.h"
+#include "ops/traits.h"
 
 typedef struct OpCall OpCall;
 
+/* How a kernel is called. What the operator means is in its traits. */
 typedef enum {
     /* The kernel sees each float input as double and fills each float output as double, which is then rounded. */
     OP_IN_DOUBLE = 1 << 0,
@@ -19,26 +20,15 @@ typedef enum {
     OP_IN_INT64 = 1 << 1,
     /* The kernel makes its outputs itself: views of an input, sequences, shapes that depend on the data. */
     OP_MAKES_OUTPUTS = 1 << 2,
-    /* It draws from call->random, and is never folded or merged. */
-    OP_RANDOM = 1 << 3,
-    /* It reads only the shape of its inputs, not their elements. */
-    OP_SHAPE_ONLY = 1 << 4,
     /* Its inputs may be weights that lie unaligned in a file. */
-    OP_READS_UNALIGNED = 1 << 5,
-    /* Output elements are copies of elements of the inputs that share the output's type variable, or fill values. Run
-     * on symbolic sizes or on term ids as int64, the kernel moves those as well. */
-    OP_MOVES_ELEMENTS = 1 << 6,
-    /* Its two inputs may trade places. */
-    OP_COMMUTATIVE = 1 << 7,
+    OP_READS_UNALIGNED = 1 << 3,
     /* The kernel has code for float and for double, and sees narrower floats as float. */
-    OP_IN_FLOAT_OR_DOUBLE = 1 << 8,
-    /* Its purpose is to round input 0 to the output's type, so it rounds in a widened run too. */
-    OP_CASTS = 1 << 9,
+    OP_IN_FLOAT_OR_DOUBLE = 1 << 4,
     /* It passes tensors on or looks at no element's value, so in a widened run it takes doubles as they come. That also
-     * holds under OP_IN_DOUBLE, OP_IN_FLOAT_OR_DOUBLE, OP_MOVES_ELEMENTS and OP_SHAPE_ONLY, and for CLASS_CONTROL. Any
-     * other kernel gets its inputs rounded back to their own types. */
-    OP_ANY_FLOAT = 1 << 10,
-} OpFlag;
+     * holds under OP_IN_DOUBLE and OP_IN_FLOAT_OR_DOUBLE, for the traits OP_MOVES_ELEMENTS and OP_SHAPE_ONLY, and for
+     * CLASS_CONTROL. Any other kernel gets its inputs rounded back to their own types. */
+    OP_ANY_FLOAT = 1 << 5,
+} KernelFlag;
 
 /* For regions in patterns and colours in pictures. */
 typedef enum {
@@ -68,13 +58,20 @@ OpClass op_class_named(const char *name);
  * `*` for any number; `+~` and `*~` let those differ in type. TYPE is a variable or one type. An attribute is required
  * unless it has a default or `?`; defaults look like 1, 0.5, "text" or [1,2]. Types are element types, seq(...),
  * optional(...), map(key,...), or the groups floats (float16, float, double), signed, unsigned and integers (8 to 64
- * bits), float8s (the four e4m3 and e5m2 types), and basic (floats, integers, bool, string and complex). */
+ * bits), float8s (the four e4m3 and e5m2 types), and basic (floats, integers, bool, string and complex).
+ *
+ * The last clauses give the traits, and the roles of the inputs that are not plain data, as ops/traits.h lists them:
+ *
+ *     is elementwise, exact;  is moves_elements if reduction="none";  role indices:index(data,axis), axes:axes;
+ *
+ * One `is` clause may have a condition: `if` an attribute has that value (or the version lacks the attribute), or
+ * `unless` a port is present. */
 typedef struct {
     const char *name;
     const char *summary; /* one sentence, for `help` */
     const char *signature;
     OpClass op_class;
-    unsigned flags;
+    unsigned kernel_flags;
     /* Sets the type of each output, and parses attributes into `params`. It fails only where the node is surely wrong;
      * what it cannot know it leaves unknown, and it never guesses. */
     bool (*shape)(OpCall *call);

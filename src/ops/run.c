@@ -90,16 +90,16 @@ static bool has_wide_input(const OpCall *call) {
 }
 
 static bool kernel_takes_wide(const OpCall *call) {
-    unsigned flags = call->def->flags;
+    unsigned flags = call->def->kernel_flags;
     if (flags & (OP_IN_DOUBLE | OP_IN_FLOAT_OR_DOUBLE | OP_ANY_FLOAT) || call->def->op_class == CLASS_CONTROL)
         return true;
     /* A weight is not widened as a whole only to have a few of its elements picked. */
-    return flags & (OP_MOVES_ELEMENTS | OP_SHAPE_ONLY) && has_wide_input(call);
+    return call->schema->traits & (OP_MOVES_ELEMENTS | OP_SHAPE_ONLY) && has_wide_input(call);
 }
 
 /* A cast that could lose nothing must not round what a widened run has kept. */
 static bool is_lossless_cast(const OpCall *call) {
-    if (!(call->def->flags & OP_CASTS)) return false;
+    if (!(call->schema->traits & OP_CASTS)) return false;
     const DTypeTraits *from = dtype_traits(call->in[0].type->dtype), *to = dtype_traits(call->out[0].type.dtype);
     return from->kind == KIND_FLOAT && to->kind == KIND_FLOAT && from->bits >= 16 && to->precision >= from->precision &&
            to->highest >= from->highest;
@@ -108,7 +108,7 @@ static bool is_lossless_cast(const OpCall *call) {
 /* ---- Inputs and outputs ---- */
 
 DType call_working_dtype(const OpCall *call, DType dtype) {
-    if (dtype_is_integer(dtype)) return call->def->flags & OP_IN_INT64 ? DT_INT64 : dtype;
+    if (dtype_is_integer(dtype)) return call->def->kernel_flags & OP_IN_INT64 ? DT_INT64 : dtype;
     if (!dtype_is_float(dtype) || dtype == DT_DOUBLE || !call->scratch->floats_as) return dtype;
     return call->scratch->floats_as;
 }
@@ -124,11 +124,11 @@ static bool align_input(OpCall *call, size_t port) {
 
 static bool prepare_input(OpCall *call, size_t port, Conversion first) {
     Datum *datum = &call->in[port].datum;
-    if (!datum->kind || call->def->flags & OP_SHAPE_ONLY) return true;
+    if (!datum->kind || call->schema->traits & OP_SHAPE_ONLY) return true;
     if (first && !replace_datum(datum, first, call->error)) return false;
     if (!datum->tensor) return true;
     *datum = datum_of_tensor(converted(datum->tensor, call_working_dtype(call, datum->tensor->dtype), call->error));
-    return datum->tensor && (call->def->flags & OP_READS_UNALIGNED || align_input(call, port));
+    return datum->tensor && (call->def->kernel_flags & OP_READS_UNALIGNED || align_input(call, port));
 }
 
 static bool allocate_outputs(OpCall *call, bool *any_element) {
@@ -155,7 +155,7 @@ static bool finish_output(OpCall *call, size_t port, bool widened) {
     DType dtype = call->out[port].type.dtype;
     if (!dtype) dtype = tensor->stands_for ? tensor->stands_for : tensor->dtype;
     bool stays_wide = widened && dtype_is_float(dtype);
-    bool rounds = dtype_traits(dtype)->bits < 16 || (call->def->flags & OP_CASTS && !is_lossless_cast(call));
+    bool rounds = dtype_traits(dtype)->bits < 16 || (call->schema->traits & OP_CASTS && !is_lossless_cast(call));
     if (!stays_wide || rounds) tensor = converted(tensor, dtype, call->error);
     if (stays_wide) tensor = standing_for(tensor, dtype, call->error);
     *datum = datum_of_tensor(tensor);
@@ -163,7 +163,7 @@ static bool finish_output(OpCall *call, size_t port, bool widened) {
 }
 
 static bool run_generic(OpCall *call, bool widened) {
-    unsigned flags = call->def->flags;
+    unsigned flags = call->def->kernel_flags;
     if (widened && is_lossless_cast(call)) {
         call->out[0].datum = datum_retain(call->in[0].datum);
         return true;

@@ -209,9 +209,10 @@ static const OpDef ops[] = {
                   "directions?:ints@8-8, num_scan_inputs:int, scan_input_axes?:ints@9, "
                   "scan_input_directions?:ints@9, scan_output_axes?:ints@9, scan_output_directions?:ints@9; I = "
                   "int64; V = basic, bfloat16@16, float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, "
-                  "int2@25, uint2@25;",
+                  "int2@25, uint2@25;"
+                  "role sequence_lens:count;",
      .op_class = CLASS_CONTROL,
-     .flags = OP_MAKES_OUTPUTS,
+     .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = scan_shape,
      .kernel = scan_kernel,
      .params_size = sizeof(Scan)},

@@ -30,7 +30,15 @@ typedef struct {
     PortArity arity;
     bool mixed;      /* the values of a repeated port may differ in type */
     size_t variable; /* index into `variables` */
+    PortUse use;     /* of an input */
 } SchemaPort;
+
+/* Traits that a node has only if an attribute has this value, or, where `attr` has no name, if a port is absent. */
+typedef struct {
+    unsigned traits;
+    Attr attr;
+    size_t absent_port;
+} TraitCondition;
 
 typedef struct {
     Attr attr; /* `items` is NULL without a default */
@@ -48,6 +56,8 @@ typedef struct OpSchema {
     VEC(SchemaPort) inputs, outputs;
     VEC(SchemaAttr) attrs;
     VEC(TypeVariable) variables;
+    unsigned traits; /* those of every node; node_traits adds the condition's */
+    TraitCondition condition;
     size_t most_inputs, most_outputs; /* the ports that any version names */
     const struct TunedKernel *tuned;  /* a specialised kernel to try first, or NULL */
 } OpSchema;

@@ -238,22 +238,26 @@ static const OpDef ops[] = {
      construct_shape, construct_kernel},
     {"SequenceInsert", "The sequence with a further item, at a position or at the end.",
      "versions 11; in input_sequence:S, tensor:T, position?:I; out output_sequence:S; T = basic; S = "
-     "seq(basic); I = int32, int64;",
+     "seq(basic); I = int32, int64;"
+     "role position:position;",
      CLASS_OTHER, PASSES_ON, insert_shape, insert_kernel},
     {"SequenceErase", "The sequence without the item at a position, or without its last.",
      "versions 11; in input_sequence:S, position?:I; out output_sequence:S; S = seq(basic); I = int32, "
-     "int64;",
+     "int64;"
+     "role position:position;",
      CLASS_OTHER, PASSES_ON, erase_shape, erase_kernel},
     {"SequenceAt", "The item at a position.",
      "versions 11; in input_sequence:S, position:I; out tensor:T; S = seq(basic); T = basic; I = "
-     "int32, int64;",
+     "int32, int64;"
+     "role position:position;",
      CLASS_OTHER, PASSES_ON, at_shape, at_kernel},
     {"SequenceLength", "The number of items.",
      "versions 11; in input_sequence:S; out length:I; S = seq(basic); I = int64;", CLASS_OTHER, OP_ANY_FLOAT,
      scalar_shape, length_kernel},
     {"SplitToSequence", "Cuts a tensor along an axis into a sequence of pieces.",
      "versions 11 24; in input:T, split?:I; out output_sequence:S; attr axis:int=0, keepdims:int=1; T "
-     "= basic, bfloat16@24; I = int32, int64; S = seq(basic), seq(bfloat16)@24;",
+     "= basic, bfloat16@24; I = int32, int64; S = seq(basic), seq(bfloat16)@24;"
+     "role split:count;",
      CLASS_OTHER, PASSES_ON, split_shape, split_kernel, sizeof(Splitting)},
     {"ConcatFromSequence", "Joins the items of a sequence along an axis, or stacks them along a new one.",
      "versions 11; in input_sequence:S; out concat_result:T; attr axis:int, new_axis:int=0; S = "

@@ -8,6 +8,7 @@ typedef struct {
     const char *at;
     OpSchema *schema;
     Error *error;
+    const char *signature;
 } Reader;
 
 #define BIT(name) (1U << DT_##name)
@@ -218,13 +219,93 @@ static bool read_attribute(Reader *reader) {
     return true;
 }
 
+/* ---- Traits and roles ---- */
+
+/* SIZE_MAX if this version has no such input. */
+static size_t input_named(const OpSchema *schema, Name name) {
+    for (size_t i = 0; i < schema->inputs.count; i++)
+        if (schema->inputs.items[i].name == name) return i;
+    return SIZE_MAX;
+}
+
+/* Reads the name of a port or attribute. This version may lack it, but a name that no earlier clause declares is a
+ * slip. */
+static bool read_declared(Reader *reader, Name *name) {
+    skip_blanks(reader);
+    const char *start = reader->at;
+    *name = read_word(reader);
+    size_t size = name_size(*name);
+    for (const char *at = strstr(reader->signature, *name); size && at && at < start; at = strstr(at + 1, *name))
+        if (at > reader->signature && strchr(" ,", at[-1]) && strchr(":?+*", at[size])) return true;
+    reader->at = start;
+    return expected(reader, "a port or attribute that was declared");
+}
+
+/* Leaves `condition` without traits if it holds for every node of this version. */
+static bool read_condition(Reader *reader, unsigned traits, TraitCondition *condition) {
+    Name name;
+    if (accept(reader, "unless ")) {
+        if (!read_declared(reader, &name)) return false;
+        size_t port = input_named(reader->schema, name);
+        if (port != SIZE_MAX) *condition = (TraitCondition){traits, .absent_port = port};
+    } else if (accept(reader, "if ")) {
+        if (!read_declared(reader, &name) || !expect(reader, "=")) return false;
+        Attr attr = {.name = name, .kind = *reader->at == '"' ? ATTR_STRING : ATTR_INT};
+        if (!read_default(reader, &attr)) return false;
+        if (schema_attr(reader->schema, name)) *condition = (TraitCondition){traits, attr};
+    }
+    return true;
+}
+
+static bool read_traits(Reader *reader) {
+    unsigned traits = 0;
+    do {
+        Name name = read_word(reader);
+        OpTrait trait = op_trait_named(name);
+        if (!trait) return fail(reader->error, "there is no trait \"%s\"", name);
+        if (read_span(reader)) traits |= op_traits_implied(trait);
+    } while (accept(reader, ","));
+    TraitCondition condition = {0};
+    if (!read_condition(reader, traits, &condition)) return false;
+    if (condition.traits && reader->schema->condition.traits) return fail(reader->error, "has two conditions");
+    if (condition.traits)
+        reader->schema->condition = condition;
+    else
+        reader->schema->traits |= traits;
+    return expect(reader, ";");
+}
+
+static bool read_indexed_axis(Reader *reader, PortUse *use) {
+    Name table;
+    if (!expect(reader, "(") || !read_declared(reader, &table) || !expect(reader, ",")) return false;
+    use->table = input_named(reader->schema, table);
+    return (read_integer(reader, &use->axis) || read_declared(reader, &use->axis_attribute)) && expect(reader, ")");
+}
+
+static bool read_roles(Reader *reader) {
+    do {
+        Name name;
+        if (!read_declared(reader, &name) || !expect(reader, ":")) return false;
+        Name role = read_word(reader);
+        PortUse use = {port_role_named(role)};
+        if (use.role == PORT_ROLE_COUNT) return fail(reader->error, "there is no role \"%s\"", role);
+        if ((use.role == PORT_INDEX || use.role == PORT_COORDINATES) && !read_indexed_axis(reader, &use)) return false;
+        size_t port = input_named(reader->schema, name);
+        if (port != SIZE_MAX) reader->schema->inputs.items[port].use = use;
+    } while (accept(reader, ","));
+    return expect(reader, ";");
+}
+
 /* ---- Clauses ---- */
 
 static bool read_clause(Reader *reader) {
     Name word = read_word(reader);
     bool is_variable = accept(reader, "=");
+    if (!is_variable && word == NAME("is")) return read_traits(reader);
+    if (!is_variable && word == NAME("role")) return read_roles(reader);
     bool is_port = word == NAME("in") || word == NAME("out");
-    if (!is_variable && !is_port && word != NAME("attr")) return expected(reader, "in, out, attr or a type variable");
+    if (!is_variable && !is_port && word != NAME("attr"))
+        return expected(reader, "in, out, attr, is, role or a type variable");
     if (accept(reader, ";")) return true;
     do {
         bool ok = is_variable ? read_allowed_type(reader, word)
@@ -280,7 +361,7 @@ bool signature_parse(Operator *op, Error *error) {
     bool ok = read_version_numbers(&start, op);
     size_t most_inputs = 0, most_outputs = 0;
     for (size_t i = 0; ok && i < op->versions.count; i++) {
-        Reader reader = {start.at, &op->versions.items[i], error};
+        Reader reader = {start.at, &op->versions.items[i], error, op->def->signature};
         ok = read_version(&reader);
         most_inputs = MAX(most_inputs, reader.schema->inputs.count);
         most_outputs = MAX(most_outputs, reader.schema->outputs.count);

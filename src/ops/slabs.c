@@ -18,7 +18,7 @@ static bool broadcasts_to(const Tensor *input, const Type *output) {
 
 bool call_has_slabs(const OpCall *call) {
     const Type *type = &call->out[0].type;
-    if (call->def->op_class != CLASS_ELEMENTWISE || call->def->flags & (OP_RANDOM | OP_MAKES_OUTPUTS)) return false;
+    if (!(call->schema->traits & OP_ELEMENTWISE) || call->def->kernel_flags & OP_MAKES_OUTPUTS) return false;
     if (call->output_count != 1 || !call->out[0].present || !type_is_concrete(type) || !type->dtype) return false;
     if (dims_product(type->dims, 0, type->rank) < LARGE) return false;
     for (size_t port = 0; port < call->input_count; port++)

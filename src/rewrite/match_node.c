@@ -114,7 +114,7 @@ static bool match_inputs(Matcher *matcher, const Goal *goal) {
 static bool commutes(const Matcher *matcher, const Node *node) {
     if (node->input_count != 2 || node->inputs[0] == node->inputs[1]) return false;
     const OpSchema *schema = schema_of(matcher, node);
-    return schema && schema->def->flags & OP_COMMUTATIVE;
+    return schema && schema->traits & OP_COMMUTATIVE;
 }
 
 static bool match_as_grouped(Matcher *matcher, const Term *term, const Node *node, const Goal *next) {

@@ -60,7 +60,7 @@ static bool is_default(const OpSchema *schema, const Attr *attr) {
 }
 
 static bool is_commutative(const OpSchema *schema, const Node *node) {
-    return schema && schema->def->flags & OP_COMMUTATIVE && node->input_count == 2;
+    return schema && schema->traits & OP_COMMUTATIVE && node->input_count == 2;
 }
 
 static uint64_t node_hash(const OpSchema *schema, const Node *node) {

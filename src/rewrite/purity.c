@@ -22,7 +22,7 @@ static bool graph_is_pure(const Model *model, GraphId graph, Map *memo, int dept
 static bool is_pure_at(const Model *model, const Node *node, Map *memo, int depth) {
     GraphId callee = node_callee(model, node);
     const OpSchema *schema = callee ? NULL : node_schema(model, node);
-    bool pure = callee ? graph_is_pure(model, callee, memo, depth) : schema && !(schema->def->flags & OP_RANDOM);
+    bool pure = callee ? graph_is_pure(model, callee, memo, depth) : schema && !(schema->traits & OP_RANDOM);
     Ids subgraphs = {0};
     node_subgraph_ids(node, &subgraphs);
     for (size_t i = 0; pure && i < subgraphs.count; i++) pure = graph_is_pure(model, subgraphs.items[i], memo, depth);

@@ -134,23 +134,27 @@ static uint32_t item_giving(const Builder *builder, const Value *value) {
 }
 
 static bool stays_small(const Model *model, const Node *node) {
-    static const char *const GROWING[] = {"ConstantOfShape", "Range", "Expand", "Tile", "Reshape", "Pad", "OneHot"};
     if (!node_output(node, 0)) return false;
     Size count = type_element_count(infer_type(model, node->outputs[0]));
     if (size_is_const(count)) return count <= MAX_FOLLOWED_ELEMENTS;
-    for (size_t i = 0; i < COUNT_OF(GROWING); i++)
-        if (node_is(node, GROWING[i])) return false;
-    return true;
+    /* A shape or a count may make the result large, but a slice's step along its axes cannot. */
+    bool sized = node_input_in_role(model, node, PORT_SHAPE) || node_input_in_role(model, node, PORT_COUNT);
+    return !sized || node_input_in_role(model, node, PORT_AXES);
 }
 
 static bool is_whole_number_type(DType dtype) {
     return dtype == DT_UNDEFINED || dtype == DT_BOOL || dtype_is_integer(dtype);
 }
 
-static ItemRole role_of(const Builder *builder, const Node *node, const OpDef *def, size_t first_read) {
+/* Sizes make a scalar or a vector; a matrix that is only shaped like its input is data. */
+static bool stays_flat(const Model *model, const Node *node) {
+    return !node_output(node, 0) || infer_type(model, node->outputs[0])->rank <= 1;
+}
+
+static ItemRole role_of(const Builder *builder, const Node *node, size_t first_read) {
     const Model *model = builder->model;
-    if (node_has_subgraphs(node) || (def && def->flags & OP_RANDOM)) return ITEM_NODE;
-    if (node_is(node, "Shape") || node_is(node, "Size")) return ITEM_SHAPE;
+    if (node_has_subgraphs(node) || node_has_trait(model, node, OP_RANDOM)) return ITEM_NODE;
+    if (node_has_trait(model, node, OP_SHAPE_ONLY) && stays_flat(model, node)) return ITEM_SHAPE;
     bool reads_shapes = false;
     for (size_t i = first_read; i < builder->outline.reads.count; i++) {
         ItemRead read = builder->outline.reads.items[i];
@@ -176,7 +180,7 @@ static void add_node(Builder *builder, const Node *node, const Ids *reads) {
         if (giver) vec_push(&builder->outline.reads, (ItemRead){giver, value->id});
         if (weight && map_add(&builder->counted, value->id)) item.weight_bytes += weight_bytes(weight);
     }
-    item.role = role_of(builder, node, schema ? schema->def : NULL, item.first_read);
+    item.role = role_of(builder, node, item.first_read);
     item.op_class = schema ? schema->def->op_class : CLASS_OTHER;
     item.scope = node_scope(model, node);
     item.signature = fingerprint_node(model, node, WEIGHTS_BY_TYPE);

@@ -169,7 +169,8 @@ static const OpDef ops[] = {
      "versions 23 24; in Q:T1, K:T1, V:T2, attn_mask?:U, past_key?:T1, past_value?:T2, nonpad_kv_seqlen?:int64@24; "
      "out Y:T1, present_key?:T1, present_value?:T2, qk_matmul_output?:T1; attr is_causal:int=0, kv_num_heads?:int, "
      "q_num_heads?:int, qk_matmul_output_mode:int=0, scale?:float, softcap:float=0, softmax_precision?:int; T1 = "
-     "floats, bfloat16; T2 = floats, bfloat16; U = floats, integers, bfloat16, bool;",
+     "floats, bfloat16; T2 = floats, bfloat16; U = floats, integers, bfloat16, bool;"
+     "is softmax; role attn_mask:mask, nonpad_kv_seqlen:count;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_attention, run_attention, sizeof(Attention), NULL, attention_arithmetic},
 };
 OP_FAMILY(attention, "", ops);
@@ -177,7 +178,8 @@ OP_FAMILY(attention, "", ops);
 static const OpDef preview_ops[] = {
     {"FlexAttention", "Attention in which subgraphs may change the scores and the probabilities.",
      "versions 1; in Q:T1, K:T1, V:T1; out Y:T1; attr prob_mod?:graph, scale?:float, score_mod?:graph, "
-     "softmax_precision?:int; T1 = floats, bfloat16;",
+     "softmax_precision?:int; T1 = floats, bfloat16;"
+     "is softmax;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_flex, run_flex, sizeof(Flex), NULL, attention_arithmetic},
 };
 OP_FAMILY(flex_attention, "ai.onnx.preview", preview_ops);

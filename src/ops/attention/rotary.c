@@ -115,7 +115,8 @@ static bool run_microsoft(OpCall *call) {
 static const OpDef ops[] = {
     {"RotaryEmbedding", "Turns pairs of elements of each head by angles that depend on the token's position.",
      "versions 23; in X:T, cos_cache:T, sin_cache:T, position_ids?:M; out Y:T; attr interleaved:int=0, "
-     "num_heads?:int, rotary_embedding_dim:int=0; T = bfloat16, float, float16; M = int64;",
+     "num_heads?:int, rotary_embedding_dim:int=0; T = bfloat16, float, float16; M = int64;"
+     "role position_ids:index(cos_cache,0);",
      CLASS_OTHER, OP_IN_DOUBLE, shape_rotary, run_rotary, sizeof(Rotary)},
 };
 OP_FAMILY(rotary, "", ops);
@@ -124,7 +125,8 @@ static const OpDef microsoft_ops[] = {
     {"RotaryEmbedding", "RotaryEmbedding with the positions second, where one number may give the first of them.",
      "versions 1; in input:T, position_ids:M, cos_cache:T, sin_cache:T; out output:T; attr interleaved?:int, "
      "is_packed_batching?:int, num_heads?:int, rotary_embedding_dim?:int, scale?:float; T = bfloat16, float, "
-     "float16; M = int64;",
+     "float16; M = int64;"
+     "role position_ids:index(cos_cache,0);",
      CLASS_OTHER, OP_IN_DOUBLE, shape_microsoft, run_microsoft, sizeof(Rotary)},
 };
 OP_FAMILY(microsoft_rotary, "com.microsoft", microsoft_ops);

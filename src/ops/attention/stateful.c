@@ -115,7 +115,8 @@ static const OpDef ops[] = {
      CLASS_LINEAR, OP_IN_DOUBLE, shape_linear, run_linear, sizeof(Attention)},
     {"CausalConvWithState", "A convolution of each channel with its own past, whose last elements it hands on.",
      "versions 27; in input:T, weight:T, bias?:T, past_state?:T; out output:T, present_state:T; attr "
-     "activation:string=\"none\"; T = bfloat16, float, float16;",
+     "activation:string=\"none\"; T = bfloat16, float, float16;"
+     "role weight:weight, bias:bias;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_causal, run_causal, sizeof(int)},
 };
 OP_FAMILY(stateful, "", ops);

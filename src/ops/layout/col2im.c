@@ -88,7 +88,8 @@ static bool col2im_kernel(OpCall *call) {
 static const OpDef ops[] = {
     {"Col2Im", "Adds columns of sliding blocks back into an image.",
      "versions 18; in input:T, image_shape:int64, block_shape:int64; out output:T;"
-     "attr dilations?:ints, pads?:ints, strides?:ints; T = basic, bfloat16;",
+     "attr dilations?:ints, pads?:ints, strides?:ints; T = basic, bfloat16;"
+     "role image_shape:shape, block_shape:count;",
      CLASS_OTHER, OP_IN_DOUBLE | OP_IN_INT64, col2im_shape, col2im_kernel, sizeof(Window)},
 };
 

@@ -97,12 +97,14 @@ static bool split_kernel(OpCall *call) {
 
 static const OpDef ops[] = {
     {"Concat", "Joins tensors along an axis.",
-     "versions 4 11 13; in inputs+:T; out concat_result:T; attr axis:int; T = basic, bfloat16@13;", CLASS_LAYOUT,
-     OP_MOVES_ELEMENTS | OP_READS_UNALIGNED, concat_shape, concat_kernel, sizeof(int)},
+     "versions 4 11 13; in inputs+:T; out concat_result:T; attr axis:int; T = basic, bfloat16@13;"
+     "is moves_elements, joins;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, concat_shape, concat_kernel, sizeof(int)},
     {"Split", "Cuts a tensor along an axis, into parts of the given lengths or into equal ones.",
      "versions 2 11 13 18; in input:T, split?:int64@13; out outputs+:T;"
-     "attr axis:int=0, num_outputs?:int@18, split?:ints@2-12; T = basic, bfloat16@13;",
-     CLASS_LAYOUT, OP_MOVES_ELEMENTS | OP_READS_UNALIGNED, split_shape, split_kernel, sizeof(int)},
+     "attr axis:int=0, num_outputs?:int@18, split?:ints@2-12; T = basic, bfloat16@13;"
+     "is moves_elements; role split:count;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, split_shape, split_kernel, sizeof(int)},
 };
 
 OP_FAMILY(concat, "", ops);

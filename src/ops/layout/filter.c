@@ -182,14 +182,17 @@ static bool unique_kernel(OpCall *call) {
 
 static const OpDef ops[] = {
     {"Compress", "Keeps the slices along an axis, or the elements, for which a condition is true.",
-     "versions 9 11; in input:T, condition:T1; out output:T; attr axis?:int; T = basic; T1 = bool;", CLASS_LAYOUT,
-     OP_MAKES_OUTPUTS | OP_MOVES_ELEMENTS, compress_shape, compress_kernel, sizeof(Slices)},
+     "versions 9 11; in input:T, condition:T1; out output:T; attr axis?:int; T = basic; T1 = bool;"
+     "is moves_elements; role condition:condition;",
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, compress_shape, compress_kernel, sizeof(Slices)},
     {"NonZero", "Lists the positions of the elements that are not zero, with a row for each axis.",
-     "versions 9 13; in X:T; out Y:int64; T = basic, bfloat16@13;", CLASS_OTHER, OP_MAKES_OUTPUTS | OP_ANY_FLOAT,
-     non_zero_shape, non_zero_kernel},
+     "versions 9 13; in X:T; out Y:int64; T = basic, bfloat16@13;"
+     "is steps;",
+     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_ANY_FLOAT, non_zero_shape, non_zero_kernel},
     {"Unique", "Gives the distinct elements or slices, where each first occurs, which each one is, and their counts.",
      "versions 11; in X:T; out Y:T, indices?:int64, inverse_indices?:int64, counts?:int64;"
-     "attr axis?:int, sorted:int=1; T = basic;",
+     "attr axis?:int, sorted:int=1; T = basic;"
+     "is exact, steps, orders;",
      CLASS_OTHER, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices)},
 };
 

@@ -267,37 +267,41 @@ static bool tensor_scatter_kernel(OpCall *call) {
     return true;
 }
 
-enum { MOVES = OP_MOVES_ELEMENTS | OP_READS_UNALIGNED };
-
 static const OpDef ops[] = {
     {"Gather", "Picks slices along an axis by index.",
      "versions 1 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
-     "Tind = int32, int64;",
-     CLASS_LAYOUT, MOVES, gather_shape, gather_kernel, sizeof(Indexing)},
+     "Tind = int32, int64;"
+     "is moves_elements; role indices:index(data,axis);",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_shape, gather_kernel, sizeof(Indexing)},
     {"GatherElements", "Picks one element for each index, which gives its position along `axis`.",
      "versions 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
-     "Tind = int32, int64;",
-     CLASS_LAYOUT, MOVES, gather_elements_shape, gather_elements_kernel, sizeof(Indexing)},
+     "Tind = int32, int64;"
+     "is moves_elements; role indices:index(data,axis);",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_elements_shape, gather_elements_kernel, sizeof(Indexing)},
     {"GatherND", "Picks slices by tuples of indices.",
-     "versions 11 12 13; in data:T, indices:int64; out output:T; attr batch_dims:int=0@12; T = basic, bfloat16@13;",
-     CLASS_LAYOUT, MOVES, gather_nd_shape, gather_nd_kernel, sizeof(Indexing)},
+     "versions 11 12 13; in data:T, indices:int64; out output:T; attr batch_dims:int=0@12; T = basic, bfloat16@13;"
+     "is moves_elements; role indices:coordinates(data,batch_dims);",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_nd_shape, gather_nd_kernel, sizeof(Indexing)},
     {"Scatter", "The older name of ScatterElements.",
      "versions 9; removed 11; in data:T, indices:Tind, updates:T; out output:T; attr axis:int=0; T = basic;"
-     "Tind = int32, int64;",
-     CLASS_LAYOUT, OP_MOVES_ELEMENTS, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
-    /* With a reduction these two compute, so they do not claim only to move elements. */
+     "Tind = int32, int64;"
+     "is moves_elements; role indices:index(data,axis);",
+     CLASS_LAYOUT, 0, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
     {"ScatterElements", "Copies the data, and writes or reduces each update into the position that its index gives.",
      "versions 11 13 16 18; in data:T, indices:Tind, updates:T; out output:T;"
-     "attr axis:int=0, reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;",
+     "attr axis:int=0, reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;"
+     "is moves_elements if reduction=\"none\"; role indices:index(data,axis);",
      CLASS_LAYOUT, OP_ANY_FLOAT, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
     {"ScatterND", "Copies the data, and writes or reduces updates into the slices that tuples of indices give.",
      "versions 11 13 16 18; in data:T, indices:int64, updates:T; out output:T; attr reduction:string=\"none\"@16;"
-     "T = basic, bfloat16@13;",
+     "T = basic, bfloat16@13;"
+     "is moves_elements if reduction=\"none\"; role indices:coordinates(data,0);",
      CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing)},
     {"TensorScatter", "Writes new steps into a cache of fixed size, at a position for each item of the batch.",
      "versions 24; in past_cache:T, update:T, write_indices?:int64; out present_cache:T;"
-     "attr axis:int=-2, mode:string=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, float8e8m0, int4, uint4;",
-     CLASS_LAYOUT, OP_MOVES_ELEMENTS, tensor_scatter_shape, tensor_scatter_kernel, sizeof(CacheUpdate)},
+     "attr axis:int=-2, mode:string=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, float8e8m0, int4, uint4;"
+     "is moves_elements; role write_indices:position;",
+     CLASS_LAYOUT, 0, tensor_scatter_shape, tensor_scatter_kernel, sizeof(CacheUpdate)},
 };
 
 OP_FAMILY(gather, "", ops);

@@ -189,33 +189,40 @@ static const OpDef ops[] = {
      "value?:tensor@11, value_float?:float@12, value_floats?:floats@12, value_int?:int@12, value_ints?:ints@12,"
      "value_string?:string@12, value_strings?:strings@12;"
      /* Before opset 9 only floats are listed, yet exporters wrote integers there and runtimes take them. */
-     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";",
+     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
+     "is exact;",
      CLASS_SHAPE, OP_MAKES_OUTPUTS, constant_shape, constant_kernel, sizeof(const Attr *)},
     {"ConstantOfShape", "Fills a tensor of the given shape with one value.",
      "versions 9 20 21 23 24 25; in input:T1; out output:T2; attr value?:tensor; T1 = int64;"
-     "T2 = floats, integers, bool, float8s@20, bfloat16@20, " NARROW_TYPES ";",
+     "T2 = floats, integers, bool, float8s@20, bfloat16@20, " NARROW_TYPES ";"
+     "is exact; role input:shape;",
      CLASS_SHAPE, 0, constant_of_shape_shape, constant_of_shape_kernel},
     {"Shape", "Gives the sizes of its input's axes, from `start` up to `end`.",
      "versions 1 13 15 19 21 23 24 25; in data:T; out shape:T1; attr end?:int@15, start:int=0@15; T1 = int64;"
-     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";",
-     CLASS_SHAPE, OP_SHAPE_ONLY, shape_shape, shape_kernel, sizeof(int)},
+     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
+     "is shape_only;",
+     CLASS_SHAPE, 0, shape_shape, shape_kernel, sizeof(int)},
     {"Size", "Counts the elements of its input.",
      "versions 1 13 19 21 23 24 25; in data:T; out size:T1; T1 = int64;"
-     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";",
-     CLASS_SHAPE, OP_SHAPE_ONLY, size_shape, size_kernel},
+     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
+     "is shape_only;",
+     CLASS_SHAPE, 0, size_shape, size_kernel},
     {"Range", "Counts from `start` up to, but not including, `limit` in steps of `delta`.",
      "versions 11 27; in start:T, limit:T, delta:T; out output:T; attr stash_type:int=1@27;"
-     "T = double, float, int16, int32, int64, bfloat16@27, float16@27;",
+     "T = double, float, int16, int32, int64, bfloat16@27, float16@27;"
+     "is arithmetic; role start:position, limit:count, delta:count;",
      CLASS_SHAPE, OP_IN_DOUBLE | OP_IN_INT64, range_shape, range_kernel},
     {"EyeLike", "Makes a matrix of its input's shape, with ones on diagonal `k` and zeros elsewhere.",
      "versions 9 22; in input:T1; out output:T2; attr dtype?:int, k:int=0;"
-     "T1 = floats, integers, bool, bfloat16@22; T2 = floats, integers, bool, bfloat16@22;",
-     CLASS_SHAPE, OP_SHAPE_ONLY, eye_shape, eye_kernel},
+     "T1 = floats, integers, bool, bfloat16@22; T2 = floats, integers, bool, bfloat16@22;"
+     "is shape_only, exact;",
+     CLASS_SHAPE, 0, eye_shape, eye_kernel},
     {"OneHot",
      "Adds an axis of size `depth`, which holds the second of `values` at each index and the first elsewhere.",
      "versions 9 11; in indices:T1, depth:T2, values:T3; out output:T3; attr axis:int=-1;"
-     "T1 = floats, integers; T2 = floats, integers; T3 = basic;",
-     CLASS_LAYOUT, OP_MOVES_ELEMENTS, one_hot_shape, one_hot_kernel, sizeof(int)},
+     "T1 = floats, integers; T2 = floats, integers; T3 = basic;"
+     "is moves_elements; role indices:position, depth:count;",
+     CLASS_LAYOUT, 0, one_hot_shape, one_hot_kernel, sizeof(int)},
 };
 
 OP_FAMILY(generate, "", ops);

@@ -157,28 +157,32 @@ static bool reverse_sequence_kernel(OpCall *call) {
     return true;
 }
 
-enum { MOVES = OP_MOVES_ELEMENTS | OP_READS_UNALIGNED };
-
 static const OpDef ops[] = {
     {"Transpose", "Puts the axes in the order `perm`, by default the reverse one.",
      "versions 1 13 21 23 24 25; in data:T; out transposed:T; attr perm?:ints;"
-     "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";",
-     CLASS_LAYOUT, MOVES, transpose_shape, transpose_kernel, sizeof(Axes)},
+     "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
+     "is moves_elements;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, transpose_shape, transpose_kernel, sizeof(Axes)},
     {"Expand", "Broadcasts its input against a shape.",
-     "versions 8 13; in input:T, shape:int64; out output:T; T = basic, bfloat16@13;", CLASS_LAYOUT, MOVES, expand_shape,
-     expand_kernel},
+     "versions 8 13; in input:T, shape:int64; out output:T; T = basic, bfloat16@13;"
+     "is moves_elements; role shape:shape;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, expand_shape, expand_kernel},
     {"Tile", "Repeats its input a number of times along each axis.",
-     "versions 6 13; in input:T, repeats:T1; out output:T; T = basic, bfloat16@13; T1 = int64;", CLASS_LAYOUT, MOVES,
-     tile_shape, tile_kernel},
+     "versions 6 13; in input:T, repeats:T1; out output:T; T = basic, bfloat16@13; T1 = int64;"
+     "is moves_elements; role repeats:count;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, tile_shape, tile_kernel},
     {"DepthToSpace", "Spreads groups of channels over square blocks of pixels.",
-     "versions 1 11 13; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@11; T = basic, bfloat16@13;",
-     CLASS_LAYOUT, MOVES, depth_to_space_shape, depth_to_space_kernel, sizeof(int)},
+     "versions 1 11 13; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@11; T = basic, bfloat16@13;"
+     "is moves_elements;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, depth_to_space_shape, depth_to_space_kernel, sizeof(int)},
     {"SpaceToDepth", "Stacks square blocks of pixels as channels.",
-     "versions 1 13; in input:T; out output:T; attr blocksize:int; T = basic, bfloat16@13;", CLASS_LAYOUT, MOVES,
-     space_to_depth_shape, space_to_depth_kernel},
+     "versions 1 13; in input:T; out output:T; attr blocksize:int; T = basic, bfloat16@13;"
+     "is moves_elements;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, space_to_depth_shape, space_to_depth_kernel},
     {"ReverseSequence", "Reverses the first steps of each sequence in a batch.",
-     "versions 10; in input:T, sequence_lens:int64; out Y:T; attr batch_axis:int=1, time_axis:int=0; T = basic;",
-     CLASS_LAYOUT, MOVES, reverse_sequence_shape, reverse_sequence_kernel},
+     "versions 10; in input:T, sequence_lens:int64; out Y:T; attr batch_axis:int=1, time_axis:int=0; T = basic;"
+     "is moves_elements; role sequence_lens:count;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, reverse_sequence_shape, reverse_sequence_kernel},
 };
 
 OP_FAMILY(permute, "", ops);

@@ -183,30 +183,33 @@ static bool identity_kernel(OpCall *call) {
     return true;
 }
 
-enum { VIEW = OP_MAKES_OUTPUTS | OP_MOVES_ELEMENTS };
-
 static const OpDef ops[] = {
     {"Reshape", "Gives the elements another shape, in which 0 copies the input's size and -1 takes what is left.",
      "versions 5 13 14 19 21 23 24 25; in data:T, shape:int64; out reshaped:T; attr allowzero:int=0@14;"
-     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";",
-     CLASS_LAYOUT, VIEW, reshape_shape, view_kernel},
+     "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
+     "is view; role shape:shape;",
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, reshape_shape, view_kernel},
     {"Flatten", "Makes a matrix, whose rows are the axes before `axis`.",
      "versions 1 9 11 13 21 23 24 25; in input:T; out output:T; attr axis:int=1;"
-     "T = floats, basic@9, bfloat16@13, float8s@21, " NARROW_TYPES ";",
-     CLASS_LAYOUT, VIEW, flatten_shape, view_kernel},
+     "T = floats, basic@9, bfloat16@13, float8s@21, " NARROW_TYPES ";"
+     "is view;",
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, flatten_shape, view_kernel},
     {"Squeeze", "Removes the given axes of size 1, or all of them.",
      "versions 1 11 13 21 23 24 25; in data:T, axes?:int64@13; out squeezed:T; attr axes?:ints@1-12;"
-     "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";",
-     CLASS_LAYOUT, VIEW, squeeze_shape, view_kernel},
+     "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
+     "is view; role axes:axes;",
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, squeeze_shape, view_kernel},
     {"Unsqueeze", "Inserts axes of size 1, at positions counted in the output.",
      "versions 1 11 13 21 23 24 25; in data:T, axes:int64@13; out expanded:T; attr axes:ints@1-12;"
-     "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";",
-     CLASS_LAYOUT, VIEW, unsqueeze_shape, view_kernel},
+     "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
+     "is view; role axes:axes;",
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, unsqueeze_shape, view_kernel},
     {"Identity", "Passes its input on.",
      "versions 1 13 14 16 19 21 23 24 25; in input:T@1-13, input:V@14; out output:T@1-13, output:V@14;"
      "T = basic, bfloat16@13;"
-     "V = basic, bfloat16, seq(basic), optional(basic)@16, optional(seq(basic))@16, float8s@19, " NARROW_TYPES ";",
-     CLASS_LAYOUT, VIEW, identity_shape, identity_kernel},
+     "V = basic, bfloat16, seq(basic), optional(basic)@16, optional(seq(basic))@16, float8s@19, " NARROW_TYPES ";"
+     "is view, identity;",
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, identity_shape, identity_kernel},
 };
 
 OP_FAMILY(reshape, "", ops);

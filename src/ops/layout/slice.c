@@ -194,25 +194,27 @@ static bool trilu_kernel(OpCall *call) {
     return true;
 }
 
-enum { MOVES = OP_MOVES_ELEMENTS | OP_READS_UNALIGNED };
-
 static const OpDef ops[] = {
     {"Slice", "Takes every step-th element from a start up to an end, along some axes.",
      "versions 1 10 11 13; in data:T, starts:Tind@10, ends:Tind@10, axes?:Tind@10, steps?:Tind@10; out output:T;"
-     "attr axes?:ints@1-9, ends:ints@1-9, starts:ints@1-9; T = basic, bfloat16@13; Tind = int32, int64;",
-     CLASS_LAYOUT, MOVES, slice_shape, slice_kernel, sizeof(Slice)},
+     "attr axes?:ints@1-9, ends:ints@1-9, starts:ints@1-9; T = basic, bfloat16@13; Tind = int32, int64;"
+     "is moves_elements; role starts:position, ends:position, axes:axes, steps:count;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, slice_shape, slice_kernel, sizeof(Slice)},
     {"Pad", "Adds a border of a constant or of the tensor's own elements; negative amounts crop.",
      "versions 2 11 13 18 19 21 23 24 25; in data:T, pads:int64@11, constant_value?:T@11, axes?:Tind@18; out output:T;"
      "attr mode:string=\"constant\", pads:ints@2-10, value:float=0@2-10; Tind = int32, int64;"
-     "T = floats, integers@11, basic@13, bfloat16@13, float8s@21, " NARROW_TYPES ";",
-     CLASS_LAYOUT, MOVES, pad_shape, pad_kernel, sizeof(Padding)},
+     "T = floats, integers@11, basic@13, bfloat16@13, float8s@21, " NARROW_TYPES ";"
+     "is moves_elements, fills; role pads:count, axes:axes;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, pad_shape, pad_kernel, sizeof(Padding)},
     {"CenterCropPad", "Crops, or pads with zeros, about the centre to reach the given sizes.",
      "versions 18; in input_data:T, shape:Tind; out output_data:T; attr axes?:ints; T = basic, bfloat16;"
-     "Tind = int32, int64;",
-     CLASS_LAYOUT, MOVES, center_crop_pad_shape, center_crop_pad_kernel, sizeof(Padding)},
+     "Tind = int32, int64;"
+     "is moves_elements, fills; role shape:shape;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, center_crop_pad_shape, center_crop_pad_kernel, sizeof(Padding)},
     {"Trilu", "Keeps the upper or the lower triangle of each matrix, from diagonal `k`, and zeroes the rest.",
-     "versions 14; in input:T, k?:int64; out output:T; attr upper:int=1; T = basic, bfloat16;", CLASS_LAYOUT, MOVES,
-     trilu_shape, trilu_kernel},
+     "versions 14; in input:T, k?:int64; out output:T; attr upper:int=1; T = basic, bfloat16;"
+     "is moves_elements, fills; role k:position;",
+     CLASS_LAYOUT, OP_READS_UNALIGNED, trilu_shape, trilu_kernel},
 };
 
 OP_FAMILY(slice, "", ops);

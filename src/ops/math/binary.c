@@ -180,60 +180,79 @@ static bool run_clip(OpCall *call) {
     return clip_side(call, &binary_max, 1, "min") && clip_side(call, &binary_min, 2, "max");
 }
 
-#define BROADCAST(flags, kernel) CLASS_ELEMENTWISE, OP_WIDE | (flags), op_shape_broadcast, kernel
+#define BROADCAST(kernel) CLASS_ELEMENTWISE, OP_WIDE, op_shape_broadcast, kernel
 
 static const OpDef ops[] = {
     {"Add", "A + B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
-     "int8@14, uint16@14, uint8@14;",
-     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &binary_add},
+     "int8@14, uint16@14, uint8@14;"
+     "is elementwise, commutative, arithmetic, adds;",
+     BROADCAST(run_binary), .data = &binary_add},
     {"Sub", "A - B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
-     "int8@14, uint16@14, uint8@14;",
-     BROADCAST(0, run_binary), .data = &binary_subtract},
+     "int8@14, uint16@14, uint8@14;"
+     "is elementwise, arithmetic, adds;",
+     BROADCAST(run_binary), .data = &binary_subtract},
     {"Mul", "A * B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
-     "int8@14, uint16@14, uint8@14;",
-     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &binary_multiply},
+     "int8@14, uint16@14, uint8@14;"
+     "is elementwise, commutative, arithmetic, multiplies;",
+     BROADCAST(run_binary), .data = &binary_multiply},
     {"Div", "A / B, broadcast together; integers round towards zero.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
-     "int8@14, uint16@14, uint8@14;",
-     BROADCAST(0, run_div)},
+     "int8@14, uint16@14, uint8@14;"
+     "is elementwise, arithmetic, has_pole;",
+     BROADCAST(run_div)},
     {"Mod", "The remainder of A / B, with the sign of B, or under fmod with that of A.",
-     "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;",
-     BROADCAST(0, run_mod)},
+     "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;"
+     "is elementwise, steps; is exact if fmod=1;",
+     BROADCAST(run_mod)},
     {"Pow", "X to the power of Y, broadcast together.",
      "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
-     "floats, integers, bfloat16@15;",
-     BROADCAST(0, run_pow)},
+     "floats, integers, bfloat16@15;"
+     "is elementwise, arithmetic, has_pole; role Y:exponent;",
+     BROADCAST(run_pow)},
     {"Sum", "The sum of its inputs, broadcast together.",
-     "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;", BROADCAST(OP_COMMUTATIVE, run_variadic),
-     .data = &binary_add},
+     "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;"
+     "is elementwise, commutative, arithmetic, adds;",
+     BROADCAST(run_variadic), .data = &binary_add},
     {"Mean", "The mean of its inputs, broadcast together.",
-     "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;", BROADCAST(OP_COMMUTATIVE, run_mean),
-     .data = &binary_add},
+     "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;"
+     "is elementwise, commutative, arithmetic;",
+     BROADCAST(run_mean), .data = &binary_add},
     {"Max", "The largest of its inputs, broadcast together.",
-     "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;",
-     BROADCAST(OP_COMMUTATIVE, run_variadic), .data = &binary_max},
+     "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;"
+     "is elementwise, commutative, exact;",
+     BROADCAST(run_variadic), .data = &binary_max},
     {"Min", "The smallest of its inputs, broadcast together.",
-     "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;",
-     BROADCAST(OP_COMMUTATIVE, run_variadic), .data = &binary_min},
-    {"BitwiseAnd", "The bits set in both A and B.", "versions 18; in A:T, B:T; out C:T; T = integers;",
-     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &(const Binary){.integer = and_bits}},
-    {"BitwiseOr", "The bits set in A or B.", "versions 18; in A:T, B:T; out C:T; T = integers;",
-     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &(const Binary){.integer = or_bits}},
-    {"BitwiseXor", "The bits set in just one of A and B.", "versions 18; in A:T, B:T; out C:T; T = integers;",
-     BROADCAST(OP_COMMUTATIVE, run_binary), .data = &(const Binary){.integer = xor_bits}},
+     "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;"
+     "is elementwise, commutative, exact;",
+     BROADCAST(run_variadic), .data = &binary_min},
+    {"BitwiseAnd", "The bits set in both A and B.",
+     "versions 18; in A:T, B:T; out C:T; T = integers;"
+     "is elementwise, commutative;",
+     BROADCAST(run_binary), .data = &(const Binary){.integer = and_bits}},
+    {"BitwiseOr", "The bits set in A or B.",
+     "versions 18; in A:T, B:T; out C:T; T = integers;"
+     "is elementwise, commutative;",
+     BROADCAST(run_binary), .data = &(const Binary){.integer = or_bits}},
+    {"BitwiseXor", "The bits set in just one of A and B.",
+     "versions 18; in A:T, B:T; out C:T; T = integers;"
+     "is elementwise, commutative;",
+     BROADCAST(run_binary), .data = &(const Binary){.integer = xor_bits}},
     {"BitShift", "X shifted left or right by Y bits.",
-     "versions 11; in X:T, Y:T; out Z:T; attr direction:string; T = unsigned;", CLASS_ELEMENTWISE, OP_WIDE,
-     shape_bit_shift, run_bit_shift, sizeof(int)},
+     "versions 11; in X:T, Y:T; out Z:T; attr direction:string; T = unsigned;"
+     "is elementwise; role Y:exponent;",
+     CLASS_ELEMENTWISE, OP_WIDE, shape_bit_shift, run_bit_shift, sizeof(int)},
     {"PRelu", "slope * x for negative x, otherwise x.",
-     "versions 7 9 16; in X:T, slope:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@16;",
+     "versions 7 9 16; in X:T, slope:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@16;"
+     "is elementwise;",
      CLASS_ELEMENTWISE, OP_WIDE, shape_prelu, run_binary,
      .data = &(const Binary){parametric_relu, parametric_relu_int, first_uint}},
     {"Clip", "Each element raised to min, then lowered to max.",
      "versions 6 11 12 13; in input:T, min?:T@11, max?:T@11; out output:T; attr max:float=3.4028235e38@6-10, "
-     "min:float=-3.4028235e38@6-10; T = floats, integers@12, bfloat16@13;",
+     "min:float=-3.4028235e38@6-10; T = floats, integers@12, bfloat16@13;"
+     "is elementwise, exact; role min:bound, max:bound;",
      CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip},
 };
 OP_FAMILY(binary, "", ops);

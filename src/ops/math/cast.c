@@ -167,18 +167,21 @@ static const OpDef ops[] = {
      "versions 6 9 13 19 21 23 24 25; in input:T1; out output:T2; attr round_mode:string=\"up\"@24, "
      "saturate:int=1@19, to:int; T1 = floats, integers, bool, string@9, bfloat16@13, float8s@19, int4@21, uint4@21, "
      "float4e2m1@23, float8e8m0@24, int2@25, uint2@25; T2 = floats, integers, bool, string@9, bfloat16@13, "
-     "float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;",
-     CLASS_ELEMENTWISE, OP_CASTS | OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams)},
+     "float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
+     "is elementwise, casts;",
+     CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams)},
     {"CastLike", "Each element converted to the type of the second input.",
      "versions 15 19 21 23 24 25; in input:T1, target_type:T2; out output:T2; attr round_mode:string=\"up\"@24, "
      "saturate:int=1@19; T1 = floats, integers, bfloat16, bool, string, float8s@19, int4@21, uint4@21, "
      "float4e2m1@23, float8e8m0@24, int2@25, uint2@25; T2 = floats, integers, bfloat16, bool, string, float8s@19, "
-     "int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;",
-     CLASS_ELEMENTWISE, OP_CASTS | OP_ANY_FLOAT, shape_cast_like, run_cast, sizeof(CastParams)},
+     "int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
+     "is elementwise, casts; role target_type:like;",
+     CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast_like, run_cast, sizeof(CastParams)},
     {"BitCast", "The bits of each element read as another type of the same width.",
      "versions 26; in input:T1; out output:T2; attr to:int; T1 = floats, integers, float8s, bfloat16, bool, "
      "complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4; T2 = floats, integers, float8s, "
-     "bfloat16, bool, complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4;",
+     "bfloat16, bool, complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4;"
+     "is elementwise;",
      CLASS_ELEMENTWISE, 0, shape_bit_cast, run_bit_cast},
 };
 OP_FAMILY(cast, "", ops);

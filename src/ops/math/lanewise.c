@@ -108,24 +108,28 @@ static bool run_running(OpCall *call) {
 
 static const OpDef ops[] = {
     {"Softmax", "Exponentials scaled to sum to 1 along an axis; before opset 13, over all axes from that one on.",
-     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
+     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
+     "is underflows, softmax;",
      SOFTMAX(softmax)},
     {"LogSoftmax", "The logarithm of Softmax.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
      SOFTMAX(log_softmax)},
     {"Hardmax", "1 at the first largest element along an axis, and 0 elsewhere.",
-     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
+     "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
+     "is exact, compares, orders;",
      SOFTMAX(hardmax)},
     {"LpNormalization", "The input over its L1 or L2 norm along an axis.",
      "versions 1 22; in input:T; out output:T; attr axis:int=-1, p:int=2; T = floats, bfloat16@22;",
      CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lp_normalization, run_lp_normalization, sizeof(LaneParams)},
     {"CumSum", "Running sums along an axis.",
      "versions 11 14; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = double, float, int32, "
-     "int64, uint32, uint64, bfloat16@14, float16@14; T2 = int32, int64;",
+     "int64, uint32, uint64, bfloat16@14, float16@14; T2 = int32, int64;"
+     "is arithmetic; role axis:axes;",
      CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add},
     {"CumProd", "Running products along an axis.",
      "versions 26; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = floats, bfloat16, int32, "
-     "int64, uint32, uint64; T2 = int32, int64;",
+     "int64, uint32, uint64; T2 = int32, int64;"
+     "is arithmetic; role axis:axes;",
      CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_multiply},
 };
 OP_FAMILY(lanewise, "", ops);

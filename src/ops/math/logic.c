@@ -69,37 +69,52 @@ static bool run_where(OpCall *call) {
     return true;
 }
 
-#define COMPARE(flags, orders)                                                                                         \
-    CLASS_ELEMENTWISE, OP_WIDE | (flags), op_shape_broadcast, run_compare, .data = &(const int) {                      \
+#define COMPARE(orders)                                                                                                \
+    CLASS_ELEMENTWISE, OP_WIDE, op_shape_broadcast, run_compare, .data = &(const int) {                                \
         orders                                                                                                         \
     }
 #define LOGIC(...)                                                                                                     \
-    CLASS_ELEMENTWISE, OP_COMMUTATIVE, op_shape_broadcast, run_logic, .data = (const bool[]) {                         \
+    CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_logic, .data = (const bool[]) {                                      \
         __VA_ARGS__                                                                                                    \
     }
 
 static const OpDef ops[] = {
     {"Equal", "True where A = B.",
      "versions 7 11 13 19; in A:T, B:T; out C:T1; T = bool, int32, int64, floats@11, unsigned@11, int16@11, int8@11, "
-     "bfloat16@13, string@19; T1 = bool;",
-     COMPARE(OP_COMMUTATIVE, EQUAL)},
+     "bfloat16@13, string@19; T1 = bool;"
+     "is elementwise, commutative, compares;",
+     COMPARE(EQUAL)},
     {"Less", "True where A < B.",
-     "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;", COMPARE(0, LESS)},
+     "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
+     "is elementwise, compares;",
+     COMPARE(LESS)},
     {"LessOrEqual", "True where A <= B.",
-     "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;", COMPARE(0, LESS | EQUAL)},
+     "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
+     "is elementwise, compares;",
+     COMPARE(LESS | EQUAL)},
     {"Greater", "True where A > B.",
-     "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;", COMPARE(0, GREATER)},
+     "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
+     "is elementwise, compares;",
+     COMPARE(GREATER)},
     {"GreaterOrEqual", "True where A >= B.",
-     "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;",
-     COMPARE(0, GREATER | EQUAL)},
-    {"And", "True where both A and B are.", "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;",
+     "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
+     "is elementwise, compares;",
+     COMPARE(GREATER | EQUAL)},
+    {"And", "True where both A and B are.",
+     "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
+     "is elementwise, commutative;",
      LOGIC(false, false, true)},
-    {"Or", "True where A or B is.", "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;",
+    {"Or", "True where A or B is.",
+     "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
+     "is elementwise, commutative;",
      LOGIC(false, true, true)},
-    {"Xor", "True where just one of A and B is.", "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;",
+    {"Xor", "True where just one of A and B is.",
+     "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
+     "is elementwise, commutative;",
      LOGIC(false, true, false)},
     {"Where", "X where the condition holds, otherwise Y.",
-     "versions 9 16; in condition:B, X:T, Y:T; out output:T; B = bool; T = basic, bfloat16@16;", CLASS_ELEMENTWISE,
-     OP_MOVES_ELEMENTS, op_shape_broadcast, run_where},
+     "versions 9 16; in condition:B, X:T, Y:T; out output:T; B = bool; T = basic, bfloat16@16;"
+     "is moves_elements, elementwise; role condition:condition;",
+     CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_where},
 };
 OP_FAMILY(logic, "", ops);

@@ -110,15 +110,18 @@ static bool run_top_k(OpCall *call) {
 static const OpDef ops[] = {
     {"ArgMax", "The place of the largest element along an axis.",
      "versions 1 11 12 13; in data:T; out reduced:int64; attr axis:int=0, keepdims:int=1, "
-     "select_last_index:int=0@12; T = floats, integers, bfloat16@13;",
+     "select_last_index:int=0@12; T = floats, integers, bfloat16@13;"
+     "is compares, orders;",
      ARG(true)},
     {"ArgMin", "The place of the smallest element along an axis.",
      "versions 1 11 12 13; in data:T; out reduced:int64; attr axis:int=0, keepdims:int=1, "
-     "select_last_index:int=0@12; T = floats, integers, bfloat16@13;",
+     "select_last_index:int=0@12; T = floats, integers, bfloat16@13;"
+     "is compares, orders;",
      ARG(false)},
     {"TopK", "The k largest or smallest elements along an axis, in order, and their places.",
      "versions 1 10 11 24; in X:T, K:int64@10; out Values:T, Indices:I; attr axis:int=-1, k:int@1-9, "
-     "largest:int=1@11, sorted:int=1@11; T = floats, integers@11, bfloat16@24; I = int64;",
+     "largest:int=1@11, sorted:int=1@11; T = floats, integers@11, bfloat16@24; I = int64;"
+     "is exact, compares, orders; role K:count;",
      CLASS_OTHER, OP_WIDE, shape_top_k, run_top_k, sizeof(RankingParams)},
 };
 OP_FAMILY(ranking, "", ops);

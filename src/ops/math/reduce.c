@@ -178,45 +178,55 @@ static bool run_mean_variance(OpCall *call) {
 static const OpDef ops[] = {
     {"ReduceSum", "The sum over some axes.",
      "versions 1 11 13; in data:T, axes?:int64@13; out reduced:T; attr axes?:ints@1-12, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@13; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@13; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "is arithmetic; role axes:axes;",
      REDUCE(&binary_add)},
     {"ReduceMean", "The mean over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "is arithmetic; role axes:axes;",
      REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN)},
     {"ReduceProd", "The product over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "is arithmetic; role axes:axes;",
      REDUCE(&binary_multiply)},
     {"ReduceMax", "The largest element over some axes.",
      "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
-     "bool@20;",
+     "bool@20;"
+     "is exact, orders; role axes:axes;",
      REDUCE(&binary_max)},
     {"ReduceMin", "The smallest element over some axes.",
      "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
-     "bool@20;",
+     "bool@20;"
+     "is exact, orders; role axes:axes;",
      REDUCE(&binary_min)},
     {"ReduceL1", "The sum of magnitudes over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "role axes:axes;",
      REDUCE(&binary_add, TERM_ABS)},
     {"ReduceL2", "The root of the sum of squares over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "role axes:axes;",
      REDUCE(&binary_add, TERM_SQUARE, FINISH_ROOT)},
     {"ReduceSumSquare", "The sum of squares over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "role axes:axes;",
      REDUCE(&binary_add, TERM_SQUARE)},
     {"ReduceLogSum", "The logarithm of the sum over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "is has_pole; role axes:axes;",
      REDUCE(&binary_add, TERM_PLAIN, FINISH_LOG)},
     {"ReduceLogSumExp", "The logarithm of the sum of exponentials over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;",
+     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "role axes:axes;",
      CLASS_REDUCTION, OP_WIDE, shape_reduce, run_log_sum_exp, sizeof(ReduceParams)},
     {"MeanVarianceNormalization", "The input less its mean, over its deviation, both taken over some axes.",
      "versions 9 13; in X:T; out Y:T; attr axes:ints=[0,2,3]; T = floats, bfloat16@13;", CLASS_NORMALIZATION,

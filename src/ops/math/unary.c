@@ -84,60 +84,114 @@ static bool run_is_inf(OpCall *call) {
     }
 
 static const OpDef ops[] = {
-    {"Abs", "The magnitude of each element.", "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;",
+    {"Abs", "The magnitude of each element.",
+     "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;"
+     "is elementwise, exact;",
      UNARY(fabs, abs_int)},
-    {"Neg", "Each element negated.", "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;",
+    {"Neg", "Each element negated.",
+     "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;"
+     "is elementwise, exact;",
      UNARY(negate, negate_int)},
     {"Sign", "-1, 0 or 1, by the sign of each element.",
-     "versions 9 13; in input:T; out output:T; T = floats, integers, bfloat16@13;", UNARY(sign, sign_int)},
-    {"Reciprocal", "One over each element.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;",
+     "versions 9 13; in input:T; out output:T; T = floats, integers, bfloat16@13;"
+     "is elementwise, exact, compares, orders;",
+     UNARY(sign, sign_int)},
+    {"Reciprocal", "One over each element.",
+     "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
+     "is elementwise, arithmetic, has_pole;",
      UNARY(reciprocal)},
-    {"Sqrt", "The square root of each element.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;",
+    {"Sqrt", "The square root of each element.",
+     "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
+     "is elementwise, arithmetic;",
      UNARY(sqrt)},
-    {"Exp", "e to the power of each element.", "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;",
+    {"Exp", "e to the power of each element.",
+     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
+     "is elementwise, underflows;",
      UNARY(exp)},
     {"Log", "The natural logarithm of each element.",
-     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;", UNARY(log)},
+     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
+     "is elementwise, has_pole;",
+     UNARY(log)},
     {"Erf", "The error function of each element.",
-     "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;", UNARY(erf)},
-    {"Floor", "Each element rounded down.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;", UNARY(floor)},
-    {"Ceil", "Each element rounded up.", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;", UNARY(ceil)},
+     "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
+     "is elementwise;",
+     UNARY(erf)},
+    {"Floor", "Each element rounded down.",
+     "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
+     "is elementwise, exact, steps;",
+     UNARY(floor)},
+    {"Ceil", "Each element rounded up.",
+     "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
+     "is elementwise, exact, steps;",
+     UNARY(ceil)},
     {"Round", "Each element rounded to the nearest integer, halves to the even one.",
-     "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;", UNARY(nearbyint)},
-    {"Sin", "The sine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;"
+     "is elementwise, exact, steps;",
+     UNARY(nearbyint)},
+    {"Sin", "The sine of each element.",
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
      UNARY(sin)},
-    {"Cos", "The cosine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+    {"Cos", "The cosine of each element.",
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
      UNARY(cos)},
-    {"Tan", "The tangent of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+    {"Tan", "The tangent of each element.",
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
      UNARY(tan)},
-    {"Asin", "The inverse sine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+    {"Asin", "The inverse sine of each element.",
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
      UNARY(asin)},
-    {"Acos", "The inverse cosine of each element.", "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;",
+    {"Acos", "The inverse cosine of each element.",
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
      UNARY(acos)},
     {"Atan", "The inverse tangent of each element.",
-     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(atan)},
+     "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     UNARY(atan)},
     {"Sinh", "The hyperbolic sine of each element.",
-     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(sinh)},
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     UNARY(sinh)},
     {"Cosh", "The hyperbolic cosine of each element.",
-     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(cosh)},
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     UNARY(cosh)},
     {"Tanh", "The hyperbolic tangent of each element.",
-     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;", UNARY(tanh)},
+     "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
+     "is elementwise;",
+     UNARY(tanh)},
     {"Asinh", "The inverse hyperbolic sine of each element.",
-     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(asinh)},
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     UNARY(asinh)},
     {"Acosh", "The inverse hyperbolic cosine of each element.",
-     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(acosh)},
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     UNARY(acosh)},
     {"Atanh", "The inverse hyperbolic tangent of each element.",
-     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;", UNARY(atanh)},
-    {"BitwiseNot", "Each element with its bits inverted.", "versions 18; in X:T; out Y:T; T = integers;",
+     "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise, has_pole;",
+     UNARY(atanh)},
+    {"BitwiseNot", "Each element with its bits inverted.",
+     "versions 18; in X:T; out Y:T; T = integers;"
+     "is elementwise;",
      UNARY(NULL, invert_bits)},
-    {"Not", "True where the input is false.", "versions 1; in X:T; out Y:T; T = bool;", CLASS_ELEMENTWISE, 0,
-     op_shape_like_input, run_not},
+    {"Not", "True where the input is false.",
+     "versions 1; in X:T; out Y:T; T = bool;"
+     "is elementwise;",
+     CLASS_ELEMENTWISE, 0, op_shape_like_input, run_not},
     {"IsNaN", "True where the input is not a number.",
-     "versions 9 13 20; in X:T1; out Y:T2; T1 = floats, bfloat16@13, float8s@20; T2 = bool;", CLASS_ELEMENTWISE,
-     OP_IN_DOUBLE, op_shape_like_input, run_is_nan},
+     "versions 9 13 20; in X:T1; out Y:T2; T1 = floats, bfloat16@13, float8s@20; T2 = bool;"
+     "is elementwise;",
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_nan},
     {"IsInf", "True where the input is infinite.",
      "versions 10 20; in X:T1; out Y:T2; attr detect_negative:int=1, detect_positive:int=1; T1 = double, float, "
-     "float8s@20, bfloat16@20, float16@20; T2 = bool;",
+     "float8s@20, bfloat16@20, float16@20; T2 = bool;"
+     "is elementwise;",
      CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_inf},
 };
 OP_FAMILY(unary, "", ops);

@@ -203,21 +203,26 @@ static const OpDef ops[] = {
      "versions 1; in input:T, weights:T, bias?:T, mask_index?:M, past?:T, attention_bias?:T, "
      "past_sequence_length?:M; out output:T, present?:T; attr do_rotary?:int, mask_filter_value?:float, "
      "num_heads:int, past_present_share_buffer?:int, qkv_hidden_sizes?:ints, rotary_embedding_dim?:int, "
-     "scale?:float, unidirectional:int=0; T = bfloat16, float, float16; M = int32;",
+     "scale?:float, unidirectional:int=0; T = bfloat16, float, float16; M = int32;"
+     "is softmax; role weights:weight, bias:bias, mask_index:mask, attention_bias:mask, past_sequence_length:count;",
      CLASS_LINEAR, OP_WIDE, shape_projecting, run_projecting, sizeof(Attention),
      &(const Projecting){3, 4, 5, project_reals}, projecting_arithmetic},
     {"QAttention", "com.microsoft.Attention with a quantized input and quantized weights.",
      "versions 1; in input:T1, weight:T2, bias:T3, input_scale:T3, weight_scale:T3, mask_index?:T4, "
      "input_zero_point?:T1, weight_zero_point?:T2, past?:T3; out output:T3, present?:T3; attr do_rotary?:int, "
      "mask_filter_value?:float, num_heads:int, past_present_share_buffer?:int, scale?:float, unidirectional:int=0; "
-     "T1 = int8, uint8; T2 = int8, uint8; T3 = float, float16; T4 = int32;",
+     "T1 = int8, uint8; T2 = int8, uint8; T3 = float, float16; T4 = int32;"
+     "is softmax; role weight:weight, bias:bias, mask_index:mask, input_scale:scale, weight_scale:scale, "
+     "input_zero_point:zero_point, weight_zero_point:zero_point;",
      CLASS_LINEAR, OP_WIDE, shape_quantized, run_projecting, sizeof(Attention),
      &(const Projecting){5, 8, NO_PORT, project_quantized}, projecting_arithmetic},
     {"MultiHeadAttention", "Attention over queries, keys and values that are projected but for their bias.",
      "versions 1; in query:T, key?:T, value?:T, bias?:T, key_padding_mask?:M, attention_bias?:T, past_key?:T, "
      "past_value?:T, past_sequence_length?:M, cache_indirection?:M; out output:T, present_key?:T, present_value?:T, "
      "qk?:QK; attr mask_filter_value?:float, num_heads:int, scale?:float, unidirectional:int=0; T = bfloat16, float, "
-     "float16; QK = bfloat16, float, float16; M = int32;",
+     "float16; QK = bfloat16, float, float16; M = int32;"
+     "is softmax; role bias:bias, key_padding_mask:mask, attention_bias:mask, past_sequence_length:count, "
+     "cache_indirection:position;",
      CLASS_LINEAR, OP_WIDE, shape_multi_head, run_multi_head, sizeof(Attention), NULL, attention_arithmetic},
 };
 OP_FAMILY(microsoft_attention, "com.microsoft", ops);

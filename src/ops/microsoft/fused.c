@@ -157,23 +157,35 @@ static const OpDef ops[] = {
     {"FusedConv", "Conv, plus Z, through an activation.",
      "versions 1; in X:T, W:T, B?:T, Z?:T; out Y:T; attr activation?:string, activation_params?:floats, "
      "auto_pad:string=\"NOTSET\", dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = "
-     "floats;",
+     "floats;"
+     "is convolves; role W:weight, B:bias;",
      PRODUCT, shape_conv, run_conv, sizeof(Fused), NULL, conv_arithmetic},
     {"FusedGemm", "Gemm through an activation.",
      "versions 1; in A:T, B:T, C?:T; out Y:T; attr activation?:string, activation_alpha?:float, "
      "activation_beta?:float, activation_gamma?:float, alpha:float=1, beta:float=1, transA:int=0, transB:int=0; T = "
-     "floats;",
+     "floats;"
+     "role B:weight, C:bias;",
      PRODUCT, shape_gemm, run_gemm, sizeof(Fused), NULL, gemm_arithmetic},
     {"FusedMatMul", "alpha times the MatMul of A and B, either of which may be transposed first.",
      "versions 1; in A:T, B:T; out Y:T; attr alpha:float=1, transA:int=0, transB:int=0, transBatchA:int=0, "
-     "transBatchB:int=0; T = floats, bfloat16;",
+     "transBatchB:int=0; T = floats, bfloat16;"
+     "role B:weight;",
      PRODUCT, shape_matmul, run_matmul, 2 * sizeof(Factor), NULL, fused_matmul_arithmetic},
-    {"Gelu", "The exact Gelu, before opset 20.", "versions 1; in X:T; out Y:T; T = floats, bfloat16;", GELU(gelu)},
-    {"BiasGelu", "The exact Gelu of A + B.", "versions 1; in A:T, B:T; out C:T; T = floats, bfloat16;", GELU(gelu)},
+    {"Gelu", "The exact Gelu, before opset 20.",
+     "versions 1; in X:T; out Y:T; T = floats, bfloat16;"
+     "is elementwise;",
+     GELU(gelu)},
+    {"BiasGelu", "The exact Gelu of A + B.",
+     "versions 1; in A:T, B:T; out C:T; T = floats, bfloat16;"
+     "is elementwise;",
+     GELU(gelu)},
     {"FastGelu", "Gelu of X + bias, approximated with tanh.",
-     "versions 1; in X:T, bias?:T; out Y:T; T = floats, bfloat16;", GELU(gelu_by_tanh)},
+     "versions 1; in X:T, bias?:T; out Y:T; T = floats, bfloat16;"
+     "is elementwise;",
+     GELU(gelu_by_tanh)},
     {"QuickGelu", "x * Sigmoid(alpha * x).",
-     "versions 1; in X:T; out Y:T; attr alpha:float=1.702; T = floats, bfloat16;", CLASS_ELEMENTWISE, OP_IN_DOUBLE,
-     op_shape_like_input, run_quick_gelu},
+     "versions 1; in X:T; out Y:T; attr alpha:float=1.702; T = floats, bfloat16;"
+     "is elementwise;",
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_quick_gelu},
 };
 OP_FAMILY(microsoft_fused, "com.microsoft", ops);

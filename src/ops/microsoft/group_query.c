@@ -186,7 +186,9 @@ static const OpDef ops[] = {
      "k_quant_type:string=\"NONE\", kv_cache_bit_width?:int, kv_num_heads:int, local_window_size:int=-1, "
      "num_heads:int, qk_norm_epsilon:float=1e-06, qk_output:int=0, rotary_interleaved?:int, scale?:float, "
      "sliding_window_cache:int=0, smooth_softmax:int=-1, softcap?:float, v_quant_type:string=\"NONE\"; T = bfloat16, "
-     "float, float16; T_CACHE = bfloat16, float, float16, float8e4m3fn, int8, uint8; M = int32;",
+     "float, float16; T_CACHE = bfloat16, float, float16, float8e4m3fn, int8, uint8; M = int32;"
+     "is softmax; role seqlens_k:count, total_sequence_length:count, position_ids:index(cos_cache,0), "
+     "attention_bias:mask, k_scale:scale, v_scale:scale;",
      CLASS_LINEAR, OP_WIDE, shape_grouped, run_grouped, sizeof(Grouped), NULL, attention_arithmetic},
 };
 OP_FAMILY(microsoft_group_query, "com.microsoft", ops);

@@ -108,16 +108,20 @@ static bool run_embed(OpCall *call) {
 static const OpDef ops[] = {
     {"SkipLayerNormalization", "LayerNormalization of input + skip + bias.",
      "versions 1; in input:T, skip:T, gamma:T, beta?:T, bias?:T; out output:T, mean?:U, inv_std_var?:U, "
-     "input_skip_bias_sum?:T; attr epsilon:float=1e-12; T = floats, bfloat16; U = float;",
+     "input_skip_bias_sum?:T; attr epsilon:float=1e-12; T = floats, bfloat16; U = float;"
+     "role gamma:weight, beta:bias;",
      CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_skip, run_skip, 0, (const bool[]){true}},
     {"SkipSimplifiedLayerNormalization", "RMSNormalization of input + skip + bias.",
      "versions 1; in input:T, skip:T, gamma:T, bias?:T; out output:T, mean?:U, inv_std_var?:U, "
-     "input_skip_bias_sum?:T; attr epsilon:float=1e-12; T = floats, bfloat16; U = float;",
+     "input_skip_bias_sum?:T; attr epsilon:float=1e-12; T = floats, bfloat16; U = float;"
+     "role gamma:weight;",
      CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_skip, run_skip, 0, (const bool[]){false}},
     {"EmbedLayerNormalization", "LayerNormalization of the sum of each token's word, position and segment embeddings.",
      "versions 1; in input_ids:T1, segment_ids?:T1, word_embedding:T, position_embedding:T, segment_embedding?:T, "
      "gamma:T, beta:T, mask?:T1, position_ids?:T1; out output:T, mask_index?:T1, embedding_sum?:T; attr "
-     "epsilon:float=1e-12, mask_index_type?:int; T1 = int32; T = float, float16;",
+     "epsilon:float=1e-12, mask_index_type?:int; T1 = int32; T = float, float16;"
+     "role input_ids:index(word_embedding,0), segment_ids:index(segment_embedding,0), "
+     "position_ids:index(position_embedding,0), gamma:weight, beta:bias, mask:mask;",
      CLASS_NORMALIZATION, OP_ANY_FLOAT | OP_READS_UNALIGNED, shape_embed, run_embed},
 };
 OP_FAMILY(microsoft_layer_norms, "com.microsoft", ops);

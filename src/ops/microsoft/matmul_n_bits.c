@@ -80,7 +80,8 @@ static const OpDef ops[] = {
     {"MatMulNBits", "MatMul by weights of 2, 4 or 8 bits, with a scale and a zero point for each block of a column.",
      "versions 1; in A:T1, B:T2, scales:T1, zero_points?:T3, g_idx?:T4, bias?:T1; out Y:T1; attr K:int, N:int, "
      "accuracy_level:int=0, bits:int=4, block_size:int, weight_prepacked:int=0; T1 = bfloat16, float, float16; T2 = "
-     "uint8; T3 = bfloat16, float, float16, uint8; T4 = int32;",
+     "uint8; T3 = bfloat16, float, float16, uint8; T4 = int32;"
+     "role B:weight, scales:scale, zero_points:zero_point, g_idx:position, bias:bias;",
      CLASS_LINEAR, OP_IN_FLOAT_OR_DOUBLE | OP_READS_UNALIGNED, shape_packed, run_packed, sizeof(Packing), NULL,
      matmul_arithmetic},
 };

@@ -118,38 +118,47 @@ static bool run_pool(OpCall *call) {
     }
 #define BINARY_SIGNATURE                                                                                               \
     "versions 1; in A:T, A_scale:float, A_zero_point?:T, B:T, B_scale:float, B_zero_point?:T, C_scale:float, "         \
-    "C_zero_point?:T; out C:T; T = int8, uint8;"
+    "C_zero_point?:T; out C:T; T = int8, uint8; role A_scale:scale, A_zero_point:zero_point, B_scale:scale, "          \
+    "B_zero_point:zero_point, C_scale:scale, C_zero_point:zero_point;"
 
 static const OpDef ops[] = {
     {"QLinearAdd", "Add of quantized tensors.", BINARY_SIGNATURE, PLAIN("Add", 0, 2, 6)},
     {"QLinearMul", "Mul of quantized tensors.", BINARY_SIGNATURE, PLAIN("Mul", 0, 2, 6)},
     {"QLinearLeakyRelu", "LeakyRelu of a quantized tensor.",
      "versions 1; in X:T, X_scale:float, X_zero_point?:T, Y_scale:float, Y_zero_point?:T; out Y:T; attr "
-     "alpha:float=0.01; T = int8, uint8;",
+     "alpha:float=0.01; T = int8, uint8;"
+     "role X_scale:scale, X_zero_point:zero_point, Y_scale:scale, Y_zero_point:zero_point;",
      PLAIN("LeakyRelu", 0, 1, 3, "alpha")},
     {"QLinearSigmoid", "Sigmoid of a quantized tensor.",
-     "versions 1; in X:T, X_scale:float, X_zero_point?:T, Y_scale:float, Y_zero_point?:T; out Y:T; T = int8, uint8;",
+     "versions 1; in X:T, X_scale:float, X_zero_point?:T, Y_scale:float, Y_zero_point?:T; out Y:T; T = int8, uint8;"
+     "role X_scale:scale, X_zero_point:zero_point, Y_scale:scale, Y_zero_point:zero_point;",
      PLAIN("Sigmoid", 0, 1, 3)},
     {"QLinearSoftmax", "Softmax of a quantized tensor, as the opset in its attribute means it.",
      "versions 1; in X:T, X_scale:float, x_zero_point?:T, y_scale:float, y_zero_point:T; out Y:T; attr axis:int=-1, "
-     "opset:int; T = int8, uint8;",
+     "opset:int; T = int8, uint8;"
+     "role X_scale:scale, x_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point;",
      PLAIN("Softmax", 0, 1, 3, "axis")},
     {"QLinearConcat", "Concat of quantized tensors, each followed by its scale and zero point.",
      "versions 1; in Y_scale:float, Y_zero_point:T8, inputs+~:TV; out Y:T8; attr axis:int; T8 = int8, uint8; TV = "
-     "float, int8, uint8;",
+     "float, int8, uint8;"
+     "role Y_scale:scale, Y_zero_point:zero_point;",
      PLAIN("Concat", 2, 0, 0, "axis")},
     {"QLinearWhere", "Where of quantized tensors.",
      "versions 1; in condition:bool, X:T, x_scale:float, x_zero_point:T, Y:T, y_scale:float, y_zero_point:T, "
-     "z_scale:float, z_zero_point:T; out Z:T; T = int8, uint8;",
+     "z_scale:float, z_zero_point:T; out Z:T; T = int8, uint8;"
+     "role condition:condition, x_scale:scale, x_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point, "
+     "z_scale:scale, z_zero_point:zero_point;",
      PLAIN("Where", 1, 2, 7)},
     {"QLinearAveragePool", "AveragePool of a quantized tensor.",
      "versions 1; in X:T, x_scale:float, x_zero_point?:T, y_scale:float, y_zero_point?:T; out Y:T; attr "
      "auto_pad:string=\"NOTSET\", ceil_mode:int=0, channels_last:int=0, count_include_pad:int=0, kernel_shape:ints, "
-     "pads?:ints, strides?:ints; T = int8, uint8;",
+     "pads?:ints, strides?:ints; T = int8, uint8;"
+     "role x_scale:scale, x_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point;",
      POOL},
     {"QLinearGlobalAveragePool", "GlobalAveragePool of a quantized tensor.",
      "versions 1; in X:T, x_scale:float, x_zero_point:T, y_scale:float, y_zero_point:T; out Y:T; attr "
-     "channels_last:int=0; T = int8, uint8;",
+     "channels_last:int=0; T = int8, uint8;"
+     "role x_scale:scale, x_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point;",
      POOL},
 };
 OP_FAMILY(microsoft_qlinear, "com.microsoft", ops);

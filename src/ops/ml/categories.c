@@ -180,11 +180,13 @@ static const OpDef ops[] = {
      "default_int64:int=-1, default_string:string=\"_Unused\", default_tensor?:tensor@4, keys_floats?:floats@2, "
      "keys_int64s?:ints@2, keys_strings?:strings@2, keys_tensor?:tensor@4, values_floats?:floats@2, "
      "values_int64s?:ints@2, values_strings?:strings@2, values_tensor?:tensor@4; T1 = int64, string, float@2, "
-     "double@4, int16@4, int32@4; T2 = int64, string, float@2, double@4, int16@4, int32@4;",
+     "double@4, int16@4, int32@4; T2 = int64, string, float@2, double@4, int16@4, int32@4;"
+     "is elementwise;",
      CLASS_ELEMENTWISE, 0, shape_label_encoder, run_mapping, sizeof(Mapping)},
     {"CategoryMapper", "The integer that is listed for each string, or the string for each integer.",
      "versions 1; in X:T1; out Y:T2; attr cats_int64s?:ints, cats_strings?:strings, default_int64:int=-1, "
-     "default_string:string=\"_Unused\"; T1 = int64, string; T2 = int64, string;",
+     "default_string:string=\"_Unused\"; T1 = int64, string; T2 = int64, string;"
+     "is elementwise;",
      CLASS_ELEMENTWISE, 0, shape_category_mapper, run_mapping, sizeof(Mapping)},
     {"OneHotEncoder", "For each element, a vector with 1 at the position of its category.",
      "versions 1; in X:T; out Y:float; attr cats_int64s?:ints, cats_strings?:strings, zeros:int=1; T = double, "

@@ -259,7 +259,8 @@ static const OpDef ops[] = {
     {"LinearClassifier", "A weighted sum of the features for each class, and the label of the largest.",
      "versions 1; in X:T1; out Y:T2, Z:float; attr classlabels_ints?:ints, classlabels_strings?:strings, "
      "coefficients:floats, intercepts?:floats, multi_class:int=0, post_transform:string=\"NONE\"; T1 = double, "
-     "float, int32, int64; T2 = int64, string;",
+     "float, int32, int64; T2 = int64, string;"
+     "is steps;",
      MACHINE(shape_linear_classifier, Machine, decide_linear)},
     {"SVMRegressor", "A weighted sum of a row's likeness to each support vector, or with one_class its sign.",
      "versions 1; in X:T; out Y:float; attr coefficients?:floats, kernel_params?:floats, "
@@ -270,7 +271,8 @@ static const OpDef ops[] = {
      "versions 1; in X:T1; out Y:T2, Z:float; attr classlabels_ints?:ints, classlabels_strings?:strings, "
      "coefficients?:floats, kernel_params?:floats, kernel_type:string=\"LINEAR\", post_transform:string=\"NONE\", "
      "prob_a?:floats, prob_b?:floats, rho?:floats, support_vectors?:floats, vectors_per_class?:ints; T1 = double, "
-     "float, int32, int64; T2 = int64, string;",
+     "float, int32, int64; T2 = int64, string;"
+     "is steps;",
      MACHINE(shape_svm_classifier, Contests, decide_class)},
 };
 OP_FAMILY(ml_linear, "ai.onnx.ml", ops);

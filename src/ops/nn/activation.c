@@ -116,38 +116,64 @@ static bool run_gelu(OpCall *call) {
 
 static const OpDef ops[] = {
     {"Relu", "Zero for negative elements, otherwise the element.",
-     "versions 6 13 14; in X:T; out Y:T; T = floats, bfloat16@13, signed@14;", CLASS_ELEMENTWISE, OP_WIDE,
-     op_shape_like_input, run_relu, .data = &(const ActivationOp){relu}},
+     "versions 6 13 14; in X:T; out Y:T; T = floats, bfloat16@13, signed@14;"
+     "is elementwise, exact;",
+     CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_relu, .data = &(const ActivationOp){relu}},
     {"LeakyRelu", "alpha * x for negative x, otherwise x.",
-     "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;",
+     "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;"
+     "is elementwise;",
      ACTIVATION(leaky_relu, "alpha")},
     {"ThresholdedRelu", "x where it exceeds alpha, otherwise zero.",
-     "versions 10 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;",
+     "versions 10 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;"
+     "is elementwise, exact, steps;",
      ACTIVATION(thresholded_relu, "alpha")},
-    {"Sigmoid", "1 / (1 + exp(-x)).", "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;", ACTIVATION(logistic)},
+    {"Sigmoid", "1 / (1 + exp(-x)).",
+     "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
+     "is elementwise, underflows;",
+     ACTIVATION(logistic)},
     {"HardSigmoid", "alpha * x + beta, held between 0 and 1.",
-     "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;",
+     "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;"
+     "is elementwise;",
      ACTIVATION(hard_sigmoid, "alpha", "beta")},
     {"HardSwish", "x times x / 6 + 1 / 2 held between 0 and 1.",
-     "versions 14 22; in X:T; out Y:T; T = floats, bfloat16@22;", ACTIVATION(hard_swish)},
-    {"Swish", "x * Sigmoid(alpha * x).", "versions 24; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;",
+     "versions 14 22; in X:T; out Y:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     ACTIVATION(hard_swish)},
+    {"Swish", "x * Sigmoid(alpha * x).",
+     "versions 24; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;"
+     "is elementwise;",
      ACTIVATION(swish, "alpha")},
     {"Elu", "alpha * (exp(x) - 1) for negative x, otherwise x.",
-     "versions 6 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;", ACTIVATION(elu, "alpha")},
+     "versions 6 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;"
+     "is elementwise;",
+     ACTIVATION(elu, "alpha")},
     {"Selu", "gamma times Elu.",
-     "versions 6 22; in X:T; out Y:T; attr alpha:float=1.6732632, gamma:float=1.050701; T = floats, bfloat16@22;",
+     "versions 6 22; in X:T; out Y:T; attr alpha:float=1.6732632, gamma:float=1.050701; T = floats, bfloat16@22;"
+     "is elementwise;",
      ACTIVATION(selu, "alpha", "gamma")},
     {"Celu", "alpha * (exp(x / alpha) - 1) for negative x, otherwise x.",
-     "versions 12; in X:T; out Y:T; attr alpha:float=1; T = float;", ACTIVATION(celu, "alpha")},
-    {"Softplus", "log(1 + exp(x)).", "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;", ACTIVATION(soft_plus)},
-    {"Softsign", "x / (1 + |x|).", "versions 1 22; in input:T; out output:T; T = floats, bfloat16@22;",
+     "versions 12; in X:T; out Y:T; attr alpha:float=1; T = float;"
+     "is elementwise;",
+     ACTIVATION(celu, "alpha")},
+    {"Softplus", "log(1 + exp(x)).",
+     "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;"
+     "is elementwise, underflows;",
+     ACTIVATION(soft_plus)},
+    {"Softsign", "x / (1 + |x|).",
+     "versions 1 22; in input:T; out output:T; T = floats, bfloat16@22;"
+     "is elementwise;",
      ACTIVATION(soft_sign)},
-    {"Mish", "x * Tanh(Softplus(x)).", "versions 18 22; in X:T; out Y:T; T = floats, bfloat16@22;", ACTIVATION(mish)},
+    {"Mish", "x * Tanh(Softplus(x)).",
+     "versions 18 22; in X:T; out Y:T; T = floats, bfloat16@22;"
+     "is elementwise;",
+     ACTIVATION(mish)},
     {"Shrink", "Zero within lambd of zero, otherwise x moved towards zero by bias.",
-     "versions 9; in input:T; out output:T; attr bias:float=0, lambd:float=0.5; T = floats, integers;",
+     "versions 9; in input:T; out output:T; attr bias:float=0, lambd:float=0.5; T = floats, integers;"
+     "is elementwise, steps;",
      ACTIVATION(shrink, "lambd", "bias")},
     {"Gelu", "x times the standard normal distribution function of x, exact or approximated with tanh.",
-     "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;", CLASS_ELEMENTWISE,
-     OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int)},
+     "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;"
+     "is elementwise;",
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int)},
 };
 OP_FAMILY(activation, "", ops);

@@ -167,7 +167,8 @@ static const OpDef ops[] = {
     {"MaxPool", "The largest element under a sliding window, and its index.",
      "versions 1 8 10 11 12 22; in X:T; out Y:T, Indices?:I@8; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
      "dilations?:ints@10, kernel_shape:ints, pads?:ints, storage_order:int=0@8, strides?:ints; T = floats, int8@12, "
-     "uint8@12, bfloat16@22; I = int64;",
+     "uint8@12, bfloat16@22; I = int64;"
+     "is exact, orders;",
      POOL(shape_pool, POOL_MAX)},
     {"AveragePool", "The mean under a sliding window.",
      "versions 7 10 11 19 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
@@ -179,14 +180,17 @@ static const OpDef ops[] = {
      "kernel_shape:ints, p:int=2, pads?:ints, strides?:ints; T = floats, bfloat16@22;",
      POOL(shape_pool, POOL_NORM)},
     {"GlobalMaxPool", "The largest element of each channel.",
-     "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;", POOL(shape_global, POOL_MAX)},
+     "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;"
+     "is exact, orders;",
+     POOL(shape_global, POOL_MAX)},
     {"GlobalAveragePool", "The mean of each channel.", "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;",
      POOL(shape_global, POOL_AVERAGE)},
     {"GlobalLpPool", "The p-norm of each channel.",
      "versions 2 22; in X:T; out Y:T; attr p:int=2; T = floats, bfloat16@22;", POOL(shape_global, POOL_NORM)},
     {"MaxUnpool", "Puts the results of MaxPool back at their indices, among zeros.",
      "versions 9 11 22; in X:T1, I:T2, output_shape?:T2; out output:T1; attr kernel_shape:ints, pads?:ints, "
-     "strides?:ints; T1 = floats, bfloat16@22; T2 = int64;",
+     "strides?:ints; T1 = floats, bfloat16@22; T2 = int64;"
+     "role I:position, output_shape:shape;",
      CLASS_POOL, OP_IN_DOUBLE, shape_unpool, run_unpool, sizeof(Window)},
 };
 OP_FAMILY(pool, "", ops);

@@ -165,23 +165,29 @@ static bool run_dynamic_product(OpCall *call) {
 static const OpDef ops[] = {
     {"MatMulInteger", "The matrix product of 8-bit integers less their zero points, in int32.",
      "versions 10; in A:T1, B:T2, a_zero_point?:T1, b_zero_point?:T2; out Y:T3; T1 = int8, uint8; T2 = int8, uint8; "
-     "T3 = int32;",
+     "T3 = int32;"
+     "role B:weight, a_zero_point:zero_point, b_zero_point:zero_point;",
      PRODUCT({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT)},
     {"QLinearMatMul", "The matrix product of quantized tensors, quantized again.",
      "versions 10 21; in a:T1, a_scale:float@10-20, a_scale:TS@21, a_zero_point:T1, b:T2, b_scale:float@10-20, "
      "b_scale:TS@21, b_zero_point:T2, y_scale:float@10-20, y_scale:TS@21, y_zero_point:T3; out y:T3; T1 = int8, "
-     "uint8, float8s@21; T2 = int8, uint8, float8s@21; T3 = int8, uint8, float8s@21; TS = bfloat16, float, float16;",
+     "uint8, float8s@21; T2 = int8, uint8, float8s@21; T3 = int8, uint8, float8s@21; TS = bfloat16, float, float16;"
+     "role b:weight, a_scale:scale, a_zero_point:zero_point, b_scale:scale, b_zero_point:zero_point, y_scale:scale, "
+     "y_zero_point:zero_point;",
      PRODUCT({0, 1, 2}, {3, 4, 5}, NO_PORT, 6)},
     {"ConvInteger", "The convolution of 8-bit integers less their zero points, in int32.",
      "versions 10; in x:T1, w:T2, x_zero_point?:T1, w_zero_point?:T2; out y:T3; attr auto_pad:string=\"NOTSET\", "
      "dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T1 = int8, uint8; T2 = int8, "
-     "uint8; T3 = int32;",
+     "uint8; T3 = int32;"
+     "is convolves; role w:weight, x_zero_point:zero_point, w_zero_point:zero_point;",
      CONVOLUTION({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT)},
     {"QLinearConv", "The convolution of quantized tensors, quantized again.",
      "versions 10; in x:T1, x_scale:float, x_zero_point:T1, w:T2, w_scale:float, w_zero_point:T2, y_scale:float, "
      "y_zero_point:T3, B?:T4; out y:T3; attr auto_pad:string=\"NOTSET\", dilations?:ints, group:int=1, "
      "kernel_shape?:ints, pads?:ints, strides?:ints; T1 = int8, uint8; T2 = int8, uint8; T3 = int8, uint8; T4 = "
-     "int32;",
+     "int32;"
+     "is convolves; role w:weight, B:bias, x_scale:scale, x_zero_point:zero_point, w_scale:scale, "
+     "w_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point;",
      CONVOLUTION({0, 1, 2}, {3, 4, 5}, 8, 6)},
 };
 OP_FAMILY(quantized_linear, "", ops);
@@ -189,15 +195,19 @@ OP_FAMILY(quantized_linear, "", ops);
 static const OpDef microsoft_ops[] = {
     {"MatMulIntegerToFloat", "The matrix product of quantized tensors as floats, plus a bias.",
      "versions 1; in A:T1, B:T2, a_scale:T3, b_scale:T3, a_zero_point?:T1, b_zero_point?:T2, bias?:T3; out Y:T3; T1 "
-     "= int8, uint8; T2 = int8, uint8; T3 = float, float16;",
+     "= int8, uint8; T2 = int8, uint8; T3 = float, float16;"
+     "role B:weight, bias:bias, a_scale:scale, b_scale:scale, a_zero_point:zero_point, b_zero_point:zero_point;",
      PRODUCT({0, 2, 4}, {1, 3, 5}, 6, NO_PORT)},
     {"DynamicQuantizeMatMul", "DynamicQuantizeLinear of A, then MatMulIntegerToFloat.",
-     "versions 1; in A:T1, B:T2, b_scale:T1, b_zero_point?:T2, bias?:T1; out Y:T1; T1 = float; T2 = int8, uint8;",
+     "versions 1; in A:T1, B:T2, b_scale:T1, b_zero_point?:T2, bias?:T1; out Y:T1; T1 = float; T2 = int8, uint8;"
+     "role B:weight, bias:bias, b_scale:scale, b_zero_point:zero_point;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_dynamic_product, run_dynamic_product, .arithmetic = matmul_arithmetic},
     {"QGemm", "Gemm of quantized matrices, quantized again if a scale for that is given.",
      "versions 1; in A:TA, a_scale:T, a_zero_point:TA, B:TB, b_scale:T, b_zero_point:TB, C?:TC, y_scale?:T, "
      "y_zero_point?:TYZ; out Y:TY; attr alpha:float=1, transA:int=0, transB:int=0; T = float; TA = int8, uint8; TB = "
-     "int8, uint8; TC = int32; TYZ = int8, uint8; TY = float, int8, uint8;",
+     "int8, uint8; TC = int32; TYZ = int8, uint8; TY = float, int8, uint8;"
+     "role B:weight, C:bias, a_scale:scale, a_zero_point:zero_point, b_scale:scale, b_zero_point:zero_point, "
+     "y_scale:scale, y_zero_point:zero_point;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_gemm, run_gemm, .data = &(const Ports){{0, 1, 2}, {3, 4, 5}, 6, 7}},
 };
 OP_FAMILY(microsoft_quantized_linear, "com.microsoft", microsoft_ops);

@@ -191,29 +191,34 @@ static const OpDef ops[] = {
      "output_dtype:int=0@21, precision:int=0@23, saturate:int=1@19; T1 = float, int32, bfloat16@19, float16@19; T2 = "
      "int8@10-22, uint8@10-22, float8s@19-22, int16@21-22, int4@21-22, uint16@21-22, uint4@21-22, bfloat16@23, "
      "float@23, float16@23, int32@23, float8e8m0@24; T3 = float8s, float4e2m1, int16, int4, int8, uint16, uint4, "
-     "uint8, int2@25, uint2@25;",
+     "uint8, int2@25, uint2@25;"
+     "is steps; role y_scale:scale, y_zero_point:zero_point;",
      QUANTIZE},
     {"DequantizeLinear", "(x - zero point) * scale.",
      "versions 10 13 19 21 23 24 25; in x:T@10-18, x:T1@19, x_scale:float@10-18, x_scale:T2@19, "
      "x_zero_point?:T@10-18, x_zero_point?:T1@19; out y:float@10-18, y:T2@19-22, y:T3@23; attr axis:int=1@13, "
      "block_size:int=0@21, output_dtype:int=0@23; T = int32, int8, uint8; T1 = float8s, int32, int8, uint8, "
      "int16@21, int4@21, uint16@21, uint4@21, float4e2m1@23, int2@25, uint2@25; T2 = bfloat16, float, float16, "
-     "float8e8m0@24; T3 = bfloat16, float, float16;",
+     "float8e8m0@24; T3 = bfloat16, float, float16;"
+     "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
      DEQUANTIZE},
     {"DynamicQuantizeLinear", "Quantizes to uint8, with the scale and zero point that fit the input's range.",
-     "versions 11; in x:T1; out y:T2, y_scale:float, y_zero_point:T2; T1 = float; T2 = uint8;", CLASS_QUANTIZATION,
-     OP_IN_DOUBLE, shape_dynamic, run_dynamic},
+     "versions 11; in x:T1; out y:T2, y_scale:float, y_zero_point:T2; T1 = float; T2 = uint8;"
+     "is steps, orders;",
+     CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_dynamic, run_dynamic},
 };
 OP_FAMILY(quantize, "", ops);
 
 static const OpDef microsoft_ops[] = {
     {"QuantizeLinear", "QuantizeLinear with the 4-bit and 16-bit types before opset 21.",
      "versions 1; in x:T1, y_scale:T1, y_zero_point?:T2; out y:T2; attr axis?:int; T1 = float, float16; T2 = int16, "
-     "int4, int8, uint16, uint4, uint8;",
+     "int4, int8, uint16, uint4, uint8;"
+     "is steps; role y_scale:scale, y_zero_point:zero_point;",
      QUANTIZE},
     {"DequantizeLinear", "DequantizeLinear with the 4-bit and 16-bit types before opset 21.",
      "versions 1; in x:T1, x_scale:T2, x_zero_point?:T1; out y:T2; attr axis?:int; T1 = int16, int32, int4, int8, "
-     "uint16, uint4, uint8; T2 = float, float16;",
+     "uint16, uint4, uint8; T2 = float, float16;"
+     "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
      DEQUANTIZE},
 };
 OP_FAMILY(microsoft_quantize, "com.microsoft", microsoft_ops);

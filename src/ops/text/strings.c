@@ -199,13 +199,17 @@ static bool run_normalizer(OpCall *call) {
 }
 
 static const OpDef ops[] = {
-    {"StringConcat", "X followed by Y, broadcast together.", "versions 20; in X:T, Y:T; out Z:T; T = string;",
+    {"StringConcat", "X followed by Y, broadcast together.",
+     "versions 20; in X:T, Y:T; out Z:T; T = string;"
+     "is elementwise;",
      CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_concat},
     {"StringSplit", "The pieces of each string between delimiters or white space, and their number.",
      "versions 20; in X:string; out Y:string, Z:int64; attr delimiter?:string, maxsplit?:int;", CLASS_OTHER, 0,
      shape_split, run_split},
     {"RegexFullMatch", "True where the whole string matches a regular expression.",
-     "versions 20; in X:string; out Y:bool; attr pattern?:string;", CLASS_ELEMENTWISE, 0, shape_match, run_match},
+     "versions 20; in X:string; out Y:bool; attr pattern?:string;"
+     "is elementwise;",
+     CLASS_ELEMENTWISE, 0, shape_match, run_match},
     {"StringNormalizer", "Drops stop words, and changes the case of the rest.",
      "versions 10; in X:string; out Y:string; attr case_change_action:string=\"NONE\", is_case_sensitive:int=0, "
      "locale?:string, stopwords?:strings;",

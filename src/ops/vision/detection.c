@@ -227,15 +227,18 @@ static const OpDef ops[] = {
     {"RoiAlign", "Pools each region to a fixed size, sampling between pixels.",
      "versions 10 16 22; in X:T1, rois:T1, batch_indices:T2; out Y:T1; attr "
      "coordinate_transformation_mode:string=\"half_pixel\"@16, mode:string=\"avg\", output_height:int=1, "
-     "output_width:int=1, sampling_ratio:int=0, spatial_scale:float=1; T1 = floats, bfloat16@22; T2 = int64;",
+     "output_width:int=1, sampling_ratio:int=0, spatial_scale:float=1; T1 = floats, bfloat16@22; T2 = int64;"
+     "role rois:geometry, batch_indices:index(X,0), spatial_scale:scale;",
      CLASS_POOL, OP_IN_DOUBLE, shape_roi_align, run_roi_align, sizeof(RoiParams)},
     {"MaxRoiPool", "Pools each region to a fixed size, taking the largest pixel of each bin.",
      "versions 1 22; in X:T, rois:T; out Y:T; attr pooled_shape:ints, spatial_scale:float=1; T = floats, "
-     "bfloat16@22;",
+     "bfloat16@22;"
+     "is orders; role rois:geometry, spatial_scale:scale;",
      CLASS_POOL, OP_IN_DOUBLE, shape_max_roi_pool, run_max_roi_pool},
     {"NonMaxSuppression", "The best boxes of each class, without those that overlap a better one too much.",
      "versions 10 11; in boxes:float, scores:float, max_output_boxes_per_class?:int64, iou_threshold?:float, "
-     "score_threshold?:float; out selected_indices:int64; attr center_point_box:int=0;",
+     "score_threshold?:float; out selected_indices:int64; attr center_point_box:int=0;"
+     "is steps, orders; role max_output_boxes_per_class:count, iou_threshold:bound, score_threshold:bound;",
      CLASS_OTHER, OP_MAKES_OUTPUTS, shape_suppression, run_suppression},
 };
 OP_FAMILY(detection, "", ops);

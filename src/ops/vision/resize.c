@@ -272,11 +272,13 @@ static const OpDef ops[] = {
      "axes?:ints@18, coordinate_transformation_mode:string=\"half_pixel\"@11, cubic_coeff_a:float=-0.75@11, "
      "exclude_outside:int=0@11, extrapolation_value:float=0@11, keep_aspect_ratio_policy:string=\"stretch\"@18, "
      "mode:string=\"nearest\", nearest_mode:string=\"round_prefer_floor\"@11; T = basic; T1 = basic, bfloat16@13; T2 "
-     "= floats;",
+     "= floats;"
+     "role roi:geometry, scales:geometry, sizes:shape;",
      CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize)},
     {"Upsample", "Enlarges by given scales; Resize replaces it from opset 10.",
      "versions 7 9; removed 10; in X:T, scales:float@9; out Y:T; attr mode:string=\"nearest\", scales:floats@7-8; T "
-     "= basic;",
+     "= basic;"
+     "role scales:geometry;",
      CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize)},
 };
 OP_FAMILY(resize, "", ops);

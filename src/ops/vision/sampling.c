@@ -258,11 +258,13 @@ static const OpDef ops[] = {
      "mode:string=\"linear\"@20, padding_mode:string=\"zeros\"; T1 = basic, bfloat16@22; T2 = floats, bfloat16@22;",
      CLASS_OTHER, OP_IN_DOUBLE, shape_grid_sample, run_grid_sample, sizeof(GridParams)},
     {"AffineGrid", "The grid of positions that an affine map gives, for GridSample.",
-     "versions 20; in theta:T1, size:T2; out grid:T1; attr align_corners:int=0; T1 = floats, bfloat16; T2 = int64;",
+     "versions 20; in theta:T1, size:T2; out grid:T1; attr align_corners:int=0; T1 = floats, bfloat16; T2 = int64;"
+     "role size:shape;",
      CLASS_OTHER, OP_IN_DOUBLE, shape_affine_grid, run_affine_grid},
     {"DeformConv", "A convolution in which each tap is moved by its own offset and weighted by a mask.",
      "versions 19 22; in X:T, W:T, offset:T, B?:T, mask?:T; out Y:T; attr dilations?:ints, group:int=1, "
-     "kernel_shape?:ints, offset_group:int=1, pads?:ints, strides?:ints; T = floats, bfloat16@22;",
+     "kernel_shape?:ints, offset_group:int=1, pads?:ints, strides?:ints; T = floats, bfloat16@22;"
+     "is convolves; role W:weight, B:bias;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_deform_conv, run_deform_conv, sizeof(DeformParams),
      .arithmetic = conv_arithmetic},
 };
