@@ -1,23 +1,48 @@
 ---@meta
 -- An operator's entry in lua/govsh/ops. That folder lies below the tools that read it, so each function of an entry is
--- handed what it works with: a Builder, the prover's Call, or a Draw.
+-- handed what it works with: a Builder, the Prover, or a Draw.
 
 ---@class OperatorEntry Every field is optional.
 ---@field lower? Lowering The operator in simpler ones. It makes the rule `lower_NAME`.
 ---@field into? string What `lower` builds, for the rule's line of help: "Exp and Log".
----@field instances? string[] Calls on which the lowering is proved, where the prover would not make them up.
+---@field instances? string[] Calls on which the lowering is tried, where the prover would not make them up.
 ---@field changes? table<integer, OpsetChange> By the first opset that has the change.
+---@field withdrawn_before? integer Its earlier versions are refused by onnx's checker, so `opset` lowers them.
+---@field belongs_to? string The domain that it counts for in `lower DOMAIN`, if that is not its own.
+---@field lanes? LaneAxes For an operator that works on each lane along its `axis` by itself.
 ---@field meaning? Meaning What it computes, for the prover. Without one, an operator of another domain is lowered.
 ---@field sample? Sample How to call it so that the call is likely to be valid.
----@field file? string Set on loading.
+---@field sample_input? SampleInput Its first input in such a call, if not any will do.
+---@field module? string Set on loading.
 
----Gets the node's attributes, with their defaults, and its inputs, with nil for an absent one. Returns a value for each
----output, or nil and a reason.
----@alias Lowering fun(b: Builder, attrs: table<string, any>, ...: Value): ...
+---Gets the node's attributes, with their defaults, and its inputs as the newest opset has them: nil for an absent one,
+---and a number or a list for one that is an attribute at the model's opset. Returns a value for each output, or nil and
+---a reason.
+---@alias Lowering fun(b: Builder, attrs: table<string, any>, ...: any): ...
 
 ---@class OpsetChange
 ---@field up? fun(call: OpsetCall, b: Builder) Edits a call of the older form into one of the newer, or declines.
 ---@field down? fun(call: OpsetCall, b: Builder)
 
+---@class OpsetCall A node on its way to another opset, which a change edits.
+---@field op string
+---@field inputs any[] `false` where absent.
+---@field attrs table<string, any> As written.
+---@field node Node As it was, in the model before.
+---@field wrap? fun(result: Value): Value What is done to the first result afterwards.
+
+---The axes that one lane spans, counted from the front if the rank is known. Absent if it would take the rank to tell.
+---@alias LaneAxes fun(axis: integer, rank: integer?, opset: integer): integer[]?
+
+---Gets an array for each input as the newest opset has them, or false for an absent one. Returns one for each output
+---that it knows.
+---@alias Meaning fun(p: Prover, ...: Array): Array?, ...
+
 ---Plans the attributes and the other inputs, for a first input of this shape and the attributes that are settled.
 ---@alias Sample fun(draw: Draw, shape: integer[], given: table<string, any>): Plan
+
+---@alias SampleInput fun(draw: Draw, given: table<string, any>): Wish
+
+---@class Plan By the names of attributes and inputs. An input has a list of integers, a Wish for data, or `false`.
+---@field outputs? integer
+---@field [string] any

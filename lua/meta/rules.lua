@@ -28,7 +28,7 @@
 ---@field opset? integer The least opset of the default domain at which it fires.
 ---@field exclusive? boolean It fires only where nothing outside the match uses an inner value.
 ---@field instances? string[] Models on which it fires, for `prove`. See docs/proving.md.
----@field defines? string Set on loading: the user's operator whose body it writes out.
+---@field defines? string Set on loading: the operator whose meaning it is, to the prover.
 ---@field classes? table<string, fun(node: Node): any> Further classes for `region<NAME>`.
 ---@field lowers? string The operator that `lower` and `opset` use it for.
 

@@ -13,7 +13,7 @@ end
 
 local count, proved = 0, 0
 for _, rule in ipairs(rulebook.all()) do
-    if rule.from then
+    if rule.from and not rule.defines then
         count = count + 1
         tap.test(("%s is %s"):format(rule.name, listed[rule.name] and "listed, and not refuted" or "proved"), function()
             local proof = prove.rule(rule,
@@ -30,14 +30,27 @@ tap.test(("at least 80%% are proved: %d of %d"):format(proved, count), function(
     for name in pairs(listed) do tap.ok(rulebook.get(name), name .. " exists") end
 end)
 
+tap.test("a fused operator means what its lowering builds, which so cannot prove itself", function()
+    tap.equal(prove.rule(rulebook.get "lower_ms_bias_gelu").verdict, "undecided")
+    local from = "com.microsoft.BiasGelu(x:[2,3], b:[3])"
+    tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(b + x)" }.verdict, "proved")
+    tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(x) + b" }.verdict, "refuted")
+end)
+
 -- The rule as its file would make it after an edit.
 local function broken(name, old, new)
     local original = rulebook.get(name)
     local source = tap.read(original.file)
     local first, last = source:find(old, 1, true)
     tap.ok(first, "the text to break is there")
-    for _, rule in ipairs(assert(load(source:sub(1, first - 1) .. new .. source:sub(last + 1)))()) do
-        rule.family, rule.builtin = original.family, true
+    local edited = assert(load(source:sub(1, first - 1) .. new .. source:sub(last + 1)))()
+    if original.lowers then
+        local rule = require "govsh.rewrite.lowering"(original.lowers, "", edited[original.lowers].lower)
+        rule.instances = original.instances
+        return rule
+    end
+    for _, rule in ipairs(edited) do
+        rule.file = original.file
         if rule.name == name then return rule end
     end
 end
@@ -55,7 +68,7 @@ for _, edit in ipairs {
     { "attention_cache", "k[2], v[2], m.mask or false, k[1], v[1]", "k[2], v[2], m.mask or false, v[1], k[1]" },
     { "rotary_by_halves", "m.cos, m.sin) end", "m.sin, m.cos) end" },
     { "lower_attention", "past_k and formulas.length(b, past_k, 2))", "nil)" },
-    { "lower_softmax", "b.opset < 13 and formulas", "false and formulas" },
+    { "lower_softmax", "lane_axes(attrs.axis, x.rank, b.opset)", "{ attrs.axis }" },
     { "lower_hard_sigmoid", "b.Min(b.Relu(alpha * x + beta), 1)", "b.Min(b.Relu(alpha * x + beta), 1e6)" },
 } do
     tap.test(("%s is refuted once it is broken"):format(edit[1]), function()

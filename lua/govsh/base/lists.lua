@@ -9,6 +9,15 @@ function lists.copy(list)
     return table.move(list, 1, #list, 1, {})
 end
 
+---@generic T
+---@param list T[]
+---@param first integer From 1.
+---@param last? integer By default the end.
+---@return T[]
+function lists.part(list, first, last)
+    return table.move(list, first, last or #list, 1, {})
+end
+
 ---@param ... any[]
 ---@return any[] all One list after the other.
 function lists.joined(...)

@@ -16,6 +16,35 @@ function formulas.known(fact, what)
     return fact or forms.decline(what .. " is not known")
 end
 
+---Declines the rule unless the value is a constant.
+---@param value? Value|false
+---@param what string
+---@return Tensor
+function formulas.constant(value, what)
+    return value and value.const or forms.decline(what .. " is computed")
+end
+
+---@param attrs table<string, any>
+---@param names string Separated by spaces.
+---@return table<string, any> picked
+function formulas.pick(attrs, names)
+    local picked = {}
+    for name in names:gmatch "%S+" do picked[name] = attrs[name] end
+    return picked
+end
+
+---@param b Builder
+---@param sizes (integer|Value)[] Numbers and int64 scalars.
+---@return Value shape
+function formulas.shape_of(b, sizes)
+    local pieces = {}
+    for i, size in ipairs(sizes) do
+        local number = math.type(size) and size or b:fold(size) and b:fold(size):item()
+        pieces[i] = number and b:const { number } or b.Unsqueeze(size, { 0 })
+    end
+    return b.Concat(pieces, { axis = 0 })
+end
+
 ---@param b Builder
 ---@param x Value
 ---@param axis integer

@@ -20,8 +20,8 @@ local parts = {}
 ---@param slice Node
 ---@return AxisCut[]? cuts Absent unless all its parameters are constant.
 function parts.cuts(slice)
-    local starts, stops = graph.ints(slice, "starts", 2), graph.ints(slice, "ends", 3)
-    local axes, steps = graph.ints(slice, "axes", 4), graph.ints(slice, "steps", 5)
+    local starts, stops = graph.ints(slice, "starts"), graph.ints(slice, "ends")
+    local axes, steps = graph.ints(slice, "axes"), graph.ints(slice, "steps")
     if not starts or not stops or axes == false or steps == false then return nil end
     local cuts = {}
     for i, start in ipairs(starts) do

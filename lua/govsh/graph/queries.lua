@@ -1,5 +1,6 @@
 -- Questions that rules ask of the graph around a match. Axes count from 0, as in ONNX.
 
+local forms = require "govsh.graph.builder.forms"
 local size = require "govsh.core.size"
 local tensor = require "govsh.core.tensor"
 
@@ -50,13 +51,12 @@ end
 
 ---Integers that an operator takes as an attribute in some opsets and as an input in others.
 ---@param node Node
----@param attribute string
----@param port integer From 1.
+---@param name string
 ---@return integer[]|false|nil list `nil` if they are absent, and `false` if they are not constant.
-function graph.ints(node, attribute, port)
-    local input = node.inputs[port]
-    if not input then return node.attrs[attribute] end
-    return input.is_constant and input.const:list()
+function graph.ints(node, name)
+    local operand = forms.operand(node, name)
+    if type(operand) ~= "userdata" then return operand end
+    return operand.is_constant and operand.const:list()
 end
 
 ---@param value Value

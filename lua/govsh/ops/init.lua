@@ -14,11 +14,10 @@ local by_operator
 ---@param all table<string, OperatorEntry>
 ---@param module string
 local function add_family(all, module)
-    local file = package.searchpath(module, package.path)
     for op, entry in pairs(require(module)) do
-        if all[op] then error(("%s has an entry in %s and in %s"):format(op, all[op].file, file), 0) end
+        if all[op] then error(("%s has an entry in %s and in %s"):format(op, all[op].module, module), 0) end
         all[op] = entry
-        entry.file = file
+        entry.module = module
     end
 end
 

@@ -1,8 +1,8 @@
 -- Makes the rule that lowers one operator.
 
----Gets the node's attributes, with their defaults, and its inputs, with nil for an absent one. Returns a value for each
----output, or nil and a reason.
----@alias Lowering fun(b: Builder, attrs: table<string, any>, ...: Value): ...
+local forms = require "govsh.graph.builder.forms"
+
+local PREFIXES = { ["com.microsoft."] = "ms_", ["ai.onnx.ml."] = "ml_" }
 
 ---@param op string With its domain.
 ---@param help string
@@ -10,19 +10,19 @@
 ---@return Rule
 return function(op, help, build)
     return {
-        name = "lower_" .. op:gsub("^com%.microsoft%.", "ms_"):gsub("(%l)(%u)", "%1_%2"):gsub("%W", "_"):lower(),
+        name = "lower_" .. op:gsub("^.*%.", PREFIXES):gsub("(%l)(%u)", "%1_%2"):gsub("%W", "_"):lower(),
         help = help,
         lowers = op,
         from = ("results... = %s<_...>(operands...)"):format(op),
         to = function(m, b)
-            local inputs = {}
-            for port, input in ipairs(m.root.inputs) do inputs[port] = input or nil end
+            local operands, inputs = forms.operands(m.root), {}
+            for port, operand in ipairs(operands) do inputs[port] = operand or nil end
             for _, spec in pairs(m.root.attr_specs) do
                 if spec.reference then
                     return nil, "an attribute comes from the function's caller; `inline` it first"
                 end
             end
-            local values = table.pack(build(b, m.root.attrs, table.unpack(inputs, 1, #m.root.inputs)))
+            local values = table.pack(build(b, m.root.attrs, table.unpack(inputs, 1, #operands)))
             if not values[1] then return nil, values[2] end
             local results = {}
             for port, output in ipairs(m.root.outputs) do

@@ -31,7 +31,9 @@ local function builtin_family(module)
     if not families[family] then
         families[family] = require(module)
         for _, entry in ipairs(families[family]) do
-            entry.family, entry.file, entry.builtin = family, package.searchpath(module, package.path), true
+            entry.family = entry.family or family
+            entry.file = entry.file or package.searchpath(module, package.path)
+            entry.builtin = true
         end
     end
     return families[family]

@@ -1,6 +1,8 @@
 -- Activations and small reductions that have an operator of their own.
 
+local entries = require "govsh.ops"
 local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 
 ---A number in a pattern matches a constant of any shape, but the fused operator would not broadcast with it. Runtimes
 ---also lack most of these operators for other types.
@@ -58,12 +60,11 @@ local function reduction(op)
     return function(m, b) return b:op(op, m.x, { axes = m.axes, keepdims = m.keep }) end
 end
 
----Before opset 13, Softmax works on all axes from its own on.
 ---@param m Match
 ---@param b Builder
 local function softmax(m, b)
     local axis = m.axes and #m.axes == 1 and graph.axis(m.x, m.axes[1])
-    if not axis or (b.opset < 13 and axis + 1 ~= m.x.rank) then
+    if not axis or not lists.same(entries.of "Softmax".lanes(axis, m.x.rank, b.opset), { axis }) then
         return nil, "it is not along one axis that Softmax takes"
     end
     return b.Softmax(m.x, { axis = axis })

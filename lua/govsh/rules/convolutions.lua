@@ -70,7 +70,7 @@ end
 ---@param node Node
 ---@return integer[]?
 local function pads_with(pad, node)
-    local amounts, axes, fill = graph.ints(pad, "pads", 2), pad.inputs[4], pad.inputs[3]
+    local amounts, axes, fill = graph.ints(pad, "pads"), pad.inputs[4], pad.inputs[3]
     local is_zero = not fill and (pad.attrs.value or 0) == 0 or graph.scalar(fill) == 0
     local auto_pad = node.attrs.auto_pad
     if not amounts or axes or not is_zero or pad.attrs.mode ~= "constant" then return nil end

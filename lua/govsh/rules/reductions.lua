@@ -1,5 +1,6 @@
 -- Reductions in the one spelling that the fusions look for.
 
+local entries = require "govsh.ops"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 
@@ -28,12 +29,10 @@ local function sum_as_mean(m, b)
     return b.ReduceMean(m.x, { axes = m.axes, keepdims = m.keep })
 end
 
----Before opset 13, Softmax works on all axes from its own on.
 ---@param m Match
 ---@param b Builder
 local function unshifted_softmax(m, b)
-    local axes, axis = graph.front_axes(m.x, m.axes), graph.axis(m.x, m.axis)
-    if not lists.same(axes, { axis }) or (b.opset < 13 and axis ~= m.x.rank - 1) then
+    if not lists.same(graph.front_axes(m.x, m.axes), entries.of(m.root.op).lanes(m.axis, m.x.rank, b.opset)) then
         return nil, "the maximum is taken along other axes"
     end
     return b:copy(m.root, { inputs = { m.x } })

@@ -29,7 +29,7 @@ local function keeps_rows(node, width)
     if graph.length(input, -1) ~= width then return false end
     if node.op == "Gather" then return graph.axis(input, node.attrs.axis) < input.rank - 1 end
     if node.op == "Slice" then
-        local axes = graph.ints(node, "axes", 4)
+        local axes = graph.ints(node, "axes")
         return axes and not lists.position(axes, -1) and not lists.position(axes, input.rank - 1) or false
     end
     for port = 2, graph.is_elementwise[node.op] and #node.inputs or 0 do

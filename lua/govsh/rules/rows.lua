@@ -32,7 +32,7 @@ local function operands(node)
     local perm = node.op == "Transpose" and graph.perm(node)
     local spares = perm and perm[1] == 0 and perm[rank] == rank - 1 or views.source(node.outputs[1])
         or node.op == "Gather" and has_constant_parameters(node) and spares_ends({ node.attrs.axis }, rank)
-        or node.op == "Slice" and has_constant_parameters(node) and spares_ends(graph.ints(node, "axes", 4), rank)
+        or node.op == "Slice" and has_constant_parameters(node) and spares_ends(graph.ints(node, "axes"), rank)
     return spares and { node.inputs[1] } or nil
 end
 

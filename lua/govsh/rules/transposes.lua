@@ -1,5 +1,6 @@
 -- Transposes, joined and moved until they cancel.
 
+local entries = require "govsh.ops"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 
@@ -39,8 +40,8 @@ end
 ---@param node Node
 local function commutes(b, node)
     if #node.outputs ~= 1 or node.op == "PRelu" or node.op == "CastLike" then return false end
-    return graph.is_elementwise[node.op] or node.op == "Concat"
-        or (b.opset >= 13 and (node.op == "Softmax" or node.op == "LogSoftmax"))
+    local lanes = entries.of(node.op).lanes
+    return graph.is_elementwise[node.op] or node.op == "Concat" or lanes and #lanes(0, 2, b.opset) == 1
 end
 
 ---@param value Value

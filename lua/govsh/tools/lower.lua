@@ -2,6 +2,7 @@
 
 local builder = require "govsh.graph.builder"
 local driver = require "govsh.rewrite.driver"
+local entries = require "govsh.ops"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local ops = require "govsh.core.ops"
@@ -82,9 +83,7 @@ function lowerer.named(model, names)
         end
         named[name] = true
     end
-    -- onnxruntime put one operator of its own in the default domain.
-    named.SimplifiedLayerNormalization = named.SimplifiedLayerNormalization or named["com.microsoft"]
-    return function(op) return named[op] or named[domain_of(op)] or false end
+    return function(op) return named[op] or named[entries.of(op).belongs_to or domain_of(op)] or false end
 end
 
 ---Runtimes refuse a model that imports a domain which they lack, even if no node is of it.

@@ -2,6 +2,7 @@
 
 local format = require "govsh.base.format"
 local kind_of = require("govsh.core.model").kind
+local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
 local suggest = require "govsh.base.suggest"
 local tensor = require "govsh.core.tensor"
@@ -78,6 +79,47 @@ function forms.at(op, opset)
     return cache[op][opset] or nil
 end
 
+---@param node Node
+---@return Form? form At the opset in force there.
+function forms.of(node)
+    return forms.at(format.operator(node), node.graph.opsets[node.domain] or 0)
+end
+
+---Where one opset has what others may take as an attribute or as an input.
+---@param form Form
+---@param name string Either of its names.
+---@return {name: string, type: string}? attribute
+---@return integer? port
+local function place_of(form, name)
+    local attribute = form.attribute[name] or not form.port[name] and form.attribute[ALIASES[name]] or nil
+    return attribute, form.port[name] or form.port[ALIASES[name]]
+end
+
+---@param node Node
+---@param name string
+---@return any operand The attribute as written, or else the input; nil if it has neither.
+function forms.operand(node, name)
+    local form = forms.of(node)
+    if not form then return nil end
+    local attribute, port = place_of(form, name)
+    if attribute then return rawget(node.attrs, attribute.name) end
+    return port and node.inputs[port] or nil
+end
+
+---The node's inputs, and after them those attributes that the newest opset takes as further inputs.
+---@param node Node
+---@return any[] operands `false` where absent.
+function forms.operands(node)
+    local operands, form = lists.copy(node.inputs), forms.of(node)
+    local newest = form and forms.at(form.name, form.versions[#form.versions])
+    for port = form and #form.inputs + 1 or 1, newest and #newest.inputs or 0 do
+        local attribute = forms.operand(node, newest.inputs[port].name)
+        for skipped = #operands + 1, attribute and port - 1 or 0 do operands[skipped] = false end
+        operands[port] = attribute
+    end
+    return operands
+end
+
 ---Declines an operator that govsh knows, but not at this opset.
 ---@param op string
 ---@param opset integer
@@ -124,7 +166,7 @@ local function drop_operand(form, name, value, opset)
 end
 
 local function refuse_computed(form, name, opset)
-    local other = other_version(form, function(other) return other.port[name] or other.port[ALIASES[name]] end)
+    local other = other_version(form, function(other) return select(2, place_of(other, name)) end)
     local what = ("%s with a computed %s"):format(form.name, name)
     if other and other.since > opset then forms.need(what, other.since, opset) end
     forms.decline(what .. " cannot be written")
@@ -154,8 +196,7 @@ local function to_input(form, name, value)
 end
 
 local function place(form, name, value, inputs, attrs, opset)
-    local attribute = form.attribute[name] or not form.port[name] and form.attribute[ALIASES[name]]
-    local port = form.port[name] or form.port[ALIASES[name]]
+    local attribute, port = place_of(form, name)
     if attribute then
         attrs[attribute.name] = to_attribute(form, attribute, value, opset)
     elseif port then

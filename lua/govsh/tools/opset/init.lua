@@ -1,8 +1,8 @@
 -- Moves a model to another opset of the default domain.
 
 local builder = require "govsh.graph.builder"
-local changes = require "govsh.tools.opset.changes"
 local cleanup = require "govsh.core.cleanup"
+local entries = require "govsh.ops"
 local errors = require "govsh.base.errors"
 local forms = require "govsh.graph.builder.forms"
 local graph = require "govsh.graph.queries"
@@ -114,11 +114,11 @@ local function adapt(b, old, target)
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
     b.near = node
     b.model:because("opset", { node })
-    local boundaries, is_up = changes[old.op] or {}, target > source
-    for i = 1, #boundaries do
-        local boundary = boundaries[is_up and i or #boundaries + 1 - i]
-        local change = (source < boundary.opset) ~= (target < boundary.opset) and boundary[is_up and "up" or "down"]
-        if change then change(call, b) end
+    local is_up = target > source
+    for version = is_up and source + 1 or source, is_up and target or target + 1, is_up and 1 or -1 do
+        local change = (entries.of(call.op).changes or {})[version]
+        local edit = change and change[is_up and "up" or "down"]
+        if edit then edit(call, b) end
     end
     if target < 11 and source >= 11 then count_axes_from_front(call) end
     if fits(call, node, after) then return false end
@@ -164,8 +164,7 @@ end
 ---@param step? Step
 local function attempt(draft, target, also, step)
     local lowered, reasons = lowerer.run(draft, function(op)
-        -- The first GroupNormalization was withdrawn, and onnx's checker refuses it.
-        if op == "GroupNormalization" then return target < 21 end
+        if target < (entries.of(op).withdrawn_before or 0) then return true end
         return also[op] or not op:find(".", 1, true) and op ~= "auto_pad" and not forms.at(op, target)
     end, step)
     local problems, adapted = adapt_all(draft, target, reasons)

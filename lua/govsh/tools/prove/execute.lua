@@ -1,62 +1,20 @@
 -- Runs a graph over scalars. A run of the interpreter supplies shapes, types, and whatever no symbol has a part in.
 
 local array = require "govsh.tools.prove.array"
+local entries = require "govsh.ops"
 local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local kind_of = require("govsh.core.model").kind
 local ops = require "govsh.core.ops"
-local scalar = require "govsh.tools.prove.scalar"
-local system = require "govsh.base.system"
+local Prover = require "govsh.tools.prove.prover"
 local tensor = require "govsh.core.tensor"
 local undecided = require "govsh.tools.prove.undecided"
 
 local execute = {}
 
----Gets an array for each input, or false for an absent one, and returns one for each output that it knows.
----@alias Meaning fun(call: Call, ...: Array): Array?, ...
-
----@class Call
----@field attrs table<string, any> With their defaults.
----@field opset integer
----@field shape integer[] Of the first output.
----@field traits DTypeTraits Of the first output.
----@field input_dtype string Of the first input.
-local Call = {}
-Call.__index = Call
-
 local MOST_ELEMENTS = 4096
 
----@type table<string, Meaning>
-local meanings = {}
-for _, module in ipairs(system.modules "govsh.tools.prove.meanings") do
-    for op, meaning in pairs(require(module)) do meanings[op] = meaning end
-end
-
----@param x Array
----@return Array x As the output's type holds it.
-function Call:wrapped(x)
-    if self.traits.kind == "float" then return x end
-    return array.map(function(item) return scalar.wrap(item, self.traits) end, x)
-end
-
----The first output of another operator, at its newest opset.
----@param op string
----@param attrs table<string, any>
----@param ... Array
----@return Array
-function Call:as(op, attrs, ...)
-    local described = meanings[op] and ops.describe(op) or undecided.raise("the prover does not know %s", op)
-    local defaults = {}
-    for _, attribute in ipairs(described.attributes) do defaults[attribute.name] = attribute.default end
-    local all = setmetatable({}, { __index = function(_, name) return attrs[name] or defaults[name] end })
-    return (assert(meanings[op](setmetatable({ attrs = all, opset = described.since }, { __index = self }), ...)))
-end
-
----@param number number
----@return number rounded To a float.
-function Call.float(number) return tensor.new(number, "float"):item() end
-
----@return table<string, Rule> rules Those that write out the bodies of the user's operators.
+---@return table<string, Rule> rules Those that stand for an operator's meaning, by operator.
 local function definitions()
     local rules = {}
     for _, rule in ipairs(require("govsh.rewrite.rulebook").all()) do
@@ -66,31 +24,31 @@ local function definitions()
 end
 
 ---@param model Model
----@return Model expanded With each of the user's operators replaced by its body.
+---@return Model expanded With each operator that a rule defines replaced by what that builds.
 function execute.expanded(model)
-    local is_standard, rules = true, {}
-    for op in pairs(model:op_counts()) do is_standard = is_standard and not op:find "%." end
-    for _, rule in pairs(is_standard and {} or definitions()) do rules[#rules + 1] = rule end
-    if #rules == 0 then return model end
     local draft = model:fork()
-    require("govsh.rewrite.driver").run(draft, rules)
-    return draft:snapshot()
+    repeat
+        local rules = {}
+        for _, op in ipairs(format.keys(draft:op_counts())) do
+            rules[#rules + 1] = op:find "%." and definitions()[op] or nil
+        end
+        local count = rules[1] and require("govsh.rewrite.driver").run(draft, rules).count or 0
+    until count == 0
+    return draft:change_counts(model).empty and model or draft:snapshot()
 end
 
 ---@param op string
 ---@return boolean
 function execute.knows(op)
     local described = ops.describe(op)
-    if described and described.domain ~= "" and not meanings[op] then return definitions()[op] ~= nil end
-    return meanings[op] ~= nil or described ~= nil and (described.moves_elements or described.class == "shape")
-        or op == "ScatterND" or op == "ScatterElements"
+    if not described then return false end
+    if entries.of(op).meaning then return true end
+    if described.domain ~= "" then return definitions()[op] ~= nil end
+    return described.moves_elements or described.class == "shape"
 end
 
 local function moved(node, op, opset, inputs)
     local form, operands = forms.at(op, opset) --[[@as Form]], {}
-    if (node.attrs.reduction or "none") ~= "none" or op == "Pad" and (node.attrs.value or 0) ~= 0 then
-        undecided.raise("the prover does not know this form of %s", op)
-    end
     for port, input in ipairs(inputs) do
         local is_data = form.inputs[math.min(port, #form.inputs)].type == form.outputs[1].type
         operands[port] = input and (is_data and input or array.known(input))
@@ -122,6 +80,15 @@ local function is_exact(described, inputs, result)
     return not described.random and (is_copy or described.name == "Cast" or traits_of(result).kind ~= "float")
 end
 
+---@return (Array|false)[] operands The inputs, and the attributes that the newest opset takes as inputs.
+local function with_attributes(node, inputs)
+    local operands = forms.operands(node)
+    for port, operand in ipairs(operands) do
+        operands[port] = inputs[port] or operand and array.of(tensor.new(operand))
+    end
+    return operands
+end
+
 local function run_node(node, arrays, data)
     local op, opset, inputs, results = format.operator(node), node.graph.opsets[node.domain], {}, {}
     local described, first = forms.at(op, opset), data[node.outputs[1]]
@@ -135,14 +102,17 @@ local function run_node(node, arrays, data)
         end
         return results
     end
-    if not (meanings[op] or described.domain == "" and execute.knows(op)) then
+    local meaning = entries.of(op).meaning
+    if not (meaning or described.domain == "" and execute.knows(op)) then
         undecided.raise("the prover does not know %s", op)
     end
     if described.class == "shape" then undecided.raise("what %s makes depends on the inputs", op) end
-    if not meanings[op] then return { moved(node, op, opset, inputs) } end
-    local call = { attrs = node.attrs, opset = opset, shape = first.shape, traits = traits_of(first) }
-    call.input_dtype = inputs[1].dtype
-    return { meanings[op](setmetatable(call, Call), table.unpack(inputs)) }
+    if not meaning then return { moved(node, op, opset, inputs) } end
+    local prover = setmetatable({
+        attrs = node.attrs, opset = opset, shape = first.shape, traits = traits_of(first),
+        input_dtype = inputs[1].dtype, moved = function() return moved(node, op, opset, inputs) end,
+    }, Prover)
+    return { meaning(prover, table.unpack(with_attributes(node, inputs))) }
 end
 
 local function is_shaped(x, datum) return x and table.concat(x.shape, " ") == table.concat(datum.shape, " ") end

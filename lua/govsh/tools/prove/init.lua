@@ -152,6 +152,9 @@ local function decide_all(found, may_fix, seconds)
 end
 
 local function examine(rule, options)
+    if rule.builtin and rule.defines then
+        return { verdict = "undecided", reason = ("it is what %s means to the prover"):format(rule.defines) }
+    end
     local unknown = not cases.instances(rule)[1] and cases.unknown_ops(rule) or {}
     if unknown[1] then
         return { verdict = "undecided", reason = "the prover does not know " .. format.list(unknown) }

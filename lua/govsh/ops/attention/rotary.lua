@@ -1,0 +1,67 @@
+-- Rotary embedding, of the default domain and of onnxruntime's.
+
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local heads = require "govsh.ops.support.heads"
+local reals = require "govsh.ops.support.reals"
+
+local function rotary(b, attrs, x, cos, sin, positions)
+    if positions then cos, sin = b.Gather(cos, positions), b.Gather(sin, positions) end
+    local is_rows = formulas.known(x.rank, "the rank") == 3
+    local y = heads.rotate(b, is_rows and heads.split(b, x, attrs.num_heads) or x, cos, sin,
+        (attrs.interleaved or 0) ~= 0, attrs.rotary_embedding_dim or 0)
+    return is_rows and heads.join(b, y) or y
+end
+
+---One position stands for the first of a run.
+local function microsoft_rotary(b, attrs, x, positions, cos, sin)
+    if (attrs.is_packed_batching or 0) ~= 0 or (attrs.scale or 1) ~= 1 then return nil, "it is packed or scaled" end
+    local is_rows = formulas.known(x.rank, "the rank") == 3
+    if formulas.known(positions.rank, "the rank") < 2 then
+        positions = b.Unsqueeze(b.Range(0, formulas.length(b, x, is_rows and 1 or 2), 1) + positions, { 0 })
+    end
+    local count = is_rows and ((attrs.num_heads or 0) > 0 and attrs.num_heads
+        or formulas.known(graph.length(x, 2),
+        "the width") // (2 * formulas.known(graph.length(cos, 1), "the head size")))
+    local own = { num_heads = count, interleaved = attrs.interleaved,
+        rotary_embedding_dim = attrs.rotary_embedding_dim }
+    return rotary(b, own, x, cos, sin, positions)
+end
+
+local function meaning(p, x, cos, sin, positions)
+    if positions then cos, sin = p.rows(cos, p.known(positions)), p.rows(sin, p.known(positions)) end
+    local split, attrs = reals.as_heads(p, x, p.attrs.num_heads), p.attrs
+    local _, count, length, width = table.unpack(split.shape)
+    local half = (attrs.rotary_embedding_dim > 0 and attrs.rotary_embedding_dim or width) // 2
+    local strides, is_interleaved = p.strides(cos.shape), attrs.interleaved ~= 0
+    local turned = p.array(split.shape, function(index)
+        local column, row = (index - 1) % width, (index - 1) // width
+        if column >= 2 * half then return split[index] end
+        local pair, is_second = column % half, column >= half
+        if is_interleaved then pair, is_second = column // 2, column % 2 == 1 end
+        local angle = row // length // count * strides[1] + row % length * strides[2] + pair + 1
+        local distance = is_interleaved and 1 or half
+        local partner = is_second and split[index - distance] or -split[index + distance]
+        return split[index] * cos[angle] + partner * sin[angle]
+    end)
+    return #x.shape == 3 and reals.as_rows(p, turned) or turned
+end
+
+---@type table<string, OperatorEntry>
+return {
+    RotaryEmbedding = {
+        into = "Slice, Mul and Concat", lower = rotary, meaning = meaning,
+        instances = {
+            "opset 23: RotaryEmbedding(x:[2,2,2,4], cos:[2,2,2], sin:[2,2,2])",
+            "opset 23: RotaryEmbedding<interleaved=1, num_heads=2, rotary_embedding_dim=4>"
+                .. "(x:[1,2,12], cos:[3,2], sin:[3,2], Unsqueeze([2,0], [0]))",
+        },
+    },
+    ["com.microsoft.RotaryEmbedding"] = {
+        lower = microsoft_rotary,
+        instances = {
+            "com.microsoft.RotaryEmbedding(x:[1,2,8], Unsqueeze([2,0], [0]), cos:[3,2], sin:[3,2])",
+            "com.microsoft.RotaryEmbedding<interleaved=1>(x:[1,2,2,4], Unsqueeze([1,2], [0]), cos:[3,2], sin:[3,2])",
+        },
+    },
+}

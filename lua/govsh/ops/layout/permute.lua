@@ -1,0 +1,60 @@
+-- Operators that reorder or repeat elements.
+
+local formulas = require "govsh.graph.formulas"
+
+local function image_sizes(b, x)
+    return formulas.length(b, x, 1), formulas.length(b, x, 2), formulas.length(b, x, 3)
+end
+
+local function space_to_depth(b, attrs, x)
+    local block, channels, height, width = attrs.blocksize, image_sizes(b, x)
+    local blocks = b.Reshape(x, formulas.shape_of(b, { 0, channels, height / block, block, width / block, block }))
+    return b.Reshape(b.Transpose(blocks, { perm = { 0, 3, 5, 1, 2, 4 } }),
+        formulas.shape_of(b, { 0, channels * (block * block), height / block, width / block }))
+end
+
+local function depth_to_space(b, attrs, x)
+    local block, channels, height, width = attrs.blocksize, image_sizes(b, x)
+    local depth, is_channels_first = channels / (block * block), attrs.mode == "CRD"
+    local sizes = is_channels_first and { 0, depth, block, block, height, width }
+        or { 0, block, block, depth, height, width }
+    local perm = is_channels_first and { 0, 1, 4, 2, 5, 3 } or { 0, 3, 4, 1, 5, 2 }
+    return b.Reshape(b.Transpose(b.Reshape(x, formulas.shape_of(b, sizes)), { perm = perm }),
+        formulas.shape_of(b, { 0, depth, height * block, width * block }))
+end
+
+local function sample_expand(draw, shape)
+    local wider = draw.list(#shape, function(axis)
+        return shape[axis] == 1 and draw:size() or draw:pick { 1, shape[axis] }
+    end)
+    if draw:chance(0.3) then table.insert(wider, 1, draw:size()) end
+    return { shape = wider }
+end
+
+---@type SampleInput
+local function transposable(draw, given)
+    local rank = type(given.perm) == "table" and #given.perm
+    return { shape = draw:shape(rank or 1, rank or 4) }
+end
+
+---@type table<string, OperatorEntry>
+return {
+    Transpose = {
+        sample = function(draw, shape) return { perm = #shape > 0 and draw:chance(0.9) and draw:perm(#shape) } end,
+        sample_input = transposable,
+    },
+    Expand = { sample = sample_expand },
+    Tile = {
+        sample = function(draw, shape)
+            return { repeats = draw.list(#shape, function() return draw:pick { 1, 1, 2 } end) }
+        end,
+    },
+    DepthToSpace = {
+        into = "Reshape and Transpose", lower = depth_to_space,
+        instances = { "DepthToSpace<blocksize=2>(x:[n,8,h,w])", 'DepthToSpace<blocksize=2, mode="CRD">(x:[2,8,2,3])' },
+    },
+    SpaceToDepth = {
+        into = "Reshape and Transpose", lower = space_to_depth,
+        instances = { "SpaceToDepth<blocksize=2>(x:[2,2,4,2])", "SpaceToDepth<blocksize=3>(x:[n,c,3,6])" },
+    },
+}

@@ -1,0 +1,111 @@
+-- Einsum.
+
+local formulas = require "govsh.graph.formulas"
+local labelled = require "govsh.graph.labelled"
+local lists = require "govsh.base.lists"
+
+---An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.
+---@param term string
+---@param hidden integer How many axes an ellipsis stands for.
+local function labels_of(term, hidden)
+    local labels = {}
+    for mark in term:gsub("%.%.%.", "."):gmatch "." do
+        for back = mark == "." and hidden or 1, 1, -1 do labels[#labels + 1] = mark == "." and back or mark end
+    end
+    return labels
+end
+
+---Without an arrow, the result has the ellipsis and then the letters that occur once, in the alphabet's order.
+local function implied_result(terms)
+    local once = {}
+    for letter in terms:gmatch "%a" do
+        once[#once + 1] = select(2, terms:gsub(letter, "")) == 1 and letter or nil
+    end
+    table.sort(once, function(a, b) return a:byte() < b:byte() end)
+    return "..." .. table.concat(once)
+end
+
+---@param b Builder
+---@param tensor Labelled
+---@return Labelled diagonal With each label once.
+local function without_repeats(b, tensor)
+    for axis, label in ipairs(tensor.labels) do
+        local first = lists.position(tensor.labels, label)
+        if first and first < axis - 1 then
+            local others = {}
+            for each = 0, #tensor.labels - 1 do
+                others[#others + 1] = each ~= first and each ~= axis - 1 and each or nil
+            end
+            local labels, length = {}, formulas.length(b, tensor.value, first)
+            for i, each in ipairs(others) do labels[i] = tensor.labels[each + 1] end
+            local square = b.Transpose(tensor.value, { perm = lists.joined(others, { first, axis - 1 }) })
+            local flat = b.Reshape(square, lists.joined(lists.repeated(#others, 0), { -1 }))
+            local value = b.Gather(flat, b.Range(0, length, 1) * (length + 1), { axis = #others })
+            return without_repeats(b, { value = value, labels = lists.joined(labels, { label }) })
+        end
+    end
+    return tensor
+end
+
+local function lower(b, attrs, ...)
+    local terms, result = attrs.equation:gsub("%s", ""):match "^([^-]*)%-?>?(.*)$"
+    local tensors, most_hidden, operands = {}, 0, { ... }
+    for term in (terms .. ","):gmatch "([^,]*)," do
+        local value = operands[#tensors + 1]
+        local hidden = term:find "%." and formulas.known(value.rank, "a rank") - select(2, term:gsub("%a", "")) or 0
+        tensors[#tensors + 1] = without_repeats(b, { value = value, labels = labels_of(term, hidden) })
+        most_hidden = math.max(most_hidden, hidden)
+    end
+    local wanted = labels_of(attrs.equation:find "->" and result or implied_result(terms), most_hidden)
+    local product = tensors[1]
+    for i = 2, #tensors do
+        local later = wanted
+        for k = i + 1, #tensors do later = lists.joined(later, tensors[k].labels) end
+        product = labelled.contracted(b, product, tensors[i], later)
+    end
+    return labelled.arranged(b, labelled.summed_over_others(b, product, wanted), wanted)
+end
+
+---A view of the operand with an axis for each label, where a repeated label gives a diagonal.
+local function over_labels(p, x, labels, axis_of, rank)
+    local shape, strides, own = {}, {}, p.strides(x.shape)
+    for axis = 1, rank do shape[axis], strides[axis] = 1, 0 end
+    for at, label in ipairs(labels) do
+        shape[axis_of[label]], strides[axis_of[label]] = x.shape[at], strides[axis_of[label]] + own[at]
+    end
+    local offsets = p.offsets(shape, strides)
+    return p.array(shape, function(index) return x[offsets[index] + 1] end)
+end
+
+local function meaning(p, ...)
+    local written, arrow, result = p.attrs.equation:gsub("%s", ""):match "^([^-]*)(%-?>?)(.*)$"
+    local operands, terms, axis_of, rank = { ... }, {}, {}, 0
+    local function labels_for(term, own_rank) return labels_of(term, own_rank - select(2, term:gsub("%a", ""))) end
+    terms[0] = labels_for(arrow ~= "" and result or implied_result(written), #p.shape)
+    for term in (written .. ","):gmatch "([^,]*)," do
+        terms[#terms + 1] = labels_for(term, #operands[#terms + 1].shape)
+    end
+    for index = 0, #terms do
+        for _, label in ipairs(terms[index]) do
+            if not axis_of[label] then rank, axis_of[label] = rank + 1, rank + 1 end
+        end
+    end
+    local product = over_labels(p, operands[1], terms[1], axis_of, rank)
+    for index = 2, #operands do product = product * over_labels(p, operands[index], terms[index], axis_of, rank) end
+    return p:wrapped(p.reshape(p.reduce(product, p.axes_from(product, #p.shape), p.sum), p.shape))
+end
+
+local function call(equation, operands) return ('Einsum<equation="%s">(%s)'):format(equation, operands) end
+
+---@type table<string, OperatorEntry>
+return {
+    Einsum = {
+        into = "Transpose, MatMul and ReduceSum", lower = lower, meaning = meaning,
+        instances = {
+            call("ij,jk->ki", "a:[2,3], b:[3,2]"), call("bhqd,bhkd->bhqk", "a:[2,2,3,2], b:[2,2,1,2]"),
+            call("...ij,...j", "a:[2,3,2], b:[2,2]"), call("iij->ji", "a:[3,3,2]"), call("i,j", "a:[2], b:[3]"),
+            call("ij,jk,kl->il", "a:[2,3], b:[3,2], c:[2,2]"), call("abc,cbd->a", "a:[2,2,3], b:[3,2,2]"),
+            call("i,i", "a:int32[n], b:int32[n]"),
+        },
+    },
+}

@@ -1,0 +1,98 @@
+-- Operators that work on each lane along an axis, and keep the shape.
+
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
+local samples = require "govsh.ops.support.samples"
+local size = require "govsh.core.size"
+
+local ONE_AXIS_SINCE = 13
+
+---Softmax and its kin work on all axes from their own on, until an opset has them work on that one alone.
+---@type LaneAxes
+local function lane_axes(axis, rank, opset)
+    local first = axis < 0 and rank and axis + rank or axis
+    if opset >= ONE_AXIS_SINCE then return { first } end
+    return (rank or first < 0) and lists.range(first, rank or 0) or nil
+end
+
+---@param call OpsetCall
+---@return integer axis
+---@return boolean is_last Whether only axes of length 1 follow it.
+local function axis_of(call)
+    local x, axis = call.node.inputs[1] --[[@as Value]], call.node.attrs.axis
+    local is_last = axis == -1 or axis + 1 == x.rank
+    if x.shape and not is_last then is_last = size.product(x.shape, graph.axis(x, axis) + 2) == 1 end
+    call.attrs.axis = axis
+    return axis, is_last
+end
+
+---@type OpsetChange
+local TO_ONE_AXIS = {
+    up = function(call, b)
+        local x, axis, is_last = call.inputs[1], axis_of(call)
+        if is_last then return end
+        call.inputs[1], call.attrs.axis = b.Flatten(x, { axis = axis }), 1
+        function call.wrap(y) return b.Reshape(y, b.Shape(x), { allowzero = b.opset >= 14 and 1 or nil }) end
+    end,
+    down = function(call, b)
+        local axis, is_last = axis_of(call)
+        if is_last then return end
+        local rank, perm = formulas.known(call.node.inputs[1].rank, "the rank"), {}
+        for i = 1, rank do perm[i] = i - 1 end
+        perm[axis % rank + 1], perm[rank] = rank - 1, axis % rank
+        call.inputs[1], call.attrs.axis = b.Transpose(call.inputs[1], { perm = perm }), rank - 1
+        function call.wrap(y) return b.Transpose(y, { perm = perm }) end
+    end,
+}
+
+local function shifted(b, attrs, x)
+    local axes = formulas.known(lane_axes(attrs.axis, x.rank, b.opset), "the rank")
+    local difference = x - b.ReduceMax(x, { axes = axes })
+    local power = b.Exp(difference)
+    return difference, power, b.ReduceSum(power, { axes = axes })
+end
+
+local function lower_softmax(b, attrs, x)
+    local _, power, total = shifted(b, attrs, x)
+    return power / total
+end
+
+local function lower_log_softmax(b, attrs, x)
+    local difference, _, total = shifted(b, attrs, x)
+    return difference - b.Log(total)
+end
+
+local function lower_lp_normalization(b, attrs, x)
+    local norm = b:op("ReduceL" .. attrs.p, x, { axes = { attrs.axis } })
+    return x / b.Where(b.Greater(norm, 0), norm, norm + 1)
+end
+
+local function totals(p, x)
+    return p.reduce(p.map(p.exp, x), lane_axes(p.attrs.axis, #x.shape, p.opset), p.sum)
+end
+
+local function lp_normalization(p, x)
+    local norms = p.attrs.p == 1 and p.reduce(p.map(p.abs, x), { p.attrs.axis }, p.sum)
+        or p.map(p.sqrt, p.reduce(x * x, { p.attrs.axis }, p.sum))
+    return p.map(function(item, norm) return p.choose(p.equal(norm, 0), 0, item / norm) end, x, norms)
+end
+
+local CHANGES = { [ONE_AXIS_SINCE] = TO_ONE_AXIS }
+
+---@type table<string, OperatorEntry>
+return {
+    Softmax = {
+        into = "Exp and reductions", lower = lower_softmax, lanes = lane_axes, changes = CHANGES,
+        meaning = function(p, x) return p.map(p.exp, x) / totals(p, x) end, sample = samples.along_axis,
+    },
+    LogSoftmax = {
+        into = "Exp, Log and reductions", lower = lower_log_softmax, lanes = lane_axes, changes = CHANGES,
+        meaning = function(p, x) return x - p.map(p.log, totals(p, x)) end, sample = samples.along_axis,
+    },
+    Hardmax = { lanes = lane_axes, changes = CHANGES },
+    LpNormalization = {
+        into = "ReduceL1 or ReduceL2", lower = lower_lp_normalization, meaning = lp_normalization,
+        sample = samples.along_axis,
+    },
+}

@@ -1,0 +1,171 @@
+-- Reductions over a list of axes.
+
+local decline = require("govsh.graph.builder.forms").decline
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local reals = require "govsh.ops.support.reals"
+local samples = require "govsh.ops.support.samples"
+local weights = require "govsh.graph.weights"
+
+---- Lowerings ----
+
+---Another reduction over the same axes.
+local function reduce(b, op, attrs, x, axes, keepdims)
+    local count = not axes and 0 or type(axes) == "table" and #axes or graph.length(axes, 0)
+    if count == 0 and attrs.noop_with_empty_axes == 1 then return x end
+    local named = { axes = count ~= 0 and axes or nil, keepdims = keepdims or attrs.keepdims }
+    if not count then named.noop_with_empty_axes = attrs.noop_with_empty_axes end
+    return b:op(op, x, named)
+end
+
+---@param before? string An operator, or "square".
+---@param after? string
+---@return Lowering
+local function summed(before, after)
+    return function(b, attrs, x, axes)
+        if after and not graph.is_float(x) then return nil, "it is not on floats" end
+        local wide = weights.wide(b, x)
+        local terms = before == "square" and wide * wide or before and b:op(before, wide) or wide
+        local total = reduce(b, "ReduceSum", attrs, terms, axes)
+        return weights.cast_like(b, after and b:op(after, total) or total, x)
+    end
+end
+
+---The largest element, held finite so that subtracting it from an infinity gives no NaN.
+local function finite(b, largest)
+    local traits = formulas.known(graph.traits(largest), "the type")
+    return b.Min(b.Max(largest, traits.lowest), traits.highest)
+end
+
+local function lower_log_sum_exp(b, attrs, x, axes)
+    if not graph.is_float(x) then return nil, "it is not on floats" end
+    local shift = finite(b, reduce(b, "ReduceMax", attrs, x, axes, 1))
+    local total = reduce(b, "ReduceSum", attrs, b.Exp(x - shift), axes)
+    return b.Log(total) + (attrs.keepdims == 0 and reduce(b, "ReduceMax", attrs, shift, axes) or shift)
+end
+
+local function lower_mean(b, attrs, x, axes)
+    -- The sum of integers may overflow where their mean does not.
+    local wide = graph.is_integer(x) and graph.traits(x).bits < 64 and b.Cast(x, { to = "int64" }) or weights.wide(b, x)
+    local total = reduce(b, "ReduceSum", attrs, wide, axes)
+    -- Max takes integers only from opset 12.
+    local results = b.Size(total)
+    local count = b.Size(x) / (results + b.Cast(b.Not(b.Cast(results, { to = "bool" })), { to = "int64" }))
+    return weights.cast_like(b, total / b.Cast(count, { to = formulas.known(wide.dtype, "the type") }), x)
+end
+
+local function lower_mean_variance(b, attrs, x)
+    local centred = x - b.ReduceMean(x, { axes = attrs.axes })
+    return centred / (b.Sqrt(b.ReduceMean(centred * centred, { axes = attrs.axes })) + 1e-9)
+end
+
+---- Opsets ----
+
+---While the axes are an attribute, an empty list of them means all.
+---@param alone? string What it does to an element that is alone, if not nothing.
+---@return OpsetChange
+local function axes_as_input(alone)
+    local function down(call)
+        local is_empty = not call.inputs[2] or formulas.constant(call.inputs[2], "the list of axes").count == 0
+        local does_nothing = is_empty and call.attrs.noop_with_empty_axes == 1
+        if is_empty then call.inputs[2] = nil end
+        call.attrs.noop_with_empty_axes = nil
+        if does_nothing and alone then decline "it reduces no axis" end
+        if does_nothing then call.op, call.attrs = "Identity", {} end
+    end
+    return { down = down }
+end
+
+---- Meanings ----
+
+---@alias Combination fun(p: Prover, group: Scalar[]): Scalar
+
+---@param combine Combination
+---@return Meaning
+local function over_axes(combine)
+    return function(p, x, given)
+        local axes = given and p.known(given):list() or {}
+        if #axes == 0 and p.attrs.noop_with_empty_axes ~= 1 then axes = p.axes_from(x, 0) end
+        return p.reshape(p.reduce(x, axes, function(group) return combine(p, group) end), p.shape)
+    end
+end
+
+---Integers are rounded toward zero, and wrap around.
+---@param combine Combination
+---@return Meaning
+local function arithmetic(combine)
+    local exact = over_axes(combine)
+    return function(p, ...)
+        local reduced = exact(p, ...) --[[@as Array]]
+        return p:wrapped(p.traits.kind == "float" and reduced or p.map(p.truncate, reduced))
+    end
+end
+
+local function sum_of(p, change, group)
+    local changed = {}
+    for index, x in ipairs(group) do changed[index] = change(x) end
+    return p.sum(changed)
+end
+
+local function sum_of_squares(p, group) return sum_of(p, function(x) return x * x end, group) end
+
+local function product(p, group)
+    local result = p.real(1)
+    for _, x in ipairs(group) do result = result * x end
+    return result
+end
+
+local function mean_variance(p, x)
+    local centred = x - reals.mean(p, x, p.attrs.axes)
+    return centred / (p.map(p.sqrt, reals.mean(p, centred * centred, p.attrs.axes)) + p.float(1e-9))
+end
+
+local function sample(draw, shape)
+    return { axes = draw:chance(0.85) and samples.some_axes(draw, #shape), keepdims = draw:between(0, 1),
+        noop_with_empty_axes = draw:pick { 0, 0, 1 } }
+end
+
+---@type table<string, OperatorEntry>
+return {
+    ReduceSum = {
+        changes = { [13] = axes_as_input() }, sample = sample,
+        meaning = arithmetic(function(p, group) return p.sum(group) end),
+    },
+    ReduceMean = {
+        into = "ReduceSum", lower = lower_mean, changes = { [18] = axes_as_input() }, sample = sample,
+        instances = { "opset 11: ReduceMean<axes=[0]>(x:[3,2])", "ReduceMean(x:int32[2,3], [-1])" },
+        meaning = arithmetic(function(p, group) return p.sum(group) / #group end),
+    },
+    ReduceProd = { changes = { [18] = axes_as_input() }, sample = sample, meaning = arithmetic(product) },
+    ReduceMax = {
+        changes = { [18] = axes_as_input() }, sample = sample,
+        meaning = over_axes(function(p, group) return p.max(group) end),
+    },
+    ReduceMin = {
+        changes = { [18] = axes_as_input() }, sample = sample,
+        meaning = over_axes(function(p, group) return p.min(group) end),
+    },
+    ReduceL1 = {
+        into = "ReduceSum", lower = summed "Abs", changes = { [18] = axes_as_input "Abs" }, sample = sample,
+        meaning = arithmetic(function(p, group) return sum_of(p, p.abs, group) end),
+    },
+    ReduceL2 = {
+        into = "ReduceSum", lower = summed("square", "Sqrt"), changes = { [18] = axes_as_input "Abs" }, sample = sample,
+        meaning = arithmetic(function(p, group) return p.sqrt(sum_of_squares(p, group)) end),
+    },
+    ReduceSumSquare = {
+        into = "ReduceSum", lower = summed "square", changes = { [18] = axes_as_input "square" }, sample = sample,
+        meaning = arithmetic(sum_of_squares),
+    },
+    ReduceLogSum = {
+        into = "ReduceSum", lower = summed(nil, "Log"), changes = { [18] = axes_as_input "Log" }, sample = sample,
+        meaning = arithmetic(function(p, group) return p.log(p.sum(group)) end),
+    },
+    ReduceLogSumExp = {
+        into = "ReduceMax and ReduceSum", lower = lower_log_sum_exp, changes = { [18] = axes_as_input() },
+        sample = sample, meaning = arithmetic(function(p, group) return p.log(sum_of(p, p.exp, group)) end),
+    },
+    MeanVarianceNormalization = {
+        into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,
+    },
+}

@@ -1,0 +1,60 @@
+-- Matrix products.
+
+local lists = require "govsh.base.lists"
+local samples = require "govsh.ops.support.samples"
+
+local function lower_gemm(b, attrs, x, w, c)
+    local function operand(matrix, flag) return flag ~= 0 and b.Transpose(matrix, { perm = { 1, 0 } }) or matrix end
+    local product = b.MatMul(operand(x, attrs.transA), operand(w, attrs.transB))
+    product = attrs.alpha == 1 and product or product * attrs.alpha
+    return c and attrs.beta ~= 0 and product + (attrs.beta == 1 and c or c * attrs.beta) or product
+end
+
+local function matmul(p, a, b)
+    local left = #a.shape == 1 and { 1, #a, 1 } or lists.joined(a.shape, { 1 })
+    local right = #b.shape == 1 and { #b, 1 } or lists.copy(b.shape)
+    table.insert(right, #right - 1, 1)
+    local sums = p.reduce(p.reshape(a, left) * p.reshape(b, right), { -2 }, p.sum)
+    local shape = lists.part(sums.shape, 1, #sums.shape - 3)
+    shape[#shape + 1] = #a.shape > 1 and left[#left - 2] or nil
+    shape[#shape + 1] = #b.shape > 1 and right[#right] or nil
+    return p:wrapped(p.reshape(sums, shape))
+end
+
+local function gemm(p, a, b, c)
+    local attrs = p.attrs
+    if p.traits.kind ~= "float" and (attrs.alpha % 1 ~= 0 or attrs.beta % 1 ~= 0) then
+        p.give_up "ONNX does not say how a Gemm of integers rounds"
+    end
+    local function operand(matrix, flag) return flag ~= 0 and p.transpose(matrix, { 1, 0 }) or matrix end
+    local product = matmul(p, operand(a, attrs.transA), operand(b, attrs.transB)) * attrs.alpha
+    return p:wrapped(c and product + c * attrs.beta or product)
+end
+
+local function sample_gemm(draw, shape, given)
+    local plan = { transA = given.transA or draw:between(0, 1), transB = given.transB or draw:between(0, 1) }
+    local rows, inner, columns = shape[1 + plan.transA], shape[2 - plan.transA], draw:size()
+    plan.B = plan.transB == 1 and samples.data(columns, inner) or samples.data(inner, columns)
+    plan.C = { shape = draw:within { rows or 1, columns } }
+    plan.alpha, plan.beta = draw:pick { 1.0, 1.0, 2.0, -3.0 }, draw:pick { 1.0, 1.0, 2.0, 0.0 }
+    return plan
+end
+
+local function sample_matmul(draw, shape)
+    local inner = shape[#shape] or 1
+    if draw:chance(0.25) then return { B = samples.data(inner) } end
+    local other = draw:chance(0.6) and {} or draw:chance(0.7) and draw:within(lists.part(shape, 1, #shape - 2))
+        or draw:shape(1, 1)
+    other[#other + 1], other[#other + 2] = inner, draw:size()
+    return { B = { shape = other } }
+end
+
+---@type table<string, OperatorEntry>
+return {
+    MatMul = { meaning = matmul, sample = sample_matmul, sample_input = samples.of_rank(1, 3) },
+    Gemm = {
+        into = "MatMul and Add", lower = lower_gemm,
+        changes = { [11] = { down = function(call) call.inputs[3] = call.inputs[3] or 0 end } },
+        meaning = gemm, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
+    },
+}

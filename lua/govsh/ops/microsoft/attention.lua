@@ -1,0 +1,74 @@
+-- onnxruntime's attention.
+
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local heads = require "govsh.ops.support.heads"
+local lists = require "govsh.base.lists"
+local parts = require "govsh.graph.parts"
+local size = require "govsh.core.size"
+
+---onnxruntime's masks hold the length of each sequence, or a flag for each key, or one for each query and key.
+local function attend(b, attrs, q, k, v, mask, bias)
+    local biases = { bias }
+    if mask then
+        local rank = formulas.known(mask.rank, "the mask's rank")
+        formulas.known(rank > 1 and rank < 4 or size.equal(mask.shape[1], q.shape[1]), "the mask's form")
+        local is_hidden = rank == 1 and heads.beyond(b, k, mask)
+            or b.Unsqueeze(b.Less(mask, 1), rank == 2 and { 1, 2 } or { 1 })
+        biases[#biases + 1] = heads.penalty(b, is_hidden, attrs.mask_filter_value or -10000, q)
+    end
+    if attrs.unidirectional ~= 0 then
+        local future = heads.future(b, q, k, formulas.length(b, k, 2) - formulas.length(b, q, 2))
+        biases[#biases + 1] = heads.penalty(b, future, -math.huge, q)
+    end
+    return heads.join(b, (heads.attend(b, q, k, v, { scale = attrs.scale, biases = biases })))
+end
+
+local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, past_length)
+    if (attrs.do_rotary or 0) ~= 0 or past_length then return nil, "it rotates, or shares its cache's buffer" end
+    local widths = attrs.qkv_hidden_sizes or lists.repeated(3, formulas.known(graph.length(w, 1), "the width") // 3)
+    local q, k, v = b.Split(bias and b.MatMul(x, w) + bias or b.MatMul(x, w), { split = widths, axis = 2, outputs = 3 })
+    local function with_past(new, index)
+        return heads.appended(b, past and b.Gather(past, b:const(index)), heads.split(b, new, attrs.num_heads))
+    end
+    k, v = with_past(k, 0), with_past(v, 1)
+    local present = widths[2] == widths[3] and b.Concat(b.Unsqueeze(k, { 0 }), b.Unsqueeze(v, { 0 }), { axis = 0 })
+        or nil
+    return attend(b, attrs, heads.split(b, q, attrs.num_heads), k, v, mask, addend), present
+end
+
+---Keys and values that come as heads are from a cache, and have had their bias.
+local function multi_head_attention(b, attrs, q, k, v, bias, mask, addend, past_k, past_v, past_length)
+    if not k or not v or q.rank ~= 3 or past_length then return nil, "its operands are packed, or share a buffer" end
+    local first = 0
+    local function as_heads(x)
+        if formulas.known(x.rank, "a rank") == 4 then return x end
+        local width = bias and formulas.known(graph.length(x, 2), "a width")
+        x, first = bias and x + parts.take(b, bias, 0, first, width) or x, first + (width or 0)
+        return heads.split(b, x, attrs.num_heads)
+    end
+    q = as_heads(q)
+    k = heads.appended(b, past_k, as_heads(k))
+    v = heads.appended(b, past_v, as_heads(v))
+    return attend(b, attrs, q, k, v, mask, addend), k, v
+end
+
+---@type table<string, OperatorEntry>
+return {
+    ["com.microsoft.Attention"] = {
+        lower = projecting_attention,
+        instances = {
+            "com.microsoft.Attention<num_heads=2>(x:[1,2,1], w:[1,6], bias:[6])",
+            "com.microsoft.Attention<num_heads=1, unidirectional=1, scale=0.5, qkv_hidden_sizes=[1,1,2]>"
+                .. "(x:[1,2,2], w:[2,4], bias:[4], none, none, addend:[1,1,2,2])",
+        },
+    },
+    ["com.microsoft.MultiHeadAttention"] = {
+        lower = multi_head_attention,
+        instances = {
+            "com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q:[1,2,4], k:[1,3,4], v:[1,3,2], bias:[10])",
+            "y, keys, values = com.microsoft.MultiHeadAttention<num_heads=1, unidirectional=1>"
+                .. "(q:[1,2,4], k:[1,2,4], v:[1,2,4], none, none, none, old_k:[1,1,1,4], old_v:[1,1,1,4])",
+        },
+    },
+}

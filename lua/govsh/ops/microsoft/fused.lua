@@ -1,0 +1,72 @@
+-- The products and activations that onnxruntime's optimizer fuses.
+
+local formulas = require "govsh.graph.formulas"
+local lists = require "govsh.base.lists"
+
+local function activated(b, y, name, alpha, beta)
+    if not name or name == "" then return y end
+    if name == "Clip" then return b.Clip(y, { min = alpha, max = beta }) end
+    return b:op(name, y, { alpha = alpha, [name == "Selu" and "gamma" or "beta"] = beta })
+end
+
+local function fused_conv(b, attrs, x, w, bias, addend)
+    local y = b.Conv(x, w, bias, formulas.pick(attrs, "auto_pad dilations group kernel_shape pads strides"))
+    return activated(b, addend and y + addend or y, attrs.activation, table.unpack(attrs.activation_params or {}))
+end
+
+local function fused_gemm(b, attrs, x, w, c)
+    local y = b.Gemm(x, w, c or b.opset < 11 and 0 or nil, formulas.pick(attrs, "alpha beta transA transB"))
+    return activated(b, y, attrs.activation, attrs.activation_alpha, attrs.activation_beta or attrs.activation_gamma)
+end
+
+---transBatch moves the first axis behind the batch, and trans then swaps the last two.
+local function operand(b, x, swaps, moves_batch)
+    if (swaps == 0 and moves_batch == 0) or formulas.known(x.rank, "a rank") < 2 then return x end
+    local perm = lists.range(0, x.rank)
+    if moves_batch ~= 0 then table.insert(perm, x.rank - 1, table.remove(perm, 1)) end
+    if swaps ~= 0 then perm[#perm], perm[#perm - 1] = perm[#perm - 1], perm[#perm] end
+    return b.Transpose(x, { perm = perm })
+end
+
+local function fused_matmul(b, attrs, x, y)
+    local product = b.MatMul(operand(b, x, attrs.transA, attrs.transBatchA),
+        operand(b, y, attrs.transB, attrs.transBatchB))
+    return attrs.alpha == 1 and product or product * attrs.alpha
+end
+
+local function gelu(b, x, approximate)
+    return b:has "Gelu" and b.Gelu(x, { approximate = approximate }) or formulas.gelu(b, x, approximate)
+end
+
+---@type table<string, OperatorEntry>
+return {
+    ["com.microsoft.FusedConv"] = {
+        lower = fused_conv,
+        instances = {
+            'com.microsoft.FusedConv<activation="Relu", pads=[1,0]>(x:[1,2,3], w:[2,2,2], bias:[2], addend:[1,2,3])',
+            'com.microsoft.FusedConv<activation="Clip", activation_params=[0.0, 6.0], group=2>(x:[1,2,3], w:[2,1,2])',
+            'com.microsoft.FusedConv<activation="HardSigmoid", activation_params=[0.25, 0.5]>(x:[1,1,3], w:[1,1,2])',
+        },
+    },
+    ["com.microsoft.FusedGemm"] = {
+        lower = fused_gemm,
+        instances = {
+            'com.microsoft.FusedGemm<activation="LeakyRelu", activation_alpha=0.25, transB=1, beta=2>'
+                .. "(a:[2,3], b:[2,3], c:[2])",
+            'com.microsoft.FusedGemm<activation="Tanh", transA=1, alpha=0.5>(a:[3,2], b:[3,1])',
+        },
+    },
+    ["com.microsoft.FusedMatMul"] = {
+        lower = fused_matmul,
+        instances = {
+            "com.microsoft.FusedMatMul<transA=1, alpha=0.5>(a:[2,3,2], b:[3,2])",
+            "com.microsoft.FusedMatMul<transBatchA=1, transBatchB=1, transB=1>(a:[3,2,2], b:[1,2,2])",
+        },
+    },
+    ["com.microsoft.Gelu"] = { lower = function(b, _, x) return gelu(b, x) end },
+    ["com.microsoft.BiasGelu"] = { lower = function(b, _, x, bias) return gelu(b, x + bias) end },
+    ["com.microsoft.FastGelu"] = {
+        lower = function(b, _, x, bias) return gelu(b, bias and x + bias or x, "tanh") end,
+    },
+    ["com.microsoft.QuickGelu"] = { lower = function(b, attrs, x) return x * b.Sigmoid(attrs.alpha * x) end },
+}

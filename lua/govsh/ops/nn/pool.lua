@@ -1,0 +1,103 @@
+-- Pools.
+
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
+local reals = require "govsh.ops.support.reals"
+local samples = require "govsh.ops.support.samples"
+
+---@param op string
+---@return Lowering
+local function over_image(op)
+    return function(b, _, x) return b:op(op, x, { axes = formulas.axes_from(b, x, 2) }) end
+end
+
+---Older opsets' shape inference also counts a last window that would start in the padding, which no runtime computes.
+---@type OpsetChange
+local LAST_WINDOW = {
+    down = function(call)
+        local attrs, x, y = call.attrs, call.node.inputs[1] --[[@as Value]], call.node.outputs[1] --[[@as Value]]
+        local pads, count = attrs.pads or {}, #attrs.kernel_shape
+        for i, kernel in ipairs(attrs.ceil_mode == 1 and attrs.kernel_shape or {}) do
+            local length = graph.length(x, i + 1)
+            local span = (kernel - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1
+            local room = length and length + (pads[i] or 0) + (pads[i + count] or 0) - span
+            if not room or room // (attrs.strides and attrs.strides[i] or 1) + 1 ~= graph.length(y, i + 1) then
+                return
+            end
+        end
+        if attrs.ceil_mode == 1 then attrs.ceil_mode = nil end
+    end,
+}
+
+---For each result along one axis, the positions that its window holds, and how many it has with the padding.
+local function windows(attrs, axis, length, count)
+    local function own(name, default, at) return attrs[name] and attrs[name][at or axis] or default end
+    local kernel, stride, dilation = attrs.kernel_shape[axis], own("strides", 1), own("dilations", 1)
+    local before, after, all = own("pads", 0), own("pads", 0, axis + #attrs.kernel_shape), {}
+    if attrs.auto_pad:find "^SAME" then
+        local total = math.max((count - 1) * stride + (kernel - 1) * dilation + 1 - length, 0)
+        before = attrs.auto_pad == "SAME_UPPER" and total // 2 or total - total // 2
+        after = total - before
+    end
+    for index = 1, count do
+        local window = { padded = 0 }
+        for tap = 0, kernel - 1 do
+            local at = (index - 1) * stride + tap * dilation - before
+            window[#window + 1] = at >= 0 and at < length and at or nil
+            window.padded = window.padded + (at < length + after and 1 or 0)
+        end
+        all[index] = window
+    end
+    return all
+end
+
+---Both kinds of pool can be done one axis after another.
+local function pooled(p, x, combine)
+    for axis = 3, #x.shape do
+        local source, length, count, run = x, x.shape[axis], p.shape[axis], p.count(lists.part(x.shape, axis + 1))
+        local all, shape = windows(p.attrs, axis - 2, length, count), lists.copy(x.shape)
+        shape[axis] = count
+        x = p.array(shape, function(index)
+            local outer, window, group = (index - 1) // run // count, all[(index - 1) // run % count + 1], {}
+            for tap, at in ipairs(window) do
+                group[tap] = source[(outer * length + at) * run + (index - 1) % run + 1]
+            end
+            return combine(group, window.padded)
+        end)
+    end
+    return x
+end
+
+local function max_pool(p, x)
+    return pooled(p, x, function(group) return group[1] and p.max(group) or p.real(0) / 0 end)
+end
+
+local function average_pool(p, x)
+    return pooled(p, x, function(group, padded)
+        return p.sum(group) / (p.attrs.count_include_pad == 1 and padded or #group)
+    end)
+end
+
+local function sample(draw, shape, given)
+    local plan = samples.window(draw, shape, given, true)
+    plan.ceil_mode, plan.count_include_pad = draw:pick { 0, 0, 1 }, draw:between(0, 1)
+    return plan
+end
+
+---@type table<string, OperatorEntry>
+return {
+    MaxPool = { changes = { [22] = LAST_WINDOW }, meaning = max_pool, sample = sample, sample_input = samples.image },
+    AveragePool = {
+        changes = { [22] = LAST_WINDOW }, meaning = average_pool, sample = sample, sample_input = samples.image,
+    },
+    LpPool = { changes = { [22] = LAST_WINDOW }, sample = sample, sample_input = samples.image },
+    GlobalMaxPool = {
+        into = "ReduceMax", lower = over_image "ReduceMax", sample_input = samples.of_rank(3, 4),
+        meaning = function(p, x) return p.reduce(x, p.axes_from(x, 2), p.max) end,
+    },
+    GlobalAveragePool = {
+        into = "ReduceMean", lower = over_image "ReduceMean", sample_input = samples.of_rank(3, 4),
+        meaning = function(p, x) return reals.mean(p, x, p.axes_from(x, 2)) end,
+    },
+}

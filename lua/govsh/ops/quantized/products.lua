@@ -1,0 +1,32 @@
+-- Products of quantized tensors.
+
+local formulas = require "govsh.graph.formulas"
+
+local function integer_product(b, _, x, w, x_scale, w_scale, x_zero, w_zero, bias)
+    if w.rank == 1 then return nil, "its weights are a vector" end
+    local product = b.Cast(b.MatMulInteger(x, w, x_zero, w_zero), { to = formulas.known(w_scale.dtype, "the type") })
+    return formulas.affine(product, x_scale * w_scale, bias)
+end
+
+local function dynamic_product(b, attrs, x, w, w_scale, w_zero, bias)
+    local codes, scale, zero = b.DynamicQuantizeLinear(x)
+    return integer_product(b, attrs, codes, w, scale, w_scale, zero, w_zero, bias)
+end
+
+local function matmul_integer(p, a, b, a_zero, b_zero)
+    local rows = a_zero and #a_zero.shape == 1 and p.along(a_zero, -2, #a.shape) or a_zero
+    return p:as("MatMul", {}, a - (rows or 0), b - (b_zero or 0))
+end
+
+---@type table<string, OperatorEntry>
+return {
+    MatMulInteger = { meaning = matmul_integer },
+    ["com.microsoft.MatMulIntegerToFloat"] = {
+        lower = integer_product,
+        instances = {
+            "com.microsoft.MatMulIntegerToFloat(a:uint8[2,2], b:int8[2,3], sa:[], sb:[3], "
+                .. "za:uint8[], zb:int8[3], bias:[3])",
+        },
+    },
+    ["com.microsoft.DynamicQuantizeMatMul"] = { lower = dynamic_product },
+}
