@@ -96,7 +96,7 @@ static void push_answer(lua_State *L, const Answer *answer) {
     push_node(L, BEFORE_INDEX, answer->replaced);
     lua_setfield(L, -2, "replaced");
     set_count(L, "trials", answer->trials);
-    set_count(L, "unjudged", answer->untold);
+    set_count(L, "unjudged", answer->inconclusive);
     set_number(L, "error", answer->error);
     set_number(L, "absolute", answer->absolute);
     set_count(L, "nodes", answer->nodes);
@@ -162,7 +162,7 @@ static void read_reference(lua_State *L, int index, const Model *model, Feeds *r
     }
 }
 
-static void push_match(lua_State *L, const Inside *inside, const Match *match, bool blamed) {
+static void push_match(lua_State *L, const Inside *inside, const InnerPair *match, bool blamed) {
     lua_createtable(L, 0, 8);
     set_pair(L, match->pair);
     set_gap(L, "total", &match->total);
@@ -175,11 +175,11 @@ static void push_match(lua_State *L, const Inside *inside, const Match *match, b
 }
 
 /* Blame goes to the first faulty match, unless it is given. */
-static void set_matches(lua_State *L, Inside *inside, const Match *blamed, bool judged, bool first_is_blamed) {
+static void set_matches(lua_State *L, Inside *inside, const InnerPair *blamed, bool judged, bool first_is_blamed) {
     size_t faults = 0;
     lua_createtable(L, (int)inside->matches.count, 0);
-    for (Match *match = inside->matches.items; match < inside->matches.items + inside->matches.count; match++) {
-        if (match->excused) continue;
+    for (InnerPair *match = inside->matches.items; match < inside->matches.items + inside->matches.count; match++) {
+        if (match->benign) continue;
         if (!judged || first_is_blamed || (blamed && match > blamed))
             inside_measure(inside, match, judged && faults < MAX_JUDGED_FAULTS);
         raise_if_interrupted(L);

@@ -22,7 +22,7 @@ typedef struct {
     size_t ordinary, noisier;
     bool varied;
     Error obstacle; /* what last kept the second side from running */
-} Inquiry;
+} Tally;
 
 static void witness_free(Witness *witness) {
     for (int side = 0; side < 2; side++) {
@@ -63,18 +63,18 @@ void answer_witness(Answer *answer, const Question *question, const Trial *trial
     }
 }
 
-static void witness_results(Inquiry *inquiry, const Trial *trial, size_t index) {
-    Witness *witness = &inquiry->answer.witness;
-    answer_witness(&inquiry->answer, inquiry->question, trial);
-    witness->at = inquiry->question->pairs.items[index];
-    witness->judgement = inquiry->judgements[index];
+static void witness_results(Tally *tally, const Trial *trial, size_t index) {
+    Witness *witness = &tally->answer.witness;
+    answer_witness(&tally->answer, tally->question, trial);
+    witness->at = tally->question->pairs.items[index];
+    witness->judgement = tally->judgements[index];
     for (int side = 0; side < 2; side++) witness->results[side] = datum_retain(trial->runs[side].results[index]);
 }
 
-static void witness_failure(Inquiry *inquiry, const Trial *trial, Side side) {
-    answer_witness(&inquiry->answer, inquiry->question, trial);
-    if (side == SIDE_AFTER) inquiry->answer.culprit = trial->runs[side].failed;
-    answer_conclude(&inquiry->answer, VERDICT_DIFFERENT, "the %s model fails where the %s runs: %s",
+static void witness_failure(Tally *tally, const Trial *trial, Side side) {
+    answer_witness(&tally->answer, tally->question, trial);
+    if (side == SIDE_AFTER) tally->answer.culprit = trial->runs[side].failed;
+    answer_conclude(&tally->answer, VERDICT_DIFFERENT, "the %s model fails where the %s runs: %s",
                     side == SIDE_AFTER ? "second" : "first", side == SIDE_AFTER ? "first" : "second",
                     trial->runs[side].error.message);
 }
@@ -86,19 +86,19 @@ static bool can_tell(const Trial *trial) {
            style != STYLE_INFINITE;
 }
 
-static void record_result(Inquiry *inquiry, const Trial *trial, size_t index) {
-    Record *record = &inquiry->records[index];
-    bool agreed = inquiry->judgements[index].outcome <= OUTCOME_TOLERATED;
-    bool settled = record->judged && (inquiry->varied || inquiry->question->local);
-    if (settled || (!can_tell(trial) && !inquiry->question->options->only)) return;
+static void record_result(Tally *tally, const Trial *trial, size_t index) {
+    Record *record = &tally->records[index];
+    bool agreed = tally->judgements[index].outcome <= OUTCOME_TOLERATED;
+    bool settled = record->judged && (tally->varied || tally->question->local);
+    if (settled || (!can_tell(trial) && !tally->question->options->only)) return;
     Datum result = trial->runs[SIDE_BEFORE].results[index];
-    Census census = datum_census(result);
-    if (census.nan && !census.finite) return;
+    Contents contents = datum_contents(result);
+    if (contents.nan && !contents.finite) return;
     record->finite = true;
     record->judged |= agreed;
-    if (inquiry->question->local) return;
+    if (tally->question->local) return;
     uint64_t digest = datum_digest(result);
-    inquiry->varied |= record->digest && record->digest != digest;
+    tally->varied |= record->digest && record->digest != digest;
     record->digest = digest;
 }
 
@@ -111,86 +111,86 @@ static void note_agreement(Answer *answer, const Judgement *judgement, bool ordi
     answer->absolute = MAX(answer->absolute, judgement->gap.absolute);
 }
 
-static void judge_results(Inquiry *inquiry, const Trial *trial) {
-    const Question *question = inquiry->question;
-    Answer *answer = &inquiry->answer;
-    Contest contest = {trial->tasks, trial->runs, question->options->tolerance, trial->style == STYLE_INFINITE};
-    answer->cost += contest_judge(&contest, inquiry->judgements);
-    bool ordinary = style_is_ordinary(trial->style), noisier = false, untold = false;
+static void judge_results(Tally *tally, const Trial *trial) {
+    const Question *question = tally->question;
+    Answer *answer = &tally->answer;
+    RunPair sides = {trial->tasks, trial->runs, question->options->tolerance, trial->style == STYLE_INFINITE};
+    answer->cost += judge_runs(&sides, tally->judgements);
+    bool ordinary = style_is_ordinary(trial->style), noisier = false, inconclusive = false;
     for (size_t i = 0; i < question->pairs.count; i++) {
-        Outcome outcome = inquiry->judgements[i].outcome;
+        Outcome outcome = tally->judgements[i].outcome;
         if (outcome == OUTCOME_DIFFERENT) {
-            witness_results(inquiry, trial, i);
+            witness_results(tally, trial, i);
             answer->verdict = VERDICT_DIFFERENT;
             return;
         }
-        if (outcome == OUTCOME_NOISIER && ordinary && !answer->witness.trial) witness_results(inquiry, trial, i);
-        noisier |= outcome == OUTCOME_NOISIER, untold |= outcome >= OUTCOME_UNTOLD;
-        note_agreement(answer, &inquiry->judgements[i], ordinary);
-        record_result(inquiry, trial, i);
+        if (outcome == OUTCOME_NOISIER && ordinary && !answer->witness.trial) witness_results(tally, trial, i);
+        noisier |= outcome == OUTCOME_NOISIER, inconclusive |= outcome >= OUTCOME_INCONCLUSIVE;
+        note_agreement(answer, &tally->judgements[i], ordinary);
+        record_result(tally, trial, i);
     }
-    inquiry->ordinary += ordinary, inquiry->noisier += ordinary && noisier;
-    answer->untold += untold;
+    tally->ordinary += ordinary, tally->noisier += ordinary && noisier;
+    answer->inconclusive += inconclusive;
 }
 
 /* An original that fails on extreme values says nothing of what its rewrite must do there. On ordinary ones the
  * failure still counts, since which side is the original is only a guess. */
-static bool is_beyond_original(const Inquiry *inquiry, const Trial *trial) {
-    return inquiry->question->options->tolerance.original == SIDE_AFTER && !style_is_ordinary(trial->style);
+static bool is_beyond_original(const Tally *tally, const Trial *trial) {
+    return tally->question->options->tolerance.original == SIDE_AFTER && !style_is_ordinary(trial->style);
 }
 
-static void hold_trial(Inquiry *inquiry, Trial *trial) {
+static void run_second_side(Tally *tally, Trial *trial) {
     const Run *first = &trial->runs[SIDE_BEFORE], *second = &trial->runs[SIDE_AFTER];
     /* A faulty shape can ask for gigabytes. */
     Task limited = trial->tasks[SIDE_AFTER];
     limited.cost_limit = MOST_GROWTH * first->cost + LEAST_COST_LIMIT;
     limited.memory = (size_t)MIN(MOST_GROWTH * first->bytes + first->cost + LEAST_MEMORY_LIMIT, (double)eval_memory());
     trial->runs[SIDE_AFTER] = run_declared(&limited);
-    inquiry->answer.trials++;
-    inquiry->answer.cost += first->cost + second->cost;
+    tally->answer.trials++;
+    tally->answer.cost += first->cost + second->cost;
     if (second->results) {
-        judge_results(inquiry, trial);
+        judge_results(tally, trial);
     } else if (second->error.kind == ERROR_UNSUPPORTED || second->error.kind == ERROR_SYSTEM) {
-        answer_conclude(&inquiry->answer, VERDICT_UNDECIDED, "%s", second->error.message);
-    } else if (second->error.kind == ERROR_INVALID && !is_beyond_original(inquiry, trial) &&
-               !task_is_shaky(&trial->tasks[SIDE_BEFORE], first)) {
-        witness_failure(inquiry, trial, SIDE_AFTER);
+        answer_conclude(&tally->answer, VERDICT_UNDECIDED, "%s", second->error.message);
+    } else if (second->error.kind == ERROR_INVALID && !is_beyond_original(tally, trial) &&
+               !task_is_unstable(&trial->tasks[SIDE_BEFORE], first)) {
+        witness_failure(tally, trial, SIDE_AFTER);
     } else {
-        if (second->error.kind == ERROR_LIMIT && style_is_ordinary(trial->style)) inquiry->obstacle = second->error;
-        inquiry->answer.untold++;
+        if (second->error.kind == ERROR_LIMIT && style_is_ordinary(trial->style)) tally->obstacle = second->error;
+        tally->answer.inconclusive++;
     }
 }
 
-static void explain_no_input(Inquiry *inquiry) {
-    const Error *refusal = &inquiry->trials.refusal;
+static void explain_no_input(Tally *tally) {
+    const Error *refusal = &tally->trials.refusal;
     if (refusal->kind == ERROR_INVALID)
-        answer_conclude(&inquiry->answer, VERDICT_UNDECIDED,
+        answer_conclude(&tally->answer, VERDICT_UNDECIDED,
                         "no inputs were found that the model accepts (%s); give sizes or data with `input`",
                         refusal->message);
     else
-        answer_conclude(&inquiry->answer, VERDICT_UNDECIDED, "%s", refusal->message);
+        answer_conclude(&tally->answer, VERDICT_UNDECIDED, "%s", refusal->message);
 }
 
-static void try_number(Inquiry *inquiry, size_t number, bool judged) {
+static void try_number(Tally *tally, size_t number, bool judged) {
     Trial trial;
-    TrialStatus status = trials_make(&inquiry->trials, number, &trial);
+    TrialStatus status = trials_make(&tally->trials, number, &trial);
     if (status == TRIAL_ONE_SIDED)
-        witness_failure(inquiry, &trial, SIDE_BEFORE);
+        witness_failure(tally, &trial, SIDE_BEFORE);
     else if (status == TRIAL_REJECTED && !number)
-        explain_no_input(inquiry);
+        explain_no_input(tally);
     else if (status == TRIAL_RAN && judged)
-        hold_trial(inquiry, &trial);
+        run_second_side(tally, &trial);
     trial_free(&trial);
 }
 
 /* By chance a sound reordering cancels badly now and then. One that nearly always does has lost precision. */
-static bool lost_precision(const Inquiry *inquiry) {
-    return inquiry->noisier * 4 >= inquiry->ordinary * 3 && inquiry->noisier > 0;
+static bool lost_precision(const Tally *tally) {
+    return tally->noisier * 4 >= tally->ordinary * 3 && tally->noisier > 0;
 }
 
-static bool is_open(const Inquiry *inquiry) {
-    bool noisy = inquiry->noisier >= ENOUGH_NOISIER && lost_precision(inquiry);
-    return inquiry->answer.verdict < VERDICT_UNDECIDED && !noisy && !interrupted();
+static bool is_open(const Tally *tally) {
+    bool noisy = tally->noisier >= ENOUGH_NOISIER && lost_precision(tally);
+    return tally->answer.verdict < VERDICT_UNDECIDED && !noisy && !interrupted();
 }
 
 static bool should_vary(const Question *question) {
@@ -202,16 +202,15 @@ static bool should_vary(const Question *question) {
     return false;
 }
 
-static void require_evidence(Inquiry *inquiry) {
-    const Question *question = inquiry->question;
-    Answer *answer = &inquiry->answer;
-    if (inquiry->obstacle.kind) {
-        answer_conclude(answer, VERDICT_UNDECIDED, "only the first model ran to its end: %s",
-                        inquiry->obstacle.message);
+static void require_evidence(Tally *tally) {
+    const Question *question = tally->question;
+    Answer *answer = &tally->answer;
+    if (tally->obstacle.kind) {
+        answer_conclude(answer, VERDICT_UNDECIDED, "only the first model ran to its end: %s", tally->obstacle.message);
         return;
     }
     for (size_t i = 0; i < question->pairs.count; i++) {
-        const Record *record = &inquiry->records[i];
+        const Record *record = &tally->records[i];
         if (record->judged) continue;
         Name name = model_value(question->models[SIDE_AFTER], question->pairs.items[i].of[SIDE_AFTER])->name;
         answer_conclude(answer, VERDICT_UNDECIDED, "\"%s\" %s in every trial; give real data or a range with `input`",
@@ -219,7 +218,7 @@ static void require_evidence(Inquiry *inquiry) {
                         record->finite ? "is swamped by rounding noise, overflow or undefined results" : "is all NaN");
         return;
     }
-    if (!inquiry->varied && answer->trials > 1 && should_vary(question))
+    if (!tally->varied && answer->trials > 1 && should_vary(question))
         answer_conclude(answer, VERDICT_UNDECIDED,
                         "the outputs are the same in every trial, so nothing was tested; give real data with `input`");
 }
@@ -240,11 +239,11 @@ static bool has_idle_arm(const Model *model, const Node *node, const Map *reache
     return idle;
 }
 
-static void note_coverage(Inquiry *inquiry, Side side) {
-    const Model *model = inquiry->question->models[side];
-    const Ids *contents = &inquiry->question->contents[side];
-    const Map *reached = &inquiry->trials.reached[side];
-    Answer *answer = &inquiry->answer;
+static void note_coverage(Tally *tally, Side side) {
+    const Model *model = tally->question->models[side];
+    const Ids *contents = &tally->question->contents[side];
+    const Map *reached = &tally->trials.reached[side];
+    Answer *answer = &tally->answer;
     for (size_t i = 0; i < contents->count; i++) {
         const Node *node = model_node(model, contents->items[i]);
         bool ran = map_has(reached, node->id);
@@ -255,25 +254,24 @@ static void note_coverage(Inquiry *inquiry, Side side) {
 
 Answer question_answer(const Question *question) {
     size_t count = question->pairs.count + 1, only = question->options->only;
-    Inquiry inquiry = {question, .records = NEW_ARRAY(Record, count), .judgements = NEW_ARRAY(Judgement, count)};
+    Tally tally = {question, .records = NEW_ARRAY(Record, count), .judgements = NEW_ARRAY(Judgement, count)};
     Progress progress = progress_start("checking trials");
-    trials_start(&inquiry.trials, question);
-    try_number(&inquiry, 0, only <= 1);
-    if (only > 1 && is_open(&inquiry)) try_number(&inquiry, only - 1, true);
-    for (size_t number = 1; !only && is_open(&inquiry); number++) {
-        if (!trials_afford(&inquiry.trials, number, inquiry.answer.cost)) break;
+    trials_start(&tally.trials, question);
+    try_number(&tally, 0, only <= 1);
+    if (only > 1 && is_open(&tally)) try_number(&tally, only - 1, true);
+    for (size_t number = 1; !only && is_open(&tally); number++) {
+        if (!trials_afford(&tally.trials, number, tally.answer.cost)) break;
         progress_update(&progress, number, MAX(number + 1, STYLE_COUNT));
-        try_number(&inquiry, number, true);
+        try_number(&tally, number, true);
     }
     progress_end(&progress);
-    if (inquiry.answer.verdict < VERDICT_UNDECIDED && lost_precision(&inquiry))
-        inquiry.answer.verdict = VERDICT_DIFFERENT;
-    if (inquiry.answer.verdict < VERDICT_UNDECIDED) require_evidence(&inquiry);
-    if (inquiry.answer.verdict != VERDICT_DIFFERENT) witness_free(&inquiry.answer.witness);
-    note_coverage(&inquiry, SIDE_BEFORE);
-    note_coverage(&inquiry, SIDE_AFTER);
-    trials_free(&inquiry.trials);
-    free(inquiry.records);
-    free(inquiry.judgements);
-    return inquiry.answer;
+    if (tally.answer.verdict < VERDICT_UNDECIDED && lost_precision(&tally)) tally.answer.verdict = VERDICT_DIFFERENT;
+    if (tally.answer.verdict < VERDICT_UNDECIDED) require_evidence(&tally);
+    if (tally.answer.verdict != VERDICT_DIFFERENT) witness_free(&tally.answer.witness);
+    note_coverage(&tally, SIDE_BEFORE);
+    note_coverage(&tally, SIDE_AFTER);
+    trials_free(&tally.trials);
+    free(tally.records);
+    free(tally.judgements);
+    return tally.answer;
 }

@@ -6,8 +6,7 @@
 /* From best to worst. */
 typedef enum { VERDICT_IDENTICAL, VERDICT_SAME, VERDICT_APPROXIMATE, VERDICT_UNDECIDED, VERDICT_DIFFERENT } Verdict;
 
-/* Inputs on which two sides part. */
-typedef struct {
+struct Witness {
     size_t trial; /* from 1; 0 if there is no witness */
     Style style;
     NamedSizes sizes;
@@ -16,16 +15,17 @@ typedef struct {
     Pair at;        /* where the results differ; empty if a side failed */
     Judgement judgement;
     Datum results[2]; /* owned */
-} Witness;
+};
 
 typedef struct {
     Verdict verdict;
-    Name reason;     /* why it is undecided; or different, if not by the witness's results */
-    NodeId culprit;  /* in the second model, if known */
-    NodeId replaced; /* the node of the first version whose work that took over */
+    Name reason;         /* why it is undecided; or different, if not by the witness's results */
+    NodeId culprit;      /* in the second model, if known */
+    NodeId unreached[2]; /* by Side: a node that differs, in a way that no trial reached; it is then undecided */
+    NodeId replaced;     /* the node of the first version whose work that took over */
     Witness witness;
-    size_t trials, untold;  /* those that ran, and those of them that left some result unjudged */
-    double error, absolute; /* the largest on ordinary inputs, relative to the result's magnitude and not */
+    size_t trials, inconclusive; /* those that ran, and those of them that left some result unjudged */
+    double error, absolute;      /* the largest on ordinary inputs, relative to the result's magnitude and not */
     double cost;
     size_t nodes, exercised; /* of the second model */
     Ids idle[2];             /* the If nodes that ran, but never took one of their arms */

@@ -11,26 +11,26 @@ enum { FADED = 30, MAX_TRAIL = 96, MAX_REMEASURED = 12, MAX_SUSPECTS = 400 };
 typedef struct {
     Inside *inside;
     double faint; /* an error that counts as faded */
-    VEC(Match *) trail;
+    VEC(InnerPair *) trail;
     VEC(Pair) ends;
     bool persists; /* to an output, or past the longest trail */
-} Pursuit;
+} ErrorPath;
 
-static bool is_suspect(const Match *match) {
+static bool is_suspect(const InnerPair *match) {
     return match->made.outcome >= OUTCOME_NOISIER;
 }
 
 /* Error that came from elsewhere does not count, so the value is computed again with the trail's error alone. */
-static bool has_faded(const Pursuit *pursuit, const Match *match) {
-    if (gap_share(&match->total) <= pursuit->faint) return true;
-    if (pursuit->trail.count > MAX_REMEASURED) return false;
-    Match again = *match;
-    inside_measure(pursuit->inside, &again, true);
+static bool has_faded(const ErrorPath *path, const InnerPair *match) {
+    if (gap_share(&match->total) <= path->faint) return true;
+    if (path->trail.count > MAX_REMEASURED) return false;
+    InnerPair again = *match;
+    inside_measure(path->inside, &again, true);
     return again.made.outcome <= OUTCOME_TOLERATED;
 }
 
-static void join_trail(Pursuit *pursuit, Match *match) {
-    vec_push(&pursuit->trail, match);
+static void join_trail(ErrorPath *path, InnerPair *match) {
+    vec_push(&path->trail, match);
     match->forced = false;
 }
 
@@ -45,92 +45,93 @@ static void reach_users(const Model *model, ValueId value, Map *reached, bool *i
 }
 
 /* In running order, so that all of the trail that leads to a value is known before it is judged. */
-static void pursue(Pursuit *pursuit, Match *start, size_t position) {
-    const Ids *values = &pursuit->inside->values[SIDE_AFTER];
-    const Model *model = pursuit->inside->tasks[SIDE_AFTER].model;
+static void follow_error(ErrorPath *path, InnerPair *start, size_t position) {
+    const Ids *values = &path->inside->values[SIDE_AFTER];
+    const Model *model = path->inside->tasks[SIDE_AFTER].model;
     Map reached = {0};
     map_add(&reached, start->pair.of[SIDE_AFTER]);
-    for (size_t i = position; reached.count && i < values->count && !pursuit->persists; i++) {
+    for (size_t i = position; reached.count && i < values->count && !path->persists; i++) {
         if (!map_has(&reached, values->items[i])) continue;
         map_remove(&reached, values->items[i]);
-        Match *match = inside_match(pursuit->inside, SIDE_AFTER, values->items[i]);
-        if (match && match != start && has_faded(pursuit, match)) {
-            vec_push(&pursuit->ends, match->pair);
+        InnerPair *match = inside_match(path->inside, SIDE_AFTER, values->items[i]);
+        if (match && match != start && has_faded(path, match)) {
+            vec_push(&path->ends, match->pair);
             continue;
         }
-        if (match) join_trail(pursuit, match);
-        reach_users(model, values->items[i], &reached, &pursuit->persists);
-        pursuit->persists |= pursuit->trail.count > MAX_TRAIL;
+        if (match) join_trail(path, match);
+        reach_users(model, values->items[i], &reached, &path->persists);
+        path->persists |= path->trail.count > MAX_TRAIL;
     }
     map_free(&reached);
 }
 
 static ValueId trusted_partner(void *context, Side side, ValueId value) {
-    const Pursuit *pursuit = context;
-    const Match *match = inside_match(pursuit->inside, side, value);
-    if (!match || !match->forced || is_suspect(match) || !match_has_one_type(pursuit->inside, match)) return 0;
-    return gap_is_close(&match->total) || gap_share(&match->total) <= pursuit->faint ? match->pair.of[!side] : 0;
+    const ErrorPath *path = context;
+    const InnerPair *match = inside_match(path->inside, side, value);
+    if (!match || !match->forced || is_suspect(match) || !match_has_one_type(path->inside, match)) return 0;
+    return gap_is_close(&match->total) || gap_share(&match->total) <= path->faint ? match->pair.of[!side] : 0;
 }
 
-static bool outputs_feel(const Pursuit *pursuit, const Comparison *comparison) {
+static bool outputs_feel(const ErrorPath *path, const Comparison *comparison) {
     for (size_t i = 0; i < comparison->output_count; i++) {
-        const Match *match = inside_match(pursuit->inside, SIDE_AFTER, comparison->outputs[i].of[SIDE_AFTER]);
-        if (match && gap_share(&match->total) > pursuit->faint) return true;
+        const InnerPair *match = inside_match(path->inside, SIDE_AFTER, comparison->outputs[i].of[SIDE_AFTER]);
+        if (match && gap_share(&match->total) > path->faint) return true;
     }
     return false;
 }
 
 /* Only numbers count: that the stretch fails, or gives another shape, may just show that it was paired amiss. */
-static Guilt try_alone(Examiner *examiner, const Pursuit *pursuit) {
-    if (!pursuit->ends.count) return GUILT_NONE;
-    Answer answer = examine(examiner, pursuit->ends.items, pursuit->ends.count, EXAMINE_AMENDS);
+static Certainty try_alone(Examiner *examiner, const ErrorPath *path) {
+    if (!path->ends.count) return FAULT_NONE;
+    Answer answer = examine(examiner, path->ends.items, path->ends.count, EXAMINE_AMENDS);
     bool differs = answer.verdict == VERDICT_DIFFERENT && answer.witness.judgement.gap.kind == GAP_NUMBERS;
-    Guilt guilt = !differs ? GUILT_NONE : answer.unconstrained ? GUILT_SURE : GUILT_LIKELY;
+    Certainty certainty = !differs ? FAULT_NONE : answer.unconstrained ? FAULT_CERTAIN : FAULT_LIKELY;
     answer_free(&answer);
-    return guilt;
+    return certainty;
 }
 
-static Guilt try_suspect(Examiner *examiner, Pursuit *pursuit, Match *match, size_t position, bool outputs_differ) {
-    pursuit->faint = MIN(gap_share(&match->made.gap), gap_share(&match->total)) / FADED;
-    pursue(pursuit, match, position);
-    Guilt guilt = pursuit->persists ? GUILT_NONE : try_alone(examiner, pursuit);
-    if (pursuit->persists && (outputs_differ || outputs_feel(pursuit, examiner->kinship.comparison)))
-        guilt = GUILT_SURE;
+static Certainty try_suspect(Examiner *examiner, ErrorPath *path, InnerPair *match, size_t position,
+                             bool outputs_differ) {
+    path->faint = MIN(gap_share(&match->made.gap), gap_share(&match->total)) / FADED;
+    follow_error(path, match, position);
+    Certainty certainty = path->persists ? FAULT_NONE : try_alone(examiner, path);
+    if (path->persists && (outputs_differ || outputs_feel(path, examiner->kinship.comparison)))
+        certainty = FAULT_CERTAIN;
     /* The values of an innocent trail mean something else on each side, so they stay unforced and are not suspects. */
-    for (size_t i = 0; i < pursuit->trail.count; i++) {
-        Match *on_trail = pursuit->trail.items[i];
-        if (guilt) on_trail->forced = on_trail->total.kind <= GAP_NON_FINITE;
-        on_trail->excused = !guilt;
+    for (size_t i = 0; i < path->trail.count; i++) {
+        InnerPair *on_trail = path->trail.items[i];
+        if (certainty) on_trail->forced = on_trail->total.kind <= GAP_NON_FINITE;
+        on_trail->benign = !certainty;
     }
-    vec_free(&pursuit->trail);
-    vec_free(&pursuit->ends);
-    pursuit->persists = false;
-    return guilt;
+    vec_free(&path->trail);
+    vec_free(&path->ends);
+    path->persists = false;
+    return certainty;
 }
 
 Blame blame_inside(Inside *inside, const Comparison *comparison, bool outputs_differ) {
-    Pursuit pursuit = {inside};
-    Examiner examiner = {{comparison, trusted_partner, &pursuit}};
+    ErrorPath path = {inside};
+    Examiner examiner = {{comparison, trusted_partner, &path}};
     kinship_start(&examiner.kinship);
     Blame blame = {0};
-    Match *first = NULL;
+    InnerPair *first = NULL;
     const Ids *values = &inside->values[SIDE_AFTER];
     for (size_t i = 0, suspects = 0; i < values->count && !blame.match && suspects < MAX_SUSPECTS; i++) {
-        Match *match = inside_match(inside, SIDE_AFTER, values->items[i]);
-        if (!match || match->excused || interrupted()) continue;
+        InnerPair *match = inside_match(inside, SIDE_AFTER, values->items[i]);
+        if (!match || match->benign || interrupted()) continue;
         inside_measure(inside, match, true);
         if (!is_suspect(match)) continue;
         if (match->by_value) {
-            match->forced = false, match->excused = true;
+            match->forced = false, match->benign = true;
             continue;
         }
         suspects++;
         if (!first) first = match;
-        blame.guilt = try_suspect(&examiner, &pursuit, match, i, outputs_differ);
-        if (blame.guilt) blame.match = match;
+        blame.certainty = try_suspect(&examiner, &path, match, i, outputs_differ);
+        if (blame.certainty) blame.match = match;
     }
     examiner_free(&examiner);
     if (blame.match || !outputs_differ || !first) return blame;
-    first->excused = false;
-    return (Blame){first, GUILT_LIKELY};
+    first->benign = false;
+    return (Blame){first, FAULT_LIKELY};
 }

@@ -5,14 +5,14 @@
 #include "compare/inside.h"
 
 typedef enum {
-    GUILT_NONE,
-    GUILT_LIKELY, /* nothing was found to make up for it, but values that no model input gives may be why */
-    GUILT_SURE,
-} Guilt;
+    FAULT_NONE,
+    FAULT_LIKELY, /* nothing was found to make up for it, but values that no model input gives may be why */
+    FAULT_CERTAIN,
+} Certainty;
 
 typedef struct {
-    const Match *match; /* NULL if there is none */
-    Guilt guilt;
+    const InnerPair *match; /* NULL if there is none */
+    Certainty certainty;
 } Blame;
 
 /* Measures the matches up to that one. `outputs_differ` is what is already known of the outputs on these inputs. */

@@ -40,7 +40,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     region->question.options = NULL;
     answer.unconstrained =
         region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
-    if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.untold > answer.trials)
+    if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
     examiner->cost += answer.cost;
     map_put(&examiner->verdicts, region->exact, answer.verdict + 1);

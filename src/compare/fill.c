@@ -134,7 +134,7 @@ static int64_t near_edge(Random *random, int bits) {
 static int64_t draw_free_integer(Filler *filler, const DTypeTraits *traits) {
     const Question *question = filler->question;
     Random *random = &filler->random;
-    if (filler->caution) return between(random, 1, filler->caution == CAUTION_SOME ? 9 : 4 - filler->caution);
+    if (filler->narrowing) return between(random, 1, filler->narrowing == NARROWING_SOME ? 9 : 4 - filler->narrowing);
     switch (filler->style) {
     case STYLE_POSITIVE: return between(random, 1, 9);
     case STYLE_NEGATIVE: return between(random, -9, -1);
@@ -156,8 +156,8 @@ static int64_t draw_free_integer(Filler *filler, const DTypeTraits *traits) {
 static int64_t draw_index(Filler *filler) {
     Random *random = &filler->random;
     int64_t bound = filler->bound > 0 ? filler->bound : 2;
-    if (filler->caution == CAUTION_MOST || filler->style == STYLE_ZEROS) return 0;
-    if (filler->caution) return between(random, 0, filler->caution == CAUTION_SOME ? (bound - 1) / 2 : bound > 1);
+    if (filler->narrowing == NARROWING_MOST || filler->style == STYLE_ZEROS) return 0;
+    if (filler->narrowing) return between(random, 0, filler->narrowing == NARROWING_SOME ? (bound - 1) / 2 : bound > 1);
     if (filler->style == STYLE_TIES) return one_in(random, 3) ? bound - 1 : between(random, 0, bound > 1);
     bool from_end = !filler->leaf->shifted && (filler->style == STYLE_WIDE || filler->style == STYLE_MIXED);
     if (from_end && one_in(random, 4)) return -1;
@@ -166,8 +166,8 @@ static int64_t draw_index(Filler *filler) {
 
 static int64_t draw_count(Filler *filler) {
     Random *random = &filler->random;
-    if (filler->caution == CAUTION_MOST) return one_in(random, 3) ? 0 : 1;
-    if (filler->caution) return between(random, 1, 4 - filler->caution);
+    if (filler->narrowing == NARROWING_MOST) return one_in(random, 3) ? 0 : 1;
+    if (filler->narrowing) return between(random, 1, 4 - filler->narrowing);
     if (filler->style == STYLE_ZEROS) return 0;
     if (filler->style == STYLE_WIDE || filler->style == STYLE_MIXED) return between(random, -4, 12);
     return between(random, 1, 5);
@@ -197,8 +197,8 @@ static void fill_mask(Filler *filler, Tensor *tensor) {
             bool on = i < kept;
             if (filler->style == STYLE_WIDE || filler->style == STYLE_MIXED) on = i == kept - 1 || one_in(random, 2);
             if (filler->style == STYLE_TIES) on = i >= length - kept;
-            if (filler->style == STYLE_SMALL || filler->caution >= CAUTION_MUCH) on = true;
-            if (filler->style == STYLE_ZEROS && !filler->caution) on = false;
+            if (filler->style == STYLE_SMALL || filler->narrowing >= NARROWING_MUCH) on = true;
+            if (filler->style == STYLE_ZEROS && !filler->narrowing) on = false;
             tensor_set_int(tensor, row + (size_t)i, on);
         }
     }
@@ -208,8 +208,8 @@ static void fill_strings(Filler *filler, Tensor *tensor) {
     static const char *const words[] = {"1", "0", "-2.5", "a", "The cat", "the", "", "caf\xc3\xa9"};
     const Question *question = filler->question;
     for (size_t i = 0; i < tensor->count; i++) {
-        size_t own = filler->caution ? 2 : COUNT_OF(words);
-        size_t pick = random_below(&filler->random, own + (filler->caution > 1 ? 0 : question->strings.count));
+        size_t own = filler->narrowing ? 2 : COUNT_OF(words);
+        size_t pick = random_below(&filler->random, own + (filler->narrowing > 1 ? 0 : question->strings.count));
         ((Name *)tensor->data)[i] = pick < own ? name_of(words[pick]) : question->strings.items[pick - own];
     }
 }
@@ -241,7 +241,7 @@ void fill_tensor(Filler *filler, Tensor *tensor) {
     } else {
         for (size_t i = 0; i < tensor->count; i++) tensor_set_int(tensor, i, draw_integer(filler, traits));
         if (leaf->role != ROLE_SHAPE || leaf->ranged || !tensor->count) return;
-        for (size_t i = 0; filler->caution >= CAUTION_MUCH && i < tensor->count; i++) tensor_set_int(tensor, i, 1);
+        for (size_t i = 0; filler->narrowing >= NARROWING_MUCH && i < tensor->count; i++) tensor_set_int(tensor, i, 1);
         tensor_set_int(tensor, random_below(&filler->random, tensor->count), -1);
     }
 }

@@ -28,13 +28,13 @@ const char *style_text(Style style);
 bool style_is_ordinary(Style style);
 
 /* How narrowly integers are drawn, after a model has rejected freer ones. */
-typedef enum { CAUTION_NONE, CAUTION_SOME, CAUTION_MUCH, CAUTION_MOST } Caution;
+typedef enum { NARROWING_NONE, NARROWING_SOME, NARROWING_MUCH, NARROWING_MOST } Narrowing;
 
 typedef struct {
     const Question *question;
     const Leaf *leaf;
     Style style;
-    Caution caution;
+    Narrowing narrowing;
     int64_t bound;        /* of an index, under this trial's sizes; 0 if unknown */
     const Tensor *around; /* a default that the elements are to stay near, or NULL */
     Random random;

@@ -171,25 +171,25 @@ bool gap_within(const Gap *gap, const Gap *noise, double factor, double units) {
            gap->absolute <= factor * noise->absolute + 2 * slack * gap->largest;
 }
 
-static void count_elements(Datum datum, Census *census) {
-    for (size_t i = 0; datum.list && i < datum.list->count; i++) count_elements(datum.list->items[i], census);
+static void count_elements(Datum datum, Contents *contents) {
+    for (size_t i = 0; datum.list && i < datum.list->count; i++) count_elements(datum.list->items[i], contents);
     if (!datum.tensor) return;
     for (Block block = {datum.tensor}; block_next(&block);) {
         for (size_t i = 0; i < block.count; i++) {
             double size = fabs(block.reals[i]);
-            census->nan |= isnan(size);
-            census->infinite |= isinf(size) != 0;
-            census->zero |= size == 0;
-            census->finite |= isfinite(size);
-            if (size > census->largest && isfinite(size)) census->largest = size;
+            contents->nan |= isnan(size);
+            contents->infinite |= isinf(size) != 0;
+            contents->zero |= size == 0;
+            contents->finite |= isfinite(size);
+            if (size > contents->largest && isfinite(size)) contents->largest = size;
         }
     }
 }
 
-Census datum_census(Datum datum) {
-    Census census = {0};
-    count_elements(datum, &census);
-    return census;
+Contents datum_contents(Datum datum) {
+    Contents contents = {0};
+    count_elements(datum, &contents);
+    return contents;
 }
 
 static uint64_t tensor_digest(const Tensor *tensor) {

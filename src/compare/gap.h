@@ -41,9 +41,9 @@ double rounding_unit(DType dtype);
 typedef struct {
     bool nan, infinite, zero, finite; /* whether it has such an element */
     double largest;                   /* finite magnitude */
-} Census;
+} Contents;
 
-Census datum_census(Datum datum);
+Contents datum_contents(Datum datum);
 /* Never 0. Tensors that hold one number throughout have the same digest at any shape. */
 uint64_t datum_digest(Datum datum);
 

@@ -2,7 +2,7 @@
 #include "compare/gap.h"
 #include "compare/run.h"
 
-enum { SPOILED = 1, UNDERFLOWED = 2, JUST_UNDERFLOWED = 4, BADLY_CAST = 8 };
+enum { TAINTED = 1, UNDERFLOWED = 2, JUST_UNDERFLOWED = 4, BADLY_CAST = 8 };
 
 typedef struct {
     Watch watch;
@@ -10,12 +10,12 @@ typedef struct {
     Map marks;       /* by value */
     Map casts;       /* the nodes that cast what is out of range */
     unsigned nested; /* marks from inside the node that is running */
-} Lookout;
+} HazardTracker;
 
-static Census census_of(const Datum *data, size_t count) {
-    Census all = {0};
+static Contents contents_of(const Datum *data, size_t count) {
+    Contents all = {0};
     for (size_t i = 0; i < count; i++) {
-        Census one = datum_census(data[i]);
+        Contents one = datum_contents(data[i]);
         all.nan |= one.nan, all.infinite |= one.infinite, all.zero |= one.zero;
         all.largest = MAX(all.largest, one.largest);
     }
@@ -26,83 +26,83 @@ static bool overflows_integers(const EvalStep *step, unsigned traits) {
     const Tensor *out = step->outputs[0].tensor;
     if (!out || (out->dtype != DT_INT32 && out->dtype != DT_INT64) || step->node->input_count != 2) return false;
     if (!(traits & (OP_ADDS | OP_MULTIPLIES))) return false;
-    double a = datum_census(step->inputs[0]).largest, b = datum_census(step->inputs[1]).largest;
+    double a = datum_contents(step->inputs[0]).largest, b = datum_contents(step->inputs[1]).largest;
     return (traits & OP_MULTIPLIES ? a * b : a + b) > dtype_traits(out->dtype)->highest;
 }
 
 static bool is_undefined(const EvalStep *step, unsigned traits) {
     if (step->undefined || overflows_integers(step, traits)) return true;
-    return traits & OP_ORDERS && census_of(step->inputs, step->node->input_count).nan;
+    return traits & OP_ORDERS && contents_of(step->inputs, step->node->input_count).nan;
 }
 
-static bool underflows(const EvalStep *step, unsigned traits, Census out) {
-    return out.zero && traits & OP_UNDERFLOWS && !datum_census(step->inputs[0]).infinite;
+static bool underflows(const EvalStep *step, unsigned traits, Contents out) {
+    return out.zero && traits & OP_UNDERFLOWS && !datum_contents(step->inputs[0]).infinite;
 }
 
-static unsigned float_marks(const Model *model, const EvalStep *step, Census out, unsigned hazards,
+static unsigned float_marks(const Model *model, const EvalStep *step, Contents out, unsigned hazards,
                             unsigned inherited) {
     const Node *node = step->node;
     unsigned traits = node_traits(model, node);
-    if (inherited & JUST_UNDERFLOWED && traits & OP_COMPARES) return SPOILED;
+    if (inherited & JUST_UNDERFLOWED && traits & OP_COMPARES) return TAINTED;
     if (!out.nan && !out.infinite) return 0;
-    Census in = census_of(step->inputs, node->input_count);
+    Contents in = contents_of(step->inputs, node->input_count);
     if (in.nan) return 0;
-    if (in.infinite) return out.nan && hazards & HAZARD_INFINITY ? SPOILED : 0;
+    if (in.infinite) return out.nan && hazards & HAZARD_INFINITY ? TAINTED : 0;
     /* At a pole, an infinity is the exact answer, unless the zero was itself an underflow. */
     if (traits & OP_HAS_POLE && (in.zero || !node_input_in_role(model, node, PORT_EXPONENT)))
-        return inherited & UNDERFLOWED ? SPOILED : 0;
+        return inherited & UNDERFLOWED ? TAINTED : 0;
     bool makes_numbers = node->input_count && !(traits & (OP_CASTS | OP_EXACT));
-    return out.infinite && makes_numbers ? SPOILED : 0;
+    return out.infinite && makes_numbers ? TAINTED : 0;
 }
 
 static bool mark_step(void *context, const EvalStep *step, Error *error) {
     (void)error;
-    Lookout *lookout = context;
-    const Model *model = lookout->watch.task->model;
+    HazardTracker *tracker = context;
+    const Model *model = tracker->watch.task->model;
     const Node *node = step->node;
     unsigned inherited = 0;
     for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i]) inherited |= (unsigned)map_get(&lookout->marks, node->inputs[i]);
+        if (node->inputs[i]) inherited |= (unsigned)map_get(&tracker->marks, node->inputs[i]);
     unsigned marks = inherited & ~JUST_UNDERFLOWED;
     if (node_has_subgraphs(node) || node_callee(model, node)) {
-        marks |= lookout->nested;
-    } else if (!(marks & SPOILED) && node->output_count) {
+        marks |= tracker->nested;
+    } else if (!(marks & TAINTED) && node->output_count) {
         unsigned traits = node_traits(model, node);
-        if (lookout->hazards & HAZARD_UNDEFINED && is_undefined(step, traits)) {
+        if (tracker->hazards & HAZARD_UNDEFINED && is_undefined(step, traits)) {
             bool casts = !step->depth && traits & OP_CASTS;
-            marks |= casts ? BADLY_CAST : SPOILED;
-            if (casts) map_add(&lookout->casts, node->id);
+            marks |= casts ? BADLY_CAST : TAINTED;
+            if (casts) map_add(&tracker->casts, node->id);
         }
-        Census out = census_of(step->outputs, node->output_count);
+        Contents out = contents_of(step->outputs, node->output_count);
         if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
-        marks |= float_marks(model, step, out, lookout->hazards, inherited);
+        marks |= float_marks(model, step, out, tracker->hazards, inherited);
     }
-    lookout->nested = step->depth ? lookout->nested | marks : 0;
+    tracker->nested = step->depth ? tracker->nested | marks : 0;
     for (size_t i = 0; marks && i < node->output_count; i++)
-        if (node->outputs[i]) map_put(&lookout->marks, node->outputs[i], marks);
+        if (node->outputs[i]) map_put(&tracker->marks, node->outputs[i], marks);
     return true;
 }
 
-static void follow_bad_casts(const Lookout *lookout, bool *spoiled) {
+static void follow_bad_casts(const HazardTracker *tracker, bool *tainted) {
     static const int64_t substitutes[] = {1, -100, 100};
-    const Task *task = lookout->watch.task;
-    Run first = run_scrambled(task, &lookout->casts, 0);
+    const Task *task = tracker->watch.task;
+    Run first = run_substituted(task, &tracker->casts, 0);
     for (size_t s = 0; s < COUNT_OF(substitutes); s++) {
-        Run other = first.results ? run_scrambled(task, &lookout->casts, substitutes[s]) : (Run){0};
+        Run other = first.results ? run_substituted(task, &tracker->casts, substitutes[s]) : (Run){0};
         for (size_t i = 0; i < task->count; i++)
-            if (map_get(&lookout->marks, task->wanted[i]) & BADLY_CAST)
-                spoiled[i] |= !other.results || gap_between(first.results[i], other.results[i], false).kind;
+            if (map_get(&tracker->marks, task->wanted[i]) & BADLY_CAST)
+                tainted[i] |= !other.results || gap_between(first.results[i], other.results[i], false).kind;
         run_free(&other);
     }
     run_free(&first);
 }
 
-Run run_widened(const Task *task, unsigned hazards, bool *spoiled) {
-    Lookout lookout = {{task}, hazards};
-    run_watched(&lookout.watch, true, mark_step);
-    for (size_t i = 0; i < task->count; i++) spoiled[i] |= (map_get(&lookout.marks, task->wanted[i]) & SPOILED) != 0;
-    if (lookout.casts.count) follow_bad_casts(&lookout, spoiled);
-    map_free(&lookout.casts);
-    map_free(&lookout.marks);
-    return lookout.watch.run;
+Run run_widened(const Task *task, unsigned hazards, bool *tainted) {
+    HazardTracker tracker = {{task}, hazards};
+    run_watched(&tracker.watch, true, mark_step);
+    for (size_t i = 0; i < task->count; i++) tainted[i] |= (map_get(&tracker.marks, task->wanted[i]) & TAINTED) != 0;
+    if (tracker.casts.count) follow_bad_casts(&tracker, tainted);
+    map_free(&tracker.casts);
+    map_free(&tracker.marks);
+    return tracker.watch.run;
 }

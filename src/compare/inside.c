@@ -55,7 +55,7 @@ typedef struct {
     Pairing structure;
     Map chosen; /* from the second side's values to 1 + their place in `matches` */
     Map taken;  /* the first side's */
-    VEC(Match) matches;
+    VEC(InnerPair) matches;
 } Matcher;
 
 static Gap gap_of(const Inside *inside, Pair pair) {
@@ -70,7 +70,7 @@ static bool is_free(const Matcher *matcher, Pair pair) {
 }
 
 static void choose(Matcher *matcher, Pair pair, Gap total, bool by_value) {
-    vec_push(&matcher->matches, (Match){pair, total, .by_value = by_value, .forced = total.kind <= GAP_NON_FINITE});
+    vec_push(&matcher->matches, (InnerPair){pair, total, .by_value = by_value, .forced = total.kind <= GAP_NON_FINITE});
     map_put(&matcher->chosen, pair.of[SIDE_AFTER], matcher->matches.count);
     map_add(&matcher->taken, pair.of[SIDE_BEFORE]);
 }
@@ -121,13 +121,13 @@ static void pair_with_nearest(Matcher *matcher, const Sketch *sorted, size_t cou
         else
             high = middle;
     }
-    Match best = {0};
+    InnerPair best = {0};
     for (size_t i = low - MIN(low, NEIGHBOURS); i < MIN(count, low + NEIGHBOURS); i++) {
         Pair pair = {{sorted[i].value, own.value}};
         if (sorted[i].shape != own.shape || !is_free(matcher, pair)) continue;
         Gap gap = gap_of(matcher->inside, pair);
         if (gap_is_close(&gap) && (!best.by_value || gap.mean < best.total.mean))
-            best = (Match){pair, gap, .by_value = true};
+            best = (InnerPair){pair, gap, .by_value = true};
     }
     if (best.by_value) choose(matcher, best.pair, best.total, true);
 }
@@ -181,12 +181,12 @@ void inside_start(Inside *inside, const Pair *outputs, size_t output_count) {
     vec_free(&matcher.matches);
 }
 
-Match *inside_match(const Inside *inside, Side side, ValueId value) {
+InnerPair *inside_match(const Inside *inside, Side side, ValueId value) {
     uint64_t place = value ? map_get(&inside->places[side], value) : 0;
     return place ? &inside->matches.items[place - 1] : NULL;
 }
 
-bool match_has_one_type(const Inside *inside, const Match *match) {
+bool match_has_one_type(const Inside *inside, const InnerPair *match) {
     const Tensor *before = trace_get(&inside->traces[SIDE_BEFORE], match->pair.of[SIDE_BEFORE]).tensor;
     const Tensor *after = trace_get(&inside->traces[SIDE_AFTER], match->pair.of[SIDE_AFTER]).tensor;
     return !before || !after || before->dtype == after->dtype;
@@ -203,14 +203,14 @@ typedef struct {
 
 static bool ends_stretch(void *context, ValueId value) {
     const Stretch *stretch = context;
-    const Match *match = inside_match(stretch->inside, stretch->side, value);
+    const InnerPair *match = inside_match(stretch->inside, stretch->side, value);
     return (value != stretch->root && match && match->forced) || map_has(&stretch->fed, value);
 }
 
 /* A new reference to the reference's datum, in the type that this side has there. */
 static Datum forced_datum(const Inside *inside, Side side, ValueId value) {
     Datum own = trace_get(&inside->traces[side], value);
-    const Match *match = side == SIDE_AFTER ? inside_match(inside, side, value) : NULL;
+    const InnerPair *match = side == SIDE_AFTER ? inside_match(inside, side, value) : NULL;
     if (!match || !match->forced) return datum_retain(own);
     Datum reference = trace_get(&inside->traces[SIDE_BEFORE], match->pair.of[SIDE_BEFORE]);
     return own.tensor ? datum_of_tensor(tensor_cast(reference.tensor, own.tensor->dtype, NULL))
@@ -226,7 +226,7 @@ static Task stretch_task(const Inside *inside, Side side, const ValueId *value, 
     Cone cone = cone_of(task.model, value, 1, ends_stretch, &stretch);
     for (size_t i = 0; i < cone.edge.count; i++) {
         vec_push(feeds, (Feed){cone.edge.items[i], forced_datum(inside, side, cone.edge.items[i])});
-        const Match *match = inside_match(inside, side, cone.edge.items[i]);
+        const InnerPair *match = inside_match(inside, side, cone.edge.items[i]);
         task.rounded_feeds |= side == SIDE_AFTER && match && match->forced && !match_has_one_type(inside, match);
     }
     cone_free(&cone);
@@ -240,7 +240,7 @@ static bool is_plain_rounding(const Gap *gap) {
     return gap_within(gap, &(Gap){0}, 0, gap->unit < 1e-6 ? PLAIN_UNITS : 2);
 }
 
-static Judgement judge_stretch(const Inside *inside, const Match *match, const Task *own, const Run *run) {
+static Judgement judge_stretch(const Inside *inside, const InnerPair *match, const Task *own, const Run *run) {
     Datum reference = trace_get(&inside->traces[SIDE_BEFORE], match->pair.of[SIDE_BEFORE]);
     Feeds feeds = {0};
     Task tasks[2] = {*own};
@@ -253,10 +253,10 @@ static Judgement judge_stretch(const Inside *inside, const Match *match, const T
         runs[SIDE_BEFORE] = first, runs[SIDE_AFTER] = *run;
         runs[SIDE_BEFORE].results = &reference;
     }
-    Contest contest = {tasks, runs, inside->tolerance};
-    contest.tolerance.any_width = true;
+    RunPair sides = {tasks, runs, inside->tolerance};
+    sides.tolerance.any_width = true;
     Judgement judgement;
-    contest_judge(&contest, &judgement);
+    judge_runs(&sides, &judgement);
     if (own->rounded_feeds && judgement.outcome == OUTCOME_NOISIER && judgement.gap.kind == GAP_NUMBERS)
         judgement.outcome = OUTCOME_ROUNDING;
     run_free(&first);
@@ -264,7 +264,7 @@ static Judgement judge_stretch(const Inside *inside, const Match *match, const T
     return judgement;
 }
 
-void inside_measure(const Inside *inside, Match *match, bool judged) {
+void inside_measure(const Inside *inside, InnerPair *match, bool judged) {
     match->made = (Judgement){OUTCOME_IDENTICAL};
     if (match->total.kind == GAP_NONE) return;
     Feeds feeds = {0};

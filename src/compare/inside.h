@@ -9,9 +9,9 @@ typedef struct {
     /* Between the reference and what the second side computes from the reference's own earlier values. */
     Judgement made;
     bool by_value; /* nothing but their elements says that they belong together */
-    bool excused;  /* they differ, but for a sound reason */
+    bool benign;   /* they differ, but for a sound reason */
     bool forced;   /* what follows it is computed from the reference's datum */
-} Match;
+} InnerPair;
 
 /* The first side is the reference. It may be data from another runtime: it then has no model, and its trace, which the
  * caller fills, goes by the second side's ids. */
@@ -19,10 +19,10 @@ typedef struct {
     Task tasks[2];
     Tolerance tolerance;
     Trace traces[2];
-    Ids values[2];      /* those that were computed, in running order */
-    VEC(Match) matches; /* in the second side's order */
-    Map places[2];      /* from values to 1 + their place in `matches` */
-    NodeId failed;      /* the first node of the second side that could not run */
+    Ids values[2];          /* those that were computed, in running order */
+    VEC(InnerPair) matches; /* in the second side's order */
+    Map places[2];          /* from values to 1 + their place in `matches` */
+    NodeId failed;          /* the first node of the second side that could not run */
     Error failure;
 } Inside;
 
@@ -30,10 +30,10 @@ typedef struct {
  * structure, wherever their elements do not say otherwise. */
 void inside_start(Inside *inside, const Pair *outputs, size_t output_count);
 /* Works out `made`. Its outcome is only ever past OUTCOME_ROUNDING if `judged`. */
-void inside_measure(const Inside *inside, Match *match, bool judged);
+void inside_measure(const Inside *inside, InnerPair *match, bool judged);
 /* NULL if the value is not paired. */
-Match *inside_match(const Inside *inside, Side side, ValueId value);
-bool match_has_one_type(const Inside *inside, const Match *match);
+InnerPair *inside_match(const Inside *inside, Side side, ValueId value);
+bool match_has_one_type(const Inside *inside, const InnerPair *match);
 void inside_free(Inside *inside);
 
 /* From 0 to 1: how much of the two results differs, on average. */

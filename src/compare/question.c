@@ -125,6 +125,8 @@ static void pair_streams(Question *question) {
 
 Question question_about(const Comparison *comparison, const Pair *pairs, size_t count) {
     Question question = {{comparison->models[SIDE_BEFORE], comparison->models[SIDE_AFTER]}, &comparison->options};
+    for (int side = 0; side < 2; side++) question.focus[side] = comparison->focus[side];
+    question.hint = comparison->hint;
     for (size_t i = 0; i < comparison->input_count; i++) {
         vec_push(&question.leaves, comparison->inputs[i]);
         datum_retain(comparison->inputs[i].fixed);

@@ -1,7 +1,7 @@
 /* What a check is asked: do these values of two models agree, for all that may be fed at these others? */
 #pragma once
 
-#include "compare/contest.h"
+#include "compare/judgement.h"
 
 /* By Side; 0 where that side has none. */
 typedef struct {
@@ -48,6 +48,9 @@ typedef struct {
     size_t only;   /* the one trial to replay, from 1; or 0 */
 } CheckOptions;
 
+/* Inputs on which two sides part. */
+typedef struct Witness Witness;
+
 /* Two models, and how their interfaces correspond. The second model may be NULL. */
 typedef struct {
     const Model *models[2];
@@ -56,6 +59,10 @@ typedef struct {
     size_t input_count;
     const Pair *outputs;
     size_t output_count;
+    /* The nodes at which trials are to be aimed, by Side. Where both lists are empty, those that differ are found. */
+    Ids focus[2];
+    /* Optional: where a region was found to differ. Trials then try to bring its inner values about. */
+    const Witness *hint;
 } Comparison;
 
 /* Fill in the models, options, leaves and pairs, then call question_study. The second model may be NULL. */
@@ -64,7 +71,9 @@ typedef struct {
     const CheckOptions *options;
     VEC(Leaf) leaves;
     VEC(Pair) pairs;
-    bool local; /* it is about a region, whose results need not vary */
+    bool local;          /* it is about a region, whose results need not vary */
+    Ids focus[2];        /* as in Comparison; borrowed */
+    const Witness *hint; /* the same */
 
     Ids wanted[2];
     Ids contents[2];       /* every node that may run */

@@ -1,4 +1,4 @@
-/* The ways in which a check runs one side: as declared, widened to double, and with its roundings shaken. */
+/* The ways in which a check runs one side: as declared, widened to double, and with its roundings perturbed. */
 #pragma once
 
 #include "compare/cone.h"
@@ -45,15 +45,15 @@ typedef enum {
     HAZARD_INFINITY = 1 << 2,  /* infinities met and gave NaN, which depends on the order of the arithmetic */
 } Hazard;
 
-/* Sets `spoiled[i]` where a wanted value depends on one of `hazards`, and leaves it otherwise. */
-Run run_widened(const Task *task, unsigned hazards, bool *spoiled);
+/* Sets `tainted[i]` where a wanted value depends on one of `hazards`, and leaves it otherwise. */
+Run run_widened(const Task *task, unsigned hazards, bool *tainted);
 
-/* Runs in the declared types, and moves each rounded result by a few roundings, at random. Shakes 2n and 2n + 1 move
+/* Runs in the declared types, and moves each rounded result by a few roundings, at random. Samples 2n and 2n + 1 move
  * every element in opposite directions, so one of them crosses any step that lies near. */
-Run run_shaken(const Task *task, unsigned shake);
+Run run_perturbed(const Task *task, unsigned number);
 
 /* Runs in the declared types, and puts `substitute` wherever one of these nodes casts what is out of range. */
-Run run_scrambled(const Task *task, const Map *casts, int64_t substitute);
+Run run_substituted(const Task *task, const Map *casts, int64_t substitute);
 
 /* ---- Node by node ---- */
 

@@ -194,10 +194,10 @@ static int64_t scheme_value(const Sizer *sizer, const Scheme *scheme, size_t pla
 }
 
 /* The graph's own numbers come largest first, and each just past itself before at itself. */
-static int64_t stretched(const Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest) {
+static int64_t stretched(const Sizer *sizer, SizeStrategy strategy, size_t round, Random *random, int64_t longest) {
     const Question *question = sizer->question;
     int64_t constant = longest;
-    for (size_t passed = 0; wish == SIZES_NEAR_CONSTANT && constant > 1 && passed <= round / 2; passed++) {
+    for (size_t passed = 0; strategy == SIZES_NEAR_CONSTANT && constant > 1 && passed <= round / 2; passed++) {
         int64_t below = 0;
         for (size_t i = 0; i < question->integers.count; i++) {
             int64_t integer = question->integers.items[i];
@@ -205,7 +205,7 @@ static int64_t stretched(const Sizer *sizer, SizeWish wish, size_t round, Random
         }
         constant = below;
     }
-    if (wish == SIZES_NEAR_CONSTANT && constant > 1) return constant + (round % 2 == 0);
+    if (strategy == SIZES_NEAR_CONSTANT && constant > 1) return constant + (round % 2 == 0);
     int64_t length = 8 + (int64_t)random_below(random, 64);
     return MIN(length, longest);
 }
@@ -219,10 +219,10 @@ static void apply_scheme(Sizer *sizer, const Scheme *scheme, size_t round) {
     sizer_relate(sizer, HINTS_IGNORED, round);
 }
 
-void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest) {
+void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *random, int64_t longest) {
     Scheme scheme;
     scheme_at(sizer, sizer->scheme, &scheme);
-    if (wish == SIZES_EQUAL) scheme.tie = TIE_ALL;
+    if (strategy == SIZES_EQUAL) scheme.tie = TIE_ALL;
     size_t count = sizer->symbols.count, turn = random ? random_below(random, COUNT_OF(distinct)) : 0;
     size_t chosen = count ? count - 1 - round % count : 0;
     for (size_t i = 0; i < count; i++) {
@@ -230,9 +230,10 @@ void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int
         if (symbol->pinned) continue;
         symbol->value = scheme_value(sizer, &scheme, i, turn);
         bool large = symbol->value > distinct[COUNT_OF(distinct) - 2];
-        if (wish == SIZES_ONES && !large) symbol->value = 1;
-        if (wish == SIZES_SOME_ONES && (i == chosen || random_below(random, 3) == 0)) symbol->value = 1;
-        if (wish >= SIZES_LONG && i == chosen) symbol->value = stretched(sizer, wish, round / count, random, longest);
+        if (strategy == SIZES_ONES && !large) symbol->value = 1;
+        if (strategy == SIZES_SOME_ONES && (i == chosen || random_below(random, 3) == 0)) symbol->value = 1;
+        if (strategy >= SIZES_LONG && i == chosen)
+            symbol->value = stretched(sizer, strategy, round / count, random, longest);
     }
     apply_scheme(sizer, &scheme, round);
 }

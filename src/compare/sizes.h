@@ -16,7 +16,7 @@ typedef struct {
 } Symbol;
 
 /* What a trial wants of its sizes. */
-typedef enum { SIZES_DISTINCT, SIZES_ONES, SIZES_SOME_ONES, SIZES_EQUAL, SIZES_LONG, SIZES_NEAR_CONSTANT } SizeWish;
+typedef enum { SIZES_DISTINCT, SIZES_ONES, SIZES_SOME_ONES, SIZES_EQUAL, SIZES_LONG, SIZES_NEAR_CONSTANT } SizeStrategy;
 
 /* What a trial makes of the hints. Nothing rests on a label, so trials must also go against it. */
 typedef enum {
@@ -43,8 +43,8 @@ typedef struct {
 void sizer_start(Sizer *sizer, const Question *question);
 void sizer_free(Sizer *sizer);
 /* Gives every symbol a value. Without `random`, the plainest. No single size is stretched past `longest`. Rounds of one
- * wish single out each symbol in turn. */
-void sizer_choose(Sizer *sizer, SizeWish wish, size_t round, Random *random, int64_t longest);
+ * strategy single out each symbol in turn. */
+void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *random, int64_t longest);
 /* Goes on to another guess at the model's constraints. It passes over those that the operators rule out. False when
  * none is left. */
 bool sizer_next_scheme(Sizer *sizer);

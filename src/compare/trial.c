@@ -23,14 +23,14 @@ enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 
 enum { SEARCH_COST_PER_WEIGHT = 20000, SEARCH_BYTES_PER_WEIGHT = 32 };
 
 typedef struct {
-    SizeWish wish;
+    SizeStrategy strategy;
     bool plainest; /* the sizes of trial 0 */
-    Caution caution;
+    Narrowing narrowing;
     bool overrides; /* defaults */
     uint64_t attempt;
     double cost_limit; /* of a run at guessed sizes, and its memory; 0 for none */
     size_t memory;
-} Recipe;
+} TrialPlan;
 
 static Style style_of(const CheckOptions *options, size_t number) {
     static const Style ordinary[] = {STYLE_PLAIN, STYLE_POSITIVE, STYLE_PLAIN, STYLE_NEGATIVE};
@@ -39,9 +39,9 @@ static Style style_of(const CheckOptions *options, size_t number) {
     return options->finite && (style == STYLE_NAN || style == STYLE_INFINITE) ? STYLE_PLAIN : style;
 }
 
-/* The count of wishes shares no factor with that of styles, so every style meets every wish. */
-static const SizeWish wishes[] = {SIZES_DISTINCT, SIZES_ONES,  SIZES_DISTINCT,      SIZES_SOME_ONES, SIZES_LONG,
-                                  SIZES_DISTINCT, SIZES_EQUAL, SIZES_NEAR_CONSTANT, SIZES_SOME_ONES};
+/* The count of strategies shares no factor with that of styles, so every style meets every strategy. */
+static const SizeStrategy strategies[] = {SIZES_DISTINCT, SIZES_ONES,  SIZES_DISTINCT,      SIZES_SOME_ONES, SIZES_LONG,
+                                          SIZES_DISTINCT, SIZES_EQUAL, SIZES_NEAR_CONSTANT, SIZES_SOME_ONES};
 
 /* Nor does this count share one with either of those. */
 static const HintUse hint_uses[] = {HINTS_FOLLOWED, HINTS_FOLLOWED, HINTS_STRETCHED, HINTS_FOLLOWED,
@@ -72,7 +72,7 @@ static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, E
 static Datum make_datum(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     if (!type->element) return make_tensor(sizer, type, filler, error);
     bool map = type->kind == TYPE_MAP, optional = type->kind == TYPE_OPTIONAL;
-    size_t count = optional ? filler->style % 2 == 0 || filler->caution : 1 + random_below(&filler->random, 3);
+    size_t count = optional ? filler->style % 2 == 0 || filler->narrowing : 1 + random_below(&filler->random, 3);
     DatumKind kind = map ? DATUM_MAP : optional ? DATUM_OPTIONAL : DATUM_SEQUENCE;
     const Type *inner = type->element->element ? type->element->element : type->element;
     Datum datum = datum_new_list(kind, inner->dtype, map ? 2 : count);
@@ -93,17 +93,17 @@ static const Weight *default_of(const Question *question, const Leaf *leaf) {
     return model_value(question->models[side], leaf->of[side])->weight;
 }
 
-static bool make_leaf(Trials *trials, Trial *trial, const Recipe *recipe, size_t index, Error *error) {
+static bool make_leaf(Trials *trials, Trial *trial, const TrialPlan *plan, size_t index, Error *error) {
     const Question *question = trials->question;
     const Leaf *leaf = &question->leaves.items[index];
     const Weight *preset = default_of(question, leaf);
     trial->data[index] = datum_retain(leaf->fixed);
     if (leaf->fixed.kind) return true;
     bool floats = dtype_is_float(leaf->type->dtype);
-    if (preset && !leaf->ranged && (!recipe->overrides || (recipe->caution > CAUTION_SOME && !floats))) return true;
+    if (preset && !leaf->ranged && (!plan->overrides || (plan->narrowing > NARROWING_SOME && !floats))) return true;
     Size bound = leaf->role == ROLE_INDEX ? sizer_value(&trials->sizer, leaf->bound) : 0;
-    uint64_t seed = hash_combine(hash_combine(trial->tasks[0].seed, recipe->attempt), index);
-    Filler filler = {question, leaf, trial->style, recipe->caution, size_is_const(bound) ? bound : 0, NULL, {seed}};
+    uint64_t seed = hash_combine(hash_combine(trial->tasks[0].seed, plan->attempt), index);
+    Filler filler = {question, leaf, trial->style, plan->narrowing, size_is_const(bound) ? bound : 0, NULL, {seed}};
     /* From the second round on, inputs also differ from one another in style. */
     if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && trial->style != STYLE_NAN &&
         question->leaves.count > 1 && random_below(&filler.random, 3) == 0)
@@ -166,7 +166,7 @@ static int64_t longest_size(const Trials *trials) {
     return (int64_t)MAX(SHORTEST_STRETCH, MIN(LONGEST_STRETCH, MIN(times / 2, 24 * sqrt(times))));
 }
 
-static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *trial) {
+static bool prepare(Trials *trials, size_t number, const TrialPlan *plan, Trial *trial) {
     const Question *question = trials->question;
     uint64_t seed = number ? hash_combine(question->options->seed, number) : question->options->seed;
     trial_free(trial);
@@ -174,25 +174,25 @@ static bool prepare(Trials *trials, size_t number, const Recipe *recipe, Trial *
                      question->leaves.count, .tasks = {{.seed = seed}, {.seed = seed}}};
     Random random = {hash_mix(seed + 1)};
 
-    sizer_choose(&trials->sizer, recipe->wish, number / COUNT_OF(wishes), recipe->plainest ? NULL : &random,
+    sizer_choose(&trials->sizer, plan->strategy, number / COUNT_OF(strategies), plan->plainest ? NULL : &random,
                  longest_size(trials));
     note_sizes(&trials->sizer, trial);
     for (size_t i = 0; i < trials->sizer.symbols.count; i++)
-        trial->shrunk |=
-            !trials->sizer.symbols.items[i].pinned && (recipe->wish == SIZES_ONES || recipe->wish == SIZES_SOME_ONES);
+        trial->shrunk |= !trials->sizer.symbols.items[i].pinned &&
+                         (plan->strategy == SIZES_ONES || plan->strategy == SIZES_SOME_ONES);
     for (size_t i = 0; i < trial->count; i++)
-        if (!make_leaf(trials, trial, recipe, i, &trial->runs[SIDE_BEFORE].error)) return false;
+        if (!make_leaf(trials, trial, plan, i, &trial->runs[SIDE_BEFORE].error)) return false;
     set_task(trials, trial, SIDE_BEFORE);
     if (question->models[SIDE_AFTER]) set_task(trials, trial, SIDE_AFTER);
     return true;
 }
 
-static bool attempt(Trials *trials, size_t number, const Recipe *recipe, Trial *trial) {
-    if (!prepare(trials, number, recipe, trial)) return false;
+static bool attempt(Trials *trials, size_t number, const TrialPlan *plan, Trial *trial) {
+    if (!prepare(trials, number, plan, trial)) return false;
     /* Data can dictate sizes, so a wild trial must not be left to run for hours. */
     Task limited = trial->tasks[SIDE_BEFORE];
-    limited.cost_limit = recipe->cost_limit;
-    limited.memory = recipe->memory;
+    limited.cost_limit = plan->cost_limit;
+    limited.memory = plan->memory;
     if (trials->settled) {
         limited.cost_limit = 30 * trials->cost + 1e9;
         limited.memory = (size_t)(30 * trials->bytes + trials->cost / 4) + HEADROOM_BYTES;
@@ -210,7 +210,7 @@ static bool only_second_runs(const Trials *trials, Trial *trial) {
     if (!is_ordinary && trials->question->options->tolerance.original == SIDE_BEFORE) return false;
     Run *second = &trial->runs[SIDE_AFTER];
     *second = run_declared(&trial->tasks[SIDE_AFTER]);
-    return second->results && (is_ordinary || !task_is_shaky(&trial->tasks[SIDE_AFTER], second));
+    return second->results && (is_ordinary || !task_is_unstable(&trial->tasks[SIDE_AFTER], second));
 }
 
 static double weights_read(const Question *question) {
@@ -249,22 +249,22 @@ static double attempt_cost(const Trial *trial) {
 
 /* A failure may be the sizes' fault or the data's, so each guess at the sizes gets ever tamer data. */
 static TrialStatus search(Trials *trials, Trial *trial) {
-    Recipe recipe = {SIZES_DISTINCT, true};
+    TrialPlan plan = {SIZES_DISTINCT, true};
     Allowance left = search_allowance(trials->question);
     bool integers = false;
     for (size_t i = 0; i < trials->question->leaves.count; i++)
         integers |= !dtype_is_float(trials->question->leaves.items[i].type->dtype);
     uint64_t attempts = trials->question->local ? MAX_LOCAL_ATTEMPTS : MAX_ATTEMPTS;
-    for (; recipe.attempt < attempts && left.cost > 0; recipe.attempt++) {
+    for (; plan.attempt < attempts && left.cost > 0; plan.attempt++) {
         const Run *run = &trial->runs[SIDE_BEFORE];
-        recipe.cost_limit = trials->sizer.scheme ? left.cost : 0;
-        recipe.memory = trials->sizer.scheme ? left.memory : 0;
-        if (attempt(trials, 0, &recipe, trial)) {
-            trials->settled = true, trials->caution = recipe.caution;
+        plan.cost_limit = trials->sizer.scheme ? left.cost : 0;
+        plan.memory = trials->sizer.scheme ? left.memory : 0;
+        if (attempt(trials, 0, &plan, trial)) {
+            trials->settled = true, trials->narrowing = plan.narrowing;
             trials->cost = run->cost, trials->bytes = run->bytes;
             return TRIAL_RAN;
         }
-        if (!recipe.attempt) trials->refusal = run->error;
+        if (!plan.attempt) trials->refusal = run->error;
         if (run->error.kind == ERROR_UNSUPPORTED || run->error.kind == ERROR_SYSTEM || interrupted())
             return TRIAL_REJECTED;
         if (only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
@@ -273,11 +273,12 @@ static TrialStatus search(Trials *trials, Trial *trial) {
         if (failed && !trials->sizer.scheme && sizer_learn(&trials->sizer, failed)) continue;
         bool blames_sizes =
             !sizer_meets_demands(&trials->sizer) || (trials->sizer.scheme && run->error.kind == ERROR_LIMIT);
-        recipe.caution = integers && !blames_sizes && recipe.caution < CAUTION_MOST ? recipe.caution + 1 : CAUTION_NONE;
-        if (recipe.caution || sizer_next_scheme(&trials->sizer)) continue;
+        plan.narrowing =
+            integers && !blames_sizes && plan.narrowing < NARROWING_MOST ? plan.narrowing + 1 : NARROWING_NONE;
+        if (plan.narrowing || sizer_next_scheme(&trials->sizer)) continue;
         /* With the sizes all tried, only luck with the data is left. */
         trials->sizer.scheme = 0;
-        if (!integers || recipe.attempt > 100) return TRIAL_REJECTED;
+        if (!integers || plan.attempt > 100) return TRIAL_REJECTED;
     }
     return TRIAL_REJECTED;
 }
@@ -289,22 +290,23 @@ TrialStatus trials_make(Trials *trials, size_t number, Trial *trial) {
         if (status != TRIAL_RAN) trials->sizer.scheme = 0;
         return status;
     }
-    Recipe recipe = {wishes[number % COUNT_OF(wishes)], false, CAUTION_NONE, (number + number / STYLE_COUNT) % 2};
+    TrialPlan plan = {strategies[number % COUNT_OF(strategies)], false, NARROWING_NONE,
+                      (number + number / STYLE_COUNT) % 2};
     /* What the search gave up is tried again now and then, since the model may take more than was found. */
     size_t scheme = trials->sizer.scheme;
     if (number % STYLE_COUNT <= STYLE_POSITIVE) trials->sizer.scheme = 0;
     if (trials->sizer.hinted) trials->sizer.hints = hint_uses[number % COUNT_OF(hint_uses)];
-    bool ran = attempt(trials, number, &recipe, trial);
+    bool ran = attempt(trials, number, &plan, trial);
     bool retry = trials->sizer.scheme != scheme || trials->sizer.hints != HINTS_FOLLOWED;
     trials->sizer.scheme = scheme;
     trials->sizer.hints = HINTS_FOLLOWED;
     if (!ran && only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
-    if (!ran && retry) ran = attempt(trials, number, &recipe, trial);
-    recipe.wish = SIZES_DISTINCT, recipe.plainest = true;
-    for (; !ran && recipe.caution <= CAUTION_MOST && !interrupted(); recipe.caution++) {
-        if (recipe.caution && trial->runs[SIDE_BEFORE].error.kind == ERROR_LIMIT) break;
-        recipe.attempt++;
-        ran = attempt(trials, number, &recipe, trial);
+    if (!ran && retry) ran = attempt(trials, number, &plan, trial);
+    plan.strategy = SIZES_DISTINCT, plan.plainest = true;
+    for (; !ran && plan.narrowing <= NARROWING_MOST && !interrupted(); plan.narrowing++) {
+        if (plan.narrowing && trial->runs[SIDE_BEFORE].error.kind == ERROR_LIMIT) break;
+        plan.attempt++;
+        ran = attempt(trials, number, &plan, trial);
     }
     return ran ? TRIAL_RAN : TRIAL_REJECTED;
 }
@@ -330,7 +332,7 @@ bool trials_suggest(Trials *trials, size_t number, Trial *trial, Error *error) {
         if (trials_make(trials, number, trial) == TRIAL_RAN) return true;
     }
     if (!keep_going(error)) return false;
-    if (prepare(trials, 0, &(Recipe){SIZES_DISTINCT, true}, trial)) return true;
+    if (prepare(trials, 0, &(TrialPlan){SIZES_DISTINCT, true}, trial)) return true;
     *error = trial->runs[SIDE_BEFORE].error;
     return false;
 }

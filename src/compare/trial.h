@@ -19,11 +19,11 @@ typedef struct {
 typedef struct {
     const Question *question;
     Sizer sizer;
-    bool settled;       /* some inputs were accepted */
-    Caution caution;    /* what that took */
-    double cost, bytes; /* of that run */
-    Map reached[2];     /* the nodes that have run */
-    Error refusal;      /* why the plainest inputs were not accepted */
+    bool settled;        /* some inputs were accepted */
+    Narrowing narrowing; /* what that took */
+    double cost, bytes;  /* of that run */
+    Map reached[2];      /* the nodes that have run */
+    Error refusal;       /* why the plainest inputs were not accepted */
 } Trials;
 
 typedef enum {

@@ -167,10 +167,9 @@ static void look_inside(const Comparison *comparison, Answer *answer) {
     if (probe_start(&probe, comparison, NULL, &error)) {
         Blame blame = blame_inside(&probe.inside, comparison, false);
         answer->values = probe.inside.values[SIDE_AFTER].count;
-        for (size_t i = 0; i < probe.inside.matches.count; i++)
-            answer->paired += !probe.inside.matches.items[i].excused;
-        if (blame.guilt == GUILT_SURE) take_blame(answer, &probe, blame);
-        if (blame.guilt == GUILT_LIKELY)
+        for (size_t i = 0; i < probe.inside.matches.count; i++) answer->paired += !probe.inside.matches.items[i].benign;
+        if (blame.certainty == FAULT_CERTAIN) take_blame(answer, &probe, blame);
+        if (blame.certainty == FAULT_LIKELY)
             answer_conclude(
                 answer, VERDICT_UNDECIDED,
                 "\"%s\" differs inside, and the outputs of no trial depend on it; give real data with `input`",

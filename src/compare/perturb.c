@@ -1,4 +1,4 @@
-/* The shaken run. One widened run shows the roundings that happened to occur, which on a few elements may by luck be
+/* The perturbed run. One widened run shows the roundings that happened to occur, which on a few elements may by luck be
  * none. This shows those that could occur, had the same arithmetic been done in another order. */
 #include <math.h>
 
@@ -7,15 +7,15 @@
 #include "compare/run.h"
 #include "infer/infer.h"
 
-enum { SMALL_CONSTANT = 1 << 16, GENTLE_SHAKES = 8 };
+enum { SMALL_CONSTANT = 1 << 16, GENTLE_SAMPLES = 8 };
 
 typedef struct {
     const Task *task;
-    unsigned shake;
+    unsigned number;
     Trace trace;
     Map readers; /* how many reads of each value are still to come */
     Error error;
-} Shaker;
+} Perturber;
 
 /* Sizes, counts and simple fractions, on which arithmetic is exact. */
 static bool is_short(double real) {
@@ -36,17 +36,17 @@ static bool all_short(const Feeds *feeds) {
 }
 
 /* A new reference. What is no float tensor stays as it is. */
-static Datum shaken(Shaker *shaker, Datum datum, uint64_t key, bool keep_short) {
+static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, bool keep_short) {
     const Tensor *tensor = datum.tensor;
     if (!tensor || !dtype_is_float(tensor->dtype) || dtype_traits(tensor->dtype)->bits < 16) return datum_retain(datum);
     Tensor *copy = tensor_new(tensor->dtype, tensor->rank, tensor->dims, NULL);
     if (!copy) return datum_retain(datum);
     size_t size = dtype_size(tensor->dtype);
-    double units = size == 2 ? 2 : shaker->shake < GENTLE_SHAKES ? 4 : 16;
-    double reach = (shaker->shake % 2 ? -units : units) * rounding_unit(tensor->dtype);
+    double units = size == 2 ? 2 : perturber->number < GENTLE_SAMPLES ? 4 : 16;
+    double reach = (perturber->number % 2 ? -units : units) * rounding_unit(tensor->dtype);
     /* A mask's lowest number absorbs what is added to it, in any order. */
     double sentinel = MIN(1e30, dtype_traits(tensor->dtype)->highest / 2);
-    Random random = {hash_mix(key) + shaker->shake / 2 + hash_mix(shaker->task->seed + 1)};
+    Random random = {hash_mix(key) + perturber->number / 2 + hash_mix(perturber->task->seed + 1)};
     for (Block block = {tensor}; block_next(&block);) {
         for (size_t i = 0; i < block.count; i++) {
             double draw = random_unit(&random) - 0.5, real = block.reals[i];
@@ -68,15 +68,15 @@ static bool rounds(const Model *model, const Node *node, const OpSchema *schema)
 }
 
 /* New references to what the node reads, its small constants included. */
-static Feeds inputs_of(const Shaker *shaker, const Node *node, bool with_constants) {
-    const Model *model = shaker->task->model;
+static Feeds inputs_of(const Perturber *perturber, const Node *node, bool with_constants) {
+    const Model *model = perturber->task->model;
     Feeds feeds = {0};
     Map seen = {0};
-    trace_reads(&shaker->trace, model, node, &feeds);
+    trace_reads(&perturber->trace, model, node, &feeds);
     for (size_t i = 0; i < feeds.count; i++) datum_retain(feeds.items[i].datum);
     for (size_t i = 0; with_constants && i < node->input_count; i++) {
         ValueId input = node->inputs[i];
-        if (!input || !value_is_constant(model, input) || map_has(&shaker->trace.places, input)) continue;
+        if (!input || !value_is_constant(model, input) || map_has(&perturber->trace.places, input)) continue;
         const Weight *weight = value_weight(model, input);
         if (!map_add(&seen, input) || (weight && weight_count(weight) > SMALL_CONSTANT)) continue;
         Tensor *tensor = value_constant(model, input, NULL);
@@ -94,59 +94,60 @@ static bool decides_sizes(const Model *model, const Node *node, ValueId value) {
     return false;
 }
 
-static bool shake_node(Shaker *shaker, const Node *node) {
-    const Model *model = shaker->task->model;
+static bool perturb_node(Perturber *perturber, const Node *node) {
+    const Model *model = perturber->task->model;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
     bool rounding = rounds(model, node, schema);
-    Feeds feeds = inputs_of(shaker, node, rounding);
+    Feeds feeds = inputs_of(perturber, node, rounding);
     bool short_inputs = rounding && all_short(&feeds);
     /* Rounding inside a sum acts like a change of its terms. Coordinates and scales are no terms. */
     bool inside = rounding && !short_inputs && !(schema && schema->def->op_class == CLASS_ELEMENTWISE);
     for (size_t i = 0; inside && i < feeds.count; i++) {
         Feed *feed = &feeds.items[i];
         if (decides_sizes(model, node, feed->value)) continue;
-        Datum moved = shaken(shaker, feed->datum, (uint64_t)node->id << 32 | feed->value, false);
+        Datum moved = perturbed(perturber, feed->datum, (uint64_t)node->id << 32 | feed->value, false);
         datum_release(feed->datum);
         feed->datum = moved;
     }
-    bool ran = trace_run(&shaker->trace, shaker->task, node, &feeds, &shaker->error);
+    bool ran = trace_run(&perturber->trace, perturber->task, node, &feeds, &perturber->error);
     bool keep_short = short_inputs && (node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node));
     for (size_t i = 0; ran && rounding && i < node->output_count; i++) {
         ValueId output = node->outputs[i];
         if (!output) continue;
-        trace_set(&shaker->trace, output, shaken(shaker, trace_get(&shaker->trace, output), output, keep_short));
+        trace_set(&perturber->trace, output,
+                  perturbed(perturber, trace_get(&perturber->trace, output), output, keep_short));
     }
     feeds_free(&feeds);
     return ran;
 }
 
-static void count_reads(Shaker *shaker, NodeId node, int change) {
+static void count_reads(Perturber *perturber, NodeId node, int change) {
     Ids reads = {0};
-    node_reads(shaker->task->model, model_node(shaker->task->model, node), &reads);
+    node_reads(perturber->task->model, model_node(perturber->task->model, node), &reads);
     for (size_t i = 0; i < reads.count; i++) {
-        uint64_t *readers = map_slot(&shaker->readers, reads.items[i]);
+        uint64_t *readers = map_slot(&perturber->readers, reads.items[i]);
         *readers += (uint64_t)change;
-        if (!*readers && map_has(&shaker->trace.places, reads.items[i]))
-            trace_set(&shaker->trace, reads.items[i], (Datum){0});
+        if (!*readers && map_has(&perturber->trace.places, reads.items[i]))
+            trace_set(&perturber->trace, reads.items[i], (Datum){0});
     }
     vec_free(&reads);
 }
 
-Run run_shaken(const Task *task, unsigned shake) {
-    Shaker shaker = {task, shake};
-    Ids nodes = trace_start(&shaker.trace, task);
-    for (size_t i = 0; i < task->count; i++) map_put(&shaker.readers, task->wanted[i], 1);
-    for (size_t i = 0; i < nodes.count; i++) count_reads(&shaker, nodes.items[i], 1);
+Run run_perturbed(const Task *task, unsigned number) {
+    Perturber perturber = {task, number};
+    Ids nodes = trace_start(&perturber.trace, task);
+    for (size_t i = 0; i < task->count; i++) map_put(&perturber.readers, task->wanted[i], 1);
+    for (size_t i = 0; i < nodes.count; i++) count_reads(&perturber, nodes.items[i], 1);
     for (const Feed *feed = task->feeds; task->rounded_feeds && feed < task->feeds + task->feed_count; feed++)
-        trace_set(&shaker.trace, feed->value, shaken(&shaker, feed->datum, feed->value, false));
+        trace_set(&perturber.trace, feed->value, perturbed(&perturber, feed->datum, feed->value, false));
     bool ran = true;
     for (size_t i = 0; ran && i < nodes.count; i++) {
-        ran = shake_node(&shaker, model_node(task->model, nodes.items[i]));
-        count_reads(&shaker, nodes.items[i], -1);
+        ran = perturb_node(&perturber, model_node(task->model, nodes.items[i]));
+        count_reads(&perturber, nodes.items[i], -1);
     }
-    Run run = ran ? trace_finish(&shaker.trace, task) : (Run){.error = shaker.error};
+    Run run = ran ? trace_finish(&perturber.trace, task) : (Run){.error = perturber.error};
     vec_free(&nodes);
-    map_free(&shaker.readers);
-    trace_free(&shaker.trace);
+    map_free(&perturber.readers);
+    trace_free(&perturber.trace);
     return run;
 }

@@ -9,9 +9,9 @@
 typedef enum {
     OUTCOME_IDENTICAL,
     OUTCOME_ROUNDING,
-    OUTCOME_TOLERATED, /* beyond rounding, within what the user allows */
-    OUTCOME_UNTOLD,    /* they differ, but overflow, an undefined result or sheer noise could be why */
-    OUTCOME_NOISIER,   /* within one side's noise, which is far above what the original has */
+    OUTCOME_TOLERATED,    /* beyond rounding, within what the user allows */
+    OUTCOME_INCONCLUSIVE, /* they differ, but overflow, an undefined result or sheer noise could be why */
+    OUTCOME_NOISIER,      /* within one side's noise, which is far above what the original has */
     OUTCOME_DIFFERENT,
 } Outcome;
 
@@ -34,12 +34,12 @@ typedef struct {
     const Run *runs;   /* as declared; both succeeded */
     Tolerance tolerance;
     bool infinite_inputs;
-} Contest;
+} RunPair;
 
 /* Fills one judgement for each wanted value. Gives the cost of the further runs that it took. */
-double contest_judge(const Contest *contest, Judgement *judgements);
+double judge_runs(const RunPair *sides, Judgement *judgements);
 /* Whether the task's result rests on something undefined or unstable, so that another side may fail on it. */
-bool task_is_shaky(const Task *task, const Run *run);
+bool task_is_unstable(const Task *task, const Run *run);
 
 static inline bool tolerance_is_given(const Tolerance *tolerance) {
     return tolerance->rtol > 0 || tolerance->atol > 0 || tolerance->approximate;

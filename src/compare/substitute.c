@@ -8,7 +8,7 @@ static bool is_out_of_range(double real, DType dtype) {
     return !(trunc(real) >= dtype_traits(dtype)->lowest && trunc(real) <= dtype_traits(dtype)->highest);
 }
 
-static bool scramble_cast(Trace *trace, const Node *node, int64_t substitute, Error *error) {
+static bool substitute_cast(Trace *trace, const Node *node, int64_t substitute, Error *error) {
     const Tensor *out = trace_get(trace, node_output(node, 0)).tensor;
 
     const Tensor *in = trace_get(trace, node_input(node, 0)).tensor;
@@ -20,7 +20,7 @@ static bool scramble_cast(Trace *trace, const Node *node, int64_t substitute, Er
     return copy != NULL;
 }
 
-Run run_scrambled(const Task *task, const Map *casts, int64_t substitute) {
+Run run_substituted(const Task *task, const Map *casts, int64_t substitute) {
     Trace trace = {0};
     Ids nodes = trace_start(&trace, task);
     Run run = {0};
@@ -28,7 +28,7 @@ Run run_scrambled(const Task *task, const Map *casts, int64_t substitute) {
     for (size_t i = 0; ran && i < nodes.count; i++) {
         const Node *node = model_node(task->model, nodes.items[i]);
         ran = trace_step(&trace, task, node, &run.error) &&
-              (!map_has(casts, node->id) || scramble_cast(&trace, node, substitute, &run.error));
+              (!map_has(casts, node->id) || substitute_cast(&trace, node, substitute, &run.error));
     }
     if (ran) run = trace_finish(&trace, task);
     vec_free(&nodes);

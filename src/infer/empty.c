@@ -1,0 +1,83 @@
+#include "infer/empty.h"
+
+#include <string.h>
+
+#include "infer/fact.h"
+#include "infer/infer.h"
+#include "ir/label.h"
+#include "ops/traits.h"
+
+static bool mentions(Size size, Size leaf) {
+    return size_replace(size, leaf, 1) != size;
+}
+
+static int64_t int_attr(const Node *node, const char *name) {
+    const Attr *attr = node_attr(node, name);
+    return attr && attr->kind == ATTR_INT && attr->count ? attr->ints[0] : 0;
+}
+
+static bool depends_on_data(const Model *model, Size leaf) {
+    if (size_symbol_name(leaf)) return false;
+    const Value *origin = model_value(model, opaque_origin(leaf));
+    return !origin || !origin->is_input || origin->graph != model->main;
+}
+
+static bool names_cache(Name name) {
+    return name && (strcasestr(name, "past") || strcasestr(name, "cache"));
+}
+
+/* By its own name, or as a size that only inputs named like a cache have. */
+static bool is_named_as_cache(const Model *model, Size leaf) {
+    if (size_symbol_name(leaf) && names_cache(size_symbol_name(leaf))) return true;
+    const Graph *graph = model_graph(model, model->main);
+    bool found = false;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const Value *input = model_value(model, graph->inputs.items[i].value);
+        const Type *type = infer_type(model, input->id);
+        for (int axis = 0; axis < type->rank; axis++) {
+            if (type->dims[axis] != leaf) continue;
+            if (axis == 0 || !names_cache(input->name)) return false;
+            found = true;
+        }
+    }
+    return found;
+}
+
+static Size joined_length(const Model *model, const Node *node, size_t port) {
+    if (!node_input(node, port)) return SIZE_UNKNOWN;
+    const Type *type = infer_type(model, node->inputs[port]);
+    int64_t axis = int_attr(node, "axis");
+    if (axis < 0) axis += type->rank;
+    return axis >= 0 && axis < type->rank ? type->dims[axis] : SIZE_UNKNOWN;
+}
+
+/* Whether it appends something of another length to what has this one, as a step does to a cache. */
+static bool appends_to(const Model *model, const Node *node, Size leaf) {
+    if (node->input_count != 2 || joined_length(model, node, 0) != leaf) return false;
+    return !mentions(joined_length(model, node, 1), leaf);
+}
+
+static bool is_single(const Model *model, ValueId value, Size element) {
+    const Size *elements = value ? infer_elements(model, value) : NULL;
+    return elements && type_element_count(infer_type(model, value)) == 1 && elements[0] == element;
+}
+
+static bool compares_with_zero(const Model *model, const Node *node, Size leaf) {
+    for (size_t port = 0; port < 2; port++)
+        if (is_single(model, node_input(node, port), leaf) && is_single(model, node_input(node, !port), 0)) return true;
+    return false;
+}
+
+static bool provides_for_zero(const Model *model, const Node *node, Size leaf) {
+    if (int_attr(node, "allowzero")) return true;
+    unsigned traits = node_traits(model, node);
+    if (traits & OP_JOINS) return appends_to(model, node, leaf);
+    return traits & OP_COMPARES && compares_with_zero(model, node, leaf);
+}
+
+bool size_may_be_empty(const Model *model, Size leaf) {
+    if (depends_on_data(model, leaf) || is_named_as_cache(model, leaf)) return true;
+    EACH_NODE (id, model)
+        if (provides_for_zero(model, model_node(model, id), leaf)) return true;
+    return false;
+}

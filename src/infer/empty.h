@@ -1,0 +1,8 @@
+/* Which sizes users meet at 0. Trials try 0 for these, and proofs take every other size to be at least 1. */
+#pragma once
+
+#include "ir/model.h"
+
+/* For a symbol or an opaque size: whether it depends on data, is a cache's length, is compared with 0 by the graph, or
+ * belongs to a model that sets `allowzero`. It may walk the whole model, so keep the answer. */
+bool size_may_be_empty(const Model *model, Size leaf);
