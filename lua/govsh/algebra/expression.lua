@@ -1,8 +1,8 @@
 -- An expression of the algebra: a node of a typed tree, with arithmetic that joins by name.
 
+local branches = require "govsh.algebra.branches"
 local dimensions = require "govsh.algebra.dimensions"
 local tensor = require "govsh.core.tensor"
-local tests_a_parameter = require "govsh.algebra.branches"
 
 local expression = {}
 
@@ -20,9 +20,6 @@ expression.methods = Expression
 
 -- Compiling and printing recurse.
 local DEEPEST = 2000
-
----@type Expression[]? The comparisons that the scalar function which is being traced has made.
-local conditions
 
 ---@param kind string
 ---@param cell string
@@ -110,10 +107,8 @@ for name, operands in pairs(OPERANDS) do
         local args = { expression.of(first), IS_BINARY[name] and expression.of(second) or nil }
         local needs = (operands == "float" or name == "isnan") and "float" or "number"
         local cell = operands == "bool" and "bool" or expression.common_cell(args, needs)
-        local result = expression.new("apply", operands == "order" and "bool" or cell,
+        return expression.new("apply", operands == "order" and "bool" or cell,
             expression.joined_dimensions(args), args, { name = name, cell = cell })
-        if conditions and result.cell == "bool" then conditions[#conditions + 1] = result end
-        return result
     end
     Expression[name] = expression.functions[name]
 end
@@ -128,24 +123,11 @@ function Expression.__idiv(a, b)
     return functions.floor(functions.div(a, b))
 end
 
-local BRANCHES = "a scalar function cannot branch on its argument, since it is traced once for all cells; "
-    .. "write algebra.where(x:gt(0), a, b)"
-
 function Expression.__lt()
-    dimensions.fail(BRANCHES)
+    dimensions.fail(branches.ADVICE)
 end
 
 Expression.__le = Expression.__lt
-
----@param root Expression
----@param reached table<Expression, boolean>
----@param stops table<Expression, boolean>
-local function mark(root, reached, stops)
-    if reached[root] then return reached end
-    reached[root] = true
-    for _, arg in ipairs(stops[root] and {} or root.args) do mark(arg, reached, stops) end
-    return reached
-end
 
 ---Calls a scalar function once, with whole expressions in place of cells.
 ---@param scalar any
@@ -153,19 +135,7 @@ end
 ---@return Expression
 function expression.trace(scalar, args)
     if type(scalar) ~= "function" then dimensions.fail("expected a function of cells, not %s", type(scalar)) end
-    local is_own = debug.getinfo(scalar, "S").source == debug.getinfo(1, "S").source
-    if not is_own and tests_a_parameter(scalar) then dimensions.fail(BRANCHES) end
-    local outer, made, stops = conditions, {}, {}
-    local _ <close> = setmetatable({}, { __close = function() conditions = outer end })
-    conditions = made
-    local result = expression.of(scalar(table.unpack(args)))
-    for _, arg in ipairs(args) do stops[arg] = true end
-    -- A comparison that the result does not use went into an `if`, where it counts as true.
-    local reached = #made > 0 and mark(result, {}, stops)
-    for _, condition in ipairs(made) do
-        if reached and not reached[condition] then dimensions.fail(BRANCHES) end
-    end
-    return result
+    return expression.of(branches.call_without(scalar, args))
 end
 
 return expression

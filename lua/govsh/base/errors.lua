@@ -44,6 +44,12 @@ end
 local OWN_SOURCE = "@" .. require("govsh.core.host").data_folder .. "/lua/"
 local MOST_FRAMES = 200
 
+---@param source string As debug.getinfo gives it.
+---@return boolean
+function errors.is_own_source(source)
+    return source:sub(1, #OWN_SOURCE) == OWN_SOURCE
+end
+
 ---The innermost line of a user's file on the stack, unless the message has one.
 ---@param text string
 ---@return string? place Such as "mine.lua:3: ".
@@ -51,7 +57,7 @@ function errors.user_place(text)
     for level = 3, MOST_FRAMES do
         local frame = debug.getinfo(level, "Sl")
         if not frame then break end
-        if frame.source:find "^@" and frame.source:sub(1, #OWN_SOURCE) ~= OWN_SOURCE then
+        if frame.source:find "^@" and not errors.is_own_source(frame.source) then
             if text:find(frame.short_src .. ":", 1, true) then break end
             return ("%s:%d: "):format(frame.source:sub(2), frame.currentline)
         end

@@ -1,6 +1,7 @@
 -- What govsh does with its command line.
 
 local attempt = require "govsh.shell.attempt"
+local chunks = require "govsh.base.chunks"
 local command = require "govsh.command"
 local display = require "govsh.core.display"
 local errors = require "govsh.base.errors"
@@ -33,17 +34,17 @@ error, and 3 when a check could not decide. `govsh -c help` lists the commands.]
     io.stdout:write(out:result())
 end
 
-local function run_chunk(chunk, problem, ...)
-    if not chunk then errors.raise(problem) end
-    chunk(...)
+local function run_lua(text)
+    local chunk, problem = chunks.of_text(text, "-e")
+    if not chunk then error(problem, 0) end
+    chunk()
 end
 
 local function run_script(argv, index)
     local path = argv[index]
     _G.arg = table.move(argv, 0, #argv, -index, {})
     package.path = ("%s;%s?.lua"):format(package.path, (system.realpath(path) or path):match "^.*/" or "")
-    local chunk, problem = loadfile(path, "t")
-    run_chunk(chunk, problem, table.unpack(argv, index + 1))
+    chunks.of_file(path)(table.unpack(argv, index + 1))
 end
 
 local function read_piped_line()
@@ -87,7 +88,7 @@ local function plan(parsed, argv, at_prompt)
     for _, action in ipairs(parsed.actions) do
         steps[#steps + 1] = function()
             if action.flag == "-c" then return lines.run(format.clean(action.text)) end
-            run_chunk(load(action.text, "=-e", "t"))
+            run_lua(action.text)
         end
     end
     if parsed.script then
@@ -109,6 +110,8 @@ local function run(argv)
     local reads_input = parsed.flags["-i"] or not has_work
     local at_prompt = reads_input and system.terminal "stdin" ~= nil
     if system.terminal "stdout" then _G.print = print_as_text end
+    _G.dofile = chunks.forgetting(dofile)
+    _G.loadfile = chunks.forgetting(loadfile)
     share_globals(true)
     for _, step in ipairs(plan(parsed, argv, at_prompt)) do
         local status = attempt.run(step)

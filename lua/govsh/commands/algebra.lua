@@ -54,7 +54,8 @@ These are methods, and functions of A too:
 
 Arithmetic joins by name too: + - * / // % ^, & | ~ on booleans, lt le gt ge eq ne, maximum minimum abs sign relu
 sqrt exp log tanh sigmoid erf sin cos floor ceil round isnan. A scalar function f is called once, with expressions, so
-it cannot branch on them; `where` chooses. A reduction of no cells gives 0, or a missing cell if labels remain.
+it may hold no test: no `if`, `while`, `until`, `and`, `or`, `not`, == or ~=. `where` chooses. A reduction of no cells
+gives 0, or a missing cell if labels remain.
 
   print(a)  a:type()  a:draw "a.svg"    the tree; its type; the nodes that it compiles to
   a:eval { x = tensor }                 the result, which prints its cells

@@ -1,5 +1,6 @@
 -- Runs what a user asked for, and reports a failure with its place in the user's own code.
 
+local chunks = require "govsh.base.chunks"
 local command = require "govsh.command"
 local errors = require "govsh.base.errors"
 local message = require "govsh.base.message"
@@ -17,6 +18,7 @@ end
 local function describe(raised)
     local text = errors.message(raised)
     if os.getenv "GOVSH_TRACEBACK" then text = debug.traceback(text, 2) end
+    text = chunks.tidy(text)
     local data = type(raised) == "table" and raised.data or nil
     return { message = with_hint(text), place = errors.user_place(text), status = errors.status(raised), data = data }
 end

@@ -1,6 +1,7 @@
 -- Runs lines as typed: commands in prompt form, and Lua.
 
 local attempt = require "govsh.shell.attempt"
+local chunks = require "govsh.base.chunks"
 local command = require "govsh.command"
 local errors = require "govsh.base.errors"
 local printer = require "govsh.shell.printer"
@@ -41,9 +42,9 @@ end
 
 -- An expression or a statement; or else why it is neither, and whether it merely ends too soon.
 local function compile(source)
-    local chunk, as_expression = load("return " .. source, "=lua", "t")
+    local chunk, as_expression = chunks.of_text("return " .. source, "lua")
     if chunk then return chunk end
-    local statement, problem = load(source, "=lua", "t")
+    local statement, problem = chunks.of_text(source, "lua")
     if statement then return statement end
     if tostring(problem):find "<eof>$" then return nil, problem, true end
     if tostring(as_expression):find "<eof>$" then return nil, as_expression, true end

@@ -1,6 +1,7 @@
 -- The interactive prompt.
 
 local attempt = require "govsh.shell.attempt"
+local chunks = require "govsh.base.chunks"
 local editor = require "govsh.core.editor"
 local history = require "govsh.history"
 local lines = require "govsh.shell.lines"
@@ -25,10 +26,7 @@ end
 function prompt.run_startup_file()
     local folder = user_folder("XDG_CONFIG_HOME", ".config")
     if not folder or not system.stat(folder .. "/init.lua") then return end
-    attempt.run(function()
-        local chunk, problem = loadfile(folder .. "/init.lua", "t");
-        (chunk or error(problem, 0))()
-    end)
+    attempt.run(function() chunks.of_file(folder .. "/init.lua")() end)
 end
 
 local function complete(line, start)
