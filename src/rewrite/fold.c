@@ -6,27 +6,27 @@
 #include "rewrite/cleanup.h"
 
 enum {
-    MOST_PUT_OFF_NODES = 32,        /* behind one value, since each fold runs them again */
-    MOST_PUT_OFF_BYTES = 256 << 20, /* in one of their results */
-    MOST_SHARERS = 64,              /* users among which a constant's bytes are still shared out */
-    MOST_ITERATIONS = 100000,       /* of a Loop, which may never end */
-    NODE_BYTES = 256,               /* about what a node and its names take in a file */
-    FULL_SIZED_FOLDS = 3,           /* whose growth all folds together may have */
-    LEAST_QUANTIZED_ELEMENTS = 64,  /* fewer are a table or a flag, not a weight */
+    MOST_DEFERRED_NODES = 32,        /* behind one value, since each fold runs them again */
+    MOST_DEFERRED_BYTES = 256 << 20, /* in one of their results */
+    MOST_SHARERS = 64,               /* users among which a constant's bytes are still shared out */
+    MOST_ITERATIONS = 100000,        /* of a Loop, which may never end */
+    NODE_BYTES = 256,                /* about what a node and its names take in a file */
+    FULL_SIZED_FOLDS = 3,            /* whose growth all folds together may have */
+    LEAST_QUANTIZED_ELEMENTS = 64,   /* fewer are a table or a flag, not a weight */
 };
 
 typedef struct {
     Model *draft;
     size_t growth, hits;
     Map purity;
-    Map put_off_nodes; /* by value: how many nodes lie between it and the constants */
-    Map put_off_bytes; /* by value: the bytes of the constants that would go with it */
-    Ids reads;         /* of the node at hand */
+    Map deferred_nodes; /* by value: how many nodes lie between it and the constants */
+    Map deferred_bytes; /* by value: the bytes of the constants that would go with it */
+    Ids reads;          /* of the node at hand */
     Error *error;
 } Folder;
 
 static bool is_known(const Folder *folder, ValueId value) {
-    return value_is_constant(folder->draft, value) || map_has(&folder->put_off_nodes, value);
+    return value_is_constant(folder->draft, value) || map_has(&folder->deferred_nodes, value);
 }
 
 static bool reads_only_known(const Folder *folder, const ValueId *values, size_t count) {
@@ -37,7 +37,7 @@ static bool reads_only_known(const Folder *folder, const ValueId *values, size_t
 
 static size_t stored_bytes(const Folder *folder, ValueId value) {
     const Weight *weight = value_weight(folder->draft, value);
-    return weight ? weight_bytes(weight) : map_get(&folder->put_off_bytes, value);
+    return weight ? weight_bytes(weight) : map_get(&folder->deferred_bytes, value);
 }
 
 /* One user's share of a constant, which leaves the file only once all of its users are folded. */
@@ -90,19 +90,19 @@ static bool refers_to_caller(const Model *model, const Node *node) {
     return node_has_subgraphs(node) && graph_root(model, node->graph)->role == GRAPH_FUNCTION;
 }
 
-static size_t put_off_depth(const Folder *folder) {
+static size_t deferred_depth(const Folder *folder) {
     size_t nodes = 0;
-    for (size_t i = 0; i < folder->reads.count; i++) nodes += map_get(&folder->put_off_nodes, folder->reads.items[i]);
+    for (size_t i = 0; i < folder->reads.count; i++) nodes += map_get(&folder->deferred_nodes, folder->reads.items[i]);
     return nodes;
 }
 
-static void put_off(Folder *folder, const Node *node, double bytes) {
-    size_t nodes = put_off_depth(folder) + 1, freed = freed_bytes(folder);
-    if (nodes > MOST_PUT_OFF_NODES || bytes > MOST_PUT_OFF_BYTES) return;
+static void defer(Folder *folder, const Node *node, double bytes) {
+    size_t nodes = deferred_depth(folder) + 1, freed = freed_bytes(folder);
+    if (nodes > MOST_DEFERRED_NODES || bytes > MOST_DEFERRED_BYTES) return;
     for (size_t port = 0; port < node->output_count; port++) {
         if (!node->outputs[port]) continue;
-        map_put(&folder->put_off_nodes, node->outputs[port], nodes);
-        map_put(&folder->put_off_bytes, node->outputs[port], freed / node->output_count);
+        map_put(&folder->deferred_nodes, node->outputs[port], nodes);
+        map_put(&folder->deferred_bytes, node->outputs[port], freed / node->output_count);
     }
 }
 
@@ -165,14 +165,14 @@ static void replace_by_results(Folder *folder, const Node *node, Ids wanted, con
     if (weights.count == wanted.count && (bytes <= folder->growth || bytes <= folder->growth + freed_bytes(folder)))
         replace_by_weights(folder, node->id, wanted.items, weights.items, wanted.count);
     else
-        put_off(folder, node, (double)bytes);
+        defer(folder, node, (double)bytes);
     for (size_t i = 0; i < weights.count; i++) weight_release(weights.items[i]);
     vec_free(&weights);
 }
 
 /* A node that fails is left for the run to report, since it may lie in a branch that is never taken. */
 static bool is_fatal(const Folder *folder, const Node *node, const Error *failure) {
-    bool is_plain = !put_off_depth(folder) && !node_has_subgraphs(node) && !node_callee(folder->draft, node);
+    bool is_plain = !deferred_depth(folder) && !node_has_subgraphs(node) && !node_callee(folder->draft, node);
     return failure->kind == ERROR_INTERRUPTED || failure->kind == ERROR_SYSTEM ||
            (failure->kind == ERROR_LIMIT && is_plain);
 }
@@ -210,7 +210,7 @@ static bool fold_node(Folder *folder, const Node *node) {
     double bytes = expected_bytes(model, node);
     if (bytes <= (double)folder->growth || bytes <= (double)(folder->growth + freed_bytes(folder)))
         return run_and_replace(folder, node);
-    put_off(folder, node, bytes);
+    defer(folder, node, bytes);
     return true;
 }
 
@@ -243,7 +243,7 @@ bool fold_constants(Model *draft, size_t growth, size_t *hits, Error *error) {
     vec_free(&nodes);
     vec_free(&folder.reads);
     map_free(&folder.purity);
-    map_free(&folder.put_off_nodes);
-    map_free(&folder.put_off_bytes);
+    map_free(&folder.deferred_nodes);
+    map_free(&folder.deferred_bytes);
     return ok;
 }

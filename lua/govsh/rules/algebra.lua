@@ -29,7 +29,7 @@ local function can_join(m)
     return graph.covers(a.shape, b) or graph.covers(b.shape, a) or a.const.count == 1 or b.const.count == 1
 end
 
----A small addend, such as the guard of a division, must not be rounded away by a large one that cancels `x`.
+---A small addend, such as the epsilon of a division, must not be rounded away by a large one that cancels `x`.
 ---@param a Value
 ---@param b Value
 local function keeps_digits(a, b)

@@ -85,15 +85,15 @@ local function fuse(m, b)
     if not (scale > 0 and scale < math.huge and scores.scale > 0) or (scores.softcap or 1) <= 0 then
         return nil, "the scale is not positive"
     end
-    if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the guard widens the weights" end
+    if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the NaN filter widens the weights" end
     local k = b.Transpose(keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
     local mask, reason = masks.sum(b, scores.terms, shape)
     if reason then return nil, reason end
     local attrs = { scale = scale, softcap = scores.softcap, softmax_precision = m.p.dtype ~= q.dtype and 1 or nil }
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
-    -- The guard gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So such a
+    -- The NaN filter gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So such a
     -- row is computed unmasked, and then multiplied by zero.
-    local open_rows = m.guard and mask and masks.open_rows(b, mask)
+    local open_rows = m.is_nan and mask and masks.open_rows(b, mask)
     mask = open_rows and b.Where(open_rows, mask, b:const(0, q)) or mask
     local y = b.Attention(q, k, m.v, mask and masks.widen(b, mask, q, k), attrs)
     return open_rows and y * b.Cast(open_rows, { to = q.dtype }) or y
@@ -173,7 +173,7 @@ local function take_heads(m, b)
         if not inputs[port] then return nil, "an operand is not cut into heads by a Transpose" end
     end
     if m.open and not graph.covers({ shape[1], 1, shape[3], 1 }, m.open) then
-        return nil, "the guard differs by head"
+        return nil, "the NaN filter differs by head"
     end
     local attrs = { q_num_heads = graph.length(m.y, 1), kv_num_heads = graph.length(node.inputs[2], 1) }
     local results = { b:copy(node, { inputs = inputs, attrs = attrs }) }
@@ -215,7 +215,7 @@ return {
         help = "Fuses a scaled, masked and perhaps capped dot-product attention.",
         from = {
             "p = Softmax<axis=axis>(scores); MatMul(p, v)",
-            "p = Softmax<axis=axis>(scores); guard = IsNaN(p); kept = Where(guard, 0, p); MatMul(kept, v)",
+            "p = Softmax<axis=axis>(scores); is_nan = IsNaN(p); kept = Where(is_nan, 0, p); MatMul(kept, v)",
             "p = Softmax<axis=axis>(Cast<to=1>(scores)); MatMul(Cast<to=10>(p), v)",
         },
         to = fuse,

@@ -18,8 +18,8 @@ local HEADROOM = 4
 -- A node may lose this many times what one rounding does.
 local TOLERATED_ROUNDINGS = 32
 local SMALLEST_NORMAL = { float16 = 2.0 ^ -14, bfloat16 = 2.0 ^ -126, float = 2.0 ^ -126 }
-local PASSES_GUARD = { Sqrt = true, Pow = true, Reciprocal = true }
-local NEEDS_GUARD = { Div = true, Log = true, Mul = true }
+local PASSES_EPSILON = { Sqrt = true, Pow = true, Reciprocal = true }
+local NEEDS_EPSILON = { Div = true, Log = true, Mul = true }
 
 ---@param data Datum
 local function magnitude(data)
@@ -132,18 +132,18 @@ local function scalar_problem(node, target)
     end
 end
 
----A tiny addend must reach the division that it guards, although no run may happen to need it.
+---A tiny addend must reach the division that it protects, although no run may happen to need it.
 ---@param nodes Node[]
 ---@param kept table<integer, string>
-local function keep_guards(nodes, target, kept)
-    local is_guarded = {}
+local function keep_epsilons(nodes, target, kept)
+    local has_epsilon = {}
     for _, node in ipairs(nodes) do
-        local problem, reads_guard = scalar_problem(node, target), reads_any(node, is_guarded)
-        local passes = reads_guard and PASSES_GUARD[node.op]
-        local needs = reads_guard and NEEDS_GUARD[node.op]
+        local problem, reads_epsilon = scalar_problem(node, target), reads_any(node, has_epsilon)
+        local passes = reads_epsilon and PASSES_EPSILON[node.op]
+        local needs = reads_epsilon and NEEDS_EPSILON[node.op]
         kept[node.id] = kept[node.id] or problem
         if passes or needs then kept[node.id] = kept[node.id] or "underflow" end
-        if passes or problem == "underflow" then mark_outputs(node, is_guarded) end
+        if passes or problem == "underflow" then mark_outputs(node, has_epsilon) end
     end
 end
 
@@ -154,7 +154,7 @@ function hazards.find(model, target)
     local kept = {}
     if target == "double" then return kept end
     keep_sizes(model.nodes, kept)
-    keep_guards(model.nodes, target, kept)
+    keep_epsilons(model.nodes, target, kept)
     for run = 1, RUNS do
         local made = inputs.make(model, { seed = settings.get "seed" + run - 1 })
         local _, failure = eval.values(model, made.data, model.outputs, {

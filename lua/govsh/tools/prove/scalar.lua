@@ -108,7 +108,7 @@ function scalar.equal(a, b)
     return new(terms.is_zero(difference.term), difference.needs)
 end
 
-local function guarded(needs, condition, branch)
+local function with_branch(needs, condition, branch)
     for need, meaning in pairs(branch.needs or {}) do
         needs = needing(needs, terms.choose(condition, need, P.ONE), meaning)
     end
@@ -121,7 +121,7 @@ function scalar.choose(condition, a, b)
     local truth, known = condition.term, P.constant(condition.term)
     a, b = of(a), of(b)
     if known then return (known == 1 and a or b) + new(P.ZERO, condition.needs) end
-    local needs = guarded(guarded(condition.needs, truth, a), terms.negation(truth), b)
+    local needs = with_branch(with_branch(condition.needs, truth, a), terms.negation(truth), b)
     return new(terms.choose(truth, a.term, b.term), needs)
 end
 
