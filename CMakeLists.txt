@@ -56,6 +56,7 @@ target_compile_definitions(govsh PRIVATE GOVSH_VERSION="${PROJECT_VERSION}")
 # The build folder gets the share/govsh of an installed tree, as links into the sources.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/govsh)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/share/govsh/lua SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/docs ${PROJECT_BINARY_DIR}/share/govsh/docs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/share/examples ${PROJECT_BINARY_DIR}/share/govsh/examples SYMBOLIC)
 
 include(scripts/cmake/tests.cmake)

@@ -35,19 +35,27 @@ local command = {}
 ---@class govsh.Export
 ---@field usage string such as "rule(definition)"
 ---@field summary string
+---@field type? string its annotation, where it has a page of its own
 ---@field load fun(): any
 
 ---What a file in lua/govsh/commands returns: its commands, and perhaps more.
 ---@class govsh.CommandFile
 ---@field [integer] govsh.Command
 ---@field exports? table<string, govsh.Export>
----@field topics? table<string, { summary: string, help: string }> pages of `help` that are about no one command
+---@field topics? table<string, govsh.Topic>
+
+---A page of `help` that is about no one command. It has `help`, or else is sections of a page of the manual.
+---@class govsh.Topic
+---@field summary string
+---@field help? string
+---@field page? string
+---@field sections? string[]
 
 ---@type table<string, govsh.Command>
 command.table = {}
 ---@type table<string, govsh.Export>
 command.exports = {}
----@type table<string, { summary: string, help: string }>
+---@type table<string, govsh.Topic>
 command.topics = {}
 
 local CHANGE_OPTIONS = {

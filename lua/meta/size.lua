@@ -1,9 +1,9 @@
 ---@meta govsh.core.size
--- Symbolic sizes, as `value.shape` and `value.elements` give them. Results are in normal form, so `==` works on them,
--- except that "?" stands for a size of which nothing is known: it spreads through arithmetic and is never `equal`.
--- Each test is true only if it holds for every value, from 0 up, of the names; so two opposites can both be false.
 
----@class govsh.core.size
+---Symbolic sizes, as `value.shape` and `value.elements` give them. Results are in normal form, so `==` works on them,
+---except that "?" stands for a size of which nothing is known: it spreads through arithmetic and is never `equal`.
+---Each test is true only if it holds for every value, from 0 up, of the names; so two opposites can both be false.
+---@class Sizes The functions of `gov.size`.
 local size = {}
 
 ---@param ... Size

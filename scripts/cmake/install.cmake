@@ -1,6 +1,8 @@
 # The installed tree, and its Debian package. govsh finds share/govsh from where it runs, so the tree can be moved.
 
-install(DIRECTORY lua/govsh DESTINATION share/govsh/lua)
+# `help` reads lua/meta and the manual. Small systems leave share/doc out, so it has a copy of its own.
+install(DIRECTORY lua/govsh lua/meta DESTINATION share/govsh/lua)
+install(DIRECTORY docs DESTINATION share/govsh FILES_MATCHING PATTERN *.md)
 install(DIRECTORY lua/meta/ DESTINATION share/govsh/annotations)
 install(DIRECTORY share/examples DESTINATION share/govsh)
 install(DIRECTORY docs DESTINATION share/doc/govsh)

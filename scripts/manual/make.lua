@@ -59,11 +59,12 @@ function PARTS.passes()
     return roff.blocks(page)
 end
 
-local classes = annotations.read_classes(root .. "/lua/meta")
-
-function PARTS.class(name)
-    local class = classes[name] or error("lua/meta has no class " .. name, 0)
-    return roff.subsection(name) .. roff.blocks { { prose = class.prose }, { rows = class.rows } }
+function PARTS.types()
+    local types, parts = require "govsh.shell.types", {}
+    for index, name in ipairs(require("govsh.base.format").keys(types.public())) do
+        parts[index] = roff.subsection(name) .. roff.blocks(types.page(name))
+    end
+    return table.concat(parts)
 end
 
 local function expand(part, names)

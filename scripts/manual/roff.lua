@@ -1,4 +1,4 @@
--- The blocks of govsh.reference in the macros of man(7).
+-- The blocks of govsh.shell.reference in the macros of man(7).
 
 local roff = {}
 
@@ -46,7 +46,7 @@ function roff.blocks(page)
         if block.heading then parts[#parts + 1] = ".PP\n.I " .. escape(block.heading) .. "\n" end
         if block.prose then prose(block.prose, parts) end
         if block.code then parts[#parts + 1] = (block.heading and "" or ".PP\n") .. code(block.code) end
-        for index, cells in ipairs(block.rows or {}) do
+        for index, cells in ipairs(block.rows or block.terms or {}) do
             parts[#parts + 1] = ((index > 1 or block.heading) and ".PD 0\n" or "") .. row(cells) .. ".PD\n"
         end
     end

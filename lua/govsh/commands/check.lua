@@ -95,6 +95,7 @@ entry, so run `infer` last. It makes a version, which `undo` takes back.]],
         size = {
             usage = "size.add(a, b)",
             summary = "Arithmetic and provable comparisons on symbolic sizes.",
+            type = "Sizes",
             load = function() return (require "govsh.core.size") end,
         },
     },

@@ -2,6 +2,7 @@ local command = require "govsh.command"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local lists = require "govsh.base.lists"
 local suggest = require "govsh.base.suggest"
 
 local function overview(reference)
@@ -38,9 +39,10 @@ end
 
 local function topic_page(reference, name)
     local listing = ({ settings = reference.settings, operators = operator_list, lua = reference.exports })[name]
-    local blocks = listing and listing() or {}
-    table.insert(blocks, 1, { prose = command.topics[name].help })
-    return blocks
+    local topic = command.topics[name]
+    local blocks = topic.page and require("govsh.shell.manual").sections(topic.page, topic.sections)
+        or { { prose = topic.help } }
+    return lists.joined(blocks, listing and listing() or {})
 end
 
 local function pass_page(reference, name)
@@ -60,12 +62,18 @@ local function operator_page(reference, name)
     return op and reference.operator(op)
 end
 
+---@param export govsh.Export
+local function export_page(export)
+    local page = { { code = "gov." .. export.usage }, { prose = export.summary } }
+    return lists.joined(page, export.type and require("govsh.shell.types").page(export.type) or {})
+end
+
 local function subjects()
     local names = require("govsh.core.ops").names()
     for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
         names[#names + 1] = entry.name
     end
-    for _, map in ipairs { command.table, command.topics } do
+    for _, map in ipairs { command.table, command.topics, require("govsh.shell.types").public() } do
         for name in pairs(map) do
             names[#names + 1] = name
         end
@@ -81,8 +89,12 @@ local function find_page(reference, name)
     for _, more in ipairs { command.topics[name] and topic_page(reference, name) or {}, pass_page(reference, name) } do
         table.move(more, 1, #more, #page + 1, page)
     end
-    return #page > 0 and page or operator_page(reference, name)
-        or command.exports[name] and topic_page(reference, "lua")
+    -- Size is both a type and an operator.
+    if #page == 0 then
+        page = lists.joined(operator_page(reference, name) or {}, require("govsh.shell.types").page(name))
+    end
+    return #page > 0 and page
+        or command.exports[name] and export_page(command.exports[name])
         or require("govsh.base.settings").definitions[name] and topic_page(reference, "settings")
         or errors.raise("no help on '%s'%s", name, suggest.hint(name, subjects(), "; `help` lists the topics"))
 end
@@ -120,14 +132,14 @@ return {
     {
         name = "help",
         group = "Look",
-        summary = "Describe a command, a topic, a pass or an operator.",
+        summary = "Describe a command, a topic, a pass, an operator or a Lua type.",
         help = "Without a topic, lists the commands and topics. An operator is described at the open model's opset.",
         example = "help draw\nhelp Conv",
         args = { { name = "topic", type = "string", optional = true, complete = subjects, help = "Its name." } },
         returns = {
             { name = "topic", type = "string", help = "What was asked for." },
             { name = "text", type = "string", help = "The page as plain text." },
-            { name = "blocks", type = "object[]", help = "Its parts: prose, code or rows, perhaps with a heading." },
+            { name = "blocks", type = "object[]", help = "Its parts: prose, code, rows or terms, and a heading." },
         },
         run = help,
         show = function(data, out) require("govsh.shell.reference").show(data.blocks, out) end,
@@ -145,47 +157,13 @@ return {
         },
         prompt = {
             summary = "How a line is read; keys, history and the start-up file.",
-            help = [[
-A line whose first word is a command's name is in prompt form, unless `(`, `{` or `=` comes next. It is words, quoted
-as in a POSIX shell, up to an unquoted `;`, after which the rest is judged afresh. Balanced parentheses keep a word
-together, KEY=VALUE is an option where the `=` is unquoted, and a word that starts with `#` starts a comment. A
-selection or a pattern at the end may be several words. Every other line is Lua, and may go on over several lines. These
-are one call:
-
-    draw out.svg against=@1
-    draw("out.svg", { against = "@1" })
-
-The prompt shows the current version. It is GNU Readline, so ~/.inputrc applies.
-
-    Tab      completes commands, options, files, names, operators,
-             passes, versions and Lua fields
-    Ctrl-R   searches the lines in $XDG_STATE_HOME/govsh/history
-    Ctrl-C   stops the command, and leaves the model as it was
-    Ctrl-D   leaves
-
-Before the prompt starts, govsh runs the Lua in $XDG_CONFIG_HOME/govsh/init.lua, if there is such a file. Runs without a
-prompt skip it, so that they mean the same for everyone. Nothing is ever run unasked from the current folder or a
-model's. The two variables default to ~/.local/state and ~/.config.]],
+            page = "shell.md", sections = { "Lines", "The prompt" },
         },
         lua = {
-            summary = "Commands as Lua functions; scripts and JSON.",
-            help = [[
-Each command is a function of the module `gov`, which is also what `require "govsh"` gives. It takes the command's
-arguments and then a table of options, returns data, and prints nothing. At the prompt and under -e the functions are
-globals too, and the prompt prints what a line returns.
-
-    local softmax = gov.nodes("op:Softmax")[1]
-    print(softmax.inputs[1].producer.op, softmax.outputs[1].type)
-
-A check returns its verdict, with the field `ok`, and leaves the exit status alone. A refused change raises an error,
-which is status 1 if nothing catches it. `govsh MODEL SCRIPT.lua ARG...` runs a script with its arguments in `arg` and
-`...`, and so does a file that starts with `#!/usr/bin/env govsh`. A script can `require` the modules in its own folder.
-
-With --json each command prints one line: an object with `command` and the fields that its help lists. A failure gives
-`error` and `status`. A node or a value is its name, and NaN and the infinities are strings.
-
-On a terminal `print` shows control characters as text, since a model's names may hold any; `io.write` does not.
-`man govsh-lua` describes models, nodes, values and tensors.]],
+            summary = "Commands as Lua functions; the rest of `gov`, and its types.",
+            page = "shell.md", sections = { "Scripts" },
         },
+        json = { summary = "What --json prints.", page = "shell.md", sections = { "JSON" } },
+        status = { summary = "What each exit status means.", page = "shell.md", sections = { "Exit status" } },
     },
 }

@@ -265,29 +265,7 @@ initializer, it adds the type and the readers. Large tensors are cut short; `sav
     topics = {
         selections = {
             summary = "Naming a part of the model.",
-            help = [[
-Wherever a command takes a selection, it takes any of these:
-
-    NAME           a node or a value; an exact name always wins
-    */layer.0/*    a glob over names: * is any text, ? any byte
-    op:Conv        the nodes of an operator; also op:Reduce*
-    up(A, N)       A and up to N steps towards the inputs
-    down(A, N)     the same towards the outputs; without N, all steps
-    around(A, N)   both of those; without N, one step
-    between(A, B)  the nodes on the paths from A to B
-    A | B          those in either
-    A & B          those in both
-    A - B          those in A and not in B
-
-The operators need a space on each side. & binds more tightly than | and -, and parentheses group. A name that would
-be misread can be put in double quotes.
-
-A value stands for its producer where a command wants nodes, and a node for its outputs where it wants values. A walk
-from a value starts on that edge: up(v, 1) is its producer, down(v, 1) its readers, and between(v, w) leaves out the
-producer of v. A read from inside a subgraph counts for the node that owns the subgraph.
-
-A name or a glob that matches nothing is an error. In Lua a selection may also be a node, a value, a match, the result
-of `match` or `nodes`, or a list of any of these.]],
+            page = "shell.md", sections = { "Selections" },
         },
     },
 }

@@ -173,46 +173,7 @@ would drop, its `where`, and an opset that is too old. Without a pattern, it exp
     topics = {
         patterns = {
             summary = "The language of match, why and rewrite.",
-            help = [[
-A pattern describes a piece of graph as an expression. A rule is two of them, FROM => TO.
-
-    Relu(Relu(x))               operators and variables; a repeated variable is the same value
-    com.microsoft.Gelu(_)       an operator with its domain; _ is anything
-    a * b + c, a - b, a / b     Mul, Add, Sub, Div; sums and products in any order and grouping
-    1, -0.5, 1e-5, inf          a constant of any shape whose every element is this number
-    [0, -1]                     a constant that is this list
-    ~1.4142, ~sqrt(2)           the same, to the digits written or the type's precision
-    w:const, x:float[m,k]       constraints; size variables are shared across the pattern
-    x:[dims...,k]               any number of sizes
-    Softmax<axis=-1>(x)         an attribute; its default counts as written
-    Transpose<perm=p>(x)        an attribute as a variable
-    Conv<attrs...>(x, w, b?)    all other attributes; an input that may be absent
-    Concat(xs..., y, zs...)     any number of inputs
-    Concat(Relu(xs)...)         any number that are alike
-    Cast?(x)                    an operator that may be missing
-    (Relu|Sigmoid)(x)           alternatives
-    region<elementwise>(xs...)  a connected region of one class, and its inputs in any order
-    s = Sigmoid(x); x * s       a named inner value
-    a, b = Split(x)             results by position
-    MatMul(x, p), MatMul(x, q)  several roots
-
-There is at most one match for each root. Regrouping leaves no factor over, binds variables only to values that exist,
-and does not go through a value that has other users. What is an attribute at one opset and an input at another, such
-as `axes`, may be written as an attribute at both.
-
-The classes of regions are elementwise, reduction, layout, linear, pool, normalization, quantization, shape and control.
-A rule's `classes` may add functions of a node.
-
-`match` ignores attributes, optional inputs and outputs that the pattern does not name. A rule never drops one silently:
-it does not fire, and `why` says so. `Op<_...>` lets the attributes go, and `Op?` and regions let all go. Attributes
-that start with `__` block no rule, and pass to the new nodes.
-
-    match 'x * (Erf(x / ~1.4142) + 1) * 0.5'
-    rewrite 'Pow(x, 2) => x * x'
-
-In Lua a rule is a table with a `name`, `from`, `to` and perhaps `where`, a function of the match. `to` is a pattern, or
-a function of the match and a builder that returns the new values. `help use` shows a file of rules, and
-`man govsh-lua` describes matches and the builder.]],
+            page = "patterns.md", sections = { "The forms", "Regions", "Rules", "Rules and passes in Lua" },
         },
     },
 }

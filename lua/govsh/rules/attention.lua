@@ -91,8 +91,8 @@ local function fuse(m, b)
     if reason then return nil, reason end
     local attrs = { scale = scale, softcap = scores.softcap, softmax_precision = m.p.dtype ~= q.dtype and 1 or nil }
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
-    -- The NaN filter gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So such a
-    -- row is computed unmasked, and then multiplied by zero.
+    -- The NaN filter gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So
+    -- such a row is computed unmasked, and then multiplied by zero.
     local open_rows = m.is_nan and mask and masks.open_rows(b, mask)
     mask = open_rows and b.Where(open_rows, mask, b:const(0, q)) or mask
     local y = b.Attention(q, k, m.v, mask and masks.widen(b, mask, q, k), attrs)

@@ -13,6 +13,7 @@ local reference = {}
 ---@field prose? string
 ---@field code? string
 ---@field rows? string[][] the last cell of each is prose
+---@field terms? string[][] each a term that may be long, and the prose that goes below it
 
 local GROUP_ORDER = {
     "Files", "Look", "Run", "Compare", "Change", "Surgery", "History", "Pictures", "Proof", "Settings",
@@ -105,12 +106,16 @@ end
 
 ---@return govsh.Block[]
 function reference.exports()
-    local rows = {}
+    local terms = {}
     for index, name in ipairs(format.keys(command.exports)) do
         local export = command.exports[name]
-        rows[index] = { "gov." .. (export.usage or name):gsub("^gov%.", ""), export.summary }
+        terms[index] = { "gov." .. (export.usage or name), export.summary }
     end
-    return #rows > 0 and { { heading = "Beside the commands", rows = rows } } or {}
+    local names = format.keys(require("govsh.shell.types").public())
+    return {
+        { heading = "Beside the commands", terms = terms },
+        { heading = "Types", prose = ("`help NAME` describes each of %s."):format(table.concat(names, ", ")) },
+    }
 end
 
 ---@param entry Rule|Pass
@@ -188,6 +193,10 @@ function reference.show(page, out)
         if block.prose then out:prose(block.prose, indent) end
         if block.code then out:text(block.code, indent) end
         if block.rows then out:table(block.rows, { indent = indent, wrap = true }) end
+        for _, term in ipairs(block.terms or {}) do
+            out:line("%s%s", (" "):rep(indent), out:paint("bold", term[1]))
+            if term[2] ~= "" then out:prose(term[2], indent + 4) end
+        end
     end
 end
 
