@@ -1,7 +1,7 @@
 -- The rules and passes that have names: govsh's own, a family to a file, and those in the files that a user loads.
 
+local chunks = require "govsh.base.chunks"
 local errors = require "govsh.base.errors"
-local format = require "govsh.base.format"
 local state = require "govsh.base.state"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.base.system"
@@ -130,13 +130,11 @@ local function check_entry(entry, seen)
     require("govsh.rewrite.rule").check(entry, versions.is_open() and versions.model() or nil)
 end
 
-local function run_file(path, source)
-    local chunk, problem = load(source:gsub("^#[^\n]*", ""), "@" .. path, "t")
-    if not chunk then errors.raise("%s", problem) end
+local function run_file(path, chunk)
     local package_path = package.path
     local _ <close> = setmetatable({}, { __close = function() package.path = package_path end })
     package.path = (path:match "^.*/" or "./") .. "?.lua;" .. package_path
-    local given = assert(chunk)()
+    local given = chunk()
     if type(given) ~= "table" then
         errors.raise("%s must end with a list of rules and passes; `help use` shows one", path)
     end
@@ -180,8 +178,8 @@ end
 ---@return (Rule|Pass)[] entries
 ---@return boolean reloaded
 function rulebook.use(path, define_command)
-    local source = format.clean(system.read_file(path))
-    local given = run_file(path, source)
+    local chunk, source = chunks.of_file(path)
+    local given = run_file(path, chunk)
     define_operators(given, path)
     for _, entry in ipairs(given.commands or {}) do define_command(entry) end
     local file = { path = path, key = system.realpath(path) or path, entries = read_entries(given, path, source) }
