@@ -1,8 +1,8 @@
 ---@meta govsh.core.picture
 -- What pictures need from C.
 
----@class Outline Nodes, and the values at their border, as items in running order. Each field is a column.
----@field role ("node"|"shape"|"constant"|"source"|"sink")[] See src/scene/outline.h.
+---@class Skeleton Nodes, and the values at their border, as items in running order. Each field is a column.
+---@field role ("node"|"shape"|"constant"|"source"|"sink")[] See src/scene/skeleton.h.
 ---@field id integer[] Of the node; for a source or a sink, of the value.
 ---@field graph integer[]
 ---@field op string[]
@@ -19,8 +19,8 @@ local core = {}
 
 ---@param model Model
 ---@param part Graph|Node[] A graph brings its subgraphs along.
----@return Outline
-function core.outline(model, part) end
+---@return Skeleton
+function core.skeleton(model, part) end
 
 ---@param domain string
 ---@param op string

@@ -198,7 +198,7 @@ function Builder:output(value, name) end
 ---@field within? Node[] Only matches whose root is one of these, or was made by this run.
 ---@field limit? integer Stop after this many applications.
 ---@field budget? integer More applications than this are an error that names the rules. By default from the size.
----@field guarded? boolean An application that fails its check is left out and reported. Needs a Step.
+---@field selective? boolean An application that fails its check is left out and reported. Needs a Step.
 ---@field hints? boolean Also try the rules whose `opset` is too new, to fill `newer`.
 ---@field choose? fun(m: Match, rule: Rule): any Asked before each application; false skips it.
 ---@field report? DriverReport An earlier report, to add to.

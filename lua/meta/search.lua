@@ -12,7 +12,7 @@
 ---@field backward? boolean
 ---@field within? Node[]
 ---@field read_only? boolean One sweep, in which a node is a root of at most one match.
----@field stamps? boolean Apply a match at once where its right side is plain, under the `label` of its probe.
+---@field templates? boolean Apply a match at once where its right side is plain, under the `label` of its probe.
 ---@field explain? boolean Offer the misses too.
 
 ---@class Miss How far a pattern came at one root.
@@ -53,9 +53,9 @@ function Search:retract() end
 ---@field steps_per_root integer What each node at which it is tried adds to that.
 local search = {}
 
----@param lowered table From govsh.pattern.lower.
+---@param encoded table From govsh.pattern.encode.
 ---@return userdata program
-function search.compile(lowered) end
+function search.compile(encoded) end
 
 ---@param model Model
 ---@param probes Probe[]

@@ -176,27 +176,27 @@ static void read_operand(Reader *reader, void *item) {
     lua_pop(reader->L, 1);
 }
 
-static void read_stamp_attr(Reader *reader, void *item) {
-    StampAttr *given = item;
-    *given = (StampAttr){{read_name(reader, "name")}, read_index(reader, "slot")};
+static void read_template_attr(Reader *reader, void *item) {
+    TemplateAttr *given = item;
+    *given = (TemplateAttr){{read_name(reader, "name")}, read_index(reader, "slot")};
     lua_getfield(reader->L, -1, "value");
     if (!given->slot) given->attr = check_attr(reader->L, -1, NULL, given->attr.name, ATTR_UNDEFINED);
     lua_pop(reader->L, 1);
 }
 
-static void read_stamp_node(Reader *reader, void *item) {
-    StampNode *node = item;
+static void read_template_node(Reader *reader, void *item) {
+    TemplateNode *node = item;
     read_op_name(reader, &node->name);
     node->rest = read_index(reader, "rest");
     READ_SPAN(reader, "inputs", node->inputs, read_operand);
-    READ_SPAN(reader, "attrs", node->attrs, read_stamp_attr);
+    READ_SPAN(reader, "attrs", node->attrs, read_template_attr);
 }
 
-static void read_stamp(Reader *reader, Stamp *stamp) {
-    if (!optional_field(reader->L, -1, "stamp")) return;
-    READ_SPAN(reader, "nodes", stamp->nodes, read_stamp_node);
-    READ_SPAN(reader, "results", stamp->results, read_operand);
-    stamp->opset = field_integer(reader->L, -1, "opset", 0);
+static void read_template(Reader *reader, Template *right_side) {
+    if (!optional_field(reader->L, -1, "template")) return;
+    READ_SPAN(reader, "nodes", right_side->nodes, read_template_node);
+    READ_SPAN(reader, "results", right_side->results, read_operand);
+    right_side->opset = field_integer(reader->L, -1, "opset", 0);
     lua_pop(reader->L, 1);
 }
 
@@ -218,7 +218,7 @@ const Pattern *push_pattern(lua_State *L, int index) {
     READ_SPAN(&reader, "root_ops", pattern->root_ops, read_op_name);
     READ_SPAN(&reader, "landmarks", pattern->landmarks, read_landmark);
     luaL_argcheck(L, pattern->roots.count, index, "not a lowered pattern");
-    read_stamp(&reader, &pattern->stamp);
+    read_template(&reader, &pattern->right_side);
     pattern->region_count = read_index(&reader, "region_count");
     pattern->is_rule = read_flag(&reader, "is_rule");
     pattern->exclusive = read_flag(&reader, "exclusive");

@@ -1,4 +1,4 @@
-/* govsh.core.picture: outlines for folding, and asking the terminal what it can show. */
+/* govsh.core.picture: skeletons for folding, and asking the terminal what it can show. */
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "bind/bind.h"
 #include "ir/fingerprint.h"
 #include "ops/schema.h"
-#include "scene/outline.h"
+#include "scene/skeleton.h"
 
 static const char *const ROLE_NAMES[] = {[ITEM_NODE] = "node",
                                          [ITEM_SHAPE] = "shape",
@@ -19,13 +19,13 @@ static const char *const ROLE_NAMES[] = {[ITEM_NODE] = "node",
 
 typedef struct {
     Ids nodes;
-    Outline outline;
-} OutlineWork;
+    Skeleton skeleton;
+} SkeletonWork;
 
 static void destroy_work(void *block) {
-    OutlineWork *work = block;
+    SkeletonWork *work = block;
     vec_free(&work->nodes);
-    outline_free(&work->outline);
+    skeleton_free(&work->skeleton);
 }
 
 /* A column for each field, not a table for each item, which would take ten times the memory. */
@@ -39,10 +39,10 @@ static void destroy_work(void *block) {
         lua_setfield(L, -2, field);                                                                                    \
     } while (0)
 
-static void push_outline(lua_State *L, const Outline *outline) {
-    const Item *items = outline->items.items;
-    const ItemRead *reads = outline->reads.items;
-    size_t count = outline->items.count, read_count = outline->reads.count;
+static void push_skeleton(lua_State *L, const Skeleton *skeleton) {
+    const Item *items = skeleton->items.items;
+    const ItemRead *reads = skeleton->reads.items;
+    size_t count = skeleton->items.count, read_count = skeleton->reads.count;
     lua_newtable(L);
     SET_COLUMN(L, "role", count, lua_pushstring(L, ROLE_NAMES[items[i].role]));
     SET_COLUMN(L, "id", count, lua_pushinteger(L, items[i].id));
@@ -58,21 +58,21 @@ static void push_outline(lua_State *L, const Outline *outline) {
     SET_COLUMN(L, "read_value", read_count, lua_pushinteger(L, reads[i].value));
 }
 
-static int picture_outline(lua_State *L) {
+static int picture_skeleton(lua_State *L) {
     const Model *model = check_model_handle(L, 1);
     lua_settop(L, 2);
-    OutlineWork *work = bind_guard(L, sizeof *work, destroy_work);
+    SkeletonWork *work = bind_guard(L, sizeof *work, destroy_work);
     if (lua_istable(L, 2)) {
         size_t count;
         const NodeId *nodes = check_nodes(L, 2, model, &count);
-        work->outline = outline_of(model, nodes, count);
+        work->skeleton = skeleton_of(model, nodes, count);
     } else {
         graph_nodes_deep(model, check_graph(L, 2, model)->id, OWNER_LAST, &work->nodes);
-        work->outline = outline_of(model, work->nodes.items, work->nodes.count);
+        work->skeleton = skeleton_of(model, work->nodes.items, work->nodes.count);
     }
     Error error;
     if (!keep_going(&error)) return bind_raise(L, &error);
-    push_outline(L, &work->outline);
+    push_skeleton(L, &work->skeleton);
     return 1;
 }
 
@@ -138,7 +138,7 @@ static int picture_ask_terminal(lua_State *L) {
 
 int open_picture(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"outline", picture_outline},           {"operator_kind", picture_operator_kind},
+        {"skeleton", picture_skeleton},         {"operator_kind", picture_operator_kind},
         {"is_default", picture_is_default},     {"input_name", picture_input_name},
         {"ask_terminal", picture_ask_terminal}, {0}};
     luaL_newlib(L, functions);

@@ -1,7 +1,7 @@
 /* govsh.core.search: the matches of a set of patterns, one at a time, and the edits that act on them. */
 #include "bind/pattern.h"
 #include "rewrite/apply.h"
-#include "rewrite/stamp.h"
+#include "rewrite/template.h"
 
 /* Its user value lists the model, the probes, and what owns each pattern. */
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
     Application application;
     lua_State *L; /* during `next` */
     ModelHandle *handle;
-    bool stamps, busy, offered, applying;
+    bool templates, busy, offered, applying;
 } Search;
 
 enum { KEPT_MODEL = 1, KEPT_PROBES };
@@ -131,7 +131,7 @@ static int search_start(lua_State *L) {
     search->list.matcher = (Matcher){model_retain(model), accept_match, is_in_class, search};
     search->application.draft = (Model *)model;
     search->handle = lua_touserdata(L, 1);
-    search->stamps = field_boolean(L, 3, "stamps");
+    search->templates = field_boolean(L, 3, "templates");
     lua_newtable(L);
     for (int kept = KEPT_MODEL; kept <= KEPT_PROBES; kept++) lua_pushvalue(L, kept), list_append(L);
     for (lua_Integer i = 1; i <= (lua_Integer)lua_rawlen(L, 2); i++) {
@@ -161,7 +161,7 @@ static void push_miss(lua_State *L, const Worklist *list) {
 }
 
 /* Deals with the match at once if it can, and then pushes nil and, if it was applied, the root's label. */
-static bool push_stamped(lua_State *L, Search *search) {
+static bool push_applied_template(lua_State *L, Search *search) {
     const Model *draft = check_draft(L, MODEL);
     const Node *root = model_node(draft, match_root(&search->list.matcher));
     const Value *result = model_value(draft, node_output(root, 0));
@@ -170,11 +170,11 @@ static bool push_stamped(lua_State *L, Search *search) {
     lua_getfield(L, -1, "label");
     Name rule = check_name(L, -1);
     lua_pop(L, 2);
-    StampOutcome outcome = application_stamp(&search->application, &search->list, rule);
-    if (outcome == STAMP_UNFIT) return false;
+    TemplateOutcome outcome = application_of_template(&search->application, &search->list, rule);
+    if (outcome == TEMPLATE_UNFIT) return false;
     search->offered = false;
     lua_pushnil(L);
-    push_name(L, outcome == STAMP_NO_CHANGE ? NULL : label ? label : NAME(""));
+    push_name(L, outcome == TEMPLATE_NO_CHANGE ? NULL : label ? label : NAME(""));
     return true;
 }
 
@@ -209,7 +209,7 @@ static int search_next(lua_State *L) {
     if (!found) return 0;
     lua_pushinteger(L, (lua_Integer)search->list.current + 1);
     if (!matched) return lua_pushnil(L), push_miss(L, &search->list), 3;
-    if (search->stamps && matcher->pattern->stamp.results.count && push_stamped(L, search)) return 3;
+    if (search->templates && matcher->pattern->right_side.results.count && push_applied_template(L, search)) return 3;
     if (lua_isnil(L, RESULT))
         push_match(L, MODEL, matcher);
     else

@@ -144,10 +144,10 @@ static void point_at_payloads(ProtobufCMessage *message, Bytes rest, uint32_t sk
     }
 }
 
-/* protobuf-c is given an outline in which each `bytes` field is empty. */
+/* protobuf-c is given a hollow copy in which each `bytes` field is empty. */
 static ProtobufCMessage *unpack_in_place(Arena *arena, const ProtobufCMessageDescriptor *descriptor, Bytes bytes,
                                          uint32_t skipped) {
-    Text outline = {0};
+    Text hollow = {0};
     Bytes rest = bytes;
     WireField field;
     for (Bytes from = rest; wire_next(&rest, &field); from = rest) {
@@ -155,11 +155,11 @@ static ProtobufCMessage *unpack_in_place(Arena *arena, const ProtobufCMessageDes
         const uint8_t *start = from.data;
         uint64_t tag;
         bool emptied = bytes_field(descriptor, field.number) && take_varint(&from, &tag);
-        text_add_bytes(&outline, start, (size_t)((emptied ? from.data : rest.data) - start));
-        if (emptied) text_add_bytes(&outline, "", 1);
+        text_add_bytes(&hollow, start, (size_t)((emptied ? from.data : rest.data) - start));
+        if (emptied) text_add_bytes(&hollow, "", 1);
     }
-    ProtobufCMessage *message = unpack_copying(arena, descriptor, (Bytes){outline.size, (uint8_t *)outline.bytes});
-    text_free(&outline);
+    ProtobufCMessage *message = unpack_copying(arena, descriptor, (Bytes){hollow.size, (uint8_t *)hollow.bytes});
+    text_free(&hollow);
     if (message) point_at_payloads(message, bytes, skipped);
     return message;
 }

@@ -1,7 +1,7 @@
 #include "rewrite/apply.h"
 
 #include "ir/changes.h"
-#include "rewrite/stamp.h"
+#include "rewrite/template.h"
 
 static bool has_key(const Property *properties, size_t count, Name key) {
     for (size_t i = 0; i < count; i++)
@@ -9,7 +9,7 @@ static bool has_key(const Property *properties, size_t count, Name key) {
     return false;
 }
 
-static void collect_heritage(Application *application, const Node *node) {
+static void collect_inherited(Application *application, const Node *node) {
     for (size_t i = 0; i < node->attr_count; i++) {
         const Attr *attr = &node->attrs[i];
         if (!attr_is_annotation(attr) || attr_holds_graphs(attr) ||
@@ -37,7 +37,7 @@ void application_begin(Application *application, Worklist *list, Name rule) {
     worklist_before_edit(list);
     /* Where they disagree, the last node has the say. */
     for (size_t i = nodes->count; i-- > 0;)
-        collect_heritage(application, model_node(application->draft, nodes->items[i]));
+        collect_inherited(application, model_node(application->draft, nodes->items[i]));
     edit_because(application->draft, rule, nodes->items, nodes->count);
     application->mark = edit_mark(application->draft);
 }
@@ -56,7 +56,7 @@ static void pass_on_metadata(Application *application, NodeId id) {
     vec_free(&all);
 }
 
-static void pass_on_heritage(Application *application, GraphId graph) {
+static void pass_on_inherited(Application *application, GraphId graph) {
     Model *draft = application->draft;
     for (NodeId id = application->mark.last_node + 1; id <= draft->lineage->last_node; id++) {
         if (!model_node(draft, id) || model_node(draft, id)->graph != graph) continue;
@@ -92,18 +92,19 @@ Name application_commit(Application *application, Worklist *list, const ValueId 
     EACH_IN(caveat, matcher->caveats)
     if (!model_node(draft, caveat->node)) refusal = caveat->reason;
     if (refusal) return application_undo(application), refusal;
-    if (application->annotations.count || application->metadata.count) pass_on_heritage(application, list->graph);
+    if (application->annotations.count || application->metadata.count) pass_on_inherited(application, list->graph);
     worklist_after_edit(list, application->mark);
     forget(application);
     return NULL;
 }
 
-StampOutcome application_stamp(Application *application, Worklist *list, Name rule) {
+TemplateOutcome application_of_template(Application *application, Worklist *list, Name rule) {
     application_begin(application, list, rule);
-    if (stamp_build(application->draft, &list->matcher, &application->results))
-        return application_commit(application, list, application->results.items) ? STAMP_NO_CHANGE : STAMP_APPLIED;
+    if (template_build(application->draft, &list->matcher, &application->results))
+        return application_commit(application, list, application->results.items) ? TEMPLATE_NO_CHANGE
+                                                                                 : TEMPLATE_APPLIED;
     application_undo(application);
-    return STAMP_UNFIT;
+    return TEMPLATE_UNFIT;
 }
 
 void application_undo(Application *application) {

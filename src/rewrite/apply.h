@@ -21,9 +21,9 @@ void application_begin(Application *application, Worklist *list, Name rule);
  * the reason why it was undone instead. */
 Name application_commit(Application *application, Worklist *list, const ValueId *replacements);
 
-typedef enum { STAMP_APPLIED, STAMP_NO_CHANGE, STAMP_UNFIT } StampOutcome;
+typedef enum { TEMPLATE_APPLIED, TEMPLATE_NO_CHANGE, TEMPLATE_UNFIT } TemplateOutcome;
 
-/* Begins and commits in one, with the pattern's stamp. If that is unfit, the match is left for the builder. */
-StampOutcome application_stamp(Application *application, Worklist *list, Name rule);
+/* Begins and commits in one, with the pattern's template. If that is unfit, the match is left for the builder. */
+TemplateOutcome application_of_template(Application *application, Worklist *list, Name rule);
 void application_undo(Application *application);
 void application_free(Application *application);

@@ -130,21 +130,21 @@ typedef struct {
 typedef struct {
     Attr attr;
     Slot slot;
-} StampAttr;
+} TemplateAttr;
 
 typedef struct {
     OpName name;
     SPAN(Operand) inputs;
-    SPAN(StampAttr) attrs;
+    SPAN(TemplateAttr) attrs;
     Slot rest;
-} StampNode;
+} TemplateNode;
 
-/* A right side that is plain enough for rewrite/stamp.h; otherwise it has no results. */
+/* A right side that is plain enough for rewrite/template.h; otherwise it has no results. */
 typedef struct {
-    SPAN(StampNode) nodes;
+    SPAN(TemplateNode) nodes;
     SPAN(Operand) results;
     int64_t opset;
-} Stamp;
+} Template;
 
 enum { HEIGHT_UNBOUNDED = 1 << 30, MAX_FACTORS = 16 };
 
@@ -157,6 +157,6 @@ typedef struct {
     uint32_t region_count;
     bool is_rule; /* so it may drop nothing silently, and its replacement may make no cycle */
     bool exclusive;
-    Stamp stamp;
+    Template right_side;
     Arena arena;
 } Pattern;

@@ -185,7 +185,7 @@ tap.test("a rule that needs a newer opset is reported, and does not fire", funct
     tap.ok(draft:change_counts(model).empty)
 end)
 
-tap.test("a guarded run leaves out only what fails its check", function()
+tap.test("a selective run leaves out only what fails its check", function()
     tap.open(graphs.text("a = Relu(x) b = Abs(a) c = Tanh(b) d = Sub(c, y) e = Abs(d) f = Neg(e) out = Neg(f)",
         { outputs = "float[2,3] out" }))
     local rules = {
@@ -194,7 +194,7 @@ tap.test("a guarded run leaves out only what fails its check", function()
         { name = "wrong_pass", run = function(draft, b) draft:replace(draft:value "d", b.Exp(draft:value "c")) end },
     }
     local version, report = history.step({}, function(draft, step)
-        return driver.run(draft, rules, { guarded = true }, step)
+        return driver.run(draft, rules, { selective = true }, step)
     end)
     tap.equal(graphs.results(version.model), "Abs(Sub(Tanh(Relu(x)), y))")
     tap.same({ report.count, #report.left_out }, { 2, 2 })

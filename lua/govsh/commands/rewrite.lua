@@ -56,17 +56,17 @@ end
 
 ---Runs each list of entries in turn, as one step.
 ---@return table report
-local function run_step(stages, options, within)
+local function run_step(batches, options, within)
     local driver = require "govsh.rewrite.driver"
     local settings = { once = options.once, within = within, budget = options.budget, hints = true }
     settings.report = require("govsh.rewrite.tally").new()
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
-    if history.running_step() then step_options.label = driver.label(stages[1]) end
+    if history.running_step() then step_options.label = driver.label(batches[1]) end
     local version, report = history.step(step_options, function(draft, step)
-        for _, entries in ipairs(stages) do
+        for _, entries in ipairs(batches) do
             settings.limit = options.limit and math.max(0, options.limit - settings.report.count)
             local function run() return driver.run(draft, entries, settings, step) end
-            if #stages == 1 then run() else step:pass(driver.label(entries), run) end
+            if #batches == 1 then run() else step:pass(driver.label(entries), run) end
         end
         for _, search in ipairs(settings.report.exhausted) do
             errors.raise("%s: %s", search.rule, require("govsh.rewrite.matching").budget_message(search.place))
@@ -101,7 +101,7 @@ local function pass(names, options)
     for _, entry in ipairs(within and entries or {}) do
         if not entry.from then errors.raise("of= limits rules, but %s is a pass over the whole model", entry.name) end
     end
-    local report = run_step(require("govsh.rewrite.driver").stages(entries), options, within)
+    local report = run_step(require("govsh.rewrite.driver").batches(entries), options, within)
     if #entries == 1 and entries[1].from and report.count == 0 and #report.newer == 0 then
         report.unmatched = require("govsh.rewrite.rule").label(rulebook.rule_of(entries[1]))
     end

@@ -43,7 +43,7 @@ end
 local function refusal(found, probe, m)
     local before = m.model:snapshot()
     local builder = require("govsh.graph.builder").new(m.model)
-    local applied, reason = require("govsh.rewrite.stage").apply(found, probe, m, builder)
+    local applied, reason = require("govsh.rewrite.batch").apply(found, probe, m, builder)
     m.model:restore(before)
     return not applied and tostring(reason) or nil
 end

@@ -2,7 +2,7 @@
 
 local display = require "govsh.core.display"
 local errors = require "govsh.base.errors"
-local lower = require "govsh.pattern.lower"
+local encode = require "govsh.pattern.encode"
 local pattern = require "govsh.pattern"
 local search = require "govsh.core.search"
 
@@ -56,7 +56,7 @@ local function make_probe(entry, text, model)
     local from, to = pattern.parse(text, options)
     if to and entry.to then errors.raise "`from` has a right side after =>, so there can be no `to` as well" end
     to = to or type(entry.to) == "string" and pattern.parse_replacement(entry.to, from, options) or entry.to
-    local program = search.compile(lower(from, setmetatable({ to = to }, { __index = entry })))
+    local program = search.compile(encode(from, setmetatable({ to = to }, { __index = entry })))
     return { rule = entry, label = rule.label(entry), from = from, to = to, program = program, where = entry.where,
         classes = entry.classes }
 end

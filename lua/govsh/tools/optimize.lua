@@ -50,10 +50,10 @@ local function run_stage(step, stage, groups, options)
 end
 
 ---@param step Step
----@param guarded boolean
+---@param selective boolean
 ---@return DriverReport
-local function reach_fixed_point(step, groups, guarded)
-    local options, at = { guarded = guarded, report = require("govsh.rewrite.tally").new() }, 2
+local function reach_fixed_point(step, groups, selective)
+    local options, at = { selective = selective, report = require("govsh.rewrite.tally").new() }, 2
     run_stage(step, "first", groups, options)
     for _ = 1, MOST_TURNS do
         local stage = optimizer.STAGES[at]

@@ -5,7 +5,7 @@ local errors = require "govsh.base.errors"
 local eval = require "govsh.core.eval"
 local format = require "govsh.base.format"
 local infer = require "govsh.core.infer"
-local stage = require "govsh.rewrite.stage"
+local batch = require "govsh.rewrite.batch"
 local system = require "govsh.base.system"
 local tally = require "govsh.rewrite.tally"
 
@@ -67,10 +67,10 @@ end
 function Case.new(rule, sketch)
     local draft, case = sketch.model:fork(), nil
     local run = { draft = draft, options = { once = true, limit = 1 }, report = tally.new(), applied = 0, budget = 1 }
-    stage.run(run, { rule }, function(found, probe, m, b)
+    batch.run(run, { rule }, function(found, probe, m, b)
         local ops = {}
         for index, node in ipairs(m.nodes) do ops[index] = format.operator(node) end
-        local applied = stage.apply(found, probe, m, b)
+        local applied = batch.apply(found, probe, m, b)
         case = applied and { rule = rule, probe = probe, ops = ops } or nil
         return applied
     end)

@@ -45,18 +45,18 @@ end
 
 ---@param folding Folding
 function arrows.add(folding)
-    local outline, box_of, first_copy, joined = folding.outline, folding.box_of, folding.first_copy, {}
+    local skeleton, box_of, first_copy, joined = folding.skeleton, folding.box_of, folding.first_copy, {}
     local repeat_of, port_boxes, NONE = folding.repeat_of, {}, {}
     for _, box in ipairs(folding.diagram.boxes) do
         if box.value and not box.is_sink then port_boxes[box.value] = box end
     end
-    for item in ipairs(outline.role) do
+    for item in ipairs(skeleton.role) do
         local box = box_of[item] ---@type Box?
         if box and box.value and not box.is_sink then box = nil end
         local entrances = box and box.node and not first_copy[item] and loop_entrances(box.node, port_boxes) or NONE
-        for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do
-            local giver = outline.read_item[read]
-            local from, to = box_of[giver], entrances[outline.read_value[read]] or box
+        for read = skeleton.first_read[item], box and skeleton.first_read[item + 1] - 1 or 0 do
+            local giver = skeleton.read_item[read]
+            local from, to = box_of[giver], entrances[skeleton.read_value[read]] or box
             -- What runs within or between the later copies is already told by the first and its count.
             local is_told = first_copy[item] and repeat_of[item][giver]
             if from and from ~= to and not is_told and not (joined[from] and joined[from][to]) then

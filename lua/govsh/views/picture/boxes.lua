@@ -211,16 +211,16 @@ function boxes.of_ports(values)
     return box
 end
 
----@param outline Outline
+---@param skeleton Skeleton
 ---@param members integer[]
 ---@return string summary Its operators in order if they are few, otherwise the commonest.
-local function operator_summary(outline, members)
+local function operator_summary(skeleton, members)
     local counts, ops, sequence = {}, {}, {}
     for index, item in ipairs(members) do
-        local op = outline.op[item] or "input"
+        local op = skeleton.op[item] or "input"
         ops[#ops + 1] = not counts[op] and op or nil
         counts[op], sequence[index] = (counts[op] or 0) + 1, index <= 4 and op or nil
-        if outline.kind[item] == "linear" then counts[op .. " "] = true end
+        if skeleton.kind[item] == "linear" then counts[op .. " "] = true end
     end
     local in_order = table.concat(sequence, ", ")
     if #members <= 4 and #in_order <= look.line_width then return in_order end
@@ -237,17 +237,17 @@ local function operator_summary(outline, members)
     return summary
 end
 
----@param outline Outline
+---@param skeleton Skeleton
 ---@param members integer[]
 ---@param title string
 ---@return Box
-function boxes.of_group(outline, members, title)
+function boxes.of_group(skeleton, members, title)
     local mix = {}
     for _, item in ipairs(members) do
-        local kind = outline.role[item] == "shape" and "shape" or outline.kind[item]
-        if outline.op[item] then mix[kind] = (mix[kind] or 0) + 1 end
+        local kind = skeleton.role[item] == "shape" and "shape" or skeleton.kind[item]
+        if skeleton.op[item] then mix[kind] = (mix[kind] or 0) + 1 end
     end
-    return { title = title, form = "folded", mix = mix, lines = { operator_summary(outline, members) } }
+    return { title = title, form = "folded", mix = mix, lines = { operator_summary(skeleton, members) } }
 end
 
 return boxes

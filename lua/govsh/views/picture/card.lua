@@ -161,7 +161,7 @@ end
 ---@return boolean is_upkeep All that came or went computes shapes or constants.
 function card.is_upkeep(change, hunk)
     for _, side in ipairs { { change.before.model, hunk.removed }, { change.after.model, hunk.added } } do
-        for _, role in ipairs(core.outline(side[1], side[2]).role) do
+        for _, role in ipairs(core.skeleton(side[1], side[2]).role) do
             if role == "node" then return false end
         end
     end
@@ -180,8 +180,8 @@ local function half_diagram(model, half, request, details)
         emphasis = half.emphasis, ports = half.ports, brief = true, names = request.names,
     }), 0
     for item in pairs(folding.hidden) do
-        local is_marked = half.marks[folding.outline.id[item]] ~= "context"
-        unseen = unseen + (is_marked and folding.outline.op[item] ~= "Constant" and 1 or 0)
+        local is_marked = half.marks[folding.skeleton.id[item]] ~= "context"
+        unseen = unseen + (is_marked and folding.skeleton.op[item] ~= "Constant" and 1 or 0)
     end
     return folding.diagram, unseen
 end

@@ -48,24 +48,24 @@ local SHAPE_ARITHMETIC = { name = "shape arithmetic", kind = "shapes" }
 ---@return string? mark
 local function mark_of(folding, item)
     local marks = folding.options.marks
-    return marks and folding.outline.op[item] and marks[folding.outline.id[item]] or nil
+    return marks and folding.skeleton.op[item] and marks[folding.skeleton.id[item]] or nil
 end
 
 ---A detail may be left out only where some other node that is shown reads it, and nothing outside does.
 ---@param folding Folding
 local function choose_hidden(folding)
-    local outline, inline, read, kept = folding.outline, folding.options.details == "inline", {}, {}
-    for item = #outline.role, 1, -1 do
-        local role, mark = outline.role[item], mark_of(folding, item)
-        local is_literal = outline.op[item] == "Constant" and role == "constant"
+    local skeleton, inline, read, kept = folding.skeleton, folding.options.details == "inline", {}, {}
+    for item = #skeleton.role, 1, -1 do
+        local role, mark = skeleton.role[item], mark_of(folding, item)
+        local is_literal = skeleton.op[item] == "Constant" and role == "constant"
         local is_detail = is_literal or inline and (role == "shape" or role == "constant")
         local stands_out = mark == "highlighted" or mark == "changed"
         if is_detail and read[item] and not stands_out and (is_literal and mark or not kept[item]) then
             folding.hidden[item], folding.counts[role] = true, folding.counts[role] + (is_literal and 0 or 1)
         end
-        for index = outline.first_read[item], outline.first_read[item + 1] - 1 do
+        for index = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
             local into = role == "sink" and kept or read
-            into[outline.read_item[index]] = true
+            into[skeleton.read_item[index]] = true
         end
     end
 end
@@ -73,21 +73,21 @@ end
 ---@param folding Folding
 ---@return Group root
 local function gather_members(folding)
-    local outline, options, members = folding.outline, folding.options, {}
-    for item, role in ipairs(outline.role) do
-        local id, mark = outline.id[item], mark_of(folding, item)
+    local skeleton, options, members = folding.skeleton, folding.options, {}
+    for item, role in ipairs(skeleton.role) do
+        local id, mark = skeleton.id[item], mark_of(folding, item)
         local is_inner_port = role == "source" and #folding.paths[item] > 0 and folding.model:value(id).is_input
         if mark == "context" and not folding.hidden[item] then
             folding.context[#folding.context + 1] = item
-        elseif (outline.op[item] or is_inner_port) and not folding.hidden[item] then
+        elseif (skeleton.op[item] or is_inner_port) and not folding.hidden[item] then
             members[#members + 1] = item
         end
-        local distinction = outline.op[item] and options.distinction and options.distinction(id) or 0
-        local signature = repeats.combine(outline.signature[item], distinction * 256 + (mark or "\0"):byte())
+        local distinction = skeleton.op[item] and options.distinction and options.distinction(id) or 0
+        local signature = repeats.combine(skeleton.signature[item], distinction * 256 + (mark or "\0"):byte())
         -- A weight may come through other nodes, as a quantized one does.
-        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-            local giver = outline.read_item[read]
-            if outline.role[giver] == "constant" and outline.op[giver] ~= "Constant" and giver < item then
+        for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+            local giver = skeleton.read_item[read]
+            if skeleton.role[giver] == "constant" and skeleton.op[giver] ~= "Constant" and giver < item then
                 signature = repeats.combine(signature, folding.signatures[giver])
             end
         end
@@ -125,17 +125,17 @@ end
 ---@param item integer
 ---@return Box
 local function item_box(folding, item)
-    local outline, id = folding.outline, folding.outline.id[item]
-    if not outline.op[item] then return ports.of_subgraph(assert(folding.model:value(id))) end
+    local skeleton, id = folding.skeleton, folding.skeleton.id[item]
+    if not skeleton.op[item] then return ports.of_subgraph(assert(folding.model:value(id))) end
     local node, mark, arrives = assert(folding.model:node(id)), mark_of(folding, item), {}
-    for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-        arrives[outline.read_value[read]] = not folding.hidden[outline.read_item[read]]
+    for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+        arrives[skeleton.read_value[read]] = not folding.hidden[skeleton.read_item[read]]
     end
     local emphasis = (folding.options.emphasis or {})[id] or {}
     local options = { attributes = emphasis.attributes, ports = emphasis.ports }
     function options.is_inside(value) return not arrives[value.id] end
     local box = (mark == "context" and boxes.of_context or boxes.of_node)(node, options)
-    box.mark, box.kind = mark, outline.role[item] == "shape" and "shape" or box.kind
+    box.mark, box.kind = mark, skeleton.role[item] == "shape" and "shape" or box.kind
     return box
 end
 
@@ -159,9 +159,9 @@ end
 ---@param address string
 ---@return Box
 local function group_box(folding, group, address)
-    local outline, members = folding.outline, group.members
-    local box = boxes.of_group(outline, members, group_title(group))
-    local last = outline.op[members[#members]] and assert(folding.model:node(outline.id[members[#members]]))
+    local skeleton, members = folding.skeleton, group.members
+    local box = boxes.of_group(skeleton, members, group_title(group))
+    local last = skeleton.op[members[#members]] and assert(folding.model:node(skeleton.id[members[#members]]))
     box.type = last and group.kind ~= "shapes" and last.outputs[1] and words.type(last.outputs[1]) or nil
     box.tooltip = { format.plural(#members, "node"), "open it with inside=" .. quoting.quote(address) }
     if group.kind == "shapes" then box.lines[1] = format.plural(#members, "node") .. ": " .. box.lines[1] end
@@ -224,15 +224,15 @@ end
 ---A node that is written into the boxes that read it is found by the first of them.
 ---@param folding Folding
 local function add_names(folding)
-    local MOST_NAMES, outline, home = 50000, folding.outline, {}
-    for item = math.min(#outline.role, MOST_NAMES), 1, -1 do
+    local MOST_NAMES, skeleton, home = 50000, folding.skeleton, {}
+    for item = math.min(#skeleton.role, MOST_NAMES), 1, -1 do
         local box = folding.box_of[item] or home[item]
-        for read = outline.first_read[item], box and outline.first_read[item + 1] - 1 or 0 do
-            home[outline.read_item[read]] = box
+        for read = skeleton.first_read[item], box and skeleton.first_read[item + 1] - 1 or 0 do
+            home[skeleton.read_item[read]] = box
         end
-        if box and outline.op[item] then
+        if box and skeleton.op[item] then
             box.holds = box.holds or {}
-            table.insert(box.holds, folding.model:node(outline.id[item]).label)
+            table.insert(box.holds, folding.model:node(skeleton.id[item]).label)
         end
     end
 end
@@ -242,10 +242,10 @@ end
 ---@param options FoldOptions
 ---@return Folding
 function fold.diagram(model, part, options)
-    local outline = core.outline(model, part)
+    local skeleton = core.skeleton(model, part)
     ---@type Folding
     local folding = {
-        model = model, outline = outline, options = options, paths = scopes.paths(model, outline, not options.plain),
+        model = model, skeleton = skeleton, options = options, paths = scopes.paths(model, skeleton, not options.plain),
         signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, box_of = {}, context = {},
         diagram = { boxes = {}, arrows = {} },
         counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },

@@ -20,7 +20,7 @@ local groups = {}
 ---@alias GroupPart integer|Group
 
 ---@class Forest What all the groups of one diagram share.
----@field outline Outline
+---@field skeleton Skeleton
 ---@field paths Path[]
 ---@field signatures integer[] By item.
 ---@field first_copy table<integer, integer> From an item in a later copy of a repeat to the same in the first.
@@ -80,13 +80,13 @@ end
 ---@param parts GroupPart[]
 ---@return integer[] crossing How many items are read across the cut after each part.
 local function crossings(forest, parts)
-    local outline, place, last_reader, crossing = forest.outline, {}, {}, {}
+    local skeleton, place, last_reader, crossing = forest.skeleton, {}, {}, {}
     for index, part in ipairs(parts) do
         crossing[index] = 0
         for _, item in ipairs(members_of(part)) do
             place[item] = index
-            for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-                last_reader[outline.read_item[read]] = index
+            for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+                last_reader[skeleton.read_item[read]] = index
             end
         end
     end
@@ -116,12 +116,12 @@ end
 ---@param members integer[]
 ---@return integer hash Of its operators, attributes and weight types, and of how they are wired to each other.
 local function signature(forest, members)
-    local outline, rank, hash = forest.outline, {}, 0
+    local skeleton, rank, hash = forest.skeleton, {}, 0
     for index, item in ipairs(members) do
         rank[item] = index
         hash = repeats.combine(hash, forest.signatures[item])
-        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-            local giver = rank[outline.read_item[read]]
+        for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+            local giver = rank[skeleton.read_item[read]]
             if giver then hash = repeats.combine(hash, giver) end
         end
     end
@@ -139,13 +139,13 @@ local function part_key(forest, part)
 end
 
 local function reads_from(forest, members, earlier)
-    local outline, is_earlier = forest.outline, {}
+    local skeleton, is_earlier = forest.skeleton, {}
     for _, item in ipairs(earlier) do
         is_earlier[item] = true
     end
     for _, item in ipairs(members) do
-        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-            if is_earlier[outline.read_item[read]] then return true end
+        for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+            if is_earlier[skeleton.read_item[read]] then return true end
         end
     end
     return false
@@ -222,7 +222,7 @@ end
 ---The items between `first` and `last`, in sets that are wired together. Too many sets are taken as one.
 ---@return integer[][]
 local function components(forest, parts, first, last)
-    local outline, leader, sets, set_of = forest.outline, {}, {}, {}
+    local skeleton, leader, sets, set_of = forest.skeleton, {}, {}, {}
     local function find(item)
         while leader[item] ~= item do
             leader[item] = leader[leader[item]]
@@ -233,8 +233,8 @@ local function components(forest, parts, first, last)
     for index = first, last do
         local item = parts[index]
         leader[item] = item
-        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-            if leader[outline.read_item[read]] then leader[find(outline.read_item[read])] = find(item) end
+        for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+            if leader[skeleton.read_item[read]] then leader[find(skeleton.read_item[read])] = find(item) end
         end
     end
     for index = first, last do

@@ -41,9 +41,9 @@ local function profiled(field)
 end
 
 local function weight_bytes(model)
-    local outline, amounts = require("govsh.core.picture").outline(model, model.graph), {}
-    for item in pairs(outline.op) do
-        amounts[outline.id[item]] = outline.bytes[item] > 0 and outline.bytes[item] or nil
+    local skeleton, amounts = require("govsh.core.picture").skeleton(model, model.graph), {}
+    for item in pairs(skeleton.op) do
+        amounts[skeleton.id[item]] = skeleton.bytes[item] > 0 and skeleton.bytes[item] or nil
     end
     return amounts
 end
@@ -98,9 +98,9 @@ local FIGURES = {
 ---@return table<Box, number> amounts
 ---@return number largest
 local function by_box(figure, amounts, folding)
-    local outline, found, largest = folding.outline, {}, 0
+    local skeleton, found, largest = folding.skeleton, {}, 0
     for item, box in pairs(folding.box_of) do
-        local amount = outline.op[item] and amounts[outline.id[item]]
+        local amount = skeleton.op[item] and amounts[skeleton.id[item]]
         if amount then
             found[box] = figure.adds_up and (found[box] or 0) + amount or math.max(found[box] or 0, amount)
             largest = math.max(largest, found[box])

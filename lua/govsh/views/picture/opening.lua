@@ -16,12 +16,12 @@ local opening = {}
 ---@param group Group
 ---@return Candidate
 local function candidate(folding, group)
-    local MOST_COMPARED, outline, marks = 200, folding.outline, folding.options.marks or {}
+    local MOST_COMPARED, skeleton, marks = 200, folding.skeleton, folding.options.marks or {}
     local ops, is_marked, products = { tostring(#group.members) }, false, 0
     for index, item in ipairs(group.members) do
-        ops[index + 1] = index <= MOST_COMPARED and (outline.op[item] or "") or nil
-        is_marked = is_marked or outline.op[item] ~= nil and marks[outline.id[item]] == "highlighted"
-        products = products + (outline.kind[item] == "linear" and 1 or 0)
+        ops[index + 1] = index <= MOST_COMPARED and (skeleton.op[item] or "") or nil
+        is_marked = is_marked or skeleton.op[item] ~= nil and marks[skeleton.id[item]] == "highlighted"
+        products = products + (skeleton.kind[item] == "linear" and 1 or 0)
     end
     -- What multiplies nothing, such as a normalization or the making of a mask, is told well enough by its box.
     local urgency = (#group.members + 4 * products) / (products == 0 and 6 or 1) * math.min(group.copies or 1, 3)

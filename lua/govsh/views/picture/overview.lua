@@ -51,7 +51,7 @@ function overview.notes(foldings)
     if counts.folded > 0 then
         notes[#notes + 1] = ("%s folded; open %sall with boxes=%d."):format(
             format.plural(counts.folded, "box is", "boxes are"),
-            example and ("one with inside=%s, or "):format(quoting.quote(example)) or "", #foldings[1].outline.role)
+            example and ("one with inside=%s, or "):format(quoting.quote(example)) or "", #foldings[1].skeleton.role)
     end
     if counts.arrows > 0 then
         notes[#notes + 1] = ("%s between folded boxes left out, where a way through others remains."):format(

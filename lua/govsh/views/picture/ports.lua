@@ -65,18 +65,19 @@ end
 ---@param folding Folding
 ---@return table<string, PortEntry[]> entries By role. Those that touch only context or hidden items are left out.
 local function find_entries(folding)
-    local outline, entries, reader = folding.outline, { source = {}, sink = {} }, {}
-    for item = #outline.role, 1, -1 do
+    local skeleton, entries, reader = folding.skeleton, { source = {}, sink = {} }, {}
+    for item = #skeleton.role, 1, -1 do
         local box = folding.box_of[item]
-        for read = outline.first_read[item], box and box.mark ~= "context" and outline.first_read[item + 1] - 1 or 0 do
-            reader[outline.read_item[read]] = box
+        for read = skeleton.first_read[item],
+            box and box.mark ~= "context" and skeleton.first_read[item + 1] - 1 or 0 do
+            reader[skeleton.read_item[read]] = box
         end
     end
-    for item, role in ipairs(outline.role) do
+    for item, role in ipairs(skeleton.role) do
         if entries[role] and not folding.box_of[item] then
-            local neighbour = role == "sink" and folding.box_of[outline.read_item[outline.first_read[item]]]
+            local neighbour = role == "sink" and folding.box_of[skeleton.read_item[skeleton.first_read[item]]]
                 or reader[item]
-            local value = assert(folding.model:value(outline.id[item]))
+            local value = assert(folding.model:value(skeleton.id[item]))
             local is_wanted = neighbour and neighbour.mark ~= "context" or (folding.options.ports or {})[value.id]
             table.insert(entries[role], is_wanted and { value = value, item = item, neighbour = neighbour } or nil)
         end
@@ -132,9 +133,9 @@ end
 ---@param folding Folding
 ---@return fun(node: Node): boolean
 local function shown_nodes(folding)
-    local outline, shown = folding.outline, {}
+    local skeleton, shown = folding.skeleton, {}
     for item in pairs(folding.box_of) do
-        if outline.op[item] then shown[outline.id[item]] = true end
+        if skeleton.op[item] then shown[skeleton.id[item]] = true end
     end
     return function(node) return shown[node.id] end
 end
@@ -161,13 +162,13 @@ function ports.add(folding, graph)
     add_boxes(folding, entries, not graph and shown_nodes(folding) or nil)
 end
 
----For a diagram of only some items of its outline: the values that they exchange with the others.
+---For a diagram of only some items of its skeleton: the values that they exchange with the others.
 ---@param folding Folding
 function ports.add_around(folding)
-    local outline, box_of, entries, met = folding.outline, folding.box_of, { source = {}, sink = {} }, {}
-    for item in ipairs(outline.role) do
-        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-            local giver, id = outline.read_item[read], outline.read_value[read]
+    local skeleton, box_of, entries, met = folding.skeleton, folding.box_of, { source = {}, sink = {} }, {}
+    for item in ipairs(skeleton.role) do
+        for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+            local giver, id = skeleton.read_item[read], skeleton.read_value[read]
             local crosses = (box_of[giver] == nil) ~= (box_of[item] == nil)
             if crosses and not (met[id] or folding.hidden[giver] or folding.hidden[item]) then
                 local entry = { value = folding.model:value(id), neighbour = box_of[item] or box_of[giver] }

@@ -1,4 +1,4 @@
--- Where each item of an outline lies: in which modules of the exporter, and in which subgraphs.
+-- Where each item of a skeleton lies: in which modules of the exporter, and in which subgraphs.
 
 local lists = require "govsh.base.lists"
 
@@ -52,15 +52,15 @@ local function under(base, scope)
 end
 
 ---@param model Model
----@param outline Outline
+---@param skeleton Skeleton
 ---@param use_names boolean Whether to go by the exporter's modules at all.
 ---@return Path[] paths By item. Items in one place share a table.
-function scopes.paths(model, outline, use_names)
+function scopes.paths(model, skeleton, use_names)
     local paths, bases, cache, owner_paths, item_of = {}, {}, {}, {}, {}
     local base_of, inherited_path
 
     local function named_path(item)
-        local base, scope = base_of(outline.graph[item]), use_names and outline.scope[item]
+        local base, scope = base_of(skeleton.graph[item]), use_names and skeleton.scope[item]
         if not scope then return nil end
         cache[base] = cache[base] or {}
         cache[base][scope] = cache[base][scope] or under(base, scope)
@@ -83,19 +83,19 @@ function scopes.paths(model, outline, use_names)
 
     -- A node that the exporter gave no module goes with what it reads.
     function inherited_path(item)
-        for read = outline.first_read[item], outline.first_read[item + 1] - 1 do
-            local giver = outline.read_item[read]
-            local is_sibling = outline.role[giver] == "node" and outline.graph[giver] == outline.graph[item]
-            if is_sibling and not owner_paths[outline.id[giver]] then return paths[giver] end
+        for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
+            local giver = skeleton.read_item[read]
+            local is_sibling = skeleton.role[giver] == "node" and skeleton.graph[giver] == skeleton.graph[item]
+            if is_sibling and not owner_paths[skeleton.id[giver]] then return paths[giver] end
         end
     end
 
-    for item, role in ipairs(outline.role) do
-        if role == "node" then item_of[outline.id[item]] = item end
+    for item, role in ipairs(skeleton.role) do
+        if role == "node" then item_of[skeleton.id[item]] = item end
     end
-    for item, role in ipairs(outline.role) do
-        paths[item] = role == "node" and owner_paths[outline.id[item]] or named_path(item)
-            or role ~= "sink" and inherited_path(item) or base_of(outline.graph[item])
+    for item, role in ipairs(skeleton.role) do
+        paths[item] = role == "node" and owner_paths[skeleton.id[item]] or named_path(item)
+            or role ~= "sink" and inherited_path(item) or base_of(skeleton.graph[item])
     end
     return paths
 end

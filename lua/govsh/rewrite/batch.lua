@@ -11,7 +11,7 @@ local rule = require "govsh.rewrite.rule"
 local search = require "govsh.core.search"
 local tally = require "govsh.rewrite.tally"
 
-local stage = {}
+local batch = {}
 
 -- When the budget runs out, the rules of this many last applications are named.
 local RECENT = 100
@@ -20,7 +20,7 @@ local RECENT = 100
 ---@param entry Rule|Pass
 ---@param place? string
 ---@param raised any
-function stage.blame(entry, place, raised)
+function batch.blame(entry, place, raised)
     if type(raised) ~= "string" or not (entry.name or place) then error(raised, 0) end
     local source = entry.line and not raised:find(entry.file, 1, true) and (" (%s:%d)"):format(entry.file, entry.line)
     error(("%s\nin the %s %s%s%s"):format(raised, entry.from and "rule" or "pass", rule.label(entry), source or "",
@@ -30,7 +30,7 @@ end
 ---A handler for xpcall, which puts the user's line in front while it is still on the stack.
 ---@param raised any
 ---@return any
-function stage.locate(raised)
+function batch.locate(raised)
     return type(raised) == "string" and (errors.user_place(raised) or "") .. raised or raised
 end
 
@@ -82,7 +82,7 @@ end
 ---@return boolean applied
 ---@return string? reason
 ---@return integer? opset The one at which it would have been.
-function stage.apply(found, probe, m, b)
+function batch.apply(found, probe, m, b)
     local entry, root = probe.rule, m.root
     local place = root.label
     b.near, b.graph, b.match = root, root.graph, m
@@ -91,10 +91,10 @@ function stage.apply(found, probe, m, b)
         return false, ("the rule needs opset %d, but the model has %d"):format(entry.opset, b.opset), entry.opset
     end
     found:begin(probe.label)
-    local ok, applied, reason = xpcall(replace, stage.locate, found, probe, m, b)
+    local ok, applied, reason = xpcall(replace, batch.locate, found, probe, m, b)
     if ok then return applied, reason end
     found:undo()
-    if not builder.is_declined(applied) then stage.blame(entry, place, applied) end
+    if not builder.is_declined(applied) then batch.blame(entry, place, applied) end
     ---@cast applied +Declined, -boolean
     return false, applied.message, applied.opset
 end
@@ -111,7 +111,7 @@ local function list_probes(run, rules)
         if not listed[entry] and (run.options.hints or (entry.opset or 0) <= opset) then
             listed[entry] = true
             local ok, problem = pcall(rule.check, entry, run.draft)
-            if not ok then stage.blame(entry, nil, problem) end
+            if not ok then batch.blame(entry, nil, problem) end
             local own = rule.probes(entry)
             table.move(own, 1, #own, #probes + 1, probes)
         end
@@ -152,21 +152,21 @@ end
 
 ---@param run DriverRun
 ---@param rules Rule[]
----@param apply? Applier In place of stage.apply.
+---@param apply? Applier In place of batch.apply.
 ---@return table<Rule, integer> hits
-function stage.run(run, rules, apply)
+function batch.run(run, rules, apply)
     local options, probes, b = run.options, list_probes(run, rules), builder.new(run.draft)
     local hits, recent = {}, {}
     if #probes == 0 then return hits end
     local found <close> = search.start(run.draft, probes, {
         once = options.once, backward = options.backward, within = options.within,
-        stamps = not (apply or options.choose or run.report.left_out[1]),
+        templates = not (apply or options.choose or run.report.left_out[1]),
     })
     while run.applied ~= options.limit do
         local index, m, place = found:next()
         if not index then break end
         local probe = probes[index]
-        if m then place = offer(run, found, probe, m, b, apply or stage.apply) end
+        if m then place = offer(run, found, probe, m, b, apply or batch.apply) end
         if place then
             run.applied = run.applied + 1
             hits[probe.rule], recent[run.applied % RECENT] = (hits[probe.rule] or 0) + 1, probe.rule
@@ -179,4 +179,4 @@ function stage.run(run, rules, apply)
     return hits
 end
 
-return stage
+return batch

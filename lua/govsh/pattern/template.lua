@@ -1,4 +1,4 @@
--- Lowers a rule's right side for src/rewrite/stamp.c, if it is plain enough to be built without Lua.
+-- Encodes a rule's right side for src/rewrite/template.c, if it is plain enough to be built without Lua.
 
 local ops = require "govsh.core.ops"
 
@@ -19,7 +19,7 @@ local function is_of_kind(value, kind)
     return true
 end
 
-local function lower_attrs(state, term)
+local function encode_attrs(state, term)
     local attrs = {}
     for index, attr in ipairs(term.attrs) do
         local kind = attribute_kind(term.ops[1], attr.name)
@@ -32,7 +32,7 @@ local function lower_attrs(state, term)
     return attrs
 end
 
-local function lower_operand(state, term)
+local function encode_operand(state, term)
     if term.name then
         local is_value = state.kinds[term.name] == (term.many and "values" or "value")
         return state.defined[term.name] or is_value and { slot = state.slots[term.name], many = term.many } or nil
@@ -41,10 +41,10 @@ local function lower_operand(state, term)
     elseif term.kind ~= "op" or term.many then
         return nil
     end
-    local node = { inputs = {}, attrs = lower_attrs(state, term), rest = state.slots[term.rest] }
+    local node = { inputs = {}, attrs = encode_attrs(state, term), rest = state.slots[term.rest] }
     node.domain, node.op = term.ops[1]:match "^(.-)%.?([^.]*)$"
     for index, input in ipairs(term.inputs) do
-        node.inputs[index] = lower_operand(state, input)
+        node.inputs[index] = encode_operand(state, input)
         if not node.inputs[index] then return nil end
     end
     table.insert(state.nodes, node)
@@ -60,12 +60,12 @@ return function(from, to, slots, opset)
     local state, results = { slots = slots, kinds = {}, defined = {}, nodes = {} }, {}
     for _, variable in ipairs(from.variables) do state.kinds[variable.name] = variable.kind end
     for _, definition in ipairs(to.definitions) do
-        local operand = #definition.names == 1 and lower_operand(state, definition.term)
+        local operand = #definition.names == 1 and encode_operand(state, definition.term)
         if not operand or definition.names[1].name == "_" then return nil end
         state.defined[definition.names[1].name] = operand
     end
     for index, term in ipairs(to.results) do
-        results[index] = lower_operand(state, term)
+        results[index] = encode_operand(state, term)
         if not results[index] or results[index].number then return nil end
     end
     return { nodes = state.nodes, results = results, opset = opset }

@@ -3,7 +3,7 @@
 
 local fault = require "govsh.pattern.fault"
 local lists = require "govsh.base.lists"
-local stamp = require "govsh.pattern.stamp"
+local template = require "govsh.pattern.template"
 local walk = require("govsh.pattern").walk
 
 local MAX_FACTORS = 16
@@ -58,41 +58,41 @@ local function list_factors(term, infix, factors)
     return factors
 end
 
-local function lower_op(state, term, lowered)
-    lowered.ops, lowered.attrs, lowered.rest = {}, {}, slot_of(state, term.rest)
+local function encode_op(state, term, encoded)
+    encoded.ops, encoded.attrs, encoded.rest = {}, {}, slot_of(state, term.rest)
     for index, name in ipairs(term.ops) do
         local domain, op = name:match "^(.-)%.?([^.]*)$"
-        lowered.ops[index] = { domain = domain, op = op }
+        encoded.ops[index] = { domain = domain, op = op }
     end
     for index, attr in ipairs(term.attrs) do
-        lowered.attrs[index] = { name = attr.name, text = attr.text:match "=%s*(.*)", literals = attr.literals,
+        encoded.attrs[index] = { name = attr.name, text = attr.text:match "=%s*(.*)", literals = attr.literals,
             slot = slot_of(state, attr.variable) }
     end
-    local factors = (term.infix == "+" or term.infix == "*") and list_factors(lowered, term.infix, {}) or {}
+    local factors = (term.infix == "+" or term.infix == "*") and list_factors(encoded, term.infix, {}) or {}
     if #factors > MAX_FACTORS then
         fault.raise(state.text, term.at, "a sum or a product may have at most %d operands", MAX_FACTORS)
     end
-    lowered.factors = #factors > 2 and by_selectivity(state, factors) or nil
+    encoded.factors = #factors > 2 and by_selectivity(state, factors) or nil
 end
 
-local function lower_term(state, term, repeated)
-    local lowered = { kind = term.kind, text = term.text, at = term.at, optional = term.optional, many = term.many,
+local function encode_term(state, term, repeated)
+    local encoded = { kind = term.kind, text = term.text, at = term.at, optional = term.optional, many = term.many,
         const = term.const, dtype = term.dtype, infix = term.infix, class = term.class, named_outputs = 1 }
-    if term.many then repeated, lowered.collectors = lowered, {} end
-    lowered.slot = term.name and variable_slot(state, term, repeated)
-    lowered.literals = term.kind == "number" and { term } or term.items
-    lowered.dims, lowered.inputs = term.dims and {}, term.inputs and {}
+    if term.many then repeated, encoded.collectors = encoded, {} end
+    encoded.slot = term.name and variable_slot(state, term, repeated)
+    encoded.literals = term.kind == "number" and { term } or term.items
+    encoded.dims, encoded.inputs = term.dims and {}, term.inputs and {}
     for index, dim in ipairs(term.dims or {}) do
-        lowered.dims[index] = { slot = slot_of(state, dim.variable), size = dim.size, many = dim.many }
+        encoded.dims[index] = { slot = slot_of(state, dim.variable), size = dim.size, many = dim.many }
     end
     if term.kind == "region" then
-        lowered.region, state.region_count = state.region_count, state.region_count + 1
-        lowered.custom = state.classes[term.class] ~= nil
+        encoded.region, state.region_count = state.region_count, state.region_count + 1
+        encoded.custom = state.classes[term.class] ~= nil
     end
-    for index, input in ipairs(term.inputs or {}) do lowered.inputs[index] = lower_term(state, input, repeated) end
-    if term.kind == "region" then lowered.inputs = by_selectivity(state, lowered.inputs) end
-    if term.kind == "op" then lower_op(state, term, lowered) end
-    return lowered
+    for index, input in ipairs(term.inputs or {}) do encoded.inputs[index] = encode_term(state, input, repeated) end
+    if term.kind == "region" then encoded.inputs = by_selectivity(state, encoded.inputs) end
+    if term.kind == "op" then encode_op(state, term, encoded) end
+    return encoded
 end
 
 local function define(state, names, term)
@@ -109,7 +109,7 @@ local function define(state, names, term)
 end
 
 ---The slot of a result. A region that stands alone has as many results as it turns out to have.
-local function lower_result(state, term)
+local function encode_result(state, term)
     local slot = slot_of(state, term.name)
     local is_plain = term.name and not (term.const or term.dtype or term.dims)
     if slot and state.variables[slot + 1].definition and (is_plain or state.is_name[term] or term.many) then
@@ -118,7 +118,7 @@ local function lower_result(state, term)
     local many = term.kind == "region" and not term.optional
     local name = { kind = "variable", text = term.text, at = term.at, many = many }
     name.slot = new_slot(state, many and "values" or "value")
-    define(state, { name }, lower_term(state, term))
+    define(state, { name }, encode_term(state, term))
     return name.slot
 end
 
@@ -258,7 +258,7 @@ end
 
 ---@param from Pattern
 ---@param rule table A Rule whose `to` is parsed. Without one it only matches.
----@return table lowered For govsh.core.search.compile.
+---@return table encoded For govsh.core.search.compile.
 return function(from, rule)
     local state = { text = from.text, variables = { { kind = "value" } }, slots = {}, definitions = {}, is_name = {},
         region_count = 0, classes = rule.classes or {} }
@@ -268,12 +268,12 @@ return function(from, rule)
     for _, definition in ipairs(from.definitions) do
         local names = {}
         for index, name in ipairs(definition.names) do
-            names[index], state.is_name[name] = lower_term(state, name), true
+            names[index], state.is_name[name] = encode_term(state, name), true
         end
-        define(state, names, lower_term(state, definition.term)).is_written = true
+        define(state, names, encode_term(state, definition.term)).is_written = true
     end
     local results = {}
-    for index, term in ipairs(from.results) do results[index] = lower_result(state, term) end
+    for index, term in ipairs(from.results) do results[index] = encode_result(state, term) end
     local roots = order_roots(state, root_definitions(state, results))
     local to = rule.to
     settle_fates(state, to, results)
@@ -281,6 +281,6 @@ return function(from, rule)
         definitions = state.definitions, variables = state.variables, results = results, roots = roots,
         root_ops = root_ops(state, state.definitions[roots[1].definition].term), region_count = state.region_count,
         landmarks = list_landmarks(state, roots), is_rule = to ~= nil, exclusive = rule.exclusive,
-        stamp = type(to) == "table" and stamp(from, to, state.slots, rule.opset) or nil,
+        template = type(to) == "table" and template(from, to, state.slots, rule.opset) or nil,
     }
 end

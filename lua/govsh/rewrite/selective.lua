@@ -1,9 +1,9 @@
--- Leaves out what fails its check. A whole stage is checked once, and only after a failure each application.
+-- Leaves out what fails its check. A whole batch is checked once, and only after a failure each application.
 
-local stage = require "govsh.rewrite.stage"
+local batch = require "govsh.rewrite.batch"
 local tally = require "govsh.rewrite.tally"
 
-local guarded = {}
+local selective = {}
 
 ---@return Verdict? verdict Only if the results differ.
 local function failure_since(run, before)
@@ -16,16 +16,16 @@ end
 ---@param run DriverRun
 ---@param rules Rule[]
 ---@return true
-function guarded.rules(run, rules)
+function selective.rules(run, rules)
     local savepoint, applied = run.step:savepoint(), run.applied
-    local hits = stage.run(run, rules)
+    local hits = batch.run(run, rules)
     if not next(hits) or not failure_since(run, savepoint.model) then return true end
     run.step:restore(savepoint)
     run.applied = applied
     for entry, count in pairs(hits) do tally.add(run, entry, -count, 0) end
-    stage.run(run, rules, function(found, probe, m, b)
+    batch.run(run, rules, function(found, probe, m, b)
         local before = run.draft:snapshot()
-        local is_applied, reason, opset = stage.apply(found, probe, m, b)
+        local is_applied, reason, opset = batch.apply(found, probe, m, b)
         local verdict = is_applied and failure_since(run, before)
         if not verdict then return is_applied, reason, opset end
         run.draft:restore(before)
@@ -39,7 +39,7 @@ end
 ---@param run DriverRun
 ---@param pass Pass
 ---@param run_pass fun(run: DriverRun, pass: Pass)
-function guarded.pass(run, pass, run_pass)
+function selective.pass(run, pass, run_pass)
     if tally.is_left_out(run, pass) then return end
     local savepoint, count = run.step:savepoint(), run.report.count
     run_pass(run, pass)
@@ -50,4 +50,4 @@ function guarded.pass(run, pass, run_pass)
     tally.leave_out(run, pass, nil, verdict)
 end
 
-return guarded
+return selective

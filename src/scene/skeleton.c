@@ -1,4 +1,4 @@
-#include "scene/outline.h"
+#include "scene/skeleton.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     Map listed;  /* node to its item, or to 0 until it has one */
     Map sources; /* value to its item */
     Map counted; /* constants whose bytes some item has */
-    Outline outline;
+    Skeleton skeleton;
 } Builder;
 
 /* ---- Scopes ---- */
@@ -109,8 +109,8 @@ static Ids producers_first(const Builder *builder, const NodeId *nodes, size_t c
 /* ---- Items ---- */
 
 static uint32_t add_item(Builder *builder, Item item) {
-    vec_push(&builder->outline.items, item);
-    return (uint32_t)builder->outline.items.count;
+    vec_push(&builder->skeleton.items, item);
+    return (uint32_t)builder->skeleton.items.count;
 }
 
 static bool is_listed(const Builder *builder, NodeId node) {
@@ -156,9 +156,9 @@ static ItemRole role_of(const Builder *builder, const Node *node, size_t first_r
     if (node_has_subgraphs(node) || node_has_trait(model, node, OP_RANDOM)) return ITEM_NODE;
     if (node_has_trait(model, node, OP_SHAPE_ONLY) && stays_flat(model, node)) return ITEM_SHAPE;
     bool reads_shapes = false;
-    for (size_t i = first_read; i < builder->outline.reads.count; i++) {
-        ItemRead read = builder->outline.reads.items[i];
-        ItemRole role = builder->outline.items.items[read.item - 1].role;
+    for (size_t i = first_read; i < builder->skeleton.reads.count; i++) {
+        ItemRead read = builder->skeleton.reads.items[i];
+        ItemRole role = builder->skeleton.items.items[read.item - 1].role;
         if (role == ITEM_SOURCE && infer_elements(model, read.value)) role = ITEM_SHAPE;
         if (role != ITEM_SHAPE && role != ITEM_CONSTANT) return ITEM_NODE;
         reads_shapes |= role == ITEM_SHAPE;
@@ -172,12 +172,12 @@ static ItemRole role_of(const Builder *builder, const Node *node, size_t first_r
 static void add_node(Builder *builder, const Node *node, const Ids *reads) {
     const Model *model = builder->model;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
-    Item item = {.id = node->id, .graph = node->graph, .op = node->op, .first_read = builder->outline.reads.count};
+    Item item = {.id = node->id, .graph = node->graph, .op = node->op, .first_read = builder->skeleton.reads.count};
     for (size_t i = 0; i < reads->count; i++) {
         const Value *value = model_value(model, reads->items[i]);
         const Weight *weight = stored_weight(model, value->id);
         uint32_t giver = item_giving(builder, value);
-        if (giver) vec_push(&builder->outline.reads, (ItemRead){giver, value->id});
+        if (giver) vec_push(&builder->skeleton.reads, (ItemRead){giver, value->id});
         if (weight && map_add(&builder->counted, value->id)) item.weight_bytes += weight_bytes(weight);
     }
     item.role = role_of(builder, node, item.first_read);
@@ -198,12 +198,12 @@ static void add_sinks(Builder *builder, const Node *node) {
     for (uint32_t port = 0; port < node->output_count; port++) {
         ValueId value = node->outputs[port];
         if (!value || !is_wanted_outside(builder, value)) continue;
-        add_item(builder, (Item){ITEM_SINK, value, node->graph, .first_read = builder->outline.reads.count});
-        vec_push(&builder->outline.reads, (ItemRead){(uint32_t)map_get(&builder->listed, node->id), value});
+        add_item(builder, (Item){ITEM_SINK, value, node->graph, .first_read = builder->skeleton.reads.count});
+        vec_push(&builder->skeleton.reads, (ItemRead){(uint32_t)map_get(&builder->listed, node->id), value});
     }
 }
 
-Outline outline_of(const Model *model, const NodeId *nodes, size_t count) {
+Skeleton skeleton_of(const Model *model, const NodeId *nodes, size_t count) {
     Builder builder = {model};
     for (size_t i = 0; i < count; i++) map_put(&builder.listed, nodes[i], 0);
     Ids order = producers_first(&builder, nodes, count), reads = {0};
@@ -221,10 +221,10 @@ Outline outline_of(const Model *model, const NodeId *nodes, size_t count) {
     map_free(&builder.listed);
     map_free(&builder.sources);
     map_free(&builder.counted);
-    return builder.outline;
+    return builder.skeleton;
 }
 
-void outline_free(Outline *outline) {
-    vec_free(&outline->items);
-    vec_free(&outline->reads);
+void skeleton_free(Skeleton *skeleton) {
+    vec_free(&skeleton->items);
+    vec_free(&skeleton->reads);
 }

@@ -1,4 +1,4 @@
-#include "rewrite/stamp.h"
+#include "rewrite/template.h"
 
 #include <ctype.h>
 
@@ -16,7 +16,7 @@ Phrase name_near(const Model *model, const Node *near, const char *op) {
     return phrase("%s%s%s%s", slash == label ? "/" : "", op, *digits ? "_" : "", digits);
 }
 
-enum { MAX_STAMPED_ATTRS = 24 };
+enum { MAX_TEMPLATE_ATTRS = 24 };
 
 typedef struct {
     Model *draft;
@@ -24,34 +24,34 @@ typedef struct {
     NodeId near;
     GraphId graph;
     Ids made;
-} Stamper;
+} TemplateBuilder;
 
-static void add_operand(const Stamper *stamper, const Operand *operand, Ids *values) {
-    const Binding *binding = &stamper->matcher->bindings.items[operand->slot];
+static void add_operand(const TemplateBuilder *builder, const Operand *operand, Ids *values) {
+    const Binding *binding = &builder->matcher->bindings.items[operand->slot];
     if (operand->many)
         for (size_t i = 0; i < binding->count; i++) vec_push(values, binding->values[i]);
     else
-        vec_push(values, operand->node ? stamper->made.items[operand->node - 1] : binding->value);
+        vec_push(values, operand->node ? builder->made.items[operand->node - 1] : binding->value);
 }
 
 /* The float type of another input that must have the same type, or DT_UNDEFINED. */
-static DType sibling_type(const Stamper *stamper, const OpSchema *schema, const Ids *inputs, size_t port) {
+static DType sibling_type(const TemplateBuilder *builder, const OpSchema *schema, const Ids *inputs, size_t port) {
     const SchemaPort *declared = schema ? schema_input(schema, port) : NULL;
     for (size_t other = 0; declared && !declared->mixed && other < inputs->count; other++) {
         const SchemaPort *sibling = schema_input(schema, other);
         if (!inputs->items[other] || !sibling || sibling->variable != declared->variable) continue;
-        DType dtype = infer_type(stamper->draft, inputs->items[other])->dtype;
+        DType dtype = infer_type(builder->draft, inputs->items[other])->dtype;
         return dtype_is_float(dtype) ? dtype : DT_UNDEFINED;
     }
     return DT_UNDEFINED;
 }
 
-static ValueId add_number(const Stamper *stamper, DType dtype, double number) {
+static ValueId add_number(const TemplateBuilder *builder, DType dtype, double number) {
     Tensor *tensor = dtype ? tensor_of_reals(dtype, 0, &number, 1, NULL) : NULL;
     if (!tensor) return 0;
     Weight *weight = weight_of_tensor(tensor);
-    Phrase hint = name_near(stamper->draft, model_node(stamper->draft, stamper->near), "constant");
-    ValueId value = edit_add_constant(stamper->draft, stamper->graph, hint.text, weight);
+    Phrase hint = name_near(builder->draft, model_node(builder->draft, builder->near), "constant");
+    ValueId value = edit_add_constant(builder->draft, builder->graph, hint.text, weight);
     weight_release(weight);
     return value;
 }
@@ -67,14 +67,15 @@ static bool has_ports_for(const OpSchema *schema, const Ids *inputs) {
            (!inputs->count || schema_input(schema, inputs->count - 1));
 }
 
-static bool list_inputs(const Stamper *stamper, const StampNode *stamp, const OpSchema *schema, Ids *inputs) {
-    EACH_IN(operand, stamp->inputs) add_operand(stamper, operand, inputs);
+static bool list_inputs(const TemplateBuilder *builder, const TemplateNode *template, const OpSchema *schema,
+                        Ids *inputs) {
+    EACH_IN(operand, template->inputs) add_operand(builder, operand, inputs);
     size_t port = 0;
-    EACH_IN(operand, stamp->inputs) {
+    EACH_IN(operand, template->inputs) {
         if (operand->is_number &&
-            !(inputs->items[port] = add_number(stamper, sibling_type(stamper, schema, inputs, port), operand->number)))
+            !(inputs->items[port] = add_number(builder, sibling_type(builder, schema, inputs, port), operand->number)))
             return false;
-        port += operand->many ? stamper->matcher->bindings.items[operand->slot].count : 1;
+        port += operand->many ? builder->matcher->bindings.items[operand->slot].count : 1;
     }
     while (inputs->count && !vec_last(inputs)) inputs->count--;
     return !schema || has_ports_for(schema, inputs);
@@ -83,21 +84,22 @@ static bool list_inputs(const Stamper *stamper, const StampNode *stamp, const Op
 static bool add_attr(Node *spec, const OpSchema *schema, Attr attr) {
     const Attr *declared = schema ? schema_attr(schema, attr.name) : NULL;
     if (attrs_find(spec->attrs, spec->attr_count, attr.name)) return true;
-    if (spec->attr_count == MAX_STAMPED_ATTRS || attr_holds_graphs(&attr)) return false;
+    if (spec->attr_count == MAX_TEMPLATE_ATTRS || attr_holds_graphs(&attr)) return false;
     spec->attrs[spec->attr_count++] = attr;
     return !schema || (declared && declared->kind == attr.kind);
 }
 
-static bool list_attrs(const Stamper *stamper, const StampNode *stamp, const OpSchema *schema, Node *spec) {
-    const Binding *bindings = stamper->matcher->bindings.items;
-    EACH_IN(given, stamp->attrs) {
+static bool list_attrs(const TemplateBuilder *builder, const TemplateNode *template, const OpSchema *schema,
+                       Node *spec) {
+    const Binding *bindings = builder->matcher->bindings.items;
+    EACH_IN(given, template->attrs) {
         const Binding *binding = &bindings[given->slot];
         if (given->slot && (!binding->attr || binding->value)) return false;
         Attr attr = given->slot ? *binding->attr : given->attr;
         attr.name = given->attr.name;
         if (!add_attr(spec, schema, attr)) return false;
     }
-    const Binding *rest = &bindings[stamp->rest];
+    const Binding *rest = &bindings[template->rest];
     for (size_t i = 0; rest->bound && i < rest->node->attr_count; i++)
         if (is_other_attr(rest->term, &rest->node->attrs[i]) && !add_attr(spec, schema, rest->node->attrs[i]))
             return false;
@@ -108,45 +110,45 @@ static bool list_attrs(const Stamper *stamper, const StampNode *stamp, const OpS
     return true;
 }
 
-static void add_named(Stamper *stamper, Node spec) {
-    Model *draft = stamper->draft;
-    const Node *near = model_node(draft, stamper->near);
+static void add_named(TemplateBuilder *builder, Node spec) {
+    Model *draft = builder->draft;
+    const Node *near = model_node(draft, builder->near);
     Phrase hint = name_near(draft, near, spec.op);
     spec.place = near->place;
     if (name_size(near->name)) hint = phrase("%s_out", spec.name = fresh_node_name(draft, hint.text));
-    vec_push(&stamper->made, edit_add_value(draft, spec.graph, fresh_value_name(draft, hint.text)));
-    spec.outputs = &vec_last(&stamper->made);
+    vec_push(&builder->made, edit_add_value(draft, spec.graph, fresh_value_name(draft, hint.text)));
+    spec.outputs = &vec_last(&builder->made);
     spec.output_count = 1;
     edit_add_node(draft, &spec);
 }
 
-static bool add_node(Stamper *stamper, const StampNode *stamp) {
-    OpName name = stamp->name;
-    int64_t opset = graph_opset(stamper->draft, stamper->graph, name.domain);
+static bool add_node(TemplateBuilder *builder, const TemplateNode *template) {
+    OpName name = template->name;
+    int64_t opset = graph_opset(builder->draft, builder->graph, name.domain);
     const OpSchema *schema = op_schema(name.domain, name.op, opset);
     if (!opset || (!schema && operator_find(name.domain, name.op))) return false;
-    Attr attrs[MAX_STAMPED_ATTRS];
-    Node spec = {.graph = stamper->graph, .op = name.op, .domain = name.domain, .attrs = attrs};
+    Attr attrs[MAX_TEMPLATE_ATTRS];
+    Node spec = {.graph = builder->graph, .op = name.op, .domain = name.domain, .attrs = attrs};
     Ids inputs = {0};
-    bool fits = list_attrs(stamper, stamp, schema, &spec) && list_inputs(stamper, stamp, schema, &inputs);
+    bool fits = list_attrs(builder, template, schema, &spec) && list_inputs(builder, template, schema, &inputs);
     spec.inputs = inputs.items;
     spec.input_count = (uint32_t)inputs.count;
-    if (fits) add_named(stamper, spec);
+    if (fits) add_named(builder, spec);
     vec_free(&inputs);
     return fits;
 }
 
 /* Bindings point into the matched nodes' records, which adding nodes leaves where they are. */
-bool stamp_build(Model *draft, const Matcher *matcher, Ids *results) {
-    const Stamp *stamp = &matcher->pattern->stamp;
-    Stamper stamper = {draft, matcher, match_root(matcher)};
-    stamper.graph = model_node(draft, stamper.near)->graph;
-    bool built = graph_opset(draft, stamper.graph, NAME("")) >= stamp->opset;
-    EACH_IN(node, stamp->nodes) built = built && add_node(&stamper, node);
+bool template_build(Model *draft, const Matcher *matcher, Ids *results) {
+    const Template *template = &matcher->pattern->right_side;
+    TemplateBuilder builder = {draft, matcher, match_root(matcher)};
+    builder.graph = model_node(draft, builder.near)->graph;
+    bool built = graph_opset(draft, builder.graph, NAME("")) >= template->opset;
+    EACH_IN(node, template->nodes) built = built && add_node(&builder, node);
     results->count = 0;
-    EACH_IN(operand, stamp->results)
-    if (built) add_operand(&stamper, operand, results);
-    vec_free(&stamper.made);
+    EACH_IN(operand, template->results)
+    if (built) add_operand(&builder, operand, results);
+    vec_free(&builder.made);
     EACH_IN(result, *results) built &= *result != 0;
     return built && results->count == matcher->results.count;
 }

@@ -32,8 +32,8 @@ typedef struct {
 typedef struct {
     VEC(Item) items;
     VEC(ItemRead) reads;
-} Outline;
+} Skeleton;
 
 /* The nodes may come in any order. Costs what they number, not what the model does. */
-Outline outline_of(const Model *model, const NodeId *nodes, size_t count);
-void outline_free(Outline *outline);
+Skeleton skeleton_of(const Model *model, const NodeId *nodes, size_t count);
+void skeleton_free(Skeleton *skeleton);
