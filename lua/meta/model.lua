@@ -51,7 +51,7 @@
 ---@field graph? Graph Where the use is an output of this graph.
 ---@field port integer From 1.
 
----@class Value Its operators call `value_arithmetic`.
+---@class Value In a rule or a pass, + - * / make nodes.
 ---@operator add(Value|number): Value
 ---@operator sub(Value|number): Value
 ---@operator mul(Value|number): Value
@@ -125,7 +125,7 @@
 ---@field value Value
 ---@field type? Type By default what it is declared as now, or else what is inferred.
 
----@class Model A frozen version, or a draft that the methods under "Editing" change.
+---@class Model A frozen version, or a draft that the methods from `restore` on change.
 ---@field is_draft boolean
 ---@field graph Graph The main graph.
 ---@field graphs Graph[] The main graph, subgraphs and functions.
@@ -186,7 +186,7 @@ function Model:snapshot() end
 ---Ends a draft's time as one, so that a handle kept past its step cannot be edited in vain.
 function Model:freeze() end
 
--- Editing. Nothing here checks that results stay the same: history.step does.
+-- Editing. Nothing here checks that results stay the same: a step does.
 
 ---@param savepoint Model
 function Model:restore(savepoint) end

@@ -15,20 +15,20 @@
 ---@class Entry What rules and passes have in common. Any other field is kept, for pipelines to choose by.
 ---@field name string
 ---@field help? string One line.
----@field stage? string Where `optimize` runs it: see govsh.optimizer.
+---@field stage? string Where `optimize` runs it: tidy, clean, fuse or finish, in that order.
 ---@field family? string Set on loading: its file's name without the extension, which `pass` also takes.
 ---@field file? string Set on loading.
 ---@field line? integer Set on loading a user's file.
 ---@field builtin? boolean Set on loading.
 
----@class Rule: Entry
+---@class Rule: Entry A pattern, and what to put in its place.
 ---@field from string|string[] A pattern, or several that are tried in turn.
 ---@field to string|RuleBuild
 ---@field where? fun(m: Match): any, string? If it is false, with a reason for `why`, other bindings are tried.
 ---@field opset? integer The least opset of the default domain at which it fires.
 ---@field exclusive? boolean It fires only where nothing outside the match uses an inner value.
----@field instances? string[] Models on which it fires, for `prove`. See docs/proving.md.
----@field defines? string Set on loading: the operator whose meaning it is, to the prover.
+---@field instances? string[] Models on which it fires, for `prove`. The manual's "Proving" has examples.
+---@field defines? string Internal. Set on loading: the operator whose meaning it is, to the prover.
 ---@field classes? table<string, fun(node: Node): any> Further classes for `region<NAME>`.
 ---@field lowers? string The operator that `lower` and `opset` use it for.
 
@@ -36,8 +36,8 @@
 ---`b.model` itself and returns true. Or returns nothing, or nil and a reason for `why`, and all it built is undone.
 ---@alias RuleBuild fun(m: Match, b: Builder): ...
 
----@class Pass: Entry
----@field run fun(draft: Model, b: Builder, step?: Step): integer? It may return its hits; otherwise a change is one.
+---@class Pass: Entry A function that edits a draft.
+---@field run fun(draft: Model, b: Builder): integer? It may return its hits; otherwise a change is one.
 
 ---Each variable of the pattern is a field too:
 ---  x, and s in `s = Sigmoid(x)`   a Value (its node is `s.producer`); nil for an absent `b?`
@@ -168,12 +168,12 @@ function Builder:need(opset, what) end
 function Builder:import(domain, version) end
 
 ---Builds a pattern as a rule's right side would be, with its variables as a Match has them.
----@param pattern string|Pattern
+---@param pattern string|table Its text, or the same parsed.
 ---@param bindings table<string, any>
 ---@return Value ...
 function Builder:build(pattern, bindings) end
 
----Moves nodes into a local function, and calls it in their place. See govsh.outline.
+---Moves nodes into a local function, and calls it in their place.
 ---@param nodes Node[]
 ---@param options? {name?: string, domain?: string}
 ---@return Node? call Absent if they are all of a function already.

@@ -6,7 +6,7 @@ install(DIRECTORY docs DESTINATION share/govsh FILES_MATCHING PATTERN *.md)
 install(DIRECTORY lua/meta/ DESTINATION share/govsh/annotations)
 install(DIRECTORY share/examples DESTINATION share/govsh)
 install(DIRECTORY docs DESTINATION share/doc/govsh)
-install(FILES README.md DESTINATION share/doc/govsh OPTIONAL)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/govsh OPTIONAL)
 install(FILES LICENSE DESTINATION share/doc/govsh RENAME copyright)
 install(FILES scripts/completion/govsh.bash DESTINATION share/bash-completion/completions RENAME govsh)
 # Debian's zsh looks in vendor-completions below /usr, and in site-functions below /usr/local.

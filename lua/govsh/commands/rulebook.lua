@@ -76,7 +76,7 @@ return {
         help = [[
 The file returns a list. A rule has a `name`, `from`, `to` and perhaps `where`; a pass has a `name` and `run`. All are
 checked as they load, and after an error what the file held before stays. The file's name is their family, so
-`pass FAMILY` runs them all. A field `commands` lists commands of your own, as the manual's "Extending" shows.
+`pass FAMILY` runs them all. A field `commands` lists commands of your own, as docs/extending.md shows.
 
     return {
         { name = "double_neg", help = "Drops two negations.", from = "Neg(Neg(x))", to = "x" },
