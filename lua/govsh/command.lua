@@ -162,7 +162,8 @@ local function is_plain_table(value)
 end
 
 local function read_repeats(entry, argument, given, first)
-    local items, is_list = given, given.n == first and is_plain_table(given[first]) and given[first][1] ~= nil
+    local items = given
+    local is_list = given.n == first and is_plain_table(given[first]) and given[first][1] ~= nil
     if is_list then items, first = given[first], 1 end
     local list = {}
     for index = first, items.n or #items do
@@ -192,7 +193,8 @@ end
 local function read_options(entry, given)
     local checked, complete, names = {}, {}, {}
     for index, option in ipairs(entry.options) do
-        complete[option.name], names[index] = option.default, option.name
+        complete[option.name] = option.default
+        names[index] = option.name
     end
     for name, value in pairs(given) do
         local option = command.option(entry, name)
@@ -254,10 +256,13 @@ end
 ---@param ... any
 ---@return any data
 function command.call(name, ...)
-    local entry, given, options = command.table[name], table.pack(...), {}
+    local entry = command.table[name]
+    local given = table.pack(...)
+    local options = {}
     local function drop_last()
         repeat
-            given[given.n], given.n = nil, given.n - 1
+            given[given.n] = nil
+            given.n = given.n - 1
         until given.n == 0 or given[given.n] ~= nil
     end
     if given.n > 0 and given[given.n] == nil then drop_last() end

@@ -37,7 +37,9 @@ local GRAMMAR = token_grammar()
 local function tokens_of(text)
     text = text:gsub("\r\n?", "\n")
     local found = GRAMMAR:match(text)
-    local tokens, line, line_end = {}, 1, text:find("\n", 1, true)
+    local tokens = {}
+    local line = 1
+    local line_end = text:find("\n", 1, true)
     for index = 1, #found, 2 do
         while line_end and line_end < found[index] do
             line = line + 1

@@ -36,7 +36,8 @@ end
 function cells.shape(compiler, dims, first)
     ---@type Size[]
     local numbers = { first }
-    local b, pieces = compiler.b, { first and compiler.b:const { first } }
+    local pieces = { first and compiler.b:const { first } }
+    local b = compiler.b
     for _, dimension in ipairs(dims) do numbers[#numbers + 1] = math.type(dimension.size) and dimension.size or nil end
     if #numbers == #dims + (first and 1 or 0) then return b:const(numbers, "int64", { #numbers }) end
     for _, dimension in ipairs(dims) do pieces[#pieces + 1] = b.Unsqueeze(cells.length(compiler, dimension), { 0 }) end
@@ -139,7 +140,10 @@ end
 ---@param wanted Dimension
 ---@return Cells
 local function relabel(b, source, own, wanted)
-    local positions, indices, present, has_all = dimensions.positions(own.labels), {}, {}, true
+    local positions = dimensions.positions(own.labels)
+    local indices = {}
+    local present = {}
+    local has_all = true
     for i, label in ipairs(wanted.labels) do
         indices[i] = positions[label] or 0
         present[i] = positions[label] ~= nil

@@ -70,14 +70,18 @@ function primitives.index(compiler, node)
 end
 
 function primitives.apply(compiler, node)
-    local b, name, operands, mask = compiler.b, node.detail.name, {}, nil
+    local b = compiler.b
+    local name = node.detail.name
+    local operands = {}
+    local mask = nil
     for i, arg in ipairs(node.args) do
         operands[i] = operand(compiler, arg, node.dims, node.detail.cell)
         mask = cells.both(b, mask, operands[i].mask)
     end
     if name == "mod" and graph.is_float(operands[1].value) then
         local times = cells.combine(b, "Floor", cells.combine(b, "Div", operands[1], operands[2]))
-        name, operands[2] = "sub", cells.combine(b, "Mul", times, operands[2])
+        name = "sub"
+        operands[2] = cells.combine(b, "Mul", times, operands[2])
     end
     local result = cells.combine(b, OPERATORS[name] or name:gsub("^.", string.upper), table.unpack(operands))
     return with_mask(name == "ne" and cells.combine(b, "Not", result) or result, mask)
@@ -95,7 +99,9 @@ function primitives.map(compiler, node)
     return result
 end
 
-primitives.join, primitives.lambda, primitives.cast = primitives.map, primitives.map, primitives.map
+primitives.join = primitives.map
+primitives.lambda = primitives.map
+primitives.cast = primitives.map
 
 function primitives.merge(compiler, node)
     local b, sides = compiler.b, {}
@@ -119,7 +125,8 @@ end
 function primitives.reduce(compiler, node)
     local arg, left, right = node.args[1], reduce.factors(node)
     if left and right then
-        local a, b = operand(compiler, left, arg.dims, node.cell), operand(compiler, right, arg.dims, node.cell)
+        local a = operand(compiler, left, arg.dims, node.cell)
+        local b = operand(compiler, right, arg.dims, node.cell)
         local is_dense = not a.mask and not b.mask and #a.labels == #left.dims and #b.labels == #right.dims
         -- The product itself is left dead, and removed, unless an operand that the join ignores has missing cells.
         if is_dense and not compile(compiler, arg).mask then return reduce.product(compiler, node, a, b) end
@@ -129,14 +136,18 @@ function primitives.reduce(compiler, node)
 end
 
 function primitives.concat(compiler, node)
-    local b, name, pieces, mask = compiler.b, node.detail.name, {}, nil
+    local b = compiler.b
+    local name = node.detail.name
+    local pieces = {}
+    local mask = nil
     local masks, names = {}, dimensions.names(node.dims)
     for i, arg in ipairs(node.args) do
         local side, dims = operand(compiler, arg, node.dims, node.cell), {}
         for k, dimension in ipairs(node.dims) do
             dims[k] = dimension.name == name and node.detail.parts[i] or dimension
         end
-        pieces[i], masks[i] = cells.spread(compiler, side, dims).value, side.mask
+        pieces[i] = cells.spread(compiler, side, dims).value
+        masks[i] = side.mask
     end
     for i = 1, 2 do
         local own = masks[i]

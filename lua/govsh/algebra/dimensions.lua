@@ -87,7 +87,8 @@ function dimensions.parse(spec)
     elseif type(spec) == "string" then
         local rest
         name, rest = spec:match "^%s*([^][{}%s]+)%s*(.-)%s*$"
-        local length, labels = (rest or ""):match "^%[(.+)%]$", (rest or ""):match "^{(.*)}$"
+        local length = (rest or ""):match "^%[(.+)%]$"
+        local labels = (rest or ""):match "^{(.*)}$"
         extent = length and (math.tointeger(length) or size.parse(length)) or labels and {}
         for label in (labels or ""):gmatch "[^,]+" do extent[#extent + 1] = label:match "^%s*(.-)%s*$" end
         name = (extent or rest == "") and name
@@ -133,7 +134,9 @@ local function unite(a, b, keeps_all)
         dimensions.fail("the dimensions %s and %s disagree", dimensions.text(a), dimensions.text(b))
     end
     if not a.labels then return math.type(b.size) and b or a end
-    local labels, in_a, in_b = {}, dimensions.positions(a.labels), dimensions.positions(b.labels)
+    local in_a = dimensions.positions(a.labels)
+    local in_b = dimensions.positions(b.labels)
+    local labels = {}
     for _, label in ipairs(a.labels) do
         if keeps_all or in_b[label] then labels[#labels + 1] = label end
     end

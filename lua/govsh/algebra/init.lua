@@ -78,7 +78,9 @@ end
 ---@param order? string[] Of the result's dimensions.
 ---@return Model
 function methods:model(order)
-    local b, bound, by_name = algebra.new_builder(), {}, {}
+    local b = algebra.new_builder()
+    local bound = {}
+    local by_name = {}
     for _, parameter in ipairs(find_parameters(self, {}, {})) do
         local earlier, shape = by_name[parameter.detail], {}
         if earlier and earlier:type() ~= parameter:type() then
@@ -129,7 +131,8 @@ function methods:cells()
         local place, key = root, 1
         for _, part in ipairs(address) do
             place[key] = place[key] or {}
-            place, key = place[key], math.type(part) and part + 1 or part
+            place = place[key]
+            key = math.type(part) and part + 1 or part
         end
         place[key] = element
     end)

@@ -81,13 +81,15 @@ end
 ---@return Expression
 function primitives.constant(specs, cells, cell)
     local is_tensor = kind_of(cells) == "tensor"
-    local dims, mask = dimensions.parse_all(specs, is_tensor and cells.shape or nil), nil
+    local dims = dimensions.parse_all(specs, is_tensor and cells.shape or nil)
+    local mask = nil
     if is_tensor then
         cells = cell and cells:cast(check_cell(cell)) or cells
     else
         local flat, elements = flatten(dims, cells), {}
         for i, item in ipairs(flat) do elements[i] = item and (item[1] == true and 1 or item[1] or 0) or 0 end
-        cells, mask = tensor.new(elements, check_cell(cell or "float"), shape_of(dims)), mask_of(dims, flat)
+        cells = tensor.new(elements, check_cell(cell or "float"), shape_of(dims))
+        mask = mask_of(dims, flat)
     end
     return new("constant", check_cell(cells.dtype), dims, {}, { cells = cells, mask = mask })
 end
@@ -148,7 +150,8 @@ end
 ---@param scalar fun(x: Expression, y: Expression): any For the cells that both have.
 ---@return Expression
 function primitives.merge(a, b, scalar)
-    a, b = of(a), of(b)
+    a = of(a)
+    b = of(b)
     require_same_names("merge", a, b)
     local both = primitives.join(a, b, scalar)
     require_same_names("merge", a, both)
@@ -165,7 +168,8 @@ function primitives.reduce(a, aggregate, ...)
     if not AGGREGATES[aggregate] then
         fail("'%s' is none of %s", tostring(aggregate), format.list(format.keys(AGGREGATES)))
     end
-    local names, reduced = select("#", ...) > 0 and { ... } or dimensions.names(a.dims), {}
+    local names = select("#", ...) > 0 and { ... } or dimensions.names(a.dims)
+    local reduced = {}
     for _, name in ipairs(names) do
         if reduced[name] then fail("the dimension '%s' occurs twice", name) end
         reduced[name] = dimensions.get(a.dims, name)
@@ -180,9 +184,11 @@ end
 ---@param name string A side that lacks this dimension counts as one long.
 ---@return Expression
 function primitives.concat(a, b, name)
-    a, b = of(a), of(b)
+    a = of(a)
+    b = of(b)
     local single = { name = dimensions.parse(name).name, size = 1 }
-    local first, second = dimensions.find(a.dims, name) or single, dimensions.find(b.dims, name) or single
+    local first = dimensions.find(a.dims, name) or single
+    local second = dimensions.find(b.dims, name) or single
     if first.labels or second.labels then fail("concat needs an indexed dimension; for '%s', use merge", name) end
     local both = dimensions.end_to_end(first, second)
     local function with_both(dims)
@@ -270,12 +276,17 @@ end
 ---@param indices table<string, string|integer|Expression> Where a computed index is out of range, the cell is 0.
 ---@return Expression
 function primitives.peek(a, indices)
-    local args, picks, lists = { a }, {}, { dimensions.without(a.dims, indices) }
+    local args = { a }
+    local picks = {}
+    local lists = { dimensions.without(a.dims, indices) }
     for name in pairs(indices) do dimensions.get(a.dims, name) end
     for _, dimension in ipairs(a.dims) do
         local index = indices[dimension.name] ~= nil and read_index(dimension, indices[dimension.name])
         if index then picks[#picks + 1] = { dimension = dimension, index = index } end
-        if type(index) == "table" then args[#args + 1], lists[#lists + 1] = index, index.dims end
+        if type(index) == "table" then
+            args[#args + 1] = index
+            lists[#lists + 1] = index.dims
+        end
     end
     return new("peek", a.cell, dimensions.join(lists), args, picks)
 end
@@ -285,7 +296,9 @@ end
 ---@param b any
 ---@return Expression
 function primitives.where(condition, a, b)
-    condition, a, b = of(condition), of(a), of(b)
+    condition = of(condition)
+    a = of(a)
+    b = of(b)
     local dims = dimensions.join { expression.joined_dimensions({ a, b }, true), condition.dims }
     return new("if", expression.common_cell { a, b }, dims, { condition, a, b })
 end

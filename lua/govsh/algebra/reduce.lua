@@ -85,7 +85,10 @@ end
 ---@param sum? Labelled Its sum, where that is known already.
 ---@return Cells
 function reduce.compile(compiler, node, source, sum)
-    local b, aggregate, names, reduced = compiler.b, node.detail.aggregate, node.detail.names, {}
+    local b = compiler.b
+    local aggregate = node.detail.aggregate
+    local names = node.detail.names
+    local reduced = {}
     for i, name in ipairs(names) do reduced[i] = dimensions.find(node.args[1].dims, name) end
     local count = count_of(compiler, source.mask, reduced)
     local result

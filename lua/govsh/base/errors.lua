@@ -2,7 +2,10 @@
 
 local errors = {}
 
-errors.NO, errors.ERROR, errors.UNDECIDED, errors.INTERRUPTED = 1, 2, 3, 130
+errors.NO = 1
+errors.ERROR = 2
+errors.UNDECIDED = 3
+errors.INTERRUPTED = 130
 
 ---@class govsh.Failure
 ---@field message string

@@ -9,7 +9,11 @@ local output = {}
 local STYLES = {
     bold = 1, dim = 2, red = 31, green = 32, yellow = 33, blue = 34, magenta = 35, cyan = 36,
 }
-local GAP, HANGING, NARROWEST_COLUMN, WIDEST_PADDING, PROSE_WIDTH = "  ", "    ", 10, 100, 100
+local GAP = "  "
+local HANGING = "    "
+local NARROWEST_COLUMN = 10
+local WIDEST_PADDING = 100
+local PROSE_WIDTH = 100
 
 -- Painted text carries this mark in place of the escape character. A model cannot guess it.
 local MARK = ("%016x"):format(math.random(0))
@@ -85,7 +89,10 @@ end
 local function fill(text, columns)
     local lines, line = {}, nil
     for word in text:gmatch "%S+" do
-        if line and width(line) + 1 + width(word) > columns then lines[#lines + 1], line = line, nil end
+        if line and width(line) + 1 + width(word) > columns then
+            lines[#lines + 1] = line
+            line = nil
+        end
         line = line and line .. " " .. word or word
     end
     lines[#lines + 1] = line
@@ -135,7 +142,8 @@ local function measure(rows, widest)
 end
 
 function Output:row(cells, widths, layout)
-    local indent, more = (" "):rep(layout.indent or 0), {}
+    local indent = (" "):rep(layout.indent or 0)
+    local more = {}
     for column, text in ipairs(cells) do
         if self.columns and width(text) > widths[column] then
             if layout.wrap and column == #widths then

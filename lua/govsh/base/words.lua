@@ -42,7 +42,8 @@ local function pair_parentheses(text, at, partners)
             at = select(2, QUOTES[character](text, at))
         else
             if character == "(" then
-                open[#open + 1], partners[at] = at, false
+                open[#open + 1] = at
+                partners[at] = false
             elseif character == ")" then
                 partners[table.remove(open)] = at
             end
@@ -53,7 +54,10 @@ local function pair_parentheses(text, at, partners)
 end
 
 local function read_word(text, at, partners)
-    local word, pieces, size, together_until = { first = at }, {}, 0, 0
+    local word = { first = at }
+    local pieces = {}
+    local size = 0
+    local together_until = 0
     while at and at <= #text do
         local character, inside = text:sub(at, at), at <= together_until
         local piece
@@ -70,9 +74,11 @@ local function read_word(text, at, partners)
             piece = text:match("^.[^%s;(='\"\\]*", at)
             at = at + #piece
         end
-        pieces[#pieces + 1], size = piece, size + #piece
+        pieces[#pieces + 1] = piece
+        size = size + #piece
     end
-    word.text, word.last = table.concat(pieces), at and at - 1 or #text
+    word.last = at and at - 1 or #text
+    word.text = table.concat(pieces)
     return word, at
 end
 

@@ -21,7 +21,8 @@ local function is_script(path)
 end
 
 local function print_help()
-    local out, rows = require("govsh.base.output").new "stdout", {}
+    local out = require("govsh.base.output").new "stdout"
+    local rows = {}
     for index, row in ipairs(options.FLAGS) do
         rows[index] = { row.flag .. " " .. (row.value or ""), row.help }
     end

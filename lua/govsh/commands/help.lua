@@ -12,7 +12,7 @@ local function overview(reference)
         for index, entry in ipairs(group.commands) do
             rows[index] = { ("%-10s"):format(entry.name), entry.summary or "" }
         end
-        page[#page + 1] = #rows > 0 and { heading = group.name, rows = rows } or nil
+        if #rows > 0 then page[#page + 1] = { heading = group.name, rows = rows } end
     end
     for index, name in ipairs(format.keys(command.topics)) do
         topics[index] = { ("%-10s"):format(name), command.topics[name].summary }
@@ -100,7 +100,8 @@ local function find_page(reference, name)
 end
 
 local function help(name)
-    local reference, out = require "govsh.shell.reference", require("govsh.base.output").new()
+    local reference = require "govsh.shell.reference"
+    local out = require("govsh.base.output").new()
     local page = find_page(reference, name)
     reference.show(page, out)
     return { topic = name, text = out:result(), blocks = page }

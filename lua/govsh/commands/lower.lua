@@ -18,7 +18,9 @@ local function read_target(items)
 end
 
 local function list_left(draft, is_unwanted, reasons)
-    local left, counts, rules = {}, draft:op_counts(), require("govsh.tools.lower").rules()
+    local left = {}
+    local counts = draft:op_counts()
+    local rules = require("govsh.tools.lower").rules()
     counts.auto_pad = reasons.auto_pad and 0
     for _, node in ipairs(reasons.auto_pad and draft.nodes or {}) do
         counts.auto_pad = counts.auto_pad + ((node.attrs.auto_pad or "NOTSET") ~= "NOTSET" and 1 or 0)
@@ -31,7 +33,8 @@ local function list_left(draft, is_unwanted, reasons)
 end
 
 local function lower(names, options)
-    local lowerer, model = require "govsh.tools.lower", history.model()
+    local lowerer = require "govsh.tools.lower"
+    local model = history.model()
     if #names == 0 and not options.target then
         errors.raise("lower: name the operators, or give target=. There are rules for %s",
             format.list(format.keys(lowerer.rules())))

@@ -25,7 +25,7 @@ end
 local function show_opset(data, out)
     local parts = { ("opset %d, IR %d"):format(data.opset, data.ir_version) }
     parts[#parts + 1] = data.lowered > 0 and format.plural(data.lowered, "node") .. " lowered" or nil
-    parts[#parts + 1] = data.inlined and "functions inlined" or nil
+    if data.inlined then parts[#parts + 1] = "functions inlined" end
     out:line(history.describe(data, table.concat(parts, ", ")))
 end
 

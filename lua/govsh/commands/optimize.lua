@@ -11,7 +11,9 @@ end
 
 ---@param model Model
 local function measure(model)
-    local survey, arithmetic, uncounted = require "govsh.core.survey", 0, 0
+    local survey = require "govsh.core.survey"
+    local arithmetic = 0
+    local uncounted = 0
     for _, amount in ipairs(select(3, survey.costs(model, model.graph.nodes, assume))) do
         if amount == amount then arithmetic = arithmetic + amount else uncounted = uncounted + 1 end
     end
@@ -75,7 +77,8 @@ end
 local function show_newer(newer, out)
     local opset, parts = 0, {}
     for i, row in ipairs(newer) do
-        opset, parts[i] = math.max(opset, row.opset), ("%s from opset %d"):format(row.rule, row.opset)
+        opset = math.max(opset, row.opset)
+        parts[i] = ("%s from opset %d"):format(row.rule, row.opset)
     end
     if opset == 0 then return end
     out:prose(("A newer opset may fuse more (%s): try `opset %d; optimize`."):format(table.concat(parts, ", "), opset))

@@ -16,7 +16,10 @@ local function matched_nodes(matches, key)
     local nodes, seen = {}, {}
     for _, m in ipairs(matches) do
         for _, node in ipairs(m.nodes) do
-            if not seen[node] then seen[node], nodes[#nodes + 1] = true, node end
+            if not seen[node] then
+                seen[node] = true
+                nodes[#nodes + 1] = node
+            end
         end
     end
     matches.nodes = nodes
@@ -24,10 +27,13 @@ local function matched_nodes(matches, key)
 end
 
 local function match(given, options)
-    local model, rule = history.model(), require "govsh.rewrite.rule"
+    local model = history.model()
+    local rule = require "govsh.rewrite.rule"
     local entry = rulebook.rule_of(given)
     local matches = require("govsh.rewrite.matching").find(model, entry, nodes_of(model, options.of)) --[[@as table]]
-    matches.count, matches.pattern, matches.variables = #matches, rule.label(entry), {}
+    matches.count = #matches
+    matches.pattern = rule.label(entry)
+    matches.variables = {}
     local seen = {}
     for _, probe in ipairs(rule.probes(entry)) do
         for _, variable in ipairs(probe.from.variables) do
@@ -71,7 +77,8 @@ end
 local function matches_json(matches)
     local items = {}
     for index, m in ipairs(matches) do
-        local bindings, nodes = require("govsh.base.json").object(), {}
+        local bindings = require("govsh.base.json").object()
+        local nodes = {}
         for _, name in ipairs(matches.variables) do bindings[name] = m[name] end
         for position, node in ipairs(m.nodes) do nodes[position] = node.label end
         items[index] = { root = m.root.label, nodes = nodes, outputs = m.outputs, bindings = bindings }
@@ -97,7 +104,8 @@ end
 
 ---Misses for the same reason are one entry.
 local function why(given, options)
-    local model, rule = history.model(), require "govsh.rewrite.rule"
+    local model = history.model()
+    local rule = require "govsh.rewrite.rule"
     given = given or state.last_rule or require("govsh.base.errors").raise "why: no pattern was given or tried yet"
     local entry = rulebook.rule_of(given)
     local misses, count = require("govsh.rewrite.matching").explain(model, entry, nodes_of(model, options.of))

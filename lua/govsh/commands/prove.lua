@@ -5,11 +5,12 @@ local STATUSES = { proved = 0, refuted = errors.NO, undecided = errors.UNDECIDED
 
 ---The loaded rules that are meant, or nothing if it is one rule.
 local function several(given)
-    local rulebook, rules = require "govsh.rewrite.rulebook", {}
+    local rulebook = require "govsh.rewrite.rulebook"
+    local rules = {}
     local is_family = type(given) == "string" and not rulebook.get(given) and rulebook.family(given)[1]
     if given and not is_family then return nil end
     for _, entry in ipairs(given and rulebook.family(given) or rulebook.all()) do
-        rules[#rules + 1] = entry.from and entry or nil
+        if entry.from then rules[#rules + 1] = entry end
     end
     return rules[1] and rules or errors.raise("%s has only passes, and only rules can be proved", given)
 end
@@ -19,7 +20,8 @@ local function prove_all(rules, options)
     for index, rule in ipairs(rules) do
         message.progress("proving %s (%d of %d)", rule.name, index, #rules)
         local proof = require("govsh.tools.prove").rule(rule, options)
-        data.rules[index], data[proof.verdict] = proof, data[proof.verdict] + 1
+        data.rules[index] = proof
+        data[proof.verdict] = data[proof.verdict] + 1
     end
     data.verdict = data.refuted > 0 and "refuted" or data.undecided > 0 and "undecided" or "proved"
     data.ok = data.verdict == "proved"

@@ -46,7 +46,8 @@ end
 local function roots_for(model, entry, options)
     local within = options.of and require("govsh.selection").resolve(model, options.of).nodes
     if not options.only and not options.ask then return within end
-    local matches, roots = require("govsh.rewrite.matching").find(model, entry, within), {}
+    local matches = require("govsh.rewrite.matching").find(model, entry, within)
+    local roots = {}
     for index, number in ipairs(options.only or ask(matches)) do
         if not matches[number] then errors.raise("there is no match %d; `match` finds %d", number, #matches) end
         roots[index] = matches[number].root
@@ -77,7 +78,8 @@ local function run_step(batches, options, within)
 end
 
 local function rewrite(given, options)
-    local rule, model = require "govsh.rewrite.rule", history.model()
+    local rule = require "govsh.rewrite.rule"
+    local model = history.model()
     local entry = rulebook.rule_of(given)
     rule.check(entry, model)
     local report = run_step({ { entry } }, options, roots_for(model, entry, options))
@@ -112,7 +114,7 @@ local function show(report, out)
     out:line(history.describe(report, format.plural(report.count, "rewrite")))
     local rows = {}
     for _, row in ipairs(#report.rules > 1 and report.rules or {}) do
-        rows[#rows + 1] = row.hits > 0 and { row.name, format.count(row.hits), format.seconds(row.seconds) } or nil
+        if row.hits > 0 then rows[#rows + 1] = { row.name, format.count(row.hits), format.seconds(row.seconds) } end
     end
     if #rows > 0 then out:table(rows, { align = "lrr", indent = 2 }) end
     for _, newer in ipairs(report.newer) do

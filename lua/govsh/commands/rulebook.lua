@@ -9,7 +9,8 @@ local function summary_of(entry)
 end
 
 local function passes(name, options)
-    local rulebook, listed = require "govsh.rewrite.rulebook", {}
+    local rulebook = require "govsh.rewrite.rulebook"
+    local listed = {}
     for index, entry in ipairs(name and rulebook.find(name) or rulebook.all()) do
         if options.prove and entry.from then
             message.progress("proving %s", entry.name)
@@ -36,7 +37,8 @@ local function show_passes(data, out)
 end
 
 local function use(path)
-    local rulebook, names = require "govsh.rewrite.rulebook", {}
+    local rulebook = require "govsh.rewrite.rulebook"
+    local names = {}
     local before = {}
     for _, entry in ipairs(rulebook.all()) do before[entry.name] = entry end
     local entries, reloaded = rulebook.use(path, command.define)

@@ -68,14 +68,16 @@ local function top(what, options)
         add_figures(data.total, row)
         rows[index] = row
     end
-    data.operators, data.nodes = largest(operators, options.by, options.count), largest(rows, options.by, options.count)
+    data.operators = largest(operators, options.by, options.count)
+    data.nodes = largest(rows, options.by, options.count)
     return data
 end
 
 local function cells(out, first, second, row, total)
     local list = { first, second }
     for _, figure in ipairs(FIGURES) do
-        local amount, spell = row[figure], figure == "arithmetic" and format.si or format.bytes
+        local amount = row[figure]
+        local spell = figure == "arithmetic" and format.si or format.bytes
         local shown = amount and amount > 0
         table.insert(list, not amount and "?" or shown and spell(amount) or "-")
         local share = shown and row ~= total and ("%.0f%%"):format(100 * amount / total[figure])

@@ -56,7 +56,8 @@ end
 
 local function run_verify(a, b, options)
     local compare = require "govsh.compare"
-    local first, second = compare.side(a or "@0"), compare.side(b or "@")
+    local first = compare.side(a or "@0")
+    local second = compare.side(b or "@")
     local result = compare.verify(first, second, compare.read_inputs(options, second.model))
     if options.save and result.counterexample then
         save_counterexample(result, options.save)
@@ -67,7 +68,8 @@ local function run_verify(a, b, options)
 end
 
 local function run_diverge(a, options)
-    local compare, diverge = require "govsh.compare", require "govsh.compare.diverge"
+    local compare = require "govsh.compare"
+    local diverge = require "govsh.compare.diverge"
     local second = compare.side "@"
     local is_path = type(a) == "string" and a:sub(1, 1) ~= "@"
     local dumped = is_path and (a:lower():find "%.np[yz]$" or require("govsh.base.system").stat(a) == "folder")
@@ -113,7 +115,8 @@ local function show_verdict(data, out)
 end
 
 local function show_rows(rows, blamed, out)
-    local number, cells = require("govsh.compare.verdict").number, {}
+    local number = require("govsh.compare.verdict").number
+    local cells = {}
     for i, row in ipairs(rows) do
         local made = row.faulty and out:paint("red", number(row.made)) or number(row.made)
         cells[i] = { row.value == blamed and ">" or "", row.value, row.node, number(row.error), made }

@@ -80,7 +80,9 @@ end
 local function trace_around(inside, blamed, result)
     local by_value, last = {}, blamed
     for _, match in ipairs(inside.matches) do by_value[match.after] = match end
-    result.path, result.faults, result.inherited = {}, {}, 0.0
+    result.path = {}
+    result.faults = {}
+    result.inherited = 0.0
     for i, match in ipairs(nearest(blamed.after, by_value, sources)) do
         result.inherited = math.max(result.inherited, match.total.relative)
         if i <= NEIGHBOURS then table.insert(result.path, row_of(match)) end
@@ -102,7 +104,10 @@ end
 local function blame(inside, blamed, result)
     local value = blamed.after
     local node = value.producer --[[@as Node]]
-    result.verdict, result.ok, result.value, result.other = "different", false, value.name, blamed.before.name
+    result.verdict = "different"
+    result.ok = false
+    result.value = value.name
+    result.other = blamed.before.name
     verdict.locate(result, node)
     -- The rule that made a node which both versions have is not what set them apart.
     if node.model:related(blamed.before.model) and blamed.before.model:node(node) then result.rule = nil end
@@ -213,7 +218,9 @@ function diverge.from_dump(path, model, options)
     local inside, problem = core.inside(model, model, plan, reference)
     local result = unblamed(inside, problem, #plan.outputs)
     if inside and inside.blamed then blame(inside, inside.blamed, result) end
-    result.values, result.paired, result.unknown = inside and inside.values, inside and #inside.matches, unknown
+    result.values = inside and inside.values
+    result.paired = inside and #inside.matches
+    result.unknown = unknown
     return result
 end
 

@@ -29,7 +29,10 @@ end
 ---@return table<Node, true> nodes
 ---@return Value[] edge Where it stopped, and the inputs that it met.
 function piece.cone(roots, stops)
-    local nodes, edge, seen, stack = {}, {}, {}, table.move(roots, 1, #roots, 1, {})
+    local nodes = {}
+    local edge = {}
+    local seen = {}
+    local stack = table.move(roots, 1, #roots, 1, {})
     for _, root in ipairs(roots) do seen[root] = true end
     while #stack > 0 do
         local node = table.remove(stack).producer

@@ -55,7 +55,8 @@ function labelled.contracted(b, left, right, wanted)
     if #inner == 0 then
         return { value = labelled.arranged(b, left, all) * labelled.arranged(b, right, all), labels = all }
     end
-    local row, column = rows[#rows] or "no row", columns[#columns] or "no column"
+    local row = rows[#rows] or "no row"
+    local column = columns[#columns] or "no column"
     local batch = lists.filter(all, function(label) return label ~= row and label ~= column end)
     local function flat(tensor, free)
         local value = labelled.arranged(b, tensor, lists.joined(batch, { free }, inner))

@@ -23,7 +23,10 @@ local function in_running_order(nodes, inside)
             local node = stack[#stack]
             if state[node] then
                 stack[#stack] = nil
-                if state[node] == "open" then state[node], sorted[#sorted + 1] = "done", node end
+                if state[node] == "open" then
+                    state[node] = "done"
+                    sorted[#sorted + 1] = node
+                end
             else
                 state[node] = "open"
                 for _, read in ipairs(reads_of(node)) do
@@ -51,10 +54,16 @@ local function is_used_outside(value, graph, inside)
 end
 
 local function boundary(nodes, inside)
-    local inputs, outputs, seen, graph = {}, {}, {}, nodes[1].graph
+    local inputs = {}
+    local outputs = {}
+    local seen = {}
+    local graph = nodes[1].graph
     for _, node in ipairs(nodes) do
         for _, read in ipairs(reads_of(node)) do
-            if not seen[read] and not inside[read.producer] then seen[read], inputs[#inputs + 1] = true, read end
+            if not seen[read] and not inside[read.producer] then
+                seen[read] = true
+                inputs[#inputs + 1] = read
+            end
         end
         for _, output in ipairs(node.outputs) do
             outputs[#outputs + 1] = output and is_used_outside(output, graph, inside) and output or nil
@@ -119,7 +128,9 @@ local function name_for(nodes)
 end
 
 local function make_function(draft, nodes, inputs, outputs, spec)
-    local body, values, ports = draft:add_graph(spec), {}, {}
+    local body = draft:add_graph(spec)
+    local values = {}
+    local ports = {}
     for domain, version in pairs(nodes[1].graph.opsets) do
         if body.opsets[domain] then draft:set_opset(domain, version, body) end
     end
@@ -149,11 +160,15 @@ function outline.nodes(draft, given, options)
     local nodes, inside = {}, {}
     for _, handle in ipairs(given) do
         local node = draft:node(handle) or errors.raise "a node to outline no longer exists"
-        if not inside[node] then inside[node], nodes[#nodes + 1] = true, node end
+        if not inside[node] then
+            inside[node] = true
+            nodes[#nodes + 1] = node
+        end
         check_movable(node, nodes[1].graph)
     end
     if #nodes == 0 then errors.raise "there are no nodes to outline" end
-    local graph, domain = nodes[1].graph, options.domain or DEFAULT_DOMAIN
+    local graph = nodes[1].graph
+    local domain = options.domain or DEFAULT_DOMAIN
     if graph.role == "function" and #nodes == graph.node_count then return nil end
     nodes = in_running_order(nodes, inside)
     local inputs, outputs = boundary(nodes, inside)

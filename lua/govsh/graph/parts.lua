@@ -37,9 +37,16 @@ end
 ---@param cuts AxisCut[]
 ---@return Value
 function parts.slice(b, x, cuts)
-    local starts, stops, axes, steps, has_steps = {}, {}, {}, {}, false
+    local starts = {}
+    local stops = {}
+    local axes = {}
+    local steps = {}
+    local has_steps = false
     for i, cut in ipairs(cuts) do
-        starts[i], stops[i], axes[i], steps[i] = cut.start, cut.stop, cut.axis, cut.step
+        starts[i] = cut.start
+        stops[i] = cut.stop
+        axes[i] = cut.axis
+        steps[i] = cut.step
         has_steps = has_steps or cut.step ~= 1
     end
     return b.Slice(x, { starts = starts, ends = stops, axes = axes, steps = has_steps and steps or nil })

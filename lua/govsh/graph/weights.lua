@@ -84,7 +84,8 @@ end
 ---@return Affine? affine Absent if it is in training mode, or its parameters are no constant vectors.
 function weights.affine_of_batchnorm(b, node)
     if (node.attrs.training_mode or 0) ~= 0 or (node.attrs.spatial or 1) ~= 1 then return nil end
-    local parts, dtype = {}, node.inputs[1].dtype == "double" and "double" or "float"
+    local parts = {}
+    local dtype = node.inputs[1].dtype == "double" and "double" or "float"
     for port = 2, 5 do
         local parameter = node.inputs[port] --[[@as Value]]
         if not parameter.is_constant or not graph.is_finite(parameter) or node.outputs[port] then return nil end

@@ -82,7 +82,8 @@ end
 function history.start(model, path)
     if state.step then error("a model cannot be opened in the middle of a step", 0) end
     local root = new_version(path and "open " .. path or "new", nil)
-    root.name, root.model = "@0", model:snapshot()
+    root.name = "@0"
+    root.model = model:snapshot()
     state.opened = { versions = { root }, current = root, tags = {}, redo_targets = {}, path = path, saved = root }
     inputs.clear()
     move_to(root)
@@ -202,7 +203,8 @@ function Step:pass(label, body)
     local result = body()
     local counts = self.model:change_counts(before)
     if not counts.empty then
-        pass.model, pass.counts = self.model:snapshot(), counts
+        pass.model = self.model:snapshot()
+        pass.counts = counts
         passes[#passes + 1] = pass
     end
     return result
@@ -270,7 +272,8 @@ function history.step(options, body)
     end
     version.counts = step.model:change_counts(step.before)
     if version.counts.empty then return nil, result end
-    version.model, version.relation = step.model:snapshot(), step.relation
+    version.model = step.model:snapshot()
+    version.relation = step.relation
     version.verdict = judge(step)
     version.forced = version.verdict.verdict == "different" or nil
     commit(version)
@@ -296,10 +299,17 @@ end
 ---@param fields? table A command's own fields, to which these are added.
 ---@return StepReport
 function history.report(version, fields)
-    local report, counts, verdict = fields or {}, version and version.counts or {}, version and version.verdict or {}
-    report.changed, report.version = version ~= nil, history.version().name
-    report.removed, report.added, report.modified = counts.removed or 0, counts.added or 0, counts.changed or 0
-    report.verdict, report.summary, report.forced = verdict.verdict, verdict.summary, version and version.forced
+    local report = fields or {}
+    local counts = version and version.counts or {}
+    local verdict = version and version.verdict or {}
+    report.changed = version ~= nil
+    report.version = history.version().name
+    report.removed = counts.removed or 0
+    report.added = counts.added or 0
+    report.modified = counts.changed or 0
+    report.summary = verdict.summary
+    report.verdict = verdict.verdict
+    report.forced = version and version.forced
     return report
 end
 

@@ -26,7 +26,8 @@ local function entries(list)
         table.insert(tags[version], "@" .. name)
     end
     for i, version in ipairs(list) do
-        local counts, verdict = version.counts, version.verdict or {}
+        local counts = version.counts
+        local verdict = version.verdict or {}
         rows[i] = {
             version = version.name, parent = version.parent and version.parent.name, label = version.label,
             tags = tags[version] or {}, removed = counts.removed, added = counts.added, modified = counts.changed,
@@ -83,9 +84,13 @@ end
 local function trace(states, id, before, seen, depth)
     local node, version = find(states, id, before)
     if not node then return nil end
-    local entry, origin, key = { name = node.label, op = node.op }, node.origin, id .. " " .. birth(node)
+    local entry = { name = node.label, op = node.op }
+    local origin = node.origin
+    local key = id .. " " .. birth(node)
     if not origin then return entry end
-    entry.rule, entry.version, entry.sources = origin.rule, version, {}
+    entry.rule = origin.rule
+    entry.version = version
+    entry.sources = {}
     if seen[key] or depth == DEEPEST_ANCESTRY then return entry end
     seen[key] = true
     for _, source in ipairs(#origin.sources > 0 and origin.sources or { id }) do

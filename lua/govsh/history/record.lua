@@ -71,7 +71,8 @@ local function handle_source(handle, model)
             quote(handle.dtype), source_of(handle.shape, model, 0))
     end
     if kind == "model" then return "model()" end
-    local value, node = kind == "value" and model:value(handle.id), kind == "node" and model:node(handle.id)
+    local value = kind == "value" and model:value(handle.id)
+    local node = kind == "node" and model:node(handle.id)
     if value then return ("model():value(%s)"):format(quote(value.name)) end
     if not node then return errors.raise("a %s that was not in the model", kind or "handle") end
     if model:node(node.name) == node then return ("model():node(%s)"):format(quote(node.name)) end
@@ -116,12 +117,18 @@ end
 ---@return string[] lines
 ---@return integer steps
 local function step_lines()
-    local way, lines, steps, done, last = history.way_to(), {}, 0, 0, nil
+    local way = history.way_to()
+    local lines = {}
+    local steps = 0
+    local done = 0
+    local last = nil
     for i = 2, #way do
-        local version, step = way[i], way[i].step or way[i]
+        local version = way[i]
+        local step = way[i].step or way[i]
         if not last or not step.call or step.call ~= last.call then
             for index = done + 1, prepared[step.call] or done do
-                lines[#lines + 1], done = line_for(step, preparations[index]), index
+                lines[#lines + 1] = line_for(step, preparations[index])
+                done = index
             end
             lines[#lines + 1] = line_for(step, step.call)
         end
@@ -143,7 +150,7 @@ function record.write(file)
         "-- govsh [MODEL] SCRIPT.lua [RESULT.onnx]",
         'local history = require "govsh.history"',
     }
-    script[#script + 1] = body:find "model%(%)" and "local model = history.model" or nil
+    if body:find "model%(%)" then script[#script + 1] = "local model = history.model" end
     script[#script + 1] = history.path() and ("if not history.is_open() then gov.open(%s) end"):format(
         quote(history.path() --[[@as string]]))
     script[#script + 1] = "\n" .. body .. "\n\nif arg and arg[1] then gov.save(arg[1]) end\n"

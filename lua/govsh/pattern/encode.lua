@@ -59,7 +59,9 @@ local function list_factors(term, infix, factors)
 end
 
 local function encode_op(state, term, encoded)
-    encoded.ops, encoded.attrs, encoded.rest = {}, {}, slot_of(state, term.rest)
+    encoded.ops = {}
+    encoded.attrs = {}
+    encoded.rest = slot_of(state, term.rest)
     for index, name in ipairs(term.ops) do
         local domain, op = name:match "^(.-)%.?([^.]*)$"
         encoded.ops[index] = { domain = domain, op = op }
@@ -81,7 +83,8 @@ local function encode_term(state, term, repeated)
     if term.many then repeated, encoded.collectors = encoded, {} end
     encoded.slot = term.name and variable_slot(state, term, repeated)
     encoded.literals = term.kind == "number" and { term } or term.items
-    encoded.dims, encoded.inputs = term.dims and {}, term.inputs and {}
+    encoded.dims = term.dims and {}
+    encoded.inputs = term.inputs and {}
     for index, dim in ipairs(term.dims or {}) do
         encoded.dims[index] = { slot = slot_of(state, dim.variable), size = dim.size, many = dim.many }
     end
@@ -149,7 +152,8 @@ local function reach_of(state, definition)
     local all, heights = {}, {}
     explore(state, definition.term, function(term, height, sure)
         if not term.slot or term.slot == 0 then return end
-        all[term.slot], height = true, height or REGION_HEIGHT
+        all[term.slot] = true
+        height = height or REGION_HEIGHT
         if sure and not term.optional then heights[term.slot] = math.min(heights[term.slot] or height, height) end
     end)
     for _, name in ipairs(definition.names) do all[name.slot] = name.slot > 0 or nil end
@@ -172,9 +176,11 @@ end
 local function order_roots(state, pending)
     local roots, bound = {}, {}
     while #pending > 0 do
-        local root, taken = #roots == 0 and { definition = pending[1].index } or nil, 1
+        local root = #roots == 0 and { definition = pending[1].index } or nil
+        local taken = 1
         for index = 1, root and 0 or #pending do
-            root, taken = link_for(state, pending[index], bound), index
+            root = link_for(state, pending[index], bound)
+            taken = index
             if root then break end
         end
         if not root then
@@ -198,7 +204,9 @@ local function root_definitions(state, results)
     local pending, needed, listed = {}, {}, {}
     local function add(definition)
         if listed[definition] then return end
-        listed[definition], needed[definition.term], pending[#pending + 1] = true, true, definition
+        listed[definition] = true
+        needed[definition.term] = true
+        pending[#pending + 1] = definition
         mark_upstream(state, definition.term, function(term) needed[term] = true end)
     end
     for _, slot in ipairs(results) do add(definition_of(state, { slot = slot })) end
@@ -268,7 +276,8 @@ return function(from, rule)
     for _, definition in ipairs(from.definitions) do
         local names = {}
         for index, name in ipairs(definition.names) do
-            names[index], state.is_name[name] = encode_term(state, name), true
+            names[index] = encode_term(state, name)
+            state.is_name[name] = true
         end
         define(state, names, encode_term(state, definition.term)).is_written = true
     end

@@ -55,7 +55,8 @@ end
 local function located(pattern, make)
     return Cmt(Cp() * pattern, function(text, stop, at, ...)
         local item = make(text, at, ...)
-        item.at, item.text = at, text:sub(at, stop - 1):gsub("%s+", " "):gsub(" $", "")
+        item.text = text:sub(at, stop - 1):gsub("%s+", " "):gsub(" $", "")
+        item.at = at
         return true, item
     end)
 end
@@ -145,7 +146,8 @@ local attributes = token "<" * list_of(attr, "an attribute", ">")
 
 local function make_dim(text, at, dim)
     if dim.digits then
-        dim.size, dim.digits = math.tointeger(tonumber(dim.digits)), nil
+        dim.size = math.tointeger(tonumber(dim.digits))
+        dim.digits = nil
         if not dim.size then fault.raise(text, at, "this size is too large") end
     end
     dim.variable = not dim.size and (dim.variable or "_") or nil

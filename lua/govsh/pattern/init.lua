@@ -73,7 +73,7 @@ end
 local function assemble(text, statements, variables)
     local side = { text = text, definitions = {}, results = list_results(statements), variables = variables }
     for _, statement in ipairs(statements) do
-        side.definitions[#side.definitions + 1] = statement.names and statement or nil
+        if statement.names then side.definitions[#side.definitions + 1] = statement end
         local term = statement.term
         if term and (#statement.names > 1 or statement.names[1].many) and not term.many then
             if not term.inputs or term.optional then
@@ -127,7 +127,8 @@ local function check_region(text, term, options)
 end
 
 local function declare_term(scope, term, repeated)
-    local text, first = scope.text, term.inputs and term.inputs[1]
+    local text = scope.text
+    local first = term.inputs and term.inputs[1]
     check_form(text, term, repeated, scope.options)
     if term.kind == "region" then check_region(text, term, scope.options) end
     if term.optional and term.inputs and (not first or term.kind == "op" and first.many) then
@@ -234,7 +235,8 @@ end
 ---@param from? Pattern Without it, any name is taken to be bound.
 ---@return Pattern
 local function right_side(text, statements, from, options)
-    local scope, defined = { text = text, options = options, kinds = {}, is_open = not from }, {}
+    local scope = { text = text, options = options, kinds = {}, is_open = not from }
+    local defined = {}
     for _, variable in ipairs(from and from.variables or {}) do scope.kinds[variable.name] = variable.kind end
     for _, statement in ipairs(statements) do
         walk_all({ statement }, function(term, repeated) check_built(scope, term, repeated) end)
@@ -250,7 +252,8 @@ local function right_side(text, statements, from, options)
         end
     end
     local side = assemble(text, statements, defined)
-    local wanted, given = from and count_results(from), count_results(side)
+    local wanted = from and count_results(from)
+    local given = count_results(side)
     if wanted and given and wanted ~= given and not (given == 1 and side.results[1].kind == "op") then
         fault.raise(text, side.results[1].at, "the left side has %s, but the right side has %d",
             format.plural(wanted, "result"), given)
@@ -264,7 +267,8 @@ end
 ---@return Pattern from
 ---@return Pattern? to Absent without `=>`.
 function pattern.parse(text, options)
-    text, options = format.clean(text), options or {}
+    text = format.clean(text)
+    options = options or {}
     local left, _, right = grammar.parse(text)
     local from = left_side(text, left, options)
     return from, right and right_side(text, right, from, options)

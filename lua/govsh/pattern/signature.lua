@@ -18,9 +18,11 @@ local function describe(op)
     if not newest then return nil end
     local all = { operands = {}, attributes = {}, least = math.huge, most = 0 }
     for _, opset in ipairs(newest.versions) do
-        local schema, least = ops.describe(op, opset) or newest, 0
+        local schema = ops.describe(op, opset) or newest
+        local least = 0
         for _, attribute in ipairs(schema.attributes) do
-            all.operands[attribute.name], all.attributes[attribute.name] = true, true
+            all.operands[attribute.name] = true
+            all.attributes[attribute.name] = true
         end
         for index, port in ipairs(schema.inputs) do
             if index > 1 then all.operands[port.name] = true end
@@ -40,7 +42,8 @@ end
 local function check_input_count(term, op, allowed)
     local least, most = 0, 0
     for _, input in ipairs(term.inputs) do
-        least, most = least + (input.many and 0 or 1), most + (input.many and math.huge or 1)
+        least = least + (input.many and 0 or 1)
+        most = most + (input.many and math.huge or 1)
     end
     for _, attr in ipairs(term.attrs) do
         if not allowed.attributes[attr.name] then most = most + 1 end
@@ -55,7 +58,11 @@ end
 
 local function check_attr(text, term, attr, names)
     local dtype = signature.TYPE_ATTRIBUTES[attr.name] and tensor.dtype(attr.variable or tostring(attr.value))
-    if dtype then attr.variable, attr.value, attr.literals = nil, dtype.number, { { value = dtype.number } } end
+    if dtype then
+        attr.variable = nil
+        attr.literals = { { value = dtype.number } }
+        attr.value = dtype.number
+    end
     if not names or names[attr.name] or attr.name:sub(1, 2) == "__" then return end
     local choices = format.keys(names)
     local otherwise = #choices > 0 and "; it has " .. format.list(choices) or ""
@@ -93,11 +100,13 @@ function signature.check(text, term, model)
     local names, problem, fits = {}, nil, false
     for index, written in ipairs(term.ops) do
         local op = written:gsub("^ai%.onnx%.([^.]+)$", "%1")
-        term.ops[index], known[op] = op, known[op] or describe(op)
+        term.ops[index] = op
+        known[op] = known[op] or describe(op)
         if known[op] then
             for name in pairs(names and known[op].operands or {}) do names[name] = true end
             local wrong = check_input_count(term, op, known[op])
-            problem, fits = problem or wrong, fits or not wrong
+            problem = problem or wrong
+            fits = fits or not wrong
         elseif is_foreign(op) or model and model:op_counts()[op] then
             names, fits = nil, true
         else

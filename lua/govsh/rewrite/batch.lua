@@ -66,7 +66,8 @@ local function replace(found, probe, m, b)
     else
         values = replacement(b, probe.to, m)
         if #values ~= #m.outputs then
-            values, reason = nil, ("the match has %s, not %d"):format(format.plural(#m.outputs, "result"), #values)
+            reason = ("the match has %s, not %d"):format(format.plural(#m.outputs, "result"), #values)
+            values = nil
         end
     end
     if values then return found:commit(values ~= true and values or nil) end
@@ -85,7 +86,9 @@ end
 function batch.apply(found, probe, m, b)
     local entry, root = probe.rule, m.root
     local place = root.label
-    b.near, b.graph, b.match = root, root.graph, m
+    b.near = root
+    b.graph = root.graph
+    b.match = m
     builder.activate(b)
     if entry.opset and b.opset < entry.opset then
         return false, ("the rule needs opset %d, but the model has %d"):format(entry.opset, b.opset), entry.opset
@@ -106,7 +109,9 @@ local function newest_opset(draft)
 end
 
 local function list_probes(run, rules)
-    local probes, listed, opset = {}, {}, newest_opset(run.draft)
+    local probes = {}
+    local listed = {}
+    local opset = newest_opset(run.draft)
     for _, entry in ipairs(rules) do
         if not listed[entry] and (run.options.hints or (entry.opset or 0) <= opset) then
             listed[entry] = true
@@ -155,7 +160,9 @@ end
 ---@param apply? Applier In place of batch.apply.
 ---@return table<Rule, integer> hits
 function batch.run(run, rules, apply)
-    local options, probes, b = run.options, list_probes(run, rules), builder.new(run.draft)
+    local options = run.options
+    local probes = list_probes(run, rules)
+    local b = builder.new(run.draft)
     local hits, recent = {}, {}
     if #probes == 0 then return hits end
     local found <close> = search.start(run.draft, probes, {
@@ -169,7 +176,8 @@ function batch.run(run, rules, apply)
         if m then place = offer(run, found, probe, m, b, apply or batch.apply) end
         if place then
             run.applied = run.applied + 1
-            hits[probe.rule], recent[run.applied % RECENT] = (hits[probe.rule] or 0) + 1, probe.rule
+            hits[probe.rule] = (hits[probe.rule] or 0) + 1
+            recent[run.applied % RECENT] = probe.rule
             if run.step then run.step:note_application(probe.label, place) end
             if run.applied > run.budget then refuse_endless(run, recent) end
             if run.applied % 256 == 0 then message.progress("%s", format.plural(run.applied, "rewrite")) end

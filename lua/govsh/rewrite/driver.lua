@@ -26,7 +26,9 @@ function driver.batches(entries)
 end
 
 local function run_pass(run, pass)
-    local draft, name, start = run.draft, rule.label(pass), system.clock()
+    local draft = run.draft
+    local name = rule.label(pass)
+    local start = system.clock()
     local before = draft:snapshot()
     draft:because(name)
     local ok, hits = xpcall(pass.run, batch.locate, draft, builder.new(draft), run.step)
@@ -40,7 +42,8 @@ end
 local function label_of(entries)
     local family, names = entries[1].family, {}
     for index, entry in ipairs(entries) do
-        names[index], family = rule.label(entry), entry.family == family and family or nil
+        names[index] = rule.label(entry)
+        family = entry.family == family and family or nil
     end
     return #names > 3 and family or format.list(names, 3)
 end
@@ -71,7 +74,9 @@ function driver.run(draft, entries, options, step)
     options = options or {}
     local run = { draft = draft, options = options, step = step, report = options.report or tally.new(), applied = 0 }
     run.budget = options.budget or (1000 + 10 * draft.node_count)
-    local batches, quiet, busy = driver.batches(entries), 0, {}
+    local batches = driver.batches(entries)
+    local quiet = 0
+    local busy = {}
     local rounds = (options.once or #batches == 1) and 1 or MOST_ROUNDS
     for turn = 0, rounds * #batches - 1 do
         local entries_now, before = batches[turn % #batches + 1], run.report.count

@@ -43,7 +43,8 @@ end
 local function statements_of(source)
     local statements, number = {}, 0
     for line in (source .. "\n"):gmatch "([^\n]*)\n" do
-        local text, last = line:gsub("^%s*#.*", ""):gsub("%s#%s.*", ""):match "^%s*(.-)%s*$", statements[#statements]
+        local text = line:gsub("^%s*#.*", ""):gsub("%s#%s.*", ""):match "^%s*(.-)%s*$"
+        local last = statements[#statements]
         number = number + 1
         if text ~= "" and last and line:find "^%s" and not text:find "^[+-]%s" then
             last.text = last.text .. " " .. text

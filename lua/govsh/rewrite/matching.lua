@@ -62,7 +62,11 @@ end
 ---@return ExplainedMiss[] misses One for each root at which it came some way, the nearest first.
 ---@return integer matches
 function matching.explain(model, entry, within)
-    local probes, by_root, matched, count, order = rule.probes(entry, model), {}, {}, 0, 0
+    local probes = rule.probes(entry, model)
+    local by_root = {}
+    local matched = {}
+    local count = 0
+    local order = 0
     local found <close> = search.start(model:fork(), probes, { read_only = true, explain = true, within = within })
     for index, m, miss in found.next, found do
         local reason = m and probes[index].to and refusal(found, probes[index], m)
@@ -72,13 +76,16 @@ function matching.explain(model, entry, within)
             for _, node in ipairs(m.nodes) do matched[node] = true end
         elseif miss.score > (by_root[miss.root] or { score = -1 }).score then
             order = order + 1
-            by_root[miss.root], miss.order, miss.pattern = miss, order, probes[index].from.text
+            by_root[miss.root] = miss
+            miss.order = order
+            miss.pattern = probes[index].from.text
         end
     end
     refuse_exhausted(found)
     local misses = {}
     for root, miss in pairs(by_root) do
-        miss.root, misses[#misses + 1] = model:node(root), not matched[root] and miss or nil
+        misses[#misses + 1] = not matched[root] and miss or nil
+        miss.root = model:node(root)
     end
     table.sort(misses, by_nearness)
     return misses, count

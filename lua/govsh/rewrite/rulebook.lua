@@ -74,7 +74,10 @@ end
 ---@param name string
 function rulebook.refuse(name)
     local names = {}
-    for _, entry in ipairs(rulebook.all()) do names[entry.name], names[entry.family] = true, true end
+    for _, entry in ipairs(rulebook.all()) do
+        names[entry.name] = true
+        names[entry.family] = true
+    end
     errors.raise("there is no rule or pass '%s'%s", name, suggest.hint(name, names, "; `passes` lists them"))
 end
 
@@ -160,7 +163,9 @@ local function read_entries(given, path, source)
         end
         local entry = {}
         for key, value in pairs(written) do entry[key] = value end
-        entry.family, entry.file, entry.builtin = family, path, nil
+        entry.family = family
+        entry.file = path
+        entry.builtin = nil
         entry.line, start = line_of(entry, source, start)
         local ok, problem = pcall(check_entry, entry, seen)
         if not ok then

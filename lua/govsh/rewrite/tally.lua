@@ -27,7 +27,8 @@ function tally.add(run, entry, hits, seconds)
         rows[entry] = { name = rule.label(entry), hits = 0, seconds = 0 }
         table.insert(report.rules, rows[entry])
     end
-    rows[entry].hits, rows[entry].seconds = rows[entry].hits + hits, rows[entry].seconds + seconds
+    rows[entry].hits = rows[entry].hits + hits
+    rows[entry].seconds = rows[entry].seconds + seconds
     report.count = report.count + hits
 end
 
@@ -47,7 +48,8 @@ function tally.newer(run, entry, root, opset)
         noted[key] = { rule = rule.label(entry), opset = opset, count = 0 }
         table.insert(run.report.newer, noted[key])
     end
-    noted[key].count, noted[key_of("newer", entry, root)] = noted[key].count + 1, true
+    noted[key].count = noted[key].count + 1
+    noted[key_of("newer", entry, root)] = true
 end
 
 ---@param run DriverRun
@@ -74,7 +76,8 @@ end
 function tally.exhausted(run, entry, root)
     local noted, key = index_of(run.report).noted, key_of("exhausted", entry)
     if noted[key] then return end
-    noted[key], run.report.exhausted = true, run.report.exhausted or {}
+    noted[key] = true
+    run.report.exhausted = run.report.exhausted or {}
     table.insert(run.report.exhausted, { rule = rule.label(entry), place = root.exists and root.label or nil })
 end
 

@@ -38,7 +38,8 @@ local function keeps_digits(a, b)
     for _, constant in ipairs { a, b } do
         local own = 0
         for _, element in ipairs(constant.const:list()) do own = math.max(own, math.abs(element)) end
-        least, most = math.min(least, own), math.max(most, own)
+        least = math.min(least, own)
+        most = math.max(most, own)
     end
     return least * 64 >= most
 end
@@ -75,7 +76,9 @@ end
 
 ---@param m Match
 local function first_cast_is_exact(m)
-    local from, middle, to = graph.traits(m.x), tensor.dtype(m.middle), tensor.dtype(m.to)
+    local from = graph.traits(m.x)
+    local middle = tensor.dtype(m.middle)
+    local to = tensor.dtype(m.to)
     if not from or not middle or not to or not holds_all(from, middle) then return false, "the first Cast may round" end
     -- Out of range, an integer wraps around and a float does not. As text, 1 and 1.0 differ.
     local changes_kind = from.kind ~= "float" and middle.kind == "float"
@@ -113,7 +116,8 @@ local function join_bounds(m, b)
     end
     -- The later bounds have the last word, also where the ranges do not overlap.
     local function clamp(bound) return math.min(math.max(bound, low), high) end
-    low, high = clamp(first_low), clamp(first_high)
+    low = clamp(first_low)
+    high = clamp(first_high)
     -- Runtimes have Clip for few types, and one without a bound would turn an infinity into the largest number.
     if x.dtype ~= "float" and x.dtype ~= "float16" then return nil, "it is not float or float16" end
     if math.abs(low) == math.huge or math.abs(high) == math.huge then return nil, "one side is unbounded" end

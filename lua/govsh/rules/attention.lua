@@ -106,7 +106,8 @@ local function repeated_heads(b, value)
     local reshape = graph.inner(value, "Reshape")
     local expand = reshape and graph.inner(reshape.inputs[1], "Expand")
     local single = expand and expand.inputs[1]
-    local shape, wide = single and single.shape, expand and expand.outputs[1].shape
+    local wide = expand and expand.outputs[1].shape
+    local shape = single and single.shape
     if not shape or not wide or #shape ~= 5 or #wide ~= 5 or shape[3] ~= 1 then return nil end
     local is_repeat = size.same_shape(wide, { shape[1], shape[2], wide[3], shape[4], shape[5] })
         and size.same_shape(value.shape, { shape[1], size.mul(shape[2], wide[3]), shape[4], shape[5] })
@@ -149,8 +150,11 @@ end
 ---@param value Value [batch, heads, sequence, size]
 ---@return Value? rows [batch, sequence, heads * size], if `value` was cut from such rows.
 local function rows_of(b, value)
-    local heads, width, part = graph.length(value, 1), graph.length(value, 3), parts.of(value)
-    local rotary, transpose = graph.inner(value, "RotaryEmbedding"), graph.made_by(value, "Transpose")
+    local heads = graph.length(value, 1)
+    local width = graph.length(value, 3)
+    local part = parts.of(value)
+    local rotary = graph.inner(value, "RotaryEmbedding")
+    local transpose = graph.made_by(value, "Transpose")
     if not heads or not width or value.rank ~= 4 then return nil end
     if part and part.axis == 1 and part.step == 1 then
         local all = rows_of(b, part.whole)
@@ -196,7 +200,9 @@ local function unpack_heads(m, b)
     local reshape = graph.made_by(packed, "Reshape")
     if not packed or not reshape then return nil, "it does not take one of several packed projections" end
     local x = reshape.inputs[1] --[[@as Value]]
-    local count, heads, width = graph.length(packed, 2), graph.length(packed, 3), graph.length(packed, 4)
+    local count = graph.length(packed, 2)
+    local heads = graph.length(packed, 3)
+    local width = graph.length(packed, 4)
     if not count or not heads or not width or index >= count or index < -count
         or not size.same_shape(x.shape, { packed.shape[1], packed.shape[2], count * heads * width }) then
         return nil, "the Reshape does more than cut the last axis"

@@ -43,11 +43,14 @@ local function prefix_as_pad(m, b)
     local shape, own, rank = m.x.shape, m.e.shape, m.x.rank
     local axis = rank and m.axis % rank + 1
     if not shape or not own or not math.type(own[axis]) or not math.type(shape[axis]) then return nil end
-    local small, pads, rest = {}, lists.repeated(2 * rank, 0), lists.repeated(2 * rank, 0)
+    local small = {}
+    local pads = lists.repeated(2 * rank, 0)
+    local rest = lists.repeated(2 * rank, 0)
     for index = 1, rank do
         small[index] = index == axis and own[axis] or 1
     end
-    pads[axis], rest[rank + axis] = own[axis], shape[axis]
+    pads[axis] = own[axis]
+    rest[rank + axis] = shape[axis]
     local spans = m.w.shape[m.w.rank - rank + axis] == own[axis] + shape[axis]
     if not graph.is_float(m.x) or not graph.may_change(m.w) or not spans or m.prefix.const.count > m.w.const.count then
         return nil, "the addend would grow"

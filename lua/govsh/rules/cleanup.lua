@@ -48,7 +48,8 @@ end
 local function drop_optional_outputs(m, b)
     local outputs, last = lists.copy(m.root.outputs), #m.root.outputs
     while last > 1 and (not outputs[last] or outputs[last].use_count == 0) do
-        outputs[last], last = nil, last - 1
+        outputs[last] = nil
+        last = last - 1
     end
     if last == #m.root.outputs then return nil, "its last output is used" end
     b.model:change_node(m.root, { outputs = outputs })
@@ -59,7 +60,10 @@ end
 ---@param draft Model
 local function list_weights(draft)
     if draft.ir_version >= 4 then return 0 end
-    local inputs, dropped, olds, news = {}, {}, {}, {}
+    local inputs = {}
+    local dropped = {}
+    local olds = {}
+    local news = {}
     for _, input in ipairs(draft.graph.inputs) do
         local is_waste = input.weight and input.use_count == 0 and input.const.bytes > graph.FOLD_GROWTH
         table.insert(is_waste and dropped or inputs, input)
@@ -70,7 +74,8 @@ local function list_weights(draft)
             local listed = draft:add_value(value.name, draft.graph)
             draft:set_weight(listed, value.const)
             inputs[#inputs + 1] = { value = listed, type = value.type }
-            olds[#olds + 1], news[#news + 1] = value, listed
+            olds[#olds + 1] = value
+            news[#news + 1] = listed
         end
     end
     if #olds + #dropped == 0 then return 0 end

@@ -61,7 +61,8 @@ local function batchnorm_then(m, b)
     local affine = channels and weights.affine_of(b, m.root, m.y, 1, channels)
     if not affine or m.gain.rank ~= 1 or (norm.attrs.training_mode or 0) ~= 0 or #norm.outputs > 1 then return nil end
     if m.gain.dtype ~= m.y.dtype then return nil, "its parameters have another type" end
-    local gain, bias = weights.scaled(b, m.gain, affine.scale, 0), weights.bias_after(b, m.bias, affine, m.bias)
+    local gain = weights.scaled(b, m.gain, affine.scale, 0)
+    local bias = weights.bias_after(b, m.bias, affine, m.bias)
     return b:copy(norm, { inputs = { m.x, gain, bias, m.mean, m.variance } })
 end
 
@@ -70,7 +71,9 @@ end
 ---@param node Node
 ---@return integer[]?
 local function pads_with(pad, node)
-    local amounts, axes, fill = graph.ints(pad, "pads"), pad.inputs[4], pad.inputs[3]
+    local amounts = graph.ints(pad, "pads")
+    local axes = pad.inputs[4]
+    local fill = pad.inputs[3]
     local is_zero = not fill and (pad.attrs.value or 0) == 0 or graph.scalar(fill) == 0
     local auto_pad = node.attrs.auto_pad
     if not amounts or axes or not is_zero or pad.attrs.mode ~= "constant" then return nil end

@@ -10,7 +10,9 @@ local MOST_MASKED = 4096
 ---The coordinates in the indices of GatherND or ScatterND, each as a grid of the shape before their last axis.
 local function coordinates(indices)
     local outer = indices.shape or {}
-    local count, grids, concat = table.remove(outer), {}, graph.made_by(indices, "Concat")
+    local count = table.remove(outer)
+    local grids = {}
+    local concat = graph.made_by(indices, "Concat")
     local parts = concat and concat.attrs.axis % (#outer + 1) == #outer and concat.inputs or { indices }
     if math.type(count or false) == nil or count == 0 or not indices.is_constant and #parts ~= count then return nil end
     for index = 1, count do
@@ -49,7 +51,8 @@ local function read_fronts(m, b, data, readings)
             if cut or not (reading.counter and size.equal(reading.counter.shape[1], reading.length)) then
                 return nil, "too much of the data is left out"
             end
-            cut, shape[reading.axis] = reading, reading.length
+            cut = reading
+            shape[reading.axis] = reading.length
         end
     end
     local view = views.constant(shape, m.outputs[1].shape, {}, b.opset)
@@ -77,7 +80,9 @@ end
 
 ---Flat positions that step as the axes of `data` do, which the rows of the flattened data stand for.
 local function readings_by_stride(grid, data, row)
-    local readings, axes, shape = {}, contents.long_axes(data.shape), data.shape
+    local readings = {}
+    local axes = contents.long_axes(data.shape)
+    local shape = data.shape
     local long = contents.long_axes(grid.shape)
     for index, along in ipairs(long) do
         local axis = axes[index]
@@ -89,7 +94,8 @@ local function readings_by_stride(grid, data, row)
 end
 
 local function counted_gather(m, b)
-    local grid, shape = m.data.shape and contents.grid(m.indices), m.data.shape
+    local grid = m.data.shape and contents.grid(m.indices)
+    local shape = m.data.shape
     if not grid or grid.offset ~= 0 then return nil, "the indices are not known to count from 0" end
     local axis, in_order = m.axis % #shape + 1, true
     for along, length in ipairs(grid.shape) do
@@ -105,7 +111,9 @@ end
 
 ---The one axis on which a scatter writes a single place, and that place, if it writes all of each other axis.
 local function written_plane(grids, shape)
-    local fixed, long, at = nil, contents.long_axes(grids[1].shape), 1
+    local fixed = nil
+    local long = contents.long_axes(grids[1].shape)
+    local at = 1
     for axis, grid in ipairs(grids) do
         local along = counting_axis { offset = 0, steps = grid.steps }
         if along == 0 and shape[axis] ~= 1 and not fixed then

@@ -37,7 +37,9 @@ end
 ---@return RuleBuild
 local function standardize_as(op)
     return function(m, b)
-        local x, axes, lengths = m.x, graph.front_axes(m.x, m.axes), {}
+        local axes = graph.front_axes(m.x, m.axes)
+        local x = m.x
+        local lengths = {}
         if not axes or (m.mean and not lists.same(axes, graph.front_axes(x, m.mean_axes))) then
             return nil, "the axes are not known, or differ"
         end
@@ -103,7 +105,8 @@ end
 ---@param m Match
 ---@param b Builder
 local function absorb_parameter(m, b)
-    local norm, perm = m.y.producer, m.t and graph.perm(m.t.producer)
+    local norm = m.y.producer
+    local perm = m.t and graph.perm(m.t.producer)
     local gain, bias = norm.inputs[2], norm.inputs[3]
     local is_plain = gain.const and gain.const:uniform() == 1 and (not bias or bias.const and bias.const:uniform() == 0)
     local is_open = m.root.op == "Mul" and is_plain or m.root.op == "Add" and norm.op ~= "RMSNormalization"

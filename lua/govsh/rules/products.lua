@@ -24,7 +24,8 @@ local function absorb_transposes(m, b)
         local transpose = graph.made_by(inputs[port], "Transpose")
         if inputs[port].rank ~= 2 then return nil, "it is not a product of matrices" end
         if transpose and lists.same(graph.perm(transpose), { 1, 0 }) then
-            inputs[port], attrs[flag] = transpose.inputs[1], (m.root.attrs[flag] or 0) == 0 and 1 or 0
+            inputs[port] = transpose.inputs[1]
+            attrs[flag] = (m.root.attrs[flag] or 0) == 0 and 1 or 0
         end
     end
     if not next(attrs) or not graph.is_float(inputs[1]) then return nil, "no operand is a transposed float matrix" end
@@ -147,7 +148,8 @@ local function factor_into_weights(m, b)
     for port, old in ipairs(siblings.olds) do
         -- The scaled part keeps its old meaning until it is gone.
         if siblings.news[port].use_count == 0 and siblings.news[port] ~= scaled then
-            olds[#olds + 1], news[#news + 1] = old, siblings.news[port]
+            olds[#olds + 1] = old
+            news[#news + 1] = siblings.news[port]
         end
     end
     return b.model:replace(olds, news)

@@ -19,7 +19,9 @@ end
 ---@param m Match
 ---@param b Builder
 local function sum_as_mean(m, b)
-    local axes, number, count = graph.front_axes(m.x, m.axes), graph.scalar(m.c), 1
+    local axes = graph.front_axes(m.x, m.axes)
+    local number = graph.scalar(m.c)
+    local count = 1
     if not axes or not number or m.x.dtype ~= "float" or not graph.covers(m.y.shape, m.c) then return nil end
     for _, axis in ipairs(axes) do count = count * (graph.length(m.x, axis) or 0) end
     local divisor = m.root.op == "Div" and number or 1 / number

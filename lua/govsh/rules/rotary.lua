@@ -47,7 +47,8 @@ end
 local function repeated_half(b, value, half, depth)
     if graph.length(value, -1) ~= 2 * half or depth == LONGEST_WAY then return nil end
     if value.is_constant then
-        local first, second = parts.take(b, value, -1, 0, half), parts.take(b, value, -1, half, half)
+        local first = parts.take(b, value, -1, 0, half)
+        local second = parts.take(b, value, -1, half, half)
         local low, high = b:fold(first), b:fold(second)
         return low and high and low:identical(high) and first or nil
     end

@@ -45,16 +45,24 @@ end
 ---@return Node[] nodes Users before producers.
 ---@return Value? source
 local function find_chain(root)
-    local nodes, reads, ready, source, count = {}, {}, { root }, nil, 0
+    local nodes = {}
+    local reads = {}
+    local ready = { root }
+    local source = nil
+    local count = 0
     while #ready > 0 and #nodes < MOST_NODES do
         local node = table.remove(ready, 1)
-        nodes[#nodes + 1], reads[node.outputs[1]] = node, nil
+        nodes[#nodes + 1] = node
+        reads[node.outputs[1]] = nil
         for _, value in ipairs(operands(node) or {}) do
             reads[value] = (reads[value] or 0) + 1
             local producer = reads[value] == value.use_count and value.graph == root.graph and views.producer(value)
             ready[#ready + 1] = operands(producer) and producer or nil
         end
-        if sole_key(reads) then source, count = sole_key(reads), #nodes end
+        if sole_key(reads) then
+            source = sole_key(reads)
+            count = #nodes
+        end
     end
     return table.move(nodes, 1, count, 1, {}), source
 end
@@ -93,7 +101,8 @@ end
 
 local function rows_as_gather(m, b)
     local nodes, source = find_chain(m.root)
-    local from, to = source and source.shape, m.outputs[1].shape
+    local from = source and source.shape
+    local to = m.outputs[1].shape
     if not source or #nodes < 3 or not from or not to or #from < 3 then return nil end
     local row = from[#from]
     if not math.type(row) or row < SHORTEST_ROW then return nil, "the rows are short" end
@@ -110,7 +119,8 @@ local function rows_as_gather(m, b)
     local inner = fits and table.move(to, 2, #to - 1, 1, {}) or { indices.count }
     local gathered = table.move(inner, 1, #inner, 2, { samples })
     gathered[#gathered + 1] = row
-    local before, after = views.constant(from, flat, olds, b.opset), views.constant(gathered, to, olds, b.opset)
+    local before = views.constant(from, flat, olds, b.opset)
+    local after = views.constant(gathered, to, olds, b.opset)
     local needed = 1 + (size.same_shape(from, flat) and 0 or 1) + (size.same_shape(gathered, to) and 0 or 1)
     if not before or not after or needed >= #nodes then return nil, "it would save no node" end
     return after(b, b.Gather(before(b, source), indices:reshape(inner), { axis = 1 }))
@@ -118,13 +128,17 @@ end
 
 ---Unsqueeze, Expand and Reshape, as exporters write repeat_interleave for the heads of grouped attention.
 local function repeats_as_gather(m, b)
-    local from, viewed, repeated, to = m.x.shape, m.u.shape, m.e.shape, m.outputs[1].shape
+    local from = m.x.shape
+    local viewed = m.u.shape
+    local repeated = m.e.shape
+    local to = m.outputs[1].shape
     if not from or not viewed or not repeated or #repeated ~= #viewed then return nil end
     local axis = (views.added_ones(from, viewed) or {})[1]
     if not axis or axis == 0 or axis == #from or #viewed ~= #from + 1 then return nil, "no inner axis is repeated" end
     local times = repeated[axis + 1]
     if not views.all_numbers { times, from[axis] } then return nil, "the sizes are not fixed" end
-    from[axis], viewed[axis + 1] = from[axis] * times, times
+    from[axis] = from[axis] * times
+    viewed[axis + 1] = times
     if not size.same_shape(from, to) or not size.same_shape(viewed, repeated) then return nil, "it does more" end
     if from[axis] == 0 or from[axis] > MOST_ROWS then return nil end
     local indices = {}

@@ -29,13 +29,18 @@ end
 ---@param b Builder
 local function merge_products(m, b)
     if m.x.use_count > MOST_SIBLINGS or not m.x.rank then return nil end
-    local weights, lengths, results, are_biased = {}, {}, {}, true
+    local weights = {}
+    local lengths = {}
+    local results = {}
+    local are_biased = true
     for _, user in ipairs(m.x.users) do
         local w = user.inputs[2]
         if user.op == "MatMul" and user.domain == "" and user.graph == m.root.graph and user.inputs[1] == m.x
             and graph.may_change(w) and w.rank == 2 and w.const.count > 0
             and annotations(user) == annotations(m.root) then
-            weights[#weights + 1], lengths[#weights + 1], results[#weights + 1] = w, w.shape[2], user.outputs[1]
+            lengths[#weights + 1] = w.shape[2]
+            results[#weights + 1] = user.outputs[1]
+            weights[#weights + 1] = w
             are_biased = are_biased and has_bias(user)
         end
     end
@@ -57,11 +62,13 @@ local function parts_into(split, op)
     local whole = split.inputs[1] --[[@as Value]]
     local parts = { whole = whole, axis = graph.axis(whole, split.attrs.axis), lengths = {}, users = {} }
     for port, part in ipairs(split.outputs) do
-        local user, length = graph.sole_user(part), part and parts.axis and graph.length(part, parts.axis)
+        local user = graph.sole_user(part)
+        local length = part and parts.axis and graph.length(part, parts.axis)
         if not user or user.op ~= op or not length or length == 0 or annotations(user) ~= annotations(split) then
             return nil
         end
-        parts.users[port], parts.lengths[port] = user, length
+        parts.users[port] = user
+        parts.lengths[port] = length
     end
     return #parts.users > 1 and parts or nil
 end
@@ -71,9 +78,11 @@ end
 ---@param whole Value What the users compute, for all parts at once.
 ---@param finish? fun(part: Value, port: integer): Value
 local function split_again(b, parts, whole, finish)
-    local olds, news = {}, { b.Split(whole, { split = parts.lengths, axis = parts.axis, outputs = #parts.lengths }) }
+    local olds = {}
+    local news = { b.Split(whole, { split = parts.lengths, axis = parts.axis, outputs = #parts.lengths }) }
     for port, user in ipairs(parts.users) do
-        olds[port], news[port] = user.outputs[1], finish and finish(news[port], port) or news[port]
+        olds[port] = user.outputs[1]
+        news[port] = finish and finish(news[port], port) or news[port]
     end
     return b.model:replace(olds, news)
 end
@@ -103,12 +112,15 @@ local function hoist_reshape(m, b)
     for port, reshape in ipairs(parts.users) do
         local wanted = table.move(parts.whole.shape, 1, parts.axis, 1, {})
         parts.lengths[port] = parts.lengths[port] // row
-        wanted[#wanted + 1], wanted[#wanted + 2], rows = parts.lengths[port], row, rows + parts.lengths[port]
+        table.insert(wanted, parts.lengths[port])
+        table.insert(wanted, row)
+        rows = rows + parts.lengths[port]
         if reshape.inputs[1] ~= m.root.outputs[port] or not size.same_shape(reshape.outputs[1].shape, wanted) then
             return nil, "the parts are reshaped in different ways"
         end
     end
-    target[#target + 1], target[#target + 2] = rows, row
+    table.insert(target, rows)
+    table.insert(target, row)
     return split_again(b, parts, b.Reshape(parts.whole, target))
 end
 
@@ -116,7 +128,9 @@ end
 ---@param m Match
 ---@param b Builder
 local function hoist_transpose(m, b)
-    local parts, votes, common = parts_into(m.root, "Transpose"), {}, nil
+    local parts = parts_into(m.root, "Transpose")
+    local votes = {}
+    local common = nil
     for _, transpose in ipairs(parts and parts.whole.rank and parts.users or {}) do
         local key = table.concat(graph.perm(transpose) or {}, ",")
         votes[key] = (votes[key] or 0) + 1
@@ -125,7 +139,8 @@ local function hoist_transpose(m, b)
     if not parts or not common then return nil, "no two parts are transposed alike" end
     parts.axis = lists.position(common, parts.axis) --[[@as integer]]
     return split_again(b, parts, b.Transpose(parts.whole, { perm = common }), function(part, port)
-        local perm, rest = graph.perm(parts.users[port]) or {}, {}
+        local perm = graph.perm(parts.users[port]) or {}
+        local rest = {}
         for i, axis in ipairs(perm) do rest[i] = lists.position(common, axis) end
         return lists.same(perm, common) and part or b.Transpose(part, { perm = rest })
     end)

@@ -41,9 +41,12 @@ local function pads_as_same(m)
     if not shape or not pads or #pads ~= 2 * #shape or m.w.rank ~= #shape then return false end
     if m.fill and not (m.fill.is_constant and m.fill.const:uniform() == 0) then return false, "it pads with no 0" end
     if conv.attrs.auto_pad ~= "NOTSET" and conv.attrs.auto_pad ~= "VALID" then return false, "the Conv pads too" end
-    local own, strides, dilations = conv.attrs.pads or {}, conv.attrs.strides or {}, conv.attrs.dilations or {}
+    local own = conv.attrs.pads or {}
+    local strides = conv.attrs.strides or {}
+    local dilations = conv.attrs.dilations or {}
     for axis, length in ipairs(shape) do
-        local kernel, stride = axis > 2 and m.w.shape[axis] or 1, strides[axis - 2] or 1
+        local kernel = axis > 2 and m.w.shape[axis] or 1
+        local stride = strides[axis - 2] or 1
         if axis > 2 and ((own[axis - 2] or 0) ~= 0 or (own[#shape + axis - 4] or 0) ~= 0) then return false end
         -- Runtimes differ on SAME_UPPER for a dilated kernel, and for one that is shorter than its stride.
         if (dilations[axis - 2] or 1) ~= 1 or not size.at_most(stride, kernel) then return false end

@@ -12,7 +12,9 @@ local SHORTEST_RUN = 16
 ---@param m Match
 ---@param b Builder
 local function flatten_concat(m, b)
-    local axis, inputs, changed = graph.axis(m.outputs[1], m.axis), {}, false
+    local axis = graph.axis(m.outputs[1], m.axis)
+    local inputs = {}
+    local changed = false
     for _, input in ipairs(m.xs) do
         local inner = graph.inner(input, "Concat")
         if inner and axis and graph.axis(input, inner.attrs.axis) == axis and #inputs + #inner.inputs < MOST_JOINED then
@@ -76,7 +78,8 @@ local function slices_as_split(m, b)
     end
     local olds, lengths, covered = {}, {}, 0
     while by_first[covered] do
-        olds[#olds + 1], lengths[#olds + 1] = by_first[covered].value, by_first[covered].count
+        lengths[#olds + 1] = by_first[covered].count
+        olds[#olds + 1] = by_first[covered].value
         covered = covered + by_first[covered].count
     end
     if #olds < 2 or covered ~= graph.length(m.x, own.axis) then return nil, "its siblings do not cover the axis" end
@@ -88,7 +91,9 @@ end
 ---@return Value? whole
 ---@return integer[] indices
 local function joined_positions(m)
-    local axis, whole, indices = graph.axis(m.outputs[1], m.axis), nil, {}
+    local axis = graph.axis(m.outputs[1], m.axis)
+    local whole = nil
+    local indices = {}
     for _, input in ipairs(m.xs) do
         local part = parts.of(input)
         if not part or part.axis ~= axis or part.whole ~= (whole or part.whole) then return nil, {} end
@@ -101,7 +106,9 @@ end
 
 ---@param m Match
 local function rejoined_whole(m)
-    local axis, whole, covered = graph.axis(m.outputs[1], m.axis), nil, 0
+    local axis = graph.axis(m.outputs[1], m.axis)
+    local whole = nil
+    local covered = 0
     local split = graph.made_by(m.xs[1], "Split")
     if split and lists.same(split.outputs, m.xs) and graph.axis(m.xs[1], split.attrs.axis) == axis and axis then
         return split.inputs[1]
@@ -163,7 +170,8 @@ local function shuffle_as_gather(m, b)
     local shape, grouped = m.x.shape, m.t.producer.inputs[1].shape
     local axis = 0
     while m.p[axis + 1] == axis do axis = axis + 1 end
-    local groups, members = grouped and grouped[axis + 1], grouped and grouped[axis + 2]
+    local groups = grouped and grouped[axis + 1]
+    local members = grouped and grouped[axis + 2]
     if not shape or math.type(groups) ~= "integer" or math.type(members) ~= "integer" then return nil end
     local wanted, swap = lists.copy(shape), {}
     wanted[axis + 1] = groups

@@ -122,7 +122,9 @@ end
 ---@param m Match
 ---@param b Builder
 local function reduce_untransposed(m, b)
-    local perm, axes, reduced = graph.perm(m.t.producer), {}, {}
+    local perm = graph.perm(m.t.producer)
+    local axes = {}
+    local reduced = {}
     if not perm or not m.axes or #m.axes == 0 then return nil, "it names no axes" end
     for i, axis in ipairs(m.axes) do
         axes[i] = perm[axis % #perm + 1]

@@ -3,7 +3,10 @@
 local graph = require "govsh.graph.queries"
 local views = require "govsh.rules.shapes.views"
 
-local MOST_TURNS, MOST_BODY_NODES, MOST_TRIED, MOST_ITEMS = 8, 64, 8, 64
+local MOST_TURNS = 8
+local MOST_BODY_NODES = 64
+local MOST_TRIED = 8
+local MOST_ITEMS = 64
 
 local function holds_true(condition)
     return not condition or graph.scalar(condition) == true
@@ -38,7 +41,8 @@ local function run_turn(b, body, turn, carried)
     for _, initializer in ipairs(body.initializers) do
         values[initializer] = values[initializer] or b:const(initializer.weight)
     end
-    local copies, outputs = b.model:copy_nodes(body.nodes, { graph = b.graph, near = b.near, values = values }), {}
+    local copies = b.model:copy_nodes(body.nodes, { graph = b.graph, near = b.near, values = values })
+    local outputs = {}
     for port, output in ipairs(body.outputs) do
         if port > 1 then outputs[port - 1] = copies[output] or values[output] or output end
     end
@@ -48,12 +52,17 @@ end
 local function unroll(draft, loop)
     local b = require("govsh.graph.builder").new(draft, { near = loop })
     draft:because("unroll_index_loops", { loop })
-    local carried, olds, news = table.move(loop.inputs, 3, #loop.inputs, 1, {}), {}, {}
+    local carried = table.move(loop.inputs, 3, #loop.inputs, 1, {})
+    local olds = {}
+    local news = {}
     for turn = 0, graph.scalar(loop.inputs[1]) - 1 do
         carried = run_turn(b, loop.subgraphs[1], turn, carried)
     end
     for port, output in ipairs(loop.outputs) do
-        if output then olds[#olds + 1], news[#news + 1] = output, carried[port] end
+        if output then
+            olds[#olds + 1] = output
+            news[#news + 1] = carried[port]
+        end
     end
     draft:replace(olds, news)
     require("govsh.core.cleanup").remove_dead(draft)
@@ -63,7 +72,7 @@ local function pays(draft, loop)
     local trial, cleaners = draft:fork(), {}
     for _, stage in ipairs { "tidy", "clean" } do
         for _, entry in ipairs(require("govsh.rewrite.rulebook").all()) do
-            cleaners[#cleaners + 1] = entry.builtin and entry.stage == stage and entry or nil
+            if entry.builtin and entry.stage == stage then cleaners[#cleaners + 1] = entry end
         end
     end
     unroll(trial, trial:node(loop))
@@ -89,7 +98,8 @@ end
 local function items_of(sequence)
     local backwards, node = {}, views.producer(sequence)
     while node and node.op == "SequenceInsert" and not node.inputs[3] and #backwards < MOST_ITEMS do
-        backwards[#backwards + 1], node = node.inputs[2], views.producer(node.inputs[1])
+        backwards[#backwards + 1] = node.inputs[2]
+        node = views.producer(node.inputs[1])
     end
     local items = node and (node.op == "SequenceEmpty" or node.op == "SequenceConstruct") and node.inputs
     for index = items and #backwards or 0, 1, -1 do

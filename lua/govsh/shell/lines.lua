@@ -114,7 +114,8 @@ end
 function lines.run(text, more, source)
     local at, line, tried = 1, 1, 0
     local function advance(to)
-        line, at = line + select(2, text:sub(at, to - 1):gsub("\n", "")), to
+        line = line + select(2, text:sub(at, to - 1):gsub("\n", ""))
+        at = to
     end
     while true do
         advance(skip_blanks(text, at))
@@ -122,7 +123,8 @@ function lines.run(text, more, source)
         local next_line = more and (not statement or statement.unfinished) and more()
         if next_line then
             tried = statement and #text - at + 2 or 0
-            text, at = text:sub(at) .. "\n" .. next_line, 1
+            text = text:sub(at) .. "\n" .. next_line
+            at = 1
         elseif statement then
             local place = source and ("%s, line %d: "):format(source, line)
             local status = attempt.run(statement.run, { place = place, command = statement.command })

@@ -49,7 +49,8 @@ function prompt_form.call(entry, list)
         if key then
             local option = command.option(entry, key)
             while option and option.type == "selection" and list[index + 2] and COMBINERS[list[index + 1].text] do
-                value, index = ("%s %s %s"):format(value, list[index + 1].text, list[index + 2].text), index + 2
+                value = ("%s %s %s"):format(value, list[index + 1].text, list[index + 2].text)
+                index = index + 2
             end
             options[key] = expand_home(option, value)
         else

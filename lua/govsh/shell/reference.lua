@@ -125,7 +125,8 @@ function reference.pass(entry)
     local kind = entry.from and "rule" or "pass"
     local page = { { prose = ("%s: a %s %s.\n\n%s"):format(entry.name, kind, origin, entry.help or "") } }
     if entry.from then
-        local sides, to = {}, type(entry.to) == "string" and entry.to or "(built in Lua)"
+        local sides = {}
+        local to = type(entry.to) == "string" and entry.to or "(built in Lua)"
         local patterns = type(entry.from) == "table" and entry.from or { entry.from }
         ---@cast patterns string[]
         for index, from in ipairs(patterns) do

@@ -77,17 +77,22 @@ local function unary(op, adjust)
     return function(tensor) return ops.apply(op, { tensor:cast(adjust(tensor.dtype)) }) end
 end
 
-operators.__add, operators.__sub = binary("Add", as_number), binary("Sub", as_number)
-operators.__mul, operators.__div = binary("Mul", as_number), binary("Div", as_real)
-operators.__pow, operators.__mod = binary("Pow", as_real), binary("Mod", as_number)
+operators.__add = binary("Add", as_number)
+operators.__sub = binary("Sub", as_number)
+operators.__mul = binary("Mul", as_number)
+operators.__div = binary("Div", as_real)
+operators.__pow = binary("Pow", as_real)
+operators.__mod = binary("Mod", as_number)
 operators.__unm = unary("Neg", as_number)
-operators.__band, operators.__bor = binary("And", as_it_is), binary("Or", as_it_is)
+operators.__band = binary("And", as_it_is)
+operators.__bor = binary("Or", as_it_is)
 operators.__bnot = unary("Not", as_it_is)
 
 function operators.__idiv(a, b)
     local pair = paired(a, b, as_number)
     if is_float(pair[1].dtype) then return ops.apply("Floor", { ops.apply("Div", pair) }) end
-    local truncated, remainder = ops.apply("Div", pair), ops.apply("Mod", pair, { attrs = { fmod = 1 } })
+    local truncated = ops.apply("Div", pair)
+    local remainder = ops.apply("Mod", pair, { attrs = { fmod = 1 } })
     return truncated - methods.ne(remainder, ops.apply("Mod", pair))
 end
 
@@ -106,12 +111,16 @@ function operators.__lt()
 end
 operators.__le = operators.__lt
 
-methods.abs, methods.sqrt = unary("Abs", as_number), unary("Sqrt", as_real)
-methods.exp, methods.log = unary("Exp", as_real), unary("Log", as_real)
+methods.abs = unary("Abs", as_number)
+methods.sqrt = unary("Sqrt", as_real)
+methods.exp = unary("Exp", as_real)
+methods.log = unary("Log", as_real)
 methods.matmul = binary("MatMul", function(dtype) return is_float(dtype) and as_number(dtype) or as_wide(dtype) end)
 methods.eq = binary("Equal", as_number)
-methods.lt, methods.le = binary("Less", as_number), binary("LessOrEqual", as_number)
-methods.gt, methods.ge = binary("Greater", as_number), binary("GreaterOrEqual", as_number)
+methods.lt = binary("Less", as_number)
+methods.le = binary("LessOrEqual", as_number)
+methods.gt = binary("Greater", as_number)
+methods.ge = binary("GreaterOrEqual", as_number)
 
 function methods.ne(a, b)
     return ~methods.eq(a, b)
@@ -129,9 +138,12 @@ local function as_boolean()
     return "bool"
 end
 
-methods.sum, methods.mean = reduction("ReduceSum", as_wide), reduction("ReduceMean", as_real)
-methods.min, methods.max = reduction("ReduceMin", as_wide), reduction("ReduceMax", as_wide)
-methods.all, methods.any = reduction("ReduceMin", as_boolean), reduction("ReduceMax", as_boolean)
+methods.sum = reduction("ReduceSum", as_wide)
+methods.mean = reduction("ReduceMean", as_real)
+methods.min = reduction("ReduceMin", as_wide)
+methods.max = reduction("ReduceMax", as_wide)
+methods.all = reduction("ReduceMin", as_boolean)
+methods.any = reduction("ReduceMax", as_boolean)
 
 ---Without an axis, the position among all the elements.
 function methods.argmax(tensor, axis)
@@ -144,7 +156,8 @@ end
 function methods.close(a, b, tolerance)
     a, b = table.unpack(paired(a, b, function() return "double" end))
     if table.concat(a.shape, ",") ~= table.concat(b.shape, ",") then return false end
-    local rtol, atol = tolerance and tolerance.rtol or DEFAULT_RTOL, tolerance and tolerance.atol or DEFAULT_ATOL
+    local rtol = tolerance and tolerance.rtol or DEFAULT_RTOL
+    local atol = tolerance and tolerance.atol or DEFAULT_ATOL
     local gap = (a - b):abs()
     return ((gap:le(atol + rtol * b:abs()) & gap:lt(math.huge)) | a:eq(b) | (a:ne(a) & b:ne(b))):all()
 end

@@ -44,7 +44,8 @@ end
 local function bounds_of(range, size)
     local step = range[3] or 1
     if math.type(step) ~= "integer" or step == 0 then errors.raise "a slice's step is a whole number, and not 0" end
-    local first, last = from_front(range[1] or (step > 0 and 1 or -1), size), range[2] or (step > 0 and -1 or 1)
+    local first = from_front(range[1] or (step > 0 and 1 or -1), size)
+    local last = range[2] or (step > 0 and -1 or 1)
     last = from_front(last, size)
     if step > 0 then return math.max(first, 1) - 1, math.max(last, 0), step end
     if first < 1 then return 0, 0, 1 end
@@ -55,7 +56,10 @@ end
 ---@param ... integer|integer[] For each axis from the first: a position, or { first, last, step }.
 ---@return any
 function methods.slice(tensor, ...)
-    local picks, starts, ends, steps = table.pack(...), {}, {}, {}
+    local picks = table.pack(...)
+    local starts = {}
+    local ends = {}
+    local steps = {}
     if picks.n > tensor.rank then errors.raise("%s has too few axes for %d indices", text.type(tensor), picks.n) end
     if picks.n == 0 then return indexing.unwrap(tensor) end
     for axis = 1, picks.n do
@@ -64,7 +68,8 @@ function methods.slice(tensor, ...)
         starts[axis], ends[axis], steps[axis] = bounds_of(pick, tensor.shape[axis])
     end
     local function ints(list) return core.new(list, "int64") end
-    local sliced, shape = ops.apply("Slice", { tensor, ints(starts), ints(ends), false, ints(steps) }), {}
+    local sliced = ops.apply("Slice", { tensor, ints(starts), ints(ends), false, ints(steps) })
+    local shape = {}
     for axis, size in ipairs(sliced.shape) do
         if axis > picks.n or type(picks[axis]) == "table" then shape[#shape + 1] = size end
     end
@@ -96,7 +101,9 @@ end
 ---@param tensor Tensor
 ---@return any elements In nested lists.
 function methods.table(tensor)
-    local elements, shape, taken = tensor:list(), tensor.shape, 0
+    local elements = tensor:list()
+    local shape = tensor.shape
+    local taken = 0
     local function nest(axis)
         if axis > #shape then
             taken = taken + 1

@@ -4,7 +4,10 @@ local core = require "govsh.core.tensor"
 
 local text = {}
 
-local MOST_ELEMENTS, EDGE_ITEMS, MOST_ITEMS, LINE_WIDTH = 200, 3, 6, 100
+local MOST_ELEMENTS = 200
+local EDGE_ITEMS = 3
+local MOST_ITEMS = 6
+local LINE_WIDTH = 100
 
 ---@param element number|boolean|string
 ---@param digits? integer

@@ -72,12 +72,16 @@ local function find_application(version, fails, verifies, result)
         moments[#moments + 1] = model and { model = model, version = version, number = number }
     end
     local at = first_failing(moments, fails)
-    local from, to = moments[at - 1] or { model = version.parent.model, number = 0 }, moments[at]
+    local from = moments[at - 1] or { model = version.parent.model, number = 0 }
+    local to = moments[at]
     local number = to.number - from.number == 1 and to.number or verifies and by_changed_region(applications, from, to)
     local application = applications[number or to.number]
-    result.application, result.applications = number or to.number, #applications
+    result.application = number or to.number
+    result.applications = #applications
     result.candidates = number and 1 or to.number - from.number
-    result.rule, result.place, result.model = application.rule, application.place, to.model
+    result.rule = application.rule
+    result.place = application.place
+    result.model = to.model
 end
 
 ---@param good Version
@@ -106,13 +110,15 @@ end
 ---@return govsh.Bisection
 function bisect.run(good, options)
     local steps, own = steps_since(good), criterion.of(options)
-    local result, check = { found = false, good = good.name, checks = 0 }, by_verify(good, options)
+    local result = { found = false, good = good.name, checks = 0 }
+    local check = by_verify(good, options)
     if own then check = function(moment) return own(moment.model) end end
     local function fails(moment)
         result.checks = result.checks + 1
         message.progress("check %d, at %s", result.checks, moment.version.name)
         local reason, doubt = check(moment)
-        result.reason, result.undecided = reason or result.reason, result.checks == 1 and doubt or nil
+        result.reason = reason or result.reason
+        result.undecided = result.checks == 1 and doubt or nil
         return reason ~= nil
     end
     if #steps == 0 then errors.raise("there is no step after %s to look through", good.name) end
@@ -122,11 +128,15 @@ function bisect.run(good, options)
     end
     result.found = true
     local version = first_version(steps, fails)
-    result.step, result.command, result.model = version.name, version.label, version.model
+    result.step = version.name
+    result.command = version.label
+    result.model = version.model
     local last_pass = version.passes[#version.passes]
     if last_pass and (#version.applications == 0 or fails { model = last_pass.model, version = last_pass }) then
         version = first_version(version.passes, fails)
-        result.pass, result.pass_label, result.model = version.name, version.label, version.model
+        result.pass = version.name
+        result.pass_label = version.label
+        result.model = version.model
     end
     find_application(version, fails, not own, result)
     return result

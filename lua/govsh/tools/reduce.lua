@@ -129,14 +129,22 @@ end
 ---@param kept Value[]
 ---@return govsh.Case?
 local function cut_case(cuts, kept)
-    local case, ins, outs, wanted, seen = cuts.case, {}, {}, {}, {}
+    local case = cuts.case
+    local ins = {}
+    local outs = {}
+    local wanted = {}
+    local seen = {}
     local nodes, others, edge = cones_of(cuts, kept)
     for _, value in ipairs(edge) do
         if not seen[value] and not nodes[value.producer or false] then wanted[#wanted + 1] = value end
         seen[value] = true
     end
-    local data, results = {}, eval.values(case.model, case.data, wanted, { seed = settings.get "seed", reuse = true })
-    for i, value in ipairs(wanted) do ins[i], data[value.name] = { value = value, name = value.name }, results[i] end
+    local results = eval.values(case.model, case.data, wanted, { seed = settings.get "seed", reuse = true })
+    local data = {}
+    for i, value in ipairs(wanted) do
+        ins[i] = { value = value, name = value.name }
+        data[value.name] = results[i]
+    end
     for _, value in ipairs(kept) do
         if leaves(value, nodes) then outs[#outs + 1] = { value = value, name = value.name } end
     end

@@ -57,7 +57,9 @@ end
 
 local function index_schema(schema)
     local last = schema.inputs[#schema.inputs]
-    schema.attribute, schema.port, schema.required_outputs = {}, {}, 1
+    schema.attribute = {}
+    schema.port = {}
+    schema.required_outputs = 1
     schema.repeats = last and last.arity ~= "required" and last.arity ~= "optional"
     for _, attribute in ipairs(schema.attributes) do schema.attribute[attribute.name] = attribute end
     for index, port in ipairs(schema.inputs) do schema.port[port.name] = index end

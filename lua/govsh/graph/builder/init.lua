@@ -154,7 +154,9 @@ local function is_by_name(b, op, last, position)
 end
 
 function methods:op(op, ...)
-    local arguments, count, named = { ... }, select("#", ...), NOTHING
+    local arguments = { ... }
+    local count = select("#", ...)
+    local named = NOTHING
     if is_by_name(self, op, arguments[count], count) then named, count = arguments[count], count - 1 end
     if not rawget(self, op) and not op:find(".", 1, true) then operator_function(self, op) end
     local operands = next(named) and {} or NOTHING
@@ -165,7 +167,8 @@ end
 function methods:copy(node, changes)
     changes = changes or NOTHING
     local op = changes.op or format.operator(node)
-    local named, given = node.attr_specs, changes.inputs or node.inputs
+    local named = node.attr_specs
+    local given = changes.inputs or node.inputs
     for name, spec in pairs(named) do
         if spec.kind == "graph" or spec.value and forms.at(op, self.graph.opsets[node.domain] or 0) then
             named[name] = spec.value
@@ -177,10 +180,14 @@ function methods:copy(node, changes)
     for index in pairs(given) do count = math.max(count, index) end
     ---@type any[]
     local outputs = { self:make(op, flatten(self, op, given, count), named, changes.outputs or #node.outputs) }
-    local copy, kept = outputs[1].producer, { metadata = next(node.metadata) and node.metadata or nil }
+    local copy = outputs[1].producer
+    local kept = { metadata = next(node.metadata) and node.metadata or nil }
     if not changes.op then kept.overload = node.overload end
     for port, output in ipairs(changes.outputs and NOTHING or node.outputs) do
-        if not output then outputs[port], kept.outputs = false, outputs end
+        if not output then
+            kept.outputs = outputs
+            outputs[port] = false
+        end
     end
     if next(kept) then self.model:change_node(copy, kept) end
     return table.unpack(outputs)

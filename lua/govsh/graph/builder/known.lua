@@ -25,14 +25,18 @@ end
 return function(value)
     local known = value.const or followed(value)
     if known then return known end
-    local feeds, pending, seen, count = {}, { value }, {}, 0
+    local feeds = {}
+    local pending = { value }
+    local seen = {}
+    local count = 0
     while #pending > 0 do
         local node = table.remove(pending).producer
         count = count + 1
         if count > MOST_NODES or not is_foldable(node) then return nil end
         for _, input in ipairs(node.inputs) do
             if input and not seen[input] and not input.is_constant then
-                seen[input], feeds[input] = true, followed(input)
+                seen[input] = true
+                feeds[input] = followed(input)
                 pending[#pending + 1] = not feeds[input] and input or nil
             end
         end

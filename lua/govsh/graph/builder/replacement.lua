@@ -18,7 +18,8 @@ local function build_repeated(b, term, scope)
         local list = inner.name and scope[inner.name]
         if not is_value_list(list) then return end
         if count and #list ~= count then forms.decline(("the lists in %s differ in length"):format(term.text)) end
-        lists[inner.name], count = list, #list
+        lists[inner.name] = list
+        count = #list
     end)
     local values, element = {}, setmetatable({}, { __index = scope })
     for index = 1, count or 0 do
@@ -73,7 +74,8 @@ end
 return function(b, to, bindings)
     local scope = to.definitions[1] and setmetatable({}, { __index = bindings }) or bindings
     for _, definition in ipairs(to.definitions) do define(b, definition, scope) end
-    local results, replaced = {}, bindings.outputs or {}
+    local results = {}
+    local replaced = bindings.outputs or {}
     if #to.results == 1 and #replaced > 1 and to.results[1].kind == "op" and not to.results[1].many then
         return { build(b, to.results[1], scope, #replaced) }
     end

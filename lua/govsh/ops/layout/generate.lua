@@ -14,8 +14,10 @@ end
 ---@param call OpsetCall
 ---@param b Builder
 local function slice_afterwards(call, b)
-    local first, stop = call.attrs.start or 0, call.attrs["end"]
-    call.attrs.start, call.attrs["end"] = nil, nil
+    local first = call.attrs.start or 0
+    local stop = call.attrs["end"]
+    call.attrs.start = nil
+    call.attrs["end"] = nil
     if first == 0 and not stop then return end
     function call.wrap(shape) return b.Slice(shape, { starts = { first }, ends = { stop or math.maxinteger } }) end
 end

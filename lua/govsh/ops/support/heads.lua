@@ -109,15 +109,18 @@ end
 function heads.rotate(b, x, cos, sin, is_interleaved, rotated)
     local width = formulas.known(graph.length(x, 3), "the head size")
     rotated = rotated > 0 and rotated or width
-    local half, step = rotated // 2, is_interleaved and 2 or 1
+    local half = rotated // 2
+    local step = is_interleaved and 2 or 1
     local function every(first)
         return parts.slice(b, x, { { axis = 3, start = first, stop = first + half * step - step + 1, step = step } })
     end
     local function for_heads(angles)
         return b.Unsqueeze(graph.length(angles, -1) == half and angles or parts.take(b, angles, 2, 0, half), { 1 })
     end
-    local low, high = every(0), every(is_interleaved and 1 or half)
-    cos, sin = for_heads(cos), for_heads(sin)
+    local low = every(0)
+    local high = every(is_interleaved and 1 or half)
+    cos = for_heads(cos)
+    sin = for_heads(sin)
     low, high = low * cos - high * sin, high * cos + low * sin
     local turned = is_interleaved
         and b.Reshape(b.Concat(b.Unsqueeze(low, { 4 }), b.Unsqueeze(high, { 4 }), { axis = 4 }), { 0, 0, 0, rotated })

@@ -35,7 +35,8 @@ function samples.window(draw, shape, given, is_pool)
     plan.kernel_shape = given.kernel_shape or draw.list(spatial, function()
         return draw:pick { 1, 2, 2, spatial > 1 and 2 or 3 }
     end)
-    plan.strides, plan.dilations = draw:chance(0.5) and each(2), draw:chance(0.2) and each(2)
+    plan.strides = draw:chance(0.5) and each(2)
+    plan.dilations = draw:chance(0.2) and each(2)
     if not given.pads and (given.auto_pad or draw:chance(0.25)) then
         plan.auto_pad = draw:pick { "SAME_UPPER", "SAME_LOWER", "VALID" }
     elseif draw:chance(0.6) then

@@ -51,7 +51,8 @@ local function attribute_text(name, default)
     local kind, texts = "int", {}
     for i, item in ipairs(items) do
         if type(item) == "string" and not item:find '"' then
-            kind, texts[i] = "string", '"' .. item .. '"'
+            kind = "string"
+            texts[i] = '"' .. item .. '"'
         elseif type(item) == "number" then
             if math.type(item) == "float" then kind = "float" end
             texts[i] = ("%.9g"):format(item)

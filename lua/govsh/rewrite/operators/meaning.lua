@@ -22,7 +22,8 @@ local MOST_BODIES = 64
 ---@param rank integer
 ---@return string[]
 local function dimension_names(port, rank)
-    local names, written = {}, port.dims or { "..." }
+    local names = {}
+    local written = port.dims or { "..." }
     for _, name in ipairs(written) do
         if name == "..." then
             for back = rank - #written + 1, 1, -1 do names[#names + 1] = "_" .. back end
@@ -60,7 +61,9 @@ end
 
 ---Sizes without a name get one inside the body, since its own unnamed sizes must not be taken for them.
 local function build_model(build, attrs, types, inputs)
-    local b, values, unnamed = algebra.new_builder(), {}, {}
+    local b = algebra.new_builder()
+    local values = {}
+    local unnamed = {}
     for i, input in ipairs(types) do
         local shape = input and lists.copy(input.shape)
         for axis, length in ipairs(shape or {}) do
@@ -109,7 +112,8 @@ function meaning.of_body(build, inputs, outputs)
         local key = json.encode { attrs, types }
         if not bodies[key] then
             if count == MOST_BODIES then bodies, count = {}, 0 end
-            bodies[key], count = build_model(build, attrs, types, inputs), count + 1
+            bodies[key] = build_model(build, attrs, types, inputs)
+            count = count + 1
         end
         if #bodies[key].results < #outputs then errors.raise "its body returns fewer results than it has outputs" end
         return bodies[key]
@@ -118,7 +122,9 @@ function meaning.of_body(build, inputs, outputs)
         return is_known(types) and output_types(body_for(attrs, types)) or {}
     end
     local function kernel(attrs, types, data)
-        local body, feeds, widened = body_for(attrs, types), {}, false
+        local body = body_for(attrs, types)
+        local feeds = {}
+        local widened = false
         for i, value in pairs(body.inputs) do
             feeds[value] = data[i]
             if data[i].dtype ~= types[i].dtype then widened = true end

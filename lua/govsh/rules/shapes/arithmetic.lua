@@ -27,7 +27,7 @@ local function expand_choices(node, target, choices)
         local padded = table.move(least, 1, #least, ones + 1, { table.unpack({ 1, 1 }, 1, ones) })
         choices[#choices + 1] = { elements = padded, rank = 1 }
     end
-    choices[#choices + 1] = #least > #from and { elements = least, rank = 1 } or nil
+    if #least > #from then choices[#choices + 1] = { elements = least, rank = 1 } end
     choices[#choices + 1] = { elements = to, rank = 1 }
 end
 
@@ -47,7 +47,8 @@ end
 
 ---A recipe for leaving a node that is not needed otherwise as it is.
 local function note_present(node, job)
-    local inputs, weight = {}, node.op == "Constant" and 0 or job.old_weight
+    local inputs = {}
+    local weight = node.op == "Constant" and 0 or job.old_weight
     for _, input in ipairs(node.inputs) do
         inputs[#inputs + 1] = job.present[input]
     end
@@ -118,7 +119,8 @@ local function build(recipe, b, near)
             arguments[index] = build(input, b, recipe.graph == near.graph and near or { graph = recipe.graph })
         end
         arguments[#arguments + 1] = recipe.attrs
-        b.graph, b.near = recipe.graph, recipe.graph == near.graph and near.id and near or nil
+        b.near = recipe.graph == near.graph and near.id and near or nil
+        b.graph = recipe.graph
         recipe.value = b:op(recipe.op, table.unpack(arguments))
     end
     return recipe.value
@@ -156,7 +158,9 @@ local function list_numbers(survey)
             seen[item] = math.type(item)
         end
     end
-    seen[-1], seen[0], seen[1] = true, true, true
+    seen[-1] = true
+    seen[0] = true
+    seen[1] = true
     return table.move(format.keys(seen), 1, MOST_NUMBERS, 1, {})
 end
 
@@ -179,7 +183,8 @@ function arithmetic.compute(elements, node, b)
     local job = { planner = new_planner(b.opset, { 0, 1, -1 }) }
     local graph = node.graph ---@type Graph?
     while graph do
-        job.planner.visible[graph], graph = true, graph.parent
+        job.planner.visible[graph] = true
+        graph = graph.parent
     end
     offer_shapes(b.model.inputs, job, 1)
     offer_shapes(node.inputs, job, 1)
@@ -193,8 +198,11 @@ end
 local function attempt(draft, b, final, old_weight)
     local job = { opset = draft.opset, survey = survey_sizes(draft), final = final, present = {}, edits = {} }
     if not next(job.survey.sinks) then return 0 end
-    job.inner_weight, job.old_weight, job.owners = final and 1.01 or 2.5, old_weight, {}
-    job.planner, job.nonzero = new_planner(draft.opset, list_numbers(job.survey)), final and find_nonzero(draft) or nil
+    job.inner_weight = final and 1.01 or 2.5
+    job.old_weight = old_weight
+    job.owners = {}
+    job.planner = new_planner(draft.opset, list_numbers(job.survey))
+    job.nonzero = final and find_nonzero(draft) or nil
     for _, graph in ipairs(draft.graphs) do
         job.owners[graph.owner or graph] = true
     end

@@ -31,7 +31,8 @@ local function grid_of_list(list, shape)
         for index = stride + 1, stride * shape[axis] do
             if not size.equal(size.add(list[index - stride], step), list[index]) then return nil end
         end
-        grid.steps[axis], stride = step, stride * shape[axis]
+        grid.steps[axis] = step
+        stride = stride * shape[axis]
     end
     return grid
 end
@@ -53,7 +54,8 @@ function contents.broadcast(grid, shape)
     local result, skipped = flat_grid(shape, grid.offset), #shape - #grid.shape
     for axis, step in ipairs(grid.steps) do
         if step ~= 0 and not size.equal(grid.shape[axis], shape[axis + skipped]) then return nil end
-        result.steps[axis + skipped], result.counters[axis + skipped] = step, grid.counters[axis]
+        result.steps[axis + skipped] = step
+        result.counters[axis + skipped] = grid.counters[axis]
     end
     return result
 end
@@ -78,7 +80,8 @@ function contents.view(grid, shape)
     local result = flat_grid(shape, grid.offset)
     for index, axis in ipairs(to) do
         if not size.equal(shape[axis], grid.shape[from[index]]) then return nil end
-        result.steps[axis], result.counters[axis] = grid.steps[from[index]], grid.counters[from[index]]
+        result.steps[axis] = grid.steps[from[index]]
+        result.counters[axis] = grid.counters[from[index]]
     end
     return result
 end
@@ -114,7 +117,8 @@ end
 ---@param depth? integer
 ---@return Grid?
 function contents.grid(value, depth)
-    local shape, node = value.dtype == "int64" and value.shape, views.producer(value)
+    local shape = value.dtype == "int64" and value.shape
+    local node = views.producer(value)
     if not shape then return nil end
     local list = value.elements or value.is_constant and value.const.count <= MOST_ELEMENTS and value.const:list()
     if list then return grid_of_list(list, shape) end

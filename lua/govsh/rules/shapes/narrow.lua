@@ -31,7 +31,8 @@ end
 local function matmul_shape(node, shapes)
     local batches, to = {}, node.outputs[1].shape
     for port, input in ipairs(node.inputs) do
-        local old, new = input.shape, shapes[input] or input.shape
+        local old = input.shape
+        local new = shapes[input] or input.shape
         if not old or #new < 2 then return nil end
         if not size.same_shape({ old[#old - 1], old[#old] }, { new[#new - 1], new[#new] }) then return nil end
         batches[port] = table.move(new, 1, #new - 2, 1, {})
@@ -41,7 +42,8 @@ local function matmul_shape(node, shapes)
 end
 
 local function unsqueeze_shape(node, shapes)
-    local input, axes = node.inputs[1], node.attrs.axes or node.inputs[2].elements
+    local input = node.inputs[1]
+    local axes = node.attrs.axes or node.inputs[2].elements
     local new, rank = shapes[input], node.outputs[1].rank
     if not new or #new ~= input.rank or not axes then return nil end
     local result, added, at = {}, {}, 0
@@ -79,10 +81,12 @@ local function spread(value, shape)
         visits = visits + 1
         if narrowed.is_output or visits > MOST_NARROWED then return nil end
         for _, user in ipairs(narrowed.users) do
-            local output, new = user.outputs[1], user.graph == value.graph and shape_after(user, shapes)
+            local output = user.outputs[1]
+            local new = user.graph == value.graph and shape_after(user, shapes)
             if not new then return nil end
             if not size.same_shape(new, shapes[output] or output.shape) then
-                shapes[output], pending[#pending + 1] = new, output
+                shapes[output] = new
+                pending[#pending + 1] = output
             end
         end
     end
@@ -91,7 +95,10 @@ end
 
 -- A value that shrinks is made anew, since it no longer means what it did.
 local function rebuild(value, replacement, shapes, b)
-    local copies, ends, listed, pending = { [value] = replacement }, {}, {}, { value }
+    local copies = { [value] = replacement }
+    local ends = {}
+    local listed = {}
+    local pending = { value }
     local function inputs_of(node)
         local inputs = node.inputs
         for port, input in ipairs(inputs) do

@@ -62,7 +62,8 @@ end
 
 local function add_cost(recipe, seen, total)
     if recipe.weight == 0 or seen[recipe] or total > DEAREST then return total end
-    seen[recipe], total = true, total + recipe.weight
+    seen[recipe] = true
+    total = total + recipe.weight
     for _, input in ipairs(recipe.inputs) do
         total = add_cost(input, seen, total)
     end
@@ -113,7 +114,10 @@ function Planner:offer(recipe)
     if recipe.rank == 0 or recipe.weight > 0 and recipe.op ~= "Shape" then return end
     for _, item in ipairs(recipe.elements) do
         local holders = type(item) == "string" and (self.holders[item] or {})
-        if holders and holders[#holders] ~= recipe then self.holders[item], holders[#holders + 1] = holders, recipe end
+        if holders and holders[#holders] ~= recipe then
+            self.holders[item] = holders
+            table.insert(holders, recipe)
+        end
     end
 end
 
@@ -134,7 +138,7 @@ function Planner:some_of(list)
     local some = {}
     for index = 1, math.min(#list, 2 * MOST_LOOKED_AT) do
         local recipe = list[index <= MOST_LOOKED_AT and index or #list + MOST_LOOKED_AT + 1 - index]
-        some[#some + 1] = self.visible[recipe.graph] and recipe or nil
+        if self.visible[recipe.graph] then some[#some + 1] = recipe end
     end
     return some
 end
@@ -224,7 +228,8 @@ local function offset_of(item)
 end
 
 local function scale_of(item)
-    local terms, scale = size.terms(item) or {}, 0
+    local terms = size.terms(item) or {}
+    local scale = 0
     for _, term in ipairs(terms) do
         scale = common_divisor(scale, term.coefficient)
     end
@@ -288,7 +293,9 @@ function Planner:lanewise(elements, rank, depth)
     for lane, item in ipairs(elements) do
         local its_op, a, b = take_apart(item, self.opset)
         if not its_op or op and its_op ~= op then return nil end
-        op, left[lane], right[lane] = its_op, a, b
+        op = its_op
+        left[lane] = a
+        right[lane] = b
     end
     return self:binary(op, elements, rank, self:search(left, rank, depth), self:search(right, rank, depth))
 end
@@ -370,7 +377,8 @@ function Planner:choose(recipe, graph)
     while #pending > 0 do
         local next_recipe = table.remove(pending)
         if next_recipe.weight > 0 then
-            next_recipe.weight, next_recipe.graph = 0, next_recipe.graph or graph
+            next_recipe.weight = 0
+            next_recipe.graph = next_recipe.graph or graph
             if next_recipe.elements then self:offer(next_recipe) end
             table.move(next_recipe.inputs, 1, #next_recipe.inputs, #pending + 1, pending)
         end

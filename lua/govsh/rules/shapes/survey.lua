@@ -28,12 +28,15 @@ local function is_small(value)
 end
 
 local function find_sizes(readers)
-    local sizes, seen, pending = {}, {}, lists.copy(readers)
+    local sizes = {}
+    local seen = {}
+    local pending = lists.copy(readers)
     while #pending > 0 do
         for _, output in ipairs(table.remove(pending).outputs) do
             if not seen[output] and is_small(output) then
                 local users = output.users
-                seen[output], sizes[output] = true, known_sizes(output)
+                seen[output] = true
+                sizes[output] = known_sizes(output)
                 table.move(users, 1, #users, #pending + 1, pending)
             end
         end
@@ -58,7 +61,8 @@ local function find_spare(sizes)
             spare[node] = true
             for _, input in ipairs(node.inputs) do
                 if input then
-                    spare_uses[input], pending[#pending + 1] = (spare_uses[input] or 0) + 1, input.producer
+                    spare_uses[input] = (spare_uses[input] or 0) + 1
+                    pending[#pending + 1] = input.producer
                 end
             end
         end

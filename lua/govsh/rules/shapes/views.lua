@@ -132,12 +132,15 @@ end
 ---@param options {opset: integer, nonzero?: table<string, boolean>, constant?: boolean}
 ---@return Reshaping[] targets Not to be changed.
 function views.targets(from, to, olds, options)
-    local parts, scope = { spell(from, to, { options.opset }, options.constant) }, options.nonzero or NONE
+    local parts = { spell(from, to, { options.opset }, options.constant) }
+    local scope = options.nonzero or NONE
     for index, old in ipairs(olds) do
         parts[index + 1] = spell(old.from, old.to, old.target, old.allowzero)
     end
-    local key, known = table.concat(parts, "\n"), answers[scope] or {}
-    answers[scope], known[key] = known, known[key] or find_targets(from, lists.copy(to), olds, options)
+    local key = table.concat(parts, "\n")
+    local known = answers[scope] or {}
+    answers[scope] = known
+    known[key] = known[key] or find_targets(from, lists.copy(to), olds, options)
     return known[key]
 end
 

@@ -70,7 +70,8 @@ local function add_factors(shape, factors, nonzero)
         for _, list in ipairs(condition(expression)) do
             for _, factor in ipairs(list) do
                 if not factors[factor] and not nonzero[factor] then
-                    factors[factor], factors[#factors + 1] = true, factor
+                    factors[#factors + 1] = factor
+                    factors[factor] = true
                 end
             end
         end

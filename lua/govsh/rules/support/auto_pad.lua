@@ -15,7 +15,8 @@ local function windows_of(node)
     for i = 1, attrs.kernel_shape and #attrs.kernel_shape or formulas.known(weight.rank, "the kernel") - 2 do
         local kernel = attrs.kernel_shape and attrs.kernel_shape[i]
             or formulas.known(graph.length(weight, i + 1), "the kernel")
-        local dilation, stride = attrs.dilations and attrs.dilations[i] or 1, attrs.strides and attrs.strides[i] or 1
+        local dilation = attrs.dilations and attrs.dilations[i] or 1
+        local stride = attrs.strides and attrs.strides[i] or 1
         windows[i] = { span = (kernel - 1) * dilation + 1, stride = stride }
     end
     return windows
@@ -55,7 +56,9 @@ end
 ---@param m Match
 ---@param b Builder
 local function explicit_pads(m, b)
-    local node, windows, pads = m.root, windows_of(m.root), {}
+    local node = m.root
+    local windows = windows_of(m.root)
+    local pads = {}
     if node.attrs.output_shape then return nil, "its output_shape sets the padding" end
     for i, window in ipairs(windows) do
         local total = m.mode == "VALID" and 0 or same_padding(node, window, graph.length(node.inputs[1], i + 1), i)

@@ -35,7 +35,9 @@ end
 ---Whether the lowest float may reach a mask, from a constant or from the caller.
 ---@param mask Value
 local function may_hold_lowest(mask)
-    local sources, seen, lowest = { mask }, {}, graph.traits(mask).lowest
+    local sources = { mask }
+    local seen = {}
+    local lowest = graph.traits(mask).lowest
     for index, value in ipairs(sources) do
         local node = value.producer
         if value.is_constant then
@@ -47,7 +49,8 @@ local function may_hold_lowest(mask)
         elseif node.op ~= "MatMul" then
             for _, input in ipairs(node.inputs) do
                 if input and not seen[input] and graph.is_float(input) then
-                    sources[#sources + 1], seen[input] = input, true
+                    sources[#sources + 1] = input
+                    seen[input] = true
                 end
             end
         end

@@ -40,7 +40,8 @@ function evaluation.targets(model, values)
 end
 
 local function given_feeds(model, source)
-    local feeds, inputs = {}, require "govsh.compare.inputs"
+    local feeds = {}
+    local inputs = require "govsh.compare.inputs"
     for _, input in ipairs(model.inputs) do
         feeds[input.name] = (inputs.spec(input) or {}).data
     end
@@ -70,7 +71,8 @@ local function make_up_rest(run)
         for _, size in ipairs(run.feeds[input.name] and input.shape or {}) do run.sizes[size] = nil end
     end
     for index, input in ipairs(missing) do
-        run.feeds[input.name], run.made_up[index] = made.data[input.name], input.name
+        run.feeds[input.name] = made.data[input.name]
+        run.made_up[index] = input.name
     end
 end
 
@@ -98,7 +100,10 @@ local function taps_for(values)
     for _, value in ipairs(values) do
         local place = value.producer and { node = value.producer, port = value.port } or value.uses[1]
         if place and place.node then
-            if not taps[place.node] then taps[place.node], nodes[#nodes + 1] = {}, place.node end
+            if not taps[place.node] then
+                taps[place.node] = {}
+                nodes[#nodes + 1] = place.node
+            end
             local side = value.producer and "outputs" or "inputs"
             table.insert(taps[place.node], { value = value, side = side, port = place.port })
         end
@@ -131,7 +136,10 @@ end
 function evaluation.compute(run)
     local inner, seen = {}, {}
     for _, value in ipairs(run.values) do
-        if value.graph.role ~= "main" and not value.is_constant then inner[#inner + 1], seen[value] = value, {} end
+        if value.graph.role ~= "main" and not value.is_constant then
+            inner[#inner + 1] = value
+            seen[value] = {}
+        end
     end
     local targets, failure = evaluation.watch(run, inner, function(value, datum) table.insert(seen[value], datum) end)
     local results, computed = {}, {}

@@ -27,11 +27,16 @@ function results.run(what, options)
     local run = evaluation.prepare(what, options)
     local started = system.clock()
     local data, failure = evaluation.compute(run) --[[@as table]]
-    data.seconds, data.made_up, data.seed = system.clock() - started, run.made_up, run.options.seed
+    data.seconds = system.clock() - started
+    data.made_up = run.made_up
+    data.seed = run.options.seed
     data.sizes = run.sizes
-    data.names, data.values, data.error = {}, {}, failure and failure.message
+    data.names = {}
+    data.values = {}
+    data.error = failure and failure.message
     for index, value in ipairs(run.values) do
-        data.names[index], data.values[value.name] = value.name, data[index] or nil
+        data.names[index] = value.name
+        data.values[value.name] = data[index] or nil
     end
     if failure and (failure.kind ~= "unsupported" or next(data.values) == nil) then
         local hint = #run.made_up > 0 and failure.kind == "invalid"
@@ -47,7 +52,8 @@ end
 ---@param data table
 ---@param out govsh.Output
 function results.show(data, out)
-    local text, rows = require "govsh.tensor.text", {}
+    local text = require "govsh.tensor.text"
+    local rows = {}
     evaluation.show_made_up(data, out)
     for index, name in ipairs(data.names) do
         local datum = data[index]

@@ -14,13 +14,17 @@ local BARS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"
 
 local function row_of(value, datum)
     local row = statistics.of(datum, BINS) --[[@as table]]
-    row.name, row.type = value.name, text.type(datum)
+    row.name = value.name
+    row.type = text.type(datum)
     return row
 end
 
 ---Values of the main graph are summed up as they are made, so that a look at all of them holds only one at a time.
 local function gather_rows(run)
-    local rows, watched, repeats, leaves = {}, {}, {}, {}
+    local rows = {}
+    local watched = {}
+    local repeats = {}
+    local leaves = {}
     for _, value in ipairs(run.values) do
         local is_leaf = value.is_constant or not value.producer and value.graph.role == "main"
         table.insert(is_leaf and leaves or watched, value)

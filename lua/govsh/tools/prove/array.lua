@@ -69,10 +69,13 @@ end
 ---@param rank? integer Of what it is broadcast to.
 ---@return integer[] strides 0 along an axis of length 1.
 function array.strides(shape, rank)
-    local strides, stride, missing = {}, 1, (rank or #shape) - #shape
+    local strides = {}
+    local stride = 1
+    local missing = (rank or #shape) - #shape
     for axis = missing + #shape, 1, -1 do
         local length = shape[axis - missing] or 1
-        strides[axis], stride = length == 1 and 0 or stride, stride * length
+        strides[axis] = length == 1 and 0 or stride
+        stride = stride * length
     end
     return strides
 end
@@ -96,7 +99,10 @@ end
 ---@param ... Array|Real
 ---@return Array
 function array.map(combine, ...)
-    local operands, shapes, offsets, items = { ... }, {}, {}, {}
+    local operands = { ... }
+    local shapes = {}
+    local offsets = {}
+    local items = {}
     for at, operand in ipairs(operands) do
         operands[at] = getmetatable(operand) == Array and operand or { scalar.of(operand --[[@as Real]]), shape = {} }
         shapes[at] = operands[at].shape
@@ -134,7 +140,10 @@ function array.reduce(x, axes, combine)
     local rank, strides = #x.shape, array.strides(x.shape)
     local outer, inner = table.move(x.shape, 1, rank, 1, {}), {}
     for axis = 1, rank do inner[axis] = 1 end
-    for _, axis in ipairs(axes) do outer[axis % rank + 1], inner[axis % rank + 1] = 1, x.shape[axis % rank + 1] end
+    for _, axis in ipairs(axes) do
+        outer[axis % rank + 1] = 1
+        inner[axis % rank + 1] = x.shape[axis % rank + 1]
+    end
     local starts, steps = array.offsets(outer, strides), array.offsets(inner, strides)
     return array.new(outer, function(index)
         local group = {}
@@ -165,7 +174,8 @@ function array.move(op, inputs, options)
             local numbers, first = {}, #elements
             ---@cast input Array
             for index, element in ipairs(input) do
-                numbers[index], elements[first + index] = first + index, element
+                numbers[index] = first + index
+                elements[first + index] = element
             end
             numbered[port] = tensor.new(numbers, "int64", input.shape)
         end

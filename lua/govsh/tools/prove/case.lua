@@ -106,7 +106,9 @@ end
 ---@param point Point
 ---@return Case? case What the rule makes of the model with the point's weights.
 function Case:with_weights(point)
-    local draft, tensors, is_changed = self.model:fork(), self:tensors(point), false
+    local draft = self.model:fork()
+    local tensors = self:tensors(point)
+    local is_changed = false
     for _, port in ipairs(self.ports) do
         if port.const and not port.const:identical(tensors[port.name]) then
             is_changed = true

@@ -101,7 +101,9 @@ local function is_witnessed(case, goals)
     local disagrees = false
     for seed, style in ipairs(WITNESS_STYLES) do
         local point = case:point(seed, style)
-        local value_of, before, after = evaluate(point), case:run(case.model, point), case:run(case.after, point)
+        local value_of = evaluate(point)
+        local before = case:run(case.model, point)
+        local after = case:run(case.after, point)
         local left = before and after and agrees(goals, "left", value_of, before)
         if left and agrees(goals, "right", value_of, after) then return true end
         disagrees = disagrees or before and after and left ~= nil
@@ -156,13 +158,16 @@ local function confirmed(case, goal, point, size)
         finding.kind, finding.reason = "invalid", "the rewritten model fails: " .. problem
         return finding
     end
-    local a, b = as_number(left:item(goal.index)), as_number(after[goal.output]:item(goal.index))
+    local a = as_number(left:item(goal.index))
+    local b = as_number(after[goal.output]:item(goal.index))
     local is_unguided = not size or again ~= case and not cases.is_plain(case.rule)
     local rounding = (is_unguided or left.dtype:find "float16") and 1e-2 * (math.abs(a) + (size or 0))
         or ROUNDING * math.abs(a)
     if a ~= a or a == b or not goal.is_exact and is_near(a, b, rounding) then return nil end
     if not size and (a - a ~= 0 or b - b ~= 0) then return nil end
-    finding.kind, finding.right, finding.index = "values", after[goal.output], goal.index
+    finding.kind = "values"
+    finding.right = after[goal.output]
+    finding.index = goal.index
     finding.reason = "the two sides give different results"
     return finding
 end
@@ -279,7 +284,10 @@ local function malformation(case, point, traces)
 end
 
 local function traces_of(case)
-    local traces, point, problem, fault = {}, nil, nil, nil
+    local traces = {}
+    local point = nil
+    local problem = nil
+    local fault = nil
     for seed, style in ipairs(WITNESS_STYLES) do
         local own = case:point(seed, style)
         local before, why_not = case:trace(case.model, own)
@@ -319,7 +327,9 @@ return function(case, may_fix, budget)
     if unknown then return { verdict = "undecided", case = case, reason = "the prover does not know " .. unknown } end
     local traces, point, problem = traces_of(case)
     if not traces.before then return { verdict = "void", case = case, reason = problem } end
-    local finding, reason, fixed = malformation(case, point, traces), nil, -1
+    local finding = malformation(case, point, traces)
+    local reason = nil
+    local fixed = -1
     if finding then return finding end
     if not traces.after then
         return { verdict = "refuted", kind = "invalid", reason = "the rewritten model fails: " .. problem, case = case,

@@ -46,7 +46,10 @@ function Draw:size() return self.length or self:pick { 1, 2, 2, 3, 3 } end
 ---@return integer[] shape Of a rank in that range.
 function Draw:shape(least, most)
     local shape = Draw.list(self:between(least, most), function() return self:size() end)
-    if self.long and shape[1] then shape[self:between(1, #shape)], self.long = self.long, nil end
+    if self.long and shape[1] then
+        shape[self:between(1, #shape)] = self.long
+        self.long = nil
+    end
     return shape
 end
 

@@ -59,7 +59,8 @@ return function(point)
                 if atom.is_truth and value == 0 then product = 0 break end
                 product = product * value ^ power
             end
-            sum, size = sum + product, size + math.abs(product)
+            sum = sum + product
+            size = size + math.abs(product)
         end
         return sum / p.denominator, size / p.denominator
     end

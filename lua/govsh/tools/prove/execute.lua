@@ -90,7 +90,10 @@ local function with_attributes(node, inputs)
 end
 
 local function run_node(node, arrays, data)
-    local op, opset, inputs, results = format.operator(node), node.graph.opsets[node.domain], {}, {}
+    local op = format.operator(node)
+    local opset = node.graph.opsets[node.domain]
+    local inputs = {}
+    local results = {}
     local described, first = forms.at(op, opset), data[node.outputs[1]]
     if not described or node.subgraphs[1] or not first then
         return undecided.raise("the prover does not know %s", op)
@@ -135,7 +138,8 @@ function execute.run(model, data, symbols)
         local results = run_node(node, arrays, data)
         for port, output in ipairs(node.outputs) do
             if output and traits_of(data[output]) and is_shaped(results[port], data[output]) then
-                arrays[output], results[port].dtype = results[port], data[output].dtype
+                arrays[output] = results[port]
+                results[port].dtype = data[output].dtype
             end
         end
     end

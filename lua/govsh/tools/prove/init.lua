@@ -55,20 +55,29 @@ local function refutation(finding)
 end
 
 local function scope_of(proved, conditions)
-    local scope, types, opsets, readings, fixed = { cases = {}, ranks = {}, longest = 1 }, {}, {}, {}, {}
+    local scope = { cases = {}, ranks = {}, longest = 1 }
+    local types = {}
+    local opsets = {}
+    local readings = {}
+    local fixed = {}
     for index, finding in ipairs(proved) do
-        scope.cases[index], opsets[finding.case.model.opset] = finding.case:text(), true
+        scope.cases[index] = finding.case:text()
+        opsets[finding.case.model.opset] = true
         for condition in pairs(finding.conditions) do conditions[condition] = true end
         for reading in pairs(finding.readings) do readings[reading] = true end
         for _, name in ipairs(finding.fixed) do fixed[name] = true end
         for _, port in ipairs(finding.case.ports) do
-            types[port.dtype], scope.longest = true, math.max(scope.longest, table.unpack(port.shape))
+            types[port.dtype] = true
+            scope.longest = math.max(scope.longest, table.unpack(port.shape))
             scope.ranks = { math.min(#port.shape, table.unpack(scope.ranks)),
                 math.max(#port.shape, table.unpack(scope.ranks)) }
         end
     end
-    scope.types, scope.conditions, scope.readings = format.keys(types), format.keys(conditions), format.keys(readings)
-    scope.fixed, scope.opsets = format.keys(fixed), {}
+    scope.types = format.keys(types)
+    scope.conditions = format.keys(conditions)
+    scope.readings = format.keys(readings)
+    scope.fixed = format.keys(fixed)
+    scope.opsets = {}
     for opset in pairs(opsets) do table.insert(scope.opsets, opset) end
     table.sort(scope.opsets)
     return scope
@@ -145,7 +154,8 @@ local function decide_all(found, may_fix, seconds)
             local budget = { seconds = granted }
             findings[index] = decide(case, may_fix, budget)
             if findings[index].kind == "values" then return { findings[index] } end
-            seconds, is_stuck = seconds - granted + budget.seconds, is_stuck or findings[index].verdict == "undecided"
+            seconds = seconds - granted + budget.seconds
+            is_stuck = is_stuck or findings[index].verdict == "undecided"
         end
     end
     return findings
@@ -166,7 +176,7 @@ local function examine(rule, options)
             conditions[NO_WIDENING] = true
         elseif not (finding.verdict == "undecided" and finding.case.is_long and finding.reason:find "too large") then
             first[finding.verdict] = first[finding.verdict] or finding
-            proved[#proved + 1] = finding.verdict == "proved" and finding or nil
+            if finding.verdict == "proved" then proved[#proved + 1] = finding end
         end
     end
     if first.refuted then return refutation(first.refuted) end
@@ -184,7 +194,8 @@ function prove.rule(rule, options)
     local proof = examine(rule,
         { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds })
     require("govsh.tools.prove.polynomial").reset()
-    proof.rule, proof.ok = rules.label(rule), proof.verdict == "proved"
+    proof.rule = rules.label(rule)
+    proof.ok = proof.verdict == "proved"
     require("govsh.tools.prove.verdicts")[rule] = proof.verdict
     return proof
 end

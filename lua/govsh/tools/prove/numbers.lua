@@ -77,7 +77,8 @@ end
 ---@param term Term
 ---@return number
 function numbers.meant(term)
-    local size, tolerance = math.abs(term.value), term.tolerance or 0
+    local size = math.abs(term.value)
+    local tolerance = term.tolerance or 0
     if not term.approximate or tolerance == 0 or tolerance > size * 1e-3 then return term.value end
     local function fits(real) return math.abs(real - size) <= tolerance end
     local real = select(3, irrational(size, fits))

@@ -33,11 +33,18 @@ local polynomial = {}
 local MOST_PRODUCTS, LARGEST = 400000, 2.0 ^ 62
 local UNIT = { id = 0, atoms = {}, powers = {}, products = {} }
 
-local atoms, monomials, interned, last_id, products = {}, {}, {}, 0, 0
+local atoms = {}
+local monomials = {}
+local interned = {}
+local last_id = 0
+local products = 0
 
 ---Forgets every term, and grants a new budget of work.
 function polynomial.reset()
-    atoms, monomials, interned, products = {}, {}, {}, 0
+    atoms = {}
+    monomials = {}
+    interned = {}
+    products = 0
 end
 
 local function next_id()
@@ -135,9 +142,17 @@ function polynomial.intern(p)
         for monomial in pairs(p.terms) do sorted[#sorted + 1] = monomial end
         table.sort(sorted, by_id)
     end
-    for index, monomial in ipairs(sorted) do words[2 * index], words[2 * index + 1] = monomial.id, p.terms[monomial] end
+    for index, monomial in ipairs(sorted) do
+        words[2 * index] = monomial.id
+        words[2 * index + 1] = p.terms[monomial]
+    end
     local key = table.concat(words, " ")
-    if not interned[key] then p.id, p.monomials, interned[key], interned[p] = next_id(), sorted, p, true end
+    if not interned[key] then
+        interned[key] = p
+        interned[p] = true
+        p.id = next_id()
+        p.monomials = sorted
+    end
     return interned[key]
 end
 
@@ -146,7 +161,10 @@ local function plain_monomial(powers)
     for atom in pairs(powers) do sorted[#sorted + 1] = atom end
     if #sorted == 0 then return ONE end
     table.sort(sorted, by_id)
-    for index, atom in ipairs(sorted) do words[2 * index - 1], words[2 * index] = atom.id, powers[atom] end
+    for index, atom in ipairs(sorted) do
+        words[2 * index - 1] = atom.id
+        words[2 * index] = powers[atom]
+    end
     local key = table.concat(words, " ")
     monomials[key] = monomials[key] or { id = next_id(), atoms = sorted, powers = powers, products = {} }
     return { terms = { [monomials[key]] = 1 }, denominator = 1, count = 1 }
@@ -164,7 +182,10 @@ function polynomial.atom(kind, operands, fields)
     for index, operand in ipairs(operands) do words[index + 2] = operand.id end
     local key = table.concat(words, " ")
     if not atoms[key] then
-        atom.id, atom.kind, atom.operands, atoms[key] = next_id(), kind, operands, atom
+        atoms[key] = atom
+        atom.id = next_id()
+        atom.kind = kind
+        atom.operands = operands
         atom.polynomial = plain_monomial { [atom] = 1 }
     end
     return atoms[key].polynomial
@@ -189,13 +210,18 @@ end
 ---@param powers table<Atom, integer>
 ---@return Polynomial product
 function polynomial.product(powers)
-    local kept, factors, exponents, multiples = {}, {}, {}, {}
+    local kept = {}
+    local factors = {}
+    local exponents = {}
+    local multiples = {}
     for atom, power in pairs(powers) do
         if atom.kind == "exp" then
-            exponents[#exponents + 1], multiples[#exponents + 1] = atom.operands[1], power
+            multiples[#exponents + 1] = power
+            exponents[#exponents + 1] = atom.operands[1]
         else
             local rest, factor = expansion(atom, power)
-            kept[atom], factors[#factors + 1] = rest ~= 0 and rest or nil, factor
+            kept[atom] = rest ~= 0 and rest or nil
+            factors[#factors + 1] = factor
         end
     end
     local exponential = exponents[1] and polynomial.lone_atom(polynomial.exp(polynomial.sum(exponents, multiples)))
@@ -227,7 +253,8 @@ function polynomial.mul(a, b)
     local parts, weights = {}, {}
     for left, first in pairs(a.terms) do
         for right, second in pairs(b.terms) do
-            parts[#parts + 1], weights[#parts + 1] = times(left, right), checked(first, second, 0)
+            parts[#parts + 1] = times(left, right)
+            weights[#parts] = checked(first, second, 0)
         end
     end
     return polynomial.sum(parts, weights, checked(a.denominator, b.denominator, 0))
@@ -249,7 +276,8 @@ end
 function polynomial.primitive(p)
     local common, first, terms = 0, nil, {}
     for monomial, numerator in pairs(p.terms) do
-        common, first = gcd(common, numerator), first and first.id < monomial.id and first or monomial
+        common = gcd(common, numerator)
+        first = first and first.id < monomial.id and first or monomial
     end
     common = p.terms[first] < 0 and -common or common
     for monomial, numerator in pairs(p.terms) do terms[monomial] = numerator // common end
@@ -294,7 +322,8 @@ function polynomial.substitute(p, replacement)
             local other = power > 0 and replacement(atom)
             if other then product = polynomial.mul(product, polynomial.power(other, power)) else kept[atom] = power end
         end
-        parts[#parts + 1], weights[#parts + 1] = polynomial.mul(product, plain_monomial(kept)), numerator
+        weights[#parts + 1] = numerator
+        parts[#parts + 1] = polynomial.mul(product, plain_monomial(kept))
     end
     return polynomial.sum(parts, weights, p.denominator)
 end

@@ -61,7 +61,8 @@ function ATOMS.symbol(query, atom)
         query:assert("(= %s (ite %s 1.0 0.0))", number, name)
     end
     if atom.is_truth or not atom.is_whole then return name end
-    local real, lowest = ("(to_real %s)"):format(name), traits.kind == "signed" and -2.0 ^ (traits.bits - 1) or 0
+    local real = ("(to_real %s)"):format(name)
+    local lowest = traits.kind == "signed" and -2.0 ^ (traits.bits - 1) or 0
     query:assert("(and (<= %s %s) (< %s %s))", numeral(lowest), real, real, numeral(lowest + 2.0 ^ traits.bits))
     return real
 end
@@ -160,7 +161,8 @@ end
 function Query:monomial(monomial, coefficient)
     local factors, conditions = { coefficient }, {}
     for _, atom in ipairs(monomial.atoms) do
-        local power, list = monomial.powers[atom], atom.is_truth and conditions or factors
+        local power = monomial.powers[atom]
+        local list = atom.is_truth and conditions or factors
         for _ = 1, math.abs(power) do list[#list + 1] = power > 0 and self:atom(atom) or self:inverse(atom) end
     end
     local product = joined("*", factors)
@@ -188,7 +190,10 @@ function Query:all_of(needs)
 end
 
 function Query:relate(family, a, b)
-    local x, y, f, g = a.operand, b.operand, a.result, b.result
+    local x = a.operand
+    local y = b.operand
+    local f = a.result
+    local g = b.result
     local rest = a.other and ("(= %s %s)"):format(a.other, b.other) or "true"
     self:assert("(=> (and (= %s %s) %s) (= %s %s))", x, y, rest, f, g)
     if family == "exp" or family == "Erf" or family == "Atan" then

@@ -61,13 +61,18 @@ end
 ---@return Scalar
 function scalar.sum(list)
     local parts, needs = {}, nil
-    for index, item in ipairs(list) do parts[index], needs = item.term, union(needs, item.needs) end
+    for index, item in ipairs(list) do
+        parts[index] = item.term
+        needs = union(needs, item.needs)
+    end
     return new(P.sum(parts), needs)
 end
 
 function Scalar.__add(a, b)
-    a, b = of(a), of(b)
-    local sign, needs = a.infinity or b.infinity, union(a.needs, b.needs)
+    a = of(a)
+    b = of(b)
+    local sign = a.infinity or b.infinity
+    local needs = union(a.needs, b.needs)
     return sign and sign == (b.infinity or sign) and infinity(sign, needs) or new(P.add(a.term, b.term), needs)
 end
 
@@ -76,7 +81,8 @@ function Scalar.__unm(a) return a.infinity and infinity(-a.infinity, a.needs) or
 function Scalar.__sub(a, b) return a + -of(b) end
 
 function Scalar.__mul(a, b)
-    a, b = of(a), of(b)
+    a = of(a)
+    b = of(b)
     if b.infinity then a, b = b, a end
     local needs = union(a.needs, b.needs)
     return a.infinity and P.sign(b.term) == "positive" and infinity(a.infinity, needs)
@@ -96,7 +102,8 @@ end
 
 ---@type fun(a: Real, b: Real): Scalar
 function scalar.less(a, b)
-    a, b = of(a), of(b)
+    a = of(a)
+    b = of(b)
     local needs = union(a.needs, b.needs)
     if a.infinity or b.infinity then return new((a.infinity or 0) < (b.infinity or 0) and P.ONE or P.ZERO, needs) end
     return new(terms.is_positive(P.sub(b.term, a.term)), needs)
@@ -119,7 +126,8 @@ end
 ---@type fun(condition: Scalar, a: Real, b: Real): Scalar
 function scalar.choose(condition, a, b)
     local truth, known = condition.term, P.constant(condition.term)
-    a, b = of(a), of(b)
+    a = of(a)
+    b = of(b)
     if known then return (known == 1 and a or b) + new(P.ZERO, condition.needs) end
     local needs = with_branch(with_branch(condition.needs, truth, a), terms.negation(truth), b)
     return new(terms.choose(truth, a.term, b.term), needs)
@@ -131,7 +139,8 @@ function scalar.max(list)
     local candidates, needs, sign = {}, nil, -1
     for _, item in ipairs(list) do
         local each = of(item)
-        needs, sign = union(needs, each.needs), math.max(sign, each.infinity or 0)
+        needs = union(needs, each.needs)
+        sign = math.max(sign, each.infinity or 0)
         candidates[#candidates + 1] = not each.infinity and each.term or nil
     end
     return sign ~= 0 and infinity(sign, needs) or new(terms.max(candidates), needs)
@@ -194,7 +203,10 @@ function scalar.symmetric(op, x, parity) return new(terms.symmetric(op, x.term, 
 ---@return Scalar
 function scalar.call(fields, ...)
     local operands, needs = {}, nil
-    for index, x in ipairs { ... } do operands[index], needs = x.term, union(needs, x.needs) end
+    for index, x in ipairs { ... } do
+        operands[index] = x.term
+        needs = union(needs, x.needs)
+    end
     return new(P.atom("call", operands, fields), needs)
 end
 

@@ -37,7 +37,10 @@ end
 function solver.first_solution(queries, budget)
     local fresh, index_of = {}, {}
     for index, query in ipairs(queries) do
-        if not unsatisfiable[query] and not index_of[query] then fresh[#fresh + 1], index_of[query] = query, index end
+        if not unsatisfiable[query] and not index_of[query] then
+            fresh[#fresh + 1] = query
+            index_of[query] = index
+        end
     end
     if #fresh == 0 then return nil end
     local start, answered = system.clock(), 0
@@ -47,7 +50,8 @@ function solver.first_solution(queries, budget)
         local query = fresh[answered + 1]
         if line:find "^sat" then return index_of[query], read_solution(line) end
         if line ~= "unsat" then break end
-        unsatisfiable[query], answered = true, answered + 1
+        unsatisfiable[query] = true
+        answered = answered + 1
     end
     if answered == #fresh then return nil end
     local has_time = budget.seconds > START_SECONDS + 0.01

@@ -55,7 +55,8 @@ end
 local function without_square(p, atom)
     local by_power = { [0] = {}, {}, {} }
     for monomial, numerator in pairs(p.terms) do
-        local parts, rest = by_power[monomial.powers[atom] or 0], {}
+        local parts = by_power[monomial.powers[atom] or 0]
+        local rest = {}
         if not parts then return nil end
         for other, power in pairs(monomial.powers) do rest[other] = other ~= atom and power or nil end
         parts[#parts + 1] = P.scale(P.product(rest), numerator, p.denominator)
@@ -84,7 +85,8 @@ local function gather_candidates(list, candidates, seen)
         if atom and atom.kind == "max" then
             gather_candidates(atom.operands, candidates, seen)
         elseif not seen[P.intern(p)] then
-            seen[P.intern(p)], candidates[#candidates + 1] = true, p
+            seen[P.intern(p)] = true
+            candidates[#candidates + 1] = p
         end
     end
     return candidates

@@ -66,7 +66,11 @@ end
 ---@param selected Node[]
 ---@return Cut
 local function border(model, selected)
-    local inside, varying, entering, leaving, constant = {}, varying_values(model), {}, {}, {}
+    local inside = {}
+    local varying = varying_values(model)
+    local entering = {}
+    local leaving = {}
+    local constant = {}
     for _, node in ipairs(selected) do inside[outermost(node) or model] = true end
     for _, node in ipairs(model.graph.nodes) do
         for _, value in ipairs(inside[node] and surgery.reads(node) or {}) do
@@ -87,13 +91,18 @@ end
 ---@param cut Cut
 ---@return table<Value, Node|true> needed Each value with a node that reads it, or `true` for an output.
 local function needed_values(cut)
-    local needed, ends, pending = surgery.set_of(cut.outputs), surgery.set_of(cut.inputs), {}
+    local needed = surgery.set_of(cut.outputs)
+    local ends = surgery.set_of(cut.inputs)
+    local pending = {}
     table.move(cut.outputs, 1, #cut.outputs, 1, pending)
     while #pending > 0 do
         local value = table.remove(pending)
         local producer = not ends[value] and value.producer
         for _, read in ipairs(producer and surgery.reads(producer) or {}) do
-            if not needed[read] then needed[read], pending[#pending + 1] = producer, read end
+            if not needed[read] then
+                needed[read] = producer
+                pending[#pending + 1] = read
+            end
         end
     end
     return needed
@@ -115,7 +124,10 @@ end
 ---@param complete boolean Whether the listed ones are to be all that have no default.
 ---@return Value[]
 local function needed_inputs(model, cut, listed, complete)
-    local needed, inputs, lacking, is_listed = needed_values(cut), {}, {}, surgery.set_of(listed)
+    local needed = needed_values(cut)
+    local inputs = {}
+    local lacking = {}
+    local is_listed = surgery.set_of(listed)
     for i, value in ipairs(listed) do
         if not needed[value] and not value.is_input then errors.raise('no output of the cut needs "%s"', value.name) end
         inputs[i] = value
@@ -145,7 +157,8 @@ end
 ---@param options {inputs?: any[], outputs?: any[]}
 ---@return Cut
 local function plan(model, what, options)
-    local listed, outputs = surgery.values(model, options.inputs or {}), surgery.values(model, options.outputs or {})
+    local listed = surgery.values(model, options.inputs or {})
+    local outputs = surgery.values(model, options.outputs or {})
     if not what and #listed + #outputs == 0 then errors.raise "extract needs a selection, inputs= or outputs=" end
     for _, value in ipairs(listed) do surgery.in_main_graph(value) end
     for _, value in ipairs(outputs) do surgery.in_main_graph(value) end
@@ -200,7 +213,10 @@ end
 ---@param draft Model
 ---@param cut Cut
 local function apply(draft, cut)
-    local types, inputs, outputs, former = {}, {}, {}, draft.inputs
+    local types = {}
+    local outputs = {}
+    local former = draft.inputs
+    local inputs = {}
     for _, value in ipairs(cut.inputs) do types[value] = value.is_input and value.type or ports.type_of(value) end
     local was_output, name_size = surgery.set_of(draft.outputs), size_namer(cut, types)
     for _, value in ipairs(cut.outputs) do types[value] = was_output[value] and value.type or ports.type_of(value) end
@@ -255,7 +271,8 @@ function extract.run(what, options)
     return surgery.step(options, { ports = true }, function(draft)
         local cut = plan(draft, what, options)
         if options.save then
-            local files, folder = require "govsh.tensor.files", options.save:gsub("/*$", "/", 1)
+            local files = require "govsh.tensor.files"
+            local folder = options.save:gsub("/*$", "/", 1)
             local inputs, outputs = values_at(cut, options.data)
             files.write_inputs(folder, inputs)
             files.write_outputs(folder, outputs)

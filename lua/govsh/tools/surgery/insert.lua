@@ -112,7 +112,10 @@ end
 ---@return integer count
 local function insert_text(draft, text)
     local piece = read_piece(draft, text)
-    local home, olds, news, place = home_of(draft, piece), {}, {}, {}
+    local home = home_of(draft, piece)
+    local olds = {}
+    local news = {}
+    local place = {}
     local earlier, nodes = draft:snapshot(), piece.graph.nodes
     draft:because "insert"
     local copies = draft:copy_nodes(nodes, { graph = home, values = bind_names(draft, piece, home) })
@@ -123,7 +126,8 @@ local function insert_text(draft, text)
             if output then labelled[copies[output].producer] = node.name end
             if old then
                 place[old] = place[old] or #olds + 1
-                olds[place[old]], news[place[old]] = old, copies[output]
+                olds[place[old]] = old
+                news[place[old]] = copies[output]
             end
         end
     end
@@ -146,7 +150,8 @@ end
 local function call_inputs(draft, list, value)
     local inputs = {}
     for item in (list .. ","):gmatch "%s*([^,]-)%s*," do
-        local name, number = item:match '^"(.*)"$' or item, tonumber(item)
+        local name = item:match '^"(.*)"$' or item
+        local number = tonumber(item)
         inputs[#inputs + 1] = item == "_" and value
             or number and draft:add_constant(tensors.new(number, value.dtype), "constant", value.graph)
             or name ~= "" and surgery.value(draft, name)

@@ -67,7 +67,9 @@ end
 ---@return StepReport
 function interface.freeze(name, given, options)
     return surgery.step(options, { ports = true }, function(draft)
-        local chosen, kept, frozen = name and surgery.port(draft, name, "input"), {}, {}
+        local chosen = name and surgery.port(draft, name, "input")
+        local kept = {}
+        local frozen = {}
         local constant = chosen and constant_for(chosen, given)
         for _, input in ipairs(draft.inputs) do
             if input == chosen or not chosen and input.weight then frozen[#frozen + 1] = input end

@@ -47,7 +47,8 @@ end
 function change.between(first, second, all)
     first = first or history.version().parent
         or errors.raise "nothing has been changed yet; to compare with a file, name it: diff OTHER.onnx"
-    local before, after = change.side(first), change.side(second or history.version())
+    local before = change.side(first)
+    local after = change.side(second or history.version())
     local comparison = core.compare(before.model, after.model)
     local summary = comparison:summary(all and math.maxinteger or MOST_LISTED)
     local fields = {
@@ -71,7 +72,8 @@ local function add_moments(version, moments)
     for _, application in ipairs(#version.passes == 0 and version.applications or {}) do
         rule = (rule == nil or rule == application.rule) and application.rule
         if application.model then
-            moments[#moments + 1], rule = { model = application.model, rule = rule, label = version.label }, nil
+            moments[#moments + 1] = { model = application.model, rule = rule, label = version.label }
+            rule = nil
         end
     end
     moments[#moments + 1] = { model = version.model, rule = rule, label = version.label }
@@ -83,7 +85,8 @@ end
 local function moments_between(first, last)
     local backwards, moments = {}, {}
     while last and last ~= first do
-        backwards[#backwards + 1], last = last, last.parent
+        backwards[#backwards + 1] = last
+        last = last.parent
     end
     for index = last and #backwards or 0, 1, -1 do
         add_moments(backwards[index], moments)
@@ -162,7 +165,8 @@ function Change:nodes_of(hunk)
     local after = lists.copy(hunk.added)
     for _, nodes in ipairs { hunk.changed, hunk.reweighted } do
         for _, node in ipairs(nodes) do
-            before[#before + 1], after[#after + 1] = self.comparison:earlier(node), node
+            before[#before + 1] = self.comparison:earlier(node)
+            after[#after + 1] = node
         end
     end
     return before, after
@@ -171,12 +175,15 @@ end
 ---@param later Node
 ---@return table<integer, true> ports The inputs that now read something else, or other elements.
 function Change:changed_inputs(later)
-    local old, new, ports = assert(self.comparison:earlier(later)).inputs, later.inputs, {}
+    local old = assert(self.comparison:earlier(later)).inputs
+    local new = later.inputs
+    local ports = {}
     for port = 1, math.max(#old, #new) do
         local was, is = old[port], new[port]
         local partner = was and self.comparison:later(was)
         local same = not was and not is or partner and is and partner.id == is.id
-        local old_elements, new_elements = was and words.stored(was), is and words.stored(is)
+        local old_elements = was and words.stored(was)
+        local new_elements = is and words.stored(is)
         if was and is and old_elements and new_elements and (same or not was.is_input and not is.is_input) then
             same = old_elements:identical(new_elements)
         end

@@ -17,7 +17,8 @@ function hunks.scope(nodes)
         named = named + (label:find "./" and 1 or 0)
         for stop in label:gmatch ".()/" do
             local start = label:sub(1, tonumber(stop))
-            counts[start], depth = (counts[start] or 0) + 1, depth + 1
+            counts[start] = (counts[start] or 0) + 1
+            depth = depth + 1
             if depth == MOST_PORTS then break end
         end
     end
@@ -32,7 +33,8 @@ end
 local function operator_list(nodes)
     local ops, seen = {}, { Constant = #nodes > 1 }
     for _, node in ipairs(nodes) do
-        ops[#ops + 1], seen[node.op] = not seen[node.op] and node.op or nil, true
+        ops[#ops + 1] = not seen[node.op] and node.op or nil
+        seen[node.op] = true
     end
     return format.list(ops, 3)
 end
@@ -67,7 +69,8 @@ local Writer = {}
 Writer.__index = Writer
 
 function Writer:name(value)
-    local name, scope = value and value.name or '""', self.scope
+    local name = value and value.name or '""'
+    local scope = self.scope
     for _, short in ipairs { "./", "../", "../../" } do
         if #scope > #short and name:sub(1, #scope) == scope then return short .. name:sub(#scope + 1) end
         scope = scope:match "^(.*/)[^/]*/$" or ""
@@ -148,14 +151,17 @@ function Writer:add_changed(change, node)
     for _, name in ipairs(format.keys(change.comparison:changed_attributes(node))) do
         detail(name, attribute_text(old, name), attribute_text(node, name))
     end
-    local were, are, ports = old.inputs, node.inputs, format.keys(change:changed_inputs(node))
+    local were = old.inputs
+    local are = node.inputs
+    local ports = format.keys(change:changed_inputs(node))
     for index = 1, math.min(#ports, MOST_PORTS) do
         local was, is = were[ports[index]], are[ports[index]]
         detail("input " .. ports[index], was and self:operand(was) or "absent", is and self:operand(is) or "absent")
     end
     were, are = old.outputs, node.outputs
     for port = 1, math.min(math.max(#were, #are), MOST_PORTS) do
-        local was, is = were[port] or nil, are[port] or nil
+        local was = were[port] or nil
+        local is = are[port] or nil
         if (was or is) and not (was and is and change.comparison:later(was) == is) then
             detail("output " .. port, was and self:name(was) or "absent", is and self:name(is) or "absent")
         end
@@ -171,7 +177,7 @@ function hunks.folded_values(change, hunk)
     for _, node in ipairs(hunk.removed) do
         for _, output in ipairs(node.outputs) do
             local later = output and change.comparison:later(output)
-            values[#values + 1] = later and later.weight and later or nil
+            if later and later.weight then values[#values + 1] = later end
         end
     end
     return values
@@ -214,7 +220,9 @@ function hunks.lines(change, hunk)
     local before, after = change:nodes_of(hunk)
     local scope = hunks.scope(table.move(after, 1, #after, #before + 1, before))
     local writer = setmetatable({ scope = scope, lines = {}, inputs = change.inputs }, Writer)
-    local above, shown, only_constants = context(change, hunk, "inputs"), {}, hunks.only_constants(hunk)
+    local above = context(change, hunk, "inputs")
+    local shown = {}
+    local only_constants = hunks.only_constants(hunk)
     for _, node in ipairs(above) do
         shown[node] = true
         writer:add("context", writer:node(node), node)

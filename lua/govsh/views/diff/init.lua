@@ -24,7 +24,10 @@ local MOST_COUNTED = 100000
 ---@param change Change
 ---@return OperatorCount[] counts The largest net change first.
 function diff.operators(change)
-    local summary, model, ops, counts = change.summary, change.after.model, {}, {}
+    local summary = change.summary
+    local model = change.after.model
+    local ops = {}
+    local counts = {}
     for _, map in ipairs { summary.operators_removed, summary.operators_added } do
         for op in pairs(map) do
             ops[op] = true
@@ -65,7 +68,9 @@ function diff.weight(change, value)
     local measured, differing, largest, relative = pcall(core.weight_change, before, after)
     if require("govsh.base.system").interrupted() then error(differing, 0) end
     if measured then
-        entry.differing, entry.largest, entry.relative = differing, largest, relative
+        entry.differing = differing
+        entry.largest = largest
+        entry.relative = relative
     else
         entry.problem = tostring(differing)
     end

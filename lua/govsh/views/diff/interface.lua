@@ -52,15 +52,24 @@ end
 ---@param before Value[]
 ---@param after Value[]
 local function compare_ports(change, add, what, before, after)
-    local place_of, named, matched, last_place, moved = {}, {}, {}, 0, false
+    local place_of = {}
+    local named = {}
+    local matched = {}
+    local last_place = 0
+    local moved = false
     for place, value in ipairs(after) do
-        place_of[value.id], named[value.name] = place_of[value.id] or place, place
+        place_of[value.id] = place_of[value.id] or place
+        named[value.name] = place
     end
     for _, old in ipairs(before) do
         local partner = change.comparison:later(old)
         local place = partner and place_of[partner.id] or named[old.name]
         local new = place and after[place]
-        if new then matched[new.id], moved, last_place = true, moved or place < last_place, place end
+        if new then
+            matched[new.id] = true
+            moved = moved or place < last_place
+            last_place = place
+        end
         if new and new.name ~= old.name then
             add { what = what .. " name", before = old.name, after = new.name, cosmetic = true }
         end
@@ -113,7 +122,10 @@ end
 ---@param change Change
 ---@return InterfaceEntry[]
 function interface.compare(change)
-    local before, after, summary, entries = change.before.model, change.after.model, change.summary, {}
+    local before = change.before.model
+    local after = change.after.model
+    local summary = change.summary
+    local entries = {}
     local function add(entry) entries[#entries + 1] = entry end
     local main_is_listed = false
     for _, graph in ipairs(summary.graphs) do

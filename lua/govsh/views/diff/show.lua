@@ -111,7 +111,7 @@ function show.conclusion(data)
     local renamed = { data.renamed_nodes > 0 and format.plural(data.renamed_nodes, "node") or nil }
     renamed[#renamed + 1] = data.renamed_values > 0 and format.plural(data.renamed_values, "value") or nil
     parts[#parts + 1] = #renamed > 0 and table.concat(renamed, " and ") .. " renamed" or nil
-    parts[#parts + 1] = data.reordered and "nodes reordered" or nil
+    if data.reordered then parts[#parts + 1] = "nodes reordered" end
     if #parts == 0 then return "only the interface differs" end
     if #parts == 1 and not data.structural then parts[2] = "only descriptions, metadata or value_info differ" end
     return table.concat(parts, "; ")

@@ -12,10 +12,16 @@ local TANGLED = 3
 local function loop_entrances(node, port_boxes)
     local body = (node.op == "Loop" or node.op == "Scan") and node.subgraphs[1]
     if not body then return nil end
-    local entrances, inner, outer, seen = {}, body.inputs, node.inputs, {}
+    local entrances = {}
+    local inner = body.inputs
+    local outer = node.inputs
+    local seen = {}
     for port = node.op == "Loop" and 3 or 1, #inner == #outer and #inner or 0 do
         local id = outer[port] and outer[port].id
-        if id then entrances[id], seen[id] = not seen[id] and port_boxes[inner[port]] or nil, true end
+        if id then
+            entrances[id] = not seen[id] and port_boxes[inner[port]] or nil
+            seen[id] = true
+        end
     end
     return entrances
 end
@@ -24,10 +30,14 @@ end
 ---way through another box remains.
 ---@param folding Folding
 local function thin_out(folding)
-    local diagram, place, targets, kept = folding.diagram, {}, {}, {}
+    local diagram = folding.diagram
+    local place = {}
+    local targets = {}
+    local kept = {}
     if #diagram.arrows <= TANGLED * #diagram.boxes then return end
     for index, box in ipairs(diagram.boxes) do
-        place[box], targets[box] = index, {}
+        place[box] = index
+        targets[box] = {}
     end
     for _, arrow in ipairs(diagram.arrows) do
         targets[arrow.from][arrow.to] = true
@@ -38,14 +48,17 @@ local function thin_out(folding)
         end
     end
     for _, arrow in ipairs(diagram.arrows) do
-        kept[#kept + 1] = not has_detour(arrow.from, arrow.to) and arrow or nil
+        if not has_detour(arrow.from, arrow.to) then kept[#kept + 1] = arrow end
     end
     folding.counts.arrows, diagram.arrows = #diagram.arrows - #kept, kept
 end
 
 ---@param folding Folding
 function arrows.add(folding)
-    local skeleton, box_of, first_copy, joined = folding.skeleton, folding.box_of, folding.first_copy, {}
+    local skeleton = folding.skeleton
+    local box_of = folding.box_of
+    local first_copy = folding.first_copy
+    local joined = {}
     local repeat_of, port_boxes, NONE = folding.repeat_of, {}, {}
     for _, box in ipairs(folding.diagram.boxes) do
         if box.value and not box.is_sink then port_boxes[box.value] = box end
@@ -56,7 +69,8 @@ function arrows.add(folding)
         local entrances = box and box.node and not first_copy[item] and loop_entrances(box.node, port_boxes) or NONE
         for read = skeleton.first_read[item], box and skeleton.first_read[item + 1] - 1 or 0 do
             local giver = skeleton.read_item[read]
-            local from, to = box_of[giver], entrances[skeleton.read_value[read]] or box
+            local from = box_of[giver]
+            local to = entrances[skeleton.read_value[read]] or box
             -- What runs within or between the later copies is already told by the first and its count.
             local is_told = first_copy[item] and repeat_of[item][giver]
             if from and from ~= to and not is_told and not (joined[from] and joined[from][to]) then

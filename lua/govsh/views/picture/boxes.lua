@@ -71,7 +71,10 @@ end
 ---@param options BoxOptions
 ---@return string?
 local function slice_text(node, options)
-    local MOST_AXES, inputs, bounds, parts = 6, node.inputs, {}, {}
+    local MOST_AXES = 6
+    local inputs = node.inputs
+    local bounds = {}
+    local parts = {}
     if node.op ~= "Slice" or node.domain ~= "" or #inputs < 3 or next(options.ports or {}) then return nil end
     for port = 2, #inputs do
         bounds[port - 1] = inputs[port] and options.is_inside(inputs[port]) and inputs[port].elements
@@ -80,7 +83,9 @@ local function slice_text(node, options)
     local starts, ends, axes, steps = table.unpack(bounds, 1, 4)
     if not (inputs[1] and starts and ends) or options.is_inside(inputs[1]) then return nil end
     for index, start in ipairs(starts) do
-        local given, stop, step = axes and axes[index] or index - 1, ends[index], steps and steps[index] or 1
+        local given = axes and axes[index] or index - 1
+        local stop = ends[index]
+        local step = steps and steps[index] or 1
         local axis = math.type(given) and (given >= 0 and given or inputs[1].rank and given + inputs[1].rank)
         if not (axis and stop) or axis < 0 or axis >= MOST_AXES then return nil end
         local is_open = stop == math.maxinteger or math.type(stop) and stop <= -math.maxinteger and step == -1
@@ -106,12 +111,14 @@ local function operand_lines(node, options)
         if value and options.is_inside(value) then
             local changed = options.ports and options.ports[port]
             local text, written_out = operand_text(value, not changed and like or nil)
-            local name, sign = core.input_name(node, port) or ("input " .. port), node.domain == "" and INFIX[node.op]
+            local name = core.input_name(node, port) or ("input " .. port)
+            local sign = node.domain == "" and INFIX[node.op]
             if sign and #inputs == 2 and inputs[3 - port] and not options.is_inside(inputs[3 - port]) then
                 text = (written_out or not text:find "^%[") and text or "w" .. text
                 text = port == 1 and ("%s %s x"):format(text, sign) or ("x %s %s"):format(sign, text)
             elseif last.text == text and not written_out and not changed then
-                lines[#lines], last.name = nil, last.name .. ", " .. name
+                lines[#lines] = nil
+                last.name = last.name .. ", " .. name
                 text = last.name .. " " .. text
             else
                 last = { name = name, text = not changed and text }
@@ -120,7 +127,8 @@ local function operand_lines(node, options)
             lines[#lines + 1] = changed and { text = text, mark = "changed" } or text
         elseif value and options.ports and options.ports[port] then
             local source = value.producer and value.producer.op or boxes.short_name(value.name)
-            lines[#lines + 1], last = { text = ("input %d from %s"):format(port, source), mark = "changed" }, {}
+            lines[#lines + 1] = { text = ("input %d from %s"):format(port, source), mark = "changed" }
+            last = {}
         end
     end
     return lines
@@ -162,7 +170,8 @@ end
 ---@param options BoxOptions
 ---@return Box
 function boxes.of_node(node, options)
-    local lines, operands = attribute_lines(node, options.attributes), operand_lines(node, options)
+    local lines = attribute_lines(node, options.attributes)
+    local operands = operand_lines(node, options)
     if node.callee and #operands > 2 then operands = { "with weights" } end
     table.move(operands, 1, #operands, #lines + 1, lines)
     if node.callee then
@@ -219,7 +228,8 @@ local function operator_summary(skeleton, members)
     for index, item in ipairs(members) do
         local op = skeleton.op[item] or "input"
         ops[#ops + 1] = not counts[op] and op or nil
-        counts[op], sequence[index] = (counts[op] or 0) + 1, index <= 4 and op or nil
+        counts[op] = (counts[op] or 0) + 1
+        sequence[index] = index <= 4 and op or nil
         if skeleton.kind[item] == "linear" then counts[op .. " "] = true end
     end
     local in_order = table.concat(sequence, ", ")

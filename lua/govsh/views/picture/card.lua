@@ -59,7 +59,10 @@ local function marked_halves(change, hunk)
             local mark = is_bystander and "context" or "changed"
             include(before, old, mark)
             include(after, node, mark)
-            if mark == "changed" then before.emphasis[old.id], after.emphasis[node.id] = emphasis, emphasis end
+            if mark == "changed" then
+                before.emphasis[old.id] = emphasis
+                after.emphasis[node.id] = emphasis
+            end
         end
     end
     return before, after
@@ -72,7 +75,7 @@ local function neighbours(node)
     for port, input in ipairs(node.inputs) do
         if port > 2 * MOST_NEIGHBOURS then break end
         local producer = input and input.producer
-        found[#found + 1] = producer and producer.op ~= "Constant" and producer or nil
+        if producer and producer.op ~= "Constant" then found[#found + 1] = producer end
     end
     for port, output in ipairs(node.outputs) do
         if port > MOST_NEIGHBOURS then break end
@@ -148,10 +151,11 @@ end
 local function drop_stray_context(diagram)
     local joined, kept = {}, {}
     for _, arrow in ipairs(diagram.arrows) do
-        joined[arrow.from], joined[arrow.to] = true, true
+        joined[arrow.from] = true
+        joined[arrow.to] = true
     end
     for _, box in ipairs(diagram.boxes) do
-        kept[#kept + 1] = (joined[box] or box.mark ~= "context") and box or nil
+        if (joined[box] or box.mark ~= "context") then kept[#kept + 1] = box end
     end
     diagram.boxes = kept
 end
@@ -208,10 +212,12 @@ local function caption(change, group, hunk, rule, unseen)
     local before, after = change:nodes_of(hunk)
     local scope = hunks.scope(table.move(after, 1, #after, #before + 1, before)):gsub("/$", "")
     scope = boxes.short_name(scope)
-    local removed, added, facts = operator_count(hunk.removed), operator_count(hunk.added), {}
+    local removed = operator_count(hunk.removed)
+    local added = operator_count(hunk.added)
+    local facts = {}
     facts[1] = removed + added > 0 and ("%s → %s"):format(format.count(removed), format.plural(added, "node")) or nil
     facts[#facts + 1] = unseen > 0 and format.count(unseen) .. " for shapes or constants not drawn" or nil
-    facts[#facts + 1] = group.count > 1 and not group.exact and "sizes or attributes vary" or nil
+    if group.count > 1 and not group.exact then facts[#facts + 1] = "sizes or attributes vary" end
     facts[#facts + 1] = scope ~= "" and (group.count > 1 and "first in " or "in ") .. scope or nil
     lines[#lines + 1] = #facts > 0 and table.concat(facts, "  ·  ") or nil
     return lines
@@ -232,7 +238,9 @@ function card.of_hunk(change, group, hunk, request)
     add_folded_values(change, hunk, new)
     drop_stray_context(old)
     drop_stray_context(new)
-    local merged, rules, diagrams = overlay.compare(change.comparison, old, new), change:rules_of(hunk), {}
+    local merged = overlay.compare(change.comparison, old, new)
+    local rules = change:rules_of(hunk)
+    local diagrams = {}
     old.heading = #old.boxes > 0 and "before" or "before: nothing"
     new.heading = #new.boxes > 0 and "after" or "after: nothing"
     for index, diagram in ipairs(request.overlay and { merged() } or { old, new }) do

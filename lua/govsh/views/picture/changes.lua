@@ -55,7 +55,7 @@ local function add_tables(change, cards, with_operators)
     end
     local operators = {}
     for _, count in ipairs(with_operators and diff.operators(change) or {}) do
-        operators[#operators + 1] = count.added ~= count.removed and count or nil
+        if count.added ~= count.removed then operators[#operators + 1] = count end
     end
     add("Interface", interface.compare(change), nil, function(entry)
         local mark, subject, how = interface.describe(entry)
@@ -79,7 +79,10 @@ end
 ---@param wanted? table<Node, true>
 ---@return {group: HunkGroup, hunk: Hunk}[]
 local function choose(change, wanted)
-    local weighed, ranks, seen, chosen = {}, { {}, {}, {}, {}, {} }, {}, {}
+    local weighed = {}
+    local ranks = { {}, {}, {}, {}, {} }
+    local seen = {}
+    local chosen = {}
     for index, group in ipairs(change:groups()) do
         local hunk = #weighed < MOST_WEIGHED and example_of(change, group, wanted)
         if hunk then
@@ -109,12 +112,15 @@ end
 ---@return Card[] cards
 ---@return integer omitted Hunks that no card stands for.
 local function hunk_cards(change, request)
-    local cards, omitted, wanted = {}, change.summary.hunks, request.nodes and {}
+    local cards = {}
+    local omitted = change.summary.hunks
+    local wanted = request.nodes and {}
     for _, node in ipairs(request.nodes or {}) do
         wanted[node] = true
     end
     for index, choice in ipairs(choose(change, wanted)) do
-        cards[index], omitted = card.of_hunk(change, choice.group, choice.hunk, request), omitted - choice.group.count
+        cards[index] = card.of_hunk(change, choice.group, choice.hunk, request)
+        omitted = omitted - choice.group.count
     end
     return cards, omitted
 end

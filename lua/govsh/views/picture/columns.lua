@@ -17,9 +17,15 @@ local STUB_REACH = 6
 ---@return table<Box, integer> rows
 ---@return integer count
 local function find_rows(diagram)
-    local after, waiting, rows, ready, count = {}, {}, {}, {}, 0
+    local after = {}
+    local waiting = {}
+    local rows = {}
+    local ready = {}
+    local count = 0
     for _, box in ipairs(diagram.boxes) do
-        after[box], waiting[box], rows[box] = {}, 0, 1
+        after[box] = {}
+        waiting[box] = 0
+        rows[box] = 1
     end
     for _, arrow in ipairs(diagram.arrows) do
         table.insert(after[arrow.from], arrow.to)
@@ -33,10 +39,12 @@ local function find_rows(diagram)
         ready[1] = not done[start] and start or nil
         while #ready > 0 do
             local box = table.remove(ready)
-            done[box], count = true, math.max(count, rows[box])
+            done[box] = true
+            count = math.max(count, rows[box])
             for _, next_box in ipairs(after[box]) do
                 if not done[next_box] then
-                    rows[next_box], waiting[next_box] = math.max(rows[next_box], rows[box] + 1), waiting[next_box] - 1
+                    rows[next_box] = math.max(rows[next_box], rows[box] + 1)
+                    waiting[next_box] = waiting[next_box] - 1
                     ready[#ready + 1] = waiting[next_box] == 0 and next_box or nil
                 end
             end
@@ -61,7 +69,9 @@ local function cut_costs(diagram, rows, count)
     local spans, costs = {}, {}
     local function cover(thing, row, cost)
         local span = spans[thing] or { first = row, last = row, cost = cost }
-        span.first, span.last, spans[thing] = math.min(span.first, row), math.max(span.last, row), span
+        spans[thing] = span
+        span.first = math.min(span.first, row)
+        span.last = math.max(span.last, row)
     end
     for _, arrow in ipairs(diagram.arrows) do
         local cost = (arrow.from.form == "port" or arrow.to.form == "port") and 1 or 3
@@ -105,14 +115,19 @@ end
 local function choose_columns(diagram, rows, count)
     -- What it costs for a column to be twice as tall as it should.
     local UNEVENNESS = 40
-    local depths, costs, column_of = row_depths(diagram, rows, count), cut_costs(diagram, rows, count), {}
+    local depths = row_depths(diagram, rows, count)
+    local costs = cut_costs(diagram, rows, count)
+    local column_of = {}
     if depths[count] <= look.tallest_column then return column_of end
     local wanted = math.max(look.tallest_column * 0.7, math.sqrt(depths[count] * COLUMN_WIDTH / ASPECT))
     local least, previous = { [0] = 0 }, {}
     for last = 1, count do
         for cut = last - 1, math.max(0, last - math.ceil(3 * wanted)), -1 do
             local cost = least[cut] + costs[cut] + UNEVENNESS * ((depths[last] - depths[cut]) / wanted - 1) ^ 2
-            if cost < (least[last] or math.huge) then least[last], previous[last] = cost, cut end
+            if cost < (least[last] or math.huge) then
+                least[last] = cost
+                previous[last] = cut
+            end
         end
     end
     local ends = { count }
@@ -156,7 +171,10 @@ end
 ---@return Frame? frame The innermost that holds both its ends.
 local function common_frame(arrow)
     local around_start, frame = {}, arrow.from.frame
-    while frame do around_start[frame], frame = true, frame.parent end
+    while frame do
+        around_start[frame] = true
+        frame = frame.parent
+    end
     frame = arrow.to.frame
     while frame and not around_start[frame] do frame = frame.parent end
     return frame
@@ -199,7 +217,9 @@ end
 ---@return Diagram[] columns
 function columns.split(diagram, wrap)
     local rows, count = find_rows(diagram)
-    local column_of, parts, column = wrap and choose_columns(diagram, rows, count) or {}, {}, {}
+    local column_of = wrap and choose_columns(diagram, rows, count) or {}
+    local parts = {}
+    local column = {}
     for _, box in ipairs(diagram.boxes) do
         column[box] = column_of[rows[box]] or 1
     end
@@ -215,7 +235,8 @@ function columns.split(diagram, wrap)
     for _, arrow in ipairs(order) do
         if arrow.to.is_sink then column[arrow.to] = column[arrow.from] end
         if arrow.from.form == "port" and not arrow.from.frame and not placed[arrow.from] then
-            column[arrow.from], placed[arrow.from] = column[arrow.to], true
+            column[arrow.from] = column[arrow.to]
+            placed[arrow.from] = true
         end
     end
     for index = 1, column_of[count] or 1 do

@@ -54,14 +54,18 @@ end
 ---A detail may be left out only where some other node that is shown reads it, and nothing outside does.
 ---@param folding Folding
 local function choose_hidden(folding)
-    local skeleton, inline, read, kept = folding.skeleton, folding.options.details == "inline", {}, {}
+    local skeleton = folding.skeleton
+    local inline = folding.options.details == "inline"
+    local read = {}
+    local kept = {}
     for item = #skeleton.role, 1, -1 do
         local role, mark = skeleton.role[item], mark_of(folding, item)
         local is_literal = skeleton.op[item] == "Constant" and role == "constant"
         local is_detail = is_literal or inline and (role == "shape" or role == "constant")
         local stands_out = mark == "highlighted" or mark == "changed"
         if is_detail and read[item] and not stands_out and (is_literal and mark or not kept[item]) then
-            folding.hidden[item], folding.counts[role] = true, folding.counts[role] + (is_literal and 0 or 1)
+            folding.hidden[item] = true
+            folding.counts[role] = folding.counts[role] + (is_literal and 0 or 1)
         end
         for index = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
             local into = role == "sink" and kept or read
@@ -117,7 +121,8 @@ end
 ---@param box Box
 ---@param frame? Frame
 local function add_box(folding, item, box, frame)
-    box.frame, folding.box_of[item] = frame, box
+    folding.box_of[item] = box
+    box.frame = frame
     table.insert(folding.diagram.boxes, box)
 end
 
@@ -127,7 +132,9 @@ end
 local function item_box(folding, item)
     local skeleton, id = folding.skeleton, folding.skeleton.id[item]
     if not skeleton.op[item] then return ports.of_subgraph(assert(folding.model:value(id))) end
-    local node, mark, arrives = assert(folding.model:node(id)), mark_of(folding, item), {}
+    local node = assert(folding.model:node(id))
+    local mark = mark_of(folding, item)
+    local arrives = {}
     for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
         arrives[skeleton.read_value[read]] = not folding.hidden[skeleton.read_item[read]]
     end
@@ -135,7 +142,8 @@ local function item_box(folding, item)
     local options = { attributes = emphasis.attributes, ports = emphasis.ports }
     function options.is_inside(value) return not arrives[value.id] end
     local box = (mark == "context" and boxes.of_context or boxes.of_node)(node, options)
-    box.mark, box.kind = mark, skeleton.role[item] == "shape" and "shape" or box.kind
+    box.mark = mark
+    box.kind = skeleton.role[item] == "shape" and "shape" or box.kind
     return box
 end
 
@@ -251,7 +259,8 @@ function fold.diagram(model, part, options)
         counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
     }
     choose_hidden(folding)
-    local root, prefix = gather_members(folding), options.inside and options.inside .. "/" or ""
+    local root = gather_members(folding)
+    local prefix = options.inside and options.inside .. "/" or ""
     if options.inside then root = groups.find(folding, root, options.inside) end
     local fits = #root.members <= options.boxes and (options.details ~= "gather" or #root.members <= options.boxes / 2)
     folding.frames_scopes = not fits

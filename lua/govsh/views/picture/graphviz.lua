@@ -74,7 +74,8 @@ local FORMS = {
 ---@param box Box
 ---@return string name
 function Sheet:box(box)
-    local paint, form = markup.paint(box, self.theme), FORMS[box.form or "node"]
+    local paint = markup.paint(box, self.theme)
+    local form = FORMS[box.form or "node"]
     local mark = look.marks[box.mark] or {}
     table.insert(self.boxes, box)
     return self:node {
@@ -160,7 +161,9 @@ end
 function Sheet:heading(heading, caption, size)
     local style = { size = size, color = self.theme.ink, bold = true, align = "left", width = PAGE_LINE_WIDTH }
     local rows = { heading and markup.cell(heading, style) }
-    style.size, style.color, style.bold = math.max(size * 0.7, look.sizes.detail), self.theme.faint, false
+    style.size = math.max(size * 0.7, look.sizes.detail)
+    style.color = self.theme.faint
+    style.bold = false
     style.width = PAGE_LINE_WIDTH + 30
     for _, line in ipairs(caption or {}) do
         rows[#rows + 1] = markup.cell(line, style)
@@ -241,9 +244,11 @@ end
 ---@param scene Scene
 function Sheet:legend(scene)
     local marks, kinds = legend_entries(scene)
-    local samples, cells, style = {}, {}, { size = look.sizes.detail, color = self.theme.faint }
+    local samples = {}
+    local cells = {}
+    local style = { size = look.sizes.detail, color = self.theme.faint }
     for _, mark in ipairs(MARK_ORDER) do
-        samples[#samples + 1] = marks[mark] and { title = mark, mark = mark, form = "stub" } or nil
+        if marks[mark] then samples[#samples + 1] = { title = mark, mark = mark, form = "stub" } end
     end
     if #samples > 0 then
         self:within("row", { align = "left" }, function() self:diagram { boxes = samples, arrows = {} } end)
@@ -268,7 +273,8 @@ function Sheet:page(scene)
     self:cards("flow", scene.cards)
     self:within("column", { gap = 6 }, function()
         self:legend(scene)
-        local rows, style = {}, { size = look.sizes.detail, color = self.theme.faint, align = "left" }
+        local rows = {}
+        local style = { size = look.sizes.detail, color = self.theme.faint, align = "left" }
         style.width = PAGE_LINE_WIDTH + 30
         for i, note in ipairs(scene.notes or {}) do
             rows[i] = markup.cell(note, style)

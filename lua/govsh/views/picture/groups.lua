@@ -80,7 +80,10 @@ end
 ---@param parts GroupPart[]
 ---@return integer[] crossing How many items are read across the cut after each part.
 local function crossings(forest, parts)
-    local skeleton, place, last_reader, crossing = forest.skeleton, {}, {}, {}
+    local skeleton = forest.skeleton
+    local place = {}
+    local last_reader = {}
+    local crossing = {}
     for index, part in ipairs(parts) do
         crossing[index] = 0
         for _, item in ipairs(members_of(part)) do
@@ -92,7 +95,10 @@ local function crossings(forest, parts)
     end
     for item, index in pairs(last_reader) do
         local from = place[item]
-        if from and from < index then crossing[from], crossing[index] = crossing[from] + 1, crossing[index] - 1 end
+        if from and from < index then
+            crossing[from] = crossing[from] + 1
+            crossing[index] = crossing[index] - 1
+        end
     end
     for index = 2, #parts do
         crossing[index] = crossing[index] + crossing[index - 1]
@@ -104,7 +110,8 @@ end
 local function narrowest(crossing, first, last, wanted)
     local best = first
     for cut = first, last do
-        local here, there = crossing[cut] or 0, crossing[best] or 0
+        local here = crossing[cut] or 0
+        local there = crossing[best] or 0
         if here < there or here == there and math.abs(cut - wanted) < math.abs(best - wanted) then best = cut end
     end
     return best
@@ -161,7 +168,8 @@ local function like_copies(forest, parts, first, run)
         local copy = members_between(parts, start, start + run.period - 1)
         local follows = reads_from(forest, copy, copies[#copies])
         if signature(forest, copy) ~= wanted or (#copies > 1 and follows ~= chained) then break end
-        copies[#copies + 1], chained = copy, follows
+        copies[#copies + 1] = copy
+        chained = follows
     end
     return copies, chained
 end
@@ -172,7 +180,10 @@ local function repeat_of(forest, parts, first, run, copies, depth)
     for copy, members in ipairs(copies) do
         for rank, item in ipairs(members) do
             all[item] = true
-            if copy > 1 then forest.first_copy[item], forest.repeat_of[item] = copies[1][rank], all end
+            if copy > 1 then
+                forest.first_copy[item] = copies[1][rank]
+                forest.repeat_of[item] = all
+            end
         end
     end
     local part = parts[first]
@@ -202,7 +213,8 @@ local function fold_repeats(forest, parts, depth)
             if #copies >= (chained and 2 or LEAST_PARALLEL) and #copies * #copies[1] >= LEAST_REPEATED then
                 table.move(parts, done + 1, first - 1, #folded + 1, folded)
                 folded[#folded + 1] = repeat_of(forest, parts, first, run, copies, depth)
-                folded[#folded].parallel, done = not chained, first + #copies * run.period - 1
+                folded[#folded].parallel = not chained
+                done = first + #copies * run.period - 1
             end
             first = first + #copies * run.period
         end
@@ -222,7 +234,10 @@ end
 ---The items between `first` and `last`, in sets that are wired together. Too many sets are taken as one.
 ---@return integer[][]
 local function components(forest, parts, first, last)
-    local skeleton, leader, sets, set_of = forest.skeleton, {}, {}, {}
+    local skeleton = forest.skeleton
+    local leader = {}
+    local sets = {}
+    local set_of = {}
     local function find(item)
         while leader[item] ~= item do
             leader[item] = leader[leader[item]]
@@ -239,7 +254,10 @@ local function components(forest, parts, first, last)
     end
     for index = first, last do
         local root = find(parts[index])
-        if not set_of[root] then sets[#sets + 1], set_of[root] = {}, #sets + 1 end
+        if not set_of[root] then
+            set_of[root] = #sets + 1
+            sets[#sets + 1] = {}
+        end
         table.insert(sets[set_of[root]], parts[index])
     end
     return #sets <= MOST_BLOCKS and sets or { table.move(parts, first, last, 1, {}) }
@@ -264,11 +282,15 @@ end
 ---Cuts the parts into blocks of about equal length, where the graph is narrow.
 local function cut_into_blocks(forest, parts, depth)
     local count = math.min(MOST_BLOCKS, math.ceil(#parts / BLOCK_PARTS))
-    local crossing, reach, blocks, first = crossings(forest, parts), #parts // count // 3, {}, 1
+    local crossing = crossings(forest, parts)
+    local reach = #parts // count // 3
+    local blocks = {}
+    local first = 1
     for index = 1, count do
         local wanted = #parts * index // count
         local last = index == count and #parts or narrowest(crossing, wanted - reach, wanted + reach, wanted)
-        blocks[index], first = block_of(parts, first, last, depth), last + 1
+        blocks[index] = block_of(parts, first, last, depth)
+        first = last + 1
     end
     return blocks
 end

@@ -19,7 +19,9 @@ look.sizes = { title = 17, heading = 13, box = 12, detail = 10 }
 look.dpi = 144
 
 -- The most boxes in a picture of a model and on one side of a change, and the most changes in a picture.
-look.boxes, look.boxes_in_change, look.cards = 56, 16, 6
+look.boxes = 56
+look.boxes_in_change = 16
+look.cards = 6
 
 -- A larger picture is scaled down to this many points on either side.
 look.largest = 5000

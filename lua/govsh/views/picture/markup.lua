@@ -134,7 +134,8 @@ local function mix_bar(mix, theme)
     local width = 0
     for _, entry in ipairs(look.kinds) do
         local share = mix[entry[1]] and math.max(2, WIDTH * mix[entry[1]] // total)
-        cells[#cells + 1], width = share and markup.swatch(theme.kinds[entry[1]], share, HEIGHT), width + (share or 0)
+        cells[#cells + 1] = share and markup.swatch(theme.kinds[entry[1]], share, HEIGHT)
+        width = width + (share or 0)
     end
     local size = ('cellspacing="0" cellpadding="0" fixedsize="true" width="%d" height="%d"'):format(width, HEIGHT)
     return ('<td cellpadding="2">%s</td>'):format(markup.table({ table.concat(cells) }, size))

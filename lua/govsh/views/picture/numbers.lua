@@ -41,7 +41,8 @@ local function profiled(field)
 end
 
 local function weight_bytes(model)
-    local skeleton, amounts = require("govsh.core.picture").skeleton(model, model.graph), {}
+    local skeleton = require("govsh.core.picture").skeleton(model, model.graph)
+    local amounts = {}
     for item in pairs(skeleton.op) do
         amounts[skeleton.id[item]] = skeleton.bytes[item] > 0 and skeleton.bytes[item] or nil
     end
@@ -49,7 +50,9 @@ local function weight_bytes(model)
 end
 
 local function largest_elements(model, options)
-    local run, amounts, first_bad = prepare(model, options), {}, nil
+    local run = prepare(model, options)
+    local amounts = {}
+    local first_bad = nil
     local function observe(step)
         for _, datum in ipairs(step.outputs) do
             local found = datum and datum.dtype ~= "string" and require("govsh.core.statistics").of(datum)
@@ -67,12 +70,18 @@ end
 
 local function errors_against(model, options)
     local given = options.inputs and prepare(model, options).feeds --[[@as table<string, Datum>?]]
-    local against, amounts, culprit, most = options.against or "@0", {}, nil, VISIBLE_ERROR
+    local against = options.against or "@0"
+    local amounts = {}
+    local culprit = nil
+    local most = VISIBLE_ERROR
     local version = options.version or history.version()
     for _, entry in ipairs(require("govsh.compare").errors(against, version, { given = given })) do
         local node = entry.value.producer
         if node then amounts[node.id] = math.max(amounts[node.id] or 0, entry.error) end
-        if node and entry.made > most then culprit, most = model:node(node.id), entry.made end
+        if node and entry.made > most then
+            culprit = model:node(node.id)
+            most = entry.made
+        end
     end
     local name = type(against) == "string" and against:match "^[^@]" and against:match "[^/]*$"
         or select(2, history.resolve(against))
@@ -138,7 +147,9 @@ function numbers.measure(name, model, options)
         for _, box in ipairs(folding.diagram.boxes) do
             local amount = found[box]
             local share = amount and figure.adds_up and "  " .. format.percent(amount, total) or ""
-            box.kind, box.mix, box.heat = nil, nil, amount and heat_of(amount)
+            box.kind = nil
+            box.mix = nil
+            box.heat = amount and heat_of(amount)
             box.figure = amount and figure.spell(amount) .. share
         end
         local labels = {}

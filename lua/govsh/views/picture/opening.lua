@@ -16,8 +16,12 @@ local opening = {}
 ---@param group Group
 ---@return Candidate
 local function candidate(folding, group)
-    local MOST_COMPARED, skeleton, marks = 200, folding.skeleton, folding.options.marks or {}
-    local ops, is_marked, products = { tostring(#group.members) }, false, 0
+    local MOST_COMPARED = 200
+    local skeleton = folding.skeleton
+    local marks = folding.options.marks or {}
+    local ops = { tostring(#group.members) }
+    local is_marked = false
+    local products = 0
     for index, item in ipairs(group.members) do
         ops[index + 1] = index <= MOST_COMPARED and (skeleton.op[item] or "") or nil
         is_marked = is_marked or skeleton.op[item] ~= nil and marks[skeleton.id[item]] == "highlighted"
@@ -85,7 +89,9 @@ end
 ---@param root Group
 ---@return Opened
 function opening.within_budget(folding, root)
-    local opened, waiting, shown = {}, { candidate(folding, root) }, 1
+    local opened = {}
+    local waiting = { candidate(folding, root) }
+    local shown = 1
     while #waiting > 0 do
         local divided, more, taken, left = {}, 0, take_next(waiting)
         waiting = left
@@ -96,7 +102,8 @@ function opening.within_budget(folding, root)
         local fits = shown + more <= folding.options.boxes * (taken[1].is_marked and 1.5 or 1)
         fits = fits and not (taken[1].group.kind == "shapes" and more >= folding.options.boxes / 2)
         for index, parts in ipairs((fits or taken[1].group == root) and divided or {}) do
-            opened[taken[index].group], shown = parts, shown + #parts - 1
+            opened[taken[index].group] = parts
+            shown = shown + #parts - 1
             for _, part in ipairs(parts) do
                 waiting[#waiting + 1] = type(part) == "table" and candidate(folding, part) or nil
             end

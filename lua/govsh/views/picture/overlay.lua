@@ -21,7 +21,10 @@ end
 ---@param new Diagram
 ---@return fun(): Diagram merge Gives both in one, after which they cannot be drawn apart.
 function overlay.compare(comparison, old, new)
-    local box_named, twin, in_old, in_new = {}, {}, {}, {}
+    local box_named = {}
+    local twin = {}
+    local in_old = {}
+    local in_new = {}
     for _, box in ipairs(new.boxes) do
         box_named[identity(box, function(part) return part end) or box] = box
     end
@@ -33,7 +36,8 @@ function overlay.compare(comparison, old, new)
     end
     for _, arrow in ipairs(old.arrows) do
         local key = link_key(twin[arrow.from], twin[arrow.to])
-        in_old[key], arrow.mark = true, not in_new[key] and "removed" or nil
+        in_old[key] = true
+        arrow.mark = not in_new[key] and "removed" or nil
     end
     for _, arrow in ipairs(new.arrows) do
         arrow.mark = not in_old[link_key(arrow.from, arrow.to)] and "added" or nil

@@ -104,7 +104,8 @@ end
 function overview.scene(model, request)
     if request.nodes and #request.nodes == 0 then errors.raise "the selection has no nodes to draw" end
     local options = fold_options(request)
-    local foldings, headings = { fold.diagram(model, request.nodes or model.graph, options) }, {}
+    local foldings = { fold.diagram(model, request.nodes or model.graph, options) }
+    local headings = {}
     options.inside, options.boxes = nil, options.boxes // 2
     for callee in callees(foldings) do
         if #foldings > MOST_FUNCTIONS or request.numbers then break end

@@ -110,9 +110,16 @@ local function add_boxes(folding, entries, is_shown)
             end
             local box, joined = boxes.of_ports(values), {}
             local line = is_shown and whereabouts(values[1], role, is_shown)
-            if line then box.form, box.lines = "border", { line, table.unpack(box.lines or {}) } end
+            if line then
+                box.form = "border"
+                box.lines = { line, table.unpack(box.lines or {}) }
+            end
             if line and folding.options.brief then
-                box.title, box.lines, box.type, box.form, box.mark = line:match " (.*)", nil, nil, nil, "context"
+                box.title = line:match " (.*)"
+                box.lines = nil
+                box.type = nil
+                box.form = nil
+                box.mark = "context"
             end
             -- Ports that share a box are those of the copies of a block.
             box.frame = #set > 1 and not line and set[1].neighbour and set[1].neighbour.frame or nil
@@ -165,14 +172,18 @@ end
 ---For a diagram of only some items of its skeleton: the values that they exchange with the others.
 ---@param folding Folding
 function ports.add_around(folding)
-    local skeleton, box_of, entries, met = folding.skeleton, folding.box_of, { source = {}, sink = {} }, {}
+    local skeleton = folding.skeleton
+    local box_of = folding.box_of
+    local entries = { source = {}, sink = {} }
+    local met = {}
     for item in ipairs(skeleton.role) do
         for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
             local giver, id = skeleton.read_item[read], skeleton.read_value[read]
             local crosses = (box_of[giver] == nil) ~= (box_of[item] == nil)
             if crosses and not (met[id] or folding.hidden[giver] or folding.hidden[item]) then
                 local entry = { value = folding.model:value(id), neighbour = box_of[item] or box_of[giver] }
-                met[id], entry.item = true, box_of[item] and giver or nil
+                met[id] = true
+                entry.item = box_of[item] and giver or nil
                 table.insert(entries[box_of[item] and "source" or "sink"], entry)
             end
         end

@@ -22,13 +22,18 @@ end
 ---@param keys integer[]
 ---@return Run[]
 local function candidates(keys)
-    local runs, singles, fours, checked, effort = {}, {}, {}, {}, EFFORT * #keys
+    local runs = {}
+    local singles = {}
+    local fours = {}
+    local checked = {}
+    local effort = EFFORT * #keys
     local function try(at, period)
         if (checked[period] or 0) >= at or effort < 0 then return end
         local first, last = at, at - 1
         while keys[last + 1] and keys[last + 1] == keys[last + 1 - period] do last = last + 1 end
         while first - period > 1 and keys[first - 1] == keys[first - 1 - period] do first = first - 1 end
-        checked[period], effort = last, effort - (last - first)
+        checked[period] = last
+        effort = effort - (last - first)
         if last - first + 1 >= period then
             runs[#runs + 1] = { first = first - period, last = last, period = period }
         end
@@ -48,7 +53,9 @@ end
 ---@param keys integer[]
 ---@return Run[]
 function repeats.find(keys)
-    local runs, taken, kept = candidates(keys), {}, {}
+    local runs = candidates(keys)
+    local taken = {}
+    local kept = {}
     table.sort(runs, function(a, b)
         if a.last - a.first ~= b.last - b.first then return a.last - a.first > b.last - b.first end
         if a.period ~= b.period then return a.period < b.period end

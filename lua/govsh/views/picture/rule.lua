@@ -26,8 +26,8 @@ local function attribute_lines(term)
         lines[index] = attribute.name .. "=" .. (attribute.variable or words.data(attribute.value, true))
     end
     lines[#lines + 1] = term.rest and "other attributes: " .. term.rest
-    lines[#lines + 1] = term.optional and "may be missing" or nil
-    lines[#lines + 1] = term.many and "one for each" or nil
+    if term.optional then lines[#lines + 1] = "may be missing" end
+    if term.many then lines[#lines + 1] = "one for each" end
     return lines
 end
 
@@ -51,7 +51,8 @@ local function diagram_of(pattern, heading)
     local function variable_box(term)
         if defined[term.name] then return defined[term.name] end
         local box = term.name ~= "_" and named[term.name] or { title = variable_text(term), form = "port" }
-        box.type, named[term.name] = box.type or term.text:match ":%s*(.*)", box
+        named[term.name] = box
+        box.type = box.type or term.text:match ":%s*(.*)"
         return box
     end
     local function box_of(term)

@@ -56,11 +56,16 @@ end
 ---@param use_names boolean Whether to go by the exporter's modules at all.
 ---@return Path[] paths By item. Items in one place share a table.
 function scopes.paths(model, skeleton, use_names)
-    local paths, bases, cache, owner_paths, item_of = {}, {}, {}, {}, {}
+    local paths = {}
+    local bases = {}
+    local cache = {}
+    local owner_paths = {}
+    local item_of = {}
     local base_of, inherited_path
 
     local function named_path(item)
-        local base, scope = base_of(skeleton.graph[item]), use_names and skeleton.scope[item]
+        local base = base_of(skeleton.graph[item])
+        local scope = use_names and skeleton.scope[item]
         if not scope then return nil end
         cache[base] = cache[base] or {}
         cache[base][scope] = cache[base][scope] or under(base, scope)

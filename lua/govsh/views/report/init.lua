@@ -52,7 +52,8 @@ end
 ---@param change Change
 ---@return string html
 local function diff_html(change)
-    local out, lines = require("govsh.base.output").new(), {}
+    local out = require("govsh.base.output").new()
+    local lines = {}
     require("govsh.views.diff.show").write(diff.describe(change), out)
     for index, line in ipairs(out.lines) do
         local class = index > 2 and LINE_CLASSES[line:sub(1, 1)] or "plain"
@@ -105,7 +106,7 @@ local function step_fields(version, entry, theme)
             return require("govsh.views.picture.overview").scene(version.model, { names = true })
         end, theme)
     end
-    facts[#facts + 1] = version == history.version() and "current" or nil
+    if version == history.version() then facts[#facts + 1] = "current" end
     fields.facts = table.concat(table.move(entry.tags, 1, #entry.tags, #facts + 1, facts), ", ")
     return fields
 end
@@ -113,7 +114,8 @@ end
 ---@param theme Theme
 ---@return string css
 local function colours(theme)
-    local markup, declarations = require "govsh.views.picture.markup", {}
+    local markup = require "govsh.views.picture.markup"
+    local declarations = {}
     local named = {
         paper = theme.paper, ink = theme.ink, faint = theme.faint, rule = theme.rule, frame = theme.frame,
         removed = theme.marks.removed, added = theme.marks.added, changed = theme.marks.changed,
@@ -128,12 +130,15 @@ end
 ---@param options {title?: string, theme?: string}
 ---@return string html
 function report.html(options)
-    local versions, entries, links, sections = history.versions(), require("govsh.history.log").steps().versions, {}, {}
+    local versions = history.versions()
+    local entries = require("govsh.history.log").steps().versions
+    local links, sections = {}, {}
     local style = colours(graphviz.theme(options.theme)) .. asset "page.css"
     for index, version in ipairs(versions) do
         message.progress("drawing step %d of %d", index, #versions)
         local fields = step_fields(version, entries[index], options.theme)
-        links[index], sections[index] = fill(LINK, fields), fill(SECTION, fields)
+        links[index] = fill(LINK, fields)
+        sections[index] = fill(SECTION, fields)
     end
     return fill(asset "page.html", {
         title = options.title or picture.file_name(history.path()), current = history.version().name:sub(2),
