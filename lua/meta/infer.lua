@@ -11,7 +11,7 @@
 ---@field values integer
 ---@field full integer Those whose every size is a number or an expression over the inputs' dimensions.
 ---@field ranked integer The others whose rank is known.
----@field stale integer Entries of value_info that contradicted what was inferred.
+---@field stale integer Declarations that contradicted what was inferred.
 
 ---@class govsh.core.infer
 local infer = {}
@@ -21,7 +21,19 @@ local infer = {}
 ---@return Fault[]
 function infer.check(model, before) end
 
----Makes what is inferred the value_info of the values that nodes compute.
+---The outputs and entries of value_info whose declared shape is not what the graph computes. They are no faults.
+---@param model Model
+---@return Fault[]
+function infer.stale(model) end
+
+---Corrects the declared types of outputs and of subgraphs' inputs, and drops wrong value_info. The extent "types" takes
+---in element types too, and "sizes" also makes an output's size a number exactly where it is one.
+---@param draft Model
+---@param extent? "shapes"|"types"|"sizes"
+---@return integer count
+function infer.mend(draft, extent) end
+
+---Makes what is inferred the value_info of the values that nodes compute, and corrects stale shapes.
 ---@param draft Model
 ---@return InferenceCounts
 function infer.record(draft) end

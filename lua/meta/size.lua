@@ -105,6 +105,11 @@ function size.symbol(label) end
 ---@return string?
 function size.label(lone) end
 
+---Whether its label is one on which nothing rests, such as None or "past + 1".
+---@param lone Size
+---@return boolean
+function size.is_hint(lone) end
+
 ---@param expression Size
 ---@param values table<string, Size> By name; the other names stay.
 ---@return Size

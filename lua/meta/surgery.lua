@@ -10,9 +10,10 @@ local surgery = {}
 ---@param sizes table<string, Size> By a name, or by an expression that is a whole dimension.
 function surgery.substitute_sizes(draft, sizes) end
 
----Removes the entries of value_info that contradict what is inferred.
----@param draft Model
-function surgery.drop_stale_types(draft) end
+---The names and labels in all inputs, outputs and value_info.
+---@param model Model
+---@return table<string, true>
+function surgery.declared_sizes(model) end
 
 ---@param draft Model
 ---@param from Model

@@ -1,6 +1,6 @@
 /* govsh.core.infer: the faults of a model, and its value_info. */
-#include "infer/infer.h"
 #include "bind/handle.h"
+#include "infer/declared.h"
 
 static void free_faults(void *faults) {
     vec_free((Faults *)faults);
@@ -18,6 +18,15 @@ static void push_fault(lua_State *L, const Fault *fault) {
     lua_setfield(L, -2, "unchecked");
 }
 
+static int push_faults(lua_State *L, const Faults *faults) {
+    lua_createtable(L, (int)faults->count, 0);
+    for (size_t i = 0; i < faults->count; i++) {
+        push_fault(L, &faults->items[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 static int list_faults(lua_State *L) {
     const Model *model = check_model_handle(L, 1), *before = lua_isnoneornil(L, 2) ? NULL : check_model_handle(L, 2);
     luaL_argcheck(L, !before || before->lineage == model->lineage, 2, "is no version of the same model");
@@ -25,11 +34,21 @@ static int list_faults(lua_State *L) {
     Error error;
     if (!(before ? check_changes(before, model, faults, &error) : check_model(model, faults, &error)))
         return bind_raise(L, &error);
-    lua_createtable(L, (int)faults->count, 0);
-    for (size_t i = 0; i < faults->count; i++) {
-        push_fault(L, &faults->items[i]);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
+    return push_faults(L, faults);
+}
+
+static int list_stale(lua_State *L) {
+    const Model *model = check_model_handle(L, 1);
+    Faults *warnings = bind_guard(L, sizeof *warnings, free_faults);
+    list_stale_declarations(model, warnings);
+    return push_faults(L, warnings);
+}
+
+static int mend(lua_State *L) {
+    static const char *const extents[] = {"shapes", "types", "sizes", NULL};
+    static const unsigned modes[] = {0, MEND_ELEMENT_TYPES, MEND_ELEMENT_TYPES | MEND_FIXED_SIZES | MEND_SHARPEN};
+    unsigned mode = modes[luaL_checkoption(L, 2, "shapes", extents)];
+    lua_pushinteger(L, (lua_Integer)mend_declarations(check_draft(L, 1), mode));
     return 1;
 }
 
@@ -56,7 +75,8 @@ static int contradict(lua_State *L) {
 }
 
 int open_infer(lua_State *L) {
-    static const luaL_Reg functions[] = {{"check", list_faults}, {"record", record}, {"contradict", contradict}, {0}};
+    static const luaL_Reg functions[] = {{"check", list_faults}, {"stale", list_stale},      {"mend", mend},
+                                         {"record", record},     {"contradict", contradict}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

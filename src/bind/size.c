@@ -78,6 +78,12 @@ static int sizes_label(lua_State *L) {
     return 1;
 }
 
+static int sizes_is_hint(lua_State *L) {
+    Type type = type_tensor(DT_UNDEFINED, 1, (Size[]){check_size(L, 1)});
+    lua_pushboolean(L, type_axis_is_hint(&type, 0) || size_hint(type.dims[0]));
+    return 1;
+}
+
 static int sizes_symbol(lua_State *L) {
     push_size(L, size_symbol(check_name(L, 1)));
     return 1;
@@ -163,6 +169,7 @@ int open_size(lua_State *L) {
         {"same_shape", sizes_same_shape},
         {"parse", sizes_parse},
         {"label", sizes_label},
+        {"is_hint", sizes_is_hint},
         {"symbol", sizes_symbol},
         {"substitute", sizes_substitute},
         {"symbols", sizes_symbols},

@@ -1,7 +1,7 @@
 /* govsh.core.surgery: the parts of editing that visit every declared type, or copy between models. */
 #include "bind/handle.h"
-#include "infer/infer.h"
 #include "ir/copy.h"
+#include "ir/label.h"
 
 typedef struct {
     Size from, to;
@@ -12,6 +12,7 @@ typedef struct {
     size_t count;
     /* Exporters reuse names inside subgraphs for other sizes. As a name that is harmless, and as a number a fault. */
     bool doubted;
+    bool of_inputs; /* of the model */
 } Substitutions;
 
 static Size substitute_whole(void *context, Size size) {
@@ -21,6 +22,13 @@ static Size substitute_whole(void *context, Size size) {
     return size;
 }
 
+/* What a user says of a hint on the inputs says nothing of the other axes that bear it. */
+static bool keeps_hint(const Substitutions *list, const Type *type, int axis, Size replacement) {
+    if (list->of_inputs || !type_axis_is_hint(type, axis)) return false;
+    Name label = size_label(type->dims[axis]);
+    return label_is_placeholder(label) || (!label_is_identifier(label) && !size_symbol_name(replacement));
+}
+
 static const Type *substituted(const Type *type, Substitutions *list) {
     if (!type) return NULL;
     Type result = *type;
@@ -28,6 +36,7 @@ static const Type *substituted(const Type *type, Substitutions *list) {
     for (int axis = 0; axis < type->rank; axis++) {
         Size size = type->dims[axis], whole = substitute_whole(list, size);
         result.dims[axis] = whole != size ? whole : size_map_leaves(size, substitute_whole, list);
+        if (keeps_hint(list, type, axis, whole)) result.dims[axis] = size;
         if (list->doubted && result.dims[axis] != size && size_is_const(result.dims[axis]))
             result.dims[axis] = SIZE_UNKNOWN;
     }
@@ -53,9 +62,11 @@ static Substitutions check_substitutions(lua_State *L, int index) {
     luaL_checktype(L, index, LUA_TTABLE);
     const Name *names = sorted_keys(L, index, &list.count);
     list.items = bind_scratch(L, list.count, sizeof *list.items);
-    for (size_t i = 0; i < list.count; i++, lua_pop(L, 1)) {
-        lua_getfield(L, index, names[i]);
-        list.items[i] = (Substitution){size_parse(names[i]), check_size(L, lua_gettop(L))};
+    for (size_t i = 0; i < list.count; i++, lua_pop(L, 2)) {
+        push_name(L, names[i]);
+        lua_pushvalue(L, -1);
+        lua_gettable(L, index);
+        list.items[i] = (Substitution){check_size(L, lua_gettop(L) - 1), check_size(L, lua_gettop(L))};
     }
     return list;
 }
@@ -66,8 +77,10 @@ static int substitute_sizes(lua_State *L) {
     EACH_GRAPH (id, draft) {
         const Graph *graph = model_graph(draft, id);
         list.doubted = id != draft->main;
+        list.of_inputs = id == draft->main;
         substitute_in_ports(draft, id, graph->inputs.items, graph->inputs.count, &list, edit_set_inputs);
         graph = model_graph(draft, id);
+        list.of_inputs = false;
         substitute_in_ports(draft, id, graph->outputs.items, graph->outputs.count, &list, edit_set_outputs);
     }
     EACH_VALUE (id, draft) {
@@ -79,13 +92,29 @@ static int substitute_sizes(lua_State *L) {
     return 0;
 }
 
-static int drop_stale_types(lua_State *L) {
-    Model *draft = check_draft(L, 1);
-    EACH_VALUE (id, draft) {
-        const Type *claimed = model_value(draft, id)->info_type;
-        if (claimed && types_contradict(claimed, infer_type(draft, id))) edit_set_info(draft, id, NULL, NULL);
+static Size list_leaf(void *context, Size leaf) {
+    lua_State *L = context;
+    push_size(L, leaf);
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    return leaf;
+}
+
+static void list_leaves(lua_State *L, const Type *type) {
+    for (; type; type = type->element)
+        for (int axis = 0; axis < type->rank; axis++) size_map_leaves(type->dims[axis], list_leaf, L);
+}
+
+static int declared_sizes(lua_State *L) {
+    const Model *model = check_model_handle(L, 1);
+    lua_newtable(L);
+    EACH_GRAPH (id, model) {
+        const Graph *graph = model_graph(model, id);
+        for (size_t i = 0; i < graph->inputs.count; i++) list_leaves(L, graph->inputs.items[i].type);
+        for (size_t i = 0; i < graph->outputs.count; i++) list_leaves(L, graph->outputs.items[i].type);
     }
-    return 0;
+    EACH_VALUE (id, model) list_leaves(L, model_value(model, id)->info_type);
+    return 1;
 }
 
 static int copy_function(lua_State *L) {
@@ -104,7 +133,7 @@ static int copy_function(lua_State *L) {
 int open_surgery(lua_State *L) {
     static const luaL_Reg FUNCTIONS[] = {
         {"substitute_sizes", substitute_sizes},
-        {"drop_stale_types", drop_stale_types},
+        {"declared_sizes", declared_sizes},
         {"copy_function", copy_function},
         {NULL, NULL},
     };

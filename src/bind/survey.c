@@ -4,6 +4,7 @@
 #include "infer/cost.h"
 #include "infer/infer.h"
 #include "ir/fingerprint.h"
+#include "ir/label.h"
 
 #include <string.h>
 
@@ -79,7 +80,7 @@ static void choose_sizes(lua_State *L, Survey *survey, int chooser) {
     for (size_t i = 0; i < survey->free_sizes.count; i++) {
         FreeSize size = survey->free_sizes.items[i];
         lua_pushvalue(L, chooser);
-        push_name(L, size_symbol_name(size.leaf));
+        push_name(L, size_label(size.leaf));
         push_value(L, 1, size.input);
         lua_pushinteger(L, size.axis);
         lua_call(L, 3, 1);

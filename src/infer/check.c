@@ -5,10 +5,15 @@
 #include "ir/changes.h"
 #include "onnx/onnx.h"
 
-bool types_contradict(const Type *a, const Type *b) {
+bool types_contradict_in_kind(const Type *a, const Type *b) {
     if (!a || !b || !a->kind || !b->kind) return false;
     if (a->kind != b->kind) return a->kind != TYPE_SPARSE && b->kind != TYPE_SPARSE;
-    if (a->dtype && b->dtype && a->dtype != b->dtype) return true;
+    return (a->dtype && b->dtype && a->dtype != b->dtype) || types_contradict_in_kind(a->element, b->element);
+}
+
+bool types_contradict(const Type *a, const Type *b) {
+    if (types_contradict_in_kind(a, b)) return true;
+    if (!a || !b || !a->kind || a->kind != b->kind) return false;
     if (a->rank == RANK_UNKNOWN || b->rank == RANK_UNKNOWN) return types_contradict(a->element, b->element);
     for (int axis = 0; a->rank == b->rank && axis < a->rank; axis++)
         if (a->dims[axis] >= 0 && b->dims[axis] >= 0 && a->dims[axis] != b->dims[axis]) return true;
@@ -18,7 +23,7 @@ bool types_contradict(const Type *a, const Type *b) {
 static void check_output(Inference *inference, Survey *survey, const Port *port) {
     const Value *value = model_value(survey->model, port->value);
     const Type *inferred = demand_fact(inference, port->value)->type;
-    if (value && types_contradict(port->type, inferred))
+    if (value && types_contradict_in_kind(port->type, inferred))
         survey_fault(survey, value->producer, value->id, "the output \"%s\" is declared as %s, but is %s",
                      name_or_empty(value->name), type_text(port->type).text, type_text(inferred).text);
 }

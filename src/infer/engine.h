@@ -21,8 +21,9 @@ typedef struct Frame {
 typedef struct {
     Model *model; /* only its cache is written */
     Frame *frame;
-    bool in_order;  /* subgraphs are worked through, and not merely looked up */
-    bool unreached; /* inside a branch that is never taken, where sizes need not fit */
+    bool in_order;   /* subgraphs are worked through, and not merely looked up */
+    bool unreached;  /* inside a branch that is never taken, where sizes need not fit */
+    bool as_checker; /* see OpContext */
     int depth;
     int64_t budget;       /* of nodes inside bodies and calls, whose nesting could make the work exponential */
     Faults *faults;       /* NULL unless checking */

@@ -1,5 +1,6 @@
 #include "infer/fact.h"
 
+#include "ir/float_size.h"
 #include "ir/label.h"
 
 enum { MAX_SMALL_INTEGERS = 4096 };
@@ -60,10 +61,6 @@ bool facts_equal(const Fact *a, const Fact *b) {
     return a->constant == b->constant || (a->constant && b->constant && tensor_identical(a->constant, b->constant));
 }
 
-static uint64_t opaque_key(ValueId value, int axis) {
-    return (uint64_t)value * MAX_RANK + (uint64_t)axis;
-}
-
 /* The items of a sequence have no `value`, since each may have other sizes. */
 static const Type *without_hints(const Type *declared, ValueId value) {
     if (!declared) return NULL;
@@ -71,7 +68,7 @@ static const Type *without_hints(const Type *declared, ValueId value) {
     type.element = without_hints(type.element, 0);
     for (int axis = 0; axis < type.rank; axis++) {
         if (!type_axis_is_hint(declared, axis) && !size_hint(type.dims[axis])) continue;
-        type.dims[axis] = value ? size_labelled(opaque_key(value, axis), size_label(type.dims[axis])) : SIZE_UNKNOWN;
+        type.dims[axis] = value ? size_labelled(axis_key(value, axis), size_label(type.dims[axis])) : SIZE_UNKNOWN;
     }
     return type_intern(&type);
 }
@@ -87,7 +84,7 @@ void fact_name_unknowns(Fact *fact, ValueId value) {
     for (int axis = 0; axis < type.rank; axis++) {
         Size size = type.dims[axis];
         if (size != SIZE_UNKNOWN && (!size_is_const(size) || size >= 0)) continue; /* some exporters write -1 */
-        type.dims[axis] = size_opaque(opaque_key(value, axis));
+        type.dims[axis] = size_opaque(axis_key(value, axis));
         changed = true;
     }
     if (changed) fact->type = type_intern(&type);

@@ -5,13 +5,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "ir/float_size.h"
 #include "ops/schema.h"
 #include "tensor/walk.h"
 
-enum {
-    MAX_DENOMINATOR = 4096,
-    FLOAT_SIZE_BITS = 20, /* a size that passes through a float is taken to be below 2 to this power */
-};
+enum { MAX_DENOMINATOR = 4096 };
 
 /* ---- Fractions ---- */
 
@@ -60,18 +58,11 @@ static bool read_broadcast(const Fact *fact, const Type *shape, Fractions *x) {
     return true;
 }
 
-static Size largest_float_size(void *context, Size leaf) {
-    (void)context, (void)leaf;
-    return 1 << FLOAT_SIZE_BITS;
-}
-
 /* Unknown unless the type holds it without wrapping or rounding. Sizes are taken to fit in 32 bits. */
-static Size as_held_by(DType dtype, Size size) {
+static Size as_held_by(const OpCall *call, DType dtype, Size size) {
     const DTypeTraits *traits = dtype_traits(dtype);
-    if (traits->kind == KIND_FLOAT) {
-        Size extreme = size_map_leaves(size, largest_float_size, NULL), exact = (Size)1 << traits->precision;
-        return traits->bits >= 32 && extreme >= -exact && extreme <= exact ? size : SIZE_UNKNOWN;
-    }
+    if (traits->kind == KIND_FLOAT)
+        return traits->bits >= 32 && size_fits_float(call->model, size, traits->precision) ? size : SIZE_UNKNOWN;
     if (dtype == DT_INT64 || dtype == DT_BOOL || (dtype == DT_INT32 && !size_is_const(size))) return size;
     if (!dtype_is_integer(dtype) || !size_surely_at_most((Size)traits->lowest, size)) return SIZE_UNKNOWN;
     return dtype == DT_UINT64 || size_surely_at_most(size, (Size)traits->highest) ? size : SIZE_UNKNOWN;
@@ -178,6 +169,12 @@ static bool is_op(const Following *following, const char *op) {
     return strcmp(following->call->schema->name, op) == 0;
 }
 
+/* A sum of three floats may be rounded on its way to a total that would fit. */
+static Size partial_result(const Following *following, Size size) {
+    DType dtype = following->shape->dtype;
+    return dtype_is_float(dtype) ? as_held_by(following->call, dtype, size) : size;
+}
+
 static void rescale(Fractions *x, int64_t count, int64_t denominator) {
     for (int64_t i = 0; i < count; i++) x->of[i] = size_mul(x->of[i], denominator / x->denominator);
     x->denominator = denominator;
@@ -194,7 +191,7 @@ static bool combine_with(Following *following, size_t port, Combine combine, Sca
         rescale(&b, following->count, common);
     }
     if (scaling == INTEGERS_ONLY && a->denominator != 1) return false;
-    for (int64_t i = 0; i < following->count; i++) a->of[i] = combine(a->of[i], b.of[i]);
+    for (int64_t i = 0; i < following->count; i++) a->of[i] = partial_result(following, combine(a->of[i], b.of[i]));
     a->denominator = scaling == SCALES_NOT     ? 1
                      : scaling == SCALES_TWICE ? a->denominator * b.denominator
                                                : a->denominator;
@@ -288,7 +285,8 @@ static bool follow_reduction(Following *following) {
         return false;
     for (size_t i = 0; x->denominator == 1 && i < COUNT_OF(REDUCTIONS); i++) {
         if (!is_op(following, REDUCTIONS[i].op)) continue;
-        for (int64_t j = 1; j < count; j++) x->of[0] = REDUCTIONS[i].combine(x->of[0], x->of[j]);
+        for (int64_t j = 1; j < count; j++)
+            x->of[0] = partial_result(following, REDUCTIONS[i].combine(x->of[0], x->of[j]));
         return true;
     }
     return false;
@@ -304,6 +302,6 @@ void follow_arithmetic(const OpCall *call, const Fact *const *inputs, Fact *outp
                                              : op_class == CLASS_ELEMENTWISE && follow_elementwise(&following);
     Fractions *result = &following.result;
     if (!known || result->denominator > MAX_DENOMINATOR) return;
-    for (int64_t i = 0; i < following.count; i++) result->of[i] = as_held_by(output->type->dtype, result->of[i]);
+    for (int64_t i = 0; i < following.count; i++) result->of[i] = as_held_by(call, output->type->dtype, result->of[i]);
     fact_set_elements(output, result->of, result->denominator);
 }

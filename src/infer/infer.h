@@ -31,17 +31,20 @@ typedef struct {
 
 typedef VEC(Fault) Faults;
 
-/* Appends every fault of the model. False only when interrupted. */
+/* Appends every fault of the model. A stale shape is none, since runtimes go on. False only when interrupted. */
 bool check_model(const Model *model, Faults *faults, Error *error);
 /* The same for what differs from `before`, a version of the same lineage, at a cost that follows the change.
  * It leaves out the nodes and values that were at fault already. */
 bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error);
 /* Whether no value can have both types, going by kinds, element types, ranks and sizes that are numbers. */
 bool types_contradict(const Type *a, const Type *b);
+/* The same by kinds and element types alone. */
+bool types_contradict_in_kind(const Type *a, const Type *b);
 
 typedef struct {
     size_t values, full, ranked, stale;
 } InferenceCounts;
 
-/* Makes what is inferred the value_info of each value that a node outside the functions computes. */
+/* Makes what is inferred the value_info of each value that a node outside the functions computes, and corrects the
+ * declared shapes that are stale. */
 bool infer_record(Model *draft, InferenceCounts *counts, Error *error);

@@ -219,7 +219,11 @@ static Attr *resolve_references(NodeRun *run, const Frame *frame) {
 
 void run_node(Inference *inference, const Node *node) {
     const Model *model = inference->model;
-    NodeRun run = {{.infer_graph = infer_graph, .demand = note_demand}, inference, node, node->attrs, node->attr_count};
+    NodeRun run = {{.infer_graph = infer_graph, .demand = note_demand, .as_checker = inference->as_checker},
+                   inference,
+                   node,
+                   node->attrs,
+                   node->attr_count};
     Attr *resolved = inference->frame && has_references(&run) ? resolve_references(&run, inference->frame) : NULL;
     run.inputs = NEW_ARRAY(const Fact *, node->input_count);
     run.outputs = NEW_ARRAY(Fact, node->output_count);

@@ -61,12 +61,22 @@ ValueId edit_add_value(Model *draft, GraphId graph, Name name) {
     return value.id;
 }
 
+/* onnx's checker finds no type for an initializer that is an output of a subgraph, unless the output declares one. */
+static void declare_if_untyped_output(Model *draft, const Value *value) {
+    const Port *port = value->graph == draft->main ? NULL : value_output_port(draft, value);
+    if (!port || (port->type && port->type->kind) || model_graph(draft, value->graph)->role != GRAPH_SUB) return;
+    Graph *graph = writable_graph(draft, value->graph);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        if (graph->outputs.items[i].value == value->id) graph->outputs.items[i].type = value->weight->type;
+}
+
 void edit_set_weight(Model *draft, ValueId value, const Weight *weight) {
     Value *record = writable_value(draft, value);
     Weight *previous = record->weight;
     record->weight = weight_retain(weight);
     if (weight || previous) (weight ? index_add : index_remove)(&draft->initializers, record->graph, value);
     weight_release(previous);
+    if (weight) declare_if_untyped_output(draft, record);
     value_redefined(draft, value);
     graph_redefined(draft, record->graph);
 }

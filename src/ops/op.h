@@ -121,6 +121,8 @@ typedef struct OpContext {
     bool (*run_graph)(OpCall *call, GraphId graph, const Datum *inputs, Datum *outputs, uint64_t iteration);
     /* In inference, and may be NULL: see op_demand. */
     void (*demand)(OpCall *call, Size a, Size b, bool broadcast);
+    /* In inference: give the sizes that onnx's own inference does, where those are wrong. */
+    bool as_checker;
 } OpContext;
 
 struct OpCall {

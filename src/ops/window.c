@@ -98,10 +98,12 @@ static bool slide(OpCall *call, Window *window, int axis, int auto_pad) {
     if (!op_int(call, "ceil_mode", 0)) {
         *output = size_add(size_floor_div(room, stride), 1);
     } else {
-        /* A window that would start in the padding at the end is left out. */
+        /* A window that would start in the padding at the end is left out. onnx's inference counts it before opset 22.
+         */
+        bool counted = call->context && call->context->as_checker && call->opset < 22;
         Size starts_inside = size_ceil_div(size_add(input, window->pad_begin[axis]), stride);
         *output = size_add(size_ceil_div(room, stride), 1);
-        if (!size_surely_at_most(size_add(window->pad_end[axis], stride), extent))
+        if (!counted && !size_surely_at_most(size_add(window->pad_end[axis], stride), extent))
             *output = size_max(size_sub(*output, 1), size_min(*output, starts_inside));
     }
     if (!size_is_const(*output) || *output > 0 || (*output == 0 && input == 0)) return true;

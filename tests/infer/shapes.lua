@@ -23,8 +23,13 @@ gives("a stride", "float[1,1,h] x, float[1,1,3] w", "y = Conv<strides=[2], pads=
 gives("a chain of shape arithmetic", "float[b,n,8] x",
     "s = Shape(x)  b = Gather(s, s0)  u = Unsqueeze(b, zero)  t = Concat<axis=0>(u, open)  y = Reshape(x, t)",
     "float[b,8 * n]")
-gives("sizes that pass through floats", "float[n] x", [[s = Shape(x)  f = Cast<to=1>(s)  h = Div(f, two)  c = Ceil(h)
-    t = Cast<to=7>(c)  y = ConstantOfShape(t)]], "float[(n + 1) // 2]")
+local HALVED = [[s = Shape<start=-1>(x)  f = Cast<to=1>(s)  h = Div(f, two)  c = Ceil(h)  t = Cast<to=7>(c)
+    y = ConstantOfShape(t)]]
+gives("an image's side passes through a float", "float[b,3,h,w] x", HALVED, "float[(w + 1) // 2]")
+gives("also where it has no name", "float[b,3,?,?] x", HALVED, "float[(? + 1) // 2]")
+gives("any other size may be rounded there", "float[b,1,n] x", HALVED, "float[?]")
+gives("a bounded size is not", "float[64] w, float[n] z", "n = Shape(z)  x = Slice(w, zero, n) " .. HALVED,
+    "float[(min(n, 64) + 1) // 2]")
 gives("a slice may be cut short", "float[64] w, float[n] x", "s = Shape(x)  y = Slice(w, zero, s)", "float[min(n, 64)]")
 gives("what depends on the data stays open", "float[n,3] x", "i = NonZero(x)  y = Cast<to=1>(i)", "float[2,?]")
 gives("Squeeze without axes depends on the sizes", "float[n,1] x", "y = Squeeze(x)", "float[]")

@@ -2,18 +2,24 @@ local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
 
-local MOST_UNCHECKED_SHOWN = 10
+local MOST_SHOWN = 10
+
+---@param fault Fault
+local function describe(fault)
+    local node, value = fault.node, fault.value
+    return {
+        message = fault.message,
+        node = node and node.exists and node.label or nil,
+        value = value and value.exists and value.name or nil,
+    }
+end
 
 local function run_check()
-    local report = { faults = {}, unchecked = {} }
-    for _, fault in ipairs(require("govsh.core.infer").check(history.model())) do
-        local node, value = fault.node, fault.value
-        table.insert(fault.unchecked and report.unchecked or report.faults, {
-            message = fault.message,
-            node = node and node.exists and node.label or nil,
-            value = value and value.exists and value.name or nil,
-        })
+    local infer, report = require "govsh.core.infer", { faults = {}, unchecked = {}, warnings = {} }
+    for _, fault in ipairs(infer.check(history.model())) do
+        table.insert(fault.unchecked and report.unchecked or report.faults, describe(fault))
     end
+    for index, warning in ipairs(infer.stale(history.model())) do report.warnings[index] = describe(warning) end
     report.ok = #report.faults == 0
     return report
 end
@@ -22,15 +28,21 @@ local function show_check(report, out)
     for _, fault in ipairs(report.faults) do
         out:line("%s %s", out:paint("red", "fault:"), fault.message)
     end
-    for index = 1, math.min(#report.unchecked, MOST_UNCHECKED_SHOWN) do
-        out:line("%s %s", out:paint("yellow", "unchecked:"), report.unchecked[index].message)
+    for _, list in ipairs { { "warning:", report.warnings }, { "unchecked:", report.unchecked } } do
+        for index = 1, math.min(#list[2], MOST_SHOWN) do
+            out:line("%s %s", out:paint("yellow", list[1]), list[2][index].message)
+        end
     end
-    local unchecked = #report.unchecked > 0 and ", " .. format.plural(#report.unchecked, "node") .. " unchecked" or ""
-    out:line((report.ok and "no faults" or format.plural(#report.faults, "fault")) .. unchecked)
+    local parts = { report.ok and "no faults" or format.plural(#report.faults, "fault") }
+    if #report.unchecked > 0 then table.insert(parts, format.plural(#report.unchecked, "node") .. " unchecked") end
+    if #report.warnings > 0 then
+        table.insert(parts, format.plural(#report.warnings, "stale shape") .. ", which `infer` corrects")
+    end
+    out:line(table.concat(parts, ", "))
 end
 
 local function only_annotated()
-    return { verdict = "identical", ok = true, summary = "only value_info changed" }
+    return { verdict = "identical", ok = true, summary = "only declared types changed" }
 end
 
 local function show_infer(report, out)
@@ -38,7 +50,7 @@ local function show_infer(report, out)
         format.plural(report.values, "value"))
     if report.ranked > 0 then what = ("%s, the rank for %s more"):format(what, format.count(report.ranked)) end
     if report.stale > 0 then
-        what = ("%s, %s mended"):format(what, format.plural(report.stale, "wrong entry", "wrong entries"))
+        what = ("%s, %s mended"):format(what, format.plural(report.stale, "stale shape"))
     end
     out:line(history.describe(report, what))
 end
@@ -52,14 +64,16 @@ return {
         help = [[
 Holds each node against its operator's definition at the model's opset: the number of inputs and outputs, element
 types, attributes, ranks and sizes. Also finds cycles, names assigned twice, inputs that nothing defines, functions that
-call themselves, and outputs that are not what they are declared to be. Nothing is run, and value_info is not trusted.
+call themselves, and outputs of another element type than is declared. Nothing is run, and value_info is not trusted.
 
-A node whose operator is unknown is no fault, and is listed as unchecked. The exit status is 1 if there is a fault.]],
+A node whose operator is unknown is no fault, and is listed as unchecked. A stale shape on an output or in value_info
+is a warning, since runtimes go on. The exit status is 1 if there is a fault.]],
         example = "check",
         returns = {
             { name = "ok", type = "boolean", help = "Whether there is no fault." },
             { name = "faults", type = "object[]", help = "Each has a `message`, and its `node` and `value` if any." },
             { name = "unchecked", type = "object[]", help = "The same for what could not be checked." },
+            { name = "warnings", type = "object[]", help = "The same for declared shapes that are stale." },
         },
         run = run_check,
         show = show_check,
@@ -72,7 +86,7 @@ A node whose operator is unknown is no fault, and is listed as unchecked. The ex
         help = [[
 Sizes are numbers or expressions over the dimension names of the inputs, such as `past + sequence`. A size that depends
 on the data is left open. Entries that the file had are replaced, except where nothing is known, as behind an unknown
-operator.
+operator. A stale shape of an output is corrected. A size that onnx's checker gets wrong is left open.
 
 govsh itself needs no `infer`: it works shapes out whenever they are asked for. Values that a later change adds have no
 entry, so run `infer` last. It makes a version, which `undo` takes back.]],
@@ -82,7 +96,7 @@ entry, so run `infer` last. It makes a version, which `undo` takes back.]],
             { name = "values", type = "integer", help = "The values that nodes compute, outside functions." },
             { name = "full", type = "integer", help = "Those with every size known." },
             { name = "ranked", type = "integer", help = "The others whose rank is known." },
-            { name = "stale", type = "integer", help = "Entries of value_info that were wrong." },
+            { name = "stale", type = "integer", help = "Declared shapes that were wrong." },
             { name = "changed", type = "boolean", help = "Whether any entry changed." },
             { name = "version", type = "string", help = "The current version afterwards." },
         },

@@ -30,10 +30,13 @@ local function differ(matcher, text, ...)
     table.insert(matcher.plan.differences, text:format(...))
 end
 
+---A stale shape is no part of the interface.
 ---@param value Value
 ---@return Type
 local function type_of(value)
-    return value.declared or value.type
+    local declared, inferred = value.declared, value.type
+    local is_stale = declared and declared.dtype == inferred.dtype and infer.contradict(declared, inferred)
+    return not is_stale and declared or inferred
 end
 
 ---@param matcher govsh.PortMatcher

@@ -1,7 +1,9 @@
 /* Resize and Upsample. Interpolation is separable, so it goes one axis at a time. */
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/float_size.h"
 #include "ops/vision/sampling.h"
 #include "ops/wide.h"
 
@@ -50,12 +52,14 @@ static bool parse_axes(OpCall *call, Resize *resize) {
 }
 
 /* The product is taken in float, as runtimes do. For a symbolic size, that is exact only with a short fraction. */
-static Size scaled_size(Size size, double scale) {
+static Size scaled_size(const OpCall *call, Size size, double scale) {
     enum { DENOMINATOR = 64 };
     if (scale == 1) return size;
     if (size_is_const(size)) return index_clamp((float)((double)size * scale), 0, INT64_MAX);
     double numerator = scale * DENOMINATOR;
     if (numerator != floor(numerator) || scale > DENOMINATOR) return SIZE_UNKNOWN;
+    int64_t odd_part = (int64_t)numerator >> __builtin_ctzll((uint64_t)numerator);
+    if (!size_fits_float(call->model, size_mul(size, odd_part), FLT_MANT_DIG)) return SIZE_UNKNOWN;
     return size_floor_div(size_mul(size, (int64_t)numerator), DENOMINATOR);
 }
 
@@ -70,7 +74,7 @@ static bool apply_scales(OpCall *call, Resize *resize, size_t port, Size *dims) 
         double scale = resize->scales[i] = written ? written->floats[i] : given ? (float)tensor_real(given, i) : 1;
         if (!(scale > 0) || isinf(scale))
             return op_fail(call, "scale %d is %g, but must be finite and above 0", i, scale);
-        dims[resize->axes[i]] = written || given ? scaled_size(dims[resize->axes[i]], scale) : SIZE_UNKNOWN;
+        dims[resize->axes[i]] = written || given ? scaled_size(call, dims[resize->axes[i]], scale) : SIZE_UNKNOWN;
     }
     return true;
 }

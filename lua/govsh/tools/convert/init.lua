@@ -205,7 +205,7 @@ function convert.run(draft, target, kept, interface)
             draft:replace(y, x)
         end
     end
-    require("govsh.core.surgery").drop_stale_types(draft)
+    require("govsh.tools.declarations").mend(draft)
     return count
 end
 

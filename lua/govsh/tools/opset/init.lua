@@ -249,6 +249,7 @@ function opset.convert(draft, target, step)
         local problems, counts = attempt(draft, target, remedies.lowers, step)
         if #problems == 0 then
             fit_ir_version(draft, target < source)
+            require("govsh.tools.declarations").mend(draft)
             counts.inlined = remedies.inlines
             return counts
         end

@@ -1,6 +1,5 @@
 -- What the commands of surgery share: finding what a user names, and keeping declared types true.
 
-local core = require "govsh.core.surgery"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
@@ -105,36 +104,11 @@ function surgery.reads(node)
     return table.move(captures, 1, #captures, #reads + 1, reads)
 end
 
----@param declared? Type
----@param inferred Type
----@param sharpen? boolean
----@return Type? mended Absent where the declaration can stay.
-local function mended(declared, inferred, sharpen)
-    if infer.contradict(declared, inferred) then return inferred end
-    if not (sharpen and declared and declared.shape and inferred.shape) then return nil end
-    for axis, size in ipairs(inferred.shape) do
-        declared.shape[axis] = math.type(size) and size or declared.shape[axis]
-    end
-    return declared
-end
-
 ---Makes the declared types of outputs, subgraphs and value_info follow an edit that may have changed them.
 ---@param draft Model
 ---@param sharpen? boolean Also declare each size of an output that is now a number.
 function surgery.mend_types(draft, sharpen)
-    local function mend_ports(graph, values, set)
-        local ports, changed = {}, false
-        for i, value in ipairs(values) do
-            local type = mended(value.declared, value.type, sharpen and graph.role == "main")
-            ports[i], changed = { value = value, type = type }, changed or type ~= nil
-        end
-        if changed then set(draft, graph, ports) end
-    end
-    for _, graph in ipairs(draft.graphs) do
-        if graph.role == "subgraph" then mend_ports(graph, graph.inputs, draft.set_inputs) end
-        if graph.role ~= "function" then mend_ports(graph, graph.outputs, draft.set_outputs) end
-    end
-    core.drop_stale_types(draft)
+    infer.mend(draft, sharpen and "sizes" or "types")
 end
 
 ---Before IR version 4 each constant is listed as an input, and there are no defaults.

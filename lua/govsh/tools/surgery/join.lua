@@ -75,7 +75,7 @@ local function with_shared_inputs(draft, other, links)
     return all
 end
 
----What the other model's dimensions are called in this one.
+---The sizes that the links give to the other model's dimensions.
 ---@param links Link[]
 ---@return table<string, Size>
 local function match_sizes(links)
@@ -87,10 +87,32 @@ local function match_sizes(links)
                 link.to.name, tostring(wanted))
         end
         for axis, name in ipairs(given.shape and wanted.shape or {}) do
-            if ports.is_name(name) then sizes[name] = sizes[name] or given.shape[axis] end
+            local is_named = not tostring(given.shape[axis]):find "^%?"
+            if ports.is_name(name) and is_named then sizes[name] = sizes[name] or given.shape[axis] end
         end
     end
     return sizes
+end
+
+---The other model with its sizes as the joined one is to call them. A name means nothing outside its model, so one that
+---both have, and that no link equates, is numbered.
+---@param draft Model
+---@param other Model
+---@param links Link[] They are moved to the result.
+---@return Model
+local function with_sizes_apart(draft, other, links)
+    local sizes, own, theirs = match_sizes(links), core.declared_sizes(draft), core.declared_sizes(other)
+    for _, name in ipairs(format.keys(theirs)) do
+        if own[name] and not sizes[name] and not size.is_hint(name) then
+            local number = 2
+            while own[name .. "_" .. number] or theirs[name .. "_" .. number] do number = number + 1 end
+            sizes[name] = name .. "_" .. number
+        end
+    end
+    local renamed = other:fork()
+    core.substitute_sizes(renamed, sizes)
+    for _, link in ipairs(links) do link.to = assert(renamed:value(link.to.id)) end
+    return renamed
 end
 
 ---@param draft Model
@@ -199,15 +221,12 @@ local function append(draft, other, options)
         consumed[link.from], described[i] = not options.keep or nil, { from = link.from.name, to = link.to.name }
     end
     links = with_shared_inputs(draft, other, links)
+    other = with_sizes_apart(draft, other, links)
     for _, link in ipairs(links) do fed[link.to] = true end
-    local sizes = match_sizes(links)
     import_opsets(draft, other)
     import_functions(draft, other)
     local copies = copy_graph(draft, other, links, options.prefix or "")
-    local function declare(value)
-        local function resize(dimension) return size.substitute(dimension, sizes) end
-        return { value = copies[value], type = value.declared and ports.with_sizes(value.declared, resize) }
-    end
+    local function declare(value) return { value = copies[value], type = value.declared } end
     local function declare_input(value) return not fed[value] and not value.is_constant and declare(value) or nil end
     draft:set_inputs(draft.graph, merged_ports(draft.inputs, {}, other.inputs, declare_input))
     draft:set_outputs(draft.graph, merged_ports(draft.outputs, consumed, other.outputs, declare))
@@ -215,6 +234,7 @@ local function append(draft, other, options)
         local is_port = not fed[value] and (copy.is_input or copy.is_output)
         if is_port then reclaim_name(draft, copy, (options.prefix or "") .. value.name) end
     end
+    infer.mend(draft)
     return { links = described, inputs = surgery.names(draft.inputs), outputs = surgery.names(draft.outputs) }
 end
 

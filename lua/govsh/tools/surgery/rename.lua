@@ -6,7 +6,9 @@ local format = require "govsh.base.format"
 local kind_of = require("govsh.core.model").kind
 local ports = require "govsh.tools.surgery.ports"
 local suggest = require "govsh.base.suggest"
+local size = require "govsh.core.size"
 local surgery = require "govsh.tools.surgery"
+local words = require "govsh.base.words"
 
 local rename = {}
 
@@ -91,8 +93,9 @@ end
 local function match_dimensions(model, new_name)
     local renamings = {}
     for _, name in ipairs(format.keys(dimensions(model))) do
-        local new = ports.is_name(name) and new_name(name)
-        if new then renamings[#renamings + 1] = { kind = "dim", old = name, new = new } end
+        local label = ports.is_name(name) and size.label(name)
+        local new = label and new_name(label)
+        if new then renamings[#renamings + 1] = { kind = "dim", old = label, new = new } end
     end
     return renamings
 end
@@ -118,6 +121,7 @@ local function find(model, old, new, options)
         return { { part = part, kind = kind_of(part), old = part.name, new = new } }
     end
     local is_exact = not old:find "[*?]" or model:value(old) or model:node(old)
+        or dimensions(model)[size.symbol(old)]
     local new_name = options.regex and require("govsh.core.regex").substitution(old, new)
         or is_exact and function(name) return name == old and new or nil end or by_glob(old, new)
     local parts = is_exact and not options.regex and exact_parts(model, old) or all_parts(model)
@@ -165,20 +169,34 @@ local function rename_parts(draft, renamings)
     for _, renaming in ipairs(renamings) do give_name(draft, renaming, taken) end
 end
 
+---@param model Model
+---@return integer
+local function count_distinct_sizes(model)
+    local seen = {}
+    for _, input in ipairs(model.inputs) do
+        for _, dimension in ipairs(input.shape or {}) do seen[tostring(dimension)] = true end
+    end
+    return #format.keys(seen)
+end
+
 ---@param draft Model
 ---@param renamings Renaming[]
 local function rename_dimensions(draft, renamings)
-    local taken, sizes = dimensions(draft), {}
-    for _, renaming in ipairs(renamings) do taken[renaming.old] = nil end
+    local taken, sizes, distinct = dimensions(draft), {}, count_distinct_sizes(draft)
+    for _, renaming in ipairs(renamings) do taken[size.symbol(renaming.old)] = nil end
     for _, renaming in ipairs(renamings) do
-        local old, new = renaming.old, renaming.new
-        if not ports.is_name(new) then errors.raise("'%s' is a size and no name; try `dim %s=%s`", new, old, new) end
+        local new, stated = size.parse(renaming.new), ("`dim %s=%s`"):format(words.quote(renaming.old), renaming.new)
+        if not ports.is_name(new) then errors.raise("'%s' is a size and no name; try %s", renaming.new, stated) end
         if taken[new] then
-            errors.raise("another dimension is already named '%s'; `dim %s=%s` makes the two equal", new, old, new)
+            errors.raise("another dimension is already named '%s'; %s makes the two equal", renaming.new, stated)
         end
-        sizes[old], taken[new] = new, true
+        sizes[size.symbol(renaming.old)], taken[new] = new, true
     end
     core.substitute_sizes(draft, sizes)
+    if count_distinct_sizes(draft) < distinct then
+        errors.raise("axes labelled '%s' need not be equal, and one name would say that they are; `dim` states that, "
+            .. "or names each, as in `dim INPUT=[a,b]`", renamings[1].old)
+    end
 end
 
 ---@param old string|Value|Node
