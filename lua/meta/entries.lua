@@ -13,12 +13,17 @@
 ---@field meaning? Meaning What it computes, for the prover. Without one, an operator of another domain is lowered.
 ---@field sample? Sample How to call it so that the call is likely to be valid.
 ---@field sample_input? SampleInput Its first input in such a call, if not any will do.
+---@field mend? Mend How a node follows a size that `dim` frees. An elementwise operator needs none.
 ---@field module? string Set on loading.
 
 ---Gets the node's attributes, with their defaults, and its inputs as the newest opset has them: nil for an absent one,
 ---and a number or a list for one that is an attribute at the model's opset. Returns a value for each output, or nil and
 ---a reason.
 ---@alias Lowering fun(b: Builder, attrs: table<string, any>, ...: any): ...
+
+---Called on each node in order, with its inputs at the new sizes. It tells the job which axes the node works along and
+---which operands go together, edits what holds an old size, or refuses. See tools/sizes/job.lua.
+---@alias Mend fun(job: Mending, node: Node): any
 
 ---@class OpsetChange
 ---@field up? fun(call: OpsetCall, b: Builder) Edits a call of the older form into one of the newer, or declines.

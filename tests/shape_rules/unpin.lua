@@ -68,11 +68,76 @@ frees("indices that count", "[1,2]", "i = Constant<value=int64[1,2,2] {0,0,0,1}>
 frees("a Transpose that was joined to a Reshape", "[1,2,3]", [[t = ints[3,1,2]  a = Transpose<perm=[2,1,0]>(x)
     b = Reshape(a, t)  y = Transpose<perm=[1,0,2]>(b)]], "[batch,3,2]")
 
+frees("indices into the samples", "[1,2]", "i = Constant<value=int64[2,2] {0,1,0,0}>()  y = GatherND(x, i)",
+    "[2 * batch]")
+frees("attention with the sequence first", "[1,3,4]", [[h = ints[3,2,2]  r = ints[3,4]  u = ints[3,1,4]
+    s = Sin(x)  t = Transpose<perm=[1,0,2]>(s)  a = Reshape(t, h)  q = Transpose<perm=[1,0,2]>(a)
+    k = Transpose<perm=[1,2,0]>(a)  z = MatMul(q, k)  p = Softmax(z)  o = MatMul(p, q)  b = Transpose<perm=[1,0,2]>(o)
+    f = Reshape(b, r)  g = Softmax(f)  c = Reshape(g, u)  y = Transpose<perm=[1,0,2]>(c)]], "[batch,3,4]")
+frees("a recurrent layer behind a Reshape that stands for a Transpose", "[1,3,2]", [[t = ints[3,1,2]  u = ints[1,3,1]
+    w = Constant<value=float[1,1,2] {0.5,-1}>()  r = Constant<value=float[1,1,1] {0.7}>()
+    h = Constant<value=float[1,1,1] {0.2}>()  s = Sin(x)  a = Reshape(s, t)
+    b = RNN<hidden_size=1>(a, w, r, , , h)  y = Reshape(b, u)]], "[batch,3,1]")
+local BEST_ROW = [[k = ints[2]  s = Sin(x)  m = ReduceMax<keepdims=0>(s, k)  i = ArgMax<axis=1,keepdims=0>(m)
+    rows = Flatten<axis=2>(x)  ]]
+frees("a row of each sample", "[1,3,2]", BEST_ROW .. "y = Gather(rows, i)", "[batch,2]")
+frees("a row of each sample, by offsets", "[2,3,2]", BEST_ROW .. "o = ints[0,3]  j = Add(i, o)  y = Gather(rows, j)",
+    "[batch,2]")
+frees("a row of each sample, by coordinates", "[1,3,2]", BEST_ROW .. [[z = Constant<value=int64[1,1] {0}>()  e = ints[1]
+    j = Unsqueeze(i, e)  c = Concat<axis=1>(z, j)  y = GatherND(x, c)]], "[batch,2]")
+frees("the first sample", "[1,2,3]", "k = Constant<value_int=0>()  a = Gather(x, k)  y = Softmax<axis=0>(a)",
+    "[2 * batch,3]")
+frees("a mean over all axes", "[1,2,3]", "m = ReduceMean(x)  y = Sub(x, m)", "[batch,2,3]")
+frees("a mask that is broadcast over joined heads", "[1,2,3]", [[t = ints[2,3]  k = ints[1]  u = ints[1,2,3]
+    s = Sin(x)  a = Reshape(s, t)  m = ReduceMax<keepdims=0>(s, k)  b = Add(a, m)  y = Reshape(b, u)]], "[batch,2,3]")
+
 refuses("a constant that differs by sample", "[2,2]", "k = Constant<value=float[2,2] {1,2,3,4}>()  y = Add(x, k)",
     'Add "y"', '"k"')
-refuses("indices into the samples", "[1,2]", "i = Constant<value=int64[2,2] {0,1,0,0}>()  y = GatherND(x, i)",
-    'GatherND "y"')
-refuses("a weight over the batch", "[2,3]", "w = Constant<value=float[1,2] {1,2}>()  y = MatMul(w, x)", "MatMul",
-    "twice")
+refuses("a weight over the batch", "[2,3]", "w = Constant<value=float[1,2] {1,2}>()  y = MatMul(w, x)",
+    'MatMul "y" mixes')
+refuses("a sum of everything", "[1,3]", "s = ReduceSum<keepdims=0>(x)  y = Div(x, s)", 'ReduceSum "s" mixes')
+refuses("a mixing that only a run shows, behind an output that hides it", "[1,3]",
+    "a = MeanVarianceNormalization<axes=[0,1]>(x)  z = Sub(a, a)  y = Add(x, z)",
+    'MeanVarianceNormalization "a" gives a sample another result')
+
+local FUNCTIONS = [[<ir_version: 10, opset_import: ["" : 21, "my" : 1]>
+    g (float[1,2,3] x) => (float[1,6] y) { a = my.Flat(x)  y = my.Twice(a) }
+    <domain: "my", opset_import: ["" : 21]> Flat (a) => (b) { s = Constant<value_ints=[1,-1]>()  b = Reshape(a, s) }
+    <domain: "my", opset_import: ["" : 21]> Twice (a) => (b) { b = Add(a, a) }]]
+
+tap.test("only the function that has the size baked in is inlined", function()
+    tap.open(FUNCTIONS)
+    tap.equal(free().verdict, "same")
+    tap.same({ tostring(history.model().outputs[1].shape), #history.model().functions }, { "[batch,6]", 1 })
+end)
+
+tap.test("what lies behind an unknown operator is unchecked", function()
+    tap.open [[<ir_version: 10, opset_import: ["" : 21, "my" : 1]>
+        g (float[1,2] x) => (float[1,2] y) { a = my.Secret(x)  y = Neg(a) }]]
+    local report = free()
+    tap.equal(report.verdict, "undecided")
+    tap.contains(report.summary, 'behind Secret "a" is unchecked')
+    tap.equal(gov.verify().verdict, "undecided")
+end)
+
+tap.test("so is what a random operator draws, but not a Dropout that is off", function()
+    open("[1,2]", "r = RandomNormalLike(x)  y = Add(x, r)")
+    tap.contains(free().summary, 'RandomNormalLike "r" is unchecked')
+    open("[1,2]", "y = Dropout(x)")
+    tap.equal(free().verdict, "same")
+end)
+
+tap.test("an input that has the name already is freed with the others", function()
+    tap.open "g (float[batch,2] z, float[1,2] x) => (float[?,4] y) { y = Concat<axis=1>(z, x) }"
+    tap.equal(free().verdict, "same")
+    tap.equal(tostring(history.model().outputs[1].shape), "[batch,4]")
+end)
+
+tap.test("a batch becomes another number, with constants for its sizes", function()
+    open("[1,2]", "k = Constant<value=float[1,1] {7}>()  y = Concat<axis=1>(k, x)")
+    tap.equal(gov.dim { x = "[2,_]" }.verdict, "same")
+    tap.same(run(history.model(), { 1, 2, 3, 4 }, { 2, 2 }):list(), { 7, 1, 2, 7, 3, 4 })
+    tap.same({ #history.model():nodes_of "Shape", gov.verify().verdict }, { 0, "same" })
+end)
 
 tap.done()

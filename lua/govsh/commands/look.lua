@@ -50,11 +50,13 @@ end
 
 local function show_ports(out, title, ports)
     local rows, defaults = {}, 0
-    for _, port in ipairs(ports) do
+    for _, port in ipairs(require("govsh.graph.families").fold(ports)) do
         if port.has_default and #ports > MOST_PORTS then
-            defaults = defaults + 1
+            defaults = defaults + (port.count or 1)
         else
-            rows[#rows + 1] = { port.name, out:paint("cyan", port.type), port.has_default and "has a default" or nil }
+            local notes = { port.count and format.count(port.count) .. " " .. title }
+            notes[#notes + 1] = port.has_default and (port.count and "with defaults" or "has a default") or nil
+            rows[#rows + 1] = { port.name, out:paint("cyan", port.type), notes[1] and table.concat(notes, " ") }
         end
     end
     out:line(out:paint("bold", title))

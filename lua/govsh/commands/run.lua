@@ -56,7 +56,8 @@ What is given here holds for every later evaluation, until another model is open
 does. Inputs that are not given are made up from the `seed` setting.
 
 A value is a .npy or .pb file, a list such as `[[1,2],[3,4]]`, or one number to fill the input with. In Lua it is also a
-tensor or nested tables. `input NAME=VALUE` is the same as `input NAME VALUE`, and may be repeated.]=],
+tensor or nested tables. `input NAME=VALUE` is the same as `input NAME VALUE`, and may be repeated. NAME may be
+a glob, such as `past_key_values.*`.]=],
         example = "input batch=2 sequence=8\ninput attention_mask 1\ninput input_ids range=0,9\ninput clear=true",
         args = {
             { name = "name", type = "name", optional = true, help = "An input or dimension.", complete = input_names },

@@ -16,8 +16,19 @@ local function show_names(verb)
     end
 end
 
+---@param call govsh.Call
+local function run_again(call)
+    local command = require "govsh.command"
+    command.invoke(command.table[call.name], { args = call.args, options = call.options })
+end
+
 local function input_names()
     return format.keys(require("govsh.tools.evaluation.given").names(require("govsh.history").model()))
+end
+
+local function port_names()
+    local model, names = require("govsh.history").model(), require("govsh.tools.surgery").names
+    return require("govsh.base.lists").joined(names(model.inputs), names(model.outputs))
 end
 
 local INPUT_NAMES = { name = "inputs", type = "string[]", help = "The model's inputs afterwards." }
@@ -109,21 +120,62 @@ local dim = {
     summary = "Pin the sizes of inputs, or make them symbolic again.",
     help = [=[
 NAME is a dimension, and SIZE a number, another name or an expression. Or NAME is an input, and SIZE its whole shape,
-such as `[1,3,224,224]`, in which `_` keeps an axis as it is. A name is pinned in every input that has it. Without
-arguments it lists the inputs.
+such as `[1,3,224,224]`, in which `_` keeps an axis as it is. NAME may be a glob, such as `past_key_values.*`. A name is
+pinned in every input that has it, and `optimize` afterwards folds the arithmetic on it. Without arguments it lists the
+inputs.
 
-Where a number gives way to a name or to another number, the Reshape targets and constants that had it baked in are
-mended. A size that the graph contradicts is refused, with the node that is in the way. `optimize` afterwards folds the
-arithmetic on pinned sizes.]=],
+A number may give way to a name or to another number. If an earlier version had that size symbolic, the steps since
+then are made again from it, and checked against it. Otherwise the nodes that have the number baked in are mended. A
+batch must then give each sample the result that it had alone. Any other size is only run, so the step is undecided.
+
+A size that the graph contradicts, or that cannot be mended, is refused with the node that is in the way.]=],
     example = "dim batch=1 sequence=16\ndim input_ids=[N,_] attention_mask=[N,_]",
     steps = true,
     keys = { name = "name", type = "any", complete = input_names, help = "A dimension's size, or an input's shape." },
     returns = {
         { name = "inputs", type = "object[]", help = "Each input's `name` and `type` afterwards." },
-        { name = "mended", type = "integer", help = "How many constants had an old size baked in." },
+        { name = "mended", type = "integer", help = "How many nodes had an old size baked in." },
+        { name = "assumed", type = "string[]", help = "The mends that rest on one reading of a constant." },
+        { name = "since", type = "string", help = "The earlier version that it was made from or compared with." },
+        { name = "repeated", type = "string[]", help = "The commands that were run again on that version." },
     },
-    run = from("dim", "run"),
+    run = function(request) return require("govsh.tools.surgery.dim").run(request, run_again) end,
     show = from("dim", "show"),
+}
+
+local port = {
+    name = "port",
+    summary = "Change the element type, layout or scaling of an input or output, or correct its shape.",
+    help = [=[
+Nodes at the edge of the graph convert between what the caller gives or gets and what the model has. The port keeps its
+name and place. The step is checked through that mapping, and `verify` follows it.
+
+Scaling goes the way of the data: the model gets `input * scale + offset`, and the caller `output * scale + offset`.
+Each is one number or one for each channel, and may be a fraction. What becomes an integer is rounded, and held to its
+type's range.
+
+layout= is the caller's, such as NHWC or NCHW; the model's is taken to have the channels at the other end. Or give both,
+as in NCHW:NHWC, or the order of the axes, as in 0,2,3,1.
+
+shape= is in the caller's layout. An input changes as by `dim`. An output gets a shape that the graph bears out, in
+which `?` leaves a size open; with no option at all, a stale shape gives way to the inferred one.]=],
+    example = "port input type=uint8 layout=NHWC scale=1/255\nverify",
+    example_model = "resnet.onnx",
+    args = { { name = "name", type = "name", complete = port_names, help = "An input or an output." } },
+    options = {
+        { name = "type", type = "string", help = "The caller's element type, such as uint8 or float16." },
+        { name = "layout", type = "string", help = "The caller's order of the axes." },
+        { name = "scale", type = "list", help = "A factor, or one for each channel." },
+        { name = "offset", type = "list", help = "What is then added, or one number for each channel." },
+        { name = "shape", type = "any", help = "The shape to declare, such as [N,3,224,224]; `_` keeps a size." },
+    },
+    returns = {
+        { name = "name", type = "string", help = "The port's name." },
+        { name = "side", type = "string", help = "input or output." },
+        { name = "type", type = "string", help = "Its type afterwards." },
+    },
+    run = from("port", "run"),
+    show = from("port", "show"),
 }
 
 local outputs = {
@@ -215,7 +267,7 @@ the name of an option. `save strip=true` leaves out all metadata, that of nodes 
     end,
 }
 
-local commands = { extract, rename, dim, outputs, freeze, thaw, metadata, join }
+local commands = { extract, rename, dim, port, outputs, freeze, thaw, metadata, join }
 for _, entry in ipairs(commands) do
     entry.group, entry.changes = "Surgery", not entry.steps
 end

@@ -3,6 +3,7 @@
 local core = require "govsh.core.compare"
 local errors = require "govsh.base.errors"
 local inputs = require "govsh.compare.inputs"
+local lists = require "govsh.base.lists"
 local ports = require "govsh.compare.ports"
 local settings = require "govsh.base.settings"
 local verdict = require "govsh.compare.verdict"
@@ -20,12 +21,17 @@ local compare = {}
 ---@field symmetric? boolean
 ---@field reversed? boolean
 
+---@class govsh.Relation
+---@field freed? boolean A size that was a number changed.
+---@field transposed? table<string, integer[]> Present if a port was mapped. By an input's name: its axes as they were.
+---@field check? fun(before: Model, after: Model, options: table): Verdict The step's own check, where no input suits
+---both of its ends.
+---@field since? Version An earlier version that the step was made from, and that can be compared with it directly.
+
 ---@class govsh.Side
 ---@field model Model
 ---@field name string
 ---@field version? Version
-
-local RANKS = { identical = 1, same = 2, approximate = 3, undecided = 4, different = 5 }
 
 ---@param before Model
 ---@param after Model
@@ -103,19 +109,58 @@ end
 ---@return Verdict
 local function verify_in_stretches(first, second, options)
     local way, relations = way_between(first.version, second.version)
-    local start, worst = 1, nil
+    local start, checks = 1, {}
     for stop = 2, #way do
         if stop == #way or relations[stop - 1].ports or relations[stop].ports then
             local from, to = compare.side(way[start]), compare.side(way[stop])
-            local plan = compare.plan(from.model, to.model, with_relation(options, compare.relation(from, to)))
             local check = relations[stop - 1].ports and core.step or core.models
-            local result = #plan.differences > 0 and verdict.of_differences(plan.differences)
-                or verdict.of_answer(check(from.model, to.model, plan))
-            if not worst or RANKS[result.verdict] > RANKS[worst.verdict] then worst = result end
+            table.insert(checks, function()
+                local plan = compare.plan(from.model, to.model, with_relation(options, compare.relation(from, to)))
+                if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
+                return verdict.of_answer(check(from.model, to.model, plan))
+            end)
             start = stop
         end
     end
-    return worst --[[@as Verdict]]
+    return verdict.worst(checks, options)
+end
+
+---@param side govsh.Side
+---@param options govsh.CompareOptions
+---@return govsh.CompareOptions options Without the given inputs, unless this side takes them.
+local function as_far_as_taken(side, options)
+    if not options.given or pcall(require("govsh.core.eval").check_feeds, side.model, options.given) then
+        return options
+    end
+    return setmetatable({ given = false }, { __index = options })
+end
+
+---No input suits both ends of a step that maps a port or frees a size. Such a step brings its own check, and the
+---stretches between such steps are verified apart.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return (fun(): Verdict)[]? checks Absent if no such step lies between them.
+local function checks_across(first, second, options)
+    if not first.version or not second.version then return nil end
+    local way, relations = way_between(first.version, second.version)
+    local stretches, own, start = {}, {}, 1
+    local function add_stretch(stop)
+        local from, to = compare.side(way[start]), compare.side(way[stop])
+        if start == stop then return end
+        table.insert(stretches, function() return compare.verify(from, to, as_far_as_taken(to, options)) end)
+    end
+    for at, relation in ipairs(relations) do
+        if relation.check and not lists.position(way, relation.since) then
+            add_stretch(at)
+            start = at + 1
+            local older, newer = way[at], way[at + 1]
+            if older.parent == newer then older, newer = newer, older end
+            table.insert(own, function() return relation.check(older.model, newer.model, options) end)
+        end
+    end
+    add_stretch(#way)
+    return own[1] and lists.joined(own, stretches)
 end
 
 ---The options with which two sides are compared: what lies between versions is followed, and of two files neither is
@@ -137,6 +182,8 @@ end
 ---@param options govsh.CompareOptions
 ---@return Verdict
 function compare.verify(first, second, options)
+    local checks = checks_across(first, second, options)
+    if checks then return verdict.worst(checks, options) end
     local plan = compare.plan(first.model, second.model, compare.options(first, second, options))
     if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
     if #plan.lost > 0 and first.version and second.version then return verify_in_stretches(first, second, options) end

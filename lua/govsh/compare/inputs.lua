@@ -26,11 +26,26 @@ local function key_of(value)
     return state.fixed.inputs[value.name] and value.name
 end
 
+---Data outlives a `dim` or a `port` that it no longer fits, and holds again after `undo`.
+---@param data any
+---@param value Value
+local function fits(data, value)
+    local shape = type(data) == "userdata" and value.shape
+    if not shape then return true end
+    local function is_float(dtype) return require("govsh.core.tensor").dtype(dtype).kind == "float" end
+    for axis, length in ipairs(shape) do
+        if math.type(length) and length ~= data.shape[axis] then return false end
+    end
+    local dtype = value.dtype or data.dtype
+    return #shape == data.rank and (dtype == data.dtype or is_float(dtype) and is_float(data.dtype))
+end
+
 ---@param value Value An input.
 ---@return govsh.InputSpec?
 function inputs.spec(value)
     local key = key_of(value)
-    return key and state.fixed.inputs[key].spec
+    local spec = key and state.fixed.inputs[key].spec
+    return spec and fits(spec.data, value) and spec or nil
 end
 
 ---@param value Value An input.

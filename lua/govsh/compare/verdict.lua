@@ -16,6 +16,7 @@ local verdict = {}
 ---@field found? number|string
 
 ---@class Verdict
+---@field proved? boolean No part of it rests on trials.
 ---@field reason? string Why it is undecided or different.
 ---@field differences? string[] Of the interfaces.
 ---@field error? number Relative to the largest magnitude of the result.
@@ -37,6 +38,7 @@ local verdict = {}
 
 local SHOWN_ELEMENTS, SHOWN_INPUTS = 8, 4
 local LARGE_ERROR = 0.1
+local RANKS = { identical = 1, same = 2, approximate = 3, undecided = 4, different = 5 }
 
 ---@param amount number
 ---@return string
@@ -213,6 +215,34 @@ function verdict.of_differences(differences)
     local summary = "different interfaces: " .. format.list(differences, 1)
     local reason = "the interfaces differ"
     return { verdict = "different", ok = false, summary = summary, reason = reason, differences = differences }
+end
+
+---@param reason string
+---@return Verdict
+function verdict.undecided(reason)
+    return { verdict = "undecided", ok = false, proved = false, reason = reason, summary = "undecided: " .. reason }
+end
+
+---@param reason string
+---@return Verdict
+function verdict.different(reason)
+    return { verdict = "different", ok = false, proved = false, reason = reason, summary = "different: " .. reason }
+end
+
+---Runs checks until one finds a difference. Of equal verdicts the last is given.
+---@param checks (fun(options: table): Verdict)[]
+---@param options table
+---@return Verdict
+function verdict.worst(checks, options)
+    local worst, proved = nil, true
+    for _, check in ipairs(checks) do
+        local result = check(options)
+        if result.verdict == "different" then return result end
+        if not worst or RANKS[result.verdict] >= RANKS[worst.verdict] then worst = result end
+        proved = proved and result.proved
+    end
+    assert(worst).proved = proved
+    return worst
 end
 
 ---@param name string

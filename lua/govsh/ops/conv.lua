@@ -1,6 +1,7 @@
 -- Convolutions.
 
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local ops = require "govsh.core.ops"
 local samples = require "govsh.ops.support.samples"
 local tensor = require "govsh.core.tensor"
@@ -59,6 +60,12 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    Conv = { meaning = convolution "Conv", sample = sample(false), sample_input = samples.image },
-    ConvTranspose = { meaning = convolution "ConvTranspose", sample = sample(true), sample_input = samples.image },
+    Conv = {
+        meaning = convolution "Conv", sample = sample(false), sample_input = samples.image,
+        mend = mending.windows,
+    },
+    ConvTranspose = {
+        meaning = convolution "ConvTranspose", sample = sample(true), sample_input = samples.image,
+        mend = mending.images,
+    },
 }

@@ -1,6 +1,7 @@
 -- Matrix products.
 
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 
 local function lower_gemm(b, attrs, x, w, c)
@@ -51,10 +52,14 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    MatMul = { meaning = matmul, sample = sample_matmul, sample_input = samples.of_rank(1, 3) },
+    MatMul = {
+        meaning = matmul, sample = sample_matmul, sample_input = samples.of_rank(1, 3),
+        mend = mending.product(1, 2),
+    },
     Gemm = {
         into = "MatMul and Add", lower = lower_gemm,
         changes = { [11] = { down = function(call) call.inputs[3] = call.inputs[3] or 0 end } },
         meaning = gemm, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
+        mend = mending.gemm,
     },
 }

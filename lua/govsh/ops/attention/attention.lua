@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.graph.formulas"
 local heads = require "govsh.ops.support.heads"
+local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local size = require "govsh.core.size"
 
@@ -86,5 +87,6 @@ return {
             "opset 23: y, keys, values = Attention<softcap=2, scale=1, is_causal=1>"
                 .. "(q:[1,1,2,1], k:[1,1,2,1], v:[1,1,2,2], none, old_k:[1,1,1,1], old_v:[1,1,1,2])",
         },
+        mend = mending.per_sample { 1, 2, 3, 5, 6 },
     },
 }

@@ -3,6 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
+local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 
 local function rotary(b, attrs, x, cos, sin, positions)
@@ -47,6 +48,18 @@ local function meaning(p, x, cos, sin, positions)
     return #x.shape == 3 and reals.as_rows(p, turned) or turned
 end
 
+---Without positions, the cosines and sines are given for each sample.
+---@type Mend
+local function mend_rotary(job, node)
+    mending.per_sample(node.inputs[4] and { 1, 4 } or { 1, 2, 3 })(job, node)
+    local freed, old = job:freed(node.inputs[1])
+    if not job.batch and freed[#old - 1] then
+        for port = node.inputs[4] and 4 or 2, node.inputs[4] and 4 or 3 do
+            job:fit(node, port, 2, node.inputs[1] --[[@as Value]], #old - 1, true)
+        end
+    end
+end
+
 ---@type table<string, OperatorEntry>
 return {
     RotaryEmbedding = {
@@ -56,6 +69,7 @@ return {
             "opset 23: RotaryEmbedding<interleaved=1, num_heads=2, rotary_embedding_dim=4>"
                 .. "(x:[1,2,12], cos:[3,2], sin:[3,2], Unsqueeze([2,0], [0]))",
         },
+        mend = mend_rotary,
     },
     ["com.microsoft.RotaryEmbedding"] = {
         lower = microsoft_rotary,

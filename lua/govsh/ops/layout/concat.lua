@@ -3,6 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
@@ -35,8 +36,14 @@ local function sample_split(draw, shape, given)
     return { axis = axis, split = lengths, outputs = count }
 end
 
+---@type Mend
+local function mend_concat(job, node)
+    local axis = mending.axis(node)
+    if axis then job:align(node, { apart = { [node.inputs[1].rank - axis] = true }, exact = true }) end
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    Concat = { sample = sample_concat },
-    Split = { changes = { [18] = { down = even_parts } }, sample = sample_split },
+    Concat = { sample = sample_concat, mend = mend_concat },
+    Split = { changes = { [18] = { down = even_parts } }, sample = sample_split, mend = mending.along_axis },
 }

@@ -1,7 +1,10 @@
 -- Reading and writing at indices.
 
 local decline = require("govsh.graph.builder.forms").decline
+local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
+local size = require "govsh.core.size"
 
 ---@type OpsetChange
 local SCATTER = {
@@ -24,10 +27,131 @@ local function sample_gather(draw, shape, given)
     return { axis = axis, indices = draw:chance(0.3) and index() or draw.list(draw:between(1, 3), index) }
 end
 
+---@param job BatchMending
+---@param node Node
+---@return Value indices With the batch, which indices that all samples share get on their first axis.
+local function indices_by_sample(job, node)
+    if not job:place(node.inputs[2]) then
+        job:spread(node, 2, { axis = 1, outer = 1, inner = node.inputs[2].shape[1] }, true)
+    end
+    return node.inputs[2] --[[@as Value]]
+end
+
+---Alone, each sample's rows started at 0. Now they start where those of the sample before end.
+---@param job BatchMending
+---@param node Node
+---@param axis integer
+local function gather_own_rows(job, node, axis)
+    local b, rows = job.b, select(2, job:freed(node.inputs[1]))[axis]
+    job:spread(node, 1, { axis = axis, outer = 1, inner = rows }, true)
+    local indices = indices_by_sample(job, node)
+    local place, length = assert(job:place(indices)), job:scalar(node, rows)
+    if indices.dtype ~= "int64" then indices = b.Cast(indices, { to = "int64" }) end
+    local starts = b.Mul(job:sample_numbers(node, place, indices.rank), length)
+    job:set_input(node, 2, job:put(b.Add(b.Mod(indices, length), starts), place))
+end
+
+---@param job BatchMending
+---@param node Node
+---@param axis integer
+local function gather_from_batch(job, node, axis)
+    local data, indices = table.unpack(node.inputs --[=[@as Value[]]=])
+    local place, own_indices = job:place(data), job:place(indices)
+    if not place or job.batch.old > 1 and own_indices then return end
+    if own_indices then return gather_own_rows(job, node, axis) end
+    local old, was = select(2, job:freed(data)), job:was(node.outputs[1])
+    if place.axis ~= axis then return end
+    if old[axis] == 1 and was and size.product(indices.shape or { "?" }) == 1 then return job:view(node) end
+    if #old == 1 and job.batch.old == 1 and (indices.rank or 0) > 0 then return gather_own_rows(job, node, axis) end
+    job:across(node, 1, { axis })
+end
+
+---@param job LengthMending
+---@param node Node
+---@param axis integer
+local function gather_from_length(job, node, axis)
+    local freed, old, new = job:freed(node.inputs[1])
+    if not freed[axis] then return end
+    job:across(node, 1, { axis })
+    local indices, pieces = job.b:fold(node.inputs[2]), (job.pieces[node.inputs[1].id] or {})[axis]
+    local is_joined = pieces and #pieces > 1 or size.terms(new[axis])[1].coefficient > 1
+    if indices and indices.count == 1 and not is_joined and indices:item() > 1 and indices:item() + 1 == old[axis] then
+        job:assume(node, "takes the last entry")
+        return job:set_input(node, 2, job.b:const(-1, indices.dtype, indices.shape))
+    end
+    if is_joined and (indices or not job.reads_size) or indices and size.at_most(old[axis], indices.count) then
+        job:refuse(node, "picks by indices that hold for a size of %s", old[axis])
+    end
+    for _, position in ipairs(indices and indices:list() or {}) do
+        mending.refuse_inner_position(job, node, position, old[axis])
+    end
+end
+
+---@type Mend
+local function mend_gather(job, node)
+    local axis = mending.axis(node)
+    if not axis then return end
+    if job.batch then return gather_from_batch(job --[[@as BatchMending]], node, axis) end
+    gather_from_length(job --[[@as LengthMending]], node, axis)
+end
+
+---@param job Mending
+---@param node Node
+local function refuse_fixed_indices(job, node)
+    local freed, old = job:freed(node.inputs[1])
+    if next(freed) and not next((job:freed(node.inputs[2]))) and not job:is_computed(node.inputs[2]) then
+        job:refuse(node, "has indices for a shape of [%s] only", table.concat(old, ","))
+    end
+end
+
+---For the operators whose indices have an entry for each element that they reach.
+---@type Mend
+local function mend_elements(job, node)
+    local axis = mending.axis(node)
+    if not axis then return end
+    local apart = { [node.inputs[1].rank - axis] = true }
+    if job.batch or not next((job:freed(node.inputs[2]))) then job:align(node, { apart = apart, exact = true }) end
+    if job.b:fold(node.inputs[2]) then refuse_fixed_indices(job, node) end
+end
+
+---Each coordinate on the axis of the batch was 0, and becomes the number of its sample.
+---@param job BatchMending
+---@param node Node
+local function address_own_sample(job, node)
+    local data, b = node.inputs[1] --[[@as Value]], job.b
+    local old, depth = select(2, job:freed(data)), node.inputs[2].shape[node.inputs[2].rank]
+    ---@cast depth integer
+    local axis = assert(job:place(data)).axis
+    if not math.type(depth) or axis > depth then return end
+    if old[axis] ~= 1 or node.inputs[2].rank == 1 then return job:across(node, 1, lists.range(1, depth + 1)) end
+    local indices = indices_by_sample(job, node)
+    local place, is_batch = assert(job:place(indices)), lists.repeated(depth, 0)
+    is_batch[axis] = 1
+    local own = b.Mul(b.Sub(job:sample_numbers(node, place, indices.rank), indices), b:const(is_batch, "int64"))
+    job:set_input(node, 2, job:put(b.Add(indices, own), place))
+    job:fit(node, 3, place.axis, node.inputs[2] --[[@as Value]], place.axis, true)
+end
+
+---@type Mend
+local function mend_coordinates(job, node)
+    local data, indices = table.unpack(node.inputs --[=[@as Value[]]=])
+    if not data.rank or not indices.rank then return end
+    if (node.attrs.batch_dims or 0) > 0 and job.batch then return mending.per_sample { 1, 2 } (job, node) end
+    if not job.batch or job.batch.old > 1 then return job.b:fold(indices) and refuse_fixed_indices(job, node) end
+    local batch = job --[[@as BatchMending]]
+    local is_scattered = node.inputs[3] and (batch:place(node.inputs[3]) or batch:place(indices))
+    if is_scattered and not batch:place(data) then
+        batch:spread(node, 1, { axis = 1, outer = 1, inner = data.shape[1] }, true)
+    end
+    if batch:place(node.inputs[1]) then address_own_sample(batch, node) end
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    Gather = { sample = sample_gather },
+    Gather = { sample = sample_gather, mend = mend_gather },
     Scatter = { changes = { [11] = SCATTER } },
-    ScatterElements = { changes = { [11] = SCATTER }, meaning = scatter },
-    ScatterND = { meaning = scatter },
+    ScatterElements = { changes = { [11] = SCATTER }, meaning = scatter, mend = mend_elements },
+    ScatterND = { meaning = scatter, mend = mend_coordinates },
+    GatherElements = { mend = mend_elements },
+    GatherND = { mend = mend_coordinates },
 }

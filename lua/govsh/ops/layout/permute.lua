@@ -1,6 +1,7 @@
 -- Operators that reorder or repeat elements.
 
 local formulas = require "govsh.graph.formulas"
+local mending = require "govsh.ops.support.mending"
 
 local function image_sizes(b, x)
     return formulas.length(b, x, 1), formulas.length(b, x, 2), formulas.length(b, x, 3)
@@ -37,24 +38,48 @@ local function transposable(draw, given)
     return { shape = draw:shape(rank or 1, rank or 4) }
 end
 
+---@type Mend
+local function mend_expand(job, node)
+    if not job:is_computed(node.inputs[2]) then job:across(node, 1, job:resized_axes(node)) end
+    local freed, old = job:freed(node.inputs[1])
+    local target, changed = node.inputs[2].elements, false
+    for lane, length in ipairs(target or {}) do
+        local axis = #old - #target + lane
+        if freed[axis] and length == old[axis] and length ~= 1 then
+            target[lane] = 1
+            changed = true
+        end
+    end
+    if changed then job:set_list(node, "shape", 2, target --[[@as Size[] ]]) end
+end
+
+---@type Mend
+local function mend_tile(job, node)
+    job:across(node, 1, job:resized_axes(node))
+    if not job.batch then (job --[[@as LengthMending]]):refuse_old_sizes(node) end
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Transpose = {
         sample = function(draw, shape) return { perm = #shape > 0 and draw:chance(0.9) and draw:perm(#shape) } end,
         sample_input = transposable,
     },
-    Expand = { sample = sample_expand },
+    Expand = { sample = sample_expand, mend = mend_expand },
     Tile = {
         sample = function(draw, shape)
             return { repeats = draw.list(#shape, function() return draw:pick { 1, 1, 2 } end) }
         end,
+        mend = mend_tile,
     },
     DepthToSpace = {
         into = "Reshape and Transpose", lower = depth_to_space,
         instances = { "DepthToSpace<blocksize=2>(x:[n,8,h,w])", 'DepthToSpace<blocksize=2, mode="CRD">(x:[2,8,2,3])' },
+        mend = mending.images,
     },
     SpaceToDepth = {
         into = "Reshape and Transpose", lower = space_to_depth,
         instances = { "SpaceToDepth<blocksize=2>(x:[2,2,4,2])", "SpaceToDepth<blocksize=3>(x:[n,c,3,6])" },
+        mend = mending.images,
     },
 }

@@ -2,6 +2,7 @@
 
 local decline = require("govsh.graph.builder.forms").decline
 local graph = require "govsh.graph.queries"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
@@ -41,8 +42,12 @@ return {
     Reshape = {
         changes = { [14] = { down = forbid_zero } },
         sample = function(draw, shape) return { shape = regrouped(draw, shape) } end,
+        mend = mending.view,
     },
-    Flatten = { sample = samples.along_axis },
-    Squeeze = { sample = sample_squeeze },
-    Unsqueeze = { sample = function(draw, shape) return { axes = { samples.axis_in(draw, #shape + 1) } } end },
+    Flatten = { sample = samples.along_axis, mend = mending.view },
+    Squeeze = { sample = sample_squeeze, mend = mending.view },
+    Unsqueeze = {
+        sample = function(draw, shape) return { axes = { samples.axis_in(draw, #shape + 1) } } end,
+        mend = mending.view,
+    },
 }

@@ -1,8 +1,11 @@
 -- Operators that cut, pad or mask a tensor.
 
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
+local size = require "govsh.core.size"
 
 local function lower_trilu(b, attrs, x, k)
     local rows = b.Unsqueeze(b.Range(0, formulas.length(b, x, -2), 1), { 1 })
@@ -62,12 +65,91 @@ local function sample_pad(draw, shape)
     return { pads = pads, mode = mode, constant_value = samples.data(), axes = false }
 end
 
+---@class SlicedAxis
+---@field axis integer From 1.
+---@field start Size
+---@field stop Size
+---@field step Size
+
+---@param node Node
+---@return SlicedAxis[]
+local function cuts_of(node)
+    local function list(attribute, port)
+        if node.inputs[port] then return node.inputs[port].elements or {} end
+        return node.attrs[attribute]
+    end
+    local starts, stops, steps, cuts = list("starts", 2), list("ends", 3), list("steps", 5), {}
+    for lane, axis in ipairs(mending.counted(node.inputs[1], list("axes", 4) or lists.range(0, #starts))) do
+        cuts[lane] = { axis = axis, start = starts[lane] or "?", stop = stops[lane] or "?" }
+        cuts[lane].step = steps and (steps[lane] or "?") or 1
+    end
+    return cuts
+end
+
+---@param job Mending
+---@param node Node
+---@param cut SlicedAxis
+---@param old Size
+local function refuse_inner_bounds(job, node, cut, old)
+    for _, bound in ipairs(lists.filter({ cut.start, cut.stop }, math.type) --[=[@as integer[]]=]) do
+        if size.at_most(math.abs(math.max(bound, -math.maxinteger)), old) then
+            mending.refuse_inner_position(job, node, bound, old)
+        end
+    end
+end
+
+---@type Mend
+local function mend_slice(job, node)
+    local cuts, picked, old = cuts_of(node), {}, select(2, job:freed(node.inputs[1]))
+    for _, cut in ipairs(cuts) do
+        local is_whole = cut.start == 0 and cut.step == 1 and size.at_most(old[cut.axis], job:old(cut.stop))
+        picked[#picked + 1] = not is_whole and cut.axis or nil
+    end
+    job:across(node, 1, picked)
+    local freed, stops, changed = job:freed(node.inputs[1]), {}, false
+    for lane, cut in ipairs(cuts) do
+        local ends_there = cut.stop == old[cut.axis] and cut.step ~= -1
+        local holds_batch = job.batch and math.type(cut.stop) and cut.stop < 0x7fffffff
+        if freed[cut.axis] and (ends_there or holds_batch) then
+            cut.stop = math.maxinteger
+            changed = true
+        end
+        if freed[cut.axis] and not job.batch then refuse_inner_bounds(job, node, cut, old[cut.axis]) end
+        stops[lane] = cut.stop
+    end
+    if changed then job:set_list(node, "ends", 3, stops) end
+end
+
+---@type Mend
+local function mend_pad(job, node)
+    job:across(node, 1, job:resized_axes(node))
+    local pads, freed, old = graph.ints(node, "pads"), job:freed(node.inputs[1])
+    local axes = graph.ints(node, "axes") or lists.range(0, #old)
+    if not pads or job.batch then return end
+    for lane, axis in ipairs(mending.counted(node.inputs[1], axes)) do
+        if freed[axis] and pads[lane] < pads[lane + #axes] then
+            local user = graph.sole_user(node.outputs[1])
+            local stride = user and user.attrs.strides and user.attrs.strides[axis - 2]
+            if not stride then
+                job:refuse(node, "pads the end by an amount that may hold only for a size of %s", old[axis])
+            end
+            mending.refuse_same_padding(job, node, axis, stride --[[@as integer]])
+        end
+    end
+end
+
+---@type Mend
+local function mend_trilu(job, node)
+    job:across(node, 1, mending.counted(node.inputs[1], { -2, -1 }))
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    Slice = { changes = { [10] = { down = drop_unit_steps } }, sample = sample_slice },
-    Pad = { changes = { [18] = { down = pad_all_axes } }, meaning = pad, sample = sample_pad },
+    Slice = { changes = { [10] = { down = drop_unit_steps } }, sample = sample_slice, mend = mend_slice },
+    Pad = { changes = { [18] = { down = pad_all_axes } }, meaning = pad, sample = sample_pad, mend = mend_pad },
     Trilu = {
         into = "Range and Where", lower = lower_trilu, sample_input = samples.of_rank(2, 3),
         sample = function(draw) return { upper = draw:between(0, 1), k = draw:between(-2, 2) } end,
+        mend = mend_trilu,
     },
 }

@@ -3,6 +3,7 @@
 local decline = require("govsh.graph.builder.forms").decline
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
@@ -84,8 +85,11 @@ end
 return {
     Add = { meaning = wrapping(function(_, x, y) return x + y end) },
     Sub = { meaning = wrapping(function(_, x, y) return x - y end) },
-    Mul = { meaning = wrapping(function(_, x, y) return x * y end) },
-    Div = { meaning = wrapping(function(p, x, y) return is_float(p) and x / y or p.truncate(x / y) end) },
+    Mul = { meaning = wrapping(function(_, x, y) return x * y end), mend = mending.scaling },
+    Div = {
+        meaning = wrapping(function(p, x, y) return is_float(p) and x / y or p.truncate(x / y) end),
+        mend = mending.scaling,
+    },
     Mod = { meaning = pointwise(remainder), sample = function(draw) return { fmod = draw:between(0, 1) } end },
     Pow = { meaning = wrapping(power) },
     Sum = {

@@ -97,6 +97,24 @@ end
 
 local function call(equation, operands) return ('Einsum<equation="%s">(%s)'):format(equation, operands) end
 
+---@type Mend
+local function mend_einsum(job, node)
+    local left, result = node.attrs.equation:gsub(" ", ""):match "^([%a,]*)%->(%a*)$"
+    local terms = {}
+    for term in (left or ""):gmatch "[^,]+" do table.insert(terms, term) end
+    for port, term in ipairs(#terms == #node.inputs and terms or {}) do
+        job:across(node, port, lists.filter(lists.range(1, #term + 1), function(axis)
+            return not result:find(term:sub(axis, axis), 1, true)
+        end))
+        for along in pairs((job:freed(node.inputs[port]))) do
+            for other, letters in ipairs(terms) do
+                local axis = other ~= port and letters:find(term:sub(along, along), 1, true)
+                if axis then job:fit(node, other, axis, node.inputs[port] --[[@as Value]], along, true) end
+            end
+        end
+    end
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Einsum = {
@@ -107,5 +125,6 @@ return {
             call("ij,jk,kl->il", "a:[2,3], b:[3,2], c:[2,2]"), call("abc,cbd->a", "a:[2,2,3], b:[3,2,2]"),
             call("i,i", "a:int32[n], b:int32[n]"),
         },
+        mend = mend_einsum,
     },
 }

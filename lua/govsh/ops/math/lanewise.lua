@@ -3,6 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
@@ -80,19 +81,35 @@ end
 
 local CHANGES = { [ONE_AXIS_SINCE] = TO_ONE_AXIS }
 
+---@type Mend
+local function mend_softmax(job, node)
+    local x = node.inputs[1] --[[@as Value]]
+    job:across(node, 1, mending.counted(x, lane_axes(node.attrs.axis, x.rank, job.b.opset) or {}))
+end
+
+---@type Mend
+local function mend_running(job, node)
+    job:across(node, 1, mending.counted(node.inputs[1], node.inputs[2].elements or {}))
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Softmax = {
         into = "Exp and reductions", lower = lower_softmax, lanes = lane_axes, changes = CHANGES,
         meaning = function(p, x) return p.map(p.exp, x) / totals(p, x) end, sample = samples.along_axis,
+        mend = mend_softmax,
     },
     LogSoftmax = {
         into = "Exp, Log and reductions", lower = lower_log_softmax, lanes = lane_axes, changes = CHANGES,
         meaning = function(p, x) return x - p.map(p.log, totals(p, x)) end, sample = samples.along_axis,
+        mend = mend_softmax,
     },
-    Hardmax = { lanes = lane_axes, changes = CHANGES },
+    Hardmax = { lanes = lane_axes, changes = CHANGES, mend = mend_softmax },
     LpNormalization = {
         into = "ReduceL1 or ReduceL2", lower = lower_lp_normalization, meaning = lp_normalization,
         sample = samples.along_axis,
+        mend = mending.along_axis,
     },
+    CumSum = { mend = mend_running },
+    CumProd = { mend = mend_running },
 }

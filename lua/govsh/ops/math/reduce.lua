@@ -3,6 +3,7 @@
 local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
+local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local weights = require "govsh.graph.weights"
@@ -130,40 +131,52 @@ return {
     ReduceSum = {
         changes = { [13] = axes_as_input() }, sample = sample,
         meaning = arithmetic(function(p, group) return p.sum(group) end),
+        mend = mending.sum,
     },
     ReduceMean = {
         into = "ReduceSum", lower = lower_mean, changes = { [18] = axes_as_input() }, sample = sample,
         instances = { "opset 11: ReduceMean<axes=[0]>(x:[3,2])", "ReduceMean(x:int32[2,3], [-1])" },
         meaning = arithmetic(function(p, group) return p.sum(group) / #group end),
+        mend = mending.reduction,
     },
-    ReduceProd = { changes = { [18] = axes_as_input() }, sample = sample, meaning = arithmetic(product) },
+    ReduceProd = {
+        changes = { [18] = axes_as_input() }, sample = sample, meaning = arithmetic(product),
+        mend = mending.reduction,
+    },
     ReduceMax = {
         changes = { [18] = axes_as_input() }, sample = sample,
         meaning = over_axes(function(p, group) return p.max(group) end),
+        mend = mending.reduction,
     },
     ReduceMin = {
         changes = { [18] = axes_as_input() }, sample = sample,
         meaning = over_axes(function(p, group) return p.min(group) end),
+        mend = mending.reduction,
     },
     ReduceL1 = {
         into = "ReduceSum", lower = summed "Abs", changes = { [18] = axes_as_input "Abs" }, sample = sample,
         meaning = arithmetic(function(p, group) return sum_of(p, p.abs, group) end),
+        mend = mending.sum,
     },
     ReduceL2 = {
         into = "ReduceSum", lower = summed("square", "Sqrt"), changes = { [18] = axes_as_input "Abs" }, sample = sample,
         meaning = arithmetic(function(p, group) return p.sqrt(sum_of_squares(p, group)) end),
+        mend = mending.sum,
     },
     ReduceSumSquare = {
         into = "ReduceSum", lower = summed "square", changes = { [18] = axes_as_input "square" }, sample = sample,
         meaning = arithmetic(sum_of_squares),
+        mend = mending.sum,
     },
     ReduceLogSum = {
         into = "ReduceSum", lower = summed(nil, "Log"), changes = { [18] = axes_as_input "Log" }, sample = sample,
         meaning = arithmetic(function(p, group) return p.log(p.sum(group)) end),
+        mend = mending.reduction,
     },
     ReduceLogSumExp = {
         into = "ReduceMax and ReduceSum", lower = lower_log_sum_exp, changes = { [18] = axes_as_input() },
         sample = sample, meaning = arithmetic(function(p, group) return p.log(sum_of(p, p.exp, group)) end),
+        mend = mending.reduction,
     },
     MeanVarianceNormalization = {
         into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,

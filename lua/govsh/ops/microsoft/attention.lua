@@ -4,6 +4,7 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local parts = require "govsh.graph.parts"
 local size = require "govsh.core.size"
 
@@ -62,6 +63,7 @@ return {
             "com.microsoft.Attention<num_heads=1, unidirectional=1, scale=0.5, qkv_hidden_sizes=[1,1,2]>"
                 .. "(x:[1,2,2], w:[2,4], bias:[4], none, none, addend:[1,1,2,2])",
         },
+        mend = mending.per_sample { 1, 4 },
     },
     ["com.microsoft.MultiHeadAttention"] = {
         lower = multi_head_attention,
@@ -70,5 +72,6 @@ return {
             "y, keys, values = com.microsoft.MultiHeadAttention<num_heads=1, unidirectional=1>"
                 .. "(q:[1,2,4], k:[1,2,4], v:[1,2,4], none, none, none, old_k:[1,1,1,4], old_v:[1,1,1,4])",
         },
+        mend = mending.per_sample { 1, 2, 3, 5, 7, 8 },
     },
 }

@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.graph.formulas"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 
 local function activated(b, y, name, alpha, beta)
     if not name or name == "" then return y end
@@ -47,6 +48,7 @@ return {
             'com.microsoft.FusedConv<activation="Clip", activation_params=[0.0, 6.0], group=2>(x:[1,2,3], w:[2,1,2])',
             'com.microsoft.FusedConv<activation="HardSigmoid", activation_params=[0.25, 0.5]>(x:[1,1,3], w:[1,1,2])',
         },
+        mend = mending.windows,
     },
     ["com.microsoft.FusedGemm"] = {
         lower = fused_gemm,
@@ -55,6 +57,7 @@ return {
                 .. "(a:[2,3], b:[2,3], c:[2])",
             'com.microsoft.FusedGemm<activation="Tanh", transA=1, alpha=0.5>(a:[3,2], b:[3,1])',
         },
+        mend = mending.gemm,
     },
     ["com.microsoft.FusedMatMul"] = {
         lower = fused_matmul,
@@ -62,6 +65,7 @@ return {
             "com.microsoft.FusedMatMul<transA=1, alpha=0.5>(a:[2,3,2], b:[3,2])",
             "com.microsoft.FusedMatMul<transBatchA=1, transBatchB=1, transB=1>(a:[3,2,2], b:[1,2,2])",
         },
+        mend = mending.product(1, 2),
     },
     ["com.microsoft.Gelu"] = { lower = function(b, _, x) return gelu(b, x) end },
     ["com.microsoft.BiasGelu"] = { lower = function(b, _, x, bias) return gelu(b, x + bias) end },

@@ -1,6 +1,7 @@
 -- The normalizations that onnxruntime fuses with a sum.
 
 local formulas = require "govsh.graph.formulas"
+local mending = require "govsh.ops.support.mending"
 
 local function normalized(b, x, gain, bias, epsilon, is_centred)
     local op = is_centred and "LayerNormalization" or "RMSNormalization"
@@ -22,11 +23,15 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.SkipLayerNormalization"] = { lower = function(...) return skip_norm(true, ...) end },
+    ["com.microsoft.SkipLayerNormalization"] = {
+        lower = function(...) return skip_norm(true, ...) end,
+        mend = mending.per_sample { 1, 2 },
+    },
     ["com.microsoft.SkipSimplifiedLayerNormalization"] = {
         lower = function(b, attrs, x, skip, gain, addend)
             return skip_norm(false, b, attrs, x, skip, gain, nil, addend)
         end,
+        mend = mending.per_sample { 1, 2 },
     },
     ["com.microsoft.EmbedLayerNormalization"] = {
         lower = embed_norm,
@@ -35,5 +40,6 @@ return {
                 .. "Cast<to=int32>(Unsqueeze([0,1]:int64, [0])), words:[3,2], places:[3,2], kinds:[2,2], "
                 .. "gain:[2], bias:[2]); y",
         },
+        mend = mending.per_sample { 1, 2, 8 },
     },
 }

@@ -1,6 +1,7 @@
 -- A product with weights that are quantized by blocks.
 
 local graph = require "govsh.graph.queries"
+local mending = require "govsh.ops.support.mending"
 
 ---Each byte holds two weights, the earlier in its low half. They are unpacked by nodes, so the file stays small.
 local function four_bit_product(b, attrs, x, packed, scales, zeros, groups, bias)
@@ -23,5 +24,5 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.MatMulNBits"] = { lower = four_bit_product },
+    ["com.microsoft.MatMulNBits"] = { lower = four_bit_product, mend = mending.along_last_axis },
 }

@@ -4,6 +4,7 @@ local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local weights = require "govsh.graph.weights"
@@ -126,27 +127,42 @@ local function sample_by_row(draw, shape, given)
     return { axis = axis, Scale = row, scale = row, B = row }
 end
 
+---@type Mend
+local function mend_batch_normalization(job, node)
+    local trains = node.attrs.training_mode == 1 or #node.outputs > 1
+    job:across(node, 1, trains and mending.axes_from(node.inputs[1], 1) or { 2 })
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    LayerNormalization = { into = "ReduceMean", lower = lower_layer, meaning = layer, sample = sample_by_row },
+    LayerNormalization = {
+        into = "ReduceMean", lower = lower_layer, meaning = layer, sample = sample_by_row,
+        mend = mending.from_axis,
+    },
     RMSNormalization = {
         into = "ReduceMean", lower = lower_root_mean_square, meaning = root_mean_square, sample = sample_by_row,
+        mend = mending.from_axis,
     },
     SimplifiedLayerNormalization = {
         into = "ReduceMean", lower = lower_root_mean_square, meaning = root_mean_square, sample = sample_by_row,
         belongs_to = "com.microsoft",
+        mend = mending.from_axis,
     },
     InstanceNormalization = {
         into = "ReduceMean", lower = lower_instance, meaning = instance,
         sample = sample_by_channel, sample_input = samples.of_rank(3, 4),
+        mend = mending.images,
     },
     GroupNormalization = {
         into = "ReduceMean", lower = lower_group, withdrawn_before = PER_CHANNEL_SINCE,
         changes = { [PER_CHANNEL_SINCE] = { up = spread_over_channels } },
         meaning = group, sample = sample_by_channel, sample_input = samples.of_rank(3, 4),
+        mend = mending.images,
     },
     BatchNormalization = {
         into = "Sub, Mul and Add", lower = lower_batch, changes = { [14] = { up = state_training_mode } },
         meaning = batch, sample = sample_by_channel, sample_input = samples.of_rank(2, 4),
+        mend = mend_batch_normalization,
     },
+    LRN = { mend = mending.images },
 }

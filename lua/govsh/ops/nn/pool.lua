@@ -3,6 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 
@@ -87,17 +88,27 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    MaxPool = { changes = { [22] = LAST_WINDOW }, meaning = max_pool, sample = sample, sample_input = samples.image },
+    MaxPool = {
+        changes = { [22] = LAST_WINDOW }, meaning = max_pool, sample = sample, sample_input = samples.image,
+        mend = mending.pool "GlobalMaxPool",
+    },
     AveragePool = {
         changes = { [22] = LAST_WINDOW }, meaning = average_pool, sample = sample, sample_input = samples.image,
+        mend = mending.pool "GlobalAveragePool",
     },
-    LpPool = { changes = { [22] = LAST_WINDOW }, sample = sample, sample_input = samples.image },
+    LpPool = {
+        changes = { [22] = LAST_WINDOW }, sample = sample, sample_input = samples.image,
+        mend = mending.windows,
+    },
     GlobalMaxPool = {
         into = "ReduceMax", lower = over_image "ReduceMax", sample_input = samples.of_rank(3, 4),
         meaning = function(p, x) return p.reduce(x, p.axes_from(x, 2), p.max) end,
+        mend = mending.images,
     },
     GlobalAveragePool = {
         into = "ReduceMean", lower = over_image "ReduceMean", sample_input = samples.of_rank(3, 4),
         meaning = function(p, x) return reals.mean(p, x, p.axes_from(x, 2)) end,
+        mend = mending.images,
     },
+    GlobalLpPool = { mend = mending.images },
 }

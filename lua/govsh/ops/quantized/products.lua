@@ -1,6 +1,7 @@
 -- Products of quantized tensors.
 
 local formulas = require "govsh.graph.formulas"
+local mending = require "govsh.ops.support.mending"
 
 local function integer_product(b, _, x, w, x_scale, w_scale, x_zero, w_zero, bias)
     if w.rank == 1 then return nil, "its weights are a vector" end
@@ -20,7 +21,7 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    MatMulInteger = { meaning = matmul_integer },
+    MatMulInteger = { meaning = matmul_integer, mend = mending.product(1, 2) },
     ["com.microsoft.MatMulIntegerToFloat"] = {
         lower = integer_product,
         instances = {
@@ -29,4 +30,7 @@ return {
         },
     },
     ["com.microsoft.DynamicQuantizeMatMul"] = { lower = dynamic_product },
+    QLinearMatMul = { mend = mending.product(1, 4) },
+    ConvInteger = { mend = mending.windows },
+    QLinearConv = { mend = mending.windows },
 }

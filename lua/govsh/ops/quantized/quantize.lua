@@ -2,6 +2,7 @@
 
 local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
+local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
@@ -38,8 +39,15 @@ local function sample(draw, shape)
     return { axis = axis, x_scale = scale, y_scale = scale, x_zero_point = zero, y_zero_point = zero }
 end
 
+---Its one scale comes from all the elements.
+---@type Mend
+local function mend_dynamic(job, node)
+    job:across(node, 1, mending.axes_from(node.inputs[1], 1))
+end
+
 ---@type table<string, OperatorEntry>
 return {
     QuantizeLinear = { changes = { [13] = PER_AXIS }, meaning = quantize, sample = sample },
     DequantizeLinear = { changes = { [13] = PER_AXIS }, meaning = dequantize, sample = sample },
+    DynamicQuantizeLinear = { mend = mend_dynamic },
 }

@@ -1,5 +1,6 @@
 -- Operators that read an image between its pixels.
 
+local mending = require "govsh.ops.support.mending"
 ---@param names table<string, string>
 ---@return fun(call: OpsetCall)
 local function renaming_modes(names)
@@ -15,5 +16,7 @@ return {
                 down = renaming_modes { linear = "bilinear", cubic = "bicubic" },
             },
         },
+        mend = mending.per_sample { 1, 2 },
     },
+    DeformConv = { mend = mending.per_sample { 1, 3, 5 } },
 }

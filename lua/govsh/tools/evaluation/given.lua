@@ -3,6 +3,8 @@
 local core = require "govsh.core.eval"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local glob = require "govsh.base.glob"
+local lists = require "govsh.base.lists"
 local suggest = require "govsh.base.suggest"
 local symbolic = require "govsh.core.size"
 local tensors = require "govsh.core.tensor"
@@ -79,32 +81,53 @@ function given.names(model)
     return names
 end
 
+---A glob stands for the inputs that it matches, or else for the dimensions.
+---@param key string
+---@param names table<string, any>
+---@return string[]
+local function matching(key, names)
+    local all = glob.select(key, names)
+    local inputs = lists.filter(all, function(name) return names[name] ~= true end)
+    if all[1] then return inputs[1] and inputs or all end
+    return errors.raise("the model has no input or dimension %s'%s'%s", glob.has_wildcards(key) and "like " or "", key,
+        suggest.hint(key, names, "; it has " .. format.list(format.keys(names), 8)))
+end
+
+---What is given under a name of its own goes before what a glob gives.
+---@param values table<string, any>
+---@param names table<string, any>
+---@return table<string, any>
+local function spelled_out(values, names)
+    local by_name = {}
+    for _, key in ipairs(format.keys(values)) do
+        for _, name in ipairs(matching(key, names)) do
+            if name == key or values[name] == nil then by_name[name] = values[key] end
+        end
+    end
+    return by_name
+end
+
 ---What a request asks for each name: a size, or a spec as govsh.inputs takes it.
 local function read_request(model, request)
     local names, changes = given.names(model), {}
-    local function lookup(name)
-        return names[name] or errors.raise("the model has no input or dimension '%s'%s", name,
-            suggest.hint(name, names, "; it has " .. format.list(format.keys(names), 8)))
-    end
-    local sizes = {}
-    for name, size in pairs(require("govsh.compare.inputs").sizes()) do
-        sizes[name] = size
-    end
-    for name, what in pairs(request.values) do
-        if lookup(name) == true then
+    local values, sizes = spelled_out(request.values, names), require("govsh.compare.inputs").sizes()
+    for name, what in pairs(values) do
+        if names[name] == true then
             sizes[name] = require("govsh.base.arguments").read({ type = "integer", min = 0 }, what, name)
             changes[name] = sizes[name]
         end
     end
-    for name, what in pairs(request.values) do
+    for name, what in pairs(values) do
         local input = names[name]
         if input ~= true then changes[name] = { data = given.datum(input, what, sizes) } end
     end
-    local range, named = request.range, request.name and lookup(request.name)
-    if range and type(named) ~= "userdata" then errors.raise "input: range= needs the name of an input" end
+    local range, named = request.range, request.name and matching(request.name, names) or {}
+    if range and type(names[named[1]]) ~= "userdata" then errors.raise "input: range= needs the name of an input" end
     if range and (#range ~= 2 or range[1] > range[2]) then errors.raise "input: range= is LOW,HIGH, as in 0,255" end
-    if range then changes[request.name] = { low = range[1], high = range[2] } end
-    if named and request.clear then changes[request.name] = changes[request.name] or false end
+    for _, name in ipairs(named) do
+        if range then changes[name] = { low = range[1], high = range[2] } end
+        if request.clear then changes[name] = changes[name] or false end
+    end
     return changes, names
 end
 

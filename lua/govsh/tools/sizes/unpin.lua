@@ -1,27 +1,41 @@
--- Makes a fixed size of an input symbolic again.
+-- Makes fixed sizes of inputs symbolic: walks the graph in order, and has each operator's entry mend its node.
 
-local errors = require "govsh.base.errors"
+local Batch = require "govsh.tools.sizes.batch"
+local Lengths = require "govsh.tools.sizes.lengths"
+local cleanup = require "govsh.core.cleanup"
+local entries = require "govsh.ops"
 local format = require "govsh.base.format"
-local infer = require "govsh.core.infer"
-local mend = require "govsh.tools.sizes.mend"
-local size = require "govsh.core.size"
+local lists = require "govsh.base.lists"
 
 local unpin = {}
 
----@class FreedAxis
----@field input Value
----@field axis integer From 1.
----@field name string
+---@class FreedSize Axes that are one number now, and are to be one other size.
+---@field symbol string Stands for it until all is mended, and is never shown.
+---@field old integer
+---@field target Size
+---@field axes {input: Value, axis: integer}[]
 
-local function set_sizes(model, axes, size_for)
-    local ports = {}
-    for index, input in ipairs(model.inputs) do
+---@class Unpinned
+---@field job Mending
+---@field mended Node[] The nodes that were changed, as they were.
+---@field after Model
+
+---@param draft Model
+---@param freed FreedSize[]
+---@param size_for fun(item: FreedSize): Size
+function unpin.set_sizes(draft, freed, size_for)
+    local ports, shapes = {}, {}
+    for index, input in ipairs(draft.inputs) do
         ports[index] = { value = input, type = input.declared }
-        for _, freed in ipairs(axes) do
-            if freed.input == input then ports[index].type.shape[freed.axis] = size_for(freed) end
+        shapes[input.id] = input.declared and ports[index].type.shape
+    end
+    for _, item in ipairs(freed) do
+        for _, at in ipairs(item.axes) do
+            local shape = shapes[at.input.id]
+            shape[at.axis] = size_for(item)
         end
     end
-    model:set_inputs(model.graph, ports)
+    draft:set_inputs(draft.graph, ports)
 end
 
 local function is_old_number(job, number)
@@ -33,11 +47,12 @@ end
 
 ---A declared type, with the sizes that have changed as they are now.
 local function redeclared(declared, value, job)
-    local old, new = job.before:value(value), value.shape or {}
+    local old, new = job:was(value) or {}, value.shape or {}
     for axis, written in ipairs(declared and declared.shape or {}) do
-        local now, was = new[axis], old and old.shape and old.shape[axis]
+        local now, was = new[axis], old[axis]
         if not now or tostring(now):find "^%?" then
-            declared.shape[axis] = (now and now ~= was or is_old_number(job, written)) and "?" or written
+            local may_vary = job.batch == nil or now and now ~= was or is_old_number(job, written)
+            declared.shape[axis] = may_vary and math.type(written) and "?" or written
         elseif now ~= was then
             declared.shape[axis] = now
         end
@@ -53,52 +68,127 @@ local function redeclare_ports(values, job)
     return ports
 end
 
-local function redeclare(draft, job, nodes)
-    for _, node in ipairs(nodes) do
-        for _, output in ipairs(node.exists and node.outputs or {}) do
+local function redeclare(draft, job)
+    for _, node in ipairs(draft.nodes) do
+        for _, output in ipairs(node.outputs) do
             if output and output.declared and not output.is_output then
                 draft:set_info(output, redeclared(output.declared, output, job))
             end
         end
     end
-    for _, graph in ipairs(draft.graphs) do
-        if graph.role == "subgraph" then draft:set_inputs(graph, redeclare_ports(graph.inputs, job)) end
-        if graph.role ~= "function" then draft:set_outputs(graph, redeclare_ports(graph.outputs, job)) end
+    for _, part in ipairs(draft.graphs) do
+        if part.role == "subgraph" then draft:set_inputs(part, redeclare_ports(part.inputs, job)) end
+        if part.role ~= "function" then draft:set_outputs(part, redeclare_ports(part.outputs, job)) end
     end
 end
 
----Inference takes a symbolic size to fit wherever it must, so what still holds the old number shows only at another.
-local function first_obstacle(draft, before, axes, factor)
-    local probe = draft:fork()
-    set_sizes(probe, axes, function(freed) return size.mul(before:value(freed.input).shape[freed.axis], factor) end)
-    for _, fault in ipairs(infer.check(probe, before)) do
-        if not fault.unchecked and not (fault.value and fault.value.is_output) then return fault.message end
-    end
+---@param node Node
+local function lies_in_function(node)
+    local part = node.graph
+    return part.role == "function" or part.owner ~= nil and lies_in_function(part.owner)
 end
 
----Raises an error that names the node in the way, if there is one. A size that went into arithmetic is not found.
+---@param job Mending
+---@param node Node
+local function mend_node(job, node)
+    job.b.graph, job.b.near = node.graph, node
+    local mend = entries.of(format.operator(node)).mend
+    if mend then
+        mend(job, node)
+    elseif node.traits.elementwise then
+        job:align(node)
+        if not job.batch then (job --[[@as LengthMending]]):refuse_old_sizes(node) end
+    end
+    job:follow(node)
+end
+
 ---@param draft Model
----@param axes FreedAxis[]
----@return {mended: integer}
-function unpin.unpin(draft, axes)
-    -- Constant indices that only count through their data are right for one size, and the view that they spell for all.
+---@param freed FreedSize[]
+---@param is_batch boolean
+---@return Unpinned
+local function mend_all(draft, freed, is_batch)
+    draft:because "dim"
+    local job, mended = is_batch and Batch.start(draft, freed[1]) or Lengths.start(draft, freed), {}
+    unpin.set_sizes(draft, freed, function(item) return item.symbol end)
+    for _, node in ipairs(draft.nodes) do
+        local edits = job.edits
+        if node.exists and not lies_in_function(node) then mend_node(job, node) end
+        if job.edits > edits then table.insert(mended, job.before:node(node)) end
+    end
+    redeclare(draft, job)
+    return { job = job, mended = mended, after = draft:snapshot() }
+end
+
+local function calls_in(model)
+    return lists.filter(model.nodes, function(node) return node.callee and not lies_in_function(node) end)
+end
+
+---Inlines these calls, with the calls in them.
+---@return table<integer, integer> origins By the id of each new node: the place of its call in `calls`.
+local function inline(draft, calls)
+    local origins = {}
+    for index, call in ipairs(calls) do
+        local pending = { draft:node(call) }
+        while pending[1] and pending[1].exists do
+            local start = draft:snapshot()
+            cleanup.inline(draft, pending)
+            local added = draft:changes(start).added
+            for _, node in ipairs(added) do origins[node.id] = index end
+            pending = lists.filter(added, function(node) return node.callee end)
+        end
+    end
+    return origins
+end
+
+---@param model Model
+---@return table<Graph, true> functions Those that the main graph calls, at any depth.
+local function called_functions(model)
+    local called = {}
+    local function visit(part)
+        for _, node in ipairs(part.nodes) do
+            for _, subgraph in ipairs(node.subgraphs) do visit(subgraph) end
+            if node.callee and not called[node.callee] then
+                called[node.callee] = true
+                visit(node.callee)
+            end
+        end
+    end
+    visit(model.graph)
+    return called
+end
+
+---A function's body serves all its calls, so those in which something has to be mended are inlined, and no others.
+local function inline_where_needed(draft, freed, is_batch)
+    local calls = calls_in(draft)
+    if #calls == 0 then return end
+    local trial, needed = draft:fork(), {}
+    local origins = inline(trial, calls)
+    for _, node in ipairs(mend_all(trial, freed, is_batch).mended) do
+        if origins[node.id] then needed[calls[origins[node.id]]] = true end
+    end
+    local called = called_functions(draft)
+    inline(draft, lists.filter(calls, function(call) return needed[call] end))
+    local still_called = called_functions(draft)
+    for _, definition in ipairs(draft.functions) do
+        if called[definition] and not still_called[definition] then draft:remove_graph(definition) end
+    end
+end
+
+---Constant indices that only count through their data are right for one size, and the view that they spell for all.
+local function spell_out_views(draft)
     local rulebook = require "govsh.rewrite.rulebook"
     require("govsh.rewrite.driver").run(draft, { rulebook.get "counted_gather", rulebook.get "counted_gather_nd" })
-    draft:because "dim"
-    local before, nodes, mended = draft:snapshot(), draft.nodes, 0
-    local job = { before = before, b = require("govsh.graph.builder").new(draft), joined = {}, numbers = {} }
-    for _, freed in ipairs(axes) do
-        job.numbers[freed.name] = freed.input.shape[freed.axis]
-    end
-    job.goal = format.list(format.keys(job.numbers))
-    set_sizes(draft, axes, function(freed) return freed.name end)
-    for _, node in ipairs(nodes) do
-        if node.exists and node.graph.role ~= "function" and mend(job, node) then mended = mended + 1 end
-    end
-    redeclare(draft, job, nodes)
-    local obstacle = first_obstacle(draft, before, axes, 2)
-    if obstacle then errors.raise("cannot make %s symbolic; at twice the size, %s", job.goal, obstacle) end
-    return { mended = mended }
+end
+
+---Raises an Obstacle where it is clear that a node cannot be mended.
+---@param draft Model
+---@param freed FreedSize[] One, if it is a batch.
+---@param is_batch boolean
+---@return Unpinned
+function unpin.run(draft, freed, is_batch)
+    spell_out_views(draft)
+    inline_where_needed(draft, freed, is_batch)
+    return mend_all(draft, freed, is_batch)
 end
 
 return unpin

@@ -1,127 +1,38 @@
 -- Pinning the sizes of inputs, and making them symbolic again.
 
-local core = require "govsh.core.surgery"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local guard = require "govsh.guard"
 local history = require "govsh.history"
 local infer = require "govsh.core.infer"
-local ports = require "govsh.tools.surgery.ports"
-local size = require "govsh.core.size"
-local suggest = require "govsh.base.suggest"
+local inputs = require "govsh.compare.inputs"
+local lists = require "govsh.base.lists"
+local plans = require "govsh.tools.sizes.plan"
 local surgery = require "govsh.tools.surgery"
+local verdict = require "govsh.compare.verdict"
 
 local dim = {}
 
-local KEEP = "_"
+local ASSUMPTIONS_SHOWN = 4
 
----@class SizePlan
----@field named table<string, Size> What each name becomes.
----@field shapes table<Value, Size[]> What inputs are to be, with KEEP where an axis stays.
----@field freed {input: Value, axis: integer, name: string}[] The axes that are numbers now, and change.
+---@alias SizeCheck fun(options: table): Verdict
 
----@param key string
----@param given any
----@return Size
-local function read_size(key, given)
-    local number = tonumber(given)
-    local word = type(given) == "string" and given:match "^%s*(.-)%s*$" or ""
-    if number and (not math.tointeger(number) or number < 0) or not number and not word:find "^[^?%[]" then
-        errors.raise("dim: %s is '%s', but a size is a whole number from 0 up, or a name such as batch", key, given)
-    end
-    return number and math.tointeger(number) or size.parse(word)
-end
+---@class Resizing
+---@field checks SizeCheck[] Of equal verdicts, the last gives the words.
+---@field mended integer
+---@field assumed string[]
+---@field freed? boolean
+---@field since? Version The version that it was made from, or compared with.
+---@field repeated? string[] The commands that were run again.
 
----Reads `[1,3,h,w]`, the same without brackets, `1x3x224x224`, or a Lua list.
----@param input Value
----@param given any
----@return Size[]
-local function read_shape(input, given)
-    local items = type(given) == "table" and given or {}
-    if type(given) ~= "table" then
-        local text = tostring(given):gsub("^%s*%[(.*)%]%s*$", "%1")
-        if text:find "^[%dx]+$" and text:find "^%d" then text = text:gsub("x", ",") end
-        text = text:gsub("%b()", function(group) return (group:gsub(",", "\0")) end)
-        for item in text:gmatch "[^,]+" do items[#items + 1] = item:gsub("\0", ",") end
+---@param before Model
+---@param after Model
+---@return SizeCheck
+local function at_common_sizes(before, after)
+    return function(options)
+        local relation = { sizes = true, names = true }
+        return guard.check(before, after, { rtol = options.rtol, atol = options.atol, relation = relation })
     end
-    if input.type.element then errors.raise('"%s" is %s, which has no shape', input.name, tostring(input.type)) end
-    if #items ~= (input.rank or #items) then
-        errors.raise('"%s" is %s, and so needs %s, not %d; `_` keeps one', input.name, tostring(input.type),
-            format.plural(input.rank, "size"), #items)
-    end
-    local shape = {}
-    for axis, item in ipairs(items) do shape[axis] = read_size(input.name, item) end
-    return shape
-end
-
----@param plan SizePlan
----@param name string
----@param wanted Size
-local function assign(plan, name, wanted)
-    if (plan.named[name] or wanted) ~= wanted then
-        errors.raise("dim: '%s' cannot be both %s and %s", name, plan.named[name], wanted)
-    end
-    plan.named[name] = wanted
-end
-
----A name stands for the same size in every input, so pinning it in one pins it in all.
----@param plan SizePlan
----@param input Value
----@param shape Size[]
-local function plan_shape(plan, input, shape)
-    plan.shapes[input] = shape
-    for axis, old in ipairs(input.shape or {}) do
-        local new = shape[axis]
-        if new ~= KEEP and ports.is_name(old) then
-            assign(plan, old --[[@as string]], new)
-        elseif new ~= KEEP and new ~= old and math.type(old) then
-            local name = ports.is_name(new) and new or ("was_%d_becomes_%s"):format(old, tostring(new):gsub("%W", "_"))
-            table.insert(plan.freed, { input = input, axis = axis, name = name })
-            if name ~= new then assign(plan, name --[[@as string]], new) end
-        end
-    end
-end
-
----@param model Model
----@param request table<string, any>
----@return SizePlan
-local function make_plan(model, request)
-    local plan, inputs = { named = {}, shapes = {}, freed = {} }, {}
-    local known, of_outputs = ports.dimensions(model.inputs), ports.dimensions(model.outputs)
-    for _, input in ipairs(model.inputs) do inputs[input.name] = input end
-    for _, key in ipairs(format.keys(request)) do
-        local given, name = request[key], size.parse(key)
-        local is_shape = type(given) == "table" or tostring(given):find "^%s*%["
-        if known[name] and not (inputs[key] and is_shape) then
-            assign(plan, name --[[@as string]], read_size(key, given))
-        elseif inputs[key] then
-            plan_shape(plan, inputs[key], read_shape(inputs[key], given))
-        elseif of_outputs[name] then
-            errors.raise("dim: only outputs have the size '%s', and theirs follow from the inputs'", key)
-        else
-            local hint = suggest.hint(key, known, suggest.hint(key, inputs, "; `dim` lists them"))
-            errors.raise("the model has no dimension or input '%s'%s", key, hint)
-        end
-    end
-    return plan
-end
-
----Sets the axes that no name stood for: those without one, and expressions.
----@param draft Model
----@param plan SizePlan
-local function declare_shapes(draft, plan)
-    local declared = {}
-    for i, input in ipairs(draft.inputs) do
-        local wanted, shape = plan.shapes[input], input.shape or {}
-        for axis, new in ipairs(wanted or {}) do
-            local now = shape[axis] or "?"
-            if new ~= KEEP and math.type(now) and now ~= (plan.named[new] or new) then
-                errors.raise('dim: the other sizes make axis %d of "%s" %d, not %s', axis - 1, input.name, now, new)
-            end
-            shape[axis] = (new == KEEP or math.type(now)) and now or new
-        end
-        declared[i] = { value = input, type = wanted and { dtype = input.dtype, shape = shape } }
-    end
-    draft:set_inputs(draft.graph, declared)
 end
 
 ---@param draft Model
@@ -132,55 +43,132 @@ local function refuse_contradictions(draft, before)
     end
 end
 
+---@param check SizeCheck
+---@param source Source
+---@return SizeCheck
+local function against(check, source)
+    return function(options)
+        local result = check(options)
+        if not result.ok then return result end
+        result.summary = ("%s, as %s at the new sizes"):format(result.summary, source.version.name)
+        return require("govsh.tools.sizes.earlier").doubt(source) or result
+    end
+end
+
+---@param step Step
+---@param plan SizePlan
+---@param outcome Resizing
+---@param reference? Source
+local function resize(step, plan, outcome, reference)
+    local draft, before = step.model, step.model:snapshot()
+    local free = plan.freed[1] and require "govsh.tools.sizes.free"
+    local freeing = free and free.run(step, plan)
+    -- Where one number becomes another, no input suits both versions. The model that takes either stands between them.
+    local bridge = draft:snapshot()
+    for _, item in ipairs(freeing and freeing.sizes or {}) do
+        plan.named[item.symbol] = plan.named[item.target] or item.target
+    end
+    plans.declare(draft, plan)
+    surgery.mend_types(draft, true)
+    refuse_contradictions(draft, before)
+    if free then free.fold_numbers(draft, before) end
+    table.insert(outcome.checks, 1, at_common_sizes(bridge, draft:snapshot()))
+    if not freeing then return end
+    table.insert(outcome.checks, at_common_sizes(before, bridge))
+    outcome.mended, outcome.assumed = freeing.mended, freeing.assumed
+    if not reference then
+        outcome.checks = lists.joined(outcome.checks, freeing.checks)
+        return
+    end
+    local expected = require("govsh.tools.sizes.earlier").resized(reference)
+    outcome.since = reference.version
+    table.insert(outcome.checks, against(at_common_sizes(expected, draft:snapshot()), reference))
+end
+
+---@param plan SizePlan
+---@param model Model
+---@return table<string, Size[]> request Every input's wanted shape.
+local function whole_request(plan, model)
+    local request = {}
+    for _, input in ipairs(inputs.of(model)) do
+        local shape = {}
+        for axis = 1, input.rank or 0 do shape[axis] = plans.wanted(plan, input, axis) end
+        request[input.name] = shape[1] and shape or plan.shapes[input.name]
+    end
+    return request
+end
+
+---Changes the sizes in a step's draft.
+---@param step Step
+---@param request table<string, any>
+---@param rerun? fun(call: govsh.Call) Runs a command again. Without it, earlier versions are not looked at.
+---@return Resizing
+function dim.apply(step, request, rerun)
+    local plan, outcome = plans.read(step.model, request), { checks = {}, mended = 0, assumed = {} }
+    outcome.freed = plan.freed[1] ~= nil
+    local is_first_change = step.model:change_counts(step.before).empty
+    local earlier = rerun and outcome.freed and is_first_change and require "govsh.tools.sizes.earlier"
+    local source = earlier and earlier.find(plan)
+    if not rerun or not earlier or not source then
+        resize(step, plan, outcome)
+        return outcome
+    end
+    local wanted = whole_request(plan, step.model)
+    local checks, repeated = earlier.redo(step, source, rerun)
+    if not checks then
+        resize(step, plan, outcome, source.symbolic == #plan.freed and earlier.is_reference(source) and source or nil)
+        return outcome
+    end
+    local resized = earlier.resized(source)
+    outcome.since, outcome.repeated = source.version, repeated
+    outcome.checks = { against(function(options)
+        return verdict.worst(lists.joined({ at_common_sizes(source.version.model, resized) }, checks), options)
+    end, source) }
+    resize(step, plans.read(step.model, wanted), outcome)
+    return outcome
+end
+
 ---@param model Model
 ---@return table[]
 local function describe_inputs(model)
     local list = {}
-    for i, input in ipairs(require("govsh.compare.inputs").of(model)) do
-        list[i] = { name = input.name, type = tostring(input.type) }
-    end
+    for i, input in ipairs(inputs.of(model)) do list[i] = { name = input.name, type = tostring(input.type) } end
     return list
 end
 
----Where one number becomes another, no input suits both versions. The model that takes either stands between them.
----@param bridge? Model
----@param before Model
----@param after Model
----@param options StepOptions
----@return Verdict
-local function check_by_way_of(bridge, before, after, options)
-    local guard = require "govsh.guard"
-    local verdict = guard.check(before, bridge or after, options)
-    local second = bridge and verdict.ok and guard.check(bridge, after, options)
-    return second and not second.ok and second or verdict
-end
-
 ---@param request table<string, any>
+---@param rerun fun(call: govsh.Call)
 ---@return StepReport
-function dim.run(request)
-    local bridge
-    local function check(before, after, options) return check_by_way_of(bridge, before, after, options) end
-    return surgery.step({ check = check }, { sizes = true }, function(draft)
-        local plan, before = make_plan(draft, request), draft:snapshot()
-        local mended = #plan.freed > 0 and require("govsh.tools.sizes.unpin").unpin(draft, plan.freed).mended or 0
-        bridge = #plan.freed > 0 and next(plan.named) and draft:snapshot() or nil
-        if next(request) then
-            core.substitute_sizes(draft, plan.named)
-            declare_shapes(draft, plan)
-            surgery.mend_types(draft, true)
-            refuse_contradictions(draft, before)
-        end
-        return { inputs = describe_inputs(draft), mended = mended }
+function dim.run(request, rerun)
+    local outcome = { checks = {}, mended = 0, assumed = {} } ---@type Resizing
+    local function check(_, _, options) return verdict.worst(outcome.checks, options) end
+    return surgery.step({ check = check }, nil, function(draft, step)
+        if next(request) then outcome = dim.apply(step, request, rerun) end
+        local since = outcome.since
+        step.relation = { sizes = true, freed = outcome.freed, check = outcome.freed and check or nil, since = since }
+        return {
+            inputs = describe_inputs(draft), mended = outcome.mended, assumed = outcome.assumed,
+            since = since and since.name, repeated = outcome.repeated,
+        }
     end)
 end
 
 ---@param data table
 ---@param out govsh.Output
 function dim.show(data, out)
-    local mended = data.mended > 0 and format.plural(data.mended, "constant") .. " mended" or nil
-    if data.changed then out:line(history.describe(data, mended)) end
+    local done = {}
+    if data.repeated then
+        done[1] = data.repeated[1] and ("%s again from %s"):format(format.list(data.repeated, 4), data.since)
+            or "taken from " .. data.since
+    end
+    if data.mended > 0 then table.insert(done, format.plural(data.mended, "node") .. " mended") end
+    if data.changed then out:line(history.describe(data, done[1] and table.concat(done, ", "))) end
+    for index = 1, math.min(#data.assumed, ASSUMPTIONS_SHOWN) do out:line("  assumed: %s", data.assumed[index]) end
+    if #data.assumed > ASSUMPTIONS_SHOWN then out:line("  and %d more", #data.assumed - ASSUMPTIONS_SHOWN) end
     local rows = {}
-    for i, input in ipairs(data.inputs) do rows[i] = { input.name, input.type } end
+    for i, input in ipairs(require("govsh.graph.families").fold(data.inputs)) do
+        rows[i] = { input.name, input.type, input.count and format.plural(input.count, "input") }
+    end
     out:table(rows)
 end
 

@@ -3,6 +3,7 @@
 local core = require "govsh.core.surgery"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local glob = require "govsh.base.glob"
 local kind_of = require("govsh.core.model").kind
 local ports = require "govsh.tools.surgery.ports"
 local suggest = require "govsh.base.suggest"
@@ -25,19 +26,14 @@ local rename = {}
 ---@param new string
 ---@return NewName
 local function by_glob(old, new)
-    local groups, used = 0, 0
-    local expression = old:gsub("%p", function(symbol)
-        if symbol ~= "*" and symbol ~= "?" then return "\\" .. symbol end
-        groups = groups + 1
-        return symbol == "*" and "(.*?)" or "(.)"
-    end)
+    local used, expression, groups = 0, glob.expression(old)
     local replacement = new:gsub("[*?$]", function(symbol)
         if symbol == "$" then return "$$" end
         used = used + 1
         return "${" .. used .. "}"
     end)
     if used > groups then errors.raise("'%s' has more wildcards than '%s'", new, old) end
-    return require("govsh.core.regex").substitution("^" .. expression .. "$", replacement)
+    return require("govsh.core.regex").substitution(expression, replacement)
 end
 
 ---@param model Model
@@ -105,7 +101,7 @@ end
 ---@param options {regex?: boolean, kind?: string}
 local function refuse_unknown(model, old, options)
     local what = ({ value = "value", node = "node", dim = "dimension" })[options.kind] or "value, node or dimension"
-    if options.regex or old:find "[*?]" then errors.raise("no %s has a name like '%s'", what, old) end
+    if options.regex or glob.has_wildcards(old) then errors.raise("no %s has a name like '%s'", what, old) end
     local hint = suggest.hint(old, require("govsh.core.survey").names(model), suggest.hint(old, dimensions(model)))
     errors.raise("no %s is named '%s'%s", what, old, hint)
 end
@@ -120,7 +116,7 @@ local function find(model, old, new, options)
         local part = kind_of(old) == "node" and model:node(old --[[@as Node]]) or surgery.value(model, old)
         return { { part = part, kind = kind_of(part), old = part.name, new = new } }
     end
-    local is_exact = not old:find "[*?]" or model:value(old) or model:node(old)
+    local is_exact = not glob.has_wildcards(old) or model:value(old) or model:node(old)
         or dimensions(model)[size.symbol(old)]
     local new_name = options.regex and require("govsh.core.regex").substitution(old, new)
         or is_exact and function(name) return name == old and new or nil end or by_glob(old, new)
