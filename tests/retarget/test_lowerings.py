@@ -1,12 +1,15 @@
 """Each lowering, on edge values, gives in onnxruntime what the operator itself gives there, and passes its check."""
 
 import json
-import re
+import sys
 
 import numpy as np
 import onnx
 import onnxruntime
 import tap
+
+sys.path.append(str(tap.ROOT / "tests/ops"))
+from support.draw import RECIPES
 
 onnxruntime.set_default_logger_severity(4)
 MAGNITUDES = [
@@ -211,8 +214,9 @@ for call, opset, arrays in [*((call, 20, [EDGES[np.isfinite(EDGES) | ("Inf" in c
 
 @tap.test
 def every_lowering_has_a_case():
+    """Here, or a recipe for test_random_nodes.py."""
     listed = tap.govsh("-e", 'for op in pairs(require "govsh.tools.lower".rules()) do print(op) end').stdout
-    assert set(re.findall(r"\S+", listed)) - covered == set(), set(listed.split()) - covered
+    assert set(listed.split()) - covered - set(RECIPES) == set(), set(listed.split()) - covered - set(RECIPES)
 
 
 tap.done()

@@ -1,8 +1,63 @@
 -- Makes the rule that lowers one operator.
 
 local forms = require "govsh.graph.builder.forms"
+local lists = require "govsh.base.lists"
 
 local PREFIXES = { ["com.microsoft."] = "ms_", ["ai.onnx.ml."] = "ml_" }
+
+---Inference gives no type to what a node computes that is faulty, or that has a form which govsh does not know.
+---@param node Node
+local function is_understood(node)
+    for _, output in ipairs(node.outputs) do
+        if output and output.type.kind ~= "unknown" then return true end
+    end
+    return false
+end
+
+---@param node Node
+---@return string? reason Why no lowering may read it.
+local function obstacle(node)
+    for _, spec in pairs(node.attr_specs) do
+        if spec.reference then return "an attribute comes from the function's caller; `inline` it first" end
+    end
+    if not is_understood(node) then return "it is faulty, or of a form that is not known; `check` says which" end
+end
+
+---@param results (Value|false)[]
+---@param old Node What they take the place of.
+---@return Node? misfit One that was built for them, and that its opset does not allow with such operands.
+local function first_misfit(results, old)
+    local pending, seen = lists.copy(results), {}
+    for _, input in ipairs(old.inputs) do seen[input] = true end
+    for _, value in ipairs(pending) do
+        local node = value and not seen[value] and value.producer
+        seen[value] = true
+        if node and not is_understood(node) then return node end
+        for _, input in ipairs(node and node.inputs or {}) do table.insert(pending, input) end
+    end
+end
+
+---@param build Lowering
+---@return RuleBuild
+local function replacing(build)
+    return function(m, b)
+        local node, inputs, results = m.root, {}, {}
+        local reason, operands = obstacle(node), forms.operands(node)
+        if reason then return nil, reason end
+        for port, operand in ipairs(operands) do inputs[port] = operand or nil end
+        local values = table.pack(build(b, node.attrs, table.unpack(inputs, 1, #operands)))
+        if not values[1] then return nil, values[2] end
+        for port, output in ipairs(node.outputs) do
+            results[port] = output and values[port] or false
+            if output and not values[port] and output.use_count > 0 then
+                return nil, ("its output %d has no lowering"):format(port)
+            end
+        end
+        local misfit = first_misfit(results, node)
+        if misfit then return nil, ("%s does not take such operands at opset %d"):format(misfit.op, b.opset) end
+        return results
+    end
+end
 
 ---@param op string With its domain.
 ---@param help string
@@ -14,24 +69,6 @@ return function(op, help, build)
         help = help,
         lowers = op,
         from = ("results... = %s<_...>(operands...)"):format(op),
-        to = function(m, b)
-            local operands, inputs = forms.operands(m.root), {}
-            for port, operand in ipairs(operands) do inputs[port] = operand or nil end
-            for _, spec in pairs(m.root.attr_specs) do
-                if spec.reference then
-                    return nil, "an attribute comes from the function's caller; `inline` it first"
-                end
-            end
-            local values = table.pack(build(b, m.root.attrs, table.unpack(inputs, 1, #operands)))
-            if not values[1] then return nil, values[2] end
-            local results = {}
-            for port, output in ipairs(m.root.outputs) do
-                results[port] = output and values[port] or false
-                if output and not values[port] and output.use_count > 0 then
-                    return nil, ("its output %d has no lowering"):format(port)
-                end
-            end
-            return results
-        end,
+        to = replacing(build),
     }
 end

@@ -80,11 +80,29 @@ function heads.future(b, q, k, offset)
     return b.Greater(heads.positions(b, k), offset and queries + offset or queries)
 end
 
+---A sink is one more score in the denominator, which no value answers to.
+---@param b Builder
+---@param scores Value
+---@param sinks? Value
+local function softmax(b, scores, sinks)
+    if not sinks then return b.Softmax(scores, { axis = 3 }) end
+    local column = b.Expand(sinks, b.Concat(parts.take(b, b.Shape(scores), 0, 0, 3), b:const { 1 }, { axis = 0 }))
+    return b.Slice(b.Softmax(b.Concat(scores, column, { axis = 3 }), { axis = 3 }), { 0 }, { -1 }, { 3 })
+end
+
+---@class AttendOptions
+---@field scale? number
+---@field softcap? number
+---@field biases Value[]
+---@field is_hidden? Value Keys that count for nothing, even if their score is no number.
+---@field sinks? Value
+---@field precision? integer
+
 ---@param b Builder
 ---@param q Value
 ---@param k Value
 ---@param v Value
----@param options {scale?: number, softcap?: number, biases: Value[], precision?: integer}
+---@param options AttendOptions
 ---@return Value y
 ---@return Value[] stages The scores, then capped, then masked, then through Softmax.
 function heads.attend(b, q, k, v, options)
@@ -94,7 +112,8 @@ function heads.attend(b, q, k, v, options)
     local capped = (options.softcap or 0) ~= 0 and b.Tanh(scores / options.softcap) * options.softcap or scores
     local masked = capped
     for _, bias in ipairs(options.biases) do masked = masked + bias end
-    local p = b.Softmax(options.precision and b.Cast(masked, { to = options.precision }) or masked, { axis = 3 })
+    if options.is_hidden then masked = b.Where(options.is_hidden, -math.huge, masked) end
+    local p = softmax(b, options.precision and b.Cast(masked, { to = options.precision }) or masked, options.sinks)
     p = options.precision and b.Cast(p, { to = formulas.known(q.dtype, "the type") }) or p
     return b.MatMul(p, for_each_query(b, v, q)), { scores, capped, masked, p }
 end

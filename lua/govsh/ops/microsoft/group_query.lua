@@ -1,0 +1,116 @@
+-- GroupQueryAttention. Its cache may have room to spare, and each sequence of the batch has its own length in it.
+
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local heads = require "govsh.ops.support.heads"
+
+---@class CacheLayout Lengths are int64 scalars, or [batch, 1] where each sequence has its own.
+---@field recent Value The tokens of this call.
+---@field is_prompt Value In the first call there is no past, whatever the cache holds.
+---@field keys Value Of each sequence, after this call.
+---@field past Value Of each sequence.
+---@field room Value The length of the cache that comes in.
+---@field slots Value 0, 1, 2... along the cache that goes out.
+---@field total Value
+
+---@return CacheLayout
+local function layout_of(b, query, past_key, last_keys, total)
+    total = b.Reshape(b.Cast(total, { to = "int64" }), b:const({}, "int64"))
+    local recent, room = formulas.length(b, query, 1), past_key and formulas.length(b, past_key, 2) or b:const(0)
+    local keys, is_prompt = b.Reshape(b.Cast(last_keys, { to = "int64" }), { -1, 1 }) + 1, b.Equal(total, recent)
+    return {
+        recent = recent, is_prompt = is_prompt, keys = keys, past = b.Where(is_prompt, 0, keys - recent), room = room,
+        slots = b.Range(0, b.Where(b.Less(total, room), room, total), 1), total = total,
+    }
+end
+
+---@return Value q
+---@return Value k
+---@return Value v
+local function as_heads(b, attrs, q, k, v)
+    local count, shared = attrs.num_heads, attrs.kv_num_heads
+    if not k then
+        local depth = formulas.known(graph.length(q, 2), "the width") // (count + 2 * shared)
+        q, k, v = b.Split(q, { split = { count * depth, shared * depth, shared * depth }, axis = 2, outputs = 3 })
+    end
+    return heads.split(b, q, count), heads.split(b, k, shared), heads.split(b, v, shared)
+end
+
+---A prompt reads only the first of the positions that are given.
+---@param layout CacheLayout
+---@return Value positions [batch, recent]
+local function positions_of(b, layout, given)
+    local steps = b.Range(0, layout.recent, 1)
+    if not given then return layout.past + steps end
+    return b.Where(layout.is_prompt, b.Gather(b.Reshape(given, { -1 }), b:const(0)) + steps, given)
+end
+
+---Each sequence's past, then its recent keys or values, then zeros: one Gather from all tokens of the batch.
+---@param layout CacheLayout
+local function cache_of(b, layout, past, recent)
+    local tokens = b.Transpose(heads.appended(b, past, recent), { perm = { 0, 2, 1, 3 } })
+    local width, own = layout.room + layout.recent, layout.slots - layout.past
+    local is_written = b.Less(own, layout.recent)
+    local place = b.Where(b.Less(own, 0), layout.slots, b.Where(is_written, layout.room + own, 0))
+    local starts = b.Unsqueeze(b.Range(0, formulas.length(b, recent, 0), 1) * width, { 1 })
+    local token_shape = formulas.shape_of(b, { -1, formulas.length(b, recent, 1), formulas.length(b, recent, 3) })
+    local cache = b.Gather(b.Reshape(tokens, token_shape), starts + place)
+    return b.Transpose(b.Where(b.Unsqueeze(is_written, { 2, 3 }), cache, 0), { perm = { 0, 2, 1, 3 } })
+end
+
+---@param layout CacheLayout
+---@return Value is_hidden [batch, 1, recent, slots]
+local function hidden_keys(b, attrs, layout)
+    local own = layout.past + b.Range(0, layout.recent, 1) + 1
+    local stop = b.Unsqueeze(b.Where(b.Less(own, layout.keys), own, layout.keys), { 1, 3 })
+    local is_hidden = b.Not(b.Less(layout.slots, attrs.causal ~= 0 and stop or b.Unsqueeze(layout.keys, { 1, 3 })))
+    if attrs.local_window_size < 0 then return is_hidden end
+    return b.Or(is_hidden, b.Less(layout.slots, stop - attrs.local_window_size))
+end
+
+---The bias is only as long as the keys that count, so the hidden ones take its first column.
+---@param layout CacheLayout
+local function for_each_slot(b, layout, bias)
+    return b.Gather(bias, b.Where(b.Less(layout.slots, formulas.length(b, bias, 3)), layout.slots, 0), { axis = 3 })
+end
+
+local function normalized(b, x, gain, epsilon)
+    return gain and formulas.standardize(b, x, { 3 }, epsilon, false) * gain or x
+end
+
+local function refusal(attrs, past_key, key_scale, query_lengths)
+    if key_scale or past_key and not graph.is_float(past_key) then return "its cache is quantized" end
+    if attrs.sliding_window_cache ~= 0 then return "its cache holds only a window" end
+    if query_lengths then return "its queries are padded" end
+end
+
+local function lower(b, attrs, query, key, value, past_key, past_value, last_keys, total, cos, sin, ...)
+    local positions, bias, sinks, key_scale, _, query_gain, key_gain, query_lengths = ...
+    local reason = refusal(attrs, past_key, key_scale, query_lengths)
+    if reason then return nil, reason end
+    local layout = layout_of(b, query, past_key, last_keys, total)
+    local q, k, v = as_heads(b, attrs, query, key, value)
+    q = normalized(b, q, query_gain, attrs.q_norm_epsilon or attrs.qk_norm_epsilon)
+    k = normalized(b, k, key_gain, attrs.k_norm_epsilon or attrs.qk_norm_epsilon)
+    if (attrs.do_rotary or 0) ~= 0 then
+        local rotated = 2 * formulas.known(graph.length(cos, 1), "the width of cos_cache")
+        local is_interleaved, at = (attrs.rotary_interleaved or 0) ~= 0, positions_of(b, layout, positions)
+        cos, sin = b.Gather(cos, at), b.Gather(sin, at)
+        q = heads.rotate(b, q, cos, sin, is_interleaved, rotated)
+        k = heads.rotate(b, k, cos, sin, is_interleaved, rotated)
+    end
+    k, v = cache_of(b, layout, past_key, k), cache_of(b, layout, past_value, v)
+    local is_hidden = hidden_keys(b, attrs, layout)
+    local y, stages = heads.attend(b, q, k, v, {
+        scale = attrs.scale, softcap = attrs.softcap, biases = { bias and for_each_slot(b, layout, bias) or nil },
+        is_hidden = is_hidden,
+        sinks = sinks and b.Reshape(sinks, { -1, 1, 1 }) or attrs.smooth_softmax == 1 and b:const(0, q) or nil,
+    })
+    local shown = attrs.qk_output == 1 and b.Where(is_hidden, 0, stages[3]) or attrs.qk_output == 2 and stages[4]
+    return heads.join(b, y), k, v, shown and b.Slice(shown, { 0 }, b.Unsqueeze(layout.total, { 0 }), { 3 })
+end
+
+---@type table<string, OperatorEntry>
+return {
+    ["com.microsoft.GroupQueryAttention"] = { into = "Gather, MatMul and Softmax", lower = lower },
+}

@@ -1,0 +1,63 @@
+-- Preparing numeric features, which lie along the last axis.
+
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local scores = require "govsh.ops.support.scores"
+
+---One item for all features, or one for each.
+local function per_feature(b, list, like)
+    return b:const(#list == 1 and list[1] or list, like)
+end
+
+local function scaler(b, attrs, x)
+    x = scores.reals(b, x)
+    return scores.as_type(b, (x - per_feature(b, attrs.offset, x)) * per_feature(b, attrs.scale, x), "float")
+end
+
+local function imputer(b, attrs, x)
+    local is_float = formulas.known(graph.traits(x), "the type").kind == "float"
+    local marker = is_float and attrs.replaced_value_float or attrs.replaced_value_int64
+    local is_missing = marker ~= marker and b.IsNaN(x) or b.Equal(x, marker)
+    local values = is_float and attrs.imputed_value_floats or attrs.imputed_value_int64s
+    return b.Where(is_missing, per_feature(b, values, x), x)
+end
+
+local function binarizer(b, attrs, x)
+    return b.Cast(b.Greater(scores.reals(b, x), attrs.threshold), { to = x.dtype })
+end
+
+local NORMS = { MAX = "ReduceMax", L1 = "ReduceL1", L2 = "ReduceL2" }
+
+local function normalizer(b, attrs, x)
+    x = scores.reals(b, x)
+    local norm = b:op(NORMS[attrs.norm], x, { axes = formulas.axes_from(b, x, -1) })
+    return scores.as_type(b, x / b.Where(b.Greater(b.Abs(norm), 0), norm, norm + 1), "float")
+end
+
+local function extractor(b, _, x, positions)
+    if formulas.known(x.rank, "the rank") == 1 then x = b.Unsqueeze(x, { 0 }) end
+    return b.Gather(x, positions.rank == 1 and positions or b.Reshape(positions, { -1 }), { axis = x.rank - 1 })
+end
+
+---Each input is cut or padded to its stated width.
+local function vectorizer(b, attrs, ...)
+    local columns = {}
+    for port, x in ipairs { ... } do
+        local rows, width = scores.as_type(b, scores.rows(b, x), "float"), attrs.inputdimensions[port]
+        local missing = width - formulas.known(graph.length(rows, 1), "the number of features")
+        columns[port] = missing == 0 and rows
+            or missing > 0 and b.Pad(rows, { pads = { 0, 0, 0, missing } })
+            or b.Slice(rows, { starts = { 0 }, ends = { width }, axes = { 1 } })
+    end
+    return b.Concat(columns, { axis = 1 })
+end
+
+---@type table<string, OperatorEntry>
+return {
+    ["ai.onnx.ml.Scaler"] = { into = "Sub and Mul", lower = scaler },
+    ["ai.onnx.ml.Imputer"] = { into = "Where", lower = imputer },
+    ["ai.onnx.ml.Binarizer"] = { into = "Greater", lower = binarizer },
+    ["ai.onnx.ml.Normalizer"] = { into = "a reduction and Div", lower = normalizer },
+    ["ai.onnx.ml.ArrayFeatureExtractor"] = { into = "Gather", lower = extractor },
+    ["ai.onnx.ml.FeatureVectorizer"] = { into = "Concat", lower = vectorizer },
+}

@@ -1,0 +1,182 @@
+-- The tree ensembles: each tree's leaf votes, and the votes for each target are gathered into a score.
+
+local decline = require("govsh.graph.builder.forms").decline
+local forest = require "govsh.ops.support.forest"
+local lists = require "govsh.base.lists"
+local scores = require "govsh.ops.support.scores"
+
+---@class Aggregate
+---@field op string
+---@field neutral number
+---@field combine fun(a: number, b: number): number
+
+local SUM = { op = "ReduceSum", neutral = 0, combine = function(a, b) return a + b end }
+local AVERAGE = setmetatable({}, { __index = SUM })
+local MIN = { op = "ReduceMin", neutral = math.huge, combine = math.min }
+local MAX = { op = "ReduceMax", neutral = -math.huge, combine = math.max }
+-- Counts the votes.
+local COUNT = { op = "ReduceSum", neutral = 0, combine = function(count) return count + 1 end }
+local AGGREGATES = { [0] = AVERAGE, SUM, MIN, MAX, AVERAGE = AVERAGE, SUM = SUM, MIN = MIN, MAX = MAX }
+
+---@class Ballot
+---@field trees Forest
+---@field targets integer
+---@field x Value
+---@field leaves Value [rows, trees]
+
+---@return Ballot
+local function ballot_of(b, trees, x, targets)
+    x = scores.reals(b, scores.rows(b, x))
+    return { trees = trees, targets = targets, x = x, leaves = forest.descend(b, trees, x) }
+end
+
+---@param trees Forest
+---@return table<integer, true> targets Those that get a vote from every row, since each leaf of some tree gives one.
+local function sure_targets(trees)
+    local sure = {}
+    for _, leaves in ipairs(trees.leaves) do
+        local counts = {}
+        for _, leaf in ipairs(leaves) do
+            local own = {}
+            for _, vote in ipairs(leaf.votes) do own[vote.target] = true end
+            for target in pairs(own) do counts[target] = (counts[target] or 0) + 1 end
+        end
+        for target, count in pairs(counts) do sure[target] = sure[target] or count == #leaves or nil end
+    end
+    return sure
+end
+
+---@param trees Forest
+---@return integer[]? targets The one that each tree votes for, as in boosting; absent if some tree has several.
+local function target_of_each_tree(trees)
+    local targets = {}
+    for tree, leaves in ipairs(trees.leaves) do
+        for _, leaf in ipairs(leaves) do
+            for _, vote in ipairs(leaf.votes) do
+                if (targets[tree] or vote.target) ~= vote.target or vote.weight * 0 ~= 0 then return nil end
+                targets[tree] = vote.target
+            end
+        end
+        targets[tree] = targets[tree] or 0
+    end
+    return targets
+end
+
+---@param ballot Ballot
+---@param aggregate Aggregate
+---@param columns integer With one, a leaf's votes go to it whatever their target.
+---@return Value votes [rows, trees, columns]
+local function votes_cast(b, ballot, aggregate, columns)
+    local cells = lists.repeated(#ballot.trees.nodes * columns, aggregate.neutral)
+    for i, node in ipairs(ballot.trees.nodes) do
+        for _, vote in ipairs(node.votes or {}) do
+            local at = (i - 1) * columns + vote.target % columns + 1
+            cells[at] = aggregate.combine(cells[at], vote.weight)
+        end
+    end
+    return b.Gather(b:const(cells, ballot.x, { #ballot.trees.nodes, columns }), ballot.leaves)
+end
+
+---Where each tree serves one target, the table of votes needs no column for each.
+---@param ballot Ballot
+---@param aggregate Aggregate
+---@return Value gathered [rows, targets]
+local function gathered(b, ballot, aggregate)
+    local own = aggregate.op == "ReduceSum" and ballot.targets > 1 and target_of_each_tree(ballot.trees)
+    if not own then
+        return b:op(aggregate.op, votes_cast(b, ballot, aggregate, ballot.targets), { axes = { 1 }, keepdims = 0 })
+    end
+    local serves = lists.repeated(#own * ballot.targets, 0)
+    for tree, target in ipairs(own) do serves[(tree - 1) * ballot.targets + target + 1] = 1 end
+    local votes = b.Squeeze(votes_cast(b, ballot, aggregate, 1), { 2 })
+    return b.MatMul(votes, b:const(serves, ballot.x, { #own, ballot.targets }))
+end
+
+---@param ballot Ballot
+---@param y Value
+---@param otherwise number
+---@return Value y With `otherwise` for each target that got no vote.
+local function where_voted(b, ballot, y, otherwise)
+    local sure = sure_targets(ballot.trees)
+    for target = 0, ballot.targets - 1 do
+        if not sure[target] then return b.Where(b.Greater(gathered(b, ballot, COUNT), 0), y, otherwise) end
+    end
+    return y
+end
+
+---@param ballot Ballot
+---@param aggregate Aggregate
+---@param base number[]
+local function totals(b, ballot, aggregate, base)
+    local y = gathered(b, ballot, aggregate)
+    if aggregate == AVERAGE then y = y / #ballot.trees.roots end
+    if aggregate.neutral ~= 0 then y = where_voted(b, ballot, y, 0) end
+    if not base[1] then return y end
+    return y + b:const(lists.joined(base, lists.repeated(ballot.targets - #base, 0)), y)
+end
+
+local function regression(b, attrs, ballot, dtype)
+    local y = totals(b, ballot, AGGREGATES[attrs.aggregate_function], forest.numbers(attrs, "base_values"))
+    return scores.as_type(b, scores.transformed(b, attrs.post_transform, y, ballot.targets), dtype)
+end
+
+local function regressor(b, attrs, x)
+    return regression(b, attrs, ballot_of(b, forest.by_id(attrs, "target"), x, attrs.n_targets or 1), "float")
+end
+
+local function ensemble(b, attrs, x)
+    return regression(b, attrs, ballot_of(b, forest.by_position(attrs), x, attrs.n_targets or 1), x.dtype)
+end
+
+---With two classes, all votes may go to one, and are then a margin; or a probability, if none is negative.
+---@param ballot Ballot
+---@return Value classes
+---@return Value scores
+local function between_two(b, attrs, ballot, y)
+    local side, base = attrs.class_ids[1], forest.numbers(attrs, "base_values")
+    if side == 1 and not sure_targets(ballot.trees)[1] then decline "some rows get no vote for either class" end
+    local is_probability = not lists.filter(forest.numbers(attrs, "class_weights"), function(w) return w < 0 end)[1]
+    local score = b.Gather(y, { side }, { axis = 1 })
+    local classes = scores.second_if_above(b, score, is_probability and 0.5 or 0)
+    if side == 1 or #base == 2 then return classes, scores.transformed(b, attrs.post_transform, y, 2) end
+    return classes, scores.of_two(b, attrs.post_transform, score, is_probability)
+end
+
+local function classifier(b, attrs, x)
+    local labels = (attrs.classlabels_strings or {})[1] and attrs.classlabels_strings or attrs.classlabels_int64s
+    local ballot, base = ballot_of(b, forest.by_id(attrs, "class"), x, #labels), forest.numbers(attrs, "base_values")
+    local y, ids = scores.as_type(b, totals(b, ballot, SUM, base), "float"), attrs.class_ids
+    local classes
+    if #labels == 2 and lists.same(ids, lists.repeated(#ids, ids[1])) then
+        classes, y = between_two(b, attrs, ballot, y)
+    else
+        -- A class without a vote or a base value cannot win.
+        classes = scores.best(b, base[1] and y or where_voted(b, ballot, y, -math.huge))
+        y = scores.transformed(b, attrs.post_transform, y, #labels)
+    end
+    return b.Gather(b:const(labels), classes), y
+end
+
+---@type OpsetChange
+local NUMBERS_AS_TENSORS = {
+    down = function(call)
+        for _, name in ipairs { "base_values", "nodes_hitrates", "nodes_values", "class_weights", "target_weights" } do
+            local held = call.attrs[name .. "_as_tensor"]
+            local floats = held and held:cast "float"
+            if held and call.node.inputs[1].dtype == "double" and name ~= "nodes_hitrates"
+                and not lists.same(floats:list(), held:list()) then
+                decline(("its %s need doubles"):format(name))
+            end
+            call.attrs[name], call.attrs[name .. "_as_tensor"] = floats and floats:list() or call.attrs[name], nil
+        end
+    end,
+}
+
+local INTO = "a Gather and a Where for each level"
+
+---@type table<string, OperatorEntry>
+return {
+    ["ai.onnx.ml.TreeEnsemble"] = { into = INTO, lower = ensemble },
+    ["ai.onnx.ml.TreeEnsembleRegressor"] = { into = INTO, lower = regressor, changes = { [3] = NUMBERS_AS_TENSORS } },
+    ["ai.onnx.ml.TreeEnsembleClassifier"] = { into = INTO, lower = classifier, changes = { [3] = NUMBERS_AS_TENSORS } },
+}
