@@ -125,6 +125,19 @@ tap.test("the same model gives the same bytes", function()
     tap.ok(tap.read(tap.path "a.onnx") == tap.read(tap.path "b.onnx"))
 end)
 
+tap.test("a mask of a width of its own fuses, and a row that two masks hide stays the mean", function()
+    tap.open([[g (float[1,1,s,2] q, float[1,1,k,2] keys, float[1,1,k,2] v, bool[1,1,1,total] pad, bool[s,total] late)
+        => (float[1,1,s,2] y) <float low = {-3.4028235e38}, float zero = {0}> {
+        t = Transpose <perm = [0,1,3,2]> (keys)  scores = MatMul (q, t)  causal = Where (late, low, zero)
+        mask = Where (pad, low, causal)  sum = Add (scores, mask)  p = Softmax (sum)  y = MatMul (p, v) }]], 23)
+    gov.optimize()
+    tap.contains(tap.operators(), "Attention")
+    local rows = { { { { 1, 2 }, { 3, 6 } } } }
+    local inputs = { q = { { { { 1, 1 } } } }, keys = rows, v = rows, pad = { { { { true, false } } } },
+        late = { { false, true } } }
+    tap.same(gov.eval(nil, { inputs = inputs })[1]:list(), { 2, 4 })
+end)
+
 tap.test("a model that fails its check gets that message", function()
     local ran = tap.govsh { tap.model_file "g (float[2] x, float[3] z) => (float[2] y) { [sum] y = Add (x, z) }", "-c",
         "optimize" }

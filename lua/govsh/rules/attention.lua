@@ -87,7 +87,7 @@ local function fuse(m, b)
     end
     if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the NaN filter widens the weights" end
     local k = b.Transpose(keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
-    local mask, reason = masks.sum(b, scores.terms, shape)
+    local mask, reason = masks.sum(b, scores.terms, shape, m.v.shape[#shape - 1])
     if reason then return nil, reason end
     local attrs = { scale = scale, softcap = scores.softcap, softmax_precision = m.p.dtype ~= q.dtype and 1 or nil }
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end

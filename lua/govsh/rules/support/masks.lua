@@ -69,7 +69,8 @@ local function as_addend(b, addend)
         changed = changed or inputs[port] ~= input
     end
     local mask = node and changed and b:copy(node, { inputs = inputs }) or addend
-    return graph.is_float(mask) and may_hold_lowest(mask) and mask * step_up(mask) or mask
+    -- All that was equally low must stay so, or a row that is masked throughout would favour some positions.
+    return graph.is_float(mask) and may_hold_lowest(mask) and addend * step_up(addend) or mask
 end
 
 ---@param b Builder
@@ -85,17 +86,29 @@ local function addend_of(b, term)
     return term.port == 2 and b.Where(inputs[1], zero, low) or b.Where(inputs[1], low, zero)
 end
 
+---@param shape Size[] Of the scores.
+---@param addend Value
+---@param rows Size Of the values.
+---@return boolean
+local function keeps_shape(shape, addend, rows)
+    local allowed = table.move(shape, 1, #shape, 1, {})
+    -- The product with the values runs only if the sum is as wide as they are long.
+    if (addend.rank or 0) > 0 and size.equal(shape[#shape], rows) then allowed[#shape] = addend.shape[addend.rank] end
+    return graph.covers(allowed, addend)
+end
+
 ---@param b Builder
 ---@param terms MaskTerm[]
 ---@param shape Size[] Of the scores.
+---@param rows Size Of the values.
 ---@return Value? mask Absent if there are no terms.
 ---@return string? reason Why they are no mask.
-function masks.sum(b, terms, shape)
+function masks.sum(b, terms, shape, rows)
     local sum
     for _, term in ipairs(terms) do
         local addend = addend_of(b, term)
         if not addend then return nil, "a Where puts something else than minus infinity in place of scores" end
-        if not graph.covers(shape, addend) then return nil, "a mask may widen the scores" end
+        if not keeps_shape(shape, addend, rows) then return nil, "a mask may widen the scores" end
         addend = term.scale ~= 1 and addend * term.scale or addend
         sum = sum and sum + addend or addend
     end
