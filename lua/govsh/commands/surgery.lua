@@ -63,7 +63,8 @@ local join = {
     help = [[
 Without from= and to=, each output feeds the other model's input of the same name, or the only output its only input.
 An input that both models have under one name is shared, and the other's remaining inputs are added. Names that collide
-get a number, inner ones first. Both models must have the same opsets.]],
+get a number, inner ones first; so do the names of sizes, unless a connection equates them. Both
+models must have the same opsets.]],
     example = "extract outputs=/model/embeddings/LayerNorm/Add_1_output_0; save front.onnx; undo\n"
         .. "extract inputs=/model/embeddings/LayerNorm/Add_1_output_0,input_ids,attention_mask; save back.onnx\n"
         .. "open front.onnx; join back.onnx",
@@ -128,7 +129,10 @@ A number may give way to a name or to another number. If an earlier version had 
 then are made again from it, and checked against it. Otherwise the nodes that have the number baked in are mended. A
 batch must then give each sample the result that it had alone. Any other size is only run, so the step is undecided.
 
-A size that the graph contradicts, or that cannot be mended, is refused with the node that is in the way.]=],
+A size that the graph contradicts, or that cannot be mended, is refused with the node that is in the way.
+
+A label that is no identifier, or a word such as None, is only a hint, and relates no sizes. Any label can be a NAME:
+`dim 'past + 1'=past+sequence` states a relation, on which `optimize` may then rely.]=],
     example = "dim batch=1 sequence=16\ndim input_ids=[N,_] attention_mask=[N,_]",
     steps = true,
     keys = { name = "name", type = "any", complete = input_names, help = "A dimension's size, or an input's shape." },
