@@ -9,15 +9,40 @@ enum { REPEAT_TRIALS = 2 };
 #define STEP_BUDGET 3e10
 #define LONG_STEP_BUDGET 2e11
 
-static bool same_elements(const Model *const *models, Pair pair) {
-    const Size *before = known_elements(models[SIDE_BEFORE], pair.of[SIDE_BEFORE]);
-    const Size *after = before ? known_elements(models[SIDE_AFTER], pair.of[SIDE_AFTER]) : NULL;
-    const Type *type = after ? infer_type(models[SIDE_BEFORE], pair.of[SIDE_BEFORE]) : NULL;
-    if (!after || type != infer_type(models[SIDE_AFTER], pair.of[SIDE_AFTER])) return false;
-    for (Size i = 0; i < type_element_count(type); i++)
-        if (!size_surely_equal(before[i], after[i])) return false;
-    return true;
+/* ---- Proofs ---- */
+
+/* A value that was moved out of a subgraph may never have been computed there. */
+static ValueId partner_of(void *context, ValueId after) {
+    const Kinship *kinship = context;
+    const Model *const *models = kinship->comparison->models;
+    const Leaf *input = map_get_pointer(&kinship->inputs[SIDE_AFTER], after);
+    if (input) return input->of[SIDE_BEFORE];
+    ValueId before = kinship->partner(kinship->context, SIDE_AFTER, after);
+    bool moved = before && models[SIDE_BEFORE]->lineage == models[SIDE_AFTER]->lineage &&
+                 model_value(models[SIDE_BEFORE], before)->graph != model_value(models[SIDE_AFTER], after)->graph;
+    return moved ? 0 : before;
 }
+
+static const Tensor *frozen_input(void *context, Side side, ValueId value) {
+    const Leaf *input = map_get_pointer(&((const Kinship *)context)->inputs[side], value);
+    return input && !input->of[!side] ? input->fixed.tensor : NULL;
+}
+
+Answer examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count) {
+    const Model *const *models = examiner->kinship.comparison->models;
+    if (!examiner->prover)
+        examiner->prover =
+            prover_new((Correspondence){{models[0], models[1]}, partner_of, frozen_input, &examiner->kinship});
+    Proof weakest = PROOF_EXACT;
+    for (size_t i = 0; i < count && weakest; i++) {
+        Proof proof = prover_equal(examiner->prover, pairs[i].of[SIDE_BEFORE], pairs[i].of[SIDE_AFTER]);
+        weakest = MIN(weakest, proof);
+    }
+    if (!weakest) return (Answer){VERDICT_UNDECIDED};
+    return (Answer){weakest == PROOF_EXACT ? VERDICT_IDENTICAL : VERDICT_SAME, .proved = 1};
+}
+
+/* ---- Trials ---- */
 
 static size_t trials_for(const Examiner *examiner, const Region *region) {
     if (map_has(&examiner->kinds, region->kind)) return REPEAT_TRIALS;
@@ -52,19 +77,6 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     return answer;
 }
 
-static bool is_congruent(Examiner *examiner, const Pair *pairs, size_t count, Reach reach) {
-    Region region = region_find(&examiner->kinship, pairs, count, reach);
-    examiner->walked += region.size;
-    question_free(&region.question);
-    return region.congruent;
-}
-
-static bool are_proved(Examiner *examiner, const Pair *pairs, size_t count) {
-    size_t same = 0;
-    while (same < count && same_elements(examiner->kinship.comparison->models, pairs[same])) same++;
-    return same == count || is_congruent(examiner, pairs, count, REACH_BALANCED);
-}
-
 static bool types_differ(const Comparison *comparison, const Pair *pairs, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (types_contradict(infer_type(comparison->models[SIDE_BEFORE], pairs[i].of[SIDE_BEFORE]),
@@ -73,10 +85,9 @@ static bool types_differ(const Comparison *comparison, const Pair *pairs, size_t
     return false;
 }
 
-Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
-    if (are_proved(examiner, pairs, count)) return (Answer){VERDICT_IDENTICAL, .proved = 1};
-    bool hopeless = types_differ(examiner->kinship.comparison, pairs, count);
+Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
     Answer answer = {VERDICT_UNDECIDED};
+    bool hopeless = types_differ(examiner->kinship.comparison, pairs, count);
     size_t size = SIZE_MAX;
     Reach farthest = mode & EXAMINE_AMENDS ? REACH_PRODUCTS : REACH_BEYOND;
     for (Reach reach = 0; reach <= farthest && answer.verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
@@ -85,8 +96,7 @@ Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mod
         examiner->walked += region.size;
         if (region.size != size) {
             answer_free(&answer);
-            answer = region.congruent ? (Answer){VERDICT_IDENTICAL, .proved = 1}
-                                      : try_region(examiner, &region, mode & EXAMINE_EVERY_ARM);
+            answer = try_region(examiner, &region, mode & EXAMINE_EVERY_ARM);
         }
         size = region.size;
         question_free(&region.question);
@@ -94,7 +104,17 @@ Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mod
     return answer;
 }
 
+Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
+    Answer proof = examine_by_proof(examiner, pairs, count);
+    return proof.proved ? proof : examine_by_trials(examiner, pairs, count, mode);
+}
+
+void examiner_distrust(Examiner *examiner) {
+    if (examiner->prover) prover_forget(examiner->prover);
+}
+
 void examiner_forget(Examiner *examiner) {
+    examiner_distrust(examiner);
     map_free(&examiner->verdicts);
     map_free(&examiner->kinds);
     map_free(&examiner->families);
@@ -102,5 +122,6 @@ void examiner_forget(Examiner *examiner) {
 
 void examiner_free(Examiner *examiner) {
     examiner_forget(examiner);
+    prover_free(examiner->prover);
     kinship_free(&examiner->kinship);
 }

@@ -34,12 +34,11 @@ typedef struct {
     /* Regions with one `exact` hash ask the same thing. Those of one `kind` differ in large weights at most, and those
      * of one `family` in any constants. */
     uint64_t exact, kind, family;
-    bool congruent; /* the two sides are the same computation */
 } Region;
 
 /* Free its question. */
 Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach);
-/* Sets the hashes and `congruent`. */
+/* Sets the hashes. */
 void region_describe(Region *region);
 /* The elements of a small integer tensor, if inference knows them all. */
 const Size *known_elements(const Model *model, ValueId value);

@@ -1,5 +1,4 @@
-/* Hashes of what a region computes, so that two sides which are one computation need no trial, and a change that
- * repeats is tried in full only once. */
+/* Hashes of what a region computes, so that a change that repeats is tried in full only once. */
 #include "compare/region.h"
 #include "ir/fingerprint.h"
 
@@ -101,11 +100,9 @@ void region_describe(Region *region) {
     Hasher hashers[2] = {{question->models[SIDE_BEFORE], SIDE_BEFORE}, {question->models[SIDE_AFTER], SIDE_AFTER}};
     for (int side = 0; side < 2; side++) hash_side(&hashers[side], question);
     Hashes whole = all_of(1);
-    region->congruent = true;
     for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
         Hashes before = hash_value(&hashers[SIDE_BEFORE], pair->of[SIDE_BEFORE]);
         Hashes after = hash_value(&hashers[SIDE_AFTER], pair->of[SIDE_AFTER]);
-        region->congruent &= before.by[DETAIL_EXACT] == after.by[DETAIL_EXACT];
         whole = joined(joined(whole, before), after);
     }
     region->exact = whole.by[DETAIL_EXACT] | 1;

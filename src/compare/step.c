@@ -156,7 +156,7 @@ static Verdict tally(Step *step, Answer answer) {
     return verdict;
 }
 
-static bool same_operation(const Step *step, const Node *before, const Node *after) {
+static bool keeps_operation(const Step *step, const Node *before, const Node *after) {
     if (!before || before->op != after->op || before->domain != after->domain || before->overload != after->overload ||
         before->input_count != after->input_count || before->output_count != after->output_count ||
         before->attr_count != after->attr_count || node_schema(step->before, before) != node_schema(step->after, after))
@@ -183,7 +183,7 @@ static bool inputs_agree(Step *step, Pair pair) {
 /* A node that only reads other values need not run, or even be known, if those hold what the old ones did. */
 static bool is_only_rewired(Step *step, const Claim *claim) {
     const Node *before = model_node(step->before, claim->node), *after = model_node(step->after, claim->node);
-    if (claim->depth || claim->lifted || !same_operation(step, before, after)) return false;
+    if (claim->depth || claim->lifted || !keeps_operation(step, before, after)) return false;
     for (size_t i = 0; i < after->input_count; i++)
         if (!inputs_agree(step, (Pair){{before->inputs[i], after->inputs[i]}})) return false;
     return true;
@@ -244,6 +244,7 @@ static bool withdraw(Step *step, Pair pair, Claim claim) {
     map_add(&step->withdrawn, value->id);
     /* What was found to agree while this value was trusted may not. */
     map_free(&step->rewirings);
+    examiner_distrust(&step->examiner);
     return burden_users(step, step->after, value->id, claim) && burden_users(step, step->before, value->id, claim);
 }
 
@@ -258,6 +259,13 @@ static unsigned mode_of(const Claim *claim) {
     return (claim->lifted ? EXAMINE_EVERY_ARM : 0) | (claim->depth ? EXAMINE_AMENDS : 0);
 }
 
+static Verdict settle_pairs(Step *step, const Claim *claim, const Pairs *pairs) {
+    Answer proof = examine_by_proof(&step->examiner, pairs->items, pairs->count);
+    if (proof.proved) return tally(step, proof);
+    if (claim->node && is_only_rewired(step, claim)) return VERDICT_IDENTICAL;
+    return tally(step, examine_by_trials(&step->examiner, pairs->items, pairs->count, mode_of(claim)));
+}
+
 static void try_claim(Step *step, size_t index) {
     Claim claim = step->claims.items[index];
     if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
@@ -267,8 +275,8 @@ static void try_claim(Step *step, size_t index) {
     if (!claim.node && map_has(&step->examiner.kinship.inputs[SIDE_AFTER], claim.pair.of[SIDE_AFTER]) &&
         claim.pair.of[SIDE_BEFORE] == claim.pair.of[SIDE_AFTER])
         verdict = keeps_default(step, claim.pair) ? VERDICT_IDENTICAL : VERDICT_UNDECIDED;
-    else if (pairs.count && !(claim.node && is_only_rewired(step, &claim)))
-        verdict = tally(step, examine(&step->examiner, pairs.items, pairs.count, mode_of(&claim)));
+    else if (pairs.count)
+        verdict = settle_pairs(step, &claim, &pairs);
     step->claims.items[index].verdict = verdict;
     if (claim.depth) {
         step->burden_walk += step->examiner.walked - start.walked;
@@ -291,7 +299,7 @@ static NodeId culprit_of(const Step *step, const Claim *claim) {
 /* The node of the first version whose work was taken over: of a node that was only rewired, what it used to read. */
 static NodeId replaced_by(Step *step, const Claim *claim, Pair pair) {
     const Node *before = model_node(step->before, claim->node), *after = model_node(step->after, claim->node);
-    for (size_t i = 0; after && same_operation(step, before, after) && i < after->input_count; i++)
+    for (size_t i = 0; after && keeps_operation(step, before, after) && i < after->input_count; i++)
         if (before->inputs[i] && !inputs_agree(step, (Pair){{before->inputs[i], after->inputs[i]}}))
             return model_value(step->before, before->inputs[i])->producer;
     return model_value(step->before, pair.of[SIDE_BEFORE])->producer;

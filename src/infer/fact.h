@@ -12,6 +12,9 @@ typedef struct {
     Tensor *constant; /* owned; only for small tensors */
 } Fact;
 
+/* The fact of a value. Its constant is borrowed, until the model is edited. */
+Fact infer_fact(const Model *model, ValueId value);
+
 /* These give a Fact by value, which owns its constant until it is stored or cleared. */
 Fact fact_of_type(const Type *type);
 /* Takes over the caller's reference. */

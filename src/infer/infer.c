@@ -235,7 +235,7 @@ void inference_end(Inference *inference) {
     if (interrupted()) table_clear(&inference->model->facts);
 }
 
-static Fact look_up(const Model *model, ValueId value) {
+Fact infer_fact(const Model *model, ValueId value) {
     Inference inference = inference_begin(model);
     Fact fact = *demand_fact(&inference, value);
     inference_end(&inference);
@@ -243,7 +243,7 @@ static Fact look_up(const Model *model, ValueId value) {
 }
 
 const Type *infer_type(const Model *model, ValueId value) {
-    return look_up(model, value).type;
+    return infer_fact(model, value).type;
 }
 
 void infer_demands(const Model *model, const Node *node, SizeDemands *demands) {
@@ -256,6 +256,6 @@ void infer_demands(const Model *model, const Node *node, SizeDemands *demands) {
 }
 
 const Size *infer_elements(const Model *model, ValueId value) {
-    Fact fact = look_up(model, value);
+    Fact fact = infer_fact(model, value);
     return dtype_is_float(fact.type->dtype) ? NULL : fact.elements;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
+#include "ops/element.h"
 #include "ops/linear.h"
 #include "ops/tuned/tuned.h"
 #include "tensor/sum.h"
@@ -171,6 +172,40 @@ static double transposed_arithmetic(const OpCall *call) {
     return count;
 }
 
+/* ---- For proofs ---- */
+
+static Term conv_element(const Element *element) {
+    Terms *terms = element->terms;
+    const OpCall *call = element->call;
+    const Convolution *conv = call->params;
+    const Window *window = &conv->window;
+    DType dtype = element_dtype(element, 0);
+    Position at = element_position(element), tap = {{element->at[1], term_open_sum(terms, op_dim(call, 1, 1))}};
+    Term group = index_of_size(terms, 0), within = 0;
+    if (conv->group > 1)
+        index_divide(terms, at.on[1], size_exact_div(op_dim(call, 1, 0), conv->group), &group, &within);
+    at.on[1] = index_plus(terms, tap.on[1], group, op_dim(call, 1, 1));
+    bool padded[MAX_RANK] = {0};
+    for (int axis = 0; axis < window->rank; axis++) {
+        Term start = index_map(terms, at.on[axis + 2], window->stride[axis], size_sub(0, window->pad_begin[axis]));
+        tap.on[axis + 2] = term_open_sum(terms, window->kernel[axis]);
+        at.on[axis + 2] = index_plus(terms, start, tap.on[axis + 2], window->dilation[axis]);
+        padded[axis + 2] = window->pad_begin[axis] != 0 || window->pad_end[axis] != 0;
+    }
+    Term x = element_or_fill(element, at.on, padded, term_of_real(terms, dtype, 0));
+    Term sum = term_multiply(terms, dtype, x, element->input(element, 1, tap.on));
+    for (int axis = 0; axis <= window->rank; axis++) sum = term_sum(terms, dtype, sum);
+    return op_has(call, 2) ? term_add(terms, dtype, sum, element->input(element, 2, element->at + 1)) : sum;
+}
+
+static bool conv_needs(OpCall *call, Needs *needs) {
+    const Convolution *conv = call->params;
+    need(needs, NEED_EQUAL, op_dim(call, 0, 1), size_mul(op_dim(call, 1, 1), conv->group));
+    if (op_has(call, 2)) need(needs, NEED_EQUAL, op_dim(call, 2, 0), op_dim(call, 1, 0));
+    for (int axis = 0; axis < conv->window.rank; axis++) need(needs, NEED_AT_MOST, 1, conv->window.output[axis]);
+    return type_is_concrete(call->in[1].type);
+}
+
 static const OpDef ops[] = {
     {.name = "Conv",
      .summary = "Slides each filter of W over X, in groups of channels, and adds the bias.",
@@ -182,7 +217,8 @@ static const OpDef ops[] = {
      .shape = forward_shape,
      .kernel = forward_kernel,
      .params_size = sizeof(Convolution),
-     .arithmetic = conv_arithmetic},
+     .arithmetic = conv_arithmetic,
+     .element = ELEMENT_RULE(conv_element, conv_needs)},
     {.name = "ConvTranspose",
      .summary = "The reverse of Conv: each input element adds a scaled filter to the output.",
      .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr auto_pad:string=\"NOTSET\", dilations?:ints, "

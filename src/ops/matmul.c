@@ -1,4 +1,5 @@
 /* MatMul and Gemm. */
+#include "ops/element.h"
 #include "ops/linear.h"
 
 #include "tensor/sum.h"
@@ -157,6 +158,60 @@ static double gemm_arithmetic(const OpCall *call) {
     return 2 * output_count(call) * (double)op_dim(call, 0, !gemm->transpose_a);
 }
 
+/* ---- For proofs ---- */
+
+static Term matmul_factor(const Element *element, size_t port, int batches, Term k) {
+    const Type *own = element->call->in[port].type, *result = &element->call->out[0].type;
+    int rank = own->rank;
+    Position at = {{k}};
+    if (rank > 1) {
+        element_broadcast(element->terms, rank - 2, own->dims, batches, result->dims, element->at, at.on);
+        at.on[rank - 2] = port ? k : element->at[batches];
+        at.on[rank - 1] = port ? element->at[result->rank - 1] : k;
+    }
+    return element->input(element, port, at.on);
+}
+
+static Term matmul_element(const Element *element) {
+    const OpCall *call = element->call;
+    DType dtype = element_dtype(element, 0);
+    int batches = MAX(MAX(op_rank(call, 0), op_rank(call, 1)) - 2, 0);
+    Term k = term_open_sum(element->terms, op_dim(call, 0, -1));
+    Term a = matmul_factor(element, 0, batches, k), b = matmul_factor(element, 1, batches, k);
+    return term_sum(element->terms, dtype, term_multiply(element->terms, dtype, a, b));
+}
+
+static bool matmul_needs(OpCall *call, Needs *needs) {
+    const Type *a = call->in[0].type, *b = call->in[1].type;
+    Type batches = type_tensor(a->dtype, MAX(a->rank - 2, 0), a->dims);
+    need(needs, NEED_EQUAL, a->dims[a->rank - 1], b->dims[MAX(b->rank - 2, 0)]);
+    need_broadcast(needs, &batches, MAX(b->rank - 2, 0), b->dims);
+    return true;
+}
+
+static Term gemm_element(const Element *element) {
+    Terms *terms = element->terms;
+    const Gemm *gemm = element->call->params;
+    DType dtype = element_dtype(element, 0);
+    Term row = element->at[0], column = element->at[1];
+    Term k = term_open_sum(terms, op_dim(element->call, 0, !gemm->transpose_a));
+    Term a = element->input(element, 0, gemm->transpose_a ? (Term[]){k, row} : (Term[]){row, k});
+    Term b = element->input(element, 1, gemm->transpose_b ? (Term[]){column, k} : (Term[]){k, column});
+    Term sum = term_sum(terms, dtype, term_multiply(terms, dtype, a, b));
+    sum = term_multiply(terms, dtype, sum, term_of_real(terms, DT_FLOAT, gemm->alpha));
+    if (!op_has(element->call, 2) || gemm->beta == 0) return sum;
+    Term addend = term_multiply(terms, dtype, element_operand(element, 2), term_of_real(terms, DT_FLOAT, gemm->beta));
+    return term_add(terms, dtype, sum, addend);
+}
+
+static bool gemm_needs(OpCall *call, Needs *needs) {
+    const Gemm *gemm = call->params;
+    need(needs, NEED_EQUAL, op_dim(call, 0, !gemm->transpose_a), op_dim(call, 1, gemm->transpose_b));
+    for (int back = 1; op_has(call, 2) && back <= op_rank(call, 2); back++)
+        need(needs, NEED_FITS, op_dim(call, 2, -back), call->out[0].type.dims[2 - back]);
+    return dtype_is_float(call->in[0].type->dtype);
+}
+
 static const OpDef ops[] = {
     {.name = "MatMul",
      .summary = "The matrix product, with NumPy's rules for vectors and for broadcast batches.",
@@ -167,7 +222,8 @@ static const OpDef ops[] = {
      .kernel_flags = OP_IN_FLOAT_OR_DOUBLE | OP_IN_INT64 | OP_READS_UNALIGNED,
      .shape = product_shape,
      .kernel = product_kernel,
-     .arithmetic = matmul_arithmetic},
+     .arithmetic = matmul_arithmetic,
+     .element = ELEMENT_RULE(matmul_element, matmul_needs)},
     {.name = "Gemm",
      .summary = "alpha * A * B + beta * C on matrices, of which A and B may be transposed and C is broadcast.",
      .signature = "versions 7 9 11 13; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
@@ -178,7 +234,8 @@ static const OpDef ops[] = {
      .shape = gemm_shape,
      .kernel = gemm_kernel,
      .params_size = sizeof(Gemm),
-     .arithmetic = gemm_arithmetic},
+     .arithmetic = gemm_arithmetic,
+     .element = ELEMENT_RULE(gemm_element, gemm_needs)},
 };
 
 OP_FAMILY(matmul, "", ops);

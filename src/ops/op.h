@@ -81,6 +81,7 @@ typedef struct {
     /* Optional: the multiplications and additions that it takes, once the shape rule has run on concrete shapes.
      * Without it, one for each element of the largest input or output. */
     double (*arithmetic)(const OpCall *call);
+    const struct ElementRule *element; /* optional: see ops/element.h */
 } OpDef;
 
 typedef struct {

@@ -3,8 +3,8 @@ local system = require "govsh.base.system"
 local tap = require "tap"
 
 local ORDER = {
-    "base", "tensor", "ir", "onnx", "ops", "infer", "eval", "compare", "rewrite", "prove", "scene", "bind", "shell",
-    "draw",
+    "base", "tensor", "ir", "onnx", "symbolic", "ops", "infer", "eval", "prove", "compare", "rewrite", "scene", "bind",
+    "shell", "draw",
 }
 local HOMES = {
     ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/",

@@ -17,6 +17,7 @@ local TRIAL = { name = "trial", type = "integer", min = 1, help = "Replay only t
 local VERDICT_FIELDS = {
     { name = "verdict", type = "string", help = "identical, same, approximate, different or undecided." },
     { name = "ok", type = "boolean", help = "Whether it is one of the first three." },
+    { name = "proved", type = "boolean", help = "True only if no part of the verdict rests on trials." },
     { name = "summary", type = "string", help = "The verdict in a phrase." },
     { name = "reason", type = "string", help = "Why it is different or undecided." },
     { name = "first", type = "string", help = "The version or file that was compared with." },

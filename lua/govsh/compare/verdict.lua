@@ -150,10 +150,28 @@ local function reason_of(answer)
 end
 
 ---@param answer govsh.Answer
+---@return boolean
+local function is_proved(answer)
+    local agrees = answer.verdict == "identical" or answer.verdict == "same"
+    return agrees and answer.trials == 0 and answer.proved == answer.regions
+end
+
+---@param answer govsh.Answer
 ---@return string
 local function effort_of(answer)
-    if answer.nodes > 0 or answer.regions == 0 then return format.plural(answer.trials, "trial") end
-    return format.plural(answer.regions, "region")
+    local trials, tested = format.plural(answer.trials, "trial"), answer.regions - answer.proved
+    if answer.regions == 0 then return trials end
+    if tested == 0 then return ("%s proved, and %s"):format(format.plural(answer.proved, "region"), trials) end
+    if answer.proved == 0 then return ("%s tested in %s"):format(format.plural(tested, "region"), trials) end
+    return ("%s proved, %s tested in %s"):format(format.plural(answer.proved, "region"), format.count(tested), trials)
+end
+
+---@param kind "identical"|"same"
+---@param effort? string Such as "3 regions".
+---@return string
+function verdict.proof_text(kind, effort)
+    local scope = kind == "identical" and "exactly, for all sizes" or "over the reals, for all sizes"
+    return ("proved (%s%s)"):format(effort and effort .. "; " or "", scope)
 end
 
 ---@param answer govsh.Answer
@@ -161,11 +179,13 @@ end
 ---@return string
 local function summary_of(answer, reason)
     local witness = answer.witness
-    if answer.verdict == "identical" then
-        local untried = answer.trials == 0
-        return untried and "identical results" or ("identical results (%s)"):format(effort_of(answer))
+    if is_proved(answer) then
+        if answer.regions == 0 then return "identical results" end
+        return verdict.proof_text(answer.verdict --[[@as "same"]], format.plural(answer.regions, "region"))
+    elseif answer.verdict == "identical" then
+        return ("identical results (%s)"):format(effort_of(answer))
     elseif answer.verdict == "same" then
-        return ("same results (within rounding, %s)"):format(effort_of(answer))
+        return ("same results (%s)"):format(effort_of(answer))
     elseif answer.verdict == "approximate" then
         local what = answer.error > LARGE_ERROR and "results changed" or "approximately the same results"
         return ("%s (error %s, %s)"):format(what, verdict.number(answer.error), effort_of(answer))
@@ -195,6 +215,7 @@ function verdict.of_answer(answer)
     local reason, witness, culprit = reason_of(answer), answer.witness, answer.culprit
     local result = { verdict = answer.verdict, reason = reason, summary = summary_of(answer, reason) }
     result.ok = answer.verdict ~= "different" and answer.verdict ~= "undecided"
+    result.proved = is_proved(answer)
     for _, count in ipairs { "trials", "unjudged", "nodes", "exercised", "values", "paired", "regions" } do
         result[count] = answer[count]
     end

@@ -95,16 +95,73 @@ static bool split_kernel(OpCall *call) {
     return true;
 }
 
+/* ---- For proofs ---- */
+
+static Term concat_element(const Element *element) {
+    enum { MOST_OPEN_PARTS = 64 };
+    Terms *terms = element->terms;
+    const OpCall *call = element->call;
+    int axis = *(int *)call->params, count = 0;
+    Position at = element_position(element);
+    Term conditions[MOST_OPEN_PARTS], parts[MOST_OPEN_PARTS];
+    for (size_t port = 0; port < call->input_count && count < MOST_OPEN_PARTS; port++) {
+        Size length = op_dim(call, port, axis);
+        Term inside = port + 1 < call->input_count ? index_below(terms, at.on[axis], length) : index_of_size(terms, 1);
+        if (length != 0 && term_truth(terms, inside) != 0) {
+            conditions[count] = inside;
+            parts[count++] = element->input(element, port, at.on);
+        }
+        if (term_truth(terms, inside) == 1) {
+            Term term = count ? parts[--count] : 0;
+            while (count--) term = term_select(terms, conditions[count], parts[count], term);
+            return term;
+        }
+        at.on[axis] = index_map(terms, at.on[axis], 1, size_sub(0, length));
+    }
+    return 0;
+}
+
+static bool concat_needs(OpCall *call, Needs *needs) {
+    const Type *whole = &call->out[0].type;
+    for (size_t port = 0; port < call->input_count; port++)
+        for (int axis = 0; axis < whole->rank; axis++)
+            if (axis != *(int *)call->params) need(needs, NEED_EQUAL, op_dim(call, port, axis), whole->dims[axis]);
+    return true;
+}
+
+static Size split_start(const OpCall *call, size_t part) {
+    Size start = 0;
+    for (size_t port = 0; port < part; port++) start = size_add(start, call->out[port].type.dims[*(int *)call->params]);
+    return start;
+}
+
+static Term split_element(const Element *element) {
+    int axis = *(int *)element->call->params;
+    Position at = element_position(element);
+    at.on[axis] = index_map(element->terms, at.on[axis], 1, split_start(element->call, element->port));
+    return element->input(element, 0, at.on);
+}
+
+static bool split_needs(OpCall *call, Needs *needs) {
+    int axis = *(int *)call->params;
+    for (size_t port = 0; port < call->output_count; port++)
+        need(needs, NEED_AT_MOST, 0, call->out[port].type.dims[axis]);
+    need(needs, NEED_EQUAL, split_start(call, call->output_count), op_dim(call, 0, axis));
+    return true;
+}
+
 static const OpDef ops[] = {
     {"Concat", "Joins tensors along an axis.",
      "versions 4 11 13; in inputs+:T; out concat_result:T; attr axis:int; T = basic, bfloat16@13;"
      "is moves_elements, joins;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, concat_shape, concat_kernel, sizeof(int)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, concat_shape, concat_kernel, sizeof(int),
+     .element = ELEMENT_RULE(concat_element, concat_needs)},
     {"Split", "Cuts a tensor along an axis, into parts of the given lengths or into equal ones.",
      "versions 2 11 13 18; in input:T, split?:int64@13; out outputs+:T;"
      "attr axis:int=0, num_outputs?:int@18, split?:ints@2-12; T = basic, bfloat16@13;"
      "is moves_elements; role split:count;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, split_shape, split_kernel, sizeof(int)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, split_shape, split_kernel, sizeof(int),
+     .element = ELEMENT_RULE(split_element, split_needs)},
 };
 
 OP_FAMILY(concat, "", ops);

@@ -267,12 +267,52 @@ static bool tensor_scatter_kernel(OpCall *call) {
     return true;
 }
 
+/* ---- For proofs ---- */
+
+static Term gather_element(const Element *element) {
+    const OpCall *call = element->call;
+    int axis = ((const Indexing *)call->params)->axis, added = op_rank(call, 1) - 1;
+    Position at = element_position(element);
+    at.on[axis] = index_on_axis(element->terms, element->input(element, 1, element->at + axis), op_dim(call, 0, axis));
+    for (int later = axis + 1; later < op_rank(call, 0); later++) at.on[later] = element->at[later + added];
+    return element->input(element, 0, at.on);
+}
+
+static bool gather_needs(OpCall *call, Needs *needs) {
+    vec_push(needs, (Need){NEED_INDICES, op_dim(call, 0, ((const Indexing *)call->params)->axis), -1, 1});
+    return true;
+}
+
+static Term gather_nd_element(const Element *element) {
+    const OpCall *call = element->call;
+    int batch = ((const Indexing *)call->params)->axis, last = op_rank(call, 1) - 1, depth = (int)op_dim(call, 1, last);
+    Position at = element_position(element), tuple = at;
+    for (int i = 0; i < depth; i++) {
+        tuple.on[last] = index_of_size(element->terms, i);
+        at.on[batch + i] =
+            index_on_axis(element->terms, element->input(element, 1, tuple.on), op_dim(call, 0, batch + i));
+    }
+    for (int axis = batch + depth; axis < op_rank(call, 0); axis++)
+        at.on[axis] = element->at[last + axis - batch - depth];
+    return element->input(element, 0, at.on);
+}
+
+static bool gather_nd_needs(OpCall *call, Needs *needs) {
+    int batch = ((const Indexing *)call->params)->axis;
+    Size depth = op_dim(call, 1, -1);
+    for (int axis = 0; axis < batch; axis++) need(needs, NEED_EQUAL, op_dim(call, 0, axis), op_dim(call, 1, axis));
+    for (int i = 0; size_is_const(depth) && i < depth; i++)
+        vec_push(needs, (Need){NEED_INDICES, op_dim(call, 0, batch + i), i, 1});
+    return size_is_const(depth);
+}
+
 static const OpDef ops[] = {
     {"Gather", "Picks slices along an axis by index.",
      "versions 1 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
      "Tind = int32, int64;"
      "is moves_elements; role indices:index(data,axis);",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_shape, gather_kernel, sizeof(Indexing)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_shape, gather_kernel, sizeof(Indexing),
+     .element = ELEMENT_RULE(gather_element, gather_needs)},
     {"GatherElements", "Picks one element for each index, which gives its position along `axis`.",
      "versions 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
      "Tind = int32, int64;"
@@ -281,7 +321,8 @@ static const OpDef ops[] = {
     {"GatherND", "Picks slices by tuples of indices.",
      "versions 11 12 13; in data:T, indices:int64; out output:T; attr batch_dims:int=0@12; T = basic, bfloat16@13;"
      "is moves_elements; role indices:coordinates(data,batch_dims);",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_nd_shape, gather_nd_kernel, sizeof(Indexing)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, gather_nd_shape, gather_nd_kernel, sizeof(Indexing),
+     .element = ELEMENT_RULE(gather_nd_element, gather_nd_needs)},
     {"Scatter", "The older name of ScatterElements.",
      "versions 9; removed 11; in data:T, indices:Tind, updates:T; out output:T; attr axis:int=0; T = basic;"
      "Tind = int32, int64;"

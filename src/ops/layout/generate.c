@@ -183,6 +183,34 @@ static bool one_hot_kernel(OpCall *call) {
     return true;
 }
 
+/* ---- For proofs ---- */
+
+static Term constant_of_shape_element(const Element *element) {
+    const Attr *attr = op_attr(element->call, "value");
+    if (!attr) return term_of_real(element->terms, DT_FLOAT, 0);
+    Tensor *value = weight_load(attr->weights[0], NULL);
+    Term term = value ? term_of_constant(element->terms, value, index_of_size(element->terms, 0)) : 0;
+    tensor_release(value);
+    return term;
+}
+
+static bool constant_of_shape_needs(OpCall *call, Needs *needs) {
+    for (int axis = 0; axis < call->out[0].type.rank; axis++)
+        need(needs, NEED_AT_MOST, 0, call->out[0].type.dims[axis]);
+    return true;
+}
+
+static Term range_element(const Element *element) {
+    Terms *terms = element->terms;
+    Term offset = term_multiply(terms, DT_INT64, element->at[0], element_scalar(element, 2));
+    return term_add(terms, DT_INT64, element_scalar(element, 0), offset);
+}
+
+static bool range_needs(OpCall *call, Needs *needs) {
+    for (size_t port = 0; port < 3; port++) need(needs, NEED_EQUAL, type_element_count(call->in[port].type), 1);
+    return call->out[0].type.dtype == DT_INT64 && size_is_const(followed_scalar(call, 2));
+}
+
 static const OpDef ops[] = {
     {"Constant", "Gives the tensor that its one attribute holds.",
      "versions 1 9 11 12 13 19 21 23 24 25; out output:T; attr sparse_value?:sparse_tensor@11, value:tensor@1-10,"
@@ -196,7 +224,8 @@ static const OpDef ops[] = {
      "versions 9 20 21 23 24 25; in input:T1; out output:T2; attr value?:tensor; T1 = int64;"
      "T2 = floats, integers, bool, float8s@20, bfloat16@20, " NARROW_TYPES ";"
      "is exact; role input:shape;",
-     CLASS_SHAPE, 0, constant_of_shape_shape, constant_of_shape_kernel},
+     CLASS_SHAPE, 0, constant_of_shape_shape, constant_of_shape_kernel,
+     .element = ELEMENT_RULE(constant_of_shape_element, constant_of_shape_needs)},
     {"Shape", "Gives the sizes of its input's axes, from `start` up to `end`.",
      "versions 1 13 15 19 21 23 24 25; in data:T; out shape:T1; attr end?:int@15, start:int=0@15; T1 = int64;"
      "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
@@ -211,7 +240,8 @@ static const OpDef ops[] = {
      "versions 11 27; in start:T, limit:T, delta:T; out output:T; attr stash_type:int=1@27;"
      "T = double, float, int16, int32, int64, bfloat16@27, float16@27;"
      "is arithmetic; role start:position, limit:count, delta:count;",
-     CLASS_SHAPE, OP_IN_DOUBLE | OP_IN_INT64, range_shape, range_kernel},
+     CLASS_SHAPE, OP_IN_DOUBLE | OP_IN_INT64, range_shape, range_kernel,
+     .element = ELEMENT_RULE(range_element, range_needs)},
     {"EyeLike", "Makes a matrix of its input's shape, with ones on diagonal `k` and zeros elsewhere.",
      "versions 9 22; in input:T1; out output:T2; attr dtype?:int, k:int=0;"
      "T1 = floats, integers, bool, bfloat16@22; T2 = floats, integers, bool, bfloat16@22;"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ops/op.h"
+#include "ops/element.h"
 #include "tensor/walk.h"
 
 /* The types that most of these operators came to take, and when. */

@@ -157,20 +157,60 @@ static bool reverse_sequence_kernel(OpCall *call) {
     return true;
 }
 
+/* ---- For proofs ---- */
+
+static Term transpose_element(const Element *element) {
+    const Axes *axes = element->call->params;
+    Position at;
+    for (int axis = 0; axis < op_rank(element->call, 0); axis++) at.on[axes->of[axis]] = element->at[axis];
+    return element->input(element, 0, at.on);
+}
+
+static Term expand_element(const Element *element) {
+    return element_operand(element, 0);
+}
+
+static bool expand_needs(OpCall *call, Needs *needs) {
+    OpInts sizes = op_ints(call, 1, NULL);
+    Type shape = *call->in[0].type;
+    if (sizes.count < 0) return false;
+    for (int i = 0; i < sizes.count; i++) need(needs, NEED_AT_MOST, 0, sizes.items[i]);
+    need_broadcast(needs, &shape, (int)sizes.count, sizes.items);
+    return true;
+}
+
+static Term tile_element(const Element *element) {
+    OpInts repeats = op_ints(element->call, 1, NULL);
+    Position at = element_position(element);
+    Term copy = 0;
+    for (int axis = 0; axis < repeats.count; axis++)
+        if (repeats.items[axis] != 1)
+            index_divide(element->terms, at.on[axis], op_dim(element->call, 0, axis), &copy, &at.on[axis]);
+    return element->input(element, 0, at.on);
+}
+
+static bool tile_needs(OpCall *call, Needs *needs) {
+    OpInts repeats = op_ints(call, 1, NULL);
+    for (int i = 0; i < repeats.count; i++) need(needs, NEED_AT_MOST, 0, repeats.items[i]);
+    return repeats.count >= 0;
+}
+
 static const OpDef ops[] = {
     {"Transpose", "Puts the axes in the order `perm`, by default the reverse one.",
      "versions 1 13 21 23 24 25; in data:T; out transposed:T; attr perm?:ints;"
      "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is moves_elements;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, transpose_shape, transpose_kernel, sizeof(Axes)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, transpose_shape, transpose_kernel, sizeof(Axes),
+     .element = ELEMENT_RULE(transpose_element)},
     {"Expand", "Broadcasts its input against a shape.",
      "versions 8 13; in input:T, shape:int64; out output:T; T = basic, bfloat16@13;"
      "is moves_elements; role shape:shape;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, expand_shape, expand_kernel},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, expand_shape, expand_kernel,
+     .element = ELEMENT_RULE(expand_element, expand_needs)},
     {"Tile", "Repeats its input a number of times along each axis.",
      "versions 6 13; in input:T, repeats:T1; out output:T; T = basic, bfloat16@13; T1 = int64;"
      "is moves_elements; role repeats:count;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, tile_shape, tile_kernel},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, tile_shape, tile_kernel, .element = ELEMENT_RULE(tile_element, tile_needs)},
     {"DepthToSpace", "Spreads groups of channels over square blocks of pixels.",
      "versions 1 11 13; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@11; T = basic, bfloat16@13;"
      "is moves_elements;",

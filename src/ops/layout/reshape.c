@@ -183,27 +183,57 @@ static bool identity_kernel(OpCall *call) {
     return true;
 }
 
+/* ---- For proofs ---- */
+
+static bool view_needs(OpCall *call, Needs *needs) {
+    need(needs, NEED_EQUAL, type_element_count(call->in[0].type), type_element_count(&call->out[0].type));
+    return true;
+}
+
+/* The shape rule takes a computed size to mean itself, though a 0 would copy the input's and a -1 be worked out. */
+static bool reshape_needs(OpCall *call, Needs *needs) {
+    OpInts target = op_ints(call, 1, NULL);
+    const Size *dims = call->out[0].type.dims;
+    for (int axis = 0; axis < target.count; axis++) {
+        Size size = target.items[axis];
+        for (int other = 0; size == -1 && other < target.count; other++)
+            if (other != axis) need(needs, NEED_NONZERO, dims[other], 0);
+        if (size_is_const(size)) continue;
+        if (size != SIZE_UNKNOWN) need(needs, NEED_AT_MOST, 0, size);
+        bool copy_differs = !op_int(call, "allowzero", 0) && !size_surely_equal(op_dim(call, 0, axis), size);
+        if (copy_differs && size != SIZE_UNKNOWN && dims[axis] == size) need(needs, NEED_NONZERO, size, 0);
+    }
+    return target.count >= 0 && view_needs(call, needs);
+}
+
+static bool squeeze_needs(OpCall *call, Needs *needs) {
+    Axes axes;
+    if (!layout_axes(call, op_ints(call, 1, "axes"), op_rank(call, 0), 0, &axes) || axes.count < 0) return false;
+    for (int i = 0; i < axes.count; i++) need(needs, NEED_EQUAL, op_dim(call, 0, axes.of[i]), 1);
+    return true;
+}
+
 static const OpDef ops[] = {
     {"Reshape", "Gives the elements another shape, in which 0 copies the input's size and -1 takes what is left.",
      "versions 5 13 14 19 21 23 24 25; in data:T, shape:int64; out reshaped:T; attr allowzero:int=0@14;"
      "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
      "is view; role shape:shape;",
-     CLASS_LAYOUT, OP_MAKES_OUTPUTS, reshape_shape, view_kernel},
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, reshape_shape, view_kernel, .element = ELEMENT_RULE(.needs = reshape_needs)},
     {"Flatten", "Makes a matrix, whose rows are the axes before `axis`.",
      "versions 1 9 11 13 21 23 24 25; in input:T; out output:T; attr axis:int=1;"
      "T = floats, basic@9, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is view;",
-     CLASS_LAYOUT, OP_MAKES_OUTPUTS, flatten_shape, view_kernel},
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, flatten_shape, view_kernel, .element = ELEMENT_RULE(.needs = view_needs)},
     {"Squeeze", "Removes the given axes of size 1, or all of them.",
      "versions 1 11 13 21 23 24 25; in data:T, axes?:int64@13; out squeezed:T; attr axes?:ints@1-12;"
      "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is view; role axes:axes;",
-     CLASS_LAYOUT, OP_MAKES_OUTPUTS, squeeze_shape, view_kernel},
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, squeeze_shape, view_kernel, .element = ELEMENT_RULE(.needs = squeeze_needs)},
     {"Unsqueeze", "Inserts axes of size 1, at positions counted in the output.",
      "versions 1 11 13 21 23 24 25; in data:T, axes:int64@13; out expanded:T; attr axes:ints@1-12;"
      "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is view; role axes:axes;",
-     CLASS_LAYOUT, OP_MAKES_OUTPUTS, unsqueeze_shape, view_kernel},
+     CLASS_LAYOUT, OP_MAKES_OUTPUTS, unsqueeze_shape, view_kernel, .element = ELEMENT_RULE(.needs = view_needs)},
     {"Identity", "Passes its input on.",
      "versions 1 13 14 16 19 21 23 24 25; in input:T@1-13, input:V@14; out output:T@1-13, output:V@14;"
      "T = basic, bfloat16@13;"

@@ -194,18 +194,84 @@ static bool trilu_kernel(OpCall *call) {
     return true;
 }
 
+/* ---- For proofs ---- */
+
+static Term slice_element(const Element *element) {
+    const Slice *slice = element->call->params;
+    Position at = element_position(element);
+    for (int axis = 0; axis < op_rank(element->call, 0); axis++)
+        at.on[axis] = index_map(element->terms, at.on[axis], slice->step[axis], slice->first[axis]);
+    return element->input(element, 0, at.on);
+}
+
+static bool slice_needs(OpCall *call, Needs *needs) {
+    const Slice *slice = call->params;
+    (void)needs;
+    for (int axis = 0; axis < op_rank(call, 0); axis++)
+        if (!slice->step[axis] || !size_is_const(slice->step[axis]) || slice->first[axis] == SIZE_UNKNOWN) return false;
+    return true;
+}
+
+static Term pad_element(const Element *element) {
+    const OpCall *call = element->call;
+    const Padding *padding = call->params;
+    Position at = element_position(element);
+    bool padded[MAX_RANK];
+    for (int axis = 0; axis < op_rank(call, 0); axis++) {
+        padded[axis] = padding->before[axis] != 0 || padding->after[axis] != 0;
+        at.on[axis] = index_map(element->terms, at.on[axis], 1, size_sub(0, padding->before[axis]));
+    }
+    bool given = op_has(call, 2) && type_element_count(call->in[2].type) == 1;
+    Term fill = given ? element_scalar(element, 2)
+                      : term_of_real(element->terms, element_dtype(element, 0), op_float(call, "value", 0));
+    return element_or_fill(element, at.on, padded, fill);
+}
+
+static bool pad_needs(OpCall *call, Needs *needs) {
+    const Padding *padding = call->params;
+    OpInts axes = op_ints(call, 3, NULL);
+    if (axes.present && !axes.all_const) return false;
+    if (op_has(call, 2) && !type_is_concrete(call->in[2].type)) return false;
+    for (int axis = 0; axis < op_rank(call, 0); axis++) {
+        if (padding->before[axis] == SIZE_UNKNOWN || padding->after[axis] == SIZE_UNKNOWN) return false;
+        if (padding->mode != PAD_CONSTANT && (padding->before[axis] || padding->after[axis])) return false;
+        if (padding->mode != PAD_CONSTANT) need(needs, NEED_NONZERO, op_dim(call, 0, axis), 0);
+        need(needs, NEED_AT_MOST, 0, call->out[0].type.dims[axis]);
+    }
+    return true;
+}
+
+static Term trilu_element(const Element *element) {
+    Terms *terms = element->terms;
+    OpCall *call = element->call;
+    int rank = op_rank(call, 0);
+    Size k = op_has(call, 1) ? op_ints(call, 1, NULL).items[0] : 0;
+    Term diagonal = index_plus(terms, element->at[rank - 1], element->at[rank - 2], -1);
+    Term zero = term_of_real(terms, element_dtype(element, 0), 0), kept = element->input(element, 0, element->at);
+    if (op_int(call, "upper", 1)) return term_select(terms, index_below(terms, diagonal, k), zero, kept);
+    return term_select(terms, index_below(terms, diagonal, size_add(k, 1)), kept, zero);
+}
+
+static bool trilu_needs(OpCall *call, Needs *needs) {
+    OpInts k = op_ints(call, 1, NULL);
+    (void)needs;
+    return !k.present || (k.count == 1 && k.items[0] != SIZE_UNKNOWN);
+}
+
 static const OpDef ops[] = {
     {"Slice", "Takes every step-th element from a start up to an end, along some axes.",
      "versions 1 10 11 13; in data:T, starts:Tind@10, ends:Tind@10, axes?:Tind@10, steps?:Tind@10; out output:T;"
      "attr axes?:ints@1-9, ends:ints@1-9, starts:ints@1-9; T = basic, bfloat16@13; Tind = int32, int64;"
      "is moves_elements; role starts:position, ends:position, axes:axes, steps:count;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, slice_shape, slice_kernel, sizeof(Slice)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, slice_shape, slice_kernel, sizeof(Slice),
+     .element = ELEMENT_RULE(slice_element, slice_needs)},
     {"Pad", "Adds a border of a constant or of the tensor's own elements; negative amounts crop.",
      "versions 2 11 13 18 19 21 23 24 25; in data:T, pads:int64@11, constant_value?:T@11, axes?:Tind@18; out output:T;"
      "attr mode:string=\"constant\", pads:ints@2-10, value:float=0@2-10; Tind = int32, int64;"
      "T = floats, integers@11, basic@13, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is moves_elements, fills; role pads:count, axes:axes;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, pad_shape, pad_kernel, sizeof(Padding)},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, pad_shape, pad_kernel, sizeof(Padding),
+     .element = ELEMENT_RULE(pad_element, pad_needs)},
     {"CenterCropPad", "Crops, or pads with zeros, about the centre to reach the given sizes.",
      "versions 18; in input_data:T, shape:Tind; out output_data:T; attr axes?:ints; T = basic, bfloat16;"
      "Tind = int32, int64;"
@@ -214,7 +280,7 @@ static const OpDef ops[] = {
     {"Trilu", "Keeps the upper or the lower triangle of each matrix, from diagonal `k`, and zeroes the rest.",
      "versions 14; in input:T, k?:int64; out output:T; attr upper:int=1; T = basic, bfloat16;"
      "is moves_elements, fills; role k:position;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, trilu_shape, trilu_kernel},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, trilu_shape, trilu_kernel, .element = ELEMENT_RULE(trilu_element, trilu_needs)},
 };
 
 OP_FAMILY(slice, "", ops);

@@ -1,5 +1,6 @@
 /* Arithmetic on tensors that are broadcast together. */
 #include "ops/math/binary.h"
+#include "ops/element.h"
 
 #include <string.h>
 
@@ -182,27 +183,69 @@ static bool run_clip(OpCall *call) {
 
 #define BROADCAST(kernel) CLASS_ELEMENTWISE, OP_WIDE, op_shape_broadcast, kernel
 
+/* ---- For proofs ---- */
+
+static Term add_terms(const Element *element, const Term *x) {
+    Term sum = x[0];
+    for (size_t port = 1; port < element->call->input_count; port++)
+        sum = term_add(element->terms, element_dtype(element, 0), sum, x[port]);
+    return sum;
+}
+
+static Term subtract_terms(const Element *element, const Term *x) {
+    return term_subtract(element->terms, element_dtype(element, 0), x[0], x[1]);
+}
+
+static Term multiply_terms(const Element *element, const Term *x) {
+    return term_multiply(element->terms, element_dtype(element, 0), x[0], x[1]);
+}
+
+static Term divide_terms(const Element *element, const Term *x) {
+    return term_divide(element->terms, element_dtype(element, 0), x[0], x[1]);
+}
+
+/* A power of integers goes through double in onnxruntime. */
+static Term raise_term(const Element *element, const Term *x) {
+    DType dtype = element_dtype(element, 0);
+    double exponent = 0;
+    int64_t whole = 0;
+    if (term_is_integer(element->terms, x[1], &whole))
+        exponent = (double)whole;
+    else if (!term_is_real(element->terms, x[1], &exponent))
+        return 0;
+    if (!dtype_is_float(dtype)) return 0;
+    return exponent == 1 ? x[0] : exponent == 2 ? term_multiply(element->terms, dtype, x[0], x[0]) : 0;
+}
+
+static Term only_term(const Element *element, const Term *x) {
+    return element->call->input_count == 1 ? x[0] : 0;
+}
+
+static Term extreme_term(const Element *element, const Term *x) {
+    return element->call->input_count == 2 && x[0] == x[1] ? x[0] : only_term(element, x);
+}
+
 static const OpDef ops[] = {
     {"Add", "A + B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_binary), .data = &binary_add},
+     BROADCAST(run_binary), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms)},
     {"Sub", "A - B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, arithmetic, adds;",
-     BROADCAST(run_binary), .data = &binary_subtract},
+     BROADCAST(run_binary), .data = &binary_subtract, .element = ELEMENT_RULE(.combine = subtract_terms)},
     {"Mul", "A * B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, commutative, arithmetic, multiplies;",
-     BROADCAST(run_binary), .data = &binary_multiply},
+     BROADCAST(run_binary), .data = &binary_multiply, .element = ELEMENT_RULE(.combine = multiply_terms)},
     {"Div", "A / B, broadcast together; integers round towards zero.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, arithmetic, has_pole;",
-     BROADCAST(run_div)},
+     BROADCAST(run_div), .element = ELEMENT_RULE(.combine = divide_terms)},
     {"Mod", "The remainder of A / B, with the sign of B, or under fmod with that of A.",
      "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;"
      "is elementwise, steps; is exact if fmod=1;",
@@ -211,23 +254,23 @@ static const OpDef ops[] = {
      "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
      "floats, integers, bfloat16@15;"
      "is elementwise, arithmetic, has_pole; role Y:exponent;",
-     BROADCAST(run_pow)},
+     BROADCAST(run_pow), .element = ELEMENT_RULE(.combine = raise_term)},
     {"Sum", "The sum of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_variadic), .data = &binary_add},
+     BROADCAST(run_variadic), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms)},
     {"Mean", "The mean of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic;",
-     BROADCAST(run_mean), .data = &binary_add},
+     BROADCAST(run_mean), .data = &binary_add, .element = ELEMENT_RULE(.combine = only_term)},
     {"Max", "The largest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
-     BROADCAST(run_variadic), .data = &binary_max},
+     BROADCAST(run_variadic), .data = &binary_max, .element = ELEMENT_RULE(.combine = extreme_term)},
     {"Min", "The smallest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
-     BROADCAST(run_variadic), .data = &binary_min},
+     BROADCAST(run_variadic), .data = &binary_min, .element = ELEMENT_RULE(.combine = extreme_term)},
     {"BitwiseAnd", "The bits set in both A and B.",
      "versions 18; in A:T, B:T; out C:T; T = integers;"
      "is elementwise, commutative;",

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ops/element.h"
 #include "ops/wide.h"
 #include "tensor/minifloat.h"
 
@@ -162,6 +163,14 @@ static bool run_bit_cast(OpCall *call) {
     return true;
 }
 
+/* Between 8-bit floats of one type, saturation still turns an infinity into the largest number. */
+static Term cast_term(const Element *element, const Term *x) {
+    DType from = element_dtype(element, 0), to = element->call->out[0].type.dtype;
+    Size least, most;
+    if (from == to) return dtype_is_float(to) && dtype_traits(to)->bits < 16 ? 0 : x[0];
+    return from == DT_INT32 && to == DT_INT64 && index_bounds(element->terms, x[0], &least, &most) ? x[0] : 0;
+}
+
 static const OpDef ops[] = {
     {"Cast", "Each element converted to another type.",
      "versions 6 9 13 19 21 23 24 25; in input:T1; out output:T2; attr round_mode:string=\"up\"@24, "
@@ -169,14 +178,16 @@ static const OpDef ops[] = {
      "float4e2m1@23, float8e8m0@24, int2@25, uint2@25; T2 = floats, integers, bool, string@9, bfloat16@13, "
      "float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
      "is elementwise, casts;",
-     CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams)},
+     CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams),
+     .element = ELEMENT_RULE(.combine = cast_term)},
     {"CastLike", "Each element converted to the type of the second input.",
      "versions 15 19 21 23 24 25; in input:T1, target_type:T2; out output:T2; attr round_mode:string=\"up\"@24, "
      "saturate:int=1@19; T1 = floats, integers, bfloat16, bool, string, float8s@19, int4@21, uint4@21, "
      "float4e2m1@23, float8e8m0@24, int2@25, uint2@25; T2 = floats, integers, bfloat16, bool, string, float8s@19, "
      "int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
      "is elementwise, casts; role target_type:like;",
-     CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast_like, run_cast, sizeof(CastParams)},
+     CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast_like, run_cast, sizeof(CastParams),
+     .element = ELEMENT_RULE(.combine = cast_term)},
     {"BitCast", "The bits of each element read as another type of the same width.",
      "versions 26; in input:T1; out output:T2; attr to:int; T1 = floats, integers, float8s, bfloat16, bool, "
      "complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4; T2 = floats, integers, float8s, "

@@ -1,6 +1,7 @@
 /* Comparisons, logic and selection, on tensors that are broadcast together. */
 #include <string.h>
 
+#include "ops/element.h"
 #include "ops/wide.h"
 
 /* How two elements stand to each other. A NaN stands in none of these ways. */
@@ -78,43 +79,72 @@ static bool run_where(OpCall *call) {
         __VA_ARGS__                                                                                                    \
     }
 
+/* ---- For proofs ---- */
+
+static Term compare_terms(const Element *element, const Term *x) {
+    Terms *terms = element->terms;
+    DType dtype = element_dtype(element, 0);
+    int accepted = *(const int *)element->call->def->data;
+    if (accepted == EQUAL) return term_equal(terms, dtype, x[0], x[1]);
+    Term low = x[accepted & LESS ? 0 : 1], high = x[accepted & LESS ? 1 : 0];
+    if (!(accepted & EQUAL)) return term_less(terms, dtype, low, high);
+    if (!dtype_is_float(dtype)) return term_not(terms, term_less(terms, dtype, high, low));
+    return term_or(terms, term_less(terms, dtype, low, high), term_equal(terms, dtype, low, high));
+}
+
+static Term and_terms(const Element *element, const Term *x) {
+    return term_and(element->terms, x[0], x[1]);
+}
+
+static Term or_terms(const Element *element, const Term *x) {
+    return term_or(element->terms, x[0], x[1]);
+}
+
+static Term xor_terms(const Element *element, const Term *x) {
+    return term_select(element->terms, x[0], term_not(element->terms, x[1]), x[1]);
+}
+
+static Term select_terms(const Element *element, const Term *x) {
+    return term_select(element->terms, x[0], x[1], x[2]);
+}
+
 static const OpDef ops[] = {
     {"Equal", "True where A = B.",
      "versions 7 11 13 19; in A:T, B:T; out C:T1; T = bool, int32, int64, floats@11, unsigned@11, int16@11, int8@11, "
      "bfloat16@13, string@19; T1 = bool;"
      "is elementwise, commutative, compares;",
-     COMPARE(EQUAL)},
+     COMPARE(EQUAL), .element = ELEMENT_RULE(.combine = compare_terms)},
     {"Less", "True where A < B.",
      "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(LESS)},
+     COMPARE(LESS), .element = ELEMENT_RULE(.combine = compare_terms)},
     {"LessOrEqual", "True where A <= B.",
      "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(LESS | EQUAL)},
+     COMPARE(LESS | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms)},
     {"Greater", "True where A > B.",
      "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(GREATER)},
+     COMPARE(GREATER), .element = ELEMENT_RULE(.combine = compare_terms)},
     {"GreaterOrEqual", "True where A >= B.",
      "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(GREATER | EQUAL)},
+     COMPARE(GREATER | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms)},
     {"And", "True where both A and B are.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, false, true)},
+     LOGIC(false, false, true), .element = ELEMENT_RULE(.combine = and_terms)},
     {"Or", "True where A or B is.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, true, true)},
+     LOGIC(false, true, true), .element = ELEMENT_RULE(.combine = or_terms)},
     {"Xor", "True where just one of A and B is.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, true, false)},
+     LOGIC(false, true, false), .element = ELEMENT_RULE(.combine = xor_terms)},
     {"Where", "X where the condition holds, otherwise Y.",
      "versions 9 16; in condition:B, X:T, Y:T; out output:T; B = bool; T = basic, bfloat16@16;"
      "is moves_elements, elementwise; role condition:condition;",
-     CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_where},
+     CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_where, .element = ELEMENT_RULE(.combine = select_terms)},
 };
 OP_FAMILY(logic, "", ops);

@@ -1,4 +1,5 @@
 /* Functions of one element: arithmetic, rounding, trigonometry and tests. */
+#include "ops/element.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -83,6 +84,25 @@ static bool run_is_inf(OpCall *call) {
         __VA_ARGS__                                                                                                    \
     }
 
+/* ---- For proofs ---- */
+
+static Term negate_term(const Element *element, const Term *x) {
+    return term_negate(element->terms, element_dtype(element, 0), x[0]);
+}
+
+static Term invert_term(const Element *element, const Term *x) {
+    DType dtype = element_dtype(element, 0);
+    return term_divide(element->terms, dtype, term_of_real(element->terms, dtype, 1), x[0]);
+}
+
+static Term root_term(const Element *element, const Term *x) {
+    return term_square_root(element->terms, element_dtype(element, 0), x[0]);
+}
+
+static Term not_term(const Element *element, const Term *x) {
+    return term_not(element->terms, x[0]);
+}
+
 static const OpDef ops[] = {
     {"Abs", "The magnitude of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;"
@@ -91,7 +111,7 @@ static const OpDef ops[] = {
     {"Neg", "Each element negated.",
      "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;"
      "is elementwise, exact;",
-     UNARY(negate, negate_int)},
+     UNARY(negate, negate_int), .element = ELEMENT_RULE(.combine = negate_term)},
     {"Sign", "-1, 0 or 1, by the sign of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact, compares, orders;",
@@ -99,11 +119,11 @@ static const OpDef ops[] = {
     {"Reciprocal", "One over each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, arithmetic, has_pole;",
-     UNARY(reciprocal)},
+     UNARY(reciprocal), .element = ELEMENT_RULE(.combine = invert_term)},
     {"Sqrt", "The square root of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, arithmetic;",
-     UNARY(sqrt)},
+     UNARY(sqrt), .element = ELEMENT_RULE(.combine = root_term)},
     {"Exp", "e to the power of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise, underflows;",
@@ -183,7 +203,7 @@ static const OpDef ops[] = {
     {"Not", "True where the input is false.",
      "versions 1; in X:T; out Y:T; T = bool;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, 0, op_shape_like_input, run_not},
+     CLASS_ELEMENTWISE, 0, op_shape_like_input, run_not, .element = ELEMENT_RULE(.combine = not_term)},
     {"IsNaN", "True where the input is not a number.",
      "versions 9 13 20; in X:T1; out Y:T2; T1 = floats, bfloat16@13, float8s@20; T2 = bool;"
      "is elementwise;",

@@ -1,5 +1,6 @@
 /* Normalization by means and variances. */
 #include "ops/nn/normalization.h"
+#include "ops/element.h"
 
 #include "ops/math/binary.h"
 #include "ops/wide.h"
@@ -187,6 +188,26 @@ static bool run_lrn(OpCall *call) {
         __VA_ARGS__                                                                                                    \
     }
 
+/* ---- For proofs ---- */
+
+static Term batch_element(const Element *element) {
+    Terms *terms = element->terms;
+    DType dtype = element_dtype(element, 0);
+    Term of[5] = {element->input(element, 0, element->at)};
+    for (size_t port = 1; port < COUNT_OF(of); port++) of[port] = element->input(element, port, element->at + 1);
+    Term epsilon = term_of_real(terms, DT_FLOAT, op_float(element->call, "epsilon", 0));
+    Term deviation = term_square_root(terms, dtype, term_add(terms, dtype, of[4], epsilon));
+    Term factor = term_divide(terms, dtype, of[1], deviation);
+    Term shift = term_subtract(terms, dtype, of[2], term_multiply(terms, dtype, of[3], factor));
+    return term_add(terms, dtype, term_multiply(terms, dtype, of[0], factor), shift);
+}
+
+static bool batch_needs(OpCall *call, Needs *needs) {
+    if (is_training(call) || !op_int(call, "spatial", 1) || op_rank(call, 0) < 2) return false;
+    for (size_t port = 1; port <= 4; port++) need(needs, NEED_EQUAL, op_dim(call, port, 0), op_dim(call, 0, 1));
+    return dtype_traits(call->in[0].type->dtype)->bits >= 32;
+}
+
 static const OpDef ops[] = {
     {"LayerNormalization", "Standardizes over the axes from `axis` on, then scales and shifts.",
      "versions 17; in X:T, Scale:T, B?:T; out Y:T, Mean?:U, InvStdDev?:U; attr axis:int=-1, epsilon:float=1e-05, "
@@ -220,7 +241,7 @@ static const OpDef ops[] = {
      "training_mode:int=0@14; T = floats, bfloat16@14; U = floats, bfloat16; T1 = floats, bfloat16; T2 = floats, "
      "bfloat16;"
      "role scale:weight, B:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_batch, run_batch},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_batch, run_batch, .element = ELEMENT_RULE(batch_element, batch_needs)},
     {"LRN", "Divides by a power of the sum of squares over neighbouring channels.",
      "versions 1 13; in X:T; out Y:T; attr alpha:float=1e-04, beta:float=0.75, bias:float=1, size:int; T = floats, "
      "bfloat16@13;",

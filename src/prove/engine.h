@@ -1,0 +1,145 @@
+/* Inside src/prove. Everything is stated in the first model's values and sizes: a value of the second either stands
+ * for one of the first, or is new, and then has the type that its operator makes of the first model's types. */
+#pragma once
+
+#include "base/map.h"
+#include "infer/fact.h"
+#include "ops/call.h"
+#include "ops/element.h"
+#include "prove/prover.h"
+
+/* A value of either model. 0 is none. */
+typedef uint64_t Operand;
+typedef VEC(Operand) Operands;
+
+static inline Operand operand_on(Side side, ValueId value) {
+    return value ? (uint64_t)side << 32 | value : 0;
+}
+
+static inline Side operand_side(Operand operand) {
+    return (Side)(operand >> 32);
+}
+
+/* A node, with its shape rule run on the types of its operands. */
+typedef struct {
+    const Node *node;
+    Side side;
+    OpCall *call; /* NULL if the rule could not be run */
+    unsigned traits;
+    Fact *outputs; /* of a node of the second model */
+    Needs needs;
+    bool has_terms; /* its elements can be written out, and `needs` is complete */
+} Operation;
+
+/* That the indices in a value of the first model lie on an axis. */
+typedef struct {
+    Operand indices;
+    Size length, coordinate;
+    bool bounded; /* what that says of sizes is among the assumptions */
+} IndexUse;
+
+/* What holds of sizes because the first model runs. */
+typedef struct {
+    Needs needs;
+    VEC(IndexUse) indices;
+    Needs substitutions; /* a symbol, and what it equals */
+    Map seen, nodes, may_be_empty;
+    bool complete; /* every node of the main graph has been read */
+} Assumptions;
+
+struct Prover {
+    Correspondence given;
+    Map equals;  /* from operands to those that stand for them */
+    Map rounded; /* those of them that are equal only over the reals */
+    Assumptions assumptions;
+    Error error; /* of calls; never read */
+
+    /* For one question: */
+    ValueId root;
+    Map operations, constants, variable, unequal, runs;
+    VEC(const Operation *) functions;
+    int64_t budget; /* of nodes to look at */
+    int depth;
+    bool inexact;
+};
+
+/* Recursion follows nodes, so it is cut off here. */
+enum { MAX_PROOF_DEPTH = 200 };
+
+/* ---- operands.c ---- */
+
+static inline const Model *operand_model(const Prover *prover, Operand operand) {
+    return prover->given.models[operand_side(operand)];
+}
+
+static inline const Value *operand_value(const Prover *prover, Operand operand) {
+    return model_value(operand_model(prover, operand), (ValueId)operand);
+}
+
+/* NULL for an input or an initializer. */
+const Node *operand_node(const Prover *prover, Operand operand);
+/* The operand that stands for a value. */
+Operand operand_of(Prover *prover, Side side, ValueId value);
+/* Borrowed until the question ends. */
+Fact operand_fact(Prover *prover, Operand operand);
+/* Whether it follows from constants alone. */
+bool operand_is_constant(Prover *prover, Operand operand);
+/* Its elements then, borrowed and at any alignment; NULL if they cannot be computed. */
+const Tensor *operand_constant(Prover *prover, Operand operand);
+/* The elements of a small integer tensor, if they all follow from sizes. */
+const Size *operand_sizes(Prover *prover, Operand operand);
+/* NULL for an input or an initializer. */
+const Operation *operand_operation(Prover *prover, Operand operand);
+void operands_forget(Prover *prover);
+
+/* ---- assumptions.c ---- */
+
+void assume_runs(Prover *prover, const Operation *operation);
+void assume(Prover *prover, Need need);
+/* Reads the rest of the first model. False if that was done before, or it has nothing to add. */
+bool assume_model_runs(Prover *prover);
+void assumptions_free(Assumptions *assumptions);
+Size assumed_form(void *prover, Size size);
+/* For any kind but NEED_INDICES. */
+bool assumptions_give(Prover *prover, Need need);
+
+/* ---- runs.c ---- */
+
+/* Whether the second model computes the operand without fail, wherever the first model runs. */
+bool operand_runs(Prover *prover, Operand operand);
+
+/* ---- cut.c ---- */
+
+typedef enum {
+    CUT_NEAREST,      /* at the first values that both sides read */
+    CUT_PAST_INDICES, /* there too, but for integers, booleans and layout operators */
+    CUT_NOWHERE,
+} CutDepth;
+
+/* The part of both graphs that is written out as terms. */
+typedef struct {
+    Map opened;
+    Operands ends[2]; /* by the root that alone reads them: values whose nodes have no terms */
+    bool reorders;    /* it has a sum of floats, or a formula that a kernel may round in its own way */
+} Cut;
+
+/* `second` may be 0. The needs of the first model's nodes become assumptions. */
+Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth);
+void cut_free(Cut *cut);
+
+/* ---- expand.c ---- */
+
+/* Whether two operands of one shape have equal terms at every position. */
+bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, bool over_reals);
+
+typedef struct {
+    bool known, reached;
+    Size least, most;
+} IndexBounds;
+
+/* Of an integer operand that counts through its positions; `coordinate` is as in Need. */
+IndexBounds elements_bounds(Prover *prover, Operand operand, Size coordinate);
+
+/* ---- prover.c ---- */
+
+bool operands_equal(Prover *prover, Operand a, Operand b);
