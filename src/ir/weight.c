@@ -33,7 +33,9 @@ Weight *weight_retain(const Weight *weight) {
 
 void weight_release(const Weight *weight) {
     Weight *counted = (Weight *)weight;
-    if (counted && --counted->refs == 0) counted->storage->destroy(counted);
+    if (!counted || --counted->refs) return;
+    free(counted->summary);
+    counted->storage->destroy(counted);
 }
 
 Tensor *weight_view(const Weight *weight, Error *error) {

@@ -16,7 +16,8 @@ struct Weight {
     uint32_t refs;
     const Type *type; /* interned and concrete */
     const WeightStorage *storage;
-    uint64_t hash; /* of the contents; 0 until asked for */
+    uint64_t hash;                 /* of the contents; 0 until asked for */
+    struct WeightSummary *summary; /* owned; NULL until ops/weight_summary.h is asked */
 };
 
 /* Takes over the caller's reference. */

@@ -1,5 +1,9 @@
 #include "ops/body.h"
 
+#include <float.h>
+
+#include "ops/range_rule.h"
+
 #include <inttypes.h>
 
 #include "base/interrupt.h"
@@ -93,6 +97,34 @@ bool body_infer_carried(OpCall *call, Body *body, size_t first_input, size_t fir
 }
 
 /* ---- Evaluation ---- */
+
+/* A bound that moved jumps to the next of 0, 1, -1 and no bound, so that a few rounds settle it. */
+static Range widened(Range before, Range after) {
+    Range all = range_union(before, after);
+    if (!range_has_numbers(before)) return all;
+    if (all.low < before.low) all.low = all.low >= 0 ? 0 : all.low >= -1 ? -1 : -DBL_MAX;
+    if (all.high > before.high) all.high = all.high <= 0 ? 0 : all.high <= 1 ? 1 : DBL_MAX;
+    all.ends_only &= all.low == before.low && all.high == before.high;
+    return all;
+}
+
+void body_range_carried(RangeCall *rule, Range *inputs, Range *outputs, size_t first_input, size_t first_output,
+                        size_t count) {
+    enum { EXACT_ROUNDS = 2, MAX_ROUNDS = 10 };
+    GraphId graph = body_graph(rule->call, "body")->id;
+    for (int round = 0;; round++) {
+        for (size_t i = 0; round == MAX_ROUNDS && i < count; i++)
+            inputs[first_input + i] = range_of_dtype(DT_UNDEFINED);
+        rule->graph_ranges(rule, graph, inputs, outputs);
+        bool settled = true;
+        for (size_t i = 0; i < count; i++) {
+            Range *carried = &inputs[first_input + i], next = outputs[first_output + i];
+            settled &= range_covers(*carried, next);
+            *carried = round < EXACT_ROUNDS ? range_union(*carried, next) : widened(*carried, next);
+        }
+        if (settled || round == MAX_ROUNDS) return;
+    }
+}
 
 void body_set(Body *body, size_t input, Datum datum) {
     datum_release(body->inputs[input]);

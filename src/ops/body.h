@@ -1,6 +1,7 @@
 /* What the operators with subgraphs share. */
 #pragma once
 
+#include "ops/interval.h"
 #include "ops/pieces.h"
 
 typedef VEC(Datum) Datums;
@@ -30,6 +31,11 @@ bool body_infer(OpCall *call, Body *body);
 /* Infers until the types of `count` carried values hold for every iteration. They are the inputs from `first_input` on,
  * whose types start as those before the loop, and the outputs from `first_output` on. */
 bool body_infer_carried(OpCall *call, Body *body, size_t first_input, size_t first_output, size_t count);
+
+/* For a range rule. `inputs` has a range for each input of the body, and `outputs` gets one for each output. Those of
+ * the carried values are widened until they hold for every iteration. */
+void body_range_carried(RangeCall *rule, Range *inputs, Range *outputs, size_t first_input, size_t first_output,
+                        size_t count);
 
 /* Takes over the reference. */
 void body_set(Body *body, size_t input, Datum datum);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ops/body.h"
+#include "ops/range_rule.h"
 
 static bool expect_one_element(OpCall *call, size_t port) {
     Size count = op_rank(call, port) == RANK_UNKNOWN ? SIZE_UNKNOWN : type_element_count(call->in[port].type);
@@ -217,6 +218,49 @@ static bool map_kernel(OpCall *call) {
     return with_body(call, "body", run_map);
 }
 
+/* ---- Ranges ---- */
+
+static Range *new_ranges(RangeCall *rule, size_t count) {
+    return op_scratch(rule->call, count, sizeof(Range));
+}
+
+static void range_if(RangeCall *rule) {
+    size_t count = rule->call->output_count;
+    Range condition = range_in(rule, 0), *taken = new_ranges(rule, count), *other = new_ranges(rule, count);
+    if (!taken || !other) return;
+    rule->graph_ranges(rule, body_graph(rule->call, "then_branch")->id, NULL, taken);
+    rule->graph_ranges(rule, body_graph(rule->call, "else_branch")->id, NULL, other);
+    for (size_t port = 0; port < count; port++)
+        range_out_kept(
+            rule, port,
+            range_union(condition.high ? taken[port] : range_nothing(), condition.low ? range_nothing() : other[port]));
+}
+
+static void range_loop(RangeCall *rule) {
+    OpCall *call = rule->call;
+    size_t carried = carried_count(call);
+    Range *inputs = new_ranges(rule, carried + 2), *outputs = new_ranges(rule, call->output_count + 1);
+    if (!inputs || !outputs) return;
+    /* No run lasts for more iterations than an axis can have elements. */
+    double most = fmin(range_of_count(rule, SIZE_UNKNOWN).high, op_has(call, 0) ? range_in(rule, 0).high : INFINITY);
+    inputs[0] = range_whole(0, fmax(most - 1, 0));
+    inputs[1] = range_whole(0, 1);
+    for (size_t port = 2; port < carried + 2; port++) inputs[port] = range_in(rule, port);
+    body_range_carried(rule, inputs, outputs, 2, 1, carried);
+    for (size_t port = 0; port < call->output_count; port++)
+        range_out_kept(rule, port,
+                       port < carried ? range_union(range_in(rule, port + 2), outputs[port + 1]) : outputs[port + 1]);
+}
+
+static void range_sequence_map(RangeCall *rule) {
+    OpCall *call = rule->call;
+    Range *inputs = new_ranges(rule, call->input_count), *outputs = new_ranges(rule, call->output_count);
+    if (!inputs || !outputs) return;
+    for (size_t port = 0; port < call->input_count; port++) inputs[port] = range_in(rule, port);
+    rule->graph_ranges(rule, body_graph(call, "body")->id, inputs, outputs);
+    for (size_t port = 0; port < call->output_count; port++) range_out_kept(rule, port, outputs[port]);
+}
+
 static const OpDef ops[] = {
     {.name = "If",
      .summary = "Runs one of two subgraphs, as the condition says.",
@@ -231,7 +275,8 @@ static const OpDef ops[] = {
      .op_class = CLASS_CONTROL,
      .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = if_shape,
-     .kernel = if_kernel},
+     .kernel = if_kernel,
+     .range = range_if},
     {.name = "Loop",
      .summary = "Runs a subgraph up to M times or while a condition holds, carrying some values and stacking others.",
      .signature = "versions 1 11 13 16 19 21 23 24 25; in M?:I, cond?:B, v_initial+~:V@1-10, v_initial*~:V@11; out "
@@ -246,7 +291,8 @@ static const OpDef ops[] = {
      .op_class = CLASS_CONTROL,
      .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = loop_shape,
-     .kernel = loop_kernel},
+     .kernel = loop_kernel,
+     .range = range_loop},
     {.name = "SequenceMap",
      .summary = "Runs a subgraph on each item of one or more sequences.",
      .signature = "versions 17; in input_sequence:S, additional_inputs*~:V; out out_sequence+~:S; attr body:graph; "
@@ -254,7 +300,8 @@ static const OpDef ops[] = {
      .op_class = CLASS_CONTROL,
      .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = map_shape,
-     .kernel = map_kernel},
+     .kernel = map_kernel,
+     .range = range_sequence_map},
 };
 
 OP_FAMILY(control, "", ops);

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "ops/element.h"
 #include "ops/linear.h"
+#include "ops/range_rule.h"
 #include "ops/tuned/tuned.h"
 #include "tensor/sum.h"
 
@@ -206,6 +207,26 @@ static bool conv_needs(OpCall *call, Needs *needs) {
     return type_is_concrete(call->in[1].type);
 }
 
+/* ---- Ranges ---- */
+
+static Range with_bias(RangeCall *rule, const Contraction *product) {
+    return range_add_loosely(range_contraction(rule, product), range_in(rule, 2), range_dtype_in(rule, 0));
+}
+
+Range conv_range(RangeCall *rule) {
+    Range taps = range_of_dims(rule, 1, 1, op_rank(rule->call, 1));
+    return with_bias(rule, &(Contraction){0, 1, taps, .by_lanes = true, LANES_BY_FIRST_AXIS, .padded = true});
+}
+
+static void range_forward(RangeCall *rule) {
+    range_out(rule, 0, conv_range(rule));
+}
+
+static void range_transposed(RangeCall *rule) {
+    Range taps = range_multiply(range_of_dim(rule, 1, 0), range_of_dims(rule, 1, 2, op_rank(rule->call, 1)));
+    range_out(rule, 0, with_bias(rule, &(Contraction){0, 1, range_whole(0, taps.high), .padded = true}));
+}
+
 static const OpDef ops[] = {
     {.name = "Conv",
      .summary = "Slides each filter of W over X, in groups of channels, and adds the bias.",
@@ -218,7 +239,8 @@ static const OpDef ops[] = {
      .kernel = forward_kernel,
      .params_size = sizeof(Convolution),
      .arithmetic = conv_arithmetic,
-     .element = ELEMENT_RULE(conv_element, conv_needs)},
+     .element = ELEMENT_RULE(conv_element, conv_needs),
+     .range = range_forward},
     {.name = "ConvTranspose",
      .summary = "The reverse of Conv: each input element adds a scaled filter to the output.",
      .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr auto_pad:string=\"NOTSET\", dilations?:ints, "
@@ -230,7 +252,8 @@ static const OpDef ops[] = {
      .shape = transposed_shape,
      .kernel = transposed_kernel,
      .params_size = sizeof(Convolution),
-     .arithmetic = transposed_arithmetic},
+     .arithmetic = transposed_arithmetic,
+     .range = range_transposed},
 };
 
 OP_FAMILY(conv, "", ops);

@@ -2,6 +2,7 @@
  * float, double and int64 (which wraps), at any alignment. */
 #pragma once
 
+#include "ops/interval.h"
 #include "ops/window.h"
 #include "tensor/matmul.h"
 
@@ -29,6 +30,10 @@ bool conv_shape(OpCall *call, size_t input, size_t weight, size_t bias, Convolut
 /* Fills `y`. `bias` may be NULL. Padding reads as 0. */
 bool convolve(const Convolution *conv, const Tensor *x, const Tensor *weight, const Tensor *bias, Tensor *y,
               Error *error);
+
+/* For range rules, where the inputs are in the order of Gemm's or Conv's and `params` start as theirs do. */
+Range gemm_range(RangeCall *rule);
+Range conv_range(RangeCall *rule);
 
 /* For OpDef.arithmetic: where input 0 is the left factor; and where `params` start with a Convolution. */
 double matmul_arithmetic(const OpCall *call);

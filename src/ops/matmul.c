@@ -2,6 +2,7 @@
 #include "ops/element.h"
 #include "ops/linear.h"
 
+#include "ops/range_rule.h"
 #include "tensor/sum.h"
 #include "tensor/walk.h"
 
@@ -212,6 +213,33 @@ static bool gemm_needs(OpCall *call, Needs *needs) {
     return dtype_is_float(call->in[0].type->dtype);
 }
 
+/* ---- Ranges ---- */
+
+static void range_product(RangeCall *rule) {
+    Contraction product = {0, 1, range_of_dim(rule, 0, -1), .by_rows = true, .by_lanes = true, LANES_BY_LAST_AXIS};
+    range_out(rule, 0, range_contraction(rule, &product));
+}
+
+Range gemm_range(RangeCall *rule) {
+    const Gemm *gemm = rule->call->params;
+    Contraction product = {0,
+                           1,
+                           range_of_dim(rule, 1, gemm->transpose_b),
+                           .by_rows = !gemm->transpose_a,
+                           .by_lanes = true,
+                           gemm->transpose_b ? LANES_BY_FIRST_AXIS : LANES_BY_LAST_AXIS};
+    Range scaled = range_multiply(range_contraction(rule, &product), range_point(gemm->alpha));
+    Range bias = range_multiply(range_in(rule, 2), range_point(gemm->beta));
+    if (gemm->beta == 0) bias = range_union(bias, range_point(0));
+    bool truncates = !dtype_is_float(range_dtype_in(rule, 0)) && (gemm->alpha != 1 || gemm->beta != 1);
+    return truncates ? range_of_dtype(range_dtype_in(rule, 0))
+                     : range_add_loosely(scaled, bias, range_dtype_in(rule, 0));
+}
+
+static void range_gemm(RangeCall *rule) {
+    range_out(rule, 0, gemm_range(rule));
+}
+
 static const OpDef ops[] = {
     {.name = "MatMul",
      .summary = "The matrix product, with NumPy's rules for vectors and for broadcast batches.",
@@ -223,7 +251,8 @@ static const OpDef ops[] = {
      .shape = product_shape,
      .kernel = product_kernel,
      .arithmetic = matmul_arithmetic,
-     .element = ELEMENT_RULE(matmul_element, matmul_needs)},
+     .element = ELEMENT_RULE(matmul_element, matmul_needs),
+     .range = range_product},
     {.name = "Gemm",
      .summary = "alpha * A * B + beta * C on matrices, of which A and B may be transposed and C is broadcast.",
      .signature = "versions 7 9 11 13; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
@@ -235,7 +264,8 @@ static const OpDef ops[] = {
      .kernel = gemm_kernel,
      .params_size = sizeof(Gemm),
      .arithmetic = gemm_arithmetic,
-     .element = ELEMENT_RULE(gemm_element, gemm_needs)},
+     .element = ELEMENT_RULE(gemm_element, gemm_needs),
+     .range = range_gemm},
 };
 
 OP_FAMILY(matmul, "", ops);

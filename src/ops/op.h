@@ -11,6 +11,7 @@
 #include "ops/traits.h"
 
 typedef struct OpCall OpCall;
+typedef struct RangeCall RangeCall;
 
 /* How a kernel is called. What the operator means is in its traits. */
 typedef enum {
@@ -81,6 +82,8 @@ typedef struct {
     /* Optional: the multiplications and additions that it takes, once the shape rule has run on concrete shapes.
      * Without it, one for each element of the largest input or output. */
     double (*arithmetic)(const OpCall *call);
+    /* Optional: bounds the outputs' elements from the inputs'. See ops/range_rule.h. */
+    void (*range)(RangeCall *rule);
     const struct ElementRule *element; /* optional: see ops/element.h */
 } OpDef;
 

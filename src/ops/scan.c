@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/body.h"
+#include "ops/range_rule.h"
 
 typedef struct {
     bool batched;
@@ -201,6 +202,24 @@ static bool scan_kernel(OpCall *call) {
     return with_body(call, "body", run_scan);
 }
 
+/* ---- Ranges ---- */
+
+static void range_scan(RangeCall *rule) {
+    OpCall *call = rule->call;
+    const Scan *scan = call->params;
+    Range *inputs = op_scratch(call, call->input_count, sizeof *inputs),
+          *outputs = op_scratch(call, call->output_count, sizeof *outputs);
+    if (!inputs || !outputs) return;
+    for (size_t port = scan->first; port < call->input_count; port++) inputs[port - scan->first] = range_in(rule, port);
+    body_range_carried(rule, inputs, outputs, 0, 0, scan->states);
+    /* In a batch, ONNX leaves open what follows a shorter sequence. */
+    size_t known = scan->batched ? scan->states : call->output_count;
+    for (size_t port = 0; port < known; port++)
+        range_out_kept(rule, port,
+                       port < scan->states ? range_union(range_in(rule, scan->first + port), outputs[port])
+                                           : outputs[port]);
+}
+
 static const OpDef ops[] = {
     {.name = "Scan",
      .summary = "Runs a subgraph on each slice of some inputs, carrying states and stacking its other results.",
@@ -215,7 +234,8 @@ static const OpDef ops[] = {
      .kernel_flags = OP_MAKES_OUTPUTS,
      .shape = scan_shape,
      .kernel = scan_kernel,
-     .params_size = sizeof(Scan)},
+     .params_size = sizeof(Scan),
+     .range = range_scan},
 };
 
 OP_FAMILY(scan, "", ops);

@@ -24,7 +24,7 @@ local function walk(folder, faults)
     for _, name in ipairs(system.names(folder)) do
         local path = folder .. "/" .. name
         if system.stat(path) == "folder" then walk(path, faults) end
-        if name:find "%.[ch]$" and name ~= "clamp.c" then named_in(path, tap.read(path), faults) end
+        if name:find "%.[ch]$" then named_in(path, tap.read(path), faults) end
     end
     return faults
 end

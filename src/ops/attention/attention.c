@@ -1,6 +1,7 @@
 /* Scaled dot-product attention: Attention and FlexAttention. */
 #include "ops/attention/heads.h"
 #include "ops/body.h"
+#include "ops/range_rule.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_COUNTS };
 typedef enum { SHOW_PRODUCT, SHOW_CAPPED, SHOW_MASKED, SHOW_PROBABILITIES } Stage;
@@ -163,6 +164,21 @@ static bool run_flex(OpCall *call) {
            modify(call, "prob_mod") && scores_weigh(call, flex->scores, op_in(call, VALUE));
 }
 
+/* ---- Ranges ---- */
+
+static void range_attention(RangeCall *rule) {
+    OpCall *call = rule->call;
+    Range key = range_union(range_in(rule, KEY), range_in(rule, PAST_KEY));
+    Range value = range_union(range_in(rule, VALUE), range_in(rule, PAST_VALUE));
+    Range bias = range_in(rule, MASK);
+    /* Flags and counts may hide every key from a query. */
+    bool hides = op_has(call, KEY_COUNTS) || op_dtype(call, MASK) == DT_BOOL ||
+                 (op_has(call, MASK) && range_of_dim(rule, MASK, -1).low < 1);
+    attention_range(rule, range_in(rule, QUERY), key, value, hides ? range_union(bias, range_point(-INFINITY)) : bias);
+    range_out_kept(rule, 1, key);
+    range_out_kept(rule, 2, value);
+}
+
 static const OpDef ops[] = {
     {"Attention",
      "Softmax(scale * Q K' + mask) V for each head, with shared heads and a cache of past keys and values.",
@@ -171,7 +187,8 @@ static const OpDef ops[] = {
      "q_num_heads?:int, qk_matmul_output_mode:int=0, scale?:float, softcap:float=0, softmax_precision?:int; T1 = "
      "floats, bfloat16; T2 = floats, bfloat16; U = floats, integers, bfloat16, bool;"
      "is softmax; role attn_mask:mask, nonpad_kv_seqlen:count;",
-     CLASS_LINEAR, OP_IN_DOUBLE, shape_attention, run_attention, sizeof(Attention), NULL, attention_arithmetic},
+     CLASS_LINEAR, OP_IN_DOUBLE, shape_attention, run_attention, sizeof(Attention), NULL, attention_arithmetic,
+     .range = range_attention},
 };
 OP_FAMILY(attention, "", ops);
 

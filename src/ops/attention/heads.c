@@ -6,6 +6,7 @@
 #include "ops/linear.h"
 #include "ops/math/binary.h"
 #include "ops/pieces.h"
+#include "ops/range_rule.h"
 
 bool heads_of_columns(OpCall *call, size_t port, Size width, const char *count_attribute, Heads *heads) {
     int64_t count;
@@ -80,6 +81,21 @@ double attention_arithmetic(const OpCall *call) {
     Heads q = sizes->query;
     return 2 * (double)q.batch * (double)q.heads * (double)q.length * (double)sizes->key.length *
            ((double)q.depth + (double)sizes->value.depth);
+}
+
+void attention_range(RangeCall *rule, Range query, Range key, Range value, Range bias) {
+    const Attention *sizes = rule->call->params;
+    DType dtype = range_dtype_in(rule, 0);
+    Range depth = range_of_count(rule, sizes->query.depth), keys = range_of_count(rule, sizes->key.length);
+    double scale = op_float(rule->call, "scale", 0);
+    /* The scale may be applied before the product or after it. */
+    Range scales = range_union(range_point(1), range_point(scale));
+    Range scores = range_multiply(range_sum(range_multiply(query, key), depth, dtype), scales);
+    /* Past this many terms every runtime sums in blocks. */
+    double error = 2 * range_sum_error(fmin(keys.high, 0x1p16), dtype) + 2 * range_slack(dtype);
+    Range y = range_loosened(range_union(value, range_point(0)), error, 0);
+    y.nan = !range_is_finite(value) || !range_is_finite(range_stored(range_add(scores, bias), dtype)) || scale < 0;
+    range_out(rule, 0, y);
 }
 
 static const int swap_heads_and_sequence[] = {0, 2, 1, 3};

@@ -2,6 +2,7 @@
  * scores have the keys in place of the depth. They last as long as the call, and NULL passes through. */
 #pragma once
 
+#include "ops/interval.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -29,6 +30,12 @@ bool attention_set_extras(OpCall *call);
 /* Checks that an input can be added to the scores. */
 bool attention_check_bias(OpCall *call, size_t port);
 double attention_arithmetic(const OpCall *call);
+
+/* ---- For range rules ---- */
+
+/* Sets the result at output 0. `bias` is what is added to the scores, which are scaled as the attribute `scale` says.
+ */
+void attention_range(RangeCall *rule, Range query, Range key, Range value, Range bias);
 
 /* ---- For kernels ---- */
 

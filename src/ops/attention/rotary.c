@@ -1,5 +1,6 @@
 /* RotaryEmbedding, as ONNX and as onnxruntime define it. */
 #include "ops/attention/rotary.h"
+#include "ops/range_rule.h"
 
 #include <inttypes.h>
 
@@ -112,12 +113,25 @@ static bool run_microsoft(OpCall *call) {
     return op_check_index(call, 1, first, op_dim(call, 2, 0), "positions") && rotate_input(call, 2, NULL, first);
 }
 
+static void range_rotated(RangeCall *rule) {
+    size_t cosines = node_port_role(rule->call->model, rule->node, 1) == PORT_INDEX ? 2 : 1;
+    Range x = range_in(rule, 0);
+    range_out(rule, 0,
+              rotation_range(x, range_in(rule, cosines), range_in(rule, cosines + 1), range_dtype_in(rule, 0)));
+}
+
+Range rotation_range(Range x, Range cosines, Range sines, DType dtype) {
+    Range along = range_stored(range_multiply(x, cosines), dtype);
+    Range across = range_stored(range_multiply(x, range_union(sines, range_multiply(sines, range_point(-1)))), dtype);
+    return range_union(x, range_add_loosely(along, across, dtype));
+}
+
 static const OpDef ops[] = {
     {"RotaryEmbedding", "Turns pairs of elements of each head by angles that depend on the token's position.",
      "versions 23; in X:T, cos_cache:T, sin_cache:T, position_ids?:M; out Y:T; attr interleaved:int=0, "
      "num_heads?:int, rotary_embedding_dim:int=0; T = bfloat16, float, float16; M = int64;"
      "role position_ids:index(cos_cache,0);",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_rotary, run_rotary, sizeof(Rotary)},
+     CLASS_OTHER, OP_IN_DOUBLE, shape_rotary, run_rotary, sizeof(Rotary), .range = range_rotated},
 };
 OP_FAMILY(rotary, "", ops);
 
@@ -127,6 +141,6 @@ static const OpDef microsoft_ops[] = {
      "is_packed_batching?:int, num_heads?:int, rotary_embedding_dim?:int, scale?:float; T = bfloat16, float, "
      "float16; M = int64;"
      "role position_ids:index(cos_cache,0);",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_microsoft, run_microsoft, sizeof(Rotary)},
+     CLASS_OTHER, OP_IN_DOUBLE, shape_microsoft, run_microsoft, sizeof(Rotary), .range = range_rotated},
 };
 OP_FAMILY(microsoft_rotary, "com.microsoft", microsoft_ops);

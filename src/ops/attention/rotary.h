@@ -12,3 +12,4 @@ typedef struct {
 
 /* Turns heads, as heads.h lays them out. */
 const Tensor *heads_rotate(OpCall *call, const Tensor *heads, const Rotation *rotation);
+Range rotation_range(Range x, Range cosines, Range sines, DType dtype);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/layout/layout.h"
+#include "ops/range_rule.h"
 #include "ops/window.h"
 
 /* The input seen as [outer, size, inner] around an axis or, where there is none, as one flat axis. */
@@ -180,6 +181,19 @@ static bool unique_kernel(OpCall *call) {
     return output_slices(call, order, count);
 }
 
+/* ---- Ranges ---- */
+
+static void range_non_zero(RangeCall *rule) {
+    double longest = op_rank(rule->call, 0) == RANK_UNKNOWN ? range_of_count(rule, SIZE_UNKNOWN).high : 1;
+    for (int axis = 0; axis < op_rank(rule->call, 0); axis++) longest = fmax(longest, range_of_dim(rule, 0, axis).high);
+    range_out(rule, 0, range_whole(0, longest - 1));
+}
+
+static void range_unique(RangeCall *rule) {
+    range_out_kept(rule, 0, range_in(rule, 0));
+    for (size_t port = 1; port <= 3; port++) range_out(rule, port, range_of_count(rule, SIZE_UNKNOWN));
+}
+
 static const OpDef ops[] = {
     {"Compress", "Keeps the slices along an axis, or the elements, for which a condition is true.",
      "versions 9 11; in input:T, condition:T1; out output:T; attr axis?:int; T = basic; T1 = bool;"
@@ -188,12 +202,12 @@ static const OpDef ops[] = {
     {"NonZero", "Lists the positions of the elements that are not zero, with a row for each axis.",
      "versions 9 13; in X:T; out Y:int64; T = basic, bfloat16@13;"
      "is steps;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_ANY_FLOAT, non_zero_shape, non_zero_kernel},
+     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_ANY_FLOAT, non_zero_shape, non_zero_kernel, .range = range_non_zero},
     {"Unique", "Gives the distinct elements or slices, where each first occurs, which each one is, and their counts.",
      "versions 11; in X:T; out Y:T, indices?:int64, inverse_indices?:int64, counts?:int64;"
      "attr axis?:int, sorted:int=1; T = basic;"
      "is exact, steps, orders;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices)},
+     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices), .range = range_unique},
 };
 
 OP_FAMILY(filter, "", ops);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/layout/layout.h"
+#include "ops/range_rule.h"
 
 enum { REDUCE_NONE, REDUCE_ADD, REDUCE_MUL, REDUCE_MAX, REDUCE_MIN };
 
@@ -306,6 +307,27 @@ static bool gather_nd_needs(OpCall *call, Needs *needs) {
     return size_is_const(depth);
 }
 
+/* ---- Ranges ---- */
+
+static void range_scattered(RangeCall *rule) {
+    const char *reduction = op_string(rule->call, "reduction", "none");
+    Range data = range_in(rule, 0), updates = range_in(rule, 2);
+    Range count = range_whole(0, range_of_dims(rule, 2, 0, op_rank(rule->call, 2)).high);
+    DType dtype = range_dtype_in(rule, 0);
+    if (dtype == DT_BOOL || strcmp(reduction, "mul") == 0) return;
+    if (strcmp(reduction, "add") != 0) {
+        range_of_data(rule);
+        return;
+    }
+    /* Each addition is stored, and is off by no more than its term. */
+    Range total = range_add(data, range_sum(updates, count, dtype));
+    double share = dtype_is_float(dtype) ? fmin(count.high * range_slack(dtype), 1) : 0;
+    total = range_stored(range_loosened(total, share, data.low >= 0 && updates.low >= 0 ? 0 : range_magnitude(total)),
+                         dtype);
+    total.nan |= total.minus_infinity && total.plus_infinity;
+    range_out(rule, 0, total);
+}
+
 static const OpDef ops[] = {
     {"Gather", "Picks slices along an axis by index.",
      "versions 1 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
@@ -332,12 +354,13 @@ static const OpDef ops[] = {
      "versions 11 13 16 18; in data:T, indices:Tind, updates:T; out output:T;"
      "attr axis:int=0, reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;"
      "is moves_elements if reduction=\"none\"; role indices:index(data,axis);",
-     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
+     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing),
+     .range = range_scattered},
     {"ScatterND", "Copies the data, and writes or reduces updates into the slices that tuples of indices give.",
      "versions 11 13 16 18; in data:T, indices:int64, updates:T; out output:T; attr reduction:string=\"none\"@16;"
      "T = basic, bfloat16@13;"
      "is moves_elements if reduction=\"none\"; role indices:coordinates(data,0);",
-     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing)},
+     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing), .range = range_scattered},
     {"TensorScatter", "Writes new steps into a cache of fixed size, at a position for each item of the batch.",
      "versions 24; in past_cache:T, update:T, write_indices?:int64; out present_cache:T;"
      "attr axis:int=-2, mode:string=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, float8e8m0, int4, uint4;"

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/layout/layout.h"
+#include "ops/range_rule.h"
 
 /* ---- Constant and ConstantOfShape ---- */
 
@@ -211,6 +212,35 @@ static bool range_needs(OpCall *call, Needs *needs) {
     return call->out[0].type.dtype == DT_INT64 && size_is_const(followed_scalar(call, 2));
 }
 
+/* ---- Ranges ---- */
+
+static void range_filled(RangeCall *rule) {
+    const Attr *value = op_attr(rule->call, "value");
+    range_out_kept(rule, 0, value ? weight_range(value->weights[0]) : range_point(0));
+}
+
+/* Where inference follows the sizes, the engine narrows this. */
+static void range_sizes(RangeCall *rule) {
+    range_out(rule, 0, range_of_count(rule, SIZE_UNKNOWN));
+}
+
+static void range_counted(RangeCall *rule) {
+    Range start = range_in(rule, 0), limit = range_in(rule, 1), delta = range_in(rule, 2);
+    if (!range_is_finite(range_union(range_union(start, limit), delta))) return;
+    bool whole = start.whole && limit.whole && delta.whole;
+    double low = delta.low >= 0 ? start.low : fmin(start.low, limit.low + whole);
+    double high = delta.high <= 0 ? start.high : fmax(start.high, limit.high - whole);
+    DType dtype = range_dtype_in(rule, 0);
+    Range y = whole ? range_whole(low, high) : range_between(low, high);
+    if (dtype_is_float(dtype) && (!whole || range_magnitude(y) > 0x1p23)) {
+        /* A runtime may add the step again and again. */
+        Range steps = range_of_count(rule, type_element_count(&rule->call->out[0].type));
+        y = range_loosened(y, 2 * range_sum_error(steps.high, dtype), range_magnitude(y));
+        y = range_within(y, delta.low >= 0 ? start.low : -INFINITY, delta.high <= 0 ? start.high : INFINITY);
+    }
+    (dtype_is_float(dtype) ? range_out : range_out_kept)(rule, 0, y);
+}
+
 static const OpDef ops[] = {
     {"Constant", "Gives the tensor that its one attribute holds.",
      "versions 1 9 11 12 13 19 21 23 24 25; out output:T; attr sparse_value?:sparse_tensor@11, value:tensor@1-10,"
@@ -225,28 +255,28 @@ static const OpDef ops[] = {
      "T2 = floats, integers, bool, float8s@20, bfloat16@20, " NARROW_TYPES ";"
      "is exact; role input:shape;",
      CLASS_SHAPE, 0, constant_of_shape_shape, constant_of_shape_kernel,
-     .element = ELEMENT_RULE(constant_of_shape_element, constant_of_shape_needs)},
+     .element = ELEMENT_RULE(constant_of_shape_element, constant_of_shape_needs), .range = range_filled},
     {"Shape", "Gives the sizes of its input's axes, from `start` up to `end`.",
      "versions 1 13 15 19 21 23 24 25; in data:T; out shape:T1; attr end?:int@15, start:int=0@15; T1 = int64;"
      "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
      "is shape_only;",
-     CLASS_SHAPE, 0, shape_shape, shape_kernel, sizeof(int)},
+     CLASS_SHAPE, 0, shape_shape, shape_kernel, sizeof(int), .range = range_sizes},
     {"Size", "Counts the elements of its input.",
      "versions 1 13 19 21 23 24 25; in data:T; out size:T1; T1 = int64;"
      "T = basic, bfloat16@13, float8s@19, " NARROW_TYPES ";"
      "is shape_only;",
-     CLASS_SHAPE, 0, size_shape, size_kernel},
+     CLASS_SHAPE, 0, size_shape, size_kernel, .range = range_sizes},
     {"Range", "Counts from `start` up to, but not including, `limit` in steps of `delta`.",
      "versions 11 27; in start:T, limit:T, delta:T; out output:T; attr stash_type:int=1@27;"
      "T = double, float, int16, int32, int64, bfloat16@27, float16@27;"
      "is arithmetic; role start:position, limit:count, delta:count;",
      CLASS_SHAPE, OP_IN_DOUBLE | OP_IN_INT64, range_shape, range_kernel,
-     .element = ELEMENT_RULE(range_element, range_needs)},
+     .element = ELEMENT_RULE(range_element, range_needs), .range = range_counted},
     {"EyeLike", "Makes a matrix of its input's shape, with ones on diagonal `k` and zeros elsewhere.",
      "versions 9 22; in input:T1; out output:T2; attr dtype?:int, k:int=0;"
      "T1 = floats, integers, bool, bfloat16@22; T2 = floats, integers, bool, bfloat16@22;"
      "is shape_only, exact;",
-     CLASS_SHAPE, 0, eye_shape, eye_kernel},
+     CLASS_SHAPE, 0, eye_shape, eye_kernel, .range = range_of_flags},
     {"OneHot",
      "Adds an axis of size `depth`, which holds the second of `values` at each index and the first elsewhere.",
      "versions 9 11; in indices:T1, depth:T2, values:T3; out output:T3; attr axis:int=-1;"

@@ -1,5 +1,6 @@
 /* The operators that reorder or repeat all the elements of one tensor. */
 #include "ops/layout/layout.h"
+#include "ops/range_rule.h"
 
 /* Fills `y` with `x`, seen as having the shape `dims`, with its axes in the order `perm`. */
 static bool copy_permuted(Tensor *y, const Tensor *x, int rank, const int64_t *dims, const int *perm) {
@@ -195,6 +196,14 @@ static bool tile_needs(OpCall *call, Needs *needs) {
     return repeats.count >= 0;
 }
 
+/* ---- Ranges ---- */
+
+/* A value that is broadcast is still tied to its source, as if the next operator had broadcast it. */
+static void range_expanded(RangeCall *rule) {
+    range_of_data(rule);
+    rule->out[0].tie = range_fact_in(rule, 0).tie;
+}
+
 static const OpDef ops[] = {
     {"Transpose", "Puts the axes in the order `perm`, by default the reverse one.",
      "versions 1 13 21 23 24 25; in data:T; out transposed:T; attr perm?:ints;"
@@ -206,7 +215,7 @@ static const OpDef ops[] = {
      "versions 8 13; in input:T, shape:int64; out output:T; T = basic, bfloat16@13;"
      "is moves_elements; role shape:shape;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, expand_shape, expand_kernel,
-     .element = ELEMENT_RULE(expand_element, expand_needs)},
+     .element = ELEMENT_RULE(expand_element, expand_needs), .range = range_expanded},
     {"Tile", "Repeats its input a number of times along each axis.",
      "versions 6 13; in input:T, repeats:T1; out output:T; T = basic, bfloat16@13; T1 = int64;"
      "is moves_elements; role repeats:count;",

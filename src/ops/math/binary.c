@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 #define REAL(name, formula)                                                                                            \
@@ -181,6 +182,168 @@ static bool run_clip(OpCall *call) {
     return clip_side(call, &binary_max, 1, "min") && clip_side(call, &binary_min, 2, "max");
 }
 
+/* ---- Ranges ---- */
+
+static void tie_sum(RangeCall *rule) {
+    RowNorms a = range_rows_in(rule, 0), b = range_rows_in(rule, 1);
+    range_rows_out(rule, (RowNorms){a.sum + b.sum, a.length + b.length});
+}
+
+static void range_added(RangeCall *rule) {
+    range_out(rule, 0, range_add(range_in(rule, 0), range_in(rule, 1)));
+    tie_sum(rule);
+    for (size_t port = 0; port < 2; port++)
+        if (!range_in(rule, 1 - port).minus_infinity) range_tie_at_least(rule, port, range_in(rule, 1 - port).low);
+}
+
+static void range_subtracted(RangeCall *rule) {
+    range_out(rule, 0, range_subtract(range_in(rule, 0), range_in(rule, 1)));
+    tie_sum(rule);
+}
+
+static void range_squared(RangeCall *rule) {
+    range_out(rule, 0, range_square(range_in(rule, 0)));
+    range_tie_square(rule);
+}
+
+static void range_multiplied(RangeCall *rule) {
+    if (rule->node->inputs[0] == rule->node->inputs[1]) {
+        range_squared(rule);
+        return;
+    }
+    range_out(rule, 0, range_multiply(range_in(rule, 0), range_in(rule, 1)));
+    range_tie_product(rule);
+}
+
+/* A run that divides an integer by zero fails, so that divisor is left out. */
+static void range_divided(RangeCall *rule) {
+    Range a = range_in(rule, 0), y = range_divide(a, range_in(rule, 1));
+    if (dtype_is_integer(range_dtype_in(rule, 0)))
+        y = range_loosened(range_finite_part(y), range_magnitude(a) < 0x1p53 ? 0 : 0x1p-50, 0);
+    range_out(rule, 0, y);
+    range_tie_quotient(rule);
+}
+
+static void range_remainder(RangeCall *rule) {
+    Range a = range_in(rule, 0), b = range_in(rule, 1);
+    bool truncates = op_int(rule->call, "fmod", 0), whole = a.whole && b.whole;
+    if (range_may_be_infinite(b)) return;
+    Range sign = truncates ? a : b;
+    double most = fmax(range_magnitude(b) - whole, 0);
+    if (truncates || (a.low >= 0 && b.low >= 0)) most = fmin(most, range_magnitude(a));
+    Range y = (whole ? range_whole : range_between)(sign.low < 0 ? -most : 0, sign.high > 0 ? most : 0);
+    y.nan = !range_is_finite(a) || b.nan || range_holds(b, 0);
+    range_out_kept(rule, 0, y);
+}
+
+static double raise_to(double base, const void *exponent) {
+    return pow(base, *(const double *)exponent);
+}
+
+static Range range_of_power(Range base, Range exponent) {
+    if (range_is_point(exponent)) return range_map(base, &(Curve){raise_to, &exponent.low});
+    Range y = range_combine(range_abs(base), exponent, pow);
+    /* A zero may be negative too, which shows where its power is infinite. */
+    bool any_sign = base.low < 0 || base.minus_infinity || (base.low == 0 && y.plus_infinity);
+    return any_sign ? range_union(y, range_multiply(y, range_point(-1))) : y;
+}
+
+static void range_power(RangeCall *rule) {
+    Range base = range_in(rule, 0), exponent = range_in(rule, 1);
+    if (range_is_point(exponent) && exponent.low == 2) {
+        range_squared(rule);
+        return;
+    }
+    /* A large exponent magnifies the error in a logarithm. */
+    Range y = range_loosened(range_of_power(base, exponent),
+                             8 * range_slack(DT_FLOAT) + range_slack(range_dtype_in(rule, 0)), 0);
+    y.nan |= (base.low < 0 || base.minus_infinity) && !exponent.whole;
+    range_out(rule, 0, y);
+    if (range_is_point(exponent) && exponent.low == 0.5) range_tie_root(rule);
+}
+
+static Range range_of_inputs(RangeCall *rule) {
+    Range all = range_nothing();
+    for (size_t port = 0; port < rule->call->input_count; port++) all = range_union(all, range_in(rule, port));
+    return all;
+}
+
+/* Each partial sum may be rounded to the type, in any order. */
+static Range range_of_total(RangeCall *rule) {
+    DType dtype = range_dtype_in(rule, 0);
+    double count = (double)rule->call->input_count;
+    Range total = range_point(0), partial = range_point(0);
+    for (size_t port = 0; port < rule->call->input_count; port++) {
+        total = range_add(total, range_in(rule, port));
+        partial = range_union(partial, range_add(partial, range_in(rule, port)));
+    }
+    if (count <= 2) return range_stored(total, dtype);
+    total = range_loosened(total, count * range_slack(dtype), range_magnitude(partial));
+    partial = range_stored(range_loosened(partial, count * range_slack(dtype), 0), dtype);
+    total.minus_infinity |= partial.minus_infinity;
+    total.plus_infinity |= partial.plus_infinity;
+    total.nan |= total.minus_infinity && total.plus_infinity;
+    return total;
+}
+
+static void range_summed(RangeCall *rule) {
+    range_out(rule, 0, range_of_total(rule));
+}
+
+static void range_averaged(RangeCall *rule) {
+    Range mean = range_divide(range_of_total(rule), range_point((double)rule->call->input_count));
+    /* Where the sum may overflow, its bounds were cut short. */
+    if (range_may_be_infinite(mean)) mean = range_union(mean, range_of_inputs(rule));
+    range_out(rule, 0, range_loosened(mean, range_slack(range_dtype_in(rule, 0)), 0));
+}
+
+static void range_extreme(RangeCall *rule) {
+    bool largest = rule->call->def->data == &binary_max;
+    Range y = range_in(rule, 0);
+    for (size_t port = 1; port < rule->call->input_count; port++)
+        y = (largest ? range_max : range_min)(y, range_in(rule, port));
+    range_out_kept(rule, 0, y);
+    for (size_t port = 0; largest && !y.nan && port < rule->call->input_count; port++)
+        range_tie_at_least(rule, port, 0);
+}
+
+static void range_common_bits(RangeCall *rule) {
+    Range a = range_in(rule, 0), b = range_in(rule, 1);
+    if (a.low >= 0 || b.low >= 0)
+        range_out_kept(rule, 0, range_whole(0, fmin(a.low < 0 ? INFINITY : a.high, b.low < 0 ? INFINITY : b.high)));
+}
+
+static void range_any_bits(RangeCall *rule) {
+    Range all = range_of_inputs(rule);
+    if (all.low >= 0) range_out_kept(rule, 0, range_whole(0, all.high < 1 ? 0 : ldexp(2, ilogb(all.high)) - 1));
+}
+
+static void range_parametric(RangeCall *rule) {
+    Range x = range_in(rule, 0);
+    Range y = range_combine(x, range_in(rule, 1), parametric_relu);
+    /* A runtime may multiply a zero by the slope as well. */
+    y.nan |= !range_is_finite(range_in(rule, 1));
+    range_out(rule, 0, y);
+}
+
+static Range clip_bound(RangeCall *rule, size_t port, const char *attribute, double otherwise) {
+    const Attr *written = attrs_find(rule->call->attrs, rule->call->attr_count, attribute);
+    if (op_has(rule->call, port)) return range_in(rule, port);
+    if (written) return range_point(written->floats[0]);
+    /* Without a bound, some runtimes still turn an infinity into the largest finite number. */
+    double finite =
+        op_float(rule->call, attribute, copysign(dtype_traits(range_dtype_in(rule, 0))->highest, otherwise));
+    return dtype_is_float(range_dtype_in(rule, 0)) ? range_union(range_point(otherwise), range_point(finite))
+                                                   : range_point(otherwise);
+}
+
+static void range_clipped(RangeCall *rule) {
+    Range x = range_in(rule, 0), y = range_max(x, clip_bound(rule, 1, "min", -INFINITY));
+    range_out_kept(rule, 0, range_min(y, clip_bound(rule, 2, "max", INFINITY)));
+    bool has_ceiling = op_has(rule->call, 2) || op_attr(rule->call, "max");
+    if (!has_ceiling && !x.plus_infinity) range_tie_at_least(rule, 0, 0);
+}
+
 #define BROADCAST(kernel) CLASS_ELEMENTWISE, OP_WIDE, op_shape_broadcast, kernel
 
 /* ---- For proofs ---- */
@@ -230,59 +393,64 @@ static const OpDef ops[] = {
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_binary), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms)},
+     BROADCAST(run_binary), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms), .range = range_added},
     {"Sub", "A - B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, arithmetic, adds;",
-     BROADCAST(run_binary), .data = &binary_subtract, .element = ELEMENT_RULE(.combine = subtract_terms)},
+     BROADCAST(run_binary), .data = &binary_subtract, .element = ELEMENT_RULE(.combine = subtract_terms),
+     .range = range_subtracted},
     {"Mul", "A * B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, commutative, arithmetic, multiplies;",
-     BROADCAST(run_binary), .data = &binary_multiply, .element = ELEMENT_RULE(.combine = multiply_terms)},
+     BROADCAST(run_binary), .data = &binary_multiply, .element = ELEMENT_RULE(.combine = multiply_terms),
+     .range = range_multiplied},
     {"Div", "A / B, broadcast together; integers round towards zero.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, arithmetic, has_pole;",
-     BROADCAST(run_div), .element = ELEMENT_RULE(.combine = divide_terms)},
+     BROADCAST(run_div), .element = ELEMENT_RULE(.combine = divide_terms), .range = range_divided},
     {"Mod", "The remainder of A / B, with the sign of B, or under fmod with that of A.",
      "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;"
      "is elementwise, steps; is exact if fmod=1;",
-     BROADCAST(run_mod)},
+     BROADCAST(run_mod), .range = range_remainder},
     {"Pow", "X to the power of Y, broadcast together.",
      "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
      "floats, integers, bfloat16@15;"
      "is elementwise, arithmetic, has_pole; role Y:exponent;",
-     BROADCAST(run_pow), .element = ELEMENT_RULE(.combine = raise_term)},
+     BROADCAST(run_pow), .element = ELEMENT_RULE(.combine = raise_term), .range = range_power},
     {"Sum", "The sum of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_variadic), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms)},
+     BROADCAST(run_variadic), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms),
+     .range = range_summed},
     {"Mean", "The mean of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic;",
-     BROADCAST(run_mean), .data = &binary_add, .element = ELEMENT_RULE(.combine = only_term)},
+     BROADCAST(run_mean), .data = &binary_add, .element = ELEMENT_RULE(.combine = only_term), .range = range_averaged},
     {"Max", "The largest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
-     BROADCAST(run_variadic), .data = &binary_max, .element = ELEMENT_RULE(.combine = extreme_term)},
+     BROADCAST(run_variadic), .data = &binary_max, .element = ELEMENT_RULE(.combine = extreme_term),
+     .range = range_extreme},
     {"Min", "The smallest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
-     BROADCAST(run_variadic), .data = &binary_min, .element = ELEMENT_RULE(.combine = extreme_term)},
+     BROADCAST(run_variadic), .data = &binary_min, .element = ELEMENT_RULE(.combine = extreme_term),
+     .range = range_extreme},
     {"BitwiseAnd", "The bits set in both A and B.",
      "versions 18; in A:T, B:T; out C:T; T = integers;"
      "is elementwise, commutative;",
-     BROADCAST(run_binary), .data = &(const Binary){.integer = and_bits}},
+     BROADCAST(run_binary), .data = &(const Binary){.integer = and_bits}, .range = range_common_bits},
     {"BitwiseOr", "The bits set in A or B.",
      "versions 18; in A:T, B:T; out C:T; T = integers;"
      "is elementwise, commutative;",
-     BROADCAST(run_binary), .data = &(const Binary){.integer = or_bits}},
+     BROADCAST(run_binary), .data = &(const Binary){.integer = or_bits}, .range = range_any_bits},
     {"BitwiseXor", "The bits set in just one of A and B.",
      "versions 18; in A:T, B:T; out C:T; T = integers;"
      "is elementwise, commutative;",
-     BROADCAST(run_binary), .data = &(const Binary){.integer = xor_bits}},
+     BROADCAST(run_binary), .data = &(const Binary){.integer = xor_bits}, .range = range_any_bits},
     {"BitShift", "X shifted left or right by Y bits.",
      "versions 11; in X:T, Y:T; out Z:T; attr direction:string; T = unsigned;"
      "is elementwise; role Y:exponent;",
@@ -291,11 +459,11 @@ static const OpDef ops[] = {
      "versions 7 9 16; in X:T, slope:T; out Y:T; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@16;"
      "is elementwise;",
      CLASS_ELEMENTWISE, OP_WIDE, shape_prelu, run_binary,
-     .data = &(const Binary){parametric_relu, parametric_relu_int, first_uint}},
+     .data = &(const Binary){parametric_relu, parametric_relu_int, first_uint}, .range = range_parametric},
     {"Clip", "Each element raised to min, then lowered to max.",
      "versions 6 11 12 13; in input:T, min?:T@11, max?:T@11; out output:T; attr max:float=3.4028235e38@6-10, "
      "min:float=-3.4028235e38@6-10; T = floats, integers@12, bfloat16@13;"
      "is elementwise, exact; role min:bound, max:bound;",
-     CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip},
+     CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip, .range = range_clipped},
 };
 OP_FAMILY(binary, "", ops);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ops/element.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 #include "tensor/minifloat.h"
 
@@ -171,6 +172,21 @@ static Term cast_term(const Element *element, const Term *x) {
     return from == DT_INT32 && to == DT_INT64 && index_bounds(element->terms, x[0], &least, &most) ? x[0] : 0;
 }
 
+static double is_nonzero(double x, const void *unused) {
+    (void)unused;
+    return x != 0;
+}
+
+static void range_cast(RangeCall *rule) {
+    DType from = range_dtype_in(rule, 0), to = range_dtype_out(rule, 0);
+    Range x = range_in(rule, 0);
+    if (from == to && dtype_size(to) > 1)
+        range_out_kept(rule, 0, x);
+    else
+        range_out(rule, 0, to == DT_BOOL ? range_map(x, &(Curve){is_nonzero}) : x);
+    range_rows_out(rule, range_rows_in(rule, 0));
+}
+
 static const OpDef ops[] = {
     {"Cast", "Each element converted to another type.",
      "versions 6 9 13 19 21 23 24 25; in input:T1; out output:T2; attr round_mode:string=\"up\"@24, "
@@ -179,7 +195,7 @@ static const OpDef ops[] = {
      "float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
      "is elementwise, casts;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams),
-     .element = ELEMENT_RULE(.combine = cast_term)},
+     .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast},
     {"CastLike", "Each element converted to the type of the second input.",
      "versions 15 19 21 23 24 25; in input:T1, target_type:T2; out output:T2; attr round_mode:string=\"up\"@24, "
      "saturate:int=1@19; T1 = floats, integers, bfloat16, bool, string, float8s@19, int4@21, uint4@21, "
@@ -187,7 +203,7 @@ static const OpDef ops[] = {
      "int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
      "is elementwise, casts; role target_type:like;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast_like, run_cast, sizeof(CastParams),
-     .element = ELEMENT_RULE(.combine = cast_term)},
+     .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast},
     {"BitCast", "The bits of each element read as another type of the same width.",
      "versions 26; in input:T1; out output:T2; attr to:int; T1 = floats, integers, float8s, bfloat16, bool, "
      "complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4; T2 = floats, integers, float8s, "

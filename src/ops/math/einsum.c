@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/linear.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* A label is a letter, in the order of ASCII, or after those an axis of the ellipsis, counted from its end. */
@@ -229,9 +230,38 @@ static double einsum_arithmetic(const OpCall *call) {
     return total;
 }
 
+/* ---- Ranges ---- */
+
+static void range_einsum(RangeCall *rule) {
+    const Einsum *einsum = rule->call->params;
+    DType dtype = range_dtype_in(rule, 0);
+    Range term = range_point(1), count = range_point(1);
+    for (size_t port = 0; port < rule->call->input_count; port++) {
+        if (op_rank(rule->call, port) == RANK_UNKNOWN) return;
+        term = range_multiply(term, range_in(rule, port));
+    }
+    LabelSet kept = 0;
+    for (int axis = 0; axis < einsum->output.rank; axis++) kept |= LABEL(einsum->output.labels[axis]);
+    for (int label = 0; label < LABELS; label++)
+        if (einsum->uses[label] && !(kept & LABEL(label)))
+            count = range_multiply(count, range_of_count(rule, einsum->sizes[label]));
+    if (!dtype_is_float(dtype)) {
+        range_out(rule, 0, range_sum(term, count, dtype));
+        return;
+    }
+    /* The factors may be taken in any order, and each partial result stored. */
+    double largest = count.high;
+    for (size_t port = 0; port < rule->call->input_count; port++)
+        largest *= fmax(range_magnitude(range_in(rule, port)), 1);
+    if (!range_is_finite(term) || 4 * largest > dtype_traits(dtype)->highest) return;
+    double share = (double)rule->call->input_count * range_slack(dtype);
+    Range sum = range_sum(range_union(term, range_point(0)), count, dtype);
+    range_out(rule, 0, range_loosened(sum, share, term.low >= 0 ? 0 : range_magnitude(sum)));
+}
+
 static const OpDef ops[] = {
     {"Einsum", "Sums of products, as an equation over labelled axes describes them.",
      "versions 12; in Inputs+:T; out Output:T; attr equation:string; T = floats, integers;", CLASS_LINEAR, OP_WIDE,
-     shape_einsum, run_einsum, sizeof(Einsum), .arithmetic = einsum_arithmetic},
+     shape_einsum, run_einsum, sizeof(Einsum), .arithmetic = einsum_arithmetic, .range = range_einsum},
 };
 OP_FAMILY(einsum, "", ops);

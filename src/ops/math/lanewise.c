@@ -1,6 +1,7 @@
 /* Operators that work on each lane along an axis and keep the shape: the Softmax family and running totals. */
 #include "ops/math/axes.h"
 #include "ops/math/binary.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -101,6 +102,53 @@ static bool run_running(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static Range lane_length(RangeCall *rule) {
+    const LaneParams *params = rule->call->params;
+    return params->to ? range_of_dims(rule, 0, params->from, params->to) : range_of_count(rule, SIZE_UNKNOWN);
+}
+
+static bool lanes_hold_rows(const RangeCall *rule) {
+    return ((const LaneParams *)rule->call->params)->to == op_rank(rule->call, 0);
+}
+
+/* The norm of a lane that was divided by its own. Past this many terms every runtime sums in blocks. */
+static double unit_norm(RangeCall *rule) {
+    return 1 + 2 * range_sum_error(fmin(lane_length(rule).high, 0x1p16), range_dtype_in(rule, 0));
+}
+
+static void range_softmax(RangeCall *rule) {
+    Range y = range_between(0, 1);
+    y.nan = !range_is_finite(range_in(rule, 0));
+    range_out(rule, 0, y);
+    if (lanes_hold_rows(rule)) range_rows_out(rule, (RowNorms){unit_norm(rule), unit_norm(rule)});
+}
+
+static void range_log_softmax(RangeCall *rule) {
+    Range x = range_in(rule, 0);
+    if (!range_is_finite(x)) return;
+    Range y = range_between(x.low - x.high - log(2 * fmax(lane_length(rule).high, 1)), 0);
+    range_out(rule, 0, range_loosened(y, range_slack(range_dtype_in(rule, 0)), fmax(range_magnitude(x), 1)));
+}
+
+static void range_unit_lanes(RangeCall *rule) {
+    Range x = range_in(rule, 0);
+    /* Squares that underflow make the norm too small, by at most this. */
+    double most = 2 * unit_norm(rule);
+    Range y = range_between(x.low < 0 ? -most : 0, x.high > 0 ? most : 0);
+    y.nan = !range_is_finite(x) || (x.low < 1e-18 && x.high > -1e-18);
+    range_out(rule, 0, y);
+}
+
+static void range_running(RangeCall *rule) {
+    double longest = lane_length(rule).high;
+    Range x = range_in(rule, 0), count = range_whole(!op_int(rule->call, "exclusive", 0), fmax(longest, 1));
+    DType dtype = range_dtype_in(rule, 0);
+    Range y = (rule->call->def->data == &binary_add ? range_sum : range_repeated_product)(x, count, dtype);
+    range_out(rule, 0, y);
+}
+
 #define SOFTMAX(function)                                                                                              \
     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_softmax, run_lanes, sizeof(LaneParams), &(const LaneFunction) {           \
         function                                                                                                       \
@@ -110,26 +158,27 @@ static const OpDef ops[] = {
     {"Softmax", "Exponentials scaled to sum to 1 along an axis; before opset 13, over all axes from that one on.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
      "is underflows, softmax;",
-     SOFTMAX(softmax)},
+     SOFTMAX(softmax), .range = range_softmax},
     {"LogSoftmax", "The logarithm of Softmax.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
-     SOFTMAX(log_softmax)},
+     SOFTMAX(log_softmax), .range = range_log_softmax},
     {"Hardmax", "1 at the first largest element along an axis, and 0 elsewhere.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
      "is exact, compares, orders;",
-     SOFTMAX(hardmax)},
+     SOFTMAX(hardmax), .range = range_of_flags},
     {"LpNormalization", "The input over its L1 or L2 norm along an axis.",
      "versions 1 22; in input:T; out output:T; attr axis:int=-1, p:int=2; T = floats, bfloat16@22;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lp_normalization, run_lp_normalization, sizeof(LaneParams)},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lp_normalization, run_lp_normalization, sizeof(LaneParams),
+     .range = range_unit_lanes},
     {"CumSum", "Running sums along an axis.",
      "versions 11 14; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = double, float, int32, "
      "int64, uint32, uint64, bfloat16@14, float16@14; T2 = int32, int64;"
      "is arithmetic; role axis:axes;",
-     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add},
+     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add, .range = range_running},
     {"CumProd", "Running products along an axis.",
      "versions 26; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = floats, bfloat16, int32, "
      "int64, uint32, uint64; T2 = int32, int64;"
      "is arithmetic; role axis:axes;",
-     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_multiply},
+     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_multiply, .range = range_running},
 };
 OP_FAMILY(lanewise, "", ops);

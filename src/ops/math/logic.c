@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ops/element.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* How two elements stand to each other. A NaN stands in none of these ways. */
@@ -70,6 +71,43 @@ static bool run_where(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static double lowest_of(Range range) {
+    return range.minus_infinity ? -INFINITY : range.low;
+}
+
+static double highest_of(Range range) {
+    return range.plus_infinity ? INFINITY : range.high;
+}
+
+static void range_compared(RangeCall *rule) {
+    int accepted = *(const int *)rule->call->def->data;
+    Range a = range_in(rule, 0), b = range_in(rule, 1);
+    int possible = (lowest_of(a) < highest_of(b) ? LESS : 0) | (range_overlaps(a, b) ? EQUAL : 0) |
+                   (lowest_of(b) < highest_of(a) ? GREATER : 0);
+    bool may_fail = a.nan || b.nan || possible & ~accepted;
+    range_out(rule, 0, range_whole(!may_fail, (possible & accepted) != 0));
+}
+
+static void range_logical(RangeCall *rule) {
+    const bool *result = rule->call->def->data;
+    Range trues = range_add(range_in(rule, 0), range_in(rule, 1)), y = range_nothing();
+    for (int count = 0; count <= 2; count++)
+        if (range_holds(trues, count)) y = range_union(y, range_point(result[count]));
+    range_out(rule, 0, y);
+}
+
+static void range_selected(RangeCall *rule) {
+    RangeFact condition = range_fact_in(rule, 0);
+    Range chosen = condition.range.high ? range_in(rule, 1) : range_nothing();
+    Range other = condition.range.low ? range_nothing() : range_in(rule, 2);
+    if (condition.tie.kind == TIE_IS_NAN && condition.tie.source == rule->node->inputs[2]) other.nan = false;
+    range_out_kept(rule, 0, range_union(chosen, other));
+    RowNorms a = range_rows_in(rule, 1), b = range_rows_in(rule, 2);
+    range_rows_out(rule, (RowNorms){a.sum + b.sum, a.length + b.length});
+}
+
 #define COMPARE(orders)                                                                                                \
     CLASS_ELEMENTWISE, OP_WIDE, op_shape_broadcast, run_compare, .data = &(const int) {                                \
         orders                                                                                                         \
@@ -113,38 +151,39 @@ static const OpDef ops[] = {
      "versions 7 11 13 19; in A:T, B:T; out C:T1; T = bool, int32, int64, floats@11, unsigned@11, int16@11, int8@11, "
      "bfloat16@13, string@19; T1 = bool;"
      "is elementwise, commutative, compares;",
-     COMPARE(EQUAL), .element = ELEMENT_RULE(.combine = compare_terms)},
+     COMPARE(EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
     {"Less", "True where A < B.",
      "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(LESS), .element = ELEMENT_RULE(.combine = compare_terms)},
+     COMPARE(LESS), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
     {"LessOrEqual", "True where A <= B.",
      "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(LESS | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms)},
+     COMPARE(LESS | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
     {"Greater", "True where A > B.",
      "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(GREATER), .element = ELEMENT_RULE(.combine = compare_terms)},
+     COMPARE(GREATER), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
     {"GreaterOrEqual", "True where A >= B.",
      "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(GREATER | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms)},
+     COMPARE(GREATER | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
     {"And", "True where both A and B are.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, false, true), .element = ELEMENT_RULE(.combine = and_terms)},
+     LOGIC(false, false, true), .element = ELEMENT_RULE(.combine = and_terms), .range = range_logical},
     {"Or", "True where A or B is.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, true, true), .element = ELEMENT_RULE(.combine = or_terms)},
+     LOGIC(false, true, true), .element = ELEMENT_RULE(.combine = or_terms), .range = range_logical},
     {"Xor", "True where just one of A and B is.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, true, false), .element = ELEMENT_RULE(.combine = xor_terms)},
+     LOGIC(false, true, false), .element = ELEMENT_RULE(.combine = xor_terms), .range = range_logical},
     {"Where", "X where the condition holds, otherwise Y.",
      "versions 9 16; in condition:B, X:T, Y:T; out output:T; B = bool; T = basic, bfloat16@16;"
      "is moves_elements, elementwise; role condition:condition;",
-     CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_where, .element = ELEMENT_RULE(.combine = select_terms)},
+     CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_where, .element = ELEMENT_RULE(.combine = select_terms),
+     .range = range_selected},
 };
 OP_FAMILY(logic, "", ops);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -102,6 +103,21 @@ static bool run_top_k(OpCall *call) {
     return keep_going(call->error);
 }
 
+/* ---- Ranges ---- */
+
+static Range range_of_places(RangeCall *rule) {
+    return range_whole(0, range_of_dim(rule, 0, ((RankingParams *)rule->call->params)->axis).high - 1);
+}
+
+static void range_arg(RangeCall *rule) {
+    range_out(rule, 0, range_of_places(rule));
+}
+
+static void range_top_k(RangeCall *rule) {
+    range_out_kept(rule, 0, range_in(rule, 0));
+    range_out(rule, 1, range_of_places(rule));
+}
+
 #define ARG(largest)                                                                                                   \
     CLASS_REDUCTION, OP_WIDE, shape_arg, run_arg, sizeof(RankingParams), &(const bool) {                               \
         largest                                                                                                        \
@@ -112,16 +128,16 @@ static const OpDef ops[] = {
      "versions 1 11 12 13; in data:T; out reduced:int64; attr axis:int=0, keepdims:int=1, "
      "select_last_index:int=0@12; T = floats, integers, bfloat16@13;"
      "is compares, orders;",
-     ARG(true)},
+     ARG(true), .range = range_arg},
     {"ArgMin", "The place of the smallest element along an axis.",
      "versions 1 11 12 13; in data:T; out reduced:int64; attr axis:int=0, keepdims:int=1, "
      "select_last_index:int=0@12; T = floats, integers, bfloat16@13;"
      "is compares, orders;",
-     ARG(false)},
+     ARG(false), .range = range_arg},
     {"TopK", "The k largest or smallest elements along an axis, in order, and their places.",
      "versions 1 10 11 24; in X:T, K:int64@10; out Values:T, Indices:I; attr axis:int=-1, k:int@1-9, "
      "largest:int=1@11, sorted:int=1@11; T = floats, integers@11, bfloat16@24; I = int64;"
      "is exact, compares, orders; role K:count;",
-     CLASS_OTHER, OP_WIDE, shape_top_k, run_top_k, sizeof(RankingParams)},
+     CLASS_OTHER, OP_WIDE, shape_top_k, run_top_k, sizeof(RankingParams), .range = range_top_k},
 };
 OP_FAMILY(ranking, "", ops);

@@ -1,6 +1,7 @@
 /* Reductions over any set of axes. */
 #include "ops/math/axes.h"
 #include "ops/math/binary.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* Each element becomes a term, the terms are folded, and the total is finished. */
@@ -170,6 +171,86 @@ static bool run_mean_variance(OpCall *call) {
     return variance;
 }
 
+/* ---- Ranges ---- */
+
+static bool knows_axes(OpCall *call) {
+    OpInts axes = op_ints(call, 1, "axes");
+    return op_rank(call, 0) != RANK_UNKNOWN && axes.all_const;
+}
+
+/* How many elements make one result. */
+static Range reduced_count(RangeCall *rule) {
+    const bool *reduced = ((ReduceParams *)rule->call->params)->reduced;
+    int rank = op_rank(rule->call, 0);
+    if (!knows_axes(rule->call)) {
+        Range all = range_of_dims(rule, 0, 0, rank);
+        return all.low < 1 ? range_of_count(rule, SIZE_UNKNOWN) : range_whole(1, all.high);
+    }
+    Range count = range_point(1);
+    for (int axis = 0; axis < rank; axis++)
+        if (reduced[axis]) count = range_multiply(count, range_of_dim(rule, 0, axis));
+    return range_within(count, 0, range_of_count(rule, SIZE_UNKNOWN).high);
+}
+
+/* A sum of squares is at least each of them, and at least those of a row if it runs along the last axis. */
+static void tie_reduction(RangeCall *rule, const Reduction *reduction, Range count) {
+    OpCall *call = rule->call;
+    int rank = op_rank(call, 0);
+    if (!op_int(call, "keepdims", 1) || !knows_axes(call) || rank < 1 || reduction->finish == FINISH_LOG) return;
+    Tie tie = range_fact_in(rule, 0).tie;
+    if (reduction->term == TERM_SQUARE) tie = (Tie){TIE_SQUARE, rule->node->inputs[0], 1, 0x1p-24};
+    if (tie.kind != TIE_SQUARE || reduction->term == TERM_ABS) return;
+    if (reduction->term == TERM_SQUARE && range_dtype_in(rule, 0) != DT_FLOAT16) tie.error = 0x1p-126;
+    /* Each element of the source has a term of its own, so a row of the terms holds a row of the source. */
+    tie.of_rows |= ((ReduceParams *)call->params)->reduced[rank - 1];
+    tie.factor *= 1 - range_sum_error(fmin(count.high, 0x1p16), range_dtype_in(rule, 0));
+    if (reduction->finish == FINISH_MEAN) {
+        tie.factor /= count.high;
+        tie.error *= 2;
+    } else {
+        tie.error *= count.high;
+    }
+    if (reduction->finish == FINISH_ROOT)
+        tie = (Tie){TIE_MAGNITUDE, tie.source, sqrt(tie.factor), sqrt(tie.error), tie.of_rows};
+    range_tie_out(rule, tie);
+}
+
+static void range_summed(RangeCall *rule) {
+    const Reduction *reduction = rule->call->def->data;
+    DType dtype = range_dtype_in(rule, 0);
+    Range x = range_in(rule, 0), count = reduced_count(rule);
+    Range term = reduction->term == TERM_ABS ? range_abs(x) : reduction->term == TERM_SQUARE ? range_square(x) : x;
+    if (reduction->term != TERM_PLAIN) term = range_stored(term, range_accumulator(dtype));
+    Range y = (reduction->finish == FINISH_MEAN ? range_mean : range_sum)(term, count, dtype);
+    if (reduction->finish == FINISH_ROOT) y = range_loosened(range_sqrt(y), range_slack(dtype), 0);
+    if (reduction->finish == FINISH_LOG) y = range_loosened(range_log(y), range_slack(dtype), 1);
+    range_out(rule, 0, y);
+    tie_reduction(rule, reduction, count);
+}
+
+static void range_extreme(RangeCall *rule) {
+    bool largest = ((const Reduction *)rule->call->def->data)->fold == &binary_max;
+    Range y = range_in(rule, 0), all = range_of_dtype(range_dtype_in(rule, 0));
+    /* Of no numbers it is the far end of the type. */
+    if (reduced_count(rule).low < 1 || y.nan) {
+        y = range_union(y, range_point(largest ? all.low : all.high));
+        y = range_union(y, range_point(largest ? -INFINITY : INFINITY));
+    }
+    range_out_kept(rule, 0, y);
+}
+
+static void range_multiplied(RangeCall *rule) {
+    range_out(rule, 0, range_repeated_product(range_in(rule, 0), reduced_count(rule), range_dtype_in(rule, 0)));
+}
+
+static void range_log_sum_exp(RangeCall *rule) {
+    Range x = range_in(rule, 0), count = reduced_count(rule);
+    if (!range_is_finite(x) || count.low < 1) return;
+    DType dtype = range_dtype_in(rule, 0);
+    Range y = range_between(x.low, x.high + log(2 * count.high));
+    range_out(rule, 0, range_loosened(y, range_slack(dtype), 1));
+}
+
 #define REDUCE(...)                                                                                                    \
     CLASS_REDUCTION, OP_WIDE, shape_reduce, run_reduce, sizeof(ReduceParams), &(const Reduction) {                     \
         __VA_ARGS__                                                                                                    \
@@ -180,54 +261,54 @@ static const OpDef ops[] = {
      "versions 1 11 13; in data:T, axes?:int64@13; out reduced:T; attr axes?:ints@1-12, keepdims:int=1, "
      "noop_with_empty_axes:int=0@13; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_add)},
+     REDUCE(&binary_add), .range = range_summed},
     {"ReduceMean", "The mean over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN)},
+     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN), .range = range_summed},
     {"ReduceProd", "The product over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_multiply)},
+     REDUCE(&binary_multiply), .range = range_multiplied},
     {"ReduceMax", "The largest element over some axes.",
      "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
      "bool@20;"
      "is exact, orders; role axes:axes;",
-     REDUCE(&binary_max)},
+     REDUCE(&binary_max), .range = range_extreme},
     {"ReduceMin", "The smallest element over some axes.",
      "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
      "bool@20;"
      "is exact, orders; role axes:axes;",
-     REDUCE(&binary_min)},
+     REDUCE(&binary_min), .range = range_extreme},
     {"ReduceL1", "The sum of magnitudes over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "role axes:axes;",
-     REDUCE(&binary_add, TERM_ABS)},
+     REDUCE(&binary_add, TERM_ABS), .range = range_summed},
     {"ReduceL2", "The root of the sum of squares over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "role axes:axes;",
-     REDUCE(&binary_add, TERM_SQUARE, FINISH_ROOT)},
+     REDUCE(&binary_add, TERM_SQUARE, FINISH_ROOT), .range = range_summed},
     {"ReduceSumSquare", "The sum of squares over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "role axes:axes;",
-     REDUCE(&binary_add, TERM_SQUARE)},
+     REDUCE(&binary_add, TERM_SQUARE), .range = range_summed},
     {"ReduceLogSum", "The logarithm of the sum over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is has_pole; role axes:axes;",
-     REDUCE(&binary_add, TERM_PLAIN, FINISH_LOG)},
+     REDUCE(&binary_add, TERM_PLAIN, FINISH_LOG), .range = range_summed},
     {"ReduceLogSumExp", "The logarithm of the sum of exponentials over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "role axes:axes;",
-     CLASS_REDUCTION, OP_WIDE, shape_reduce, run_log_sum_exp, sizeof(ReduceParams)},
+     CLASS_REDUCTION, OP_WIDE, shape_reduce, run_log_sum_exp, sizeof(ReduceParams), .range = range_log_sum_exp},
     {"MeanVarianceNormalization", "The input less its mean, over its deviation, both taken over some axes.",
      "versions 9 13; in X:T; out Y:T; attr axes:ints=[0,2,3]; T = floats, bfloat16@13;", CLASS_NORMALIZATION,
      OP_IN_DOUBLE, shape_mean_variance, run_mean_variance, sizeof(ReduceParams)},

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/math/fourier.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* ---- DFT and STFT. The last axis holds a real part, and perhaps an imaginary one. ---- */
@@ -180,6 +181,15 @@ static bool run_mel(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static void range_window(RangeCall *rule) {
+    Range y = range_loosened(range_between(0, 1), range_slack(range_dtype_out(rule, 0)), 1);
+    /* A symmetric window of one sample divides by zero. */
+    y.nan = !op_int(rule->call, "periodic", 1) && range_holds(range_in(rule, 0), 1);
+    range_out(rule, 0, y);
+}
+
 #define WINDOW(...)                                                                                                    \
     "versions 17; in size:T1; out output:T2; attr output_datatype:int=1, periodic:int=1; T1 = int32, int64; T2 = "     \
     "floats, integers, bfloat16; role size:count;",                                                                    \
@@ -198,9 +208,10 @@ static const OpDef ops[] = {
      "= floats, bfloat16; T2 = int32, int64;"
      "role frame_step:count, frame_length:count;",
      CLASS_OTHER, OP_IN_DOUBLE, shape_stft, run_stft, sizeof(Transform)},
-    {"HannWindow", "A raised cosine that falls to zero at its ends.", WINDOW(0.5, 0.5)},
-    {"HammingWindow", "A raised cosine that stays a little above zero.", WINDOW(25.0 / 46, 21.0 / 46)},
-    {"BlackmanWindow", "A window made of three cosines.", WINDOW(0.42, 0.5, 0.08)},
+    {"HannWindow", "A raised cosine that falls to zero at its ends.", WINDOW(0.5, 0.5), .range = range_window},
+    {"HammingWindow", "A raised cosine that stays a little above zero.", WINDOW(25.0 / 46, 21.0 / 46),
+     .range = range_window},
+    {"BlackmanWindow", "A window made of three cosines.", WINDOW(0.42, 0.5, 0.08), .range = range_window},
     {"MelWeightMatrix", "The triangular filters that turn a spectrum into bands of the mel scale.",
      "versions 17; in num_mel_bins:T1, dft_length:T1, sample_rate:T1, lower_edge_hertz:T2, upper_edge_hertz:T2; out "
      "output:T3; attr output_datatype:int=1; T1 = int32, int64; T2 = floats, bfloat16; T3 = floats, integers, "

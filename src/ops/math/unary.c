@@ -1,5 +1,6 @@
 /* Functions of one element: arithmetic, rounding, trigonometry and tests. */
 #include "ops/element.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -79,6 +80,94 @@ static bool run_is_inf(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static double apply_unary(double x, const void *unary) {
+    return ((const Unary *)unary)->real(x);
+}
+
+static Range mapped(RangeCall *rule) {
+    return range_map(range_in(rule, 0), &(Curve){apply_unary, rule->call->def->data});
+}
+
+static void range_signed(RangeCall *rule) {
+    Range x = range_in(rule, 0), y = mapped(rule);
+    DType dtype = range_dtype_in(rule, 0);
+    bool wraps = dtype_traits(dtype)->kind == KIND_SIGNED && x.low <= dtype_traits(dtype)->lowest;
+    y.whole |= x.whole;
+    if (!wraps) range_out_kept(rule, 0, y);
+}
+
+static void range_absolute(RangeCall *rule) {
+    range_signed(rule);
+    range_tie_out(rule, (Tie){TIE_MAGNITUDE, rule->node->inputs[0], 1});
+}
+
+static void range_rounded(RangeCall *rule) {
+    Range y = mapped(rule);
+    y.whole = true;
+    range_out_kept(rule, 0, y);
+}
+
+static void range_sign(RangeCall *rule) {
+    range_rounded(rule);
+    if (rule->out[0].range.nan) range_out(rule, 0, range_union(rule->out[0].range, range_whole(-1, 1)));
+}
+
+/* Its errors are relative, however small the result. */
+static void range_relative(RangeCall *rule) {
+    range_out(rule, 0, range_loosened(mapped(rule), range_slack(range_dtype_in(rule, 0)), 0));
+}
+
+static void range_exponential(RangeCall *rule) {
+    /* Runtimes flush its smallest results to zero, or stop short of them. */
+    Range y = range_loosened(mapped(rule), 8 * range_slack(DT_FLOAT) + range_slack(range_dtype_in(rule, 0)), 0);
+    range_out(rule, 0, y.low < 1e-37 ? range_union(y, range_between(0, 1e-37)) : y);
+}
+
+static void range_root(RangeCall *rule) {
+    range_relative(rule);
+    range_tie_root(rule);
+}
+
+static void range_reciprocal(RangeCall *rule) {
+    range_relative(rule);
+    range_tie_inverse(rule, 0, range_point(1));
+}
+
+static void range_smooth(RangeCall *rule) {
+    Curve curve = {apply_unary, rule->call->def->data};
+    range_out(rule, 0, range_approximate(range_in(rule, 0), &curve, range_dtype_in(rule, 0)));
+}
+
+static void range_periodic(RangeCall *rule, double most) {
+    Range y = range_between(-most, most);
+    y.nan = !range_is_finite(range_in(rule, 0));
+    range_out(rule, 0, y);
+}
+
+static void range_wave(RangeCall *rule) {
+    range_periodic(rule, 1);
+}
+
+/* No double lies near enough to a pole to give more. */
+static void range_tangent(RangeCall *rule) {
+    range_periodic(rule, 1e19);
+}
+
+static void range_inverted(RangeCall *rule) {
+    range_out(rule, 0, range_subtract(range_point(1), range_in(rule, 0)));
+}
+
+static void range_is_nan(RangeCall *rule) {
+    range_out(rule, 0, range_whole(0, range_in(rule, 0).nan));
+    rule->out[0].tie = (Tie){TIE_IS_NAN, rule->node->inputs[0]};
+}
+
+static void range_is_inf(RangeCall *rule) {
+    range_out(rule, 0, range_whole(0, range_may_be_infinite(range_in(rule, 0))));
+}
+
 #define UNARY(...)                                                                                                     \
     CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_unary, .data = &(const Unary) {                               \
         __VA_ARGS__                                                                                                    \
@@ -107,95 +196,95 @@ static const OpDef ops[] = {
     {"Abs", "The magnitude of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact;",
-     UNARY(fabs, abs_int)},
+     UNARY(fabs, abs_int), .range = range_absolute},
     {"Neg", "Each element negated.",
      "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;"
      "is elementwise, exact;",
-     UNARY(negate, negate_int), .element = ELEMENT_RULE(.combine = negate_term)},
+     UNARY(negate, negate_int), .element = ELEMENT_RULE(.combine = negate_term), .range = range_signed},
     {"Sign", "-1, 0 or 1, by the sign of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact, compares, orders;",
-     UNARY(sign, sign_int)},
+     UNARY(sign, sign_int), .range = range_sign},
     {"Reciprocal", "One over each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, arithmetic, has_pole;",
-     UNARY(reciprocal), .element = ELEMENT_RULE(.combine = invert_term)},
+     UNARY(reciprocal), .element = ELEMENT_RULE(.combine = invert_term), .range = range_reciprocal},
     {"Sqrt", "The square root of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, arithmetic;",
-     UNARY(sqrt), .element = ELEMENT_RULE(.combine = root_term)},
+     UNARY(sqrt), .element = ELEMENT_RULE(.combine = root_term), .range = range_root},
     {"Exp", "e to the power of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise, underflows;",
-     UNARY(exp)},
+     UNARY(exp), .range = range_exponential},
     {"Log", "The natural logarithm of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise, has_pole;",
-     UNARY(log)},
+     UNARY(log), .range = range_smooth},
     {"Erf", "The error function of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
      "is elementwise;",
-     UNARY(erf)},
+     UNARY(erf), .range = range_smooth},
     {"Floor", "Each element rounded down.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
-     UNARY(floor)},
+     UNARY(floor), .range = range_rounded},
     {"Ceil", "Each element rounded up.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
-     UNARY(ceil)},
+     UNARY(ceil), .range = range_rounded},
     {"Round", "Each element rounded to the nearest integer, halves to the even one.",
      "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise, exact, steps;",
-     UNARY(nearbyint)},
+     UNARY(nearbyint), .range = range_rounded},
     {"Sin", "The sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(sin)},
+     UNARY(sin), .range = range_wave},
     {"Cos", "The cosine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(cos)},
+     UNARY(cos), .range = range_wave},
     {"Tan", "The tangent of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(tan)},
+     UNARY(tan), .range = range_tangent},
     {"Asin", "The inverse sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(asin)},
+     UNARY(asin), .range = range_smooth},
     {"Acos", "The inverse cosine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(acos)},
+     UNARY(acos), .range = range_smooth},
     {"Atan", "The inverse tangent of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(atan)},
+     UNARY(atan), .range = range_smooth},
     {"Sinh", "The hyperbolic sine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(sinh)},
+     UNARY(sinh), .range = range_smooth},
     {"Cosh", "The hyperbolic cosine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(cosh)},
+     UNARY(cosh), .range = range_smooth},
     {"Tanh", "The hyperbolic tangent of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise;",
-     UNARY(tanh)},
+     UNARY(tanh), .range = range_smooth},
     {"Asinh", "The inverse hyperbolic sine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(asinh)},
+     UNARY(asinh), .range = range_smooth},
     {"Acosh", "The inverse hyperbolic cosine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     UNARY(acosh)},
+     UNARY(acosh), .range = range_smooth},
     {"Atanh", "The inverse hyperbolic tangent of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise, has_pole;",
-     UNARY(atanh)},
+     UNARY(atanh), .range = range_smooth},
     {"BitwiseNot", "Each element with its bits inverted.",
      "versions 18; in X:T; out Y:T; T = integers;"
      "is elementwise;",
@@ -203,15 +292,16 @@ static const OpDef ops[] = {
     {"Not", "True where the input is false.",
      "versions 1; in X:T; out Y:T; T = bool;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, 0, op_shape_like_input, run_not, .element = ELEMENT_RULE(.combine = not_term)},
+     CLASS_ELEMENTWISE, 0, op_shape_like_input, run_not, .element = ELEMENT_RULE(.combine = not_term),
+     .range = range_inverted},
     {"IsNaN", "True where the input is not a number.",
      "versions 9 13 20; in X:T1; out Y:T2; T1 = floats, bfloat16@13, float8s@20; T2 = bool;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_nan},
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_nan, .range = range_is_nan},
     {"IsInf", "True where the input is infinite.",
      "versions 10 20; in X:T1; out Y:T2; attr detect_negative:int=1, detect_positive:int=1; T1 = double, float, "
      "float8s@20, bfloat16@20, float16@20; T2 = bool;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_inf},
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_is_inf, .range = range_is_inf},
 };
 OP_FAMILY(unary, "", ops);

@@ -3,6 +3,7 @@
 #include "ops/linear.h"
 #include "ops/math/binary.h"
 #include "ops/pieces.h"
+#include "ops/range_rule.h"
 
 #define NO_PORT SIZE_MAX
 
@@ -198,6 +199,40 @@ static bool run_multi_head(OpCall *call) {
     return op_store(call, 1, operands.key) && op_store(call, 2, operands.value) && attend(call, &operands, 3);
 }
 
+/* ---- Ranges ---- */
+
+/* A mask of integers adds `mask_filter_value`. */
+static Range range_of_masks(RangeCall *rule, size_t bias) {
+    Range filter = range_point(op_float(rule->call, "mask_filter_value", -10000));
+    Range added = range_add(range_in(rule, bias), range_union(filter, range_point(0)));
+    return op_int(rule->call, "unidirectional", 0) && range_magnitude(added) > 1e30 ? range_point(-INFINITY) : added;
+}
+
+static void range_projecting(RangeCall *rule) {
+    const Projecting *ports = rule->call->def->data;
+    if (op_int(rule->call, "do_rotary", 0)) return;
+    Contraction product = {0, 1, range_of_dim(rule, 1, 0), .by_rows = true, .by_lanes = true, LANES_BY_LAST_AXIS};
+    DType dtype = range_dtype_in(rule, 0);
+    Range all = range_stored(range_add_loosely(range_contraction(rule, &product), range_in(rule, 2), dtype), dtype);
+    all = range_union(all, range_in(rule, ports->past));
+    attention_range(rule, all, all, all, range_of_masks(rule, ports->bias));
+    range_out(rule, 1, all);
+}
+
+static void range_multi_head(RangeCall *rule) {
+    DType dtype = range_dtype_in(rule, 0);
+    /* Keys and values may be packed into an earlier input, and may skip the bias. */
+    Range bias = range_union(range_in(rule, PROJECTION_BIAS), range_point(0));
+    Range query = range_stored(range_add(range_in(rule, QUERY), bias), dtype);
+    Range key = op_has(rule->call, KEY) ? range_stored(range_add(range_in(rule, KEY), bias), dtype) : query;
+    Range value = op_has(rule->call, VALUE) ? range_stored(range_add(range_in(rule, VALUE), bias), dtype) : key;
+    key = range_union(key, range_in(rule, PAST_KEY));
+    value = range_union(value, range_in(rule, PAST_VALUE));
+    attention_range(rule, query, key, value, range_of_masks(rule, SCORE_BIAS));
+    range_out(rule, 1, key);
+    range_out(rule, 2, value);
+}
+
 static const OpDef ops[] = {
     {"Attention", "Projects one input to queries, keys and values, and attends with several heads.",
      "versions 1; in input:T, weights:T, bias?:T, mask_index?:M, past?:T, attention_bias?:T, "
@@ -206,7 +241,7 @@ static const OpDef ops[] = {
      "scale?:float, unidirectional:int=0; T = bfloat16, float, float16; M = int32;"
      "is softmax; role weights:weight, bias:bias, mask_index:mask, attention_bias:mask, past_sequence_length:count;",
      CLASS_LINEAR, OP_WIDE, shape_projecting, run_projecting, sizeof(Attention),
-     &(const Projecting){3, 4, 5, project_reals}, projecting_arithmetic},
+     &(const Projecting){3, 4, 5, project_reals}, projecting_arithmetic, .range = range_projecting},
     {"QAttention", "com.microsoft.Attention with a quantized input and quantized weights.",
      "versions 1; in input:T1, weight:T2, bias:T3, input_scale:T3, weight_scale:T3, mask_index?:T4, "
      "input_zero_point?:T1, weight_zero_point?:T2, past?:T3; out output:T3, present?:T3; attr do_rotary?:int, "
@@ -223,6 +258,7 @@ static const OpDef ops[] = {
      "float16; QK = bfloat16, float, float16; M = int32;"
      "is softmax; role bias:bias, key_padding_mask:mask, attention_bias:mask, past_sequence_length:count, "
      "cache_indirection:position;",
-     CLASS_LINEAR, OP_WIDE, shape_multi_head, run_multi_head, sizeof(Attention), NULL, attention_arithmetic},
+     CLASS_LINEAR, OP_WIDE, shape_multi_head, run_multi_head, sizeof(Attention), NULL, attention_arithmetic,
+     .range = range_multi_head},
 };
 OP_FAMILY(microsoft_attention, "com.microsoft", ops);

@@ -2,6 +2,7 @@
 #include "ops/linear.h"
 #include "ops/math/binary.h"
 #include "ops/nn/activation.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* Elements are activated in runs that stay in the cache. */
@@ -147,6 +148,42 @@ static bool run_quick_gelu(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static void range_activated(RangeCall *rule, Range sum) {
+    const Activation *activation = &((Fused *)rule->call->params)->activation;
+    DType dtype = range_dtype_in(rule, 0);
+    range_out(rule, 0, activation->function ? activation_range(activation, range_stored(sum, dtype), dtype) : sum);
+}
+
+static void range_conv(RangeCall *rule) {
+    range_activated(rule, range_add_loosely(conv_range(rule), range_in(rule, 3), range_dtype_in(rule, 0)));
+}
+
+static void range_gemm(RangeCall *rule) {
+    range_activated(rule, gemm_range(rule));
+}
+
+static void range_matmul(RangeCall *rule) {
+    const Factor *factors = rule->call->params;
+    const Type *a = &factors[0].type;
+    Range count = range_of_count(rule, a->rank > 0 ? a->dims[a->rank - 1] : SIZE_UNKNOWN);
+    Contraction product = {
+        0, 1, count, .by_rows = !factors[0].moved, .by_lanes = !factors[1].moved, LANES_BY_LAST_AXIS};
+    Range y = range_multiply(range_contraction(rule, &product), range_point(op_float(rule->call, "alpha", 1)));
+    range_out(rule, 0, range_loosened(y, range_slack(range_dtype_in(rule, 0)), 0));
+}
+
+static void range_gelu(RangeCall *rule) {
+    DType dtype = range_dtype_in(rule, 0);
+    Range x = range_stored(range_add(range_in(rule, 0), range_in(rule, 1)), dtype);
+    range_out(rule, 0, gelu_range(((const GeluForm *)rule->call->def->data)->function, x, dtype));
+}
+
+static void range_quick_gelu(RangeCall *rule) {
+    range_out(rule, 0, swish_range(op_float(rule->call, "alpha", 0), range_in(rule, 0), range_dtype_in(rule, 0)));
+}
+
 #define GELU(function)                                                                                                 \
     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, 0, (const GeluForm[]) {                                     \
         { function }                                                                                                   \
@@ -159,33 +196,33 @@ static const OpDef ops[] = {
      "auto_pad:string=\"NOTSET\", dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = "
      "floats;"
      "is convolves; role W:weight, B:bias;",
-     PRODUCT, shape_conv, run_conv, sizeof(Fused), NULL, conv_arithmetic},
+     PRODUCT, shape_conv, run_conv, sizeof(Fused), NULL, conv_arithmetic, .range = range_conv},
     {"FusedGemm", "Gemm through an activation.",
      "versions 1; in A:T, B:T, C?:T; out Y:T; attr activation?:string, activation_alpha?:float, "
      "activation_beta?:float, activation_gamma?:float, alpha:float=1, beta:float=1, transA:int=0, transB:int=0; T = "
      "floats;"
      "role B:weight, C:bias;",
-     PRODUCT, shape_gemm, run_gemm, sizeof(Fused), NULL, gemm_arithmetic},
+     PRODUCT, shape_gemm, run_gemm, sizeof(Fused), NULL, gemm_arithmetic, .range = range_gemm},
     {"FusedMatMul", "alpha times the MatMul of A and B, either of which may be transposed first.",
      "versions 1; in A:T, B:T; out Y:T; attr alpha:float=1, transA:int=0, transB:int=0, transBatchA:int=0, "
      "transBatchB:int=0; T = floats, bfloat16;"
      "role B:weight;",
-     PRODUCT, shape_matmul, run_matmul, 2 * sizeof(Factor), NULL, fused_matmul_arithmetic},
+     PRODUCT, shape_matmul, run_matmul, 2 * sizeof(Factor), NULL, fused_matmul_arithmetic, .range = range_matmul},
     {"Gelu", "The exact Gelu, before opset 20.",
      "versions 1; in X:T; out Y:T; T = floats, bfloat16;"
      "is elementwise;",
-     GELU(gelu)},
+     GELU(gelu), .range = range_gelu},
     {"BiasGelu", "The exact Gelu of A + B.",
      "versions 1; in A:T, B:T; out C:T; T = floats, bfloat16;"
      "is elementwise;",
-     GELU(gelu)},
+     GELU(gelu), .range = range_gelu},
     {"FastGelu", "Gelu of X + bias, approximated with tanh.",
      "versions 1; in X:T, bias?:T; out Y:T; T = floats, bfloat16;"
      "is elementwise;",
-     GELU(gelu_by_tanh)},
+     GELU(gelu_by_tanh), .range = range_gelu},
     {"QuickGelu", "x * Sigmoid(alpha * x).",
      "versions 1; in X:T; out Y:T; attr alpha:float=1.702; T = floats, bfloat16;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_quick_gelu},
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, op_shape_like_input, run_quick_gelu, .range = range_quick_gelu},
 };
 OP_FAMILY(microsoft_fused, "com.microsoft", ops);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/attention/rotary.h"
+#include "ops/range_rule.h"
 
 enum { QUERY, KEY, VALUE, PAST_KEY, PAST_VALUE, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, BIAS, SINKS, KEY_SCALE };
 enum { QUERY_NORM = 14 };
@@ -177,6 +178,22 @@ static bool run_grouped(OpCall *call) {
     return show(call, SHOW_PROBABILITIES, scores) && scores_weigh(call, scores, value);
 }
 
+static void range_grouped(RangeCall *rule) {
+    OpCall *call = rule->call;
+    for (size_t port = KEY_SCALE; port < call->input_count; port++)
+        if (op_has(call, port)) return;
+    Range query = range_in(rule, QUERY), key = op_has(call, KEY) ? range_in(rule, KEY) : query;
+    Range value = range_union(op_has(call, VALUE) ? range_in(rule, VALUE) : query, range_in(rule, PAST_VALUE));
+    if (op_int(call, "do_rotary", 0)) {
+        query = rotation_range(query, range_in(rule, COSINES), range_in(rule, SINES), range_dtype_in(rule, 0));
+        key = rotation_range(key, range_in(rule, COSINES), range_in(rule, SINES), range_dtype_in(rule, 0));
+    }
+    key = range_union(key, range_in(rule, PAST_KEY));
+    attention_range(rule, query, key, value, range_union(range_in(rule, BIAS), range_in(rule, SINKS)));
+    range_out(rule, 1, range_union(key, range_point(0)));
+    range_out(rule, 2, range_union(value, range_point(0)));
+}
+
 static const OpDef ops[] = {
     {"GroupQueryAttention", "Causal attention with shared heads, rotary embedding and a cache of keys and values.",
      "versions 1; in query:T, key?:T, value?:T, past_key?:T_CACHE, past_value?:T_CACHE, seqlens_k:M, "
@@ -189,6 +206,7 @@ static const OpDef ops[] = {
      "float, float16; T_CACHE = bfloat16, float, float16, float8e4m3fn, int8, uint8; M = int32;"
      "is softmax; role seqlens_k:count, total_sequence_length:count, position_ids:index(cos_cache,0), "
      "attention_bias:mask, k_scale:scale, v_scale:scale;",
-     CLASS_LINEAR, OP_WIDE, shape_grouped, run_grouped, sizeof(Grouped), NULL, attention_arithmetic},
+     CLASS_LINEAR, OP_WIDE, shape_grouped, run_grouped, sizeof(Grouped), NULL, attention_arithmetic,
+     .range = range_grouped},
 };
 OP_FAMILY(microsoft_group_query, "com.microsoft", ops);

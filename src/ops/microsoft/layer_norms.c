@@ -1,6 +1,7 @@
 /* Layer normalizations together with the sums that lead to them. */
 #include "ops/math/binary.h"
 #include "ops/nn/normalization.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 static void add_input(OpCall *call, size_t port, Tensor *y) {
@@ -105,23 +106,45 @@ static bool run_embed(OpCall *call) {
     return op_store(call, 0, y);
 }
 
+/* ---- Ranges ---- */
+
+static Range sum_of_three(RangeCall *rule, size_t a, size_t b, size_t c) {
+    DType dtype = range_dtype_out(rule, 0);
+    return range_stored(range_add_loosely(range_add(range_in(rule, a), range_in(rule, b)), range_in(rule, c), dtype),
+                        dtype);
+}
+
+static void range_skip(RangeCall *rule) {
+    bool centred = *(const bool *)rule->call->def->data;
+    Range sum = sum_of_three(rule, 0, 1, centred ? 4 : 3);
+    range_normalize(rule, sum, range_of_dim(rule, 0, -1), 2, centred ? 3 : SIZE_MAX, true);
+    range_out(rule, 3, sum);
+}
+
+static void range_embed(RangeCall *rule) {
+    Range sum =
+        range_union(sum_of_three(rule, WORDS, POSITIONS, SEGMENTS), sum_of_three(rule, WORDS, POSITIONS, SIZE_MAX));
+    range_normalize(rule, sum, range_of_dim(rule, WORDS, 1), GAMMA, BETA, true);
+    range_out(rule, 2, sum);
+}
+
 static const OpDef ops[] = {
     {"SkipLayerNormalization", "LayerNormalization of input + skip + bias.",
      "versions 1; in input:T, skip:T, gamma:T, beta?:T, bias?:T; out output:T, mean?:U, inv_std_var?:U, "
      "input_skip_bias_sum?:T; attr epsilon:float=1e-12; T = floats, bfloat16; U = float;"
      "role gamma:weight, beta:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_skip, run_skip, 0, (const bool[]){true}},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_skip, run_skip, 0, (const bool[]){true}, .range = range_skip},
     {"SkipSimplifiedLayerNormalization", "RMSNormalization of input + skip + bias.",
      "versions 1; in input:T, skip:T, gamma:T, bias?:T; out output:T, mean?:U, inv_std_var?:U, "
      "input_skip_bias_sum?:T; attr epsilon:float=1e-12; T = floats, bfloat16; U = float;"
      "role gamma:weight;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_skip, run_skip, 0, (const bool[]){false}},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_skip, run_skip, 0, (const bool[]){false}, .range = range_skip},
     {"EmbedLayerNormalization", "LayerNormalization of the sum of each token's word, position and segment embeddings.",
      "versions 1; in input_ids:T1, segment_ids?:T1, word_embedding:T, position_embedding:T, segment_embedding?:T, "
      "gamma:T, beta:T, mask?:T1, position_ids?:T1; out output:T, mask_index?:T1, embedding_sum?:T; attr "
      "epsilon:float=1e-12, mask_index_type?:int; T1 = int32; T = float, float16;"
      "role input_ids:index(word_embedding,0), segment_ids:index(segment_embedding,0), "
      "position_ids:index(position_embedding,0), gamma:weight, beta:bias, mask:mask;",
-     CLASS_NORMALIZATION, OP_ANY_FLOAT | OP_READS_UNALIGNED, shape_embed, run_embed},
+     CLASS_NORMALIZATION, OP_ANY_FLOAT | OP_READS_UNALIGNED, shape_embed, run_embed, .range = range_embed},
 };
 OP_FAMILY(microsoft_layer_norms, "com.microsoft", ops);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/linear.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 enum { A, LEVELS, SCALES, ZERO_POINTS, GROUPS, BIAS };
@@ -76,6 +77,20 @@ static bool run_packed(OpCall *call) {
     return matmul_batch(&(MatmulBatch){product, 1, .gather = unpack_block, .context = p}, call->error);
 }
 
+static void range_packed(RangeCall *rule) {
+    const Packing *p = rule->call->params;
+    DType dtype = range_dtype_in(rule, A);
+    Range levels = range_whole(0, (1 << p->bits) - 1);
+    Range zero_point = !op_has(rule->call, ZERO_POINTS)                ? range_point(1 << (p->bits - 1))
+                       : range_dtype_in(rule, ZERO_POINTS) == DT_UINT8 ? levels
+                                                                       : range_in(rule, ZERO_POINTS);
+    Range weight = range_multiply(range_subtract(levels, zero_point), range_in(rule, SCALES));
+    /* At a lower accuracy_level a runtime rounds A to 8 bits. */
+    Range a = range_loosened(range_in(rule, A), 0x1p-6, range_magnitude(range_in(rule, A)));
+    Range sum = range_sum(range_multiply(a, weight), range_point((double)p->k), dtype);
+    range_out(rule, 0, range_add_loosely(sum, range_in(rule, BIAS), dtype));
+}
+
 static const OpDef ops[] = {
     {"MatMulNBits", "MatMul by weights of 2, 4 or 8 bits, with a scale and a zero point for each block of a column.",
      "versions 1; in A:T1, B:T2, scales:T1, zero_points?:T3, g_idx?:T4, bias?:T1; out Y:T1; attr K:int, N:int, "
@@ -83,6 +98,6 @@ static const OpDef ops[] = {
      "uint8; T3 = bfloat16, float, float16, uint8; T4 = int32;"
      "role B:weight, scales:scale, zero_points:zero_point, g_idx:position, bias:bias;",
      CLASS_LINEAR, OP_IN_FLOAT_OR_DOUBLE | OP_READS_UNALIGNED, shape_packed, run_packed, sizeof(Packing), NULL,
-     matmul_arithmetic},
+     matmul_arithmetic, .range = range_packed},
 };
 OP_FAMILY(microsoft_matmul_n_bits, "com.microsoft", ops);

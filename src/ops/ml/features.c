@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/ml/lists.h"
+#include "ops/range_rule.h"
 
 /* A list with one item for all features, or one for each. */
 static const Tensor *per_feature(OpCall *call, const char *names) {
@@ -144,7 +145,7 @@ static const OpDef ops[] = {
      CLASS_OTHER, OP_ANY_FLOAT, shape_imputer, run_imputer, sizeof(Tensor *)},
     {"Binarizer", "1 above the threshold, otherwise 0.",
      "versions 1; in X:T; out Y:T; attr threshold:float=0;" NUMBERS "is elementwise, exact, compares;",
-     CLASS_ELEMENTWISE, OP_ANY_FLOAT, op_shape_like_input, run_binarizer},
+     CLASS_ELEMENTWISE, OP_ANY_FLOAT, op_shape_like_input, run_binarizer, .range = range_of_flags},
     {"Normalizer", "Each row over its largest element, or over its L1 or L2 norm.",
      "versions 1; in X:T; out Y:float; attr norm:string=\"MAX\";" NUMBERS, CLASS_NORMALIZATION, OP_IN_DOUBLE,
      shape_normalizer, run_normalizer, sizeof(int)},

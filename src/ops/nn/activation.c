@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 double gelu(double x) {
@@ -75,10 +76,14 @@ typedef struct {
     const char *alpha, *beta; /* the attributes that hold them */
 } ActivationOp;
 
-static bool run_activation(OpCall *call) {
+static Activation activation_of(const OpCall *call) {
     const ActivationOp *op = call->def->data;
-    Activation activation = {op->function, .alpha = op->alpha ? op_float(call, op->alpha, 0) : 0,
-                             .beta = op->beta ? op_float(call, op->beta, 0) : 0};
+    return (Activation){op->function, .alpha = op->alpha ? op_float(call, op->alpha, 0) : 0,
+                        .beta = op->beta ? op_float(call, op->beta, 0) : 0};
+}
+
+static bool run_activation(OpCall *call) {
+    Activation activation = activation_of(call);
     Tensor *y = op_out(call, 0);
     if (y->dtype == DT_DOUBLE) {
         activation_apply(&activation, in_reals(call, 0), y->data, y->count);
@@ -86,7 +91,7 @@ static bool run_activation(OpCall *call) {
     }
     const Tensor *x = op_in_as(call, 0, DT_DOUBLE);
     for (size_t i = 0; x && i < y->count; i++)
-        tensor_set_real(y, i, op->function(tensor_real(x, i), activation.alpha, activation.beta));
+        tensor_set_real(y, i, activation.function(tensor_real(x, i), activation.alpha, activation.beta));
     return x;
 }
 
@@ -109,6 +114,57 @@ static bool run_gelu(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static double apply_activation(double x, const void *context) {
+    const Activation *activation = context;
+    return activation->function(x, activation->alpha, activation->beta);
+}
+
+/* Where it is lowest, if that is not at an end or a kink. */
+static double dip_of(const Activation *activation) {
+    if (activation->function == swish) return -1.2784645427610738 / activation->alpha;
+    return activation->function == mish ? -1.1924312145154952 : -1.5;
+}
+
+Range activation_range(const Activation *activation, Range x, DType dtype) {
+    Curve curve = {apply_activation, activation, 3, {activation->alpha, -activation->alpha, dip_of(activation)}};
+    bool selects =
+        activation->function == relu || activation->function == thresholded_relu || activation->function == clip;
+    Range y = selects ? range_map(x, &curve) : range_approximate(x, &curve, dtype);
+    y.whole |= x.whole && activation->function == relu;
+    y.nan |= x.nan;
+    /* A runtime may build it from a maximum that skips a NaN. */
+    return x.nan ? range_union(y, range_point(apply_activation(0, activation))) : y;
+}
+
+Range swish_range(double alpha, Range x, DType dtype) {
+    return activation_range(&(Activation){swish, .alpha = alpha}, x, dtype);
+}
+
+static double apply_gelu(double x, const void *form) {
+    return (*(double (*const *)(double))form)(x);
+}
+
+Range gelu_range(double (*form)(double), Range x, DType dtype) {
+    /* Far below zero it is x times a difference of two numbers near 1, which a runtime may get wrong by a rounding. */
+    Range y = range_approximate(
+        x, &(Curve){apply_gelu, (const void *)&form, 2, {-0.7517915246935645, -0.7524614220710163}}, dtype);
+    double stray = fmax(-x.low, 0) * range_slack(DT_FLOAT);
+    return stray > 0 ? range_union(y, range_between(-stray, stray)) : y;
+}
+
+static void range_activated(RangeCall *rule) {
+    Activation activation = activation_of(rule->call);
+    Range y = activation_range(&activation, range_in(rule, 0), range_dtype_in(rule, 0));
+    (activation.function == relu ? range_out_kept : range_out)(rule, 0, y);
+}
+
+static void range_gelu(RangeCall *rule) {
+    double (*form)(double) = *(int *)rule->call->params ? gelu_by_tanh : gelu;
+    range_out(rule, 0, gelu_range(form, range_in(rule, 0), range_dtype_in(rule, 0)));
+}
+
 #define ACTIVATION(...)                                                                                                \
     CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_activation, .data = &(const ActivationOp) {                   \
         __VA_ARGS__                                                                                                    \
@@ -118,62 +174,63 @@ static const OpDef ops[] = {
     {"Relu", "Zero for negative elements, otherwise the element.",
      "versions 6 13 14; in X:T; out Y:T; T = floats, bfloat16@13, signed@14;"
      "is elementwise, exact;",
-     CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_relu, .data = &(const ActivationOp){relu}},
+     CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_relu, .data = &(const ActivationOp){relu},
+     .range = range_activated},
     {"LeakyRelu", "alpha * x for negative x, otherwise x.",
      "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;"
      "is elementwise;",
-     ACTIVATION(leaky_relu, "alpha")},
+     ACTIVATION(leaky_relu, "alpha"), .range = range_activated},
     {"ThresholdedRelu", "x where it exceeds alpha, otherwise zero.",
      "versions 10 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;"
      "is elementwise, exact, steps;",
-     ACTIVATION(thresholded_relu, "alpha")},
+     ACTIVATION(thresholded_relu, "alpha"), .range = range_activated},
     {"Sigmoid", "1 / (1 + exp(-x)).",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, underflows;",
-     ACTIVATION(logistic)},
+     ACTIVATION(logistic), .range = range_activated},
     {"HardSigmoid", "alpha * x + beta, held between 0 and 1.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(hard_sigmoid, "alpha", "beta")},
+     ACTIVATION(hard_sigmoid, "alpha", "beta"), .range = range_activated},
     {"HardSwish", "x times x / 6 + 1 / 2 held between 0 and 1.",
      "versions 14 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(hard_swish)},
+     ACTIVATION(hard_swish), .range = range_activated},
     {"Swish", "x * Sigmoid(alpha * x).",
      "versions 24; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;"
      "is elementwise;",
-     ACTIVATION(swish, "alpha")},
+     ACTIVATION(swish, "alpha"), .range = range_activated},
     {"Elu", "alpha * (exp(x) - 1) for negative x, otherwise x.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(elu, "alpha")},
+     ACTIVATION(elu, "alpha"), .range = range_activated},
     {"Selu", "gamma times Elu.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=1.6732632, gamma:float=1.050701; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(selu, "alpha", "gamma")},
+     ACTIVATION(selu, "alpha", "gamma"), .range = range_activated},
     {"Celu", "alpha * (exp(x / alpha) - 1) for negative x, otherwise x.",
      "versions 12; in X:T; out Y:T; attr alpha:float=1; T = float;"
      "is elementwise;",
-     ACTIVATION(celu, "alpha")},
+     ACTIVATION(celu, "alpha"), .range = range_activated},
     {"Softplus", "log(1 + exp(x)).",
      "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise, underflows;",
-     ACTIVATION(soft_plus)},
+     ACTIVATION(soft_plus), .range = range_activated},
     {"Softsign", "x / (1 + |x|).",
      "versions 1 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(soft_sign)},
+     ACTIVATION(soft_sign), .range = range_activated},
     {"Mish", "x * Tanh(Softplus(x)).",
      "versions 18 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(mish)},
+     ACTIVATION(mish), .range = range_activated},
     {"Shrink", "Zero within lambd of zero, otherwise x moved towards zero by bias.",
      "versions 9; in input:T; out output:T; attr bias:float=0, lambd:float=0.5; T = floats, integers;"
      "is elementwise, steps;",
-     ACTIVATION(shrink, "lambd", "bias")},
+     ACTIVATION(shrink, "lambd", "bias"), .range = range_activated},
     {"Gelu", "x times the standard normal distribution function of x, exact or approximated with tanh.",
      "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int)},
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int), .range = range_gelu},
 };
 OP_FAMILY(activation, "", ops);

@@ -1,6 +1,7 @@
 /* Activation functions by name, for the recurrent and fused operators that take one as an attribute. */
 #pragma once
 
+#include "ops/interval.h"
 #include "ops/op.h"
 
 typedef struct {
@@ -12,6 +13,10 @@ typedef struct {
 /* With its default parameters. Case is ignored. An unknown name is a fault of this attribute. */
 bool activation_named(OpCall *call, const char *attribute, const char *name, Activation *activation);
 void activation_apply(const Activation *activation, const double *x, double *y, size_t count);
+/* Covers a runtime's approximations of it. */
+Range activation_range(const Activation *activation, Range x, DType dtype);
+Range gelu_range(double (*form)(double), Range x, DType dtype);
+Range swish_range(double alpha, Range x, DType dtype);
 
 double gelu(double x);
 double gelu_by_tanh(double x);

@@ -3,6 +3,7 @@
 #include "ops/element.h"
 
 #include "ops/math/binary.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 Moments standardize(const double *x, double *y, int64_t count, double epsilon, bool centred) {
@@ -183,6 +184,71 @@ static bool run_lrn(OpCall *call) {
     return keep_going(call->error);
 }
 
+/* ---- Ranges ---- */
+
+static void range_layer(RangeCall *rule) {
+    const LayerOutputs *outputs = rule->call->def->data;
+    Range x = range_in(rule, 0), count = range_of_dims(rule, 0, *(int *)rule->call->params, op_rank(rule->call, 0));
+    range_normalize(rule, x, count, 1, 2, true);
+    if (outputs->mean) range_out(rule, outputs->mean, range_mean(x, count, range_dtype_in(rule, 0)));
+}
+
+static void range_groups(RangeCall *rule) {
+    Range count = range_of_dims(rule, 0, 2, op_rank(rule->call, 0));
+    if (op_attr(rule->call, "num_groups")) {
+        Range channels = range_of_dim(rule, 0, 1);
+        count = range_multiply(count, range_whole(0, channels.high / (double)op_int(rule->call, "num_groups", 1)));
+    }
+    range_normalize(rule, range_in(rule, 0), count, 1, 2, false);
+}
+
+static Range range_of_channel(Range x, const Range *parameters, double epsilon, DType dtype) {
+    enum { SCALE, BIAS, MEAN, VARIANCE };
+    Range deviation =
+        range_sqrt(range_loosened(range_add(parameters[VARIANCE], range_point(epsilon)), range_slack(dtype), 0));
+    Range gain = range_stored(range_divide(parameters[SCALE], deviation), range_accumulator(dtype));
+    /* Runtimes fold the mean into the bias. */
+    Range shift = range_add_loosely(parameters[BIAS],
+                                    range_multiply(range_multiply(parameters[MEAN], gain), range_point(-1)), dtype);
+    Range y = range_add_loosely(range_stored(range_multiply(x, gain), range_accumulator(dtype)), shift, dtype);
+    return range_is_finite(gain) ? y : range_of_dtype(dtype);
+}
+
+/* A channel with a small variance mostly has a small scale too, so stored parameters are taken a channel at a time. */
+static void range_batch(RangeCall *rule) {
+    OpCall *call = rule->call;
+    if (is_training(call)) return;
+    const Tensor *stored[4];
+    Range parameters[4], x = range_in(rule, 0), y = range_nothing();
+    size_t channels = 1;
+    for (size_t i = 0; i < 4; i++) {
+        const Weight *weight = range_weight_in(rule, i + 1);
+        stored[i] = weight ? op_keep(call, weight_load(weight, NULL)) : NULL;
+        parameters[i] = range_in(rule, i + 1);
+        if (stored[i]) channels = MAX(channels, stored[i]->count);
+    }
+    if (range_covers(x, range_of_dtype(range_dtype_in(rule, 0)))) return;
+    for (size_t channel = 0; channel < channels; channel++) {
+        for (size_t i = 0; i < 4; i++)
+            if (stored[i] && stored[i]->count == channels) parameters[i] = range_point(tensor_real(stored[i], channel));
+        y = range_union(y, range_of_channel(x, parameters, op_float(call, "epsilon", 0), range_dtype_in(rule, 0)));
+    }
+    range_out(rule, 0, y);
+}
+
+static void range_lrn(RangeCall *rule) {
+    double alpha = op_float(rule->call, "alpha", 0), beta = op_float(rule->call, "beta", 0),
+           bias = op_float(rule->call, "bias", 0);
+    Range x = range_in(rule, 0);
+    /* A runtime may keep a running sum of the squares, which cancels badly where they are large. */
+    if (!(alpha >= 0 && beta >= 0 && bias > 0) || !range_is_finite(x) ||
+        alpha * pow(range_magnitude(x), 2) > 1e3 * bias)
+        return;
+    range_out(rule, 0,
+              range_loosened(range_multiply(x, range_between(0, pow(bias * 0.99, -beta))),
+                             range_slack(range_dtype_in(rule, 0)), 0));
+}
+
 #define LAYER(...)                                                                                                     \
     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_layer, run_layer, sizeof(int), &(const LayerOutputs) {                    \
         __VA_ARGS__                                                                                                    \
@@ -213,26 +279,26 @@ static const OpDef ops[] = {
      "versions 17; in X:T, Scale:T, B?:T; out Y:T, Mean?:U, InvStdDev?:U; attr axis:int=-1, epsilon:float=1e-05, "
      "stash_type:int=1; T = floats, bfloat16; U = bfloat16, float;"
      "role Scale:weight, B:bias;",
-     LAYER(1, 2)},
+     LAYER(1, 2), .range = range_layer},
     {"RMSNormalization", "Divides by the root mean square over the axes from `axis` on, then scales.",
      "versions 23; in X:T, scale:V; out Y:V; attr axis:int=-1, epsilon:float=1e-05, stash_type:int=1; T = floats, "
      "bfloat16; V = floats, bfloat16;"
      "role scale:weight;",
-     LAYER(0, 0)},
+     LAYER(0, 0), .range = range_layer},
     {"SimplifiedLayerNormalization", "onnxruntime's name for RMSNormalization, which it writes in the default domain.",
      "versions 1; in X:T, scale:V; out Y:V, inv_std_var?:U; attr axis:int=-1, epsilon:float=1e-5, stash_type:int=1;"
      "T = floats, bfloat16; V = floats, bfloat16; U = float, double;"
      "role scale:weight;",
-     LAYER(0, 1)},
+     LAYER(0, 1), .range = range_layer},
     {"InstanceNormalization", "Standardizes each channel of each sample, then scales and shifts.",
      "versions 6 22; in input:T, scale:T, B:T; out output:T; attr epsilon:float=1e-05; T = floats, bfloat16@22;"
      "role scale:weight, B:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_instance, run_groups},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_instance, run_groups, .range = range_groups},
     {"GroupNormalization", "Standardizes each group of channels of each sample, then scales and shifts.",
      "versions 18 21; in X:T, scale:T, bias:T; out Y:T; attr epsilon:float=1e-05, num_groups:int, "
      "stash_type:int=1@21; T = floats, bfloat16;"
      "role scale:weight, bias:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_group, run_groups},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_group, run_groups, .range = range_groups},
     {"BatchNormalization", "Standardizes each channel by a given mean and variance, or in training by the batch's.",
      "versions 7 9 14 15; in X:T, scale:T@7-14, scale:T1@15, B:T@7-14, B:T1@15, mean:T@7-13, input_mean:U@14-14, "
      "input_mean:T2@15, var:T@7-13, input_var:U@14-14, input_var:T2@15; out Y:T, mean?:T@7-13, "
@@ -241,10 +307,11 @@ static const OpDef ops[] = {
      "training_mode:int=0@14; T = floats, bfloat16@14; U = floats, bfloat16; T1 = floats, bfloat16; T2 = floats, "
      "bfloat16;"
      "role scale:weight, B:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_batch, run_batch, .element = ELEMENT_RULE(batch_element, batch_needs)},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_batch, run_batch, .element = ELEMENT_RULE(batch_element, batch_needs),
+     .range = range_batch},
     {"LRN", "Divides by a power of the sum of squares over neighbouring channels.",
      "versions 1 13; in X:T; out Y:T; attr alpha:float=1e-04, beta:float=0.75, bias:float=1, size:int; T = floats, "
      "bfloat16@13;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lrn, run_lrn, sizeof(int64_t)},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lrn, run_lrn, sizeof(int64_t), .range = range_lrn},
 };
 OP_FAMILY(normalization, "", ops);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* The elements of a plane that one position of the window covers. */
@@ -160,6 +161,49 @@ static bool run_unpool(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+/* Whether a window may cover no element at all. With pads shorter than the window, only a dilation can do that. */
+static bool may_miss(RangeCall *rule) {
+    const Window *window = rule->call->params;
+    bool misses = window->rank == RANK_UNKNOWN;
+    for (int axis = 0; axis < window->rank; axis++) {
+        Size before = window->pad_begin[axis], after = window->pad_end[axis];
+        bool padded = before != 0 || after != 0, written = op_attr(rule->call, "pads");
+        misses |= range_of_count(rule, window->input[axis]).low < 1 || (padded && window->dilation[axis] > 1);
+        misses |= written && padded && !size_surely_at_most(size_add(size_max(before, after), 1), window->kernel[axis]);
+        misses |= op_int(rule->call, "ceil_mode", 0) &&
+                  !size_surely_at_most(size_add(after, window->stride[axis]), window->kernel[axis]);
+    }
+    return misses;
+}
+
+static void range_pooled(RangeCall *rule) {
+    const Window *window = rule->call->params;
+    PoolKind kind = *(const PoolKind *)rule->call->def->data;
+    DType dtype = range_dtype_in(rule, 0);
+    Range x = range_in(rule, 0),
+          taps = window->rank == RANK_UNKNOWN ? range_of_count(rule, SIZE_UNKNOWN) : range_point(1);
+    for (int axis = 0; axis < window->rank; axis++)
+        taps = range_multiply(taps, range_of_count(rule, window->kernel[axis]));
+    Range count = range_whole(!may_miss(rule), fmax(taps.high, 1));
+    if (kind == POOL_AVERAGE) {
+        range_out(
+            rule, 0,
+            range_mean(op_int(rule->call, "count_include_pad", 0) ? range_union(x, range_point(0)) : x, count, dtype));
+    } else if (count.low > 0) {
+        /* A runtime may start from the lowest finite number. */
+        range_out_kept(rule, 0,
+                       x.nan || x.minus_infinity
+                           ? range_union(x, range_union(range_point(-INFINITY), range_point(range_of_dtype(dtype).low)))
+                           : x);
+    }
+}
+
+static void range_unpooled(RangeCall *rule) {
+    range_out_kept(rule, 0, range_union(range_in(rule, 0), range_point(0)));
+}
+
 #define POOL(shape, kind)                                                                                              \
     CLASS_POOL, OP_IN_DOUBLE, shape, run_pool, sizeof(Window), &(const PoolKind){kind}, pool_arithmetic
 
@@ -169,12 +213,12 @@ static const OpDef ops[] = {
      "dilations?:ints@10, kernel_shape:ints, pads?:ints, storage_order:int=0@8, strides?:ints; T = floats, int8@12, "
      "uint8@12, bfloat16@22; I = int64;"
      "is exact, orders;",
-     POOL(shape_pool, POOL_MAX)},
+     POOL(shape_pool, POOL_MAX), .range = range_pooled},
     {"AveragePool", "The mean under a sliding window.",
      "versions 7 10 11 19 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
      "count_include_pad:int=0, dilations?:ints@19, kernel_shape:ints, pads?:ints, strides?:ints; T = floats, "
      "bfloat16@22;",
-     POOL(shape_pool, POOL_AVERAGE)},
+     POOL(shape_pool, POOL_AVERAGE), .range = range_pooled},
     {"LpPool", "The p-norm under a sliding window.",
      "versions 2 11 18 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@18, dilations?:ints@18, "
      "kernel_shape:ints, p:int=2, pads?:ints, strides?:ints; T = floats, bfloat16@22;",
@@ -182,15 +226,15 @@ static const OpDef ops[] = {
     {"GlobalMaxPool", "The largest element of each channel.",
      "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is exact, orders;",
-     POOL(shape_global, POOL_MAX)},
+     POOL(shape_global, POOL_MAX), .range = range_pooled},
     {"GlobalAveragePool", "The mean of each channel.", "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;",
-     POOL(shape_global, POOL_AVERAGE)},
+     POOL(shape_global, POOL_AVERAGE), .range = range_pooled},
     {"GlobalLpPool", "The p-norm of each channel.",
      "versions 2 22; in X:T; out Y:T; attr p:int=2; T = floats, bfloat16@22;", POOL(shape_global, POOL_NORM)},
     {"MaxUnpool", "Puts the results of MaxPool back at their indices, among zeros.",
      "versions 9 11 22; in X:T1, I:T2, output_shape?:T2; out output:T1; attr kernel_shape:ints, pads?:ints, "
      "strides?:ints; T1 = floats, bfloat16@22; T2 = int64;"
      "role I:position, output_shape:shape;",
-     CLASS_POOL, OP_IN_DOUBLE, shape_unpool, run_unpool, sizeof(Window)},
+     CLASS_POOL, OP_IN_DOUBLE, shape_unpool, run_unpool, sizeof(Window), .range = range_unpooled},
 };
 OP_FAMILY(pool, "", ops);

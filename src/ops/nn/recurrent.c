@@ -4,6 +4,7 @@
 
 #include "ops/nn/activation.h"
 #include "ops/quantized/quantize.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 #include "tensor/matmul.h"
 
@@ -273,6 +274,28 @@ static double recurrent_arithmetic(const OpCall *call) {
     return 2 * (double)params->steps * (double)params->batch * ((double)op_count(call, W) + (double)op_count(call, R));
 }
 
+/* With its usual activations, each H lies between -1, 1 and the H before it. */
+static void range_recurrent(RangeCall *rule) {
+    OpCall *call = rule->call;
+    bool has_own_activations = attrs_find(call->attrs, call->attr_count, "activations");
+    if (has_own_activations) return;
+    Range all = range_point(0);
+    for (size_t port = 0; port <= PEEPHOLES; port++)
+        if (port != LENGTHS) all = range_union(all, range_in(rule, port));
+    DType dtype = range_dtype_in(rule, X);
+    Range h = range_union(range_between(-1, 1), range_in(rule, INITIAL_H));
+    h = range_loosened(h, 64 * range_slack(dtype), 0);
+    Range width = range_add(range_of_dim(rule, W, 2), range_of_dim(rule, R, 2));
+    Range gates = range_sum(range_square(range_union(all, h)), range_add(width, range_point(4)), dtype);
+    h.nan |= !range_is_finite(range_stored(gates, dtype));
+    for (size_t port = 0; port < 2; port++) range_out(rule, port, h);
+    double steps = range_of_count(rule, ((Recurrent *)call->params)->steps).high;
+    Range c = range_between(-2 * steps, 2 * steps);
+    c = range_add(c, range_union(range_in(rule, INITIAL_C), range_point(0)));
+    c.nan |= h.nan;
+    range_out(rule, 2, range_loosened(c, range_slack(dtype), 0));
+}
+
 #define RECURRENT(...)                                                                                                 \
     CLASS_LINEAR, OP_WIDE, shape_recurrent, run_recurrent, sizeof(Recurrent), &(const Cell){__VA_ARGS__},              \
         recurrent_arithmetic
@@ -283,21 +306,21 @@ static const OpDef ops[] = {
      "activation_alpha?:floats, activation_beta?:floats, activations:strings=[\"Tanh\",\"Tanh\"], clip?:float, "
      "direction:string=\"forward\", hidden_size?:int, layout:int=0@14; T = floats, bfloat16@22; T1 = int32;"
      "role W:weight, R:weight, B:bias, sequence_lens:count;",
-     RECURRENT(1, 1, 1, {"Tanh"}, step_rnn)},
+     RECURRENT(1, 1, 1, {"Tanh"}, step_rnn), .range = range_recurrent},
     {"GRU", "A layer of gated recurrent units.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T; out Y?:T, Y_h?:T; attr "
      "activation_alpha?:floats, activation_beta?:floats, activations?:strings, clip?:float, "
      "direction:string=\"forward\", hidden_size?:int, layout:int=0@14, linear_before_reset:int=0; T = floats, "
      "bfloat16@22; T1 = int32;"
      "role W:weight, R:weight, B:bias, sequence_lens:count;",
-     RECURRENT(3, 1, 2, {"Sigmoid", "Tanh"}, step_gru)},
+     RECURRENT(3, 1, 2, {"Sigmoid", "Tanh"}, step_gru), .range = range_recurrent},
     {"LSTM", "A layer of long short-term memory.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T, initial_c?:T, P?:T; out Y?:T, "
      "Y_h?:T, Y_c?:T; attr activation_alpha?:floats, activation_beta?:floats, activations?:strings, clip?:float, "
      "direction:string=\"forward\", hidden_size?:int, input_forget:int=0, layout:int=0@14; T = floats, bfloat16@22; "
      "T1 = int32;"
      "role W:weight, R:weight, B:bias, sequence_lens:count;",
-     RECURRENT(4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm)},
+     RECURRENT(4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm), .range = range_recurrent},
 };
 OP_FAMILY(recurrent, "", ops);
 

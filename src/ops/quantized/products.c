@@ -2,6 +2,7 @@
 #include "ops/linear.h"
 #include "ops/math/binary.h"
 #include "ops/quantized/quantize.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 /* Where an operator has each of its inputs; NO_PORT for one that it lacks. */
@@ -156,6 +157,35 @@ static bool run_dynamic_product(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static Range range_centred(RangeCall *rule, Factor factor) {
+    return range_subtract(range_in(rule, factor.data), range_in(rule, factor.zero_point));
+}
+
+static Range integer_sums(RangeCall *rule, Range count) {
+    const Ports *ports = rule->call->def->data;
+    Range term = range_multiply(range_centred(rule, ports->a), range_centred(rule, ports->b));
+    /* A runtime whose instructions saturate falls short of the true sum, and its zero points then move that further. */
+    double most = range_magnitude(range_in(rule, ports->a.data)) * range_magnitude(range_in(rule, ports->b.data));
+    if (2 * most > INT16_MAX) term = range_add(term, range_whole(-most, most));
+    return range_sum(range_union(term, range_point(0)), count, DT_INT32);
+}
+
+static void range_product(RangeCall *rule) {
+    const Ports *ports = rule->call->def->data;
+    Range y = integer_sums(rule, range_of_dim(rule, ports->a.data, -1));
+    if (ports->a.scale != NO_PORT) {
+        y = range_multiply(y, range_multiply(range_in(rule, ports->a.scale), range_in(rule, ports->b.scale)));
+        y = range_add_loosely(y, range_in(rule, ports->bias), range_dtype_out(rule, 0));
+    }
+    range_out(rule, 0, y);
+}
+
+static void range_convolution(RangeCall *rule) {
+    range_out(rule, 0, integer_sums(rule, range_of_dims(rule, 1, 1, op_rank(rule->call, 1))));
+}
+
 #define PRODUCT(...)                                                                                                   \
     CLASS_LINEAR, OP_IN_DOUBLE, shape_product, run_product, 0, &(const Ports){__VA_ARGS__}, matmul_arithmetic
 #define CONVOLUTION(...)                                                                                               \
@@ -167,7 +197,7 @@ static const OpDef ops[] = {
      "versions 10; in A:T1, B:T2, a_zero_point?:T1, b_zero_point?:T2; out Y:T3; T1 = int8, uint8; T2 = int8, uint8; "
      "T3 = int32;"
      "role B:weight, a_zero_point:zero_point, b_zero_point:zero_point;",
-     PRODUCT({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT)},
+     PRODUCT({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT), .range = range_product},
     {"QLinearMatMul", "The matrix product of quantized tensors, quantized again.",
      "versions 10 21; in a:T1, a_scale:float@10-20, a_scale:TS@21, a_zero_point:T1, b:T2, b_scale:float@10-20, "
      "b_scale:TS@21, b_zero_point:T2, y_scale:float@10-20, y_scale:TS@21, y_zero_point:T3; out y:T3; T1 = int8, "
@@ -180,7 +210,7 @@ static const OpDef ops[] = {
      "dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T1 = int8, uint8; T2 = int8, "
      "uint8; T3 = int32;"
      "is convolves; role w:weight, x_zero_point:zero_point, w_zero_point:zero_point;",
-     CONVOLUTION({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT)},
+     CONVOLUTION({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT), .range = range_convolution},
     {"QLinearConv", "The convolution of quantized tensors, quantized again.",
      "versions 10; in x:T1, x_scale:float, x_zero_point:T1, w:T2, w_scale:float, w_zero_point:T2, y_scale:float, "
      "y_zero_point:T3, B?:T4; out y:T3; attr auto_pad:string=\"NOTSET\", dilations?:ints, group:int=1, "
@@ -197,7 +227,7 @@ static const OpDef microsoft_ops[] = {
      "versions 1; in A:T1, B:T2, a_scale:T3, b_scale:T3, a_zero_point?:T1, b_zero_point?:T2, bias?:T3; out Y:T3; T1 "
      "= int8, uint8; T2 = int8, uint8; T3 = float, float16;"
      "role B:weight, bias:bias, a_scale:scale, b_scale:scale, a_zero_point:zero_point, b_zero_point:zero_point;",
-     PRODUCT({0, 2, 4}, {1, 3, 5}, 6, NO_PORT)},
+     PRODUCT({0, 2, 4}, {1, 3, 5}, 6, NO_PORT), .range = range_product},
     {"DynamicQuantizeMatMul", "DynamicQuantizeLinear of A, then MatMulIntegerToFloat.",
      "versions 1; in A:T1, B:T2, b_scale:T1, b_zero_point?:T2, bias?:T1; out Y:T1; T1 = float; T2 = int8, uint8;"
      "role B:weight, bias:bias, b_scale:scale, b_zero_point:zero_point;",

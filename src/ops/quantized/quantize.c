@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "ops/math/binary.h"
+#include "ops/range_rule.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -181,6 +182,31 @@ static bool run_dynamic(OpCall *call) {
                           op_keep(call, tensor_of_reals(DT_DOUBLE, 0, &x.zero_point, 1, call->error)));
 }
 
+/* ---- Ranges ---- */
+
+static void range_quantized(RangeCall *rule) {
+    DType dtype = range_dtype_out(rule, 0);
+    Range quotient = range_divide(range_in(rule, 0), range_in(rule, 1)), all = range_of_dtype(dtype);
+    if (!dtype_is_integer(dtype) || !range_is_finite(quotient)) return;
+    /* The division may be done in a type as coarse as bfloat16. */
+    quotient = range_loosened(quotient, 0x1p-6, 0);
+    Range y = range_add(range_whole(floor(quotient.low), ceil(quotient.high)), range_in(rule, 2));
+    if (range_magnitude(range_in(rule, 0)) < 6e4 || !op_int(rule->call, "precision", 0))
+        range_out(rule, 0, range_min(range_max(y, range_point(all.low)), range_point(all.high)));
+}
+
+static void range_dequantized(RangeCall *rule) {
+    Range y = range_multiply(range_subtract(range_in(rule, 0), range_in(rule, 2)), range_in(rule, 1));
+    range_out(rule, 0, range_loosened(y, range_slack(range_dtype_out(rule, 0)), 0));
+}
+
+static void range_dynamic(RangeCall *rule) {
+    Range x = range_union(range_in(rule, 0), range_point(0));
+    if (!range_is_finite(x) || x.high - x.low > dtype_traits(DT_FLOAT)->highest) return;
+    range_out(rule, 1,
+              range_loosened(range_between(0, fmax((x.high - x.low) / UINT8_MAX, 1)), range_slack(DT_FLOAT), 0));
+}
+
 #define QUANTIZE CLASS_QUANTIZATION, OP_ANY_FLOAT, shape_quantize, run_quantize, sizeof(Granularity)
 #define DEQUANTIZE CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_dequantize, run_dequantize, sizeof(Granularity)
 
@@ -193,7 +219,7 @@ static const OpDef ops[] = {
      "float@23, float16@23, int32@23, float8e8m0@24; T3 = float8s, float4e2m1, int16, int4, int8, uint16, uint4, "
      "uint8, int2@25, uint2@25;"
      "is steps; role y_scale:scale, y_zero_point:zero_point;",
-     QUANTIZE},
+     QUANTIZE, .range = range_quantized},
     {"DequantizeLinear", "(x - zero point) * scale.",
      "versions 10 13 19 21 23 24 25; in x:T@10-18, x:T1@19, x_scale:float@10-18, x_scale:T2@19, "
      "x_zero_point?:T@10-18, x_zero_point?:T1@19; out y:float@10-18, y:T2@19-22, y:T3@23; attr axis:int=1@13, "
@@ -201,11 +227,11 @@ static const OpDef ops[] = {
      "int16@21, int4@21, uint16@21, uint4@21, float4e2m1@23, int2@25, uint2@25; T2 = bfloat16, float, float16, "
      "float8e8m0@24; T3 = bfloat16, float, float16;"
      "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
-     DEQUANTIZE},
+     DEQUANTIZE, .range = range_dequantized},
     {"DynamicQuantizeLinear", "Quantizes to uint8, with the scale and zero point that fit the input's range.",
      "versions 11; in x:T1; out y:T2, y_scale:float, y_zero_point:T2; T1 = float; T2 = uint8;"
      "is steps, orders;",
-     CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_dynamic, run_dynamic},
+     CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_dynamic, run_dynamic, .range = range_dynamic},
 };
 OP_FAMILY(quantize, "", ops);
 
@@ -214,11 +240,11 @@ static const OpDef microsoft_ops[] = {
      "versions 1; in x:T1, y_scale:T1, y_zero_point?:T2; out y:T2; attr axis?:int; T1 = float, float16; T2 = int16, "
      "int4, int8, uint16, uint4, uint8;"
      "is steps; role y_scale:scale, y_zero_point:zero_point;",
-     QUANTIZE},
+     QUANTIZE, .range = range_quantized},
     {"DequantizeLinear", "DequantizeLinear with the 4-bit and 16-bit types before opset 21.",
      "versions 1; in x:T1, x_scale:T2, x_zero_point?:T1; out y:T2; attr axis?:int; T1 = int16, int32, int4, int8, "
      "uint16, uint4, uint8; T2 = float, float16;"
      "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
-     DEQUANTIZE},
+     DEQUANTIZE, .range = range_dequantized},
 };
 OP_FAMILY(microsoft_quantize, "com.microsoft", microsoft_ops);

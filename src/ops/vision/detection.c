@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ops/range_rule.h"
 #include "ops/vision/sampling.h"
 #include "ops/wide.h"
 #include "ops/window.h"
@@ -223,6 +224,12 @@ static bool run_suppression(OpCall *call) {
     return y;
 }
 
+/* ---- Ranges ---- */
+
+static void range_suppressed(RangeCall *rule) {
+    range_out(rule, 0, range_of_count(rule, SIZE_UNKNOWN));
+}
+
 static const OpDef ops[] = {
     {"RoiAlign", "Pools each region to a fixed size, sampling between pixels.",
      "versions 10 16 22; in X:T1, rois:T1, batch_indices:T2; out Y:T1; attr "
@@ -239,6 +246,6 @@ static const OpDef ops[] = {
      "versions 10 11; in boxes:float, scores:float, max_output_boxes_per_class?:int64, iou_threshold?:float, "
      "score_threshold?:float; out selected_indices:int64; attr center_point_box:int=0;"
      "is steps, orders; role max_output_boxes_per_class:count, iou_threshold:bound, score_threshold:bound;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_suppression, run_suppression},
+     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_suppression, run_suppression, .range = range_suppressed},
 };
 OP_FAMILY(detection, "", ops);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/float_size.h"
+#include "ops/range_rule.h"
 #include "ops/vision/sampling.h"
 #include "ops/wide.h"
 
@@ -269,6 +270,23 @@ static bool run_resize(OpCall *call) {
     return true;
 }
 
+/* ---- Ranges ---- */
+
+static void range_resized(RangeCall *rule) {
+    const Resize *resize = rule->call->params;
+    Range y = range_in(rule, 0);
+    DType dtype = range_dtype_in(rule, 0);
+    if (resize->mode == CUBIC || (resize->mode == LINEAR && !dtype_is_float(dtype))) return;
+    if (resize->mode == LINEAR) {
+        /* Antialiasing sums many taps. */
+        double share = op_int(rule->call, "antialias", 0) ? 0x1p-6 : 4 * range_slack(dtype);
+        y = range_loosened(range_union(y, range_between(y.low, y.high)), share, y.low >= 0 ? 0 : range_magnitude(y));
+        y.nan |= range_may_be_infinite(y) || op_int(rule->call, "exclude_outside", 0);
+    }
+    if (resize->mapping == CROP) y = range_union(y, range_point(op_float(rule->call, "extrapolation_value", 0)));
+    range_out(rule, 0, y);
+}
+
 static const OpDef ops[] = {
     {"Resize", "Resamples to new sizes, by nearest, linear or cubic interpolation.",
      "versions 10 11 13 18 19; in X:T@10-10, X:T1@11, scales:float@10-10, roi:T2@11-12, roi?:T2@13, "
@@ -278,11 +296,11 @@ static const OpDef ops[] = {
      "mode:string=\"nearest\", nearest_mode:string=\"round_prefer_floor\"@11; T = basic; T1 = basic, bfloat16@13; T2 "
      "= floats;"
      "role roi:geometry, scales:geometry, sizes:shape;",
-     CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize)},
+     CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
     {"Upsample", "Enlarges by given scales; Resize replaces it from opset 10.",
      "versions 7 9; removed 10; in X:T, scales:float@9; out Y:T; attr mode:string=\"nearest\", scales:floats@7-8; T "
      "= basic;"
      "role scales:geometry;",
-     CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize)},
+     CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
 };
 OP_FAMILY(resize, "", ops);
