@@ -8,6 +8,7 @@
 ---@field class string
 ---@field shape fun(attrs: table, types: (Type|false)[]): Type[] What is left out is unknown.
 ---@field kernel fun(attrs: table, types: (Type|false)[], inputs: (Tensor|false)[]): Tensor[]
+---@field range? fun(attrs: table, inputs: (Range|false)[]): Range[] What is left out can be anything.
 
 local operators = {}
 

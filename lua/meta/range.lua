@@ -42,4 +42,9 @@ function range.new(model, options) end
 ---@return Range
 function range.of_tensor(tensor) end
 
+---Raises unless it is a range.
+---@param given any
+---@return Range
+function range.checked(given) end
+
 return range

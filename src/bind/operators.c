@@ -1,13 +1,15 @@
-/* govsh.core.operators: operators whose shape rule and kernel are Lua functions. */
+/* govsh.core.operators: operators whose shape rule, kernel and range rule are Lua functions. */
 #include "base/interrupt.h"
 #include "bind/fields.h"
+#include "bind/range.h"
 #include "ops/call.h"
+#include "ops/range_rule.h"
 
 /* Lives until exit, as the registry needs. */
 typedef struct {
     OpDef def;
     lua_State *L;
-    int shape, kernel; /* references in Lua's registry */
+    int shape, kernel, range; /* references in Lua's registry */
 } UserOperator;
 
 static VEC(UserOperator *) user_operators;
@@ -17,9 +19,8 @@ static const UserOperator *operator_of(const OpCall *call) {
 }
 
 /* Pushes the function and the attributes, with their defaults. */
-static OpCall *begin_call(lua_State *L, bool is_kernel) {
-    OpCall *call = lua_touserdata(L, 1);
-    lua_rawgeti(L, LUA_REGISTRYINDEX, is_kernel ? operator_of(call)->kernel : operator_of(call)->shape);
+static void begin_call(lua_State *L, const OpCall *call, int function) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, function);
     lua_newtable(L);
     for (size_t i = 0; i < call->schema->attrs.count; i++) {
         Name name = call->schema->attrs.items[i].attr.name;
@@ -28,7 +29,6 @@ static OpCall *begin_call(lua_State *L, bool is_kernel) {
         push_attr(L, 0, attr);
         lua_setfield(L, -2, name);
     }
-    return call;
 }
 
 static void push_input_types(lua_State *L, const OpCall *call) {
@@ -40,7 +40,8 @@ static void push_input_types(lua_State *L, const OpCall *call) {
 }
 
 static int call_shape_rule(lua_State *L) {
-    OpCall *call = begin_call(L, false);
+    OpCall *call = lua_touserdata(L, 1);
+    begin_call(L, call, operator_of(call)->shape);
     push_input_types(L, call);
     lua_call(L, 2, 1);
     int types = lua_gettop(L);
@@ -51,7 +52,8 @@ static int call_shape_rule(lua_State *L) {
 
 /* A widened run gives the kernel doubles, beside the types that they stand for. */
 static int call_kernel(lua_State *L) {
-    OpCall *call = begin_call(L, true);
+    OpCall *call = lua_touserdata(L, 1);
+    begin_call(L, call, operator_of(call)->kernel);
     push_input_types(L, call);
     lua_newtable(L);
     for (size_t port = 0; port < call->input_count; port++) {
@@ -69,12 +71,28 @@ static int call_kernel(lua_State *L) {
     return 0;
 }
 
-static bool protect(OpCall *call, lua_CFunction function) {
+static int call_range_rule(lua_State *L) {
+    RangeCall *rule = lua_touserdata(L, 1);
+    const OpCall *call = rule->call;
+    begin_call(L, call, operator_of(call)->range);
+    lua_newtable(L);
+    for (size_t port = 0; port < call->input_count; port++) {
+        op_has(call, port) ? push_range(L, range_in(rule, port)) : lua_pushboolean(L, false);
+        list_append(L);
+    }
+    lua_call(L, 2, 1);
+    int ranges = lua_gettop(L);
+    for (size_t port = 0; port < call->output_count; port++, lua_settop(L, ranges))
+        if (lua_geti(L, ranges, (lua_Integer)port + 1) != LUA_TNIL) range_out(rule, port, check_range(L, ranges + 1));
+    return 0;
+}
+
+static bool protect(OpCall *call, lua_CFunction function, void *argument) {
     lua_State *L = operator_of(call)->L;
     if (!lua_checkstack(L, LUA_MINSTACK)) return op_fail(call, "operators of your own are nested too deeply");
     int top = lua_gettop(L);
     lua_pushcfunction(L, function);
-    lua_pushlightuserdata(L, call);
+    lua_pushlightuserdata(L, argument);
     bool ok = lua_pcall(L, 1, 0, 0) == LUA_OK;
     if (!ok && keep_going(call->error)) op_fail(call, "%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "it failed");
     lua_settop(L, top);
@@ -82,11 +100,15 @@ static bool protect(OpCall *call, lua_CFunction function) {
 }
 
 static bool shape(OpCall *call) {
-    return protect(call, call_shape_rule);
+    return protect(call, call_shape_rule, call);
 }
 
 static bool kernel(OpCall *call) {
-    return protect(call, call_kernel);
+    return protect(call, call_kernel, call);
+}
+
+static void range(RangeCall *rule) {
+    protect(rule->call, call_range_rule, rule);
 }
 
 static Name field_name(lua_State *L, const char *key) {
@@ -109,7 +131,9 @@ static int operators_define(lua_State *L) {
                  OP_MAKES_OUTPUTS | OP_ANY_FLOAT,
                  shape,
                  kernel};
-    UserOperator described = {def, NULL, field_reference(L, "shape"), field_reference(L, "kernel")};
+    UserOperator described = {def, NULL, field_reference(L, "shape"), field_reference(L, "kernel"),
+                              field_reference(L, "range")};
+    if (described.range != LUA_REFNIL) described.def.range = range;
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     described.L = lua_tothread(L, -1);
     UserOperator *op = mem_copy(&described, sizeof described);

@@ -32,7 +32,7 @@ static int ops_names(lua_State *L) {
 
 static int ops_classes(lua_State *L) {
     lua_newtable(L);
-    for (OpClass op_class = CLASS_OTHER + 1; op_class <= CLASS_CONTROL; op_class++) {
+    for (OpClass op_class = CLASS_OTHER + 1; op_class < CLASS_COUNT; op_class++) {
         lua_pushstring(L, op_class_name(op_class));
         list_append(L);
     }

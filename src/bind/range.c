@@ -115,8 +115,13 @@ static int of_tensor(lua_State *L) {
     return 1;
 }
 
+static int checked(lua_State *L) {
+    push_range(L, check_range(L, 1));
+    return 1;
+}
+
 int open_range(lua_State *L) {
-    static const luaL_Reg functions[] = {{"new", new_ranges}, {"of_tensor", of_tensor}, {0}};
+    static const luaL_Reg functions[] = {{"new", new_ranges}, {"of_tensor", of_tensor}, {"checked", checked}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -44,10 +44,9 @@ static Tensor *sizes_as_tensor(const Fact *fact) {
 }
 
 static bool give_sizes(OpCall *run, const Fact *const *inputs) {
-    size_t moved = schema_output(run->schema, 0)->variable;
     for (size_t port = 0; port < run->input_count; port++) {
         if (!inputs[port]) continue;
-        bool is_moved = schema_input(run->schema, port)->variable == moved;
+        bool is_moved = schema_input(run->schema, port)->use.role == PORT_DATA;
         call_give(run, port,
                   datum_of_tensor(is_moved ? sizes_as_tensor(inputs[port]) : tensor_retain(inputs[port]->constant)));
         if (!op_in(run, port)) return false;

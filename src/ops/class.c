@@ -2,16 +2,25 @@
 
 #include "ops/op.h"
 
-static const char *const classes[] = {[CLASS_OTHER] = "other",
-                                      [CLASS_ELEMENTWISE] = "elementwise",
-                                      [CLASS_REDUCTION] = "reduction",
-                                      [CLASS_LAYOUT] = "layout",
-                                      [CLASS_LINEAR] = "linear",
-                                      [CLASS_POOL] = "pool",
-                                      [CLASS_NORMALIZATION] = "normalization",
-                                      [CLASS_QUANTIZATION] = "quantization",
-                                      [CLASS_SHAPE] = "shape",
-                                      [CLASS_CONTROL] = "control"};
+static const char *const classes[CLASS_COUNT] = {[CLASS_OTHER] = "other",
+                                                 [CLASS_ELEMENTWISE] = "elementwise",
+                                                 [CLASS_REDUCTION] = "reduction",
+                                                 [CLASS_LAYOUT] = "layout",
+                                                 [CLASS_LINEAR] = "linear",
+                                                 [CLASS_POOL] = "pool",
+                                                 [CLASS_NORMALIZATION] = "normalization",
+                                                 [CLASS_QUANTIZATION] = "quantization",
+                                                 [CLASS_SHAPE] = "shape",
+                                                 [CLASS_CONTROL] = "control",
+                                                 [CLASS_SEQUENCE] = "sequence",
+                                                 [CLASS_RANDOM] = "random",
+                                                 [CLASS_SEARCH] = "search",
+                                                 [CLASS_IMAGE] = "image",
+                                                 [CLASS_SIGNAL] = "signal",
+                                                 [CLASS_TEXT] = "text",
+                                                 [CLASS_ENCODING] = "encoding",
+                                                 [CLASS_TREE] = "tree",
+                                                 [CLASS_TRAINING] = "training"};
 
 const char *op_class_name(OpClass op_class) {
     return classes[op_class];

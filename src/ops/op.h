@@ -33,7 +33,7 @@ typedef enum {
 
 /* For regions in patterns and colours in pictures. */
 typedef enum {
-    CLASS_OTHER,
+    CLASS_OTHER, /* only for what is unknown, or a user's own */
     CLASS_ELEMENTWISE,
     CLASS_REDUCTION,
     CLASS_LAYOUT,
@@ -43,6 +43,16 @@ typedef enum {
     CLASS_QUANTIZATION,
     CLASS_SHAPE,
     CLASS_CONTROL,
+    CLASS_SEQUENCE,
+    CLASS_RANDOM,
+    CLASS_SEARCH, /* which finds or ranks elements */
+    CLASS_IMAGE,  /* resampling and decoding */
+    CLASS_SIGNAL,
+    CLASS_TEXT,
+    CLASS_ENCODING, /* of categories, features and positions */
+    CLASS_TREE,
+    CLASS_TRAINING, /* losses and optimizers */
+    CLASS_COUNT
 } OpClass;
 
 /* Such as "elementwise"; and the way back, which gives CLASS_OTHER for an unknown name. */
@@ -85,6 +95,8 @@ typedef struct {
     /* Optional: bounds the outputs' elements from the inputs'. See ops/range_rule.h. */
     void (*range)(RangeCall *rule);
     const struct ElementRule *element; /* optional: see ops/element.h */
+    const struct TunedKernel *tuned;   /* optional: a fast kernel to try first, see ops/tuned/tuned.h */
+    const struct SizeRule *on_sizes;   /* optional: what it does to symbolic sizes, see ops/size_rule.h */
 } OpDef;
 
 typedef struct {

@@ -188,7 +188,7 @@ bool call_run(OpCall *call, unsigned mode) {
     if ((!(mode & CALL_TRUSTED) && !call_check(call, NULL, NULL)) || !call_shape(call)) return false;
     if (!call->def->kernel) return fail_as(call->error, ERROR_UNSUPPORTED, "govsh cannot evaluate %s", call->def->name);
 
-    const TunedKernel *tuned = call->schema->tuned;
+    const TunedKernel *tuned = call->def->tuned;
     if (tuned && !widened && tuned_applies(tuned, call)) return tuned->run(call, tuned);
     if (call_has_slabs(call)) return call_run_slabs(call, mode);
     if (!run_generic(call, widened)) return false;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "ops/signature.h"
-#include "ops/tuned/tuned.h"
 
 static struct {
     VEC(Operator *) operators; /* the built-in ones first */
@@ -40,9 +39,7 @@ size_t operator_count(void) {
 
 const Operator *operator_at(size_t index) {
     Operator *op = registry.operators.items[index];
-    if (!op->versions.count && signature_parse(op, NULL))
-        for (size_t i = 0; i < op->versions.count; i++)
-            op->versions.items[i].tuned = tuned_kernel(op->domain, op->name);
+    if (!op->versions.count) signature_parse(op, NULL);
     return op;
 }
 

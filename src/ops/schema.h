@@ -59,7 +59,6 @@ typedef struct OpSchema {
     unsigned traits; /* those of every node; node_traits adds the condition's */
     TraitCondition condition;
     size_t most_inputs, most_outputs; /* the ports that any version names */
-    const struct TunedKernel *tuned;  /* a specialised kernel to try first, or NULL */
 } OpSchema;
 
 /* NULL if the operator is unknown, or does not exist at that opset. */

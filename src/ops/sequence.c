@@ -239,49 +239,49 @@ static void range_length(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"SequenceEmpty", "A sequence with no items.", "versions 11; out output:S; attr dtype?:int; S = seq(basic);",
-     CLASS_OTHER, PASSES_ON, empty_shape, construct_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, empty_shape, construct_kernel, .range = range_of_data},
     {"SequenceConstruct", "A sequence of its inputs.",
-     "versions 11; in inputs+:T; out output_sequence:S; T = basic; S = seq(basic);", CLASS_OTHER, PASSES_ON,
+     "versions 11; in inputs+:T; out output_sequence:S; T = basic; S = seq(basic);", CLASS_SEQUENCE, PASSES_ON,
      construct_shape, construct_kernel, .range = range_of_data},
     {"SequenceInsert", "The sequence with a further item, at a position or at the end.",
      "versions 11; in input_sequence:S, tensor:T, position?:I; out output_sequence:S; T = basic; S = "
      "seq(basic); I = int32, int64;"
      "role position:position;",
-     CLASS_OTHER, PASSES_ON, insert_shape, insert_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, insert_shape, insert_kernel, .range = range_of_data},
     {"SequenceErase", "The sequence without the item at a position, or without its last.",
      "versions 11; in input_sequence:S, position?:I; out output_sequence:S; S = seq(basic); I = int32, "
      "int64;"
      "role position:position;",
-     CLASS_OTHER, PASSES_ON, erase_shape, erase_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, erase_shape, erase_kernel, .range = range_of_data},
     {"SequenceAt", "The item at a position.",
      "versions 11; in input_sequence:S, position:I; out tensor:T; S = seq(basic); T = basic; I = "
      "int32, int64;"
      "role position:position;",
-     CLASS_OTHER, PASSES_ON, at_shape, at_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, at_shape, at_kernel, .range = range_of_data},
     {"SequenceLength", "The number of items.",
-     "versions 11; in input_sequence:S; out length:I; S = seq(basic); I = int64;", CLASS_OTHER, OP_ANY_FLOAT,
+     "versions 11; in input_sequence:S; out length:I; S = seq(basic); I = int64;", CLASS_SEQUENCE, OP_ANY_FLOAT,
      scalar_shape, length_kernel, .range = range_length},
     {"SplitToSequence", "Cuts a tensor along an axis into a sequence of pieces.",
      "versions 11 24; in input:T, split?:I; out output_sequence:S; attr axis:int=0, keepdims:int=1; T "
      "= basic, bfloat16@24; I = int32, int64; S = seq(basic), seq(bfloat16)@24;"
      "role split:count;",
-     CLASS_OTHER, PASSES_ON, split_shape, split_kernel, sizeof(Splitting), .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, split_shape, split_kernel, sizeof(Splitting), .range = range_of_data},
     {"ConcatFromSequence", "Joins the items of a sequence along an axis, or stacks them along a new one.",
      "versions 11; in input_sequence:S; out concat_result:T; attr axis:int, new_axis:int=0; S = "
      "seq(basic); T = basic;",
-     CLASS_OTHER, PASSES_ON, concat_shape, concat_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, concat_shape, concat_kernel, .range = range_of_data},
     {"Optional", "An optional that holds its input or, without one, nothing.",
      "versions 15; in input?:V; out output:O; attr type?:type_proto; V = basic, seq(basic); O = "
      "optional(basic), optional(seq(basic));",
-     CLASS_OTHER, PASSES_ON, optional_shape, optional_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, optional_shape, optional_kernel, .range = range_of_data},
     {"OptionalHasElement", "Whether an optional holds something.",
      "versions 15 18; in input:O@15-17, input?:O@18; out output:B; O = optional(basic), "
      "optional(seq(basic)), basic@18, seq(basic)@18; B = bool;",
-     CLASS_OTHER, OP_ANY_FLOAT, has_element_shape, has_element_kernel, .range = range_of_flags},
+     CLASS_SEQUENCE, OP_ANY_FLOAT, has_element_shape, has_element_kernel, .range = range_of_flags},
     {"OptionalGetElement", "What an optional holds.",
      "versions 15 18; in input:O; out output:V; O = optional(basic), optional(seq(basic)), basic@18, "
      "seq(basic)@18; V = basic, seq(basic);",
-     CLASS_OTHER, PASSES_ON, get_element_shape, get_element_kernel, .range = range_of_data},
+     CLASS_SEQUENCE, PASSES_ON, get_element_shape, get_element_kernel, .range = range_of_data},
 };
 
 OP_FAMILY(sequence, "", ops);

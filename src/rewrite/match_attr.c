@@ -47,9 +47,10 @@ static const Attr *default_of(const Attr *declared) {
 static bool is_implied(const Matcher *matcher, const Node *node, const Attr *attr) {
     if (node->domain[0] || attr->kind != ATTR_INTS || attr->reference) return false;
     Name name = attr->name;
-    if (name == NAME("kernel_shape")) return node_is(node, "Conv") || node_is(node, "ConvTranspose");
+    if (name == NAME("kernel_shape")) return node_input_in_role(matcher->model, node, PORT_WEIGHT) != 0;
     bool ones = name == NAME("strides") || name == NAME("dilations");
-    bool zeros = (name == NAME("pads") || name == NAME("output_padding")) && !node_is(node, "Pad");
+    bool zeros =
+        (name == NAME("pads") || name == NAME("output_padding")) && !node_has_trait(matcher->model, node, OP_FILLS);
     bool implied = ones || zeros || name == NAME("perm");
     for (uint32_t i = 0; implied && i < attr->count; i++)
         implied = attr->ints[i] == (ones || zeros ? ones : attr->count - 1 - i);

@@ -73,6 +73,9 @@ evaluated, folded, matched and checked like a built-in one; `lower` turns it int
   outputs      the same; by default one, with its axes in the order of the body's result
   attributes   { epsilon = 1e-5, axes = { 0 }, mode = "fast", count = { type = "int" } }
   class        such as "elementwise", for regions and pictures
+  traits       { "elementwise", "commutative" }: what is true of it; see `help traits`
+  roles        { ids = "index(table, 0)", size = "shape" }: what its inputs are for
+  range        function(attrs, x, gain), from the inputs' ranges to the outputs'; see `help range`
 
 And one of these, each of which returns a result for each output:
 

@@ -131,7 +131,7 @@ static const OpDef ops[] = {
      "versions 23; in X:T, cos_cache:T, sin_cache:T, position_ids?:M; out Y:T; attr interleaved:int=0, "
      "num_heads?:int, rotary_embedding_dim:int=0; T = bfloat16, float, float16; M = int64;"
      "role position_ids:index(cos_cache,0);",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_rotary, run_rotary, sizeof(Rotary), .range = range_rotated},
+     CLASS_ENCODING, OP_IN_DOUBLE, shape_rotary, run_rotary, sizeof(Rotary), .range = range_rotated},
 };
 OP_FAMILY(rotary, "", ops);
 
@@ -141,6 +141,6 @@ static const OpDef microsoft_ops[] = {
      "is_packed_batching?:int, num_heads?:int, rotary_embedding_dim?:int, scale?:float; T = bfloat16, float, "
      "float16; M = int64;"
      "role position_ids:index(cos_cache,0);",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_microsoft, run_microsoft, sizeof(Rotary), .range = range_rotated},
+     CLASS_ENCODING, OP_IN_DOUBLE, shape_microsoft, run_microsoft, sizeof(Rotary), .range = range_rotated},
 };
 OP_FAMILY(microsoft_rotary, "com.microsoft", microsoft_ops);

@@ -90,7 +90,7 @@ static const OpDef ops[] = {
      "versions 18; in input:T, image_shape:int64, block_shape:int64; out output:T;"
      "attr dilations?:ints, pads?:ints, strides?:ints; T = basic, bfloat16;"
      "role image_shape:shape, block_shape:count;",
-     CLASS_OTHER, OP_IN_DOUBLE | OP_IN_INT64, col2im_shape, col2im_kernel, sizeof(Window)},
+     CLASS_IMAGE, OP_IN_DOUBLE | OP_IN_INT64, col2im_shape, col2im_kernel, sizeof(Window)},
 };
 
 OP_FAMILY(col2im, "", ops);

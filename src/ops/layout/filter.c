@@ -202,12 +202,12 @@ static const OpDef ops[] = {
     {"NonZero", "Lists the positions of the elements that are not zero, with a row for each axis.",
      "versions 9 13; in X:T; out Y:int64; T = basic, bfloat16@13;"
      "is steps;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_ANY_FLOAT, non_zero_shape, non_zero_kernel, .range = range_non_zero},
+     CLASS_SEARCH, OP_MAKES_OUTPUTS | OP_ANY_FLOAT, non_zero_shape, non_zero_kernel, .range = range_non_zero},
     {"Unique", "Gives the distinct elements or slices, where each first occurs, which each one is, and their counts.",
      "versions 11; in X:T; out Y:T, indices?:int64, inverse_indices?:int64, counts?:int64;"
      "attr axis?:int, sorted:int=1; T = basic;"
      "is exact, steps, orders;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices), .range = range_unique},
+     CLASS_SEARCH, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices), .range = range_unique},
 };
 
 OP_FAMILY(filter, "", ops);

@@ -1,6 +1,7 @@
 /* The operators that reorder or repeat all the elements of one tensor. */
 #include "ops/layout/layout.h"
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 
 /* Fills `y` with `x`, seen as having the shape `dims`, with its axes in the order `perm`. */
 static bool copy_permuted(Tensor *y, const Tensor *x, int rank, const int64_t *dims, const int *perm) {
@@ -210,7 +211,7 @@ static const OpDef ops[] = {
      "T = basic, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is moves_elements;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, transpose_shape, transpose_kernel, sizeof(Axes),
-     .element = ELEMENT_RULE(transpose_element)},
+     .element = ELEMENT_RULE(transpose_element), .tuned = &tuned_transpose},
     {"Expand", "Broadcasts its input against a shape.",
      "versions 8 13; in input:T, shape:int64; out output:T; T = basic, bfloat16@13;"
      "is moves_elements; role shape:shape;",

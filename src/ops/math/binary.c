@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "ops/range_rule.h"
+#include "ops/size_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 #define REAL(name, formula)                                                                                            \
@@ -393,38 +395,41 @@ static const OpDef ops[] = {
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_binary), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms), .range = range_added},
+     BROADCAST(run_binary), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms), .range = range_added,
+     .tuned = TUNED_ZIP(ZIP_ADD), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_add)},
     {"Sub", "A - B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, arithmetic, adds;",
      BROADCAST(run_binary), .data = &binary_subtract, .element = ELEMENT_RULE(.combine = subtract_terms),
-     .range = range_subtracted},
+     .range = range_subtracted, .tuned = TUNED_ZIP(ZIP_SUBTRACT), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_sub)},
     {"Mul", "A * B, broadcast together.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, commutative, arithmetic, multiplies;",
      BROADCAST(run_binary), .data = &binary_multiply, .element = ELEMENT_RULE(.combine = multiply_terms),
-     .range = range_multiplied},
+     .range = range_multiplied, .tuned = TUNED_ZIP(ZIP_MULTIPLY), .on_sizes = ON_SIZES(SIZES_SCALE_TWICE, size_mul)},
     {"Div", "A / B, broadcast together; integers round towards zero.",
      "versions 7 13 14; in A:T, B:T; out C:T; T = floats, int32, int64, uint32, uint64, bfloat16@13, int16@14, "
      "int8@14, uint16@14, uint8@14;"
      "is elementwise, arithmetic, has_pole;",
-     BROADCAST(run_div), .element = ELEMENT_RULE(.combine = divide_terms), .range = range_divided},
+     BROADCAST(run_div), .element = ELEMENT_RULE(.combine = divide_terms), .range = range_divided,
+     .tuned = TUNED_ZIP(ZIP_DIVIDE), .on_sizes = ON_SIZES(SIZES_DIVIDED, size_trunc_div)},
     {"Mod", "The remainder of A / B, with the sign of B, or under fmod with that of A.",
      "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;"
      "is elementwise, steps; is exact if fmod=1;",
-     BROADCAST(run_mod), .range = range_remainder},
+     BROADCAST(run_mod), .range = range_remainder, .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_mod)},
     {"Pow", "X to the power of Y, broadcast together.",
      "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
      "floats, integers, bfloat16@15;"
      "is elementwise, arithmetic, has_pole; role Y:exponent;",
-     BROADCAST(run_pow), .element = ELEMENT_RULE(.combine = raise_term), .range = range_power},
+     BROADCAST(run_pow), .element = ELEMENT_RULE(.combine = raise_term), .range = range_power, .tuned = &tuned_power,
+     .on_sizes = ON_SIZES(SIZES_WHOLE_ONLY, size_power)},
     {"Sum", "The sum of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_variadic), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms),
-     .range = range_summed},
+     BROADCAST(run_variadic), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms), .range = range_summed,
+     .tuned = TUNED_ZIP(ZIP_ADD), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_add)},
     {"Mean", "The mean of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic;",
@@ -433,12 +438,12 @@ static const OpDef ops[] = {
      "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
      BROADCAST(run_variadic), .data = &binary_max, .element = ELEMENT_RULE(.combine = extreme_term),
-     .range = range_extreme},
+     .range = range_extreme, .tuned = TUNED_ZIP(ZIP_MAX), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_max)},
     {"Min", "The smallest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
      BROADCAST(run_variadic), .data = &binary_min, .element = ELEMENT_RULE(.combine = extreme_term),
-     .range = range_extreme},
+     .range = range_extreme, .tuned = TUNED_ZIP(ZIP_MIN), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_min)},
     {"BitwiseAnd", "The bits set in both A and B.",
      "versions 18; in A:T, B:T; out C:T; T = integers;"
      "is elementwise, commutative;",
@@ -464,6 +469,7 @@ static const OpDef ops[] = {
      "versions 6 11 12 13; in input:T, min?:T@11, max?:T@11; out output:T; attr max:float=3.4028235e38@6-10, "
      "min:float=-3.4028235e38@6-10; T = floats, integers@12, bfloat16@13;"
      "is elementwise, exact; role min:bound, max:bound;",
-     CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip, .range = range_clipped},
+     CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip, .range = range_clipped, .tuned = &tuned_clip,
+     .on_sizes = ON_SIZES(SIZES_CLIPPED)},
 };
 OP_FAMILY(binary, "", ops);

@@ -38,6 +38,6 @@ static bool run_det(OpCall *call) {
 
 static const OpDef ops[] = {
     {"Det", "The determinant of each square matrix.", "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_det, run_det},
+     CLASS_REDUCTION, OP_IN_DOUBLE, shape_det, run_det},
 };
 OP_FAMILY(determinant, "", ops);

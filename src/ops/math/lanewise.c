@@ -2,6 +2,7 @@
 #include "ops/math/axes.h"
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -158,7 +159,7 @@ static const OpDef ops[] = {
     {"Softmax", "Exponentials scaled to sum to 1 along an axis; before opset 13, over all axes from that one on.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
      "is underflows, softmax;",
-     SOFTMAX(softmax), .range = range_softmax},
+     SOFTMAX(softmax), .range = range_softmax, .tuned = &tuned_softmax},
     {"LogSoftmax", "The logarithm of Softmax.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
      SOFTMAX(log_softmax), .range = range_log_softmax},
@@ -174,11 +175,12 @@ static const OpDef ops[] = {
      "versions 11 14; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = double, float, int32, "
      "int64, uint32, uint64, bfloat16@14, float16@14; T2 = int32, int64;"
      "is arithmetic; role axis:axes;",
-     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add, .range = range_running},
+     CLASS_REDUCTION, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add, .range = range_running},
     {"CumProd", "Running products along an axis.",
      "versions 26; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = floats, bfloat16, int32, "
      "int64, uint32, uint64; T2 = int32, int64;"
      "is arithmetic; role axis:axes;",
-     CLASS_OTHER, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_multiply, .range = range_running},
+     CLASS_REDUCTION, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_multiply,
+     .range = range_running},
 };
 OP_FAMILY(lanewise, "", ops);

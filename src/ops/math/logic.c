@@ -3,6 +3,7 @@
 
 #include "ops/element.h"
 #include "ops/range_rule.h"
+#include "ops/size_rule.h"
 #include "ops/wide.h"
 
 /* How two elements stand to each other. A NaN stands in none of these ways. */
@@ -151,35 +152,43 @@ static const OpDef ops[] = {
      "versions 7 11 13 19; in A:T, B:T; out C:T1; T = bool, int32, int64, floats@11, unsigned@11, int16@11, int8@11, "
      "bfloat16@13, string@19; T1 = bool;"
      "is elementwise, commutative, compares;",
-     COMPARE(EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
+     COMPARE(EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_is_equal)},
     {"Less", "True where A < B.",
      "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(LESS), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
+     COMPARE(LESS), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_is_less)},
     {"LessOrEqual", "True where A <= B.",
      "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(LESS | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
+     COMPARE(LESS | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_is_at_most)},
     {"Greater", "True where A > B.",
      "versions 7 9 13; in A:T, B:T; out C:T1; T = floats, integers@9, bfloat16@13; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(GREATER), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
+     COMPARE(GREATER), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_is_greater)},
     {"GreaterOrEqual", "True where A >= B.",
      "versions 12 16; in A:T, B:T; out C:T1; T = floats, integers, bfloat16@16; T1 = bool;"
      "is elementwise, compares;",
-     COMPARE(GREATER | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared},
+     COMPARE(GREATER | EQUAL), .element = ELEMENT_RULE(.combine = compare_terms), .range = range_compared,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_is_at_least)},
     {"And", "True where both A and B are.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, false, true), .element = ELEMENT_RULE(.combine = and_terms), .range = range_logical},
+     LOGIC(false, false, true), .element = ELEMENT_RULE(.combine = and_terms), .range = range_logical,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_and)},
     {"Or", "True where A or B is.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, true, true), .element = ELEMENT_RULE(.combine = or_terms), .range = range_logical},
+     LOGIC(false, true, true), .element = ELEMENT_RULE(.combine = or_terms), .range = range_logical,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_or)},
     {"Xor", "True where just one of A and B is.",
      "versions 7; in A:T, B:T; out C:T1; T = bool; T1 = bool;"
      "is elementwise, commutative;",
-     LOGIC(false, true, false), .element = ELEMENT_RULE(.combine = xor_terms), .range = range_logical},
+     LOGIC(false, true, false), .element = ELEMENT_RULE(.combine = xor_terms), .range = range_logical,
+     .on_sizes = ON_SIZES(SIZES_SCALE_NOT, size_differs)},
     {"Where", "X where the condition holds, otherwise Y.",
      "versions 9 16; in condition:B, X:T, Y:T; out output:T; B = bool; T = basic, bfloat16@16;"
      "is moves_elements, elementwise; role condition:condition;",

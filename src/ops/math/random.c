@@ -141,37 +141,37 @@ static const OpDef ops[] = {
      "versions 1 22; out output:T; attr dtype:int=1, high:float=1, low:float=0, seed?:float, shape:ints; T = floats, "
      "bfloat16@22;"
      "is random;",
-     CLASS_OTHER, 0, shape_given, run_uniform, .range = range_uniform},
+     CLASS_RANDOM, 0, shape_given, run_uniform, .range = range_uniform},
     {"RandomNormal", "Numbers drawn from a normal distribution.",
      "versions 1 22; out output:T; attr dtype:int=1, mean:float=0, scale:float=1, seed?:float, shape:ints; T = "
      "floats, bfloat16@22;"
      "is random;",
-     CLASS_OTHER, 0, shape_given, run_normal, .range = range_normal},
+     CLASS_RANDOM, 0, shape_given, run_normal, .range = range_normal},
     {"RandomUniformLike", "Numbers drawn evenly between low and high, in the shape of the input.",
      "versions 1 22; in input:T1; out output:T2; attr dtype?:int, high:float=1, low:float=0, seed?:float; T1 = "
      "basic, bfloat16@22; T2 = floats, bfloat16@22;"
      "is random, shape_only;",
-     CLASS_OTHER, 0, shape_like, run_uniform, .range = range_uniform},
+     CLASS_RANDOM, 0, shape_like, run_uniform, .range = range_uniform},
     {"RandomNormalLike", "Numbers drawn from a normal distribution, in the shape of the input.",
      "versions 1 22; in input:T1; out output:T2; attr dtype?:int, mean:float=0, scale:float=1, seed?:float; T1 = "
      "basic, bfloat16@22; T2 = floats, bfloat16@22;"
      "is random, shape_only;",
-     CLASS_OTHER, 0, shape_like, run_normal, .range = range_normal},
+     CLASS_RANDOM, 0, shape_like, run_normal, .range = range_normal},
     {"Bernoulli", "1 with the probability that each element gives, otherwise 0.",
      "versions 15 22; in input:T1; out output:T2; attr dtype?:int, seed?:float; T1 = floats, bfloat16@22; T2 = "
      "floats, integers, bfloat16, bool;"
      "is random;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_like, run_bernoulli, .range = range_of_flags},
+     CLASS_RANDOM, OP_IN_DOUBLE, shape_like, run_bernoulli, .range = range_of_flags},
     {"Multinomial", "Classes drawn by the unnormalized log-probabilities in each row.",
      "versions 7 22; in input:T1; out output:T2; attr dtype:int=6, sample_size:int=1, seed?:float; T1 = floats, "
      "bfloat16@22; T2 = int32, int64;"
      "is random;",
-     CLASS_OTHER, OP_WIDE, shape_multinomial, run_multinomial, .range = range_class},
+     CLASS_RANDOM, OP_WIDE, shape_multinomial, run_multinomial, .range = range_class},
     {"Dropout", "The input; in training, with a random share of it zeroed and the rest scaled up.",
      "versions 7 10 12 13 22; in data:T, ratio?:T1@12, training_mode?:T2@12; out output:T, mask?:T@7-9, "
      "mask?:T1@10-11, mask?:T2@12; attr ratio:float=0.5@7-11, seed?:int@12; T = floats, bfloat16@13, float8s@22; T1 "
      "= bool@10-11, floats@12, float8s@22, bfloat16@22; T2 = bool;"
      "is random; is identity unless training_mode; role training_mode:condition;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_dropout, run_dropout, .range = range_dropout},
+     CLASS_RANDOM, OP_IN_DOUBLE, shape_dropout, run_dropout, .range = range_dropout},
 };
 OP_FAMILY(random, "", ops);

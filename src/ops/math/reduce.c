@@ -2,6 +2,8 @@
 #include "ops/math/axes.h"
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
+#include "ops/size_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 /* Each element becomes a term, the terms are folded, and the total is finished. */
@@ -261,29 +263,31 @@ static const OpDef ops[] = {
      "versions 1 11 13; in data:T, axes?:int64@13; out reduced:T; attr axes?:ints@1-12, keepdims:int=1, "
      "noop_with_empty_axes:int=0@13; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_add), .range = range_summed},
+     REDUCE(&binary_add), .range = range_summed, .tuned = &tuned_row_sum,
+     .on_sizes = ON_SIZES(SIZES_REDUCED, size_add)},
     {"ReduceMean", "The mean over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN), .range = range_summed},
+     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN), .range = range_summed, .tuned = &tuned_row_mean},
     {"ReduceProd", "The product over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_multiply), .range = range_multiplied},
+     REDUCE(&binary_multiply), .range = range_multiplied, .on_sizes = ON_SIZES(SIZES_REDUCED, size_mul)},
     {"ReduceMax", "The largest element over some axes.",
      "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
      "bool@20;"
      "is exact, orders; role axes:axes;",
-     REDUCE(&binary_max), .range = range_extreme},
+     REDUCE(&binary_max), .range = range_extreme, .tuned = &tuned_row_max,
+     .on_sizes = ON_SIZES(SIZES_REDUCED, size_max)},
     {"ReduceMin", "The smallest element over some axes.",
      "versions 1 11 12 13 18 20; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, int8@12, uint8@12, bfloat16@13, "
      "bool@20;"
      "is exact, orders; role axes:axes;",
-     REDUCE(&binary_min), .range = range_extreme},
+     REDUCE(&binary_min), .range = range_extreme, .on_sizes = ON_SIZES(SIZES_REDUCED, size_min)},
     {"ReduceL1", "The sum of magnitudes over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"

@@ -193,7 +193,7 @@ static void range_window(RangeCall *rule) {
 #define WINDOW(...)                                                                                                    \
     "versions 17; in size:T1; out output:T2; attr output_datatype:int=1, periodic:int=1; T1 = int32, int64; T2 = "     \
     "floats, integers, bfloat16; role size:count;",                                                                    \
-        CLASS_OTHER, OP_IN_DOUBLE, shape_window, run_window, 0, (const double[3]) {                                    \
+        CLASS_SIGNAL, OP_IN_DOUBLE, shape_window, run_window, 0, (const double[3]) {                                   \
         __VA_ARGS__                                                                                                    \
     }
 
@@ -202,12 +202,12 @@ static const OpDef ops[] = {
      "versions 17 20; in input:T1, dft_length?:T2, axis?:int64@20; out output:T1; attr axis:int=1@17-19, "
      "inverse:int=0, onesided:int=0; T1 = floats, bfloat16; T2 = int32, int64;"
      "role dft_length:count, axis:axes;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_dft, run_dft, sizeof(Transform)},
+     CLASS_SIGNAL, OP_IN_DOUBLE, shape_dft, run_dft, sizeof(Transform)},
     {"STFT", "The discrete Fourier transform of each frame of a signal, under a window.",
      "versions 17; in signal:T1, frame_step:T2, window?:T1, frame_length?:T2; out output:T1; attr onesided:int=1; T1 "
      "= floats, bfloat16; T2 = int32, int64;"
      "role frame_step:count, frame_length:count;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_stft, run_stft, sizeof(Transform)},
+     CLASS_SIGNAL, OP_IN_DOUBLE, shape_stft, run_stft, sizeof(Transform)},
     {"HannWindow", "A raised cosine that falls to zero at its ends.", WINDOW(0.5, 0.5), .range = range_window},
     {"HammingWindow", "A raised cosine that stays a little above zero.", WINDOW(25.0 / 46, 21.0 / 46),
      .range = range_window},
@@ -218,6 +218,6 @@ static const OpDef ops[] = {
      "bfloat16;"
      "role num_mel_bins:count, dft_length:count, sample_rate:count, lower_edge_hertz:geometry, "
      "upper_edge_hertz:geometry;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_mel, run_mel},
+     CLASS_SIGNAL, OP_IN_DOUBLE, shape_mel, run_mel},
 };
 OP_FAMILY(signal, "", ops);

@@ -1,6 +1,8 @@
 /* Functions of one element: arithmetic, rounding, trigonometry and tests. */
 #include "ops/element.h"
 #include "ops/range_rule.h"
+#include "ops/size_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -196,11 +198,12 @@ static const OpDef ops[] = {
     {"Abs", "The magnitude of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact;",
-     UNARY(fabs, abs_int), .range = range_absolute},
+     UNARY(fabs, abs_int), .range = range_absolute, .tuned = TUNED_MAP(MAP_ABS), .on_sizes = ON_SIZES(.map = size_abs)},
     {"Neg", "Each element negated.",
      "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;"
      "is elementwise, exact;",
-     UNARY(negate, negate_int), .element = ELEMENT_RULE(.combine = negate_term), .range = range_signed},
+     UNARY(negate, negate_int), .element = ELEMENT_RULE(.combine = negate_term), .range = range_signed,
+     .tuned = TUNED_MAP(MAP_NEGATE), .on_sizes = ON_SIZES(.map = size_negate)},
     {"Sign", "-1, 0 or 1, by the sign of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact, compares, orders;",
@@ -208,15 +211,16 @@ static const OpDef ops[] = {
     {"Reciprocal", "One over each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, arithmetic, has_pole;",
-     UNARY(reciprocal), .element = ELEMENT_RULE(.combine = invert_term), .range = range_reciprocal},
+     UNARY(reciprocal), .element = ELEMENT_RULE(.combine = invert_term), .range = range_reciprocal,
+     .tuned = TUNED_MAP(MAP_RECIPROCAL)},
     {"Sqrt", "The square root of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, arithmetic;",
-     UNARY(sqrt), .element = ELEMENT_RULE(.combine = root_term), .range = range_root},
+     UNARY(sqrt), .element = ELEMENT_RULE(.combine = root_term), .range = range_root, .tuned = TUNED_MAP(MAP_SQRT)},
     {"Exp", "e to the power of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise, underflows;",
-     UNARY(exp), .range = range_exponential},
+     UNARY(exp), .range = range_exponential, .tuned = TUNED_MAP(MAP_EXP)},
     {"Log", "The natural logarithm of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise, has_pole;",
@@ -224,15 +228,15 @@ static const OpDef ops[] = {
     {"Erf", "The error function of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
      "is elementwise;",
-     UNARY(erf), .range = range_smooth},
+     UNARY(erf), .range = range_smooth, .tuned = TUNED_MAP(MAP_ERF)},
     {"Floor", "Each element rounded down.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
-     UNARY(floor), .range = range_rounded},
+     UNARY(floor), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_floor_div)},
     {"Ceil", "Each element rounded up.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
-     UNARY(ceil), .range = range_rounded},
+     UNARY(ceil), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_ceil_div)},
     {"Round", "Each element rounded to the nearest integer, halves to the even one.",
      "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise, exact, steps;",
@@ -272,7 +276,7 @@ static const OpDef ops[] = {
     {"Tanh", "The hyperbolic tangent of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise;",
-     UNARY(tanh), .range = range_smooth},
+     UNARY(tanh), .range = range_smooth, .tuned = TUNED_MAP(MAP_TANH)},
     {"Asinh", "The inverse hyperbolic sine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
@@ -293,7 +297,7 @@ static const OpDef ops[] = {
      "versions 1; in X:T; out Y:T; T = bool;"
      "is elementwise;",
      CLASS_ELEMENTWISE, 0, op_shape_like_input, run_not, .element = ELEMENT_RULE(.combine = not_term),
-     .range = range_inverted},
+     .range = range_inverted, .on_sizes = ON_SIZES(.map = size_not)},
     {"IsNaN", "True where the input is not a number.",
      "versions 9 13 20; in X:T1; out Y:T2; T1 = floats, bfloat16@13, float8s@20; T2 = bool;"
      "is elementwise;",

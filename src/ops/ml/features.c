@@ -142,7 +142,7 @@ static const OpDef ops[] = {
     {"Imputer", "Replaces the value that marks a missing feature.",
      "versions 1; in X:T; out Y:T; attr imputed_value_floats?:floats, imputed_value_int64s?:ints, "
      "replaced_value_float:float=0, replaced_value_int64:int=0;" NUMBERS,
-     CLASS_OTHER, OP_ANY_FLOAT, shape_imputer, run_imputer, sizeof(Tensor *)},
+     CLASS_ENCODING, OP_ANY_FLOAT, shape_imputer, run_imputer, sizeof(Tensor *)},
     {"Binarizer", "1 above the threshold, otherwise 0.",
      "versions 1; in X:T; out Y:T; attr threshold:float=0;" NUMBERS "is elementwise, exact, compares;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, op_shape_like_input, run_binarizer, .range = range_of_flags},
@@ -154,7 +154,7 @@ static const OpDef ops[] = {
      "is moves_elements; role Y:index(X,-1);",
      CLASS_LAYOUT, OP_ANY_FLOAT, shape_extractor, run_extractor},
     {"FeatureVectorizer", "The features of all its inputs side by side, as floats.",
-     "versions 1; in X+:T; out Y:float; attr inputdimensions?:ints;" NUMBERS, CLASS_OTHER, OP_IN_DOUBLE,
+     "versions 1; in X+:T; out Y:float; attr inputdimensions?:ints;" NUMBERS, CLASS_ENCODING, OP_IN_DOUBLE,
      shape_vectorizer, run_vectorizer},
 };
 OP_FAMILY(ml_features, "ai.onnx.ml", ops);

@@ -4,6 +4,8 @@
 #include <strings.h>
 
 #include "ops/range_rule.h"
+#include "ops/size_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 double gelu(double x) {
@@ -175,11 +177,11 @@ static const OpDef ops[] = {
      "versions 6 13 14; in X:T; out Y:T; T = floats, bfloat16@13, signed@14;"
      "is elementwise, exact;",
      CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_relu, .data = &(const ActivationOp){relu},
-     .range = range_activated},
+     .range = range_activated, .tuned = TUNED_MAP(MAP_RELU), .on_sizes = ON_SIZES(.map = size_rectify)},
     {"LeakyRelu", "alpha * x for negative x, otherwise x.",
      "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;"
      "is elementwise;",
-     ACTIVATION(leaky_relu, "alpha"), .range = range_activated},
+     ACTIVATION(leaky_relu, "alpha"), .range = range_activated, .tuned = TUNED_MAP(MAP_LEAKY_RELU)},
     {"ThresholdedRelu", "x where it exceeds alpha, otherwise zero.",
      "versions 10 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;"
      "is elementwise, exact, steps;",
@@ -187,15 +189,15 @@ static const OpDef ops[] = {
     {"Sigmoid", "1 / (1 + exp(-x)).",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, underflows;",
-     ACTIVATION(logistic), .range = range_activated},
+     ACTIVATION(logistic), .range = range_activated, .tuned = TUNED_MAP(MAP_SIGMOID)},
     {"HardSigmoid", "alpha * x + beta, held between 0 and 1.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(hard_sigmoid, "alpha", "beta"), .range = range_activated},
+     ACTIVATION(hard_sigmoid, "alpha", "beta"), .range = range_activated, .tuned = TUNED_MAP(MAP_HARD_SIGMOID)},
     {"HardSwish", "x times x / 6 + 1 / 2 held between 0 and 1.",
      "versions 14 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise;",
-     ACTIVATION(hard_swish), .range = range_activated},
+     ACTIVATION(hard_swish), .range = range_activated, .tuned = TUNED_MAP(MAP_HARD_SWISH)},
     {"Swish", "x * Sigmoid(alpha * x).",
      "versions 24; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;"
      "is elementwise;",
@@ -231,6 +233,6 @@ static const OpDef ops[] = {
     {"Gelu", "x times the standard normal distribution function of x, exact or approximated with tanh.",
      "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int), .range = range_gelu},
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int), .range = range_gelu, .tuned = &tuned_gelu},
 };
 OP_FAMILY(activation, "", ops);

@@ -59,11 +59,11 @@ static const OpDef ops[] = {
      "versions 12 13 22; in input:T, target:Tind, weight?:T; out loss:T; attr ignore_index?:int, "
      "reduction:string=\"mean\"; T = floats, bfloat16@22; Tind = int32, int64;"
      "role target:index(input,1);",
-     CLASS_OTHER, OP_WIDE, shape_loss, run_likelihood, sizeof(int)},
+     CLASS_TRAINING, OP_WIDE, shape_loss, run_likelihood, sizeof(int)},
     {"SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss of the LogSoftmax of the scores.",
      "versions 12 13; in scores:T, labels:Tind, weights?:T; out output:T, log_prob?:T; attr ignore_index?:int, "
      "reduction:string=\"mean\"; T = floats, bfloat16@13; Tind = int32, int64;"
      "role labels:index(scores,1);",
-     CLASS_OTHER, OP_WIDE, shape_loss, run_cross_entropy, sizeof(int)},
+     CLASS_TRAINING, OP_WIDE, shape_loss, run_cross_entropy, sizeof(int)},
 };
 OP_FAMILY(loss, "", ops);

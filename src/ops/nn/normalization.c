@@ -4,6 +4,7 @@
 
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 Moments standardize(const double *x, double *y, int64_t count, double epsilon, bool centred) {
@@ -279,26 +280,26 @@ static const OpDef ops[] = {
      "versions 17; in X:T, Scale:T, B?:T; out Y:T, Mean?:U, InvStdDev?:U; attr axis:int=-1, epsilon:float=1e-05, "
      "stash_type:int=1; T = floats, bfloat16; U = bfloat16, float;"
      "role Scale:weight, B:bias;",
-     LAYER(1, 2), .range = range_layer},
+     LAYER(1, 2), .range = range_layer, .tuned = &tuned_layer_norm},
     {"RMSNormalization", "Divides by the root mean square over the axes from `axis` on, then scales.",
      "versions 23; in X:T, scale:V; out Y:V; attr axis:int=-1, epsilon:float=1e-05, stash_type:int=1; T = floats, "
      "bfloat16; V = floats, bfloat16;"
      "role scale:weight;",
-     LAYER(0, 0), .range = range_layer},
+     LAYER(0, 0), .range = range_layer, .tuned = &tuned_rms_norm},
     {"SimplifiedLayerNormalization", "onnxruntime's name for RMSNormalization, which it writes in the default domain.",
      "versions 1; in X:T, scale:V; out Y:V, inv_std_var?:U; attr axis:int=-1, epsilon:float=1e-5, stash_type:int=1;"
      "T = floats, bfloat16; V = floats, bfloat16; U = float, double;"
      "role scale:weight;",
-     LAYER(0, 1), .range = range_layer},
+     LAYER(0, 1), .range = range_layer, .tuned = &tuned_rms_norm},
     {"InstanceNormalization", "Standardizes each channel of each sample, then scales and shifts.",
      "versions 6 22; in input:T, scale:T, B:T; out output:T; attr epsilon:float=1e-05; T = floats, bfloat16@22;"
      "role scale:weight, B:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_instance, run_groups, .range = range_groups},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_instance, run_groups, .range = range_groups, .tuned = &tuned_group_norm},
     {"GroupNormalization", "Standardizes each group of channels of each sample, then scales and shifts.",
      "versions 18 21; in X:T, scale:T, bias:T; out Y:T; attr epsilon:float=1e-05, num_groups:int, "
      "stash_type:int=1@21; T = floats, bfloat16;"
      "role scale:weight, bias:bias;",
-     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_group, run_groups, .range = range_groups},
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_group, run_groups, .range = range_groups, .tuned = &tuned_group_norm},
     {"BatchNormalization", "Standardizes each channel by a given mean and variance, or in training by the batch's.",
      "versions 7 9 14 15; in X:T, scale:T@7-14, scale:T1@15, B:T@7-14, B:T1@15, mean:T@7-13, input_mean:U@14-14, "
      "input_mean:T2@15, var:T@7-13, input_var:U@14-14, input_var:T2@15; out Y:T, mean?:T@7-13, "
@@ -308,7 +309,7 @@ static const OpDef ops[] = {
      "bfloat16;"
      "role scale:weight, B:bias;",
      CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_batch, run_batch, .element = ELEMENT_RULE(batch_element, batch_needs),
-     .range = range_batch},
+     .range = range_batch, .tuned = &tuned_batch_norm},
     {"LRN", "Divides by a power of the sum of squares over neighbouring channels.",
      "versions 1 13; in X:T; out Y:T; attr alpha:float=1e-04, beta:float=0.75, bias:float=1, size:int; T = floats, "
      "bfloat16@13;",

@@ -78,7 +78,7 @@ static bool run_optimizer(OpCall *call) {
 #define OPTIMIZER(attributes, ...)                                                                                     \
     "versions 1; in R:T1, T:int64, inputs+~:T3; out outputs+~:T3; attr " attributes                                    \
     "; T1 = double, float; T3 = double, float;",                                                                       \
-        CLASS_OTHER, OP_IN_DOUBLE, shape_optimizer, run_optimizer, sizeof(int), (const Optimizer[]) {                  \
+        CLASS_TRAINING, OP_IN_DOUBLE, shape_optimizer, run_optimizer, sizeof(int), (const Optimizer[]) {               \
         { __VA_ARGS__ }                                                                                                \
     }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 /* The elements of a plane that one position of the window covers. */
@@ -170,7 +171,9 @@ static bool may_miss(RangeCall *rule) {
     for (int axis = 0; axis < window->rank; axis++) {
         Size before = window->pad_begin[axis], after = window->pad_end[axis];
         bool padded = before != 0 || after != 0, written = op_attr(rule->call, "pads");
-        misses |= range_of_count(rule, window->input[axis]).low < 1 || (padded && window->dilation[axis] > 1);
+        bool may_be_empty = range_of_count(rule, window->input[axis]).low < 1;
+        misses |= range_of_count(rule, window->kernel[axis]).low < 1 ||
+                  (padded && (may_be_empty || window->dilation[axis] > 1));
         misses |= written && padded && !size_surely_at_most(size_add(size_max(before, after), 1), window->kernel[axis]);
         misses |= op_int(rule->call, "ceil_mode", 0) &&
                   !size_surely_at_most(size_add(after, window->stride[axis]), window->kernel[axis]);
@@ -213,12 +216,12 @@ static const OpDef ops[] = {
      "dilations?:ints@10, kernel_shape:ints, pads?:ints, storage_order:int=0@8, strides?:ints; T = floats, int8@12, "
      "uint8@12, bfloat16@22; I = int64;"
      "is exact, orders;",
-     POOL(shape_pool, POOL_MAX), .range = range_pooled},
+     POOL(shape_pool, POOL_MAX), .range = range_pooled, .tuned = &tuned_max_pool},
     {"AveragePool", "The mean under a sliding window.",
      "versions 7 10 11 19 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
      "count_include_pad:int=0, dilations?:ints@19, kernel_shape:ints, pads?:ints, strides?:ints; T = floats, "
      "bfloat16@22;",
-     POOL(shape_pool, POOL_AVERAGE), .range = range_pooled},
+     POOL(shape_pool, POOL_AVERAGE), .range = range_pooled, .tuned = &tuned_average_pool},
     {"LpPool", "The p-norm under a sliding window.",
      "versions 2 11 18 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@18, dilations?:ints@18, "
      "kernel_shape:ints, p:int=2, pads?:ints, strides?:ints; T = floats, bfloat16@22;",
@@ -226,9 +229,9 @@ static const OpDef ops[] = {
     {"GlobalMaxPool", "The largest element of each channel.",
      "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is exact, orders;",
-     POOL(shape_global, POOL_MAX), .range = range_pooled},
+     POOL(shape_global, POOL_MAX), .range = range_pooled, .tuned = &tuned_plane_max},
     {"GlobalAveragePool", "The mean of each channel.", "versions 1 22; in X:T; out Y:T; T = floats, bfloat16@22;",
-     POOL(shape_global, POOL_AVERAGE), .range = range_pooled},
+     POOL(shape_global, POOL_AVERAGE), .range = range_pooled, .tuned = &tuned_plane_mean},
     {"GlobalLpPool", "The p-norm of each channel.",
      "versions 2 22; in X:T; out Y:T; attr p:int=2; T = floats, bfloat16@22;", POOL(shape_global, POOL_NORM)},
     {"MaxUnpool", "Puts the results of MaxPool back at their indices, among zeros.",

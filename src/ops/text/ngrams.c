@@ -91,6 +91,6 @@ static const OpDef ops[] = {
      "versions 9; in X:T; out Y:float; attr max_gram_length:int, max_skip_count:int, min_gram_length:int, mode:string, "
      "ngram_counts:ints, ngram_indexes:ints, pool_int64s?:ints, pool_strings?:strings, weights?:floats; T = int32, "
      "int64, string;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_ngrams, run_ngrams, sizeof(Vectorizer)},
+     CLASS_TEXT, OP_IN_DOUBLE, shape_ngrams, run_ngrams, sizeof(Vectorizer)},
 };
 OP_FAMILY(ngrams, "", ops);

@@ -204,7 +204,7 @@ static const OpDef ops[] = {
      "is elementwise;",
      CLASS_ELEMENTWISE, 0, op_shape_broadcast, run_concat},
     {"StringSplit", "The pieces of each string between delimiters or white space, and their number.",
-     "versions 20; in X:string; out Y:string, Z:int64; attr delimiter?:string, maxsplit?:int;", CLASS_OTHER, 0,
+     "versions 20; in X:string; out Y:string, Z:int64; attr delimiter?:string, maxsplit?:int;", CLASS_TEXT, 0,
      shape_split, run_split},
     {"RegexFullMatch", "True where the whole string matches a regular expression.",
      "versions 20; in X:string; out Y:bool; attr pattern?:string;"
@@ -213,6 +213,6 @@ static const OpDef ops[] = {
     {"StringNormalizer", "Drops stop words, and changes the case of the rest.",
      "versions 10; in X:string; out Y:string; attr case_change_action:string=\"NONE\", is_case_sensitive:int=0, "
      "locale?:string, stopwords?:strings;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_normalizer, run_normalizer, sizeof(int)},
+     CLASS_TEXT, OP_MAKES_OUTPUTS, shape_normalizer, run_normalizer, sizeof(int)},
 };
 OP_FAMILY(strings, "", ops);

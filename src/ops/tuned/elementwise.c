@@ -24,7 +24,7 @@ static bool run_mapping(OpCall *call, FloatMap map, double first, double second)
     return parallel_for((int64_t)y->count, parallel_grain(1), map_range, &job, call->error);
 }
 
-static bool run_map(OpCall *call, const TunedKernel *kernel) {
+bool tuned_map(OpCall *call, const TunedKernel *kernel) {
     return run_mapping(call, (FloatMap)kernel->variant, op_float(call, "alpha", 0), op_float(call, "beta", 0));
 }
 
@@ -74,11 +74,11 @@ static void zip_range(const void *context, int64_t begin, int64_t end, int worke
     }
 }
 
-static bool has_two_inputs(const OpCall *call) {
+bool tuned_two_floats(const OpCall *call) {
     return call->input_count == 2 && tuned_all_floats(call);
 }
 
-static bool run_zip(OpCall *call, const TunedKernel *kernel) {
+bool tuned_zip(OpCall *call, const TunedKernel *kernel) {
     const Tensor *operands[] = {op_in(call, 0), op_in(call, 1)};
     Tensor *y = tuned_output(call, 2);
     if (!y) return false;
@@ -87,28 +87,6 @@ static bool run_zip(OpCall *call, const TunedKernel *kernel) {
     return parallel_for((int64_t)y->count, parallel_grain(1), zip_range, &job, call->error);
 }
 
-const TunedKernel tuned_elementwise[] = {
-    {"Add", has_two_inputs, run_zip, ZIP_ADD},
-    {"Sum", has_two_inputs, run_zip, ZIP_ADD},
-    {"Sub", has_two_inputs, run_zip, ZIP_SUBTRACT},
-    {"Mul", has_two_inputs, run_zip, ZIP_MULTIPLY},
-    {"Div", has_two_inputs, run_zip, ZIP_DIVIDE},
-    {"Max", has_two_inputs, run_zip, ZIP_MAX},
-    {"Min", has_two_inputs, run_zip, ZIP_MIN},
-    {"Pow", is_small_power, run_power},
-    {"Clip", NULL, run_clip},
-    {"Gelu", NULL, run_gelu},
-    {"Neg", NULL, run_map, MAP_NEGATE},
-    {"Abs", NULL, run_map, MAP_ABS},
-    {"Reciprocal", NULL, run_map, MAP_RECIPROCAL},
-    {"Sqrt", NULL, run_map, MAP_SQRT},
-    {"Exp", NULL, run_map, MAP_EXP},
-    {"Erf", NULL, run_map, MAP_ERF},
-    {"Tanh", NULL, run_map, MAP_TANH},
-    {"Sigmoid", NULL, run_map, MAP_SIGMOID},
-    {"Relu", NULL, run_map, MAP_RELU},
-    {"LeakyRelu", NULL, run_map, MAP_LEAKY_RELU},
-    {"HardSigmoid", NULL, run_map, MAP_HARD_SIGMOID},
-    {"HardSwish", NULL, run_map, MAP_HARD_SWISH},
-    {0},
-};
+const TunedKernel tuned_power = {is_small_power, run_power};
+const TunedKernel tuned_clip = {NULL, run_clip};
+const TunedKernel tuned_gelu = {NULL, run_gelu};

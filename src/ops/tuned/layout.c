@@ -65,4 +65,4 @@ static bool run_transpose(OpCall *call, const TunedKernel *kernel) {
                         &job, call->error);
 }
 
-const TunedKernel tuned_layout[] = {{"Transpose", NULL, run_transpose}, {0}};
+const TunedKernel tuned_transpose = {NULL, run_transpose};

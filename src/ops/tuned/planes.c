@@ -150,5 +150,5 @@ static bool run_average_pool(OpCall *call, const TunedKernel *kernel) {
     return slide(&(Planes){.weights = ones, .divisors = ones + taps}, window, op_in(call, 0), y, call->error);
 }
 
-const TunedKernel tuned_pools[] = {
-    {"MaxPool", pool_fits, run_max_pool}, {"AveragePool", pool_fits, run_average_pool}, {0}};
+const TunedKernel tuned_max_pool = {pool_fits, run_max_pool};
+const TunedKernel tuned_average_pool = {pool_fits, run_average_pool};

@@ -157,18 +157,13 @@ static bool run_batch(OpCall *call, const TunedKernel *kernel) {
     return run_rows(call, kernel, length_from(call, 2), batch_row);
 }
 
-const TunedKernel tuned_rows[] = {
-    {"Softmax", lanes_are_rows, run_softmax},
-    {"ReduceSum", reduces_last_axes, run_reduction, REDUCE_SUM},
-    {"ReduceMean", reduces_last_axes, run_reduction, REDUCE_MEAN},
-    {"ReduceMax", reduces_last_axes, run_reduction, REDUCE_MAX},
-    {"GlobalAveragePool", NULL, run_reduction, REDUCE_MEAN},
-    {"GlobalMaxPool", NULL, run_reduction, REDUCE_MAX},
-    {"LayerNormalization", is_plain_layer, run_layer, CENTRED},
-    {"RMSNormalization", is_plain_layer, run_layer, UNCENTRED},
-    {"SimplifiedLayerNormalization", is_plain_layer, run_layer, UNCENTRED},
-    {"InstanceNormalization", tuned_all_floats, run_groups},
-    {"GroupNormalization", tuned_all_floats, run_groups},
-    {"BatchNormalization", is_inference_by_channel, run_batch},
-    {0},
-};
+const TunedKernel tuned_softmax = {lanes_are_rows, run_softmax};
+const TunedKernel tuned_row_sum = {reduces_last_axes, run_reduction, REDUCE_SUM};
+const TunedKernel tuned_row_mean = {reduces_last_axes, run_reduction, REDUCE_MEAN};
+const TunedKernel tuned_row_max = {reduces_last_axes, run_reduction, REDUCE_MAX};
+const TunedKernel tuned_plane_mean = {NULL, run_reduction, REDUCE_MEAN};
+const TunedKernel tuned_plane_max = {NULL, run_reduction, REDUCE_MAX};
+const TunedKernel tuned_layer_norm = {is_plain_layer, run_layer, CENTRED};
+const TunedKernel tuned_rms_norm = {is_plain_layer, run_layer, UNCENTRED};
+const TunedKernel tuned_group_norm = {tuned_all_floats, run_groups};
+const TunedKernel tuned_batch_norm = {is_inference_by_channel, run_batch};

@@ -1,16 +1,6 @@
 #include "ops/tuned/tuned.h"
 
-#include <string.h>
-
 #include "tensor/simd.h"
-
-const TunedKernel *tuned_kernel(Name domain, Name op) {
-    static const TunedKernel *const lists[] = {tuned_elementwise, tuned_rows, tuned_pools, tuned_layout};
-    for (size_t i = 0; !*domain && i < COUNT_OF(lists); i++)
-        for (const TunedKernel *kernel = lists[i]; kernel->op; kernel++)
-            if (strcmp(kernel->op, op) == 0) return kernel;
-    return NULL;
-}
 
 static bool has_float_elements(const Tensor *tensor) {
     return tensor && tensor->dtype == DT_FLOAT && tensor->count > 0;

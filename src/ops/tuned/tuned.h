@@ -3,11 +3,11 @@
 #pragma once
 
 #include "ops/linear.h"
+#include "tensor/loops.h"
 
 typedef struct TunedKernel TunedKernel;
 
 struct TunedKernel {
-    const char *op; /* of the default domain */
     /* Optional. It is asked only if input 0 and output 0, the only output, are float tensors with elements. */
     bool (*applies)(const OpCall *call);
     /* It makes its output itself, and its inputs may be unaligned. */
@@ -15,11 +15,21 @@ struct TunedKernel {
     int variant; /* for a function that serves several operators */
 };
 
-/* Each list ends with {0}. */
-extern const TunedKernel tuned_elementwise[], tuned_rows[], tuned_pools[], tuned_layout[];
+/* For OpDef.tuned: one of the loops of tensor/loops.h, over one input or over two that are broadcast together. A map is
+ * given the attributes alpha and beta. */
+#define TUNED_MAP(map) (&(const TunedKernel){NULL, tuned_map, map})
+#define TUNED_ZIP(zip) (&(const TunedKernel){tuned_two_floats, tuned_zip, zip})
+bool tuned_map(OpCall *call, const TunedKernel *kernel);
+bool tuned_zip(OpCall *call, const TunedKernel *kernel);
+bool tuned_two_floats(const OpCall *call);
 
-/* NULL if the operator has none. */
-const TunedKernel *tuned_kernel(Name domain, Name op);
+/* Each of these reads the `params` that its operator's shape rule leaves. */
+extern const TunedKernel tuned_power, tuned_clip, tuned_gelu;
+extern const TunedKernel tuned_transpose;
+extern const TunedKernel tuned_max_pool, tuned_average_pool;
+extern const TunedKernel tuned_softmax, tuned_row_sum, tuned_row_mean, tuned_row_max, tuned_plane_mean, tuned_plane_max,
+    tuned_layer_norm, tuned_rms_norm, tuned_group_norm, tuned_batch_norm;
+
 bool tuned_applies(const TunedKernel *kernel, const OpCall *call);
 
 /* Whether every input that is present is a float tensor with elements. */

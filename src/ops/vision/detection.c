@@ -246,6 +246,6 @@ static const OpDef ops[] = {
      "versions 10 11; in boxes:float, scores:float, max_output_boxes_per_class?:int64, iou_threshold?:float, "
      "score_threshold?:float; out selected_indices:int64; attr center_point_box:int=0;"
      "is steps, orders; role max_output_boxes_per_class:count, iou_threshold:bound, score_threshold:bound;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_suppression, run_suppression, .range = range_suppressed},
+     CLASS_SEARCH, OP_MAKES_OUTPUTS, shape_suppression, run_suppression, .range = range_suppressed},
 };
 OP_FAMILY(detection, "", ops);

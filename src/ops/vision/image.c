@@ -10,7 +10,7 @@ static bool shape_image(OpCall *call) {
 
 static const OpDef ops[] = {
     {"ImageDecoder", "The pixels of an image file. govsh checks it, but cannot evaluate it.",
-     "versions 20; in encoded_stream:uint8; out image:uint8; attr pixel_format:string=\"RGB\";", CLASS_OTHER, 0,
+     "versions 20; in encoded_stream:uint8; out image:uint8; attr pixel_format:string=\"RGB\";", CLASS_IMAGE, 0,
      shape_image},
 };
 OP_FAMILY(image, "", ops);

@@ -296,11 +296,11 @@ static const OpDef ops[] = {
      "mode:string=\"nearest\", nearest_mode:string=\"round_prefer_floor\"@11; T = basic; T1 = basic, bfloat16@13; T2 "
      "= floats;"
      "role roi:geometry, scales:geometry, sizes:shape;",
-     CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
+     CLASS_IMAGE, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
     {"Upsample", "Enlarges by given scales; Resize replaces it from opset 10.",
      "versions 7 9; removed 10; in X:T, scales:float@9; out Y:T; attr mode:string=\"nearest\", scales:floats@7-8; T "
      "= basic;"
      "role scales:geometry;",
-     CLASS_OTHER, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
+     CLASS_IMAGE, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
 };
 OP_FAMILY(resize, "", ops);

@@ -256,11 +256,11 @@ static const OpDef ops[] = {
     {"GridSample", "Reads the input at the positions that a grid gives, from -1 to 1 along each axis.",
      "versions 16 20 22; in X:T1, grid:T2; out Y:T1; attr align_corners:int=0, mode:string=\"bilinear\"@16-19, "
      "mode:string=\"linear\"@20, padding_mode:string=\"zeros\"; T1 = basic, bfloat16@22; T2 = floats, bfloat16@22;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_grid_sample, run_grid_sample, sizeof(GridParams)},
+     CLASS_IMAGE, OP_IN_DOUBLE, shape_grid_sample, run_grid_sample, sizeof(GridParams)},
     {"AffineGrid", "The grid of positions that an affine map gives, for GridSample.",
      "versions 20; in theta:T1, size:T2; out grid:T1; attr align_corners:int=0; T1 = floats, bfloat16; T2 = int64;"
      "role size:shape;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_affine_grid, run_affine_grid},
+     CLASS_IMAGE, OP_IN_DOUBLE, shape_affine_grid, run_affine_grid},
     {"DeformConv", "A convolution in which each tap is moved by its own offset and weighted by a mask.",
      "versions 19 22; in X:T, W:T, offset:T, B?:T, mask?:T; out Y:T; attr dilations?:ints, group:int=1, "
      "kernel_shape?:ints, offset_group:int=1, pads?:ints, strides?:ints; T = floats, bfloat16@22;"

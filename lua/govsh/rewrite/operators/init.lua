@@ -3,8 +3,10 @@
 local core = require "govsh.core.operators"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local lists = require "govsh.base.lists"
 local lowering = require "govsh.rewrite.lowering"
 local meaning = require "govsh.rewrite.operators.meaning"
+local message = require "govsh.base.message"
 local suggest = require "govsh.base.suggest"
 
 local operators = {}
@@ -14,6 +16,9 @@ local operators = {}
 ---@field name string
 ---@field help? string
 ---@field class? string For regions and pictures, such as "elementwise".
+---@field traits? string[] What is true of it, such as "elementwise" or "commutative".
+---@field roles? table<string, string> By input, what it is for: "shape", "index(table, 0)".
+---@field range? fun(attrs: table, ...: Range|false): ... The range of each output, from those of the inputs.
 ---@field inputs string[] Each a name, with `?` if optional, and for `body` its dimensions: "x[..., width]".
 ---@field outputs? string[] The same; by default one, with the dimensions in the order of the body's result.
 ---@field attributes? table<string, any> A default; or `{ type = "int" }` for one that is required.
@@ -22,7 +27,7 @@ local operators = {}
 ---@field kernel? fun(attrs: table, ...: Tensor): ...
 ---@field shape? fun(attrs: table, ...: Type): ... For a kernel; by default each output is like the first input.
 
-local FIELDS = "domain name help class inputs outputs attributes body build kernel shape"
+local FIELDS = "domain name help class traits roles range inputs outputs attributes body build kernel shape"
 
 ---@class UserPort
 ---@field name string
@@ -65,6 +70,21 @@ local function attribute_text(name, default)
 end
 
 ---@param operator UserOperator
+---@return string[]
+local function fact_clauses(operator)
+    local clauses = {}
+    if type(operator.traits or {}) ~= "table" then errors.raise '`traits` must be a list, such as { "elementwise" }' end
+    if type(operator.roles or {}) ~= "table" then errors.raise '`roles` must be a table, such as { size = "shape" }' end
+    for _, trait in ipairs(operator.traits or {}) do
+        table.insert(clauses, ("is %s"):format(trait))
+    end
+    for _, port in ipairs(format.keys(operator.roles or {})) do
+        table.insert(clauses, ("role %s:%s"):format(port, operator.roles[port]))
+    end
+    return clauses
+end
+
+---@param operator UserOperator
 ---@param inputs UserPort[]
 ---@param outputs UserPort[]
 ---@return string
@@ -82,7 +102,7 @@ local function signature_of(operator, inputs, outputs)
         attributes[i] = attribute_text(name, operator.attributes[name])
     end
     if #attributes > 0 then clauses[#clauses + 1] = "attr " .. table.concat(attributes, ", ") end
-    return table.concat(clauses, "; ") .. "; " .. table.concat(variables, "; ") .. ";"
+    return table.concat(lists.joined(clauses, variables, fact_clauses(operator)), "; ") .. ";"
 end
 
 ---@param operator UserOperator
@@ -111,6 +131,27 @@ local function with_plain_errors(callback)
     end
 end
 
+---A rule that fails bounds nothing, so the fault is told here, where it would otherwise go unseen.
+---@param operator UserOperator
+---@return function?
+local function range_rule(operator)
+    if not operator.range then return nil end
+    if type(operator.range) ~= "function" then errors.raise "`range` must be a function" end
+    local function ranges_of(attrs, inputs)
+        local outputs = { operator.range(attrs, table.unpack(inputs)) }
+        for port, range in pairs(outputs) do
+            outputs[port] = require("govsh.core.range").checked(range)
+        end
+        return outputs
+    end
+    return function(attrs, inputs)
+        local ok, result = pcall(ranges_of, attrs, inputs)
+        if ok then return result end
+        message.warn("the `range` of %s failed: %s", operator.name, errors.message(result))
+        return {}
+    end
+end
+
 ---@param operator UserOperator
 ---@return Rule? lowering
 local function define(operator)
@@ -129,6 +170,7 @@ local function define(operator)
         domain = operator.domain, name = operator.name, summary = operator.help or "An operator of your own.",
         signature = signature_of(operator, inputs, outputs), class = operator.class or "other",
         shape = with_plain_errors(shape), kernel = with_plain_errors(kernel),
+        range = range_rule(operator),
     }
     local name = operator.domain .. "." .. operator.name
     local rule = build and lowering(name, ("Lowers %s to its body."):format(name), build)

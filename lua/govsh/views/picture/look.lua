@@ -38,7 +38,7 @@ look.longest_arrow = 14
 -- A diagram of more rows than this is wrapped into columns.
 look.tallest_column = 20
 
--- Kinds take the colours of Okabe and Ito, which stay apart under the common forms of colour blindness.
+-- The common kinds take the colours of Okabe and Ito, which stay apart under the common forms of colour blindness.
 ---@type table<string, Theme>
 look.themes = {
     light = {
@@ -47,7 +47,8 @@ look.themes = {
         kinds = {
             linear = "#0072b2", elementwise = "#e69f00", normalization = "#009e73", reduction = "#cc79a7",
             pool = "#56b4e9", quantization = "#c9bb1e", control = "#d55e00", layout = "#8b949e", shape = "#b4bbc4",
-            other = "#4d4d4d",
+            sequence = "#8c6d46", random = "#b03a5b", search = "#7a52b3", image = "#2a8f9c", signal = "#4b5fc1",
+            text = "#6b8e23", encoding = "#a0729f", tree = "#2e6b34", training = "#a6552b", other = "#4d4d4d",
         },
         marks = { removed = "#c4470a", added = "#0072b2", changed = "#a87b00", highlighted = "#a4338a" },
         heat = { "#fff7ec", "#fdd49e", "#fc8d59", "#d7301f", "#7f0000" },
@@ -58,7 +59,8 @@ look.themes = {
         kinds = {
             linear = "#3a9be0", elementwise = "#e69f00", normalization = "#14b88a", reduction = "#cc79a7",
             pool = "#9ad6f7", quantization = "#f0e442", control = "#ee7420", layout = "#8b949e", shape = "#626b76",
-            other = "#d0d0d0",
+            sequence = "#b8966a", random = "#e0708f", search = "#a98ae0", image = "#4fc1cf", signal = "#8595ec",
+            text = "#9bbf4d", encoding = "#c9a0c8", tree = "#62ad69", training = "#d68a60", other = "#d0d0d0",
         },
         marks = { removed = "#ff8a50", added = "#56b4e9", changed = "#f0d442", highlighted = "#f08ad8" },
         heat = { "#241a38", "#6a1f6e", "#bc3754", "#f37819", "#f9e55a" },
@@ -69,7 +71,9 @@ look.themes = {
 look.kinds = {
     { "linear", "product" }, { "elementwise", "elementwise" }, { "normalization", "normalization" },
     { "reduction", "reduction" }, { "pool", "pool" }, { "quantization", "quantization" }, { "layout", "layout" },
-    { "shape", "shape" }, { "control", "control" }, { "other", "other" },
+    { "shape", "shape" }, { "control", "control" }, { "sequence", "sequence" }, { "random", "random" },
+    { "search", "search" }, { "image", "image" }, { "signal", "signal" }, { "text", "text" },
+    { "encoding", "encoding" }, { "tree", "tree" }, { "training", "training" }, { "other", "other" },
 }
 
 -- A mark never rests on colour alone.
