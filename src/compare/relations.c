@@ -4,6 +4,7 @@
 #include "compare/sizes.h"
 #include "ir/fingerprint.h"
 #include "ir/label.h"
+#include "ir/size_form.h"
 
 #define EACH_SYMBOL(symbol, sizer)                                                                                     \
     for (Symbol *symbol = (sizer)->symbols.items; symbol && symbol < (sizer)->symbols.items + (sizer)->symbols.count;  \
@@ -184,11 +185,47 @@ static void hint_from_namesakes(Sizer *sizer, Symbol *symbol) {
         if (is_telling(label) && size_hint(first->key) == label) symbol->hint = first->key;
 }
 
+static bool is_nameless(const Symbol *symbol) {
+    return symbol && symbol->hint == SIZE_UNKNOWN && !size_symbol_name(symbol->key) &&
+           !is_telling(size_hint(symbol->key));
+}
+
+/* The length of a cache that the model gives back: a size of an output that is the sum of two of the inputs'. */
+static Size grown_length(const Sizer *sizer) {
+    const Model *model = sizer->question->models[SIDE_BEFORE];
+    const Graph *graph = model_graph(model, model->main);
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const Type *type = infer_type(model, graph->outputs.items[i].value);
+        for (int axis = 0; axis < type->rank; axis++) {
+            Size size = resolved(sizer, type->dims[axis]);
+            Polynomial sum = size_polynomial(size);
+            if (sum.count == 2 && sum.terms[1].factors[0] && size_is_const(sizer_value(sizer, size))) return size;
+        }
+    }
+    return SIZE_UNKNOWN;
+}
+
+/* Where sizes have no names, inputs most likely share their batch, and a mask covers the cache and the new tokens. */
+static void hints_from_custom(Sizer *sizer) {
+    Symbol *batch = NULL;
+    for (size_t i = 0; i < sizer->question->leaves.count; i++) {
+        const Type *type = &sizer->types[i];
+        if (type->rank < 2) continue;
+        Symbol *first = sizer_symbol(sizer, type->dims[0]), *last = sizer_symbol(sizer, type->dims[type->rank - 1]);
+        if (batch && is_nameless(first)) first->hint = batch->key;
+        if (!batch) batch = first;
+        if (sizer->question->leaves.items[i].role != ROLE_MASK || !is_nameless(last)) continue;
+        Size length = grown_length(sizer);
+        if (!mentions(length, last->key)) last->hint = length;
+    }
+}
+
 void sizer_find_hints(Sizer *sizer) {
     bool labelled = false;
     EACH_SYMBOL (symbol, sizer) labelled |= size_hint(symbol->key) != NULL;
     hints_from_outputs(sizer);
     if (labelled) hints_from_demands(sizer);
+    hints_from_custom(sizer);
     EACH_SYMBOL (symbol, sizer) {
         suggest(sizer, symbol, spelled(sizer, symbol));
         hint_from_namesakes(sizer, symbol);

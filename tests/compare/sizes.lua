@@ -46,6 +46,18 @@ tap.test("sizes are solved for through a Reshape, a Slice and a function", funct
     tap.equal(data.z.shape[1], 13 * data.x.shape[1])
 end)
 
+tap.test("a decoder whose sizes have no names at all is fed", function()
+    tap.open [[g (float[?,?,4] x, float[?,?,4] k, float[?,?,4] v, bool[?,?] attention_mask)
+        => (float[?,?,4] keys, float[?,?,4] values, float[?,?] y)
+        <int64 zero = {0}, int64 one = {1}, int64[1] rest = {-1}, float low = {-1e9}, float open = {0}> {
+        keys = Concat<axis=1>(k, x)  values = Concat<axis=1>(v, x)  size = Shape(keys)  length = Gather(size, one)
+        batch = Shape<end=1>(x)  target = Concat<axis=0>(batch, rest)  added = Where(attention_mask, open, low)
+        rows = Reshape(added, target)  places = Range(zero, length, one)  y = Gather<axis=1>(rows, places) }]]
+    local data = accepted()
+    tap.ok(data.x.shape[1] > 1 and data.x.shape[2] > 1)
+    tap.same({ table.unpack(data.attention_mask.shape) }, { data.x.shape[1], data.x.shape[2] + data.k.shape[2] })
+end)
+
 tap.test("a label guides the first trial where nothing else does", function()
     tap.open [[g (float[n] a, float["2 * n"] b, float["my size"] c, float["my size"] d) => (float[?] y) {
         y = Concat<axis=0>(a, b, c, d) }]]
