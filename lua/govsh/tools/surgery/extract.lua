@@ -1,9 +1,12 @@
--- Cutting a part out of the main graph, to be the whole model.
+-- Cutting a part out of a model, to be the whole model.
 
+local branches = require "govsh.tools.surgery.branches"
 local cleanup = require "govsh.core.cleanup"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local kind_of = require("govsh.core.model").kind
+local lists = require "govsh.base.lists"
 local operators = require "govsh.core.ops"
 local ports = require "govsh.tools.surgery.ports"
 local size = require "govsh.core.size"
@@ -14,6 +17,7 @@ local extract = {}
 ---@class Cut
 ---@field inputs Value[]
 ---@field outputs Value[]
+---@field whole? Model What it is cut from, if that is the model with some branches taken for granted.
 
 ---The values that depend on any of `sources`, and those themselves.
 ---@param model Model
@@ -153,6 +157,52 @@ local function outputs_after(model, inputs)
 end
 
 ---@param model Model
+---@param taken Graph[]
+---@param values Value[]
+---@return boolean any Whether one of the values follows from the result of an If that has such a branch.
+local function any_follows(model, taken, values)
+    local results = {}
+    for _, branch in ipairs(taken) do results = lists.joined(results, lists.filter(branch.owner.outputs, kind_of)) end
+    local reached = dependents(model, results)
+    return lists.filter(values, function(value) return reached[value] end)[1] ~= nil
+end
+
+---@param selected Node[]
+---@return Value[] results One of each node; none if the selection has a whole If, both its sides, or a loop's body.
+local function results_in_branches(selected)
+    local results, is_selected = {}, surgery.set_of(selected)
+    for _, node in ipairs(selected) do
+        local around = branches.around(node.graph)
+        if not around or around[1] and is_selected[outermost(node)] then return {} end
+        table.insert(results, lists.filter(node.outputs, kind_of)[1])
+    end
+    return branches.holding(results) and results or {}
+end
+
+---A cut through a branch is made as if that branch were taken. But where the outputs tell the branches apart, the If
+---stays and gives them out. The lists are changed to what they become in the main graph.
+---@param draft Model
+---@param selected Node[]
+---@param inputs Value[]
+---@param outputs Value[]
+---@return boolean assumed Whether a branch is now taken for granted.
+local function leave_branches(draft, selected, inputs, outputs)
+    local results = results_in_branches(selected)
+    local taken = branches.holding(lists.joined(results, inputs, outputs))
+    if not taken or any_follows(draft, taken, outputs) then
+        taken = branches.holding(lists.joined(results, inputs))
+            or errors.raise "the inputs lie in both branches of an If"
+    end
+    branches.assume(draft, taken, results, inputs, outputs)
+    for i, result in ipairs(results) do selected[i] = result.producer end
+    for i, value in ipairs(outputs) do
+        if not value.exists then errors.raise "an output lies in another branch of an If than the rest of the cut" end
+        outputs[i] = branches.lift(draft, value)
+    end
+    return taken[1] ~= nil
+end
+
+---@param model Model A draft.
 ---@param what? any A selection.
 ---@param options {inputs?: any[], outputs?: any[]}
 ---@return Cut
@@ -160,9 +210,10 @@ local function plan(model, what, options)
     local listed = surgery.values(model, options.inputs or {})
     local outputs = surgery.values(model, options.outputs or {})
     if not what and #listed + #outputs == 0 then errors.raise "extract needs a selection, inputs= or outputs=" end
-    for _, value in ipairs(listed) do surgery.in_main_graph(value) end
-    for _, value in ipairs(outputs) do surgery.in_main_graph(value) end
-    local cut = what and border(model, surgery.nodes(model, what)) or { inputs = {} }
+    local selected = what and lists.copy(surgery.nodes(model, what)) or {}
+    local assumed = leave_branches(model, selected, listed, outputs) and model:snapshot() or nil
+    local cut = what and border(model, selected) or { inputs = {} }
+    cut.whole = assumed
     cut.outputs = #outputs > 0 and outputs or cut.outputs or outputs_after(model, listed)
     table.move(listed, 1, #listed, #cut.inputs + 1, cut.inputs)
     cut.inputs = needed_inputs(model, cut, listed, not what and #listed > 0)
@@ -241,13 +292,14 @@ local function apply(draft, cut)
 end
 
 ---Runs the whole model, and gives the values at the cut.
+---@param draft Model
 ---@param cut Cut
 ---@param source? string|table The whole model's inputs.
 ---@return NamedDatum[] inputs
 ---@return NamedDatum[] outputs
-local function values_at(cut, source)
+local function values_at(draft, cut, source)
     local evaluation = require "govsh.tools.evaluation"
-    local run = evaluation.prepare({ cut.inputs, cut.outputs }, { inputs = source })
+    local run = evaluation.prepare({ cut.inputs, cut.outputs }, { inputs = source, version = draft })
     local results, failure = evaluation.compute(run)
     if failure then errors.raise("cannot compute the values at the cut: %s", failure.message) end
     local data = {}
@@ -264,16 +316,22 @@ local function values_at(cut, source)
 end
 
 ---@param what? any
----@param options {inputs?: any[], outputs?: any[], save?: string, data?: string|table}
+---@param options {inputs?: any[], outputs?: any[], save?: string, data?: string|table, check?: function}
 ---@return StepReport
 function extract.run(what, options)
     if options.data and not options.save then errors.raise "extract: data= is for the values that save= writes" end
+    local cut
+    function options.check(before, after, settings)
+        local verdict = require("govsh.guard").check(cut.whole or before, after, settings)
+        if cut.whole and verdict.ok then verdict.summary = verdict.summary .. " where the branch is taken" end
+        return verdict
+    end
     return surgery.step(options, { ports = true }, function(draft)
-        local cut = plan(draft, what, options)
+        cut = plan(draft, what, options)
         if options.save then
             local files = require "govsh.tensor.files"
             local folder = options.save:gsub("/*$", "/", 1)
-            local inputs, outputs = values_at(cut, options.data)
+            local inputs, outputs = values_at(draft, cut, options.data)
             files.write_inputs(folder, inputs)
             files.write_outputs(folder, outputs)
         end

@@ -1,5 +1,6 @@
 -- Edits of what a model takes, gives and says about itself.
 
+local branches = require "govsh.tools.surgery.branches"
 local errors = require "govsh.base.errors"
 local lists = require "govsh.base.lists"
 local ports = require "govsh.tools.surgery.ports"
@@ -22,7 +23,7 @@ local function wanted_outputs(model, listed, options)
     local wanted = #listed > 0 and lists.copy(listed) or model.outputs
     table.move(options.add or {}, 1, #(options.add or {}), #wanted + 1, wanted)
     for _, value in ipairs(surgery.values(model, wanted)) do
-        outputs[#outputs + 1] = not dropped[value] and surgery.in_main_graph(value) or nil
+        if not dropped[value] then table.insert(outputs, branches.lift(model, value)) end
     end
     return #outputs > 0 and outputs or errors.raise "a model needs at least one output"
 end

@@ -1,0 +1,141 @@
+-- Reaching values that lie in the branches of an If.
+
+local builder = require "govsh.graph.builder"
+local errors = require "govsh.base.errors"
+local lists = require "govsh.base.lists"
+local ports = require "govsh.tools.surgery.ports"
+local surgery = require "govsh.tools.surgery"
+
+local branches = {}
+
+local SHAPES_MAY_DIFFER_SINCE = 11
+
+---@param graph Graph
+---@return Graph[]? branches From this one outward; absent if a loop's body or a function is on the way.
+function branches.around(graph)
+    local around = {}
+    while graph.role ~= "main" do
+        if not (graph.owner and graph.owner.op == "If" and graph.owner.domain == "") then return nil end
+        table.insert(around, graph)
+        graph = graph.parent --[[@as Graph]]
+    end
+    return around
+end
+
+---What the other branch gives in the value's place: an empty tensor of its rank, or zeros where that cannot be.
+---@param b Builder
+---@param value Value
+---@param type Type
+---@return Value
+local function placeholder(b, value, type)
+    if type.kind == "sequence" and type.element.dtype then return (b.SequenceEmpty { dtype = type.element.dtype }) end
+    if type.kind ~= "tensor" then errors.raise('"%s" is no tensor, so its branch cannot give it out', value.name) end
+    local shape = {}
+    for axis, length in ipairs(type.shape or { 0 }) do
+        shape[axis] = b.opset < SHAPES_MAY_DIFFER_SINCE and math.type(length) and length or 0
+    end
+    local zero = type.dtype == "string" and "" or type.dtype ~= "bool" and 0
+    return (b.Identity(b:const(zero, type.dtype, shape)))
+end
+
+---@param draft Model
+---@param graph Graph
+---@param value Value
+---@param type Type
+local function add_output(draft, graph, value, type)
+    draft:set_outputs(graph, lists.joined(graph.outputs, { { value = value, type = type } }))
+end
+
+---@param draft Model
+---@param value Value In a branch.
+---@return Value outer A new output of the If, which takes over the name.
+local function given_out(draft, value)
+    local branch, name, type = value.graph, value.name, ports.type_of(value)
+    local node = branch.owner --[[@as Node]]
+    draft:because("outputs", { node })
+    local loose = ports.with_sizes(type, function(length)
+        return branch.opsets[""] < SHAPES_MAY_DIFFER_SINCE and length or "?"
+    end)
+    for _, graph in ipairs(node.subgraphs) do
+        local b = builder.new(draft, { graph = graph })
+        add_output(draft, graph, graph == branch and b.Identity(value) or placeholder(b, value, type), loose)
+    end
+    local outer, spare = draft:add_value(name, node.graph), draft:add_value(name .. "_inner", branch)
+    local inner_name = spare.name
+    draft:prune(spare)
+    draft:rename(value, inner_name)
+    draft:change_node(node, { outputs = lists.joined(node.outputs, { outer }) })
+    -- The other branch may have a value of this name too, and then the fresh one stays.
+    pcall(draft.rename, draft, outer, name)
+    return outer
+end
+
+---@param draft Model
+---@param value Value
+---@return Value outer In the main graph. It is the value where its branches are taken, and otherwise a placeholder.
+function branches.lift(draft, value)
+    if not branches.around(value.graph) then surgery.in_main_graph(value) end
+    while value.graph.role ~= "main" do value = given_out(draft, value) end
+    return value
+end
+
+---Puts a branch in the place of its If.
+---@param draft Model
+---@param branch Graph
+---@return table<Value, Value> copies Of the branch's own values, with their names.
+local function take(draft, branch)
+    local node, copies, names, results = branch.owner --[[@as Node]], {}, {}, {}
+    local b = builder.new(draft, { near = node })
+    draft:because("extract", { node })
+    for _, weight in ipairs(branch.initializers) do
+        copies[weight] = draft:add_constant(weight.weight, weight.name, node.graph)
+    end
+    for value, copy in pairs(draft:copy_nodes(branch.nodes, { near = node, values = copies })) do
+        copies[value] = copy
+    end
+    for value, copy in pairs(copies) do names[copy] = value.name end
+    for port, output in ipairs(branch.outputs) do
+        results[port] = node.outputs[port] and b.Identity(copies[output] or output)
+    end
+    for value, copy in pairs(copies) do
+        if value.producer and value.producer.name ~= "" then names[copy.producer] = value.producer.name end
+    end
+    draft:replace(node.outputs, results)
+    if node.exists then draft:remove_node(node) end
+    for copy, name in pairs(names) do
+        if copy.op then draft:change_node(copy, { name = name }) else pcall(draft.rename, draft, copy, name) end
+    end
+    return copies
+end
+
+---@param values Value[]
+---@return Graph[]? taken The branches that they lie in, the deepest first; absent if two are of one If.
+function branches.holding(values)
+    local taken, chosen, depth = {}, {}, {}
+    for _, value in ipairs(values) do
+        local around = branches.around(value.graph) or surgery.in_main_graph(value) and {}
+        for i, branch in ipairs(around) do
+            if (chosen[branch.owner] or branch) ~= branch then return nil end
+            if not chosen[branch.owner] then table.insert(taken, branch) end
+            chosen[branch.owner] = branch
+            depth[branch] = #around - i
+        end
+    end
+    table.sort(taken, function(a, b) return depth[a] > depth[b] or depth[a] == depth[b] and a.id < b.id end)
+    return taken
+end
+
+---Makes the model what it is where these branches are taken.
+---@param draft Model
+---@param taken Graph[] The deepest first.
+---@param ... Value[] Lists, whose values are replaced by what they have become.
+function branches.assume(draft, taken, ...)
+    for _, branch in ipairs(taken) do
+        local copies = take(draft, branch)
+        for _, values in ipairs { ... } do
+            for i, value in ipairs(values) do values[i] = copies[value] or value end
+        end
+    end
+end
+
+return branches
