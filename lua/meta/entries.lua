@@ -8,7 +8,10 @@
 ---@field instances? string[] Calls on which the lowering is tried, where the prover would not make them up.
 ---@field changes? table<integer, OpsetChange> By the first opset that has the change.
 ---@field withdrawn_before? integer Its earlier versions are refused by onnx's checker, so `opset` lowers them.
----@field belongs_to? string The domain that it counts for in `lower DOMAIN`, if that is not its own.
+---@field foreign? {domain: string, before?: integer} That domain's runtime has put it among the default domain's
+---operators, at all opsets or at those before the standard has it.
+---@field type_attribute? string The one that sets the type of its output, for `convert`.
+---@field fixed_port? integer An input whose type `convert` must keep, though the signature allows others.
 ---@field lanes? LaneAxes For an operator that works on each lane along its `axis` by itself.
 ---@field meaning? Meaning What it computes, for the prover. Without one, an operator of another domain is lowered.
 ---@field sample? Sample How to call it so that the call is likely to be valid.
@@ -25,7 +28,7 @@
 ---which operands go together, edits what holds an old size, or refuses. See tools/sizes/job.lua.
 ---@alias Mend fun(job: Mending, node: Node): any
 
----@class OpsetChange
+---@class OpsetChange The builder is at the opset where the way ends, so what it makes needs no further change.
 ---@field up? fun(call: OpsetCall, b: Builder) Edits a call of the older form into one of the newer, or declines.
 ---@field down? fun(call: OpsetCall, b: Builder)
 
@@ -34,7 +37,9 @@
 ---@field inputs any[] `false` where absent.
 ---@field attrs table<string, any> As written.
 ---@field node Node As it was, in the model before.
----@field wrap? fun(result: Value): Value What is done to the first result afterwards.
+---@field wrap? fun(...: Value|false): ... What is done to its results afterwards; nil leaves one as it is.
+---@field outputs? integer How many it is to have, if fewer.
+---@field results? Value[] What takes the node's place altogether. No further change is then asked.
 
 ---The axes that one lane spans, counted from the front if the rank is known. Absent if it would take the rank to tell.
 ---@alias LaneAxes fun(axis: integer, rank: integer?, opset: integer): integer[]?

@@ -18,7 +18,8 @@ function surgery.declared_sizes(model) end
 ---@param draft Model
 ---@param from Model
 ---@param definition Graph A function of `from`.
+---@param name? string In place of its own.
 ---@return Graph copy
-function surgery.copy_function(draft, from, definition) end
+function surgery.copy_function(draft, from, definition, name) end
 
 return surgery

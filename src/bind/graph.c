@@ -61,7 +61,7 @@ static int graph_parent(lua_State *L) {
 
 int push_opsets(lua_State *L, const Graph *root) {
     lua_createtable(L, 0, (int)root->opsets.count);
-    for (size_t i = root->opsets.count; i-- > 0;) {
+    for (size_t i = 0; i < root->opsets.count; i++) {
         lua_pushinteger(L, root->opsets.items[i].version);
         lua_setfield(L, -2, name_or_empty(root->opsets.items[i].domain));
     }

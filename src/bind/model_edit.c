@@ -271,7 +271,9 @@ static int draft_add_graph(lua_State *L) {
     GraphId graph = edit_add_graph(draft, parent, spec.name);
     edit_describe_graph(draft, graph, &spec);
     const Graph *main = model_graph(draft, draft->main);
-    if (domain) edit_set_opsets(draft, graph, main->opsets.items, main->opsets.count);
+    /* Without their notes: a function must not spell the default domain "ai.onnx", as a model may. */
+    for (size_t i = 0; domain && i < main->opsets.count; i++)
+        edit_set_opset(draft, graph, main->opsets.items[i].domain, main->opsets.items[i].version);
     push_graph(L, 1, graph);
     return 1;
 }

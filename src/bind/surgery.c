@@ -122,8 +122,14 @@ static int copy_function(lua_State *L) {
     const Model *from = check_model_handle(L, 2);
     const Graph *function = check_graph(L, 3, from);
     luaL_argcheck(L, function->role == GRAPH_FUNCTION, 3, "not a function");
+    Name name = lua_isnoneornil(L, 4) ? NULL : check_name(L, 4);
     Copier copier = {model_fork(from), draft};
-    GraphId copy = copy_graph(&copier, function->id, 0);
+    GraphId original = function->id, copy = copy_graph(&copier, original, 0);
+    if (name) {
+        Graph renamed = *model_graph(copier.from, original);
+        renamed.name = name;
+        edit_describe_graph(draft, copy, &renamed);
+    }
     model_release(copier.from);
     map_free(&copier.values);
     push_graph(L, 1, copy);

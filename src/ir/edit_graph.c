@@ -104,10 +104,13 @@ void edit_set_opsets(Model *draft, GraphId root, const Opset *opsets, size_t cou
 void edit_set_opset(Model *draft, GraphId graph, Name domain, int64_t version) {
     if (graph_opset(draft, graph, domain) == version) return;
     Graph *root = writable_graph(draft, graph_root(draft, graph)->id);
-    size_t at = 0;
-    while (at < root->opsets.count && root->opsets.items[at].domain != domain) at++;
-    if (at == root->opsets.count) vec_push(&root->opsets, (Opset){domain});
-    root->opsets.items[at].version = version;
+    bool imported = false;
+    for (size_t i = 0; i < root->opsets.count; i++) {
+        if (root->opsets.items[i].domain != domain) continue;
+        root->opsets.items[i].version = version;
+        imported = true;
+    }
+    if (!imported) vec_push(&root->opsets, ((Opset){domain, version}));
     if (root->id == draft->main || graph_node_count(draft, root->id)) forget_facts(draft);
 }
 

@@ -54,7 +54,8 @@ bool graph_encloses(const Model *model, GraphId outer, GraphId inner) {
 
 int64_t graph_opset(const Model *model, GraphId graph, Name domain) {
     const Graph *root = graph_root(model, graph);
-    for (size_t i = 0; i < root->opsets.count; i++)
+    /* Of two imports of one domain, onnx's checker and onnxruntime go by the later. */
+    for (size_t i = root->opsets.count; i-- > 0;)
         if (root->opsets.items[i].domain == domain) return root->opsets.items[i].version;
     return 0;
 }

@@ -72,9 +72,7 @@ def check(way, converted):
 
 def is_refused_with_a_list(converted, count, share):
     for case, report, _ in converted:
-        assert re.match(
-            r"cannot convert to opset|the model has opset [1-6],", report.get("error", "cannot convert to opset")
-        ), f"{case.name}: {report}"
+        assert "error" not in report or report["error"].startswith("cannot convert to opset"), f"{case.name}: {report}"
     assert count >= share * len(converted), f"only {count} of {len(converted)} were converted"
 
 

@@ -57,7 +57,7 @@ def is_valid(model):
 def ways_for(draw, name):
     """An empty opset stands for `lower`. Half of the others lie next to a version of the operator."""
     ways = [""] * (name in LOWERABLE)
-    if draw.domain:
+    if draw.domain == "com.microsoft":
         return ways
     oldest, newest = 1 if draw.domain else 7, NEWEST[draw.domain]
     return [*ways, draw.randint(oldest, newest), draw.choice([max(draw.opset - 1, oldest), newest])]
@@ -119,7 +119,7 @@ def agree(pairs):
 
 script = tap.folder() / "all.lua"
 script.write_text(SCRIPT)
-batches, seeds = batch.campaign([name for name in RECIPES if "." in name and "Fused" not in name], 2)
+batches, seeds = batch.campaign(RECIPES, 1 if os.environ.get("GOVSH_SANITIZED") else 2)
 total = 0
 for names in batches:
     jobs = [(name, job) for name in names for seed in seeds for job in jobs_of(name, seed)]

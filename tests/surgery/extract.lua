@@ -61,8 +61,7 @@ tap.test("captures and functions come along, and unused functions do not", funct
     }
     <domain: "l", opset_import: ["" : 21]> Twice (v) => (r) { r = Add(v, v) }
     <domain: "l", opset_import: ["" : 21]> Unused (v) => (r) { r = Neg(v) }]]
-    look.refused("extract outputs=p", 'exists only inside If "choice"')
-    look.typed "extract inner"
+    look.typed "extract choice"
     tap.equal(look.ports "inputs", "c:bool a:float")
     tap.equal(#look.model().functions, 1)
     tap.same(look.result { a = 4, c = true }, { 8 })
@@ -131,13 +130,6 @@ tap.test("bad joins are refused", function()
     look.refused("join " .. back, "say which outputs")
     look.refused("join " .. back .. " from=y to=im", "did you mean 'in'")
     look.refused("join " .. back .. " from=y to=extra", '"y" is float[N,2], but the input "extra"')
-    look.refused("join " .. tap.model_file(BACK, 13) .. " from=y to=in", "opset 21 and the other has 13")
-    local function with_function(op)
-        return ([[<ir_version: 10, opset_import: ["" : 21, "l" : 1]> g (float x) => (float y) { y = l.F(x) }
-            <domain: "l", opset_import: ["" : 21]> F (v) => (r) { r = %s(v) }]]):format(op)
-    end
-    tap.open(with_function "Neg")
-    look.refused("join " .. tap.model_file(with_function "Abs"), "its own function l.F")
 end)
 
 tap.done()

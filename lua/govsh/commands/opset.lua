@@ -4,26 +4,36 @@ local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
 
-local function change_opset(target, options)
-    local opset = require "govsh.tools.opset"
-    local newest, source = opset.newest(), history.model().opset
-    if target < opset.OLDEST or target > newest then
-        errors.raise("opset %d is not between %d and %d, which govsh converts among", target, opset.OLDEST, newest)
-    elseif source and source < opset.OLDEST then
-        errors.raise("the model has opset %d, and govsh knows the operators from opset %d on", source, opset.OLDEST)
+local function check_range(domain, target)
+    local newest = require("govsh.tools.opset").newest(domain)
+    local oldest = domain == "" and require("govsh.ops").OLDEST_OPSET or 1
+    if not newest and not history.model().opsets[domain] then
+        errors.raise("the model does not import the domain '%s'", domain)
+    elseif target < oldest or target > (newest or target) then
+        errors.raise("opset %d is not between %d and %d, which govsh converts among", target, oldest, newest or oldest)
     end
+end
+
+local function change_opset(target, options)
+    local opset, report = require "govsh.tools.opset", { adapted = 0, lowered = 0, inlined = false }
+    local domain = options.domain ~= "ai.onnx" and options.domain or ""
+    check_range(domain, target)
+    function options.check(...) return opset.check(report, ...) end
     return require("govsh.tools.surgery").step(options, nil, function(draft, running)
-        local report = target == source and { adapted = 0, lowered = 0, inlined = false }
-            or opset.convert(draft, target, running)
+        if target ~= draft.opsets[domain] then
+            local done, refusal = opset.convert(draft, domain, target, running)
+            report = done or errors.raise("%s", refusal)
+        end
         return {
-            opset = target, ir_version = draft.ir_version,
+            opset = target, domain = domain ~= "" and domain or nil, ir_version = draft.ir_version,
             adapted = report.adapted, lowered = report.lowered, inlined = report.inlined,
         }
     end)
 end
 
 local function show_opset(data, out)
-    local parts = { ("opset %d, IR %d"):format(data.opset, data.ir_version) }
+    local of = data.domain and " of " .. data.domain or ""
+    local parts = { ("opset %d%s, IR %d"):format(data.opset, of, data.ir_version) }
     parts[#parts + 1] = data.lowered > 0 and format.plural(data.lowered, "node") .. " lowered" or nil
     if data.inlined then parts[#parts + 1] = "functions inlined" end
     out:line(history.describe(data, table.concat(parts, ", ")))
@@ -40,13 +50,15 @@ Each node is rewritten where its operator's form or meaning has changed, and the
 down, an operator that does not exist yet is lowered. Local functions are inlined only if they cannot be converted as
 they are. If anything cannot be converted, all of that is listed and nothing changes.
 
-Before opset 14, a zero in the target of a Reshape always means "copy". So a Reshape with `allowzero` and a computed
-target keeps its meaning there only for tensors that are not empty.]],
+A model of opset 1 to 6 can go up. Its old operators cannot be evaluated, so only the part of the way from opset 7 on is
+checked, and the verdict is undecided.]],
         example = "opset 23\nopset 13",
         changes = true,
-        args = { { name = "n", type = "integer", help = "From 7 to the newest." } },
+        args = { { name = "n", type = "integer", help = "From 7 to the newest; in another domain from 1." } },
+        options = { { name = "domain", type = "string", help = "Such as ai.onnx.ml, in place of the default one." } },
         returns = {
             { name = "opset", type = "integer", help = "The opset afterwards." },
+            { name = "domain", type = "string", help = "Unless it is the default one." },
             { name = "ir_version", type = "integer", help = "The IR version afterwards." },
             { name = "adapted", type = "integer", help = "The nodes that were written in another form." },
             { name = "lowered", type = "integer", help = "The nodes that were lowered." },

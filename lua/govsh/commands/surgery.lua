@@ -43,7 +43,10 @@ there, and inputs that it no longer needs go. With inputs=, it starts there; the
 outputs need, and gives the inputs' order.
 
 Weights, what follows from weights alone, what subgraphs capture, and functions are carried along. The new inputs and
-outputs get their inferred types; a size that no longer follows from the inputs gets a name of its own.]],
+outputs get their inferred types; a size that no longer follows from the inputs gets a name of its own.
+
+A cut through a branch of an If is made as if that branch were taken. Where the outputs need both branches, the If
+stays and gives them out, as with `outputs`.]],
     example = "extract '/model/encoder/layer.0/*' save=cut/",
     args = { { name = "sel", type = "selection", optional = true, help = "The nodes to keep." } },
     options = {
@@ -63,8 +66,10 @@ local join = {
     help = [[
 Without from= and to=, each output feeds the other model's input of the same name, or the only output its only input.
 An input that both models have under one name is shared, and the other's remaining inputs are added. Names that collide
-get a number, inner ones first; so do the names of sizes, unless a connection equates them. Both
-models must have the same opsets.]],
+get a number, inner ones first; so do the names of sizes, unless a connection equates them.
+
+Where the two import different opsets, the older model is converted, or the newer if that fails. Functions of one name
+that differ in any way are numbered too.]],
     example = "extract outputs=/model/embeddings/LayerNorm/Add_1_output_0; save front.onnx; undo\n"
         .. "extract inputs=/model/embeddings/LayerNorm/Add_1_output_0,input_ids,attention_mask; save back.onnx\n"
         .. "open front.onnx; join back.onnx",
@@ -77,6 +82,7 @@ models must have the same opsets.]],
     },
     returns = {
         { name = "links", type = "object[]", help = "Each value, `from`, and the input that it feeds, `to`." },
+        { name = "opsets", type = "object", help = "By domain: the version that the two were brought to." },
         INPUT_NAMES,
         OUTPUT_NAMES,
     },
@@ -84,7 +90,8 @@ models must have the same opsets.]],
     show = function(data, out)
         local links = {}
         for i, link in ipairs(data.links) do links[i] = link.from .. " -> " .. link.to end
-        out:line(describe(data, "joined " .. format.list(links, 3)))
+        local at = data.opsets[""] and " at opset " .. data.opsets[""] or ""
+        out:line(describe(data, "joined " .. format.list(links, 3) .. at))
     end,
 }
 
@@ -187,7 +194,8 @@ local outputs = {
     summary = "List, add, drop or reorder the outputs.",
     help = [[
 The values that are listed become the outputs, in that order. What only a dropped output needed is removed; the inputs
-stay as they are.]],
+stay as they are. A value in a branch of an If becomes a further result of that If. Where the other branch is taken it
+is an empty tensor, or zeros if it is a scalar or the opset is below 11.]],
     example = "outputs add=op:Softmax\noutputs",
     args = { { name = "values", type = "name", optional = true, many = true, help = "Names or selections." } },
     options = {

@@ -3,6 +3,7 @@
 local forms = require "govsh.graph.builder.forms"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local size = require "govsh.core.size"
 local weights = require "govsh.graph.weights"
 
 local formulas = {}
@@ -24,6 +25,59 @@ function formulas.constant(value, what)
     return value and value.const or forms.decline(what .. " is computed")
 end
 
+---@param b Builder
+---@param value Value One that was just built.
+---@return Value same As a constant, if it follows from constants and known sizes.
+function formulas.folded(b, value)
+    local elements = not value.is_constant and b:fold(value)
+    if not elements then return value end
+    local constant = b:const(elements)
+    b.model:prune(value)
+    return constant
+end
+
+---@param x Value
+---@param target Value
+---@return integer[]? axes From 1: where the target may hold a zero that the input does not have there.
+function formulas.doubtful_zeros(x, target)
+    local axes, count = {}, x.shape and size.product(x.shape)
+    if math.type(count) and count > 0 then return axes end
+    for axis, length in ipairs(target.elements or {}) do
+        -- Beside a -1, a zero is a fault.
+        if length == -1 then return {} end
+        local is_own = x.shape and x.shape[axis] and size.equal(length, x.shape[axis])
+        if not (is_own or math.type(length) and length > 0) then table.insert(axes, axis) end
+    end
+    return target.elements and axes
+end
+
+---A Reshape in whose target a zero means zero. Before opset 14 it means "as the input", so the input is given it first.
+---@param b Builder
+---@param x Value
+---@param target Value
+---@return Value
+function formulas.reshape_exactly(b, x, target)
+    if b.opset >= 14 then return b.Reshape(x, target, { allowzero = 1 }) end
+    local doubtful = formulas.doubtful_zeros(x, target)
+    if doubtful and #doubtful == 0 then return b.Reshape(x, target) end
+    local rank = formulas.known(graph.length(target, 0), "the rank of the result")
+    local row = b.Reshape(x, lists.joined(lists.repeated(rank - 1, 1), { -1 }))
+    local zeros = formulas.folded(b, b.Cast(b.Cast(target, { to = "bool" }), { to = "int64" }))
+    return b.Reshape(b.Expand(row, zeros), target)
+end
+
+---Max and Min take a number only from opset 8, when they learn to broadcast.
+---@param b Builder
+---@param x Value
+---@param low? Value|number
+---@param high? Value|number
+---@return Value
+function formulas.bounded(b, x, low, high)
+    b:need(8, "Max or Min with a number")
+    x = low and b.Max(x, low) or x
+    return high and b.Min(x, high) or x
+end
+
 ---@param attrs table<string, any>
 ---@param names string Separated by spaces.
 ---@return table<string, any> picked
@@ -38,9 +92,9 @@ end
 ---@return Value shape
 function formulas.shape_of(b, sizes)
     local pieces = {}
-    for i, size in ipairs(sizes) do
-        local number = math.type(size) and size or b:fold(size) and b:fold(size):item()
-        pieces[i] = number and b:const { number } or b.Unsqueeze(size, { 0 })
+    for i, length in ipairs(sizes) do
+        local number = math.type(length) and length or b:fold(length) and b:fold(length):item()
+        pieces[i] = number and b:const { number } or b.Unsqueeze(length, { 0 })
     end
     return b.Concat(pieces, { axis = 0 })
 end
@@ -123,6 +177,17 @@ end
 ---@return Value
 function formulas.affine(x, gain, bias)
     return bias and x * gain + bias or x * gain
+end
+
+---@param b Builder
+---@param x Value
+---@param w Value
+---@param x_zero? Value
+---@param w_zero? Value
+---@param like Value
+---@return Value product Of the codes less their zero points, in the type of `like`.
+function formulas.integer_product(b, x, w, x_zero, w_zero, like)
+    return b.Cast(b.MatMulInteger(x, w, x_zero, w_zero), { to = formulas.known(like.dtype, "the type") })
 end
 
 return formulas

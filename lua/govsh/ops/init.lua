@@ -6,6 +6,9 @@ local system = require "govsh.base.system"
 
 local entries = {}
 
+-- Operators are defined from this opset of the default domain on. Of earlier ones, only the way up is known.
+entries.OLDEST_OPSET = 7
+
 local NONE = {}
 
 ---@type table<string, OperatorEntry>?
@@ -51,6 +54,14 @@ end
 ---@return OperatorEntry entry An empty one if the operator has none.
 function entries.of(op)
     return entries.all()[op] or NONE
+end
+
+---@param op string
+---@param opset? integer Of the default domain.
+---@return string? domain The one whose runtime has put the operator into the default domain, which lacks it there.
+function entries.foreign_domain(op, opset)
+    local foreign = entries.of(op).foreign
+    return foreign and (opset or 0) < (foreign.before or math.huge) and foreign.domain or nil
 end
 
 return entries

@@ -1,5 +1,6 @@
 -- Matrix products.
 
+local changes = require "govsh.ops.support.changes"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
@@ -58,7 +59,10 @@ return {
     },
     Gemm = {
         into = "MatMul and Add", lower = lower_gemm,
-        changes = { [11] = { down = function(call) call.inputs[3] = call.inputs[3] or 0 end } },
+        changes = {
+            [7] = { up = changes.dropping "broadcast" },
+            [11] = { down = function(call) call.inputs[3] = call.inputs[3] or 0 end },
+        },
         meaning = gemm, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
         mend = mending.gemm,
     },

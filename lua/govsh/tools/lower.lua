@@ -11,6 +11,9 @@ local suggest = require "govsh.base.suggest"
 
 local lowerer = {}
 
+-- For a model that has only operators of other domains. Every lowering of those can be written at it.
+local OPSET_IF_NONE = 13
+
 ---@param op string
 ---@return string? domain Absent for the default one.
 local function domain_of(op)
@@ -21,7 +24,9 @@ end
 ---@return table<string, boolean> domains Those of its nodes.
 function lowerer.used_domains(model)
     local used = {}
-    for op in pairs(model:op_counts()) do used[domain_of(op) or ""] = true end
+    for op in pairs(model:op_counts()) do
+        used[entries.foreign_domain(op, model.opset) or domain_of(op) or ""] = true
+    end
     return used
 end
 
@@ -65,6 +70,7 @@ function lowerer.run(draft, is_unwanted, step)
         if may_occur and is_unwanted(op) then rules[#rules + 1] = noting_reasons(all[op], reasons) end
     end
     if #rules == 0 then return 0, reasons end
+    if not draft.opset then draft:set_opset("", OPSET_IF_NONE) end
     return driver.run(draft, rules, { budget = 1000 + 100 * draft.node_count }, step).count, reasons
 end
 
@@ -83,7 +89,7 @@ function lowerer.named(model, names)
         end
         named[name] = true
     end
-    return function(op) return named[op] or named[entries.of(op).belongs_to or domain_of(op)] or false end
+    return function(op) return named[op] or named[entries.foreign_domain(op, model.opset) or domain_of(op)] or false end
 end
 
 ---Runtimes refuse a model that imports a domain which they lack, even if no node is of it.

@@ -7,15 +7,42 @@ local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
+---The first Split may take its lengths as an input, of the type of its data.
 ---@param call OpsetCall
-local function even_parts(call)
-    local count, x = call.attrs.num_outputs, call.node.inputs[1] --[[@as Value]]
+local function lengths_as_attribute(call)
+    if not call.inputs[2] then return end
+    call.attrs.split = formulas.constant(call.inputs[2], "the list of lengths"):cast "int64":list()
+    call.inputs[2] = nil
+end
+
+---While the lengths are an attribute, computed ones take a Slice for each part.
+---@param call OpsetCall
+---@param b Builder
+local function slice_if_computed(call, b)
+    local x, lengths = table.unpack(call.inputs)
+    if not lengths or lengths.is_constant then return end
+    local axis, start = call.node.attrs.axis, b:const { 0 }
+    if b.opset < 11 then axis = formulas.known(graph.axis(x, axis), "the rank") end
+    call.results = {}
+    for port = 1, #call.node.outputs do
+        local stop = start + b.Gather(lengths, { port - 1 })
+        call.results[port] = b.Slice(x, { starts = start, ends = stop, axes = { axis } })
+        start = stop
+    end
+end
+
+---Before opset 18 the parts must be equal, unless their lengths are given.
+---@param call OpsetCall
+---@param b Builder
+local function even_parts(call, b)
+    local count, x, axis = call.attrs.num_outputs, call.inputs[1], call.node.attrs.axis
     call.attrs.num_outputs = nil
-    local length = count and formulas.known(x.shape, "the shape")[graph.axis(x, call.node.attrs.axis) + 1]
-    if not length or size.mod(length, count) == 0 then return end
-    local each = -(-formulas.known(math.type(length) and length, "the length that it cuts") // count)
-    call.attrs.split = lists.repeated(count, each)
-    call.attrs.split[count] = length - each * (count - 1)
+    if not count or x.shape and size.mod(x.shape[graph.axis(x, axis) + 1], count) == 0 then return end
+    local length = graph.length(x, axis) and b:const { graph.length(x, axis) }
+        or b.Gather(b.Shape(x), { graph.axis(x, axis) or axis })
+    local each = (length + (count - 1)) / count
+    local lengths = lists.joined(lists.repeated(count - 1, each), { length - each * (count - 1) })
+    call.inputs[2] = formulas.folded(b, b.Concat(lengths, { axis = 0 }))
 end
 
 local function sample_concat(draw, shape, given)
@@ -44,6 +71,14 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    Concat = { sample = sample_concat, mend = mend_concat },
-    Split = { changes = { [18] = { down = even_parts } }, sample = sample_split, mend = mending.along_axis },
+    Concat = {
+        changes = { [4] = { up = function(call) call.attrs.axis = call.attrs.axis or 1 end } },
+        sample = sample_concat, mend = mend_concat,
+    },
+    Split = {
+        changes = {
+            [2] = { up = lengths_as_attribute }, [13] = { down = slice_if_computed }, [18] = { down = even_parts },
+        },
+        sample = sample_split, mend = mending.along_axis,
+    },
 }

@@ -1,6 +1,7 @@
 -- Reading and writing at indices.
 
 local decline = require("govsh.graph.builder.forms").decline
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
@@ -146,12 +147,32 @@ local function mend_coordinates(job, node)
     if batch:place(node.inputs[1]) then address_own_sample(batch, node) end
 end
 
+---@param call OpsetCall
+local function forbid_extremes(call)
+    local reduction = call.attrs.reduction
+    if reduction == "min" or reduction == "max" then decline(("the reduction %s needs opset 18"):format(reduction)) end
+end
+
+---Before opset 11 nothing is said of negative indices, though runtimes take them. Constant ones need not rely on that.
+---@param call OpsetCall
+---@param b Builder
+local function count_from_front(call, b)
+    local x, indices = table.unpack(call.inputs)
+    local length = graph.length(x, call.node.attrs.axis)
+    if not (length and indices.is_constant) then return end
+    local list = indices.const:list()
+    for i, index in ipairs(list) do list[i] = index < 0 and index + length or index end
+    if not lists.same(list, indices.const:list()) then call.inputs[2] = b:const(list, indices, indices.const.shape) end
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    Gather = { sample = sample_gather, mend = mend_gather },
+    Gather = { changes = { [11] = { down = count_from_front } }, sample = sample_gather, mend = mend_gather },
     Scatter = { changes = { [11] = SCATTER } },
-    ScatterElements = { changes = { [11] = SCATTER }, meaning = scatter, mend = mend_elements },
-    ScatterND = { meaning = scatter, mend = mend_coordinates },
+    ScatterElements = {
+        changes = { [11] = SCATTER, [18] = { down = forbid_extremes } }, meaning = scatter, mend = mend_elements,
+    },
+    ScatterND = { changes = { [18] = { down = forbid_extremes } }, meaning = scatter, mend = mend_coordinates },
     GatherElements = { mend = mend_elements },
     GatherND = { mend = mend_coordinates },
 }

@@ -31,7 +31,9 @@ local NEGATIVE_INDICES = {
     end,
     down = function(call, b)
         local indices, depth = table.unpack(call.inputs)
-        local wrapped = indices + b.Cast(depth, { to = formulas.known(indices.dtype, "the type") })
+        depth = b.Cast(depth, { to = formulas.known(indices.dtype, "the type") })
+        -- onnxruntime would count what is still negative from the end once more.
+        local wrapped = b.Where(b.Less(indices + depth, 0), depth, indices + depth)
         call.inputs[1] = b.Where(b.Less(indices, 0), wrapped, indices)
     end,
 }
@@ -40,9 +42,10 @@ local NEGATIVE_INDICES = {
 return {
     Constant = { changes = { [12] = { down = hold_tensor } } },
     ConstantOfShape = {
-        into = "Expand", lower = lower_constant_of_shape,
+        into = "Expand", lower = lower_constant_of_shape, type_attribute = "value",
         sample_input = function(draw) return { elements = draw:shape(1, 3) } end,
     },
     Shape = { changes = { [15] = { down = slice_afterwards } } },
+    EyeLike = { type_attribute = "dtype" },
     OneHot = { changes = { [11] = NEGATIVE_INDICES } },
 }

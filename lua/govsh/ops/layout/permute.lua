@@ -1,6 +1,7 @@
 -- Operators that reorder or repeat elements.
 
 local formulas = require "govsh.graph.formulas"
+local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 
 local function image_sizes(b, x)
@@ -59,6 +60,18 @@ local function mend_tile(job, node)
     if not job.batch then (job --[[@as LengthMending]]):refuse_old_sizes(node) end
 end
 
+---The first Tile takes a count and an axis.
+---@param call OpsetCall
+---@param b Builder
+local function repeats_for_each_axis(call, b)
+    local x, count, axis = table.unpack(call.inputs)
+    if not axis then return end
+    local repeats = lists.repeated(formulas.known(x.rank, "the rank"), 1)
+    local at = formulas.constant(axis, "the axis"):cast "int64":item()
+    repeats[at % x.rank + 1] = formulas.constant(count, "the count"):cast "int64":item()
+    call.inputs = { x, b:const(repeats) }
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Transpose = {
@@ -67,6 +80,7 @@ return {
     },
     Expand = { sample = sample_expand, mend = mend_expand },
     Tile = {
+        changes = { [6] = { up = repeats_for_each_axis } },
         sample = function(draw, shape)
             return { repeats = draw.list(#shape, function() return draw:pick { 1, 1, 2 } end) }
         end,

@@ -1,22 +1,27 @@
 -- Operators that change only the shape.
 
-local decline = require("govsh.graph.builder.forms").decline
-local graph = require "govsh.graph.queries"
+local formulas = require "govsh.graph.formulas"
+local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
-local size = require "govsh.core.size"
 
----A size that turns out to be zero would be read as "copy", so only empty tensors can tell the two apart.
+---Before opset 14 a zero in the target means "as the input".
 ---@param call OpsetCall
-local function forbid_zero(call)
-    local x, target = table.unpack(call.node.inputs --[=[@as Value[]]=])
-    if call.attrs.allowzero == 1 and not target.elements and x.shape and size.product(x.shape) == 0 then
-        decline "it reshapes an empty tensor"
-    end
-    for axis, length in ipairs(call.attrs.allowzero == 1 and target.elements or {}) do
-        if length == 0 and graph.length(x, axis - 1) ~= 0 then decline "it reshapes to a length of zero" end
-    end
+---@param b Builder
+local function without_allowzero(call, b)
+    local allows, x, target = call.attrs.allowzero == 1, table.unpack(call.inputs)
     call.attrs.allowzero = nil
+    local sizes = target.elements
+    local doubtful = allows and formulas.doubtful_zeros(x, target)
+    if not allows or doubtful and #doubtful == 0 then return end
+    if doubtful and #doubtful == 1 then
+        sizes[doubtful[1]] = -1
+        if not lists.filter(sizes, function(length) return not math.type(length) or length == 0 end)[1] then
+            call.inputs[2] = b:const(sizes)
+            return
+        end
+    end
+    call.results = { formulas.reshape_exactly(b, x, target) }
 end
 
 local function regrouped(draw, shape)
@@ -40,7 +45,7 @@ end
 ---@type table<string, OperatorEntry>
 return {
     Reshape = {
-        changes = { [14] = { down = forbid_zero } },
+        changes = { [14] = { down = without_allowzero } },
         sample = function(draw, shape) return { shape = regrouped(draw, shape) } end,
         mend = mending.view,
     },

@@ -1,5 +1,6 @@
 -- Operators that cut, pad or mask a tensor.
 
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
@@ -34,9 +35,33 @@ local function pad_all_axes(call, b)
         places[axis % rank + rank + 1] = #axes + i - 1
     end
     local pads = b.Gather(b.Concat(call.inputs[2], b:const { 0 }, { axis = 0 }), places)
-    local folded = b:fold(pads)
-    call.inputs[2], call.inputs[4] = folded and b:const(folded) or pads, nil
-    if folded then b.model:prune(pads) end
+    call.inputs[2] = formulas.folded(b, pads)
+    call.inputs[4] = nil
+end
+
+---Wrapping around reads each padded axis at positions that are taken modulo its length.
+---@param call OpsetCall
+---@param b Builder
+local function wrap_by_gather(call, b)
+    if call.attrs.mode ~= "wrap" then return end
+    local y, pads = call.inputs[1], formulas.constant(call.inputs[2], "the list of pads"):list()
+    local axes = call.inputs[4] and formulas.constant(call.inputs[4], "the list of axes"):list() or {}
+    for i = 1, #pads // 2 do
+        local axis, before, after = axes[i] or i - 1, pads[i], pads[i + #pads // 2]
+        if before < 0 or after < 0 then decline "it wraps around what it crops" end
+        if before + after > 0 then
+            local length = formulas.length(b, y, axis)
+            local positions = formulas.folded(b, b.Mod(b.Range(-before, length + after, 1), length))
+            y = b.Gather(y, positions, { axis = axis })
+        end
+    end
+    call.results = { y == call.inputs[1] and b.Identity(y) or y }
+end
+
+---@param call OpsetCall
+local function rename_paddings(call)
+    call.attrs.pads = call.attrs.paddings or call.attrs.pads
+    call.attrs.paddings = nil
 end
 
 ---@type Meaning
@@ -146,7 +171,12 @@ end
 ---@type table<string, OperatorEntry>
 return {
     Slice = { changes = { [10] = { down = drop_unit_steps } }, sample = sample_slice, mend = mend_slice },
-    Pad = { changes = { [18] = { down = pad_all_axes } }, meaning = pad, sample = sample_pad, mend = mend_pad },
+    Pad = {
+        changes = { [2] = { up = rename_paddings }, [18] = { down = pad_all_axes }, [19] = { down = wrap_by_gather } },
+        meaning = pad, sample = sample_pad, mend = mend_pad,
+        -- onnx's shape inference reads the axes only as int64.
+        fixed_port = 4,
+    },
     Trilu = {
         into = "Range and Where", lower = lower_trilu, sample_input = samples.of_rank(2, 3),
         sample = function(draw) return { upper = draw:between(0, 1), k = draw:between(-2, 2) } end,

@@ -1,6 +1,8 @@
 -- Arithmetic on tensors that broadcast.
 
+local changes = require "govsh.ops.support.changes"
 local decline = require("govsh.graph.builder.forms").decline
+local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
@@ -18,18 +20,69 @@ local function sum(_, _, first, ...)
 end
 
 local function lower_clip(b, _, x, low, high)
-    x = low and b.Max(x, low) or x
-    return high and b.Min(x, high) or x
+    return formulas.bounded(b, x, low, high)
 end
 
+---@param call OpsetCall
+local function forbid_broadcast(call)
+    for _, input in ipairs(call.inputs) do
+        if not size.same_shape(input.shape, call.inputs[1].shape) then decline "broadcasting needs opset 8" end
+    end
+end
+
+---@param keeps string The comparison by which an operand is kept.
+---@param bound string Clip's attribute for the same.
+---@return table<integer, OpsetChange>
+local function extreme_changes(keeps, bound)
+    local function by_clip(call)
+        local limit = #call.inputs == 2 and call.inputs[2].rank == 0 and graph.scalar(call.inputs[2])
+        if not limit or call.inputs[1].dtype == "double" then return forbid_broadcast(call) end
+        call.op = "Clip"
+        call.inputs = { call.inputs[1] }
+        call.attrs = { min = -math.huge, max = math.huge }
+        call.attrs[bound] = limit
+    end
+    local function by_where(b, best, ...)
+        for _, x in ipairs { ... } do best = b.Where(b:op(keeps, x, best), x, best) end
+        return best
+    end
+    return { [8] = { down = by_clip }, [12] = changes.integers_by(by_where) }
+end
+
+---Narrow integers wrap around alike if they are worked on as wider ones.
 ---@type OpsetChange
-local BROADCASTS = {
-    down = function(call)
-        for _, input in ipairs(call.node.inputs --[=[@as Value[]]=]) do
-            if not size.same_shape(input.shape, call.node.inputs[1].shape) then decline "broadcasting needs opset 8" end
-        end
+local NARROW_INTEGERS = {
+    down = function(call, b)
+        local x, y = table.unpack(call.inputs)
+        if not graph.is_integer(x) or graph.traits(x).bits >= 32 then return end
+        call.inputs = { changes.wide_integers(b, x), changes.wide_integers(b, y) }
+        function call.wrap(result) return b.Cast(result, { to = x.dtype }) end
     end,
 }
+
+local ARITHMETIC_CHANGES = { [7] = changes.BROADCAST_BY_AXIS, [14] = NARROW_INTEGERS }
+
+---An exponent must come through the cast as it is, which only a constant or a narrow type can promise.
+---@param call OpsetCall
+---@param b Builder
+local function exponent_like_base(call, b)
+    local x, y = table.unpack(call.inputs)
+    if not (graph.is_float(x) and y.dtype) or x.dtype == y.dtype then return end
+    local cast, own = y.const and y.const:cast(x.dtype), graph.traits(y) --[[@as DTypeTraits]]
+    local is_held = cast and lists.same(cast:cast(y.dtype):list(), y.const:list())
+        or own.bits < graph.traits(x).bits and own.name ~= "bfloat16"
+    if is_held then call.inputs[2] = cast and b:const(cast) or b.Cast(y, { to = x.dtype }) end
+end
+
+---Before opset 7 a vector of slopes has one for each channel.
+---@param call OpsetCall
+---@param b Builder
+local function slopes_by_channel(call, b)
+    local x, slope = table.unpack(call.inputs)
+    if formulas.known(slope.rank, "a rank") == 1 and graph.length(slope, 0) ~= 1 then
+        call.inputs[2] = changes.aligned(b, slope, 1, formulas.known(x.rank, "a rank"))
+    end
+end
 
 ---The upper bound has the last word, but before opset 11 the operator refuses bounds that cross.
 ---@param call OpsetCall
@@ -83,29 +136,34 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    Add = { meaning = wrapping(function(_, x, y) return x + y end) },
-    Sub = { meaning = wrapping(function(_, x, y) return x - y end) },
-    Mul = { meaning = wrapping(function(_, x, y) return x * y end), mend = mending.scaling },
+    Add = { changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x + y end) },
+    Sub = { changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x - y end) },
+    Mul = {
+        changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x * y end), mend = mending.scaling,
+    },
     Div = {
+        changes = ARITHMETIC_CHANGES,
         meaning = wrapping(function(p, x, y) return is_float(p) and x / y or p.truncate(x / y) end),
         mend = mending.scaling,
     },
     Mod = { meaning = pointwise(remainder), sample = function(draw) return { fmod = draw:between(0, 1) } end },
-    Pow = { meaning = wrapping(power) },
+    Pow = {
+        changes = { [7] = changes.BROADCAST_BY_AXIS, [12] = { down = exponent_like_base } }, meaning = wrapping(power),
+    },
     Sum = {
-        into = "Add", lower = sum, changes = { [8] = BROADCASTS },
+        into = "Add", lower = sum, changes = { [8] = { down = forbid_broadcast } },
         meaning = pointwise(function(p, ...) return p.sum { ... } end),
     },
     Mean = {
         into = "Add and Div", lower = function(b, attrs, ...) return sum(b, attrs, ...) / select("#", ...) end,
-        changes = { [8] = BROADCASTS },
+        changes = { [8] = { down = forbid_broadcast } },
         meaning = pointwise(function(p, ...) return p.sum { ... } / select("#", ...) end),
     },
-    Max = { changes = { [8] = BROADCASTS }, meaning = pointwise(largest) },
-    Min = { changes = { [8] = BROADCASTS }, meaning = pointwise(smallest) },
+    Max = { changes = extreme_changes("Greater", "min"), meaning = pointwise(largest) },
+    Min = { changes = extreme_changes("Less", "max"), meaning = pointwise(smallest) },
     PRelu = {
         into = "Where", lower = function(b, _, x, slope) return b.Where(b.Less(x, 0), slope * x, x) end,
-        meaning = pointwise(prelu),
+        changes = { [7] = { up = slopes_by_channel } }, meaning = pointwise(prelu),
         sample = function(draw, shape) return { slope = { shape = draw:within(shape) } } end,
     },
     Clip = {

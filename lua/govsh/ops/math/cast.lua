@@ -1,5 +1,7 @@
 -- Changes of element type.
 
+local changes = require "govsh.ops.support.changes"
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local reals = require "govsh.ops.support.reals"
 local tensor = require "govsh.core.tensor"
@@ -22,11 +24,31 @@ local function cast(p, x)
     return p.provided(p.truncate(x), is_in_range, "each float fits the integer type that it is cast to")
 end
 
+---The first Cast names its type as TensorProto does.
+---@param call OpsetCall
+local function type_by_number(call)
+    local traits = tensor.dtype(tostring(call.attrs.to):lower())
+    if type(call.attrs.to) ~= "string" then return end
+    call.attrs.to = traits and traits.number or decline "its type is unknown"
+end
+
+-- These attributes matter only for types that the older opsets refuse anyway.
+local CHANGES = {
+    [6] = { up = type_by_number },
+    [19] = { down = changes.dropping "saturate" },
+    [24] = { down = changes.dropping "round_mode" },
+}
+
 ---@type table<string, OperatorEntry>
 return {
     Cast = {
+        changes = CHANGES, type_attribute = "to",
         meaning = reals.pointwise(cast),
         sample = function(draw) return { to = draw:pick { 1, 1, 2, 6, 7, 9, 10, 11 } } end,
     },
-    CastLike = { into = "Cast", lower = lower_cast_like, meaning = function(p, x) return p:as("Cast", {}, x) end },
+    CastLike = {
+        into = "Cast", lower = lower_cast_like, changes = CHANGES,
+        meaning = function(p, x) return p:as("Cast", {}, x) end,
+    },
+    BitCast = { fixed_port = 1 },
 }

@@ -34,7 +34,7 @@ local TO_ONE_AXIS = {
         local x, axis, is_last = call.inputs[1], axis_of(call)
         if is_last then return end
         call.inputs[1], call.attrs.axis = b.Flatten(x, { axis = axis }), 1
-        function call.wrap(y) return b.Reshape(y, b.Shape(x), { allowzero = b.opset >= 14 and 1 or nil }) end
+        function call.wrap(y) return formulas.reshape_exactly(b, y, b.Shape(x)) end
     end,
     down = function(call, b)
         local axis, is_last = axis_of(call)

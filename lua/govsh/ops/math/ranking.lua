@@ -1,5 +1,7 @@
 -- Operators that order the elements along an axis.
 
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
 
 ---@type Mend
@@ -12,9 +14,33 @@ local function mend_top(job, node)
     end
 end
 
+---The last of equals is the first from the other end.
+---@param call OpsetCall
+---@param b Builder
+local function search_backward(call, b)
+    local x, axis, is_last = call.inputs[1], call.node.attrs.axis, (call.attrs.select_last_index or 0) ~= 0
+    call.attrs.select_last_index = nil
+    if not is_last then return end
+    local front = b.opset < 11 and formulas.known(graph.axis(x, axis), "the rank") or axis
+    call.inputs[1] = b.Slice(x, { starts = { -1 }, ends = { math.mininteger }, axes = { front }, steps = { -1 } })
+    function call.wrap(index) return formulas.length(b, x, axis) - 1 - index end
+end
+
+---Before opset 11 it gives the largest, sorted.
+---@param call OpsetCall
+---@param b Builder
+local function largest_only(call, b)
+    local wants_smallest = call.attrs.largest == 0
+    call.attrs.largest = nil
+    call.attrs.sorted = nil
+    if not wants_smallest then return end
+    call.inputs[1] = b.Neg(call.inputs[1])
+    function call.wrap(values) return values and b.Neg(values) or nil end
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    TopK = { mend = mend_top },
-    ArgMax = { mend = mending.along_axis },
-    ArgMin = { mend = mending.along_axis },
+    TopK = { changes = { [11] = { down = largest_only } }, mend = mend_top },
+    ArgMax = { changes = { [12] = { down = search_backward } }, mend = mending.along_axis },
+    ArgMin = { changes = { [12] = { down = search_backward } }, mend = mending.along_axis },
 }

@@ -1,6 +1,5 @@
 -- Reductions over a list of axes.
 
-local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
@@ -35,7 +34,7 @@ end
 ---The largest element, held finite so that subtracting it from an infinity gives no NaN.
 local function finite(b, largest)
     local traits = formulas.known(graph.traits(largest), "the type")
-    return b.Min(b.Max(largest, traits.lowest), traits.highest)
+    return formulas.bounded(b, largest, traits.lowest, traits.highest)
 end
 
 local function lower_log_sum_exp(b, attrs, x, axes)
@@ -63,19 +62,35 @@ end
 ---- Opsets ----
 
 ---While the axes are an attribute, an empty list of them means all.
----@param alone? string What it does to an element that is alone, if not nothing.
+---@param alone? fun(b: Builder, x: Value): Value What it does to an element that is alone, if not nothing.
 ---@return OpsetChange
 local function axes_as_input(alone)
-    local function down(call)
-        local is_empty = not call.inputs[2] or formulas.constant(call.inputs[2], "the list of axes").count == 0
+    local function down(call, b)
+        local axes = call.inputs[2]
+        local is_empty = not axes or graph.length(axes, 0) == 0
+        if not is_empty then formulas.constant(axes, "the list of axes") end
         local does_nothing = is_empty and call.attrs.noop_with_empty_axes == 1
         if is_empty then call.inputs[2] = nil end
         call.attrs.noop_with_empty_axes = nil
-        if does_nothing and alone then decline "it reduces no axis" end
-        if does_nothing then call.op, call.attrs = "Identity", {} end
+        if does_nothing then call.results = { alone and alone(b, call.inputs[1]) or b.Identity(call.inputs[1]) } end
     end
     return { down = down }
 end
+
+local function magnitude(b, x) return b.Abs(x) end
+
+local function square(_, x) return x * x end
+
+local function logarithm(b, x) return b.Log(x) end
+
+---@type OpsetChange
+local TRUTH_VALUES = {
+    down = function(call, b)
+        if call.inputs[1].dtype ~= "bool" then return end
+        call.inputs[1] = b.Cast(call.inputs[1], { to = "int32" })
+        function call.wrap(y) return b.Greater(y, 0) end
+    end,
+}
 
 ---- Meanings ----
 
@@ -144,33 +159,33 @@ return {
         mend = mending.reduction,
     },
     ReduceMax = {
-        changes = { [18] = axes_as_input() }, sample = sample,
+        changes = { [18] = axes_as_input(), [20] = TRUTH_VALUES }, sample = sample,
         meaning = over_axes(function(p, group) return p.max(group) end),
         mend = mending.reduction,
     },
     ReduceMin = {
-        changes = { [18] = axes_as_input() }, sample = sample,
+        changes = { [18] = axes_as_input(), [20] = TRUTH_VALUES }, sample = sample,
         meaning = over_axes(function(p, group) return p.min(group) end),
         mend = mending.reduction,
     },
     ReduceL1 = {
-        into = "ReduceSum", lower = summed "Abs", changes = { [18] = axes_as_input "Abs" }, sample = sample,
+        into = "ReduceSum", lower = summed "Abs", changes = { [18] = axes_as_input(magnitude) }, sample = sample,
         meaning = arithmetic(function(p, group) return sum_of(p, p.abs, group) end),
         mend = mending.sum,
     },
     ReduceL2 = {
-        into = "ReduceSum", lower = summed("square", "Sqrt"), changes = { [18] = axes_as_input "Abs" }, sample = sample,
-        meaning = arithmetic(function(p, group) return p.sqrt(sum_of_squares(p, group)) end),
+        into = "ReduceSum", lower = summed("square", "Sqrt"), changes = { [18] = axes_as_input(magnitude) },
+        sample = sample, meaning = arithmetic(function(p, group) return p.sqrt(sum_of_squares(p, group)) end),
         mend = mending.sum,
     },
     ReduceSumSquare = {
-        into = "ReduceSum", lower = summed "square", changes = { [18] = axes_as_input "square" }, sample = sample,
+        into = "ReduceSum", lower = summed "square", changes = { [18] = axes_as_input(square) }, sample = sample,
         meaning = arithmetic(sum_of_squares),
         mend = mending.sum,
     },
     ReduceLogSum = {
-        into = "ReduceSum", lower = summed(nil, "Log"), changes = { [18] = axes_as_input "Log" }, sample = sample,
-        meaning = arithmetic(function(p, group) return p.log(p.sum(group)) end),
+        into = "ReduceSum", lower = summed(nil, "Log"), changes = { [18] = axes_as_input(logarithm) },
+        sample = sample, meaning = arithmetic(function(p, group) return p.log(p.sum(group)) end),
         mend = mending.reduction,
     },
     ReduceLogSumExp = {
@@ -180,5 +195,7 @@ return {
     },
     MeanVarianceNormalization = {
         into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,
+        -- From this opset on, onnx's inference fails on the default axes unless they are written out.
+        changes = { [18] = { up = function(call) call.attrs.axes = call.node.attrs.axes end } },
     },
 }

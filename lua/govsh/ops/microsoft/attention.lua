@@ -25,10 +25,13 @@ local function attend(b, attrs, q, k, v, mask, bias)
     return heads.join(b, (heads.attend(b, q, k, v, { scale = attrs.scale, biases = biases })))
 end
 
-local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, past_length)
-    if (attrs.do_rotary or 0) ~= 0 or past_length then return nil, "it rotates, or shares its cache's buffer" end
-    local widths = attrs.qkv_hidden_sizes or lists.repeated(3, formulas.known(graph.length(w, 1), "the width") // 3)
-    local q, k, v = b.Split(bias and b.MatMul(x, w) + bias or b.MatMul(x, w), { split = widths, axis = 2, outputs = 3 })
+---@param projected Value Queries, keys and values side by side.
+local function attend_to_itself(b, attrs, projected, mask, past, addend)
+    if (attrs.do_rotary or 0) ~= 0 then return nil, "it rotates" end
+    if (attrs.past_present_share_buffer or 0) ~= 0 then return nil, "it shares its cache's buffer" end
+    local widths = attrs.qkv_hidden_sizes
+        or lists.repeated(3, formulas.known(graph.length(projected, 2), "the width") // 3)
+    local q, k, v = b.Split(projected, { split = widths, axis = 2, outputs = 3 })
     local function with_past(new, index)
         return heads.appended(b, past and b.Gather(past, b:const(index)), heads.split(b, new, attrs.num_heads))
     end
@@ -36,6 +39,16 @@ local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, pa
     local present = widths[2] == widths[3] and b.Concat(b.Unsqueeze(k, { 0 }), b.Unsqueeze(v, { 0 }), { axis = 0 })
         or nil
     return attend(b, attrs, heads.split(b, q, attrs.num_heads), k, v, mask, addend), present
+end
+
+local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, past_length)
+    if past_length then return nil, "it shares its cache's buffer" end
+    return attend_to_itself(b, attrs, bias and b.MatMul(x, w) + bias or b.MatMul(x, w), mask, past, addend)
+end
+
+local function quantized_attention(b, attrs, x, w, bias, x_scale, w_scale, mask, x_zero, w_zero, past)
+    local product = formulas.integer_product(b, x, w, x_zero, w_zero, bias)
+    return attend_to_itself(b, attrs, formulas.affine(product, x_scale * w_scale, bias), mask, past)
 end
 
 ---Keys and values that come as heads are from a cache, and have had their bias.
@@ -65,6 +78,7 @@ return {
         },
         mend = mending.per_sample { 1, 4 },
     },
+    ["com.microsoft.QAttention"] = { lower = quantized_attention, mend = mending.per_sample { 1, 6 } },
     ["com.microsoft.MultiHeadAttention"] = {
         lower = multi_head_attention,
         instances = {

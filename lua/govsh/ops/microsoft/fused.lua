@@ -1,13 +1,19 @@
 -- The products and activations that onnxruntime's optimizer fuses.
 
+local forms = require "govsh.graph.builder.forms"
 local formulas = require "govsh.graph.formulas"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 
+---Parameters that the activation has no use for are passed over.
 local function activated(b, y, name, alpha, beta)
     if not name or name == "" then return y end
     if name == "Clip" then return b.Clip(y, { min = alpha, max = beta }) end
-    return b:op(name, y, { alpha = alpha, [name == "Selu" and "gamma" or "beta"] = beta })
+    if name == "Affine" then return y * alpha + beta end
+    if name == "ScaledTanh" then return b.Tanh(y * beta) * alpha end
+    if name == "ParametricSoftplus" then return b.Softplus(y * beta) * alpha end
+    local takes = (forms.at(name, b.opset) or { attribute = {} }).attribute
+    return b:op(name, y, { alpha = takes.alpha and alpha, beta = takes.beta and beta, gamma = takes.gamma and beta })
 end
 
 local function fused_conv(b, attrs, x, w, bias, addend)
@@ -17,7 +23,8 @@ end
 
 local function fused_gemm(b, attrs, x, w, c)
     local y = b.Gemm(x, w, c or b.opset < 11 and 0 or nil, formulas.pick(attrs, "alpha beta transA transB"))
-    return activated(b, y, attrs.activation, attrs.activation_alpha, attrs.activation_beta or attrs.activation_gamma)
+    local second = attrs[attrs.activation == "Selu" and "activation_gamma" or "activation_beta"]
+    return activated(b, y, attrs.activation, attrs.activation_alpha, second)
 end
 
 ---transBatch moves the first axis behind the batch, and trans then swaps the last two.

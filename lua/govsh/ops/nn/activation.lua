@@ -1,5 +1,6 @@
 -- Activation functions.
 
+local changes = require "govsh.ops.support.changes"
 local formulas = require "govsh.graph.formulas"
 local reals = require "govsh.ops.support.reals"
 
@@ -11,7 +12,7 @@ local function built_elu(b, x, alpha, width)
 end
 
 local function built_hard_sigmoid(b, x, alpha, beta)
-    return b.Min(b.Relu(alpha * x + beta), 1)
+    return formulas.bounded(b, b.Relu(alpha * x + beta), nil, 1)
 end
 
 local function lower_celu(b, attrs, x)
@@ -21,6 +22,13 @@ end
 
 local function lower_shrink(b, attrs, x)
     return b.Where(b.Less(x, -attrs.lambd), x + attrs.bias, b.Where(b.Greater(x, attrs.lambd), x - attrs.bias, 0))
+end
+
+---The first Selu's defaults have fewer digits.
+---@param call OpsetCall
+local function state_first_defaults(call)
+    call.attrs.alpha = call.attrs.alpha or 1.6732
+    call.attrs.gamma = call.attrs.gamma or 1.0507
 end
 
 local function softplus(p, x) return p.log(1 + p.exp(x)) end
@@ -44,7 +52,10 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    Relu = { meaning = pointwise(function(p, x) return p.max { x, 0 } end) },
+    Relu = {
+        changes = { [14] = changes.integers_by(function(b, x) return b.Where(b.Less(x, 0), 0, x) end) },
+        meaning = pointwise(function(p, x) return p.max { x, 0 } end),
+    },
     LeakyRelu = {
         into = "Where", lower = function(b, attrs, x) return b.Where(b.Less(x, 0), attrs.alpha * x, x) end,
         meaning = pointwise(function(p, x) return p.choose(p.less(x, 0), p.attrs.alpha * x, x) end),
@@ -78,6 +89,7 @@ return {
     },
     Selu = {
         into = "Exp and Where", lower = function(b, attrs, x) return attrs.gamma * built_elu(b, x, attrs.alpha) end,
+        changes = { [6] = { up = state_first_defaults } },
         meaning = pointwise(function(p, x) return p.attrs.gamma * elu(p, x) end),
     },
     Celu = { into = "Exp and Where", lower = lower_celu, meaning = pointwise(celu) },

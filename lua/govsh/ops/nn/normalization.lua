@@ -58,6 +58,30 @@ end
 
 ---- Opsets ----
 
+---From opset 7 it is in test mode if it has one output.
+---@param call OpsetCall
+local function mode_by_outputs(call)
+    for port = 2, (call.attrs.is_test or 0) ~= 0 and #call.node.outputs or 0 do
+        local output = call.node.outputs[port]
+        if output and output.use_count > 0 then decline "its statistics are read, but it computes none" end
+        call.outputs = 1
+    end
+    call.attrs.is_test = nil
+end
+
+---Parameters for each element of a sample are those of as many channels.
+---@param call OpsetCall
+---@param b Builder
+local function make_spatial(call, b)
+    local x, is_spatial = call.inputs[1], call.attrs.spatial ~= 0
+    call.attrs.spatial = nil
+    if is_spatial or formulas.known(call.inputs[2].rank, "the rank of its scale") == 1 then return end
+    if #call.node.outputs > 1 then decline "it is in training mode, and not spatial" end
+    call.inputs[1] = b.Flatten(x)
+    for port = 2, 5 do call.inputs[port] = formulas.folded(b, b.Reshape(call.inputs[port], { -1 })) end
+    function call.wrap(y) return b.Reshape(y, b.Shape(x)) end
+end
+
 ---@param call OpsetCall
 local function state_training_mode(call)
     if #call.node.outputs > 3 then decline "its saved mean and variance are gone from opset 14" end
@@ -137,6 +161,7 @@ end
 return {
     LayerNormalization = {
         into = "ReduceMean", lower = lower_layer, meaning = layer, sample = sample_by_row,
+        foreign = { domain = "com.microsoft", before = 17 },
         mend = mending.from_axis,
     },
     RMSNormalization = {
@@ -145,7 +170,7 @@ return {
     },
     SimplifiedLayerNormalization = {
         into = "ReduceMean", lower = lower_root_mean_square, meaning = root_mean_square, sample = sample_by_row,
-        belongs_to = "com.microsoft",
+        foreign = { domain = "com.microsoft" },
         mend = mending.from_axis,
     },
     InstanceNormalization = {
@@ -160,7 +185,8 @@ return {
         mend = mending.images,
     },
     BatchNormalization = {
-        into = "Sub, Mul and Add", lower = lower_batch, changes = { [14] = { up = state_training_mode } },
+        into = "Sub, Mul and Add", lower = lower_batch,
+        changes = { [7] = { up = mode_by_outputs }, [9] = { up = make_spatial }, [14] = { up = state_training_mode } },
         meaning = batch, sample = sample_by_channel, sample_input = samples.of_rank(2, 4),
         mend = mend_batch_normalization,
     },

@@ -1,11 +1,12 @@
 -- Pools.
 
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
-local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
+local windows = require "govsh.ops.support.windows"
 
 ---@param op string
 ---@return Lowering
@@ -13,26 +14,60 @@ local function over_image(op)
     return function(b, _, x) return b:op(op, x, { axes = formulas.axes_from(b, x, 2) }) end
 end
 
+---- Opsets ----
+
+---@param call OpsetCall
+local function drop_unit_dilations(call)
+    local dilations = call.attrs.dilations or {}
+    if lists.same(dilations, lists.repeated(#dilations, 1)) then call.attrs.dilations = nil end
+end
+
+---More padding does the work of ceil_mode, unless the padding counts. onnxruntime wants less of it than the kernel.
+---@param call OpsetCall
+local function round_down_if_possible(call)
+    local attrs = call.attrs
+    local is_explicit = attrs.ceil_mode == 1 and call.node.attrs.auto_pad == "NOTSET"
+    local pads = is_explicit and windows.floor_pads(call.inputs[1], attrs)
+    if not pads then return end
+    if not lists.same(pads, attrs.pads or lists.repeated(#pads, 0)) then
+        if attrs.count_include_pad == 1 then return end
+        for i, kernel in ipairs(attrs.kernel_shape) do
+            if pads[i + #attrs.kernel_shape] >= kernel then return end
+        end
+        attrs.pads = pads
+    end
+    attrs.ceil_mode = nil
+end
+
+---@type OpsetChange
+local CEIL_MODE = {
+    down = function(call)
+        drop_unit_dilations(call)
+        round_down_if_possible(call)
+    end,
+}
+
 ---Older opsets' shape inference also counts a last window that would start in the padding, which no runtime computes.
 ---@type OpsetChange
 local LAST_WINDOW = {
     down = function(call)
-        local attrs, x, y = call.attrs, call.node.inputs[1] --[[@as Value]], call.node.outputs[1] --[[@as Value]]
-        local pads, count = attrs.pads or {}, #attrs.kernel_shape
-        for i, kernel in ipairs(attrs.ceil_mode == 1 and attrs.kernel_shape or {}) do
-            local length = graph.length(x, i + 1)
-            local span = (kernel - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1
-            local room = length and length + (pads[i] or 0) + (pads[i + count] or 0) - span
-            if not room or room // (attrs.strides and attrs.strides[i] or 1) + 1 ~= graph.length(y, i + 1) then
-                return
-            end
+        if call.attrs.ceil_mode == 1 and windows.drops_last(call.inputs[1], call.attrs) then
+            round_down_if_possible(call)
         end
-        if attrs.ceil_mode == 1 then attrs.ceil_mode = nil end
     end,
 }
 
+---@type OpsetChange
+local WHOLE_EXPONENT = {
+    up = function(call)
+        call.attrs.p = call.attrs.p and (math.tointeger(call.attrs.p) or decline "its p is no whole number")
+    end,
+}
+
+---- Meanings ----
+
 ---For each result along one axis, the positions that its window holds, and how many it has with the padding.
-local function windows(attrs, axis, length, count)
+local function windows_along(attrs, axis, length, count)
     local function own(name, default, at) return attrs[name] and attrs[name][at or axis] or default end
     local kernel, stride, dilation = attrs.kernel_shape[axis], own("strides", 1), own("dilations", 1)
     local before, after, all = own("pads", 0), own("pads", 0, axis + #attrs.kernel_shape), {}
@@ -57,7 +92,7 @@ end
 local function pooled(p, x, combine)
     for axis = 3, #x.shape do
         local source, length, count, run = x, x.shape[axis], p.shape[axis], p.count(lists.part(x.shape, axis + 1))
-        local all, shape = windows(p.attrs, axis - 2, length, count), lists.copy(x.shape)
+        local all, shape = windows_along(p.attrs, axis - 2, length, count), lists.copy(x.shape)
         shape[axis] = count
         x = p.array(shape, function(index)
             local outer, window, group = (index - 1) // run // count, all[(index - 1) // run % count + 1], {}
@@ -89,15 +124,18 @@ end
 ---@type table<string, OperatorEntry>
 return {
     MaxPool = {
-        changes = { [22] = LAST_WINDOW }, meaning = max_pool, sample = sample, sample_input = samples.image,
+        changes = { [10] = CEIL_MODE, [22] = LAST_WINDOW },
+        meaning = max_pool, sample = sample, sample_input = samples.image,
         mend = mending.pool "GlobalMaxPool",
     },
     AveragePool = {
-        changes = { [22] = LAST_WINDOW }, meaning = average_pool, sample = sample, sample_input = samples.image,
+        changes = { [10] = CEIL_MODE, [19] = { down = drop_unit_dilations }, [22] = LAST_WINDOW },
+        meaning = average_pool, sample = sample, sample_input = samples.image,
         mend = mending.pool "GlobalAveragePool",
     },
     LpPool = {
-        changes = { [22] = LAST_WINDOW }, sample = sample, sample_input = samples.image,
+        changes = { [2] = WHOLE_EXPONENT, [18] = CEIL_MODE, [22] = LAST_WINDOW },
+        sample = sample, sample_input = samples.image,
         mend = mending.windows,
     },
     GlobalMaxPool = {
@@ -110,5 +148,5 @@ return {
         meaning = function(p, x) return reals.mean(p, x, p.axes_from(x, 2)) end,
         mend = mending.images,
     },
-    GlobalLpPool = { mend = mending.images },
+    GlobalLpPool = { changes = { [2] = WHOLE_EXPONENT }, mend = mending.images },
 }

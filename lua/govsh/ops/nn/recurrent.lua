@@ -1,5 +1,7 @@
 -- Recurrent layers.
 
+local changes = require "govsh.ops.support.changes"
+
 
 local LENGTHS, FIRST_STATE, LAST_STATE = 5, 6, 7
 
@@ -16,10 +18,29 @@ local function mend_recurrent(job, node)
     for port = FIRST_STATE, LAST_STATE do job:fit(node, port, batch, x, batch, true) end
 end
 
+local BATCH_FIRST = { perm = { 1, 0, 2 } }
+
+---@param call OpsetCall
+---@param b Builder
+local function sequence_first(call, b)
+    local is_batch_first = call.attrs.layout == 1
+    call.attrs.layout = nil
+    if not is_batch_first then return end
+    for _, port in ipairs { 1, 6, 7 } do
+        call.inputs[port] = call.inputs[port] and b.Transpose(call.inputs[port], BATCH_FIRST)
+    end
+    function call.wrap(y, hidden, cell)
+        return y and b.Transpose(y, { perm = { 2, 0, 1, 3 } }), hidden and b.Transpose(hidden, BATCH_FIRST),
+            cell and b.Transpose(cell, BATCH_FIRST)
+    end
+end
+
+local CHANGES = { [7] = { up = changes.dropping "output_sequence" }, [14] = { down = sequence_first } }
+
 ---@type table<string, OperatorEntry>
 return {
-    RNN = { mend = mend_recurrent },
-    GRU = { mend = mend_recurrent },
-    LSTM = { mend = mend_recurrent },
+    RNN = { changes = CHANGES, mend = mend_recurrent },
+    GRU = { changes = CHANGES, mend = mend_recurrent },
+    LSTM = { changes = CHANGES, mend = mend_recurrent },
     ["com.microsoft.DynamicQuantizeLSTM"] = { mend = mend_recurrent },
 }

@@ -1,20 +1,110 @@
 -- Quantization, with one scale for a tensor or for each position on an axis.
 
-local decline = require("govsh.graph.builder.forms").decline
+local changes = require "govsh.ops.support.changes"
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
----@type OpsetChange
-local PER_AXIS = {
-    down = function(call)
-        if size.product(formulas.known(call.node.inputs[2].shape, "the scale's shape")) ~= 1 then
-            decline "a scale for each channel needs opset 13"
+---- Opsets ----
+
+---Before opset 13 a scale for each channel takes plain arithmetic.
+---@param call OpsetCall
+---@param b Builder
+local function without_axis(call, b)
+    local axis, x, scale, zero = call.attrs.axis or 1, table.unpack(call.inputs)
+    call.attrs.axis = nil
+    if size.product(formulas.known(scale.shape, "the scale's shape")) == 1 then return end
+    local function along(vector) return changes.aligned(b, vector, axis, formulas.known(x.rank, "the rank")) end
+    local shift = zero and along(formulas.folded(b, b.Cast(zero, { to = "float" })))
+    x = x.dtype == "float" and x or b.Cast(x, { to = "float" })
+    if call.op == "DequantizeLinear" then
+        call.results = { (shift and x - shift or x) * along(scale) }
+        return
+    end
+    local traits, codes = graph.traits(call.node.outputs[1] --[[@as Value]]), b.Round(x / along(scale))
+    codes = b.Clip(shift and codes + shift or codes, traits.lowest, traits.highest)
+    call.results = { b.Cast(codes, { to = traits.name }) }
+end
+
+---Blocks become one axis, with a scale for each element.
+---@param call OpsetCall
+---@param b Builder
+local function without_blocks(call, b)
+    local x, block, axis = call.inputs[1], call.attrs.block_size or 0, call.node.attrs.axis
+    call.attrs.block_size = nil
+    if block == 0 then return end
+    local blocks = formulas.folded(b, b.Range(0, formulas.length(b, x, axis), 1) / block)
+    call.inputs[1] = b.Reshape(x, { -1 })
+    for port = 2, #call.inputs do
+        call.inputs[port] = b.Reshape(b.Gather(call.inputs[port], blocks, { axis = axis }), { -1 })
+    end
+    call.attrs.axis = 0
+    function call.wrap(y) return formulas.reshape_exactly(b, y, b.Shape(x)) end
+end
+
+---Before opset 21 only a zero point gives the type of the codes.
+---@param call OpsetCall
+---@param b Builder
+local function type_by_zero_point(call, b)
+    local dtype = (call.attrs.output_dtype or 0) ~= 0 and call.node.outputs[1].dtype
+    call.attrs.output_dtype = nil
+    if dtype and dtype ~= "uint8" and not call.inputs[3] then
+        local zeros = b.Cast(b.ConstantOfShape(b.Shape(call.inputs[2])), { to = dtype })
+        call.inputs[3] = formulas.folded(b, zeros)
+    end
+    without_blocks(call, b)
+end
+
+---Constant codes of a few bits are the same in bytes.
+---@param call OpsetCall
+---@param b Builder
+---@param bits integer
+local function widen_codes(call, b, bits)
+    for port = 1, 3, 2 do
+        local codes = call.inputs[port]
+        local traits = codes and codes.is_constant and graph.is_integer(codes) and graph.traits(codes)
+        if traits and traits.bits == bits then
+            call.inputs[port] = b:const(codes.const, traits.kind == "signed" and "int8" or "uint8")
         end
-        call.attrs.axis = nil
-    end,
+    end
+end
+
+---Before opset 23 the type of the scale is that of the arithmetic.
+---@param attribute string
+---@return OpsetChange
+local function precision_by_scale(attribute)
+    local function down(call, b)
+        local wanted, scale = call.attrs[attribute] or 0, call.inputs[2]
+        call.attrs[attribute] = nil
+        if wanted ~= 0 and wanted ~= formulas.known(graph.traits(scale), "the type").number then
+            call.inputs[2] = formulas.folded(b, b.Cast(scale, { to = wanted }))
+        end
+    end
+    return { down = down }
+end
+
+local QUANTIZE_CHANGES = {
+    [13] = { down = without_axis },
+    [19] = { down = changes.dropping "saturate" },
+    [21] = { down = type_by_zero_point },
+    [23] = precision_by_scale "precision",
 }
+
+local DEQUANTIZE_CHANGES = {
+    [13] = { down = without_axis },
+    [21] = {
+        down = function(call, b)
+            widen_codes(call, b, 4)
+            without_blocks(call, b)
+        end,
+    },
+    [23] = precision_by_scale "output_dtype",
+    [25] = { down = function(call, b) widen_codes(call, b, 2) end },
+}
+
+---- Meanings ----
 
 local function spread(p, parameter, x)
     if (p.attrs.block_size or 0) ~= 0 then p.give_up "the prover does not know quantization by blocks" end
@@ -47,7 +137,7 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    QuantizeLinear = { changes = { [13] = PER_AXIS }, meaning = quantize, sample = sample },
-    DequantizeLinear = { changes = { [13] = PER_AXIS }, meaning = dequantize, sample = sample },
+    QuantizeLinear = { changes = QUANTIZE_CHANGES, meaning = quantize, sample = sample },
+    DequantizeLinear = { changes = DEQUANTIZE_CHANGES, meaning = dequantize, sample = sample },
     DynamicQuantizeLinear = { mend = mend_dynamic },
 }

@@ -1,10 +1,15 @@
--- How Upsample became Resize, and Resize changed.
+-- Resize, and Upsample, which it came from.
 
 local decline = require("govsh.graph.builder.forms").decline
+local forms = require "govsh.graph.builder.forms"
+local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
+local ops = require "govsh.core.ops"
 local size = require "govsh.core.size"
+local tensor = require "govsh.core.tensor"
+local weights = require "govsh.graph.weights"
 
 ---@param value? Value|false
 ---@return boolean
@@ -12,15 +17,120 @@ local function is_empty(value)
     return not value or graph.length(value, 0) == 0
 end
 
----The old operators pick the earlier pixel when they enlarge, and onnxruntime the later one when they shrink.
----@param scales any
-local function old_nearest_mode(scales)
-    local grows, shrinks = false, false
-    for _, scale in ipairs(scales.const and scales.const:list() or {}) do
-        grows, shrinks = grows or scale > 1, shrinks or scale < 1
+---- The lowering ----
+
+local MOST_WEIGHTS, MOST_WHOLE_SCALE = 1 << 22, 32
+
+---@class Sampling How a Resize reads one axis.
+---@field node Node
+---@field length integer
+---@field scale? number
+---@field size? integer
+
+---What the kernel makes of a matrix, resizing only its first axis.
+---@param b Builder
+---@param sampling Sampling
+---@param matrix Tensor
+---@return Tensor
+local function probe(b, sampling, matrix)
+    local attrs, none = sampling.node.attr_specs, tensor.new({}, "float", { 0 })
+    attrs.axes = nil
+    local scales = sampling.scale and tensor.new({ sampling.scale, 1 }, "float") or none
+    local sizes = sampling.size and tensor.new { sampling.size, matrix.shape[2] }
+    local inputs = b.opset < 11 and { matrix, scales } or { matrix, none, scales, sizes }
+    return (ops.apply("Resize", inputs, { attrs = attrs, opset = b.opset }))
+end
+
+---@param b Builder
+---@param sampling Sampling
+---@return {positions: integer[], weights: number[]}[] taps Each with a position and a weight for every result.
+local function taps_of(b, sampling)
+    local length = sampling.length
+    if length * math.max(length, sampling.size or length * sampling.scale) > MOST_WEIGHTS then
+        decline "an axis is too long"
     end
-    if grows and shrinks then decline "it enlarges one axis and shrinks another, which round differently" end
-    return shrinks and "ceil" or "floor"
+    local ones, rows, taps = lists.repeated(length * length, 0), {}, {}
+    for i = 1, length * length, length + 1 do ones[i] = 1 end
+    for i, weight in ipairs(probe(b, sampling, tensor.new(ones, "double", { length, length })):list()) do
+        if (i - 1) % length == 0 then table.insert(rows, {}) end
+        if weight ~= 0 then table.insert(rows[#rows], { position = (i - 1) % length, weight = weight }) end
+    end
+    for _, row in ipairs(rows) do
+        for tap = #taps + 1, #row do taps[tap] = { positions = {}, weights = {} } end
+    end
+    for tap, own in ipairs(taps) do
+        for i, row in ipairs(rows) do
+            own.positions[i] = (row[tap] or row[1] or { position = 0 }).position
+            own.weights[i] = row[tap] and row[tap].weight or 0
+        end
+    end
+    return taps
+end
+
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@param sampling Sampling
+local function resampled(b, x, axis, sampling)
+    if sampling.node.attrs.mode == "nearest" then
+        local numbers = tensor.new(lists.range(0, sampling.length), "double", { sampling.length, 1 })
+        return b.Gather(x, b:const(probe(b, sampling, numbers):list(), "int64"), { axis = axis })
+    end
+    local sum
+    for _, tap in ipairs(taps_of(b, sampling)) do
+        local shape = lists.joined({ #tap.weights }, lists.repeated(x.rank - axis - 1, 1))
+        local term = b.Gather(x, tap.positions, { axis = axis }) * b:const(tap.weights, x, shape)
+        sum = sum and sum + term or term
+    end
+    return sum or decline "its result is empty"
+end
+
+---Each axis is resized by itself, so the kernel can be asked which elements each result is made of.
+local function lower(b, attrs, x)
+    local node = b.match.root
+    local scales, sizes = forms.operand(node, "scales"), forms.operand(node, "sizes")
+    if attrs.coordinate_transformation_mode == "tf_crop_and_resize" then return nil, "it crops" end
+    if attrs.mode ~= "nearest" and not graph.is_float(x) then return nil, "it interpolates integers" end
+    if not is_empty(sizes) and (attrs.keep_aspect_ratio_policy or "stretch") ~= "stretch" then
+        return nil, "it keeps the aspect ratio"
+    end
+    sizes = not is_empty(sizes) and formulas.known(sizes.elements, "the list of sizes")
+    scales = not sizes and formulas.known(b:fold(scales), "the list of scales"):list()
+    local y = attrs.mode == "nearest" and x or weights.wide(b, x)
+    for i, axis in ipairs(attrs.axes or lists.range(0, formulas.known(x.rank, "the rank"))) do
+        axis = formulas.known(x.rank and graph.axis(x, axis), "the rank")
+        if not (sizes and size.equal(sizes[i], x.shape[axis + 1]) or scales and scales[i] == 1) then
+            y = resampled(b, y, axis, {
+                node = node, length = formulas.known(graph.length(x, axis), "a length that it resizes"),
+                scale = scales and scales[i] or nil,
+                size = sizes and formulas.known(math.type(sizes[i]) and sizes[i], "a size") or nil,
+            })
+        end
+    end
+    return y == x and b.Identity(x) or weights.cast_like(b, y, x)
+end
+
+---- Opsets ----
+
+---@param call OpsetCall
+local function scales_as_list(call)
+    local attrs = call.attrs
+    attrs.scales = attrs.scales or { 1.0, 1.0, attrs.height_scale, attrs.width_scale }
+    attrs.height_scale = nil
+    attrs.width_scale = nil
+    if attrs.mode == "bilinear" then attrs.mode = "linear" end
+end
+
+---The old operators pick the earlier pixel when they enlarge, and onnxruntime the later one when they shrink.
+---@param scales Value
+---@return string? mode Absent if it may do both.
+local function old_nearest_mode(scales)
+    local grows, shrinks = not scales.is_constant, not scales.is_constant
+    for _, scale in ipairs(scales.const and scales.const:list() or {}) do
+        grows = grows or scale > 1
+        shrinks = shrinks or scale < 1
+    end
+    return not shrinks and "floor" or not grows and "ceil" or nil
 end
 
 ---@type OpsetChange
@@ -31,43 +141,150 @@ local RENAMED = {
         call.attrs.scales = nil
     end,
     down = function(call)
-        if old_nearest_mode(call.inputs[2]) == "ceil" then decline "Upsample cannot shrink" end
+        formulas.constant(call.inputs[2], "the list of scales")
+        if old_nearest_mode(call.inputs[2]) ~= "floor" then decline "Upsample cannot shrink" end
         call.op = "Upsample"
     end,
 }
 
----@type OpsetChange
-local COORDINATES = {
-    up = function(call)
-        call.inputs[2], call.inputs[3] = false, call.inputs[2]
-        call.attrs.coordinate_transformation_mode = "asymmetric"
-        call.attrs.nearest_mode = call.attrs.mode ~= "linear" and old_nearest_mode(call.inputs[3]) or nil
-    end,
-    down = function(call)
-        local attrs, scales = call.node.attrs, call.inputs[3]
-        if is_empty(scales) then decline "it is given sizes, not scales" end
-        if attrs.coordinate_transformation_mode ~= "asymmetric" or attrs.mode == "cubic"
-            or attrs.mode == "nearest" and attrs.nearest_mode ~= old_nearest_mode(scales) then
-            decline "it places its samples in a way that came with opset 11"
-        end
-        call.inputs, call.attrs = { call.inputs[1], scales }, { mode = attrs.mode }
-    end,
-}
+---Where the scales do not tell how to round, one Resize shrinks and another enlarges.
+---@param call OpsetCall
+---@param b Builder
+local function state_coordinates(call, b)
+    local x, scales = table.unpack(call.inputs)
+    call.attrs.coordinate_transformation_mode = "asymmetric"
+    call.inputs = { x, false, scales }
+    if call.attrs.mode == "linear" then return end
+    call.attrs.nearest_mode = call.node.op == "Upsample" and "floor" or old_nearest_mode(scales)
+    if call.attrs.nearest_mode then return end
+    call.inputs[1] = b.Resize(x, {
+        scales = formulas.folded(b, b.Min(scales, 1)), coordinate_transformation_mode = "asymmetric",
+        nearest_mode = "ceil",
+    })
+    call.inputs[3] = formulas.folded(b, b.Max(scales, 1))
+    call.attrs.nearest_mode = "floor"
+end
+
+---@param from Size
+---@param to Size
+---@return number? scale One that gives that size, and places the samples as that size does.
+local function scale_between(from, to)
+    if size.equal(from, to) then return 1 end
+    for factor = 2, MOST_WHOLE_SCALE do
+        if size.equal(size.mul(from, factor), to) then return factor end
+    end
+    if not (math.type(from) and math.type(to)) or from == 0 then return nil end
+    local scale = tensor.new(to / from, "float"):item()
+    return math.floor(scale * from) == to and scale or nil
+end
 
 ---@param call OpsetCall
+---@param b Builder
+---@return Value scales
+local function scales_for_sizes(call, b)
+    local from = formulas.known(call.node.inputs[1].shape, "the shape")
+    local to, scales = formulas.known(call.node.outputs[1].shape, "the result's shape"), {}
+    for axis, length in ipairs(from) do
+        scales[axis] = scale_between(length, to[axis]) or decline "no scales give its sizes"
+    end
+    return b:const(scales, "float")
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function forbid_new_coordinates(call, b)
+    local attrs = setmetatable(call.attrs, { __index = call.node.attrs })
+    local scales = is_empty(call.inputs[4]) and call.inputs[3] or scales_for_sizes(call, b)
+    if attrs.coordinate_transformation_mode ~= "asymmetric" or attrs.mode == "cubic"
+        or attrs.mode == "nearest" and attrs.nearest_mode ~= old_nearest_mode(scales) then
+        decline "it places its samples in a way that came with opset 11"
+    end
+    call.inputs = { call.inputs[1], scales }
+    call.attrs = { mode = attrs.mode }
+end
+
+---tf_half_pixel_for_nn lies half a pixel beyond half_pixel.
+---@param call OpsetCall
 local function drop_empty_inputs(call)
-    if call.attrs.coordinate_transformation_mode == "tf_half_pixel_for_nn" then
-        decline "tf_half_pixel_for_nn is gone"
+    local attrs = call.attrs
+    if attrs.coordinate_transformation_mode == "tf_half_pixel_for_nn" then
+        if call.node.attrs.mode ~= "nearest" or attrs.nearest_mode ~= "floor" then
+            decline "tf_half_pixel_for_nn is gone"
+        end
+        attrs.coordinate_transformation_mode = "half_pixel"
+        attrs.nearest_mode = "round_prefer_ceil"
     end
     for port = 2, 3 do call.inputs[port] = not is_empty(call.inputs[port]) and call.inputs[port] end
 end
 
+---Keeping the aspect ratio is stretching, where the sizes that it comes to have that ratio exactly.
 ---@param call OpsetCall
-local function forbid_symmetric(call)
-    if call.attrs.coordinate_transformation_mode == "half_pixel_symmetric" then
-        decline "half_pixel_symmetric needs opset 19"
+---@param b Builder
+---@param axes integer[]
+local function state_sizes(call, b, axes)
+    local sizes, x, y = {}, call.node.inputs[1] --[[@as Value]], call.node.outputs[1] --[[@as Value]]
+    for i, axis in ipairs(axes) do
+        sizes[i] = formulas.known(graph.length(x, axis) and graph.length(y, axis), "a length that it resizes")
+        if sizes[i] * graph.length(x, axes[1]) ~= sizes[1] * graph.length(x, axis) then
+            decline "keep_aspect_ratio_policy needs opset 18"
+        end
+    end
+    call.inputs[4] = b:const(sizes)
+end
+
+---@param b Builder
+---@param given Value For the listed axes; a region has their starts and then their ends.
+---@param others Value The same for all axes.
+---@param axes integer[] Counted from the front.
+---@param rank integer
+---@return Value all
+local function for_all_axes(b, given, others, axes, rank)
+    local count = graph.length(others, 0) --[[@as integer]]
+    local places = lists.range(0, count)
+    for half = 0, count // rank - 1 do
+        for i, axis in ipairs(axes) do places[half * rank + axis + 1] = count + half * #axes + i - 1 end
+    end
+    return formulas.folded(b, b.Gather(b.Concat(others, given, { axis = 0 }), places))
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function resize_all_axes(call, b)
+    local attrs, x = call.attrs, call.inputs[1]
+    local listed, keeps_ratio = attrs.axes, (attrs.keep_aspect_ratio_policy or "stretch") ~= "stretch"
+    if call.node.attrs.mode == "nearest" then attrs.antialias = nil end
+    attrs.axes = nil
+    attrs.keep_aspect_ratio_policy = nil
+    if not (listed or keeps_ratio) then return end
+    local rank = formulas.known(x.rank, "the rank")
+    local axes = listed or lists.range(0, rank)
+    for i, axis in ipairs(axes) do axes[i] = axis % rank end
+    if keeps_ratio and not is_empty(call.inputs[4]) then state_sizes(call, b, axes) end
+    local roi, scales, sizes = table.unpack(call.inputs, 2, 4)
+    if not is_empty(roi) then
+        local whole = b:const(lists.joined(lists.repeated(rank, 0), lists.repeated(rank, 1)), roi)
+        call.inputs[2] = for_all_axes(b, roi, whole, axes, rank)
+    end
+    if not is_empty(sizes) then
+        call.inputs[4] = for_all_axes(b, sizes, b.Shape(x), axes, rank)
+    else
+        call.inputs[3] = for_all_axes(b, scales, b:const(1, "float", { rank }), axes, rank)
     end
 end
+
+---The two ways differ only where a scale gives a fraction of a pixel.
+---@param call OpsetCall
+local function forbid_symmetric(call)
+    if call.attrs.coordinate_transformation_mode ~= "half_pixel_symmetric" then return end
+    local scales = is_empty(call.inputs[4]) and formulas.constant(call.inputs[3], "the list of scales"):list() or {}
+    for i, scale in ipairs(scales) do
+        local length = graph.length(call.inputs[1], call.attrs.axes and call.attrs.axes[i] or i - 1) or 1
+        if scale * length % 1 ~= 0 then decline "half_pixel_symmetric needs opset 19" end
+    end
+    call.attrs.coordinate_transformation_mode = "half_pixel"
+end
+
+---- New sizes ----
 
 ---@param from Size[]
 ---@param to Size[]
@@ -136,10 +353,15 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    Upsample = { changes = { [10] = RENAMED } },
+    Upsample = { changes = { [7] = { up = scales_as_list }, [10] = RENAMED } },
     Resize = {
+        into = "Gather, Mul and Add", lower = lower,
         changes = {
-            [10] = RENAMED, [11] = COORDINATES, [13] = { up = drop_empty_inputs }, [19] = { down = forbid_symmetric },
+            [10] = RENAMED,
+            [11] = { up = state_coordinates, down = forbid_new_coordinates },
+            [13] = { up = drop_empty_inputs },
+            [18] = { down = resize_all_axes },
+            [19] = { down = forbid_symmetric },
         },
         mend = mend_resize,
     },

@@ -1,5 +1,7 @@
 -- Changes the element type that a model computes in. Nodes that are kept get Casts around them.
 
+local entries = require "govsh.ops"
+local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local lists = require "govsh.base.lists"
@@ -8,11 +10,6 @@ local tensor = require "govsh.core.tensor"
 local convert = {}
 
 local FLOATS = { float16 = true, bfloat16 = true, float = true, double = true }
--- The attribute that sets the type of an output, where no input does.
-local TYPE_ATTRIBUTES = {
-    Cast = "to", ConstantOfShape = "value", EyeLike = "dtype", Bernoulli = "dtype",
-    RandomNormal = "dtype", RandomUniform = "dtype", RandomNormalLike = "dtype", RandomUniformLike = "dtype",
-}
 
 ---@param target string
 ---@param value? Value|false
@@ -43,17 +40,17 @@ function convert.ports(node, target)
             if value and value.type.kind ~= "tensor" then return nil, {} end
         end
     end
+    local entry = entries.of(form.name)
     local function allows(variable) return lists.position(form.types[variable], target) ~= nil end
     for port, input in ipairs(node.inputs) do
         local variable = variable_at(form.inputs, port)
-        -- onnx's shape inference reads the axes of a Pad only as int64, whatever the signature allows.
-        local is_fixed = node.op == "Pad" and port == 4
+        local is_fixed = port == entry.fixed_port
         inputs[port] = convert.is_source(target, input) and allows(variable) and not is_fixed or nil
         variables[variable] = variables[variable] or inputs[port]
     end
     for port, output in ipairs(node.outputs) do
         local variable = variable_at(form.outputs, port)
-        local is_set = node.domain == "" and TYPE_ATTRIBUTES[node.op] and allows(variable)
+        local is_set = entry.type_attribute and allows(variable)
         if variables[variable] == nil and not is_set and #form.types[variable] > 1 and convert.is_source(target, output)
             and allows(variable) then
             return nil, {} -- Its signature does not say what that output's type follows.
@@ -115,7 +112,7 @@ local function convert_node(conversion, old, is_kept)
         if wanted and wanted ~= node.inputs[port] then draft:set_input(node, port, wanted) end
     end
     for port in pairs(outputs) do conversion.changed[old.outputs[port].id] = true end
-    local attribute = next(outputs) and old.domain == "" and TYPE_ATTRIBUTES[old.op]
+    local attribute = next(outputs) and entries.of(format.operator(old)).type_attribute
     if attribute then
         local fill = attribute == "value" and (old.attrs.value or tensor.new({ 0 }, "float"))
         draft:set_attr(node, attribute, fill and fill:cast(target) or tensor.dtype(target).number)
@@ -190,6 +187,10 @@ end
 ---@param interface boolean The model's inputs and outputs change too.
 ---@return integer converted
 function convert.run(draft, target, kept, interface)
+    if not draft.opset then errors.raise "the model imports no opset that has Cast; `opset 13` gives it one" end
+    if not forms.at("Cast", draft.opset) then
+        errors.raise("opset %d is too old to convert; take the model up with `opset` first", draft.opset)
+    end
     local before, count = draft:snapshot(), 0
     local conversion = { draft = draft, target = target, changed = {}, casts = {} }
     if interface then convert_inputs(conversion, before) end

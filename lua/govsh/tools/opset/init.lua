@@ -1,31 +1,42 @@
 -- Moves a model to another opset of the default domain.
 
+local adapt = require "govsh.tools.opset.node"
 local builder = require "govsh.graph.builder"
 local cleanup = require "govsh.core.cleanup"
 local entries = require "govsh.ops"
-local errors = require "govsh.base.errors"
+local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local graph = require "govsh.graph.queries"
 local infer = require "govsh.core.infer"
-local lists = require "govsh.base.lists"
 local lowerer = require "govsh.tools.lower"
 local ops = require "govsh.core.ops"
 local surgery = require "govsh.tools.surgery"
 
-local opset = { OLDEST = 7 }
+local opset = {}
 
-local PROBLEMS_SHOWN = 10
+local PROBLEMS_SHOWN, OPSETS_SINCE_IR = 10, 3
 -- The first opset of each IR version from 4 on, by domain.
 local FIRST_OPSETS = { [""] = { 9, 10, 11, 12, 15, 19, 21, 23, 24, 25 }, ["ai.onnx.ml"] = { 2, 2, 2, 3, 3, 4, 5 } }
 
----@return integer
-function opset.newest()
-    local newest = 0
+---@param domain string
+---@return integer? newest Absent if govsh knows no operator of the domain.
+function opset.newest(domain)
+    local newest
     for _, name in ipairs(ops.names()) do
-        local description = ops.describe(name) --[[@as govsh.OperatorDescription]]
-        if description.domain == "" then newest = math.max(newest, description.since) end
+        local description = (name:match "^(.*)%." or "") == domain and ops.describe(name)
+        if description then newest = math.max(newest or 1, description.since) end
     end
     return newest
+end
+
+---Changes the version at which the model and its functions import a domain, and converts no node.
+---@param draft Model
+---@param domain string
+---@param version integer
+function opset.import(draft, domain, version)
+    for _, root in ipairs { draft.graph, table.unpack(draft.functions) } do
+        if root.role == "main" or root.opsets[domain] then draft:set_opset(domain, version, root) end
+    end
 end
 
 ---@param model Model
@@ -43,110 +54,54 @@ local function least_ir_version(model)
     return version
 end
 
----Axes may count from the end only from opset 11 on.
----@param call OpsetCall
-local function count_axes_from_front(call)
-    local rank = (call.op == "Unsqueeze" and call.node.outputs[1] or call.node.inputs[1] or {}).rank
-    local function from_front(axis)
-        return axis >= 0 and axis
-            or axis + (rank or forms.decline "an axis counts from the end, and the rank is not known")
-    end
-    local port = (forms.at(call.node.op, call.node.graph.opsets[""]) or { port = {} }).port.axes
-    local axes = call.attrs.axes or port and call.inputs[port] and call.inputs[port].const
-        and call.inputs[port].const:list()
-    for i, axis in ipairs(axes or {}) do axes[i] = from_front(axis) end
-    if axes and port then call.inputs[port] = false end
-    call.attrs.axes = axes or nil
-    if call.attrs.axis and call.op ~= "OneHot" then call.attrs.axis = from_front(call.attrs.axis) end
-end
-
----Whether the other opset takes the node just as it is written.
----@param call OpsetCall
----@param node Node
----@param form? Form
-local function fits(call, node, form)
-    if not form or call.wrap or call.op ~= node.op or not lists.same(call.inputs, node.inputs) then
-        return false
-    end
-    if #call.inputs > #form.inputs and not form.repeats then return false end
-    for port, declared in ipairs(form.inputs) do
-        if declared.arity == "required" and not call.inputs[port] then return false end
-    end
-    for _, attrs in ipairs { call.attrs, node.attrs } do
-        for name in pairs(attrs) do
-            local old, new = rawget(node.attrs, name), call.attrs[name]
-            local is_same = old == new or type(old) == "table" and type(new) == "table" and lists.same(old, new)
-            if not is_same or not (form.attribute[name] or name:find "^__") then return false end
-        end
-    end
-    return not (form.attribute.num_outputs and not call.inputs[2] and not call.attrs.num_outputs)
-end
-
----@param b Builder
----@param node Node In the draft.
----@param call OpsetCall
-local function rebuild(b, node, call)
-    if node.subgraphs[1] then forms.decline "it has a subgraph, and another form at that opset" end
-    for name, spec in pairs(node.attr_specs) do
-        if spec.reference then forms.decline(("its %s comes from the function's caller"):format(name)) end
-    end
-    local results = { b:make(call.op, call.inputs, call.attrs, #node.outputs) }
-    local made = results[1].producer --[[@as Node]]
-    results[1] = call.wrap and call.wrap(results[1]) or results[1]
-    local olds, kept = node.outputs, { name = node.name ~= "" and node.name or nil, doc = node.doc }
-    b.model:replace(olds, results)
-    if not made.exists then return end
-    kept.outputs = made.outputs
-    for port, old in ipairs(olds) do kept.outputs[port] = old and kept.outputs[port] end
-    b.model:change_node(made, kept)
-end
-
----@param b Builder
----@param old Node
----@param target integer
----@return boolean rebuilt
-local function adapt(b, old, target)
-    local node, source = b.model:node(old), old.graph.opsets[""]
-    local before, after = forms.at(old.op, source), forms.at(old.op, target)
-    if not before then return forms.decline "govsh does not know what it means" end
-    if not node or (after and after.since == before.since) then return false end
-    local call = { op = node.op, node = old, inputs = lists.copy(node.inputs), attrs = {} }
-    for name, value in pairs(node.attrs) do call.attrs[name] = value end
-    b.near = node
-    b.model:because("opset", { node })
-    local is_up = target > source
-    for version = is_up and source + 1 or source, is_up and target or target + 1, is_up and 1 or -1 do
-        local change = (entries.of(call.op).changes or {})[version]
-        local edit = change and change[is_up and "up" or "down"]
-        if edit then edit(call, b) end
-    end
-    if target < 11 and source >= 11 then count_axes_from_front(call) end
-    if fits(call, node, after) then return false end
-    rebuild(b, node, call)
-    return true
-end
-
 ---@class OpsetProblem
 ---@field node? Node
 ---@field text string
 
+---@class OpsetRemedies
+---@field inlines boolean
+---@field folds table<string, boolean> Operators whose computed inputs become constants where they can.
+---@field lowers table<string, boolean> Operators to lower although the target has them.
+
+---@param model Model
+---@return fun(node: Node): string? fault_of
+local function faults_in(model)
+    local by_node
+    return function(node)
+        local first = node.outputs[1]
+        if first and first.type.kind ~= "unknown" then return nil end
+        if not by_node then
+            by_node = {}
+            for _, fault in ipairs(infer.check(model)) do
+                if fault.node and forms.of(fault.node) then by_node[fault.node.id] = fault.message end
+            end
+        end
+        return by_node[node.id]
+    end
+end
+
 ---@param draft Model
+---@param domain string
 ---@param target integer
+---@param remedies OpsetRemedies
 ---@param reasons table<string, string> Why lowerings declined.
 ---@return OpsetProblem[] problems
 ---@return integer adapted
-local function adapt_all(draft, target, reasons)
-    local before, b, problems, adapted = draft:snapshot(), builder.new(draft), {}, 0
-    for _, root in ipairs { draft.graph, table.unpack(draft.functions) } do
-        if root.role == "main" or root.opsets[""] then draft:set_opset("", target, root) end
-    end
+local function adapt_all(draft, domain, target, remedies, reasons)
+    local before, problems, adapted = draft:snapshot(), {}, 0
+    local move = {
+        b = builder.new(draft), domain = domain, target = target, folds = remedies.folds, fault_of = faults_in(before),
+    }
+    opset.import(draft, domain, target)
     for _, node in ipairs(before.nodes) do
         local ok, result = true, false
-        if node.domain == "" and not node.callee then ok, result = pcall(adapt, b, node, target) end
+        if node.domain == domain and not node.callee then ok, result = pcall(adapt, move, node) end
         if not ok and not builder.is_declined(result) then error(result, 0) end
         if not ok then
-            local why = tostring(result):gsub(", but the model has.*", "")
-            local lowering = reasons[node.op] and ", and it cannot be lowered: " .. reasons[node.op] or ""
+            local place = tostring(node):gsub("%p", "%%%0") .. ": "
+            local why = tostring(result):gsub(", but the model has.*", ""):gsub(place, "")
+            local reason = reasons[format.operator(node)]
+            local lowering = reason and ", and it cannot be lowered: " .. reason or ""
             problems[#problems + 1] = { node = node, text = ("%s: %s%s"):format(node, why, lowering) }
         elseif result then
             adapted = adapted + 1
@@ -159,24 +114,28 @@ local function adapt_all(draft, target, reasons)
 end
 
 ---@param draft Model
+---@param domain string
 ---@param target integer
----@param also table<string, boolean> Operators to lower although the target has them.
+---@param remedies OpsetRemedies
 ---@param step? Step
-local function attempt(draft, target, also, step)
+local function attempt(draft, domain, target, remedies, step)
+    local source = draft.opsets[domain] or 1
     local lowered, reasons = lowerer.run(draft, function(op)
-        if target < (entries.of(op).withdrawn_before or 0) then return true end
-        return also[op] or not op:find(".", 1, true) and op ~= "auto_pad" and not forms.at(op, target)
+        if (op:match "^(.*)%." or "") ~= domain or op == "auto_pad" then return false end
+        if target < (entries.of(op).withdrawn_before or 0) or remedies.lowers[op] then return true end
+        return not forms.at(op, target) and not (entries.foreign_domain(op, source) and not forms.at(op, source))
     end, step)
-    local problems, adapted = adapt_all(draft, target, reasons)
+    local problems, adapted = adapt_all(draft, domain, target, remedies, reasons)
     return problems, { lowered = lowered, adapted = adapted }
 end
 
 ---@param problems OpsetProblem[]
-local function refuse(problems, target)
+local function refusal(problems, domain, target)
     local lines = {}
     for i = 1, math.min(#problems, PROBLEMS_SHOWN) do lines[i] = problems[i].text end
     if #problems > PROBLEMS_SHOWN then lines[#lines + 1] = ("and %d more"):format(#problems - PROBLEMS_SHOWN) end
-    errors.raise("cannot convert to opset %d, so nothing has changed:\n  %s", target, table.concat(lines, "\n  "))
+    return ("cannot convert to opset %d%s, so nothing has changed:\n  %s"):format(target,
+        domain == "" and "" or " of " .. domain, table.concat(lines, "\n  "))
 end
 
 ---@param draft Model
@@ -199,24 +158,28 @@ local function lies_in_function(node)
     return body.role == "function"
 end
 
----@class OpsetRemedies
----@field inlines boolean
----@field lowers table<string, boolean> Operators to lower although the target has them.
-
+---Each operator in the way gets the mildest remedy that it has not had.
 ---@param problems OpsetProblem[]
 ---@param remedies OpsetRemedies
 ---@return boolean added False if none is left to try.
-local function add_remedy(problems, remedies)
-    local lowerings, added = lowerer.rules(), false
+local function add_remedies(problems, remedies)
+    local lowerings, helped = lowerer.rules(), {}
     for _, problem in ipairs(problems) do
-        local node = problem.node
-        if node and not remedies.inlines and lies_in_function(node) then
-            remedies.inlines, added = true, true
-        elseif node and not added and lowerings[node.op] and not remedies.lowers[node.op] then
-            remedies.lowers[node.op], added = true, true
+        if problem.node and not remedies.inlines and lies_in_function(problem.node) then
+            remedies.inlines = true
+            return true
         end
     end
-    return added
+    for _, problem in ipairs(problems) do
+        local op = problem.node and format.operator(problem.node)
+        local remedy = op and not helped[op]
+            and (not remedies.folds[op] and "folds" or lowerings[op] and not remedies.lowers[op] and "lowers")
+        if op and remedy then
+            remedies[remedy][op] = true
+            helped[op] = true
+        end
+    end
+    return next(helped) ~= nil
 end
 
 ---Before opset 9 a Constant holds only floats, so the others become initializers.
@@ -231,31 +194,82 @@ local function store_constants(draft)
     end
 end
 
----What stands in the way may give once it is lowered, or inlined so that its types and attributes are known.
+---@class OpsetReport
+---@field lowered integer
+---@field adapted integer
+---@field inlined boolean
+---@field checked_from? Model The model at the oldest opset that can be evaluated, if it could not be before.
+
+---What stands in the way may give once it is folded, lowered, or inlined so that its types and attributes are known.
 ---@param draft Model
+---@param domain string
 ---@param target integer
----@param step Step
----@return {lowered: integer, adapted: integer, inlined: boolean}
-function opset.convert(draft, target, step)
-    local source, start = draft.opset or target, step:savepoint()
-    local remedies = { inlines = false, lowers = {} }
+---@param step? Step
+---@return OpsetReport? report
+---@return OpsetProblem[]? problems
+local function search(draft, domain, target, step)
+    local start, remedies = step and step:savepoint() or draft:snapshot(), { inlines = false, folds = {}, lowers = {} }
     while true do
-        if target >= 9 then surgery.allow_unlisted_constants(draft) end
+        if domain ~= "" or target >= 9 then surgery.allow_unlisted_constants(draft) end
         if remedies.inlines then
             cleanup.inline(draft)
             cleanup.remove_dead(draft)
         end
-        if target < 9 and draft.ir_version >= 4 then store_constants(draft) end
-        local problems, counts = attempt(draft, target, remedies.lowers, step)
-        if #problems == 0 then
-            fit_ir_version(draft, target < source)
-            require("govsh.tools.declarations").mend(draft)
-            counts.inlined = remedies.inlines
-            return counts
-        end
-        if not add_remedy(problems, remedies) then refuse(problems, target) end
-        step:restore(start)
+        if domain == "" and target < 9 and draft.ir_version >= 4 then store_constants(draft) end
+        local problems, report = attempt(draft, domain, target, remedies, step)
+        report.inlined = remedies.inlines
+        if #problems == 0 then return report end
+        if not add_remedies(problems, remedies) then return nil, problems end
+        if step then step:restore(start) else draft:restore(start) end
     end
+end
+
+---@param model Model
+---@return boolean has Whether a node is of a form from before the oldest opset that can be evaluated.
+local function has_legacy_nodes(model)
+    for op in pairs((model.opset or 1) < entries.OLDEST_OPSET and model:op_counts() or {}) do
+        if not op:find "%." and not forms.at(op, model.opset or 1) then return true end
+    end
+    return false
+end
+
+---@param draft Model Half converted if there is no way.
+---@param domain string
+---@param target integer
+---@param step? Step
+---@return OpsetReport? report
+---@return string? refusal
+function opset.convert(draft, domain, target, step)
+    local source, first, report, problems = draft.opsets[domain] or 1, { adapted = 0 }, nil, nil
+    -- Only from the oldest opset on are types inferred, which the later changes need.
+    if domain == "" and has_legacy_nodes(draft) then
+        draft:set_header { ir_version = math.max(draft.ir_version, OPSETS_SINCE_IR) }
+        first, problems = search(draft, domain, entries.OLDEST_OPSET, step)
+        if first then first.checked_from = draft:snapshot() end
+    end
+    if first then report, problems = search(draft, domain, target, step) end
+    if not (first and report) then return nil, refusal(problems --[=[@as OpsetProblem[]]=], domain, target) end
+    report.adapted = report.adapted + first.adapted
+    report.inlined = report.inlined or first.inlined or false
+    report.checked_from = first.checked_from
+    fit_ir_version(draft, target < source)
+    require("govsh.tools.declarations").mend(draft)
+    return report
+end
+
+---The check of a step that has converted. It says so if that had a part which nothing can check.
+---@param report? OpsetReport
+---@param before Model
+---@param after Model
+---@param options table As for `guard.check`.
+---@return Verdict
+function opset.check(report, before, after, options)
+    local start = report and report.checked_from
+    local verdict = require("govsh.guard").check(start or before, after, options)
+    if not (start and verdict.ok) then return verdict end
+    local reason = ("operators from before opset %d cannot be evaluated"):format(entries.OLDEST_OPSET)
+    local summary = ("undecided: %s; from there on, %s"):format(reason, verdict.summary)
+    return { verdict = "undecided", ok = false, proved = false, reason = reason, summary = summary }
 end
 
 return opset

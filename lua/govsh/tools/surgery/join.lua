@@ -4,8 +4,10 @@ local core = require "govsh.core.surgery"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local imports = require "govsh.tools.surgery.imports"
 local infer = require "govsh.core.infer"
 local lists = require "govsh.base.lists"
+local opset = require "govsh.tools.opset"
 local ports = require "govsh.tools.surgery.ports"
 local size = require "govsh.core.size"
 local surgery = require "govsh.tools.surgery"
@@ -115,48 +117,6 @@ local function with_sizes_apart(draft, other, links)
     return renamed
 end
 
----@param draft Model
----@param other Model
-local function import_opsets(draft, other)
-    local own, theirs = draft.opsets, other.opsets
-    for _, domain in ipairs(format.keys(theirs)) do
-        local version = theirs[domain]
-        if (own[domain] or version) ~= version then
-            errors.raise("this model has opset %d%s and the other has %d; bring them to the same with `opset`",
-                own[domain], domain == "" and "" or " of " .. domain, version)
-        end
-        draft:set_opset(domain, version)
-    end
-    if other.ir_version >= 4 or #other.graph.initializers > 0 then surgery.allow_unlisted_constants(draft) end
-    draft:set_header { ir_version = math.max(draft.ir_version, other.ir_version) }
-end
-
----@param definition Graph
-local function full_name(definition)
-    return table.concat({ definition.domain .. "." .. definition.name, definition.overload }, ":")
-end
-
----@param definition Graph
-local function function_text(definition)
-    local ports_text = format.list(surgery.names(definition.inputs)) .. format.list(surgery.names(definition.outputs))
-    return ports_text .. require("govsh.core.onnx").text(definition.model, { nodes = definition.nodes })
-end
-
----@param draft Model
----@param other Model
-local function import_functions(draft, other)
-    local own = {}
-    for _, definition in ipairs(draft.functions) do own[full_name(definition)] = definition end
-    for _, definition in ipairs(other.functions) do
-        local namesake = own[full_name(definition)]
-        if not namesake then
-            core.copy_function(draft, other, definition)
-        elseif function_text(namesake) ~= function_text(definition) then
-            errors.raise("each model has its own function %s; `inline` it in one of them", full_name(definition))
-        end
-    end
-end
-
 ---Copies the other model's graph, and returns the copy of each of its values.
 ---@param draft Model
 ---@param other Model
@@ -223,8 +183,7 @@ local function append(draft, other, options)
     links = with_shared_inputs(draft, other, links)
     other = with_sizes_apart(draft, other, links)
     for _, link in ipairs(links) do fed[link.to] = true end
-    import_opsets(draft, other)
-    import_functions(draft, other)
+    imports.share_functions(draft, other)
     local copies = copy_graph(draft, other, links, options.prefix or "")
     local function declare(value) return { value = copies[value], type = value.declared } end
     local function declare_input(value) return not fed[value] and not value.is_constant and declare(value) or nil end
@@ -238,26 +197,30 @@ local function append(draft, other, options)
     return { links = described, inputs = surgery.names(draft.inputs), outputs = surgery.names(draft.outputs) }
 end
 
----The earlier version has nothing to compare the new part with, so the verdict says how far it reaches.
----@param before Model
----@param after Model
----@param options StepOptions
----@return Verdict
-local function check(before, after, options)
-    local verdict = require("govsh.guard").check(before, after, options)
-    if verdict.verdict == "identical" or verdict.verdict == "same" then
-        verdict.summary = verdict.summary .. " up to the join"
-    end
-    return verdict
-end
-
 ---@param what string|Version|Model
 ---@param options table
 ---@return StepReport
 function join.run(what, options)
     local other = history.resolve(what)
-    options.check = check
-    return surgery.step(options, { ports = true }, function(draft) return append(draft, other, options) end)
+    local converted, own_report, other_report = other:fork(), nil, nil
+    -- The earlier version has nothing to compare the new part with, so the verdict says how far it reaches.
+    function options.check(before, after, settings)
+        local theirs = other_report and opset.check(other_report, other, converted:snapshot(), settings)
+        local verdict = opset.check(own_report, before, after, settings)
+        if theirs and not theirs.ok and verdict.verdict ~= "different" then return theirs end
+        if verdict.verdict == "identical" or verdict.verdict == "same" then
+            verdict.summary = verdict.summary .. " up to the join"
+        end
+        return verdict
+    end
+    return surgery.step(options, { ports = true }, function(draft)
+        local opsets, reports = imports.share_opsets(draft, converted)
+        own_report = reports[draft]
+        other_report = reports[converted]
+        local fields = append(draft, converted, options)
+        fields.opsets = opsets
+        return fields
+    end)
 end
 
 return join

@@ -1,0 +1,185 @@
+"""Small models whose meaning a careless `opset`, `join`, `outline` or `convert` would change.
+
+onnxruntime says what is right; for the opsets before 7, which it does not run, NumPy does by their spec.
+"""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import tap
+
+OPTIONS = onnxruntime.SessionOptions()
+OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+onnxruntime.set_default_logger_severity(4)
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.normal(size=shape).astype(np.float32)
+
+
+def saved(text, imports):
+    """The path of a model; `imports` is an opset or the text of the list."""
+    listed = f'"" : {imports}' if isinstance(imports, int) else imports
+    path = tap.folder() / "model.onnx"
+    onnx.save(onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{listed}]> {text}"), path)
+    return path
+
+
+def run(path, **feeds):
+    return onnxruntime.InferenceSession(path, OPTIONS).run(None, feeds)
+
+
+def changed(path, line):
+    """The report of a command, and the path of the model after it, which must be valid."""
+    result = path.with_name("changed.onnx")
+    report = json.loads(tap.govsh("--json", path, "-c", f"{line}; save '{result}'").stdout.splitlines()[0])
+    # onnx's checker does not know the default domain by its name, which onnxruntime does.
+    if onnx.load(path).opset_import[0].domain != "ai.onnx":
+        onnx.checker.check_model(result, full_check=True)
+    return report, result
+
+
+def require_close(got, want):
+    for pair in zip(got, want, strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-5, atol=1e-5, strict=True)
+
+
+def stays_the_same(text, imports, line, *all_feeds):
+    path = saved(text, imports)
+    report, result = changed(path, line)
+    assert report["changed"]
+    for feeds in all_feeds:
+        require_close(run(result, **feeds), run(path, **feeds))
+
+
+def resize(operands, attributes, constants, shape="[1,2,H,W]"):
+    return f"g (float{shape} x) => (float[?,?,?,?] y) <{constants}> {{ y = Resize <{attributes}> (x, {operands}) }}"
+
+
+def floats(*elements):
+    return np.array(elements, np.float32)
+
+
+IMAGE, FIXED = {"x": normal(1, 2, 6, 7)}, "[1,2,6,7]"
+OLD_NEAREST = 'coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"'
+SAME = {
+    "Resize with axes and scales": (resize('"", s', "axes = [-1, 2]", "float[2] s = {2, 0.5}"), 18, "opset 11", IMAGE),
+    "Resize with axes and sizes": (
+        resize('"", "", s', 'axes = [3], mode = "linear"', "int64[1] s = {9}"), 19, "opset 13", IMAGE),
+    "Resize with sizes": (resize('"", "", s', OLD_NEAREST, "int64[4] s = {1,2,12,21}", FIXED), 13, "opset 7", IMAGE),
+    "cubic Resize with sizes": (
+        resize('"", "", s', 'mode = "cubic"', "int64[4] s = {1,2,4,9}", FIXED), 13, "opset 9", IMAGE),
+    "Resize with antialias": (
+        resize('"", s', 'mode = "linear", antialias = 1', "float[4] s = {1,1,0.5,0.4}", FIXED), 18, "opset 13", IMAGE),
+    "Resize with computed scales": (
+        "g (float[1,2,6,7] x, float[4] s) => (float[?,?,?,?] y) { y = Resize (x, s) }", 10, "opset 13",
+        *({**IMAGE, "s": floats(1, 1, *pair)} for pair in ((0.6, 0.6), (1.7, 2), (0.7, 1.5)))),
+    "Split of a symbolic length": (
+        "g (float[n] x) => (float[?] a, float[?] b, float[?] c) { a, b, c = Split <num_outputs = 3> (x) }", 18,
+        "opset 11", {"x": normal(7)}, {"x": normal(9)}),
+    "allowzero with a computed target": (
+        "g (float[n,4] x, int64[3] s) => (float[?,?,?] y) { y = Reshape <allowzero = 1> (x, s) }", 14, "opset 13",
+        *({"x": normal(n, 4), "s": np.array(s)} for n, s in ((0, [2, 0, 2]), (0, [5, 3, 0]), (3, [2, -1, 2])))),
+    "Softmax of an empty tensor": (
+        "g (float[a,b,c] x) => (float[a,b,c] y) { y = Softmax (x) }", 11, "opset 13", {"x": normal(2, 3, 0)}),
+    "QuantizeLinear with output_dtype": (
+        "g (float[2,3] x) => (int8[2,3] y) <float[3] s = {0.1, 0.02, 0.003}>"
+        "{ y = QuantizeLinear <output_dtype = 3> (x, s) }", 21, "opset 13", {"x": normal(2, 3)}),
+    "attributes at their defaults": (
+        "g (float[1,2,6,7] x) => (float[1,2,3,3] y) { y = MaxPool <kernel_shape = [3,3], strides = [2,2],"
+        "dilations = [1,1], ceil_mode = 1> (x) }", 17, "opset 9", IMAGE),
+    "an attribute from the caller": (
+        'g (float[1,2,6,7] x) => (float[1,2,6,7] y) { y = l.F <a = 1> (x) } <domain: "l", opset_import: ["" : 11]>'
+        "F <a> (x) => (y) { y = Softmax <axis: int = @a> (x) }", '"" : 11, "l" : 1', "opset 13", IMAGE),
+    "a domain that is imported twice": (
+        "g (float[1,2,6,7] x) => (float[1,1,6,7] y) { y = ReduceSum <axes = [1]> (x) }", '"" : 12, "" : 12', "opset 18",
+        IMAGE),
+    "the later of two imports counts": (
+        "g (float[1,2,6,7] x) => (float[1,2,6,7] y) { y = Softmax (x) }", '"" : 13, "" : 11', "opset 18", IMAGE),
+    "outline where the default domain is spelled out": (
+        "g (float[1,2,6,7] x) => (float[1,2,6,7] y) { t = Relu (x)  y = Softmax (t) }", '"ai.onnx" : 13',
+        "outline op:Softmax", IMAGE),
+    "onnxruntime's early LayerNormalization": (
+        "g (float[2,2] x) => (float[2,2] y) <float[2] w = {1, 2}>"
+        "{ t = LayerNormalization <axis = -1> (x, w, w)  y = com.microsoft.Gelu (t) }", '"" : 14, "com.microsoft" : 1',
+        "lower com.microsoft", {"x": normal(2, 2)}),
+}  # fmt: skip
+for name, case in SAME.items():
+    tap.case(name, stays_the_same, *case)
+
+
+def goes_up(opset, body, want):
+    declared = f"(float[2,3,4,5] x, float[3] c, float[3,4] m) => (float[{','.join('?' * want.ndim)}] y)"
+    report, result = changed(saved(f"g {declared} {{ {body} }}", opset), "opset 17")
+    assert report["verdict"] == "undecided", "what cannot be evaluated was not checked"
+    require_close(run(result, x=X, c=C, m=M), [want.astype(np.float32)])
+
+
+X, C, M = normal(2, 3, 4, 5), abs(normal(3)), normal(3, 4)
+BY_CHANNEL = C[:, None, None]
+for opset, body, want in [
+    (1, "t = Relu <consumed_inputs = [0]> (x)  y = Add <broadcast = 1, axis = 1> (t, m)", X.clip(0) + M[..., None]),
+    (1, 't = Less <broadcast = 1, axis = 1> (x, c)  y = Cast <to = "FLOAT"> (t)', BY_CHANNEL > X),
+    (6, "y = PRelu (x, c)", np.where(X < 0, X * BY_CHANNEL, X)),
+    (1, "y = Selu (x)", 1.0507 * np.where(X > 0, X, 1.6732 * np.expm1(X))),
+    (1, "t = Reshape <shape = [0, -1]> (x)  y = Concat (t, t)", np.tile(X.reshape(2, -1), 2)),
+    (1, "y = Pad <paddings = [0, 1, 2, 0]> (m)", np.pad(M, [(0, 2), (1, 0)])),
+    (1, "y = Upsample <height_scale = 2.0, width_scale = 1.0> (x)", X.repeat(2, axis=2)),
+    (1, "y = GlobalLpPool <p = 1.0> (x)", abs(X).sum((2, 3), keepdims=True)),
+    (6, "t = Dropout <is_test = 1> (m)  y = Gemm <broadcast = 1, transB = 1> (t, t, c)", M @ M.T + C),
+    (6, "y = BatchNormalization <is_test = 1> (x, c, c, c, c)",
+     (X - BY_CHANNEL) / np.sqrt(BY_CHANNEL + 1e-5) * BY_CHANNEL + BY_CHANNEL),
+]:  # fmt: skip
+    tap.case(f"up from opset {opset}: {body}", goes_up, opset, body, want)
+
+
+def joins(front, back):
+    _, result = changed(front, f"join '{back}'")
+    x = normal(2, 3, 4)
+    require_close(run(result, x=x), run(back, x=run(front, x=x)[0]))
+    return onnx.load(result)
+
+
+def one_node(node, imports, functions=""):
+    return saved(f"g (float[2,3,4] x) => (float[2,3,4] y) {{ y = {node} (x) }} {functions}", imports)
+
+
+@tap.test
+def join_brings_both_models_to_one_opset():
+    for first, second in (11, 13), (13, 11):
+        assert joins(one_node("Softmax", first), one_node("Softmax", second)).opset_import[0].version == 13
+    scaler = "ai.onnx.ml.Scaler <offset = [1.0], scale = [2.0]>"
+    joins(one_node("Relu", '"" : 13, "ai.onnx.ml" : 2'), one_node(scaler, '"" : 13, "ai.onnx.ml" : 1'))
+    joins(one_node(scaler, '"" : 13, "ai.onnx.ml" : 3'), one_node(scaler, '"" : 15, "ai.onnx.ml" : 1'))
+
+
+@tap.test
+def join_shares_only_functions_that_are_the_same():
+    def calling(default):
+        header = '<domain: "l", opset_import: ["" : 17, "l" : 1]>'
+        inner = f"{header} Inner <a: float = {default}> (x) => (y) {{ y = LeakyRelu <alpha: float = @a> (x) }}"
+        return one_node("l.Outer", '"" : 17, "l" : 1', f"{inner} {header} Outer (x) => (y) {{ y = l.Inner (x) }}")
+
+    assert len(joins(calling(0.5), calling(0.5)).functions) == 2
+    assert len(joins(calling(0.5), calling(0.50000006)).functions) == 4
+    assert len(joins(calling(0.5), calling(0.1)).functions) == 4
+
+
+@tap.test
+def convert_keeps_the_width_of_what_is_read_as_bits():
+    path = saved("g (float[4] x) => (float[4] y, int32[4] raw) { y = Tanh (x)  raw = BitCast <to = 6> (x) }", 26)
+    report = json.loads(tap.govsh("--json", path, "-c", "convert float16").stdout)
+    assert report["count"] == 1
+
+
+@tap.test
+def a_fault_that_the_model_had_is_named_as_such():
+    path = saved("g (float[2,3] x) => (float[2,3] y) { y = Softmax <axis = 5> (x) }", 11)
+    assert "already as it stands" in tap.govsh(path, "-c", "opset 13", status=2).stderr
+    assert "it is faulty" in tap.govsh(path, "-c", "lower Softmax").stdout
+
+
+tap.done()
