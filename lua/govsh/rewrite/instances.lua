@@ -1,5 +1,5 @@
 -- The small models that are written for a rule: instances, on which it must fire, and near misses, on which it must
--- not. They stand in the rule's own fields, or in the file NAME.tests beside its NAME.lua. See docs/proving.md.
+-- not. They stand in the rule's own fields, or in the file NAME.tests beside its NAME.lua. See docs/testing-rules.md.
 
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
@@ -12,6 +12,7 @@ local MOST_SPELLINGS, LONGEST_TEXT = 1000, 1 << 16
 ---@class Written
 ---@field text string A pattern, perhaps after `opset N:`, or a model in ONNX's text syntax.
 ---@field fires boolean It is an instance, not a near miss.
+---@field is_provable boolean It is an instance that `prove` takes too.
 ---@field place string Where it is written.
 ---@field leaves? string The operators that must be left once constants are folded, in order.
 
@@ -46,7 +47,7 @@ local function statements_of(source)
         local text = line:gsub("^%s*#.*", ""):gsub("%s#%s.*", ""):match "^%s*(.-)%s*$"
         local last = statements[#statements]
         number = number + 1
-        if text ~= "" and last and line:find "^%s" and not text:find "^[+-]%s" then
+        if text ~= "" and last and line:find "^%s" and not text:find "^[+~-]%s" then
             last.text = last.text .. " " .. text
         elseif text ~= "" then
             table.insert(statements, { text = text, line = number })
@@ -55,17 +56,18 @@ local function statements_of(source)
     return statements
 end
 
-local function add_written(list, text, fires, place)
+local function add_written(list, text, sign, place)
+    local fires = sign ~= "-"
     local model, leaves = text:match "^(.-)%s*=>%s*([%w_. ]*)$"
     if leaves and not fires then errors.raise "a near miss stays as it is, so it has no =>" end
     for _, spelling in ipairs(spell_out(model or text, {})) do
-        table.insert(list, { text = spelling, fires = fires, place = place, leaves = leaves })
+        list[#list + 1] = { text = spelling, fires = fires, is_provable = sign == "+", place = place, leaves = leaves }
     end
 end
 
 local function read_statement(file, text, place)
     local rule, macro, body = text:match "^([%w_-]+):$", text:match "^([%w_]+)%s*=%s*(.*)$"
-    local sign, model = text:match "^([+-])%s*(.*)$"
+    local sign, model = text:match "^([+~-])%s*(.*)$"
     if rule then
         file.by_rule[rule] = file.by_rule[rule] or {}
         file.current = file.by_rule[rule]
@@ -76,7 +78,7 @@ local function read_statement(file, text, place)
     elseif not file.current then
         errors.raise "it belongs to no rule; write `RULE:` above it"
     else
-        add_written(file.current, with_macros(model, file.macros), sign == "+", place)
+        add_written(file.current, with_macros(model, file.macros), sign, place)
     end
 end
 
@@ -102,7 +104,7 @@ local function add_field(list, rule, field, noun)
     for index, text in ipairs(type(given) == "table" and given or { given }) do
         local place = ("%s %d of %s"):format(noun, index, require("govsh.rewrite.rule").label(rule))
         if type(text) ~= "string" then errors.raise("%s: it is a %s, but must be text", place, type(text)) end
-        add_written(list, text, field == "instances", place)
+        add_written(list, text, field == "instances" and "+" or "-", place)
     end
 end
 

@@ -26,7 +26,7 @@ local ATTEMPTS_PER_CASE, PATIENCE, LONGEST_AXIS = 12, 1500, 1024
 function cases.instances(rule)
     local texts, module = {}, rule.builtin and "govsh.tools.prove.instances." .. rule.family
     if module and package.searchpath(module, package.path) then return require(module)[rule.name] or {} end
-    for _, written in ipairs(instances.of(rule)) do texts[#texts + 1] = written.fires and written.text or nil end
+    for _, written in ipairs(instances.of(rule)) do texts[#texts + 1] = written.is_provable and written.text or nil end
     return texts
 end
 
@@ -38,21 +38,25 @@ local function sketch_of_model(text)
     return { model = model, weights = weights, sizes = {} }
 end
 
-local function sketch_of_instance(rule, text, seed)
+---@param rule Rule
+---@param text string An instance or a near miss.
+---@param seed integer
+---@param opset? integer In place of its own.
+---@return Sketch
+function cases.sketch(rule, text, seed, opset)
     if text:find "^%s*<" then return sketch_of_model(text) end
-    local opset, rest = text:match "^%s*opset (%d+):(.*)$"
+    local own, rest = text:match "^%s*opset (%d+):(.*)$"
     local draw = Draw.new(seed)
     draw.length = seed == 2 and 3 or nil
     return synthesize(pattern.parse(rest or text), { draw = draw, dtype = "float", is_written = true,
-        opset = math.tointeger(tonumber(opset)) or math.max(rule.opset or 0, INSTANCE_OPSET), admits = function()
-            return true
-        end })
+        opset = opset or math.tointeger(tonumber(own)) or math.max(rule.opset or 0, INSTANCE_OPSET),
+        admits = function() return true end })
 end
 
 local function cases_of_instance(rule, text)
     local found = {}
     for seed = 1, 2 do
-        local sketch = sketch_of_instance(rule, text, seed)
+        local sketch = cases.sketch(rule, text, seed)
         local fault = Case.fault(sketch.model)
         if fault then errors.raise("%s", fault) end
         local case = Case.new(rule, sketch)
@@ -150,7 +154,7 @@ local function make_up_for(found, rule, from, wanted)
         for _, op in ipairs(term.ops or {}) do alternatives[#alternatives + 1] = term.ops[2] and op or nil end
     end)
     local search = { wanted = wanted, types = types, lengths = lengths_in(from) }
-    search.attempts = patience < PATIENCE and patience or wanted * ATTEMPTS_PER_CASE
+    search.attempts = wanted * ATTEMPTS_PER_CASE
     if not make_up(found, rule, from, search) and patience == PATIENCE then
         search.attempts, search.types = PATIENCE, table.move(RARE_TYPES, 1, #RARE_TYPES, #types + 1, types)
         make_up(found, rule, from, search)

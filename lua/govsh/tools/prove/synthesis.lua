@@ -95,11 +95,13 @@ function Synthesis:literal(term, wish)
     if not elements then
         local is_shaped = wish.is_planned or not self.is_written and self.draw:chance(0.15)
         elements, shape = numbers.meant(term), is_shaped and wish.shape or {}
+        if term.dims and self.is_written then shape = self:shape_for(term.dims, {}) end
         if is_shaped and not wish.is_planned and self.draw:chance(0.5) then shape = { 2, table.unpack(shape) } end
         self.widened = self.widened or #shape > 0 and not wish.is_planned
     end
     local dtype = term.dtype or wish.dtype or self.dtype
     local held = require("govsh.graph.builder.constants").tensor(elements, dtype, not term.items and shape or nil)
+    if term.items and term.dims then held = held:reshape(self:shape_for(term.dims, {})) end
     return self:constant(held, "number")
 end
 
