@@ -110,7 +110,7 @@ optimized {
     { "at opset 23 they feed an Attention", "MatMul Split Where Attention", opset = 23,
         attention "masked = Where (open, scaled, low)  p = Softmax (masked)" },
     { "rows that are masked throughout stay zero",
-        "MatMul Split Where ReduceMax Greater Where Cast Attention Squeeze Mul", opset = 23,
+        "MatMul Split Where ReduceMax IsInf Where Where Attention Squeeze Mul", opset = 23,
         attention "m = Where (open, scaled, low)  e = Softmax (m)  bad = IsNaN (e)  p = Where (bad, zero, e)" },
     { "skip= leaves a rule out", "Conv BatchNormalization", skip = "batchnorm_into_conv",
         model(IMAGE, { weight("w", 2, 4, 3, 3), statistics(2) }, "c = Conv (x, w)" .. BATCHNORM) },

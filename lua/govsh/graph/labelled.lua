@@ -1,5 +1,6 @@
 -- Values whose axes have labels, arranged and multiplied by label. Einsum and the tensor algebra are built from these.
 
+local formulas = require "govsh.graph.formulas"
 local lists = require "govsh.base.lists"
 
 local labelled = {}
@@ -8,6 +9,47 @@ local labelled = {}
 ---@field value Value
 ---@field labels (string|integer)[] One for each axis.
 ---@field mask? Labelled In the algebra: true where a cell is there.
+
+---An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.
+---@param term string
+---@param hidden integer How many axes an ellipsis stands for.
+---@return (string|integer)[]
+function labelled.of_term(term, hidden)
+    local labels = {}
+    for mark in term:gsub("%.%.%.", "."):gmatch "." do
+        for back = mark == "." and hidden or 1, 1, -1 do labels[#labels + 1] = mark == "." and back or mark end
+    end
+    return labels
+end
+
+---Without an arrow, the result has the ellipsis and then the letters that occur once, in the alphabet's order.
+---@param terms string
+---@return string
+function labelled.implied_result(terms)
+    local once = {}
+    for letter in terms:gmatch "%a" do
+        once[#once + 1] = select(2, terms:gsub(letter, "")) == 1 and letter or nil
+    end
+    table.sort(once, function(a, b) return a:byte() < b:byte() end)
+    return "..." .. table.concat(once)
+end
+
+---Declines the rule where an ellipsis hides an unknown number of axes.
+---@param equation string
+---@param operands Value[]
+---@return Labelled[] tensors
+---@return (string|integer)[] wanted The labels of the result.
+function labelled.of_einsum(equation, operands)
+    local terms, result = equation:gsub("%s", ""):match "^([^-]*)%-?>?(.*)$"
+    local tensors, most_hidden = {}, 0
+    for term in (terms .. ","):gmatch "([^,]*)," do
+        local value = operands[#tensors + 1]
+        local hidden = term:find "%." and formulas.known(value.rank, "a rank") - select(2, term:gsub("%a", "")) or 0
+        tensors[#tensors + 1] = { value = value, labels = labelled.of_term(term, hidden) }
+        most_hidden = math.max(most_hidden, hidden)
+    end
+    return tensors, labelled.of_term(equation:find "->" and result or labelled.implied_result(terms), most_hidden)
+end
 
 ---The tensor with its axes in this order, and one of length 1 for each label that it lacks.
 ---@param b Builder

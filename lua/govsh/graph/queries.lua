@@ -97,12 +97,15 @@ end
 
 ---@param x Value
 ---@param axes? integer[]
----@return integer[]? sorted Counted from the front; absent if there are none, or the rank is not known.
+---@return integer[]? sorted Counted from the front; absent for none, a repeated one, or an unknown rank.
 function graph.front_axes(x, axes)
     if not x.rank or not axes or #axes == 0 then return nil end
     local sorted = {}
     for i, axis in ipairs(axes) do sorted[i] = axis % x.rank end
     table.sort(sorted)
+    for i = 2, #sorted do
+        if sorted[i] == sorted[i - 1] then return nil end
+    end
     return sorted
 end
 
@@ -147,6 +150,25 @@ function graph.is_finite(constant, is_divisor)
         if element - element ~= 0 or (is_divisor and element == 0) then return false end
     end
     return true
+end
+
+---@param value Value|false
+---@return boolean is_step Whether it is Erf(...) + 1 or Tanh(...) + 1, by its looks.
+local function is_gelu_step(value)
+    local add = graph.made_by(value, "Add")
+    local curve = add and graph.beside_constant(add)
+    return (graph.made_by(curve, "Erf") or graph.made_by(curve, "Tanh")) ~= nil
+end
+
+---Runtimes fuse x * (Erf(...) + 1) * 0.5 into one kernel, which gains more than folding the half into weights.
+---@param value Value
+---@return boolean ends Whether it is that last product, or the same with Tanh.
+function graph.ends_gelu(value)
+    local last = graph.made_by(value, "Mul")
+    if not last then return false end
+    local operand, half = graph.beside_constant(last)
+    local product = graph.scalar(half) == 0.5 and graph.made_by(operand, "Mul")
+    return product and (is_gelu_step(product.inputs[1]) or is_gelu_step(product.inputs[2])) or false
 end
 
 ---@param node Node A Transpose.

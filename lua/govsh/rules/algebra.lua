@@ -52,6 +52,7 @@ end
 
 ---@param m Match
 local function factors_join(m)
+    if graph.ends_gelu(m.nodes[1].outputs[1]) then return false, "runtimes need the half to fuse a Gelu" end
     return is_moderate(m.a, 1e-6, 1e6) and is_moderate(m.b, 1e-6, 1e6) and can_join(m),
         "the constants are too large or too small to be regrouped, or the result is rounded"
 end
@@ -86,42 +87,15 @@ local function first_cast_is_exact(m)
         and not (changes_kind and to.kind ~= "float" and to.kind ~= "bool" and not holds_all(from, to))
 end
 
----@param node Node A Clip, a Relu, or a Min or Max with a constant.
----@return Value? x
----@return number? low
----@return number? high
-local function bounds_of(node)
-    local x, low, high = node.inputs[1] --[[@as Value]], -math.huge, math.huge
-    if node.op == "Relu" then return x, 0, high end
-    if node.op == "Clip" then
-        local min, max = node.inputs[2], node.inputs[3]
-        return x, min and graph.scalar(min) or not min and (node.attrs.min or low) or nil,
-            max and graph.scalar(max) or not max and (node.attrs.max or high) or nil
-    end
-    local other, constant = graph.beside_constant(node)
-    local bound = #node.inputs == 2 and other and constant and graph.covers(other.shape, constant)
-        and graph.scalar(constant) or nil
-    return other, node.op == "Max" and bound or bound and low, node.op == "Min" and bound or bound and high
-end
-
 ---@param m Match
 ---@param b Builder
-local function join_bounds(m, b)
-    local y, low, high = bounds_of(m.root)
-    local first = y and graph.inner(y)
-    if not first or not ({ Relu = true, Clip = true, Min = true, Max = true })[first.op] then return nil end
-    local x, first_low, first_high = bounds_of(first)
-    if not (x and low and high and first_low and first_high and low <= high and first_low <= first_high) then
-        return nil, "a bound is not a known number"
-    end
-    -- The later bounds have the last word, also where the ranges do not overlap.
-    local function clamp(bound) return math.min(math.max(bound, low), high) end
-    low = clamp(first_low)
-    high = clamp(first_high)
-    -- Runtimes have Clip for few types, and one without a bound would turn an infinity into the largest number.
-    if x.dtype ~= "float" and x.dtype ~= "float16" then return nil, "it is not float or float16" end
-    if math.abs(low) == math.huge or math.abs(high) == math.huge then return nil, "one side is unbounded" end
-    return b.Clip(x, { min = low + 0.0, max = high + 0.0 })
+local function filled_as_cast(m, b)
+    -- Runtimes lack the types that later opsets added.
+    local types = require("govsh.core.ops").describe("ConstantOfShape", 9).types.T2
+    if not lists.position(types, m.outputs[1].dtype) then return nil, "ConstantOfShape does not give that type" end
+    local element = b:const(m.filled.producer.attrs.value or tensor.new({ 0 }, "float"))
+    local value = b:fold(b:copy(m.root, { inputs = { element } }))
+    return value and b.ConstantOfShape(m.shape, { value = value })
 end
 
 ---@param m Match
@@ -198,7 +172,7 @@ return {
         from = "Cast<to=to>(Cast<to=middle>(x))", where = first_cast_is_exact, to = "Cast<to=to>(x)",
     },
     {
-        name = "two_bounds", stage = "finish", help = "Joins a chain of Clip, Relu, Min and Max into one Clip.",
-        from = "(Clip|Relu|Min|Max)<_...>(xs...)", to = join_bounds,
+        name = "cast_of_filled", stage = "clean", help = "Lets a ConstantOfShape give the type that it is cast to.",
+        from = "filled = ConstantOfShape<_...>(shape); Cast<to=to>(filled)", to = filled_as_cast,
     },
 }

@@ -1,102 +1,115 @@
 -- Attention. The first rule finds softmax(q k' scale + mask) v; the others hand the new node what stands around it.
 
+local folded = require "govsh.rules.support.folded"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local masks = require "govsh.rules.support.masks"
 local parts = require "govsh.graph.parts"
+local scores = require "govsh.rules.support.scores"
 local size = require "govsh.core.size"
 
-local LONGEST_WAY = 8
 local HEADS_FIRST, PACKED_FIRST = { 0, 2, 1, 3 }, { 2, 0, 3, 1, 4 }
 
----@param node? Node
----@return Value? operand Of a Mul or a Div by a scalar.
----@return number factor
-local function scaled_operand(node)
-    if not node or (node.op ~= "Mul" and node.op ~= "Div") then return nil, 1 end
-    local operand, constant = graph.beside_constant(node)
-    local number = graph.scalar(constant)
-    if not number or not operand or not constant or not graph.covers(operand.shape, constant) then return nil, 1 end
-    if node.op == "Mul" then return operand, number end
-    return node.inputs[1] == operand and operand or nil, 1 / number
-end
-
----@class Scores
----@field product Node
----@field scale number
----@field softcap? number
----@field terms MaskTerm[]
-
----Works back from what Softmax reads to the product of queries and keys.
----@param value Value
----@param scale number The product of the factors between the value and Softmax.
----@param depth integer
----@return Scores?
-local function read_scores(value, scale, depth)
-    local node = depth < LONGEST_WAY and graph.inner(value)
-    if not node then return nil end
-    if node.op == "MatMul" then return { product = node, scale = scale, terms = {} } end
-    local operand, factor = scaled_operand(node)
-    if operand then return read_scores(operand, scale * factor, depth + 1) end
-    for port = node.op == "Where" and 2 or 1, ({ Add = 2, Sub = 1, Where = 3, Tanh = 1 })[node.op] or 0 do
-        local scores = read_scores(node.inputs[port] --[[@as Value]], scale, depth + 1)
-        local is_bare = scores and #scores.terms == 0
-        if scores and node.op == "Tanh" then
-            scores.softcap = is_bare and not scores.softcap and scale or nil
-            return scores.softcap and scores or nil
-        elseif scores and (node.op ~= "Where" or is_bare) then
-            table.insert(scores.terms, { node = node, port = port, scale = scale })
-            return scores
-        end
-    end
-end
-
----@param value Value
----@return Value unscaled
----@return number factor
-local function without_factor(value)
-    local operand, factor = scaled_operand(graph.inner(value))
-    return operand or value, operand and factor or 1
-end
-
----@return Size[]? shape That of the scores, if the three are heads that Attention takes.
+---@return Size[]? shape That of the scores, if the three are heads that Attention takes, and none is empty.
 local function scores_shape(q, keys, v)
     local qs, ks, vs = q.shape, keys.shape, v.shape
     if not qs or not ks or not vs or #qs ~= #ks or #qs ~= #vs or #qs < 3 or #qs > 4 then return nil end
+    if lists.position(lists.joined(qs, ks, vs), 0) then return nil end
     if not size.equal(qs[1], ks[1]) or not size.equal(qs[1], vs[1]) then return nil end
     if #qs == 4 and not (size.equal(ks[2], vs[2]) and (ks[2] == 1 or size.equal(qs[2], ks[2]))) then return nil end
     return table.move(ks, #ks, #ks, #ks, lists.copy(qs))
 end
 
+---@class Operands Those of softmax(q keys scale) v, as MatMuls would take them.
+---@field q Value
+---@field keys Value
+---@field v Value
+---@field scale number
+---@field finish fun(y: Value): Value Arranges the result as the graph has it.
+
 ---@param m Match
 ---@param b Builder
-local function fuse(m, b)
-    local scores = read_scores(m.scores, 1, 0)
-    if not scores then return nil, "Softmax does not read a scaled and masked product" end
-    local q, q_factor = without_factor(scores.product.inputs[1] --[[@as Value]])
-    local keys, k_factor = without_factor(scores.product.inputs[2] --[[@as Value]])
-    local shape, scale = scores_shape(q, keys, m.v), scores.scale * q_factor * k_factor
-    if not shape or graph.axis(m.scores, m.axis) ~= #shape - 1 then
-        return nil, "the operands are not matching heads"
+---@param found Scores
+---@return Operands?
+local function operands_of(m, b, found)
+    local product, v = found.product, m.v
+    if #product.inputs ~= 2 then return nil end
+    local first, q_factor = scores.without_factor(product.inputs[1] --[[@as Value]])
+    local second, k_factor = scores.without_factor(product.inputs[2] --[[@as Value]])
+    ---@type Value?, Value?, fun(y: Value): Value
+    local q, keys, finish = first, second, function(y) return y end
+    if product.op == "Einsum" then q, keys = scores.as_matrices(b, product, first, second) end
+    if m.root.op == "Einsum" then v, finish = scores.as_values(b, m.root, m.p) end
+    return q and v and { q = q, keys = keys, v = v, scale = found.scale * q_factor * k_factor, finish = finish }
+end
+
+---The heads that all three operands fold into the batch, where the result is unfolded again.
+local function heads_around(m, operands)
+    local heads, user = folded.heads(operands.q), graph.sole_user(m.outputs[1])
+    local transpose = graph.made_by(operands.keys, "Transpose")
+    if not transpose or not user then return nil end
+    for _, value in ipairs { operands.v, transpose.inputs[1], user.outputs[1] } do
+        if folded.heads(value) ~= heads then return nil end
     end
-    if (q.dtype ~= "float" and q.dtype ~= "float16") or m.v.dtype ~= q.dtype or m.p.dtype == "double" then
-        return nil, "it is not float or float16"
+    return operands.q.rank == 3 and heads or nil
+end
+
+---Gives the operands their heads back, where a product works on folded ones.
+---@return boolean done
+local function unfold(m, b, operands, heads)
+    if operands.q.rank == 3 and operands.keys.rank == 3 then
+        operands.q, operands.keys = folded.unfold(b, operands.q, heads), folded.unfold(b, operands.keys, heads)
     end
-    if not (scale > 0 and scale < math.huge and scores.scale > 0) or (scores.softcap or 1) <= 0 then
-        return nil, "the scale is not positive"
+    if operands.v.rank == 3 and (m.weights or m.p).rank == 3 then
+        local finish = operands.finish
+        operands.v = folded.unfold(b, operands.v, heads)
+        function operands.finish(y) return finish(folded.fold(b, y, heads)) end
+    elseif (m.weights or m.p).rank ~= 4 then
+        return false
     end
-    if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the NaN filter widens the weights" end
-    local k = b.Transpose(keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
-    local mask, reason = masks.sum(b, scores.terms, shape, m.v.shape[#shape - 1])
+    return operands.q ~= nil and operands.keys ~= nil and operands.v ~= nil
+end
+
+---@param m Match
+---@param b Builder
+---@param found Scores
+---@param operands Operands
+local function attend(m, b, found, operands)
+    local q, v, shape = operands.q, operands.v, scores_shape(operands.q, operands.keys, operands.v)
+    if not shape then return nil, "the operands are not matching heads" end
+    local k = b.Transpose(operands.keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
+    local mask, reason = masks.sum(b, found, shape, v.shape[#shape - 1])
     if reason then return nil, reason end
-    local attrs = { scale = scale, softcap = scores.softcap, softmax_precision = m.p.dtype ~= q.dtype and 1 or nil }
+    local attrs = { scale = operands.scale, softcap = found.softcap }
+    if m.p.dtype ~= q.dtype then attrs.softmax_precision = 1 end
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
     -- The NaN filter gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So
     -- such a row is computed unmasked, and then multiplied by zero.
-    local open_rows = m.is_nan and mask and masks.open_rows(b, mask)
-    mask = open_rows and b.Where(open_rows, mask, b:const(0, q)) or mask
-    local y = b.Attention(q, k, m.v, mask and masks.widen(b, mask, q, k), attrs)
-    return open_rows and y * b.Cast(open_rows, { to = q.dtype }) or y
+    local closed_rows = m.is_nan and mask and masks.closed_rows(b, mask)
+    mask = closed_rows and b.Where(closed_rows, b:const(0, q), mask) or mask
+    local y = b.Attention(q, k, v, mask and masks.widen(b, mask, q, k), attrs)
+    return operands.finish(closed_rows and y * b.Where(closed_rows, b:const(0, q), b:const(1, q)) or y)
+end
+
+---@param m Match
+---@param b Builder
+local function fuse(m, b)
+    local found = scores.read(m.scores)
+    if m.weights then found = folded.heads(m.weights) and scores.with_heads(found, folded.heads(m.weights)) end
+    local operands = found and operands_of(m, b, found)
+    if not found or not operands then return nil, "Softmax does not read a scaled and masked product" end
+    if graph.axis(m.scores, m.axis) ~= (m.scores.rank or 0) - 1 then return nil, "Softmax is not along the keys" end
+    local dtype = operands.q.dtype
+    if (dtype ~= "float" and dtype ~= "float16") or m.v.dtype ~= dtype then
+        return nil, "it is not float or float16"
+    end
+    if not (operands.scale > 0 and operands.scale < math.huge) or (found.softcap or 1) <= 0 then
+        return nil, "the scale is not positive"
+    end
+    if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the NaN filter widens the weights" end
+    found.heads = found.heads or heads_around(m, operands)
+    if found.heads and not unfold(m, b, operands, found.heads) then return nil, "the heads are not folded alike" end
+    return attend(m, b, found, operands)
 end
 
 ---@param value Value
@@ -139,8 +152,11 @@ end
 local function take_cache(m, b)
     local k, v = appended(m.k), appended(m.v)
     if not k or not v or m.k.graph ~= m.root.graph or m.v.graph ~= m.root.graph or m.root.attrs.is_causal ~= 0
-        or #m.root.outputs > 1 or not size.equal(k[1].shape[3], v[1].shape[3]) then
+        or #m.root.outputs > 1 then
         return nil, "keys and values are not both appended to a cache"
+    end
+    if not k[1].shape or not v[1].shape or not size.equal(k[1].shape[3], v[1].shape[3]) then
+        return nil, "their caches may differ in length"
     end
     local results = { b:copy(m.root, { inputs = { m.q, k[2], v[2], m.mask or false, k[1], v[1] }, outputs = 3 }) }
     return b.model:replace({ m.root.outputs[1], m.k, m.v }, results)
@@ -155,7 +171,7 @@ local function rows_of(b, value)
     local part = parts.of(value)
     local rotary = graph.inner(value, "RotaryEmbedding")
     local transpose = graph.made_by(value, "Transpose")
-    if not heads or not width or value.rank ~= 4 then return nil end
+    if not heads or not width or heads * width == 0 or value.rank ~= 4 then return nil end
     if part and part.axis == 1 and part.step == 1 then
         local all = rows_of(b, part.whole)
         return all and parts.take(b, all, 2, part.first * width, heads * width)
@@ -223,6 +239,9 @@ return {
             "p = Softmax<axis=axis>(scores); MatMul(p, v)",
             "p = Softmax<axis=axis>(scores); is_nan = IsNaN(p); kept = Where(is_nan, 0, p); MatMul(kept, v)",
             "p = Softmax<axis=axis>(Cast<to=1>(scores)); MatMul(Cast<to=10>(p), v)",
+            "p = Softmax<axis=axis>(scores); weights = Reshape<_...>(p, target); MatMul(weights, v)",
+            "p = Softmax<axis=axis>(scores); Einsum<equation=_>(p, v)",
+            "p = Softmax<axis=axis>(scores); Einsum<equation=_>(v, p)",
         },
         to = fuse,
     },

@@ -2,6 +2,7 @@
 
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local size = require "govsh.core.size"
 local weights = require "govsh.graph.weights"
 
 local CONVOLUTION = "y = (Conv|ConvTranspose|DeformConv)<_...>(x, w:const, rest...); "
@@ -47,6 +48,7 @@ end
 ---@param m Match
 ---@param b Builder
 local function scale_before_conv(m, b)
+    if graph.ends_gelu(m.y) then return nil, "runtimes need the half to fuse a Gelu" end
     local conv, groups = m.root, m.root.attrs.group
     local affine = weights.affine_of(b, m.y.producer, m.x, 1, m.w.shape[2] * groups)
     if not affine or not graph.may_change(m.w) or m.x.rank ~= m.w.rank then return nil end
@@ -66,39 +68,65 @@ local function batchnorm_then(m, b)
     return b:copy(norm, { inputs = { m.x, gain, bias, m.mean, m.variance } })
 end
 
----The pads attribute that does the work of a Pad with zeros too.
+---@param pad Node
+---@param rank integer
+---@return integer[]? amounts Before each axis and then after each, if they are known.
+local function amounts_of(pad, rank)
+    local given, axes = graph.ints(pad, "pads"), graph.ints(pad, "axes")
+    if not given or axes == false then return nil end
+    local amounts = axes and lists.repeated(2 * rank, 0) or given
+    for index, axis in ipairs(axes or {}) do
+        amounts[axis % rank + 1] = given[index]
+        amounts[axis % rank + 1 + rank] = given[index + #axes]
+    end
+    return amounts
+end
+
+---Runtimes refuse an empty image, which the Pad may have made long enough for a window.
+local function may_rescue_empty(image, pads, window)
+    for axis, span in ipairs(window) do
+        local is_filled = image.shape and size.at_most(1, image.shape[axis + 2])
+        if not is_filled and size.at_most(span, pads[axis] + pads[axis + #window]) then return true end
+    end
+    return false
+end
+
+---The pads attribute that does the work of a Pad too.
 ---@param pad Node
 ---@param node Node
+---@param window Size[] The node's kernel.
+---@param neutral any What the node itself pads with.
 ---@return integer[]?
-local function pads_with(pad, node)
-    local amounts = graph.ints(pad, "pads")
-    local axes = pad.inputs[4]
-    local fill = pad.inputs[3]
-    local is_zero = not fill and (pad.attrs.value or 0) == 0 or graph.scalar(fill) == 0
+local function pads_with(pad, node, window, neutral)
+    local rank, pads = #window + 2, {}
+    local amounts, fill = amounts_of(pad, rank), pad.inputs[3]
+    local is_neutral = neutral and neutral == (not fill and (pad.attrs.value or 0) or graph.scalar(fill))
     local auto_pad = node.attrs.auto_pad
-    if not amounts or axes or not is_zero or pad.attrs.mode ~= "constant" then return nil end
+    if not amounts or not is_neutral or pad.attrs.mode ~= "constant" then return nil end
     if auto_pad ~= "NOTSET" and auto_pad ~= "VALID" then return nil end
-    local rank, pads = #amounts // 2, {}
     for i, amount in ipairs(amounts) do
         local is_spatial = (i - 1) % rank >= 2
         if amount < 0 or (amount > 0 and not is_spatial) then return nil end
-        pads[#pads + 1] = is_spatial and amount + ((node.attrs.pads or {})[#pads + 1] or 0) or nil
+        if is_spatial then pads[#pads + 1] = amount + ((node.attrs.pads or {})[#pads + 1] or 0) end
     end
-    return pads
+    return not may_rescue_empty(pad.inputs[1], pads, window) and pads or nil
 end
 
 ---@param m Match
 ---@param b Builder
 local function pad_into_conv(m, b)
-    local pads = pads_with(m.y.producer, m.root)
+    local zero_point = m.root.op == "ConvInteger" and m.root.inputs[3]
+    local window = m.w.shape and table.move(m.w.shape, 3, m.w.rank, 1, {})
+    local pads = window and pads_with(m.y.producer, m.root, window, not zero_point and 0 or graph.scalar(zero_point))
     if not pads then return nil, "it does not add zeros around the image alone" end
-    return b:copy(m.root, { inputs = { m.x, m.w, m.bias }, attrs = { pads = pads, auto_pad = false } })
+    return b:copy(m.root, { inputs = graph.inputs_with(m.root, m.x), attrs = { pads = pads, auto_pad = false } })
 end
 
 ---@param m Match
 ---@param b Builder
 local function pad_into_pool(m, b)
-    local attrs, pads = m.root.attrs, pads_with(m.y.producer, m.root)
+    local attrs = m.root.attrs
+    local pads = pads_with(m.y.producer, m.root, attrs.kernel_shape, 0)
     if not pads or (attrs.ceil_mode or 0) ~= 0 then return nil, "it does not add zeros around the image alone" end
     for i, amount in ipairs(pads) do
         if attrs.count_include_pad == 0 and attrs.pads and attrs.pads[i] ~= 0 then
@@ -145,8 +173,8 @@ return {
         to = batchnorm_then,
     },
     {
-        name = "pad_into_conv", stage = "clean", help = "Lets a Conv add the zeros of the Pad before it.",
-        from = "y = Pad<_...>(x, rest...); Conv<_...>(y, w, bias?)", to = pad_into_conv,
+        name = "pad_into_conv", stage = "clean", help = "Lets a convolution add the zeros of the Pad before it.",
+        from = "y = Pad<_...>(x, rest...); (Conv|ConvInteger)<_...>(y, w, others...)", to = pad_into_conv,
     },
     {
         name = "pad_into_pool", stage = "clean", help = "Lets an AveragePool add the zeros of the Pad before it.",

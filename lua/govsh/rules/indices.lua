@@ -63,7 +63,9 @@ local function read_fronts(m, b, data, readings)
     return view(b, b.Gather(data, cut.counter, { axis = cut.axis - 1 }))
 end
 
-local function counted_gather_nd(m, b)
+---@return Reading[]? readings If the indices of a GatherND or a ScatterND go through its data in order.
+---@return string? why_not
+local function readings_in_order(m)
     local grids = m.data.shape and coordinates(m.indices)
     if not grids then return nil, "the indices are not known to count" end
     local readings, long = {}, contents.long_axes(grids[1].shape)
@@ -75,7 +77,23 @@ local function counted_gather_nd(m, b)
             return nil, "the indices do not go through the data in order"
         end
     end
-    if #readings == #long then return read_fronts(m, b, m.data, readings) end
+    return #readings == #long and readings or nil, "the indices go through the data more than once"
+end
+
+local function counted_gather_nd(m, b)
+    local readings, why_not = readings_in_order(m)
+    if not readings then return nil, why_not end
+    return read_fronts(m, b, m.data, readings)
+end
+
+local function whole_scatter(m, b)
+    local readings, why_not = readings_in_order(m)
+    if not readings then return nil, why_not end
+    for _, reading in ipairs(readings) do
+        if not size.equal(reading.length, m.data.shape[reading.axis]) then return nil, "some of the data stays" end
+    end
+    local view = views.constant(m.updates.shape, m.data.shape, {}, b.opset)
+    return view and view(b, m.updates)
 end
 
 ---Flat positions that step as the axes of `data` do, which the rows of the flattened data stand for.
@@ -186,6 +204,13 @@ return {
         stage = "clean",
         from = "GatherND(data, indices)",
         to = counted_gather_nd,
+    },
+    {
+        name = "whole_scatter",
+        help = "Takes the updates of a ScatterND that overwrites all of its data, in order.",
+        stage = "clean",
+        from = "ScatterND(data, indices, updates)",
+        to = whole_scatter,
     },
     {
         name = "scatter_as_where",

@@ -19,7 +19,7 @@ local function skip_dropout(m, b)
     if training and graph.scalar(training) ~= false then return nil, "it may be in training mode" end
     if not mask then return m.x end
     if mask.use_count == 0 then return m.x, false end
-    if mask.dtype ~= "bool" then return nil, "its mask is used" end
+    if b.opset < 12 then return nil, "its mask is used, which runtimes fill differently before opset 12" end
     return m.x, b.Expand(b:const(true), b.Shape(m.x))
 end
 

@@ -109,7 +109,11 @@ local function with_scaled_part(b, part, factor)
     end)
     if not scaled then return nil end
     local parts = { b:copy(split, { inputs = graph.inputs_with(split, scaled) }) }
-    return parts[part.port], { olds = split.outputs, news = parts }
+    local siblings = {}
+    for port, old in ipairs(split.outputs) do
+        if port ~= part.port then table.insert(siblings, { old = old, new = parts[port] }) end
+    end
+    return parts[part.port], siblings
 end
 
 ---`value` times a scalar, if the way up through layout operators and products leads to weights that can take it.
@@ -118,7 +122,7 @@ end
 ---@param factor Value A wide scalar.
 ---@param depth integer
 ---@return Value? scaled
----@return {olds: Value[], news: Value[]}? siblings The parts of a Split that was rebuilt on the way.
+---@return {old: Value, new: Value}[]? siblings The other parts of a Split that was rebuilt on the way.
 local function with_factor(b, value, factor, depth)
     local node = depth < LONGEST_WAY and graph.inner(value)
     if not node then return nil end
@@ -127,7 +131,11 @@ local function with_factor(b, value, factor, depth)
     if direct or not (MOVERS[node.op] or node.op == "MatMul") then return direct end
     local scaled, siblings = with_factor(b, node.inputs[1] --[[@as Value]], factor, depth + 1)
     if not scaled then return nil end
-    return b:copy(node, { inputs = graph.inputs_with(node, scaled) }), siblings
+    local inputs = graph.inputs_with(node, scaled)
+    for _, sibling in ipairs(siblings or {}) do
+        if inputs[2] == sibling.old then inputs[2] = sibling.new end
+    end
+    return b:copy(node, { inputs = inputs }), siblings
 end
 
 ---@param m Match
@@ -143,14 +151,10 @@ local function factor_into_weights(m, b)
     local wide = weights.wide(b, m.c)
     local scaled, siblings = with_factor(b, m.y, m.root.op == "Div" and 1 / wide or wide, 0)
     if not scaled then return nil, "no weights lie above it" end
-    if not siblings then return scaled end
     local olds, news = { m.outputs[1] }, { scaled }
-    for port, old in ipairs(siblings.olds) do
-        -- The scaled part keeps its old meaning until it is gone.
-        if siblings.news[port].use_count == 0 and siblings.news[port] ~= scaled then
-            olds[#olds + 1] = old
-            news[#news + 1] = siblings.news[port]
-        end
+    for _, sibling in ipairs(siblings or {}) do
+        table.insert(olds, sibling.old)
+        table.insert(news, sibling.new)
     end
     return b.model:replace(olds, news)
 end
@@ -187,6 +191,7 @@ end
 
 ---@param m Match
 local function are_scalars(m)
+    if graph.ends_gelu(m.root.inputs[1]) or graph.ends_gelu(m.root.inputs[2]) then return false end
     return graph.scalar(m.a) and graph.scalar(m.b) and graph.covers(m.x.shape, m.a) and graph.covers(m.y.shape, m.b)
         and m.b.rank <= (m.x.rank or 0) and graph.is_float(m.x)
         and math.abs(graph.scalar(m.b)) <= 1 and math.abs(graph.scalar(m.a) * graph.scalar(m.b)) > 1e-3

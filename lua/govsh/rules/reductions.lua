@@ -4,16 +4,26 @@ local entries = require "govsh.ops"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 
-local REDUCTION = "(ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceL2|ReduceSumSquare)"
+---@param node Node
+---@return integer[]? axes From the front, if it is a reduction that drops these.
+local function dropped_axes(node)
+    local x, axes = node.inputs[1] --[[@as Value]], graph.ints(node, "axes")
+    if node.attrs.keepdims ~= 0 or axes == false or not x.rank then return nil end
+    if node.attrs.axis then return graph.front_axes(x, { node.attrs.axis }) end
+    return graph.front_axes(x, axes and axes[1] and axes or lists.range(0, x.rank))
+end
 
 ---@param m Match
 ---@param b Builder
 local function keep_axes(m, b)
-    local axes = graph.front_axes(m.x, m.axes)
-    if not axes or m.outputs[1].rank ~= m.x.rank or not lists.same(axes, graph.front_axes(m.x, m.added)) then
+    local node = graph.inner(m.y)
+    local axes = node and dropped_axes(node)
+    if not node or not axes then return nil, "it does not follow a reduction that drops axes" end
+    local x = node.inputs[1] --[[@as Value]]
+    if m.outputs[1].rank ~= x.rank or not lists.same(axes, graph.front_axes(x, m.added)) then
         return nil, "it adds other axes than were reduced"
     end
-    return b:op(m.y.producer.op, m.x, { axes = m.axes })
+    return b:copy(node, { attrs = { keepdims = false } })
 end
 
 ---@param m Match
@@ -45,9 +55,9 @@ local SUM = "y = ReduceSum<axes=axes, keepdims=keep>(x); "
 ---@type Rule[]
 return {
     {
-        name = "keep_reduced_axes", stage = "clean", exclusive = true,
+        name = "keep_reduced_axes", stage = "clean",
         help = "Lets a reduction keep the axes that an Unsqueeze puts back.",
-        from = ("y = %s<axes=axes, keepdims=0>(x); Unsqueeze<axes=added>(y)"):format(REDUCTION), to = keep_axes,
+        from = "Unsqueeze<axes=added>(y)", to = keep_axes,
     },
     {
         name = "sum_as_mean", stage = "clean", exclusive = true,

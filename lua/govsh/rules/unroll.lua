@@ -1,12 +1,10 @@
--- Short loops that only work out indices, as exporters write for strided views, and the lists that they build.
+-- Short loops that only work out indices, as exporters write for strided views.
 
 local graph = require "govsh.graph.queries"
-local views = require "govsh.rules.shapes.views"
 
 local MOST_TURNS = 8
 local MOST_BODY_NODES = 64
 local MOST_TRIED = 8
-local MOST_ITEMS = 64
 
 local function holds_true(condition)
     return not condition or graph.scalar(condition) == true
@@ -94,36 +92,12 @@ local function unroll_index_loops(draft)
     return hits
 end
 
----The tensors in a sequence that was built by appending them.
-local function items_of(sequence)
-    local backwards, node = {}, views.producer(sequence)
-    while node and node.op == "SequenceInsert" and not node.inputs[3] and #backwards < MOST_ITEMS do
-        backwards[#backwards + 1] = node.inputs[2]
-        node = views.producer(node.inputs[1])
-    end
-    local items = node and (node.op == "SequenceEmpty" or node.op == "SequenceConstruct") and node.inputs
-    for index = items and #backwards or 0, 1, -1 do
-        items[#items + 1] = backwards[index]
-    end
-    return items
-end
-
----@type (Rule|Pass)[]
+---@type Pass[]
 return {
     {
         name = "unroll_index_loops",
         help = "Unrolls a short Loop that only works out indices, if it then shrinks to fewer nodes than it had.",
         stage = "finish",
         run = unroll_index_loops,
-    },
-    {
-        name = "concat_known_sequence",
-        help = "Joins the tensors of a sequence directly, where it is known which they are.",
-        stage = "clean",
-        from = "ConcatFromSequence<axis=axis>(sequence)",
-        to = function(m, b)
-            local items = items_of(m.sequence)
-            if items and items[1] then return b.Concat(items, { axis = m.axis }) end
-        end,
     },
 }

@@ -121,6 +121,33 @@ local function gemm_as_matmul(m, b)
     return m.c and product + m.c or product
 end
 
+---What an operand of a MatMul is a view of, if that has the same matrices under the leading axes `batch`.
+---@param own Size[] The leading axes of the product, which the operand must not be stretched to.
+local function rebatched(operand, own, batch)
+    local source, shape = views.source(operand), operand.shape
+    if not source or not shape then return nil end
+    local matrix = { shape[#own + 1], shape[#own + 2] }
+    return #matrix == 2 and size.same_shape(shape, lists.joined(own, matrix))
+        and size.same_shape(source.shape, lists.joined(batch, matrix)) and source or nil
+end
+
+local function matmul_without_views(m, b)
+    local to, shape = m.outputs[1].shape, m.product.shape
+    if not to or not shape or not size.equal(to[#to] or "?", shape[#shape] or "?") then
+        return nil, "the columns move"
+    end
+    if m.w.rank == 2 then
+        to[#to] = m.v.shape[m.v.rank]
+        local view = views.constant(m.x.shape, to, views.reshapings(m.nodes), b.opset)
+        if not view then return nil, NO_VIEW end
+        return b.MatMul(view(b, m.x), m.w)
+    end
+    if not size.equal(to[#to - 1] or "?", shape[#shape - 1] or "?") then return nil, "the rows move" end
+    local own, batch = table.move(shape, 1, #shape - 2, 1, {}), table.move(to, 1, #to - 2, 1, {})
+    local left, right = rebatched(m.v, own, batch), rebatched(m.w, own, batch)
+    return left and right and b.MatMul(left, right)
+end
+
 ---@type Rule[]
 return {
     {
@@ -161,5 +188,13 @@ return {
         from = ("v = %s<a...>(x, xs...); g = Gemm<alpha=1.0, beta=1.0, transA=0, transB=flip>(v, w, c?); "
             .. "Reshape<z...>(g, target)"):format(VIEW),
         to = gemm_as_matmul,
+    },
+    {
+        name = "views_around_matmul",
+        help = "Lets a MatMul work on leading axes as they are, in place of merging and then parting them.",
+        stage = "clean",
+        exclusive = true,
+        from = ("v = %s<a...>(x, xs...); product = MatMul(v, w); %s<z...>(product, ys...)"):format(VIEW, VIEW),
+        to = matmul_without_views,
     },
 }

@@ -4,27 +4,6 @@ local formulas = require "govsh.graph.formulas"
 local labelled = require "govsh.graph.labelled"
 local lists = require "govsh.base.lists"
 
----An axis is labelled with its letter or, in an ellipsis, with its number from the end of that.
----@param term string
----@param hidden integer How many axes an ellipsis stands for.
-local function labels_of(term, hidden)
-    local labels = {}
-    for mark in term:gsub("%.%.%.", "."):gmatch "." do
-        for back = mark == "." and hidden or 1, 1, -1 do labels[#labels + 1] = mark == "." and back or mark end
-    end
-    return labels
-end
-
----Without an arrow, the result has the ellipsis and then the letters that occur once, in the alphabet's order.
-local function implied_result(terms)
-    local once = {}
-    for letter in terms:gmatch "%a" do
-        once[#once + 1] = select(2, terms:gsub(letter, "")) == 1 and letter or nil
-    end
-    table.sort(once, function(a, b) return a:byte() < b:byte() end)
-    return "..." .. table.concat(once)
-end
-
 ---@param b Builder
 ---@param tensor Labelled
 ---@return Labelled diagonal With each label once.
@@ -48,15 +27,8 @@ local function without_repeats(b, tensor)
 end
 
 local function lower(b, attrs, ...)
-    local terms, result = attrs.equation:gsub("%s", ""):match "^([^-]*)%-?>?(.*)$"
-    local tensors, most_hidden, operands = {}, 0, { ... }
-    for term in (terms .. ","):gmatch "([^,]*)," do
-        local value = operands[#tensors + 1]
-        local hidden = term:find "%." and formulas.known(value.rank, "a rank") - select(2, term:gsub("%a", "")) or 0
-        tensors[#tensors + 1] = without_repeats(b, { value = value, labels = labels_of(term, hidden) })
-        most_hidden = math.max(most_hidden, hidden)
-    end
-    local wanted = labels_of(attrs.equation:find "->" and result or implied_result(terms), most_hidden)
+    local tensors, wanted = labelled.of_einsum(attrs.equation, { ... })
+    for index, tensor in ipairs(tensors) do tensors[index] = without_repeats(b, tensor) end
     local product = tensors[1]
     for i = 2, #tensors do
         local later = wanted
@@ -80,8 +52,10 @@ end
 local function meaning(p, ...)
     local written, arrow, result = p.attrs.equation:gsub("%s", ""):match "^([^-]*)(%-?>?)(.*)$"
     local operands, terms, axis_of, rank = { ... }, {}, {}, 0
-    local function labels_for(term, own_rank) return labels_of(term, own_rank - select(2, term:gsub("%a", ""))) end
-    terms[0] = labels_for(arrow ~= "" and result or implied_result(written), #p.shape)
+    local function labels_for(term, own_rank)
+        return labelled.of_term(term, own_rank - select(2, term:gsub("%a", "")))
+    end
+    terms[0] = labels_for(arrow ~= "" and result or labelled.implied_result(written), #p.shape)
     for term in (written .. ","):gmatch "([^,]*)," do
         terms[#terms + 1] = labels_for(term, #operands[#terms + 1].shape)
     end

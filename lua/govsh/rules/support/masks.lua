@@ -1,5 +1,6 @@
 -- The mask of an Attention, made from what the graph adds to its scores or puts in their place.
 
+local folded = require "govsh.rules.support.folded"
 local graph = require "govsh.graph.queries"
 local size = require "govsh.core.size"
 local statistics = require "govsh.core.statistics"
@@ -98,17 +99,21 @@ local function keeps_shape(shape, addend, rows)
 end
 
 ---@param b Builder
----@param terms MaskTerm[]
+---@param scores Scores
 ---@param shape Size[] Of the scores.
 ---@param rows Size Of the values.
 ---@return Value? mask Absent if there are no terms.
 ---@return string? reason Why they are no mask.
-function masks.sum(b, terms, shape, rows)
+function masks.sum(b, scores, shape, rows)
     local sum
-    for _, term in ipairs(terms) do
+    for _, term in ipairs(scores.terms) do
         local addend = addend_of(b, term)
         if not addend then return nil, "a Where puts something else than minus infinity in place of scores" end
-        if not keeps_shape(shape, addend, rows) then return nil, "a mask may widen the scores" end
+        if term.scale <= 0 and term.node.op == "Where" then return nil, "a negative factor follows a Where" end
+        if scores.heads and term.node.outputs[1].rank == 3 and addend.rank == 3 and addend.shape[1] ~= 1 then
+            addend = folded.unfold(b, addend, scores.heads)
+        end
+        if not addend or not keeps_shape(shape, addend, rows) then return nil, "a mask may widen the scores" end
         addend = term.scale ~= 1 and addend * term.scale or addend
         sum = sum and sum + addend or addend
     end
@@ -141,12 +146,12 @@ end
 
 ---@param b Builder
 ---@param mask Value
----@return Value? rows True where a row has a position that is not masked; absent if every row surely has.
-function masks.open_rows(b, mask)
+---@return Value? rows True where Softmax gives NaN, as for a row that is masked throughout; absent if it never does.
+function masks.closed_rows(b, mask)
     local where = graph.made_by(mask, "Where")
     local function is_finite(value) return value.is_constant and graph.is_finite(value) end
     if is_finite(mask) or where and is_finite(where.inputs[2]) and is_finite(where.inputs[3]) then return nil end
-    return b.Greater(mask.rank > 0 and b.ReduceMax(mask, { axes = { -1 } }) or mask, b:const(-math.huge, mask))
+    return b.IsInf(mask.rank > 0 and b.ReduceMax(mask, { axes = { -1 } }) or mask)
 end
 
 return masks
