@@ -199,6 +199,7 @@ function Builder:output(value, name) end
 ---@field limit? integer Stop after this many applications.
 ---@field budget? integer More applications than this are an error that names the rules. By default from the size.
 ---@field selective? boolean An application that fails its check is left out and reported. Needs a Step.
+---@field baseline? Model With `selective`, what each application is checked against, in place of the draft before it.
 ---@field hints? boolean Also try the rules whose `opset` is too new, to fill `newer`.
 ---@field choose? fun(m: Match, rule: Rule): any Asked before each application; false skips it.
 ---@field report? DriverReport An earlier report, to add to.

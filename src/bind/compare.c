@@ -72,7 +72,7 @@ static void set_feeds(lua_State *L, const char *key, int model_index, const Feed
 static void set_witness(lua_State *L, const Witness *witness) {
     lua_createtable(L, 0, 14);
     set_count(L, "trial", witness->trial);
-    set_text(L, "style", style_text(witness->style));
+    set_text(L, "style", witness->aim ? name_format("inputs aimed at %s", witness->aim) : style_text(witness->style));
     set_flag(L, "in_region", witness->local);
     push_named_sizes(L, &witness->sizes);
     lua_setfield(L, -2, "sizes");

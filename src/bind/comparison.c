@@ -7,6 +7,7 @@ typedef struct {
     VEC(Leaf) inputs;
     VEC(Pair) outputs;
     NamedSizes sizes;
+    Map empty_sizes;
 } Request;
 
 static void free_request(void *guarded) {
@@ -15,6 +16,7 @@ static void free_request(void *guarded) {
     vec_free(&request->inputs);
     vec_free(&request->outputs);
     vec_free(&request->sizes);
+    map_free(&request->empty_sizes);
 }
 
 static double number_field(lua_State *L, int index, const char *key) {
@@ -97,6 +99,7 @@ const Comparison *check_comparison(lua_State *L, int index, const Model *before,
         .size_count = request->sizes.count,
         .trials = (size_t)integer_field(L, index, "trials"),
         .only = (size_t)integer_field(L, index, "trial"),
+        .empty_sizes = &request->empty_sizes,
     };
     lua_settop(L, top);
     return comparison;

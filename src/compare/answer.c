@@ -2,20 +2,28 @@
 
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "compare/aim/steer.h"
 #include "ir/fingerprint.h"
 
 enum { ENOUGH_NOISIER = 4, MOST_GROWTH = 100, LEAST_MEMORY_LIMIT = 1 << 30 };
 #define LEAST_COST_LIMIT 1e11
+enum { MOST_FAILED_ROUNDS = 2 };
+
+/* By Need: what all its aims may cost, in runs of trial 0 and besides. A region gets a share of the latter. */
+static const struct { double runs, extra; } aim_budgets[] = {{600, 1e12}, {24, 4e10}, {12, 6e9}};
+#define REGION_SHARE 0.03
 
 /* What the trials have shown of one pair of results. */
 typedef struct {
-    bool finite, judged;
+    bool empty, all_nan, unjudged; /* what kept trials from counting */
+    bool judged;
     uint64_t digest;
 } Record;
 
 typedef struct {
     const Question *question;
     Trials trials;
+    Aims aims;
     Answer answer;
     Record *records;
     Judgement *judgements;
@@ -54,7 +62,7 @@ void answer_conclude(Answer *answer, Verdict verdict, const char *format, ...) {
 void answer_witness(Answer *answer, const Question *question, const Trial *trial) {
     Witness *witness = &answer->witness;
     witness_free(witness);
-    *witness = (Witness){trial->number + 1, trial->style, .local = question->local};
+    *witness = (Witness){trial->number + 1, trial->style, trial->aim, .local = question->local};
     for (size_t i = 0; i < trial->sizes.count; i++) vec_push(&witness->sizes, trial->sizes.items[i]);
     for (int side = 0; side < 2; side++) {
         const Feed *feeds = trial->feeds[side].items;
@@ -86,20 +94,32 @@ static bool can_tell(const Trial *trial) {
            style != STYLE_INFINITE;
 }
 
+static bool is_empty(Datum datum) {
+    return datum.tensor ? !datum.tensor->count : datum.kind == DATUM_SEQUENCE && !datum.list->count;
+}
+
 static void record_result(Tally *tally, const Trial *trial, size_t index) {
+    const Question *question = tally->question;
     Record *record = &tally->records[index];
     bool agreed = tally->judgements[index].outcome <= OUTCOME_TOLERATED;
-    bool settled = record->judged && (tally->varied || tally->question->local);
-    if (settled || (!can_tell(trial) && !tally->question->options->only)) return;
+    if (record->judged && (tally->varied || question->local)) return;
     Datum result = trial->runs[SIDE_BEFORE].results[index];
     Contents contents = datum_contents(result);
-    if (contents.nan && !contents.finite) return;
-    record->finite = true;
-    record->judged |= agreed;
-    if (tally->question->local) return;
-    uint64_t digest = datum_digest(result);
-    tally->varied |= record->digest && record->digest != digest;
-    record->digest = digest;
+    bool all_nan = contents.nan && !contents.finite;
+    /* A test for NaN varies only on inputs that are otherwise no evidence. */
+    bool is_test = result.tensor && !dtype_is_float(result.tensor->dtype) && agreed;
+    if (!question->local && !all_nan && (can_tell(trial) || is_test)) {
+        uint64_t digest = datum_digest(result);
+        tally->varied |= record->digest && record->digest != digest;
+        record->digest = digest;
+    }
+    if (!can_tell(trial) && !question->options->only) return;
+    bool empty =
+        is_empty(result) && has_data_dependent_shape(&trial->tasks[SIDE_BEFORE], index) && !question->options->only;
+    record->empty |= empty;
+    record->all_nan |= all_nan;
+    record->unjudged |= !agreed && !all_nan;
+    record->judged |= agreed && !empty && !all_nan;
 }
 
 static void note_agreement(Answer *answer, const Judgement *judgement, bool ordinary) {
@@ -131,6 +151,7 @@ static void judge_results(Tally *tally, const Trial *trial) {
     }
     tally->ordinary += ordinary, tally->noisier += ordinary && noisier;
     answer->inconclusive += inconclusive;
+    aims_settle(&tally->aims, !inconclusive);
 }
 
 /* An original that fails on extreme values says nothing of what its rewrite must do there. On ordinary ones the
@@ -171,16 +192,26 @@ static void explain_no_input(Tally *tally) {
         answer_conclude(&tally->answer, VERDICT_UNDECIDED, "%s", refusal->message);
 }
 
-static void try_number(Tally *tally, size_t number, bool judged) {
+static void take_trial(Tally *tally, Trial *trial, TrialStatus status) {
+    if (status == TRIAL_ONE_SIDED) witness_failure(tally, trial, SIDE_BEFORE);
+    if (status == TRIAL_RAN) run_second_side(tally, trial);
+    aims_settle(&tally->aims, false);
+    trial_free(trial);
+}
+
+/* It finds inputs that the model accepts, so it is made even where another is replayed. */
+static void try_first(Tally *tally, bool judged) {
     Trial trial;
-    TrialStatus status = trials_make(&tally->trials, number, &trial);
-    if (status == TRIAL_ONE_SIDED)
-        witness_failure(tally, &trial, SIDE_BEFORE);
-    else if (status == TRIAL_REJECTED && !number)
-        explain_no_input(tally);
-    else if (status == TRIAL_RAN && judged)
-        run_second_side(tally, &trial);
-    trial_free(&trial);
+    TrialStatus status = trials_make(&tally->trials, 0, &trial);
+    if (status == TRIAL_REJECTED) explain_no_input(tally);
+    take_trial(tally, &trial, status == TRIAL_RAN && !judged ? TRIAL_REJECTED : status);
+}
+
+static TrialStatus try_number(Tally *tally, size_t number) {
+    Trial trial;
+    TrialStatus status = trials_make_aimed(&tally->trials, &tally->aims, number, &trial, &tally->answer.cost);
+    take_trial(tally, &trial, status);
+    return status;
 }
 
 /* By chance a sound reordering cancels badly now and then. One that nearly always does has lost precision. */
@@ -191,6 +222,60 @@ static bool lost_precision(const Tally *tally) {
 static bool is_open(const Tally *tally) {
     bool noisy = tally->noisier >= ENOUGH_NOISIER && lost_precision(tally);
     return tally->answer.verdict < VERDICT_UNDECIDED && !noisy && !interrupted();
+}
+
+static void try_plain(Tally *tally) {
+    Progress progress = progress_start("checking trials");
+    for (size_t count = 1; is_open(tally) && trials_afford(&tally->trials, count, tally->answer.cost); count++) {
+        progress_update(&progress, count, MAX(count + 1, STYLE_COUNT));
+        try_number(tally, count < FIRST_AIMED_TRIAL ? count : count + AIMED_TRIAL_NUMBERS);
+    }
+    progress_end(&progress);
+}
+
+/* Where a plain trial reached a difference, a mask or a saturated layer may have hidden it. */
+static bool wants_round(const Aim *aim, size_t round) {
+    return !aim->reached || (aim->need == NEED_REQUIRED && round < 2 && aim->kind != AIM_CONDITION);
+}
+
+static void try_aim(Tally *tally, const Aim *aim, double limit) {
+    size_t failed = 0;
+    for (size_t round = 0; round < aim->rounds && wants_round(aim, round); round++) {
+        if (!is_open(tally) || tally->answer.cost > limit || failed == MOST_FAILED_ROUNDS) return;
+        failed += try_number(tally, aim->first + round) == TRIAL_REJECTED && aim->kind == AIM_KEYS;
+    }
+}
+
+static void try_aims(Tally *tally) {
+    Progress progress = progress_start("aiming trials");
+    const Aims *aims = &tally->aims;
+    double limit = 0;
+    for (size_t i = 0; i < aims->list.count && is_open(tally); i++) {
+        Need need = aims->list.items[i].need;
+        double share = tally->question->local ? REGION_SHARE : 1;
+        if (!i || need != aims->list.items[i - 1].need)
+            limit = tally->answer.cost + aim_budgets[need].runs * tally->trials.cost + share * aim_budgets[need].extra;
+        progress_update(&progress, i, aims->list.count);
+        try_aim(tally, &aims->list.items[i], limit);
+    }
+    progress_end(&progress);
+}
+
+static void require_aims(Tally *tally) {
+    for (size_t i = 0; i < tally->aims.list.count; i++) {
+        const Aim *aim = &tally->aims.list.items[i];
+        if (aim->need != NEED_REQUIRED || aim->reached || !aim_is_possible(tally->question, aim)) continue;
+        tally->answer.unreached[aim->side] = aim->node->id;
+        if (aim->side == SIDE_AFTER) tally->answer.culprit = aim->node->id;
+        answer_conclude(&tally->answer, VERDICT_UNDECIDED,
+                        "no trial reached %s, where the models differ; give data that does with `input`", aim->text);
+        return;
+    }
+}
+
+static void observe_step(void *context, const Task *task, const EvalStep *step) {
+    Tally *tally = context;
+    aims_observe(&tally->aims, task->side, step);
 }
 
 static bool should_vary(const Question *question) {
@@ -215,7 +300,10 @@ static void require_evidence(Tally *tally) {
         Name name = model_value(question->models[SIDE_AFTER], question->pairs.items[i].of[SIDE_AFTER])->name;
         answer_conclude(answer, VERDICT_UNDECIDED, "\"%s\" %s in every trial; give real data or a range with `input`",
                         name_or_empty(name),
-                        record->finite ? "is swamped by rounding noise, overflow or undefined results" : "is all NaN");
+                        record->unjudged || (!record->empty && !record->all_nan)
+                            ? "is swamped by rounding noise, overflow or undefined results"
+                        : record->all_nan ? "is all NaN"
+                                          : "is empty");
         return;
     }
     if (!tally->varied && answer->trials > 1 && should_vary(question))
@@ -255,21 +343,23 @@ static void note_coverage(Tally *tally, Side side) {
 Answer question_answer(const Question *question) {
     size_t count = question->pairs.count + 1, only = question->options->only;
     Tally tally = {question, .records = NEW_ARRAY(Record, count), .judgements = NEW_ARRAY(Judgement, count)};
-    Progress progress = progress_start("checking trials");
     trials_start(&tally.trials, question);
-    try_number(&tally, 0, only <= 1);
-    if (only > 1 && is_open(&tally)) try_number(&tally, only - 1, true);
-    for (size_t number = 1; !only && is_open(&tally); number++) {
-        if (!trials_afford(&tally.trials, number, tally.answer.cost)) break;
-        progress_update(&progress, number, MAX(number + 1, STYLE_COUNT));
-        try_number(&tally, number, true);
+    tally.trials.observe = observe_step;
+    tally.trials.observer = &tally;
+    aims_find(&tally.aims, question);
+    try_first(&tally, only <= 1);
+    if (only > 1 && is_open(&tally)) try_number(&tally, only - 1);
+    if (!only) {
+        try_plain(&tally);
+        try_aims(&tally);
     }
-    progress_end(&progress);
     if (tally.answer.verdict < VERDICT_UNDECIDED && lost_precision(&tally)) tally.answer.verdict = VERDICT_DIFFERENT;
+    if (tally.answer.verdict < VERDICT_UNDECIDED && !only) require_aims(&tally);
     if (tally.answer.verdict < VERDICT_UNDECIDED) require_evidence(&tally);
     if (tally.answer.verdict != VERDICT_DIFFERENT) witness_free(&tally.answer.witness);
     note_coverage(&tally, SIDE_BEFORE);
     note_coverage(&tally, SIDE_AFTER);
+    aims_free(&tally.aims);
     trials_free(&tally.trials);
     free(tally.records);
     free(tally.judgements);

@@ -9,6 +9,7 @@ typedef enum { VERDICT_IDENTICAL, VERDICT_SAME, VERDICT_APPROXIMATE, VERDICT_UND
 struct Witness {
     size_t trial; /* from 1; 0 if there is no witness */
     Style style;
+    Name aim; /* what the trial was aimed at, or NULL */
     NamedSizes sizes;
     Feeds feeds[2]; /* owned */
     bool local;     /* they are fed at the edge of a region, not at the model's inputs */

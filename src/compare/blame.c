@@ -6,7 +6,7 @@
 #include "base/interrupt.h"
 #include "compare/examine.h"
 
-enum { FADED = 30, MAX_TRAIL = 96, MAX_REMEASURED = 12, MAX_SUSPECTS = 400 };
+enum { FADED = 30, MAX_TRAIL = 96, MAX_REMEASURED = 12, MAX_SUSPECTS = 400, LATER_SUSPECTS = 20 };
 
 typedef struct {
     Inside *inside;
@@ -109,6 +109,33 @@ static Certainty try_suspect(Examiner *examiner, ErrorPath *path, InnerPair *mat
     return certainty;
 }
 
+static bool is_forced(void *inside, ValueId value) {
+    const InnerPair *match = inside_match(inside, SIDE_AFTER, value);
+    return match && match->forced;
+}
+
+/* Values that pair only by their elements raise no suspicion, since they may be near by chance. But once what follows
+ * is at fault, the first of them that makes such an error is where it starts. */
+static InnerPair *earliest_cause(Inside *inside, InnerPair *blamed) {
+    const Model *model = inside->tasks[SIDE_AFTER].model;
+    InnerPair *cause = NULL;
+    Ids reads = {0};
+    node_reads(model, model_node(model, model_value(model, blamed->pair.of[SIDE_AFTER])->producer), &reads);
+    Cone cone = cone_of(model, reads.items, reads.count, is_forced, inside);
+    for (size_t i = 0; i < cone.nodes.count && !cause; i++) {
+        InnerPair *match = inside_match(inside, SIDE_AFTER, node_output(model_node(model, cone.nodes.items[i]), 0));
+        if (!match || !match->by_value || !is_suspect(match)) continue;
+        double ratio = gap_share(&match->made.gap) / gap_share(&blamed->made.gap);
+        if (ratio > 1.0 / FADED && ratio < FADED) cause = match;
+    }
+    cone_free(&cone);
+    vec_free(&reads);
+    if (!cause) return blamed;
+    cause->benign = false;
+    cause->forced = true;
+    return cause;
+}
+
 Blame blame_inside(Inside *inside, const Comparison *comparison, bool outputs_differ) {
     ErrorPath path = {inside};
     Examiner examiner = {{comparison, trusted_partner, &path}};
@@ -116,19 +143,23 @@ Blame blame_inside(Inside *inside, const Comparison *comparison, bool outputs_di
     Blame blame = {0};
     InnerPair *first = NULL;
     const Ids *values = &inside->values[SIDE_AFTER];
-    for (size_t i = 0, suspects = 0; i < values->count && !blame.match && suspects < MAX_SUSPECTS; i++) {
+    for (size_t i = 0, left = MAX_SUSPECTS; i < values->count && left; i++) {
         InnerPair *match = inside_match(inside, SIDE_AFTER, values->items[i]);
         if (!match || match->benign || interrupted()) continue;
         inside_measure(inside, match, true);
         if (!is_suspect(match)) continue;
         if (match->by_value) {
-            match->forced = false, match->benign = true;
+            match->forced = false;
+            match->benign = true;
             continue;
         }
-        suspects++;
+        left--;
         if (!first) first = match;
-        blame.certainty = try_suspect(&examiner, &path, match, i, outputs_differ);
-        if (blame.certainty) blame.match = match;
+        Certainty certainty = try_suspect(&examiner, &path, match, i, outputs_differ);
+        if (!certainty || blame.match) continue;
+        blame = (Blame){earliest_cause(inside, match), certainty};
+        /* Where the outputs differ, later faults are listed too, so those that are none must be told. */
+        left = outputs_differ ? LATER_SUSPECTS : 0;
     }
     examiner_free(&examiner);
     if (blame.match || !outputs_differ || !first) return blame;

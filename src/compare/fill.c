@@ -1,5 +1,7 @@
 #include "compare/fill.h"
 
+enum { LARGEST_COUNT = 4096 };
+
 static const char *const style_texts[STYLE_COUNT] = {"ordinary values",
                                                      "positive values",
                                                      "widely spread values",
@@ -16,7 +18,7 @@ static const char *const style_texts[STYLE_COUNT] = {"ordinary values",
                                                      "large positive values"};
 
 const char *style_text(Style style) {
-    return style_texts[style];
+    return style == STYLE_AIMED ? "aimed values" : style_texts[style];
 }
 
 bool style_is_ordinary(Style style) {
@@ -69,7 +71,10 @@ static double draw_scale(Filler *filler, DType dtype) {
     case STYLE_SMALL: return 1e-3 * pow(10, spread);
     case STYLE_TINY: return narrow ? 1e-4 : 1e-5 * pow(1e-9, spread * spread);
     case STYLE_LARGE: return narrow ? 1e3 : 1e5 * pow(1e7, spread * spread);
-    case STYLE_LARGE_POSITIVE: return 50 * pow(narrow ? 10 : 1e4, spread * spread);
+    case STYLE_LARGE_POSITIVE:
+        /* Plausible still, and past where an exponential overflows. */
+        if (filler->first_round) return narrow ? 20 : 100;
+        return 50 * pow(narrow ? 10 : 1e4, spread * spread);
     default: return 1;
     }
 }
@@ -170,17 +175,33 @@ static int64_t draw_count(Filler *filler) {
     if (filler->narrowing) return between(random, 1, 4 - filler->narrowing);
     if (filler->style == STYLE_ZEROS) return 0;
     if (filler->style == STYLE_WIDE || filler->style == STYLE_MIXED) return between(random, -4, 12);
+    if (filler->style == STYLE_CONSTANTS && filler->question->integers.count) {
+        int64_t named = filler->question->integers.items[random_below(random, filler->question->integers.count)];
+        if (named > 0 && named <= LARGEST_COUNT) return named + between(random, -1, 1);
+    }
     return between(random, 1, 5);
 }
 
-static int64_t draw_integer(Filler *filler, const DTypeTraits *traits) {
+/* A role is a guess from later uses, which a change to the graph may be about. So some trials go against it, unless the
+ * leaf is an input of the model that is used as it is. If the graph rejects them, they are narrowed. */
+static Role role_in_force(const Filler *filler) {
+    const Leaf *leaf = filler->leaf;
+    Side side = leaf->of[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
+    bool is_input = model_value(filler->question->models[side], leaf->of[side])->is_input;
+    bool guessed = leaf->role == ROLE_INDEX ? leaf->shifted : !is_input && leaf->role != ROLE_SHAPE;
+    bool defies =
+        filler->style == STYLE_NEGATIVE || filler->style == STYLE_SMALL || filler->style == STYLE_LARGE_POSITIVE;
+    return guessed && defies && !filler->narrowing ? ROLE_FREE : leaf->role;
+}
+
+static int64_t draw_integer(Filler *filler, Role role, const DTypeTraits *traits) {
     const Leaf *leaf = filler->leaf;
     if (leaf->ranged) {
         int64_t low = (int64_t)ceil(MAX(leaf->low, -0x1p62)), high = (int64_t)floor(MIN(leaf->high, 0x1p62));
         return between(&filler->random, low, MAX(low, high));
     }
-    if (leaf->role == ROLE_INDEX) return draw_index(filler);
-    if (leaf->role != ROLE_FREE) return draw_count(filler);
+    if (role == ROLE_INDEX) return draw_index(filler);
+    if (role != ROLE_FREE) return draw_count(filler);
     int64_t integer = draw_free_integer(filler, traits);
     /* The lowest signed integer has no negative, so it is kept for the narrow types, which hold quantized data. */
     if (traits->bits >= 32 && fabs((double)integer) > traits->highest) return integer / 4;
@@ -197,7 +218,7 @@ static void fill_mask(Filler *filler, Tensor *tensor) {
             bool on = i < kept;
             if (filler->style == STYLE_WIDE || filler->style == STYLE_MIXED) on = i == kept - 1 || one_in(random, 2);
             if (filler->style == STYLE_TIES) on = i >= length - kept;
-            if (filler->style == STYLE_SMALL || filler->narrowing >= NARROWING_MUCH) on = true;
+            if (filler->style == STYLE_SMALL || filler->narrowing >= NARROWING_MUCH || filler->unmasked) on = true;
             if (filler->style == STYLE_ZEROS && !filler->narrowing) on = false;
             tensor_set_int(tensor, row + (size_t)i, on);
         }
@@ -224,7 +245,8 @@ static void fill_booleans(Filler *filler, Tensor *tensor) {
 void fill_tensor(Filler *filler, Tensor *tensor) {
     const DTypeTraits *traits = dtype_traits(tensor->dtype);
     const Leaf *leaf = filler->leaf;
-    bool masks = leaf->role == ROLE_MASK && (traits->kind != KIND_FLOAT || filler->style <= STYLE_ZEROS);
+    Role role = role_in_force(filler);
+    bool masks = role == ROLE_MASK && (traits->kind != KIND_FLOAT || filler->style <= STYLE_ZEROS);
     if (traits->kind == KIND_STRING) {
         fill_strings(filler, tensor);
     } else if (traits->kind == KIND_COMPLEX) {
@@ -239,7 +261,7 @@ void fill_tensor(Filler *filler, Tensor *tensor) {
     } else if (traits->kind == KIND_BOOL && !leaf->ranged) {
         fill_booleans(filler, tensor);
     } else {
-        for (size_t i = 0; i < tensor->count; i++) tensor_set_int(tensor, i, draw_integer(filler, traits));
+        for (size_t i = 0; i < tensor->count; i++) tensor_set_int(tensor, i, draw_integer(filler, role, traits));
         if (leaf->role != ROLE_SHAPE || leaf->ranged || !tensor->count) return;
         for (size_t i = 0; filler->narrowing >= NARROWING_MUCH && i < tensor->count; i++) tensor_set_int(tensor, i, 1);
         tensor_set_int(tensor, random_below(&filler->random, tensor->count), -1);

@@ -20,7 +20,8 @@ typedef enum {
     STYLE_INFINITE,
     STYLE_MIXED,
     STYLE_LARGE_POSITIVE,
-    STYLE_COUNT
+    STYLE_COUNT,
+    STYLE_AIMED, /* plain, but for what an aim has planted */
 } Style;
 
 const char *style_text(Style style);
@@ -38,6 +39,8 @@ typedef struct {
     int64_t bound;        /* of an index, under this trial's sizes; 0 if unknown */
     const Tensor *around; /* a default that the elements are to stay near, or NULL */
     Random random;
+    bool unmasked;    /* a mask hides nothing */
+    bool first_round; /* of the styles, which may be the only one */
 } Filler;
 
 void fill_tensor(Filler *filler, Tensor *tensor);

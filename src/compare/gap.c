@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "ir/fingerprint.h"
 
+enum { MERE_ROUNDINGS = 4 };
+
 bool block_next(Block *block) {
     const Tensor *tensor = block->tensor;
     block->start += block->count;
@@ -41,20 +43,30 @@ static double typical_magnitude(const Tensor *tensor) {
     return count ? ldexp(1, exponents[count / 4]) : 0;
 }
 
+static void quote(Gap *gap, size_t at, double expected, double found, double severity) {
+    gap->at = at;
+    gap->expected = expected;
+    gap->found = found;
+    gap->severity = severity;
+}
+
 static void note_error(Gap *gap, size_t at, double expected, double found, double error, double weighed) {
     gap->differing++;
     gap->mean += weighed;
     gap->absolute = MAX(gap->absolute, error);
-    if (weighed <= gap->worst) return;
-    gap->worst = weighed;
-    if (gap->kind == GAP_NUMBERS) gap->at = at, gap->expected = expected, gap->found = found;
+    gap->worst = MAX(gap->worst, weighed);
+    double severity = weighed > MERE_ROUNDINGS * gap->unit ? error : -1 / error;
+    if (gap->differing == 1 || severity > gap->severity) quote(gap, at, expected, found, severity);
 }
 
+/* A number that is lost says more than one that is gained. */
 static void note_non_finite(Gap *gap, size_t at, double expected, double found) {
+    bool first_lost = isfinite(expected) && !gap->non_finite[1];
     gap->differing++;
-    if (gap->kind == GAP_NON_FINITE) return;
-    gap->kind = GAP_NON_FINITE;
-    gap->at = at, gap->expected = expected, gap->found = found;
+    gap->non_finite[0] += isfinite(found) != 0;
+    gap->non_finite[1] += isfinite(expected) != 0;
+    if (first_lost || gap->kind < GAP_NON_FINITE) quote(gap, at, expected, found, INFINITY);
+    gap->kind = MAX(gap->kind, GAP_NON_FINITE);
 }
 
 static void measure_floats(const Tensor *expected, const Tensor *found, DType coarser, Gap *gap) {

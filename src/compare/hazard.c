@@ -35,6 +35,16 @@ static bool is_undefined(const EvalStep *step, unsigned traits) {
     return traits & OP_ORDERS && contents_of(step->inputs, step->node->input_count).nan;
 }
 
+static bool attends_to_non_finite(const Model *model, const EvalStep *step, unsigned traits) {
+    if (!(traits & OP_SOFTMAX) || step->node->input_count < 2) return false;
+    for (size_t port = 0; port < step->node->input_count; port++) {
+        if (node_port_role(model, step->node, port) != PORT_DATA) continue;
+        Contents contents = datum_contents(step->inputs[port]);
+        if (contents.nan || contents.infinite) return true;
+    }
+    return false;
+}
+
 static bool underflows(const EvalStep *step, unsigned traits, Contents out) {
     return out.zero && traits & OP_UNDERFLOWS && !datum_contents(step->inputs[0]).infinite;
 }
@@ -73,6 +83,7 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
             marks |= casts ? BADLY_CAST : TAINTED;
             if (casts) map_add(&tracker->casts, node->id);
         }
+        if (tracker->hazards & HAZARD_ATTENTION && attends_to_non_finite(model, step, traits)) marks |= TAINTED;
         Contents out = contents_of(step->outputs, node->output_count);
         if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(model, step, out, tracker->hazards, inherited);

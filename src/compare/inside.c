@@ -3,9 +3,10 @@
 #include <math.h>
 
 #include "base/interrupt.h"
+#include "infer/infer.h"
 #include "ir/fingerprint.h"
 
-enum { SKETCH_SAMPLES = 32, NEIGHBOURS = 4, FEWEST_TELLING_ELEMENTS = 4, PLAIN_UNITS = 64 };
+enum { SKETCH_SAMPLES = 32, NEIGHBOURS = 4, FEWEST_TELLING_ELEMENTS = 4, PLAIN_UNITS = 64, INHERITED_FACTOR = 8 };
 #define CLOSE 1e-3
 
 double gap_share(const Gap *gap) {
@@ -15,6 +16,10 @@ double gap_share(const Gap *gap) {
 
 bool gap_is_close(const Gap *gap) {
     return gap_share(gap) <= MAX(CLOSE, 16 * gap->unit);
+}
+
+static bool is_plain_rounding(const Gap *gap) {
+    return gap_within(gap, &(Gap){0}, 0, gap->unit < 1e-6 ? PLAIN_UNITS : 2);
 }
 
 /* ---- Tracing ---- */
@@ -149,6 +154,77 @@ static void pair_by_value(Matcher *matcher) {
     vec_free(&sorted);
 }
 
+static bool has_same_operation(const Inside *inside, const Node *before, const Node *after) {
+    return before && after && before->input_count == after->input_count && !node_has_subgraphs(after) &&
+           fingerprint_node(inside->tasks[SIDE_BEFORE].model, before, WEIGHTS_BY_TYPE) ==
+               fingerprint_node(inside->tasks[SIDE_AFTER].model, after, WEIGHTS_BY_TYPE);
+}
+
+static InnerPair *chosen_for(const Matcher *matcher, ValueId after) {
+    uint64_t place = after ? map_get(&matcher->chosen, after) : 0;
+    return place ? &matcher->matches.items[place - 1] : NULL;
+}
+
+/* The one pair of computed inputs that nothing but, at most, their elements has paired; empty if there is no such one,
+ * or if another input could account for an error of this share. */
+static Pair loose_inputs(const Matcher *matcher, const Node *before, const Node *after, double share) {
+    Pair loose = {0};
+    for (size_t port = 0; port < after->input_count; port++) {
+        Pair pair = {{before->inputs[port], after->inputs[port]}};
+        const InnerPair *match = chosen_for(matcher, pair.of[SIDE_AFTER]);
+        if (match && match->pair.of[SIDE_BEFORE] != pair.of[SIDE_BEFORE]) return (Pair){0};
+        if (match && !match->by_value && gap_share(&match->total) * INHERITED_FACTOR > share) return (Pair){0};
+        if (match ? !match->by_value || is_plain_rounding(&match->total) : !is_free(matcher, pair)) continue;
+        if (!model_value(matcher->inside->tasks[SIDE_AFTER].model, pair.of[SIDE_AFTER])->producer) continue;
+        if (loose.of[SIDE_AFTER]) return (Pair){0};
+        loose = pair;
+    }
+    return loose;
+}
+
+/* Where one operation gives two results that differ, its inputs stand for each other, however unlike their own nodes
+ * are. Otherwise the first node that both sides have would be blamed for what comes before it. */
+static void pair_backwards(Matcher *matcher) {
+    const Inside *inside = matcher->inside;
+    const Model *before = inside->tasks[SIDE_BEFORE].model, *after = inside->tasks[SIDE_AFTER].model;
+    for (size_t i = inside->values[SIDE_AFTER].count; i-- > 0 && !interrupted();) {
+        const InnerPair *match = chosen_for(matcher, inside->values[SIDE_AFTER].items[i]);
+        if (!match || match->by_value || is_plain_rounding(&match->total)) continue;
+        const Node *old = model_node(before, model_value(before, match->pair.of[SIDE_BEFORE])->producer);
+        const Node *now = model_node(after, model_value(after, match->pair.of[SIDE_AFTER])->producer);
+        Pair inputs = has_same_operation(inside, old, now) ? loose_inputs(matcher, old, now, gap_share(&match->total))
+                                                           : (Pair){0};
+        InnerPair *known = chosen_for(matcher, inputs.of[SIDE_AFTER]);
+        if (known) known->by_value = false;
+        if (known || !inputs.of[SIDE_AFTER]) continue;
+        Gap total = gap_of(inside, inputs);
+        if (total.kind <= GAP_NON_FINITE) choose(matcher, inputs, total, false);
+    }
+}
+
+/* Two sizes that differ, though all that follows from them agrees, are two of an exporter's many alike nodes that a
+ * guess has mixed up. */
+static bool is_mistaken(const Matcher *matcher, Pair pair) {
+    const Model *after = matcher->inside->tasks[SIDE_AFTER].model;
+    if (!infer_elements(after, pair.of[SIDE_AFTER])) return false;
+    EACH_USE (use, after, pair.of[SIDE_AFTER]) {
+        const Node *user = model_node(after, use.node);
+        const InnerPair *result = user ? chosen_for(matcher, node_output(user, 0)) : NULL;
+        if (!user || (result && !gap_is_close(&result->total))) return false;
+    }
+    return true;
+}
+
+/* From the last value back, so that the results of a value's users are settled first. */
+static void pair_unlike(Matcher *matcher) {
+    const Ids *values = &matcher->inside->values[SIDE_AFTER];
+    for (size_t i = values->count; i-- > 0 && !interrupted();) {
+        Pair pair = {{matcher->structure.values[SIDE_AFTER][values->items[i]], values->items[i]}};
+        if (is_free(matcher, pair) && !is_mistaken(matcher, pair))
+            choose(matcher, pair, gap_of(matcher->inside, pair), false);
+    }
+}
+
 static void list_matches(Inside *inside, const Matcher *matcher) {
     for (size_t i = 0; i < inside->values[SIDE_AFTER].count; i++) {
         uint64_t place = map_get(&matcher->chosen, inside->values[SIDE_AFTER].items[i]);
@@ -172,7 +248,8 @@ void inside_start(Inside *inside, const Pair *outputs, size_t output_count) {
         bool guessed = matcher.structure.values[SIDE_AFTER] != NULL;
         pair_by_place(&matcher, guessed);
         if (before) pair_by_value(&matcher);
-        if (guessed) pair_by_place(&matcher, false);
+        if (guessed) pair_unlike(&matcher);
+        if (before) pair_backwards(&matcher);
     }
     list_matches(inside, &matcher);
     pairing_free(&matcher.structure);
@@ -234,10 +311,6 @@ static Task stretch_task(const Inside *inside, Side side, const ValueId *value, 
     task.feeds = feeds->items, task.feed_count = feeds->count, task.wanted = value, task.count = 1;
     task.reached = NULL;
     return task;
-}
-
-static bool is_plain_rounding(const Gap *gap) {
-    return gap_within(gap, &(Gap){0}, 0, gap->unit < 1e-6 ? PLAIN_UNITS : 2);
 }
 
 static Judgement judge_stretch(const Inside *inside, const InnerPair *match, const Task *own, const Run *run) {

@@ -1,38 +1,83 @@
 #include "compare/judgement.h"
 
 #include "base/interrupt.h"
+#include "infer/empty.h"
+#include "infer/infer.h"
 
 /* A gap passes at up to NOISE_FACTOR times the noise, plus LEAST_UNITS roundings. Measuring noise takes several runs,
  * so a costly float32 side passes at COSTLY_UNITS roundings without it, as its long sums would anyway. */
 enum { NOISE_FACTOR = 4, LEAST_UNITS = 2, COSTLY_UNITS = 64, NOISIER_FACTOR = 32 };
-enum { SMOOTH_SAMPLES = 4, STEPPED_SAMPLES = 16, SAMPLE_COST = 3 };
+enum { SMOOTH_SAMPLES = 4, STEPPED_SAMPLES = 16, SAMPLE_COST = 3, EDGE_SHARE = 16 };
 #define COSTLY 3e6
 #define MOST_USEFUL_NOISE 0.1 /* noise, relative to the result, past which agreement says nothing */
+/* The bounds on the largest magnitude in a plausible input. */
+#define LEAST_PLAUSIBLE 1e-4
+#define MOST_PLAUSIBLE 1e3
+#define MOST_PLAUSIBLE_HALF 64
 
 typedef struct {
     const RunPair *sides;
     Judgement *judgements;
     size_t count;
+    Task tasks[2]; /* for the runs that measure noise */
+    Feeds feeds[2];
     Gap *noises[2];
-    bool *tainted;
+    bool *tainted[2];
+    bool plausible; /* real data might be as large and as small as the inputs */
     unsigned samples;
 } NoiseEstimate;
 
-static bool is_tolerated(const Gap *gap, const Tolerance *tolerance) {
-    if (tolerance->approximate) return gap->kind == GAP_NUMBERS || gap->kind == GAP_SHAPE;
-    return gap->kind == GAP_NUMBERS && gap->unit > 0 &&
-           gap->absolute <= tolerance->atol + tolerance->rtol * gap->largest;
+bool has_data_dependent_shape(const Task *task, size_t index) {
+    const Type *type = infer_type(task->model, task->wanted[index]);
+    if (type->kind != TYPE_TENSOR || type->rank == RANK_UNKNOWN) return true;
+    for (int axis = 0; axis < type->rank; axis++)
+        if (size_depends_on_data(task->model, type->dims[axis])) return true;
+    return false;
 }
 
-static Outcome first_outcome(const RunPair *sides, const Gap *gap) {
+static bool is_tolerated(const Gap *gap, const Tolerance *tolerance) {
+    if (gap->kind != GAP_NUMBERS) return false;
+    return tolerance->approximate ||
+           (gap->unit > 0 && gap->absolute <= tolerance->atol + tolerance->rtol * gap->largest);
+}
+
+/* An approximation may find another number of boxes. It also moves the edge of a function's domain a little, so on
+ * inputs that straddle that edge a few elements change sides. */
+static Outcome approximate_outcome(const RunPair *sides, const Gap *gap, size_t index) {
+    if (gap->kind == GAP_SHAPE)
+        return has_data_dependent_shape(&sides->tasks[SIDE_BEFORE], index) ? OUTCOME_TOLERATED : OUTCOME_DIFFERENT;
+    if (gap->kind != GAP_NON_FINITE) return OUTCOME_DIFFERENT;
+    bool outside_domain = datum_contents(sides->runs[SIDE_BEFORE].results[index]).nan;
+    bool at_edge = gap->non_finite[SIDE_AFTER] * EDGE_SHARE <= gap->count;
+    return !gap->non_finite[SIDE_AFTER] || (outside_domain && at_edge) ? OUTCOME_INCONCLUSIVE : OUTCOME_DIFFERENT;
+}
+
+static Outcome first_outcome(const RunPair *sides, const Gap *gap, size_t index) {
     if (gap->kind == GAP_NONE) return OUTCOME_IDENTICAL;
     bool costly = sides->runs[SIDE_BEFORE].cost > COSTLY && gap->unit < 1e-6;
     if (gap_within(gap, &(Gap){0}, 0, costly ? COSTLY_UNITS : LEAST_UNITS)) return OUTCOME_ROUNDING;
-    return is_tolerated(gap, &sides->tolerance) ? OUTCOME_TOLERATED : OUTCOME_DIFFERENT;
+    if (is_tolerated(gap, &sides->tolerance)) return OUTCOME_TOLERATED;
+    return sides->tolerance.approximate ? approximate_outcome(sides, gap, index) : OUTCOME_DIFFERENT;
 }
 
+/* Noise that gives a NaN could explain any number, but only noise that changes a shape explains another shape. */
 static bool explains(const Gap *noise, const Gap *gap, double factor) {
-    return noise->kind > GAP_NUMBERS || gap_within(gap, noise, factor, factor / NOISE_FACTOR * LEAST_UNITS);
+    if (noise->kind > GAP_NUMBERS) return noise->kind >= gap->kind;
+    return gap_within(gap, noise, factor, factor / NOISE_FACTOR * LEAST_UNITS);
+}
+
+/* The second side's own overflow is no excuse where the original is steadily finite. */
+static bool loses_numbers(const NoiseEstimate *estimate, size_t i) {
+    const Tolerance *tolerance = &estimate->sides->tolerance;
+    Side original = tolerance->original;
+    return estimate->plausible && !tolerance->any_width && estimate->judgements[i].gap.non_finite[!original] &&
+           !estimate->tainted[original][i] && estimate->noises[original][i].kind <= GAP_NUMBERS;
+}
+
+static bool is_beyond_noise(const NoiseEstimate *estimate, size_t i) {
+    const Gap *gap = &estimate->judgements[i].gap;
+    if (gap->kind == GAP_SHAPE) return !has_data_dependent_shape(&estimate->sides->tasks[SIDE_BEFORE], i);
+    return gap->kind == GAP_TYPE || loses_numbers(estimate, i);
 }
 
 static Outcome outcome_by_noise(const NoiseEstimate *estimate, size_t i) {
@@ -42,8 +87,10 @@ static Outcome outcome_by_noise(const NoiseEstimate *estimate, size_t i) {
     Side standard = either && runs[SIDE_AFTER].coarsest < runs[SIDE_BEFORE].coarsest ? SIDE_AFTER : SIDE_BEFORE;
     const Gap *gap = &judgement->gap, *own = &estimate->noises[standard][i];
     judgement->noise = *own;
-    if (gap->kind == GAP_TYPE) return OUTCOME_DIFFERENT;
-    if (estimate->tainted[i]) return OUTCOME_INCONCLUSIVE;
+    if (is_beyond_noise(estimate, i)) return OUTCOME_DIFFERENT;
+    if (estimate->tainted[SIDE_BEFORE][i] || estimate->tainted[SIDE_AFTER][i]) return OUTCOME_INCONCLUSIVE;
+    /* What one side computes in integers alone is exact, however the other rounds. */
+    if (gap->unit == 0 && !runs[standard].floats && estimate->sides->tasks[SIDE_AFTER].model) return OUTCOME_DIFFERENT;
     if (!explains(own, gap, NOISE_FACTOR)) {
         gap_cover(&judgement->noise, &estimate->noises[!standard][i]);
         if (!explains(&judgement->noise, gap, NOISE_FACTOR)) return OUTCOME_DIFFERENT;
@@ -73,19 +120,43 @@ static bool add_sample(NoiseEstimate *estimate, Side side, Run sample) {
     return open && !interrupted();
 }
 
+static bool is_plausible(Datum datum, Contents contents) {
+    DType dtype = datum.tensor ? datum.tensor->dtype : datum.list ? datum.list->dtype : DT_UNDEFINED;
+    if (!dtype_is_float(dtype)) return true;
+    if (contents.nan || contents.infinite) return false;
+    double most = dtype_traits(dtype)->highest < 1e30 ? MOST_PLAUSIBLE_HALF : MOST_PLAUSIBLE;
+    return contents.largest == 0 || (contents.largest >= LEAST_PLAUSIBLE && contents.largest <= most);
+}
+
+/* Sets `plausible`, and gives the hazards that hold for both sides. */
+static unsigned survey_inputs(NoiseEstimate *estimate) {
+    const Task *task = &estimate->sides->tasks[SIDE_BEFORE];
+    unsigned hazards = HAZARD_OVERFLOW | HAZARD_ATTENTION;
+    estimate->plausible = estimate->sides->tasks[SIDE_AFTER].model != NULL;
+    for (size_t i = 0; i < task->feed_count; i++) {
+        Contents contents = datum_contents(task->feeds[i].datum);
+        estimate->plausible &= is_plausible(task->feeds[i].datum, contents);
+        if (estimate->sides->infinite_inputs) hazards |= HAZARD_INFINITY;
+    }
+    return hazards;
+}
+
+static bool add_widened_sample(NoiseEstimate *estimate, Side side, unsigned hazards) {
+    if (side == estimate->sides->tolerance.original) hazards |= HAZARD_UNDEFINED;
+    return add_sample(estimate, side, run_widened(&estimate->tasks[side], hazards, estimate->tainted[side]));
+}
+
 static void measure_noise(NoiseEstimate *estimate) {
     const RunPair *sides = estimate->sides;
-    const Task *before = &sides->tasks[SIDE_BEFORE], *after = &sides->tasks[SIDE_AFTER];
-    unsigned common = HAZARD_OVERFLOW | (sides->infinite_inputs ? HAZARD_INFINITY : 0), hazards[2] = {common, common};
-    hazards[sides->tolerance.original] |= HAZARD_UNDEFINED;
+    const Task *before = &estimate->tasks[SIDE_BEFORE], *after = &estimate->tasks[SIDE_AFTER];
+    unsigned hazards = survey_inputs(estimate);
     bool jumps = sides->runs[SIDE_BEFORE].jumps || sides->runs[SIDE_AFTER].jumps;
-    bool open = add_sample(estimate, SIDE_BEFORE, run_widened(before, hazards[SIDE_BEFORE], estimate->tainted));
+    bool open = add_widened_sample(estimate, SIDE_BEFORE, hazards);
     for (unsigned number = 0; open && number < (jumps ? STEPPED_SAMPLES : SMOOTH_SAMPLES); number++) {
         open = add_sample(estimate, SIDE_BEFORE, run_perturbed(before, number));
         if (!open || !after->model || !number) continue;
-        Run sample =
-            number == 1 ? run_widened(after, hazards[SIDE_AFTER], estimate->tainted) : run_perturbed(after, number - 2);
-        open = add_sample(estimate, SIDE_AFTER, sample);
+        open = number == 1 ? add_widened_sample(estimate, SIDE_AFTER, hazards)
+                           : add_sample(estimate, SIDE_AFTER, run_perturbed(after, number - 2));
     }
 }
 
@@ -95,16 +166,24 @@ double judge_runs(const RunPair *sides, Judgement *judgements) {
     for (size_t i = 0; i < count; i++) {
         Gap gap = gap_between(sides->runs[SIDE_BEFORE].results[i], sides->runs[SIDE_AFTER].results[i],
                               sides->tolerance.any_width);
-        judgements[i] = (Judgement){first_outcome(sides, &gap), gap};
+        judgements[i] = (Judgement){first_outcome(sides, &gap, i), gap};
         open |= judgements[i].outcome == OUTCOME_DIFFERENT;
     }
     if (!open) return 0;
-    NoiseEstimate estimate = {
-        sides, judgements, count, {NEW_ARRAY(Gap, count), NEW_ARRAY(Gap, count)}, NEW_ARRAY(bool, count)};
+    NoiseEstimate estimate = {sides, judgements, count};
+    for (int side = 0; side < 2; side++) {
+        const Task *task = &sides->tasks[side];
+        estimate.tasks[side] =
+            task->model && sides->runs[side].jumps ? task_with_exact_sizes(task, &estimate.feeds[side]) : *task;
+        estimate.noises[side] = NEW_ARRAY(Gap, count);
+        estimate.tainted[side] = NEW_ARRAY(bool, count);
+    }
     measure_noise(&estimate);
-    free(estimate.noises[SIDE_BEFORE]);
-    free(estimate.noises[SIDE_AFTER]);
-    free(estimate.tainted);
+    for (int side = 0; side < 2; side++) {
+        feeds_free(&estimate.feeds[side]);
+        free(estimate.noises[side]);
+        free(estimate.tainted[side]);
+    }
     return SAMPLE_COST * estimate.samples * sides->runs[SIDE_BEFORE].cost;
 }
 

@@ -38,6 +38,8 @@ typedef struct {
 
 /* Fills one judgement for each wanted value. Gives the cost of the further runs that it took. */
 double judge_runs(const RunPair *sides, Judgement *judgements);
+/* Of one of the values that it wants. */
+bool has_data_dependent_shape(const Task *task, size_t index);
 /* Whether the task's result rests on something undefined or unstable, so that another side may fail on it. */
 bool task_is_unstable(const Task *task, const Run *run);
 

@@ -6,6 +6,7 @@
 #include "compare/gap.h"
 #include "compare/run.h"
 #include "infer/infer.h"
+#include "ops/ml/forest.h"
 
 enum { SMALL_CONSTANT = 1 << 16, GENTLE_SAMPLES = 8 };
 
@@ -94,6 +95,20 @@ static bool decides_sizes(const Model *model, const Node *node, ValueId value) {
     return false;
 }
 
+/* A cast rounds on purpose. But below float16's normal numbers it keeps next to no digits, and an operator that is
+ * defined with such a cast inside may as well be computed without. */
+static void perturb_subnormals(Perturber *perturber, const Node *node) {
+    const Tensor *in = trace_get(&perturber->trace, node_input(node, 0)).tensor;
+    const Tensor *out = trace_get(&perturber->trace, node_output(node, 0)).tensor;
+    if (!in || !out || out->dtype != DT_FLOAT16 || in->count != out->count) return;
+    Tensor *copy = tensor_copy(out, NULL);
+    for (size_t i = 0; copy && i < copy->count; i++) {
+        double exact = tensor_real(in, i), real = tensor_real(out, i);
+        if (fabs(real) < 0x1p-14 && exact != real) tensor_set_real(copy, i, real + copysign(0x1p-24, exact - real));
+    }
+    if (copy) trace_set(&perturber->trace, node->outputs[0], datum_of_tensor(copy));
+}
+
 static bool perturb_node(Perturber *perturber, const Node *node) {
     const Model *model = perturber->task->model;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
@@ -102,6 +117,8 @@ static bool perturb_node(Perturber *perturber, const Node *node) {
     bool short_inputs = rounding && all_short(&feeds);
     /* Rounding inside a sum acts like a change of its terms. Coordinates and scales are no terms. */
     bool inside = rounding && !short_inputs && !(schema && schema->def->op_class == CLASS_ELEMENTWISE);
+    /* A decision tree compares its inputs just as they are. */
+    inside &= !node_has_forest(model, node);
     for (size_t i = 0; inside && i < feeds.count; i++) {
         Feed *feed = &feeds.items[i];
         if (decides_sizes(model, node, feed->value)) continue;
@@ -117,6 +134,7 @@ static bool perturb_node(Perturber *perturber, const Node *node) {
         trace_set(&perturber->trace, output,
                   perturbed(perturber, trace_get(&perturber->trace, output), output, keep_short));
     }
+    if (ran && node_has_trait(model, node, OP_CASTS)) perturb_subnormals(perturber, node);
     feeds_free(&feeds);
     return ran;
 }

@@ -1,11 +1,15 @@
 /* One trial of two models, with all their inner values kept. */
+#include "compare/aim/steer.h"
 #include "compare/verify.h"
 
 static bool make_trial(Probe *probe, size_t number, Error *error) {
     TrialStatus status = trials_make(&probe->trials, 0, &probe->trial);
     if (status == TRIAL_RAN && number) {
         trial_free(&probe->trial);
-        status = trials_make(&probe->trials, number, &probe->trial);
+        Aims aims = {0};
+        if (number >= FIRST_AIMED_TRIAL) aims_find(&aims, &probe->question);
+        status = trials_make_aimed(&probe->trials, &aims, number, &probe->trial, &(double){0});
+        aims_free(&aims);
     }
     if (status != TRIAL_REJECTED) return true;
     if (probe->trials.settled) return fail(error, "the model rejects the inputs of trial %zu", number + 1);

@@ -145,6 +145,14 @@ void question_study(Question *question) {
     map_free(&constants);
 }
 
+bool question_has_free_sizes(const Question *question) {
+    for (size_t i = 0; i < question->leaves.count; i++) {
+        const Leaf *leaf = &question->leaves.items[i];
+        if (!leaf->fixed.kind && (leaf->elements || !type_is_concrete(leaf->type))) return true;
+    }
+    return false;
+}
+
 void question_free(Question *question) {
     for (size_t i = 0; i < question->leaves.count; i++) datum_release(question->leaves.items[i].fixed);
     for (int side = 0; side < 2; side++) {

@@ -44,8 +44,9 @@ typedef struct {
     bool symmetric; /* neither side is known to be the original, so each must run where the other does */
     const NamedSize *sizes;
     size_t size_count;
-    size_t trials; /* 0 for as many as the cost allows */
-    size_t only;   /* the one trial to replay, from 1; or 0 */
+    size_t trials;    /* 0 for as many as the cost allows */
+    size_t only;      /* the one trial to replay, from 1; or 0 */
+    Map *empty_sizes; /* optional: keeps 1 + what size_may_be_empty says of the original's sizes */
 } CheckOptions;
 
 /* Inputs on which two sides part. */
@@ -88,6 +89,8 @@ typedef struct {
 /* Not yet studied: whether these pairs agree for all the models' inputs. */
 Question question_about(const Comparison *comparison, const Pair *pairs, size_t count);
 void question_study(Question *question);
+/* Whether some size of its leaves is no number. */
+bool question_has_free_sizes(const Question *question);
 void question_free(Question *question);
 /* Works out what the leaf is used as. */
 void leaf_find_role(Leaf *leaf, const Model *model, ValueId value);

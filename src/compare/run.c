@@ -46,6 +46,14 @@ static bool makes_steps(const EvalStep *step, const Model *model) {
     return node_has_trait(model, node, OP_STEPS);
 }
 
+static bool has_floats(const Datum *data, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        DType dtype = data[i].tensor ? data[i].tensor->dtype : data[i].list ? data[i].list->dtype : DT_UNDEFINED;
+        if (dtype_is_float(dtype)) return true;
+    }
+    return false;
+}
+
 static bool count_step(void *context, const EvalStep *step, Error *error) {
     Watch *watch = context;
     const Task *task = watch->task;
@@ -63,8 +71,11 @@ static bool count_step(void *context, const EvalStep *step, Error *error) {
         if (dtype_size(output->tensor->dtype) > 1)
             run->coarsest = MAX(run->coarsest, rounding_unit(output->tensor->dtype));
     }
+    run->floats =
+        run->floats || has_floats(step->inputs, node->input_count) || has_floats(step->outputs, node->output_count);
     run->jumps = run->jumps || makes_steps(step, task->model);
     if (task->reached) map_add(task->reached, node->id);
+    if (task->observe) task->observe(task->observer, task, step);
     if (task->cost_limit > 0 && run->cost > task->cost_limit)
         return fail_as(error, ERROR_LIMIT, "these inputs make the model run too long");
     return true;

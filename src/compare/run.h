@@ -3,6 +3,7 @@
 
 #include "compare/cone.h"
 #include "eval/eval.h"
+#include "ir/pairing.h"
 
 typedef VEC(Feed) Feeds;
 
@@ -10,8 +11,9 @@ typedef VEC(Feed) Feeds;
 void feeds_free(Feeds *feeds);
 
 /* Everything is borrowed. */
-typedef struct {
+typedef struct Task {
     const Model *model;
+    Side side;
     const Feed *feeds;
     size_t feed_count;
     const ValueId *wanted;
@@ -22,6 +24,9 @@ typedef struct {
     size_t memory;      /* as in EvalOptions */
     bool rounded_feeds; /* what it is fed was rounded to fit, which counts as noise */
     Map *reached;       /* if not NULL, gains the nodes that run */
+    /* Optional: sees each node of a run as declared. */
+    void (*observe)(void *observer, const struct Task *task, const EvalStep *step);
+    void *observer;
 } Task;
 
 typedef struct {
@@ -32,6 +37,7 @@ typedef struct {
     double cost;     /* in arithmetic operations, with allowances for moving data and for each node */
     double bytes;    /* of all that was computed */
     double coarsest; /* the largest rounding unit among the floats that were computed */
+    bool floats;     /* some node read or gave floats */
     bool jumps;      /* some node turned floats into steps, where a rounding error can become a large one */
 } Run;
 
@@ -43,6 +49,8 @@ typedef enum {
     HAZARD_OVERFLOW = 1 << 0,  /* a float left the range even of a double, at either end */
     HAZARD_UNDEFINED = 1 << 1, /* the spec leaves the result open */
     HAZARD_INFINITY = 1 << 2,  /* infinities met and gave NaN, which depends on the order of the arithmetic */
+    /* A NaN or an infinity went into an attention. Whether a masked one spreads depends on how the mask is applied. */
+    HAZARD_ATTENTION = 1 << 3,
 } Hazard;
 
 /* Sets `tainted[i]` where a wanted value depends on one of `hazards`, and leaves it otherwise. */
@@ -54,6 +62,9 @@ Run run_perturbed(const Task *task, unsigned number);
 
 /* Runs in the declared types, and puts `substitute` wherever one of these nodes casts what is out of range. */
 Run run_substituted(const Task *task, const Map *casts, int64_t substitute);
+
+/* The same task, also fed what it rounds from sizes alone, so that no noise reaches that. `feeds` owns the data. */
+Task task_with_exact_sizes(const Task *task, Feeds *feeds);
 
 /* ---- Node by node ---- */
 

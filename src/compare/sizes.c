@@ -1,5 +1,6 @@
 #include "compare/sizes.h"
 
+#include "infer/empty.h"
 #include "ir/fingerprint.h"
 #include "ir/label.h"
 
@@ -10,7 +11,7 @@ static const struct {
 
 static const int64_t distinct[] = {2, 5, 3, 7, 4, 6, 9, 8, 11, 10, 13, 12};
 
-enum { IMAGE_SCALE = 1, MAX_RELATED_SYMBOLS = 6, MAX_CONSTANT_SCHEMES = 24, GUESSED_RANK = 4 };
+enum { IMAGE_SCALE = 1, MAX_RELATED_SYMBOLS = 6, MAX_CONSTANT_SCHEMES = 24, GUESSED_RANK = 4, LONG_SIZE = 96 };
 
 typedef enum { TIE_NONE, TIE_BY_AXIS, TIE_BATCH_ONE, TIE_ALL, TIE_COUNT } Tie;
 
@@ -38,7 +39,8 @@ static Size meet_symbol(void *context, Size key) {
     Sizer *sizer = at->sizer;
     if (sizer_symbol(sizer, key)) return key;
     bool spatial = at->axis >= 2 || (at->axis == 1 && at->rank >= 3);
-    vec_push(&sizer->symbols, (Symbol){key, at->axis, spatial, .equals = SIZE_UNKNOWN, .hint = SIZE_UNKNOWN});
+    vec_push(&sizer->symbols,
+             (Symbol){key, at->axis, spatial, .equals = SIZE_UNKNOWN, .hint = SIZE_UNKNOWN, .aimed = -1});
     map_put(&sizer->places, (uint64_t)key, sizer->symbols.count);
     return key;
 }
@@ -219,6 +221,49 @@ static void apply_scheme(Sizer *sizer, const Scheme *scheme, size_t round) {
     sizer_relate(sizer, HINTS_IGNORED, round);
 }
 
+/* A long size is costly enough with a batch of one. */
+static void apply_aims(Sizer *sizer) {
+    bool long_size = false;
+    sizer->emptied = false;
+    for (size_t i = 0; i < sizer->symbols.count; i++) {
+        long_size |= sizer->symbols.items[i].aimed > LONG_SIZE && sizer->symbols.items[i].axis > 0;
+        sizer->emptied |= sizer->symbols.items[i].aimed == 0;
+    }
+    for (size_t i = 0; i < sizer->symbols.count; i++) {
+        Symbol *symbol = &sizer->symbols.items[i];
+        if (long_size && symbol->axis == 0 && !symbol->pinned) symbol->value = 1;
+        if (symbol->aimed >= 0) symbol->value = symbol->aimed;
+    }
+}
+
+void sizer_forget_aims(Sizer *sizer) {
+    for (size_t i = 0; i < sizer->symbols.count; i++) sizer->symbols.items[i].aimed = -1;
+}
+
+/* The symbol as the original's inference has it, or SIZE_UNKNOWN if that does not know of it. */
+static Size in_original(const Sizer *sizer, const Symbol *symbol, Side side) {
+    const Question *question = sizer->question;
+    if (size_symbol_name(symbol->key)) return symbol->key;
+    for (size_t i = 0; i < question->leaves.count; i++) {
+        ValueId value = question->leaves.items[i].of[side];
+        const Type *own = value ? infer_type(question->models[side], value) : NULL;
+        for (int axis = 0; own && own->rank == sizer->types[i].rank && axis < own->rank; axis++)
+            if (sizer->types[i].dims[axis] == symbol->key && size_opaque_key(own->dims[axis], &(uint64_t){0}))
+                return own->dims[axis];
+    }
+    return SIZE_UNKNOWN;
+}
+
+bool sizer_may_be_empty(const Sizer *sizer, const Symbol *symbol) {
+    const CheckOptions *options = sizer->question->options;
+    Size size = in_original(sizer, symbol, options->tolerance.original);
+    if (size == SIZE_UNKNOWN) return false;
+    uint64_t known = options->empty_sizes ? map_get(options->empty_sizes, (uint64_t)size) : 0;
+    if (!known) known = 1 + size_may_be_empty(sizer->question->models[options->tolerance.original], size);
+    if (options->empty_sizes) map_put(options->empty_sizes, (uint64_t)size, known);
+    return known > 1;
+}
+
 void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *random, int64_t longest) {
     Scheme scheme;
     scheme_at(sizer, sizer->scheme, &scheme);
@@ -235,13 +280,14 @@ void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *ran
         if (strategy >= SIZES_LONG && i == chosen)
             symbol->value = stretched(sizer, strategy, round / count, random, longest);
     }
+    apply_aims(sizer);
     apply_scheme(sizer, &scheme, round);
 }
 
 static Size replace_by_value(void *context, Size key) {
     const Sizer *sizer = context;
     const Symbol *symbol = sizer_symbol(sizer, key);
-    if (symbol) return MAX(symbol->value, !symbol->pinned);
+    if (symbol) return MAX(symbol->value, !symbol->pinned && !sizer->emptied);
     if (!map_has(&sizer->aliases, (uint64_t)key)) return SIZE_UNKNOWN;
     return sizer_value(sizer, (Size)map_get(&sizer->aliases, (uint64_t)key));
 }

@@ -13,6 +13,7 @@ typedef struct {
     Size equals;   /* what the model needs it to be, or SIZE_UNKNOWN */
     Size hint;     /* what its label or an output suggests, or SIZE_UNKNOWN */
     int64_t value; /* in the present trial */
+    int64_t aimed; /* what an aim wants it to be, or -1 */
 } Symbol;
 
 /* What a trial wants of its sizes. */
@@ -36,6 +37,7 @@ typedef struct {
     bool surveyed;
     bool hinted; /* some symbol has a hint or a label */
     HintUse hints;
+    bool emptied;    /* an aim wants some size to be 0 */
     size_t scheme;   /* which guess at the model's constraints is in force */
     int first_scale; /* where those guesses start */
 } Sizer;
@@ -48,6 +50,9 @@ void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *ran
 /* Goes on to another guess at the model's constraints. It passes over those that the operators rule out. False when
  * none is left. */
 bool sizer_next_scheme(Sizer *sizer);
+void sizer_forget_aims(Sizer *sizer);
+/* Whether users meet it at 0. */
+bool sizer_may_be_empty(const Sizer *sizer, const Symbol *symbol);
 /* Under the present values; SIZE_UNKNOWN if they do not say. */
 Size sizer_value(const Sizer *sizer, Size size);
 

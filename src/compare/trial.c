@@ -28,6 +28,7 @@ typedef struct {
     Narrowing narrowing;
     bool overrides; /* defaults */
     uint64_t attempt;
+    bool aimed, unmasked;
     double cost_limit; /* of a run at guessed sizes, and its memory; 0 for none */
     size_t memory;
 } TrialPlan;
@@ -104,6 +105,8 @@ static bool make_leaf(Trials *trials, Trial *trial, const TrialPlan *plan, size_
     Size bound = leaf->role == ROLE_INDEX ? sizer_value(&trials->sizer, leaf->bound) : 0;
     uint64_t seed = hash_combine(hash_combine(trial->tasks[0].seed, plan->attempt), index);
     Filler filler = {question, leaf, trial->style, plan->narrowing, size_is_const(bound) ? bound : 0, NULL, {seed}};
+    filler.unmasked = plan->unmasked;
+    filler.first_round = trial->number < STYLE_COUNT;
     /* From the second round on, inputs also differ from one another in style. */
     if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && trial->style != STYLE_NAN &&
         question->leaves.count > 1 && random_below(&filler.random, 3) == 0)
@@ -132,10 +135,13 @@ static void set_task(Trials *trials, Trial *trial, Side side) {
     }
     Task *task = &trial->tasks[side];
     task->model = question->models[side];
+    task->side = side;
     task->feeds = feeds->items, task->feed_count = feeds->count;
     task->wanted = question->wanted[side].items, task->count = question->wanted[side].count;
     task->streams = &question->streams[side];
     task->reached = &trials->reached[side];
+    task->observe = trials->observe;
+    task->observer = trials->observer;
 }
 
 static bool label_is_of_one_size(const Sizer *sizer, Name label) {
@@ -170,8 +176,12 @@ static bool prepare(Trials *trials, size_t number, const TrialPlan *plan, Trial 
     const Question *question = trials->question;
     uint64_t seed = number ? hash_combine(question->options->seed, number) : question->options->seed;
     trial_free(trial);
-    *trial = (Trial){number, style_of(question->options, number), NEW_ARRAY(Datum, question->leaves.count + 1),
-                     question->leaves.count, .tasks = {{.seed = seed}, {.seed = seed}}};
+    *trial = (Trial){number,
+                     plan->aimed ? STYLE_PLAIN : style_of(question->options, number),
+                     NULL,
+                     NEW_ARRAY(Datum, question->leaves.count + 1),
+                     question->leaves.count,
+                     .tasks = {{.seed = seed}, {.seed = seed}}};
     Random random = {hash_mix(seed + 1)};
 
     sizer_choose(&trials->sizer, plan->strategy, number / COUNT_OF(strategies), plan->plainest ? NULL : &random,
@@ -187,16 +197,19 @@ static bool prepare(Trials *trials, size_t number, const TrialPlan *plan, Trial 
     return true;
 }
 
+void trials_limit(const Trials *trials, Task *task, double extra) {
+    double memory = 30 * trials->bytes + trials->cost / 4 + MAX(HEADROOM_BYTES, extra / 256);
+    task->cost_limit = 30 * trials->cost + extra;
+    task->memory = (size_t)MIN(memory, (double)eval_memory());
+}
+
 static bool attempt(Trials *trials, size_t number, const TrialPlan *plan, Trial *trial) {
     if (!prepare(trials, number, plan, trial)) return false;
     /* Data can dictate sizes, so a wild trial must not be left to run for hours. */
     Task limited = trial->tasks[SIDE_BEFORE];
     limited.cost_limit = plan->cost_limit;
     limited.memory = plan->memory;
-    if (trials->settled) {
-        limited.cost_limit = 30 * trials->cost + 1e9;
-        limited.memory = (size_t)(30 * trials->bytes + trials->cost / 4) + HEADROOM_BYTES;
-    }
+    if (trials->settled) trials_limit(trials, &limited, 1e9);
     trial->runs[SIDE_BEFORE] = run_declared(&limited);
     return trial->runs[SIDE_BEFORE].results != NULL;
 }
@@ -239,9 +252,8 @@ static Allowance search_allowance(const Question *question) {
                        (size_t)MIN((double)eval_memory(), HEADROOM_BYTES + SEARCH_BYTES_PER_WEIGHT * weights)};
 }
 
-/* A node that fails is not counted in a run's cost, and neither is making up its inputs. */
-static double attempt_cost(const Trial *trial) {
-    double cost = trial->runs[SIDE_BEFORE].cost;
+double trial_making_cost(const Trial *trial) {
+    double cost = 0;
     for (size_t i = 0; i < trial->count; i++)
         if (trial->data[i].tensor) cost += MADE_UP_BYTE_COST * (double)tensor_bytes(trial->data[i].tensor);
     return cost;
@@ -268,7 +280,7 @@ static TrialStatus search(Trials *trials, Trial *trial) {
         if (run->error.kind == ERROR_UNSUPPORTED || run->error.kind == ERROR_SYSTEM || interrupted())
             return TRIAL_REJECTED;
         if (only_second_runs(trials, trial)) return TRIAL_ONE_SIDED;
-        left.cost -= attempt_cost(trial);
+        left.cost -= run->cost + trial_making_cost(trial);
         const Node *failed = model_node(trials->question->models[SIDE_BEFORE], run->failed);
         if (failed && !trials->sizer.scheme && sizer_learn(&trials->sizer, failed)) continue;
         bool blames_sizes =
@@ -309,6 +321,30 @@ TrialStatus trials_make(Trials *trials, size_t number, Trial *trial) {
         ran = attempt(trials, number, &plan, trial);
     }
     return ran ? TRIAL_RAN : TRIAL_REJECTED;
+}
+
+bool trials_fill(Trials *trials, size_t number, bool unmasked, Trial *trial) {
+    TrialPlan plan = {SIZES_DISTINCT, true, trials->narrowing, .aimed = true, .unmasked = unmasked};
+    if (prepare(trials, number, &plan, trial)) return true;
+    trial_free(trial);
+    return false;
+}
+
+void trial_set_leaf(Trials *trials, Trial *trial, size_t place, Datum datum) {
+    datum_release(trial->data[place]);
+    trial->data[place] = datum;
+    for (int side = 0; side < 2; side++) {
+        feeds_free(&trial->feeds[side]);
+        set_task(trials, trial, side);
+    }
+}
+
+TrialStatus trials_run(Trials *trials, Trial *trial, double extra) {
+    Task limited = trial->tasks[SIDE_BEFORE];
+    trials_limit(trials, &limited, extra);
+    trial->runs[SIDE_BEFORE] = run_declared(&limited);
+    if (trial->runs[SIDE_BEFORE].results) return TRIAL_RAN;
+    return only_second_runs(trials, trial) ? TRIAL_ONE_SIDED : TRIAL_REJECTED;
 }
 
 static bool could_be_rejected(const Trials *trials) {

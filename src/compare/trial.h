@@ -7,6 +7,7 @@
 typedef struct {
     size_t number; /* from 0 */
     Style style;
+    Name aim;    /* what it is aimed at, or NULL */
     Datum *data; /* for each leaf; absent where a default is left in force */
     size_t count;
     NamedSizes sizes;
@@ -23,7 +24,10 @@ typedef struct {
     Narrowing narrowing; /* what that took */
     double cost, bytes;  /* of that run */
     Map reached[2];      /* the nodes that have run */
-    Error refusal;       /* why the plainest inputs were not accepted */
+    /* Optional, for the tasks of both sides. */
+    void (*observe)(void *observer, const Task *task, const EvalStep *step);
+    void *observer;
+    Error refusal; /* why the plainest inputs were not accepted */
 } Trials;
 
 typedef enum {
@@ -42,3 +46,17 @@ bool trials_suggest(Trials *trials, size_t number, Trial *trial, Error *error);
 /* Whether the trial of this number is worth making, when those before it have cost so much. */
 bool trials_afford(const Trials *trials, size_t number, double spent);
 void trial_free(Trial *trial);
+
+/* ---- For steering a trial, once trial 0 has run ---- */
+
+/* Makes plain inputs at the sizes that are aimed at, and runs nothing. On failure the trial has no data and no tasks.
+ */
+bool trials_fill(Trials *trials, size_t number, bool unmasked, Trial *trial);
+/* Takes over the datum. */
+void trial_set_leaf(Trials *trials, Trial *trial, size_t place, Datum datum);
+/* Keeps a run from costing much more than `extra` beyond what trial 0 did. */
+void trials_limit(const Trials *trials, Task *task, double extra);
+/* Runs the first side on the trial's data. */
+TrialStatus trials_run(Trials *trials, Trial *trial, double extra);
+/* What making up its data cost. */
+double trial_making_cost(const Trial *trial);

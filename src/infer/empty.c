@@ -22,6 +22,15 @@ static bool depends_on_data(const Model *model, Size leaf) {
     return !origin || !origin->is_input || origin->graph != model->main;
 }
 
+static Size forget_data(void *model, Size leaf) {
+    return depends_on_data(model, leaf) ? SIZE_UNKNOWN : leaf;
+}
+
+bool size_depends_on_data(const Model *model, Size size) {
+    if (size_is_const(size) || size == SIZE_UNKNOWN) return size == SIZE_UNKNOWN;
+    return size_map_leaves(size, forget_data, (void *)model) == SIZE_UNKNOWN;
+}
+
 static bool names_cache(Name name) {
     return name && (strcasestr(name, "past") || strcasestr(name, "cache"));
 }

@@ -51,6 +51,7 @@ static const char *const roles[PORT_ROLE_COUNT] = {
     [PORT_BOUND] = "bound",
     [PORT_GEOMETRY] = "geometry",
     [PORT_LIKE] = "like",
+    [PORT_KEY] = "key",
 };
 
 const char *op_trait_name(int bit) {

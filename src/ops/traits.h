@@ -74,6 +74,7 @@ typedef enum {
     PORT_BOUND,    /* one element that limits the data */
     PORT_GEOMETRY, /* floats that decide which elements are read, such as a resize's scales */
     PORT_LIKE,     /* only its type is read */
+    PORT_KEY,      /* looked up in a list among the attributes */
     PORT_ROLE_COUNT
 } PortRole;
 

@@ -33,6 +33,15 @@ local function expecting(kind, wanted)
 end
 
 local sound, wrong = expecting("sound", "sound"), expecting("wrong", "different")
+
+---The second overflows on plausible inputs. So it may not stand in for the first, but the first may for it.
+local function unstable(name, ports, stable, overflowing)
+    tap.test("unstable: " .. name, function()
+        tap.equal(gov.verify(model(ports, stable), model(ports, overflowing)).verdict, "different")
+        tap.equal(gov.verify(model(ports, overflowing), model(ports, stable)).verdict, "same")
+    end)
+end
+
 local undecided = expecting("undecided", "undecided")
 
 tap.open "g (float[1] x) => (float[1] y) { y = Relu(x) }"
@@ -55,11 +64,12 @@ sound("two shifts as one", X, "<float a = {1000.1}, float b = {-1000}> t = Add(x
 sound("a square", X, "<float k = {2}> y = Pow(x, k)", "y = Mul(x, x)")
 sound("Sigmoid spelled out", X, "y = Sigmoid(x)",
     "<float k = {1}> n = Neg(x) e = Exp(n) s = Add(e, k) y = Reciprocal(s)")
-sound("Softplus spelled out", X, "y = Softplus(x)", "<float k = {1}> e = Exp(x) s = Add(e, k) y = Log(s)")
+unstable("Softplus spelled out", X, "y = Softplus(x)", "<float k = {1}> e = Exp(x) s = Add(e, k) y = Log(s)")
 sound("Tanh by Sigmoid", X, "y = Tanh(x)",
     "<float one = {1}, float two = {2}> d = Mul(x, two) s = Sigmoid(d) t = Mul(s, two) y = Sub(t, one)")
-sound("LogSoftmax", X, "y = LogSoftmax(x)", "s = Softmax(x) y = Log(s)")
-sound("Softmax spelled out", X, "y = Softmax(x)", "<int64[1] a = {-1}> e = Exp(x) s = ReduceSum(e, a) y = Div(e, s)")
+unstable("LogSoftmax", X, "y = LogSoftmax(x)", "s = Softmax(x) y = Log(s)")
+unstable("Softmax spelled out", X, "y = Softmax(x)",
+    "<int64[1] a = {-1}> e = Exp(x) s = ReduceSum(e, a) y = Div(e, s)")
 sound("a shift before Softmax", X, "<float k = {3}> t = Add(x, k) y = Softmax(t)", "y = Softmax(x)")
 sound("Gelu", X, "y = Gelu(x)", [[<float r = {1.4142135}, float one = {1}, float h = {0.5}>
     d = Div(x, r) e = Erf(d) s = Add(e, one) t = Mul(x, s) y = Mul(t, h)]])

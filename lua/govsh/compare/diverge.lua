@@ -131,6 +131,18 @@ local function most_made(inside)
     return most
 end
 
+---An aimed trial follows from more than its number, so it is replayed from its data.
+---@param plan govsh.Plan
+---@param found govsh.Counterexample
+local function pin_inputs(plan, found)
+    plan.trial = found.trial
+    if not found.style:find "aimed" then return end
+    plan.trial = nil
+    for _, port in ipairs(plan.inputs) do
+        port.data = port.after and found.inputs[port.after.name] or port.data
+    end
+end
+
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
@@ -140,7 +152,7 @@ function diverge.from_model(first, second, options)
     local found = result.counterexample
     if not found or found.region then return result end
     local plan = compare.plan(first.model, second.model, compare.options(first, second, options))
-    plan.trial = found.trial
+    pin_inputs(plan, found)
     local inside = core.inside(first.model, second.model, plan, "differing")
     if not inside then return result end
     result.values, result.paired = inside.values, #inside.matches

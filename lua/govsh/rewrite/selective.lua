@@ -9,7 +9,7 @@ local selective = {}
 local function failure_since(run, before)
     if run.draft:change_counts(before).empty then return nil end
     local options = { rtol = run.step.options.rtol, atol = run.step.options.atol }
-    local verdict = require("govsh.guard").check(before, run.draft:snapshot(), options)
+    local verdict = require("govsh.guard").check(run.options.baseline or before, run.draft:snapshot(), options)
     return verdict.verdict == "different" and verdict or nil
 end
 

@@ -50,10 +50,11 @@ local function run_stage(step, stage, groups, options)
 end
 
 ---@param step Step
----@param selective boolean
+---@param options DriverOptions
 ---@return DriverReport
-local function reach_fixed_point(step, groups, selective)
-    local options, at = { selective = selective, report = require("govsh.rewrite.tally").new() }, 2
+local function reach_fixed_point(step, groups, options)
+    local at = 2
+    options.report = require("govsh.rewrite.tally").new()
     run_stage(step, "first", groups, options)
     for _ = 1, MOST_TURNS do
         local stage = optimizer.STAGES[at]
@@ -95,16 +96,16 @@ function optimizer.run(options)
         return verdict or require("govsh.guard").check(before, after, given)
     end
     return history.step(step_options, function(draft, step)
-        -- Rules are meant to be right, so one check at the end nearly always does. Only if it fails is all done again,
-        -- with each application checked.
+        -- Rules are meant to be right, so one check at the end nearly always does. If it fails, all is done again with
+        -- each application checked; and if those pass one by one but not together, each is checked against the start.
         local start = step:savepoint()
-        local report = reach_fixed_point(step, groups, false)
-        if step.checked and report.count > 0 and not options.force then
+        local report
+        for _, attempt in ipairs { {}, { selective = true }, { selective = true, baseline = start.model } } do
+            if report then step:restore(start) end
+            report, verdict = reach_fixed_point(step, groups, attempt), nil
+            if not step.checked or report.count == 0 or options.force then break end
             verdict = require("govsh.guard").check(start.model, draft:snapshot(), step_options)
-        end
-        if verdict and verdict.verdict == "different" then
-            step:restore(start)
-            report, verdict = reach_fixed_point(step, groups, true), nil
+            if verdict.verdict ~= "different" then break end
         end
         report.newer = newer_fusions(draft, groups.fuse[1])
         return report

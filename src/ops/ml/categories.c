@@ -181,21 +181,21 @@ static const OpDef ops[] = {
      "keys_int64s?:ints@2, keys_strings?:strings@2, keys_tensor?:tensor@4, values_floats?:floats@2, "
      "values_int64s?:ints@2, values_strings?:strings@2, values_tensor?:tensor@4; T1 = int64, string, float@2, "
      "double@4, int16@4, int32@4; T2 = int64, string, float@2, double@4, int16@4, int32@4;"
-     "is elementwise;",
+     "is elementwise; role X:key;",
      CLASS_ELEMENTWISE, 0, shape_label_encoder, run_mapping, sizeof(Mapping)},
     {"CategoryMapper", "The integer that is listed for each string, or the string for each integer.",
      "versions 1; in X:T1; out Y:T2; attr cats_int64s?:ints, cats_strings?:strings, default_int64:int=-1, "
      "default_string:string=\"_Unused\"; T1 = int64, string; T2 = int64, string;"
-     "is elementwise;",
+     "is elementwise; role X:key;",
      CLASS_ELEMENTWISE, 0, shape_category_mapper, run_mapping, sizeof(Mapping)},
     {"OneHotEncoder", "For each element, a vector with 1 at the position of its category.",
      "versions 1; in X:T; out Y:float; attr cats_int64s?:ints, cats_strings?:strings, zeros:int=1; T = double, "
-     "float, int32, int64, string;",
+     "float, int32, int64, string; role X:key;",
      CLASS_OTHER, OP_IN_DOUBLE, shape_one_hot, run_one_hot, sizeof(Tensor *)},
     {"DictVectorizer", "A map's values as a row, in the order of a vocabulary.",
      "versions 1; in X:T1; out Y:T2; attr int64_vocabulary?:ints, string_vocabulary?:strings; T1 = "
      "map(int64,double), map(int64,float), map(int64,string), map(string,double), map(string,float), "
-     "map(string,int64); T2 = double, float, int64, string;",
+     "map(string,int64); T2 = double, float, int64, string; role X:key;",
      CLASS_OTHER, OP_MAKES_OUTPUTS, shape_dict, run_dict, sizeof(Tensor *)},
     {"CastMap", "A map's values as a row, in the order of their keys or at the positions that those name.",
      "versions 1; in X:T1; out Y:T2; attr cast_to:string=\"TO_FLOAT\", map_form:string=\"DENSE\", max_map:int=1; T1 "

@@ -44,5 +44,8 @@ typedef struct {
 bool forest_read_ids(OpCall *call, const char *prefix, int64_t targets, Forest *forest);
 /* Nodes and leaves known by position, as in TreeEnsemble. */
 bool forest_read_positions(OpCall *call, int64_t targets, Forest *forest);
+/* Whether its operator is an ensemble; and the trees of such a call, once its shape rule has run. */
+bool node_has_forest(const Model *model, const Node *node);
+const Forest *call_forest(const OpCall *call);
 /* The leaf that these features lead to. NULL if the branches go round in a circle. */
 const TreeNode *forest_descend(const Forest *forest, size_t tree, const double *features);

@@ -4,6 +4,7 @@
 
 #include "ops/ml/forest.h"
 #include "ops/ml/scores.h"
+#include "ops/schema.h"
 
 /* Numbered as in TreeEnsemble's attribute. */
 typedef enum { GATHER_AVERAGE, GATHER_SUM, GATHER_MIN, GATHER_MAX } Gather;
@@ -123,6 +124,15 @@ static bool run_ensemble(OpCall *call) {
         scores_transform(scoring->transform, scores, scoring->columns);
     }
     return x && voted;
+}
+
+bool node_has_forest(const Model *model, const Node *node) {
+    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
+    return schema && schema->def->kernel == run_ensemble;
+}
+
+const Forest *call_forest(const OpCall *call) {
+    return &((const Ensemble *)call->params)->forest;
 }
 
 #define NODE_ATTRIBUTES                                                                                                \

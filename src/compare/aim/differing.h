@@ -1,0 +1,33 @@
+/* The nodes in which a question's two sides differ. It is a guide for trials: nothing rests on what it takes to be
+ * alike. */
+#pragma once
+
+#include "compare/question.h"
+
+typedef enum {
+    CHANGE_NONE,
+    CHANGE_REWIRED, /* the other side has its like, but on other inputs */
+    CHANGE_ALTERED, /* in its attributes or constants, from its partner's */
+    CHANGE_ALONE,   /* the other side has nothing like it */
+} Change;
+
+typedef struct {
+    const Node *node;
+    Change change;
+    const Node *partner; /* of an altered node */
+} NodeChange;
+
+/* By Side, one for each of the question's contents. Nodes outside its focus count as unchanged. */
+typedef struct {
+    VEC(NodeChange) of[2];
+} NodeChanges;
+
+NodeChanges question_changes(const Question *question);
+void node_changes_free(NodeChanges *changes);
+
+/* Whether it is a weight, or follows from weights by a few nodes, as a dequantized table does. */
+bool value_is_stored(const Model *model, ValueId value);
+/* A new reference to the elements of such a value, or NULL. */
+Tensor *stored_tensor(const Model *model, ValueId value);
+/* The port from which the node picks rows, by an index or by a position; SIZE_MAX if there is none. */
+size_t node_table_port(const Model *model, const Node *node);

@@ -1,0 +1,283 @@
+/* Aims at the numbers that a node names: thresholds, bounds, counts, and the comparisons behind a condition. */
+#include <math.h>
+
+#include "compare/aim/aim.h"
+#include "infer/infer.h"
+
+enum { MAX_NAMED = 8, MAX_COMPARISONS = 3, CONDITION_NODES = 24, LONGEST_NAMED = 1 << 16, BESIDE_ROUNDINGS = 8 };
+/* A larger number stands for "no limit". */
+#define LARGEST_THRESHOLD 1e15
+#define BESIDE 1e-4
+
+typedef struct {
+    double items[MAX_NAMED];
+    size_t count;
+} Numbers;
+
+static bool numbers_have(const Numbers *numbers, double real) {
+    for (size_t i = 0; i < numbers->count; i++)
+        if (numbers->items[i] == real) return true;
+    return false;
+}
+
+static void add_number(Numbers *numbers, double real) {
+    if (fabs(real) < LARGEST_THRESHOLD && numbers->count < MAX_NAMED && !numbers_have(numbers, real))
+        numbers->items[numbers->count++] = real;
+}
+
+static void add_stored(Numbers *numbers, const Model *model, ValueId value) {
+    Size count = value_is_stored(model, value) ? type_element_count(infer_type(model, value)) : SIZE_UNKNOWN;
+    Tensor *tensor = size_is_const(count) && count <= MAX_NAMED ? stored_tensor(model, value) : NULL;
+    for (size_t i = 0; tensor && tensor->dtype != DT_STRING && i < tensor->count; i++)
+        add_number(numbers, tensor_real(tensor, i));
+    tensor_release(tensor);
+}
+
+static Numbers named_numbers(const Model *model, const Node *node) {
+    Numbers numbers = {0};
+    for (size_t port = 0; port < node->input_count; port++) add_stored(&numbers, model, node->inputs[port]);
+    for (size_t i = 0; i < node->attr_count; i++)
+        if (node->attrs[i].kind == ATTR_FLOAT && node->attrs[i].count) add_number(&numbers, node->attrs[i].floats[0]);
+    return numbers;
+}
+
+static DType input_dtype(const Model *model, const Node *node, size_t port) {
+    return infer_type(model, node->inputs[port])->dtype;
+}
+
+/* Inference knows its result, so no input can change that. */
+static bool is_decided(const Model *model, ValueId value) {
+    const Size *elements = value ? infer_elements(model, value) : NULL;
+    Size count = elements ? type_element_count(infer_type(model, value)) : 0;
+    for (Size i = 0; i < count; i++)
+        if (!size_is_const(elements[i])) return false;
+    return elements || value_is_stored(model, value);
+}
+
+static bool depends_on_elements(const Question *question, Side side, ValueId value) {
+    Ids sources = value_sources(question, side, value);
+    bool any = sources.count > 0;
+    vec_free(&sources);
+    return any;
+}
+
+/* ---- Thresholds ---- */
+
+typedef struct {
+    Aims *aims;
+    Side side;
+    const Node *node;
+    size_t port; /* of the data that is held against the numbers */
+    DType dtype;
+} Site;
+
+static void add_interval(const Site *site, Need need, double low, double high, const char *text) {
+    if (!dtype_is_float(site->dtype)) {
+        low = ceil(low);
+        high = floor(high);
+    }
+    if (low > high || !value_may_lie_in(site->aims->question, site->side, site->node->inputs[site->port], low, high))
+        return;
+    Aim *aim = aims_add(site->aims, AIM_GOALS, need, site->side, site->node, "%s at input %zu", text, site->port);
+    vec_push(&aim->goals, (Goal){GOAL_ELEMENT, site->node, site->port, low, high});
+}
+
+/* Beside it, but further than rounding reaches. */
+static void aim_beside(const Site *site, double real, Need need) {
+    double step = MAX(fabs(real), 1e-2) * MAX(BESIDE, BESIDE_ROUNDINGS * rounding_unit(site->dtype));
+    double near = dtype_is_float(site->dtype) ? step : 1, far = dtype_is_float(site->dtype) ? 8 * step : 1;
+    add_interval(site, need, real + near, real + far, phrase("a value just above %.7g", real).text);
+    add_interval(site, need, real - far, real - near, phrase("a value just below %.7g", real).text);
+}
+
+static void aim_either_side(const Site *site, double real, Need need) {
+    add_interval(site, need, next_number(site->dtype, real, 1), INFINITY, phrase("a value above %.7g", real).text);
+    add_interval(site, need, -INFINITY, next_number(site->dtype, real, -1), phrase("a value below %.7g", real).text);
+}
+
+static double nearest_lacking(const Numbers *others, const Numbers *own, double real) {
+    double nearest = NAN;
+    for (size_t i = 0; i < others->count; i++)
+        if (!numbers_have(own, others->items[i]) && !(fabs(nearest - real) < fabs(others->items[i] - real)))
+            nearest = others->items[i];
+    return nearest;
+}
+
+static void aim_between(const Site *site, double real, double other) {
+    double low = MIN(real, other), high = MAX(real, other);
+    bool floats = dtype_is_float(site->dtype);
+    bool telling =
+        !floats || high - low > 2 * BESIDE_ROUNDINGS * rounding_unit(site->dtype) * MAX(fabs(low), fabs(high));
+    if (!floats) add_interval(site, NEED_REQUIRED, real, real, phrase("the value %.7g", real).text);
+    double margin = floats ? (high - low) / 4 : 1;
+    add_interval(site, telling && floats ? NEED_REQUIRED : NEED_WANTED, low + margin, high - margin,
+                 phrase("a value between %.7g and %.7g", low, high).text);
+}
+
+/* A bound or a comparison that is gone, and whose number no new node has taken over. */
+static bool is_dropped(const Site *site, const NodeChange *change, double real) {
+    const Aims *aims = site->aims;
+    unsigned traits = node_traits(aims->question->models[site->side], site->node);
+    if (change->change != CHANGE_ALONE || (traits & (OP_STEPS | OP_COMPARES)) == OP_STEPS) return false;
+    for (size_t i = 0; i < aims->changes.of[!site->side].count; i++) {
+        const NodeChange *other = &aims->changes.of[!site->side].items[i];
+        if (other->change != CHANGE_ALONE) continue;
+        /* A fused operator may hold it in any form. */
+        Numbers numbers = named_numbers(aims->question->models[!site->side], other->node);
+        if (numbers_have(&numbers, real) || !node_has_trait(aims->question->models[!site->side], other->node, OP_EXACT))
+            return false;
+    }
+    return depends_on_elements(aims->question, site->side, site->node->inputs[site->port]);
+}
+
+static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
+    const Model *const *models = site->aims->question->models;
+    Numbers own = named_numbers(models[site->side], site->node);
+    Numbers others = change->partner ? named_numbers(models[!site->side], change->partner) : (Numbers){0};
+    bool compares = node_has_trait(models[site->side], site->node, OP_COMPARES);
+    if (!own.count && node_has_trait(models[site->side], site->node, OP_STEPS)) add_number(&own, 0);
+    for (size_t i = 0; i < own.count; i++) {
+        double real = own.items[i], other = numbers_have(&others, real) ? NAN : nearest_lacking(&others, &own, real);
+        bool dropped = is_dropped(site, change, real), exact = compares && !dtype_is_float(site->dtype);
+        if (!isnan(other)) aim_between(site, real, other);
+        add_interval(site, dropped && exact ? NEED_REQUIRED : NEED_WANTED, real, real,
+                     phrase("the value %.7g", real).text);
+        if (dropped && !exact) aim_either_side(site, real, NEED_REQUIRED);
+        aim_beside(site, real, NEED_COVERAGE);
+    }
+}
+
+static void aim_at_fractions(const Site *site) {
+    static const double fractions[][2] = {{0.55, 0.95}, {0.05, 0.45}, {0.5, 0.5}, {0, 0}};
+    for (size_t i = 0; i < COUNT_OF(fractions); i++) {
+        Goal goal = {GOAL_FRACTION, site->node, site->port, fractions[i][0], fractions[i][1]};
+        Aim *aim = aims_add(site->aims, AIM_GOALS, i < 2 ? NEED_WANTED : NEED_COVERAGE, site->side, site->node,
+                            "a fraction near %g at the input", goal_target(&goal));
+        vec_push(&aim->goals, goal);
+    }
+}
+
+/* What differs elsewhere may show only on one side of a comparison that both have. */
+static void cover_comparison(const Site *site) {
+    Numbers own = named_numbers(site->aims->question->models[site->side], site->node);
+    for (size_t i = 0; i < own.count; i++) {
+        if (!dtype_is_float(site->dtype))
+            add_interval(site, NEED_COVERAGE, own.items[i], own.items[i], phrase("the value %.7g", own.items[i]).text);
+        aim_either_side(site, own.items[i], NEED_COVERAGE);
+    }
+}
+
+static size_t first_live_port(const Model *model, const Node *node) {
+    for (size_t port = 0; port < node->input_count; port++)
+        if (node->inputs[port] && node_port_role(model, node, port) == PORT_DATA &&
+            !value_is_stored(model, node->inputs[port]))
+            return port;
+    return SIZE_MAX;
+}
+
+void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    unsigned traits = node_traits(model, node);
+    bool casts =
+        traits & OP_CASTS && node_output(node, 0) && dtype_is_integer(infer_type(model, node->outputs[0])->dtype);
+    bool selects = traits & (OP_EXACT | OP_STEPS) && !(traits & (OP_MOVES_ELEMENTS | OP_CASTS));
+    if (!(traits & OP_ELEMENTWISE) || (!selects && !casts) || (!change->change && !(traits & OP_COMPARES))) return;
+    size_t port = first_live_port(model, node);
+    if (port == SIZE_MAX || is_decided(model, node_output(node, 0)) || node_input_in_role(model, node, PORT_CONDITION))
+        return;
+    Site site = {aims, side, node, port, input_dtype(model, node, port)};
+    if (!dtype_is_float(site.dtype) && !dtype_is_integer(site.dtype)) return;
+    if (!change->change) {
+        cover_comparison(&site);
+        return;
+    }
+    if (selects) aim_at_changed_numbers(&site, change);
+    if (dtype_is_float(site.dtype) && (casts || (traits & OP_STEPS && !(traits & OP_COMPARES))))
+        aim_at_fractions(&site);
+    if (!(traits & OP_COMPARES) || port || !node_input(node, 1) || value_is_stored(model, node->inputs[1])) return;
+    Aim *tie = aims_add(aims, AIM_GOALS, NEED_COVERAGE, side, node, "a tie between the inputs");
+    vec_push(&tie->goals, (Goal){GOAL_DIFFERENCE, node});
+}
+
+/* ---- Conditions ---- */
+
+static void add_comparisons(const Model *model, ValueId condition, Aim *aim) {
+    Ids queue = {0};
+    Map seen = {0};
+    vec_push(&queue, condition);
+    for (size_t i = 0; i < MIN(queue.count, CONDITION_NODES) && aim->goals.count < MAX_COMPARISONS; i++) {
+        const Node *node = queue.items[i] ? model_node(model, model_value(model, queue.items[i])->producer) : NULL;
+        if (!node || !node_input(node, 0) || !map_add(&seen, node->id) || is_decided(model, queue.items[i])) continue;
+        unsigned traits = node_traits(model, node);
+        bool tests = infer_type(model, queue.items[i])->dtype == DT_BOOL && input_dtype(model, node, 0) != DT_BOOL;
+        if (tests && traits & (OP_COMPARES | OP_CASTS))
+            vec_push(&aim->goals, (Goal){traits & OP_COMPARES ? GOAL_DIFFERENCE : GOAL_ELEMENT, node});
+        else if (!(traits & OP_SHAPE_ONLY))
+            node_reads(model, node, &queue);
+    }
+    vec_free(&queue);
+    map_free(&seen);
+}
+
+void aim_at_condition(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    bool branches = node_is(node, "If");
+    if (!branches && (!change->change || node_port_role(model, node, 0) != PORT_CONDITION)) return;
+    if (!node_input(node, 0) || is_decided(model, node->inputs[0])) return;
+    Need need = branches && change->change == CHANGE_ALONE ? NEED_REQUIRED : NEED_COVERAGE;
+    for (int truth = 1; truth >= 0; truth--) {
+        if (!value_may_lie_in(aims->question, side, node->inputs[0], truth, truth)) continue;
+        const char *text = branches ? (truth ? "the then arm" : "the else arm")
+                           : truth  ? "a true condition"
+                                    : "a false condition";
+        Aim *aim = aims_add(aims, AIM_CONDITION, need, side, node, "%s", text);
+        add_comparisons(model, node->inputs[0], aim);
+        aim->rounds = (size_t)pow(3, (double)aim->goals.count);
+        vec_push(&aim->goals, (Goal){GOAL_ELEMENT, node, 0, truth, truth});
+    }
+}
+
+/* ---- Counts and positions ---- */
+
+static void aim_past_lengths(Aims *aims, Side side, const Node *node, double count) {
+    const Type *type = infer_type(aims->question->models[side], node->inputs[0]);
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (size_is_const(type->dims[axis])) continue;
+        Aim *aim = aims_add(aims, AIM_GOALS, NEED_COVERAGE, side, node, "a length above %.0f on axis %d", count, axis);
+        vec_push(&aim->goals, (Goal){GOAL_LENGTH, node, 0, count + 1, INFINITY, axis});
+    }
+}
+
+static void aim_at_iterations(Aims *aims, Side side, const Node *node, double count) {
+    const Model *model = aims->question->models[side];
+    Ids graphs = {0};
+    node_subgraph_ids(node, &graphs);
+    Ids body = graphs.count ? graph_nodes(model, graphs.items[0]) : (Ids){0};
+    if (body.count) {
+        Aim *aim = aims_add(aims, AIM_GOALS, NEED_WANTED, side, node, "%.0f iterations", count);
+        vec_push(&aim->goals, (Goal){GOAL_RUNS, model_node(model, vec_last(&body)), 0, count, INFINITY});
+    }
+    vec_free(&graphs);
+    vec_free(&body);
+}
+
+void aim_at_counts(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    if (change->change < CHANGE_ALTERED || !node_input(node, 0)) return;
+    Numbers counts = {0};
+    for (size_t port = 0; port < node->input_count; port++) {
+        PortRole role = node_port_role(model, node, port);
+        if (role == PORT_COUNT || role == PORT_POSITION) add_stored(&counts, model, node->inputs[port]);
+    }
+    for (size_t i = 0; i < counts.count; i++) {
+        double count = fabs(counts.items[i]);
+        if (count < 2 || count > LONGEST_NAMED) continue;
+        if (node_has_subgraphs(node))
+            aim_at_iterations(aims, side, node, count);
+        else
+            aim_past_lengths(aims, side, node, count);
+    }
+}

@@ -1,0 +1,184 @@
+-- Pairs that differ only on inputs that no made-up data would hit, and sound pairs that look like them. Each
+-- counterexample is run again with `eval`, and must hold what the fault needs.
+
+local gov = require "govsh"
+local onnx = require "govsh.core.onnx"
+local tap = require "tap"
+
+local HEADER = '<ir_version: 10, opset_import: ["" : 23, "ai.onnx.ml" : 3]> g '
+
+local function list(count, item)
+    local items = {}
+    for i = 0, count - 1 do items[i + 1] = item(i) end
+    return table.concat(items, ", ")
+end
+
+---Both models come of one text, in which `$` stands for the part that differs.
+local function verify(text, first, second, options)
+    local function model(part) return onnx.parse(HEADER .. text:gsub("%$", function() return part end)) end
+    return gov.verify(model(first), model(second), options)
+end
+
+local function wrong(name, text, first, second, holds)
+    tap.test("wrong: " .. name, function()
+        local result = verify(text, first, second)
+        tap.equal(result.verdict, "different", result.summary)
+        local found = result.counterexample
+        tap.ok(not found.region and holds(found.inputs, found.sizes), "the counterexample is not the fault's")
+        tap.equal(verify(text, first, second, { trial = found.trial }).verdict, "different", "replayed")
+    end)
+end
+
+local function sound(name, text, first, second)
+    tap.test("sound: " .. name, function()
+        local result = verify(text, first, second)
+        tap.ok(result.ok, result.reason)
+    end)
+end
+
+local function has(tensor, wanted)
+    for _, element in ipairs(tensor:list()) do
+        if element == wanted then return true end
+    end
+    return false
+end
+
+tap.open "g (float[1] x) => (float[1] y) { y = Relu(x) }"
+
+-- Tables.
+local ROWS = 20000
+local function rows(count, changed, scale)
+    return list(count, function(i) return ((i == changed and i - 1 or i) % 97 + 1) * (scale or 1) end)
+end
+local TABLE = ("float[%d] t = {$}"):format(ROWS)
+
+wrong("one row", "(int64[1,2] i) => (float[1,2] y) <" .. TABLE .. "> { y = Gather(t, i) }",
+    rows(ROWS), rows(ROWS, 12345), function(x) return has(x.i, 12345) end)
+wrong("a row behind an offset and a cast", "(int32[1,2] i) => (float[1,2] y) <int64 k = {700}, " .. TABLE
+    .. "> { w = Cast<to=7>(i) j = Add(w, k) y = Gather(t, j) }",
+    rows(ROWS), rows(ROWS, 12345), function(x) return has(x.i, 11645) end)
+wrong("a row of positions", [[(float[n] x) => (float[n] y) <int64 z = {0}, int64 o = {1}, ]] .. TABLE
+    .. "> { n = Size(x) r = Range(z, n, o) p = Gather(t, r) y = Add(x, p) }",
+    rows(ROWS), rows(ROWS, 9000), function(_, sizes) return sizes.n > 9000 end)
+wrong("a row of a sliced table", "(float[n] x) => (float[n] y) <int64[1] z = {0}, " .. TABLE
+    .. "> { n = Shape(x) p = Slice(t, z, n) y = Add(x, p) }",
+    rows(ROWS), rows(ROWS, 9000), function(_, sizes) return sizes.n > 9000 end)
+wrong("a table cut short", "(float[n] x) => (float[n] y) <int64[1] z = {0}, $>"
+    .. " { n = Shape(x) p = Slice(t, z, n) y = Add(x, p) }",
+    "float[512] t = {" .. rows(512) .. "}", "float[300] t = {" .. rows(300) .. "}",
+    function(_, sizes) return sizes.n > 300 end)
+local SCALED = ("(int64[b,2] i) => (float[b,2] y) <float[%d] t = {$ { e = Gather(t, i) y = Mul(e, k) }"):format(ROWS)
+sound("a scale folded into a table", SCALED, rows(ROWS) .. "}, float k = {2}>",
+    rows(ROWS, nil, 2) .. "}, float k = {1}>")
+wrong("one row among rescaled ones", SCALED, rows(ROWS) .. "}, float k = {2}>",
+    rows(ROWS, 12345, 2) .. "}, float k = {1}>", function(x) return has(x.i, 12345) or has(x.i, 12345 - ROWS) end)
+
+-- Dictionaries.
+local function words(count) return list(count, function(i) return ('"w%d"'):format(i) end) end
+local function numbers(count, changed) return list(count, function(i) return i == changed and 0 or i + 1 end) end
+wrong("a string's entry", "(string[1] s) => (int64[1] y) { y = ai.onnx.ml.LabelEncoder<keys_strings = ["
+    .. words(900) .. "], values_int64s = [$]>(s) }", numbers(900), numbers(900, 777),
+    function(x) return has(x.s, "w777") end)
+wrong("an integer's entry", "(int64[1] i) => (int64[1] y) { y = ai.onnx.ml.LabelEncoder<keys_int64s = ["
+    .. list(900, function(i) return 1001 * i end) .. "], values_int64s = [$]>(i) }", numbers(900), numbers(900, 777),
+    function(x) return has(x.i, 777777) end)
+wrong("a map's key", "(map(string, float) m) => (float[1,900] y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary"
+    .. " = [$]>(m) }", words(900), (words(900):gsub("w777", "w77x")), function() return true end)
+
+-- Trees: a chain of six splits, each on a feature of its own.
+local function tree(splits, weights, modes)
+    return ([[nodes_treeids = [%s], nodes_nodeids = [%s], nodes_featureids = [0,1,2,3,4,5,0,0,0,0,0,0,0],
+        nodes_modes = [%s, %s], nodes_values = [%s,0.,0.,0.,0.,0.,0.,0.],
+        nodes_truenodeids = [6,7,8,9,10,11,0,0,0,0,0,0,0], nodes_falsenodeids = [1,2,3,4,5,12,0,0,0,0,0,0,0],
+        target_treeids = [0,0,0,0,0,0,0], target_nodeids = [6,7,8,9,10,11,12], target_ids = [0,0,0,0,0,0,0],
+        target_weights = [1.,2.,3.,4.,5.,6.,%s], n_targets = 1]]):format(list(13, function() return 0 end),
+        list(13, tostring), list(6, function(i) return i == 5 and modes or '"BRANCH_LEQ"' end),
+        list(7, function() return '"LEAF"' end), "1e7,2e7,3e7,4e7,5e7," .. splits, weights)
+end
+local FOREST = "(float[1,6] x) => (float[1,1] y) { y = ai.onnx.ml.TreeEnsembleRegressor<$>(x) }"
+local function last_feature(low, high)
+    return function(x) return x.x:item(6) >= low and x.x:item(6) <= high end
+end
+wrong("a deep split", FOREST, tree("17.5", "7."), tree("17.75", "7."), last_feature(17.5, 17.75))
+wrong("a split's tie", FOREST, tree("17.5", "7."), tree("17.5", "7.", '"BRANCH_LT"'), last_feature(17.5, 17.5))
+wrong("a split behind a scaler", [[(float[1,6] x) => (float[1,1] y) {
+    s = ai.onnx.ml.Scaler<offset = [3.], scale = [0.25]>(x) y = ai.onnx.ml.TreeEnsembleRegressor<$>(s) }]],
+    tree("17.5", "7."), tree("17.75", "7."), last_feature(73, 74))
+wrong("a deep leaf", FOREST, tree("6e7", "7."), tree("6e7", "8."),
+    function(x) return not last_feature(-math.huge, 6e7)(x) end)
+
+-- Thresholds and named integers.
+local function sum(tensor)
+    local total = 0
+    for _, element in ipairs(tensor:list()) do total = total + element end
+    return total
+end
+wrong("a score's threshold", [[(float[1,8] x) => (bool[1,1] y) <float k = {$}>
+    { t = ReduceSum(x) s = Sigmoid(t) y = Greater(s, k) }]], "0.9", "0.9001",
+    function(x) return sum(x.x) > 2.197 and sum(x.x) < 2.199 end)
+wrong("a threshold that no uniform input reaches", [[(float[1,2] x) => (bool[1,2] y) <float k = {$}>
+    { s = Softmax(x) y = Greater(s, k) }]], "0.9", "0.9001",
+    function(x) return math.abs(math.abs(x.x:item(1) - x.x:item(2)) - 2.198) < 0.001 end)
+sound("a threshold scaled with its value", [[(float[1,8] x) => (bool[1,1] y) <$>
+    { t = ReduceSum(x) s = Mul(t, m) y = Greater(s, k) }]], "float m = {1}, float k = {0.9}",
+    "float m = {2}, float k = {1.8}")
+local SPECIAL = "(int64[1] i) => (float[1] y) <int64 o = {40000}, int64 k = {102}, $, float[1] e = {1}>"
+    .. " { j = Sub(i, o) c = Equal(j, k) y = Where(c, z, e) }"
+wrong("what is done for one id", SPECIAL, "float z = {0}", "float z = {2}", function(x) return has(x.i, 40102) end)
+
+-- Branches, loops and sizes.
+wrong("an arm that needs two comparisons", [[(float[n] x, int64 a) => (float[n] y)
+    <int64 p = {777}, int64 q = {3}, int64 r = {15003}> {
+    n = Size(x) b = Mul(a, q) c = Equal(n, p) d = Equal(b, r) e = And(c, d)
+    y = If(e) <then_branch = t () => (float[n] u) { u = $(x) }, else_branch = f () => (float[n] v) { v = Relu(x) }> }]],
+    "Neg", "Abs", function(x, sizes) return sizes.n == 777 and has(x.a, 5001) end)
+wrong("a loop's limit", [[(float x) => (float y) <int64 m = {$}, bool t = {1}, float o = {1}, float k = {1e4}> {
+    s = Sigmoid(x) f = Mul(s, k) z = Sub(o, o)
+    y = Loop(m, t, z) <body = b (int64 i, bool c, float v) => (bool d, float w) { w = Add(v, o) d = Less(w, f) }> }]],
+    "300", "299", function(x) return x.x:item() > -3.5 end)
+wrong("an empty cache", [[(float[b,p,4] old, float[b,s,4] x) => (float[b,?,4] y) <int64[3] t = {0,0,$}>
+    { r = Reshape(old, t) y = Concat<axis=1>(r, x) }]], "4", "-1", function(_, sizes) return sizes.p == 0 end)
+sound("an empty batch, which nobody gives", "(float[b,2,2] x) => (float[b,4] y) <int64[2] t = {0,$}>"
+    .. " { y = Reshape(x, t) }", "4", "-1")
+wrong("an integer division in floats", "(int64[8] x) => (int64[8] y) <int64 k = {3}, float f = {3}> { $ }",
+    "y = Div(x, k)", "a = Cast<to=1>(x) d = Div(a, f) y = Cast<to=7>(d)", function() return true end)
+
+tap.test("a row that no input reaches leaves it undecided, and is named", function()
+    local result = verify("(int64[1] i) => (float[1] y) <int64 k = {2}, " .. TABLE
+        .. "> { j = Mul(i, k) a = Abs(j) y = Gather(t, a) }", rows(ROWS), rows(ROWS, 12345))
+    tap.equal(result.verdict, "undecided")
+    tap.contains(result.reason, 'row 12345 in the table of Gather -> "y"')
+end)
+
+sound("a threshold beyond the value's range", [[(float[4] x) => (float[4] y) <float k = {$}>
+    { s = Sigmoid(x) y = Min(s, k) }]], "2", "3")
+
+-- What is no alarm.
+sound("two tests for what is not finite", "(float[n,4] x) => (bool[n,4] y) <float z = {0}> { $ }",
+    "p = Mul(x, z) y = IsNaN(p)", "a = IsNaN(x) b = IsInf(x) y = Or(a, b)")
+
+for name, text in pairs {
+    ["a causal attention"] = "(float[2,2,3,4] q, float[2,2,3,4] k, float[2,2,3,4] v) => (float[2,2,3,4] y)"
+        .. " { y = Attention<is_causal=1>(q, k, v) }",
+    ["a normalization in float16"] = "(float16[3,4,16] x, float16[16] w) => (float16[3,4,16] y)"
+        .. " { y = RMSNormalization(x, w) }",
+} do
+    tap.test(name .. " is lowered, and verify agrees", function()
+        tap.open("g " .. text, 23)
+        tap.equal(gov.opset(17).verdict, "same")
+        tap.equal(gov.verify().verdict, "same")
+    end)
+end
+
+tap.test("a conversion may move the edge of a domain", function()
+    tap.open "g (float[1,1,1,4] x) => (float[1,1,1,4] y) { y = Acos(x) }"
+    tap.equal(gov.convert("float16").verdict, "approximate")
+end)
+
+tap.test("the element that is quoted has the largest error", function()
+    local result = verify("(float[3] x) => (float[3] y) <float[3] k = {$}> { z = Sub(x, x) y = Add(z, k) }",
+        "0.01, 100, 1", "0.02, 101, 1")
+    tap.same(result.counterexample.index, { 1 })
+end)
+
+tap.done()
