@@ -1,6 +1,6 @@
 ---@meta
 -- An operator's entry in lua/govsh/ops. That folder lies below the tools that read it, so each function of an entry is
--- handed what it works with: a Builder, the Prover, or a Draw.
+-- handed what it works with: a Builder, the Prover, or an Rng.
 
 ---@class OperatorEntry Every field is optional.
 ---@field lower? Lowering The operator in simpler ones. It makes the rule `lower_NAME`.
@@ -49,9 +49,9 @@
 ---@alias Meaning fun(p: Prover, ...: Array): Array?, ...
 
 ---Plans the attributes and the other inputs, for a first input of this shape and the attributes that are settled.
----@alias Sample fun(draw: Draw, shape: integer[], given: table<string, any>): Plan
+---@alias Sample fun(rng: Rng, shape: integer[], given: table<string, any>): Plan
 
----@alias SampleInput fun(draw: Draw, given: table<string, any>): Wish
+---@alias SampleInput fun(rng: Rng, given: table<string, any>): Wish
 
 ---@class Plan By the names of attributes and inputs. An input has a list of integers, a Wish for data, or `false`.
 ---@field outputs? integer

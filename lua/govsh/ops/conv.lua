@@ -48,9 +48,9 @@ local function convolution(op)
 end
 
 local function sample(is_transposed)
-    return function(draw, shape, given)
-        local plan, channels, each = samples.window(draw, shape, given), shape[2] or 1, draw:between(1, 2)
-        plan.group = given.group or draw:pick { 1, 1, channels }
+    return function(rng, shape, given)
+        local plan, channels, each = samples.window(rng, shape, given), shape[2] or 1, rng:between(1, 2)
+        plan.group = given.group or rng:pick { 1, 1, channels }
         local first, second = each * plan.group, channels // plan.group
         if is_transposed then first, second = channels, each end
         plan.W, plan.B = samples.data(first, second, table.unpack(plan.kernel_shape)), samples.data(each * plan.group)

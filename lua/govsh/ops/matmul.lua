@@ -33,21 +33,21 @@ local function gemm(p, a, b, c)
     return p:wrapped(c and product + c * attrs.beta or product)
 end
 
-local function sample_gemm(draw, shape, given)
-    local plan = { transA = given.transA or draw:between(0, 1), transB = given.transB or draw:between(0, 1) }
-    local rows, inner, columns = shape[1 + plan.transA], shape[2 - plan.transA], draw:size()
+local function sample_gemm(rng, shape, given)
+    local plan = { transA = given.transA or rng:between(0, 1), transB = given.transB or rng:between(0, 1) }
+    local rows, inner, columns = shape[1 + plan.transA], shape[2 - plan.transA], rng:size()
     plan.B = plan.transB == 1 and samples.data(columns, inner) or samples.data(inner, columns)
-    plan.C = { shape = draw:within { rows or 1, columns } }
-    plan.alpha, plan.beta = draw:pick { 1.0, 1.0, 2.0, -3.0 }, draw:pick { 1.0, 1.0, 2.0, 0.0 }
+    plan.C = { shape = rng:within { rows or 1, columns } }
+    plan.alpha, plan.beta = rng:pick { 1.0, 1.0, 2.0, -3.0 }, rng:pick { 1.0, 1.0, 2.0, 0.0 }
     return plan
 end
 
-local function sample_matmul(draw, shape)
+local function sample_matmul(rng, shape)
     local inner = shape[#shape] or 1
-    if draw:chance(0.25) then return { B = samples.data(inner) } end
-    local other = draw:chance(0.6) and {} or draw:chance(0.7) and draw:within(lists.part(shape, 1, #shape - 2))
-        or draw:shape(1, 1)
-    other[#other + 1], other[#other + 2] = inner, draw:size()
+    if rng:chance(0.25) then return { B = samples.data(inner) } end
+    local other = rng:chance(0.6) and {} or rng:chance(0.7) and rng:within(lists.part(shape, 1, #shape - 2))
+        or rng:shape(1, 1)
+    other[#other + 1], other[#other + 2] = inner, rng:size()
     return { B = { shape = other } }
 end
 

@@ -45,18 +45,18 @@ local function even_parts(call, b)
     call.inputs[2] = formulas.folded(b, b.Concat(lengths, { axis = 0 }))
 end
 
-local function sample_concat(draw, shape, given)
-    local axis, other = given.axis or samples.axis_in(draw, #shape), lists.copy(shape)
-    if #shape > 0 then other[axis % #shape + 1] = draw:size() end
+local function sample_concat(rng, shape, given)
+    local axis, other = given.axis or samples.axis_in(rng, #shape), lists.copy(shape)
+    if #shape > 0 then other[axis % #shape + 1] = rng:size() end
     return { axis = axis, inputs = { shape = other } }
 end
 
-local function sample_split(draw, shape, given)
-    local axis = given.axis or samples.axis_in(draw, #shape)
+local function sample_split(rng, shape, given)
+    local axis = given.axis or samples.axis_in(rng, #shape)
     local left, count = shape[axis % math.max(#shape, 1) + 1] or 1, given.outputs
-    count = count or draw:between(1, left)
-    local lengths = draw.list(count, function(index)
-        local length = index == count and left or draw:between(1, left - count + index)
+    count = count or rng:between(1, left)
+    local lengths = rng.list(count, function(index)
+        local length = index == count and left or rng:between(1, left - count + index)
         left = left - length
         return length
     end)

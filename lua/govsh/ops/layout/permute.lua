@@ -25,18 +25,18 @@ local function depth_to_space(b, attrs, x)
         formulas.shape_of(b, { 0, depth, height * block, width * block }))
 end
 
-local function sample_expand(draw, shape)
-    local wider = draw.list(#shape, function(axis)
-        return shape[axis] == 1 and draw:size() or draw:pick { 1, shape[axis] }
+local function sample_expand(rng, shape)
+    local wider = rng.list(#shape, function(axis)
+        return shape[axis] == 1 and rng:size() or rng:pick { 1, shape[axis] }
     end)
-    if draw:chance(0.3) then table.insert(wider, 1, draw:size()) end
+    if rng:chance(0.3) then table.insert(wider, 1, rng:size()) end
     return { shape = wider }
 end
 
 ---@type SampleInput
-local function transposable(draw, given)
+local function transposable(rng, given)
     local rank = type(given.perm) == "table" and #given.perm
-    return { shape = draw:shape(rank or 1, rank or 4) }
+    return { shape = rng:shape(rank or 1, rank or 4) }
 end
 
 ---@type Mend
@@ -75,14 +75,14 @@ end
 ---@type table<string, OperatorEntry>
 return {
     Transpose = {
-        sample = function(draw, shape) return { perm = #shape > 0 and draw:chance(0.9) and draw:perm(#shape) } end,
+        sample = function(rng, shape) return { perm = #shape > 0 and rng:chance(0.9) and rng:perm(#shape) } end,
         sample_input = transposable,
     },
     Expand = { sample = sample_expand, mend = mend_expand },
     Tile = {
         changes = { [6] = { up = repeats_for_each_axis } },
-        sample = function(draw, shape)
-            return { repeats = draw.list(#shape, function() return draw:pick { 1, 1, 2 } end) }
+        sample = function(rng, shape)
+            return { repeats = rng.list(#shape, function() return rng:pick { 1, 1, 2 } end) }
         end,
         mend = mend_tile,
     },

@@ -24,35 +24,35 @@ local function without_allowzero(call, b)
     call.results = { formulas.reshape_exactly(b, x, target) }
 end
 
-local function regrouped(draw, shape)
+local function regrouped(rng, shape)
     local target = {}
     for _, length in ipairs(shape) do
-        if target[1] and draw:chance(0.4) then target[#target] = target[#target] * length
-        else table.insert(target, draw:chance(0.8) and #target + 1 or 1, length) end
+        if target[1] and rng:chance(0.4) then target[#target] = target[#target] * length
+        else table.insert(target, rng:chance(0.8) and #target + 1 or 1, length) end
     end
-    if draw:chance(0.2) then table.insert(target, draw:between(1, #target + 1), 1) end
-    for axis, length in ipairs(target) do target[axis] = length == shape[axis] and draw:chance(0.4) and 0 or length end
-    if target[1] and draw:chance(0.3) then target[draw:between(1, #target)] = -1 end
+    if rng:chance(0.2) then table.insert(target, rng:between(1, #target + 1), 1) end
+    for axis, length in ipairs(target) do target[axis] = length == shape[axis] and rng:chance(0.4) and 0 or length end
+    if target[1] and rng:chance(0.3) then target[rng:between(1, #target)] = -1 end
     return target
 end
 
-local function sample_squeeze(draw, shape)
+local function sample_squeeze(rng, shape)
     local ones = {}
     for axis, length in ipairs(shape) do ones[#ones + 1] = length == 1 and axis - 1 or nil end
-    return { axes = ones[1] and draw:chance(0.8) and { draw:pick(ones) } or false }
+    return { axes = ones[1] and rng:chance(0.8) and { rng:pick(ones) } or false }
 end
 
 ---@type table<string, OperatorEntry>
 return {
     Reshape = {
         changes = { [14] = { down = without_allowzero } },
-        sample = function(draw, shape) return { shape = regrouped(draw, shape) } end,
+        sample = function(rng, shape) return { shape = regrouped(rng, shape) } end,
         mend = mending.view,
     },
     Flatten = { sample = samples.along_axis, mend = mending.view },
     Squeeze = { sample = sample_squeeze, mend = mending.view },
     Unsqueeze = {
-        sample = function(draw, shape) return { axes = { samples.axis_in(draw, #shape + 1) } } end,
+        sample = function(rng, shape) return { axes = { samples.axis_in(rng, #shape + 1) } } end,
         mend = mending.view,
     },
 }

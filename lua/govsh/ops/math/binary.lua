@@ -146,7 +146,7 @@ return {
         meaning = wrapping(function(p, x, y) return is_float(p) and x / y or p.truncate(x / y) end),
         mend = mending.scaling,
     },
-    Mod = { meaning = pointwise(remainder), sample = function(draw) return { fmod = draw:between(0, 1) } end },
+    Mod = { meaning = pointwise(remainder), sample = function(rng) return { fmod = rng:between(0, 1) } end },
     Pow = {
         changes = { [7] = changes.BROADCAST_BY_AXIS, [12] = { down = exponent_like_base } }, meaning = wrapping(power),
     },
@@ -164,7 +164,7 @@ return {
     PRelu = {
         into = "Where", lower = function(b, _, x, slope) return b.Where(b.Less(x, 0), slope * x, x) end,
         changes = { [7] = { up = slopes_by_channel } }, meaning = pointwise(prelu),
-        sample = function(draw, shape) return { slope = { shape = draw:within(shape) } } end,
+        sample = function(rng, shape) return { slope = { shape = rng:within(shape) } } end,
     },
     Clip = {
         into = "Max and Min", lower = lower_clip, changes = { [11] = { down = uncross_bounds } }, meaning = clip,

@@ -44,7 +44,7 @@ return {
     Cast = {
         changes = CHANGES, type_attribute = "to",
         meaning = reals.pointwise(cast),
-        sample = function(draw) return { to = draw:pick { 1, 1, 2, 6, 7, 9, 10, 11 } } end,
+        sample = function(rng) return { to = rng:pick { 1, 1, 2, 6, 7, 9, 10, 11 } } end,
     },
     CastLike = {
         into = "Cast", lower = lower_cast_like, changes = CHANGES,

@@ -72,7 +72,7 @@ return {
         into = "Relu and Min",
         lower = function(b, attrs, x) return built_hard_sigmoid(b, x, attrs.alpha, attrs.beta) end,
         meaning = pointwise(function(p, x) return hard_sigmoid(p, x, p.attrs.alpha, p.attrs.beta) end),
-        sample = function(draw) return { alpha = draw:pick { 1 / 6, 0.2, 0.5, -1.0 } } end,
+        sample = function(rng) return { alpha = rng:pick { 1 / 6, 0.2, 0.5, -1.0 } } end,
     },
     HardSwish = {
         into = "Relu and Min", lower = function(b, _, x) return x * built_hard_sigmoid(b, x, 1 / 6, 0.5) end,
@@ -109,6 +109,6 @@ return {
     Gelu = {
         into = "Erf or Tanh", lower = function(b, attrs, x) return formulas.gelu(b, x, attrs.approximate) end,
         meaning = pointwise(gelu),
-        sample = function(draw) return { approximate = draw:pick { "none", "tanh" } } end,
+        sample = function(rng) return { approximate = rng:pick { "none", "tanh" } } end,
     },
 }

@@ -139,14 +139,14 @@ local function batch(p, x, gain, bias, centre, variance)
     return by_channel(p, x - p.along(centre, 1, #x.shape), gain / deviation, bias)
 end
 
-local function sample_by_channel(draw, shape)
+local function sample_by_channel(rng, shape)
     local vector, positive = samples.data(shape[2] or 1), { shape = { shape[2] or 1 }, style = "fractions" }
     return { scale = vector, B = vector, bias = vector, mean = vector, input_mean = vector, var = positive,
-        input_var = positive, num_groups = draw:pick { 1, shape[2] } }
+        input_var = positive, num_groups = rng:pick { 1, shape[2] } }
 end
 
-local function sample_by_row(draw, shape, given)
-    local axis = given.axis or draw:pick { -1, -1, math.max(#shape - 2, 0) }
+local function sample_by_row(rng, shape, given)
+    local axis = given.axis or rng:pick { -1, -1, math.max(#shape - 2, 0) }
     local row = { shape = lists.part(shape, axis % math.max(#shape, 1) + 1) }
     return { axis = axis, Scale = row, scale = row, B = row }
 end

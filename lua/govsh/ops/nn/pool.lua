@@ -115,9 +115,9 @@ local function average_pool(p, x)
     end)
 end
 
-local function sample(draw, shape, given)
-    local plan = samples.window(draw, shape, given, true)
-    plan.ceil_mode, plan.count_include_pad = draw:pick { 0, 0, 1 }, draw:between(0, 1)
+local function sample(rng, shape, given)
+    local plan = samples.window(rng, shape, given, true)
+    plan.ceil_mode, plan.count_include_pad = rng:pick { 0, 0, 1 }, rng:between(0, 1)
     return plan
 end
 

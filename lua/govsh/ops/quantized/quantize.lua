@@ -122,9 +122,9 @@ local function quantize(p, x, scale, zero)
     return p.map(p.clamp, codes, traits.lowest, traits.highest)
 end
 
-local function sample(draw, shape)
-    local axis = samples.axis_in(draw, #shape)
-    local own = draw:chance(0.3) and #shape > 0 and { shape[axis % #shape + 1] } or {}
+local function sample(rng, shape)
+    local axis = samples.axis_in(rng, #shape)
+    local own = rng:chance(0.3) and #shape > 0 and { shape[axis % #shape + 1] } or {}
     local scale, zero = { shape = own, style = "fractions" }, { shape = own }
     return { axis = axis, x_scale = scale, y_scale = scale, x_zero_point = zero, y_zero_point = zero }
 end

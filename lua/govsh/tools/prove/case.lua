@@ -1,6 +1,6 @@
 -- A small model before and after one application of a rule, and what the interpreter makes of the two.
 
-local Draw = require "govsh.tools.prove.draw"
+local Rng = require "govsh.tools.prove.rng"
 local errors = require "govsh.base.errors"
 local eval = require "govsh.core.eval"
 local format = require "govsh.base.format"
@@ -85,10 +85,10 @@ end
 ---@param varied? table<string, any> The weights that are drawn anew, by name.
 ---@return Point
 function Case:point(seed, style, varied)
-    local draw, point = Draw.new(seed), {}
+    local rng, point = Rng.new(seed), {}
     for _, port in ipairs(self.ports) do
         local is_kept = port.const and not (varied and varied[port.name])
-        point[port.name] = (is_kept and port.const or draw:tensor(port.dtype, port.shape, style)):list()
+        point[port.name] = (is_kept and port.const or rng:tensor(port.dtype, port.shape, style)):list()
     end
     return point
 end
@@ -147,7 +147,7 @@ end
 
 local function text_of(value)
     if type(value) ~= "table" then return math.type(value) == "float" and ("%g"):format(value) or tostring(value) end
-    return "[" .. table.concat(Draw.list(#value, function(index) return text_of(value[index]) end), ",") .. "]"
+    return "[" .. table.concat(Rng.list(#value, function(index) return text_of(value[index]) end), ",") .. "]"
 end
 
 ---@return string text The model in one line, in the manner of a pattern.

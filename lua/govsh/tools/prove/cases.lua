@@ -1,7 +1,7 @@
 -- Finds the models on which a rule is proved: those written for it, and those made up from its patterns.
 
 local Case = require "govsh.tools.prove.case"
-local Draw = require "govsh.tools.prove.draw"
+local Rng = require "govsh.tools.prove.rng"
 local errors = require "govsh.base.errors"
 local execute = require "govsh.tools.prove.execute"
 local format = require "govsh.base.format"
@@ -46,9 +46,9 @@ end
 function cases.sketch(rule, text, seed, opset)
     if text:find "^%s*<" then return sketch_of_model(text) end
     local own, rest = text:match "^%s*opset (%d+):(.*)$"
-    local draw = Draw.new(seed)
-    draw.length = seed == 2 and 3 or nil
-    return synthesize(pattern.parse(rest or text), { draw = draw, dtype = "float", is_written = true,
+    local rng = Rng.new(seed)
+    rng.length = seed == 2 and 3 or nil
+    return synthesize(pattern.parse(rest or text), { rng = rng, dtype = "float", is_written = true,
         opset = opset or math.tointeger(tonumber(own)) or math.max(rule.opset or 0, INSTANCE_OPSET),
         admits = function() return true end })
 end
@@ -82,14 +82,14 @@ function cases.is_plain(rule) return not rule.where and type(rule.to) ~= "functi
 ---@field preferred? string An operator that the case must have.
 
 local function choices_for(rule, attempt, search)
-    local draw, opsets, is_guided = Draw.new(attempt), {}, cases.instances(rule)[1] ~= nil
+    local rng, opsets, is_guided = Rng.new(attempt), {}, cases.instances(rule)[1] ~= nil
     for _, opset in ipairs(OPSETS) do opsets[#opsets + 1] = opset >= (rule.opset or 0) and opset or nil end
-    draw.length = attempt % 4 == 1 and 2 or nil
-    draw.long = attempt % 4 == 3 and draw:pick(search.lengths) or nil
+    rng.length = attempt % 4 == 1 and 2 or nil
+    rng.long = attempt % 4 == 3 and rng:pick(search.lengths) or nil
     return {
-        draw = draw, is_long = draw.long ~= nil, dtype = search.types[(attempt - 1) % #search.types + 1],
-        opset = draw:pick(opsets) or rule.opset,
-        has_weights = not cases.is_plain(rule) and draw:chance(0.25), has_tail = attempt > 40 and attempt % 8 == 0,
+        rng = rng, is_long = rng.long ~= nil, dtype = search.types[(attempt - 1) % #search.types + 1],
+        opset = rng:pick(opsets) or rule.opset,
+        has_weights = not cases.is_plain(rule) and rng:chance(0.25), has_tail = attempt > 40 and attempt % 8 == 0,
         admits = function(op) return not is_guided or execute.knows(op) end, preferred = search.preferred,
     }
 end

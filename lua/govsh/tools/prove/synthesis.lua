@@ -2,7 +2,7 @@
 
 local builder = require "govsh.graph.builder"
 local core = require "govsh.core.model"
-local Draw = require "govsh.tools.prove.draw"
+local Rng = require "govsh.tools.prove.rng"
 local forms = require "govsh.graph.builder.forms"
 local lists = require "govsh.base.lists"
 local numbers = require "govsh.tools.prove.numbers"
@@ -11,7 +11,7 @@ local tensor = require "govsh.core.tensor"
 local walk = require "govsh.tools.prove.walk"
 
 ---@class Choices
----@field draw Draw
+---@field rng Rng
 ---@field dtype string For whatever may have it.
 ---@field opset integer
 ---@field admits fun(op: string): boolean Which of a pattern's alternatives may be chosen.
@@ -49,11 +49,11 @@ function Synthesis:constant(held, name)
 end
 
 function Synthesis:shape_for(dims, wished)
-    local shape, draw = {}, self.draw
+    local shape, rng = {}, self.rng
     for index, dim in ipairs(dims) do
         local name = dim.variable
-        local size = dim.size or self.bound[name] or dim.many and draw:shape(0, 2)
-            or #wished == #dims and not self.is_written and wished[index] or draw:size()
+        local size = dim.size or self.bound[name] or dim.many and rng:shape(0, 2)
+            or #wished == #dims and not self.is_written and wished[index] or rng:size()
         if name and name ~= "_" then self.bound[name] = size end
         if name and self.is_written and not dim.many then
             self.sizes[name] = self.sizes[name] or size == 1 and 2 or size
@@ -65,14 +65,14 @@ function Synthesis:shape_for(dims, wished)
 end
 
 function Synthesis:new_variable(term, wish)
-    local dtype, draw = term.dtype or wish.dtype or self.dtype, self.draw
+    local dtype, rng = term.dtype or wish.dtype or self.dtype, self.rng
     if wish.elements and not term.dims then return self:constant(tensor.new(wish.elements, dtype), term.name) end
-    local shape = wish.shape or draw:shape(draw:chance(0.1) and 0 or 1, draw:chance(0.1) and 4 or 3)
+    local shape = wish.shape or rng:shape(rng:chance(0.1) and 0 or 1, rng:chance(0.1) and 4 or 3)
     shape = term.dims and self:shape_for(term.dims, shape) or shape
     if not (term.const or self.has_weights and self.b.model.inputs[1]) then
         return self.b:input(self:fresh(term.name), dtype, shape)
     end
-    local constant = self:constant(draw:tensor(dtype, shape, wish.style or draw:pick { "mixed", "fractions" }),
+    local constant = self:constant(rng:tensor(dtype, shape, wish.style or rng:pick { "mixed", "fractions" }),
         term.name)
     table.insert(self.weights, constant.name)
     return constant
@@ -91,12 +91,12 @@ end
 
 function Synthesis:literal(term, wish)
     ---@type any, integer[]?
-    local elements, shape = term.items and Draw.list(#term.items, function(at) return term.items[at].value end), nil
+    local elements, shape = term.items and Rng.list(#term.items, function(at) return term.items[at].value end), nil
     if not elements then
-        local is_shaped = wish.is_planned or not self.is_written and self.draw:chance(0.15)
+        local is_shaped = wish.is_planned or not self.is_written and self.rng:chance(0.15)
         elements, shape = numbers.meant(term), is_shaped and wish.shape or {}
         if term.dims and self.is_written then shape = self:shape_for(term.dims, {}) end
-        if is_shaped and not wish.is_planned and self.draw:chance(0.5) then shape = { 2, table.unpack(shape) } end
+        if is_shaped and not wish.is_planned and self.rng:chance(0.5) then shape = { 2, table.unpack(shape) } end
         self.widened = self.widened or #shape > 0 and not wish.is_planned
     end
     local dtype = term.dtype or wish.dtype or self.dtype
@@ -110,7 +110,7 @@ function Synthesis:value(term, wish)
     if term.kind == "variable" then return self:variable(term, wish) end
     if term.kind == "region" then forms.decline "no model is made up for a region" end
     if term.kind ~= "op" then return self:literal(term, wish) end
-    if term.optional and self.draw:chance(0.5) then return self:value(term.inputs[1], wish) end
+    if term.optional and self.rng:chance(0.5) then return self:value(term.inputs[1], wish) end
     return (self:node(term, wish))
 end
 
@@ -123,8 +123,8 @@ function Synthesis:slots(term, form)
         local count, key = 1, "#" .. input.text:gsub("^.-([%w_]+)%W*$", "%1")
         if input.many then
             local room = #form.inputs - #slots - (#term.inputs - index)
-            count = self.bound[key] or (form.repeats and self.draw:between(#term.inputs > 1 and 0 or 1, 3))
-                or self.draw:chance(0.6) and room or self.draw:between(0, room)
+            count = self.bound[key] or (form.repeats and self.rng:between(#term.inputs > 1 and 0 or 1, 3))
+                or self.rng:chance(0.6) and room or self.rng:between(0, room)
             while (form.inputs[#slots + count + 1] or {}).arity == "required"
                 and index == #term.inputs do count = count + 1 end
             self.bound[key] = count
@@ -132,7 +132,7 @@ function Synthesis:slots(term, form)
         for copy = 1, count do
             local port = form.inputs[math.min(#slots + 1, #form.inputs)]
             local is_absent = input.optional and input.kind == "variable" and port.arity == "optional"
-                and not self.bound[input.name] and self.draw:chance(0.4)
+                and not self.bound[input.name] and self.rng:chance(0.4)
             slots[#slots + 1] = { term = input, port = port, suffix = input.many and tostring(copy),
                 is_absent = is_absent }
         end
@@ -144,7 +144,7 @@ function Synthesis:dtype_for(form, port, chosen, wished)
     local allowed = form.types[port.type]
     if chosen[port.type] and not port.mixed then return chosen[port.type] end
     for _, dtype in ipairs { wished or self.dtype, self.dtype, "float", "bool", "int64",
-        self.draw:pick { "int8", "uint8" } } do
+        self.rng:pick { "int8", "uint8" } } do
         if lists.position(allowed, dtype) then return dtype end
     end
     return allowed[1]
@@ -159,7 +159,7 @@ function Synthesis:operand(slot, wish)
 end
 
 function Synthesis:concrete(shape)
-    return shape and Draw.list(#shape, function(axis)
+    return shape and Rng.list(#shape, function(axis)
         return math.tointeger(shape[axis]) or self.sizes[shape[axis]] or 2
     end)
         or {}
@@ -167,10 +167,10 @@ end
 
 ---An operand that broadcasts with the first, and now and then widens it.
 function Synthesis:companion(shape)
-    local draw = self.draw
-    if draw:chance(0.35) then return shape end
-    if draw:chance(0.25) then return {} end
-    return draw:chance(0.8) and draw:within(shape) or { draw:size(), table.unpack(shape) }
+    local rng = self.rng
+    if rng:chance(0.35) then return shape end
+    if rng:chance(0.25) then return {} end
+    return rng:chance(0.8) and rng:within(shape) or { rng:size(), table.unpack(shape) }
 end
 
 function Synthesis:settled_attrs(term)
@@ -184,11 +184,11 @@ function Synthesis:attrs_for(term, form, given, plan)
     local attrs, named = {}, {}
     local function drawn(name)
         if given[name] ~= nil or plan[name] ~= nil then return given[name] or plan[name] end
-        return form.attribute[name] and recipes.attribute(self.draw, form.attribute[name])
+        return form.attribute[name] and recipes.attribute(self.rng, form.attribute[name])
     end
     for _, attr in ipairs(term.attrs) do
         local value = drawn(attr.name)
-        if type(value) == "table" and value.shape then value = self.draw:pick { -1.0, 0.0, 2.0 } end
+        if type(value) == "table" and value.shape then value = self.rng:pick { -1.0, 0.0, 2.0 } end
         attrs[attr.name], named[attr.name] = value or nil, true
         if attr.variable and attr.variable ~= "_" then self.bound[attr.variable] = value end
     end
@@ -220,7 +220,7 @@ end
 function Synthesis:choose_op(term)
     local admitted = {}
     for _, op in ipairs(term.ops) do admitted[#admitted + 1] = self.admits(op) and op or nil end
-    local op = lists.position(admitted, self.preferred) and self.preferred or self.draw:pick(admitted)
+    local op = lists.position(admitted, self.preferred) and self.preferred or self.rng:pick(admitted)
     local form = op and forms.at(op, op:find "%." and 1 or self.b.opset)
     if not form then forms.decline(("%s does not exist at opset %d"):format(op or term.ops[1], self.b.opset)) end
     return op, form --[[@as Form]]
@@ -248,12 +248,12 @@ function Synthesis:node(term, wish, outputs)
         inputs[port] = self:operand(slots[port], own)
         chosen[declared.type] = chosen[declared.type] or inputs[port].dtype
     end
-    local natural = recipes.first_shape(op, self.draw, settled)
-    local first = { shape = (not natural or self.draw:chance(0.7)) and wish.shape or natural }
-    first.elements = op == "ConstantOfShape" and (first.shape or self.draw:shape(1, 3)) or nil
+    local natural = recipes.first_shape(op, self.rng, settled)
+    local first = { shape = (not natural or self.rng:chance(0.7)) and wish.shape or natural }
+    first.elements = op == "ConstantOfShape" and (first.shape or self.rng:shape(1, 3)) or nil
     if slots[1] then fill(lead, first) end
     local shape = self:concrete(inputs[lead] and inputs[lead].shape)
-    local plan = recipes.plan(op, self.draw, shape, settled)
+    local plan = recipes.plan(op, self.rng, shape, settled)
     for port, slot in ipairs(slots) do
         local is_unplanned = plan[slot.port.name] == false and (slot.term.many or slot.term.optional)
         if slot.is_absent or is_unplanned or slot.term.name == "none" and self.is_written then inputs[port] = false end

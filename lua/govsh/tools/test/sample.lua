@@ -1,7 +1,7 @@
 -- A small model on which a rule is tried, with the inputs at which its results are compared.
 
 local Case = require "govsh.tools.prove.case"
-local Draw = require "govsh.tools.prove.draw"
+local Rng = require "govsh.tools.prove.rng"
 local cleanup = require "govsh.core.cleanup"
 local driver = require "govsh.rewrite.driver"
 local eval = require "govsh.core.eval"
@@ -43,15 +43,15 @@ function Sample:label()
     return self.change and ("%s, with %s"):format(self.written.text, self.change) or self.written.text
 end
 
-local function drawn(draw, dtype, shape, style)
-    local elements = draw:tensor(dtype, shape, style)
+local function drawn(rng, dtype, shape, style)
+    local elements = rng:tensor(dtype, shape, style)
     local is_index = style == "fractions" and dtype == "int64"
-    return is_index and tensor.new(Draw.list(elements.count, function() return draw:between(0, 1) end), dtype, shape)
+    return is_index and tensor.new(Rng.list(elements.count, function() return rng:between(0, 1) end), dtype, shape)
         or elements
 end
 
 function Sample:feeds_at(point, seed)
-    local draw, feeds, lengths, count = Draw.new(seed), {}, {}, 0
+    local rng, feeds, lengths, count = Rng.new(seed), {}, {}, 0
     local function feed(name, dtype, declared)
         if not dtype or not declared then return end
         local shape = {}
@@ -63,7 +63,7 @@ function Sample:feeds_at(point, seed)
             shape[axis] = lengths[size] or size
         end
         local usual = point.is_usual and self.given[name]
-        feeds[name] = usual or drawn(draw, dtype, shape, point.style)
+        feeds[name] = usual or drawn(rng, dtype, shape, point.style)
     end
     for _, input in ipairs(self.model.inputs) do
         feed(input.name, input.dtype, self.shapes[input.name] or input.shape)

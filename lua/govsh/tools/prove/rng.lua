@@ -2,50 +2,50 @@
 
 local tensor = require "govsh.core.tensor"
 
----@class Draw
+---@class Rng
 ---@field state integer
 ---@field length? integer Where set, every length is this one, so that most operands fit each other.
 ---@field long? integer Where set, an axis of the next shape has this length.
-local Draw = {}
-Draw.__index = Draw
+local Rng = {}
+Rng.__index = Rng
 
 ---@param seed integer
----@return Draw
-function Draw.new(seed) return setmetatable({ state = seed * 0x9E3779B97F4A7C15 }, Draw) end
+---@return Rng
+function Rng.new(seed) return setmetatable({ state = seed * 0x9E3779B97F4A7C15 }, Rng) end
 
 ---@param low integer
 ---@param high integer
 ---@return integer
-function Draw:between(low, high)
+function Rng:between(low, high)
     self.state = self.state * 6364136223846793005 + 1442695040888963407
     return low + (self.state >> 33) % math.max(high - low + 1, 1)
 end
 
----@type fun(self: Draw, probability: number): boolean
-function Draw:chance(probability) return self:between(0, 999) < probability * 1000 end
+---@type fun(self: Rng, probability: number): boolean
+function Rng:chance(probability) return self:between(0, 999) < probability * 1000 end
 
 ---@generic T
 ---@param choices T[]
 ---@return T
-function Draw:pick(choices) return choices[self:between(1, #choices)] end
+function Rng:pick(choices) return choices[self:between(1, #choices)] end
 
 ---@param count integer
 ---@param item fun(index: integer): any
 ---@return any[]
-function Draw.list(count, item)
+function Rng.list(count, item)
     local list = {}
     for index = 1, count do list[index] = item(index) end
     return list
 end
 
 ---@return integer
-function Draw:size() return self.length or self:pick { 1, 2, 2, 3, 3 } end
+function Rng:size() return self.length or self:pick { 1, 2, 2, 3, 3 } end
 
 ---@param least integer
 ---@param most integer
 ---@return integer[] shape Of a rank in that range.
-function Draw:shape(least, most)
-    local shape = Draw.list(self:between(least, most), function() return self:size() end)
+function Rng:shape(least, most)
+    local shape = Rng.list(self:between(least, most), function() return self:size() end)
     if self.long and shape[1] then
         shape[self:between(1, #shape)] = self.long
         self.long = nil
@@ -55,7 +55,7 @@ end
 
 ---@param count integer
 ---@return integer[] perm
-function Draw:perm(count)
+function Rng:perm(count)
     local perm = {}
     for axis = 0, count - 1 do table.insert(perm, self:between(1, axis + 1), axis) end
     return perm
@@ -63,9 +63,9 @@ end
 
 ---@param shape integer[]
 ---@return integer[] smaller One that broadcasts to it.
-function Draw:within(shape)
+function Rng:within(shape)
     local rank = self:chance(0.5) and #shape or self:between(0, #shape)
-    return Draw.list(rank, function(axis) return self:chance(0.3) and 1 or shape[#shape - rank + axis] end)
+    return Rng.list(rank, function(axis) return self:chance(0.3) and 1 or shape[#shape - rank + axis] end)
 end
 
 ---@alias Style "mixed"|"fractions"|"above one"|"wide"|"huge"
@@ -90,10 +90,10 @@ end
 ---@param shape integer[]
 ---@param style Style
 ---@return Tensor
-function Draw:tensor(dtype, shape, style)
+function Rng:tensor(dtype, shape, style)
     local traits, count = tensor.dtype(dtype), 1
     for _, length in ipairs(shape) do count = count * length end
-    return tensor.new(Draw.list(count, function() return element(self, traits, style) end), dtype, shape)
+    return tensor.new(Rng.list(count, function() return element(self, traits, style) end), dtype, shape)
 end
 
-return Draw
+return Rng
