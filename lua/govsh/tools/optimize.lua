@@ -1,5 +1,6 @@
 -- The pipeline of `optimize`. A rule or a pass takes part by naming one of the stages.
 
+local declarations = require "govsh.tools.declarations"
 local driver = require "govsh.rewrite.driver"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
@@ -107,6 +108,7 @@ function optimizer.run(options)
             verdict = require("govsh.guard").check(start.model, draft:snapshot(), step_options)
             if verdict.verdict ~= "different" then break end
         end
+        declarations.mend(draft)
         report.newer = newer_fusions(draft, groups.fuse[1])
         return report
     end)
