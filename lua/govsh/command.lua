@@ -230,7 +230,7 @@ local Call = { __index = function(call, key) return key == "line" and as_line(ca
 ---@return any data
 function command.invoke(entry, call)
     local values = read_arguments(entry, call.args)
-    call.name = entry.name
+    call.name, call.entry = entry.name, entry
     call.options, values[#entry.args + 1] = read_options(entry, call.options)
     local data = calls.run(setmetatable(call, Call), entry.run, table.unpack(values, 1, #entry.args + 1))
     if type(data) == "table" then makers[data] = entry end

@@ -1,5 +1,5 @@
 ---@meta govsh.core.data
--- Tensors and other values in files of their own. `govsh.tensor_files` builds on it.
+-- Tensors and other values in files of their own. They are written through govsh.core.door.
 
 ---@alias ProtoKind "tensor"|"sequence"|"optional"|"map"
 
@@ -15,8 +15,9 @@ function data.load_npy(path) end
 function data.save_npy(path, tensor) end
 
 ---@param path string
----@return {name: string, datum: Tensor}[] arrays In the archive's order.
-function data.load_npz(path) end
+---@param names? string[] Only these are read, and the others have no `datum`.
+---@return {name: string, datum?: Tensor}[] arrays In the archive's order.
+function data.load_npz(path, names) end
 
 ---@param path string
 ---@param arrays {name: string, datum: Tensor}[]

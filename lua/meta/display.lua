@@ -32,4 +32,8 @@ function display.clip(text, columns) end
 ---@return integer
 function display.distance(a, b, limit) end
 
+---@param text string
+---@return boolean is_name Whether it may be a name or a note of some model, whole.
+function display.is_name(text) end
+
 return display

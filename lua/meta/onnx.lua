@@ -19,10 +19,26 @@ function onnx.parse(text) end
 ---@return integer count
 function onnx.unreadable(model) end
 
+---@class govsh.SaveOptions
+---@field weights? "auto"|"inside"|"outside"
+---@field strip? boolean
+---@field shard? integer The most bytes in one file of external data.
+---@field force? boolean Leave out what cannot be kept, in place of raising.
+---@field is_open_model? boolean It is a version of the open model, and so may replace that.
+
+---@class govsh.Saved
+---@field bytes integer
+---@field data_files string[]
+---@field data_bytes? integer
+---@field losses? string What `force` left out, in words.
+---@field dropped_annotations integer Those of values that are gone.
+---@field broke_link boolean The path was a link, and is now a file.
+
+---Goes through govsh.core.door.
 ---@param model Model
 ---@param path string Text if it ends in .onnxtxt.
----@param options? {weights?: "auto"|"inside"|"outside", strip?: boolean}
----@return {bytes: integer, data?: string, data_bytes?: integer, lossy: boolean} saved
+---@param options? govsh.SaveOptions
+---@return govsh.Saved
 function onnx.save(model, path, options) end
 
 ---The whole model, or the given nodes after the initializers that they read.
@@ -33,5 +49,12 @@ function onnx.text(model, options) end
 
 ---Raises, once for each change, if another program has written to a file whose weights are in use.
 function onnx.check_files() end
+
+---@return boolean changed Whether that has ever happened to a file that is still open.
+function onnx.files_changed() end
+
+---@param model Model
+---@return Value[] values Those of the main graph that its training information reads or updates.
+function onnx.training_values(model) end
 
 return onnx

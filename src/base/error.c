@@ -5,13 +5,22 @@
 #include <stdio.h>
 #include <string.h>
 
+void copy_on_one_line(char *to, size_t room, const char *text) {
+    size_t size = 0;
+    for (; *text && size + 2 < room; text++) {
+        if (*text == '\n') to[size++] = '\\';
+        to[size++] = (char)(*text == '\n' ? 'n' : *text);
+    }
+    to[size] = '\0';
+}
+
 /* Formats apart from the error, since an argument may be its old message. */
 static void compose(Error *error, ErrorKind kind, const char *format, va_list arguments, const char *tail) {
     char message[sizeof error->message];
     int length = vsnprintf(message, sizeof message, format, arguments);
     if (tail && length >= 0 && (size_t)length < sizeof message)
         snprintf(message + length, sizeof message - (size_t)length, ": %.*s", (int)sizeof message - 3, tail);
-    memcpy(error->message, message, strlen(message) + 1);
+    copy_on_one_line(error->message, sizeof error->message, message);
     error->kind = kind;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
@@ -26,3 +27,7 @@ bool fail_as(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(
 bool fail_system(Error *error, const char *format, ...) PRINTF_LIKE(2);
 /* Puts "PLACE: " in front of the message that a callee left. */
 bool fail_at(Error *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* A line break in a message is of a model's text, and must not start a line that could pass for govsh's own. This
+ * spells it \n, as all of the above do. */
+void copy_on_one_line(char *to, size_t room, const char *text);

@@ -2,62 +2,47 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/drafts.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
 
 enum { WRITE_PIECE = 8 << 20 };
 
-Name path_folder(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? name_of_bytes(path, MAX((size_t)(slash - path), 1)) : NAME(".");
-}
-
-const char *path_leaf(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-bool path_has_suffix(const char *path, const char *suffix) {
-    size_t size = strlen(path), wanted = strlen(suffix);
-    return size >= wanted && strcasecmp(path + size - wanted, suffix) == 0;
-}
-
-Name path_resolve(const char *path) {
-    char resolved[PATH_MAX];
-    return realpath(path, resolved) ? name_of(resolved) : NULL;
-}
-
 static bool cannot_write(const Replacement *replacement, Error *error) {
     return fail_system(error, "cannot write %s", replacement->path);
 }
 
-static FILE *create_draft(Replacement *replacement) {
-    static unsigned serial;
-    for (;;) {
-        Name draft = name_format("%s/govsh-%d-%u.tmp", path_folder(replacement->target), getpid(), ++serial);
-        FILE *file = fopen(draft, "wbxe");
-        if (file) replacement->draft = draft;
-        if (file || errno != EEXIST) return file;
-    }
+static bool attach(Replacement *replacement, int descriptor, Error *error) {
+    if (descriptor >= 0 && (replacement->file = fdopen(descriptor, "wb"))) return true;
+    cannot_write(replacement, error);
+    if (descriptor >= 0) close(descriptor);
+    return false;
 }
 
-bool replace_begin(Replacement *replacement, const char *path, LinkPolicy links, Error *error) {
+bool replace_begin(Replacement *replacement, Name path, Name target, Privacy privacy, Error *error) {
     struct stat old;
-    bool follow = links == REPLACE_LINKED_FILE;
-    bool exists = follow ? stat(path, &old) == 0 : lstat(path, &old) == 0;
-    Name resolved = exists && follow ? path_resolve(path) : NULL;
-    *replacement = (Replacement){.path = name_of(path), .target = resolved ? resolved : name_of(path)};
-    bool regular = exists && S_ISREG(old.st_mode), in_place = exists && !regular && !S_ISLNK(old.st_mode);
-    if (regular && access(path, W_OK) != 0) return cannot_write(replacement, error);
-    replacement->overwrites = exists && !in_place;
-    replacement->file = in_place ? fopen(path, "wbe") : create_draft(replacement);
-    if (!replacement->file) return cannot_write(replacement, error);
-    if (regular) fchmod(fileno(replacement->file), old.st_mode & ACCESSPERMS);
+    *replacement = (Replacement){.path = path, .target = target};
+    bool exists = stat(target, &old) == 0;
+    if (!exists && errno != ENOENT) return cannot_write(replacement, error);
+    replacement->durable = exists;
+    /* Whoever opens a draft can read on after its mode has changed, so it starts private. */
+    bool restricted = exists || privacy.withheld;
+    int descriptor =
+        draft_create(path_folder(target), restricted ? S_IRUSR | S_IWUSR : DEFFILEMODE, &replacement->draft);
+    if (!attach(replacement, descriptor, error)) return false;
+    if (restricted) privacy_apply(privacy, descriptor, target, exists ? &old : NULL);
+    return true;
+}
+
+bool replace_begin_in_place(Replacement *replacement, Name path, int descriptor, Error *error) {
+    *replacement = (Replacement){.path = path};
+    if (!attach(replacement, descriptor, error)) return false;
+    /* A reader that leaves early must not end the shell. */
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &replacement->on_broken_pipe);
+    replacement->in_place = true;
     return true;
 }
 
@@ -71,26 +56,53 @@ bool replace_write(Replacement *replacement, const void *bytes, size_t size, Err
     return true;
 }
 
+static bool copy_bytes(int from, int to, size_t size) {
+    while (size) {
+        ssize_t copied = copy_file_range(from, NULL, to, NULL, size, 0);
+        if (copied <= 0) copied = sendfile(to, from, NULL, size);
+        if (copied == 0) errno = EIO;
+        if (copied <= 0 && errno != EINTR) return false;
+        size -= (size_t)MAX(copied, 0);
+    }
+    return true;
+}
+
+bool replace_copy(Replacement *replacement, const char *from, size_t size, Error *error) {
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    bool ok = (source >= 0 && copy_bytes(source, fileno(replacement->file), size)) || cannot_write(replacement, error);
+    if (source >= 0) close(source);
+    return ok;
+}
+
 bool replace_finish(Replacement *replacement, Error *error) {
     FILE *file = replacement->file;
     if (!file) return true;
-    /* Waiting for the disk is worth its time only where a power cut could cost an older file. */
-    if (fflush(file) != 0 || ferror(file) || (replacement->overwrites && fdatasync(fileno(file)) != 0))
+    if (fflush(file) != 0 || ferror(file) || (replacement->durable && fdatasync(fileno(file)) != 0))
         return cannot_write(replacement, error);
     replacement->file = NULL;
     return fclose(file) == 0 || cannot_write(replacement, error);
 }
 
+/* So that renames reach the disk in their order. Some file systems cannot, and the rename stands all the same. */
+static void sync_folder(const char *path) {
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return;
+    (void)fsync(folder);
+    close(folder);
+}
+
 bool replace_commit(Replacement *replacement, Error *error) {
     if (!replace_finish(replacement, error)) return false;
-    if (replacement->draft && rename(replacement->draft, replacement->target) != 0)
-        return cannot_write(replacement, error);
+    if (replacement->in_place) return true;
+    if (!draft_rename(replacement->draft, replacement->target)) return cannot_write(replacement, error);
     replacement->draft = NULL;
+    if (replacement->durable) sync_folder(path_folder(replacement->target));
     return true;
 }
 
 void replace_end(Replacement *replacement) {
     if (replacement->file) fclose(replacement->file);
-    if (replacement->draft) unlink(replacement->draft);
+    if (replacement->draft) draft_remove(replacement->draft);
+    if (replacement->in_place) sigaction(SIGPIPE, &replacement->on_broken_pipe, NULL);
     *replacement = (Replacement){0};
 }

@@ -1,4 +1,6 @@
 // govsh.core.display: text as a terminal will show it.
+#include "base/name.h"
+
 #include <lauxlib.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -52,6 +54,14 @@ static int replace_characters(lua_State *L, bool controls, bool keep_lines) {
 
 static int display_escape(lua_State *L) {
     return replace_characters(L, true, lua_toboolean(L, 2));
+}
+
+// Every text of a model is interned, and what a script puts together is not.
+static int display_is_name(lua_State *L) {
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+    lua_pushboolean(L, name_find(text, size) != NULL);
+    return 1;
 }
 
 static int display_valid(lua_State *L) {
@@ -135,8 +145,13 @@ static int display_distance(lua_State *L) {
 
 int open_display(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"escape", display_escape}, {"valid", display_valid},       {"width", display_width},
-        {"clip", display_clip},     {"distance", display_distance}, {NULL, NULL},
+        {"escape", display_escape},
+        {"valid", display_valid},
+        {"width", display_width},
+        {"clip", display_clip},
+        {"distance", display_distance},
+        {"is_name", display_is_name},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

@@ -42,23 +42,59 @@ static void set_integer(lua_State *L, const char *key, size_t integer) {
     lua_setfield(L, -2, key);
 }
 
-static int save(lua_State *L) {
+static SaveOptions check_save_options(lua_State *L, int index) {
     static const char *const PLACES[] = {"auto", "inside", "outside", NULL};
+    SaveOptions options = {.weights =
+                               (WeightPlace)luaL_checkoption(L, push_option(L, index, "weights"), "auto", PLACES)};
+    options.strip = lua_toboolean(L, push_option(L, index, "strip"));
+    options.shard = (size_t)luaL_optinteger(L, push_option(L, index, "shard"), 0);
+    options.force = lua_toboolean(L, push_option(L, index, "force"));
+    options.is_open_model = lua_toboolean(L, push_option(L, index, "is_open_model"));
+    return options;
+}
+
+static void push_saved(lua_State *L, const Saved *saved) {
+    lua_newtable(L);
+    set_integer(L, "bytes", saved->bytes);
+    set_integer(L, "dropped_annotations", saved->dropped_annotations);
+    if (saved->data_paths.count) set_integer(L, "data_bytes", saved->data_bytes);
+    lua_newtable(L);
+    for (size_t i = 0; i < saved->data_paths.count; i++) {
+        push_name(L, saved->data_paths.items[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_setfield(L, -2, "data_files");
+    push_name(L, saved->losses);
+    lua_setfield(L, -2, "losses");
+    lua_pushboolean(L, saved->broke_link);
+    lua_setfield(L, -2, "broke_link");
+}
+
+static void free_saved(void *saved) {
+    vec_free(&((Saved *)saved)->data_paths);
+}
+
+static int save(lua_State *L) {
     lua_settop(L, 3);
     const Model *model = check_model_handle(L, 1);
     const char *path = luaL_checkstring(L, 2);
-    SaveOptions options = {.weights = (WeightPlace)luaL_checkoption(L, push_option(L, 3, "weights"), "auto", PLACES)};
-    options.strip = lua_toboolean(L, push_option(L, 3, "strip"));
-    Saved saved;
+    SaveOptions options = check_save_options(L, 3);
+    Saved *saved = bind_guard(L, sizeof *saved, free_saved);
     Error error;
-    if (!onnx_save(model, path, options, &saved, &error)) return bind_raise(L, &error);
-    lua_newtable(L);
-    set_integer(L, "bytes", saved.bytes);
-    if (saved.data_path) set_integer(L, "data_bytes", saved.data_bytes);
-    push_name(L, saved.data_path);
-    lua_setfield(L, -2, "data");
-    lua_pushboolean(L, saved.lossy);
-    lua_setfield(L, -2, "lossy");
+    if (!onnx_save(model, path, options, saved, &error)) return bind_raise(L, &error);
+    push_saved(L, saved);
+    return 1;
+}
+
+static void free_ids(void *ids) {
+    vec_free((Ids *)ids);
+}
+
+static int training_values(lua_State *L) {
+    const Model *model = check_model_handle(L, 1);
+    Ids *values = bind_guard(L, sizeof *values, free_ids);
+    onnx_training_values(model, values);
+    push_values(L, 1, values->items, values->count);
     return 1;
 }
 
@@ -99,10 +135,21 @@ static int check_files(lua_State *L) {
     return sources_check(&error) ? 0 : bind_raise(L, &error);
 }
 
+static int files_changed(lua_State *L) {
+    lua_pushboolean(L, sources_changed());
+    return 1;
+}
+
 int open_onnx(lua_State *L) {
     static const luaL_Reg FUNCTIONS[] = {
-        {"load", load}, {"parse", parse}, {"unreadable", unreadable},
-        {"save", save}, {"text", text},   {"check_files", check_files},
+        {"load", load},
+        {"parse", parse},
+        {"unreadable", unreadable},
+        {"save", save},
+        {"text", text},
+        {"check_files", check_files},
+        {"training_values", training_values},
+        {"files_changed", files_changed},
         {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);

@@ -43,6 +43,11 @@ static void on_interrupt(int number) {
     lua_sethook(main_thread, stop_hook, LUA_MASKCOUNT, 1); // the one Lua call that is safe in a handler
 }
 
+// The write then fails, and says why. Unlike ignoring the signal, this is not passed on to other programs.
+static void on_file_too_large(int number) {
+    (void)number;
+}
+
 // The handler cannot know which coroutine is running, so each one polls.
 static int make_polling_coroutine(lua_State *L) {
     luaL_checktype(L, 1, LUA_TFUNCTION);
@@ -71,6 +76,7 @@ void signals_install(lua_State *L, const char *own_folder) {
     make_coroutines_poll(L, "wrap");
     // Without SA_RESTART, so that Ctrl-C also ends a wait for input.
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = on_file_too_large}, NULL);
 }
 
 void signals_remove(void) {

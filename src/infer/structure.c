@@ -10,6 +10,7 @@ void survey_fault(Survey *survey, NodeId node, ValueId value, const char *format
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error.message, sizeof error.message, format, arguments);
+    fail(&error, "%s", error.message); /* which keeps it on one line */
     va_end(arguments);
     if (node) fail_at(&error, "%s", node_text(survey->model, model_node(survey->model, node)).text);
     vec_push(survey->faults, (Fault){node, value, false, name_of(error.message)});

@@ -23,9 +23,30 @@ const Weight *value_weight(const Model *model, ValueId value) {
     return attr && attr_holds_weights(attr) && attr->count == 1 ? attr->weights[0] : NULL;
 }
 
+/* Before opset 9 a Constant holds only floats, and before IR version 4 an initializer is an input too. A model of both
+ * ages has its other constants as Casts of doubles. Gives the doubles, and the type that they are cast to. */
+static const Weight *cast_doubles(const Model *model, const Value *value, DType *dtype) {
+    const Node *node = model->header.ir_version < 4 ? model_node(model, value->producer) : NULL;
+    if (!node_is(node, "Cast") || graph_opset(model, node->graph, NAME("")) >= 9) return NULL;
+    const Attr *to = node_attr(node, "to");
+    const Weight *doubles = value_weight(model, node_input(node, 0));
+    if (!to || to->kind != ATTR_INT || to->count != 1 || !doubles || doubles->type->dtype != DT_DOUBLE) return NULL;
+    *dtype = to->ints[0] > 0 && to->ints[0] < DT_COUNT ? (DType)to->ints[0] : DT_UNDEFINED;
+    return *dtype == DT_BOOL || dtype_is_integer(*dtype) ? doubles : NULL;
+}
+
+static Tensor *constant_of_cast(const Weight *doubles, DType dtype, Error *error) {
+    Tensor *wide = weight_load(doubles, error);
+    Tensor *tensor = wide ? tensor_cast(wide, dtype, error) : NULL;
+    tensor_release(wide);
+    return tensor;
+}
+
 bool value_is_constant(const Model *model, ValueId value) {
     const Value *record = model_value(model, value);
-    return record && (record->producer ? constant_attr(model, record) != NULL : value_weight(model, value) != NULL);
+    DType dtype;
+    if (!record || !record->producer) return value_weight(model, value) != NULL;
+    return constant_attr(model, record) || cast_doubles(model, record, &dtype);
 }
 
 Tensor *constant_of_attr(const Attr *attr, Error *error) {
@@ -45,6 +66,9 @@ Tensor *value_constant(const Model *model, ValueId value, Error *error) {
     const Value *record = model_value(model, value);
     if (!value_is_constant(model, value))
         return fail(error, "\"%s\" is not a constant", record ? name_or_empty(record->name) : ""), NULL;
+    DType dtype;
+    const Weight *doubles = cast_doubles(model, record, &dtype);
+    if (doubles) return constant_of_cast(doubles, dtype, error);
     return record->producer ? constant_of_attr(constant_attr(model, record), error)
                             : weight_load(record->weight, error);
 }

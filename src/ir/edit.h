@@ -34,6 +34,8 @@ void edit_set_weight(Model *draft, ValueId value, const Weight *weight);
 ValueId edit_add_constant(Model *draft, GraphId graph, const char *hint, const Weight *weight);
 /* Sets its value_info entry, which keeps its place or goes last. NULL for both removes the entry. */
 void edit_set_info(Model *draft, ValueId value, const Type *type, const Notes *notes);
+/* Keeps it from being pruned when it has no use. */
+void edit_hold(Model *draft, ValueId value);
 /* For a value with no use, no producer and no place among the inputs. */
 void edit_remove_value(Model *draft, ValueId value);
 
@@ -72,7 +74,8 @@ ValueId edit_replace(Model *draft, ValueId old, ValueId replacement, EditMark ma
 /* Replaces several values at once, then prunes their old definitions and any replacement that went unused. False if
  * there was nothing to change. */
 bool edit_replace_all(Model *draft, const ValueId *olds, const ValueId *replacements, size_t count, EditMark mark);
-/* Removes the value's definition if nothing uses it, then whatever only that used, and so on. Inputs stay. */
+/* Removes the value's definition if nothing uses it, then whatever only that used, and so on. Inputs and held values
+ * stay. */
 void edit_prune(Model *draft, ValueId value);
 
 /* ---- Graphs ---- */

@@ -95,7 +95,7 @@ NodeId node_ancestor_in(const Model *model, NodeId node, GraphId graph) {
     return node;
 }
 
-Phrase node_text(const Model *model, const Node *node) {
+static Phrase name_node(const Model *model, const Node *node) {
     const char *op = name_or_empty(node->op), *dot = node->domain[0] ? "." : "";
     if (name_size(node->name)) return phrase("%s%s%s \"%s\"", node->domain, dot, op, node->name);
     for (size_t port = 0; port < node->output_count; port++) {
@@ -103,6 +103,12 @@ Phrase node_text(const Model *model, const Node *node) {
         if (output) return phrase("%s%s%s -> \"%s\"", node->domain, dot, op, name_or_empty(output->name));
     }
     return phrase("%s%s%s", node->domain, dot, op);
+}
+
+Phrase node_text(const Model *model, const Node *node) {
+    Phrase text;
+    copy_on_one_line(text.text, sizeof text.text, name_node(model, node).text);
+    return text;
 }
 
 Use value_next_use(const Model *model, ValueId value, uint64_t key) {

@@ -49,6 +49,7 @@ typedef struct {
     NodeId producer;
     uint32_t port;        /* which output of the producer */
     bool is_input;        /* with a weight too, that is a default; see value_weight */
+    bool is_held;         /* an annotation names it, so it is not pruned */
     uint32_t input_place; /* which input of its graph */
     Name name;
     Weight *weight;
@@ -214,7 +215,7 @@ const Port *value_input_port(const Model *model, const Value *value);
 const Port *value_output_port(const Model *model, const Value *value);
 /* The weight of an initializer that no caller can override, or of a Constant node's `value`; otherwise NULL. */
 const Weight *value_weight(const Model *model, ValueId value);
-/* Whether it is such an initializer, or a Constant node in any of its forms. */
+/* Whether it is such an initializer, or a Constant node in any of its forms: see constant.c. */
 bool value_is_constant(const Model *model, ValueId value);
 /* The aligned elements of a constant, as a new reference. */
 Tensor *value_constant(const Model *model, ValueId value, Error *error);

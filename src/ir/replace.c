@@ -63,7 +63,7 @@ static ValueId copy_to_output(Model *draft, ValueId old, ValueId replacement, Ed
 }
 
 ValueId edit_replace(Model *draft, ValueId old, ValueId replacement, EditMark mark) {
-    if (old == replacement) return 0;
+    if (old == replacement || (model_value(draft, old)->is_held && !model_value(draft, old)->uses)) return 0;
     if (can_trade(model_value(draft, old), model_value(draft, replacement), mark))
         return trade_definitions(draft, old, replacement, mark);
     Uses uses = uses_by_nodes(draft, old, 0, mark.last_node);
@@ -103,11 +103,15 @@ static bool has_used_output(const Model *model, const Node *node) {
     return false;
 }
 
+void edit_hold(Model *draft, ValueId value) {
+    writable_value(draft, value)->is_held = true;
+}
+
 void edit_prune(Model *draft, ValueId value) {
     Ids suspects = {0};
     for (vec_push(&suspects, value); suspects.count;) {
         const Value *suspect = model_value(draft, vec_pop(&suspects));
-        if (!suspect || suspect->uses || suspect->is_input) continue;
+        if (!suspect || suspect->uses || suspect->is_input || suspect->is_held) continue;
         const Node *producer = model_node(draft, suspect->producer);
         if (!producer) {
             edit_remove_value(draft, suspect->id);

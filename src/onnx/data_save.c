@@ -15,7 +15,7 @@ static bool pack_datum(Writer *writer, Datum datum, Name name, Bytes *packed);
 static bool pack_tensor(Writer *writer, Tensor *tensor, Name name, Bytes *packed) {
     if (!tensor) return false;
     vec_push(&writer->weights, weight_of_tensor(tensor));
-    return export_tensor(&writer->exporter, vec_last(&writer->weights), name, packed);
+    return export_tensor(&writer->exporter, vec_last(&writer->weights), name, STAYS_INSIDE, packed);
 }
 
 static Bytes *reserve_items(Arena *arena, SequenceProto *proto, DatumKind kind, size_t count) {
@@ -79,15 +79,13 @@ static bool pack_datum(Writer *writer, Datum datum, Name name, Bytes *packed) {
     return (datum.kind == DATUM_MAP ? pack_map : pack_list)(writer, datum, name, packed);
 }
 
-bool data_save(Datum datum, Name name, const char *path, Error *error) {
+bool data_write(Datum datum, Name name, Replacement *file, Error *error) {
     Writer writer = {.exporter = {.options.weights = WEIGHTS_INSIDE, .error = error}};
-    Replacement file = {0};
     Bytes packed = {0};
     bool ok = pack_datum(&writer, datum, name, &packed) &&
               (packed.len <= INT32_MAX || fail_as(error, ERROR_LIMIT, "a .pb file holds at most 2 GiB; use .npy"));
-    ok = (ok || fail_at(error, "cannot write %s", path)) && replace_begin(&file, path, REPLACE_LINKED_FILE, error) &&
-         packer_write(&writer.exporter.packer, packed, &file, error) && replace_commit(&file, error);
-    replace_end(&file);
+    ok = (ok || fail_at(error, "cannot write %s", file->path)) &&
+         packer_write(&writer.exporter.packer, packed, file, error);
     exporter_free(&writer.exporter);
     for (size_t i = 0; i < writer.weights.count; i++) weight_release(writer.weights.items[i]);
     vec_free(&writer.weights);

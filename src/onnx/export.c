@@ -70,14 +70,6 @@ static Bytes export_info(Exporter *exporter, Port port, bool of_input) {
 
 /* ---- value_info ---- */
 
-static const Value *visible_value(const Model *model, GraphId graph, Name name) {
-    EACH_KEY (id, model_values_named(model, name)) {
-        const Value *value = model_value(model, (ValueId)id);
-        if (graph_encloses(model, value->graph, graph)) return value;
-    }
-    return NULL;
-}
-
 static const Type *declared_type(const Model *model, const Value *value) {
     const Port *input = value_input_port(model, value);
     return value->info_type ? value->info_type : input ? input->type : NULL;
@@ -104,11 +96,6 @@ static Bytes export_stray(Exporter *exporter, StrayInfo stray) {
     return pack_message(&exporter->packer, info, mark);
 }
 
-static GraphRest graph_rest(const Graph *graph) {
-    const void *rest = rest_in(graph->notes);
-    return rest ? *(const GraphRest *)rest : (GraphRest){0};
-}
-
 static Bytes *export_value_info(Exporter *exporter, const Graph *graph, size_t *count) {
     GraphRest rest = graph_rest(graph);
     size_t own, next_own = 0, next_stray = 0;
@@ -129,9 +116,10 @@ static Bytes *export_value_info(Exporter *exporter, const Graph *graph, size_t *
 
 /* ---- Attributes and nodes ---- */
 
-static bool export_item(Exporter *exporter, const Attr *attr, size_t index, AttrItems original, Bytes *packed) {
+static bool export_item(Exporter *exporter, const Attr *attr, size_t index, Mobility mobility, AttrItems original,
+                        Bytes *packed) {
     switch (attr_item_kind(attr->kind)) {
-    case ATTR_TENSOR: return export_tensor(exporter, attr->weights[index], NULL, packed);
+    case ATTR_TENSOR: return export_tensor(exporter, attr->weights[index], NULL, mobility, packed);
     case ATTR_SPARSE_TENSOR: return export_sparse_tensor(exporter, attr->weights[index], NULL, packed);
     case ATTR_GRAPH: return export_graph(exporter, attr->graphs[index], packed);
     case ATTR_TYPE:
@@ -148,29 +136,39 @@ static bool is_zero(const Attr *attr) {
     return attr->kind == ATTR_INT ? !attr->ints[0] : attr->kind == ATTR_STRING && !name_size(attr->strings[0]);
 }
 
-static bool export_items(Exporter *exporter, const Attr *attr, AttributeProto *proto) {
+static bool export_items(Exporter *exporter, const Attr *attr, Mobility mobility, AttributeProto *proto) {
     AttrKind item_kind = attr_item_kind(attr->kind);
     AttrItems items = {(void *)attr->items, attr->count};
     if (proto->has_type && is_zero(attr)) return true; /* the file left it out too */
     if (item_kind != ATTR_FLOAT && item_kind != ATTR_INT) {
         Bytes *packed = items.items = arena_alloc(arena_of(exporter), attr->count * sizeof(Bytes));
         for (size_t i = 0; i < attr->count; i++)
-            if (!export_item(exporter, attr, i, attribute_items(proto, attr->kind), &packed[i])) return false;
+            if (!export_item(exporter, attr, i, mobility, attribute_items(proto, attr->kind), &packed[i])) return false;
     }
     attribute_set_items(proto, attr->kind, items);
     return true;
 }
 
-static bool export_attr(Exporter *exporter, const Attr *attr, Bytes *packed) {
+static bool export_attr(Exporter *exporter, const Attr *attr, Mobility mobility, Bytes *packed) {
     Arena mark = *arena_of(exporter);
     AttributeProto *proto = START(arena_of(exporter), attribute_proto, rest_in(attr->notes));
-    if (attr->count && !export_items(exporter, attr, proto)) return false;
+    if (attr->count && !export_items(exporter, attr, mobility, proto)) return false;
     if (attr->kind != ATTR_UNDEFINED) SET(proto, type, (int32_t)attr->kind);
     SET_NAME(proto, name, attr->name);
     SET_NAME(proto, ref_attr_name, attr->reference);
     SET_NAME(proto, doc_string, doc_in(exporter, attr->notes));
     *packed = pack_message(&exporter->packer, proto, mark);
     return true;
+}
+
+/* onnx loads no external data for the initializers inside a function. */
+static Mobility mobility_in(const Exporter *exporter, GraphId graph) {
+    return graph_root(exporter->model, graph)->role == GRAPH_FUNCTION ? STAYS_INSIDE : MAY_GO_OUTSIDE;
+}
+
+/* onnxruntime makes a Constant an initializer. Other operators read their attributes in place. */
+static Mobility mobility_of_attrs(const Node *node) {
+    return node_is(node, "Constant") ? MAY_GO_OUTSIDE : STAYS_INSIDE;
 }
 
 static bool export_node(Exporter *exporter, const Node *node, Bytes *packed) {
@@ -182,7 +180,8 @@ static bool export_node(Exporter *exporter, const Node *node, Bytes *packed) {
     for (size_t i = 0; i < node->output_count; i++) proto->output[i] = value_name(exporter, node->outputs[i]);
     RESERVE(arena, proto, attribute, node->attr_count);
     for (size_t i = 0; i < node->attr_count; i++)
-        if (!export_attr(exporter, &node->attrs[i], &proto->attribute[i])) return false;
+        if (!export_attr(exporter, &node->attrs[i], mobility_of_attrs(node), &proto->attribute[i])) return false;
+    spell_node(&exporter->speller, node, proto);
     SET_NAME(proto, name, node->name);
     SET_NAME(proto, op_type, node->op);
     SET_NAME(proto, overload, node->overload);
@@ -216,7 +215,8 @@ static bool export_initializers(Exporter *exporter, GraphId graph, GraphProto *p
         ok = weight_is_sparse(value->weight)
                  ? export_sparse_tensor(exporter, value->weight, value->name,
                                         &proto->sparse_initializer[proto->n_sparse_initializer++])
-                 : export_tensor(exporter, value->weight, value->name, &proto->initializer[proto->n_initializer++]);
+                 : export_tensor(exporter, value->weight, value->name, mobility_in(exporter, graph),
+                                 &proto->initializer[proto->n_initializer++]);
     }
     vec_free(&values);
     return ok;
@@ -235,6 +235,7 @@ static bool export_graph(Exporter *exporter, GraphId id, Bytes *packed) {
     for (size_t i = 0; i < graph->outputs.count; i++)
         proto->output[i] = export_info(exporter, graph->outputs.items[i], false);
     proto->value_info = export_value_info(exporter, graph, &proto->n_value_info);
+    spell_graph(&exporter->speller, id, proto);
     SET_NAME(proto, name, graph->name);
     PUT_NOTES(exporter, proto, graph->notes);
     *packed = pack_message(&exporter->packer, proto, mark);
@@ -260,7 +261,7 @@ static bool export_parameters(Exporter *exporter, const Graph *function, Functio
         const Attr *parameter = &function->parameters.items[i];
         if (parameter->kind == ATTR_UNDEFINED && !parameter->notes)
             proto->attribute[proto->n_attribute++] = bytes_of(parameter->name);
-        else if (!export_attr(exporter, parameter, &proto->attribute_proto[proto->n_attribute_proto++]))
+        else if (!export_attr(exporter, parameter, STAYS_INSIDE, &proto->attribute_proto[proto->n_attribute_proto++]))
             return false;
     }
     return true;
@@ -313,6 +314,16 @@ static bool has_external_weight(const Model *model) {
     return false;
 }
 
+static bool export_training(Exporter *exporter, ModelProto *proto) {
+    Error misfit;
+    if (spell_training(&exporter->speller, proto, &misfit)) return true;
+    proto->n_training_info = 0;
+    exporter->dropped_training = true;
+    return exporter->options.force ||
+           fail(exporter->error, "the training information cannot be kept: %s. force=true saves without it",
+                misfit.message);
+}
+
 bool export_model(Exporter *exporter, Bytes *packed) {
     const Model *model = exporter->model;
     const ModelHeader *header = &model->header;
@@ -320,7 +331,9 @@ bool export_model(Exporter *exporter, Bytes *packed) {
     ModelProto *proto = START(arena_of(exporter), model_proto, rest_in(header->notes));
     exporter->infos = infos_index(model);
     exporter->opened_outside = has_external_weight(model);
+    exporter->speller = (Speller){model, &exporter->packer.packed, exporter->options.strip};
     proto->has_graph = true;
+    if (!export_training(exporter, proto)) return false;
     if (!export_graph(exporter, model->main, &proto->graph) || !export_functions(exporter, proto)) return false;
     if (header->ir_version) SET(proto, ir_version, header->ir_version);
     if (header->model_version) SET(proto, model_version, header->model_version);
@@ -337,7 +350,9 @@ void exporter_free(Exporter *exporter) {
     packer_free(&exporter->packer);
     vec_free(&exporter->placements);
     vec_free(&exporter->infos);
-    map_free(&exporter->offsets);
+    vec_free(&exporter->part_sizes);
+    speller_free(&exporter->speller);
+    map_free(&exporter->placed);
     map_free(&exporter->sources);
     map_free(&exporter->types);
 }

@@ -6,29 +6,46 @@
  * ones start on a page, where a runtime can map them. */
 enum { SMALLEST_OUTSIDE = 1024, ALIGNMENT = 64, PAGE = 4096, SMALLEST_PAGED = 1 << 20 };
 
+/* Shape inference reads lists of integers of any length, such as the sizes of a Split, and fails at external ones. */
+static bool may_be_sizes(const Weight *weight) {
+    DType dtype = weight->type->dtype;
+    return (dtype == DT_INT64 || dtype == DT_INT32) && weight->type->rank <= 1 && weight_bytes(weight) < SMALLEST_PAGED;
+}
+
 static bool goes_outside(const Exporter *exporter, const Weight *weight, const StoredWeight *stored) {
-    if (exporter->options.weights == WEIGHTS_INSIDE || weight->type->dtype == DT_STRING) return false;
+    if (exporter->options.weights == WEIGHTS_INSIDE || weight->type->dtype == DT_STRING || may_be_sizes(weight))
+        return false;
     bool large = weight_bytes(weight) >= SMALLEST_OUTSIDE;
     if (exporter->options.weights == WEIGHTS_OUTSIDE) return large;
     return stored ? stored->external : large && exporter->opened_outside;
 }
 
-static size_t place(Exporter *exporter, const Weight *weight) {
-    uint64_t *known = map_slot(&exporter->offsets, (uintptr_t)weight);
-    if (*known) return *known - 1;
+Name data_file_name(const SaveOptions *options, Name stem, size_t part) {
+    return options->shard ? name_format("%s.part%zu.data", stem, part + 1) : name_format("%s.data", stem);
+}
+
+static Placement place(Exporter *exporter, const Weight *weight) {
+    uint64_t *known = map_slot(&exporter->placed, (uintptr_t)weight);
+    if (*known) return exporter->placements.items[*known - 1];
     size_t size = weight_bytes(weight), alignment = size >= SMALLEST_PAGED ? PAGE : ALIGNMENT;
-    size_t offset = (exporter->data_size + alignment - 1) / alignment * alignment;
-    vec_push(&exporter->placements, (Placement){weight, offset});
-    exporter->data_size = offset + size;
-    *known = offset + 1;
-    return offset;
+    size_t end = exporter->part_sizes.count ? vec_last(&exporter->part_sizes) : 0, shard = exporter->options.shard;
+    size_t offset = (end + alignment - 1) / alignment * alignment;
+    if (!exporter->part_sizes.count || (shard && offset + size > shard)) {
+        vec_push(&exporter->part_sizes, 0);
+        offset = 0;
+    }
+    vec_last(&exporter->part_sizes) = offset + size;
+    vec_push(&exporter->placements, (Placement){weight, exporter->part_sizes.count - 1, offset});
+    *known = exporter->placements.count;
+    return vec_last(&exporter->placements);
 }
 
 static void point_outside(Exporter *exporter, const Weight *weight, TensorProto *proto) {
     Arena *arena = &exporter->packer.messages;
+    Placement placement = place(exporter, weight);
     Name entries[][2] = {
-        {NAME("location"), exporter->location},
-        {NAME("offset"), name_format("%zu", place(exporter, weight))},
+        {NAME("location"), data_file_name(&exporter->options, exporter->stem, placement.part)},
+        {NAME("offset"), name_format("%zu", placement.offset)},
         {NAME("length"), name_format("%zu", weight_bytes(weight))},
     };
     RESERVE(arena, proto, external_data, COUNT_OF(entries));
@@ -76,9 +93,9 @@ static TensorProto *new_tensor(Exporter *exporter, const Type *type) {
     return proto;
 }
 
-bool export_tensor(Exporter *exporter, const Weight *weight, Name name, Bytes *packed) {
+bool export_tensor(Exporter *exporter, const Weight *weight, Name name, Mobility mobility, Bytes *packed) {
     const StoredWeight *stored = weight_is_sparse(weight) ? NULL : as_stored(weight);
-    bool outside = goes_outside(exporter, weight, stored);
+    bool outside = mobility == MAY_GO_OUTSIDE && goes_outside(exporter, weight, stored);
     bool keeps_elements = stored && !stored->external && !outside;
     if (keeps_elements && (!name || name == stored->name) && !exporter->options.strip) {
         *packed = stored->record;
@@ -103,13 +120,14 @@ bool weight_is_sparse(const Weight *weight) {
     return stored && stored->values;
 }
 
+/* onnx looks for no external data in a sparse tensor. */
 bool export_sparse_tensor(Exporter *exporter, const Weight *weight, Name name, Bytes *packed) {
     if (!weight_is_sparse(weight)) return fail(exporter->error, "a sparse_tensor attribute holds a dense tensor");
     const StoredWeight *stored = as_stored(weight);
     Arena mark = exporter->packer.messages;
     SparseTensorProto *proto = unpack_record(exporter, stored, 0);
-    if (!proto || !export_tensor(exporter, &stored->values->weight, name, &proto->values) ||
-        !export_tensor(exporter, &stored->indices->weight, NULL, &proto->indices))
+    if (!proto || !export_tensor(exporter, &stored->values->weight, name, STAYS_INSIDE, &proto->values) ||
+        !export_tensor(exporter, &stored->indices->weight, NULL, STAYS_INSIDE, &proto->indices))
         return false;
     *packed = pack_message(&exporter->packer, proto, mark);
     return true;

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/replace.h"
+#include "base/path.h"
 #include "onnx/stored.h"
 
 static bool lies_in(Name path, Name folder) {

@@ -20,7 +20,13 @@ typedef struct {
     Name fields;
     const StrayInfo *strays;
     size_t stray_count;
+    const struct References *references; /* of the main graph: see onnx/references.h */
 } GraphRest;
+
+static inline GraphRest graph_rest(const Graph *graph) {
+    const void *rest = graph->notes ? graph->notes->rest : NULL;
+    return rest ? *(const GraphRest *)rest : (GraphRest){0};
+}
 
 /* "" for both spellings of the default domain, and for NULL. */
 Name domain_meant(Name spelling);

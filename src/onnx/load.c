@@ -1,11 +1,17 @@
 #include <string.h>
 
-#include "base/replace.h"
 #include "onnx/foreign.h"
 #include "onnx/import.h"
 #include "onnx/onnx.h"
 #include "onnx/parse.h"
+#include "onnx/references.h"
 #include "onnx/stored.h"
+
+static Model *import_binary(const Source *source, Name path, Error *error) {
+    Model *model = import_model(source, path, error);
+    if (model) references_bind(model);
+    return model;
+}
 
 static Model *import_text(const char *text, size_t size, Name path, Error *error) {
     Source *packed = parse_model(text, size, error);
@@ -19,14 +25,14 @@ Model *onnx_parse(const char *text, size_t size, Error *error) {
 }
 
 /* No binary model starts with '<', as the header of a text does. */
-static bool is_text(const Source *source) {
+bool source_is_text(const Source *source) {
     return path_is_text(source->path) || (source->size && source->bytes[0] == '<');
 }
 
 static Model *load_source(Source *source, Name path, Error *error) {
     Error cause = {0};
-    Model *model = is_text(source) ? import_text((const char *)source->bytes, source->size, path, &cause)
-                                   : import_model(source, path, &cause);
+    Model *model = source_is_text(source) ? import_text((const char *)source->bytes, source->size, path, &cause)
+                                          : import_binary(source, path, &cause);
     if (!source_intact(source, error)) {
         model_release(model);
         return NULL;
@@ -47,6 +53,7 @@ Model *onnx_load(const char *path, Error *error) {
     Model *model = load_source(source, source->path, error);
     source_forget(source->bytes, source->size);
     source_release(source);
+    if (model) sources_take_digests(name_of(path));
     return model;
 }
 

@@ -16,6 +16,9 @@ Name weight_problem(const Weight *weight);
 /* The first such problem that was plain when the model was loaded, and how many weights have one. */
 Name onnx_load_problem(const Model *model, size_t *count);
 
+/* Appends the values of the main graph that the model's training information reads or updates. */
+void onnx_training_values(const Model *model, Ids *values);
+
 typedef enum {
     WEIGHTS_AS_OPENED, /* and outside if the file would pass protobuf's limit of 2 GiB */
     WEIGHTS_INSIDE,
@@ -24,13 +27,19 @@ typedef enum {
 
 typedef struct {
     WeightPlace weights;
-    bool strip; /* leaves out documentation and metadata */
+    bool strip;         /* leaves out documentation and metadata */
+    size_t shard;       /* external data goes in parts of at most this size, or of one tensor; 0 for one file */
+    bool force;         /* leaves out what cannot be kept, in place of failing */
+    bool is_open_model; /* it is a version of the open model, and so may replace that */
 } SaveOptions;
 
+/* Free `data_paths`, also after a failure. */
 typedef struct {
     size_t bytes, data_bytes;
-    Name data_path; /* NULL without external data */
-    bool lossy;     /* the text syntax had no place for something */
+    VEC(Name) data_paths;
+    Name losses; /* what `force` left out, in words; or NULL */
+    size_t dropped_annotations;
+    bool broke_link; /* the path was a link, and is now a file */
 } Saved;
 
 /* As text if the path ends in .onnxtxt. A failure, or a kill at any moment, leaves a whole model with its data. */
@@ -40,7 +49,6 @@ typedef struct {
     size_t elements; /* a larger tensor prints as {...} */
     bool portable;   /* keeps to what ONNX's own parser reads: small floats as their bits, subgraphs' names plain */
     bool strip;
-    bool lossy; /* set by printing, as in Saved */
 } PrintOptions;
 
 bool onnx_print(FILE *out, const Model *model, PrintOptions *options, Error *error);

@@ -8,6 +8,8 @@
 /* A packed ModelProto. */
 Source *parse_model(const char *text, size_t size, Error *error);
 bool path_is_text(const char *path);
+/* By its path, or else by how it starts. */
+bool source_is_text(const Source *source);
 /* Whether a type may start with this word, which a name must then not be mistaken for. */
 bool starts_type(Name word);
 

@@ -14,11 +14,6 @@ static void new_line(Printer *printer) {
     for (int i = 0; i < printer->indent; i++) put(printer, "  ");
 }
 
-static void leave_out(Printer *printer, const Notes *notes) {
-    if (notes && !printer->options->strip && (name_size(notes->doc) || notes->property_count))
-        printer->options->lossy = true;
-}
-
 static void print_value(Printer *printer, ValueId value) {
     print_name(printer, value ? model_value(printer->model, value)->name : NULL);
 }
@@ -56,7 +51,6 @@ static void print_item(Printer *printer, const Attr *attr, size_t index) {
 
 static void print_attr(Printer *printer, const Attr *attr) {
     bool list = attr_item_kind(attr->kind) != attr->kind;
-    leave_out(printer, attr->notes);
     /* The syntax has no sparse tensors, so a Constant gets the dense form. */
     print_name(printer, attr->name == NAME("sparse_value") && attr->count ? NAME("value") : attr->name);
     if (attr->kind == ATTR_UNDEFINED && !attr->reference) return;
@@ -119,7 +113,6 @@ static void print_operator(Printer *printer, const Node *node) {
 }
 
 static void print_node(Printer *printer, const Node *node) {
-    leave_out(printer, node->notes);
     if (name_size(node->name)) {
         put(printer, "[");
         print_name(printer, node->name);
@@ -140,7 +133,6 @@ static void print_ports(Printer *printer, const Port *ports, size_t count) {
     put(printer, "(");
     for (size_t i = 0; i < count; i++) {
         comma_after_first(printer, i);
-        leave_out(printer, ports[i].notes);
         print_declaration(printer, ports[i].type, ports[i].value);
     }
     put(printer, ")");
@@ -163,7 +155,6 @@ static void print_declarations(Printer *printer, GraphId graph) {
             print_initializer(printer, initializers.items[i]);
         } else {
             const Value *value = model_value(printer->model, infos[i - initializers.count].value);
-            leave_out(printer, value->info_notes);
             print_declaration(printer, value->info_type, value->id);
         }
     }
@@ -198,7 +189,6 @@ static void print_graph(Printer *printer, GraphId id) {
     const Graph *graph = model_graph(printer->model, id);
     /* ONNX's parser would take a subgraph's quoted name for a string. */
     bool renamed = printer->options->portable && graph->role == GRAPH_SUB && !stands_bare(graph->name);
-    leave_out(printer, graph->notes);
     print_name(printer, renamed ? NAME("subgraph") : graph->name);
     put(printer, " ");
     print_body(printer, graph);
@@ -229,7 +219,6 @@ static void print_function(Printer *printer, const Graph *function) {
     print_text_field(printer, "domain", function->domain);
     print_text_field(printer, "overload", function->overload);
     print_text_field(printer, "doc_string", notes ? notes->doc : NULL);
-    printer->options->lossy |= notes && notes->property_count;
     put(printer, ">\n");
     print_name(printer, function->name);
     print_attrs(printer, function->parameters.items, function->parameters.count, false);

@@ -14,6 +14,11 @@
 void print_string(Printer *printer, Name string) {
     put(printer, "\"");
     for (size_t i = 0; i < name_size(string); i++) {
+        /* The syntax has no escape for a line break, so only a file gets the real one. */
+        if (string[i] == '\n' && !printer->options->portable) {
+            put(printer, "\\n");
+            continue;
+        }
         if (string[i] == '"' || string[i] == '\\' || string[i] == '\r') put(printer, "\\");
         fputc_unlocked(string[i], printer->out);
     }
@@ -116,7 +121,6 @@ void print_elements(Printer *printer, const Weight *weight) {
         put(printer, "{...}");
         return;
     }
-    printer->options->lossy |= weight_is_sparse(weight);
     Tensor *tensor = going(printer) ? weight_load(weight, printer->error) : NULL;
     Tensor *listed = tensor ? as_listed(printer, tensor) : NULL;
     printer->failed = !listed;

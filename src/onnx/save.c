@@ -1,142 +1,154 @@
-/* Getting a model, and its external data, onto the disk so that a whole pair is there at every moment. */
+/* Saving a model: the choice of its form, and the file of the model itself. */
+#include "onnx/save.h"
+
 #include <unistd.h>
 
-#include "onnx/export.h"
 #include "onnx/parse.h"
+#include "onnx/traverse.h"
 
 /* No protobuf library reads a longer message. */
 enum { LARGEST_FILE = INT32_MAX };
 
-typedef struct {
-    const Model *model;
-    const char *path;
-    SaveOptions options;
-    Saved *saved;
-    Error *error;
-} Job;
-
-static Exporter exporter_for(const Job *job, const char *data_path) {
-    return (Exporter){job->options, name_of(path_leaf(data_path)), job->error, job->model};
+static bool admit(SaveJob *job, bool has_data) {
+    destination_free(&job->destination);
+    Content content = job->options.is_open_model ? CONTENT_OPEN_MODEL : CONTENT_MODEL;
+    return door_admit(&job->destination, job->path, content, has_data, job->error);
 }
 
-static bool write_packed(Exporter *exporter, Bytes packed, Replacement *file) {
-    bool written = packer_write(&exporter->packer, packed, file, exporter->error);
-    return exporter_sources_intact(exporter) && written;
+/* ---- Binary ---- */
+
+bool save_pack(const SaveJob *job, Name stem, PackedModel *packed) {
+    *packed = (PackedModel){.exporter = {job->options, stem, job->error, job->model}};
+    return export_model(&packed->exporter, &packed->bytes);
 }
 
-static bool write_data(Exporter *exporter, Replacement *file) {
-    static const uint8_t PADDING[4096];
-    size_t end = 0;
-    bool ok = true;
-    for (size_t i = 0; i < exporter->placements.count && ok; i++) {
-        Placement placement = exporter->placements.items[i];
-        Bytes elements = {0};
-        ok = pack_elements(&exporter->packer, placement.weight, &elements, exporter->error) &&
-             replace_write(file, PADDING, placement.offset - end, exporter->error) &&
-             packer_write(&exporter->packer, elements, file, exporter->error);
-        end = placement.offset + elements.len;
-    }
-    return exporter_sources_intact(exporter) && ok && replace_finish(file, exporter->error);
+bool save_draft(const SaveJob *job, PackedModel *packed, Replacement *file) {
+    if (!door_begin(&job->destination, file, job->error)) return false;
+    if (file->in_place && isatty(fileno(file->file)))
+        return fail(job->error, "%s is a terminal; `show` prints a model as text", job->path);
+    bool written = packer_write(&packed->exporter.packer, packed->bytes, file, job->error);
+    return exporter_sources_intact(&packed->exporter) && written && replace_finish(file, job->error);
 }
 
-/* Replaces the model's file by one that finds its data under another name. */
-static bool point_model_at(const Job *job, Name data_path) {
-    Exporter exporter = exporter_for(job, data_path);
+static bool pack_with(SaveJob *job, WeightPlace weights, PackedModel *packed) {
+    exporter_free(&packed->exporter);
+    job->options.weights = weights;
+    return save_pack(job, name_of(path_leaf(job->path)), packed);
+}
+
+static bool pack_to_fit(SaveJob *job, PackedModel *packed) {
+    WeightPlace wanted = job->options.weights;
+    if (!pack_with(job, wanted, packed)) return false;
+    if (packed->bytes.len > LARGEST_FILE && wanted == WEIGHTS_AS_OPENED && !pack_with(job, WEIGHTS_OUTSIDE, packed))
+        return false;
+    if (packed->bytes.len <= LARGEST_FILE) return true;
+    return fail_as(job->error, ERROR_LIMIT, "%s would take %zu bytes, and an ONNX file holds at most 2 GiB%s",
+                   job->path, packed->bytes.len, wanted == WEIGHTS_INSIDE ? "; leave out weights=inside" : "");
+}
+
+static bool save_single(const SaveJob *job, PackedModel *packed) {
     Replacement file = {0};
-    Bytes packed;
-    bool ok = export_model(&exporter, &packed) && replace_begin(&file, job->path, REPLACE_LINKED_FILE, job->error) &&
-              write_packed(&exporter, packed, &file) && replace_commit(&file, job->error);
+    job->saved->bytes = packed->bytes.len;
+    bool ok = save_draft(job, packed, &file) && replace_commit(&file, job->error);
     replace_end(&file);
-    exporter_free(&exporter);
     return ok;
 }
 
-/* Two files cannot be renamed at once. So the model is first made to point at the draft of the data, and only then
- * does a second link to that draft take the place of the old data. */
-static bool swap_pair(const Job *job, Replacement *model, Replacement *data) {
-    Name bridge = data->draft, second = name_format("%s.link", bridge);
-    if (!point_model_at(job, bridge)) return false;
-    data->draft = NULL;
-    if (link(bridge, second) != 0) { /* on a file system without links, the data keeps the draft's name */
-        job->saved->data_path = bridge;
-        return true;
-    }
-    data->draft = second;
-    if (!replace_commit(data, job->error) || !replace_commit(model, job->error)) return false;
-    unlink(bridge);
+static bool save_to_stream(SaveJob *job, PackedModel *packed) {
+    if (job->options.weights != WEIGHTS_OUTSIDE && !pack_with(job, WEIGHTS_INSIDE, packed)) return false;
+    if (job->options.weights == WEIGHTS_INSIDE && packed->bytes.len <= LARGEST_FILE) return save_single(job, packed);
+    return fail(job->error, "%s is no file, so external data cannot go beside it", job->path);
+}
+
+static bool save_packed(SaveJob *job, PackedModel *packed) {
+    if (!packed->exporter.placements.count) return save_single(job, packed);
+    return job->destination.target ? save_pair(job, packed) : save_to_stream(job, packed);
+}
+
+static bool save_binary(SaveJob *job) {
+    PackedModel packed = {0};
+    bool ok = pack_to_fit(job, &packed) && admit(job, packed.exporter.placements.count) && save_packed(job, &packed);
+    job->saved->dropped_annotations = packed.exporter.speller.dropped;
+    if (packed.exporter.dropped_training) job->saved->losses = NAME("training information");
+    exporter_free(&packed.exporter);
+    return ok;
+}
+
+/* ---- Text ---- */
+
+static const char *const NOT_IN_TEXT[] = {
+    [PART_SPARSE_TENSOR] = "sparse storage",           [PART_TRAINING] = "training information",
+    [PART_QUANTIZATION] = "quantization annotations",  [PART_NODE_DEVICES] = "placements on devices",
+    [PART_NOTE] = "notes on graphs, nodes and values", [PART_DENOTATION] = "denotations",
+    [PART_DEVICES] = "configurations of devices",      [PART_UNKNOWN] = "fields of a later ONNX",
+};
+
+static void mark_part(void *context, Part part, Bytes payload) {
+    bool *present = context;
+    present[part] |= payload.len || part == PART_UNKNOWN;
+}
+
+/* Goes by the binary form, which has every field. Its large weights are packed as outside, and so never read. */
+static bool find_text_losses(SaveJob *job) {
+    PackedModel packed = {0};
+    bool present[COUNT_OF(NOT_IN_TEXT)] = {0};
+    Source *bytes = pack_with(job, WEIGHTS_OUTSIDE, &packed)
+                        ? packer_to_source(&packed.exporter.packer, packed.bytes, NAME("the model"), job->error)
+                        : NULL;
+    present[PART_TRAINING] = packed.exporter.dropped_training;
+    exporter_free(&packed.exporter);
+    if (!bytes) return false;
+    traverse(PART_MODEL, (Bytes){bytes->size, (uint8_t *)bytes->bytes}, mark_part, present);
+    source_release(bytes);
+    Name *losses = &job->saved->losses;
+    for (size_t part = 0; part < COUNT_OF(NOT_IN_TEXT); part++)
+        if (present[part] && NOT_IN_TEXT[part])
+            *losses = *losses ? name_format("%s; %s", *losses, NOT_IN_TEXT[part]) : name_of(NOT_IN_TEXT[part]);
     return true;
 }
 
-static bool write_pair(const Job *job, Exporter *exporter, Replacement *model, Name data_path) {
-    if (!model->draft) return fail(job->error, "%s is no file, so external data cannot go beside it", job->path);
-    Replacement data;
-    job->saved->data_path = data_path;
-    job->saved->data_bytes = exporter->data_size;
-    bool ok = replace_begin(&data, data_path, REPLACE_LINK_ITSELF, job->error);
-    data.overwrites |= ok && data.draft && model->overwrites;
-    ok = ok && write_data(exporter, &data) && replace_finish(model, job->error);
-    if (ok && model->overwrites && data.draft && access(data_path, F_OK) == 0)
-        ok = swap_pair(job, model, &data);
-    else
-        ok = ok && replace_commit(&data, job->error) && replace_commit(model, job->error);
-    replace_end(&data);
-    return ok;
+static bool refuse_losses(const SaveJob *job) {
+    Name losses = job->saved->losses;
+    const char *option = losses == name_of(NOT_IN_TEXT[PART_NOTE]) ? "strip=true" : "force=true";
+    return fail(job->error, "the text syntax cannot hold this model's %s. Save as .onnx, or without them by %s", losses,
+                option);
 }
 
-static Name choose_data_path(const char *path) {
-    Name data_path = name_format("%s.data", path);
-    for (int i = 2; source_serves_other_model(data_path, path); i++) data_path = name_format("%s.%d.data", path, i);
-    return data_path;
-}
-
-static bool too_large(const Job *job, size_t size) {
-    const char *advice = job->options.weights == WEIGHTS_INSIDE ? "; leave out weights=inside" : "";
-    return fail_as(job->error, ERROR_LIMIT, "%s would take %zu bytes, and an ONNX file holds at most 2 GiB%s",
-                   job->path, size, advice);
-}
-
-static bool save_binary(Job *job) {
-    Name data_path = choose_data_path(job->path);
-    Exporter exporter = exporter_for(job, data_path);
-    Replacement file = {0};
-    Bytes packed = {0};
-    bool ok = export_model(&exporter, &packed);
-    if (ok && packed.len > LARGEST_FILE && job->options.weights == WEIGHTS_AS_OPENED) {
-        exporter_free(&exporter);
-        job->options.weights = WEIGHTS_OUTSIDE;
-        return save_binary(job);
-    }
-    job->saved->bytes = packed.len;
-    ok = ok && (packed.len <= LARGEST_FILE || too_large(job, packed.len)) &&
-         replace_begin(&file, job->path, REPLACE_LINKED_FILE, job->error) && write_packed(&exporter, packed, &file) &&
-         (exporter.placements.count ? write_pair(job, &exporter, &file, data_path) : replace_commit(&file, job->error));
-    replace_end(&file);
-    exporter_free(&exporter);
-    return ok;
-}
-
-static bool save_text(const Job *job) {
+static bool save_text(SaveJob *job) {
     if (job->options.weights == WEIGHTS_OUTSIDE)
         return fail(job->error, "a text file holds its weights; save as .onnx to put them outside");
+    if (!find_text_losses(job)) return false;
+    if (job->saved->losses && !job->options.force) return refuse_losses(job);
     PrintOptions options = {.elements = SIZE_MAX, .portable = true, .strip = job->options.strip};
-    Replacement file;
-    bool ok = replace_begin(&file, job->path, REPLACE_LINKED_FILE, job->error) &&
+    Replacement file = {0};
+    bool ok = admit(job, false) && door_begin(&job->destination, &file, job->error) &&
               onnx_print(file.file, job->model, &options, job->error) && sources_check(job->error);
     long size = ok ? ftell(file.file) : 0;
-    *job->saved = (Saved){.bytes = (size_t)MAX(size, 0), .lossy = options.lossy};
+    job->saved->bytes = (size_t)MAX(size, 0);
     ok = ok && replace_commit(&file, job->error);
     replace_end(&file);
     return ok;
 }
 
-bool onnx_save(const Model *model, const char *path, SaveOptions options, Saved *saved, Error *error) {
-    /* onnx.load and onnxruntime go by these endings, and would not read a binary model under one. */
+/* onnx.load and onnxruntime go by these endings, and would not read a binary model under one. */
+static bool check_ending(const char *path, Error *error) {
     static const char *const OTHER_FORMATS[] = {".json",     ".onnxjson", ".textproto", ".txtpb",
                                                 ".prototxt", ".pbtxt",    ".ort"};
     for (size_t i = 0; i < COUNT_OF(OTHER_FORMATS); i++)
         if (path_has_suffix(path, OTHER_FORMATS[i]))
             return fail(error, "cannot save as %s; use .onnx, or .onnxtxt for text", OTHER_FORMATS[i]);
-    Job job = {model, path, options, saved, error};
+    return true;
+}
+
+bool onnx_save(const Model *model, const char *path, SaveOptions options, Saved *saved, Error *error) {
     *saved = (Saved){0};
-    return path_is_text(path) ? save_text(&job) : save_binary(&job);
+    if (options.shard && options.weights == WEIGHTS_INSIDE)
+        return fail(error, "shard= is for external data, so it cannot go with weights=inside");
+    if (options.shard) options.weights = WEIGHTS_OUTSIDE;
+    SaveJob job = {model, path, options, saved, error};
+    bool ok = check_ending(path, error) && (path_is_text(path) ? save_text(&job) : save_binary(&job));
+    if (ok) save_remove_old_data(&job);
+    saved->broke_link = job.destination.breaks_link;
+    destination_free(&job.destination);
+    return ok;
 }

@@ -206,7 +206,7 @@ static bool fold_node(Folder *folder, const Node *node) {
         return true;
     }
     if (!node_is_pure(model, node, &folder->purity) || refers_to_caller(model, node)) return true;
-    if (undoes_quantization(model, node)) return true;
+    if (undoes_quantization(model, node) || value_is_constant(model, node_output(node, 0))) return true;
     double bytes = expected_bytes(model, node);
     if (bytes <= (double)folder->growth || bytes <= (double)(folder->growth + freed_bytes(folder)))
         return run_and_replace(folder, node);

@@ -237,14 +237,11 @@ void npy_free(Npy *npy) {
     tensor_release(npy->body);
 }
 
-bool npy_save(const Tensor *tensor, const char *path, Error *error) {
+bool npy_write(const Tensor *tensor, Replacement *file, Error *error) {
     Npy npy;
-    Replacement file = {0};
-    bool ok = (npy_encode(tensor, &npy, error) || fail_at(error, "cannot write %s", path)) &&
-              replace_begin(&file, path, REPLACE_LINKED_FILE, error) &&
-              replace_write(&file, npy.header.bytes, npy.header.size, error) &&
-              replace_write(&file, npy.body->data, tensor_bytes(npy.body), error) && replace_commit(&file, error);
-    replace_end(&file);
+    bool ok = (npy_encode(tensor, &npy, error) || fail_at(error, "cannot write %s", file->path)) &&
+              replace_write(file, npy.header.bytes, npy.header.size, error) &&
+              replace_write(file, npy.body->data, tensor_bytes(npy.body), error);
     npy_free(&npy);
     return ok;
 }

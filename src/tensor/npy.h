@@ -1,6 +1,7 @@
 /* NumPy's .npy format, versions 1 to 3. */
 #pragma once
 
+#include "base/replace.h"
 #include "tensor/tensor.h"
 
 bool npy_has_magic(const void *bytes, size_t size);
@@ -17,4 +18,4 @@ bool npy_encode(const Tensor *tensor, Npy *npy, Error *error);
 void npy_free(Npy *npy);
 
 Tensor *npy_load(const char *path, Error *error);
-bool npy_save(const Tensor *tensor, const char *path, Error *error);
+bool npy_write(const Tensor *tensor, Replacement *file, Error *error);

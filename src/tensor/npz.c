@@ -1,22 +1,22 @@
 #include "tensor/npz.h"
 
+#include <errno.h>
 #include <string.h>
 #include <zip.h>
 
 #include "base/interrupt.h"
-#include "base/replace.h"
 #include "tensor/npy.h"
 
 #define SUFFIX ".npy"
 enum { PIECE = 8 << 20 };
 
-static zip_t *open_archive(const char *path, int flags, Error *error) {
+static zip_t *open_archive(const char *path, Error *error) {
     int code;
-    zip_t *archive = zip_open(path, flags, &code);
+    zip_t *archive = zip_open(path, ZIP_RDONLY, &code);
     if (archive) return archive;
     zip_error_t cause;
     zip_error_init_with_code(&cause, code);
-    fail(error, "cannot %s %s: %s", flags & ZIP_RDONLY ? "read" : "write", path, zip_error_strerror(&cause));
+    fail(error, "cannot read %s: %s", path, zip_error_strerror(&cause));
     zip_error_fini(&cause);
     return NULL;
 }
@@ -45,22 +45,31 @@ static Tensor *read_member(zip_t *archive, const zip_stat_t *member, Error *erro
     return tensor;
 }
 
-static bool add_member(zip_t *archive, zip_uint64_t index, NamedTensors *arrays, Error *error) {
+/* macOS adds a ._NAME beside each file, with its attributes. */
+static bool is_array(const char *member) {
+    return path_has_suffix(member, SUFFIX) && strncmp(path_leaf(member), "._", 2) != 0;
+}
+
+static bool add_member(zip_t *archive, zip_uint64_t index, ArrayFilter filter, NamedTensors *arrays, Error *error) {
     zip_stat_t member;
     if (zip_stat_index(archive, index, 0, &member) != 0) return fail(error, "%s", zip_strerror(archive));
-    if (!path_has_suffix(member.name, SUFFIX)) return fail(error, "it holds %s, which is no NumPy array", member.name);
-    Tensor *tensor = read_member(archive, &member, error);
-    if (!tensor) return fail_at(error, "%s", member.name);
-    vec_push(arrays, (NamedTensor){name_of_bytes(member.name, strlen(member.name) - strlen(SUFFIX)), tensor});
+    if (!is_array(member.name)) return true;
+    NamedTensor array = {name_of_bytes(member.name, strlen(member.name) - strlen(SUFFIX))};
+    if (filter.wanted(filter.context, array.name) && !(array.tensor = read_member(archive, &member, error)))
+        return fail_at(error, "%s", member.name);
+    vec_push(arrays, array);
     return true;
 }
 
-bool npz_load(const char *path, NamedTensors *arrays, Error *error) {
-    zip_t *archive = open_archive(path, ZIP_RDONLY, error);
+bool npz_load(const char *path, ArrayFilter filter, NamedTensors *arrays, Error *error) {
+    zip_t *archive = open_archive(path, error);
     if (!archive) return false;
     bool ok = true;
-    for (zip_int64_t i = 0; ok && i < zip_get_num_entries(archive, 0); i++)
-        ok = add_member(archive, (zip_uint64_t)i, arrays, error) || fail_at(error, "%s", path);
+    zip_int64_t members = zip_get_num_entries(archive, 0);
+    for (zip_int64_t i = 0; ok && i < members; i++)
+        ok = add_member(archive, (zip_uint64_t)i, filter, arrays, error) || fail_at(error, "%s", path);
+    if (ok && members && !arrays->count)
+        ok = fail(error, "%s holds no NumPy array, but %s", path, zip_get_name(archive, 0, 0));
     zip_discard(archive);
     return ok;
 }
@@ -85,11 +94,44 @@ static int should_cancel(zip_t *archive, void *context) {
     return interrupted();
 }
 
-/* libzip writes a temporary file, and renames it once it is whole. */
-bool npz_save(const NamedTensor *arrays, size_t count, const char *path, Error *error) {
+/* Lets libzip write into a draft, as into an archive that does not exist yet. */
+typedef struct {
+    FILE *file;
+    zip_error_t error;
+} Sink;
+
+static zip_int64_t sink_result(Sink *sink, zip_int64_t result) {
+    if (result < 0) zip_error_set(&sink->error, ZIP_ER_WRITE, errno);
+    return result;
+}
+
+static zip_int64_t serve_sink(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
+    Sink *sink = context;
+    const zip_source_args_seek_t *seek = data;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    case ZIP_SOURCE_ERROR: return zip_error_to_data(&sink->error, data, size);
+    case ZIP_SOURCE_STAT: zip_error_set(&sink->error, ZIP_ER_READ, ENOENT); return -1;
+    case ZIP_SOURCE_WRITE: return sink_result(sink, fwrite(data, 1, size, sink->file) == size ? (zip_int64_t)size : -1);
+    case ZIP_SOURCE_SEEK_WRITE: return sink_result(sink, fseeko(sink->file, seek->offset, seek->whence));
+    case ZIP_SOURCE_TELL_WRITE: return sink_result(sink, ftello(sink->file));
+    default: return 0;
+    }
+}
+
+static zip_t *create_archive(Sink *sink) {
+    zip_source_t *source = zip_source_function_create(serve_sink, sink, &sink->error);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_CREATE, &sink->error) : NULL;
+    if (!archive) zip_source_free(source);
+    return archive;
+}
+
+bool npz_write(const NamedTensor *arrays, size_t count, Replacement *file, Error *error) {
+    Name path = file->path;
     if (!count) return fail(error, "there is no tensor to write to %s", path);
-    zip_t *archive = open_archive(path, ZIP_CREATE | ZIP_TRUNCATE, error);
-    if (!archive) return false;
+    Sink sink = {file->file};
+    zip_t *archive = create_archive(&sink);
+    if (!archive) return fail_system(error, "cannot write %s", path);
     zip_register_cancel_callback_with_state(archive, should_cancel, NULL, NULL);
     Npy *members = NEW_ARRAY(Npy, count);
     bool ok = true;

@@ -9,9 +9,9 @@
 
 #include "base/interrupt.h"
 #include "base/memory.h"
-#include "base/replace.h"
+#include "base/path.h"
 
-enum { LARGEST_COPIED = 64 << 10, LARGEST_PIPED = INT32_MAX };
+enum { LARGEST_COPIED = 64 << 10, MOST_HASHED_AT_ONCE = 16 << 20, LARGEST_PIPED = INT32_MAX };
 
 /* A signal handler can reach only globals. */
 static Source *open_sources;
@@ -45,6 +45,7 @@ static void destroy_source(Buffer *buffer) {
     Source *source = (Source *)buffer, **link = &open_sources;
     while (*link != source) link = &(*link)->next;
     *link = source->next;
+    digest_free(source->digest);
     if (source->descriptor >= 0) {
         munmap((void *)source->bytes, source->size);
         close(source->descriptor);
@@ -129,12 +130,35 @@ void source_release(Source *source) {
     if (source) buffer_release(&source->buffer);
 }
 
-static bool has_changed(Source *source) {
+/* Reading what does not fit in memory would push out the pages that the user's work needs. */
+void sources_take_digests(Name model_path) {
+    size_t total = 0, most = (size_t)sysconf(_SC_PHYS_PAGES) / 2 * (size_t)getpagesize();
+    Name model = path_resolve(model_path);
+    for (Source *source = open_sources; source; source = source->next) {
+        bool is_its = source->path == model_path || (model && source->named_by == model);
+        if (!is_its || source->descriptor < 0 || source->digest || total + source->size > most) continue;
+        total += source->size;
+        source->digest = digest_start(source->descriptor, &source->opened, total > MOST_HASHED_AT_ONCE);
+    }
+}
+
+/* A program may put the time stamp back after it has written, but not the time of the last change of status. That one
+ * also moves when the file is merely renamed or removed. */
+static bool bytes_differ(Source *source) {
     struct stat now;
     const struct stat *then = &source->opened;
-    if (source->descriptor >= 0 && !source->changed)
-        source->changed = fstat(source->descriptor, &now) != 0 || now.st_size != then->st_size ||
-                          now.st_mtim.tv_sec != then->st_mtim.tv_sec || now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
+    if (fstat(source->descriptor, &now) != 0 || now.st_size != then->st_size) return true;
+    bool touched = !same_size_and_time(&now, then);
+    bool handled = now.st_ctim.tv_sec != then->st_ctim.tv_sec || now.st_ctim.tv_nsec != then->st_ctim.tv_nsec;
+    if (!touched && (!handled || !now.st_nlink)) return false;
+    DigestAnswer answer = digest_compare(source->digest);
+    if (answer == BYTES_DIFFERENT || (touched && answer == BYTES_UNKNOWN)) return true;
+    source->opened = now;
+    return false;
+}
+
+static bool has_changed(Source *source) {
+    if (source->descriptor >= 0 && !source->changed && bytes_differ(source)) source->changed = true;
     return source->changed;
 }
 
@@ -157,6 +181,12 @@ bool sources_have_news(void) {
     return false;
 }
 
+bool sources_changed(void) {
+    for (Source *source = open_sources; source; source = source->next)
+        if (has_changed(source)) return true;
+    return false;
+}
+
 bool sources_check(Error *error) {
     bool intact = true;
     for (Source *source = open_sources; source; source = source->next) {
@@ -168,15 +198,17 @@ bool sources_check(Error *error) {
     return intact;
 }
 
-bool source_serves_other_model(const char *path, const char *model_path) {
-    struct stat file;
-    if (stat(path, &file) != 0) return false;
+Privacy sources_privacy(const char *model_path) {
+    Privacy privacy = {0};
     Name model = path_resolve(model_path);
-    for (const Source *source = open_sources; source; source = source->next)
-        if (source->named_by && source->named_by != model && source->opened.st_ino == file.st_ino &&
-            source->opened.st_dev == file.st_dev)
-            return true;
-    return false;
+    for (const Source *source = open_sources; source && model; source = source->next)
+        if (source->named_by == model) privacy = privacy_join(privacy, privacy_of(&source->opened));
+    return privacy;
+}
+
+bool source_is_file(const Source *source, const struct stat *file) {
+    return source->opened.st_dev == file->st_dev && source->opened.st_ino == file->st_ino &&
+           same_size_and_time(&source->opened, file);
 }
 
 void source_forget(const void *bytes, size_t size) {

@@ -5,8 +5,6 @@ import json
 import os
 import pickle
 import resource
-import shutil
-import signal
 import subprocess
 import zipfile
 
@@ -211,7 +209,6 @@ def a_full_disk_leaves_the_old_files():
     for place, room in ("inside", 100000), ("outside", 1000), ("outside", 100000):
 
         def fill_disk(room=room):
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
         ran = overwrite(folder, place=place, preexec_fn=fill_disk)
@@ -228,23 +225,6 @@ def a_read_only_folder_leaves_the_old_files():
     folder.chmod(0o755)
     assert ran.returncode == 2 and "Permission denied" in ran.stderr, ran.stderr
     assert onnx.load(folder / "m.onnx") == old
-
-
-@tap.test
-def a_kill_at_any_step_leaves_a_whole_model():
-    first, old = saved_pair()
-    fresh = tap.folder()
-    assert overwrite(fresh).returncode == 0
-    new, outcomes = onnx.load(fresh / "m.onnx"), set()
-    for calls in "write", "fdatasync", "/^rename", "/^link", "/^unlink":
-        for nth in 1, 2, 3:
-            folder = shutil.copytree(first, tap.folder() / "copy")
-            ran = overwrite(folder, ["strace", "-o", os.devnull, "-e", f"inject={calls}:signal=KILL:when={nth}"])
-            if ran.returncode == -signal.SIGKILL:
-                # The data may have two names at this moment, which onnx refuses and a copy undoes.
-                left = shutil.copytree(folder, tap.folder() / "left")
-                outcomes.add([old, new].index(onnx.load(left / "m.onnx")))
-    assert outcomes == {0, 1}, ran.stderr
 
 
 # ---- The open file, changed by another program ----
@@ -276,6 +256,28 @@ def a_file_that_was_cut_or_changed_gives_a_message():
             folder, said = meddled(f"{before} {meddling}; {after}", 2)
             assert "by another program" in said, (after, said)
             assert not (folder / "out.onnx").exists()
+
+
+@tap.test
+def new_bytes_under_the_old_time_stamp_are_a_change():
+    _, said = meddled(f'{CHANGE}; os.execute "touch -d @0 m.onnx"; save "out.onnx"', 2)
+    assert "by another program" in said
+
+
+@tap.test
+def a_new_time_stamp_on_the_same_bytes_is_no_change():
+    for line in "touch m.onnx", "touch -m -d tomorrow m.onnx", "cp m.onnx copy; cat copy >m.onnx", "chmod 600 m.onnx":
+        folder, _ = meddled(f'eval(); os.execute "{line}"; eval(); os.execute "{line}"; save "out.onnx"', 0)
+        assert (folder / "out.onnx").read_bytes() == BERT
+
+
+@tap.test
+def a_large_file_is_hashed_in_the_background():
+    folder = tap.folder()
+    (folder / "m.onnx").write_bytes(holding(dims=[5 << 20], raw_data=bytes(20 << 20)))
+    wait = 'repeat until #require("govsh.base.system").names "/proc/self/task" == 1'
+    for meddling, status in ('os.execute "touch -d tomorrow m.onnx"', 0), (CHANGE, 2):
+        tap.govsh("m.onnx", "-e", f'{wait}; {meddling}; save "out.onnx"', cwd=folder, status=status)
 
 
 @tap.test

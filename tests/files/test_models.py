@@ -160,7 +160,8 @@ def sparse_weights_read_as_dense():
     values = numpy_helper.from_array(np.float32([1, 2]), "s")
     for indices in [1, 5], [[0, 1], [1, 2]]:
         sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(np.int64(indices)), [2, 3])
-        dense = onnx.load(saved(saved(holding(sparse_initializer=[sparse]), ending=".onnxtxt"))).graph.initializer[0]
+        text = saved(holding(sparse_initializer=[sparse]), ending=".onnxtxt", options="force=true")
+        dense = onnx.load(saved(text)).graph.initializer[0]
         assert numpy_helper.to_array(dense).tolist() == [[0, 1, 0], [0, 0, 2]]
 
 

@@ -116,7 +116,7 @@ def every_onnx_type_raw_and_listed():
 def archives_plain_and_compressed():
     folder = tap.folder()
     arrays = {"/a/b:0": sample("f4", (300, 100)), "é": np.asfortranarray(sample(">i2")), "none": sample("u1", 0)}
-    identity_model(folder, *vectors(*arrays))
+    identity_model(folder, *(onnx.ValueInfoProto(name=name) for name in arrays))
     for save in np.savez, np.savez_compressed:
         save(folder / "in.npz", **arrays)
         lua(

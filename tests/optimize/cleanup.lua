@@ -21,14 +21,14 @@ local function many_fills(count)
 end
 
 optimized {
-    { "before opset 9 an integer constant is a listed weight", "Reshape", [[
+    { "before opset 9 an integer constant is a Cast, and no new input", "Cast Reshape", [[
         <ir_version: 3, opset_import: ["" : 8]>
         g (float[2,3] x, int64[2] s) => (float[1,3,2] y) <int64[2] s = {3, 2}> {
             r = Reshape (x, s)
             y = Unsqueeze <axes = [0]> (r) }]],
         check = function(model)
-            tap.equal(#model:nodes_of "Constant", 0)
-            tap.ok(model.nodes[1].inputs[2].is_input)
+            tap.equal(#model.graph.inputs, 2)
+            tap.same(model:nodes_of("Reshape")[1].inputs[2].const:list(), { 1, 3, 2 })
         end },
     { "a large listed weight leaves the file once it is unused", "Mul", ([[
         <ir_version: 3, opset_import: ["" : 8]>

@@ -74,7 +74,8 @@ tap.test("after an error the versions are as they were, and unsaved changes are 
     local shell <close> = start { BERT }
     shell:type "infer\n":ends_in "@1>":type "open absent.onnx\n":shows "No such file":ends_in "\n@1>"
     shell:type "nodse\n":ends_in "did you mean 'nodes'?\n@1>"
-    shell:type("open " .. BERT .. "\n"):ends_in "nothing was opened\n@1>":type "1\n":ends_in "1\n@1>"
+    shell:type("open " .. BERT:gsub("bert", "resnet") .. "\n"):ends_in "nothing was opened\n@1>"
+    shell:type "1\n":ends_in "1\n@1>"
     shell:press "C-d":ends_in "leaves\n@1>":press "C-d":ends_in "[status 0]"
 end)
 

@@ -6,6 +6,7 @@ local calls = {}
 
 ---@class govsh.Call
 ---@field name? string
+---@field entry? govsh.Command
 ---@field args {n: integer, [integer]: any} as they were given, with the repeats of the last one spread out
 ---@field options table<string, any> those that were given, without defaults
 ---@field line? string what was typed, or for a call from Lua the like in prompt form
@@ -22,6 +23,15 @@ function calls.run(call, body, ...)
     table.insert(state.calls, call)
     local _ <close> = ends_call
     return body(...)
+end
+
+---Calls `body` as if no command were running, so that those which it calls count as the user's own.
+---@param body function
+function calls.apart(body)
+    local running = state.calls
+    state.calls = {}
+    local _ <close> = setmetatable({}, { __close = function() state.calls = running end })
+    body()
 end
 
 ---@return govsh.Call? call The running one that a user or a script made.

@@ -1,5 +1,7 @@
 -- Errors as users see them: a message without a place in govsh's source, and an exit status.
 
+local format = require "govsh.base.format"
+
 local errors = {}
 
 errors.NO = 1
@@ -16,12 +18,12 @@ local Failure = {
     __concat = function(left, right) return tostring(left) .. tostring(right) end,
 }
 
----Raises a plain error, which is status 2. With arguments, `message` is a format.
+---Raises a plain error, which is status 2. With arguments, `message` is a format for format.message.
 ---@param message string
 ---@param ... any
 ---@return any ... It never returns, so a call can stand after `or` or `return`.
 function errors.raise(message, ...)
-    error(select("#", ...) > 0 and message:format(...) or message, 0)
+    error(format.message(message, ...), 0)
 end
 
 ---Raises an error that is status 1 if nothing catches it: a check said no.

@@ -63,8 +63,9 @@ end
 ---@param most? integer
 ---@return string
 function format.list(words, most)
-    if not most or #words <= most then return table.concat(words, ", ") end
-    return ("%s and %s more"):format(table.concat(words, ", ", 1, most), format.count(#words - most))
+    local shown = math.min(#words, most or #words)
+    local text = format.one_line(table.concat(words, ", ", 1, shown))
+    return shown == #words and text or ("%s and %s more"):format(text, format.count(#words - shown))
 end
 
 ---@param node Node
@@ -84,6 +85,43 @@ function format.keys(map)
     end
     table.sort(keys)
     return keys
+end
+
+local Block = { __tostring = function(block) return block.text end }
+
+---Marks text of govsh's own whose line breaks format.message is to keep.
+---@param text string
+---@return table block
+function format.block(text)
+    return setmetatable({ text = text }, Block)
+end
+
+---@param text string
+---@return string
+function format.one_line(text)
+    return (text:gsub("\n", "\\n"))
+end
+
+---As string.format, but a line break in an argument, which may be a model's text, is shown and starts no line.
+---@param pattern string Without arguments it is no format.
+---@param ... any
+---@return string
+function format.message(pattern, ...)
+    local given = table.pack(...)
+    if given.n == 0 then return pattern end
+    for index = 1, given.n do
+        if type(given[index]) == "string" then given[index] = format.one_line(given[index]) end
+    end
+    return pattern:format(table.unpack(given, 1, given.n))
+end
+
+---Indented lines for a message, each of which stays one line.
+---@param lines string[]
+---@return table block
+function format.lines(lines)
+    local escaped = {}
+    for index, line in ipairs(lines) do escaped[index] = format.one_line(line) end
+    return format.block(table.concat(escaped, "\n  "))
 end
 
 ---Text as users save it, without a byte-order mark or carriage returns.

@@ -1,6 +1,7 @@
 -- Notes, warnings, errors and progress, which all go to standard error.
 
 local output = require "govsh.base.output"
+local format = require "govsh.base.format"
 local display = require "govsh.core.display"
 local system = require "govsh.core.system"
 
@@ -31,11 +32,12 @@ function message.progress(text, ...)
     progress_shown = true
 end
 
-local function writer(style, label)
+local function writer(style, label, is_composed)
     return function(text, ...)
         message.end_progress()
         local out = output.new "stderr"
-        if select("#", ...) > 0 then text = text:format(...) end
+        -- An error's lines were settled where it was raised. Any other bare text may have been put together from names.
+        text = (select("#", ...) > 0 or is_composed) and format.message(text, ...) or format.one_line(text)
         text = label and out:paint(style, label) .. " " .. text or text
         for line in (text:gsub("\n$", "") .. "\n"):gmatch "([^\n]*)\n" do
             -- What is indented this far is quoted source, or the caret that points into it.
@@ -53,6 +55,6 @@ message.note = writer()
 message.warn = writer("yellow", "warning:")
 
 ---@type fun(text: string, ...: any)
-message.error = writer("red", "error:")
+message.error = writer("red", "error:", true)
 
 return message

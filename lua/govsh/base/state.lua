@@ -7,6 +7,8 @@
 ---@field tags table<string, Version>
 ---@field redo_targets table<Version, Version> The child that `redo` goes to.
 ---@field path? string The file that @0 came from.
+---@field file? string The same with links followed, if it is a regular file.
+---@field on_disk Version The one that this file holds.
 ---@field saved Version The one that was last written or read.
 
 ---@class govsh.Fixed What `input` has fixed.

@@ -1,10 +1,25 @@
 -- Files, folders and other programs.
 
 local core = require "govsh.core.system"
+local door = require "govsh.core.door"
 local host = require "govsh.core.host"
 
 ---@class govsh.system: govsh.core.system
 local system = setmetatable({}, { __index = core })
+
+system.PRIVATE_FOLDER = tonumber("700", 8)
+
+local USER_FOLDERS = { config = { "XDG_CONFIG_HOME", ".config" }, state = { "XDG_STATE_HOME", ".local/state" } }
+
+---The XDG specification has a relative path ignored, which also keeps the current folder out of it.
+---@param kind "config"|"state"
+---@return string? path govsh's own folder of that kind, which may not exist yet.
+function system.user_folder(kind)
+    local variable, below_home = table.unpack(USER_FOLDERS[kind])
+    local base = os.getenv(variable) or ""
+    if not base:find "^/" then base = (os.getenv "HOME" or "."):gsub("/*$", "/", 1) .. below_home end
+    return base:find "^/" and base .. "/govsh" or nil
+end
 
 ---The path of one of govsh's own programs.
 ---@param name "govsh"|"govsh-draw"|"govsh-prove"
@@ -55,22 +70,25 @@ function system.read_file(path)
     return bytes or error(("cannot read %s: %s"):format(path, failure), 0)
 end
 
----Writes a whole file, or raises and leaves what was there. A device or a pipe is written in place.
+---The way for a command to write anything but a model or a tensor: see govsh.core.door.
+---@type fun(path: string, bytes: string)
+system.write_file = door.write
+
 ---@param path string
----@param bytes string
-function system.write_file(path, bytes)
-    local in_place = core.stat(path) == "other"
-    local target = in_place and path or core.realpath(path) or path
-    local draft = in_place and path or ("%s.%x.tmp"):format(target, math.random(0))
-    local file, problem = io.open(draft, "wb")
-    if file then
-        local _, unwritten = file:write(bytes)
-        local _, unclosed = file:close()
-        problem = unwritten or unclosed or not in_place and select(2, os.rename(draft, target)) or nil
-    end
-    if not problem then return end
-    if not in_place then os.remove(draft) end
-    error(("cannot write %s: %s"):format(path, problem:match ": ([^:]*)$" or problem), 0)
+local function remove_tree(path)
+    -- A link to a folder is removed at once, and so never entered.
+    if os.remove(path) then return end
+    for _, name in ipairs(system.names(path)) do remove_tree(path .. "/" .. name) end
+    os.remove(path)
+end
+
+---A new private folder for files that the user never sees. Declare it <close>, which removes it with all in it.
+---@return {path: string}
+function system.scratch_folder()
+    local made = core.run { "mktemp", "--directory", "--tmpdir", "govsh-XXXXXX" }
+    if made.status ~= 0 then error("cannot make a temporary folder: " .. made.stderr:gsub("\n$", ""), 0) end
+    local path = made.stdout:gsub("\n$", "")
+    return setmetatable({ path = path }, { __close = function() remove_tree(path) end })
 end
 
 return system

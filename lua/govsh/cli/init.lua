@@ -63,7 +63,7 @@ end
 local function print_as_text(...)
     local texts = table.pack(...)
     for index = 1, texts.n do
-        texts[index] = tostring(texts[index]):gsub("[^\t\n]+", display.escape)
+        texts[index] = require("govsh.shell.pretty").plain(texts[index]):gsub("[^\t\n]+", display.escape)
     end
     io.stdout:write(table.concat(texts, "\t"), "\n"):flush()
 end
@@ -101,12 +101,25 @@ local function plan(parsed, argv, at_prompt)
     return steps
 end
 
+-- A model that is to go down a pipe must have it from the start, before any earlier command prints its result.
+local function saves_to_output(actions)
+    for _, action in ipairs(actions) do
+        for words in (" " .. action.text):gmatch "[%s;]save%s([^;\n]*)" do
+            for path in words:gmatch "/[%w/]+" do
+                if require("govsh.core.door").is_output(path) then return true end
+            end
+        end
+    end
+    return false
+end
+
 local function run(argv)
     local parsed = options.parse(argv, is_script)
     if parsed.flags["--help"] then return print_help() end
     _G.gov = require "govsh"
     if parsed.flags["--version"] then return print("govsh " .. _G.gov.version) end
     printer.json = parsed.flags["--json"] or false
+    if saves_to_output(parsed.actions) then printer.divert() end
     local has_work = #parsed.actions > 0 or parsed.script
     local reads_input = parsed.flags["-i"] or not has_work
     local at_prompt = reads_input and system.terminal "stdin" ~= nil

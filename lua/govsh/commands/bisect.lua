@@ -1,5 +1,7 @@
+local door = require "govsh.core.door"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local system = require "govsh.base.system"
 
 local SHOWN_NODES, SHOWN_ELEMENTS = 12, 8
 
@@ -50,10 +52,25 @@ local function show_bisection(data, out)
     out:line("%s", data.reason)
 end
 
+---Before the work and before the first file, so that a refusal costs no time and leaves no half of a case.
+local function check_folder(folder, against)
+    if system.stat(folder) ~= "folder" then return end
+    local compared = type(against) == "string" and system.realpath(against)
+    for _, name in ipairs { "model.onnx", "reference.onnx" } do
+        local path = folder .. "/" .. name
+        door.check(path, "model")
+        if compared and system.realpath(path) == compared then
+            errors.raise("%s is being compared with, and would be lost; choose another folder", path)
+        end
+    end
+end
+
 local function run_reduce(folder, options)
+    folder = folder:gsub("(.)/+$", "%1")
+    check_folder(folder, options.against)
     local before = require("govsh.history").model().node_count
     local case, checks = require("govsh.tools.reduce").run(with_given(options))
-    folder = folder:gsub("(.)/+$", "%1")
+    if type(options.against) == "string" and not options.against:find "^@" then door.derive(options.against) end
     require("govsh.tools.criterion").write_case(folder, case.model, case.data)
     local reference = folder .. "/reference.onnx"
     if case.reference then require("govsh.core.onnx").save(case.reference, reference) end
@@ -126,7 +143,8 @@ Cuts nodes away, feeding what is left with the values that it got in the whole m
 elements plainer. The check is `verify` against another version or file, which is shrunk alongside, or a Lua function or
 a program. The function also gets the inputs by name, and the program finds them in test_data_set_0 beside the model.
 
-FOLDER gets model.onnx, test_data_set_0 and, for `verify`, reference.onnx. The open model stays as it is.]],
+FOLDER gets model.onnx, test_data_set_0 and, for `verify`, reference.onnx. The open model stays as it is, and
+a folder where it has one of those names is refused.]],
         example = "rewrite 'Erf(x) => Tanh(x)' force=true\nreduce small",
         args = { { name = "folder", type = "file", optional = true, default = "reduced", help = "Where to save it." } },
         options = {

@@ -60,7 +60,7 @@ local function show(data, out)
     local terminal, waiting = require "govsh.views.picture.terminal", unseen[data]
     if waiting then
         local shown, advice = terminal.show(waiting.scene, waiting.theme)
-        if shown then return os.remove(data.file) end
+        if shown then return require("govsh.core.door").remove(data.file, "private") end
         if advice then message.note(advice) end
     end
     out:line("%s %s", waiting and terminal.open_viewer(data.file) and "opened" or "wrote", data.file)

@@ -1,5 +1,6 @@
 local errors = require "govsh.base.errors"
 local history = require "govsh.history"
+local journal = require "govsh.history.journal"
 local record = require "govsh.history.record"
 
 local POSITION = {
@@ -50,6 +51,20 @@ local function tag(name, version)
     version = version and version_of(version) or history.version()
     history.tag(name, version)
     return { tag = "@" .. name, version = version.name }
+end
+
+local function recover(options)
+    history.version()
+    local kept = table.remove(journal.kept()) or errors.raise "no unsaved steps were kept for this model"
+    if options.discard then journal.forget(kept) else journal.replay(kept) end
+    local current = history.version()
+    return { steps = kept.steps, discarded = options.discard or false, version = current.name, label = current.label }
+end
+
+local function show_recovery(data, out)
+    local steps = require("govsh.base.format").plural(data.steps, "step")
+    out:line("%s %s", data.discarded and "forgot" or "replayed", steps)
+    if not data.discarded then show_position(data, out) end
 end
 
 local STEPS = { name = "steps", type = "integer", min = 1, optional = true, default = 1, help = "How many steps." }
@@ -149,7 +164,7 @@ A change made there starts a branch. Looking needs no checkout: `diff`, `draw` a
         help = [[
 `govsh MODEL FILE.lua OUT.onnx` takes the same steps on MODEL and saves the result, which for the same model is the same
 byte for byte. The script also has the `use`, `input` and `set` commands that came before each step. Undone steps and
-other branches are left out.
+other branches are left out, unless a step needs them, as `join @2` does.
 
 A Lua function that was given straight to a command cannot be written down, so such a step is refused: put the rule or
 pass in a file, and `use` that.]],
@@ -163,5 +178,26 @@ pass in a file, and `use` that.]],
         show = function(data, out)
             out:line("wrote %s: %s", data.file, require("govsh.base.format").plural(data.steps, "step"))
         end,
+    },
+    {
+        name = "recover",
+        group = "History",
+        summary = "Replay the steps that a crash, a hang-up or a changed file left unsaved.",
+        help = [[
+At the prompt, every step is also kept as a script in ~/.local/state/govsh/steps, until it is saved or given up. When
+the same file is opened again, `recover` takes the steps anew, each with its check, and brings back branches and tags.
+If a step fails, as it may on a file that has changed, those before it stay, and so does the script.
+
+Of several sets of steps it takes the latest. A step that was made with a Lua function cannot be kept.]],
+        example = "recover",
+        example_status = 2,
+        options = { { name = "discard", type = "boolean", help = "Forget the steps, and do not replay them." } },
+        returns = {
+            { name = "steps", type = "integer", help = "How many there were." },
+            { name = "discarded", type = "boolean", help = "Whether they were forgotten." },
+            table.unpack(POSITION),
+        },
+        run = recover,
+        show = show_recovery,
     },
 }

@@ -22,7 +22,7 @@ local ANSWERS = { y = "yes", yes = "yes", n = "no", no = "no", a = "all", all = 
 
 local function ask_about(m, number, count)
     local text = require("govsh.core.onnx").text(m.model, { nodes = table.move(m.nodes, 1, NODES_SHOWN, 1, {}) })
-    message.note("match %d of %d\n%s", number, count, text)
+    message.note("match %d of %d\n%s", number, count, require("govsh.base.format").block(text))
     while true do
         io.stderr:write "rewrite it? [y]es, [n]o, [a]ll the rest, [q]uit: "
         local answer = ANSWERS[(io.stdin:read "l" or "q"):lower():match "^%s*(.-)%s*$"]

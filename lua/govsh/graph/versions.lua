@@ -1,5 +1,7 @@
 -- Finds versions by name. govsh.history makes them, and has them checked by floors that need to find them first.
 
+local calls = require "govsh.base.calls"
+local door = require "govsh.core.door"
 local onnx = require "govsh.core.onnx"
 local state = require "govsh.base.state"
 
@@ -54,6 +56,15 @@ function versions.find(name)
     return found or error(("there is no version %s; this is %s, and `log` lists the others"):format(name, here.name), 0)
 end
 
+---What a changing command reads may become part of the model, and so of all that is written from it.
+---@param path string
+---@return Model
+local function load_file(path)
+    local model, call = onnx.load(path), calls.innermost()
+    if call and call.entry.changes then door.derive(path) end
+    return model
+end
+
 ---Wherever a version is taken, a model file is too.
 ---@param what string|Version|Model
 ---@return Model model
@@ -62,7 +73,7 @@ end
 function versions.resolve(what)
     if type(what) == "userdata" then return what --[[@as Model]], "the given model", nil end
     if type(what) == "string" and what:sub(1, 1) ~= "@" then
-        return onnx.load(what), what, nil
+        return load_file(what), what, nil
     end
     local version = type(what) == "string" and versions.find(what) or what --[[@as Version]]
     return version.model, version.name, version

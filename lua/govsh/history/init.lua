@@ -38,6 +38,8 @@ local calls = require "govsh.base.calls"
 local inputs = require "govsh.compare.inputs"
 local settings = require "govsh.base.settings"
 local state = require "govsh.base.state"
+local system = require "govsh.base.system"
+local training = require "govsh.graph.training"
 local versions = require "govsh.graph.versions"
 
 local history = {}
@@ -85,6 +87,8 @@ function history.start(model, path)
     root.name = "@0"
     root.model = model:snapshot()
     state.opened = { versions = { root }, current = root, tags = {}, redo_targets = {}, path = path, saved = root }
+    state.opened.on_disk = root
+    state.opened.file = path and system.stat(path) == "file" and system.realpath(path) or nil
     inputs.clear()
     move_to(root)
 end
@@ -105,8 +109,15 @@ function history.path()
     return state.opened and state.opened.path
 end
 
-function history.mark_saved()
-    state.opened.saved = state.opened.current
+---@param version Version
+---@param path string
+function history.mark_saved(version, path)
+    local opened = state.opened
+    if version == opened.current then opened.saved = version end
+    local file = system.realpath(path)
+    if opened.file and (file == opened.file or file == system.realpath(opened.path)) then
+        opened.file, opened.on_disk = file, version
+    end
 end
 
 ---@return boolean
@@ -247,6 +258,16 @@ local function begin_step(options)
     return setmetatable(step, Step)
 end
 
+---A command that is to keep the results must keep what training needs too. One that changes the interface
+---does as it is told, and `save` says if the training information no longer fits.
+---@param step Step
+---@param body fun(draft: Model, step: Step): any
+local function run_body(step, body)
+    local call = calls.innermost()
+    if step.relation or not (call and call.entry.changes) then return body(step.model, step) end
+    return training.protect(step.model, function() return body(step.model, step) end)
+end
+
 ---Runs `body` on a draft, checks the result against the current version, and makes it the next one. An error, Ctrl-C or
 ---a failed check leaves everything as it was. Inside another step, `body` is a pass of that step.
 ---@generic T
@@ -268,7 +289,7 @@ function history.step(options, body)
                 step.model:freeze()
             end,
         })
-        result = body(step.model, step)
+        result = run_body(step, body)
     end
     version.counts = step.model:change_counts(step.before)
     if version.counts.empty then return nil, result end

@@ -1,161 +1,194 @@
--- The way to a version, as a Lua script.
+-- Versions as a Lua script that makes them again.
 
-local calls = require "govsh.base.calls"
+local actions = require "govsh.history.actions"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local message = require "govsh.base.message"
+local source = require "govsh.history.source"
+local state = require "govsh.base.state"
+local system = require "govsh.base.system"
 
 local record = {}
 
--- These make no step, but decide what later steps do.
-local PREPARATIONS = { use = true, input = true, set = true }
-local DEEPEST_TABLE = 16
+local PREAMBLE = [[local gov = require "govsh"]]
+local REFUSAL = "cannot record %s: it was made with %s.\n"
+    .. "Put the rule or pass in a file, `use` that, and run it with `pass NAME`."
 
----@type govsh.Call[]
-local preparations = {}
----@type table<govsh.Call, integer> How many preparations came before a call.
-local prepared = setmetatable({}, { __mode = "k" })
+---@class govsh.Recording A script in the making. Versions get other numbers when it runs, so it keeps them in a table.
+---@field start Version The one that it starts from.
+---@field standalone boolean It may run in any folder, and writes no file.
+---@field items (string|govsh.Action)[] Lines, and the places after which an action's versions can be named.
+---@field made table<govsh.Action, true>
+---@field named table<Version, true>
+---@field cursor Version The current one at this point of the script.
+---@field steps integer
+local Recording = {}
+Recording.__index = Recording
 
-calls.observe(function(call)
-    prepared[call] = #preparations
-    if call.name == "open" then
-        local kept = {}
-        for _, earlier in ipairs(preparations) do kept[#kept + 1] = earlier.name ~= "input" and earlier or nil end
-        preparations = kept
-    elseif PREPARATIONS[call.name] and (call.args.n > 0 or next(call.options)) then
-        preparations[#preparations + 1] = call
-    end
-end)
-
----A name may hold anything, so all but printable text is escaped.
----@param text string
-local function quote(text)
-    local is_printable = require("govsh.core.display").escape(text) == text
-    local unsafe = is_printable and '["\\]' or '[%c"\\\127-\255]'
-    return '"' .. text:gsub(unsafe, function(byte)
-        return (byte == '"' or byte == "\\") and "\\" .. byte or ("\\%03d"):format(byte:byte())
-    end) .. '"'
+---@param start Version
+---@param standalone boolean
+---@return govsh.Recording
+local function new_recording(start, standalone)
+    local recording = { start = start, standalone = standalone, items = {}, made = {}, named = {}, cursor = start }
+    recording.steps = 0
+    return setmetatable(recording, Recording)
 end
 
-local function number_text(number)
-    local short = ("%.15g"):format(number):gsub(",", ".")
-    local is_exact = math.type(number) == "float" and tonumber(short) == number and short:find "[.e]"
-    return is_exact and short or ("%q"):format(number)
+---@param version Version
+---@return boolean
+function Recording:has(version)
+    return version == self.start or self.made[actions.that_made(version)] or false
 end
 
-local source_of
-
-local function fields_of(value, keys, model, depth)
-    local parts = {}
-    for index = 1, #value do parts[index] = source_of(value[index], model, depth + 1) end
-    for _, key in ipairs(keys) do
-        local is_name = key:find "^[%a_][%w_]*$" and load("local " .. key)
-        parts[#parts + 1] = ("%s = %s"):format(is_name and key or "[" .. quote(key) .. "]",
-            source_of(value[key], model, depth + 1))
-    end
-    return #parts == 0 and "{}" or "{ " .. table.concat(parts, ", ") .. " }"
+---@param version Version
+---@return string expression
+function Recording:name(version)
+    if not self:has(version) then errors.raise("%s, which the script does not make", version.name) end
+    self.named[version] = true
+    return ("at[%s]"):format(source.quote(version.name))
 end
 
-local function table_source(value, model, depth)
-    if depth > DEEPEST_TABLE then errors.raise "a table that is nested too deeply" end
-    local named = {}
-    for key in pairs(value) do named[key] = type(key) == "string" or nil end
-    return fields_of(value, format.keys(named), model, depth)
+---@param version Version
+function Recording:go_to(version)
+    if version ~= self.cursor then table.insert(self.items, ("gov.checkout(%s)"):format(self:name(version))) end
+    self.cursor = version
 end
 
----Ids depend on what other branches did, so parts of a model are written by name.
-local function handle_source(handle, model)
-    local kind = require("govsh.core.model").kind(handle)
-    if kind == "tensor" then
-        return ('require("govsh.core.tensor").new(%s, %s, %s)'):format(source_of(handle:list(), model, 0),
-            quote(handle.dtype), source_of(handle.shape, model, 0))
-    end
-    if kind == "model" then return "model()" end
-    local value = kind == "value" and model:value(handle.id)
-    local node = kind == "node" and model:node(handle.id)
-    if value then return ("model():value(%s)"):format(quote(value.name)) end
-    if not node then return errors.raise("a %s that was not in the model", kind or "handle") end
-    if model:node(node.name) == node then return ("model():node(%s)"):format(quote(node.name)) end
-    for _, output in ipairs(node.outputs) do
-        if output then return ("model():value(%s).producer"):format(quote(output.name)) end
-    end
-    errors.raise "a node that has no name"
-end
-
----@param value any
----@param model Model The version that the call was made on.
----@param depth integer
+---@param action govsh.Action
 ---@return string
-function source_of(value, model, depth)
-    if type(value) == "string" then return quote(value) end
-    if type(value) == "number" then return number_text(value) end
-    if type(value) == "table" then return table_source(value, model, depth) end
-    if type(value) == "userdata" then return handle_source(value, model) end
-    if type(value) == "boolean" or value == nil then return tostring(value) end
-    return errors.raise "a Lua function"
-end
-
----@param call govsh.Call
----@param model Model
-local function call_source(call, model)
-    local parts = {}
-    for index = 1, call.args.n do parts[index] = source_of(call.args[index], model, 0) end
-    parts[#parts + 1] = next(call.options) and source_of(call.options, model, 0) or nil
+function Recording:call_source(action)
+    local call = action.call or errors.raise "a Lua function"
+    local function argument(value)
+        if action.versions[value] then return self:name(action.versions[value]) end
+        return source.of(self.standalone and action.paths[value] or value, action.base and action.base.model)
+    end
+    local parts, options = {}, {}
+    for index = 1, call.args.n do parts[index] = argument(call.args[index]) end
+    for _, name in ipairs(format.keys(call.options)) do
+        local only_writes = self.standalone and name == "save" and not call.entry.keys
+        if not only_writes then table.insert(options, source.field(name, argument(call.options[name]))) end
+    end
+    if #options > 0 then table.insert(parts, source.braces(options)) end
     return ("gov.%s(%s)"):format(call.name, table.concat(parts, ", "))
 end
 
----@param step Version
----@param call? govsh.Call
-local function line_for(step, call)
-    local ok, line = false, "a Lua function"
-    if call then ok, line = pcall(call_source, call, step.parent.model) end
-    if ok then return line end
-    errors.raise("cannot record %s (%s): it was made with %s.\nPut the rule or pass in a file, `use` that, and run it "
-        .. "with `pass NAME`.", step.name, step.label, errors.message(line))
+---@param action govsh.Action
+---@return string? problem What it was made with, if that cannot be written down.
+function Recording:add(action)
+    if action.base and not self:has(action.base) then return action.base.name .. ", which the script does not make" end
+    local ok, line = pcall(self.call_source, self, action)
+    if not ok then return errors.message(line) end
+    if action.base then self:go_to(action.base) end
+    table.insert(self.items, line)
+    table.insert(self.items, action)
+    self.made[action] = true
+    self.cursor = action.steps[#action.steps] or self.cursor
+    self.steps = self.steps + #action.steps
+    return nil
 end
 
----@return string[] lines
----@return integer steps
-local function step_lines()
-    local way = history.way_to()
-    local lines = {}
-    local steps = 0
-    local done = 0
-    local last = nil
-    for i = 2, #way do
-        local version = way[i]
-        local step = way[i].step or way[i]
-        if not last or not step.call or step.call ~= last.call then
-            for index = done + 1, prepared[step.call] or done do
-                lines[#lines + 1] = line_for(step, preparations[index])
-                done = index
+---@param lines string[]
+---@param steps Version[] Those of one call, of which the last is the current one.
+function Recording:add_names(lines, steps)
+    for index, step in ipairs(steps) do
+        local back = #steps - index
+        local here = back == 0 and "gov.log().current" or ("gov.undo(%d).version"):format(back)
+        for _, version in ipairs { step, table.unpack(step.passes) } do
+            if self.named[version] then
+                local pass = version.step and " .. " .. source.quote(version.name:match "%.%d+$") or ""
+                table.insert(lines, ("%s = %s%s"):format(self:name(version), here, pass))
+                if back > 0 then table.insert(lines, ("gov.redo(%d)"):format(back)) end
             end
-            lines[#lines + 1] = line_for(step, step.call)
-        end
-        if step ~= last then steps, last = steps + 1, step end
-        if version.step and (not way[i + 1] or way[i + 1].step ~= step) then
-            lines[#lines + 1] = ('gov.checkout(gov.log().current .. "%s")'):format(version.name:match "%.%d+$")
         end
     end
-    return lines, steps
 end
 
+---@return string
+function Recording:text()
+    local lines = {}
+    if next(self.named) then table.insert(lines, "local at = {} -- versions, by the names that they first had") end
+    if self.named[self.start] then table.insert(lines, self:name(self.start) .. " = gov.log().current") end
+    for _, item in ipairs(self.items) do
+        if type(item) == "string" then table.insert(lines, item) else self:add_names(lines, item.steps) end
+    end
+    return table.concat(lines, "\n")
+end
+
+---The actions that lead to a version, to those that they name in turn, and the preparations that came before any.
+---@param goal Version
+---@return govsh.Action[]
+local function actions_for(goal)
+    local all, needed, chosen = actions.list(), {}, {}
+    local function need(version)
+        local action = actions.that_made(version)
+        if action then needed[action] = true end
+    end
+    need(goal)
+    for index = #all, 1, -1 do
+        local action = all[index]
+        if needed[action] or (#action.steps == 0 and #chosen > 0) then
+            table.insert(chosen, action)
+            if action.base then need(action.base) end
+            for _, version in pairs(action.versions) do need(version) end
+        end
+    end
+    local ordered = {}
+    for index = #chosen, 1, -1 do table.insert(ordered, chosen[index]) end
+    return ordered
+end
+
+---@param action govsh.Action
+---@return string
+local function describe(action)
+    local step = action.steps[1]
+    return step and ("%s (%s)"):format(step.name, step.label) or ("`%s`"):format(action.call.line)
+end
+
+---Writes the way to the current version.
 ---@param file string
 ---@return {file: string, steps: integer}
 function record.write(file)
-    local lines, steps = step_lines()
-    local body = table.concat(lines, "\n")
-    local script = {
-        "#!/usr/bin/env govsh",
-        "-- govsh [MODEL] SCRIPT.lua [RESULT.onnx]",
-        'local history = require "govsh.history"',
-    }
-    if body:find "model%(%)" then script[#script + 1] = "local model = history.model" end
-    script[#script + 1] = history.path() and ("if not history.is_open() then gov.open(%s) end"):format(
-        quote(history.path() --[[@as string]]))
-    script[#script + 1] = "\n" .. body .. "\n\nif arg and arg[1] then gov.save(arg[1]) end\n"
-    require("govsh.base.system").write_file(file, table.concat(script, "\n"))
-    return { file = file, steps = steps }
+    local recording, path = new_recording(history.versions()[1], false), history.path()
+    for _, action in ipairs(actions_for(history.version())) do
+        local problem = recording:add(action)
+        if problem then errors.raise(REFUSAL, describe(action), problem) end
+    end
+    recording:go_to(history.version())
+    local script = { "#!/usr/bin/env govsh", "-- govsh [MODEL] SCRIPT.lua [RESULT.onnx]", PREAMBLE }
+    if path then table.insert(script, ("if not gov.is_open() then gov.open(%s) end"):format(source.quote(path))) end
+    table.insert(script, "\n" .. recording:text() .. "\n\nif arg and arg[1] then gov.save(arg[1]) end\n")
+    system.write_file(file, table.concat(script, "\n"))
+    local on_disk = state.opened.on_disk
+    if on_disk ~= recording.start then
+        message.warn("the script is for the model as it was opened, and %s now holds %s", path, on_disk.name)
+    end
+    return { file = file, steps = recording.steps }
+end
+
+---@class govsh.TreeScript
+---@field text string
+---@field steps integer
+---@field left_out table<Version, string> Steps that follow from `start` and cannot be written down, with the reason.
+
+---All that can be written down of the versions that follow from `start`, with their tags.
+---@param start Version
+---@return govsh.TreeScript
+function record.tree(start)
+    local recording, left_out = new_recording(start, true), {}
+    for _, action in ipairs(actions.list()) do
+        local follows = not action.base or recording:has(action.base)
+        local problem = follows and recording:add(action)
+        if problem and action.steps[1] then left_out[action.steps[1]] = problem end
+    end
+    for _, tag in ipairs(format.keys(history.tags())) do
+        local version = history.tags()[tag]
+        if recording:has(version) then
+            table.insert(recording.items, ("gov.tag(%s, %s)"):format(source.quote(tag), recording:name(version)))
+        end
+    end
+    if recording:has(history.version()) then recording:go_to(history.version()) end
+    return { text = PREAMBLE .. "\n" .. recording:text(), steps = recording.steps, left_out = left_out }
 end
 
 return record

@@ -56,33 +56,37 @@ local function drop_optional_outputs(m, b)
     return true
 end
 
----Before IR version 4 each weight is listed as an input, and before opset 9 a Constant holds only floats.
+---Before opset 9 a Constant holds only floats. An initializer would do, but before IR version 4 it is an input too.
+---@param draft Model
+---@param value Value
+---@return boolean changed
+local function cast_from_double(draft, value)
+    local tensor = value.const
+    local wide = tensor.dtype ~= "string" and tensor:cast "double"
+    if not wide or not wide:cast(tensor.dtype):identical(tensor) then return false end
+    local near, to = value.producer, require("govsh.core.tensor").dtype(tensor.dtype).number
+    local stored = draft:add_node { op = "Constant", attrs = { value = wide }, near = near }
+    local cast = draft:add_node { op = "Cast", inputs = stored.outputs, attrs = { to = to }, near = near }
+    draft:replace(value, cast.outputs[1])
+    return true
+end
+
+---Before IR version 4 each weight is listed as an input, though it cannot be fed. No name is added to that list.
 ---@param draft Model
 local function list_weights(draft)
     if draft.ir_version >= 4 then return 0 end
-    local inputs = {}
-    local dropped = {}
-    local olds = {}
-    local news = {}
+    local inputs, dropped, hits = {}, {}, 0
     for _, input in ipairs(draft.graph.inputs) do
         local is_waste = input.weight and input.use_count == 0 and input.const.bytes > graph.FOLD_GROWTH
         table.insert(is_waste and dropped or inputs, input)
     end
+    if #dropped > 0 then draft:set_inputs(draft.graph, inputs) end
+    for _, input in ipairs(dropped) do draft:prune(input) end
     for _, node in ipairs((draft.opset or 9) < 9 and draft:nodes_of "Constant" or {}) do
         local value = node.outputs[1] --[[@as Value]]
-        if value.is_constant and not value.is_output and not graph.is_float(value) then
-            local listed = draft:add_value(value.name, draft.graph)
-            draft:set_weight(listed, value.const)
-            inputs[#inputs + 1] = { value = listed, type = value.type }
-            olds[#olds + 1] = value
-            news[#news + 1] = listed
-        end
+        if value.is_constant and not graph.is_float(value) and cast_from_double(draft, value) then hits = hits + 1 end
     end
-    if #olds + #dropped == 0 then return 0 end
-    draft:set_inputs(draft.graph, inputs)
-    for i, old in ipairs(olds) do draft:replace(old, news[i]) end
-    for _, input in ipairs(dropped) do draft:prune(input) end
-    return #olds + #dropped
+    return hits + #dropped
 end
 
 ---@type (Rule|Pass)[]
@@ -114,7 +118,7 @@ return {
     },
     {
         name = "list_weights", stage = "last",
-        help = "In IR version 3, takes large unused weights off the list of inputs, and puts integer constants on it.",
+        help = "In IR version 3, takes large unused weights off the list of inputs, and casts integer constants.",
         run = list_weights,
     },
     {

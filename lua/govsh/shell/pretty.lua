@@ -1,5 +1,9 @@
 -- Any Lua value as text for the prompt.
 
+local display = require "govsh.core.display"
+local format = require "govsh.base.format"
+local kind_of = require("govsh.core.model").kind
+
 local pretty = {}
 
 local DEEPEST, MOST_ITEMS, LINE_WIDTH = 4, 100, 100
@@ -29,10 +33,19 @@ local function entries(value, depth)
     return parts
 end
 
+---As tostring, but a model's own text stays on one line.
+---@param value any
+---@return string
+function pretty.plain(value)
+    local text = tostring(value)
+    local is_of_model = type(value) == "string" and display.is_name(text) or (kind_of(value) or "tensor") ~= "tensor"
+    return is_of_model and format.one_line(text) or text
+end
+
 function describe(value, depth)
     if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
     local meta = getmetatable(value)
-    if type(value) ~= "table" or (type(meta) == "table" and meta.__tostring) then return tostring(value) end
+    if type(value) ~= "table" or (type(meta) == "table" and meta.__tostring) then return pretty.plain(value) end
     if depth >= DEEPEST then return "{...}" end
     local parts = entries(value, depth + 1)
     local line = "{ " .. table.concat(parts, ", ") .. " }"
@@ -44,8 +57,8 @@ end
 ---@param value any
 ---@return string
 function pretty.text(value)
-    if type(value) == "userdata" and require("govsh.core.model").kind(value) == "tensor" then return value:text() end
-    return type(value) == "string" and value or describe(value, 0)
+    if kind_of(value) == "tensor" then return value:text() end
+    return type(value) == "string" and pretty.plain(value) or describe(value, 0)
 end
 
 return pretty

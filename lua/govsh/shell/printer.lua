@@ -8,7 +8,7 @@ local settings = require "govsh.base.settings"
 local state = require "govsh.base.state"
 local system = require "govsh.core.system"
 
-local printer = { json = false }
+local printer = { json = false, has_printed = false, is_diverted = false }
 
 -- PAGER is a line of shell by convention. Where it cannot be run, cat shows the text.
 local PAGE = 'export LESS="${LESS-FRX}"; pager="${PAGER:-less}"; command -v ${pager%% *} >/dev/null || pager=cat; '
@@ -16,9 +16,16 @@ local PAGE = 'export LESS="${LESS-FRX}"; pager="${PAGER:-less}"; command -v ${pa
 
 local function write(text)
     message.end_progress()
+    printer.has_printed = printer.has_printed or (text ~= "" and not printer.is_diverted)
     local written, problem = io.stdout:write(text)
     if written then written, problem = io.stdout:flush() end
     if not written then errors.raise("cannot write to standard output: %s", problem) end
+end
+
+---Leaves the standard output to a model, and prints to standard error from now on.
+function printer.divert()
+    require("govsh.core.door").reserve_output()
+    printer.is_diverted = true
 end
 
 local function deliver(out)

@@ -4,6 +4,7 @@ local attempt = require "govsh.shell.attempt"
 local chunks = require "govsh.base.chunks"
 local editor = require "govsh.core.editor"
 local history = require "govsh.history"
+local journal = require "govsh.history.journal"
 local lines = require "govsh.shell.lines"
 local message = require "govsh.base.message"
 local output = require "govsh.base.output"
@@ -13,18 +14,9 @@ local unsaved = require "govsh.shell.unsaved"
 
 local prompt = {}
 
-local PRIVATE = tonumber("700", 8)
-
--- The XDG specification has a relative path ignored, which also keeps the current folder out of it.
-local function user_folder(variable, below_home)
-    local base = os.getenv(variable) or ""
-    if not base:find "^/" then base = (os.getenv "HOME" or "."):gsub("/*$", "/", 1) .. below_home end
-    return base:find "^/" and base .. "/govsh" or nil
-end
-
 ---A fault in the file is reported, and does not keep the user from the prompt.
 function prompt.run_startup_file()
-    local folder = user_folder("XDG_CONFIG_HOME", ".config")
+    local folder = system.user_folder "config"
     if not folder or not system.stat(folder .. "/init.lua") then return end
     attempt.run(function() chunks.of_file(folder .. "/init.lua")() end)
 end
@@ -55,12 +47,14 @@ end
 
 ---@return integer status
 function prompt.run()
-    local folder = user_folder("XDG_STATE_HOME", ".local/state")
-    if folder and system.make_folder(folder, PRIVATE) then editor.open_history(folder .. "/history") end
+    local folder = system.user_folder "state"
+    if folder and system.make_folder(folder, system.PRIVATE_FOLDER) then editor.open_history(folder .. "/history") end
     state.prompt = { lines_read = 0 }
     if not history.is_open() then message.note "`open FILE` opens a model, and `help` lists the commands." end
+    attempt.run(journal.offer)
     local ended = false
     repeat
+        attempt.run(function() journal.update() end)
         attempt.run(function()
             local text = read_statements()
             ended = text == nil and unsaved.may_leave()

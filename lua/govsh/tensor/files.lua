@@ -1,8 +1,11 @@
 -- Tensors on disk: .npy, .npz, TensorProto .pb, and folders in ONNX's test-data layout.
 
 local data = require "govsh.core.data"
+local door = require "govsh.core.door"
 local errors = require "govsh.base.errors"
+local fit = require "govsh.tensor.fit"
 local format = require "govsh.base.format"
+local message = require "govsh.base.message"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.base.system"
 
@@ -17,6 +20,7 @@ local tensor_files = {}
 ---@field place string For messages.
 ---@field name? string
 ---@field position? integer Which value it is where it has no name that fits; without it, a name must fit.
+---@field label? string What to call it among the others in its folder or archive. Only with one may it go unused.
 ---@field read fun(type?: Type): Tensor|table
 
 local LIST_KINDS = { sequence = true, optional = true, map = true }
@@ -57,82 +61,162 @@ end
 
 ---numpy.savez calls the arrays that it was given without names arr_0, arr_1 and so on.
 ---@param path string
+---@param is_wanted fun(member: StoredValue, count: integer): any The others cannot be read, and may be of any kind.
 ---@return StoredValue[]
-local function archive_members(path)
-    local members = {}
-    for i, array in ipairs(data.load_npz(path)) do
+local function archive_members(path, is_wanted)
+    local members, wanted, listed, loaded = {}, {}, data.load_npz(path, {}), nil
+    for i, array in ipairs(listed) do
         local index = tonumber(array.name:match "^arr_(%d+)$")
-        members[i] = { place = ('"%s" in %s'):format(array.name, path), name = array.name,
-            position = index and index + 1, read = function() return array.datum end }
+        members[i] = {
+            place = ('"%s" in %s'):format(array.name, path), name = array.name, label = array.name,
+            position = index and index + 1, read = function() return assert(loaded and loaded[i].datum) end,
+        }
+        if is_wanted(members[i], #listed) then table.insert(wanted, array.name) end
     end
+    loaded = data.load_npz(path, wanted)
     return members
+end
+
+---macOS adds a ._NAME beside each file that it copies, with its attributes.
+---@param name string
+---@return boolean
+local function is_tensor_file(name)
+    return (ending(name) == "npy" or ending(name) == "pb") and not name:find "^%._"
+end
+
+---Keras numbers its inputs from 1, so input_1.npy may be meant by name. With an input_0.npy that is no name, it is not.
+---@param members StoredValue[]
+---@param side string
+---@param by_name table<string, Value>
+local function settle_numbered_arrays(members, side, by_name)
+    local by_position = false
+    for _, member in ipairs(members) do
+        by_position = by_position or (member.name == side .. "_0" and not by_name[member.name])
+    end
+    for _, member in ipairs(by_position and members or {}) do
+        if member.position and ending(member.place) == "npy" then member.name = nil end
+    end
 end
 
 ---@param folder string
 ---@param side "input"|"output"
----@param may_be_empty? boolean
----@return StoredValue[]
-local function folder_members(folder, side, may_be_empty)
-    local numbered, arrays, data_set = {}, {}, nil
+---@param by_name table<string, Value>
+---@return StoredValue[] members
+---@return string[] others The names of the other files.
+local function folder_members(folder, side, by_name)
+    local members, others = {}, {}
     for _, name in ipairs(system.names(folder)) do
-        local path, stem = folder:gsub("/*$", "/", 1) .. name, name:match "^(.*)%.pb$" or name:match "^(.*)%.npy$"
-        local index = stem and tonumber(stem:match("^" .. side .. "_(%d+)$"))
-        if index then
-            numbered[#numbered + 1] = single_file(path, index + 1)
-        elseif ending(name) == "npy" then
-            arrays[#arrays + 1] = single_file(path)
-        elseif name:find "^test_data_set_" then
-            data_set = data_set or path
+        local stem = is_tensor_file(name) and name:match "^(.*)%."
+        local numbered, index = (stem or ""):match "^(%l+put)_(%d+)$"
+        if not stem or (numbered and numbered ~= side and not by_name[stem]) then
+            table.insert(others, name)
+        else
+            local member = single_file(folder:gsub("/*$", "/", 1) .. name, numbered == side and index + 1 or nil)
+            if not member.position then member.label = name end
+            if not member.position and (by_name[stem] or (member.name or "") == "") then member.name = stem end
+            table.insert(members, member)
         end
     end
-    if #numbered + #arrays == 0 and not may_be_empty then
-        errors.raise("%s has no %s_0.pb and no .npy file%s", folder, side, data_set and "; try " .. data_set or "")
-    end
-    return #numbered > 0 and numbered or arrays
+    settle_numbered_arrays(members, side, by_name)
+    return members, others
 end
 
----@param path string
+---@class govsh.Ports
+---@field side "input"|"output"
+---@field by_name table<string, Value>
+---@field by_position Value[]
+
+---@param values Value[]
 ---@param side "input"|"output"
----@param may_be_empty? boolean
----@return StoredValue[]
-local function stored_values(path, side, may_be_empty)
-    if system.stat(path) == "folder" then return folder_members(path, side, may_be_empty) end
-    return ending(path) == "npz" and archive_members(path) or { single_file(path, 1) }
+---@return govsh.Ports
+local function index_ports(values, side)
+    local ports = { side = side, by_name = {}, by_position = {} }
+    for _, port in ipairs(values) do
+        ports.by_name[port.name] = port
+        if side == "output" or not port.weight then table.insert(ports.by_position, port) end
+    end
+    return ports
 end
 
 ---@param stored StoredValue
----@param by_name table<string, Value>
----@param by_position Value[]
----@param side string
----@return Value
-local function value_for(stored, by_name, by_position, side)
-    local name = stored.name or ""
-    local value = by_name[name] or by_position[stored.position]
-    if value then return value end
-    if stored.position then
-        errors.raise("%s would be %s %d, and the model has only %d", stored.place, side, stored.position, #by_position)
-    end
-    local known = ("; it has %s"):format(format.list(format.keys(by_name), 8))
-    return errors.raise("%s is no %s of the model%s", stored.place, side, suggest.hint(name, by_name, known))
+---@param ports govsh.Ports
+---@return Value?
+local function port_for(stored, ports)
+    return ports.by_name[stored.name or ""] or ports.by_position[stored.position]
 end
 
 ---@param path string
----@param ports Value[]
----@param side "input"|"output"
+---@param ports govsh.Ports
+---@return StoredValue[] members
+---@return string[] others
+local function stored_values(path, ports)
+    if system.stat(path) == "folder" then return folder_members(path, ports.side, ports.by_name) end
+    if ending(path) ~= "npz" then return { single_file(path, 1) }, {} end
+    return archive_members(path, function(member) return port_for(member, ports) end), {}
+end
+
+---@param stored StoredValue
+---@param ports govsh.Ports
+local function refuse_stranger(stored, ports)
+    if stored.position then
+        errors.raise("%s would be %s %d, and the model has only %d", stored.place, ports.side, stored.position,
+            #ports.by_position)
+    end
+    local known = ("; it has %s"):format(format.list(format.keys(ports.by_name), 8))
+    errors.raise("%s is no %s of the model%s", stored.place, ports.side,
+        suggest.hint(stored.name or "", ports.by_name, known))
+end
+
+---@param folder string
+---@param side string
+---@param others string[]
+local function refuse_empty(folder, side, others)
+    local hint = ""
+    for _, name in ipairs(others) do
+        if hint == "" and name:find "^test_data_set_" then hint = "; try " .. folder:gsub("/*$", "/", 1) .. name end
+    end
+    errors.raise("%s has no %s_0.pb and no .npy file%s", folder, side, hint)
+end
+
+---Where a port is left without a value, an unused one may be its misspelling.
+---@param path string
+---@param unused string[]
+---@param ports govsh.Ports
+---@param values table<string, any>
+local function report_unused(path, unused, ports, values)
+    if #unused == 0 then return end
+    local lacking = {}
+    for _, port in ipairs(ports.by_position) do
+        if not values[port.name] then table.insert(lacking, port.name) end
+    end
+    table.sort(unused)
+    local text = ("unused in %s: %s"):format(path, format.list(unused))
+    if #lacking == 0 then return message.note("%s", text) end
+    message.warn("%s; it has nothing for %s", text, format.list(lacking, 8))
+end
+
+---@param path string
+---@param ports govsh.Ports
 ---@return table<string, Tensor|table>
-local function read_side(path, ports, side)
-    local by_name, by_position, values, places = {}, {}, {}, {}
-    for _, port in ipairs(ports) do
-        by_name[port.name] = port
-        if side == "output" or not port.weight then by_position[#by_position + 1] = port end
-    end
-    for _, stored in ipairs(stored_values(path, side, #by_position == 0)) do
-        local port = value_for(stored, by_name, by_position, side)
-        if places[port.name] then
-            errors.raise('%s and %s are both the %s "%s"', places[port.name], stored.place, side, port.name)
+local function read_side(path, ports)
+    local values, places = {}, {}
+    local members, unused = stored_values(path, ports)
+    for _, stored in ipairs(members) do
+        local port = port_for(stored, ports)
+        if not port then
+            table.insert(unused, stored.label or refuse_stranger(stored, ports))
+        elseif places[port.name] then
+            errors.raise('%s and %s are both the %s "%s"', places[port.name], stored.place, ports.side, port.name)
+        else
+            local datum = stored.read(port.declared)
+            places[port.name] = stored.place
+            values[port.name] = ports.side == "input" and fit.to_type(datum, port.declared, stored.place) or datum
         end
-        places[port.name], values[port.name] = stored.place, stored.read(port.declared)
     end
+    if not next(values) and #ports.by_position > 0 then
+        if members[1] then refuse_stranger(members[1], ports) else refuse_empty(path, ports.side, unused) end
+    end
+    report_unused(path, unused, ports, values)
     return values
 end
 
@@ -141,7 +225,7 @@ end
 ---@param model Model
 ---@return table<string, Tensor|table> values By the input's name. Some inputs may have none.
 function tensor_files.read_inputs(path, model)
-    return read_side(path, model.inputs, "input")
+    return read_side(path, index_ports(model.inputs, "input"))
 end
 
 ---The same for its outputs.
@@ -149,7 +233,7 @@ end
 ---@param model Model
 ---@return table<string, Tensor|table>
 function tensor_files.read_outputs(path, model)
-    return read_side(path, model.outputs, "output")
+    return read_side(path, index_ports(model.outputs, "output"))
 end
 
 ---A file's name cannot hold a slash, so dumps spell such characters as underscores.
@@ -180,17 +264,23 @@ end
 ---@return string[] unknown The names that it lacks.
 function tensor_files.read_values(path, model)
     local members, values, unknown, find = {}, {}, {}, value_finder(model)
-    if system.stat(path) ~= "folder" then members = stored_values(path, "output") end
+    local function value_named(name)
+        local side, index = name:match "^(%l+put)_(%d+)$"
+        local ports = side == "input" and model.inputs or side == "output" and model.outputs
+        return find(name) or ports and ports[tonumber(index) + 1]
+    end
+    if system.stat(path) ~= "folder" then
+        members = ending(path) == "npz" and archive_members(path, function(member) return value_named(member.name) end)
+            or { single_file(path) }
+    end
     for _, name in ipairs(system.names(path)) do
-        local member = (ending(name) == "npy" or ending(name) == "pb") and single_file(path:gsub("/*$", "/", 1) .. name)
+        local member = is_tensor_file(name) and single_file(path:gsub("/*$", "/", 1) .. name)
         if member and (member.name or "") == "" then member.name = name:match "^(.*)%." end
         members[#members + 1] = member or nil
     end
     for _, member in ipairs(members) do
         local name = member.name or member.place
-        local side, index = name:match "^(%l+put)_(%d+)$"
-        local ports = side == "input" and model.inputs or side == "output" and model.outputs
-        local value = find(name) or ports and ports[tonumber(index) + 1]
+        local value = value_named(name)
         if value then values[value.name] = member.read(value.declared) else unknown[#unknown + 1] = name end
     end
     return values, unknown
@@ -198,13 +288,17 @@ end
 
 ---One value from a file.
 ---@param path string
----@param options? {name?: string, type?: Type} Which array of an archive of several; which message a .pb holds.
+---@param options? {name?: string, type?: Type} Which array of an archive of several; which message a .pb holds, and the
+---element type to take it for.
 ---@return Tensor|table
 function tensor_files.read(path, options)
     local wanted, names = options or {}, {}
-    local members = ending(path) == "npz" and archive_members(path) or { single_file(path) }
+    local function is_wanted(member, count) return count == 1 or member.name == wanted.name end
+    local members = ending(path) == "npz" and archive_members(path, is_wanted) or { single_file(path) }
     for i, member in ipairs(members) do
-        if #members == 1 or member.name == wanted.name then return member.read(wanted.type) end
+        if is_wanted(member, #members) then
+            return fit.to_type(member.read(wanted.type), wanted.type, member.place)
+        end
         names[i] = member.name
     end
     local missing = wanted.name and (' and none is called "%s"'):format(wanted.name) or ", not one"
@@ -229,7 +323,10 @@ local function write_folder(folder, entries, side)
     local function path(index) return ("%s%s_%d.pb"):format(folder:gsub("/*$", "/", 1), side, index - 1) end
     for index, entry in ipairs(entries) do data.save_proto(path(index), as_declared(entry), entry.name) end
     local stale = #entries + 1
-    while system.stat(path(stale)) == "file" and os.remove(path(stale)) do stale = stale + 1 end
+    while system.stat(path(stale)) == "file" do
+        door.remove(path(stale), "tensors")
+        stale = stale + 1
+    end
 end
 
 ---@param path string

@@ -29,14 +29,6 @@ function criterion.write_case(folder, model, data)
     return path
 end
 
----@param path string
-local function remove_tree(path)
-    for _, name in ipairs(system.stat(path) == "folder" and system.names(path) or {}) do
-        remove_tree(path .. "/" .. name)
-    end
-    os.remove(path)
-end
-
 ---@param line string
 ---@return string[]
 local function split_program(line)
@@ -54,12 +46,9 @@ end
 local function of_program(program)
     local argv = type(program) == "string" and split_program(program) or program --[[@as string[] ]]
     return function(model, data)
-        local made = system.run { "mktemp", "--directory", "--tmpdir", "govsh-XXXXXX" }
-        if made.status ~= 0 then errors.raise("cannot make a temporary folder: %s", made.stderr) end
-        local folder = made.stdout:gsub("\n$", "")
-        local _ <close> = setmetatable({}, { __close = function() remove_tree(folder) end })
+        local scratch <close> = system.scratch_folder()
         local call = table.move(argv, 1, #argv, 1, {})
-        call[#call + 1] = criterion.write_case(folder, model, data)
+        call[#call + 1] = criterion.write_case(scratch.path, model, data)
         local done = system.run(call)
         if done.status == 0 then return nil end
         local said = (done.stderr:find "%S" and done.stderr or done.stdout):match "([^\n]*%S)%s*$"

@@ -135,7 +135,7 @@ local function refusal(problems, domain, target)
     for i = 1, math.min(#problems, PROBLEMS_SHOWN) do lines[i] = problems[i].text end
     if #problems > PROBLEMS_SHOWN then lines[#lines + 1] = ("and %d more"):format(#problems - PROBLEMS_SHOWN) end
     return ("cannot convert to opset %d%s, so nothing has changed:\n  %s"):format(target,
-        domain == "" and "" or " of " .. domain, table.concat(lines, "\n  "))
+        domain == "" and "" or " of " .. domain, format.lines(lines))
 end
 
 ---@param draft Model

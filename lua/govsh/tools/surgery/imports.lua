@@ -66,7 +66,7 @@ local function agree_on(draft, other, domain, reports)
         first = first or problem
     end
     errors.raise("this model has opset %d%s and the other has %d, and %s", draft.opsets[domain],
-        domain == "" and "" or " of " .. domain, other.opsets[domain], first)
+        domain == "" and "" or " of " .. domain, other.opsets[domain], format.block(first))
 end
 
 ---Converts either draft where they import a domain at different versions, and gives the first all imports of the other.
