@@ -43,8 +43,10 @@ mends("a mean that is spelled as a sum", "[1,4]", SUM .. "n = Constant<value_flo
 mends("a sum over the root of its count", "[1,8]", SUM .. "n = Constant<value_float=2.828427>()  y = Div(s, n)",
     "[_,9]",
     { 1, 9 }, { 15 })
-mends("a divisor that is no count", "[1,8]", SUM .. "n = Constant<value_float=5.0>()  y = Div(s, n)", "[_,n]",
-    { 1, 4 }, { 2 })
+mends("Bessel's correction", "[1,6]", "m = ReduceMean(x)  n = Constant<value_float=1.2>()  y = Mul(m, n)", "[_,n]",
+    { 1, 3 }, { 3 })
+mends("a factor of a mean", "[1,6]", "m = ReduceMean(x)  n = Constant<value_float=3.0>()  y = Mul(m, n)", "[_,n]",
+    { 1, 3 }, { 6 })
 mends("the last entry", "[1,8]", "i = Constant<value_int=7>()  y = Gather<axis=1>(x, i)", "[_,n]", { 1, 3 }, { 3 })
 mends("positions that count", "[1,3]", [[t = Constant<value=float[5] {10,20,30,40,50}>()
     i = Constant<value=int64[1,3] {0,1,2}>()  p = Gather(t, i)  y = Add(x, p)]], "[_,n]", { 1, 4 }, { 11, 22, 33, 44 })
@@ -61,6 +63,8 @@ mends("planes that are joined and parted", "[1,2,3]", [[t = ints[1,6]  u = ints[
     a = Reshape(x, t)  b = Reshape(a, u)  y = Transpose<perm=[0,2,1]>(b)]], "[_,h,w]",
     { 1, 3, 2 }, { 1, 3, 5, 2, 4, 6 })
 
+refuses("a factor that may hold the count", "[1,8]", SUM .. "n = Constant<value_float=0.375>()  y = Mul(s, n)", "[_,n]",
+    'Mul "y"')
 refuses("the size in other arithmetic", "[1,8]", "n = Constant<value_float=7.0>()  y = Div(x, n)", "[_,n]", 'Div "y"')
 refuses("half of the size", "[1,8]", "s = ints[0]  e = ints[4]  k = ints[1]  y = Slice(x, s, e, k)", "[_,n]",
     'Slice "y"')
@@ -69,6 +73,9 @@ refuses("a folded table", "[1,3]", "p = Constant<value=float[1,3] {1,5,2}>()  y 
 refuses("a size of 1 that a node works along", "[1,1]", "y = Softmax(x)", "[_,seq]", 'Softmax "y"')
 local PADDED = "y = MaxPool<kernel_shape=[3], strides=[2], pads=[0,1]>(x)"
 refuses("padding that depends on the size", "[1,1,8]", PADDED, "[_,_,w]", "pads unevenly")
+refuses("even padding beside it", "[1,1,7,8]", "y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,0,1,1]>(x)",
+    "[_,_,h,_]", "pads unevenly")
+refuses("a split after a batch was freed", "[1,12]", "t = ints[1,3,4]  y = Reshape(x, t)", "[N,seq]", "[N,12]")
 mends("that padding, at sizes for which it holds", "[1,1,8]", PADDED, "[_,_,2*w]", { 1, 1, 4 }, { 3, 4 })
 
 local CACHE = { "float[1,15] past, float[1,1] x, float[1,16] mask", "a = Concat<axis=1>(past, x)  y = Mul(a, mask)" }
@@ -104,6 +111,29 @@ tap.test("where a step cannot be made again, the mended model is compared with t
     gov.dim { n = 3 }
     gov.step({}, function(draft) require("govsh.core.cleanup").fold(draft, 1024) end)
     tap.equal(look.refused("dim x=[_,m]", '"y"').status, 1)
+end)
+
+tap.test("a port between the pin and its release is made again too", function()
+    open("float[n,2] x", "s = Shape<end=1>(x)  n = Cast<to=1>(s)  y = Mul(x, n)")
+    for _, line in ipairs { "dim n=3", "optimize", "port x layout=1,0 scale=2" } do look.typed(line) end
+    tap.equal(gov.dim({ x = "[_,m]" }).verdict, "same")
+    tap.close(result { 2, 2 }, { 4, 12, 8, 16 })
+end)
+
+tap.test("inside a script's step, neither its own check nor that of the whole is lost", function()
+    open("float[1,8] x", "y = Softmax(x)")
+    gov.step({}, function()
+        gov.dim { x = "[_,seq]" }
+        gov.dim { x = "[N,_]" }
+    end)
+    tap.equal(gov.verify().verdict, "undecided")
+    open("float[1,8] x", "y = Softmax(x)")
+    tap.raises(function()
+        gov.step({}, function(draft)
+            gov.dim { x = "[N,_]" }
+            draft:change_node(draft.nodes[1], { op = "LogSoftmax" })
+        end)
+    end, "refused")
 end)
 
 tap.test("a version whose sizes were freed unchecked vouches for nothing", function()

@@ -30,13 +30,18 @@ def session(path):
     return ort.InferenceSession(path, options)
 
 
+def rounds_coarsely(path):
+    narrow = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
+    return any(weight.data_type in narrow for weight in onnx.load(path, load_external_data=False).graph.initializer)
+
+
 class Subject:
     """A model, with the label of each axis of its inputs, sizes that it runs at, and elements to draw inputs from."""
 
     def __init__(self, path, sizes=None):
         self.path, self.original, self.sizes = path, session(path), dict(sizes or {})
         self.shapes = {port.name: [dim or "rows" for dim in port.shape] for port in self.original.get_inputs()}
-        self.pools = {}
+        self.pools, self.tolerance = {}, 5e-2 if rounds_coarsely(path) else 1e-3
         for file in sorted(path.parent.glob("test_data_set_0/input_*.pb")):
             tensor = onnx.load_tensor(file)
             self.pools[tensor.name] = onnx.numpy_helper.to_array(tensor).ravel()
@@ -47,6 +52,8 @@ class Subject:
 
     def run(self, sizes, rng):
         """Inputs of these sizes and the original's results, or None if it does not run there."""
+        if min(sizes.values()) < 1:
+            return None
         draw = np.random.default_rng(rng.getrandbits(32)).choice
         feeds = {name: draw(self.pools[name], [sizes.get(d, d) for d in shape]) for name, shape in self.shapes.items()}
         try:
@@ -73,12 +80,11 @@ def require_right(subject, path, sizes, labels, rng):
     freed, compared = session(path), 0
     for step in (1, 2, 5, sizes[labels[0]], -1):
         other = subject.moved(sizes, labels, step)
-        trial = all(other[label] > 0 for label in labels) and subject.run(other, rng)
+        trial = subject.run(other, rng)
         for got, wanted in zip(freed.run(None, trial[0]), trial[1], strict=True) if trial else []:
             compared += 1
             if isinstance(wanted, np.ndarray):
-                loose = wanted.dtype == np.float16 or "qdq" in str(subject.path) or "dynq" in str(subject.path)
-                tolerance = (5e-2 if loose else 1e-3) * np.abs(wanted).max(initial=0)
+                tolerance = subject.tolerance * np.abs(wanted).max(initial=0)
                 np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance, strict=True, err_msg=f"at {other}")
     assert compared > 0
 

@@ -85,6 +85,8 @@ frees("a row of each sample, by offsets", "[2,3,2]", BEST_ROW .. "o = ints[0,3] 
     "[batch,2]")
 frees("a row of each sample, by coordinates", "[1,3,2]", BEST_ROW .. [[z = Constant<value=int64[1,1] {0}>()  e = ints[1]
     j = Unsqueeze(i, e)  c = Concat<axis=1>(z, j)  y = GatherND(x, c)]], "[batch,2]")
+frees("coordinates that count the samples", "[2,3]", [[i = Constant<value=int64[2,2] {0,2,1,2}>()
+    u = Constant<value=float[2] {7,7}>()  y = ScatterND(x, i, u)]], "[batch,3]")
 frees("the first sample", "[1,2,3]", "k = Constant<value_int=0>()  a = Gather(x, k)  y = Softmax<axis=0>(a)",
     "[2 * batch,3]")
 frees("a mean over all axes", "[1,2,3]", "m = ReduceMean(x)  y = Sub(x, m)", "[batch,2,3]")
@@ -131,6 +133,14 @@ tap.test("an input that has the name already is freed with the others", function
     tap.open "g (float[batch,2] z, float[1,2] x) => (float[?,4] y) { y = Concat<axis=1>(z, x) }"
     tap.equal(free().verdict, "same")
     tap.equal(tostring(history.model().outputs[1].shape), "[batch,4]")
+end)
+
+tap.test("an input may hold a multiple of the batch", function()
+    tap.open [[g (float[1,2] x, float[2,1] z) => (float[1,2] y) <int64[2] t = {1,2}> {
+        a = Reshape(z, t)  y = Add(x, a) }]]
+    tap.equal(gov.dim({ x = "[N,_]", z = "[2*N,_]" }).verdict, "same")
+    tap.same(gov.eval(nil, { inputs = { x = { { 1, 2 }, { 3, 4 } }, z = { { 5 }, { 6 }, { 7 }, { 8 } } } })[1]:list(),
+        { 6, 8, 10, 12 })
 end)
 
 tap.test("a batch becomes another number, with constants for its sizes", function()

@@ -137,7 +137,10 @@ end
 local function mend_coordinates(job, node)
     local data, indices = table.unpack(node.inputs --[=[@as Value[]]=])
     if not data.rank or not indices.rank then return end
-    if (node.attrs.batch_dims or 0) > 0 and job.batch then return mending.per_sample { 1, 2 } (job, node) end
+    local counts_samples = job.batch and job.batch.old > 1 and indices.shape[1] == job.batch.old
+    if counts_samples or job.batch and (node.attrs.batch_dims or 0) > 0 then
+        return mending.per_sample { 1, 2, 3 } (job, node)
+    end
     if not job.batch or job.batch.old > 1 then return job.b:fold(indices) and refuse_fixed_indices(job, node) end
     local batch = job --[[@as BatchMending]]
     local is_scattered = node.inputs[3] and (batch:place(node.inputs[3]) or batch:place(indices))

@@ -148,19 +148,20 @@ end
 ---@type Mend
 local function mend_pad(job, node)
     job:across(node, 1, job:resized_axes(node))
-    local pads, freed, old = graph.ints(node, "pads"), job:freed(node.inputs[1])
-    local axes = graph.ints(node, "axes") or lists.range(0, #old)
-    if not pads or job.batch then return end
-    for lane, axis in ipairs(mending.counted(node.inputs[1], axes)) do
-        if freed[axis] and pads[lane] < pads[lane + #axes] then
-            local user = graph.sole_user(node.outputs[1])
-            local stride = user and user.attrs.strides and user.attrs.strides[axis - 2]
-            if not stride then
-                job:refuse(node, "pads the end by an amount that may hold only for a size of %s", old[axis])
-            end
-            mending.refuse_same_padding(job, node, axis, stride --[[@as integer]])
+    local freed, old = job:freed(node.inputs[1])
+    if job.batch or not next(freed) or job:is_computed(node.inputs[2]) then return end
+    local lengths = job --[[@as LengthMending]]
+    local pads = node.inputs[2] and node.inputs[2].elements or node.attrs.pads
+    local axes, user = graph.ints(node, "axes") or lists.range(0, #old), graph.sole_user(node.outputs[1])
+    local strides, is_uneven = user and user.attrs.strides or {}, not pads and not lengths.reads_size
+    for lane, axis in ipairs(pads and mending.counted(node.inputs[1], axes) or {}) do
+        local before, after = pads[lane], pads[lane + #axes]
+        is_uneven = is_uneven or before ~= after or not math.type(after)
+        if freed[axis] and size.less(before, after) and (strides[axis - 2] or 1) == 1 then
+            job:refuse(node, "pads the end by an amount that may hold only for a size of %s", old[axis])
         end
     end
+    mending.note_strides(lengths, node, strides, is_uneven)
 end
 
 ---@type Mend

@@ -152,7 +152,7 @@ return {
         into = "ReduceSum", lower = lower_mean, changes = { [18] = axes_as_input() }, sample = sample,
         instances = { "opset 11: ReduceMean<axes=[0]>(x:[3,2])", "ReduceMean(x:int32[2,3], [-1])" },
         meaning = arithmetic(function(p, group) return p.sum(group) / #group end),
-        mend = mending.reduction,
+        mend = mending.mean,
     },
     ReduceProd = {
         changes = { [18] = axes_as_input() }, sample = sample, meaning = arithmetic(product),

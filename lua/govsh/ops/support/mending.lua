@@ -77,28 +77,32 @@ end
 mending.images = mending.per_sample { 1 }
 
 ---Exporters spell TensorFlow's "same" padding as numbers, which hold only where the size leaves the same remainder.
----@param job Mending
+---They are even at some sizes, so one uneven padding casts doubt on all the strides of a model.
+---@param job LengthMending
 ---@param node Node
----@param axis integer From 1.
----@param stride integer
-function mending.refuse_same_padding(job, node, axis, stride)
+---@param strides integer[]
+---@param is_uneven boolean
+function mending.note_strides(job, node, strides, is_uneven)
     local freed, old, new = job:freed(node.inputs[1])
-    if not freed[axis] or stride == 1 then return end
-    if size.mod(size.sub(size.substitute(new[axis], job.targets), old[axis]), stride) == 0 then return end
-    job:refuse(node, "pads unevenly, which may hold only for sizes that differ from %s by a multiple of %d", old[axis],
-        stride)
+    for index, stride in ipairs(strides) do
+        local axis = index + 2
+        local change = freed[axis] and size.sub(size.substitute(new[axis], job.targets), old[axis])
+        if stride > 1 and is_uneven then job.pads_unevenly = job.pads_unevenly or node end
+        if change and size.mod(change, stride) ~= 0 then job.changes_remainder = true end
+    end
+    if job.pads_unevenly and job.changes_remainder then
+        job:refuse(job.pads_unevenly, "pads unevenly, which may hold only for sizes that leave the same remainders")
+    end
 end
 
 ---For a convolution or a pool.
 ---@type Mend
 function mending.windows(job, node)
     mending.images(job, node)
-    local pads, strides = node.attrs.pads, node.attrs.strides
-    for index = 1, not job.batch and pads and strides and #strides or 0 do
-        if pads[index] ~= pads[index + #strides] then
-            mending.refuse_same_padding(job, node, index + 2, strides[index])
-        end
-    end
+    local pads, strides, is_uneven = node.attrs.pads or {}, node.attrs.strides, false
+    if job.batch or not strides then return end
+    for index = 1, #pads // 2 do is_uneven = is_uneven or pads[index] ~= pads[index + #pads // 2] end
+    mending.note_strides(job --[[@as LengthMending]], node, strides, is_uneven)
 end
 
 ---A window over the whole of each plane is how exporters spell a global pool, and wide tiles an adaptive one.
@@ -148,11 +152,16 @@ function mending.reduction(job, node)
     job:across(node, 1, axes)
 end
 
----@type Mend
-function mending.sum(job, node)
-    mending.reduction(job, node)
-    if not job.batch then (job --[[@as LengthMending]]):note_sum(node, reduced_axes(job, node)) end
+---@param is_mean boolean
+---@return Mend
+local function adding(is_mean)
+    return function(job, node)
+        mending.reduction(job, node)
+        if not job.batch then (job --[[@as LengthMending]]):note_sum(node, reduced_axes(job, node), is_mean) end
+    end
 end
+
+mending.sum, mending.mean = adding(false), adding(true)
 
 ---For Mul and Div.
 ---@type Mend

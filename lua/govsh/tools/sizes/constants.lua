@@ -83,17 +83,18 @@ end
 function constants.continued(job, node, value, run, length)
     if not graph.is_integer(value) then return nil end
     local whole, first, second = entries_of(job, value, run)
-    local step = whole and (second - first):uniform()
-    if not whole or not step then return nil end
+    local step = whole and second - first
+    -- Steps that differ, as those of coordinates do, are risked only for a batch, whose results are checked.
+    if not whole or not job.batch and not step:uniform() then return nil end
     local function along(count) return constants.spliced(lists.repeated(whole.rank, 1), run.axis + 1, count) end
     local counted = tensor.new(lists.range(0, run.old), whole.dtype, along(run.old))
     if not (first + counted * step):identical(whole) then return nil end
     -- Two entries are always a progression, so there it must be one that counts.
-    if run.old == 2 and (first:min() ~= 0 or step <= 0) then return nil end
+    if run.old == 2 and (first:min() ~= 0 or step:min() < 0) then return nil end
     local b = job.b
     local places = job:reshape(node, job:count(node, length), along(length))
     if value.dtype ~= "int64" then places = b.Cast(places, { to = value.dtype }) end
-    local sum = b.Add(b:const(first), step == 1 and places or b.Mul(places, b:const(step, value.dtype)))
+    local sum = b.Add(b:const(first), step:uniform() == 1 and places or b.Mul(places, b:const(step)))
     return job:reshape(node, sum, constants.spliced(value.shape, run.axis, size.mul(run.outer, length, run.inner)))
 end
 

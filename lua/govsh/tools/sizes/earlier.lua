@@ -132,9 +132,10 @@ end
 ---@param rerun fun(call: govsh.Call)
 ---@return SizeCheck? check Absent if the step cannot be made at the new sizes.
 local function make_again(step, version, rerun)
-    local from = step.model:snapshot()
+    local from, step_options = step.model:snapshot(), step.options
     step.relation = nil
     local ok, raised = pcall(rerun, version.call)
+    step.options = step_options
     if not ok and system.interrupted() then error(raised, 0) end
     local to = step.model:snapshot()
     if not ok or to:change_counts(from).empty and not keeps_results(version) then return nil end
@@ -142,7 +143,7 @@ local function make_again(step, version, rerun)
     return function(options)
         if version.forced then return verdict.undecided(("%s was forced"):format(version.name)) end
         local own = { rtol = given.rtol or options.rtol, atol = given.atol or options.atol, relation = relation }
-        return (relation.check or guard.check)(from, to, own)
+        return (relation.part or guard.check)(from, to, own)
     end
 end
 

@@ -67,20 +67,32 @@ local function add_companions(draft, plan, item)
     core.substitute_sizes(draft, pinned)
 end
 
+---The plainest size of which an axis is to be the same multiple as it is now, as batch * heads is of the batch.
+---@return {old: integer, target: Size}
+local function unit_of(at, plan)
+    local unit = at
+    for _, other in ipairs(not math.type(at.target) and plan.freed or {}) do
+        local divides = 0 < other.old and other.old < unit.old and at.old % other.old == 0
+        if divides and size.mul(other.target, at.old // other.old) == at.target then unit = other end
+    end
+    return unit
+end
+
 ---@param draft Model
 ---@param plan SizePlan
 ---@return FreedSize[]
 local function group(draft, plan)
     local items, by_key, taken = {}, {}, ports.dimensions(lists.joined(draft.inputs, draft.outputs))
     for _, at in ipairs(plan.freed) do
-        local key = at.old .. " " .. at.target
+        local unit = unit_of(at, plan)
+        local key, times = unit.old .. " " .. unit.target, unit ~= at and at.old // unit.old or nil
         if not by_key[key] then
             local symbol = "freed" .. #items
             while taken[symbol] do symbol = symbol .. "_" end
-            by_key[key] = { symbol = symbol, old = at.old, target = at.target, axes = {} }
+            by_key[key] = { symbol = symbol, old = unit.old, target = unit.target, axes = {} }
             table.insert(items, by_key[key])
         end
-        table.insert(by_key[key].axes, { input = draft:value(at.input), axis = at.axis })
+        table.insert(by_key[key].axes, { input = draft:value(at.input), axis = at.axis, times = times })
     end
     for _, item in ipairs(items) do
         if may_be_batch(item) then add_companions(draft, plan, item) end
@@ -110,8 +122,13 @@ local function attempt(body, ...)
     return nil, result
 end
 
-local function refuse(freed, obstacle)
-    errors.refuse(("refused: cannot %s: %s"):format(goal_of(freed), obstacle.message))
+---@param freed FreedSize[]
+---@param obstacle Obstacle
+---@param all FreedSize[] With those that were freed before, whose symbols the message may hold.
+local function refuse(freed, obstacle, all)
+    local targets = {}
+    for _, item in ipairs(all) do targets[item.symbol] = item.target end
+    errors.refuse(("refused: cannot %s: %s"):format(goal_of(freed), (obstacle.message:gsub("[%w_]+", targets))))
 end
 
 local function probe_text(freed, probe)
@@ -190,12 +207,12 @@ function free.run(step, plan)
         local obstacle = is_batch and select(2, attempt(free_batch, step, item, outcome))
         -- Where the old graph already combines the entries along an axis, they are no samples.
         local is_length = obstacle and obstacle.mixes and item.old > 1 and not is_named(item, BATCH_NAMES)
-        if obstacle and not is_length then refuse({ item }, obstacle) end
+        if obstacle and not is_length then refuse({ item }, obstacle, outcome.sizes) end
         if is_length then step:restore(start) end
         if is_length or not is_batch then table.insert(lengths, item) end
     end
     local obstacle = lengths[1] and select(2, attempt(free_lengths, step, lengths, outcome))
-    if obstacle then refuse(lengths, obstacle) end
+    if obstacle then refuse(lengths, obstacle, outcome.sizes) end
     return outcome
 end
 

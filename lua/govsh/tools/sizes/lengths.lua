@@ -21,10 +21,12 @@ local MOST_ELEMENTS, LOOKAHEAD = 8, 8
 
 ---@class LengthMending: Mending
 ---@field pieces table<integer, table<integer, Piece[]>> By the id of a value and its axis, where a view joined sizes.
----@field sums table<integer, Size> By the id of a value: how many terms the sum has that it comes straight from.
+---@field sums table<integer, {count: Size, is_mean: boolean}> By the id of a value: the sum that it comes from.
 ---@field reached table<integer, true> The ids of the values that depend on an input with a freed size.
 ---@field seen table<Size, Size[]> By an old size: what it has become so far, in order.
 ---@field reads_size? boolean The graph reads a freed size where an optimizer would have put a constant, so none ran.
+---@field pads_unevenly? Node The first node that does so before a stride.
+---@field changes_remainder? boolean Some stride may leave another remainder at the new sizes.
 ---@field combining? Node The first node that works along a freed axis.
 local Lengths = setmetatable({}, Job)
 Lengths.__index = Lengths
@@ -190,23 +192,22 @@ function Lengths:feeds_output(value, axis)
     end)[1] ~= nil
 end
 
----Notes that a node adds up elements along these axes, so that a divisor after it can be told for their count.
+---Notes that a node adds up elements along these axes, so that a factor after it can be told for their count.
 ---@param node Node
 ---@param axes integer[]
-function Lengths:note_sum(node, axes)
+---@param is_mean boolean It divides by the count itself.
+function Lengths:note_sum(node, axes, is_mean)
     local shape, count = node.inputs[1].shape or {}, 1 ---@type Size[], Size
     for _, axis in ipairs(axes) do count = size.mul(count, shape[axis] or "?") end
-    if self:is_freed(count) and math.type(self:old(count)) then self.sums[node.outputs[1].id] = count end
+    if not self:is_freed(count) or not math.type(self:old(count)) then return end
+    self.sums[node.outputs[1].id] = { count = count, is_mean = is_mean }
 end
 
----@class SizeFormula A number as (size - less) ^ power.
----@field less integer
----@field power number
+---@alias SizeFormula {[1]: number, [2]: number} The powers of a size and of that less 1, whose product is a number.
 
----@type SizeFormula[]
+---@type SizeFormula[] Counts, their reciprocals and roots, and Bessel's correction of a variance.
 local FORMULAS = {
-    { less = 0, power = 1 }, { less = 0, power = -1 }, { less = 1, power = 1 }, { less = 1, power = -1 },
-    { less = 0, power = 0.5 }, { less = 0, power = -0.5 },
+    { 1, 0 }, { 0, 1 }, { -1, 0 }, { 0, -1 }, { 0.5, 0 }, { -0.5, 0 }, { 1, -1 }, { -1, 1 }, { 0.5, -0.5 },
 }
 
 ---@return SizeFormula?
@@ -214,9 +215,9 @@ local function formula_for(number, dtype, length, scales)
     local traits = assert(tensor.dtype(dtype))
     local tolerance = traits.kind == "float" and 2.0 ^ (2 - math.min(traits.precision, 24)) or 0
     for _, formula in ipairs(FORMULAS) do
-        local wanted = (length - formula.less) ^ formula.power
+        local wanted = length ^ formula[1] * (length - 1) ^ formula[2]
         local fits = math.abs(number - wanted) <= tolerance * wanted and wanted < math.huge
-        if fits and number ~= 1 and (scales or formula.power == 1) then return formula end
+        if fits and number ~= 1 and (scales or formula[1] + formula[2] == 1) then return formula end
     end
 end
 
@@ -229,25 +230,30 @@ local function few_numbers(job, value)
 end
 
 local function build_formula(job, node, formula, count, like)
-    local b = job.b
-    local built = b.Cast(job:scalar(node, size.sub(count, formula.less)), { to = like.dtype })
-    if math.abs(formula.power) == 0.5 then built = b.Sqrt(built) end
-    if formula.power < 0 then built = b.Reciprocal(built) end
-    return job:reshape(node, built, like.shape)
+    local b, product = job.b, nil
+    for index, power in ipairs(formula) do
+        local factor = power ~= 0 and b.Cast(job:scalar(node, size.sub(count, index - 1)), { to = like.dtype })
+        if math.abs(power) == 0.5 then factor = b.Sqrt(factor) end
+        if power < 0 then factor = b.Reciprocal(factor) end
+        product = product and factor and b.Mul(product, factor) or product or factor
+    end
+    return job:reshape(node, product, like.shape)
 end
 
----Mends the divisor of a mean that is spelled as a sum.
+---Mends the factor of a sum or a mean. One of a sum that is no known formula may still hold the count.
 ---@param node Node It multiplies or divides its two inputs.
 function Lengths:rescale(node)
     for port = 1, 2 do
-        local count, factor = self.sums[node.inputs[3 - port].id], node.inputs[port]
-        local numbers = count and few_numbers(self, factor) or {}
-        local formula = #numbers == 1 and formula_for(numbers[1], assert(factor).dtype, self:old(count), true)
-        if formula then
-            self:assume(node, "has %.6g from the count of %d terms in a sum", numbers[1], self:old(count))
-            self:set_input(node, port, build_formula(self, node, formula, count, factor))
-            self.sums[node.inputs[3 - port].id] = nil
-            return
+        local sum, factor = self.sums[node.inputs[3 - port].id], node.inputs[port] --[[@as Value]]
+        local numbers = sum and few_numbers(self, factor) or {}
+        local old = sum and self:old(sum.count)
+        local formula = #numbers == 1 and formula_for(numbers[1], factor.dtype, old, true)
+        if formula and (not sum.is_mean or old >= LEAST_TELLING) then
+            self:assume(node, "has %.6g from the count of %d terms in a sum", numbers[1], old)
+            self.sums[node.outputs[1].id] = { count = sum.count, is_mean = true }
+            return self:set_input(node, port, build_formula(self, node, formula, sum.count, factor))
+        elseif formula or numbers[1] and not sum.is_mean then
+            self:refuse(node, "scales a sum of %d terms by %.6g, which may come from their count", old, numbers[1])
         end
     end
     self:refuse_old_sizes(node, true)
@@ -268,7 +274,7 @@ end
 local function is_root_of_fixed_size(job, node, number, dtype)
     for _, length in ipairs(fixed_sizes_near(job, node)) do
         local formula = formula_for(number, dtype, length, true)
-        if formula and math.abs(formula.power) == 0.5 then return true end
+        if formula and math.abs(formula[1]) == 0.5 then return true end
     end
     return false
 end

@@ -47,7 +47,7 @@ local function draw(before, freed, count, trial)
             part[name] = part[name] or at.input.weight
             each[index] = part[name]
         end
-        whole[name] = joined(each, at.axis, count)
+        whole[name] = joined(each, at.axis, count * (at.times or 1))
     end
     return { count = count, whole = whole, parts = parts }
 end

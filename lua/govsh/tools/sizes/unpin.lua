@@ -6,6 +6,7 @@ local cleanup = require "govsh.core.cleanup"
 local entries = require "govsh.ops"
 local format = require "govsh.base.format"
 local lists = require "govsh.base.lists"
+local size = require "govsh.core.size"
 
 local unpin = {}
 
@@ -13,7 +14,7 @@ local unpin = {}
 ---@field symbol string Stands for it until all is mended, and is never shown.
 ---@field old integer
 ---@field target Size
----@field axes {input: Value, axis: integer}[]
+---@field axes {input: Value, axis: integer, times?: integer}[] With `times`, the axis is a multiple of the size.
 
 ---@class Unpinned
 ---@field job Mending
@@ -32,7 +33,7 @@ function unpin.set_sizes(draft, freed, size_for)
     for _, item in ipairs(freed) do
         for _, at in ipairs(item.axes) do
             local shape = shapes[at.input.id]
-            shape[at.axis] = size_for(item)
+            shape[at.axis] = size.mul(size_for(item), at.times or 1)
         end
     end
     draft:set_inputs(draft.graph, ports)

@@ -143,9 +143,12 @@ function dim.run(request, rerun)
     local outcome = { checks = {}, mended = 0, assumed = {} } ---@type Resizing
     local function check(_, _, options) return verdict.worst(outcome.checks, options) end
     return surgery.step({ check = check }, nil, function(draft, step)
+        -- Inside a script's step, another `dim` may have gone before.
+        local former = step.relation or {}
         if next(request) then outcome = dim.apply(step, request, rerun) end
-        local since = outcome.since
-        step.relation = { sizes = true, freed = outcome.freed, check = outcome.freed and check or nil, since = since }
+        local since, freed = outcome.since, outcome.freed or former.freed
+        step.relation = { sizes = true, freed = freed, since = since }
+        if freed then surgery.bring_check(step, check) end
         return {
             inputs = describe_inputs(draft), mended = outcome.mended, assumed = outcome.assumed,
             since = since and since.name, repeated = outcome.repeated,

@@ -21,6 +21,26 @@ function surgery.step(options, relation, body)
     return history.report(history.step(step, body))
 end
 
+---@class govsh.Relation
+---@field part? fun(before: Model, after: Model, options: table): Verdict The command's own share of `check`.
+
+---Makes `check` the one by which `verify` crosses the step. Inside a script's step it covers only the command's own
+---part, and must pass beside the check of the whole.
+---@param step Step
+---@param check fun(before: Model, after: Model, options: table): Verdict
+function surgery.bring_check(step, check)
+    local relation, whole = assert(step.relation), step.options.check or require("govsh.guard").check
+    relation.check, relation.part = check, check
+    if whole == check then return end
+    relation.check = function(before, after, options)
+        local related = setmetatable({ relation = relation }, { __index = options })
+        local function of_whole() return whole(before, after, related) end
+        local function of_part() return check(before, after, options) end
+        return require("govsh.compare.verdict").worst({ of_whole, of_part }, options)
+    end
+    step.options = setmetatable({ check = relation.check }, { __index = step.options })
+end
+
 ---The value of a name or a handle. A node stands for its only output.
 ---@param model Model
 ---@param what string|Value|Node

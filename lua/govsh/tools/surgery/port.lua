@@ -238,7 +238,7 @@ end
 ---@return SizeCheck[] checks
 ---@return govsh.Relation relation
 local function change(step, value, options)
-    local draft, checks, relation = step.model, {}, {}
+    local draft, before, checks, relation = step.model, step.model:snapshot(), {}, {}
     local shape = options.shape and plans.read_shape(value.name, options.shape, not value.is_input) ---@type Size[]?
     if shape and value.type.element then errors.raise('"%s" is %s, which has no shape', value.name, value.type) end
     if not value.is_input and not shape then declare_output(draft, value, nil) end
@@ -251,9 +251,9 @@ local function change(step, value, options)
         declare_output(draft, value, shape)
     end
     local middle = draft:snapshot()
-    relation.sizes = not middle:change_counts(step.before).empty or nil
+    relation.sizes = not middle:change_counts(before).empty or nil
     if not checks[1] then
-        checks[1] = function() return guard.check(step.before, middle, { relation = { sizes = true } }) end
+        checks[1] = function() return guard.check(before, middle, { relation = { sizes = true } }) end
     end
     local type = type_of(value)
     local map = mapping.read(value, type, options)
@@ -280,7 +280,7 @@ function port.run(what, options)
         local ok, result, relation = pcall(change, step, value, options)
         if not ok then error(builder.is_declined(result) and tostring(result) or result, 0) end
         checks, step.relation = result, relation
-        relation.check = (relation.transposed or relation.freed) and check or nil
+        if relation.transposed or relation.freed then surgery.bring_check(step, check) end
         local now = assert(draft:value(name))
         return { name = name, side = side, type = tostring(now.declared or now.type) }
     end)
