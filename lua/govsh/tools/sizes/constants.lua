@@ -83,9 +83,10 @@ end
 function constants.continued(job, node, value, run, length)
     if not graph.is_integer(value) then return nil end
     local whole, first, second = entries_of(job, value, run)
-    local step = whole and second - first
+    if not whole then return nil end
+    local step = second - first
     -- Steps that differ, as those of coordinates do, are risked only for a batch, whose results are checked.
-    if not whole or not job.batch and not step:uniform() then return nil end
+    if not job.batch and not step:uniform() then return nil end
     local function along(count) return constants.spliced(lists.repeated(whole.rank, 1), run.axis + 1, count) end
     local counted = tensor.new(lists.range(0, run.old), whole.dtype, along(run.old))
     if not (first + counted * step):identical(whole) then return nil end

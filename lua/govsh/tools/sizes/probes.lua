@@ -101,7 +101,7 @@ function probes.made_up(model, options)
     inputs.apply(request)
     request.seed = request.seed + (options.seed or 0)
     for _, port in ipairs(request.inputs) do
-        local like = options.like and options.like[port.before.name] --[[@as Tensor]]
+        local like = (options.like or {})[port.before.name] ---@type any
         port.data = nil
         port.type = type(like) == "userdata" and { kind = "tensor", dtype = like.dtype, shape = like.shape } or nil
     end

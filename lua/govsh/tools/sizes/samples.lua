@@ -19,7 +19,7 @@ local INNER_VALUES = 24
 local ROUNDING, WIDENED_TOLERANCE = 64, 1e-6
 local HALF_ROUNDING = 4
 
----@class Sampling One batch, as the new model takes it and as the old one does.
+---@class SampledBatch One batch, as the new model takes it and as the old one does.
 ---@field count integer
 ---@field whole table<string, Datum>
 ---@field parts table<string, Datum>[]
@@ -31,7 +31,7 @@ local function joined(parts, axis, count)
 end
 
 ---The first part is what `input` has fixed, where it has.
----@return Sampling
+---@return SampledBatch
 local function draw(before, freed, count, trial)
     local parts, whole = { trial == 1 and inputs.make(before).data or probes.made_up(before, { trial = trial }) }, {}
     for name, datum in pairs(parts[1]) do whole[name] = datum end
@@ -148,7 +148,7 @@ end
 ---A random operator draws other numbers for a batch than for its samples.
 local function depends_on_seed(before, value, feeds)
     local function result(seed)
-        return eval.values(before, feeds, { before:value(value) }, { partial = true, seed = seed })[1]
+        return eval.values(before, feeds, { before:value(value) }, { partial = true, seed = seed })[1] --[[@as Tensor]]
     end
     local first, second = result(1), result(2)
     return first and second and not first:identical(second)

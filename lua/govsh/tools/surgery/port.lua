@@ -162,7 +162,7 @@ end
 local function observed_shape(output)
     local model = output.model
     local feeds = require("govsh.compare.inputs").make(model, { wanted = { output } }).data
-    local result = eval.values(model, feeds, { output }, { partial = true })[1] --[[@as Tensor]]
+    local result = eval.values(model, feeds, { output }, { partial = true })[1] ---@type any
     return type(result) == "userdata" and result.shape or nil
 end
 
