@@ -41,7 +41,7 @@ function guard.refuse(result, version)
     lines[1] = "refused, since " .. (result.reason or result.summary)
     local looser = result.error and ", and rtol= or atol= accept an approximation" or ""
     lines[#lines + 1] = "nothing was changed; force=true keeps the change" .. looser
-    errors.refuse(tostring(require("govsh.base.format").lines(lines)), verdict.plain(result))
+    errors.refuse(tostring(require("govsh.base.format").lines(lines)), verdict.plain(result), result)
 end
 
 ---@param result Verdict

@@ -8,6 +8,12 @@
 
 static const double FIRST_DELAY = 0.5, REDRAW_DELAY = 0.1;
 
+static ProgressSink sink;
+
+void progress_redirect(ProgressSink new_sink) {
+    sink = new_sink;
+}
+
 Progress progress_start(const char *what) {
     return (Progress){what, clock_seconds() + FIRST_DELAY, false};
 }
@@ -15,6 +21,11 @@ Progress progress_start(const char *what) {
 void progress_update(Progress *progress, size_t done, size_t total) {
     double now = clock_seconds();
     if (now < progress->next_time) return;
+    if (sink) {
+        progress->next_time = now + REDRAW_DELAY;
+        sink(progress->what, done, total);
+        return;
+    }
     progress->shown = isatty(STDERR_FILENO);
     progress->next_time = progress->shown ? now + REDRAW_DELAY : INFINITY;
     if (progress->shown) fprintf(stderr, "\r%s: %zu of %zu\033[K", progress->what, done, total);

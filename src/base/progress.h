@@ -15,3 +15,7 @@ Progress progress_start(const char *what);
 void progress_update(Progress *progress, size_t done, size_t total);
 /* Clears the line. */
 void progress_end(Progress *progress);
+
+/* Sends all progress there, in place of the terminal. `what` is plain words, which need no escaping. */
+typedef void (*ProgressSink)(const char *what, size_t done, size_t total);
+void progress_redirect(ProgressSink new_sink);

@@ -83,6 +83,7 @@ tap.test("ask steps through the matches, and a recorded script has the answers",
     local ran = tap.govsh { BERT, "-c", ("rewrite '%s' ask=true; record %s"):format(FUSE, script),
         input = "n\n?\ny\nn\na\n" }
     tap.contains(ran.stderr, "match 4 of 4")
+    tap.ok(ran.stderr:find "Erf[^?]*\nbecomes\n[^\n]*com.microsoft.Gelu", "the replacement comes before the question")
     tap.contains(ran.stdout, "2 rewrites")
     tap.contains(tap.read(script), "{ only = { 2, 4 } }")
 end)

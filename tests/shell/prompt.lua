@@ -23,6 +23,13 @@ tap.test("Tab completes a command, an operator, a name, an option and a Lua fiel
     shell:type "match 'Relu(LeakyR\t<al\t":ends_in "match 'Relu(LeakyRelu<alpha="
 end)
 
+tap.test("a program on the line has the terminal, and Ctrl-C ends only that", function()
+    local shell <close> = start { BERT }
+    shell:type '!echo $((6 * 7)); read word; echo "$word$word"\n':shows "42":type "ab\n":ends_in "abab\n@0>"
+    shell:type "!echo $((7 * 7)); sleep 60\n":shows "49":press "C-c":ends_in "interrupted\n@0>"
+    shell:type "nodes op:Tanh | wc -l\n":ends_in "\n2\n@0>"
+end)
+
 tap.test("history outlives the shell, keeps a block whole, and can be searched", function()
     do
         local shell <close> = start({}, "history")

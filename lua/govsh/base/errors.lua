@@ -13,6 +13,7 @@ errors.INTERRUPTED = 130
 ---@field message string
 ---@field status integer
 ---@field data? table what `--json` reports beside the message
+---@field detail? table the same with the tensors that JSON leaves out
 local Failure = {
     __tostring = function(self) return self.message end,
     __concat = function(left, right) return tostring(left) .. tostring(right) end,
@@ -29,8 +30,14 @@ end
 ---Raises an error that is status 1 if nothing catches it: a check said no.
 ---@param message string
 ---@param data? table
-function errors.refuse(message, data)
-    error(setmetatable({ message = message, status = errors.NO, data = data }, Failure))
+---@param detail? table
+function errors.refuse(message, data, detail)
+    error(setmetatable({ message = message, status = errors.NO, data = data, detail = detail }, Failure))
+end
+
+---Raises the error of Ctrl-C.
+function errors.interrupt()
+    error(setmetatable({ message = "interrupted", status = errors.INTERRUPTED }, Failure))
 end
 
 ---The exit status for whatever was raised.

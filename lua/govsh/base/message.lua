@@ -3,6 +3,7 @@
 local output = require "govsh.base.output"
 local format = require "govsh.base.format"
 local display = require "govsh.core.display"
+local state = require "govsh.base.state"
 local system = require "govsh.core.system"
 
 local message = {}
@@ -25,20 +26,22 @@ function message.progress(text, ...)
     next_redraw = next_redraw or now + QUIET_SECONDS
     if now < next_redraw then return end
     next_redraw = now + REDRAW_SECONDS
+    if select("#", ...) > 0 then text = text:format(...) end
+    if state.client then return state.client.send { event = "progress", text = text } end
     local columns = system.terminal "stderr"
     if not columns or os.getenv "TERM" == "dumb" then return end
-    local line = display.escape(select("#", ...) > 0 and text:format(...) or text)
-    io.stderr:write(ERASE_LINE, display.clip(line, columns - 1))
+    io.stderr:write(ERASE_LINE, display.clip(display.escape(text), columns - 1))
     progress_shown = true
 end
 
-local function writer(style, label, is_composed)
+local function writer(level, style)
     return function(text, ...)
         message.end_progress()
         local out = output.new "stderr"
         -- An error's lines were settled where it was raised. Any other bare text may have been put together from names.
-        text = (select("#", ...) > 0 or is_composed) and format.message(text, ...) or format.one_line(text)
-        text = label and out:paint(style, label) .. " " .. text or text
+        text = (select("#", ...) > 0 or level == "error") and format.message(text, ...) or format.one_line(text)
+        if state.client then return state.client.send { event = level, text = text } end
+        text = style and out:paint(style, level .. ":") .. " " .. text or text
         for line in (text:gsub("\n$", "") .. "\n"):gmatch "([^\n]*)\n" do
             -- What is indented this far is quoted source, or the caret that points into it.
             if line:find "^    " or line:find "^\t" then out:text(line) else out:line(line) end
@@ -49,12 +52,25 @@ local function writer(style, label, is_composed)
 end
 
 ---@type fun(text: string, ...: any)
-message.note = writer()
+message.note = writer "note"
 
 ---@type fun(text: string, ...: any)
-message.warn = writer("yellow", "warning:")
+message.warn = writer("warning", "yellow")
 
 ---@type fun(text: string, ...: any)
-message.error = writer("red", "error:", true)
+message.error = writer("error", "red")
+
+---@param question string
+---@return string? answer A line; none at the end of input.
+function message.ask(question)
+    if state.client then
+        local answer = state.client.wait({ event = "question", text = question })[1]
+        return answer ~= nil and tostring(answer) or nil
+    end
+    io.stderr:write(question)
+    local answer = io.stdin:read "l"
+    if system.interrupted() then error("interrupted", 0) end
+    return answer
+end
 
 return message

@@ -15,6 +15,11 @@
 ---@field inputs table<string, {value: Value, spec: govsh.InputSpec}> By the name that each had when it was fixed.
 ---@field sizes table<string, integer>
 
+---@class govsh.Client A program that takes the user's place while one of its requests runs.
+---@field send fun(event: table)
+---@field fail fun(failure: govsh.Failure)
+---@field wait fun(event: table): {n: integer, [integer]: any} Sends an event that needs an answer, and returns that.
+
 ---@class govsh.State
 ---@field settings table<string, any> govsh.base.settings
 ---@field calls govsh.Call[] govsh.base.calls: the commands that are running, the outermost first.
@@ -24,6 +29,7 @@
 ---@field rule_files RuleFile[] govsh.rewrite.rulebook: in the order in which they were first loaded.
 ---@field last_rule? Rule govsh.rewrite.rulebook: the one that a command was last given, for a bare `why`.
 ---@field prompt? {lines_read: integer} govsh.shell.prompt: present while a user is at the prompt.
+---@field client? govsh.Client govsh.shell.protocol
 local state = {
     settings = {},
     calls = {},

@@ -20,7 +20,9 @@ local function is_script(path)
     return file ~= nil and file:read(2) == "#!"
 end
 
-local function print_help()
+---@param subject? string The word in a model's place, as in `govsh optimize --help`.
+local function print_help(subject)
+    if command.table[subject] then return printer.result(command.table.help, command.call("help", subject)) end
     local out = require("govsh.base.output").new "stdout"
     local rows = {}
     for index, row in ipairs(options.FLAGS) do
@@ -115,15 +117,18 @@ end
 
 local function run(argv)
     local parsed = options.parse(argv, is_script)
-    if parsed.flags["--help"] then return print_help() end
     _G.gov = require "govsh"
+    if parsed.flags["--help"] then return print_help(parsed.model) end
     if parsed.flags["--version"] then return print("govsh " .. _G.gov.version) end
     printer.json = parsed.flags["--json"] or false
     if saves_to_output(parsed.actions) then printer.divert() end
     local has_work = #parsed.actions > 0 or parsed.script
-    local reads_input = parsed.flags["-i"] or not has_work
+    local serve = parsed.flags["--serve"] and require "govsh.cli.serve"
+    if serve and (parsed.flags["-i"] or printer.json) then errors.raise "--serve goes with neither -i nor --json" end
+    local reads_input = not serve and (parsed.flags["-i"] or not has_work)
     local at_prompt = reads_input and system.terminal "stdin" ~= nil
     if system.terminal "stdout" then _G.print = print_as_text end
+    if serve then serve.take_streams() end
     _G.dofile = chunks.forgetting(dofile)
     _G.loadfile = chunks.forgetting(loadfile)
     share_globals(true)
@@ -133,6 +138,7 @@ local function run(argv)
         if status ~= 0 then break end
     end
     share_globals(true)
+    if serve then return serve.run() end
     return reads_input and run_input() or 0
 end
 

@@ -14,6 +14,7 @@ options.FLAGS = {
     { flag = "-l", value = "FILE", help = "Load a Lua file of rules, passes or operators first, as `use` does." },
     { flag = "-i", help = "Go on to the prompt afterwards." },
     { flag = "--json", help = "Print one JSON object for each command on standard output." },
+    { flag = "--serve", help = "Answer requests in JSON, a line each, for another program; see `help serve`." },
     { flag = "--help", help = "Print a summary of this command line." },
     { flag = "--version", help = "Print the version." },
 }

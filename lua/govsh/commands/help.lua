@@ -145,6 +145,24 @@ return {
         run = help,
         show = function(data, out) require("govsh.shell.reference").show(data.blocks, out) end,
     },
+    {
+        name = "commands",
+        group = "Look",
+        summary = "Describe all commands, for a program that makes functions of them.",
+        help = "With --json or --serve it gives all that `help` knows of each, those from `use` too.",
+        example = "commands",
+        returns = {
+            {
+                name = "commands", type = "object[]",
+                help = "Each one's `name`, `usage`, `group`, `summary`, `help`, `example`, `changes`, `args`, "
+                    .. "`options`, `keys` and `returns`.",
+            },
+        },
+        run = function() return { commands = require("govsh.shell.reference").descriptions() } end,
+        show = function(data, out)
+            for _, entry in ipairs(data.commands) do out:line(entry.usage) end
+        end,
+    },
     leaving("quit", "Leave govsh."),
     leaving("exit", "The same as quit."),
     topics = {
@@ -163,6 +181,10 @@ return {
         lua = {
             summary = "Commands as Lua functions; the rest of `gov`, and its types.",
             page = "shell.md", sections = { "Scripts" },
+        },
+        serve = {
+            summary = "The protocol of --serve, for other programs.",
+            page = "serving.md", sections = { "Requests", "Events", "Interrupts", "Tensors and models", "Callbacks" },
         },
         json = { summary = "What --json prints.", page = "shell.md", sections = { "JSON" } },
         status = { summary = "What each exit status means.", page = "shell.md", sections = { "Exit status" } },

@@ -20,20 +20,43 @@ local RETURNS = {
 
 local ANSWERS = { y = "yes", yes = "yes", n = "no", no = "no", a = "all", all = "all", q = "quit", quit = "quit" }
 
-local function ask_about(m, number, count)
-    local text = require("govsh.core.onnx").text(m.model, { nodes = table.move(m.nodes, 1, NODES_SHOWN, 1, {}) })
-    message.note("match %d of %d\n%s", number, count, require("govsh.base.format").block(text))
+local function text_of(model, nodes)
+    local text = require("govsh.core.onnx").text(model, { nodes = table.move(nodes, 1, NODES_SHOWN, 1, {}) })
+    local more = #nodes > NODES_SHOWN and ("\nand %d more"):format(#nodes - NODES_SHOWN) or ""
+    return (text:gsub("\n$", "") .. more):gsub("[^\n]+", "    %0")
+end
+
+---What the rule makes of this match alone, tried on a fork.
+local function replacement_text(entry, m)
+    local fork = m.model:fork()
+    local report = require("govsh.rewrite.driver").run(fork, { entry }, { within = { m.root }, once = true, limit = 1 })
+    if report.count == 0 then return "stays, since the rule does not fire here; `why` says more" end
+    local changes, is_new, nodes = fork:changes(m.model), {}, {}
+    for _, node in ipairs(#changes.added > 0 and changes.added or changes.changed) do is_new[node] = true end
+    for _, node in ipairs(fork.nodes) do
+        if is_new[node] then table.insert(nodes, node) end
+    end
+    if #nodes == 0 then return "goes, and needs no node in its place" end
+    return (#changes.added > 0 and "becomes\n" or "goes, and its readers become\n") .. text_of(fork, nodes)
+end
+
+local function ask_about(entry, m, number, count)
+    local text = text_of(m.model, m.nodes) .. "\n" .. replacement_text(entry, m)
+    -- An exporter's names are mostly their module's path, which is said once.
+    local scope = m.root.name:match "^.+/"
+    if scope then text = text:gsub('"' .. scope:gsub("%p", "%%%0"), '"./') end
+    message.note("match %d of %d%s\n%s", number, count, scope and ", in " .. scope or "", format.block(text))
     while true do
-        io.stderr:write "rewrite it? [y]es, [n]o, [a]ll the rest, [q]uit: "
-        local answer = ANSWERS[(io.stdin:read "l" or "q"):lower():match "^%s*(.-)%s*$"]
+        local typed = message.ask "rewrite it? [y]es, [n]o, [a]ll the rest, [q]uit: " or "q"
+        local answer = ANSWERS[typed:lower():match "^%s*(.-)%s*$"]
         if answer then return answer end
     end
 end
 
-local function ask(matches)
+local function ask(entry, matches)
     local chosen, answer = {}, nil
     for number, m in ipairs(matches) do
-        answer = answer == "all" and answer or ask_about(m, number, #matches)
+        answer = answer == "all" and answer or ask_about(entry, m, number, #matches)
         if answer == "quit" then break end
         chosen[#chosen + 1] = answer ~= "no" and number or nil
     end
@@ -48,7 +71,7 @@ local function roots_for(model, entry, options)
     if not options.only and not options.ask then return within end
     local matches = require("govsh.rewrite.matching").find(model, entry, within)
     local roots = {}
-    for index, number in ipairs(options.only or ask(matches)) do
+    for index, number in ipairs(options.only or ask(entry, matches)) do
         if not matches[number] then errors.raise("there is no match %d; `match` finds %d", number, #matches) end
         roots[index] = matches[number].root
     end

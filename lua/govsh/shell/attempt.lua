@@ -19,8 +19,11 @@ local function describe(raised)
     local text = errors.message(raised)
     if os.getenv "GOVSH_TRACEBACK" then text = debug.traceback(text, 2) end
     text = chunks.tidy(text)
-    local data = type(raised) == "table" and raised.data or nil
-    return { message = with_hint(text), place = errors.user_place(text), status = errors.status(raised), data = data }
+    local given = type(raised) == "table" and raised or {}
+    return {
+        message = with_hint(text), place = errors.user_place(text), status = errors.status(raised),
+        data = given.data, detail = given.detail,
+    }
 end
 
 ---Calls `body`, which may return an exit status.

@@ -141,6 +141,7 @@ end
 ---@param list govsh.Word[] the last is being typed
 local function in_command(entry, list)
     local word = list[#list]
+    if list[#list - 1].text:find "^>>?$" then return files(word.text) end
     local key, value = prompt_form.option(entry, word)
     if key then
         local parameter = entry.name == "set" and settings.definitions[key] or command.option(entry, key)
@@ -148,37 +149,11 @@ local function in_command(entry, list)
         return extend({}, found, key .. "="), open
     end
     local argument = argument_at(entry, list)
+    if word.text:find "^%-%-" then return { "--help" } end
     local found, open = values_for(argument, word.text)
     found = extend({}, found)
     if not argument or argument.optional or word.text ~= "" then extend(found, option_keys(entry)) end
     return found, open
-end
-
-local function members(object)
-    local found, meta = {}, getmetatable(object)
-    local tables = { object }
-    if object == _G or object == rawget(_G, "gov") then extend(found, format.keys(command.table)) end
-    if object == _G or object == rawget(_G, "gov") then extend(found, format.keys(command.exports)) end
-    for _, key in ipairs(type(meta) == "table" and { "__index", "fields", "methods" } or {}) do
-        tables[#tables + 1] = rawget(meta, key)
-    end
-    for _, source in ipairs(tables) do
-        for key in next, type(source) == "table" and source or {} do
-            if type(key) == "string" and key:find "^%a[%w_]*$" then found[#found + 1] = key end
-        end
-    end
-    return found
-end
-
--- Follows fields and indices only, since a call could change something.
-local function in_lua(path)
-    local before = path:match "^(.*[.:])" or ""
-    local object = _G ---@type any
-    for key in before:gmatch "[%w_]+" do
-        object = object[math.tointeger(tonumber(key)) or key]
-        if type(object) ~= "table" and type(object) ~= "userdata" then return {} end
-    end
-    return extend({}, members(object), before)
 end
 
 -- The words of the statement that the line ends in, with the one at the cursor last; and the quote left open.
@@ -203,13 +178,14 @@ local function candidates(line)
     local entry, list, quote = last_statement(line)
     local typed = list[#list].text
     if entry then return typed, quote, in_command(entry, list) end
+    if typed:find "^%s*!" then return typed:match "[^%s!]*$", nil, files(typed:match "[^%s!]*$") end
     local first = typed:match "^%s*([%w_]*)$"
     local commands = first and format.keys(command.table) or {}
     for _, name in ipairs(commands) do
         if name:sub(1, #first) == first then return first, nil, commands, false end
     end
-    local path = typed:match "[%a_][%w_.:%[%]]*$" or ""
-    return path, nil, typed:find("^[.:]", #typed - #path) and {} or in_lua(path), true
+    local partial, found = require("govsh.shell.lua_completion").candidates(typed)
+    return partial, nil, found, true
 end
 
 local function spell(text, quote)

@@ -6,6 +6,7 @@ local command = require "govsh.command"
 local errors = require "govsh.base.errors"
 local printer = require "govsh.shell.printer"
 local prompt_form = require "govsh.shell.prompt_form"
+local redirect = require "govsh.shell.redirect"
 local suggest = require "govsh.base.suggest"
 local words = require "govsh.base.words"
 
@@ -27,17 +28,47 @@ local function failing(problem, rest, unfinished)
     return { run = function() errors.raise(problem) end, rest = rest, unfinished = unfinished }
 end
 
+local function keep_result(...)
+    if ... ~= nil then rawset(_G, "_", (...)) end
+    return ...
+end
+
+local function asks_for_help(list, text)
+    for _, word in ipairs(list) do
+        if text:sub(word.first, word.last) == "--help" then return true end
+    end
+    return false
+end
+
+---@param entry govsh.Command
+---@param all govsh.Word[]
+---@param text string
+---@return integer? status
+local function run_command(entry, all, text)
+    local list, target = redirect.split(entry, all, text)
+    local call
+    if asks_for_help(list, text) then
+        call = { args = table.pack(entry.name), options = {} }
+        entry = command.table.help
+    else
+        call = prompt_form.call(entry, list)
+        call.line = text:sub(list[1].first, list[#list].last)
+    end
+    local data = keep_result(command.invoke(entry, call))
+    if target then redirect.deliver(target, printer.text(entry, data)) else printer.result(entry, data) end
+    return entry.status and entry.status(data)
+end
+
 local function command_statement(entry, text, at)
     local list, rest = words.split(text, at)
     if not rest then return failing(entry.name .. ": a quote is not closed", #text + 1, true) end
-    local function run()
-        local call = prompt_form.call(entry, list)
-        call.line = text:sub(at, list[#list].last)
-        local data = command.invoke(entry, call)
-        printer.result(entry, data)
-        return entry.status and entry.status(data)
-    end
-    return { run = run, rest = rest, command = entry.name }
+    return { run = function() return run_command(entry, list, text) end, rest = rest, command = entry.name }
+end
+
+local function program_statement(text, at)
+    local line, rest = text:match("^!([^\n]*)()", at)
+    if not line:find "%S" then return failing("! needs a program after it, as in !ls", rest) end
+    return { run = function() redirect.run_program(line) end, rest = rest }
 end
 
 -- An expression or a statement; or else why it is neither, and whether it merely ends too soon.
@@ -58,7 +89,7 @@ local function lua_statement(text, at, tried)
     while true do
         stop = text:find("\n", stop + 1, true) or #text + 1
         local chunk, problem, unfinished = compile(text:sub(at, stop - 1))
-        if chunk then return { run = function() printer.values(chunk()) end, rest = stop + 1 } end
+        if chunk then return { run = function() printer.values(keep_result(chunk())) end, rest = stop + 1 } end
         if not unfinished or stop > #text then return failing(problem, stop + 1, unfinished) end
     end
 end
@@ -66,8 +97,8 @@ end
 -- A word that Lua does not know either is a mistyped command, unless it is assigned to or tested.
 local function is_unknown(word, text, at)
     local following = text:match("^[%w_]+[ \t]*(%S*)", at)
-    return not STARTS_LUA[word] and _G[word] == nil and not following:find "^[,~]=?" and following ~= "and"
-        and following ~= "or"
+    return not STARTS_LUA[word] and word ~= "_" and _G[word] == nil and not following:find "^[,~]=?"
+        and following ~= "and" and following ~= "or"
 end
 
 ---@param text string
@@ -75,6 +106,7 @@ end
 ---@param tried? integer how many bytes from there are known to be too few
 ---@return govsh.Statement
 function lines.parse(text, at, tried)
+    if text:find("^!", at) then return program_statement(text, at) end
     local word = prompt_form.first_word(text, at)
     if command.table[word] then return command_statement(command.table[word], text, at) end
     if word and is_unknown(word, text, at) then

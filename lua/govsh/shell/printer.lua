@@ -38,35 +38,63 @@ local function deliver(out)
     end
 end
 
----@param fields? { name: string, type: string }[] as documented, since Lua cannot tell an empty object from a list
-local function write_object(data, extra, fields)
-    local object = {}
-    for key, item in pairs(type(data) == "table" and data or { value = data }) do
-        object[key] = item
-    end
-    for key, item in pairs(extra) do
-        if object[key] == nil then object[key] = item end
-    end
-    for _, field in ipairs(fields or {}) do
+---The JSON of a command's data, as a table.
+---@param entry govsh.Command|{}
+---@param data any
+---@return table
+function printer.object(entry, data)
+    if entry.json then data = entry.json(data) end
+    local object = require("govsh.base.json").object()
+    for key, item in pairs(type(data) == "table" and data or { value = data }) do object[key] = item end
+    -- Lua cannot tell an empty object from a list, but the field's documentation can.
+    for _, field in ipairs(entry.returns or {}) do
         local item = field.type == "object" and object[field.name]
         if type(item) == "table" and next(item) == nil then object[field.name] = require("govsh.base.json").object() end
     end
-    write(require("govsh.base.json").encode(object) .. "\n")
+    return object
 end
 
----@param entry govsh.Command
----@param data any what it returned
-function printer.result(entry, data)
-    if printer.json then
-        return write_object(entry.json and entry.json(data) or data, { command = entry.name }, entry.returns)
+local function json_line(object, extra)
+    for key, item in pairs(extra) do
+        if object[key] == nil then object[key] = item end
     end
-    local out = output.new "stdout"
+    return require("govsh.base.json").encode(object) .. "\n"
+end
+
+local function show(entry, data, out)
     if entry.show then
         entry.show(data, out)
     elseif data ~= nil then
         out:text(require("govsh.shell.pretty").text(data))
     end
-    deliver(out)
+    return out
+end
+
+---What a command prints, for a file or a program: without colour, and at any width.
+---@param entry govsh.Command
+---@param data any what it returned
+---@return string
+function printer.text(entry, data)
+    if printer.json then return json_line(printer.object(entry, data), { command = entry.name }) end
+    return show(entry, data, output.new()):result()
+end
+
+---@param entry govsh.Command
+---@param data any what it returned
+function printer.result(entry, data)
+    if state.client then
+        local result, text = printer.object(entry, data), show(entry, data, output.new()):result()
+        return state.client.send { event = "result", command = entry.name, result = result, text = text }
+    end
+    if printer.json then return write(printer.text(entry, data)) end
+    deliver(show(entry, data, output.new "stdout"))
+end
+
+local function show_values(values, out)
+    local texts = {}
+    for index = 1, values.n do texts[index] = require("govsh.shell.pretty").text(values[index]) end
+    out:text(table.concat(texts, "  "))
+    return out
 end
 
 ---Shows what a line of Lua returned.
@@ -76,21 +104,22 @@ function printer.values(...)
     if values.n == 0 then return end
     local maker = values.n == 1 and command.maker(values[1])
     if maker then return printer.result(maker, values[1]) end
-    if printer.json then return write_object({ values = { ... } }, { command = "lua" }) end
-    for index = 1, values.n do
-        values[index] = require("govsh.shell.pretty").text(values[index])
+    if state.client then
+        local text = show_values(values, output.new()):result()
+        return state.client.send { event = "result", command = "lua", result = { values = { ... } }, text = text }
     end
-    local out = output.new "stdout"
-    out:text(table.concat(values, "  "))
-    deliver(out)
+    if printer.json then return write(json_line({ values = { ... } }, { command = "lua" })) end
+    deliver(show_values(values, output.new "stdout"))
 end
 
 ---@param failure govsh.Failure
 ---@param name? string the command that failed
 function printer.failure(failure, name)
+    if state.client then return state.client.fail(failure) end
     message.error(failure.message)
     if not printer.json then return end
-    pcall(write_object, failure.data or {}, { command = name, error = failure.message, status = failure.status })
+    local extra = { command = name, error = failure.message, status = failure.status }
+    pcall(function() write(json_line(printer.object({}, failure.data or {}), extra)) end)
 end
 
 return printer

@@ -39,6 +39,33 @@ function reference.groups()
     return groups
 end
 
+local PARAMETER_FIELDS = { "name", "type", "help", "optional", "many", "default", "choices", "of", "min", "max" }
+
+local function describe_parameters(parameters)
+    local list = {}
+    for index, parameter in ipairs(parameters) do
+        list[index] = {}
+        for _, field in ipairs(PARAMETER_FIELDS) do list[index][field] = parameter[field] end
+    end
+    return list
+end
+
+---The table of commands as plain data.
+---@return table[]
+function reference.descriptions()
+    local list = {}
+    for index, name in ipairs(format.keys(command.table)) do
+        local entry = command.table[name]
+        list[index] = {
+            name = name, usage = command.usage(entry), group = entry.group, summary = entry.summary, help = entry.help,
+            example = entry.example, changes = entry.changes or entry.steps or false,
+            args = describe_parameters(entry.args), options = describe_parameters(entry.options),
+            keys = describe_parameters({ entry.keys })[1], returns = describe_parameters(entry.returns or {}),
+        }
+    end
+    return list
+end
+
 local function spell(value)
     if type(value) == "table" then return "[" .. table.concat(value, ",") .. "]" end
     return math.type(value) == "float" and ("%g"):format(value) or tostring(value)

@@ -52,6 +52,12 @@ local metatable = {
     end,
 }
 
+---@param anything any
+---@return boolean
+function builder.is_builder(anything)
+    return getmetatable(anything) == metatable
+end
+
 ---@param draft Model
 ---@param where? {graph?: Graph, near?: Node} By default new nodes go to the graph of `near`, or else the main graph.
 ---@return Builder

@@ -1,0 +1,41 @@
+-- `govsh --serve`: the protocol on standard input and output.
+
+local channel = require "govsh.core.channel"
+local host = require "govsh.core.host"
+local json = require "govsh.base.json"
+local protocol = require "govsh.shell.protocol"
+local state = require "govsh.base.state"
+local system = require "govsh.core.system"
+
+local serve = {}
+
+local function print_as_event(...)
+    local texts = table.pack(...)
+    for index = 1, texts.n do texts[index] = require("govsh.shell.pretty").plain(texts[index]) end
+    local text = table.concat(texts, "\t") .. "\n"
+    if state.client then state.client.send { event = "output", text = text } else io.stderr:write(text) end
+end
+
+---From here on nothing but the protocol reaches standard output.
+function serve.take_streams()
+    channel.open()
+    _G.print = print_as_event
+end
+
+---@return integer status
+function serve.run()
+    local is_heard = channel.write(json.encode { event = "ready", govsh = host.version, protocol = protocol.VERSION })
+    local transport = { read = channel.read, write = function(line) is_heard = channel.write(line) end }
+    while is_heard do
+        local line, cancelled = channel.read()
+        if line and line:find "%S" then
+            protocol.answer(line, transport, cancelled)
+        elseif not line and not system.resume() then
+            break
+        end
+    end
+    system.resume()
+    return 0
+end
+
+return serve
