@@ -22,10 +22,10 @@ local function scatter(p)
     return p:moved()
 end
 
-local function sample_gather(draw, shape, given)
-    local axis = given.axis or samples.axis_in(draw, #shape)
-    local function index() return samples.axis_in(draw, shape[axis % math.max(#shape, 1) + 1] or 1) end
-    return { axis = axis, indices = draw:chance(0.3) and index() or draw.list(draw:between(1, 3), index) }
+local function sample_gather(rng, shape, given)
+    local axis = given.axis or samples.axis_in(rng, #shape)
+    local function index() return samples.axis_in(rng, shape[axis % math.max(#shape, 1) + 1] or 1) end
+    return { axis = axis, indices = rng:chance(0.3) and index() or rng.list(rng:between(1, 3), index) }
 end
 
 ---@param job BatchMending

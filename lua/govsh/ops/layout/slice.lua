@@ -70,9 +70,9 @@ local function pad(p)
     return p:moved()
 end
 
-local function sample_slice(draw, shape)
-    local axes, is_backward = samples.some_axes(draw, #shape), draw:chance(0.2)
-    local function each(choices) return draw.list(#axes, function() return draw:pick(choices) end) end
+local function sample_slice(rng, shape)
+    local axes, is_backward = samples.some_axes(rng, #shape), rng:chance(0.2)
+    local function each(choices) return rng.list(#axes, function() return rng:pick(choices) end) end
     local low, high = each { 0, 0, 0, 1, -2 }, each { 1, 2, -1, 9, 9 }
     if is_backward then
         return { axes = axes, starts = high, ends = each { 0, -9, -9 }, steps = each { -1, -1, -2 } }
@@ -80,13 +80,13 @@ local function sample_slice(draw, shape)
     return { axes = axes, starts = low, ends = high, steps = each { 1, 1, 1, 2 } }
 end
 
-local function sample_pad(draw, shape)
-    local spared, most = #shape > 2 and draw:chance(0.8) and 2 or 0, draw:pick { 0, 1, 1, 1 }
-    local least = draw:chance(0.15) and -1 or 0
-    local pads = draw.list(2 * #shape, function(index)
-        return (index - 1) % #shape < spared and 0 or draw:between(least, most)
+local function sample_pad(rng, shape)
+    local spared, most = #shape > 2 and rng:chance(0.8) and 2 or 0, rng:pick { 0, 1, 1, 1 }
+    local least = rng:chance(0.15) and -1 or 0
+    local pads = rng.list(2 * #shape, function(index)
+        return (index - 1) % #shape < spared and 0 or rng:between(least, most)
     end)
-    local mode = draw:pick { "constant", "constant", "edge", "reflect" }
+    local mode = rng:pick { "constant", "constant", "edge", "reflect" }
     return { pads = pads, mode = mode, constant_value = samples.data(), axes = false }
 end
 
@@ -180,7 +180,7 @@ return {
     },
     Trilu = {
         into = "Range and Where", lower = lower_trilu, sample_input = samples.of_rank(2, 3),
-        sample = function(draw) return { upper = draw:between(0, 1), k = draw:between(-2, 2) } end,
+        sample = function(rng) return { upper = rng:between(0, 1), k = rng:between(-2, 2) } end,
         mend = mend_trilu,
     },
 }

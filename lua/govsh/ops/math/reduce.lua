@@ -136,9 +136,9 @@ local function mean_variance(p, x)
     return centred / (p.map(p.sqrt, reals.mean(p, centred * centred, p.attrs.axes)) + p.float(1e-9))
 end
 
-local function sample(draw, shape)
-    return { axes = draw:chance(0.85) and samples.some_axes(draw, #shape), keepdims = draw:between(0, 1),
-        noop_with_empty_axes = draw:pick { 0, 0, 1 } }
+local function sample(rng, shape)
+    return { axes = rng:chance(0.85) and samples.some_axes(rng, #shape), keepdims = rng:between(0, 1),
+        noop_with_empty_axes = rng:pick { 0, 0, 1 } }
 end
 
 ---@type table<string, OperatorEntry>

@@ -32,7 +32,7 @@ end
 
 ---The first part is what `input` has fixed, where it has.
 ---@return SampledBatch
-local function draw(before, freed, count, trial)
+local function take_samples(before, freed, count, trial)
     local parts, whole = { trial == 1 and inputs.make(before).data or probes.made_up(before, { trial = trial }) }, {}
     for name, datum in pairs(parts[1]) do whole[name] = datum end
     for index = 2, (count + freed.old - 1) // freed.old do
@@ -163,7 +163,7 @@ function samples.check(unpinned, freed)
     local values = lists.joined(some_of(inner), unpinned.after.outputs)
     local counts, unchecked = { freed.old == 3 and 2 or 3, freed.old == 1 and 2 or 1, math.max(freed.old + 1, 5) }, nil
     for trial, count in ipairs(counts) do
-        local sampling = draw(unpinned.job.before, freed, count, trial)
+        local sampling = take_samples(unpinned.job.before, freed, count, trial)
         local outcome = compare(unpinned, values, sampling, false)
         if outcome.differing then outcome = compare(unpinned, values, sampling, true) end
         if outcome.failure then
