@@ -27,7 +27,9 @@ end
 local function without_models(data)
     local copy = {}
     for key, item in pairs(data) do copy[key] = item end
-    copy.model, copy.reference, copy.inputs = nil, nil, nil
+    copy.model = nil
+    copy.reference = nil
+    copy.inputs = nil
     return copy
 end
 

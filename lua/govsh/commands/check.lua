@@ -15,7 +15,8 @@ local function describe(fault)
 end
 
 local function run_check()
-    local infer, report = require "govsh.core.infer", { faults = {}, unchecked = {}, warnings = {} }
+    local infer = require "govsh.core.infer"
+    local report = { faults = {}, unchecked = {}, warnings = {} }
     for _, fault in ipairs(infer.check(history.model())) do
         table.insert(fault.unchecked and report.unchecked or report.faults, describe(fault))
     end

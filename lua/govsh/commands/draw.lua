@@ -52,12 +52,14 @@ local function draw(path, options)
     local data = { file = path or scratch_path(), format = file_format, notes = scene.notes or {} }
     picture.write(scene, data.file, options)
     require("govsh.views.picture.scene").each_box(scene, function() boxes = boxes + 1 end)
-    data.boxes, unseen[data] = boxes, not path and { scene = scene, theme = options.theme } or nil
+    unseen[data] = not path and { scene = scene, theme = options.theme } or nil
+    data.boxes = boxes
     return data
 end
 
 local function show(data, out)
-    local terminal, waiting = require "govsh.views.picture.terminal", unseen[data]
+    local terminal = require "govsh.views.picture.terminal"
+    local waiting = unseen[data]
     if waiting then
         local shown, advice = terminal.show(waiting.scene, waiting.theme)
         if shown then return require("govsh.core.door").remove(data.file, "private") end

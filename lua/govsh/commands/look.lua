@@ -79,7 +79,8 @@ local function show_info(data, out)
         opsets[index] = (domain == "" and "" or domain .. " ") .. data.opsets[domain]
     end
     out:line("%s  %s", out:paint("bold", data.path or "new model"), data.version)
-    local parameters, tensors = format.plural(data.parameters, "parameter"), format.plural(data.weights, "tensor")
+    local parameters = format.plural(data.parameters, "parameter")
+    local tensors = format.plural(data.weights, "tensor")
     local rows = {
         { "opset", ("%s (IR %d)"):format(format.list(opsets), data.ir_version) },
         { "producer", data.producer ~= "" and data.producer or "not given" },

@@ -15,7 +15,8 @@ local function check_range(domain, target)
 end
 
 local function change_opset(target, options)
-    local opset, report = require "govsh.tools.opset", { adapted = 0, lowered = 0, inlined = false }
+    local opset = require "govsh.tools.opset"
+    local report = { adapted = 0, lowered = 0, inlined = false }
     local domain = options.domain ~= "ai.onnx" and options.domain or ""
     check_range(domain, target)
     function options.check(...) return opset.check(report, ...) end

@@ -31,7 +31,9 @@ local function replacement_text(entry, m)
     local fork = m.model:fork()
     local report = require("govsh.rewrite.driver").run(fork, { entry }, { within = { m.root }, once = true, limit = 1 })
     if report.count == 0 then return "stays, since the rule does not fire here; `why` says more" end
-    local changes, is_new, nodes = fork:changes(m.model), {}, {}
+    local changes = fork:changes(m.model)
+    local is_new = {}
+    local nodes = {}
     for _, node in ipairs(#changes.added > 0 and changes.added or changes.changed) do is_new[node] = true end
     for _, node in ipairs(fork.nodes) do
         if is_new[node] then table.insert(nodes, node) end

@@ -27,7 +27,8 @@ local function input_names()
 end
 
 local function port_names()
-    local model, names = require("govsh.history").model(), require("govsh.tools.surgery").names
+    local model = require("govsh.history").model()
+    local names = require("govsh.tools.surgery").names
     return require("govsh.base.lists").joined(names(model.inputs), names(model.outputs))
 end
 

@@ -44,8 +44,14 @@ end
 ---@param news Value[]
 ---@return govsh.PortPair[] pairs Those of `news` in order, and then those that only `olds` has.
 local function pair_lists(matcher, olds, news)
-    local by_id, by_name, taken, pairs_ = {}, {}, {}, {}
-    for index, old in ipairs(olds) do by_id[old.id], by_name[old.name] = index, index end
+    local by_id = {}
+    local by_name = {}
+    local taken = {}
+    local pairs_ = {}
+    for index, old in ipairs(olds) do
+        by_id[old.id] = index
+        by_name[old.name] = index
+    end
     local renamed = matcher.by_id and (matcher.relation.names or matcher.relation.ports)
     for index, new in ipairs(news) do
         local place = renamed and not matcher.relation.types and by_id[new.id] or by_name[new.name]
@@ -73,7 +79,8 @@ local function compare_lists(matcher, what, olds, paired)
         local only = not pair.before and pair.after or not pair.after and pair.before
         if only then differ(matcher, 'only the %s model has the %s "%s"', pair.after and "second" or "first", what,
             only.name) end
-        complete, in_order = complete and not only, in_order and pair.before == olds[index]
+        complete = complete and not only
+        in_order = in_order and pair.before == olds[index]
     end
     if complete and not in_order then differ(matcher, "the %ss are in another order", what) end
 end
@@ -84,7 +91,8 @@ end
 local function same_fixed_sizes(a, b)
     if not a.shape or not b.shape then return a.shape == b.shape end
     for axis, size in ipairs(a.shape) do
-        local fixed, other = math.type(size) and size >= 0, math.type(b.shape[axis]) and b.shape[axis] >= 0
+        local fixed = math.type(size) and size >= 0
+        local other = math.type(b.shape[axis]) and b.shape[axis] >= 0
         if (fixed or other) and size ~= b.shape[axis] then return false end
     end
     return true
@@ -94,7 +102,9 @@ end
 ---@param what "input"|"output"
 ---@param pair govsh.PortPair
 local function compare_types(matcher, what, pair)
-    local relation, old, new = matcher.relation, type_of(pair.before), type_of(pair.after)
+    local relation = matcher.relation
+    local old = type_of(pair.before)
+    local new = type_of(pair.after)
     local seen = relation.types and { kind = new.kind, dtype = old.dtype, shape = new.shape } or new
     -- An exporter may have declared the size that an output had in its sample. The results are compared in any case.
     if what == "output" and relation.sizes then seen = { kind = seen.kind, dtype = seen.dtype,
@@ -118,7 +128,8 @@ local function common_type(pair)
     for axis, size in ipairs(old.shape or {}) do
         if math.type(size) and new.shape[axis] then new.shape[axis] = size end
     end
-    local old_traits, new_traits = old.dtype and tensor.dtype(old.dtype), new.dtype and tensor.dtype(new.dtype)
+    local old_traits = old.dtype and tensor.dtype(old.dtype)
+    local new_traits = new.dtype and tensor.dtype(new.dtype)
     if not new_traits or (old_traits and old_traits.bits < new_traits.bits) then new.dtype = old.dtype end
     return new
 end
@@ -127,7 +138,8 @@ end
 ---@param matcher govsh.PortMatcher
 ---@param pair govsh.PortPair
 local function follow_input(matcher, pair)
-    local side, other_side = pair.after and "after" or "before", pair.after and "before" or "after"
+    local side = pair.after and "after" or "before"
+    local other_side = pair.after and "before" or "after"
     local own = pair[side]
     local other = matcher[other_side]:value(matcher.by_id and own.id or own.name) or matcher[other_side]:value(own.name)
     if other and other.is_constant then

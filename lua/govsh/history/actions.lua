@@ -106,7 +106,10 @@ calls.observe(function(call)
     note_new_steps()
     if not PREPARATIONS[call.name] or (call.args.n == 0 and not next(call.options)) then return end
     local action = note(call)
-    if PREPARATIONS[call.name] == "version" then action.opened, action.base = state.opened, history.version() end
+    if PREPARATIONS[call.name] == "version" then
+        action.opened = state.opened
+        action.base = history.version()
+    end
     settle_arguments(action)
 end)
 

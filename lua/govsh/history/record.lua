@@ -119,7 +119,9 @@ end
 ---@param goal Version
 ---@return govsh.Action[]
 local function actions_for(goal)
-    local all, needed, chosen = actions.list(), {}, {}
+    local all = actions.list()
+    local needed = {}
+    local chosen = {}
     local function need(version)
         local action = actions.that_made(version)
         if action then needed[action] = true end

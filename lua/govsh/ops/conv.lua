@@ -9,7 +9,10 @@ local tensor = require "govsh.core.tensor"
 ---Which position of the image meets each tap of the kernel at each result, from 1, or 0 in the padding. The interpreter
 ---tells, by convolving the positions' numbers with a kernel for each tap.
 local function meetings(p, op, image, kernel)
-    local taps, numbers, picks, geometry = p.count(kernel), {}, {}, {}
+    local taps = p.count(kernel)
+    local numbers = {}
+    local picks = {}
+    local geometry = {}
     for index = 1, p.count(image) do numbers[index] = index end
     for index = 0, taps * taps - 1 do picks[index + 1] = index % (taps + 1) == 0 and 1 or 0 end
     for name in ("auto_pad dilations pads strides output_padding output_shape"):gmatch "%S+" do
@@ -25,8 +28,11 @@ end
 local function convolution(op)
     return function(p, x, w, bias)
         local met, spatial = meetings(p, op, lists.part(x.shape, 3), lists.part(w.shape, 3))
-        local groups, area, places = p.attrs.group, p.count(lists.part(x.shape, 3)), p.count(spatial)
-        local reads, makes = x.shape[2] // groups, op == "Conv" and w.shape[1] // groups or w.shape[2]
+        local groups = p.attrs.group
+        local area = p.count(lists.part(x.shape, 3))
+        local places = p.count(spatial)
+        local reads = x.shape[2] // groups
+        local makes = op == "Conv" and w.shape[1] // groups or w.shape[2]
         local taps, channels = p.count(lists.part(w.shape, 3)), makes * groups
         return p.array(lists.joined({ x.shape[1], channels }, spatial), function(index)
             local place, plane = (index - 1) % places, (index - 1) // places
@@ -49,11 +55,14 @@ end
 
 local function sample(is_transposed)
     return function(rng, shape, given)
-        local plan, channels, each = samples.window(rng, shape, given), shape[2] or 1, rng:between(1, 2)
+        local plan = samples.window(rng, shape, given)
+        local channels = shape[2] or 1
+        local each = rng:between(1, 2)
         plan.group = given.group or rng:pick { 1, 1, channels }
         local first, second = each * plan.group, channels // plan.group
         if is_transposed then first, second = channels, each end
-        plan.W, plan.B = samples.data(first, second, table.unpack(plan.kernel_shape)), samples.data(each * plan.group)
+        plan.W = samples.data(first, second, table.unpack(plan.kernel_shape))
+        plan.B = samples.data(each * plan.group)
         return plan
     end
 end

@@ -35,10 +35,13 @@ end
 
 local function sample_gemm(rng, shape, given)
     local plan = { transA = given.transA or rng:between(0, 1), transB = given.transB or rng:between(0, 1) }
-    local rows, inner, columns = shape[1 + plan.transA], shape[2 - plan.transA], rng:size()
+    local rows = shape[1 + plan.transA]
+    local inner = shape[2 - plan.transA]
+    local columns = rng:size()
     plan.B = plan.transB == 1 and samples.data(columns, inner) or samples.data(inner, columns)
     plan.C = { shape = rng:within { rows or 1, columns } }
-    plan.alpha, plan.beta = rng:pick { 1.0, 1.0, 2.0, -3.0 }, rng:pick { 1.0, 1.0, 2.0, 0.0 }
+    plan.alpha = rng:pick { 1.0, 1.0, 2.0, -3.0 }
+    plan.beta = rng:pick { 1.0, 1.0, 2.0, 0.0 }
     return plan
 end
 

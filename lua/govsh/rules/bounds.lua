@@ -20,7 +20,8 @@ local function bounds_of(node, traits)
     if node.op == "Relu" then
         low = 0
     elseif node.op == "Clip" then
-        low, high = clip_bound(node, "min", traits.lowest), clip_bound(node, "max", traits.highest)
+        low = clip_bound(node, "min", traits.lowest)
+        high = clip_bound(node, "max", traits.highest)
     elseif (node.op == "Min" or node.op == "Max") and #node.inputs == 2 then
         local other, constant = graph.beside_constant(node)
         local bound = other and constant and graph.covers(other.shape, constant) and graph.scalar(constant) or nil
@@ -36,7 +37,8 @@ end
 ---@param x Value
 ---@param traits DTypeTraits
 local function bounded(b, x, traits, low, high)
-    local min, max = low ~= traits.lowest and low or nil, high ~= traits.highest and high or nil
+    local min = low ~= traits.lowest and low or nil
+    local max = high ~= traits.highest and high or nil
     if traits.kind ~= "float" then
         return b.Clip(x, min and min > -math.huge and min or false, max and max < math.huge and max or false)
     elseif high == math.huge then

@@ -64,7 +64,10 @@ end
 ---@param is_wanted fun(member: StoredValue, count: integer): any The others cannot be read, and may be of any kind.
 ---@return StoredValue[]
 local function archive_members(path, is_wanted)
-    local members, wanted, listed, loaded = {}, {}, data.load_npz(path, {}), nil
+    local members = {}
+    local wanted = {}
+    local listed = data.load_npz(path, {})
+    local loaded = nil
     for i, array in ipairs(listed) do
         local index = tonumber(array.name:match "^arr_(%d+)$")
         members[i] = {
@@ -263,7 +266,10 @@ end
 ---@return table<string, Tensor|table> values By their names in the model.
 ---@return string[] unknown The names that it lacks.
 function tensor_files.read_values(path, model)
-    local members, values, unknown, find = {}, {}, {}, value_finder(model)
+    local members = {}
+    local values = {}
+    local unknown = {}
+    local find = value_finder(model)
     local function value_named(name)
         local side, index = name:match "^(%l+put)_(%d+)$"
         local ports = side == "input" and model.inputs or side == "output" and model.outputs
@@ -292,7 +298,8 @@ end
 ---element type to take it for.
 ---@return Tensor|table
 function tensor_files.read(path, options)
-    local wanted, names = options or {}, {}
+    local wanted = options or {}
+    local names = {}
     local function is_wanted(member, count) return count == 1 or member.name == wanted.name end
     local members = ending(path) == "npz" and archive_members(path, is_wanted) or { single_file(path) }
     for i, member in ipairs(members) do
@@ -308,7 +315,8 @@ end
 ---@param entry NamedDatum
 ---@return Tensor|table
 local function as_declared(entry)
-    local datum, optional = entry.datum, entry.type and entry.type.kind == "optional"
+    local datum = entry.datum
+    local optional = entry.type and entry.type.kind == "optional"
     local wrapped = type(datum) == "table" and datum.kind == "optional"
     return optional and not wrapped and { datum, kind = "optional" } or datum
 end

@@ -90,7 +90,8 @@ end
 ---@return Version? version
 ---@return DriverReport report
 function optimizer.run(options)
-    local groups, verdict = plan(options.skip or {}), nil
+    local groups = plan(options.skip or {})
+    local verdict = nil
     refuse_if_faulty(history.model())
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
     function step_options.check(before, after, given)
@@ -103,7 +104,8 @@ function optimizer.run(options)
         local report
         for _, attempt in ipairs { {}, { selective = true }, { selective = true, baseline = start.model } } do
             if report then step:restore(start) end
-            report, verdict = reach_fixed_point(step, groups, attempt), nil
+            report = reach_fixed_point(step, groups, attempt)
+            verdict = nil
             if not step.checked or report.count == 0 or options.force then break end
             verdict = require("govsh.guard").check(start.model, draft:snapshot(), step_options)
             if verdict.verdict ~= "different" then break end

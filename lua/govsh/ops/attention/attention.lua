@@ -21,7 +21,8 @@ local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
         q, k, v = heads.split(b, q, attrs.q_num_heads), heads.split(b, k, attrs.kv_num_heads),
             heads.split(b, v, attrs.kv_num_heads)
     end
-    k, v = heads.appended(b, past_k, k), heads.appended(b, past_v, v)
+    k = heads.appended(b, past_k, k)
+    v = heads.appended(b, past_v, v)
     local biases = {}
     if mask then
         local is_addend = formulas.known(mask.dtype, "the mask's type") ~= "bool"
@@ -54,7 +55,8 @@ local function grouped_product(p, each, shared)
 end
 
 local function attend(p, q, k, v, bias)
-    local scale, cap = p.attrs.scale or 0, p.attrs.softcap or 0
+    local scale = p.attrs.scale or 0
+    local cap = p.attrs.softcap or 0
     local scores = grouped_product(p, q, p.transpose(k, { 0, 1, 3, 2 }))
         * (scale ~= 0 and scale or 1 / p.sqrt(q.shape[4]))
     if cap ~= 0 then scores = p:as("Tanh", {}, scores / cap) * cap end

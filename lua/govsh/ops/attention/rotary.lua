@@ -7,7 +7,10 @@ local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 
 local function rotary(b, attrs, x, cos, sin, positions)
-    if positions then cos, sin = b.Gather(cos, positions), b.Gather(sin, positions) end
+    if positions then
+        cos = b.Gather(cos, positions)
+        sin = b.Gather(sin, positions)
+    end
     local is_rows = formulas.known(x.rank, "the rank") == 3
     local y = heads.rotate(b, is_rows and heads.split(b, x, attrs.num_heads) or x, cos, sin,
         (attrs.interleaved or 0) ~= 0, attrs.rotary_embedding_dim or 0)
@@ -30,7 +33,10 @@ local function microsoft_rotary(b, attrs, x, positions, cos, sin)
 end
 
 local function meaning(p, x, cos, sin, positions)
-    if positions then cos, sin = p.rows(cos, p.known(positions)), p.rows(sin, p.known(positions)) end
+    if positions then
+        cos = p.rows(cos, p.known(positions))
+        sin = p.rows(sin, p.known(positions))
+    end
     local split, attrs = reals.as_heads(p, x, p.attrs.num_heads), p.attrs
     local _, count, length, width = table.unpack(split.shape)
     local half = (attrs.rotary_embedding_dim > 0 and attrs.rotary_embedding_dim or width) // 2

@@ -46,14 +46,16 @@ local function even_parts(call, b)
 end
 
 local function sample_concat(rng, shape, given)
-    local axis, other = given.axis or samples.axis_in(rng, #shape), lists.copy(shape)
+    local axis = given.axis or samples.axis_in(rng, #shape)
+    local other = lists.copy(shape)
     if #shape > 0 then other[axis % #shape + 1] = rng:size() end
     return { axis = axis, inputs = { shape = other } }
 end
 
 local function sample_split(rng, shape, given)
     local axis = given.axis or samples.axis_in(rng, #shape)
-    local left, count = shape[axis % math.max(#shape, 1) + 1] or 1, given.outputs
+    local left = shape[axis % math.max(#shape, 1) + 1] or 1
+    local count = given.outputs
     count = count or rng:between(1, left)
     local lengths = rng.list(count, function(index)
         local length = index == count and left or rng:between(1, left - count + index)

@@ -74,7 +74,8 @@ local function gather_from_length(job, node, axis)
     local freed, old, new = job:freed(node.inputs[1])
     if not freed[axis] then return end
     job:across(node, 1, { axis })
-    local indices, pieces = job.b:fold(node.inputs[2]), (job.pieces[node.inputs[1].id] or {})[axis]
+    local indices = job.b:fold(node.inputs[2])
+    local pieces = (job.pieces[node.inputs[1].id] or {})[axis]
     local is_joined = pieces and #pieces > 1 or size.terms(new[axis])[1].coefficient > 1
     if indices and indices.count == 1 and not is_joined and indices:item() > 1 and indices:item() + 1 == old[axis] then
         job:assume(node, "takes the last entry")

@@ -10,7 +10,8 @@ local size = require "govsh.core.size"
 
 local function lower_trilu(b, attrs, x, k)
     local rows = b.Unsqueeze(b.Range(0, formulas.length(b, x, -2), 1), { 1 })
-    local columns, diagonal = b.Range(0, formulas.length(b, x, -1), 1), k and rows + k or rows
+    local columns = b.Range(0, formulas.length(b, x, -1), 1)
+    local diagonal = k and rows + k or rows
     local is_outside = attrs.upper ~= 0 and b.Less(columns, diagonal) or b.Greater(columns, diagonal)
     if x.dtype == "bool" then return b.And(b.Not(is_outside), x) end
     return b.Where(is_outside, 0, x)
@@ -44,10 +45,13 @@ end
 ---@param b Builder
 local function wrap_by_gather(call, b)
     if call.attrs.mode ~= "wrap" then return end
-    local y, pads = call.inputs[1], formulas.constant(call.inputs[2], "the list of pads"):list()
+    local y = call.inputs[1]
+    local pads = formulas.constant(call.inputs[2], "the list of pads"):list()
     local axes = call.inputs[4] and formulas.constant(call.inputs[4], "the list of axes"):list() or {}
     for i = 1, #pads // 2 do
-        local axis, before, after = axes[i] or i - 1, pads[i], pads[i + #pads // 2]
+        local axis = axes[i] or i - 1
+        local before = pads[i]
+        local after = pads[i + #pads // 2]
         if before < 0 or after < 0 then decline "it wraps around what it crops" end
         if before + after > 0 then
             local length = formulas.length(b, y, axis)
@@ -81,7 +85,8 @@ local function sample_slice(rng, shape)
 end
 
 local function sample_pad(rng, shape)
-    local spared, most = #shape > 2 and rng:chance(0.8) and 2 or 0, rng:pick { 0, 1, 1, 1 }
+    local spared = #shape > 2 and rng:chance(0.8) and 2 or 0
+    local most = rng:pick { 0, 1, 1, 1 }
     local least = rng:chance(0.15) and -1 or 0
     local pads = rng.list(2 * #shape, function(index)
         return (index - 1) % #shape < spared and 0 or rng:between(least, most)
@@ -103,7 +108,10 @@ local function cuts_of(node)
         if node.inputs[port] then return node.inputs[port].elements or {} end
         return node.attrs[attribute]
     end
-    local starts, stops, steps, cuts = list("starts", 2), list("ends", 3), list("steps", 5), {}
+    local starts = list("starts", 2)
+    local stops = list("ends", 3)
+    local steps = list("steps", 5)
+    local cuts = {}
     for lane, axis in ipairs(mending.counted(node.inputs[1], list("axes", 4) or lists.range(0, #starts))) do
         cuts[lane] = { axis = axis, start = starts[lane] or "?", stop = stops[lane] or "?" }
         cuts[lane].step = steps and (steps[lane] or "?") or 1
@@ -125,13 +133,17 @@ end
 
 ---@type Mend
 local function mend_slice(job, node)
-    local cuts, picked, old = cuts_of(node), {}, select(2, job:freed(node.inputs[1]))
+    local cuts = cuts_of(node)
+    local picked = {}
+    local old = select(2, job:freed(node.inputs[1]))
     for _, cut in ipairs(cuts) do
         local is_whole = cut.start == 0 and cut.step == 1 and size.at_most(old[cut.axis], job:old(cut.stop))
         picked[#picked + 1] = not is_whole and cut.axis or nil
     end
     job:across(node, 1, picked)
-    local freed, stops, changed = job:freed(node.inputs[1]), {}, false
+    local freed = job:freed(node.inputs[1])
+    local stops = {}
+    local changed = false
     for lane, cut in ipairs(cuts) do
         local ends_there = cut.stop == old[cut.axis] and cut.step ~= -1
         local holds_batch = job.batch and math.type(cut.stop) and cut.stop < 0x7fffffff
@@ -152,8 +164,10 @@ local function mend_pad(job, node)
     if job.batch or not next(freed) or job:is_computed(node.inputs[2]) then return end
     local lengths = job --[[@as LengthMending]]
     local pads = node.inputs[2] and node.inputs[2].elements or node.attrs.pads
-    local axes, user = graph.ints(node, "axes") or lists.range(0, #old), graph.sole_user(node.outputs[1])
-    local strides, is_uneven = user and user.attrs.strides or {}, not pads and not lengths.reads_size
+    local axes = graph.ints(node, "axes") or lists.range(0, #old)
+    local user = graph.sole_user(node.outputs[1])
+    local strides = user and user.attrs.strides or {}
+    local is_uneven = not pads and not lengths.reads_size
     for lane, axis in ipairs(pads and mending.counted(node.inputs[1], axes) or {}) do
         local before, after = pads[lane], pads[lane + #axes]
         is_uneven = is_uneven or before ~= after or not math.type(after)

@@ -40,10 +40,16 @@ end
 
 ---A view of the operand with an axis for each label, where a repeated label gives a diagonal.
 local function over_labels(p, x, labels, axis_of, rank)
-    local shape, strides, own = {}, {}, p.strides(x.shape)
-    for axis = 1, rank do shape[axis], strides[axis] = 1, 0 end
+    local own = p.strides(x.shape)
+    local shape = {}
+    local strides = {}
+    for axis = 1, rank do
+        shape[axis] = 1
+        strides[axis] = 0
+    end
     for at, label in ipairs(labels) do
-        shape[axis_of[label]], strides[axis_of[label]] = x.shape[at], strides[axis_of[label]] + own[at]
+        shape[axis_of[label]] = x.shape[at]
+        strides[axis_of[label]] = strides[axis_of[label]] + own[at]
     end
     local offsets = p.offsets(shape, strides)
     return p.array(shape, function(index) return x[offsets[index] + 1] end)
@@ -51,7 +57,10 @@ end
 
 local function meaning(p, ...)
     local written, arrow, result = p.attrs.equation:gsub("%s", ""):match "^([^-]*)(%-?>?)(.*)$"
-    local operands, terms, axis_of, rank = { ... }, {}, {}, 0
+    local operands = { ... }
+    local terms = {}
+    local axis_of = {}
+    local rank = 0
     local function labels_for(term, own_rank)
         return labelled.of_term(term, own_rank - select(2, term:gsub("%a", "")))
     end
@@ -61,7 +70,10 @@ local function meaning(p, ...)
     end
     for index = 0, #terms do
         for _, label in ipairs(terms[index]) do
-            if not axis_of[label] then rank, axis_of[label] = rank + 1, rank + 1 end
+            if not axis_of[label] then
+                axis_of[label] = rank + 1
+                rank = rank + 1
+            end
         end
     end
     local product = over_labels(p, operands[1], terms[1], axis_of, rank)

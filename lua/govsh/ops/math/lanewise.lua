@@ -33,7 +33,8 @@ local TO_ONE_AXIS = {
     up = function(call, b)
         local x, axis, is_last = call.inputs[1], axis_of(call)
         if is_last then return end
-        call.inputs[1], call.attrs.axis = b.Flatten(x, { axis = axis }), 1
+        call.inputs[1] = b.Flatten(x, { axis = axis })
+        call.attrs.axis = 1
         function call.wrap(y) return formulas.reshape_exactly(b, y, b.Shape(x)) end
     end,
     down = function(call, b)
@@ -41,8 +42,10 @@ local TO_ONE_AXIS = {
         if is_last then return end
         local rank, perm = formulas.known(call.node.inputs[1].rank, "the rank"), {}
         for i = 1, rank do perm[i] = i - 1 end
-        perm[axis % rank + 1], perm[rank] = rank - 1, axis % rank
-        call.inputs[1], call.attrs.axis = b.Transpose(call.inputs[1], { perm = perm }), rank - 1
+        perm[axis % rank + 1] = rank - 1
+        perm[rank] = axis % rank
+        call.inputs[1] = b.Transpose(call.inputs[1], { perm = perm })
+        call.attrs.axis = rank - 1
         function call.wrap(y) return b.Transpose(y, { perm = perm }) end
     end,
 }

@@ -18,7 +18,9 @@ end
 ---@param call OpsetCall
 ---@param b Builder
 local function search_backward(call, b)
-    local x, axis, is_last = call.inputs[1], call.node.attrs.axis, (call.attrs.select_last_index or 0) ~= 0
+    local x = call.inputs[1]
+    local axis = call.node.attrs.axis
+    local is_last = (call.attrs.select_last_index or 0) ~= 0
     call.attrs.select_last_index = nil
     if not is_last then return end
     local front = b.opset < 11 and formulas.known(graph.axis(x, axis), "the rank") or axis

@@ -35,7 +35,8 @@ local function attend_to_itself(b, attrs, projected, mask, past, addend)
     local function with_past(new, index)
         return heads.appended(b, past and b.Gather(past, b:const(index)), heads.split(b, new, attrs.num_heads))
     end
-    k, v = with_past(k, 0), with_past(v, 1)
+    k = with_past(k, 0)
+    v = with_past(v, 1)
     local present = widths[2] == widths[3] and b.Concat(b.Unsqueeze(k, { 0 }), b.Unsqueeze(v, { 0 }), { axis = 0 })
         or nil
     return attend(b, attrs, heads.split(b, q, attrs.num_heads), k, v, mask, addend), present
@@ -58,7 +59,8 @@ local function multi_head_attention(b, attrs, q, k, v, bias, mask, addend, past_
     local function as_heads(x)
         if formulas.known(x.rank, "a rank") == 4 then return x end
         local width = bias and formulas.known(graph.length(x, 2), "a width")
-        x, first = bias and x + parts.take(b, bias, 0, first, width) or x, first + (width or 0)
+        x = bias and x + parts.take(b, bias, 0, first, width) or x
+        first = first + (width or 0)
         return heads.split(b, x, attrs.num_heads)
     end
     q = as_heads(q)

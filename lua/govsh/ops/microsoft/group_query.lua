@@ -16,8 +16,10 @@ local heads = require "govsh.ops.support.heads"
 ---@return CacheLayout
 local function layout_of(b, query, past_key, last_keys, total)
     total = b.Reshape(b.Cast(total, { to = "int64" }), b:const({}, "int64"))
-    local recent, room = formulas.length(b, query, 1), past_key and formulas.length(b, past_key, 2) or b:const(0)
-    local keys, is_prompt = b.Reshape(b.Cast(last_keys, { to = "int64" }), { -1, 1 }) + 1, b.Equal(total, recent)
+    local recent = formulas.length(b, query, 1)
+    local room = past_key and formulas.length(b, past_key, 2) or b:const(0)
+    local keys = b.Reshape(b.Cast(last_keys, { to = "int64" }), { -1, 1 }) + 1
+    local is_prompt = b.Equal(total, recent)
     return {
         recent = recent, is_prompt = is_prompt, keys = keys, past = b.Where(is_prompt, 0, keys - recent), room = room,
         slots = b.Range(0, b.Where(b.Less(total, room), room, total), 1), total = total,
@@ -94,12 +96,15 @@ local function lower(b, attrs, query, key, value, past_key, past_value, last_key
     k = normalized(b, k, key_gain, attrs.k_norm_epsilon or attrs.qk_norm_epsilon)
     if (attrs.do_rotary or 0) ~= 0 then
         local rotated = 2 * formulas.known(graph.length(cos, 1), "the width of cos_cache")
-        local is_interleaved, at = (attrs.rotary_interleaved or 0) ~= 0, positions_of(b, layout, positions)
-        cos, sin = b.Gather(cos, at), b.Gather(sin, at)
+        local is_interleaved = (attrs.rotary_interleaved or 0) ~= 0
+        local at = positions_of(b, layout, positions)
+        cos = b.Gather(cos, at)
+        sin = b.Gather(sin, at)
         q = heads.rotate(b, q, cos, sin, is_interleaved, rotated)
         k = heads.rotate(b, k, cos, sin, is_interleaved, rotated)
     end
-    k, v = cache_of(b, layout, past_key, k), cache_of(b, layout, past_value, v)
+    k = cache_of(b, layout, past_key, k)
+    v = cache_of(b, layout, past_value, v)
     local is_hidden = hidden_keys(b, attrs, layout)
     local y, stages = heads.attend(b, q, k, v, {
         scale = attrs.scale, softcap = attrs.softcap, biases = { bias and for_each_slot(b, layout, bias) or nil },

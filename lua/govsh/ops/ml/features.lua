@@ -43,7 +43,8 @@ end
 local function vectorizer(b, attrs, ...)
     local columns = {}
     for port, x in ipairs { ... } do
-        local rows, width = scores.as_type(b, scores.rows(b, x), "float"), attrs.inputdimensions[port]
+        local rows = scores.as_type(b, scores.rows(b, x), "float")
+        local width = attrs.inputdimensions[port]
         local missing = width - formulas.known(graph.length(rows, 1), "the number of features")
         columns[port] = missing == 0 and rows
             or missing > 0 and b.Pad(rows, { pads = { 0, 0, 0, missing } })

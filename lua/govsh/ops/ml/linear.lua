@@ -6,7 +6,9 @@ local scores = require "govsh.ops.support.scores"
 ---@param count integer The vectors of coefficients.
 ---@return Value sums [rows, count]
 local function weighted_sums(b, attrs, x, count)
-    local rows, features, columns = scores.reals(b, scores.rows(b, x)), #attrs.coefficients // count, {}
+    local rows = scores.reals(b, scores.rows(b, x))
+    local features = #attrs.coefficients // count
+    local columns = {}
     for i, coefficient in ipairs(attrs.coefficients) do
         columns[(i - 1) % features * count + (i - 1) // features + 1] = coefficient
     end

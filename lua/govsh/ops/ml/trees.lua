@@ -144,7 +144,8 @@ end
 
 local function classifier(b, attrs, x)
     local labels = (attrs.classlabels_strings or {})[1] and attrs.classlabels_strings or attrs.classlabels_int64s
-    local ballot, base = ballot_of(b, forest.by_id(attrs, "class"), x, #labels), forest.numbers(attrs, "base_values")
+    local ballot = ballot_of(b, forest.by_id(attrs, "class"), x, #labels)
+    local base = forest.numbers(attrs, "base_values")
     local y, ids = scores.as_type(b, totals(b, ballot, SUM, base), "float"), attrs.class_ids
     local classes
     if #labels == 2 and lists.same(ids, lists.repeated(#ids, ids[1])) then
@@ -167,7 +168,8 @@ local NUMBERS_AS_TENSORS = {
                 and not lists.same(floats:list(), held:list()) then
                 decline(("its %s need doubles"):format(name))
             end
-            call.attrs[name], call.attrs[name .. "_as_tensor"] = floats and floats:list() or call.attrs[name], nil
+            call.attrs[name] = floats and floats:list() or call.attrs[name]
+            call.attrs[name .. "_as_tensor"] = nil
         end
     end,
 }

@@ -140,7 +140,8 @@ local function batch(p, x, gain, bias, centre, variance)
 end
 
 local function sample_by_channel(rng, shape)
-    local vector, positive = samples.data(shape[2] or 1), { shape = { shape[2] or 1 }, style = "fractions" }
+    local vector = samples.data(shape[2] or 1)
+    local positive = { shape = { shape[2] or 1 }, style = "fractions" }
     return { scale = vector, B = vector, bias = vector, mean = vector, input_mean = vector, var = positive,
         input_var = positive, num_groups = rng:pick { 1, shape[2] } }
 end

@@ -69,8 +69,12 @@ local WHOLE_EXPONENT = {
 ---For each result along one axis, the positions that its window holds, and how many it has with the padding.
 local function windows_along(attrs, axis, length, count)
     local function own(name, default, at) return attrs[name] and attrs[name][at or axis] or default end
-    local kernel, stride, dilation = attrs.kernel_shape[axis], own("strides", 1), own("dilations", 1)
-    local before, after, all = own("pads", 0), own("pads", 0, axis + #attrs.kernel_shape), {}
+    local kernel = attrs.kernel_shape[axis]
+    local stride = own("strides", 1)
+    local dilation = own("dilations", 1)
+    local before = own("pads", 0)
+    local after = own("pads", 0, axis + #attrs.kernel_shape)
+    local all = {}
     if attrs.auto_pad:find "^SAME" then
         local total = math.max((count - 1) * stride + (kernel - 1) * dilation + 1 - length, 0)
         before = attrs.auto_pad == "SAME_UPPER" and total // 2 or total - total // 2
@@ -91,11 +95,16 @@ end
 ---Both kinds of pool can be done one axis after another.
 local function pooled(p, x, combine)
     for axis = 3, #x.shape do
-        local source, length, count, run = x, x.shape[axis], p.shape[axis], p.count(lists.part(x.shape, axis + 1))
+        local source = x
+        local length = x.shape[axis]
+        local run = p.count(lists.part(x.shape, axis + 1))
+        local count = p.shape[axis]
         local all, shape = windows_along(p.attrs, axis - 2, length, count), lists.copy(x.shape)
         shape[axis] = count
         x = p.array(shape, function(index)
-            local outer, window, group = (index - 1) // run // count, all[(index - 1) // run % count + 1], {}
+            local outer = (index - 1) // run // count
+            local window = all[(index - 1) // run % count + 1]
+            local group = {}
             for tap, at in ipairs(window) do
                 group[tap] = source[(outer * length + at) * run + (index - 1) % run + 1]
             end
@@ -117,7 +126,8 @@ end
 
 local function sample(rng, shape, given)
     local plan = samples.window(rng, shape, given, true)
-    plan.ceil_mode, plan.count_include_pad = rng:pick { 0, 0, 1 }, rng:between(0, 1)
+    plan.ceil_mode = rng:pick { 0, 0, 1 }
+    plan.count_include_pad = rng:between(0, 1)
     return plan
 end
 

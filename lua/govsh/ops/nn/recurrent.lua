@@ -8,7 +8,8 @@ local LENGTHS, FIRST_STATE, LAST_STATE = 5, 6, 7
 ---@type Mend
 local function mend_recurrent(job, node)
     local batch_first = node.attrs.layout == 1
-    local batch, time = batch_first and 1 or 2, batch_first and 2 or 1
+    local batch = batch_first and 1 or 2
+    local time = batch_first and 2 or 1
     job:across(node, 1, { time, 3 })
     local x = node.inputs[1] --[[@as Value]]
     local freed, old = job:freed(x)

@@ -32,7 +32,9 @@ end
 ---@param call OpsetCall
 ---@param b Builder
 local function without_blocks(call, b)
-    local x, block, axis = call.inputs[1], call.attrs.block_size or 0, call.node.attrs.axis
+    local x = call.inputs[1]
+    local block = call.attrs.block_size or 0
+    local axis = call.node.attrs.axis
     call.attrs.block_size = nil
     if block == 0 then return end
     local blocks = formulas.folded(b, b.Range(0, formulas.length(b, x, axis), 1) / block)
@@ -76,7 +78,8 @@ end
 ---@return OpsetChange
 local function precision_by_scale(attribute)
     local function down(call, b)
-        local wanted, scale = call.attrs[attribute] or 0, call.inputs[2]
+        local wanted = call.attrs[attribute] or 0
+        local scale = call.inputs[2]
         call.attrs[attribute] = nil
         if wanted ~= 0 and wanted ~= formulas.known(graph.traits(scale), "the type").number then
             call.inputs[2] = formulas.folded(b, b.Cast(scale, { to = wanted }))

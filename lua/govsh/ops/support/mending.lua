@@ -27,7 +27,8 @@ end
 ---@param axes integer[] As ONNX counts them.
 ---@return integer[] axes From 1; none where the rank is not known.
 function mending.counted(value, axes)
-    local rank, counted = value and value.rank or 0, {}
+    local rank = value and value.rank or 0
+    local counted = {}
     for index, axis in ipairs(rank > 0 and axes or {}) do counted[index] = axis % rank + 1 end
     return counted
 end
@@ -99,7 +100,9 @@ end
 ---@type Mend
 function mending.windows(job, node)
     mending.images(job, node)
-    local pads, strides, is_uneven = node.attrs.pads or {}, node.attrs.strides, false
+    local pads = node.attrs.pads or {}
+    local strides = node.attrs.strides
+    local is_uneven = false
     if job.batch or not strides then return end
     for index = 1, #pads // 2 do is_uneven = is_uneven or pads[index] ~= pads[index + #pads // 2] end
     mending.note_strides(job --[[@as LengthMending]], node, strides, is_uneven)
@@ -112,7 +115,9 @@ function mending.pool(global)
     return function(job, node)
         mending.windows(job, node)
         local freed, old = job:freed(node.inputs[1])
-        local kernel, strides, pads = node.attrs.kernel_shape, node.attrs.strides or {}, node.attrs.pads or {}
+        local kernel = node.attrs.kernel_shape
+        local strides = node.attrs.strides or {}
+        local pads = node.attrs.pads or {}
         if job.batch or math.max(0, table.unpack(pads)) > 0 then return end
         local is_global = #node.outputs == 1 and lists.same(kernel, { table.unpack(old, 3) })
         for index, width in ipairs(kernel) do
@@ -161,7 +166,8 @@ local function adding(is_mean)
     end
 end
 
-mending.sum, mending.mean = adding(false), adding(true)
+mending.sum = adding(false)
+mending.mean = adding(true)
 
 ---For Mul and Div.
 ---@type Mend
@@ -193,7 +199,8 @@ end
 ---For Gemm and its like.
 ---@type Mend
 function mending.gemm(job, node)
-    local rows, columns = node.attrs.transA == 1 and 2 or 1, node.attrs.transB == 1 and 1 or 2
+    local rows = node.attrs.transA == 1 and 2 or 1
+    local columns = node.attrs.transB == 1 and 1 or 2
     job:across(node, 1, { 3 - rows })
     job:across(node, 2, { 3 - columns })
     local a, b, c = table.unpack(node.inputs)

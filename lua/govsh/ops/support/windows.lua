@@ -11,8 +11,10 @@ local windows = {}
 ---@return integer? padding At its end, as far as one more window would reach; absent if the length is not known.
 ---@return boolean is_dropped That window would start past the image, so `ceil_mode` leaves it out.
 local function padding_for_last(x, attrs, i)
-    local pads, spatial = attrs.pads or {}, #attrs.kernel_shape
-    local stride, after = attrs.strides and attrs.strides[i] or 1, pads[i + spatial] or 0
+    local pads = attrs.pads or {}
+    local spatial = #attrs.kernel_shape
+    local stride = attrs.strides and attrs.strides[i] or 1
+    local after = pads[i + spatial] or 0
     local length = stride == 1 and 0 or graph.length(x, i + 1)
     if not length then return nil, false end
     local span = (attrs.kernel_shape[i] - 1) * (attrs.dilations and attrs.dilations[i] or 1) + 1

@@ -49,7 +49,9 @@ local function taps_of(b, sampling)
     if length * math.max(length, sampling.size or length * sampling.scale) > MOST_WEIGHTS then
         decline "an axis is too long"
     end
-    local ones, rows, taps = lists.repeated(length * length, 0), {}, {}
+    local ones = lists.repeated(length * length, 0)
+    local rows = {}
+    local taps = {}
     for i = 1, length * length, length + 1 do ones[i] = 1 end
     for i, weight in ipairs(probe(b, sampling, tensor.new(ones, "double", { length, length })):list()) do
         if (i - 1) % length == 0 then table.insert(rows, {}) end
@@ -251,7 +253,8 @@ end
 ---@param b Builder
 local function resize_all_axes(call, b)
     local attrs, x = call.attrs, call.inputs[1]
-    local listed, keeps_ratio = attrs.axes, (attrs.keep_aspect_ratio_policy or "stretch") ~= "stretch"
+    local listed = attrs.axes
+    local keeps_ratio = (attrs.keep_aspect_ratio_policy or "stretch") ~= "stretch"
     if call.node.attrs.mode == "nearest" then attrs.antialias = nil end
     attrs.axes = nil
     attrs.keep_aspect_ratio_policy = nil
@@ -337,7 +340,8 @@ local function mend_resize(job, node)
     job:across(node, 1, job:resized_axes(node))
     local freed, old, new = job:freed(node.inputs[1])
     local axes = mending.counted(node.inputs[1], node.attrs.axes or lists.range(0, #old))
-    local sizes, changed = node.inputs[4] and node.inputs[4].elements or {}, false
+    local sizes = node.inputs[4] and node.inputs[4].elements or {}
+    local changed = false
     if not job.batch and not sizes[1] then refuse_worked_out_scales(job, node, axes) end
     for lane, target in ipairs(#sizes == #axes and sizes or {}) do
         local axis = axes[lane]

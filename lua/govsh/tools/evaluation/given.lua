@@ -110,7 +110,8 @@ end
 ---What a request asks for each name: a size, or a spec as govsh.inputs takes it.
 local function read_request(model, request)
     local names, changes = given.names(model), {}
-    local values, sizes = spelled_out(request.values, names), require("govsh.compare.inputs").sizes()
+    local values = spelled_out(request.values, names)
+    local sizes = require("govsh.compare.inputs").sizes()
     for name, what in pairs(values) do
         if names[name] == true then
             sizes[name] = require("govsh.base.arguments").read({ type = "integer", min = 0 }, what, name)
@@ -121,7 +122,8 @@ local function read_request(model, request)
         local input = names[name]
         if input ~= true then changes[name] = { data = given.datum(input, what, sizes) } end
     end
-    local range, named = request.range, request.name and matching(request.name, names) or {}
+    local range = request.range
+    local named = request.name and matching(request.name, names) or {}
     if range and type(names[named[1]]) ~= "userdata" then errors.raise "input: range= needs the name of an input" end
     if range and (#range ~= 2 or range[1] > range[2]) then errors.raise "input: range= is LOW,HIGH, as in 0,255" end
     for _, name in ipairs(named) do
@@ -135,7 +137,8 @@ end
 ---@param model Model
 ---@param request { values: table<string, any>, name?: string, range?: number[], clear?: boolean }
 function given.fix(model, request)
-    local inputs, clears_all = require "govsh.compare.inputs", request.clear and not request.name
+    local inputs = require "govsh.compare.inputs"
+    local clears_all = request.clear and not request.name
     local changes, names = read_request(model, request)
     local feeds = {}
     for _, input in ipairs(model.inputs) do

@@ -88,7 +88,9 @@ end
 ---@return OpsetProblem[] problems
 ---@return integer adapted
 local function adapt_all(draft, domain, target, remedies, reasons)
-    local before, problems, adapted = draft:snapshot(), {}, 0
+    local before = draft:snapshot()
+    local problems = {}
+    local adapted = 0
     local move = {
         b = builder.new(draft), domain = domain, target = target, folds = remedies.folds, fault_of = faults_in(before),
     }
@@ -208,7 +210,8 @@ end
 ---@return OpsetReport? report
 ---@return OpsetProblem[]? problems
 local function search(draft, domain, target, step)
-    local start, remedies = step and step:savepoint() or draft:snapshot(), { inlines = false, folds = {}, lowers = {} }
+    local start = step and step:savepoint() or draft:snapshot()
+    local remedies = { inlines = false, folds = {}, lowers = {} }
     while true do
         if domain ~= "" or target >= 9 then surgery.allow_unlisted_constants(draft) end
         if remedies.inlines then
@@ -240,7 +243,10 @@ end
 ---@return OpsetReport? report
 ---@return string? refusal
 function opset.convert(draft, domain, target, step)
-    local source, first, report, problems = draft.opsets[domain] or 1, { adapted = 0 }, nil, nil
+    local source = draft.opsets[domain] or 1
+    local first = { adapted = 0 }
+    local report = nil
+    local problems = nil
     -- Only from the oldest opset on are types inferred, which the later changes need.
     if domain == "" and has_legacy_nodes(draft) then
         draft:set_header { ir_version = math.max(draft.ir_version, OPSETS_SINCE_IR) }

@@ -95,7 +95,9 @@ end
 ---Elements that have `from` runs before the batch, with `to` runs before it.
 local function shifted(job, node, value, count, from, to)
     if size.equal(from, to) then return value end
-    local later, earlier, batch = size.exact_div(to, from), size.exact_div(from, to), job.batch.symbol
+    local later = size.exact_div(to, from)
+    local earlier = size.exact_div(from, to)
+    local batch = job.batch.symbol
     if not later and not earlier then
         return shifted(job, node, shifted(job, node, value, count, from, 1), count, 1, to)
     end
@@ -117,7 +119,8 @@ function Batch:move(node, value, to, shape)
     if not size.equal(source, target) and self.batch.old > 1 then self:refuse_mixing(node) end
     if not size.equal(source, target) and #shape == #old and is_alone(from) and is_alone(to) then
         local perm = lists.range(0, #old)
-        perm[from.axis], perm[to.axis] = to.axis - 1, from.axis - 1
+        perm[from.axis] = to.axis - 1
+        perm[to.axis] = from.axis - 1
         moved = self.b.Transpose(value, { perm = perm })
     else
         moved = shifted(self, node, value, size.product(old), source, target)
@@ -241,7 +244,7 @@ local function places_at(job, shape, runs)
     for axis, length in ipairs(shape) do
         local outer = size.exact_div(runs, size.product(shape, 1, axis - 1))
         local inner = outer and size.exact_div(length, size.mul(outer, job.batch.old))
-        places[#places + 1] = inner and { axis = axis, outer = outer, inner = inner } or nil
+        if inner then places[#places + 1] = { axis = axis, outer = outer, inner = inner } end
     end
     return places
 end
@@ -270,7 +273,8 @@ function Batch:view(node)
     if #places == 0 and self.batch.old > 1 then self:refuse_mixing(node) end
     local place = places[1] and likeliest(places, #to, from) or outermost(to, best_axis(to, function() return true end))
     self:become_reshape(node, places[1] and value or self:move(node, value, place, to), self:shape_with(to, place))
-    self.places[output.id], self.guessed[output.id] = place, true
+    self.places[output.id] = place
+    self.guessed[output.id] = true
 end
 
 local function inherit(job, node, output)
@@ -294,7 +298,8 @@ local function settle(job, node, output)
     if wanted.axis == place.axis and place.outer == 1 then return end
     job.b.model:because("dim", { node })
     job.b.model:replace(output, job:move(node, output, wanted))
-    job.places[output.id], job.edits = wanted, job.edits + 1
+    job.places[output.id] = wanted
+    job.edits = job.edits + 1
 end
 
 function Batch:follow(node)

@@ -26,14 +26,16 @@ local earlier = {}
 ---@param version Version
 ---@return Traced? before The same for the version's parent.
 local function step_back(traced, version)
-    local relation, found = (version.step or version).relation or {}, {}
+    local relation = (version.step or version).relation or {}
+    local found = {}
     if relation.ports then return nil end
     for name, trace in pairs(traced) do
         local own = assert(version.model:value(name))
         local old = version.parent.model:value(own.id)
         old = old and old.is_input and old or version.parent.model:value(name)
         if not old or not old.is_input then return nil end
-        local axes, perm = {}, relation.transposed and relation.transposed[name]
+        local axes = {}
+        local perm = relation.transposed and relation.transposed[name]
         for axis, now in ipairs(trace.axes) do axes[perm and perm[axis] + 1 or axis] = now end
         found[old.name] = { now = trace.now, axes = axes }
     end
@@ -50,7 +52,8 @@ local function as_source(version, traced, plan)
         local shape = version.model:value(name).shape or {}
         if #shape ~= #trace.axes then return nil end
         for axis, length in ipairs(shape) do
-            local now, wanted = trace.now.shape[trace.axes[axis]], plans.wanted(plan, trace.now, trace.axes[axis])
+            local wanted = plans.wanted(plan, trace.now, trace.axes[axis])
+            local now = trace.now.shape[trace.axes[axis]]
             shape[axis] = math.type(length) and plans.KEEP or wanted
             if not math.type(length) and math.type(now) and wanted ~= now then symbolic = symbolic + 1 end
         end
@@ -73,7 +76,8 @@ function earlier.find(plan)
         traced = traced and step_back(traced, way[at])
         local source = traced and as_source(way[at - 1], traced, plan)
         if source and source.symbolic > (best and best.symbolic or 0) then
-            best, source.steps = source, table.move(way, at, #way, 1, {})
+            best = source
+            source.steps = table.move(way, at, #way, 1, {})
         end
     end
     return best
@@ -139,7 +143,8 @@ local function make_again(step, version, rerun)
     if not ok and system.interrupted() then error(raised, 0) end
     local to = step.model:snapshot()
     if not ok or to:change_counts(from).empty and not keeps_results(version) then return nil end
-    local relation, given = step.relation or version.relation or {}, version.call.options
+    local relation = step.relation or version.relation or {}
+    local given = version.call.options
     return function(options)
         if version.forced then return verdict.undecided(("%s was forced"):format(version.name)) end
         local own = { rtol = given.rtol or options.rtol, atol = given.atol or options.atol, relation = relation }
@@ -154,7 +159,10 @@ end
 ---@return SizeCheck[]? checks
 ---@return string[] commands
 function earlier.redo(step, source, rerun)
-    local steps, start, checks, commands = repeatable(source), step:savepoint(), {}, {}
+    local steps = repeatable(source)
+    local start = step:savepoint()
+    local checks = {}
+    local commands = {}
     if not steps then return nil, {} end
     local resized = earlier.resized(source)
     for _, fault in ipairs(require("govsh.core.infer").check(resized, source.version.model)) do
@@ -162,7 +170,8 @@ function earlier.redo(step, source, rerun)
     end
     step.model:restore(resized)
     for index, version in ipairs(steps) do
-        checks[index], commands[index] = make_again(step, version, rerun), version.call.name
+        checks[index] = make_again(step, version, rerun)
+        commands[index] = version.call.name
         if not checks[index] then
             step:restore(start)
             return nil, {}

@@ -82,10 +82,13 @@ end
 ---@param plan SizePlan
 ---@return FreedSize[]
 local function group(draft, plan)
-    local items, by_key, taken = {}, {}, ports.dimensions(lists.joined(draft.inputs, draft.outputs))
+    local items = {}
+    local by_key = {}
+    local taken = ports.dimensions(lists.joined(draft.inputs, draft.outputs))
     for _, at in ipairs(plan.freed) do
         local unit = unit_of(at, plan)
-        local key, times = unit.old .. " " .. unit.target, unit ~= at and at.old // unit.old or nil
+        local key = unit.old .. " " .. unit.target
+        local times = unit ~= at and at.old // unit.old or nil
         if not by_key[key] then
             local symbol = "freed" .. #items
             while taken[symbol] do symbol = symbol .. "_" end
@@ -185,7 +188,8 @@ local function free_lengths(step, freed, outcome)
     refuse_vanished(unpinned, freed)
     local probe = fitting_probe(unpinned, freed)
     note(outcome, unpinned, function()
-        local failure, sizes = probes.failure(probes.pinned(unpinned, freed, probe)), probe_text(freed, probe)
+        local failure = probes.failure(probes.pinned(unpinned, freed, probe))
+        local sizes = probe_text(freed, probe)
         if failure and failure.kind == "invalid" and not probes.failure(unpinned.job.before) then
             error({ message = ("with %s, %s"):format(sizes, failure.message) }, 0)
         end
@@ -200,7 +204,8 @@ end
 ---@param plan SizePlan
 ---@return Freeing
 function free.run(step, plan)
-    local outcome, lengths = { sizes = group(step.model, plan), mended = 0, assumed = {}, checks = {} }, {}
+    local outcome = { sizes = group(step.model, plan), mended = 0, assumed = {}, checks = {} }
+    local lengths = {}
     local batches = lists.filter(outcome.sizes, may_be_batch)
     for _, item in ipairs(outcome.sizes) do
         local start, is_batch = step:savepoint(), lists.position(batches, item)

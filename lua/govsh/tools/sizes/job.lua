@@ -46,7 +46,8 @@ function Job.new(class, draft, freed)
     local job = { before = draft:snapshot(), b = builder.new(draft), numbers = {}, targets = {}, nonzero = {} }
     job.assumed, job.edits = {}, 0
     for _, item in ipairs(freed) do
-        job.numbers[item.symbol], job.targets[item.symbol] = item.old, item.target
+        job.numbers[item.symbol] = item.old
+        job.targets[item.symbol] = item.target
         job.nonzero[item.symbol] = item.old > 0
     end
     return setmetatable(job, class)
@@ -85,7 +86,9 @@ end
 ---@return Size[] old
 ---@return Size[] new Both are empty where the rank is not known.
 function Job:freed(value)
-    local new, old, axes = value and value.shape or {}, {}, {}
+    local new = value and value.shape or {}
+    local old = {}
+    local axes = {}
     for axis, length in ipairs(new) do
         axes[axis] = self:is_freed(length) or nil
         old[axis] = axes[axis] and self:old(length) or length
@@ -112,7 +115,8 @@ end
 ---@param node Node
 ---@return integer[] axes Those of its first input whose size it changes, from 1.
 function Job:resized_axes(node)
-    local from, to = self:was(node.inputs[1]) or select(2, self:freed(node.inputs[1])), self:was(node.outputs[1])
+    local from = self:was(node.inputs[1]) or select(2, self:freed(node.inputs[1]))
+    local to = self:was(node.outputs[1])
     if not to or #to < #from then return {} end
     return lists.filter(lists.range(1, #from + 1), function(axis) return from[axis] ~= to[axis + #to - #from] end)
 end

@@ -36,7 +36,10 @@ Lengths.__index = Lengths
 ---@return LengthMending
 function Lengths.start(draft, freed)
     local job = Job.new(Lengths, draft, freed)
-    job.pieces, job.sums, job.reached, job.seen = {}, {}, {}, {}
+    job.pieces = {}
+    job.sums = {}
+    job.reached = {}
+    job.seen = {}
     for _, item in ipairs(freed) do
         job.seen[item.old] = lists.joined(job.seen[item.old] or {}, { item.symbol })
         for _, at in ipairs(item.axes) do job.reached[at.input.id] = true end
@@ -62,7 +65,8 @@ local function run_of(job, value, axis)
     local outer, middle, inner = 1, 1, 1 ---@type Size, Size, Size
     for _, piece in ipairs(pieces_of(job, value, axis)) do
         if piece.old ~= piece.new then
-            middle, inner = size.mul(middle, inner, piece.new), 1
+            middle = size.mul(middle, inner, piece.new)
+            inner = 1
         elseif middle == 1 then
             outer = size.mul(outer, piece.new)
         else
@@ -74,7 +78,9 @@ end
 
 ---A table that a Slice cut to the old length, or that is read at positions which count, can give more.
 local function read_further(job, node, value, run, length)
-    local b, slice, gather = job.b, graph.made_by(value, "Slice"), graph.made_by(value, "Gather")
+    local b = job.b
+    local slice = graph.made_by(value, "Slice")
+    local gather = graph.made_by(value, "Gather")
     if run.outer ~= 1 or run.inner ~= 1 then return nil end
     if slice and slice.inputs[3] and slice.inputs[3].dtype == "int64" then
         local axes = slice.inputs[4] and slice.inputs[4].elements or { 0 }
@@ -151,7 +157,8 @@ function Lengths:view(node)
     for axis = 1, #new do from[axis] = pieces_of(self, value, axis) end
     local groups = regroup.axes(from, old_to)
     local to = groups and sizes_of(groups)
-    local agrees, target = size.same_shape(to, output.shape), node.op == "Reshape" and node.inputs[2]
+    local agrees = size.same_shape(to, output.shape)
+    local target = node.op == "Reshape" and node.inputs[2]
     local keeps_count = size.equal(size.product(new), size.product(output.shape or { "?" }))
     local is_spelled = target and (not target.elements or self:is_computed(target))
     local follows_by_itself = is_spelled and (keeps_count or not groups) or not target and keeps_count
@@ -169,7 +176,8 @@ end
 ---@param axis integer
 ---@return Size?
 function Lengths:partner(value, axis)
-    local old, queue = self:was(value) or {}, { value }
+    local old = self:was(value) or {}
+    local queue = { value }
     for at = 1, LOOKAHEAD do
         for _, user in ipairs(queue[at] and queue[at].users or {}) do
             for _, other in ipairs(user.inputs) do

@@ -155,7 +155,8 @@ end
 ---@param request table<string, any>
 ---@return SizePlan
 function plans.read(model, request)
-    local plan, inputs = { named = {}, shapes = {}, freed = {} }, require("govsh.compare.inputs").of(model)
+    local plan = { named = {}, shapes = {}, freed = {} }
+    local inputs = require("govsh.compare.inputs").of(model)
     local names = { inputs = {}, sizes = sizes_in(inputs) }
     for _, input in ipairs(inputs) do names.inputs[input.name] = input end
     for _, key in ipairs(format.keys(request)) do add_key(model, plan, key, request[key], names) end
@@ -170,7 +171,8 @@ function plans.declare(draft, plan)
     core.substitute_sizes(draft, plan.named)
     local declared = {}
     for i, input in ipairs(draft.inputs) do
-        local wanted, shape = plan.shapes[input.name], input.declared and input.declared.shape or {}
+        local wanted = plan.shapes[input.name]
+        local shape = input.declared and input.declared.shape or {}
         for axis, new in ipairs(wanted or {}) do
             local now = shape[axis] or "?"
             local is_number = math.type(now) and now >= 0
@@ -190,7 +192,8 @@ end
 ---@param axis integer
 ---@return Size
 function plans.wanted(plan, input, axis)
-    local given, now = (plan.shapes[input.name] or {})[axis], input.shape[axis]
+    local given = (plan.shapes[input.name] or {})[axis]
+    local now = input.shape[axis]
     if given and given ~= KEEP then return given end
     local declared = input.declared and input.declared.shape and input.declared.shape[axis] or now
     local wanted = plan.named[declared] or size.substitute(now, plan.named)

@@ -105,7 +105,8 @@ function probes.made_up(model, options)
         port.data = nil
         port.type = type(like) == "userdata" and { kind = "tensor", dtype = like.dtype, shape = like.shape } or nil
     end
-    local data, feeds = require("govsh.core.inputs").make(model, request), {}
+    local data = require("govsh.core.inputs").make(model, request)
+    local feeds = {}
     for i, port in ipairs(request.inputs) do feeds[port.before.name] = data[i] end
     return feeds
 end

@@ -37,11 +37,13 @@ local function take(stack, wanted, next_wanted)
         end
         local rest = size.exact_div(piece.old, wanted)
         if size.exact_div(wanted, piece.old) then
-            taken[#taken + 1], wanted = table.remove(stack), size.exact_div(wanted, piece.old)
+            taken[#taken + 1] = table.remove(stack)
+            wanted = size.exact_div(wanted, piece.old)
         elseif rest then
             local beside = is_freed(piece) and rest or nil
             taken[#taken + 1] = { old = wanted, new = size.div(piece.new, rest), beside = beside }
-            stack[#stack], wanted = { old = rest, new = rest }, 1
+            stack[#stack] = { old = rest, new = rest }
+            wanted = 1
         elseif not is_freed(piece) and stack[#stack - 1] and not is_freed(stack[#stack - 1]) then
             local both = size.mul(table.remove(stack).old, stack[#stack].old)
             stack[#stack] = { old = both, new = both }

@@ -33,7 +33,8 @@ end
 ---The first part is what `input` has fixed, where it has.
 ---@return SampledBatch
 local function take_samples(before, freed, count, trial)
-    local parts, whole = { trial == 1 and inputs.make(before).data or probes.made_up(before, { trial = trial }) }, {}
+    local parts = { trial == 1 and inputs.make(before).data or probes.made_up(before, { trial = trial }) }
+    local whole = {}
     for name, datum in pairs(parts[1]) do whole[name] = datum end
     for index = 2, (count + freed.old - 1) // freed.old do
         local other = probes.made_up(before, { trial = trial, seed = index, like = parts[1] })
@@ -137,7 +138,8 @@ end
 
 ---Halves the values before the one that differs, which keeps few of them in memory at a time.
 local function first_differing(unpinned, inner, known, sampling)
-    local low, high = 1, (lists.position(inner, known) or #inner) + 1
+    local low = 1
+    local high = (lists.position(inner, known) or #inner) + 1
     while low < high do
         local middle = (low + high) // 2
         if compare(unpinned, { inner[middle] }, sampling, true).differing then high = middle else low = middle + 1 end
@@ -161,7 +163,8 @@ end
 function samples.check(unpinned, freed)
     local inner = inner_values(unpinned)
     local values = lists.joined(some_of(inner), unpinned.after.outputs)
-    local counts, unchecked = { freed.old == 3 and 2 or 3, freed.old == 1 and 2 or 1, math.max(freed.old + 1, 5) }, nil
+    local counts = { freed.old == 3 and 2 or 3, freed.old == 1 and 2 or 1, math.max(freed.old + 1, 5) }
+    local unchecked = nil
     for trial, count in ipairs(counts) do
         local sampling = take_samples(unpinned.job.before, freed, count, trial)
         local outcome = compare(unpinned, values, sampling, false)

@@ -48,7 +48,8 @@ end
 
 ---A declared type, with the sizes that have changed as they are now.
 local function redeclared(declared, value, job)
-    local old, new = job:was(value) or {}, value.shape or {}
+    local old = job:was(value) or {}
+    local new = value.shape or {}
     for axis, written in ipairs(declared and declared.shape or {}) do
         local now, was = new[axis], old[axis]
         if not now or tostring(now):find "^%?" then
@@ -109,7 +110,8 @@ end
 ---@return Unpinned
 local function mend_all(draft, freed, is_batch)
     draft:because "dim"
-    local job, mended = is_batch and Batch.start(draft, freed[1]) or Lengths.start(draft, freed), {}
+    local job = is_batch and Batch.start(draft, freed[1]) or Lengths.start(draft, freed)
+    local mended = {}
     unpin.set_sizes(draft, freed, function(item) return item.symbol end)
     for _, node in ipairs(draft.nodes) do
         local edits = job.edits

@@ -50,7 +50,9 @@ end
 ---@param value Value In a branch.
 ---@return Value outer A new output of the If, which takes over the name.
 local function given_out(draft, value)
-    local branch, name, type = value.graph, value.name, ports.type_of(value)
+    local branch = value.graph
+    local name = value.name
+    local type = ports.type_of(value)
     local node = branch.owner --[[@as Node]]
     draft:because("outputs", { node })
     local loose = ports.with_sizes(type, function(length)
@@ -60,7 +62,8 @@ local function given_out(draft, value)
         local b = builder.new(draft, { graph = graph })
         add_output(draft, graph, graph == branch and b.Identity(value) or placeholder(b, value, type), loose)
     end
-    local outer, spare = draft:add_value(name, node.graph), draft:add_value(name .. "_inner", branch)
+    local outer = draft:add_value(name, node.graph)
+    local spare = draft:add_value(name .. "_inner", branch)
     local inner_name = spare.name
     draft:prune(spare)
     draft:rename(value, inner_name)

@@ -104,7 +104,8 @@ end
 ---@param rerun? fun(call: govsh.Call) Runs a command again. Without it, earlier versions are not looked at.
 ---@return Resizing
 function dim.apply(step, request, rerun)
-    local plan, outcome = plans.read(step.model, request), { checks = {}, mended = 0, assumed = {} }
+    local plan = plans.read(step.model, request)
+    local outcome = { checks = {}, mended = 0, assumed = {} }
     outcome.freed = plan.freed[1] ~= nil
     local is_first_change = step.model:change_counts(step.before).empty
     local earlier = rerun and outcome.freed and is_first_change and require "govsh.tools.sizes.earlier"
@@ -146,7 +147,8 @@ function dim.run(request, rerun)
         -- Inside a script's step, another `dim` may have gone before.
         local former = step.relation or {}
         if next(request) then outcome = dim.apply(step, request, rerun) end
-        local since, freed = outcome.since, outcome.freed or former.freed
+        local since = outcome.since
+        local freed = outcome.freed or former.freed
         step.relation = { sizes = true, freed = freed, since = since }
         if freed then surgery.bring_check(step, check) end
         return {

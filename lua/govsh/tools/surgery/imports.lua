@@ -75,7 +75,9 @@ end
 ---@return table<string, integer> common The versions of those domains.
 ---@return table<Model, OpsetReport> reports Of each draft's last conversion.
 function imports.share_opsets(draft, other)
-    local common, reports, domains = {}, {}, format.keys(other.opsets)
+    local common = {}
+    local reports = {}
+    local domains = format.keys(other.opsets)
     -- The default domain comes last, since converting another may make nodes of it.
     for _, domain in ipairs(lists.joined(lists.filter(domains, function(name) return name ~= "" end), { "" })) do
         local own, theirs = draft.opsets[domain], other.opsets[domain]

@@ -29,7 +29,8 @@ end
 ---@param step Step
 ---@param check fun(before: Model, after: Model, options: table): Verdict
 function surgery.bring_check(step, check)
-    local relation, whole = assert(step.relation), step.options.check or require("govsh.guard").check
+    local relation = assert(step.relation)
+    local whole = step.options.check or require("govsh.guard").check
     relation.check, relation.part = check, check
     if whole == check then return end
     relation.check = function(before, after, options)
@@ -63,7 +64,8 @@ function surgery.values(model, list)
     local values, listed = {}, {}
     for _, what in ipairs(list) do
         for _, value in ipairs(selection.resolve(model, what).values) do
-            values[#values + 1], listed[value] = not listed[value] and value or nil, true
+            values[#values + 1] = not listed[value] and value or nil
+            listed[value] = true
         end
     end
     return values
@@ -85,7 +87,8 @@ end
 function surgery.port(model, what, side)
     local value = model:value(what)
     if value and value["is_" .. side] and value.graph.role == "main" then return value end
-    local name, names = value and value.name or tostring(what), surgery.names(model[side .. "s"])
+    local name = value and value.name or tostring(what)
+    local names = surgery.names(model[side .. "s"])
     return errors.raise("the model has no %s '%s'%s", side, name,
         suggest.hint(name, names, "; it has " .. format.list(names, 8)))
 end

@@ -140,7 +140,8 @@ function mapping.read(port, type, options)
     if options.layout and not type.shape then
         errors.raise('the rank of "%s" is not known; give it a shape= first', port.name)
     end
-    local own, other = numeric(type.dtype).name, numeric(options.type or type.dtype).name
+    local own = numeric(type.dtype).name
+    local other = numeric(options.type or type.dtype).name
     local map = { is_input = port.is_input, from = port.is_input and other or own, to = port.is_input and own or other }
     local channel
     if options.layout then map.perm, channel = read_layout(port, type.shape, options.layout) end
@@ -244,7 +245,8 @@ end
 function mapping.trial_data(map, shape)
     local from, data = numeric(map.from), {}
     for seed, reach in ipairs { 1, 300, 30000 } do
-        local low, high = math.max(from.lowest, seed == 1 and 0 or -reach), math.min(from.highest, reach)
+        local low = math.max(from.lowest, seed == 1 and 0 or -reach)
+        local high = math.min(from.highest, reach)
         if is_integer(numeric(map.to)) and not saturates(map) then low = math.max(low, numeric(map.to).lowest) end
         high = high + (is_integer(from) and 0.99 or 0.0)
         local attrs = { shape = shape[1] and shape or { 1 }, low = low + 0.0, high = high }

@@ -29,7 +29,8 @@ local function find(model, what)
     if value and value.graph.role == "main" and (value.is_input and not value.is_constant or value.is_output) then
         return value
     end
-    local name, names = value and value.name or tostring(what), surgery.names(lists.joined(model.inputs, model.outputs))
+    local name = value and value.name or tostring(what)
+    local names = surgery.names(lists.joined(model.inputs, model.outputs))
     return errors.raise("the model has no input or output '%s'%s", name,
         suggest.hint(name, names, "; it has " .. format.list(names, 8)))
 end
@@ -108,11 +109,13 @@ end
 ---@param outer Value
 ---@return Verdict
 local function check_edge(map, inner, outer)
-    local source, sink = map.is_input and outer or inner, map.is_input and inner or outer
+    local source = map.is_input and outer or inner
+    local sink = map.is_input and inner or outer
     local data, model = mapping.trial_data(map, trial_shape(map, inner)), inner.model:fork()
     local any_shape = { kind = "tensor", dtype = map.from }
     if map.is_input then model:set_inputs(model.graph, { { value = outer, type = any_shape } }) end
-    source, sink = assert(model:value(source)), assert(model:value(sink))
+    source = assert(model:value(source))
+    sink = assert(model:value(sink))
     for _, given in ipairs(data) do
         local found = eval.values(model, { [source] = given }, { sink })[1] --[[@as Tensor]]
         local exact, slack = mapping.apply(map, given)
@@ -238,7 +241,10 @@ end
 ---@return SizeCheck[] checks
 ---@return govsh.Relation relation
 local function change(step, value, options)
-    local draft, before, checks, relation = step.model, step.model:snapshot(), {}, {}
+    local draft = step.model
+    local before = step.model:snapshot()
+    local checks = {}
+    local relation = {}
     local shape = options.shape and plans.read_shape(value.name, options.shape, not value.is_input) ---@type Size[]?
     if shape and value.type.element then errors.raise('"%s" is %s, which has no shape', value.name, value.type) end
     if not value.is_input and not shape then declare_output(draft, value, nil) end
@@ -276,7 +282,8 @@ function port.run(what, options)
     local function check(_, _, given) return verdict.worst(checks, given) end
     return surgery.step({ check = check, force = options.force }, nil, function(draft, step)
         local value = find(draft, what)
-        local name, side = value.name, value.is_input and "input" or "output"
+        local name = value.name
+        local side = value.is_input and "input" or "output"
         local ok, result, relation = pcall(change, step, value, options)
         if not ok then error(builder.is_declined(result) and tostring(result) or result, 0) end
         checks, step.relation = result, relation

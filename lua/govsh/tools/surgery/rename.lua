@@ -53,7 +53,8 @@ end
 ---@param name string
 ---@return (Value|Node|false)[][]
 local function exact_parts(model, name)
-    local value, node = model:value(name) or false, model:node(name) or false
+    local value = model:value(name) or false
+    local node = model:node(name) or false
     local in_main = { value and value.graph.role == "main" and value, node and node.graph.role == "main" and node }
     return (in_main[1] or in_main[2]) and { in_main } or all_parts(model)
 end
@@ -66,10 +67,12 @@ local function match_parts(lists, new_name, only)
     local renamings, seen = {}, {}
     for _, list in ipairs(lists) do
         for _, part in ipairs(list) do
-            local kind, old = part and not seen[part] and kind_of(part), part and part.name or ""
+            local kind = part and not seen[part] and kind_of(part)
+            local old = part and part.name or ""
             local new = kind and (only or kind) == kind and old ~= "" and new_name(old)
             if part and new then
-                renamings[#renamings + 1], seen[part] = { part = part, kind = kind, old = old, new = new }, true
+                renamings[#renamings + 1] = { part = part, kind = kind, old = old, new = new }
+                seen[part] = true
             end
         end
     end
@@ -178,7 +181,9 @@ end
 ---@param draft Model
 ---@param renamings Renaming[]
 local function rename_dimensions(draft, renamings)
-    local taken, sizes, distinct = dimensions(draft), {}, count_distinct_sizes(draft)
+    local taken = dimensions(draft)
+    local sizes = {}
+    local distinct = count_distinct_sizes(draft)
     for _, renaming in ipairs(renamings) do taken[size.symbol(renaming.old)] = nil end
     for _, renaming in ipairs(renamings) do
         local new, stated = size.parse(renaming.new), ("`dim %s=%s`"):format(words.quote(renaming.old), renaming.new)
@@ -186,7 +191,8 @@ local function rename_dimensions(draft, renamings)
         if taken[new] then
             errors.raise("another dimension is already named '%s'; %s makes the two equal", renaming.new, stated)
         end
-        sizes[size.symbol(renaming.old)], taken[new] = new, true
+        sizes[size.symbol(renaming.old)] = new
+        taken[new] = true
     end
     core.substitute_sizes(draft, sizes)
     if count_distinct_sizes(draft) < distinct then
