@@ -57,4 +57,8 @@ function onnx.files_changed() end
 ---@return Value[] values Those of the main graph that its training information reads or updates.
 function onnx.training_values(model) end
 
+---@param model Model
+---@return boolean has Training information, quantization annotations or sharding that name values.
+function onnx.has_references(model) end
+
 return onnx

@@ -86,6 +86,11 @@ static int save(lua_State *L) {
     return 1;
 }
 
+static int has_references(lua_State *L) {
+    lua_pushboolean(L, onnx_has_references(check_model_handle(L, 1)));
+    return 1;
+}
+
 static void free_ids(void *ids) {
     vec_free((Ids *)ids);
 }
@@ -150,6 +155,7 @@ int open_onnx(lua_State *L) {
         {"check_files", check_files},
         {"training_values", training_values},
         {"files_changed", files_changed},
+        {"has_references", has_references},
         {NULL, NULL},
     };
     luaL_newlib(L, FUNCTIONS);

@@ -16,6 +16,8 @@ Name weight_problem(const Weight *weight);
 /* The first such problem that was plain when the model was loaded, and how many weights have one. */
 Name onnx_load_problem(const Model *model, size_t *count);
 
+/* Whether it has training information, quantization annotations or sharding that name values. */
+bool onnx_has_references(const Model *model);
 /* Appends the values of the main graph that the model's training information reads or updates. */
 void onnx_training_values(const Model *model, Ids *values);
 

@@ -106,6 +106,10 @@ void references_bind(Model *model) {
     vec_free(&binder.functions);
 }
 
+bool onnx_has_references(const Model *model) {
+    return references_in(model) != NULL;
+}
+
 void onnx_training_values(const Model *model, Ids *values) {
     const References *references = references_in(model);
     for (size_t i = 0; references && i < references->count; i++) {

@@ -111,6 +111,12 @@ def an_annotation_goes_with_its_value_and_that_is_said():
 
 
 @tap.test
+def join_keeps_this_model_s_annotations_and_says_that_it_leaves_the_other_s():
+    path, said = attempt(annotated(), "join in.onnx")
+    assert annotations(onnx.load(path)) == annotations(annotated()) and "left behind" in said
+
+
+@tap.test
 def sharding_follows_renames():
     model = onnx.parser.parse_model(GRAPH)
     model.configuration.add(name="two", num_devices=2)

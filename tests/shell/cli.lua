@@ -82,6 +82,14 @@ tap.test("piped lines may have CRLF and a byte-order mark", function()
     prints({ input = "# a comment\rprint(5)\r" }, "5\n")
 end)
 
+tap.test("a script with a pasted no-break space or colour code says so", function()
+    for text, cause in pairs { ["local\u{a0}a = 1"] = "no-break space", ["\27[1mprint(1)"] = "colour code" } do
+        system.write_file(tap.path "pasted.lua", "-- a script\n" .. text)
+        local said = system.run({ system.program "govsh", tap.path "pasted.lua" }).stderr
+        tap.ok(said:find(cause, 1, true), said)
+    end
+end)
+
 tap.test("a statement may be a thousand lines long", function()
     prints({ input = "t = {\n" .. ("1,\n"):rep(1000) .. "}\n#t\n" }, "1000\n")
 end)

@@ -30,6 +30,27 @@ local function read(path)
     return (format.clean(system.read_file(path)):gsub("^#[^\n]*", ""))
 end
 
+-- What comes along when code is copied from a page or a terminal, and which Lua reports as a bare byte.
+local PASTED = {
+    { "\u{a0}", "a no-break space" },
+    { "\226\128[\152\153\156\157]", "a curly quote" },
+    { "\27%[", "a terminal's colour code" },
+}
+
+---@param problem string Why the text does not compile.
+---@param text string
+---@return string
+local function with_cause(problem, text)
+    local number = tonumber(problem:match ":(%d+): ")
+    for line in (text .. "\n"):gmatch "([^\n]*)\n" do
+        number = number and number - 1
+        for _, pasted in ipairs(number == 0 and PASTED or {}) do
+            if line:find(pasted[1]) then return ("%s; the line has %s"):format(problem, pasted[2]) end
+        end
+    end
+    return problem
+end
+
 ---Raises if the file cannot be read or compiled.
 ---@param path string
 ---@return function chunk
@@ -37,7 +58,7 @@ end
 function chunks.of_file(path)
     local text = read(path)
     local chunk, problem = load(text, "@" .. path, "t")
-    if not chunk then error(problem, 0) end
+    if not chunk then error(with_cause(tostring(problem), text), 0) end
     texts[path] = text
     return chunk, text
 end

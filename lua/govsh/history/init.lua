@@ -112,10 +112,10 @@ end
 ---@param version Version
 ---@param path string
 function history.mark_saved(version, path)
-    local opened = state.opened
+    local opened = assert(state.opened)
     if version == opened.current then opened.saved = version end
     local file = system.realpath(path)
-    if opened.file and (file == opened.file or file == system.realpath(opened.path)) then
+    if opened.file and (file == opened.file or file == system.realpath(assert(opened.path))) then
         opened.file, opened.on_disk = file, version
     end
 end

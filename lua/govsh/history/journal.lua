@@ -144,7 +144,7 @@ end
 ---@return govsh.KeptSteps[] kept For the open model, by no shell that still has it open. The latest comes last.
 function journal.kept()
     local list = {}
-    for _, name in ipairs(folder() and state.opened and state.opened.file and system.names(folder()) or {}) do
+    for _, name in ipairs(folder() and state.opened and state.opened.file and system.names(assert(folder())) or {}) do
         list[#list + 1] = kept_in(name)
     end
     return list

@@ -61,7 +61,7 @@ end
 ---@param value Value
 ---@return boolean changed
 local function cast_from_double(draft, value)
-    local tensor = value.const
+    local tensor = assert(value.const)
     local wide = tensor.dtype ~= "string" and tensor:cast "double"
     if not wide or not wide:cast(tensor.dtype):identical(tensor) then return false end
     local near, to = value.producer, require("govsh.core.tensor").dtype(tensor.dtype).number

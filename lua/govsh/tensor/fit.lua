@@ -37,7 +37,9 @@ end
 ---@return Tensor|table
 function fit.to_type(datum, declared, place)
     local wanted = declared and declared.kind == "tensor" and declared.dtype and tensors.dtype(declared.dtype)
-    if type(datum) ~= "userdata" or not wanted or datum.dtype == wanted.name then return datum end
+    if type(datum) == "table" or not wanted then return datum end
+    ---@cast datum Tensor
+    if datum.dtype == wanted.name then return datum end
     if not may_convert(assert(tensors.dtype(datum.dtype)), wanted) then return datum end
     local converted = datum:cast(wanted.name)
     local element = out_of_range(datum, converted)

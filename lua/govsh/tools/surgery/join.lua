@@ -7,6 +7,8 @@ local history = require "govsh.history"
 local imports = require "govsh.tools.surgery.imports"
 local infer = require "govsh.core.infer"
 local lists = require "govsh.base.lists"
+local message = require "govsh.base.message"
+local onnx = require "govsh.core.onnx"
 local opset = require "govsh.tools.opset"
 local ports = require "govsh.tools.surgery.ports"
 local size = require "govsh.core.size"
@@ -219,6 +221,9 @@ function join.run(what, options)
         other_report = reports[converted]
         local fields = append(draft, converted, options)
         fields.opsets = opsets
+        if onnx.has_references(other) then
+            message.warn "the other model's training information and annotations of values are left behind"
+        end
         return fields
     end)
 end
