@@ -27,7 +27,8 @@
 ---@field where? fun(m: Match): any, string? If it is false, with a reason for `why`, other bindings are tried.
 ---@field opset? integer The least opset of the default domain at which it fires.
 ---@field exclusive? boolean It fires only where nothing outside the match uses an inner value.
----@field instances? string[] Models on which it fires, for `prove`. The manual's "Proving" has examples.
+---@field instances? string[] Models on which it fires, for `test` and `prove`. See the manual's "Testing rules".
+---@field near_misses? string[] Models on which it must not fire, for `test`.
 ---@field defines? string Internal. Set on loading: the operator whose meaning it is, to the prover.
 ---@field classes? table<string, fun(node: Node): any> Further classes for `region<NAME>`.
 ---@field lowers? string The operator that `lower` and `opset` use it for.

@@ -83,6 +83,7 @@ local function of_split(split, port)
     local axis = graph.axis(whole, split.attrs.axis)
     if not axis then return nil end
     for i = 1, port do
+        -- Implied: `split.outputs[i]` is absent only in a model that fails its check.
         local count = split.outputs[i] and graph.length(split.outputs[i] --[[@as Value]], axis)
         if not count then return nil end
         if i == port then return { whole = whole, axis = axis, first = first, count = count, step = 1 } end

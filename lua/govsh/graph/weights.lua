@@ -15,6 +15,7 @@ local SMALLEST_NORMAL_HALF = 2.0 ^ -14
 ---@return Value
 function weights.wide(b, value)
     local traits = graph.traits(value)
+    -- Implied: the rules call it only where `traits.kind == "float"`.
     return traits and traits.kind == "float" and traits.bits < 32 and b.Cast(value, { to = "float" }) or value
 end
 
@@ -32,6 +33,7 @@ end
 ---@param like Value
 ---@return Value
 function weights.narrow(b, wide, like)
+    -- Profit: but for `like.dtype == "float16"`, a large weight would be computed twice.
     local changed = like.dtype == "float16" and b:fold(wide)
     local figures = changed and statistics.of(changed) or {}
     local largest = math.max(-(figures.min or 0), figures.max or 0)
@@ -70,6 +72,7 @@ function weights.affine_of(b, node, x, axis, channels)
         return nil
     end
     if not graph.covers(x.shape, constant) then return nil end
+    -- Implied: no pattern has a Div where `not is_first`.
     if not graph.is_finite(constant, node.op == "Div") or (node.op == "Div" and not is_first) then return nil end
     local vector = weights.vector(b, constant, channels)
     if node.op == "Mul" then return { scale = vector } end

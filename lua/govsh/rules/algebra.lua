@@ -67,11 +67,12 @@ end
 ---@param from DTypeTraits
 ---@param to DTypeTraits
 local function holds_all(from, to)
+    -- Implied: by range and precision, hardly a type fits in one with `to.kind == "string"` or `to.bits < 16`, and one
+    -- that does is held exactly.
     if from.kind == "string" or to.kind == "string" or (to.kind == "float" and to.bits < 16) then return false end
-    if from.kind == "bool" then return true end
-    if to.kind == "bool" or from.lowest < to.lowest or from.highest > to.highest then return false end
-    if to.kind ~= "float" then return from.kind ~= "float" and from.bits <= to.bits end
-    if from.kind == "float" then return from.bits < to.bits and from.precision <= to.precision and from.bits >= 16 end
+    if from.lowest < to.lowest or from.highest > to.highest then return false end
+    if to.kind ~= "float" then return from.kind ~= "float" end
+    if from.kind == "float" then return from.precision <= to.precision and from.bits >= 16 end
     return from.bits <= to.precision
 end
 
@@ -93,9 +94,12 @@ local function filled_as_cast(m, b)
     -- Runtimes lack the types that later opsets added.
     local types = require("govsh.core.ops").describe("ConstantOfShape", 9).types.T2
     if not lists.position(types, m.outputs[1].dtype) then return nil, "ConstantOfShape does not give that type" end
-    local element = b:const(m.filled.producer.attrs.value or tensor.new({ 0 }, "float"))
-    local value = b:fold(b:copy(m.root, { inputs = { element } }))
-    return value and b.ConstantOfShape(m.shape, { value = value })
+    local value, to = m.filled.producer.attrs.value or tensor.new({ 0 }, "float"), tensor.dtype(m.to)
+    local number = value:cast "double":item()
+    if graph.is_integer(m.outputs[1]) and not (number >= to.lowest and number < to.highest) then
+        return nil, "the element may be out of that type's range"
+    end
+    return b.ConstantOfShape(m.shape, { value = b:fold(b:copy(m.root, { inputs = { b:const(value) } })) })
 end
 
 ---@param m Match

@@ -51,21 +51,19 @@ local function heads_around(m, operands)
     for _, value in ipairs { operands.v, transpose.inputs[1], user.outputs[1] } do
         if folded.heads(value) ~= heads then return nil end
     end
-    return operands.q.rank == 3 and heads or nil
+    return heads
 end
 
 ---Gives the operands their heads back, where a product works on folded ones.
 ---@return boolean done
 local function unfold(m, b, operands, heads)
-    if operands.q.rank == 3 and operands.keys.rank == 3 then
+    if operands.q.rank == 3 then
         operands.q, operands.keys = folded.unfold(b, operands.q, heads), folded.unfold(b, operands.keys, heads)
     end
-    if operands.v.rank == 3 and (m.weights or m.p).rank == 3 then
+    if (m.weights or m.p).rank == 3 then
         local finish = operands.finish
         operands.v = folded.unfold(b, operands.v, heads)
         function operands.finish(y) return finish(folded.fold(b, y, heads)) end
-    elseif (m.weights or m.p).rank ~= 4 then
-        return false
     end
     return operands.q ~= nil and operands.keys ~= nil and operands.v ~= nil
 end
@@ -95,7 +93,6 @@ end
 ---@param b Builder
 local function fuse(m, b)
     local found = scores.read(m.scores)
-    if m.weights then found = folded.heads(m.weights) and scores.with_heads(found, folded.heads(m.weights)) end
     local operands = found and operands_of(m, b, found)
     if not found or not operands then return nil, "Softmax does not read a scaled and masked product" end
     if graph.axis(m.scores, m.axis) ~= (m.scores.rank or 0) - 1 then return nil, "Softmax is not along the keys" end
@@ -107,7 +104,8 @@ local function fuse(m, b)
         return nil, "the scale is not positive"
     end
     if m.kept and not size.same_shape(m.kept.shape, m.p.shape) then return nil, "the NaN filter widens the weights" end
-    found.heads = found.heads or heads_around(m, operands)
+    if m.weights and not folded.heads(m.weights) then return nil, "the Reshape does more than fold heads" end
+    found.heads = found.heads or folded.heads(m.weights) or heads_around(m, operands)
     if found.heads and not unfold(m, b, operands, found.heads) then return nil, "the heads are not folded alike" end
     return attend(m, b, found, operands)
 end
@@ -121,7 +119,7 @@ local function repeated_heads(b, value)
     local single = expand and expand.inputs[1]
     local wide = expand and expand.outputs[1].shape
     local shape = single and single.shape
-    if not shape or not wide or #shape ~= 5 or #wide ~= 5 or shape[3] ~= 1 then return nil end
+    if not shape or not wide or shape[3] ~= 1 then return nil end
     local is_repeat = size.same_shape(wide, { shape[1], shape[2], wide[3], shape[4], shape[5] })
         and size.same_shape(value.shape, { shape[1], size.mul(shape[2], wide[3]), shape[4], shape[5] })
     return is_repeat and b.Squeeze(single, { 2 }) or nil
@@ -139,9 +137,10 @@ end
 
 ---Nothing else may read the longer cache, since the mask might come from it.
 ---@param value Value
-local function appended(value)
+---@param attention Node
+local function appended(value, attention)
     local concat = graph.made_by(value, "Concat")
-    local is_private = value.use_count == (value.is_output and 2 or 1)
+    local is_private = value.use_count == (value.is_output and 2 or 1) and value.graph == attention.graph
     return concat and is_private and #concat.inputs == 2 and value.rank == 4
         and graph.axis(value, concat.attrs.axis) == 2
         and concat.inputs
@@ -150,9 +149,8 @@ end
 ---@param m Match
 ---@param b Builder
 local function take_cache(m, b)
-    local k, v = appended(m.k), appended(m.v)
-    if not k or not v or m.k.graph ~= m.root.graph or m.v.graph ~= m.root.graph or m.root.attrs.is_causal ~= 0
-        or #m.root.outputs > 1 then
+    local k, v = appended(m.k, m.root), appended(m.v, m.root)
+    if not k or not v or m.root.attrs.is_causal ~= 0 or #m.root.outputs > 1 then
         return nil, "keys and values are not both appended to a cache"
     end
     if not k[1].shape or not v[1].shape or not size.equal(k[1].shape[3], v[1].shape[3]) then
@@ -171,7 +169,7 @@ local function rows_of(b, value)
     local part = parts.of(value)
     local rotary = graph.inner(value, "RotaryEmbedding")
     local transpose = graph.made_by(value, "Transpose")
-    if not heads or not width or heads * width == 0 or value.rank ~= 4 then return nil end
+    if not heads or not width or heads * width == 0 then return nil end
     if part and part.axis == 1 and part.step == 1 then
         local all = rows_of(b, part.whole)
         return all and parts.take(b, all, 2, part.first * width, heads * width)
@@ -209,7 +207,7 @@ end
 ---@param b Builder
 local function unpack_heads(m, b)
     local part = parts.of(m.part)
-    local index = part and part.axis == 0 and part.count == 1 and part.first or m.i and m.i.rank == 0
+    local index = part and part.axis == 0 and part.first or m.i and m.i.rank == 0
         and graph.scalar(m.i)
     local transpose = index and graph.made_by(m.whole or part and part.whole, "Transpose")
     local packed = transpose and lists.same(graph.perm(transpose), PACKED_FIRST) and transpose.inputs[1]
@@ -219,7 +217,7 @@ local function unpack_heads(m, b)
     local count = graph.length(packed, 2)
     local heads = graph.length(packed, 3)
     local width = graph.length(packed, 4)
-    if not count or not heads or not width or index >= count or index < -count
+    if not count or not heads or not width
         or not size.same_shape(x.shape, { packed.shape[1], packed.shape[2], count * heads * width }) then
         return nil, "the Reshape does more than cut the last axis"
     end
@@ -261,7 +259,7 @@ return {
             ATTENTION .. "Transpose<perm=[0,2,1,3]>(y)",
             ATTENTION .. "Transpose<perm=[0,2,1,3]>(Mul(y, open))",
         },
-        where = function(m) return m.y.use_count == 1 and graph.length(m.y, 1) and graph.length(m.y, 3) end,
+        where = function(m) return m.y.use_count == 1 and graph.length(m.y, 3) end,
         to = take_heads,
     },
     {

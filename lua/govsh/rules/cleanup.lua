@@ -8,6 +8,7 @@ local lists = require "govsh.base.lists"
 ---@param b Builder
 local function take_branch(m, b)
     local condition = graph.scalar(m.root.inputs[1])
+    -- Implied: the pattern asks for a constant, so `condition == nil` only in a model that fails its check.
     if condition == nil then return nil, "the condition is not known" end
     cleanup.inline_branch(b.model, m.root, condition and m.root.attrs.then_branch or m.root.attrs.else_branch)
     return true
@@ -35,6 +36,7 @@ local function drop_results(draft, node, first, offset)
         unused[port] = not node.outputs[port] or node.outputs[port].use_count == 0 or nil
     end
     local kept = without(node.outputs, unused, 0)
+    -- Profit: `next(unused)` spares an edit that changes nothing.
     if not next(unused) or #kept == 0 then return nil, "every output is used" end
     for _, body in ipairs(node.subgraphs) do
         draft:set_outputs(body, without(body.outputs, unused, offset))
@@ -51,6 +53,7 @@ local function drop_optional_outputs(m, b)
         outputs[last] = nil
         last = last - 1
     end
+    -- Profit: `last == #m.root.outputs` spares an edit that changes nothing.
     if last == #m.root.outputs then return nil, "its last output is used" end
     b.model:change_node(m.root, { outputs = outputs })
     return true

@@ -51,7 +51,7 @@ local function scale_before_conv(m, b)
     if graph.ends_gelu(m.y) then return nil, "runtimes need the half to fuse a Gelu" end
     local conv, groups = m.root, m.root.attrs.group
     local affine = weights.affine_of(b, m.y.producer, m.x, 1, m.w.shape[2] * groups)
-    if not affine or not graph.may_change(m.w) or m.x.rank ~= m.w.rank then return nil end
+    if not affine or not graph.may_change(m.w) then return nil end
     return b:copy(conv, { inputs = { m.x, scaled_within_groups(b, m.w, affine.scale, groups), m.bias } })
 end
 
@@ -60,8 +60,8 @@ end
 local function batchnorm_then(m, b)
     local norm = m.y.producer
     local channels = graph.length(m.gain, 0)
-    local affine = channels and weights.affine_of(b, m.root, m.y, 1, channels)
-    if not affine or m.gain.rank ~= 1 or (norm.attrs.training_mode or 0) ~= 0 or #norm.outputs > 1 then return nil end
+    local affine = weights.affine_of(b, m.root, m.y, 1, channels)
+    if not affine or m.gain.rank ~= 1 or #norm.outputs > 1 then return nil end
     if m.gain.dtype ~= m.y.dtype then return nil, "its parameters have another type" end
     local gain = weights.scaled(b, m.gain, affine.scale, 0)
     local bias = weights.bias_after(b, m.bias, affine, m.bias)

@@ -14,7 +14,8 @@ local function coordinates(indices)
     local grids = {}
     local concat = graph.made_by(indices, "Concat")
     local parts = concat and concat.attrs.axis % (#outer + 1) == #outer and concat.inputs or { indices }
-    if math.type(count or false) == nil or count == 0 or not indices.is_constant and #parts ~= count then return nil end
+    -- Implied: a model with `count == 0` fails its check.
+    if count == 0 or not indices.is_constant and #parts ~= count then return nil end
     for index = 1, count do
         local grid
         if indices.is_constant then
@@ -163,7 +164,7 @@ local function scatter_as_where(m, b)
     end
     shape[axis] = 1
     local scalar = contents.uniform(m.updates)
-    local view = not scalar and views.constant(m.updates.shape, shape, {}, b.opset)
+    local view = views.constant(m.updates.shape, shape, {}, b.opset)
     local updates = scalar and b:const(scalar) or view and view(b, m.updates)
     return updates and b.Where(b:const(mask, "bool", mask_shape), updates, m.data)
 end
@@ -184,11 +185,12 @@ end
 ---@type Rule[]
 return {
     {
+        -- Implied: the `default attributes on Range` concern floats alone.
         name = "shifted_range",
         help = "Starts a Range further on, in place of adding a scalar to all of it.",
         stage = "finish",
         exclusive = true,
-        from = "Add(Range(0, limit:int64[], delta), shift:int64[])",
+        from = "Add(Range(0, limit:int64, delta), shift:int64[])",
         to = function(m, b) return b.Range(m.shift, m.limit + m.shift, m.delta) end,
     },
     {

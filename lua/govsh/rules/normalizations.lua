@@ -87,7 +87,7 @@ end
 ---@return Value?
 local function as_parameter(b, norm, operand, perm)
     local x, shape = norm.inputs[1] --[[@as Value]], norm.inputs[2].shape
-    if not x.rank or not shape or operand.dtype ~= norm.inputs[2].dtype then return nil end
+    if not x.rank or not shape then return nil end
     if norm.op == "GroupNormalization" or norm.op == "InstanceNormalization" or perm then
         local axis = perm and lists.position(perm, x.rank - 1) or 1
         local length = #shape == 1 and graph.length(norm.inputs[2] --[[@as Value]], 0)
@@ -98,6 +98,7 @@ local function as_parameter(b, norm, operand, perm)
     local whole = lists.repeated(x.rank - #shape, 1)
     if not graph.covers(table.move(shape, 1, #shape, #whole + 1, whole), operand) then return nil end
     if size.same_shape(operand.shape, shape) then return operand end
+    -- Implied: without the test of `size.product(shape)`, the builder refuses the symbolic size.
     if not operand.is_constant or math.type(size.product(shape)) ~= "integer" then return nil end
     return b.Reshape(b.Expand(operand, shape), shape)
 end
@@ -122,6 +123,7 @@ end
 local function groupnorm(m, b)
     local shape, grouped = m.x.shape, m.grouped.shape
     local channels, groups = graph.length(m.x, 1), graph.length(m.grouped, 1)
+    -- Implied: with `groups == 0` the scale is empty, which the 1 in the pattern does not match.
     if not shape or not grouped or not channels or not groups or groups == 0 or channels % groups ~= 0
         or not size.equal(shape[1], grouped[1]) or not size.same_shape(shape, m.outputs[1].shape) then
         return nil, "the Reshapes do not group the channels and put them back"

@@ -142,9 +142,7 @@ end
 ---@param b Builder
 local function factor_into_weights(m, b)
     local factor = graph.scalar(m.c)
-    if not factor or not graph.is_float(m.y) or not graph.covers(m.y.shape, m.c) or not graph.inner(m.y) then
-        return nil
-    end
+    if not factor or not graph.is_float(m.y) or not graph.covers(m.y.shape, m.c) then return nil end
     if not (math.abs(factor) > 1e-3 and math.abs(factor) < 1e3) then
         return nil, "the weights might leave their range"
     end
@@ -178,9 +176,8 @@ end
 ---@param m Match
 ---@param b Builder
 local function scale_rows(m, b)
-    local rows, rank = graph.length(m.w, 0), m.x.rank
-    local affine = rows and rank and rank > 0 and m.w.rank == 2
-        and weights.affine_of(b, m.y.producer, m.x, rank - 1, rows)
+    local rank = m.x.rank
+    local affine = rank and m.w.rank == 2 and weights.affine_of(b, m.y.producer, m.x, rank - 1, m.w.shape[1])
     if not affine or not graph.may_change(m.w) then
         return nil, "it is no constant for each row, or the weight is shared"
     end
@@ -192,7 +189,7 @@ end
 ---@param m Match
 local function are_scalars(m)
     if graph.ends_gelu(m.root.inputs[1]) or graph.ends_gelu(m.root.inputs[2]) then return false end
-    return graph.scalar(m.a) and graph.scalar(m.b) and graph.covers(m.x.shape, m.a) and graph.covers(m.y.shape, m.b)
+    return graph.scalar(m.a) and graph.scalar(m.b) and graph.covers(m.y.shape, m.b)
         and m.b.rank <= (m.x.rank or 0) and graph.is_float(m.x)
         and math.abs(graph.scalar(m.b)) <= 1 and math.abs(graph.scalar(m.a) * graph.scalar(m.b)) > 1e-3
 end

@@ -8,6 +8,7 @@ local CODES = { int8 = true, uint8 = true }
 ---@param m Match
 local function is_per_tensor(m)
     local scale = m.scale.dtype == "float" and graph.scalar(m.scale)
+    -- Implied: a zero point has the shape of its scale, so `graph.scalar(m.zero)` only asks for a constant.
     return scale and scale > 1e-30 and scale < 1e30 and graph.scalar(m.zero) and CODES[m.zero.dtype],
         "it is not quantized to 8 bits with one float scale"
 end

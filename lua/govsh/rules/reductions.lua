@@ -35,7 +35,7 @@ local function sum_as_mean(m, b)
     if not axes or not number or m.x.dtype ~= "float" or not graph.covers(m.y.shape, m.c) then return nil end
     for _, axis in ipairs(axes) do count = count * (graph.length(m.x, axis) or 0) end
     local divisor = m.root.op == "Div" and number or 1 / number
-    local is_count = count > 0 and math.abs(divisor / count - 1) < 1e-7
+    local is_count = math.abs(divisor / count - 1) < 1e-7
     if not is_count then return nil, "it is not divided by its count" end
     if graph.reaches_step(m.outputs[1]) then return nil, "the result is rounded or compared" end
     return b.ReduceMean(m.x, { axes = m.axes, keepdims = m.keep })

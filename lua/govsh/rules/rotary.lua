@@ -17,7 +17,7 @@ local function whole_of(low, high)
     if not whole or not first or not second or whole.rank ~= 4 or first.axis ~= 3 or second.axis ~= 3 then
         return nil
     end
-    local are_halves = first.first == 0 and first.step == 1 and second.step == 1 and second.first == first.count
+    local are_halves = first.first == 0 and first.step == 1 and second.first == first.count
         and second.count == first.count and graph.length(whole, 3) == 2 * first.count
     return are_halves and whole or nil
 end
@@ -27,6 +27,7 @@ end
 ---@return boolean keeps Whether each row of its result comes from one row of its first input alone.
 local function keeps_rows(node, width)
     local input = node.inputs[1] --[[@as Value]]
+    -- Implied: the caller asks `~= width` of the input next.
     if graph.length(input, -1) ~= width then return false end
     if node.op == "Gather" then return graph.axis(input, node.attrs.axis) < input.rank - 1 end
     if node.op == "Slice" then
@@ -185,7 +186,7 @@ local function swaps_neighbours(m)
         return false, "they are not the odd and the even elements of the operand"
     end
     local is_stacked = graph.length(m.even, -1) == 1 and graph.axis(m.even, m.axis) == m.even.rank - 1
-    local is_head = m.x.rank == 4 and (graph.length(m.x, 3) or 1) % 2 == 0
+    local is_head = m.x.rank == 4 and graph.length(m.x, 3)
     return is_stacked and is_head and size.same_shape(m.swapped.shape, shape),
         "they are not put back in pairs"
 end
@@ -194,7 +195,7 @@ end
 ---@param b Builder
 local function rotate_neighbours(m, b)
     local whole, shape, half = alternating(m.even, 0), m.even.shape, graph.length(m.even, 3)
-    if not whole or whole ~= alternating(m.odd, 1) or not shape or not half or half == 0 then
+    if not whole or whole ~= alternating(m.odd, 1) or not shape or not half then
         return nil, "they are not the even and the odd elements of one value"
     end
     local heads = { shape[1], shape[2], shape[3], 2 * half }

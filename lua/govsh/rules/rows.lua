@@ -29,6 +29,7 @@ local function operands(node)
     local rank = node and node.inputs[1] and node.inputs[1].rank
     if not rank or rank < 2 then return nil end
     if node.op == "Concat" then return node.attrs.axis % rank ~= 0 and node.inputs or nil end
+    -- Implied: without `node.op == "Transpose"`, another node would get the reversing perm, which moves the first axis.
     local perm = node.op == "Transpose" and graph.perm(node)
     local spares = perm and perm[1] == 0 and perm[rank] == rank - 1 or views.source(node.outputs[1])
         or node.op == "Gather" and has_constant_parameters(node) and spares_ends({ node.attrs.axis }, rank)
@@ -57,6 +58,7 @@ local function find_chain(root)
         for _, value in ipairs(operands(node) or {}) do
             reads[value] = (reads[value] or 0) + 1
             local producer = reads[value] == value.use_count and value.graph == root.graph and views.producer(value)
+            -- Profit: a producer that fails `operands(producer)` would only end the chain with no source.
             ready[#ready + 1] = operands(producer) and producer or nil
         end
         if sole_key(reads) then
@@ -93,6 +95,7 @@ local function trace_rows(nodes, source, samples, row)
             local options = { attrs = node.attr_specs, opset = node.graph.opsets[""] }
             works, result = pcall(ops.apply, node.op, inputs, options)
         end
+        -- Implied: `works` fails only for an index out of range, with which the model does not run either.
         if not works then return nil end
         traced[node.outputs[1]] = result:reshape(shape)
     end
@@ -132,9 +135,9 @@ local function repeats_as_gather(m, b)
     local viewed = m.u.shape
     local repeated = m.e.shape
     local to = m.outputs[1].shape
-    if not from or not viewed or not repeated or #repeated ~= #viewed then return nil end
+    if not from or not viewed or not repeated then return nil end
     local axis = (views.added_ones(from, viewed) or {})[1]
-    if not axis or axis == 0 or axis == #from or #viewed ~= #from + 1 then return nil, "no inner axis is repeated" end
+    if not axis or axis == 0 or axis == #from then return nil, "no inner axis is repeated" end
     local times = repeated[axis + 1]
     if not views.all_numbers { times, from[axis] } then return nil, "the sizes are not fixed" end
     from[axis] = from[axis] * times

@@ -11,9 +11,10 @@ local MOST_EDITS = 64
 ---@param last integer The last place that is allowed, from 1.
 ---@return integer? place From 1, and `last` if there is no position. Absent unless it is known and in range.
 local function place_of(position, count, last)
-    local index = not position and last - 1 or graph.scalar(position)
-    if not index or position and index < -count or index >= last then return nil end
-    return index < 0 and index + count + 1 or index + 1
+    if not position then return last > 0 and last or nil end
+    local index = graph.scalar(position)
+    local place = index and (index < 0 and index + count + 1 or index + 1)
+    return place and place >= 1 and place <= last and place or nil
 end
 
 ---@param sequence Value
@@ -26,7 +27,7 @@ local function items_of(sequence, depth)
     local inserts = node.op == "SequenceInsert"
     local items = (inserts or node.op == "SequenceErase") and items_of(node.inputs[1] --[[@as Value]], depth + 1)
     local place = items and place_of(node.inputs[inserts and 3 or 2], #items, inserts and #items + 1 or #items)
-    if not items or not place or place < 1 then return nil end
+    if not items or not place then return nil end
     if inserts then table.insert(items, place, node.inputs[2]) else table.remove(items, place) end
     return items
 end
@@ -36,7 +37,7 @@ local function known_item(m)
     local items = items_of(m.sequence, 0)
     local place = items and place_of(m.position, #items, #items)
     if not items or not place then return nil, "it is not known which tensor stands there" end
-    return items[place]
+    return { items[place] }
 end
 
 ---@param m Match

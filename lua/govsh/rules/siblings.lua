@@ -20,9 +20,9 @@ end
 ---@param product Node
 local function has_bias(product)
     local add = graph.sole_user(product.outputs[1])
-    local _, bias = graph.beside_constant(add and add.op == "Add" and add or product)
-    return add ~= nil and add.op == "Add" and graph.may_change(bias)
-        and bias.rank == 1 ---@diagnostic disable-line: need-check-nil
+    if not add or add.op ~= "Add" then return false end
+    local _, bias = graph.beside_constant(add)
+    return bias and graph.may_change(bias) and bias.rank == 1
 end
 
 ---@param m Match
@@ -35,7 +35,7 @@ local function merge_products(m, b)
     local are_biased = true
     for _, user in ipairs(m.x.users) do
         local w = user.inputs[2]
-        if user.op == "MatMul" and user.domain == "" and user.graph == m.root.graph and user.inputs[1] == m.x
+        if user.op == "MatMul" and user.domain == "" and user.graph == m.root.graph
             and graph.may_change(w) and w.rank == 2 and w.const.count > 0
             and annotations(user) == annotations(m.root) then
             lengths[#weights + 1] = w.shape[2]
@@ -63,7 +63,7 @@ local function parts_into(split, op)
     local parts = { whole = whole, axis = graph.axis(whole, split.attrs.axis), lengths = {}, users = {} }
     for port, part in ipairs(split.outputs) do
         local user = graph.sole_user(part)
-        local length = part and parts.axis and graph.length(part, parts.axis)
+        local length = part and graph.length(part, parts.axis)
         if not user or user.op ~= op or not length or length == 0 or annotations(user) ~= annotations(split) then
             return nil
         end
@@ -131,7 +131,7 @@ local function hoist_transpose(m, b)
     local parts = parts_into(m.root, "Transpose")
     local votes = {}
     local common = nil
-    for _, transpose in ipairs(parts and parts.whole.rank and parts.users or {}) do
+    for _, transpose in ipairs(parts and parts.users or {}) do
         local key = table.concat(graph.perm(transpose) or {}, ",")
         votes[key] = (votes[key] or 0) + 1
         common = common or votes[key] == 2 and graph.perm(transpose) or nil

@@ -38,7 +38,7 @@ end
 
 local function pads_as_same(m)
     local conv, shape, pads = m.root, m.x.shape, m.pads.elements
-    if not shape or not pads or #pads ~= 2 * #shape or m.w.rank ~= #shape then return false end
+    if not shape or not pads or m.w.rank ~= #shape then return false end
     if m.fill and not (m.fill.is_constant and m.fill.const:uniform() == 0) then return false, "it pads with no 0" end
     if conv.attrs.auto_pad ~= "NOTSET" and conv.attrs.auto_pad ~= "VALID" then return false, "the Conv pads too" end
     local own = conv.attrs.pads or {}
@@ -79,6 +79,7 @@ return {
         stage = "clean",
         from = "Slice(x, starts, ends, axes?, steps?)",
         where = function(m)
+            -- Profit: `is_computed` spares building where there is nothing to gain.
             return m.x.shape and (is_computed(m.starts) or is_computed(m.ends))
                 and (not m.axes or views.all_numbers(m.axes.elements))
         end,

@@ -69,10 +69,11 @@ end
 ---@param b Builder
 local function slices_as_split(m, b)
     local own, by_first = parts.of(m.outputs[1]), {}
+    -- Profit: with `own.first ~= 0`, the siblings are gone through once, not once for each.
     if not own or own.first ~= 0 or m.x.use_count > MOST_SIBLINGS then return nil, "it is not the first part" end
     for _, user in ipairs(m.x.users) do
         local part = user.op == "Slice" and user.graph == m.root.graph and parts.of(user.outputs[1])
-        if part and part.whole == m.x and part.axis == own.axis and part.step == 1 and part.count > 0 then
+        if part and part.axis == own.axis and part.step == 1 and part.count > 0 then
             by_first[part.first] = by_first[part.first] or { value = user.outputs[1], count = part.count }
         end
     end
@@ -133,7 +134,7 @@ end
 ---@param b Builder
 local function concat_as_gather(m, b)
     local whole, indices = joined_positions(m)
-    local axis = whole and whole.shape and graph.axis(whole, m.axis)
+    local axis = whole and graph.axis(whole, m.axis)
     if not whole or not axis or not has_long_runs(whole.shape, axis) then return nil end
     for _, input in ipairs(m.xs) do
         if not graph.sole_user(input) then return nil, "a part is needed anyway" end
@@ -156,9 +157,9 @@ end
 
 ---@param m Match
 local function joined_inputs(m)
-    local axis = graph.axis(m.y, m.axis)
-    if not axis or axis ~= graph.axis(m.y, m.root.attrs.axis) or #m.xs ~= #m.root.outputs then return nil end
+    if #m.xs ~= #m.root.outputs then return nil end
     for port, input in ipairs(m.xs) do
+        -- Implied: `m.root.outputs[port]` is absent only in a model that fails its check.
         if not m.root.outputs[port] or not size.same_shape(input.shape, m.root.outputs[port].shape) then return nil end
     end
     return m.xs
@@ -177,6 +178,7 @@ local function shuffle_as_gather(m, b)
     wanted[axis + 1] = groups
     table.insert(wanted, math.min(axis + 2, #wanted + 1), members)
     for i = 1, #wanted do swap[i] = i == axis + 1 and i or i == axis + 2 and axis or i - 1 end
+    -- Implied: a Reshape keeps the number of elements, so `groups * members` can differ only in an empty tensor.
     if not (lists.same(m.p, swap) and size.same_shape(grouped, wanted) and shape[axis + 1] == groups * members
             and size.same_shape(m.outputs[1].shape, shape)) then
         return nil, "it does not shuffle one axis"
@@ -191,7 +193,7 @@ end
 ---@param b Builder
 local function gather_one(m, b)
     local axis = graph.axis(m.x, m.axis)
-    if not axis or m.i.rank ~= 1 or m.i.const.count ~= 1 or not m.axes or #m.axes ~= 1
+    if not axis or m.i.rank ~= 1 or not m.axes or #m.axes ~= 1
         or graph.axis(m.x, m.axes[1]) ~= axis then
         return nil, "it squeezes another axis"
     end
@@ -233,7 +235,7 @@ return {
     },
     {
         name = "split_of_concat", stage = "clean", help = "Removes a Split that gives back the inputs of a Concat.",
-        from = "y = Concat<axis=axis>(xs...); parts... = Split<_...>(y, lengths?)", to = joined_inputs,
+        from = "y = Concat<axis=_>(xs...); parts... = Split<_...>(y, lengths?)", to = joined_inputs,
     },
     {
         name = "concat_as_gather", stage = "finish", help = "Makes one Gather of a Concat of Slices, such as a roll.",

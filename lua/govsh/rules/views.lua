@@ -72,7 +72,7 @@ end
 
 local function transpose_last(m, b)
     local to, back = m.outputs[1].shape, graph.perm(m.t.producer)
-    local factoring = to and m.t.shape and back and views.factor(to, m.t.shape)
+    local factoring = to and back and views.factor(to, m.t.shape)
     local perm = factoring and axes_in_order(factoring.left, flatten(pick(factoring.right, inverse(back), 0)))
     local view = perm and views.constant(m.x.shape, pick(to, perm, 0), views.reshapings(m.nodes), b.opset)
     return view and b.Transpose(view(b, m.x), { perm = inverse(perm) })
@@ -86,6 +86,7 @@ end
 
 ---The one operand of an elementwise node that is no scalar.
 local function lone_operand(node)
+    -- Implied: no elementwise operator has `#node.outputs ~= 1` today.
     if not node or not graph.is_elementwise[node.op] or #node.outputs ~= 1 then return nil end
     local found
     for port, input in ipairs(node.inputs) do
@@ -127,7 +128,8 @@ local function rebatched(operand, own, batch)
     local source, shape = views.source(operand), operand.shape
     if not source or not shape then return nil end
     local matrix = { shape[#own + 1], shape[#own + 2] }
-    return #matrix == 2 and size.same_shape(shape, lists.joined(own, matrix))
+    -- Implied: a stretched operand, which fails `joined(own, matrix)`, has too few elements for the batch.
+    return size.same_shape(shape, lists.joined(own, matrix))
         and size.same_shape(source.shape, lists.joined(batch, matrix)) and source or nil
 end
 

@@ -29,6 +29,7 @@ local function condition_of(expression)
         lists[index] = {}
         for _, factor in ipairs(term) do
             if not size.at_most(0, factor) then return { { tostring(expression) } } end
+            -- Profit: `size.at_most(1, factor)` only leaves out cases that cannot arise.
             if not size.at_most(1, factor) then table.insert(lists[index], factor) end
         end
     end
@@ -56,6 +57,7 @@ local function works(reshaping, vanished)
     for axis, item in ipairs(reshaping.target) do
         if item == -1 then
             open = true
+        -- Implied: only a target that is kept as it was fails `item ~= "?"`, and both sides of the question have it.
         elseif item ~= "?" and is_zero(reshaping.to[axis], vanished) then
             local copied = reshaping.from[axis]
             if not reshaping.allowzero and not (copied and is_zero(copied, vanished)) then return false end
@@ -69,6 +71,8 @@ local function add_factors(shape, factors, nonzero)
     for _, expression in ipairs(shape) do
         for _, list in ipairs(condition(expression)) do
             for _, factor in ipairs(list) do
+                -- Profit: `factors[factor]` and `nonzero[factor]` only leave out cases that are tried already, or
+                -- cannot arise.
                 if not factors[factor] and not nonzero[factor] then
                     factors[#factors + 1] = factor
                     factors[factor] = true

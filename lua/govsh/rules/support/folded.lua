@@ -14,15 +14,16 @@ function folded.heads(value)
     local flat, tall = value, source
     if value.rank == 4 then flat, tall = source, value end
     local heads, shape = graph.length(tall, 1), tall.shape
-    if not heads or heads == 0 or not shape or #shape ~= 4 then return nil end
+    if not heads or not shape or #shape ~= 4 then return nil end
     return size.same_shape(flat.shape, { size.mul(shape[1], heads), shape[3], shape[4] }) and heads or nil
 end
 
 ---@param b Builder
----@param value Value Of rank 3.
+---@param value Value
 ---@param heads integer
----@return Value? unfolded Absent unless its first axis is sure to hold whole batches.
+---@return Value? unfolded Absent unless it has three axes, and the first is sure to hold whole batches.
 function folded.unfold(b, value, heads)
+    if value.rank ~= 3 then return nil end
     local shape = value.shape --[=[@as Size[]]=]
     local batch = size.exact_div(shape[1], heads)
     if not batch then return nil end

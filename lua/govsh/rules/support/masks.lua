@@ -43,12 +43,13 @@ local function may_hold_lowest(mask)
         local node = value.producer
         if value.is_constant then
             if (statistics.of(value.const).min or 0) <= lowest then return true end
-        elseif not node or node.subgraphs[1] or index > MOST_SOURCES then
+        elseif not node or node.domain ~= "" or node.subgraphs[1] or index > MOST_SOURCES then
             return true
         elseif node.op == "ConstantOfShape" then
             if node.attrs.value and node.attrs.value:item() == lowest then return true end
         elseif node.op ~= "MatMul" then
             for _, input in ipairs(node.inputs) do
+                -- Profit: `seen[input]` keeps the list short.
                 if input and not seen[input] and graph.is_float(input) then
                     sources[#sources + 1] = input
                     seen[input] = true
@@ -66,12 +67,12 @@ local function as_addend(b, addend)
     local node = graph.made_by(addend, "Where") or graph.made_by(addend, "Mul")
     local inputs, changed = {}, false
     for port, input in ipairs(node and node.inputs or {}) do
-        inputs[port] = input and input.dtype == addend.dtype and above_lowest(b, input) or input
+        inputs[port] = input and above_lowest(b, input) or input
         changed = changed or inputs[port] ~= input
     end
     local mask = node and changed and b:copy(node, { inputs = inputs }) or addend
     -- All that was equally low must stay so, or a row that is masked throughout would favour some positions.
-    return graph.is_float(mask) and may_hold_lowest(mask) and addend * step_up(addend) or mask
+    return may_hold_lowest(mask) and addend * step_up(addend) or mask
 end
 
 ---@param b Builder
@@ -94,6 +95,7 @@ end
 local function keeps_shape(shape, addend, rows)
     local allowed = table.move(shape, 1, #shape, 1, {})
     -- The product with the values runs only if the sum is as wide as they are long.
+    -- Implied: a scalar, which fails `> 0`, fits any shape.
     if (addend.rank or 0) > 0 and size.equal(shape[#shape], rows) then allowed[#shape] = addend.shape[addend.rank] end
     return graph.covers(allowed, addend)
 end

@@ -31,12 +31,8 @@ end
 ---@field terms MaskTerm[]
 ---@field heads? integer Where they are folded into the batch on the way, or taken out of it.
 
----@param found? Scores
----@param heads integer
----@return Scores? found Unless it has another number of heads.
-function scores.with_heads(found, heads)
-    if not found or (found.heads or heads) ~= heads then return nil end
-    found.heads = heads
+local function with_heads(found, heads)
+    if found then found.heads = heads end
     return found
 end
 
@@ -57,7 +53,7 @@ local function read(value, scale, depth)
     local operand, factor = scaled_operand(node)
     if operand then return read(operand, scale * factor, depth + 1) end
     local heads, first = folded.heads(value), node.inputs[1] --[[@as Value]]
-    if heads then return scores.with_heads(read(first, scale, depth + 1), heads) end
+    if heads then return with_heads(read(first, scale, depth + 1), heads) end
     if node.op == "Tanh" then return with_softcap(read(first, scale, depth + 1), scale) end
     for _, port in ipairs(PORTS[node.op] or {}) do
         local found = read(node.inputs[port] --[[@as Value]], scale, depth + 1)
@@ -84,6 +80,7 @@ end
 ---Whether two lists have the same labels, each once.
 local function is_order_of(labels, order)
     for index, label in ipairs(order) do
+        -- Implied: without `lists.position(labels, label)`, the builder refuses the Transpose that lacks an axis.
         if not lists.position(labels, label) or lists.position(order, label) ~= index - 1 then return false end
     end
     return #order == #labels

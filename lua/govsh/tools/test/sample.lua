@@ -66,7 +66,7 @@ function Sample:feeds_at(point, seed)
         feeds[name] = usual or drawn(rng, dtype, shape, point.style)
     end
     for _, input in ipairs(self.model.inputs) do
-        feed(input.name, input.dtype, self.shapes[input.name] or input.shape)
+        feed(input.name, input.dtype, self.shapes[input.name] or input.shape or { 2 })
     end
     for _, name in ipairs(format.keys(self.opaque)) do feed(name, self.opaque[name].dtype, self.opaque[name].shape) end
     return feeds, lengths
@@ -162,7 +162,7 @@ end
 function Sample:rewritten(rule)
     local draft = self.model:fork()
     if driver.run(draft, { rule }, { once = true }).count == 0 then return nil end
-    cleanup.fold(draft, graph.FOLD_GROWTH)
+    if not next(self.opaque) then cleanup.fold(draft, graph.FOLD_GROWTH) end
     cleanup.remove_dead(draft)
     return draft:snapshot()
 end

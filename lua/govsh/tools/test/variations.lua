@@ -211,27 +211,47 @@ local function vary_operands(offer, node)
     end
 end
 
+local function copy_into(draft, body, node, values)
+    local copies, results = draft:copy_nodes({ node }, { graph = body, prefix = body.name, values = values }), {}
+    for port, output in ipairs(node.outputs) do results[port] = copies[output] end
+    draft:set_outputs(body, results)
+end
+
+---The branch that is not taken reads none of the node's operands, so each has as many uses as before.
 local function move_into_if(draft, node)
-    local attrs, outputs = {}, node.outputs
-    for _, name in ipairs { "then_branch", "else_branch" } do
-        attrs[name] = draft:add_graph { name = name, parent = draft.graph }
-        local copies, results = draft:copy_nodes({ node }, { graph = attrs[name], prefix = name }), {}
-        for port, output in ipairs(outputs) do results[port] = copies[output] end
-        draft:set_outputs(attrs[name], results)
+    local taken = draft:add_graph { name = "taken", parent = draft.graph }
+    local other, results = draft:add_graph { name = "other", parent = draft.graph }, {}
+    copy_into(draft, taken, node)
+    for port, output in ipairs(node.outputs) do
+        local input = draft:add_value("unused", draft.graph)
+        declare(draft, input, output.dtype, output.shape)
+        results[port] = draft:add_node { op = "Identity", inputs = { input }, graph = other }.outputs[1]
     end
+    draft:set_outputs(other, results)
     local condition = draft:add_constant(tensor.new(true), "condition", draft.graph)
-    draft:change_node(node, { op = "If", inputs = { condition }, attrs = attrs })
+    draft:change_node(node, { op = "If", inputs = { condition }, attrs = { then_branch = taken, else_branch = other } })
+end
+
+---A function of the same name keeps the node's types and shapes. Its floats are drawn, as if it computed otherwise.
+local function move_into_domain(draft, node, sample)
+    draft:set_opset(UNKNOWN_DOMAIN, 1)
+    local body, parameters, values = draft:add_graph { name = node.op, domain = UNKNOWN_DOMAIN }, {}, {}
+    for port, input in ipairs(node.inputs) do
+        parameters[port] = draft:add_value("input", body)
+        values[input] = parameters[port]
+    end
+    draft:set_inputs(body, parameters)
+    copy_into(draft, body, node, values)
+    for _, output in ipairs(node.outputs) do
+        if graph.is_float(output) then sample.opaque[output.name] = output.type end
+    end
+    draft:change_node(node, { domain = UNKNOWN_DOMAIN, attrs = {} })
 end
 
 ---@param offer Offer
 local function vary_operator(offer, node)
-    offer("unknown", node.label .. " in an unknown domain", function(draft, sample)
-        draft:set_opset(UNKNOWN_DOMAIN, 1)
-        draft:change_node(draft:node(node), { domain = UNKNOWN_DOMAIN })
-        for _, output in ipairs(lists.filter(node.outputs, function(output) return output end)) do
-            draft:set_info(draft:value(output), output.type)
-            sample.opaque[output.name] = output.type
-        end
+    offer("unknown", node.label .. " in another domain", function(draft, sample)
+        move_into_domain(draft, draft:node(node), sample)
     end)
     offer("subgraph", node.label .. " inside an If", function(draft) move_into_if(draft, draft:node(node)) end)
     for _, op in ipairs(#node.outputs == 1 and STAND_INS[#node.inputs] or {}) do
