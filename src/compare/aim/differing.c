@@ -138,6 +138,7 @@ static void join(Differ *differ, const size_t *indices, Likeness likeness) {
         if (likeness == BY_OWN && is_first_misplaced(differ, side, indices[side])) change->change = CHANGE_REWIRED;
         if (likeness != BY_PLACE && likeness != BY_OPERATOR) continue;
         change->change = CHANGE_ALTERED;
+        change->same_place = likeness == BY_PLACE;
         change->partner = differ->changes.of[!side].items[indices[!side]].node;
     }
 }

@@ -15,6 +15,7 @@ typedef struct {
     const Node *node;
     Change change;
     const Node *partner; /* of an altered node */
+    bool same_place;     /* the same operators lead to both; otherwise they may have nothing to do with each other */
 } NodeChange;
 
 /* By Side, one for each of the question's contents. Nodes outside its focus count as unchanged. */

@@ -103,14 +103,14 @@ static double nearest_lacking(const Numbers *others, const Numbers *own, double 
     return nearest;
 }
 
-static void aim_between(const Site *site, double real, double other) {
+static void aim_between(const Site *site, double real, double other, Need need) {
     double low = MIN(real, other), high = MAX(real, other);
     bool floats = dtype_is_float(site->dtype);
     bool telling =
         !floats || high - low > 2 * BESIDE_ROUNDINGS * rounding_unit(site->dtype) * MAX(fabs(low), fabs(high));
-    if (!floats) add_interval(site, NEED_REQUIRED, real, real, phrase("the value %.7g", real).text);
+    if (!floats) add_interval(site, need, real, real, phrase("the value %.7g", real).text);
     double margin = floats ? (high - low) / 4 : 1;
-    add_interval(site, telling && floats ? NEED_REQUIRED : NEED_WANTED, low + margin, high - margin,
+    add_interval(site, telling && floats ? need : NEED_WANTED, low + margin, high - margin,
                  phrase("a value between %.7g and %.7g", low, high).text);
 }
 
@@ -139,7 +139,7 @@ static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
     for (size_t i = 0; i < own.count; i++) {
         double real = own.items[i], other = numbers_have(&others, real) ? NAN : nearest_lacking(&others, &own, real);
         bool dropped = is_dropped(site, change, real), exact = compares && !dtype_is_float(site->dtype);
-        if (!isnan(other)) aim_between(site, real, other);
+        if (!isnan(other)) aim_between(site, real, other, change->same_place ? NEED_REQUIRED : NEED_WANTED);
         add_interval(site, dropped && exact ? NEED_REQUIRED : NEED_WANTED, real, real,
                      phrase("the value %.7g", real).text);
         if (dropped && !exact) aim_either_side(site, real, NEED_REQUIRED);
