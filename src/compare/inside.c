@@ -210,9 +210,24 @@ static bool is_mistaken(const Matcher *matcher, Pair pair) {
     EACH_USE (use, after, pair.of[SIDE_AFTER]) {
         const Node *user = model_node(after, use.node);
         const InnerPair *result = user ? chosen_for(matcher, node_output(user, 0)) : NULL;
-        if (!user || (result && !gap_is_close(&result->total))) return false;
+        if (!user) return false;
+        bool shapes = node_port_role(after, user, use.port) == PORT_SHAPE;
+        if (result && (shapes ? result->total.kind >= GAP_SHAPE : !gap_is_close(&result->total))) return false;
     }
     return true;
+}
+
+/* Values that differ, and that no like nodes read, are more likely steps of two different formulas. */
+static bool has_like_users(const Inside *inside, Pair pair) {
+    const Model *before = inside->tasks[SIDE_BEFORE].model, *after = inside->tasks[SIDE_AFTER].model;
+    Map operators = {0};
+    bool alike = false;
+    EACH_USE (use, before, pair.of[SIDE_BEFORE])
+        map_add(&operators, use.node ? fingerprint_operator(model_node(before, use.node)) | 1 : 2);
+    EACH_USE (use, after, pair.of[SIDE_AFTER])
+        alike |= map_has(&operators, use.node ? fingerprint_operator(model_node(after, use.node)) | 1 : 2);
+    map_free(&operators);
+    return alike;
 }
 
 /* From the last value back, so that the results of a value's users are settled first. */
@@ -220,7 +235,7 @@ static void pair_unlike(Matcher *matcher) {
     const Ids *values = &matcher->inside->values[SIDE_AFTER];
     for (size_t i = values->count; i-- > 0 && !interrupted();) {
         Pair pair = {{matcher->structure.values[SIDE_AFTER][values->items[i]], values->items[i]}};
-        if (is_free(matcher, pair) && !is_mistaken(matcher, pair))
+        if (is_free(matcher, pair) && has_like_users(matcher->inside, pair) && !is_mistaken(matcher, pair))
             choose(matcher, pair, gap_of(matcher->inside, pair), false);
     }
 }

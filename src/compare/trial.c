@@ -16,6 +16,7 @@ enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 
 #define MADE_UP_BYTE_COST 50
 #define LOCAL_SEARCH_BUDGET 1e9
 #define MODEL_BUDGET 4e9
+#define HINTED_FACTOR 8 /* where a region is known to differ, and only the inputs that show it are lacking */
 #define REGION_BUDGET 2e8
 #define HEAVY_RUN 2e10
 /* A model with more weights may need longer, and more memory, at the smallest sizes that it takes. */
@@ -379,9 +380,11 @@ bool trials_afford(const Trials *trials, size_t number, double spent) {
     for (size_t i = 0; i < question->leaves.count; i++) varies |= !question->leaves.items[i].fixed.kind;
     if (!varies) return false;
     if (question->options->trials) return number < question->options->trials;
-    if (number < STYLE_COUNT) return number < FEWEST_TRIALS || trials->cost < HEAVY_RUN;
+    if (number < FEWEST_TRIALS) return true;
+    /* Under a tolerance there are only the ordinary styles to go through. */
+    if (number < STYLE_COUNT && !tolerance_is_given(&question->options->tolerance)) return trials->cost < HEAVY_RUN;
     if (question->local) return number < MOST_LOCAL_TRIALS && spent < REGION_BUDGET;
-    return number < MOST_TRIALS && spent < MODEL_BUDGET;
+    return number < MOST_TRIALS && spent < MODEL_BUDGET * (question->hint ? HINTED_FACTOR : 1);
 }
 
 void trials_start(Trials *trials, const Question *question) {

@@ -78,15 +78,28 @@ static bool compares_with_zero(const Model *model, const Node *node, Size leaf) 
 }
 
 static bool provides_for_zero(const Model *model, const Node *node, Size leaf) {
-    if (int_attr(node, "allowzero")) return true;
     unsigned traits = node_traits(model, node);
     if (traits & OP_JOINS) return appends_to(model, node, leaf);
     return traits & OP_COMPARES && compares_with_zero(model, node, leaf);
 }
 
+/* Runtimes reject an empty image or signal. */
+static bool slides_along(const Model *model, const Node *node, Size leaf) {
+    if (!node_has_trait(model, node, OP_CONVOLVES) || !node_input(node, 0)) return false;
+    const Type *type = infer_type(model, node->inputs[0]);
+    for (int axis = 2; axis < type->rank; axis++)
+        if (type->dims[axis] == leaf) return true;
+    return false;
+}
+
 bool size_may_be_empty(const Model *model, Size leaf) {
     if (depends_on_data(model, leaf) || is_named_as_cache(model, leaf)) return true;
-    EACH_NODE (id, model)
-        if (provides_for_zero(model, model_node(model, id), leaf)) return true;
-    return false;
+    bool allows_zero = false, convolved = false;
+    EACH_NODE (id, model) {
+        const Node *node = model_node(model, id);
+        if (provides_for_zero(model, node, leaf)) return true;
+        allows_zero |= int_attr(node, "allowzero") != 0;
+        convolved |= slides_along(model, node, leaf);
+    }
+    return allows_zero && !convolved;
 }

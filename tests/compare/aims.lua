@@ -140,6 +140,16 @@ wrong("an empty cache", [[(float[b,p,4] old, float[b,s,4] x) => (float[b,?,4] y)
     { r = Reshape(old, t) y = Concat<axis=1>(r, x) }]], "4", "-1", function(_, sizes) return sizes.p == 0 end)
 sound("an empty batch, which nobody gives", "(float[b,2,2] x) => (float[b,4] y) <int64[2] t = {0,$}>"
     .. " { y = Reshape(x, t) }", "4", "-1")
+wrong("an empty batch, where the model allows for it", [[(float[b,2,2] x) => (float[b,4] y) <int64[2] t = {0,$}>
+    { s = Shape(x) r = Reshape<allowzero=1>(x, s) y = Reshape(r, t) }]], "4", "-1",
+    function(_, sizes) return sizes.b == 0 end)
+sound("an empty signal, which no runtime convolves", [[(float[1,1,h] x) => (float[1,?,?] y)
+    <float[1,1,1] w = {2}, int64[3] u = {1,0,$}>
+    { s = Shape(x) r = Reshape<allowzero=1>(x, s) c = Conv(r, w) t = Transpose<perm=[0,2,1]>(c) y = Reshape(t, u) }]],
+    "1", "-1")
+wrong("an even size", [[(float[n] x) => (float[n] y) <int64 k = {4}, int64 z = {0}, float one = {1}, float f = {$}>
+    { n = Size(x) m = Mod(n, k) e = Equal(m, z) g = Where(e, f, one) y = Mul(x, g) }]], "1", "2",
+    function(_, sizes) return sizes.n % 4 == 0 end)
 wrong("an integer division in floats", "(int64[8] x) => (int64[8] y) <int64 k = {3}, float f = {3}> { $ }",
     "y = Div(x, k)", "a = Cast<to=1>(x) d = Div(a, f) y = Cast<to=7>(d)", function() return true end)
 

@@ -161,4 +161,12 @@ tap.test("only the application that fails its check is left out", function()
     tap.ok(gov.verify().ok)
 end)
 
+tap.test("of applications that pass one by one and not together, the last is left out", function()
+    tap.open [[g (float[n] x) => (float[n] y) <float k = {1.01}> {
+        a = Mul (x, k)  b = Abs (a)  c = Mul (b, k)  y = Relu (c) }]]
+    gov.use(tap.write("near.lua", [[return { { name = "near", stage = "first", from = "Mul(x, 1.01)", to = "x" } }]]))
+    local report = gov.optimize { rtol = 0.015 }
+    tap.same({ report.verdict, #report.left_out, #history.model():nodes_of "Mul" }, { "approximate", 1, 1 })
+end)
+
 tap.done()
