@@ -1,7 +1,7 @@
 /* What the bindings share. Lua holds checked handles, never pointers.
  *
  * A Lua error skips C clean-up. So check arguments first, keep what must be freed in a userdata (bind_scratch,
- * bind_guard, or a handle pushed at once), and only then call anything that may raise. */
+ * bind_owner, or a handle pushed at once), and only then call anything that may raise. */
 #pragma once
 
 #include <lauxlib.h>
@@ -14,7 +14,7 @@ int bind_raise(lua_State *L, const Error *error);
 /* Pushes a zeroed userdata, to be collected with the rest. */
 void *bind_scratch(lua_State *L, size_t count, size_t size);
 /* The same, and `destroy` is called on it when it is collected. */
-void *bind_guard(lua_State *L, size_t size, void (*destroy)(void *));
+void *bind_owner(lua_State *L, size_t size, void (*destroy)(void *));
 
 Name check_name(lua_State *L, int index);
 /* NULL and nil stand for each other. */
@@ -60,7 +60,7 @@ void push_weight(lua_State *L, const Weight *weight);
 const Tensor *check_tensor(lua_State *L, int index);
 const Weight *check_weight(lua_State *L, int index);
 /* A tensor is its handle. The others are lists of their items, with `kind` ("sequence", "optional", "map") and `dtype`.
- * Pushing borrows the datum. Checking gives one borrowed from a guard that it leaves on the stack. */
+ * Pushing borrows the datum. Checking gives one borrowed from an owner that it leaves on the stack. */
 void push_datum(lua_State *L, Datum datum);
 Datum check_datum(lua_State *L, int index);
 

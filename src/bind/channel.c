@@ -17,7 +17,7 @@ static void free_line(void *owned) {
 }
 
 static int read_line(lua_State *L) {
-    ChannelLine **line = bind_guard(L, sizeof(ChannelLine *), free_line);
+    ChannelLine **line = bind_owner(L, sizeof(ChannelLine *), free_line);
     if (!(*line = channel_read())) return 0;
     lua_pushlstring(L, (*line)->bytes, (*line)->size);
     lua_pushboolean(L, (*line)->cancelled);

@@ -119,12 +119,12 @@ static void raise_if_interrupted(lua_State *L) {
     if (!keep_going(&error)) bind_raise(L, &error);
 }
 
-static void free_answer(void *guarded) {
-    answer_free(guarded);
+static void free_answer(void *owned) {
+    answer_free(owned);
 }
 
 static int answer_with(lua_State *L, const Comparison *comparison, Answer (*verify)(const Comparison *)) {
-    Answer *answer = bind_guard(L, sizeof *answer, free_answer);
+    Answer *answer = bind_owner(L, sizeof *answer, free_answer);
     *answer = verify(comparison);
     raise_if_interrupted(L);
     push_answer(L, answer);
@@ -147,8 +147,8 @@ typedef struct {
     Feeds reference;
 } Tracing;
 
-static void free_tracing(void *guarded) {
-    Tracing *tracing = guarded;
+static void free_tracing(void *owned) {
+    Tracing *tracing = owned;
     probe_free(&tracing->probe);
     feeds_free(&tracing->reference);
 }
@@ -196,7 +196,7 @@ static int compare_inside(lua_State *L) {
     static const char *const modes[] = {"measure", "agreeing", "differing", NULL};
     enum { MEASURE, AGREEING, DIFFERING };
     const Comparison *comparison = check_arguments(L);
-    Tracing *tracing = bind_guard(L, sizeof *tracing, free_tracing);
+    Tracing *tracing = bind_owner(L, sizeof *tracing, free_tracing);
     bool dumped = lua_istable(L, EXTRA_INDEX);
     int mode = dumped ? DIFFERING : luaL_checkoption(L, EXTRA_INDEX, "measure", modes);
     if (dumped) read_reference(L, EXTRA_INDEX, comparison->models[SIDE_AFTER], &tracing->reference);

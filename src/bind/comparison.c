@@ -10,8 +10,8 @@ typedef struct {
     Map empty_sizes;
 } Request;
 
-static void free_request(void *guarded) {
-    Request *request = guarded;
+static void free_request(void *owned) {
+    Request *request = owned;
     for (size_t i = 0; i < request->inputs.count; i++) datum_release(request->inputs.items[i].fixed);
     vec_free(&request->inputs);
     vec_free(&request->outputs);
@@ -79,7 +79,7 @@ static void read_sizes(lua_State *L, int index, NamedSizes *sizes) {
 
 const Comparison *check_comparison(lua_State *L, int index, const Model *before, const Model *after) {
     luaL_checktype(L, index, LUA_TTABLE);
-    Request *request = bind_guard(L, sizeof *request, free_request);
+    Request *request = bind_owner(L, sizeof *request, free_request);
     int top = lua_gettop(L);
     Comparison *comparison = &request->comparison;
     comparison->models[SIDE_BEFORE] = before, comparison->models[SIDE_AFTER] = after;

@@ -65,7 +65,7 @@ static Wanted check_wanted(lua_State *L, int index) {
 static int load_npz(lua_State *L) {
     const char *path = check_source(L, 1);
     Wanted wanted = check_wanted(L, 2);
-    NamedTensors *arrays = bind_guard(L, sizeof *arrays, free_arrays);
+    NamedTensors *arrays = bind_owner(L, sizeof *arrays, free_arrays);
     Error error;
     if (!npz_load(path, (ArrayFilter){is_wanted, &wanted}, arrays, &error)) return bind_raise(L, &error);
     lua_newtable(L);
@@ -112,7 +112,7 @@ static void release_loaded(void *datum) {
 static int load_proto(lua_State *L) {
     const char *path = check_source(L, 1);
     DatumKind kind = check_kind(L, 2);
-    Datum *datum = bind_guard(L, sizeof *datum, release_loaded);
+    Datum *datum = bind_owner(L, sizeof *datum, release_loaded);
     Error error;
     if (!data_load(path, kind, datum, &error)) return bind_raise(L, &error);
     push_datum(L, *datum);

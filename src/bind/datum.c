@@ -47,14 +47,14 @@ static void read_datum(lua_State *L, int index, Datum *datum, int depth) {
     lua_settop(L, top);
 }
 
-static void release_datum(void *guarded) {
-    datum_release(*(Datum *)guarded);
+static void release_datum(void *owned) {
+    datum_release(*(Datum *)owned);
 }
 
 Datum check_datum(lua_State *L, int index) {
     index = lua_absindex(L, index);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    Datum *datum = bind_guard(L, sizeof *datum, release_datum);
+    Datum *datum = bind_owner(L, sizeof *datum, release_datum);
     read_datum(L, index, datum, 0);
     return *datum;
 }

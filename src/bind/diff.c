@@ -167,7 +167,7 @@ static void set_weights(lua_State *L, const Comparison *comparison, size_t limit
     const Difference *found = &comparison->difference;
     const ModelPair *pair = &comparison->pair;
     size_t removed = found->weights_removed.count, added = found->weights_added.count;
-    Ids *changed = bind_guard(L, sizeof *changed, destroy_ids);
+    Ids *changed = bind_owner(L, sizeof *changed, destroy_ids);
     lua_insert(L, -2);
     for (size_t i = 0; i < found->changes.weights.count; i++) {
         ValueId id = found->changes.weights.items[i];

@@ -10,7 +10,7 @@
 
 enum { MODEL = 1, FEEDS, WANTED, OPTIONS };
 
-/* All that one evaluation holds, in a guard. */
+/* All that one evaluation holds, in an owner. */
 typedef struct {
     lua_State *L;
     const Model *model; /* a snapshot, since an observer could edit a draft */
@@ -26,8 +26,8 @@ typedef struct {
     Profile profile;
 } Request;
 
-static void free_request(void *guarded) {
-    Request *request = guarded;
+static void free_request(void *owned) {
+    Request *request = owned;
     for (size_t i = 0; i < request->feeds.count; i++) datum_release(request->feeds.items[i].datum);
     for (size_t i = 0; request->results && i < request->wanted_count; i++) datum_release(request->results[i]);
     vec_free(&request->feeds);
@@ -63,7 +63,7 @@ static int compare_feeds(const void *a, const void *b) {
 static Request *read_request(lua_State *L) {
     const Model *model = check_model_handle(L, MODEL);
     options_at(L, OPTIONS);
-    Request *request = bind_guard(L, sizeof *request, free_request);
+    Request *request = bind_owner(L, sizeof *request, free_request);
     request->L = L;
     request->model = model_fork(model);
     read_feeds(L, request);

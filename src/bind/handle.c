@@ -14,25 +14,25 @@ void *bind_scratch(lua_State *L, size_t count, size_t size) {
     return memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
 }
 
-static int collect_guard(lua_State *L) {
+static int collect_owner(lua_State *L) {
     void (*destroy)(void *) = (void (*)(void *))lua_touserdata(L, lua_upvalueindex(1));
     destroy(lua_touserdata(L, 1));
     return 0;
 }
 
-void *bind_guard(lua_State *L, size_t size, void (*destroy)(void *)) {
-    void *guarded = bind_scratch(L, 1, size);
+void *bind_owner(lua_State *L, size_t size, void (*destroy)(void *)) {
+    void *owned = bind_scratch(L, 1, size);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, (void *)destroy) == LUA_TNIL) {
         lua_pop(L, 1);
         lua_createtable(L, 0, 1);
         lua_pushlightuserdata(L, (void *)destroy);
-        lua_pushcclosure(L, collect_guard, 1);
+        lua_pushcclosure(L, collect_owner, 1);
         lua_setfield(L, -2, "__gc");
         lua_pushvalue(L, -1);
         lua_rawsetp(L, LUA_REGISTRYINDEX, (void *)destroy);
     }
     lua_setmetatable(L, -2);
-    return guarded;
+    return owned;
 }
 
 Name check_name(lua_State *L, int index) {
@@ -223,10 +223,10 @@ static void free_ids(void *ids) {
 
 int push_and_free(lua_State *L, int model_index, const HandleClass *handle_class, Ids ids) {
     model_index = lua_absindex(L, model_index);
-    Ids *guarded = bind_guard(L, sizeof ids, free_ids);
-    *guarded = ids;
+    Ids *owned = bind_owner(L, sizeof ids, free_ids);
+    *owned = ids;
     push_parts(L, model_index, handle_class, ids.items, ids.count);
-    vec_free(guarded);
+    vec_free(owned);
     lua_remove(L, -2);
     return 1;
 }

@@ -30,7 +30,7 @@ static int push_faults(lua_State *L, const Faults *faults) {
 static int list_faults(lua_State *L) {
     const Model *model = check_model_handle(L, 1), *before = lua_isnoneornil(L, 2) ? NULL : check_model_handle(L, 2);
     luaL_argcheck(L, !before || before->lineage == model->lineage, 2, "is no version of the same model");
-    Faults *faults = bind_guard(L, sizeof *faults, free_faults);
+    Faults *faults = bind_owner(L, sizeof *faults, free_faults);
     Error error;
     if (!(before ? check_changes(before, model, faults, &error) : check_model(model, faults, &error)))
         return bind_raise(L, &error);
@@ -39,7 +39,7 @@ static int list_faults(lua_State *L) {
 
 static int list_stale(lua_State *L) {
     const Model *model = check_model_handle(L, 1);
-    Faults *warnings = bind_guard(L, sizeof *warnings, free_faults);
+    Faults *warnings = bind_owner(L, sizeof *warnings, free_faults);
     list_stale_declarations(model, warnings);
     return push_faults(L, warnings);
 }

@@ -8,8 +8,8 @@ typedef struct {
     Trial trial;
 } Making;
 
-static void free_making(void *guarded) {
-    Making *making = guarded;
+static void free_making(void *owned) {
+    Making *making = owned;
     trial_free(&making->trial);
     trials_free(&making->trials);
     question_free(&making->question);
@@ -18,7 +18,7 @@ static void free_making(void *guarded) {
 
 static int inputs_make(lua_State *L) {
     const Comparison *request = check_comparison(L, 2, check_model_handle(L, 1), NULL);
-    Making *making = bind_guard(L, sizeof *making, free_making);
+    Making *making = bind_owner(L, sizeof *making, free_making);
     making->question = question_about(request, request->outputs, request->output_count);
     question_study(&making->question);
     trials_start(&making->trials, &making->question);

@@ -179,7 +179,7 @@ static void free_map(void *map) {
 
 static int model_op_counts(lua_State *L) {
     const Model *model = self(L);
-    Map *counts = bind_guard(L, sizeof *counts, free_map);
+    Map *counts = bind_owner(L, sizeof *counts, free_map);
     EACH_NODE (id, model) ++*map_slot(counts, name_index(full_op_name(model_node(model, id))));
     lua_createtable(L, 0, (int)counts->count);
     for (size_t i = 0; i < counts->capacity; i++) {
@@ -204,7 +204,7 @@ static void free_changes(void *changes) {
 static const Changes *start_changes(lua_State *L) {
     const Model *before = check_model_handle(L, 2);
     luaL_argcheck(L, before->lineage == self(L)->lineage, 2, "not a version of the same model");
-    Changes *changes = bind_guard(L, sizeof *changes, free_changes);
+    Changes *changes = bind_owner(L, sizeof *changes, free_changes);
     *changes = model_changes(before, self(L));
     lua_newtable(L);
     lua_pushboolean(L, changes_are_empty(changes));

@@ -359,8 +359,8 @@ static int draft_set_header(lua_State *L) {
     return 0;
 }
 
-static void free_copier(void *guarded) {
-    Copier *copier = guarded;
+static void free_copier(void *owned) {
+    Copier *copier = owned;
     model_release(copier->from);
     map_free(&copier->values);
 }
@@ -401,7 +401,7 @@ static int draft_copy_nodes(lua_State *L) {
     if (lua_rawgeti(L, 2, 1) == LUA_TNIL) return lua_newtable(L), 1;
     check_handle(L, -1, &node_class);
     int source = push_owner(L, -1), prefix = optional_field(L, 3, "prefix");
-    Copier *copier = bind_guard(L, sizeof *copier, free_copier);
+    Copier *copier = bind_owner(L, sizeof *copier, free_copier);
     *copier = (Copier){model_fork(check_model_handle(L, source)), draft};
     copier->prefix = prefix ? luaL_checkstring(L, prefix) : NULL;
     GraphId into;

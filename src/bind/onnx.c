@@ -79,7 +79,7 @@ static int save(lua_State *L) {
     const Model *model = check_model_handle(L, 1);
     const char *path = luaL_checkstring(L, 2);
     SaveOptions options = check_save_options(L, 3);
-    Saved *saved = bind_guard(L, sizeof *saved, free_saved);
+    Saved *saved = bind_owner(L, sizeof *saved, free_saved);
     Error error;
     if (!onnx_save(model, path, options, saved, &error)) return bind_raise(L, &error);
     push_saved(L, saved);
@@ -97,7 +97,7 @@ static void free_ids(void *ids) {
 
 static int training_values(lua_State *L) {
     const Model *model = check_model_handle(L, 1);
-    Ids *values = bind_guard(L, sizeof *values, free_ids);
+    Ids *values = bind_owner(L, sizeof *values, free_ids);
     onnx_training_values(model, values);
     push_values(L, 1, values->items, values->count);
     return 1;
@@ -120,7 +120,7 @@ static int text(lua_State *L) {
     bool whole = lua_isnil(L, listed);
     size_t count = 0;
     const NodeId *nodes = whole ? NULL : check_nodes(L, listed, model, &count);
-    Printed *printed = bind_guard(L, sizeof *printed, free_printed);
+    Printed *printed = bind_owner(L, sizeof *printed, free_printed);
     FILE *out = open_memstream(&printed->bytes, &printed->size);
     if (!out) return luaL_error(L, "not enough memory");
     Error error;

@@ -168,8 +168,8 @@ static int ops_schema(lua_State *L) {
 
 /* ---- Applying one ---- */
 
-static void free_call(void *guarded) {
-    call_free(*(OpCall **)guarded);
+static void free_call(void *owned) {
+    call_free(*(OpCall **)owned);
 }
 
 /* The attributes lie in scratch space that is left on the stack. */
@@ -210,8 +210,8 @@ static int ops_apply(lua_State *L) {
     const OpSchema *schema = op_schema(name.domain, name.op, opset);
     if (!schema) return op_explain_missing(name.domain, name.op, opset, &error), bind_raise(L, &error);
 
-    OpCall **guard = bind_guard(L, sizeof(OpCall *), free_call);
-    OpCall *call = *guard =
+    OpCall **owner = bind_owner(L, sizeof(OpCall *), free_call);
+    OpCall *call = *owner =
         call_new(schema, opset == NEWEST ? schema->since : opset, lua_rawlen(L, INPUTS), (size_t)outputs, &error);
     call->random.state = hash_mix((uint64_t)field_integer(L, OPTIONS, "seed", 0));
     give_attributes(L, OPTIONS, call);
@@ -220,7 +220,7 @@ static int ops_apply(lua_State *L) {
     luaL_checkstack(L, (int)outputs + LUA_MINSTACK, NULL);
     for (int64_t port = 0; port < outputs; port++) push_datum(L, call->out[port].datum);
     call_free(call);
-    *guard = NULL;
+    *owner = NULL;
     return (int)outputs;
 }
 

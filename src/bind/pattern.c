@@ -207,7 +207,7 @@ static void free_pattern(void *pattern) {
 const Pattern *push_pattern(lua_State *L, int index) {
     luaL_checktype(L, index, LUA_TTABLE);
     index = lua_absindex(L, index);
-    Pattern *pattern = bind_guard(L, sizeof *pattern, free_pattern);
+    Pattern *pattern = bind_owner(L, sizeof *pattern, free_pattern);
     Reader reader = {L, pattern};
     uint32_t count;
     lua_pushvalue(L, index);

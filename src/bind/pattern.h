@@ -4,7 +4,7 @@
 #include "bind/fields.h"
 #include "rewrite/match.h"
 
-/* Reads what govsh.pattern.encode gives, and pushes a guard that owns the result. */
+/* Reads what govsh.pattern.encode gives, and pushes an owner of the result. */
 const Pattern *push_pattern(lua_State *L, int index);
 /* Pushes the matcher's present match as a table, with handles from the model at `model_index`. */
 void push_match(lua_State *L, int model_index, const Matcher *matcher);

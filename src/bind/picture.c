@@ -61,7 +61,7 @@ static void push_skeleton(lua_State *L, const Skeleton *skeleton) {
 static int picture_skeleton(lua_State *L) {
     const Model *model = check_model_handle(L, 1);
     lua_settop(L, 2);
-    SkeletonWork *work = bind_guard(L, sizeof *work, destroy_work);
+    SkeletonWork *work = bind_owner(L, sizeof *work, destroy_work);
     if (lua_istable(L, 2)) {
         size_t count;
         const NodeId *nodes = check_nodes(L, 2, model, &count);

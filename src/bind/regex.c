@@ -34,8 +34,8 @@ static int substitute(lua_State *L) {
     return 1;
 }
 
-static void free_code(void *guarded) {
-    pcre2_code_free(*(pcre2_code **)guarded);
+static void free_code(void *owned) {
+    pcre2_code_free(*(pcre2_code **)owned);
 }
 
 static int substitution(lua_State *L) {
@@ -43,7 +43,7 @@ static int substitution(lua_State *L) {
     const char *expression = luaL_checklstring(L, 1, &size);
     luaL_checkstring(L, 2);
     lua_settop(L, 2);
-    pcre2_code **code = bind_guard(L, sizeof(pcre2_code *), free_code);
+    pcre2_code **code = bind_owner(L, sizeof(pcre2_code *), free_code);
     int problem;
     PCRE2_SIZE offset;
     uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY;

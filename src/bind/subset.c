@@ -73,7 +73,7 @@ static void free_lists(void *lists) {
 static int subset_members(lua_State *L) {
     const Subset *subset = check_subset(L, 1);
     luaL_argcheck(L, check_model_handle(L, 2) == subset->model, 2, "not the model of this subset");
-    Ids *lists = bind_guard(L, 2 * sizeof *lists, free_lists);
+    Ids *lists = bind_owner(L, 2 * sizeof *lists, free_lists);
     subset_list(subset, &lists[0], &lists[1]);
     push_nodes(L, 2, lists[0].items, lists[0].count);
     push_values(L, 2, lists[1].items, lists[1].count);

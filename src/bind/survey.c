@@ -94,7 +94,7 @@ static int survey_costs(lua_State *L) {
     luaL_checktype(L, 3, LUA_TFUNCTION);
     size_t count;
     const NodeId *nodes = check_nodes(L, 2, model, &count);
-    Survey *survey = bind_guard(L, sizeof *survey, free_survey);
+    Survey *survey = bind_owner(L, sizeof *survey, free_survey);
     survey->costing.model = model;
     choose_sizes(L, survey, 3);
     for (int list = 0; list < 3; list++) lua_createtable(L, (int)count, 0);

@@ -16,14 +16,14 @@
 #include <unistd.h>
 
 // Pushes a userdata that `release` cleans up when the calling function returns or raises.
-static void *push_guard(lua_State *L, size_t size, lua_CFunction release) {
-    void *guard = memset(lua_newuserdatauv(L, size, 0), 0, size);
+static void *push_owner(lua_State *L, size_t size, lua_CFunction release) {
+    void *owner = memset(lua_newuserdatauv(L, size, 0), 0, size);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, release);
     lua_setfield(L, -2, "__close");
     lua_setmetatable(L, -2);
     lua_toclose(L, -1);
-    return guard;
+    return owner;
 }
 
 // The strings stay alive in the table at `index`, and the array on the stack.
@@ -77,7 +77,7 @@ static int system_run(lua_State *L) {
     lua_getfield(L, 2, "on_terminal");
     request.on_terminal = lua_toboolean(L, -1);
 
-    ChildResult *result = push_guard(L, sizeof *result, release_child);
+    ChildResult *result = push_owner(L, sizeof *result, release_child);
     fflush(stdout);
     int failure = child_run(&request, result);
     if (failure) return luaL_error(L, "cannot run %s: %s", request.argv[0], strerror(failure));
@@ -95,7 +95,7 @@ static int release_folder(lua_State *L) {
 
 static int system_list(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
-    DIR **folder = push_guard(L, sizeof(DIR *), release_folder);
+    DIR **folder = push_owner(L, sizeof(DIR *), release_folder);
     if (!(*folder = opendir(path))) return luaL_fileresult(L, 0, path);
     lua_newtable(L);
     lua_Integer count = 0;

@@ -49,16 +49,16 @@ const Weight *check_weight(lua_State *L, int index) {
     return handle->weight;
 }
 
-static void release_tensor(void *guarded) {
-    tensor_release(*(Tensor **)guarded);
+static void release_tensor(void *owned) {
+    tensor_release(*(Tensor **)owned);
 }
 
-/* The elements at any alignment, so that a look at a weight copies nothing. It may leave a guard on the stack. */
+/* The elements at any alignment, so that a look at a weight copies nothing. It may leave an owner on the stack. */
 static const Tensor *check_view(lua_State *L, int index) {
     const TensorHandle *handle = check_live(L, index);
     if (handle->tensor) return handle->tensor;
     Error error;
-    Tensor **view = bind_guard(L, sizeof(Tensor *), release_tensor);
+    Tensor **view = bind_owner(L, sizeof(Tensor *), release_tensor);
     *view = weight_view(handle->weight, &error);
     if (!*view) bind_raise(L, &error);
     return *view;
