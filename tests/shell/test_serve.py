@@ -126,7 +126,10 @@ def a_function_of_the_client_is_called_back():
 
     folder, case = tap.folder(), tap.folder() / "case"
     fields = {"options": {"check": {"$function": 7}}, "folder": str(folder)}
-    with Shell(SMALL) as shell:
+    weighty, outside = onnx.load(SMALL), tap.folder() / "outside.onnx"
+    weighty.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(1000, np.float32), "w"))
+    onnx.save(weighty, outside, save_as_external_data=True)
+    with Shell(outside) as shell:
         failed = shell.call("reduce", str(case), answer=lambda _: {"raise": "broken"}, **fields)
         assert "broken" in failed["error"]["message"] and not list(folder.iterdir())
         assert shell.call("reduce", str(case), answer=has_no_abs, **fields)["status"] == 0

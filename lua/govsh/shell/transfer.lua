@@ -99,7 +99,7 @@ local function export(value, folder, paths, depth)
     elseif kind == "model" then
         local path = new_path(folder, ".onnx")
         table.insert(paths, path)
-        paths[#paths + 1] = onnx.save(value, path).data
+        for _, file in ipairs(onnx.save(value, path).data_files) do table.insert(paths, file) end
         return { ["$model"] = path }
     elseif type(value) ~= "table" or depth > DEEPEST then
         return value
