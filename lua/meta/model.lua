@@ -38,6 +38,7 @@
 ---@field attr_specs table<string, AttrSpec> As written, with their kinds.
 ---@field traits Traits What is true of this call, such as `traits.elementwise`. Empty for an unknown operator.
 ---@field roles PortRole[] What each input is for.
+---@field indexed fun(self: Node, port: integer): integer?, integer? The input and the axis that an index picks from.
 ---@field captures Value[] What its subgraphs read from outside.
 ---@field subgraphs Graph[]
 ---@field callee? Graph The local function that it calls.

@@ -35,6 +35,7 @@
 ---@field matmul? true It is the matrix product of its first two inputs.
 ---@field convolves? true It slides filters over the spatial axes of its first input.
 ---@field softmax? true It weighs elements by a softmax.
+---@field reads_bits? true It tells numbers apart that are equal, such as 0 and -0.
 
 ---@class govsh.OperatorDescription
 ---@field name string With its domain.
@@ -45,7 +46,7 @@
 ---@field since integer The one of them that is described.
 ---@field removed? integer The opset that ended it.
 ---@field class string "elementwise", "reduction", "layout", "linear", "pool", "normalization", "quantization", "shape",
----"control" or "other".
+---"control", "sequence", "random", "search", "image", "signal", "text", "encoding", "tree", "training" or "other".
 ---@field traits Traits Those of every node. A node's own `traits` adds what its attributes give it.
 ---@field random boolean
 ---@field commutative boolean

@@ -47,4 +47,9 @@ function range.of_tensor(tensor) end
 ---@return Range
 function range.checked(given) end
 
+---@param a Range
+---@param b Range
+---@return Range
+function range.union(a, b) end
+
 return range

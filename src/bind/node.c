@@ -107,6 +107,15 @@ static int node_roles(lua_State *L) {
     return 1;
 }
 
+static int node_indexed(lua_State *L) {
+    lua_Integer port = luaL_checkinteger(L, 2);
+    PortUse use = port >= 1 ? node_port_use(home(L), self(L), (size_t)port - 1) : (PortUse){PORT_DATA};
+    if (use.role != PORT_INDEX && use.role != PORT_COORDINATES) return 0;
+    lua_pushinteger(L, (lua_Integer)use.table + 1);
+    lua_pushinteger(L, use.axis);
+    return 2;
+}
+
 static int node_attr_specs(lua_State *L) {
     const Node *node = self(L);
     return push_attr_specs(L, push_owner(L, 1), node->attrs, node->attr_count);
@@ -185,5 +194,6 @@ const HandleClass node_class = {
                        {"metadata", node_metadata},
                        {"origin", node_origin},
                        {0}},
+    .methods = (const luaL_Reg[]){{"indexed", node_indexed}, {0}},
     .metamethods = (const luaL_Reg[]){{"__tostring", node_tostring}, {"__eq", parts_equal}, {0}},
 };

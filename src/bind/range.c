@@ -120,8 +120,14 @@ static int checked(lua_State *L) {
     return 1;
 }
 
+static int join(lua_State *L) {
+    push_range(L, range_union(check_range(L, 1), check_range(L, 2)));
+    return 1;
+}
+
 int open_range(lua_State *L) {
-    static const luaL_Reg functions[] = {{"new", new_ranges}, {"of_tensor", of_tensor}, {"checked", checked}, {0}};
+    static const luaL_Reg functions[] = {
+        {"new", new_ranges}, {"of_tensor", of_tensor}, {"checked", checked}, {"union", join}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -318,10 +318,14 @@ static Range stored_as_integer(Range range, DType dtype) {
     return range.low >= all.low && range.high <= all.high ? range : all;
 }
 
-Range range_stored(Range range, DType dtype) {
+Range range_fitted(Range range, DType dtype) {
     if (dtype_is_integer(dtype) || dtype == DT_BOOL) return stored_as_integer(range, dtype);
     if (!dtype_is_float(dtype)) return range_of_dtype(dtype);
     return dtype_size(dtype) == 1 ? stored_as_minifloat(range, dtype) : stored_as_float(range, dtype);
+}
+
+Range range_stored(Range range, DType dtype) {
+    return dtype_is_float(dtype) ? range_union(range, range_fitted(range, dtype)) : range_fitted(range, dtype);
 }
 
 Range range_kept(Range range, DType dtype) {
@@ -378,6 +382,8 @@ static Range with_sum_error(Range total, Range term, double scale, double error)
 Range range_sum(Range term, Range count, DType dtype) {
     Range numbers = range_finite_part(term);
     if (!range_has_numbers(numbers)) numbers = range_point(0);
+    /* A product of doubles may be whole only once it is rounded, which a fused multiply-add does not do. */
+    numbers.whole &= dtype != DT_DOUBLE;
     Range total = range_multiply(numbers, count);
     total.ends_only &= numbers.low == numbers.high || count.high <= 1;
     DType accumulator = range_accumulator(dtype);

@@ -81,6 +81,8 @@ Range range_log(Range x);
 
 /* The range once each element is stored in this type. A float rounds, and overflows to an infinity. An integer is
  * truncated, and one that may not fit can be anything. */
+Range range_fitted(Range range, DType dtype);
+/* The same for a step inside an operator, which one runtime stores in this type and another in a wider one. */
 Range range_stored(Range range, DType dtype);
 /* The same for numbers that the type is known to hold, since they came from it. */
 Range range_kept(Range range, DType dtype);

@@ -49,7 +49,7 @@ Range range_of_dims(RangeCall *rule, size_t port, int from, int to) {
 }
 
 void range_out(RangeCall *rule, size_t port, Range range) {
-    if (port < rule->node->output_count) rule->out[port].range = range_stored(range, range_dtype_out(rule, port));
+    if (port < rule->node->output_count) rule->out[port].range = range_fitted(range, range_dtype_out(rule, port));
 }
 
 void range_out_kept(RangeCall *rule, size_t port, Range range) {

@@ -68,7 +68,7 @@ Range range_of_dims(RangeCall *rule, size_t port, int from, int to);
 /* Of any count of elements. */
 Range range_of_count(RangeCall *rule, Size count);
 
-/* Sets an output as range_stored does; or, for elements that were only selected, as range_kept does. */
+/* Sets an output as range_fitted does; or, for elements that were only selected, as range_kept does. */
 void range_out(RangeCall *rule, size_t port, Range range);
 void range_out_kept(RangeCall *rule, size_t port, Range range);
 

@@ -31,6 +31,7 @@ static const struct {
     {"matmul", OP_MATMUL},
     {"convolves", OP_CONVOLVES},
     {"softmax", OP_SOFTMAX},
+    {"reads_bits", OP_READS_BITS},
 };
 
 static const char *const roles[PORT_ROLE_COUNT] = {

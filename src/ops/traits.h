@@ -51,9 +51,11 @@ typedef enum {
     OP_CONVOLVES = 1 << 20,
     /* It weighs elements by a softmax, so a very low number that was added to one masks it. */
     OP_SOFTMAX = 1 << 21,
+    /* It tells numbers apart that are equal, such as 0 and -0. */
+    OP_READS_BITS = 1 << 22,
 } OpTrait;
 
-enum { OP_TRAIT_COUNT = 22 };
+enum { OP_TRAIT_COUNT = 23 };
 
 /* What an input is for. */
 typedef enum {

@@ -61,8 +61,9 @@ function ranges.faults(model, found, feeds, options)
         end
     end
     local generic = options and options.generic
-    eval.values(model, feeds, model.outputs, { partial = true, observe = observe, generic = generic })
-    return faults
+    local _, failure = eval.values(model, feeds, model.outputs,
+        { partial = true, observe = observe, generic = generic })
+    return faults, failure and failure.message
 end
 
 return ranges

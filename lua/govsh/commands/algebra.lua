@@ -62,6 +62,36 @@ gives 0, or a missing cell if labels remain.
   a:cells()  a:tensor("col", "row")     as nested tables; as a Tensor
   a:model()                             as a model, whose inputs are the parameters]],
         },
+        traits = {
+            summary = "What is true of an operator, and what its inputs are for.",
+            help = [[
+A node's `traits` is a set, as in node.traits.elementwise, and its `roles` has a word for each input. Checks, rules and
+pictures go by these, and not by an operator's name.
+
+  moves_elements   each element that it gives is a copy of one at an input in the role "data"
+  fills            it moves elements, and may also give zero or its attribute `value`
+  view, identity   it gives its first input: in another shape, or as it is
+  joins            it lays its inputs end to end along `axis`
+  elementwise      each element is a function of the inputs' elements at its place, once they are broadcast
+  commutative      its inputs may come in any order
+  adds, multiplies, matmul, convolves, softmax, casts    it does that; `adds` also covers subtraction
+  exact            it never rounds
+  arithmetic       it is exact on small whole numbers and simple fractions
+  steps            it is not continuous, so it turns a rounding into a step
+  compares         it tells which of two numbers is larger
+  orders           it orders elements, and ONNX leaves open where a NaN belongs
+  underflows       its exact result is never zero, yet rounds to zero on inputs of ordinary size
+  has_pole         at some finite input its exact result is infinite
+  reads_bits       it tells numbers apart that are equal, such as 0 and -0
+  shape_only       it reads only the shapes of its inputs
+  random           it draws random numbers, so it is never folded or merged
+
+The roles are data, index(INPUT, AXIS), coordinates(INPUT, AXIS), position, shape, count, axes, condition, mask, weight,
+bias, scale, zero_point, exponent, bound, geometry and like. An index picks from that input along that axis,
+which is a number or the name of an attribute.
+
+What an operator of your own declares is taken on trust, in proofs too.]],
+        },
         custom_operators = {
             summary = "Saying what an operator of your own means.",
             help = [[

@@ -26,7 +26,11 @@ local function convert(target, options)
         local kept = options.measure and require("govsh.tools.convert.hazards").find(before, target) or {}
         for _, node in ipairs(chosen) do kept[node.id] = "keep=" end
         local count = require("govsh.tools.convert").run(draft, target, kept, options.interface)
-        return { type = target, count = count, kept = list_kept(before, target, kept) }
+        local unproved = {}
+        for index, node in ipairs(require("govsh.tools.convert.hazards").unproved(before, target, kept)) do
+            unproved[index] = node.label
+        end
+        return { type = target, count = count, kept = list_kept(before, target, kept), may_overflow = unproved }
     end)
     fields.error = version and version.verdict.error
     return history.report(version, fields)
@@ -40,6 +44,10 @@ local function show_convert(data, out)
     end
     for _, reason in ipairs(format.keys(groups)) do
         out:line("kept wide (%s): %s", reason, format.list(groups[reason], 2))
+    end
+    if #data.may_overflow > 0 and data.type == "float16" then
+        out:line("ranges do not rule out an overflow at %s, first %s; see `range`",
+            format.plural(#data.may_overflow, "converted node"), data.may_overflow[1])
     end
     out:line(history.describe(data, ("%s in %s"):format(format.plural(data.count, "node"), data.type)))
 end
@@ -55,7 +63,10 @@ Weights and nodes take the new type, and Casts join them to what does not. Local
 
 The model is run to find the nodes that must stay wide: those whose values come within a factor of 4 of the type's limit
 or all fall below its normal range, those that would lose more than 32 roundings' worth, and those that compute sizes.
-That is only as good as the inputs, so give real ones with `input` first.
+That is only as good as the inputs, so give real ones with `input` first, or their range=.
+
+Ranges (see `range`) go further than a run. A node whose range fits the type needs no such margin. One that surely
+overflows at the end of an input's stated range, on some row of a table or on one side of a mask stays wide.
 
 Among floats, any finite error is accepted and reported, unless `rtol=` or `atol=` sets a limit.]],
         example = "convert float16\nundo\nconvert float16 keep=op:Softmax interface=true",
@@ -75,6 +86,7 @@ Among floats, any finite error is accepted and reported, unless `rtol=` or `atol
             { name = "type", type = "string", help = "The new element type." },
             { name = "count", type = "integer", help = "The nodes that were converted." },
             { name = "kept", type = "object[]", help = "name, op and reason of each node that stays wide." },
+            { name = "may_overflow", type = "string[]", help = "The converted nodes whose range does not fit." },
             { name = "error", type = "number", help = "The largest error of an output, over its largest magnitude." },
         },
         run = convert,

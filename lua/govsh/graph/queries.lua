@@ -192,34 +192,11 @@ end
 graph.is_elementwise = setmetatable({}, {
     __index = function(known, op)
         local description = require("govsh.core.ops").describe(op)
-        known[op] = description ~= nil and description.class == "elementwise" and not description.random
+        known[op] = description ~= nil and description.traits.elementwise == true
         return known[op]
     end,
 })
 
-local STEPS = {
-    Floor = true, Ceil = true, Round = true, Sign = true, Mod = true,
-    Equal = true, Less = true, LessOrEqual = true, Greater = true, GreaterOrEqual = true,
-}
-local CARRIERS = { Reshape = true, Squeeze = true, Unsqueeze = true, Concat = true, Slice = true, Gather = true }
-local MOST_FOLLOWED = 16
-
----A last digit decides there, as when a position is put into its bucket, so the arithmetic must stay as it is written.
----@param value Value
----@return boolean reaches Whether it is a float that is soon rounded to a whole number, or compared.
-function graph.reaches_step(value)
-    local followed = { graph.is_float(value) and value or nil }
-    for _, from in ipairs(followed) do
-        for _, user in ipairs(from.use_count <= MOST_FOLLOWED and from.users or {}) do
-            local result = user.domain == "" and user.outputs[1]
-            if result and (STEPS[user.op] or user.op == "Cast" and not graph.is_float(result)) then return true end
-            local carries = graph.is_elementwise[user.op] or CARRIERS[user.op]
-            if result and carries and #followed < MOST_FOLLOWED and graph.is_float(result) then
-                followed[#followed + 1] = result
-            end
-        end
-    end
-    return false
-end
+graph.reaches_step = require("govsh.graph.sensitivity").reaches_step
 
 return graph

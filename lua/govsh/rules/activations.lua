@@ -2,6 +2,7 @@
 
 local entries = require "govsh.ops"
 local graph = require "govsh.graph.queries"
+local sensitivity = require "govsh.graph.sensitivity"
 local lists = require "govsh.base.lists"
 
 ---A number in a pattern matches a constant of any shape, but the fused operator would not broadcast with it. Runtimes
@@ -10,7 +11,7 @@ local lists = require "govsh.base.lists"
 local function is_plain(m)
     if m.x.dtype ~= "float" and m.x.dtype ~= "float16" then return false, "it is not float or float16" end
     for _, node in ipairs(m.nodes) do
-        for _, input in ipairs(graph.is_elementwise[node.op] and node.inputs or {}) do
+        for _, input in ipairs(node.traits.elementwise and node.inputs or {}) do
             if input and input.is_constant and input ~= m.x and not graph.covers(m.x.shape, input) then
                 return false, "a constant may widen the shape"
             end
@@ -47,9 +48,7 @@ end
 ---@param result Value
 local function shows_tail(result)
     for _, user in ipairs(result.users) do
-        if user.op == "Log" or user.op == "Reciprocal" or user.op == "Div" and user.inputs[2] == result then
-            return true
-        end
+        if sensitivity.has_pole_at(user, result) then return true end
     end
     return false
 end

@@ -1,6 +1,7 @@
 -- Nodes that give back their input.
 
 local graph = require "govsh.graph.queries"
+local sensitivity = require "govsh.graph.sensitivity"
 
 ---@param m Match
 local function keeps_shape(m)
@@ -10,6 +11,13 @@ local function keeps_shape(m)
         end
     end
     return true
+end
+
+---@param m Match
+local function without_zero(m)
+    local zero = m.root.inputs[m.root.inputs[1] == m.x and 2 or 1] --[[@as Value]]
+    if sensitivity.shows_added_zero(m.outputs[1], zero) then return nil, "it turns -0 into 0, and that is read" end
+    return m.x
 end
 
 ---@param m Match
@@ -32,7 +40,7 @@ return {
     },
     {
         name = "add_zero", stage = "clean", help = "Removes the addition or subtraction of zero.",
-        from = { "Add(x, 0)", "Sub(x, 0)" }, where = keeps_shape, to = "x",
+        from = { "Add(x, 0)", "Sub(x, 0)" }, where = keeps_shape, to = without_zero,
     },
     {
         name = "times_one", stage = "clean", help = "Removes a multiplication, division or power by one.",

@@ -39,9 +39,9 @@ end
 ---@param b Builder
 ---@param node Node
 local function commutes(b, node)
-    if #node.outputs ~= 1 or node.op == "PRelu" or node.op == "CastLike" then return false end
+    if #node.outputs ~= 1 or node.op == "PRelu" or node.roles[2] == "like" then return false end
     local lanes = entries.of(node.op).lanes
-    return graph.is_elementwise[node.op] or node.op == "Concat" or lanes and #lanes(0, 2, b.opset) == 1
+    return node.traits.elementwise or node.traits.joins or lanes and #lanes(0, 2, b.opset) == 1
 end
 
 ---@param value Value
@@ -89,7 +89,7 @@ local function transposed(b, value, perm, plan)
     end
     local node, inputs = value.producer --[[@as Node]], {}
     for port, input in ipairs(node.inputs) do inputs[port] = input and transposed(b, input, perm, plan) end
-    local axis = not graph.is_elementwise[node.op] and lists.position(perm, graph.axis(value, node.attrs.axis)) or nil
+    local axis = not node.traits.elementwise and lists.position(perm, graph.axis(value, node.attrs.axis)) or nil
     return b:copy(node, { inputs = inputs, attrs = { axis = axis } })
 end
 

@@ -208,7 +208,7 @@ static const OpDef ops[] = {
      "versions 26; in input:T1; out output:T2; attr to:int; T1 = floats, integers, float8s, bfloat16, bool, "
      "complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4; T2 = floats, integers, float8s, "
      "bfloat16, bool, complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4;"
-     "is elementwise;",
+     "is elementwise, reads_bits;",
      CLASS_ELEMENTWISE, 0, shape_bit_cast, run_bit_cast},
 };
 OP_FAMILY(cast, "", ops);

@@ -191,19 +191,19 @@ static const OpDef ops[] = {
     {"OneHotEncoder", "For each element, a vector with 1 at the position of its category.",
      "versions 1; in X:T; out Y:float; attr cats_int64s?:ints, cats_strings?:strings, zeros:int=1; T = double, "
      "float, int32, int64, string; role X:key;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_one_hot, run_one_hot, sizeof(Tensor *)},
+     CLASS_ENCODING, OP_IN_DOUBLE, shape_one_hot, run_one_hot, sizeof(Tensor *)},
     {"DictVectorizer", "A map's values as a row, in the order of a vocabulary.",
      "versions 1; in X:T1; out Y:T2; attr int64_vocabulary?:ints, string_vocabulary?:strings; T1 = "
      "map(int64,double), map(int64,float), map(int64,string), map(string,double), map(string,float), "
      "map(string,int64); T2 = double, float, int64, string; role X:key;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_dict, run_dict, sizeof(Tensor *)},
+     CLASS_ENCODING, OP_MAKES_OUTPUTS, shape_dict, run_dict, sizeof(Tensor *)},
     {"CastMap", "A map's values as a row, in the order of their keys or at the positions that those name.",
      "versions 1; in X:T1; out Y:T2; attr cast_to:string=\"TO_FLOAT\", map_form:string=\"DENSE\", max_map:int=1; T1 "
      "= map(int64,float), map(int64,string); T2 = float, int64, string;",
-     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_cast_map, run_cast_map, sizeof(int)},
+     CLASS_ENCODING, OP_MAKES_OUTPUTS, shape_cast_map, run_cast_map, sizeof(int)},
     {"ZipMap", "Each row as a map from class labels to its elements.",
      "versions 1; in X:float; out Z:T; attr classlabels_int64s?:ints, classlabels_strings?:strings; T = "
      "seq(map(int64,float)), seq(map(string,float));",
-     CLASS_OTHER, OP_MAKES_OUTPUTS, shape_zip, run_zip, sizeof(Tensor *)},
+     CLASS_ENCODING, OP_MAKES_OUTPUTS, shape_zip, run_zip, sizeof(Tensor *)},
 };
 OP_FAMILY(ml_categories, "ai.onnx.ml", ops);

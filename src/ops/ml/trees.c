@@ -149,18 +149,18 @@ static const OpDef ops[] = {
      "nodes_splits:tensor, nodes_trueleafs:ints, nodes_truenodeids:ints, post_transform:int=0, tree_roots:ints; T = "
      "floats;"
      "is steps;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_ensemble, run_ensemble, sizeof(Ensemble)},
+     CLASS_TREE, OP_IN_DOUBLE, shape_ensemble, run_ensemble, sizeof(Ensemble)},
     {"TreeEnsembleRegressor", "TreeEnsemble before version 5, with nodes known by tree and id.",
      "versions 1 3; removed 5; in X:T; out Y:float; attr aggregate_function:string=\"SUM\", n_targets?:int, "
      "target_ids?:ints, target_nodeids?:ints, target_treeids?:ints, target_weights?:floats, "
      "target_weights_as_tensor?:tensor@3, " NODE_ATTRIBUTES " T = double, float, int32, int64;"
      "is steps;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_regressor, run_ensemble, sizeof(Ensemble)},
+     CLASS_TREE, OP_IN_DOUBLE, shape_regressor, run_ensemble, sizeof(Ensemble)},
     {"TreeEnsembleClassifier", "A score for each class from a list of decision trees, and the label of the best.",
      "versions 1 3; removed 5; in X:T1; out Y:T2, Z:float; attr class_ids?:ints, class_nodeids?:ints, "
      "class_treeids?:ints, class_weights?:floats, class_weights_as_tensor?:tensor@3, classlabels_int64s?:ints, "
      "classlabels_strings?:strings, " NODE_ATTRIBUTES " T1 = double, float, int32, int64; T2 = int64, string;"
      "is steps;",
-     CLASS_OTHER, OP_IN_DOUBLE, shape_classifier, run_ensemble, sizeof(Ensemble)},
+     CLASS_TREE, OP_IN_DOUBLE, shape_classifier, run_ensemble, sizeof(Ensemble)},
 };
 OP_FAMILY(ml_trees, "ai.onnx.ml", ops);

@@ -78,7 +78,7 @@ def clip(d):
         d.data([], dtype, chance=0.7)
 
 
-@recipe("Cast")
+@recipe("Cast CastLike")
 def cast(d):
     source, target = d.dtype(kinds="fiub"), d.choice([t for t in TYPES.values() if t != np.object_])
     d.set(to=helper.np_dtype_to_tensor_dtype(np.dtype(target)))
@@ -86,6 +86,8 @@ def cast(d):
         d.data(d.shape(), source, 0 if np.dtype(target).kind == "u" else -120, 120)
     else:
         d.feed(d.extreme(d.shape(), source))
+    if d.op == "CastLike":
+        d.data(d.shape(), target)
 
 
 @recipe("ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum")

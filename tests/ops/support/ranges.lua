@@ -11,8 +11,8 @@ for line in io.lines() do
     local model = onnx.load(path)
     local feeds = files.read_inputs(folder, model)
     local found = ranges.around(model, feeds)
-    local report = { outputs = {}, faults = ranges.faults(model, found, feeds) }
-    for _, fault in ipairs(ranges.faults(model, found, feeds, { generic = true })) do
+    local report = { outputs = {}, faults = (ranges.faults(model, found, feeds)) }
+    for _, fault in ipairs((ranges.faults(model, found, feeds, { generic = true }))) do
         table.insert(report.faults, fault)
     end
     for index, value in ipairs(model.outputs) do

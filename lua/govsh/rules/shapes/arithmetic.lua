@@ -11,8 +11,6 @@ local zeros = require "govsh.rules.shapes.zeros"
 local arithmetic = {}
 
 local MOST_NUMBERS = 32
-local TAKES_SHAPE = { Reshape = true, Expand = true, ConstantOfShape = true }
-local READS_SHAPE = { Shape = true, Size = true }
 
 local function expand_choices(node, target, choices)
     local from, to = node.inputs[1].shape, node.outputs[1].shape
@@ -52,7 +50,7 @@ local function note_present(node, job)
     for _, input in ipairs(node.inputs) do
         inputs[#inputs + 1] = job.present[input]
     end
-    if READS_SHAPE[node.op] and not node.inputs[1].is_input then weight = weight * job.inner_weight end
+    if node.traits.shape_only and not node.inputs[1].is_input then weight = weight * job.inner_weight end
     for _, output in ipairs(node.outputs) do
         if output then
             local elements = job.survey.sizes[output]
@@ -142,10 +140,8 @@ end
 ---Fewer nodes are better, and then fewer inner values whose shape is read, since that keeps them from being fused away.
 local function burden(draft)
     local inner = 0
-    for op in pairs(READS_SHAPE) do
-        for _, node in ipairs(draft:nodes_of(op)) do
-            if not node.inputs[1].is_input then inner = inner + 1 end
-        end
+    for _, node in ipairs(lists.joined(draft:nodes_of "Shape", draft:nodes_of "Size")) do
+        if not node.inputs[1].is_input then inner = inner + 1 end
     end
     return draft.node_count - #draft:nodes_of "Constant" + inner / (inner + 1)
 end
@@ -154,7 +150,7 @@ end
 local function list_numbers(survey)
     local seen = {}
     for node in pairs(survey.sinks) do
-        for _, item in ipairs(TAKES_SHAPE[node.op] and node.outputs[1].shape or {}) do
+        for _, item in ipairs(lists.position(node.roles, "shape") and node.outputs[1].shape or {}) do
             seen[item] = math.type(item)
         end
     end

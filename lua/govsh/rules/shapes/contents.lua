@@ -171,7 +171,17 @@ local function uniform_constant(constant)
         and first or nil
 end
 
-local COPIES = { Expand = true, Slice = true, Transpose = true, Tile = true, Gather = true, Split = true }
+---@param node Node
+---@return Value? input The one of whose elements all that it gives is made.
+local function copied_input(node)
+    if not node.traits.moves_elements or node.traits.fills then return nil end
+    local only = nil
+    for port, role in ipairs(node.roles) do
+        if role == "data" and only then return nil end
+        if role == "data" then only = node.inputs[port] end
+    end
+    return only or nil
+end
 
 ---@param value Value
 ---@param depth? integer
@@ -182,7 +192,7 @@ function contents.uniform(value, depth)
     if not node then return nil end
     if node.op == "ConstantOfShape" then return (node.attrs.value or tensor.new(0, "float")):reshape {} end
     if HOLDS[node.op] then return decide(node, value.shape) end
-    local source = COPIES[node.op] and node.inputs[1] or views.source(value)
+    local source = copied_input(node)
     return source and contents.uniform(source, (depth or 0) + 1) or nil
 end
 

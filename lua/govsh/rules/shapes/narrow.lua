@@ -1,14 +1,17 @@
 -- Puts a smaller tensor in the place of one that merely repeats it, where the nodes after it broadcast it back anyway.
 
-local graph = require "govsh.graph.queries"
 local size = require "govsh.core.size"
 
 local narrow = {}
 
 local MOST_NARROWED = 32
 
--- These take one operand as it is, and broadcast only the others.
-local NOT_SYMMETRIC = { PRelu = true, Clip = true, CastLike = true, Dropout = true }
+---Some take one operand as it is, and broadcast only the others.
+---@param node Node
+local function broadcasts_all(node)
+    local second = node.roles[2]
+    return second ~= "bound" and second ~= "like" and node.op ~= "PRelu"
+end
 
 local function broadcast(a, b)
     local result, rank = {}, math.max(#a, #b)
@@ -67,7 +70,7 @@ local function shape_after(node, shapes)
         local target = not shapes[node.inputs[2]] and node.inputs[2].elements
         return target and broadcast(shapes[node.inputs[1]], target) or nil
     end
-    if not graph.is_elementwise[node.op] or NOT_SYMMETRIC[node.op] then return nil end
+    if not node.traits.elementwise or not broadcasts_all(node) then return nil end
     return elementwise_shape(node, shapes)
 end
 

@@ -9,8 +9,6 @@ local views = {}
 
 views.PATTERN = "(Reshape|Flatten|Squeeze|Unsqueeze)"
 
-local VIEWS = { Reshape = true, Flatten = true, Squeeze = true, Unsqueeze = true }
-
 ---@param sizes? Size[]
 ---@return boolean
 function views.all_numbers(sizes)
@@ -42,7 +40,7 @@ end
 ---@return Value? source What it is a view of.
 function views.source(value)
     local node = views.producer(value)
-    if node and (VIEWS[node.op] or node.op == "Transpose" and moves_only_ones(node)) then
+    if node and (node.traits.view or node.op == "Transpose" and moves_only_ones(node)) then
         return node.inputs[1] or nil
     end
 end

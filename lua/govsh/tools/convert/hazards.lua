@@ -1,11 +1,13 @@
--- Finds the nodes that a narrower type would harm, by running the model and trying each node in that type.
+-- Finds the nodes that a narrower type would harm, from the ranges, and by trying each node in that type.
 
 local convert = require "govsh.tools.convert"
 local eval = require "govsh.core.eval"
 local format = require "govsh.base.format"
 local inputs = require "govsh.compare.inputs"
+local lists = require "govsh.base.lists"
 local message = require "govsh.base.message"
 local ops = require "govsh.core.ops"
+local ranges = require "govsh.tools.ranges"
 local settings = require "govsh.base.settings"
 local statistics = require "govsh.core.statistics"
 local tensor = require "govsh.core.tensor"
@@ -18,8 +20,6 @@ local HEADROOM = 4
 -- A node may lose this many times what one rounding does.
 local TOLERATED_ROUNDINGS = 32
 local SMALLEST_NORMAL = { float16 = 2.0 ^ -14, bfloat16 = 2.0 ^ -126, float = 2.0 ^ -126 }
-local PASSES_EPSILON = { Sqrt = true, Pow = true, Reciprocal = true }
-local NEEDS_EPSILON = { Div = true, Log = true, Mul = true }
 
 ---@param data Datum
 local function magnitude(data)
@@ -29,10 +29,12 @@ end
 
 ---@param data Datum
 ---@param value Value
+---@param found Ranges
 ---@return string?
-local function range_problem(data, value, target)
+local function range_problem(data, value, target, found)
     local largest = magnitude(data)
-    if largest * (value.is_constant and 1 or HEADROOM) > tensor.dtype(target).highest then return "overflow" end
+    local feared = math.min(largest * HEADROOM, ranges.magnitude(found:of(value)))
+    if math.max(largest, feared) > tensor.dtype(target).highest then return "overflow" end
     return largest > 0 and largest < (SMALLEST_NORMAL[target] or 0) and "underflow" or nil
 end
 
@@ -56,22 +58,30 @@ local function loses_too_much(step, ports, target)
         or magnitude(difference) > TOLERATED_ROUNDINGS * 2.0 ^ -tensor.dtype(target).precision * magnitude(exact)
 end
 
+---A slice clamps its bounds, so one that means "to the end" need not fit.
+---@param node Node
+---@param port integer
+local function is_clamped(node, port)
+    return node.traits.moves_elements and node.roles[2] == "position" and node.roles[3] == "position" and port > 1
+end
+
 ---@param step EvalStep
 ---@param kept table<integer, string>
 ---@param tries boolean
-local function examine(step, target, kept, tries)
+---@param found Ranges
+local function examine(step, target, kept, tries, found)
     local node = step.node
     local ins, outs = convert.ports(node, target)
     if not ins or kept[node.id] then return end
     for port in pairs(ins) do
-        local is_bound = node.op == "Slice" and port > 1 and node.inputs[port].is_constant
+        local is_bound = is_clamped(node, port) and node.inputs[port].is_constant
         if not is_bound then
-            kept[node.id] = kept[node.id] or range_problem(step.inputs[port], node.inputs[port], target)
+            kept[node.id] = kept[node.id] or range_problem(step.inputs[port], node.inputs[port], target, found)
         end
     end
     for port in pairs(outs) do
         local data = step.outputs[port]
-        if data then kept[node.id] = kept[node.id] or range_problem(data, node.outputs[port], target) end
+        if data then kept[node.id] = kept[node.id] or range_problem(data, node.outputs[port], target, found) end
     end
     if kept[node.id] or not tries or not loses_too_much(step, ins, target) then return end
     -- The digits must be there to begin with.
@@ -102,7 +112,7 @@ end
 ---@param node Node
 ---@param is_size table<Value, boolean>
 local function computes_sizes(node, is_size)
-    if node.op == "ConstantOfShape" or node.op == "Expand" then return false end
+    if lists.position(node.roles, "shape") and not node.traits.view then return false end
     for _, input in ipairs(node.inputs) do
         if input and not is_size[input] and not (input.is_constant and input.const.count <= MOST_SIZES) then
             return false
@@ -118,33 +128,96 @@ local function keep_sizes(nodes, kept)
     local is_size = {}
     for _, node in ipairs(nodes) do
         kept[node.id] = computes_sizes(node, is_size) and "sizes" or nil
-        if kept[node.id] or node.op == "Shape" or node.op == "Size" then mark_outputs(node, is_size) end
+        if kept[node.id] or node.traits.shape_only and not node.traits.random then mark_outputs(node, is_size) end
     end
 end
 
 ---@param node Node
 ---@return string?
-local function scalar_problem(node, target)
-    for _, input in ipairs(node.op ~= "Slice" and node.inputs or {}) do
-        local constant = input and convert.is_source(target, input) and input.const
-        local problem = input and constant and constant.count == 1 and range_problem(constant, input, target)
+local function scalar_problem(node, target, found)
+    for port, input in ipairs(node.inputs) do
+        local constant = input and not is_clamped(node, port) and convert.is_source(target, input) and input.const
+        local problem = input and constant and constant.count == 1 and range_problem(constant, input, target, found)
         if problem then return problem end
     end
+end
+
+---Roots, powers and reciprocals: what they give is still on its way to the division.
+---@param node Node
+local function passes_epsilon(node)
+    local traits = node.traits
+    return traits.elementwise and traits.arithmetic and (#node.inputs == 1 or node.roles[2] == "exponent")
 end
 
 ---A tiny addend must reach the division that it protects, although no run may happen to need it.
 ---@param nodes Node[]
 ---@param kept table<integer, string>
-local function keep_epsilons(nodes, target, kept)
+local function keep_epsilons(nodes, target, kept, found)
     local has_epsilon = {}
     for _, node in ipairs(nodes) do
-        local problem, reads_epsilon = scalar_problem(node, target), reads_any(node, has_epsilon)
-        local passes = reads_epsilon and PASSES_EPSILON[node.op]
-        local needs = reads_epsilon and NEEDS_EPSILON[node.op]
+        local problem, reads_epsilon = scalar_problem(node, target, found), reads_any(node, has_epsilon)
+        local passes = reads_epsilon and passes_epsilon(node)
+        local needs = reads_epsilon and (node.traits.has_pole or node.traits.multiplies)
         kept[node.id] = kept[node.id] or problem
         if passes or needs then kept[node.id] = kept[node.id] or "underflow" end
         if passes or problem == "underflow" then mark_outputs(node, has_epsilon) end
     end
+end
+
+---Whether the ends of its range can really occur, and are no artefact of bounding many terms at once.
+---@param node Node
+---@param is_sharp table<Value, boolean>
+local function keeps_sharp(node, is_sharp)
+    local varying = 0
+    for port, input in ipairs(node.inputs) do
+        local is_read = input and not input.is_constant and (node.traits.elementwise or node.roles[port] == "data")
+        if is_read and not is_sharp[input] then return false end
+        if is_read and input ~= node.inputs[port - 1] then varying = varying + 1 end
+    end
+    return node.traits.moves_elements or node.traits.elementwise and varying <= 1
+end
+
+---A trial may miss the end of a stated range, a rare row of a table, or the masked side of a mask.
+---@param model Model
+---@param kept table<integer, string>
+---@param found Ranges
+---@param open Value[]
+local function keep_sure_overflows(model, target, kept, found, open)
+    local is_sharp, overflows = {}, {}
+    for _, input in ipairs(inputs.of(model)) do
+        is_sharp[input] = not lists.position(open, input)
+    end
+    for _, node in ipairs(model.nodes) do
+        local is_kept, sharp = reads_any(node, overflows), keeps_sharp(node, is_sharp)
+        for _, output in ipairs(node.outputs) do
+            local range = output and not output.is_constant and found:of(output)
+            if output and range then
+                is_sharp[output] = sharp or range.ends_only
+                overflows[output] = is_sharp[output] and convert.is_source(target, output)
+                    and ranges.magnitude(range) > tensor.dtype(target).highest
+                is_kept = is_kept or overflows[output]
+            end
+        end
+        if is_kept and not kept[node.id] then kept[node.id] = "overflow" end
+    end
+end
+
+---@param model Model
+---@param target string
+---@param kept table<integer, string>
+---@return Node[] converted Those whose range does not rule out an overflow.
+function hazards.unproved(model, target, kept)
+    local found, highest, nodes = ranges.of(model), tensor.dtype(target).highest, {}
+    for _, node in ipairs(model.nodes) do
+        local _, outputs = convert.ports(node, target)
+        local may_overflow = false
+        for port in pairs(kept[node.id] and {} or outputs) do
+            local output = node.outputs[port] --[[@as Value]]
+            may_overflow = may_overflow or not output.is_constant and ranges.magnitude(found:of(output)) > highest
+        end
+        if may_overflow then table.insert(nodes, node) end
+    end
+    return nodes
 end
 
 ---@param model Model
@@ -153,13 +226,15 @@ end
 function hazards.find(model, target)
     local kept = {}
     if target == "double" then return kept end
+    local found, open = ranges.of(model)
     keep_sizes(model.nodes, kept)
-    keep_epsilons(model.nodes, target, kept)
+    keep_epsilons(model.nodes, target, kept, found)
+    if target ~= "int32" then keep_sure_overflows(model, target, kept, found, open) end
     for run = 1, RUNS do
         local made = inputs.make(model, { seed = settings.get "seed" + run - 1 })
         local _, failure = eval.values(model, made.data, model.outputs, {
             partial = true, discard = true, max_iterations = 1000,
-            observe = function(step) examine(step, target, kept, run == 1 and target ~= "int32") end,
+            observe = function(step) examine(step, target, kept, run == 1 and target ~= "int32", found) end,
         })
         if failure then return kept, message.warn("ranges were not measured past this: %s", failure.message) end
         if #made.made_up == 0 then break end

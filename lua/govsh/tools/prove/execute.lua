@@ -72,12 +72,12 @@ end
 
 ---Floats that are computed have been rounded, so the interpreter's are taken only where they are mere copies.
 local function is_exact(described, inputs, result)
-    if described.name == "Shape" or described.name == "Size" then return true end
+    if described.traits.shape_only and not described.random then return true end
     local is_copy = described.moves_elements or described.class == "shape"
     for _, input in ipairs(inputs) do
         if input and not (input.known and (is_copy or tensor.dtype(input.dtype).kind ~= "float")) then return false end
     end
-    return not described.random and (is_copy or described.name == "Cast" or traits_of(result).kind ~= "float")
+    return not described.random and (is_copy or described.traits.casts or traits_of(result).kind ~= "float")
 end
 
 ---@return (Array|false)[] operands The inputs, and the attributes that the newest opset takes as inputs.

@@ -11,10 +11,11 @@ local numbers = {}
 ---@field distinction? fun(node_id: integer): integer
 ---@field highlighted? Node[]
 
----@class Figure `measure` gives an amount for each node id, and perhaps a summary and a node to blame.
+---@class Figure `measure` gives an amount for each node id, and perhaps a summary, a node to blame, and
+---a function that gives a box's text from the ids of its nodes.
 ---@field title string
 ---@field spell fun(amount: number): string
----@field measure fun(model: Model, options: table): table<integer, number>, string?, Node?
+---@field measure fun(model: Model, options: table): table<integer, number>, string?, Node?, function?
 ---@field adds_up? boolean A folded box has the sum, and not the largest.
 ---@field decades? integer[] The ends of a logarithmic scale, where they do not follow the figures.
 
@@ -68,6 +69,50 @@ local function largest_elements(model, options)
     return amounts, first_bad and "of the outputs; the first NaN is at ★", first_bad
 end
 
+---@param model Model
+---@param options table
+---@return boolean
+local function has_all_inputs(model, options)
+    local inputs = require "govsh.compare.inputs"
+    for _, input in ipairs(options.inputs and {} or inputs.of(model)) do
+        if not input.weight and not (inputs.spec(input) or {}).data then return false end
+    end
+    return true
+end
+
+local function inferred_ranges(model)
+    local ranges = require "govsh.tools.ranges"
+    local inlined = ranges.inlined(model)
+    local found, amounts, of_node = ranges.of(inlined), {}, {}
+    for _, node in ipairs(model.nodes) do
+        for _, output in ipairs(node.outputs) do
+            local value = output and inlined:value(output)
+            if value and require("govsh.graph.queries").is_float(value) then
+                local range = require("govsh.core.range").union(found:of(value), of_node[node.id] or {})
+                of_node[node.id] = range
+                amounts[node.id] = ranges.specials_text(range) ~= "" and math.huge or ranges.magnitude(range)
+            end
+        end
+    end
+    local function describe(ids)
+        local all = {}
+        for _, id in ipairs(ids) do
+            all = require("govsh.core.range").union(all, of_node[id])
+        end
+        return ranges.text(all, "float")
+    end
+    local hazards = ranges.hazards(inlined, found)
+    for _, hazard in ipairs(ranges.HAZARDS) do
+        local culprit = hazards[hazard.key] and model:node(hazards[hazard.key].id)
+        if culprit then return amounts, ("possible; %s can first arise at ★"):format(hazard.name), culprit, describe end
+    end
+    return amounts, "possible", nil, describe
+end
+
+local function ranges_of(model, options)
+    return (has_all_inputs(model, options) and largest_elements or inferred_ranges)(model, options)
+end
+
 local function errors_against(model, options)
     local given = options.inputs and prepare(model, options).feeds --[[@as table<string, Datum>?]]
     local against = options.against or "@0"
@@ -97,7 +142,7 @@ local FIGURES = {
     time = { title = "time", spell = format.seconds, measure = profiled "seconds", adds_up = true },
     memory = { title = "outputs", spell = format.bytes, measure = profiled "bytes", adds_up = true },
     weights = { title = "weights", spell = format.bytes, measure = weight_bytes, adds_up = true },
-    range = { title = "largest magnitude", spell = magnitude, measure = largest_elements, decades = { -2, 6 } },
+    range = { title = "largest magnitude", spell = magnitude, measure = ranges_of, decades = { -2, 6 } },
     error = { title = "relative error", spell = magnitude, measure = errors_against, decades = { -8, 0 } },
 }
 
@@ -106,16 +151,19 @@ local FIGURES = {
 ---@param folding Folding
 ---@return table<Box, number> amounts
 ---@return number largest
+---@return table<Box, integer[]> members The ids of the nodes that have an amount.
 local function by_box(figure, amounts, folding)
-    local skeleton, found, largest = folding.skeleton, {}, 0
+    local skeleton, found, largest, members = folding.skeleton, {}, 0, {}
     for item, box in pairs(folding.box_of) do
         local amount = skeleton.op[item] and amounts[skeleton.id[item]]
         if amount then
+            members[box] = members[box] or {}
+            table.insert(members[box], skeleton.id[item])
             found[box] = figure.adds_up and (found[box] or 0) + amount or math.max(found[box] or 0, amount)
             largest = math.max(largest, found[box])
         end
     end
-    return found, largest
+    return found, largest, members
 end
 
 ---Sums go by their square root, so that what is a tenth of the largest can still be seen.
@@ -137,12 +185,12 @@ end
 ---@return Numbers
 function numbers.measure(name, model, options)
     local figure, total = FIGURES[name], 0
-    local amounts, summary, culprit = figure.measure(model, options)
+    local amounts, summary, culprit, describe = figure.measure(model, options)
     for _, amount in pairs(amounts) do
         total = total + amount
     end
     local function paint(folding)
-        local found, largest = by_box(figure, amounts, folding)
+        local found, largest, members = by_box(figure, amounts, folding)
         local heat_of, amount_of = scale(figure, largest)
         for _, box in ipairs(folding.diagram.boxes) do
             local amount = found[box]
@@ -150,7 +198,7 @@ function numbers.measure(name, model, options)
             box.kind = nil
             box.mix = nil
             box.heat = amount and heat_of(amount)
-            box.figure = amount and figure.spell(amount) .. share
+            box.figure = amount and (describe and describe(members[box]) or figure.spell(amount) .. share)
         end
         local labels = {}
         for step = 0, SCALE_STEPS do

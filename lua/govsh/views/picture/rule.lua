@@ -62,7 +62,8 @@ local function diagram_of(pattern, heading)
         for port, input in ipairs(term.inputs) do
             box.inputs[port] = box_of(input)
         end
-        box.numbered = #box.inputs > 1 and term.kind == "op" and box.title ~= "Add" and box.title ~= "Mul"
+        local operator = term.kind == "op" and require("govsh.core.ops").describe(box.title)
+        box.numbered = #box.inputs > 1 and term.kind == "op" and not (operator and operator.traits.commutative)
         return box
     end
     local roots = {}

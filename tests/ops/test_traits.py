@@ -1,0 +1,41 @@
+"""Each operator's traits and roles against its kernel, on the random nodes of test_differential.py.
+
+The traits that say only that something happens for some input are in traits_by_hand.lua.
+"""
+
+import json
+from pathlib import Path
+
+import tap
+from support import batch
+from support.draw import RECIPES, Draw
+
+CHECKED = """moves_elements view identity joins elementwise commutative exact arithmetic adds multiplies matmul casts
+    shape_only like bound index"""
+tried = set()
+
+
+def hold(cases):
+    faults = [f"{draw.label}: {report['failed']}; with {draw}" for draw, report in cases if report["failed"]]
+    tried.update(name for _, report in cases for name in report["tried"])
+    assert not faults, "\n".join([f"{len(faults)} break a claim", *faults[:5]])
+
+
+batches, seeds = batch.campaign(RECIPES, 3)
+for names in batches:
+    draws = [Draw(name, seed) for name in names for seed in seeds]
+    for name, draw in zip([name for name in names for _ in seeds], draws):
+        RECIPES[name](draw)
+    lines = ["{}\t{}\n".format(*batch.job_of(draw.model(), draw.feeds())) for draw in draws]
+    ran = tap.govsh(Path(__file__).parent / "support/traits.lua", input="".join(lines), timeout=600)
+    reported = list(zip(draws, map(json.loads, ran.stdout.splitlines()), strict=True))
+    for index, name in enumerate(names):
+        tap.case(name, hold, reported[index * len(seeds) : (index + 1) * len(seeds)])
+
+
+@tap.test
+def every_check_was_made():
+    assert sum(map(len, batches)) < len(RECIPES) or tried == set(CHECKED.split()), set(CHECKED.split()) - tried
+
+
+tap.done()
