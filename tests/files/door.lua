@@ -63,12 +63,14 @@ for _, key in ipairs(require("govsh.base.format").keys(WRITERS)) do
     end
 end
 
--- Each way to write, and the only files that may use it. Readline keeps its own history, and scratch folders are ours.
+-- Each way to write, and the only files that may use it. Readline keeps its own history, scratch files are ours,
+-- and a shell command is the user's.
 local WAYS = {
     ['io%.open%b()'] = { unless = '"rb?"%)$' },
     ['io%.open%s*["\']'] = {},
-    ["io%.output"] = {}, ["io%.popen"] = {}, ["os%.rename"] = {}, ["os%.execute"] = {}, ["os%.tmpname"] = {},
-    ["os%.remove"] = { "lua/govsh/base/system.lua" },
+    ["io%.output"] = {}, ["io%.popen"] = {}, ["os%.rename"] = {}, ["os%.tmpname"] = {},
+    ["os%.execute"] = { "lua/govsh/shell/redirect.lua" },
+    ["os%.remove"] = { "lua/govsh/base/system.lua", "lua/govsh/shell/transfer.lua" },
     ["%f[%w_]replace_begin[%w_]*%("] = { "src/base/replace.c", "src/onnx/door.c" },
     ["%f[%w_]draft_create%("] = { "src/base/drafts.c", "src/base/replace.c" },
     ["%f[%w_]rename%("] = { "src/base/drafts.c", "src/onnx/traverse.c", only = "%.c$" },
@@ -76,7 +78,8 @@ local WAYS = {
     ["O_CREAT"] = { "src/base/drafts.c", "src/shell/editor.c" },
     ["O_WRONLY"] = { "src/base/drafts.c", "src/onnx/door.c", "src/shell/editor.c" },
     ["%f[%w_]fopen%b()"] = { unless = '"r[be]*"%)$' },
-    ["O_TRUNC"] = {}, ["%f[%w_]creat%("] = {}, ["%f[%w_]freopen%("] = {}, ["ZIP_TRUNCATE"] = {},
+    ["%f[%w_]freopen%b()"] = { unless = '"r[be]*", ' },
+    ["O_TRUNC"] = {}, ["%f[%w_]creat%("] = {}, ["ZIP_TRUNCATE"] = {},
     ["RenderFilename"] = {},
 }
 
