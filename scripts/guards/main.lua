@@ -223,7 +223,8 @@ local function delete_conditions(file)
             deleted = nil
             if moved and not moved[1] and only_asks_presence(condition) then outcome = "presence" end
             if outcome == "survives" and names_limit(condition) then outcome = "limit" end
-            record(file, { condition.line, condition.statement.line }, condition.text, outcome, hint)
+            record(file, { condition.line, condition.statement.line },
+                ("%s, taken as %s"):format(condition.text, condition.neutral), outcome, hint)
         end
     end
 end

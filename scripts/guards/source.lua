@@ -27,9 +27,12 @@ local source = {}
 ---@field imports table<string, string> Modules, by the local's name.
 ---@field conditions Condition[]
 
-local HELPERS = { ["govsh.graph.queries"] = true, ["govsh.graph.parts"] = true, ["govsh.graph.weights"] = true }
+-- Of `govsh.graph`, those that say whether a rule may fire. The others build.
+local HELPERS = { queries = true, parts = true, sensitivity = true, weights = true }
 
-local function is_followed(module) return module:find "^govsh%.rules%." or HELPERS[module] end
+local function is_followed(module)
+    return module:find "^govsh%.rules%." or HELPERS[module:match "^govsh%.graph%.(.*)"]
+end
 
 local function walk(node, visit)
     visit(node)
@@ -38,10 +41,12 @@ local function walk(node, visit)
     end
 end
 
+local function required_by(node) return node.tag == "Call" and node[1][1] == "require" and node[2][1] end
+
 local function note_definition(file, statement)
     local target, value = statement[1][1], statement[2] and statement[2][1]
-    if value and value.tag == "Call" and value[1][1] == "require" then
-        file.imports[target[1]] = value[2][1]
+    if value and required_by(value) then
+        file.imports[target[1]] = required_by(value)
     else
         file.units[target.tag == "Index" and "." .. target[2][1] or target[1]] = statement
     end
@@ -129,13 +134,20 @@ local function is_refusal(block)
     return answer and (answer.tag == "Nil" or answer.tag == "False" or answer.tag == "True" or answer[1] == "unm")
 end
 
+---An early return with some other answer may be the work that its test allows, or a way out before the work.
+local function in_branch(scope, test, block)
+    local returns = block[1] and block[#block].tag == "Return"
+    if returns or is_refusal(block) then in_test(scope, test, false) end
+    if not is_refusal(block) then in_test(scope, test, true) end
+end
+
 local function in_statement(scope, node)
     if node.tag == "Return" then
         if node[1] then in_value(scope, node[1], true) end
     elseif node.tag == "If" or node.tag == "While" then
         for index, child in ipairs(node) do
             local block = index % 2 == 1 and node[index + 1]
-            if block then in_test(scope, child, not is_refusal(block)) else in_code(scope, child) end
+            if block then in_branch(scope, child, block) else in_code(scope, child) end
         end
     else
         for _, child in ipairs(node) do in_code(scope, child) end
@@ -165,7 +177,7 @@ local function reach(files, file, unit)
     unit.is_reached = true
     in_code({ file = file, statement = unit }, unit)
     walk(unit, function(node)
-        local module = node.tag == "Index" and node[1].tag == "Id" and file.imports[node[1][1]]
+        local module = node.tag == "Index" and (required_by(node[1]) or file.imports[node[1][1]])
         if module and is_followed(module) then
             files[module] = files[module] or read(module)
             reach(files, files[module], files[module].units["." .. node[2][1]])
@@ -194,8 +206,9 @@ end
 local function caches_of(file)
     local names, returned = {}, file.tree[#file.tree][1][1]
     for _, statement in ipairs(file.tree) do
-        for index, value in ipairs(statement.tag == "Local" and statement[2] or {}) do
-            local made, name = value.tag == "Call" and value[2] or value, statement[1][index][1]
+        for index, value in ipairs((statement.tag == "Local" or statement.tag == "Set") and statement[2] or {}) do
+            local made, target = value.tag == "Call" and value[2] or value, statement[1][index]
+            local name = file.text:sub(target.offset, target.end_offset)
             if made.tag == "Table" and #made == 0 and name ~= returned then table.insert(names, name) end
         end
     end
@@ -206,11 +219,16 @@ end
 ---@param file SourceFile
 ---@return string
 function source.instrumented(file)
-    local before, after, pieces = {}, {}, {}
+    local starts, before, after, pieces = {}, {}, {}, {}
     for index, condition in ipairs(file.conditions) do
         local first, last = condition.node.offset, condition.node.end_offset
-        before[first] = (before[first] or "") .. (" GUARD(%d, "):format(index)
+        table.insert(starts, { at = first, last = last, index = index })
         after[last] = (after[last] or "") .. ")"
+    end
+    -- Of conditions that start together, the longest is outermost.
+    table.sort(starts, function(a, b) return a.last > b.last end)
+    for _, start in ipairs(starts) do
+        before[start.at] = (before[start.at] or "") .. (" GUARD(%d, "):format(start.index)
     end
     before[file.tree[#file.tree].offset] = ("CACHES(%s) "):format(table.concat(caches_of(file), ", "))
     for at = 1, #file.text do pieces[at] = (before[at] or "") .. file.text:sub(at, at) .. (after[at] or "") end

@@ -39,7 +39,7 @@ end
 ---@param b Builder
 ---@param node Node
 local function commutes(b, node)
-    if #node.outputs ~= 1 or node.op == "PRelu" or node.roles[2] == "like" then return false end
+    if node.op == "PRelu" or node.roles[2] == "like" then return false end
     local lanes = entries.of(node.op).lanes
     return node.traits.elementwise or node.traits.joins or lanes and #lanes(0, 2, b.opset) == 1
 end
@@ -80,7 +80,7 @@ end
 ---@return Value
 local function transposed(b, value, perm, plan)
     if is_single(value) then return value end
-    local earlier = value.rank == #perm and graph.made_by(value, "Transpose")
+    local earlier = graph.made_by(value, "Transpose")
     if earlier then return transpose_by(b, earlier.inputs[1] --[[@as Value]], compose(graph.perm(earlier), perm)) end
     if not plan[value] then
         local missing = {}
@@ -97,8 +97,8 @@ end
 ---@param b Builder
 local function lift(m, b)
     local perm, plan = graph.perm(m.root), { count = 0 }
-    local saved = perm and not m.x.is_constant and saving(b, m.x, perm, plan)
-    if not perm or not saved or saved < 0 or not plan[m.x] then return nil, "no Transpose above it would cancel" end
+    local saved = perm and saving(b, m.x, perm, plan)
+    if not perm or not saved or not plan[m.x] then return nil, "no Transpose above it would cancel" end
     -- One that merely lands on constants or on another Transpose has been saved too.
     return transposed(b, m.x, perm, plan)
 end
@@ -108,7 +108,7 @@ end
 local function sink(m, b)
     local first = graph.inner(m.root.inputs[1], "Transpose")
     local perm = first and graph.perm(first)
-    if not perm or not commutes(b, m.root) then return nil end
+    if not perm then return nil end
     local inputs = {}
     for port, input in ipairs(m.root.inputs) do
         local transpose = graph.inner(input, "Transpose")

@@ -24,6 +24,7 @@ local function flat_grid(shape, offset)
 end
 
 local function grid_of_list(list, shape)
+    -- Implied: an offset with `list[1] == "?"` equals no size, so nothing would follow from it.
     if not list[1] or list[1] == "?" then return nil end
     local grid, stride = flat_grid(shape, list[1]), 1
     for axis = #shape, 1, -1 do
@@ -50,7 +51,7 @@ end
 ---@param shape Size[]
 ---@return Grid? broadcast Absent if an axis that counts might be stretched from a size of 1.
 function contents.broadcast(grid, shape)
-    if not grid or #grid.shape > #shape then return nil end
+    if not grid then return nil end
     local result, skipped = flat_grid(shape, grid.offset), #shape - #grid.shape
     for axis, step in ipairs(grid.steps) do
         if step ~= 0 and not size.equal(grid.shape[axis], shape[axis + skipped]) then return nil end
@@ -164,11 +165,8 @@ local function decide(node, shape)
 end
 
 local function uniform_constant(constant)
-    if constant.count == 0 or constant.count > MOST_ELEMENTS or constant:uniform() == nil then return nil end
-    local first = ops.apply("Gather", { constant:reshape { constant.count }, tensor.new(0) })
-    -- By bits, since 0 and -0 are equal as numbers.
-    return ops.apply("Expand", { first, tensor.new { constant.count } }):reshape(constant.shape):identical(constant)
-        and first or nil
+    if constant.count > MOST_ELEMENTS or constant:uniform() == nil then return nil end
+    return (ops.apply("Gather", { constant:reshape { constant.count }, tensor.new(0) }))
 end
 
 ---@param node Node

@@ -63,7 +63,7 @@ end
 
 ---The shape that a node gives on narrowed inputs; absent if it would give something else altogether.
 local function shape_after(node, shapes)
-    if node.domain ~= "" or #node.outputs ~= 1 or not node.outputs[1].shape then return nil end
+    if node.domain ~= "" then return nil end
     if node.op == "MatMul" then return matmul_shape(node, shapes) end
     if node.op == "Unsqueeze" then return unsqueeze_shape(node, shapes) end
     if node.op == "Expand" then
@@ -117,7 +117,9 @@ local function rebuild(value, replacement, shapes, b)
     while #pending > 0 do
         for _, user in ipairs(table.remove(pending).users) do
             local output = user.outputs[1]
+            -- Profit: `listed[user]` and `shapes[output]` spare going through nodes twice, or past those that change.
             if not listed[user] and shapes[output] then pending[#pending + 1] = output end
+            -- Profit: `listed[user]` spares changing a node twice.
             if not listed[user] and not shapes[output] then ends[#ends + 1] = user end
             listed[user] = true
         end
@@ -138,6 +140,7 @@ end
 ---@return true? done
 ---@return string? why_not
 function narrow.replace(value, shape, make, b)
+    -- Profit: a value that fails `value.use_count > 0` is dead, and goes anyway.
     local shapes = shape and value.use_count > 0 and spread(value, shape)
     if not shapes then return nil, "a node after it needs the whole shape" end
     rebuild(value, make(), shapes, b)

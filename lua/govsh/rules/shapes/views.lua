@@ -33,6 +33,7 @@ local function moves_only_ones(transpose)
             last = axis
         end
     end
+    -- Implied: those who rebuild a view ask for `shape ~= nil` too.
     return shape ~= nil
 end
 
@@ -48,6 +49,7 @@ end
 ---@param node Node
 ---@return Reshaping? reshaping If it is a Reshape between known ranks.
 function views.reshaping(node)
+    -- Implied: the rules give it matched nodes, none of which has `node.domain ~= ""`.
     if node.op ~= "Reshape" or node.domain ~= "" then return nil end
     local from, to = node.inputs[1].shape, node.outputs[1].shape
     if not from or not to then return nil end
@@ -95,7 +97,9 @@ local function find_targets(from, to, olds, options)
     local found, copying = {}, {}
     local function offer(target, allowzero)
         if allowzero and options.opset < 14 or options.constant and not views.all_numbers(target) then return end
+        -- Implied: with `allowzero`, a 0 that copies its input is tried first without it.
         for axis, item in ipairs(allowzero and {} or target) do
+            -- Implied: `zeros.sound` refuses a 0 that fails `size.equal(from[axis], to[axis])`.
             if item == 0 and not (from[axis] and size.equal(from[axis], to[axis])) then return end
         end
         local new = { from = from, to = to, target = target, allowzero = allowzero }
@@ -108,6 +112,7 @@ local function find_targets(from, to, olds, options)
         offer(target, allowzero)
     end
     for axis, item in ipairs(to) do
+        -- Implied: `offer` refuses a 0 that fails `size.equal(from[axis], item)`.
         copying[axis] = type(item) == "string" and from[axis] and size.equal(from[axis], item) and 0 or item
     end
     offer_each(copying, false)
@@ -143,6 +148,7 @@ function views.targets(from, to, olds, options)
 end
 
 local function flatten_axis(from, to)
+    -- Profit: `#to == 2` spares products that cannot be equal.
     for axis = 0, #to == 2 and #from or -1 do
         if size.same_shape(to, { size.product(from, 1, axis), size.product(from, axis + 1) }) then return axis end
     end
@@ -188,6 +194,7 @@ function views.instead_of(from, last, nodes, opset)
             copies_alike = copies_alike and from[axis] and old.from[axis] and size.equal(from[axis], old.from[axis])
         end
     end
+    -- Implied: without `opset >= 14`, the builder refuses allowzero.
     for _, allowzero in ipairs { old.allowzero, not copies and opset >= 14 or nil } do
         local new = { from = from, to = old.to, target = old.target, allowzero = allowzero }
         if copies_alike and zeros.sound(new, olds) then
@@ -214,8 +221,10 @@ function views.factor(left, right)
         return rest
     end
     local a, b = advance(left, factoring.left, 1), advance(right, factoring.right, 1)
+    -- Implied: the shapes have as many elements, so `a ~= 1` and `b ~= 1` fail together, or no factor is common.
     while a ~= 1 and b ~= 1 do
         local common = size.exact_div(a, b) and b or size.exact_div(b, a) and a
+        -- Implied: with `a == 0` or `b == 0`, the two do not end together.
         if not common or a == 0 or b == 0 then return nil end
         table.insert(factoring.sizes, common)
         table.insert(factoring.left[#factoring.left], #factoring.sizes)
@@ -223,6 +232,7 @@ function views.factor(left, right)
         a = advance(left, factoring.left, size.exact_div(a, common))
         b = advance(right, factoring.right, size.exact_div(b, common))
     end
+    -- Implied: shapes of as many elements end with `a == b`.
     return a == b and factoring or nil
 end
 

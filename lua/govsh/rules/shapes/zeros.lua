@@ -21,13 +21,17 @@ local conditions = {}
 ---@param expression Size
 ---@return string[][]
 local function condition_of(expression)
+    -- Profit: `expression == 0` has no terms, so the loop would give the same.
     if expression == 0 then return {} end
+    -- Profit: `size.at_most(1, expression)` only leaves out cases that cannot arise.
     if size.at_most(1, expression) then return { {} } end
     local lists = {}
     for index, term in ipairs(size.terms(expression) or { { coefficient = -1 } }) do
+        -- Profit: to take `term.coefficient < 0` always would only try more cases.
         if term.coefficient < 0 then return { { tostring(expression) } } end
         lists[index] = {}
         for _, factor in ipairs(term) do
+            -- Implied: a factor that fails `size.at_most(0, factor)` comes with a negative term, or stands alone.
             if not size.at_most(0, factor) then return { { tostring(expression) } } end
             -- Profit: `size.at_most(1, factor)` only leaves out cases that cannot arise.
             if not size.at_most(1, factor) then table.insert(lists[index], factor) end

@@ -243,7 +243,8 @@ local function move_into_domain(draft, node, sample)
     draft:set_inputs(body, parameters)
     copy_into(draft, body, node, values)
     for _, output in ipairs(node.outputs) do
-        if graph.is_float(output) then sample.opaque[output.name] = output.type end
+        local has_plain_sizes = output.shape and not table.concat(output.shape):find "[^%w_]"
+        if graph.is_float(output) and has_plain_sizes then sample.opaque[output.name] = output.type end
     end
     draft:change_node(node, { domain = UNKNOWN_DOMAIN, attrs = {} })
 end
