@@ -24,7 +24,7 @@
 ---@field commutative? true Its inputs may come in any order.
 ---@field casts? true It rounds its first input to another type.
 ---@field exact? true It never rounds.
----@field arithmetic? true It is exact on small whole numbers and simple fractions.
+---@field arithmetic? true It is exact where its inputs and its result have few digits.
 ---@field adds? true It adds or subtracts its inputs.
 ---@field multiplies? true It multiplies its inputs.
 ---@field steps? true It is not continuous, so it turns a rounding into a step.

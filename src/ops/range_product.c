@@ -82,8 +82,13 @@ Range range_standardized(Range x, Range count, double epsilon, DType dtype) {
 void range_normalize(RangeCall *rule, Range x, Range count, size_t weight, size_t bias, bool by_rows) {
     DType dtype = range_dtype_out(rule, 0), narrower = range_dtype_in(rule, 0);
     if (dtype_traits(dtype)->precision < dtype_traits(narrower)->precision) narrower = dtype;
-    Range standard = range_standardized(x, count, op_float(rule->call, "epsilon", 0), narrower);
+    double epsilon = op_float(rule->call, "epsilon", 0);
+    Range standard = range_standardized(x, count, epsilon, narrower);
     Range scale = range_in(rule, weight), shift = range_in(rule, bias);
+    /* With a scale for each channel, a runtime may fold it and the mean into one factor and one addend. */
+    double folded = 2 * fmax(range_magnitude(x), 1) * range_magnitude(scale) / sqrt(epsilon);
+    if (!by_rows && folded > dtype_traits(range_accumulator(dtype))->highest)
+        standard.nan = standard.minus_infinity = standard.plus_infinity = true;
     range_out(rule, 0, range_add_loosely(range_multiply(standard, scale), shift, dtype));
     if (!by_rows || range_may_be_infinite(standard)) return;
     double length = with_error(sqrt(count.high), count, narrower) * range_magnitude(scale);

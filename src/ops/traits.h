@@ -30,7 +30,7 @@ typedef enum {
     OP_CASTS = 1 << 9,
     /* It never rounds: it selects, or computes what its type holds exactly. */
     OP_EXACT = 1 << 10,
-    /* It is plain arithmetic, which every runtime gets exactly right on small whole numbers and simple fractions. */
+    /* It is plain arithmetic, which every runtime gets exactly right where inputs and result are short numbers. */
     OP_ARITHMETIC = 1 << 11,
     /* It adds or subtracts its inputs; or multiplies them. */
     OP_ADDS = 1 << 12,

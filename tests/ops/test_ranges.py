@@ -45,6 +45,9 @@ def new_case(name, seed):
                 draw.constants.add(port)
     model = draw.model()
     draw.blur(model)
+    for port in model.graph.input:
+        if draw.chance(0.15):
+            port.type.tensor_type.ClearField("shape")
     return draw, model
 
 

@@ -76,7 +76,7 @@ pictures go by these, and not by an operator's name.
   commutative      its inputs may come in any order
   adds, multiplies, matmul, convolves, softmax, casts    it does that; `adds` also covers subtraction
   exact            it never rounds
-  arithmetic       it is exact on small whole numbers and simple fractions
+  arithmetic       it is exact where its inputs and its result have few digits
   steps            it is not continuous, so it turns a rounding into a step
   compares         it tells which of two numbers is larger
   orders           it orders elements, and ONNX leaves open where a NaN belongs

@@ -1,5 +1,6 @@
 -- Questions that rules ask of the graph around a match. Axes count from 0, as in ONNX.
 
+local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local size = require "govsh.core.size"
 local tensor = require "govsh.core.tensor"
@@ -188,15 +189,15 @@ function graph.inputs_with(node, first)
     return table.move(node.inputs, 2, #node.inputs, 2, { first })
 end
 
----@type table<string, boolean> By operator of the default domain.
-graph.is_elementwise = setmetatable({}, {
-    __index = function(known, op)
-        local description = require("govsh.core.ops").describe(op)
-        known[op] = description ~= nil and description.traits.elementwise == true
-        return known[op]
-    end,
-})
-
-graph.reaches_step = require("govsh.graph.sensitivity").reaches_step
+---@param node Node
+---@param role PortRole
+---@return integer port The first that has the role, whether or not the node uses it. Raises if there is none.
+function graph.port_in_role(node, role)
+    local operator = require("govsh.core.ops").describe(format.operator(node), node.graph.opsets[node.domain])
+    for port, input in ipairs(operator and operator.inputs or {}) do
+        if input.role == role then return port end
+    end
+    error(("%s has no input in the role %s"):format(node.op, role))
+end
 
 return graph

@@ -1,18 +1,13 @@
 -- Where a change that is nothing over the reals, a last digit or the sign of a zero, would show in a result.
 
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local range = require "govsh.core.range"
-local tensor = require "govsh.core.tensor"
 
 local sensitivity = {}
 
 -- Each rounding blurs a last digit further. Moving an element does not, so only the others count.
 local MOST_ROUNDINGS = 32
-
----@param value Value
-local function is_float(value)
-    return value.dtype ~= nil and tensor.dtype(value.dtype).kind == "float"
-end
 
 ---@param value? Value|false
 local function is_sequence(value)
@@ -38,10 +33,10 @@ end
 ---@param carries fun(node: Node, port: integer, depth: integer): boolean?
 ---@return boolean
 local function reaches(start, shows, carries)
-    local queue, depths = { is_float(start) and start or nil }, { [start] = 0 }
+    local queue, depths = { graph.is_float(start) and start or nil }, { [start] = 0 }
     local function visit(values, depth)
         for _, value in ipairs(values) do
-            if value and not depths[value] and (is_float(value) or not value.dtype) then
+            if value and not depths[value] and (graph.is_float(value) or not value.dtype) then
                 depths[value] = depth
                 table.insert(queue, value)
             end
@@ -62,7 +57,7 @@ end
 ---@param port integer
 local function makes_step(node, port)
     local traits, role, result = node.traits, node.roles[port], node.outputs[1]
-    if traits.casts then return role == "data" and result and not is_float(result) end
+    if traits.casts then return role == "data" and result and not graph.is_float(result) end
     return traits.steps or role == "geometry" or role == "count" or role == "position"
 end
 
@@ -122,7 +117,7 @@ end
 ---@param zero Value
 ---@return boolean
 function sensitivity.shows_added_zero(value, zero)
-    if not is_float(value) then return false end
+    if not graph.is_float(value) then return false end
     local subtracts = not value.producer.traits.commutative
     if subtracts and not holds_minus_zero(zero) then return false end
     return reaches(value, reads_sign, keeps_sign)

@@ -2,6 +2,7 @@
 
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local sensitivity = require "govsh.graph.sensitivity"
 local tensor = require "govsh.core.tensor"
 
 local MOST_REGROUPED_ELEMENTS = 1 << 16
@@ -25,7 +26,7 @@ end
 local function can_join(m)
     local a, b = m.a, m.b
     if m.x.is_constant or not lists.position(m.nodes[1].inputs, m.x) then return false end
-    if graph.reaches_step(m.outputs[1]) then return false end
+    if sensitivity.reaches_step(m.outputs[1]) then return false end
     return graph.covers(a.shape, b) or graph.covers(b.shape, a) or a.const.count == 1 or b.const.count == 1
 end
 
@@ -135,7 +136,7 @@ return {
         name = "times_reciprocal", stage = "clean", help = "Divides, in place of multiplying by a reciprocal.",
         exclusive = true, from = { "x * Reciprocal(y)", "x * Div(one:const, y)" },
         where = function(m)
-            if graph.reaches_step(m.outputs[1]) then return false, "the result is rounded or compared" end
+            if sensitivity.reaches_step(m.outputs[1]) then return false, "the result is rounded or compared" end
             return graph.is_float(m.y) and (not m.one or m.one.const:uniform() == 1 and graph.covers(m.y.shape, m.one))
         end,
         to = "x / y",

@@ -6,7 +6,6 @@ local size = require "govsh.core.size"
 local weights = require "govsh.graph.weights"
 
 local CONVOLUTION = "y = (Conv|ConvTranspose|DeformConv)<_...>(x, w:const, rest...); "
-local BIAS_PORTS = { Conv = 3, ConvTranspose = 3, DeformConv = 4 }
 
 ---@param conv Node
 local function output_channels(conv)
@@ -31,7 +30,7 @@ end
 ---@param affine? Affine
 local function conv_then(b, conv, affine)
     if not affine then return nil, "it is no constant for each channel" end
-    local inputs, port = lists.copy(conv.inputs), BIAS_PORTS[conv.op]
+    local inputs, port = lists.copy(conv.inputs), graph.port_in_role(conv, "bias")
     local weight, bias = inputs[2] --[[@as Value]], inputs[port]
     if (affine.scale and not graph.may_change(weight)) or (bias and not graph.may_change(bias)) then
         return nil, "a weight is shared, or is no constant"

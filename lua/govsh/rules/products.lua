@@ -5,7 +5,6 @@ local lists = require "govsh.base.lists"
 local weights = require "govsh.graph.weights"
 
 local LONGEST_WAY = 12
-local MOVERS = { Reshape = true, Transpose = true, Squeeze = true, Unsqueeze = true, Flatten = true }
 
 ---@param m Match
 ---@param b Builder
@@ -128,7 +127,7 @@ local function with_factor(b, value, factor, depth)
     if not node then return nil end
     if node.op == "Split" then return with_scaled_part(b, value, factor) end
     local direct = with_scaled_columns(b, value, function(columns) return weights.vector(b, factor, columns) end)
-    if direct or not (MOVERS[node.op] or node.op == "MatMul") then return direct end
+    if direct or not (node.traits.view or node.op == "Transpose" or node.traits.matmul) then return direct end
     local scaled, siblings = with_factor(b, node.inputs[1] --[[@as Value]], factor, depth + 1)
     if not scaled then return nil end
     local inputs = graph.inputs_with(node, scaled)

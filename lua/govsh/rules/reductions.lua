@@ -3,6 +3,7 @@
 local entries = require "govsh.ops"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local sensitivity = require "govsh.graph.sensitivity"
 
 ---@param node Node
 ---@return integer[]? axes From the front, if it is a reduction that drops these.
@@ -37,7 +38,7 @@ local function sum_as_mean(m, b)
     local divisor = m.root.op == "Div" and number or 1 / number
     local is_count = math.abs(divisor / count - 1) < 1e-7
     if not is_count then return nil, "it is not divided by its count" end
-    if graph.reaches_step(m.outputs[1]) then return nil, "the result is rounded or compared" end
+    if sensitivity.reaches_step(m.outputs[1]) then return nil, "the result is rounded or compared" end
     return b.ReduceMean(m.x, { axes = m.axes, keepdims = m.keep })
 end
 

@@ -34,10 +34,10 @@ local function keeps_rows(node, width)
         local axes = graph.ints(node, "axes")
         return axes and not lists.position(axes, -1) and not lists.position(axes, input.rank - 1) or false
     end
-    for port = 2, graph.is_elementwise[node.op] and #node.inputs or 0 do
+    for port = 2, node.traits.elementwise and #node.inputs or 0 do
         if not graph.scalar(node.inputs[port]) then return false end
     end
-    return graph.is_elementwise[node.op] or node.op == "Unsqueeze" or node.op == "Squeeze" or node.op == "Reshape"
+    return node.traits.elementwise or node.op == "Unsqueeze" or node.op == "Squeeze" or node.op == "Reshape"
 end
 
 ---@class Pairing Which elements of a head turn together.

@@ -87,7 +87,7 @@ end
 ---The one operand of an elementwise node that is no scalar.
 local function lone_operand(node)
     -- Implied: no elementwise operator has `#node.outputs ~= 1` today.
-    if not node or not graph.is_elementwise[node.op] or #node.outputs ~= 1 then return nil end
+    if not node or not node.traits.elementwise or #node.outputs ~= 1 then return nil end
     local found
     for port, input in ipairs(node.inputs) do
         if input and input.rank ~= 0 then

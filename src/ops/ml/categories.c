@@ -4,6 +4,7 @@
 #include "ops/call.h"
 #include "ops/ml/lists.h"
 #include "ops/pieces.h"
+#include "ops/range_rule.h"
 
 static bool check_keys(OpCall *call, DType given, const Tensor *keys) {
     return keys && (!given || given == keys->dtype ||
@@ -191,7 +192,7 @@ static const OpDef ops[] = {
     {"OneHotEncoder", "For each element, a vector with 1 at the position of its category.",
      "versions 1; in X:T; out Y:float; attr cats_int64s?:ints, cats_strings?:strings, zeros:int=1; T = double, "
      "float, int32, int64, string; role X:key;",
-     CLASS_ENCODING, OP_IN_DOUBLE, shape_one_hot, run_one_hot, sizeof(Tensor *)},
+     CLASS_ENCODING, OP_IN_DOUBLE, shape_one_hot, run_one_hot, sizeof(Tensor *), .range = range_of_flags},
     {"DictVectorizer", "A map's values as a row, in the order of a vocabulary.",
      "versions 1; in X:T1; out Y:T2; attr int64_vocabulary?:ints, string_vocabulary?:strings; T1 = "
      "map(int64,double), map(int64,float), map(int64,string), map(string,double), map(string,float), "
