@@ -29,11 +29,11 @@ local action_of = setmetatable({}, { __mode = "k" })
 ---@param call govsh.Call
 ---@param visit fun(value: any, parameter: govsh.Parameter)
 local function each_argument(call, visit)
-    local entry = call.entry
-    for index = 1, call.args.n do visit(call.args[index], entry.args[math.min(index, #entry.args)]) end
-    local options = {}
-    for _, option in ipairs(entry.options) do options[option.name] = option end
-    for name, value in pairs(call.options) do visit(value, options[name] or entry.keys) end
+    local entry = assert(call.entry)
+    local args, options = assert(entry.args), {}
+    for index = 1, call.args.n do visit(call.args[index], args[math.min(index, #args)]) end
+    for _, option in ipairs(entry.options or {}) do options[option.name] = option end
+    for name, value in pairs(call.options) do visit(value, assert(options[name] or entry.keys)) end
 end
 
 ---@param what any
