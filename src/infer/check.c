@@ -182,17 +182,30 @@ static uint64_t fault_key(const Fault *fault) {
     return hash_mix((uint64_t)fault->node << 32 | fault->value) | 1;
 }
 
-/* A node or value that was at fault already is not the change's doing. */
+static uint64_t operator_key(const Node *node) {
+    return hash_mix((uintptr_t)node->op ^ hash_mix((uintptr_t)node->domain)) | 1;
+}
+
+/* A node or value that was at fault already is not the change's doing. Outlining and inlining give a node a new id, so
+ * neither is a new node of an operator whose faulty node is gone, or lay in a function. */
 bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error) {
     Faults found = {0}, earlier = {0};
     bool ok = check_reach(before, model, &found, error), any_fault = false;
     for (size_t i = 0; i < found.count; i++) any_fault |= !found.items[i].unchecked;
     if (ok && any_fault) ok = check_model(before, &earlier, error);
     Map known = {0};
-    for (size_t i = 0; i < earlier.count; i++)
-        if (!earlier.items[i].unchecked) map_add(&known, fault_key(&earlier.items[i]));
-    for (size_t i = 0; i < found.count; i++)
-        if (!map_has(&known, fault_key(&found.items[i]))) vec_push(faults, found.items[i]);
+    for (size_t i = 0; i < earlier.count; i++) {
+        if (earlier.items[i].unchecked) continue;
+        map_add(&known, fault_key(&earlier.items[i]));
+        const Node *node = model_node(before, earlier.items[i].node);
+        if (node && (!model_node(model, node->id) || graph_root(before, node->graph)->role == GRAPH_FUNCTION))
+            map_add(&known, operator_key(node));
+    }
+    for (size_t i = 0; i < found.count; i++) {
+        const Node *node = model_node(model, found.items[i].node);
+        bool moved = node && !model_node(before, node->id) && map_has(&known, operator_key(node));
+        if (!moved && !map_has(&known, fault_key(&found.items[i]))) vec_push(faults, found.items[i]);
+    }
     map_free(&known);
     vec_free(&found);
     vec_free(&earlier);
