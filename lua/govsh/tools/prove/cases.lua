@@ -24,8 +24,7 @@ local ATTEMPTS_PER_CASE, PATIENCE, LONGEST_AXIS = 12, 1500, 1024
 ---@param rule Rule
 ---@return string[]
 function cases.instances(rule)
-    local texts, module = {}, rule.builtin and "govsh.tools.prove.instances." .. rule.family
-    if module and package.searchpath(module, package.path) then return require(module)[rule.name] or {} end
+    local texts = {}
     for _, written in ipairs(instances.of(rule)) do texts[#texts + 1] = written.is_provable and written.text or nil end
     return texts
 end

@@ -80,7 +80,7 @@ local function is_exact(described, inputs, result)
     return not described.random and (is_copy or described.traits.casts or traits_of(result).kind ~= "float")
 end
 
----@return (Array|false)[] operands The inputs, and the attributes that the newest opset takes as inputs.
+---@return any[] operands The inputs, and the attributes that the newest opset takes as inputs.
 local function with_attributes(node, inputs)
     local operands = forms.operands(node)
     for port, operand in ipairs(operands) do

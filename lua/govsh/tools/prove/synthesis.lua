@@ -2,11 +2,11 @@
 
 local builder = require "govsh.graph.builder"
 local core = require "govsh.core.model"
+local entries = require "govsh.ops"
 local Rng = require "govsh.tools.prove.rng"
 local forms = require "govsh.graph.builder.forms"
 local lists = require "govsh.base.lists"
 local numbers = require "govsh.tools.prove.numbers"
-local recipes = require "govsh.tools.prove.recipes"
 local tensor = require "govsh.core.tensor"
 local walk = require "govsh.tools.prove.walk"
 
@@ -180,11 +180,18 @@ function Synthesis:settled_attrs(term)
     return given
 end
 
+---A value for an attribute that no sample has planned.
+local function any_attribute(rng, attribute)
+    if attribute.name == "epsilon" then return rng:pick { attribute.default, 0.25 } end
+    if attribute.type ~= "float" then return attribute.default end
+    return rng:pick { attribute.default or 1.0, 0.25, 0.5, 2.0, -0.5, 1.0 }
+end
+
 function Synthesis:attrs_for(term, form, given, plan)
     local attrs, named = {}, {}
     local function drawn(name)
         if given[name] ~= nil or plan[name] ~= nil then return given[name] or plan[name] end
-        return form.attribute[name] and recipes.attribute(self.rng, form.attribute[name])
+        return form.attribute[name] and any_attribute(self.rng, form.attribute[name])
     end
     for _, attr in ipairs(term.attrs) do
         local value = drawn(attr.name)
@@ -205,7 +212,7 @@ function Synthesis:attrs_for(term, form, given, plan)
     return attrs
 end
 
----What a pattern does not name has its default, and a recipe must plan for that.
+---What a pattern does not name has its default, and a sample must plan for that.
 local function with_defaults(term, form, given)
     local all, named = setmetatable({}, { __index = given }), {}
     for _, attr in ipairs(term.attrs) do named[attr.name] = true end
@@ -234,12 +241,21 @@ function Synthesis:wish_for(slot, plan, shape)
     return planned and { elements = planned } or { shape = self:companion(shape) }
 end
 
+---The shape that is wished for the result is often given to the first input, or is what that input holds.
+---@param entry OperatorEntry
+---@return Wish
+function Synthesis:first_wish(entry, settled, wish)
+    local natural = entry.sample_input and entry.sample_input(self.rng, settled) or {}
+    if natural.elements then return { elements = wish.shape or natural.elements } end
+    return { shape = (not natural.shape or self.rng:chance(0.7)) and wish.shape or natural.shape }
+end
+
 ---@return Value ...
 function Synthesis:node(term, wish, outputs)
     local op, form = self:choose_op(term)
     local slots, given, inputs, chosen = self:slots(term, form), self:settled_attrs(term), {}, {}
     local settled, lead = with_defaults(term, form, given), 1
-    local is_uniform = form.class == "elementwise" or op == "Range"
+    local is_uniform = form.class == "elementwise" or form.class == "shape"
     while is_uniform and slots[lead + 1] and is_literal(slots[lead].term) do lead = lead + 1 end
     settled.outputs = outputs
     local function fill(port, own)
@@ -248,12 +264,10 @@ function Synthesis:node(term, wish, outputs)
         inputs[port] = self:operand(slots[port], own)
         chosen[declared.type] = chosen[declared.type] or inputs[port].dtype
     end
-    local natural = recipes.first_shape(op, self.rng, settled)
-    local first = { shape = (not natural or self.rng:chance(0.7)) and wish.shape or natural }
-    first.elements = op == "ConstantOfShape" and (first.shape or self.rng:shape(1, 3)) or nil
-    if slots[1] then fill(lead, first) end
+    local entry = entries.of(op)
+    if slots[1] then fill(lead, self:first_wish(entry, settled, wish)) end
     local shape = self:concrete(inputs[lead] and inputs[lead].shape)
-    local plan = recipes.plan(op, self.rng, shape, settled)
+    local plan = entry.sample and entry.sample(self.rng, shape, settled) or {}
     for port, slot in ipairs(slots) do
         local is_unplanned = plan[slot.port.name] == false and (slot.term.many or slot.term.optional)
         if slot.is_absent or is_unplanned or slot.term.name == "none" and self.is_written then inputs[port] = false end
