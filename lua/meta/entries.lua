@@ -14,7 +14,7 @@
 ---@field fixed_port? integer An input whose type `convert` must keep, though the signature allows others.
 ---@field lanes? LaneAxes For an operator that works on each lane along its `axis` by itself.
 ---@field meaning? Meaning What it computes, for the prover. Without one, an operator of another domain is lowered.
----@field sample? Sample How to call it so that the call is likely to be valid.
+---@field sample? SampleCall How to call it so that the call is likely to be valid.
 ---@field sample_input? SampleInput Its first input in such a call, if not any will do.
 ---@field mend? Mend How a node follows a size that `dim` frees. An elementwise operator needs none.
 ---@field module? string Set on loading.
@@ -37,7 +37,8 @@
 ---@field inputs any[] `false` where absent.
 ---@field attrs table<string, any> As written.
 ---@field node Node As it was, in the model before.
----@field wrap? fun(...: Value|false): ... What is done to its results afterwards; nil leaves one as it is.
+---@field wrap? fun(...: any): ... What is done to its results afterwards, which are `false` where absent. A nil leaves
+---that one as it is.
 ---@field outputs? integer How many it is to have, if fewer.
 ---@field results? Value[] What takes the node's place altogether. No further change is then asked.
 
@@ -49,7 +50,7 @@
 ---@alias Meaning fun(p: Prover, ...: Array): Array?, ...
 
 ---Plans the attributes and the other inputs, for a first input of this shape and the attributes that are settled.
----@alias Sample fun(rng: Rng, shape: integer[], given: table<string, any>): Plan
+---@alias SampleCall fun(rng: Rng, shape: integer[], given: table<string, any>): Plan
 
 ---@alias SampleInput fun(rng: Rng, given: table<string, any>): Wish
 

@@ -6,7 +6,7 @@ local tap = require "tap"
 
 local CASES = tonumber(os.getenv "GOVSH_CASES") or os.getenv "GOVSH_SANITIZED" and 2 or 6
 
-local listed = { lower_resize = true }
+local listed = {}
 for names in tap.read "docs/proving.md":match "\n## The built%-in rules\n(.*)":gmatch "\n| (`[^|]*)|" do
     for name in names:gmatch "`([%w_]+)`" do listed[name] = true end
 end

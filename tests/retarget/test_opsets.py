@@ -83,6 +83,19 @@ SAME = {
     "allowzero with a computed target": (
         "g (float[n,4] x, int64[3] s) => (float[?,?,?] y) { y = Reshape <allowzero = 1> (x, s) }", 14, "opset 13",
         *({"x": normal(n, 4), "s": np.array(s)} for n, s in ((0, [2, 0, 2]), (0, [5, 3, 0]), (3, [2, -1, 2])))),
+    "Range below opset 11": (
+        "g (int32 a, int32 b) => (int32[?] y) <int32 d = {3}> { y = Range (a, b, d) }", 13, "opset 9",
+        *({"a": np.array(a, np.int32), "b": np.array(b, np.int32)} for a, b in ((-2, 8), (1, 7), (5, 1)))),
+    "operands that follow from constants": (
+        "g (float[1,2,6,7] x) => (float[1,2,6,7] y) <int64 a = {1}, int64 b = {3}, int64 d = {1}>"
+        "{ axes = Range (a, b, d)  m = ReduceMax (x, axes)  y = Sub (x, m) }", 18, "opset 11", IMAGE),
+    "a forest at opset 9": (
+        "g (float[n,2] x) => (float[n,1] y) { y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1,"
+        'nodes_treeids = [0,0,0], nodes_nodeids = [0,1,2], nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"],'
+        "nodes_featureids = [1,0,0], nodes_values = [0.5,0.0,0.0], nodes_truenodeids = [1,0,0],"
+        "nodes_falsenodeids = [2,0,0], target_treeids = [0,0], target_nodeids = [1,2], target_ids = [0,0],"
+        "target_weights = [3.0,4.0]> (x) }", '"" : 9, "ai.onnx.ml" : 1', "lower ai.onnx.ml",
+        {"x": floats([9, 0.5], [0, 0.6], [0, np.nan])}),
     "Softmax of an empty tensor": (
         "g (float[a,b,c] x) => (float[a,b,c] y) { y = Softmax (x) }", 11, "opset 13", {"x": normal(2, 3, 0)}),
     "QuantizeLinear with output_dtype": (

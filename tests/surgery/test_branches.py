@@ -74,6 +74,11 @@ def outputs_that_need_both_branches_keep_the_if():
 
 
 @tap.test
+def a_selection_that_reaches_out_of_a_branch_has_the_whole_if():
+    assert after("extract 'scale | rectify'")[1] == ["a", "c", "d"]
+
+
+@tap.test
 def inputs_in_both_branches_are_refused():
     path = tap.folder() / "in.onnxtxt"
     path.write_text(TEXT % 17)

@@ -23,7 +23,7 @@ local function change_opset(target, options)
     return require("govsh.tools.surgery").step(options, nil, function(draft, running)
         if target ~= draft.opsets[domain] then
             local done, refusal = opset.convert(draft, domain, target, running)
-            report = done or errors.raise(refusal)
+            report = done or errors.raise(refusal --[[@as string]])
         end
         return {
             opset = target, domain = domain ~= "" and domain or nil, ir_version = draft.ir_version,

@@ -17,6 +17,16 @@ function formulas.known(fact, what)
     return fact or forms.decline(what .. " is not known")
 end
 
+---Inference gives no type to what a node computes that is faulty, or that has a form which govsh does not know.
+---@param node Node
+---@return boolean
+function formulas.is_understood(node)
+    for _, output in ipairs(node.outputs) do
+        if output and output.type.kind ~= "unknown" then return true end
+    end
+    return false
+end
+
 ---Declines the rule unless the value is a constant.
 ---@param value? Value|false
 ---@param what string
@@ -93,7 +103,8 @@ end
 function formulas.shape_of(b, sizes)
     local pieces = {}
     for i, length in ipairs(sizes) do
-        local number = math.type(length) and length or b:fold(length) and b:fold(length):item()
+        local known = not math.type(length) and b:fold(length --[[@as Value]])
+        local number = math.type(length) and length or known and known:item()
         pieces[i] = number and b:const { number } or b.Unsqueeze(length, { 0 })
     end
     return b.Concat(pieces, { axis = 0 })
@@ -106,6 +117,15 @@ end
 function formulas.length(b, x, axis)
     local length = graph.length(x, axis)
     return length and b:const(length) or b.Gather(b.Shape(x), b:const(formulas.known(graph.axis(x, axis), "a rank")))
+end
+
+---Range came only with opset 11.
+---@param b Builder
+---@param count Value An int64 scalar.
+---@return Value positions 0, 1, 2... up to the count.
+function formulas.positions(b, count)
+    if b:has "Range" then return b.Range(0, count, 1) end
+    return b.Squeeze(b.NonZero(b.ConstantOfShape(b.Reshape(count, { 1 })) + 1), { 0 })
 end
 
 ---log(1 + z), for a z below infinity. The quotient makes up for what rounding 1 + z lost.

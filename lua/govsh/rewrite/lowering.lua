@@ -1,18 +1,10 @@
 -- Makes the rule that lowers one operator.
 
 local forms = require "govsh.graph.builder.forms"
+local formulas = require "govsh.graph.formulas"
 local lists = require "govsh.base.lists"
 
 local PREFIXES = { ["com.microsoft."] = "ms_", ["ai.onnx.ml."] = "ml_" }
-
----Inference gives no type to what a node computes that is faulty, or that has a form which govsh does not know.
----@param node Node
-local function is_understood(node)
-    for _, output in ipairs(node.outputs) do
-        if output and output.type.kind ~= "unknown" then return true end
-    end
-    return false
-end
 
 ---@param node Node
 ---@return string? reason Why no lowering may read it.
@@ -20,7 +12,8 @@ local function obstacle(node)
     for _, spec in pairs(node.attr_specs) do
         if spec.reference then return "an attribute comes from the function's caller; `inline` it first" end
     end
-    if not is_understood(node) then return "it is faulty, or of a form that is not known; `check` says which" end
+    if formulas.is_understood(node) then return nil end
+    return "it is faulty, or of a form that is not known; `check` says which"
 end
 
 ---@param results (Value|false)[]
@@ -30,9 +23,9 @@ local function first_misfit(results, old)
     local pending, seen = lists.copy(results), {}
     for _, input in ipairs(old.inputs) do seen[input] = true end
     for _, value in ipairs(pending) do
-        local node = value and not seen[value] and value.producer
-        seen[value] = true
-        if node and not is_understood(node) then return node end
+        local node = value and not seen[value] and value.producer or nil
+        seen[value or false] = true
+        if node and not formulas.is_understood(node) then return node end
         for _, input in ipairs(node and node.inputs or {}) do table.insert(pending, input) end
     end
 end

@@ -114,7 +114,8 @@ end
 function forms.operands(node)
     local operands, form = lists.copy(node.inputs), forms.of(node)
     local newest = form and forms.at(form.name, form.versions[#form.versions])
-    for port = form and #form.inputs + 1 or 1, newest and #newest.inputs or 0 do
+    if not (form and newest) then return operands end
+    for port = #form.inputs + 1, #newest.inputs do
         local attribute = forms.operand(node, newest.inputs[port].name)
         for skipped = #operands + 1, attribute and port - 1 or 0 do operands[skipped] = false end
         operands[port] = attribute

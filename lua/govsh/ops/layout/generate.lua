@@ -1,6 +1,8 @@
 -- Operators that make a tensor from numbers or from a shape.
 
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 
 local function lower_constant_of_shape(b, attrs, shape)
     return b.Expand(attrs.value and b:const(attrs.value, nil, {}) or b:const(0.0), shape)
@@ -20,6 +22,18 @@ local function slice_afterwards(call, b)
     call.attrs["end"] = nil
     if first == 0 and not stop then return end
     function call.wrap(shape) return b.Slice(shape, { starts = { first }, ends = { stop or math.maxinteger } }) end
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function range_by_positions(call, b)
+    local start, limit, delta = table.unpack(call.inputs)
+    local step = graph.is_integer(start) and graph.scalar(delta)
+    if not step or step <= 0 then decline "Range needs opset 11, unless it counts up by a constant integer" end
+    local function wide(x) return x.dtype == "int64" and x or b.Cast(x, { to = "int64" }) end
+    local count = (wide(limit) - wide(start) + (step - 1)) / step
+    local y = formulas.positions(b, b.Where(b.Less(count, 0), 0, count)) * step + wide(start)
+    call.results = { start.dtype == "int64" and y or b.Cast(y, { to = start.dtype }) }
 end
 
 ---@type OpsetChange
@@ -46,6 +60,7 @@ return {
         sample_input = function(draw) return { elements = draw:shape(1, 3) } end,
     },
     Shape = { changes = { [15] = { down = slice_afterwards } } },
+    Range = { changes = { [11] = { down = range_by_positions } } },
     EyeLike = { type_attribute = "dtype" },
     OneHot = { changes = { [11] = NEGATIVE_INDICES } },
 }

@@ -92,6 +92,12 @@ local TRUTH_VALUES = {
     end,
 }
 
+---onnx's inference fails on MeanVarianceNormalization's default axes unless they are written out.
+---@param call OpsetCall
+local function state_axes(call)
+    call.attrs.axes = call.node.attrs.axes
+end
+
 ---- Meanings ----
 
 ---@alias Combination fun(p: Prover, group: Scalar[]): Scalar
@@ -195,7 +201,6 @@ return {
     },
     MeanVarianceNormalization = {
         into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,
-        -- From this opset on, onnx's inference fails on the default axes unless they are written out.
-        changes = { [18] = { up = function(call) call.attrs.axes = call.node.attrs.axes end } },
+        changes = { [18] = { up = state_axes, down = state_axes } },
     },
 }

@@ -2,7 +2,7 @@
 
 local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
-local lanes = require("govsh.ops.math.lanewise").Softmax.lanes
+local lanes = require("govsh.ops.math.lanewise").Softmax.lanes --[[@as LaneAxes]]
 local lists = require "govsh.base.lists"
 local windows = require "govsh.ops.support.windows"
 

@@ -19,7 +19,7 @@ local COUNT = { op = "ReduceSum", neutral = 0, combine = function(count) return 
 local AGGREGATES = { [0] = AVERAGE, SUM, MIN, MAX, AVERAGE = AVERAGE, SUM = SUM, MIN = MIN, MAX = MAX }
 
 ---@class Ballot
----@field trees Forest
+---@field trees DecisionForest
 ---@field targets integer
 ---@field x Value
 ---@field leaves Value [rows, trees]
@@ -30,7 +30,7 @@ local function ballot_of(b, trees, x, targets)
     return { trees = trees, targets = targets, x = x, leaves = forest.descend(b, trees, x) }
 end
 
----@param trees Forest
+---@param trees DecisionForest
 ---@return table<integer, true> targets Those that get a vote from every row, since each leaf of some tree gives one.
 local function sure_targets(trees)
     local sure = {}
@@ -46,7 +46,7 @@ local function sure_targets(trees)
     return sure
 end
 
----@param trees Forest
+---@param trees DecisionForest
 ---@return integer[]? targets The one that each tree votes for, as in boosting; absent if some tree has several.
 local function target_of_each_tree(trees)
     local targets = {}

@@ -23,7 +23,8 @@ local function without_axis(call, b)
         call.results = { (shift and x - shift or x) * along(scale) }
         return
     end
-    local traits, codes = graph.traits(call.node.outputs[1] --[[@as Value]]), b.Round(x / along(scale))
+    local traits = formulas.known(graph.traits(call.node.outputs[1] --[[@as Value]]), "the type")
+    local codes = b.Round(x / along(scale))
     codes = b.Clip(shift and codes + shift or codes, traits.lowest, traits.highest)
     call.results = { b.Cast(codes, { to = traits.name }) }
 end

@@ -17,7 +17,7 @@ local MOST_LEVELS = 1000
 ---@field missing? TreeNode
 ---@field votes? {target: integer, weight: number}[] Of a leaf.
 
----@class Forest
+---@class DecisionForest
 ---@field roots TreeNode[]
 ---@field nodes TreeNode[] Those that can be reached.
 ---@field place table<TreeNode, integer> In `nodes`, from 0.
@@ -51,7 +51,7 @@ end
 
 ---Numbers the nodes, and lists each tree's leaves.
 ---@param roots TreeNode[]
----@return Forest
+---@return DecisionForest
 local function surveyed(roots)
     local trees = { roots = roots, nodes = {}, place = {}, leaves = {}, levels = 0 }
     local function visit(node, depth, heights, leaves)
@@ -79,7 +79,7 @@ end
 ---Nodes known by tree and id, as in TreeEnsembleRegressor. The first that is listed for a tree is its root.
 ---@param attrs table<string, any>
 ---@param prefix string Starts the names of the leaves' attributes.
----@return Forest
+---@return DecisionForest
 function forest.by_id(attrs, prefix)
     local trees, thresholds, by_tree, roots = attrs.nodes_treeids, forest.numbers(attrs, "nodes_values"), {}, {}
     for i, tree in ipairs(trees) do
@@ -129,7 +129,7 @@ end
 
 ---Nodes and leaves known by position, as in TreeEnsemble.
 ---@param attrs table<string, any>
----@return Forest
+---@return DecisionForest
 function forest.by_position(attrs)
     local nodes, leaves, roots, sets_used = {}, {}, {}, 0
     for i, split in ipairs(attrs.nodes_splits:list()) do
@@ -155,7 +155,7 @@ function forest.by_position(attrs)
     return surveyed(roots)
 end
 
----@param trees Forest
+---@param trees DecisionForest
 ---@param cell fun(node: TreeNode): any
 ---@return any[] column With a cell for each node.
 function forest.column(trees, cell)
@@ -169,8 +169,8 @@ end
 ---@return fun(features: Value): Value pick For each row, its own elements at those positions.
 local function picker(b, x)
     if b:has "GatherElements" then return function(features) return b.GatherElements(x, features, { axis = 1 }) end end
-    local ones = b.ConstantOfShape(formulas.shape_of(b, { formulas.length(b, x, 0) })) + 1
-    local starts, flat = b.Transpose(b.NonZero(ones)) * formulas.length(b, x, 1), b.Reshape(x, { -1 })
+    local starts = b.Unsqueeze(formulas.positions(b, formulas.length(b, x, 0)), { 1 }) * formulas.length(b, x, 1)
+    local flat = b.Reshape(x, { -1 })
     return function(features) return b.Gather(flat, features + starts) end
 end
 
@@ -195,7 +195,7 @@ end
 
 ---Takes all rows down all trees at once, a level at a time.
 ---@param b Builder
----@param trees Forest
+---@param trees DecisionForest
 ---@param x Value [rows, features]
 ---@return Value leaves [rows, trees] The place of each leaf that is reached.
 function forest.descend(b, trees, x)

@@ -18,7 +18,7 @@ function samples.some_axes(rng, rank)
     return axes
 end
 
----@type Sample
+---@type SampleCall
 function samples.along_axis(rng, shape) return { axis = samples.axis_in(rng, #shape), p = rng:between(1, 2) } end
 
 ---@param least integer

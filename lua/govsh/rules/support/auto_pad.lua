@@ -77,7 +77,7 @@ return {
     help = "Writes out the padding that auto_pad implies.",
     from = "results... = (Conv|ConvTranspose|ConvInteger|QLinearConv|MaxPool|AveragePool|LpPool)"
         .. "<auto_pad=mode, _...>(operands...)",
-    where = function(m) return m.mode ~= "NOTSET" end, to = explicit_pads,
+    where = function(m) return m.mode ~= "NOTSET" and formulas.is_understood(m.root) end, to = explicit_pads,
     instances = {
         'Conv<auto_pad="SAME_UPPER", strides=[2]>(x:[1,1,n], w:[1,1,2])',
         'Conv<auto_pad="SAME_LOWER", dilations=[1,2]>(x:[1,1,3,4], w:[1,1,2,2])',

@@ -9,6 +9,8 @@ local tensor = require "govsh.core.tensor"
 
 local convert = {}
 
+-- For a model that has only operators of other domains.
+local OPSET_FOR_CASTS = 13
 local FLOATS = { float16 = true, bfloat16 = true, float = true, double = true }
 
 ---@param target string
@@ -187,7 +189,8 @@ end
 ---@param interface boolean The model's inputs and outputs change too.
 ---@return integer converted
 function convert.run(draft, target, kept, interface)
-    if not draft.opset then errors.raise "the model imports no opset that has Cast; `opset 13` gives it one" end
+    local had_opset = draft.opset ~= nil
+    if not had_opset then draft:set_opset("", OPSET_FOR_CASTS) end
     if not forms.at("Cast", draft.opset) then
         errors.raise("opset %d is too old to convert; take the model up with `opset` first", draft.opset)
     end
@@ -206,6 +209,7 @@ function convert.run(draft, target, kept, interface)
             draft:replace(y, x)
         end
     end
+    if not had_opset and #draft:nodes_of "Cast" == 0 then draft:set_opset("", nil) end
     require("govsh.tools.declarations").mend(draft)
     return count
 end

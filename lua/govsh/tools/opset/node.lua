@@ -3,15 +3,16 @@
 local entries = require "govsh.ops"
 local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 
-local NEGATIVE_AXES_SINCE, MOST_FOLDED_ELEMENTS = 11, 64
+local NEGATIVE_AXES_SINCE = 11
 
 ---@class OpsetMove
 ---@field b Builder Of the draft, which imports the target already.
 ---@field domain string
 ---@field target integer
----@field folds table<string, boolean> Operators whose computed inputs become constants first, where they can.
+---@field folds table<string, boolean> Operators whose result or else whose inputs become constants, where they can.
 ---@field fault_of fun(node: Node): string? What was wrong with a node of the model before.
 
 ---@param call OpsetCall
@@ -92,6 +93,7 @@ end
 local function rebuild(b, node, call, wraps)
     if node.subgraphs[1] then forms.decline "it has a subgraph, and another form at that opset" end
     local olds, count = node.outputs, call.outputs or #node.outputs
+    ---@type any[]
     local results = call.results or { b:make(call.op, call.inputs, call.attrs, count) }
     local made = not call.results and results[1].producer
     for port, old in ipairs(olds) do results[port] = old and results[port] or false end
@@ -107,15 +109,25 @@ local function rebuild(b, node, call, wraps)
 end
 
 ---@param b Builder
+---@param old? Value|false In the model before.
+---@return Value? constant In the draft, if the value is small and follows from constants and known sizes.
+local function folded(b, old)
+    local elements = old and not old.is_constant and old.type.kind == "tensor" and b:fold(old)
+    return elements and elements.bytes <= graph.FOLD_GROWTH and b:const(elements) or nil
+end
+
+---@param b Builder
 ---@param node Node
+---@param old Node
+---@param folds? boolean
 ---@return OpsetCall
 local function call_of(b, node, old, folds)
     local call = { op = format.operator(node), node = old, inputs = lists.copy(node.inputs), attrs = {} }
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
-    for port = 2, folds and #call.inputs or 0 do
-        local input = call.inputs[port]
-        local known = input and not input.is_constant and b:fold(old.inputs[port])
-        if known and known.count <= MOST_FOLDED_ELEMENTS then call.inputs[port] = b:const(known) end
+    local result = folds and #old.outputs == 1 and folded(b, old.outputs[1])
+    call.results = result and { result } or nil
+    for port = 2, folds and not result and #call.inputs or 0 do
+        call.inputs[port] = folded(b, old.inputs[port]) or call.inputs[port]
     end
     return call
 end

@@ -167,34 +167,34 @@ local function any_follows(model, taken, values)
     return lists.filter(values, function(value) return reached[value] end)[1] ~= nil
 end
 
+---Unless the selection lies wholly on one side of some Ifs, each node stands for the one of the main graph around it.
 ---@param selected Node[]
----@return Value[] results One of each node; none if the selection has a whole If, both its sides, or a loop's body.
-local function results_in_branches(selected)
-    local results, is_selected = {}, surgery.set_of(selected)
+---@return Value[] results One of each node.
+local function results_of(selected)
+    local inner, outer, is_inside = {}, {}, true
     for _, node in ipairs(selected) do
-        local around = branches.around(node.graph)
-        if not around or around[1] and is_selected[outermost(node)] then return {} end
-        table.insert(results, lists.filter(node.outputs, kind_of)[1])
+        local around, holder = branches.around(node.graph), outermost(node)
+        is_inside = is_inside and around ~= nil and #around > 0
+        inner[#inner + 1] = lists.filter(node.outputs, kind_of)[1]
+        outer[#outer + 1] = holder and lists.filter(holder.outputs, kind_of)[1]
     end
-    return branches.holding(results) and results or {}
+    return is_inside and branches.holding(inner) and inner or outer
 end
 
 ---A cut through a branch is made as if that branch were taken. But where the outputs tell the branches apart, the If
 ---stays and gives them out. The lists are changed to what they become in the main graph.
 ---@param draft Model
----@param selected Node[]
+---@param results Value[] Of the selected nodes.
 ---@param inputs Value[]
 ---@param outputs Value[]
 ---@return boolean assumed Whether a branch is now taken for granted.
-local function leave_branches(draft, selected, inputs, outputs)
-    local results = results_in_branches(selected)
+local function leave_branches(draft, results, inputs, outputs)
     local taken = branches.holding(lists.joined(results, inputs, outputs))
     if not taken or any_follows(draft, taken, outputs) then
         taken = branches.holding(lists.joined(results, inputs))
             or errors.raise "the inputs lie in both branches of an If"
     end
     branches.assume(draft, taken, results, inputs, outputs)
-    for i, result in ipairs(results) do selected[i] = result.producer end
     for i, value in ipairs(outputs) do
         if not value.exists then errors.raise "an output lies in another branch of an If than the rest of the cut" end
         outputs[i] = branches.lift(draft, value)
@@ -210,8 +210,9 @@ local function plan(model, what, options)
     local listed = surgery.values(model, options.inputs or {})
     local outputs = surgery.values(model, options.outputs or {})
     if not what and #listed + #outputs == 0 then errors.raise "extract needs a selection, inputs= or outputs=" end
-    local selected = what and lists.copy(surgery.nodes(model, what)) or {}
-    local assumed = leave_branches(model, selected, listed, outputs) and model:snapshot() or nil
+    local results, selected = results_of(what and surgery.nodes(model, what) or {}), {}
+    local assumed = leave_branches(model, results, listed, outputs) and model:snapshot() or nil
+    for i, result in ipairs(results) do selected[i] = result.producer end
     local cut = what and border(model, selected) or { inputs = {} }
     cut.whole = assumed
     cut.outputs = #outputs > 0 and outputs or cut.outputs or outputs_after(model, listed)
