@@ -71,6 +71,7 @@ local STEP_FIELDS = {
     { name = "added", type = "integer", help = "The number of new nodes." },
     { name = "modified", type = "integer", help = "The number of nodes that were changed in place." },
     { name = "verdict", type = "string", help = "What the check of the step found, such as same or unchecked." },
+    { name = "proved", type = "boolean", help = "True only if no part of that rests on trials." },
     { name = "summary", type = "string", help = "The same in words." },
     { name = "forced", type = "boolean", help = "Present if the change failed its check and was kept." },
 }

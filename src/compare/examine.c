@@ -11,16 +11,12 @@ enum { REPEAT_TRIALS = 2 };
 
 /* ---- Proofs ---- */
 
-/* A value that was moved out of a subgraph may never have been computed there. */
 static ValueId partner_of(void *context, ValueId after) {
     const Kinship *kinship = context;
-    const Model *const *models = kinship->comparison->models;
     const Leaf *input = map_get_pointer(&kinship->inputs[SIDE_AFTER], after);
     if (input) return input->of[SIDE_BEFORE];
-    ValueId before = kinship->partner(kinship->context, SIDE_AFTER, after);
-    bool moved = before && models[SIDE_BEFORE]->lineage == models[SIDE_AFTER]->lineage &&
-                 model_value(models[SIDE_BEFORE], before)->graph != model_value(models[SIDE_AFTER], after)->graph;
-    return moved ? 0 : before;
+    return kinship->equal ? kinship->equal(kinship->context, after)
+                          : kinship->partner(kinship->context, SIDE_AFTER, after);
 }
 
 static const Tensor *frozen_input(void *context, Side side, ValueId value) {
@@ -28,18 +24,26 @@ static const Tensor *frozen_input(void *context, Side side, ValueId value) {
     return input && !input->of[!side] ? input->fixed.tensor : NULL;
 }
 
-Answer examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count) {
+static Ranges *ranges_of_first(void *kinship) {
+    return kinship_ranges(kinship);
+}
+
+Proof examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count) {
     const Model *const *models = examiner->kinship.comparison->models;
     if (!examiner->prover)
-        examiner->prover =
-            prover_new((Correspondence){{models[0], models[1]}, partner_of, frozen_input, &examiner->kinship});
-    Proof weakest = PROOF_EXACT;
+        examiner->prover = prover_new(
+            (Correspondence){{models[0], models[1]}, partner_of, frozen_input, ranges_of_first, &examiner->kinship});
+    Proof weakest = PROOF_CONGRUENT;
     for (size_t i = 0; i < count && weakest; i++) {
         Proof proof = prover_equal(examiner->prover, pairs[i].of[SIDE_BEFORE], pairs[i].of[SIDE_AFTER]);
         weakest = MIN(weakest, proof);
     }
-    if (!weakest) return (Answer){VERDICT_UNDECIDED};
-    return (Answer){weakest == PROOF_EXACT ? VERDICT_IDENTICAL : VERDICT_SAME, .proved = 1};
+    return weakest;
+}
+
+Answer answer_of_proof(Proof proof) {
+    if (!proof) return (Answer){VERDICT_UNDECIDED};
+    return (Answer){proof == PROOF_OVER_REALS ? VERDICT_SAME : VERDICT_IDENTICAL, .regions = 1, .proved = 1};
 }
 
 /* ---- Trials ---- */
@@ -52,6 +56,8 @@ static size_t trials_for(const Examiner *examiner, const Region *region) {
 
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     Answer answer = {.unconstrained = region->unconstrained};
+    region_limit(region, &examiner->kinship);
+    region_describe(region);
     uint64_t known = every_arm ? 0 : map_get(&examiner->verdicts, region->exact);
     if (known || !region->closed) {
         answer.verdict = known ? (Verdict)(known - 1) : VERDICT_UNDECIDED;
@@ -68,7 +74,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
     examiner->cost += answer.cost;
-    map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
+    if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;
     map_add(&examiner->kinds, region->kind);
     map_add(&examiner->families, region->family);
@@ -101,27 +107,49 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
         size = region.size;
         question_free(&region.question);
     }
+    answer.regions = 1;
     return answer;
 }
 
 Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
-    Answer proof = examine_by_proof(examiner, pairs, count);
-    return proof.proved ? proof : examine_by_trials(examiner, pairs, count, mode);
+    Proof proof = examine_by_proof(examiner, pairs, count);
+    return proof ? answer_of_proof(proof) : examine_by_trials(examiner, pairs, count, mode);
+}
+
+Answer examine_defaults(const Examiner *examiner, Pair pair) {
+    const Model *const *models = examiner->kinship.comparison->models;
+    const Value *before = model_value(models[SIDE_BEFORE], pair.of[SIDE_BEFORE]);
+    const Value *after = model_value(models[SIDE_AFTER], pair.of[SIDE_AFTER]);
+    Answer answer = {VERDICT_IDENTICAL};
+    if (before->weight && after->weight && !weight_identical(before->weight, after->weight))
+        answer_conclude(&answer, VERDICT_DIFFERENT, "the input \"%s\" has another default", name_or_empty(after->name));
+    return answer;
+}
+
+Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer) {
+    Obligation obligation = {pair, answer};
+    Region region = region_find(&examiner->kinship, &pair, 1, REACH_NEAREST);
+    for (int side = 0; side < 2; side++) {
+        Map leaves = {0};
+        for (size_t i = 0; i < region.question.leaves.count; i++)
+            if (region.question.leaves.items[i].of[side]) map_add(&leaves, region.question.leaves.items[i].of[side]);
+        Cone cone = cone_of(region.question.models[side], &pair.of[side], 1, stop_at_keys, &leaves);
+        obligation.nodes[side] = cone.nodes;
+        vec_free(&cone.edge);
+        map_free(&leaves);
+    }
+    question_free(&region.question);
+    return obligation;
 }
 
 void examiner_distrust(Examiner *examiner) {
     if (examiner->prover) prover_forget(examiner->prover);
 }
 
-void examiner_forget(Examiner *examiner) {
-    examiner_distrust(examiner);
+void examiner_free(Examiner *examiner) {
     map_free(&examiner->verdicts);
     map_free(&examiner->kinds);
     map_free(&examiner->families);
-}
-
-void examiner_free(Examiner *examiner) {
-    examiner_forget(examiner);
     prover_free(examiner->prover);
     kinship_free(&examiner->kinship);
 }

@@ -1,7 +1,7 @@
 /* Decides whether pairs of values agree, from as small a region as will show it. */
 #pragma once
 
-#include "compare/answer.h"
+#include "compare/obligation.h"
 #include "compare/region.h"
 #include "prove/prover.h"
 
@@ -9,7 +9,7 @@
 typedef struct {
     Kinship kinship;
     Prover *prover;
-    Map verdicts;        /* from the exact hashes of regions to 1 + their Verdict */
+    Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
     Map kinds, families; /* of the regions that have passed */
     double cost;
     size_t walked; /* nodes */
@@ -22,14 +22,16 @@ typedef enum {
     EXAMINE_AMENDS = 1 << 1,
 } ExamineMode;
 
-/* Undecided unless each pair is proved. */
-Answer examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count);
-/* An answer that was remembered has no witness and no reason. */
+/* The weakest of the pairs' proofs. */
+Proof examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count);
+Answer answer_of_proof(Proof proof);
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode);
 /* The one, or else the other. */
 Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode);
+/* Of two inputs. A default is what the caller gets without asking, so it must stay what it was. */
+Answer examine_defaults(const Examiner *examiner, Pair pair);
+/* Takes over the answer. */
+Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer);
 /* For when a value has lost its partner. */
 void examiner_distrust(Examiner *examiner);
-/* So that the next answer is given in full. */
-void examiner_forget(Examiner *examiner);
 void examiner_free(Examiner *examiner);

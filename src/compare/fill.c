@@ -242,7 +242,7 @@ static void fill_booleans(Filler *filler, Tensor *tensor) {
     }
 }
 
-void fill_tensor(Filler *filler, Tensor *tensor) {
+static void fill_in_style(Filler *filler, Tensor *tensor) {
     const DTypeTraits *traits = dtype_traits(tensor->dtype);
     const Leaf *leaf = filler->leaf;
     Role role = role_in_force(filler);
@@ -266,4 +266,9 @@ void fill_tensor(Filler *filler, Tensor *tensor) {
         for (size_t i = 0; filler->narrowing >= NARROWING_MUCH && i < tensor->count; i++) tensor_set_int(tensor, i, 1);
         tensor_set_int(tensor, random_below(&filler->random, tensor->count), -1);
     }
+}
+
+void fill_tensor(Filler *filler, Tensor *tensor) {
+    fill_in_style(filler, tensor);
+    if (filler->leaf->limited) confine_tensor(filler, tensor);
 }

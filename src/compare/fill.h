@@ -44,3 +44,5 @@ typedef struct {
 } Filler;
 
 void fill_tensor(Filler *filler, Tensor *tensor);
+/* The part of that for a leaf that is `limited`. */
+void confine_tensor(Filler *filler, Tensor *tensor);

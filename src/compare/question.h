@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/judgement.h"
+#include "ops/interval.h"
 
 /* By Side; 0 where that side has none. */
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
     Datum fixed;          /* if it is never made up; owned */
     bool ranged;
     double low, high;
+    bool limited; /* it is an inner value, and can only be within `limits` */
+    Range limits;
     Role role;
     Size bound;   /* of an index */
     bool shifted; /* an index that goes through arithmetic first */

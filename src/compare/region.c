@@ -28,7 +28,18 @@ void kinship_start(Kinship *kinship) {
             if (leaf->of[side]) map_put_pointer(&kinship->inputs[side], leaf->of[side], leaf);
 }
 
+Ranges *kinship_ranges(Kinship *kinship) {
+    const Comparison *comparison = kinship->comparison;
+    if (kinship->ranges) return kinship->ranges;
+    kinship->ranges = ranges_new(comparison->models[SIDE_BEFORE], (RangeOptions){comparison->options.finite});
+    for (const Leaf *leaf = comparison->inputs; leaf < comparison->inputs + comparison->input_count; leaf++)
+        if (leaf->ranged && leaf->of[SIDE_BEFORE])
+            ranges_assume(kinship->ranges, leaf->of[SIDE_BEFORE], range_between(leaf->low, leaf->high));
+    return kinship->ranges;
+}
+
 void kinship_free(Kinship *kinship) {
+    ranges_free(kinship->ranges);
     map_free(&kinship->inputs[SIDE_BEFORE]);
     map_free(&kinship->inputs[SIDE_AFTER]);
 }
@@ -230,7 +241,7 @@ Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reac
     for (size_t i = 0; i < count; i++) vec_push(&region.question.pairs, pairs[i]);
     for (size_t i = 0; i < cut.edges.count; i++)
         if (!cut.edges.items[i].opened) add_leaf(&cut, &cut.edges.items[i], &region);
-    region_describe(&region);
+
     for (int side = 0; side < 2; side++) {
         map_free(&cut.places[side]);
         map_free(&cut.seen[side]);
@@ -238,4 +249,32 @@ Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reac
     }
     vec_free(&cut.edges);
     return region;
+}
+
+/* Bounds move out to a power of 16, so that the layers of a model ask one question and not one each. */
+static double rounded_out(double bound, bool upward) {
+    enum { STEP = 4, PLAIN_BOUND = 8 };
+    if (fabs(bound) <= PLAIN_BOUND && bound == floor(bound)) return bound;
+    double steps = log2(fabs(bound)) / STEP;
+    return copysign(exp2(STEP * (upward == (bound > 0) ? ceil(steps) : floor(steps))), bound);
+}
+
+void region_limit(Region *region, Kinship *kinship) {
+    for (Leaf *leaf = region->question.leaves.items;
+         leaf < region->question.leaves.items + region->question.leaves.count; leaf++) {
+        DType dtype = leaf->type->dtype;
+        ValueId value = leaf->of[SIDE_BEFORE];
+        bool is_number = dtype_is_float(dtype) || dtype_is_integer(dtype) || dtype == DT_BOOL;
+        if (!value || !is_number || leaf->type->element || leaf->elements ||
+            map_has(&kinship->inputs[SIDE_BEFORE], value))
+            continue;
+        Range range = ranges_of(kinship_ranges(kinship), value);
+        if (range_has_numbers(range) && !range.whole && !range.ends_only) {
+            range.low = fmax(rounded_out(range.low, false), dtype_traits(dtype)->lowest);
+            range.high = fmin(rounded_out(range.high, true), dtype_traits(dtype)->highest);
+        }
+        leaf->limits = range;
+        leaf->limited =
+            !range_covers(range, range_of_dtype(dtype)) && (range_has_numbers(range) || !range_is_finite(range));
+    }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/question.h"
+#include "infer/range.h"
 
 /* Which values of two models are taken to be equal. */
 typedef struct {
@@ -9,10 +10,15 @@ typedef struct {
     /* The value on the other side, or 0. It is never asked about constants. */
     ValueId (*partner)(void *context, Side side, ValueId value);
     void *context;
-    Map inputs[2]; /* from values to the comparison's Leaf */
+    /* Optional, for proofs, where several values of the second model may be equal to one of the first. */
+    ValueId (*equal)(void *context, ValueId after);
+    Map inputs[2];  /* from values to the comparison's Leaf */
+    Ranges *ranges; /* of the first model; made when first asked for */
 } Kinship;
 
 void kinship_start(Kinship *kinship);
+/* With what the user has said of the inputs. */
+Ranges *kinship_ranges(Kinship *kinship);
 void kinship_free(Kinship *kinship);
 
 /* How far a region reaches back past the nearest common values. What lies before them may limit what they hold. */
@@ -38,6 +44,8 @@ typedef struct {
 
 /* Free its question. */
 Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach);
+/* Gives each inner value at its edge the range that it has in the first model. */
+void region_limit(Region *region, Kinship *kinship);
 /* Sets the hashes. */
 void region_describe(Region *region);
 /* The elements of a small integer tensor, if inference knows them all. */

@@ -81,6 +81,10 @@ static void hash_node(Hasher *hasher, const Node *node) {
 
 static uint64_t hash_leaf(const Leaf *leaf, size_t index) {
     uint64_t hash = hash_pointer(hash_pointer(index + 1, leaf->type), leaf->elements);
+    Range limits = leaf->limits;
+    double facts[] = {limits.low,           limits.high,  limits.nan,      limits.minus_infinity,
+                      limits.plus_infinity, limits.whole, limits.ends_only};
+    if (leaf->limited) hash = hash_pointer(hash, intern(facts, sizeof facts));
     return leaf->fixed.kind || leaf->ranged ? hash_combine(hash, leaf->of[SIDE_BEFORE]) : hash;
 }
 

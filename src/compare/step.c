@@ -6,7 +6,14 @@
 #include "ir/changes.h"
 
 /* Past these, running the whole model is the cheaper way to an answer. */
-enum { MAX_DEPTH = 8, MAX_WITHDRAWN = 256, WALK_PER_CLAIM = 400, WALK_ALLOWANCE = 1000000, BURDEN_WALK = 20000 };
+enum {
+    MAX_OPEN = 64,
+    MAX_DEPTH = 8,
+    MAX_WITHDRAWN = 256,
+    WALK_PER_CLAIM = 400,
+    WALK_ALLOWANCE = 1000000,
+    BURDEN_WALK = 20000
+};
 #define BURDEN_COST 3e10
 
 /* That a node of the second version gives what it did; or else that one pair of values agrees. */
@@ -15,8 +22,8 @@ typedef struct {
     Pair pair;
     size_t root; /* the claim from which the burden came here */
     int depth;
-    Verdict verdict;
-    bool lifted; /* out of a subgraph, whose failing part must therefore run */
+    Obligation *failure; /* owned; of a claim that no burden came to */
+    bool lifted;         /* out of a subgraph, whose failing part must therefore run */
 } Claim;
 
 typedef struct {
@@ -27,19 +34,20 @@ typedef struct {
     Map withdrawn; /* values */
     Map rewirings; /* from pairs of values to 1 + whether they agree */
     Map functions; /* those whose callers have been listed */
-    Answer total;
+    Obligations result;
     size_t burden_walk; /* what the claims that a burden was moved to have taken */
     double burden_cost;
-    size_t blamed; /* 1 + the first claim that could not be settled, or 0 */
-    Verdict blame;
+    bool differs; /* some claim that differs could not be settled */
 } Step;
 
 static bool is_defined(const Value *value) {
     return value && (value->producer || value->weight || value->is_input);
 }
 
+/* A value that was moved out of a subgraph may never have been computed there. */
 static bool is_common(const Step *step, ValueId value) {
-    return value && is_defined(model_value(step->before, value)) && is_defined(model_value(step->after, value));
+    const Value *before = model_value(step->before, value), *after = model_value(step->after, value);
+    return is_defined(before) && is_defined(after) && before->graph == after->graph;
 }
 
 static ValueId same_id(void *context, Side side, ValueId value) {
@@ -55,7 +63,7 @@ static void claim_callers(Step *step, const Graph *function, Claim claim);
 static void claim_node(Step *step, NodeId node, Claim claim) {
     if (!model_node(step->after, node)) return;
     const Graph *root = graph_root(step->after, model_node(step->after, node)->graph);
-    claim.node = node, claim.pair = (Pair){0};
+    claim.node = node, claim.pair = (Pair){0}, claim.failure = NULL;
     if (!claim.depth) claim.root = step->claims.count;
     if (root->role == GRAPH_FUNCTION) {
         claim_callers(step, root, claim);
@@ -144,14 +152,7 @@ static void list_claims(Step *step) {
 /* ---- Trying one ---- */
 
 static Verdict tally(Step *step, Answer answer) {
-    Answer *total = &step->total;
-    Verdict verdict = answer.verdict;
-    if (verdict < VERDICT_UNDECIDED) {
-        total->verdict = MAX(total->verdict, verdict);
-        total->regions++, total->proved += answer.proved;
-        total->trials = MAX(total->trials, answer.trials);
-        total->error = MAX(total->error, answer.error), total->absolute = MAX(total->absolute, answer.absolute);
-    }
+    Verdict verdict = obligations_count(&step->result, &answer);
     answer_free(&answer);
     return verdict;
 }
@@ -248,46 +249,8 @@ static bool withdraw(Step *step, Pair pair, Claim claim) {
     return burden_users(step, step->after, value->id, claim) && burden_users(step, step->before, value->id, claim);
 }
 
-/* A default is what the caller gets without asking, so it must stay what it was. */
-static bool keeps_default(const Step *step, Pair pair) {
-    const Weight *before = model_value(step->before, pair.of[SIDE_BEFORE])->weight;
-    const Weight *after = model_value(step->after, pair.of[SIDE_AFTER])->weight;
-    return !before || !after || weight_identical(before, after);
-}
-
 static unsigned mode_of(const Claim *claim) {
     return (claim->lifted ? EXAMINE_EVERY_ARM : 0) | (claim->depth ? EXAMINE_AMENDS : 0);
-}
-
-static Verdict settle_pairs(Step *step, const Claim *claim, const Pairs *pairs) {
-    Answer proof = examine_by_proof(&step->examiner, pairs->items, pairs->count);
-    if (proof.proved) return tally(step, proof);
-    if (claim->node && is_only_rewired(step, claim)) return VERDICT_IDENTICAL;
-    return tally(step, examine_by_trials(&step->examiner, pairs->items, pairs->count, mode_of(claim)));
-}
-
-static void try_claim(Step *step, size_t index) {
-    Claim claim = step->claims.items[index];
-    if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
-    Pairs pairs = pairs_of(step, &claim);
-    Verdict verdict = VERDICT_IDENTICAL;
-    Examiner start = step->examiner;
-    if (!claim.node && map_has(&step->examiner.kinship.inputs[SIDE_AFTER], claim.pair.of[SIDE_AFTER]) &&
-        claim.pair.of[SIDE_BEFORE] == claim.pair.of[SIDE_AFTER])
-        verdict = keeps_default(step, claim.pair) ? VERDICT_IDENTICAL : VERDICT_UNDECIDED;
-    else if (pairs.count)
-        verdict = settle_pairs(step, &claim, &pairs);
-    step->claims.items[index].verdict = verdict;
-    if (claim.depth) {
-        step->burden_walk += step->examiner.walked - start.walked;
-        step->burden_cost += step->examiner.cost - start.cost;
-    }
-    bool settled = true;
-    for (size_t i = 0; verdict >= VERDICT_UNDECIDED && i < pairs.count; i++)
-        settled &= withdraw(step, pairs.items[i], claim);
-    Verdict blame = step->claims.items[claim.root].verdict;
-    if (!settled && blame > step->blame) step->blamed = claim.root + 1, step->blame = blame;
-    vec_free(&pairs);
 }
 
 static NodeId culprit_of(const Step *step, const Claim *claim) {
@@ -305,24 +268,56 @@ static NodeId replaced_by(Step *step, const Claim *claim, Pair pair) {
     return model_value(step->before, pair.of[SIDE_BEFORE])->producer;
 }
 
-/* Tries the first claim of the chain again, alone, for its witness. */
-static Answer explain_blame(Step *step) {
-    Claim claim = step->claims.items[step->blamed - 1];
-    map_free(&step->withdrawn);
-    map_free(&step->rewirings);
-    examiner_forget(&step->examiner);
-    Pairs pairs = pairs_of(step, &claim);
-    Answer answer = examine(&step->examiner, pairs.items, pairs.count, mode_of(&claim));
-    if (pairs.count) answer.replaced = replaced_by(step, &claim, pairs.items[0]);
-    vec_free(&pairs);
-    if (answer.verdict < VERDICT_UNDECIDED || (answer.verdict == VERDICT_UNDECIDED && !answer.reason))
-        answer_conclude(&answer, VERDICT_UNDECIDED, "the change cannot be checked apart from the rest of the model");
-
-    answer.culprit = culprit_of(step, &claim);
-    return answer;
+static Answer answer_claim(Step *step, const Claim *claim, const Pairs *pairs) {
+    bool is_input = !claim->node && map_has(&step->examiner.kinship.inputs[SIDE_AFTER], claim->pair.of[SIDE_AFTER]);
+    if (is_input && claim->pair.of[SIDE_BEFORE] == claim->pair.of[SIDE_AFTER])
+        return examine_defaults(&step->examiner, claim->pair);
+    if (!pairs->count) return (Answer){VERDICT_IDENTICAL};
+    Proof proof = examine_by_proof(&step->examiner, pairs->items, pairs->count);
+    if (proof) return answer_of_proof(proof);
+    if (claim->node && is_only_rewired(step, claim)) return (Answer){VERDICT_IDENTICAL};
+    return examine_by_trials(&step->examiner, pairs->items, pairs->count, mode_of(claim));
 }
 
-Answer check_regions(const Comparison *comparison) {
+/* Takes over the answer. */
+static Obligation *failure_of(Step *step, const Claim *claim, const Pairs *pairs, Answer answer) {
+    Pair pair = answer.witness.at.of[SIDE_AFTER] ? answer.witness.at : pairs->items[0];
+    answer.culprit = culprit_of(step, claim);
+    answer.replaced = replaced_by(step, claim, pair);
+    Obligation failure = examiner_obligation(&step->examiner, pair, answer);
+    return mem_copy(&failure, sizeof failure);
+}
+
+static void leave_open(Step *step, size_t root) {
+    Obligation *failure = step->claims.items[root].failure;
+    if (!failure) return;
+    step->differs |= failure->answer.verdict == VERDICT_DIFFERENT;
+    vec_push(&step->result.open, *failure);
+    step->claims.items[root].failure = NULL;
+    free(failure);
+}
+
+static void try_claim(Step *step, size_t index) {
+    Claim claim = step->claims.items[index];
+    if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
+    Pairs pairs = pairs_of(step, &claim);
+    Examiner start = step->examiner;
+    Answer answer = answer_claim(step, &claim, &pairs);
+    bool failed = obligations_count(&step->result, &answer) >= VERDICT_UNDECIDED;
+    if (failed && claim.root == index)
+        step->claims.items[index].failure = failure_of(step, &claim, &pairs, answer);
+    else
+        answer_free(&answer);
+    if (claim.depth) {
+        step->burden_walk += step->examiner.walked - start.walked;
+        step->burden_cost += step->examiner.cost - start.cost;
+    }
+    for (size_t i = 0; failed && i < pairs.count; i++)
+        if (!withdraw(step, pairs.items[i], claim)) leave_open(step, claim.root);
+    vec_free(&pairs);
+}
+
+Obligations check_regions(const Comparison *comparison, bool stops_at_difference) {
     Step step = {comparison->models[SIDE_BEFORE], comparison->models[SIDE_AFTER]};
     step.examiner.kinship = (Kinship){comparison, same_id, &step};
     kinship_start(&step.examiner.kinship);
@@ -330,19 +325,21 @@ Answer check_regions(const Comparison *comparison) {
     Progress progress = progress_start("checking changes");
     size_t next = 0, allowance = WALK_ALLOWANCE + WALK_PER_CLAIM * step.claims.count;
     for (; next < step.claims.count && step.examiner.walked < allowance && !interrupted(); next++) {
-        if (step.blame == VERDICT_DIFFERENT) break;
+        if ((step.differs && stops_at_difference) || step.result.open.count >= MAX_OPEN) break;
         progress_update(&progress, next, step.claims.count);
         try_claim(&step, next);
     }
     progress_end(&progress);
-    Answer answer = step.blamed ? explain_blame(&step) : step.total;
-    if (!step.blamed && next < step.claims.count)
-        answer_conclude(&answer, VERDICT_UNDECIDED, "the changed regions overlap too much to be checked one by one");
+    step.result.complete = next == step.claims.count;
+    for (size_t i = 0; i < step.claims.count; i++) {
+        if (step.claims.items[i].failure) obligation_free(step.claims.items[i].failure);
+        free(step.claims.items[i].failure);
+    }
     examiner_free(&step.examiner);
     vec_free(&step.claims);
     map_free(&step.waiting);
     map_free(&step.withdrawn);
     map_free(&step.rewirings);
     map_free(&step.functions);
-    return answer;
+    return step.result;
 }

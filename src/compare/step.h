@@ -5,8 +5,6 @@
  * and the burden moves on to the value's users, so a change that a later one makes up for still passes. */
 #pragma once
 
-#include "compare/answer.h"
+#include "compare/obligation.h"
 
-/* With a verdict of undecided or different, the regions did not settle it: the answer is that of the first region to
- * fail, and only the whole model can tell whether that matters. */
-Answer check_regions(const Comparison *comparison);
+Obligations check_regions(const Comparison *comparison, bool stops_at_difference);

@@ -1,19 +1,10 @@
 #include "compare/verify.h"
 
 #include "base/interrupt.h"
+#include "compare/match.h"
 #include "compare/step.h"
+#include "compare/whole.h"
 #include "infer/infer.h"
-
-enum { MAX_FORCED_ARMS = 8 };
-
-static Answer ask(const Comparison *comparison, const Pair *pairs, size_t count, bool local) {
-    Question question = question_about(comparison, pairs, count);
-    question.local = local;
-    question_study(&question);
-    Answer answer = question_answer(&question);
-    question_free(&question);
-    return answer;
-}
 
 /* ---- Validity ---- */
 
@@ -44,201 +35,235 @@ static Answer invalid(Fault fault, Side side) {
     return answer;
 }
 
-/* ---- Unknown operators ---- */
+/* ---- Open obligations ---- */
 
-/* Marks in `unknown` the values that depend on an operator without a meaning, and gives one such operator. */
-static NodeId mark_unknown(const Comparison *comparison, Side side, Map *unknown) {
-    const Model *model = comparison->models[side];
-    Ids outputs = {0}, reads = {0};
-    Map fed = {0};
-    for (size_t i = 0; i < comparison->output_count; i++) vec_push(&outputs, comparison->outputs[i].of[side]);
+static bool all_inputs_are_given(const Comparison *comparison) {
     for (size_t i = 0; i < comparison->input_count; i++)
-        if (comparison->inputs[i].of[side]) map_add(&fed, comparison->inputs[i].of[side]);
-    Cone cone = cone_of(model, outputs.items, outputs.count, stop_at_keys, &fed);
-    NodeId first = 0;
-    for (size_t i = 0; i < cone.nodes.count; i++) {
-        const Node *node = model_node(model, cone.nodes.items[i]);
-        NodeId part = node_unknown_part(model, node->id);
-        bool marked = part != 0;
-        if (!first) first = part;
-        if (!first) continue;
-        for (node_reads(model, node, &reads); reads.count;) marked |= map_has(unknown, vec_pop(&reads));
-        for (size_t port = 0; marked && port < node->output_count; port++)
-            if (node->outputs[port]) map_add(unknown, node->outputs[port]);
-    }
-    cone_free(&cone);
-    map_free(&fed);
-    vec_free(&outputs);
-    vec_free(&reads);
-    return first;
+        if (!comparison->inputs[i].fixed.kind) return false;
+    return true;
 }
-
-/* Compares the outputs that can be computed. The others leave it undecided at best. */
-static Answer ask_outputs(const Comparison *comparison) {
-    Map unknown[2] = {0};
-    NodeId first[2] = {mark_unknown(comparison, SIDE_BEFORE, &unknown[0]),
-                       mark_unknown(comparison, SIDE_AFTER, &unknown[1])};
-    VEC(Pair) known = {0};
-    for (const Pair *pair = comparison->outputs; pair < comparison->outputs + comparison->output_count; pair++)
-        if (!map_has(&unknown[0], pair->of[SIDE_BEFORE]) && !map_has(&unknown[1], pair->of[SIDE_AFTER]))
-            vec_push(&known, *pair);
-    Answer answer = known.count ? ask(comparison, known.items, known.count, false) : (Answer){0};
-    Side side = first[SIDE_AFTER] ? SIDE_AFTER : SIDE_BEFORE;
-    const Model *model = comparison->models[side];
-    if (first[side] && answer.verdict != VERDICT_DIFFERENT)
-        answer_conclude(
-            &answer, VERDICT_UNDECIDED,
-            "what depends on %s is unchecked, since its operator is unknown; `use` a Lua file that defines it",
-            node_text(model, model_node(model, first[side])).text);
-    else if (!comparison->output_count)
-        answer_conclude(&answer, VERDICT_UNDECIDED, "the models have no output in common");
-    vec_free(&known);
-    map_free(&unknown[0]);
-    map_free(&unknown[1]);
-    return answer;
-}
-
-/* ---- Arms that no trial took ---- */
-
-static ValueId open_condition(const Model *model, NodeId id) {
-    const Node *node = model_node(model, id);
-    if (!node || !node_is(node, "If") || node->graph != model->main || !node_input(node, 0)) return 0;
-    const Size *elements = infer_elements(model, node->inputs[0]);
-    bool decided = value_is_constant(model, node->inputs[0]) || (elements && size_is_const(elements[0]));
-    return decided ? 0 : node->inputs[0];
-}
-
-static Answer ask_with_condition(const Comparison *comparison, Pair condition) {
-    Question question = question_about(comparison, comparison->outputs, comparison->output_count);
-    CheckOptions options = comparison->options;
-    options.trials = STYLE_COUNT, options.symmetric = false;
-    question.options = &options, question.local = true;
-    const Type *inferred = infer_type(comparison->models[SIDE_AFTER], condition.of[SIDE_AFTER]);
-    Type type = type_tensor(DT_BOOL, 0, NULL);
-    vec_push(&question.leaves, (Leaf){{condition.of[SIDE_BEFORE], condition.of[SIDE_AFTER]},
-                                      type_is_concrete(inferred) ? inferred : type_intern(&type)});
-    question_study(&question);
-    Answer answer = question_answer(&question);
-    question_free(&question);
-    return answer;
-}
-
-/* An arm may rely on its condition, so a difference under a forced one is no counterexample. */
-static void force_arms(const Comparison *comparison, Answer *answer) {
-    const Model *before = comparison->models[SIDE_BEFORE], *after = comparison->models[SIDE_AFTER];
-    const Ids *idle = &answer->idle[SIDE_AFTER];
-    Pairing pairing = {0};
-    Error error;
-    bool related = before->lineage == after->lineage;
-    bool paired = idle->count && (related || pair_by_structure(before, after, &pairing, &error));
-    for (size_t i = 0; paired && i < MIN(idle->count, MAX_FORCED_ARMS) && answer->verdict < VERDICT_UNDECIDED; i++) {
-        NodeId node = idle->items[i], other = related ? node : pairing.nodes[SIDE_AFTER][node];
-        Pair condition = {{open_condition(before, other), open_condition(after, node)}};
-        if (!condition.of[SIDE_BEFORE] || !condition.of[SIDE_AFTER]) continue;
-        Answer forced = ask_with_condition(comparison, condition);
-        if (forced.verdict < VERDICT_UNDECIDED) answer->exercised = MAX(answer->exercised, forced.exercised);
-        if (forced.verdict == VERDICT_DIFFERENT)
-            answer_conclude(
-                answer, VERDICT_UNDECIDED,
-                "no trial took one arm of %s, and the models differ when it is forced; give data that takes "
-                "it with `input`",
-                node_text(after, model_node(after, node)).text);
-        answer_free(&forced);
-    }
-    pairing_free(&pairing);
-}
-
-/* ---- Inside ---- */
-
-static void take_blame(Answer *answer, const Probe *probe, Blame blame) {
-    const Pair *pair = &blame.match->pair;
-    answer_witness(answer, &probe->question, &probe->trial);
-    answer->verdict = VERDICT_DIFFERENT, answer->reason = NULL, answer->hidden = true;
-    answer->culprit = model_value(probe->question.models[SIDE_AFTER], pair->of[SIDE_AFTER])->producer;
-    answer->witness.at = *pair, answer->witness.judgement = blame.match->made;
-    answer->witness.judgement.gap = blame.match->total;
-    for (int side = 0; side < 2; side++)
-        answer->witness.results[side] = datum_retain(trace_get(&probe->inside.traces[side], pair->of[side]));
-}
-
-static void look_inside(const Comparison *comparison, Answer *answer) {
-    Probe probe = {0};
-    Error error;
-    if (probe_start(&probe, comparison, NULL, &error)) {
-        Blame blame = blame_inside(&probe.inside, comparison, false);
-        answer->values = probe.inside.values[SIDE_AFTER].count;
-        for (size_t i = 0; i < probe.inside.matches.count; i++) answer->paired += !probe.inside.matches.items[i].benign;
-        if (blame.certainty == FAULT_CERTAIN) take_blame(answer, &probe, blame);
-        if (blame.certainty == FAULT_LIKELY)
-            answer_conclude(
-                answer, VERDICT_UNDECIDED,
-                "\"%s\" differs inside, and the outputs of no trial depend on it; give real data with `input`",
-                name_or_empty(model_value(comparison->models[SIDE_AFTER], blame.match->pair.of[SIDE_AFTER])->name));
-    }
-    probe_free(&probe);
-}
-
-static Answer run_whole(const Comparison *comparison) {
-    Answer answer = ask_outputs(comparison);
-    if (answer.verdict < VERDICT_UNDECIDED && !comparison->options.only) force_arms(comparison, &answer);
-    /* An approximation is meant to differ inside. */
-    if (answer.verdict != VERDICT_DIFFERENT && !tolerance_is_given(&comparison->options.tolerance) && !interrupted())
-        look_inside(comparison, &answer);
-    return answer;
-}
-
-/* ---- Regions and the whole together ---- */
 
 static bool user_limits_inputs(const Comparison *comparison) {
     for (size_t i = 0; i < comparison->input_count; i++)
         if (comparison->inputs[i].ranged || comparison->inputs[i].fixed.kind) return true;
-    return comparison->options.size_count > 0;
+    return false;
 }
 
-/* Whether a region that differs is a fault, though the whole model's trials found none. Where those trials make it
- * differ too, they have shown that what follows makes up for it. Otherwise they never reached the fault. */
-static bool region_prevails(const Comparison *comparison, const Answer *region, const Answer *whole) {
-    if (region->verdict != VERDICT_DIFFERENT || !region->unconstrained) return false;
-    if (whole->verdict == VERDICT_UNDECIDED) return true;
-    const Witness *witness = &region->witness;
-    if (!witness->at.of[SIDE_AFTER] || witness->judgement.gap.kind != GAP_NUMBERS || user_limits_inputs(comparison))
-        return false;
-    Answer reached = ask(comparison, &witness->at, 1, true);
-    bool missed = reached.verdict < VERDICT_UNDECIDED;
-    answer_free(&reached);
-    return missed;
+/* The first that differs, or else the first; NULL if there is none. */
+static Obligation *worst_of(const Obligations *obligations) {
+    for (size_t i = 0; i < obligations->open.count; i++)
+        if (obligations->open.items[i].answer.verdict == VERDICT_DIFFERENT) return &obligations->open.items[i];
+    return obligations->open.count ? obligations->open.items : NULL;
 }
 
-/* Takes over `region`, the answer of check_regions. */
-static Answer settle(const Comparison *comparison, Answer region) {
-    Answer whole = run_whole(comparison);
-    bool tolerant = tolerance_is_given(&comparison->options.tolerance);
-    if (whole.verdict >= VERDICT_UNDECIDED && region.culprit)
-        whole.culprit = region.culprit, whole.replaced = region.replaced;
-    if (whole.verdict != VERDICT_DIFFERENT && !tolerant && region_prevails(comparison, &region, &whole)) {
-        answer_free(&whole);
-        return region;
+/* Asks about the outputs, or with `local` about that obligation's own value, with trials aimed at what is open. */
+static Answer ask_aimed(const Comparison *comparison, const Obligation *open, size_t count, const Obligation *hinted,
+                        bool local) {
+    Comparison aimed = *comparison;
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < count; i++)
+            for (size_t j = 0; j < open[i].nodes[side].count; j++)
+                vec_push(&aimed.focus[side], open[i].nodes[side].items[j]);
+    aimed.hint = hinted && hinted->answer.witness.trial ? &hinted->answer.witness : NULL;
+    Answer answer = local ? whole_ask(&aimed, &open->pair, 1, true) : whole_answer(&aimed);
+    vec_free(&aimed.focus[SIDE_BEFORE]);
+    vec_free(&aimed.focus[SIDE_AFTER]);
+    return answer;
+}
+
+static Answer ask_outputs(const Comparison *comparison, const Obligations *obligations) {
+    const Obligation *worst = worst_of(obligations);
+    Answer answer = ask_aimed(comparison, obligations->open.items, obligations->open.count, worst, false);
+    if (answer.verdict >= VERDICT_UNDECIDED && worst && worst->answer.culprit) {
+        answer.culprit = worst->answer.culprit;
+        answer.replaced = worst->answer.replaced;
     }
-    if (region.verdict < VERDICT_UNDECIDED) whole.regions = region.regions, whole.proved = region.proved;
+    return answer;
+}
 
-    answer_free(&region);
-    return whole;
+/* Where the whole models' trials make a region differ too, and the outputs agree, what follows makes up for it.
+ * Otherwise they never reached the difference, and their agreement says nothing of it. */
+static bool is_made_up_for(const Comparison *comparison, const Obligation *obligation) {
+    const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
+    if (!value || value->is_input || value->graph != comparison->models[SIDE_AFTER]->main) return false;
+    Answer reached = ask_aimed(comparison, obligation, 1, obligation, true);
+    bool differs = reached.verdict == VERDICT_DIFFERENT;
+    answer_free(&reached);
+    return differs;
+}
+
+static bool is_counterexample(const Comparison *comparison, const Answer *region) {
+    const Witness *witness = &region->witness;
+    return region->unconstrained && witness->at.of[SIDE_AFTER] && witness->judgement.gap.kind == GAP_NUMBERS &&
+           !user_limits_inputs(comparison);
+}
+
+static void leave_undecided(const Comparison *comparison, const Obligation *obligation, Answer *answer) {
+    const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
+    answer->culprit = obligation->answer.culprit;
+    answer->replaced = obligation->answer.replaced;
+    if (!obligation->answer.witness.trial)
+        answer_conclude(answer, VERDICT_UNDECIDED, "%s, though no trial's outputs show it",
+                        name_or_empty(obligation->answer.reason));
+    else
+        answer_conclude(
+            answer, VERDICT_UNDECIDED,
+            "\"%s\" differs for inner values that no trial brought about and nothing rules out; give real data "
+            "or a range with `input`",
+            value ? name_or_empty(value->name) : "");
+}
+
+/* `answer` is what the outputs showed, which was no difference. */
+static void weigh_differences(const Comparison *comparison, Obligations *obligations, Answer *answer) {
+    bool judged = answer->verdict < VERDICT_UNDECIDED;
+    if (comparison->options.only) return;
+    if (tolerance_is_given(&comparison->options.tolerance) || (judged && all_inputs_are_given(comparison))) return;
+    for (size_t i = 0; i < obligations->open.count && !interrupted(); i++) {
+        Obligation *open = &obligations->open.items[i];
+        if (open->answer.verdict != VERDICT_DIFFERENT || (judged && is_made_up_for(comparison, open))) continue;
+        if (judged ? is_counterexample(comparison, &open->answer) : open->answer.unconstrained) {
+            answer_free(answer);
+            *answer = open->answer;
+            open->answer = (Answer){0};
+            return;
+        }
+        if (answer->verdict < VERDICT_UNDECIDED) leave_undecided(comparison, open, answer);
+    }
+}
+
+/* Takes over both. */
+static Answer conclude(const Comparison *comparison, Obligations obligations, Answer answer) {
+    if (answer.verdict != VERDICT_DIFFERENT) weigh_differences(comparison, &obligations, &answer);
+    if (answer.verdict < VERDICT_UNDECIDED) {
+        answer.regions = obligations.settled.regions + obligations.open.count;
+        answer.proved = obligations.settled.proved;
+    }
+    obligations_free(&obligations);
+    return answer;
+}
+
+/* ---- Versions and files ---- */
+
+static bool is_approximate(const Comparison *comparison) {
+    return comparison->options.tolerance.any_width || comparison->options.tolerance.approximate;
 }
 
 /* A small error in a region may grow on its way out, so only the outputs can be held to a tolerance. */
-static Answer check_regions_strictly(const Comparison *comparison) {
-    const Tolerance *tolerance = &comparison->options.tolerance;
-    if (tolerance->any_width || tolerance->approximate) return (Answer){VERDICT_UNDECIDED};
+static Comparison strictly(const Comparison *comparison) {
     Comparison strict = *comparison;
-    strict.options.tolerance = (Tolerance){0};
-    return check_regions(&strict);
+    strict.options.tolerance.rtol = strict.options.tolerance.atol = 0;
+    strict.options.only = 0;
+    return strict;
+}
+
+/* One who names the trials, or gives the data, wants them run. */
+static bool wants_trials(const Comparison *comparison) {
+    return comparison->options.trials || comparison->options.only ||
+           (comparison->input_count && all_inputs_are_given(comparison));
+}
+
+static Answer settled_by(Obligations obligations) {
+    Answer answer = obligations.settled;
+    obligations_free(&obligations);
+    return answer;
+}
+
+/* The first difference is usually a fault, so the regions after it are looked at only if the outputs do not show it. */
+static Answer check_versions(const Comparison *comparison, bool runs_whole) {
+    Comparison strict = strictly(comparison);
+    Obligations obligations = check_regions(&strict, true);
+    bool enough = runs_whole ? obligations_are_proved(&obligations) && !wants_trials(comparison)
+                             : obligations_are_met(&obligations);
+    if (enough || interrupted()) return settled_by(obligations);
+    Answer answer = ask_outputs(comparison, &obligations);
+    bool tolerant = tolerance_is_given(&comparison->options.tolerance);
+    if (answer.verdict == VERDICT_DIFFERENT || obligations.complete || !obligations.open.count || tolerant)
+        return conclude(comparison, obligations, answer);
+    Obligations all = check_regions(&strict, false);
+    if (all.open.count > obligations.open.count) {
+        answer_free(&answer);
+        answer = ask_outputs(comparison, &all);
+    }
+    obligations_free(&obligations);
+    return conclude(comparison, all, answer);
+}
+
+/* A proof shows that the second model runs where the first does. Of two files, the reverse must hold too. */
+static bool is_proved_in_reverse(const Comparison *comparison, const Pairing *structure) {
+    Comparison reverse = *comparison;
+    Leaf *inputs = NEW_ARRAY(Leaf, comparison->input_count);
+    Pair *outputs = NEW_ARRAY(Pair, comparison->output_count);
+    Pairing pairing = {0};
+    for (int side = 0; side < 2; side++) {
+        reverse.models[side] = comparison->models[!side];
+        pairing.values[side] = structure ? structure->values[!side] : NULL;
+        for (size_t i = 0; i < comparison->output_count; i++) outputs[i].of[side] = comparison->outputs[i].of[!side];
+    }
+    for (size_t i = 0; i < comparison->input_count; i++) {
+        inputs[i] = comparison->inputs[i];
+        for (int side = 0; side < 2; side++) inputs[i].of[side] = comparison->inputs[i].of[!side];
+    }
+    reverse.inputs = inputs;
+    reverse.outputs = outputs;
+    Obligations obligations = match_models(&reverse, (MatchOptions){structure ? &pairing : NULL});
+    bool proved = obligations_are_proved(&obligations);
+    obligations_free(&obligations);
+    free(inputs);
+    free(outputs);
+    return proved;
+}
+
+/* Names usually do. Structure costs a look at every weight. */
+static Obligations match_by_proof(const Comparison *comparison, Pairing *structure) {
+    Obligations obligations = match_models(comparison, (MatchOptions){0});
+    Error error;
+    if (obligations_are_met(&obligations) ||
+        !pair_by_structure(comparison->models[0], comparison->models[1], structure, &error))
+        return obligations;
+    obligations_free(&obligations);
+    return match_models(comparison, (MatchOptions){structure});
+}
+
+static Obligations match_by_trials(const Comparison *comparison, const Pairing *structure) {
+    Probe probe = {0};
+    Error error;
+    bool traced = probe_start(&probe, comparison, NULL, &error);
+    Obligations obligations = match_models(comparison, (MatchOptions){structure, traced ? &probe.inside : NULL, true});
+    probe_free(&probe);
+    return obligations;
+}
+
+static Answer test_files(const Comparison *comparison, Obligations obligations, const Pairing *structure) {
+    Comparison strict = strictly(comparison);
+    Answer answer = ask_outputs(comparison, &obligations);
+    bool tolerant = tolerance_is_given(&comparison->options.tolerance);
+    if (answer.verdict == VERDICT_DIFFERENT || obligations_are_met(&obligations) || tolerant || interrupted())
+        return conclude(comparison, obligations, answer);
+    obligations_free(&obligations);
+    obligations = match_by_trials(&strict, structure);
+    const Obligation *worst = worst_of(&obligations);
+    if (worst && worst->answer.verdict == VERDICT_DIFFERENT) {
+        answer_free(&answer);
+        answer = ask_outputs(comparison, &obligations);
+    }
+    return conclude(comparison, obligations, answer);
+}
+
+static Answer check_files(const Comparison *comparison) {
+    Pairing pairing = {0};
+    Obligations obligations = match_by_proof(comparison, &pairing);
+    const Pairing *structure = pairing.values[SIDE_AFTER] ? &pairing : NULL;
+    bool proved = obligations_are_proved(&obligations) && !wants_trials(comparison) &&
+                  (!comparison->options.symmetric || is_proved_in_reverse(comparison, structure));
+    Answer answer = proved || interrupted() ? settled_by(obligations) : test_files(comparison, obligations, structure);
+    pairing_free(&pairing);
+    return answer;
 }
 
 Answer verify_step(const Comparison *comparison) {
     Fault fault = first_fault(comparison->models[SIDE_AFTER], comparison->models[SIDE_BEFORE], true);
     if (fault.message) return invalid(fault, SIDE_AFTER);
-    Answer region = check_regions_strictly(comparison);
-    return region.verdict < VERDICT_UNDECIDED || interrupted() ? region : settle(comparison, region);
+    return is_approximate(comparison) ? whole_answer(comparison) : check_versions(comparison, false);
 }
 
 Answer verify_models(const Comparison *comparison) {
@@ -246,6 +271,6 @@ Answer verify_models(const Comparison *comparison) {
     Fault old = first_fault(before, after, false), now = first_fault(after, before, false);
     if (now.message && !old.message) return invalid(now, SIDE_AFTER);
     if (old.message && !now.message && comparison->options.symmetric) return invalid(old, SIDE_BEFORE);
-    bool by_regions = before->lineage == after->lineage && !comparison->options.only;
-    return settle(comparison, by_regions ? check_regions_strictly(comparison) : (Answer){0});
+    if (is_approximate(comparison) || !comparison->output_count) return whole_answer(comparison);
+    return before->lineage == after->lineage ? check_versions(comparison, true) : check_files(comparison);
 }

@@ -5,7 +5,7 @@
 
 #include "compare/blame.h"
 
-/* Runs both models whole, and looks inside them. */
+/* Unless all is proved, it runs both models whole and looks inside them. */
 Answer verify_models(const Comparison *comparison);
 /* For two versions of one lineage. It runs the whole models only if the changed regions do not settle it. */
 Answer verify_step(const Comparison *comparison);

@@ -222,16 +222,9 @@ static bool resolve_attributes(Running *running, Error *error) {
         return fail_as(error, ERROR_UNSUPPORTED, "the attribute %s has a value only in a call of its function",
                        node->attrs[first].name);
     running->attrs = running->resolved = NEW_ARRAY(Attr, node->attr_count);
-    running->attr_count = 0;
-    for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++) {
-        const Attr *source =
-            attr->reference ? attrs_find(frame->arguments, frame->argument_count, attr->reference) : attr;
-        if (!source)
-            source = attrs_find(frame->function->parameters.items, frame->function->parameters.count, attr->reference);
-        if (!source || !source->kind) continue;
-        running->resolved[running->attr_count] = *source;
-        running->resolved[running->attr_count++].name = attr->name;
-    }
+    Attrs defaults = {frame->function->parameters.items, frame->function->parameters.count};
+    running->attr_count = attrs_resolve((Attrs){node->attrs, node->attr_count},
+                                        (Attrs){frame->arguments, frame->argument_count}, defaults, running->resolved);
     return true;
 }
 

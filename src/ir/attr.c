@@ -80,6 +80,18 @@ const Attr *attrs_find(const Attr *attrs, size_t count, const char *name) {
     return NULL;
 }
 
+size_t attrs_resolve(Attrs attrs, Attrs arguments, Attrs defaults, Attr *resolved) {
+    size_t kept = 0;
+    for (const Attr *attr = attrs.items; attr < attrs.items + attrs.count; attr++) {
+        const Attr *source = attr->reference ? attrs_find(arguments.items, arguments.count, attr->reference) : attr;
+        if (!source) source = attrs_find(defaults.items, defaults.count, attr->reference);
+        if (!source || !source->kind) continue;
+        resolved[kept] = *source;
+        resolved[kept++].name = attr->name;
+    }
+    return kept;
+}
+
 void attrs_retain(const Attr *attrs, size_t count) {
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; attr_holds_weights(&attrs[i]) && k < attrs[i].count; k++) weight_retain(attrs[i].weights[k]);

@@ -79,5 +79,13 @@ bool attr_is_annotation(const Attr *attr);
 /* Ignores names and notes. Weights are compared by contents, graphs by id. */
 bool attr_same_value(const Attr *a, const Attr *b);
 const Attr *attrs_find(const Attr *attrs, size_t count, const char *name);
+typedef struct {
+    const Attr *items;
+    size_t count;
+} Attrs;
+
+/* The attributes of a node in a function's body, as a call with these arguments makes them. One whose reference neither
+ * they nor the defaults settle is left out. `resolved` has room for them all; gives how many there are. */
+size_t attrs_resolve(Attrs attrs, Attrs arguments, Attrs defaults, Attr *resolved);
 void attrs_retain(const Attr *attrs, size_t count);
 void attrs_release(const Attr *attrs, size_t count);

@@ -43,6 +43,50 @@ Term element_or_fill(const Element *element, const Term *at, const bool *padded,
     return term;
 }
 
+bool element_has_formula(const Element *element) {
+    DType dtype = element_dtype(element, 0);
+    return element->over_reals && dtype_is_float(dtype) && dtype_traits(dtype)->bits >= 32;
+}
+
+Term element_function(const Element *element, const char *name, Term x) {
+    if (term_is_real(element->terms, x, &(double){0}) || !dtype_is_float(element_dtype(element, 0))) return 0;
+    Term arguments[] = {x, index_of_size(element->terms, element_dtype(element, 0))};
+    return term_apply(element->terms, (uintptr_t)name_of(name), arguments, COUNT_OF(arguments), false);
+}
+
+/* Past 2^53, a bound may have been rounded. */
+static bool lies_below(const Element *element, size_t port, double low, double high) {
+    if (!dtype_is_float(element_dtype(element, port))) return low < high || (low == high && fabs(low) < 0x1p53);
+    return low < high || (low == high && (low != 0 || element->over_reals));
+}
+
+bool element_at_most(const Element *element, size_t port, double low) {
+    Range range = element->range(element, port);
+    return !range.nan && !range.plus_infinity && lies_below(element, port, range.high, low);
+}
+
+bool element_at_least(const Element *element, size_t port, double high) {
+    Range range = element->range(element, port);
+    return !range.nan && !range.minus_infinity && lies_below(element, port, high, range.low);
+}
+
+Size element_open_sums(const Element *element, const bool *axes, Position *at) {
+    const Type *input = element->call->in[0].type;
+    Size count = 1;
+    for (int axis = 0; axis < input->rank; axis++) {
+        if (!axes[axis]) continue;
+        at->on[axis] = term_open_sum(element->terms, input->dims[axis]);
+        count = size_mul(count, input->dims[axis]);
+    }
+    return count;
+}
+
+Term element_close_sums(const Element *element, const bool *axes, Term summand) {
+    for (int axis = 0; axis < op_rank(element->call, 0); axis++)
+        if (axes[axis]) summand = term_sum(element->terms, element_dtype(element, 0), summand);
+    return summand;
+}
+
 void need(Needs *needs, NeedKind kind, Size a, Size b) {
     vec_push(needs, (Need){kind, a, b});
 }

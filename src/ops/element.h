@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "ops/interval.h"
 #include "ops/op.h"
 #include "symbolic/terms.h"
 
@@ -13,6 +14,9 @@ typedef struct Element {
     size_t port;    /* of the output */
     const Term *at; /* an index for each of its axes */
     Term (*input)(const struct Element *element, size_t port, const Term *at);
+    /* All that the input's type holds, unless the proof has come to rest on ranges. */
+    Range (*range)(const struct Element *element, size_t port);
+    bool over_reals; /* as in TermRules */
 } Element;
 
 typedef enum {
@@ -63,6 +67,19 @@ Term element_operand(const Element *element, size_t port);
 Term element_scalar(const Element *element, size_t port);
 /* The element of input 0, or `fill` where the position lies outside it on an axis that has `padded` set. */
 Term element_or_fill(const Element *element, const Term *at, const bool *padded, Term fill);
+
+/* Whether a formula may stand for the kernel, though the two round differently and overflow at different values. */
+bool element_has_formula(const Element *element);
+/* A function that is known only by its name, for formulas that share it with an operator. 0 for a number. */
+Term element_function(const Element *element, const char *name, Term x);
+/* Whether each element of one input is at most any number from `low` on, or at least any up to `high`. NaN is neither,
+ * and a zero has no sign only over the reals. */
+bool element_at_most(const Element *element, size_t port, double low);
+bool element_at_least(const Element *element, size_t port, double high);
+/* Opens a sum over each of these axes of input 0, and puts its index in `at`. Gives how many terms they have together.
+ */
+Size element_open_sums(const Element *element, const bool *axes, Position *at);
+Term element_close_sums(const Element *element, const bool *axes, Term summand);
 
 void need(Needs *needs, NeedKind kind, Size a, Size b);
 /* That a shape of `rank` axes broadcasts with `shape`, which is widened to cover it. */

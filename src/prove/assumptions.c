@@ -52,15 +52,15 @@ void assume(Prover *prover, Need need) {
 
 void assume_runs(Prover *prover, const Operation *operation) {
     Assumptions *assumptions = &prover->assumptions;
-    if (operation->side != SIDE_BEFORE || !operation->has_terms || !map_add(&assumptions->nodes, operation->node->id))
-        return;
+    if (operation->scope % 2 != SIDE_BEFORE || !operation->has_terms) return;
+    if (!map_add(&assumptions->nodes, operand_in(operation->scope, operation->node->id))) return;
     for (size_t i = 0; i < operation->needs.count; i++) {
         Need need = operation->needs.items[i];
         if (need.kind != NEED_INDICES)
             assume(prover, need);
         else if (assumptions->indices.count < MOST_ASSUMPTIONS)
             vec_push(&assumptions->indices,
-                     (IndexUse){operand_on(SIDE_BEFORE, operation->node->inputs[need.port]), need.a, need.b});
+                     (IndexUse){operand_in(operation->scope, operation->node->inputs[need.port]), need.a, need.b});
     }
 }
 
@@ -76,7 +76,7 @@ bool assume_model_runs(Prover *prover) {
     Map seen = {0};
     for (size_t i = 0; i < main->outputs.count; i++) vec_push(&pending, main->outputs.items[i].value);
     while (pending.count) {
-        Operand operand = operand_on(SIDE_BEFORE, vec_pop(&pending));
+        Operand operand = operand_in(SIDE_BEFORE, vec_pop(&pending));
         const Node *node = operand_node(prover, operand);
         if (!node || !map_add(&seen, node->id)) continue;
         assume_runs(prover, operand_operation(prover, operand));
@@ -137,7 +137,7 @@ static Size from_one(void *prover, Size leaf) {
     return is_nonzero_leaf(prover, leaf) ? size_add(leaf, 1) : leaf;
 }
 
-static bool is_at_most(Prover *prover, Size a, Size b) {
+bool assumed_at_most(void *prover, Size a, Size b) {
     if (size_surely_at_most(a, b)) return true;
     Size room = size_sub(b, a);
     Need known;
@@ -148,7 +148,7 @@ static bool is_at_most(Prover *prover, Size a, Size b) {
 
 static bool is_nonzero(Prover *prover, Size size) {
     if (size_is_const(size) || size == SIZE_UNKNOWN) return size && size != SIZE_UNKNOWN;
-    if (divides_nonzero(prover, size) || is_at_most(prover, 1, size)) return true;
+    if (divides_nonzero(prover, size) || assumed_at_most(prover, 1, size)) return true;
     const Atom *atom = size_atom(size);
     if (atom) return atom->kind == ATOM_BROADCAST && is_nonzero(prover, atom->a) && is_nonzero(prover, atom->b);
     Polynomial polynomial = size_polynomial(size);
@@ -185,7 +185,7 @@ bool assumptions_give(Prover *prover, Need need) {
     if (a == SIZE_UNKNOWN || b == SIZE_UNKNOWN) return false;
     switch (need.kind) {
     case NEED_EQUAL: return are_equal(prover, a, b);
-    case NEED_AT_MOST: return is_at_most(prover, a, b);
+    case NEED_AT_MOST: return assumed_at_most(prover, a, b);
     case NEED_BROADCAST: return broadcast_together(prover, a, b);
     case NEED_FITS: return fits(prover, a, b, LONGEST_CHAIN);
     case NEED_NONZERO: return is_nonzero(prover, a);

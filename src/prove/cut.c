@@ -22,9 +22,10 @@ static void add_readers(Walk *walk, Operand operand, uint64_t readers) {
 }
 
 /* New values come first, and then the latest, so that all its readers are mostly known by the time that one is met. */
-static uint64_t urgency(const Prover *prover, Operand operand) {
+static uint64_t urgency(Prover *prover, Operand operand) {
     const Node *node = operand_node(prover, operand);
-    return operand_side(operand) == SIDE_AFTER ? UINT64_MAX : node ? (uint64_t)node->place << 32 | node->id : 0;
+    uint64_t is_new = operand_scope(operand) != SIDE_BEFORE;
+    return node ? is_new << 63 | (uint64_t)node->place << 31 | node->id : 0;
 }
 
 static Operand take_next(Walk *walk) {
@@ -39,23 +40,36 @@ static Operand take_next(Walk *walk) {
 
 static bool stops_at(Prover *prover, Operand operand, CutDepth depth) {
     const Node *node = operand_node(prover, operand);
-    if (depth != CUT_PAST_INDICES || !node) return depth == CUT_NEAREST;
+    if (depth == CUT_NEAREST || depth == CUT_NOWHERE || !node) return depth == CUT_NEAREST;
     return dtype_is_float(operand_fact(prover, operand).type->dtype) &&
            !node_has_trait(operand_model(prover, operand), node, OP_MOVES_ELEMENTS | OP_CASTS);
 }
 
-static void open_operand(Walk *walk, Cut *cut, Operand operand, const Operation *operation) {
+bool node_steps(const Model *model, const Node *node, DType from, DType to) {
+    unsigned traits = node_traits(model, node);
+    return dtype_is_float(from) && (traits & OP_STEPS || (traits & OP_CASTS && !dtype_is_float(to)));
+}
+
+static bool reorders(const Operation *operation) {
+    return !(operation->traits & (OP_MOVES_ELEMENTS | OP_ELEMENTWISE)) &&
+           operation->call->def->op_class != CLASS_SHAPE && dtype_is_float(operation->call->out[0].type.dtype);
+}
+
+static void open_operand(Walk *walk, Cut *cut, Operand operand, const Operation *operation, Operand inside) {
     const Node *node = operation->node;
     uint64_t readers = map_get(&walk->readers, operand);
     map_add(&cut->opened, operand);
     map_put(&walk->passed, operand, readers);
+    add_readers(walk, inside, readers);
+    if (inside) return;
     assume_runs(walk->prover, operation);
-    cut->reorders |= !(operation->traits & (OP_MOVES_ELEMENTS | OP_ELEMENTWISE)) &&
-                     operation->call->def->op_class != CLASS_SHAPE &&
-                     dtype_is_float(operation->call->out[0].type.dtype);
+    cut->reorders |= reorders(operation);
+    const OpCall *call = operation->call;
+    cut->steps |=
+        op_has(call, 0) && node_steps(operation->model, node, call->in[0].type->dtype, call->out[0].type.dtype);
     for (size_t port = 0; port < node->input_count; port++)
-        if (node_port_role(walk->prover->given.models[operation->side], node, port) != PORT_LIKE)
-            add_readers(walk, operand_of(walk->prover, operation->side, node->inputs[port]), readers);
+        if (node_port_role(operation->model, node, port) != PORT_LIKE)
+            add_readers(walk, operand_of(walk->prover, operation->scope, node->inputs[port]), readers);
 }
 
 static void list_ends(const Walk *walk, Cut *cut, const Operands *closed) {
@@ -65,23 +79,24 @@ static void list_ends(const Walk *walk, Cut *cut, const Operands *closed) {
     }
 }
 
-Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth) {
+static Cut walk_back(Prover *prover, Operand first, Operand second, CutDepth depth, Map *stops, bool *overshot) {
     Walk walk = {prover};
-    Cut cut = {0};
+    Cut cut = {depth};
     Operands closed = {0};
     add_readers(&walk, first, FIRST);
     add_readers(&walk, second, SECOND);
     while (walk.pending.count && cut.opened.count < MOST_OPENED && walk.pending.count < MOST_OPENED) {
         Operand operand = take_next(&walk);
         uint64_t readers = map_get(&walk.readers, operand);
-        if (readers == BOTH && stops_at(prover, operand, depth)) {
+        if (map_has(stops, operand) || (readers == BOTH && stops_at(prover, operand, depth))) {
+            *overshot |= map_has(&cut.opened, operand);
             map_remove(&cut.opened, operand);
+            map_add(stops, operand);
         } else if (map_get(&walk.passed, operand) != readers && !is_known(prover, operand)) {
             const Operation *operation = operand_operation(prover, operand);
-            if (operation && operation->has_terms)
-                open_operand(&walk, &cut, operand, operation);
-            else if (operation)
-                vec_push(&closed, operand);
+            Operand inside = operand_inside_call(prover, operand);
+            if (operation && (inside || operation->has_terms)) open_operand(&walk, &cut, operand, operation, inside);
+            if (operation && !inside && (!operation->has_terms || reorders(operation))) vec_push(&closed, operand);
         }
         prover->budget--;
     }
@@ -90,6 +105,19 @@ Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth) {
     vec_free(&walk.pending);
     map_free(&walk.readers);
     map_free(&walk.passed);
+    return cut;
+}
+
+/* The order of the walk is only a guess. If it went past a value that both read, it is made again, knowing that. */
+Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth) {
+    Map stops = {0};
+    bool overshot = false;
+    Cut cut = walk_back(prover, first, second, depth, &stops, &overshot);
+    if (overshot) {
+        cut_free(&cut);
+        cut = walk_back(prover, first, second, depth, &stops, &overshot);
+    }
+    map_free(&stops);
     return cut;
 }
 

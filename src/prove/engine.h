@@ -8,25 +8,39 @@
 #include "ops/element.h"
 #include "prove/prover.h"
 
-/* A value of either model. 0 is none. */
+/* A Side, or else one call of a function there. The lowest bit is the Side. */
+typedef uint32_t Scope;
+/* A value in a scope. 0 is none. */
 typedef uint64_t Operand;
 typedef VEC(Operand) Operands;
 
-static inline Operand operand_on(Side side, ValueId value) {
-    return value ? (uint64_t)side << 32 | value : 0;
+static inline Operand operand_in(Scope scope, ValueId value) {
+    return value ? (uint64_t)scope << 32 | value : 0;
+}
+
+static inline Scope operand_scope(Operand operand) {
+    return (Scope)(operand >> 32);
 }
 
 static inline Side operand_side(Operand operand) {
-    return (Side)(operand >> 32);
+    return (Side)(operand_scope(operand) % 2);
 }
+
+typedef struct {
+    Scope caller;
+    const Node *node;
+    const Graph *function;
+    int depth;
+} CallScope;
 
 /* A node, with its shape rule run on the types of its operands. */
 typedef struct {
+    const Model *model;
     const Node *node;
-    Side side;
+    Scope scope;
     OpCall *call; /* NULL if the rule could not be run */
     unsigned traits;
-    Fact *outputs; /* of a node of the second model */
+    Fact *outputs; /* where inference does not have them: outside the scope SIDE_BEFORE */
     Needs needs;
     bool has_terms; /* its elements can be written out, and `needs` is complete */
 } Operation;
@@ -49,18 +63,25 @@ typedef struct {
 
 struct Prover {
     Correspondence given;
-    Map equals;  /* from operands to those that stand for them */
-    Map rounded; /* those of them that are equal only over the reals */
+    Map equals;    /* from operands to those that stand for them */
+    Map proofs;    /* from those operands to how that was proved */
+    Map unproved;  /* the questions that failed, and not for want of work */
+    GraphId graph; /* of the latest question */
     Assumptions assumptions;
+    VEC(CallScope) calls;
+    Map scopes, resolved; /* by scope and node: the scope of a call, and a node without references */
+    Arena arena;
     Error error; /* of calls; never read */
 
     /* For one question: */
     ValueId root;
     Map operations, constants, variable, unequal, runs;
     VEC(const Operation *) functions;
-    int64_t budget; /* of nodes to look at */
+    int64_t budget; /* of nodes to look at, and of terms formed in vain */
+    size_t cutoffs; /* how often a limit has ended the work */
     int depth;
-    bool inexact;
+    int guesses;   /* how many of the open questions are about pairs that may well be wrong */
+    Proof weakest; /* of those that it rests on */
 };
 
 /* Recursion follows nodes, so it is cut off here. */
@@ -76,10 +97,8 @@ static inline const Value *operand_value(const Prover *prover, Operand operand) 
     return model_value(operand_model(prover, operand), (ValueId)operand);
 }
 
-/* NULL for an input or an initializer. */
-const Node *operand_node(const Prover *prover, Operand operand);
 /* The operand that stands for a value. */
-Operand operand_of(Prover *prover, Side side, ValueId value);
+Operand operand_of(Prover *prover, Scope scope, ValueId value);
 /* Borrowed until the question ends. */
 Fact operand_fact(Prover *prover, Operand operand);
 /* Whether it follows from constants alone. */
@@ -88,9 +107,21 @@ bool operand_is_constant(Prover *prover, Operand operand);
 const Tensor *operand_constant(Prover *prover, Operand operand);
 /* The elements of a small integer tensor, if they all follow from sizes. */
 const Size *operand_sizes(Prover *prover, Operand operand);
+/* All that its type holds, unless it is a constant or a value of the first model. */
+Range operand_range(Prover *prover, Operand operand);
 /* NULL for an input or an initializer. */
 const Operation *operand_operation(Prover *prover, Operand operand);
 void operands_forget(Prover *prover);
+
+/* ---- calls.c ---- */
+
+/* With its attributes resolved. NULL for an input or an initializer. */
+const Node *operand_node(Prover *prover, Operand operand);
+/* For a result of a call: the result of the function's body in that call. Otherwise 0. */
+Operand operand_inside_call(Prover *prover, Operand operand);
+/* For an input of a function: what the call gives there. Otherwise 0. */
+Operand operand_from_caller(const Prover *prover, Operand operand);
+bool node_has_references(const Node *node);
 
 /* ---- assumptions.c ---- */
 
@@ -100,6 +131,7 @@ void assume(Prover *prover, Need need);
 bool assume_model_runs(Prover *prover);
 void assumptions_free(Assumptions *assumptions);
 Size assumed_form(void *prover, Size size);
+bool assumed_at_most(void *prover, Size a, Size b);
 /* For any kind but NEED_INDICES. */
 bool assumptions_give(Prover *prover, Need need);
 
@@ -113,19 +145,25 @@ bool operand_runs(Prover *prover, Operand operand);
 typedef enum {
     CUT_NEAREST,      /* at the first values that both sides read */
     CUT_PAST_INDICES, /* there too, but for integers, booleans and layout operators */
+    CUT_WITH_RANGES,  /* the same, and the terms may rest on ranges */
     CUT_NOWHERE,
 } CutDepth;
 
 /* The part of both graphs that is written out as terms. */
 typedef struct {
+    CutDepth depth;
     Map opened;
-    Operands ends[2]; /* by the root that alone reads them: values whose nodes have no terms */
+    Operands ends[2]; /* by the root that alone reads them: values whose nodes have no terms, or reorder */
     bool reorders;    /* it has a sum of floats, or a formula that a kernel may round in its own way */
+    bool steps;       /* it has a node that turns a rounding into a step */
 } Cut;
 
 /* `second` may be 0. The needs of the first model's nodes become assumptions. */
 Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth);
 void cut_free(Cut *cut);
+
+/* Whether it turns a rounding of a float into a step, as a Floor or a cast to an integer does. */
+bool node_steps(const Model *model, const Node *node, DType from, DType to);
 
 /* ---- expand.c ---- */
 

@@ -2,14 +2,15 @@
 #include "ir/fingerprint.h"
 #include "prove/engine.h"
 
-enum { MOST_STEPS_IN_CASE = 20000, MOST_STEPS = 4000000, MOST_OPERANDS = 64 };
+enum { MOST_STEPS_IN_CASE = 4000, STEPS_PER_NODE = 4, MOST_OPERANDS = 64 };
 
 typedef struct {
     Prover *prover;
     const Cut *cut;
     Terms *terms;
-    Map known; /* the terms of this case, by operand and position */
-    int64_t steps_in_case, steps;
+    bool over_reals;
+    Map known;     /* the terms of this case, by operand and position */
+    int64_t steps; /* of this case */
     int depth;
 } Expansion;
 
@@ -23,7 +24,7 @@ typedef struct {
 static Term term_at(Expansion *expansion, Operand operand, const Term *at);
 
 static Operand input_of(Prover *prover, const Operation *operation, size_t port) {
-    return operand_of(prover, operation->side, node_input(operation->node, port));
+    return operand_of(prover, operation->scope, node_input(operation->node, port));
 }
 
 static Term input_term(const Element *element, size_t port, const Term *at) {
@@ -31,10 +32,17 @@ static Term input_term(const Element *element, size_t port, const Term *at) {
     return term_at(visit->expansion, input_of(visit->expansion->prover, visit->operation, port), at);
 }
 
+static Range input_range(const Element *element, size_t port) {
+    const Visit *visit = (const Visit *)element;
+    Prover *prover = visit->expansion->prover;
+    if (visit->expansion->cut->depth != CUT_WITH_RANGES) return range_of_dtype(element_dtype(element, port));
+    return operand_range(prover, input_of(prover, visit->operation, port));
+}
+
 /* ---- Elementwise operators ---- */
 
-static bool same_function(const Prover *prover, const Operation *a, const Operation *b) {
-    const Model *models[] = {prover->given.models[a->side], prover->given.models[b->side]};
+static bool same_function(const Operation *a, const Operation *b) {
+    const Model *models[] = {a->model, b->model};
     if (a->node->input_count != b->node->input_count || !same_operation(models, a->node, b->node)) return false;
     for (size_t port = 0; port < a->call->input_count; port++) {
         const Type *x = a->call->in[port].type, *y = b->call->in[port].type;
@@ -45,7 +53,7 @@ static bool same_function(const Prover *prover, const Operation *a, const Operat
 
 static uint64_t function_of(Prover *prover, const Operation *operation) {
     for (size_t i = 0; i < prover->functions.count; i++)
-        if (same_function(prover, prover->functions.items[i], operation)) return i;
+        if (same_function(prover->functions.items[i], operation)) return i;
     vec_push(&prover->functions, operation);
     return prover->functions.count - 1;
 }
@@ -64,7 +72,7 @@ static Term folded(const Visit *visit, const Term *operands) {
     const Operation *operation = visit->operation;
     Terms *terms = visit->element.terms;
     Tensor *first = scalar_of(terms, operands[0], element_dtype(&visit->element, 0));
-    OpCall *call = first ? call_for_node(prover->given.models[operation->side], operation->node, &prover->error) : NULL;
+    OpCall *call = first ? call_for_node(operation->model, operation->node, &prover->error) : NULL;
     tensor_release(first);
     bool numbers = call != NULL;
     for (size_t port = 0; numbers && port < call->input_count; port++) {
@@ -87,7 +95,7 @@ static Term elementwise_term(const Visit *visit) {
     Term operands[MOST_OPERANDS] = {0};
     if (!count || count > MOST_OPERANDS) return 0;
     for (size_t port = 0; port < count; port++) {
-        PortRole role = node_port_role(prover->given.models[operation->side], operation->node, port);
+        PortRole role = node_port_role(operation->model, operation->node, port);
         if (!op_has(operation->call, port) || role == PORT_LIKE)
             operands[port] = term_of_real(element->terms, element_dtype(element, role == PORT_LIKE ? port : 0), 0);
         else
@@ -128,14 +136,27 @@ static const Operation *opened(const Expansion *expansion, Operand operand) {
 static Operand behind_views(const Expansion *expansion, Operand operand) {
     for (int hops = 0; hops < MAX_PROOF_DEPTH; hops++) {
         const Operation *operation = opened(expansion, operand);
-        if (!operation || !(operation->traits & OP_VIEW)) break;
-        operand = input_of(expansion->prover, operation, 0);
+        Operand inside = operation ? operand_inside_call(expansion->prover, operand) : 0;
+        if (!inside && !(operation && operation->traits & OP_VIEW)) break;
+        operand = inside ? inside : input_of(expansion->prover, operation, 0);
     }
     return operand;
 }
 
+/* The one number that its range leaves it to be, or 0. */
+static Term only_number(const Expansion *expansion, Operand operand, DType dtype) {
+    if (expansion->cut->depth != CUT_WITH_RANGES || operand_is_constant(expansion->prover, operand)) return 0;
+    Range range = operand_range(expansion->prover, operand);
+    bool lacks_sign = range.low == 0 && dtype_is_float(dtype) && !expansion->over_reals;
+    return range_is_point(range) && !lacks_sign && fabs(range.low) < 0x1p53
+               ? term_of_real(expansion->terms, dtype, range.low)
+               : 0;
+}
+
 static Term form_term(Expansion *expansion, Operand operand, const Type *type, const Term *at) {
     Terms *terms = expansion->terms;
+    Term number = only_number(expansion, operand, type->dtype);
+    if (number) return number;
     Operand source = behind_views(expansion, operand);
     const Operation *operation = opened(expansion, source);
     if (!operation) return unopened_term(expansion, source, index_flatten(terms, type->rank, type->dims, at));
@@ -146,9 +167,11 @@ static Term form_term(Expansion *expansion, Operand operand, const Type *type, c
         return term_at(expansion, source, position.on);
     }
     size_t port = operand_value(expansion->prover, operand)->port;
-    Visit visit = {{operation->call, terms, port, at, input_term}, expansion, operation};
+    Visit visit = {
+        {operation->call, terms, port, at, input_term, input_range, expansion->over_reals}, expansion, operation};
     if (operation->traits & OP_ELEMENTWISE) return elementwise_term(&visit);
-    return operation->call->def->element->element ? operation->call->def->element->element(&visit.element) : 0;
+    Term term = operation->call->def->element->element ? operation->call->def->element->element(&visit.element) : 0;
+    return term ? term : term_read(terms, operand, index_flatten(terms, type->rank, type->dims, at));
 }
 
 static Term term_at(Expansion *expansion, Operand operand, const Term *at) {
@@ -159,7 +182,7 @@ static Term term_at(Expansion *expansion, Operand operand, const Term *at) {
         key = hash_combine(key, at[axis]);
     }
     if (map_has(&expansion->known, key | 1)) return (Term)map_get(&expansion->known, key | 1);
-    if (++expansion->steps_in_case > MOST_STEPS_IN_CASE || ++expansion->steps > MOST_STEPS) return 0;
+    if (++expansion->steps > MOST_STEPS_IN_CASE) return 0;
     bool may_recurse = ++expansion->depth < MAX_PROOF_DEPTH && type->rank != RANK_UNKNOWN;
     Term term = may_recurse ? form_term(expansion, operand, type, at) : 0;
     expansion->depth--;
@@ -178,7 +201,9 @@ typedef struct {
 
 static Claim claim_start(Prover *prover, const Cut *cut, Operand a, Operand b, bool over_reals) {
     const Type *type = operand_fact(prover, a).type;
-    Claim claim = {{prover, cut, terms_new((TermRules){over_reals, assumed_form, prover})}, {a, b}, type->rank};
+    Claim claim = {{prover, cut, terms_new((TermRules){over_reals, assumed_form, assumed_at_most, prover}), over_reals},
+                   {a, b},
+                   type->rank};
     for (int axis = 0; axis < type->rank; axis++)
         claim.variables[axis] = terms_variable(claim.expansion.terms, type->dims[axis]);
     return claim;
@@ -192,23 +217,25 @@ static void claim_free(Claim *claim) {
 static Position claim_position(Claim *claim) {
     Position at = {0};
     map_free(&claim->expansion.known);
-    claim->expansion.steps_in_case = 0;
+    claim->expansion.steps = 0;
     for (int axis = 0; axis < claim->rank; axis++)
         at.on[axis] = index_of_variable(claim->expansion.terms, claim->variables[axis]);
     return at;
 }
 
-static bool has_equal_terms(void *context) {
+static ClaimResult compare_in_case(void *context) {
     Claim *claim = context;
+    Expansion *expansion = &claim->expansion;
     Position at = claim_position(claim);
-    Term a = term_at(&claim->expansion, claim->operands[0], at.on);
-    return terms_equal(claim->expansion.terms, a, term_at(&claim->expansion, claim->operands[1], at.on));
+    Term a = term_at(expansion, claim->operands[0], at.on);
+    if (terms_equal(expansion->terms, a, term_at(expansion, claim->operands[1], at.on))) return CLAIM_HOLDS;
+    expansion->prover->budget -= expansion->steps / STEPS_PER_NODE;
+    return expansion->prover->budget < 0 || expansion->steps > MOST_STEPS_IN_CASE ? CLAIM_ABANDONED : CLAIM_OPEN;
 }
 
 bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, bool over_reals) {
     Claim claim = claim_start(prover, cut, a, b, over_reals);
-    bool equal = terms_hold(claim.expansion.terms, has_equal_terms, &claim);
-    prover->budget -= claim.expansion.steps / MOST_OPERANDS * !equal;
+    bool equal = terms_hold(claim.expansion.terms, compare_in_case, &claim);
     claim_free(&claim);
     return equal;
 }

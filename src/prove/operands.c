@@ -7,11 +7,6 @@
 /* A constant that would be larger than this, and than what it is made of, is left as terms. */
 enum { LARGEST_GROWN_CONSTANT = 1 << 22 };
 
-const Node *operand_node(const Prover *prover, Operand operand) {
-    const Value *value = operand_value(prover, operand);
-    return value ? model_node(operand_model(prover, operand), value->producer) : NULL;
-}
-
 /* ---- Which value stands for it ---- */
 
 static ValueId result_of_taken_arm(const Model *model, const Node *node, size_t port) {
@@ -24,29 +19,32 @@ static ValueId result_of_taken_arm(const Model *model, const Node *node, size_t 
 }
 
 /* The value that a node merely passes on as this one, or 0. */
-static ValueId passed_on(const Model *model, Side side, const Value *value) {
-    const Node *node = model_node(model, value->producer);
+static ValueId passed_on(Prover *prover, Operand operand) {
+    const Model *model = operand_model(prover, operand);
+    const Node *node = operand_node(prover, operand);
+    size_t port = operand_value(prover, operand)->port;
     if (!node) return 0;
-    if (value->port == 0 && node_has_trait(model, node, OP_IDENTITY)) return node_input(node, 0);
-    return side == SIDE_BEFORE && node_is(node, "If") ? result_of_taken_arm(model, node, value->port) : 0;
+    if (port == 0 && node_has_trait(model, node, OP_IDENTITY)) return node_input(node, 0);
+    return operand_scope(operand) == SIDE_BEFORE && node_is(node, "If") ? result_of_taken_arm(model, node, port) : 0;
 }
 
 static Operand next_stand_in(Prover *prover, Operand operand) {
-    const Model *model = operand_model(prover, operand);
     const Value *value = operand_value(prover, operand);
-    Side side = operand_side(operand);
+    Scope scope = operand_scope(operand);
     if (!value) return 0;
-    if (side == SIDE_AFTER && value->id != prover->root && !value_is_constant(model, value->id)) {
+    if (scope == SIDE_AFTER && value->id != prover->root &&
+        !value_is_constant(operand_model(prover, operand), value->id)) {
         ValueId partner = prover->given.partner(prover->given.context, value->id);
-        if (partner) return operand_on(SIDE_BEFORE, partner);
+        if (partner) return operand_in(SIDE_BEFORE, partner);
     }
     Operand equal = map_get(&prover->equals, operand);
-    prover->inexact |= equal && map_has(&prover->rounded, operand);
-    return equal ? equal : operand_on(side, passed_on(model, side, value));
+    if (equal) prover->weakest = MIN(prover->weakest, (Proof)map_get(&prover->proofs, operand));
+    if (equal) return equal;
+    return value->is_input ? operand_from_caller(prover, operand) : operand_in(scope, passed_on(prover, operand));
 }
 
-Operand operand_of(Prover *prover, Side side, ValueId value) {
-    Operand operand = operand_on(side, value);
+Operand operand_of(Prover *prover, Scope scope, ValueId value) {
+    Operand operand = operand_in(scope, value);
     for (int hops = 0; operand && hops < MAX_PROOF_DEPTH; hops++) {
         Operand next = next_stand_in(prover, operand);
         if (!next) break;
@@ -59,8 +57,10 @@ Operand operand_of(Prover *prover, Side side, ValueId value) {
 
 Fact operand_fact(Prover *prover, Operand operand) {
     const Model *model = operand_model(prover, operand);
-    if (operand_side(operand) == SIDE_BEFORE || value_is_constant(model, (ValueId)operand))
+    if (operand_scope(operand) == SIDE_BEFORE || value_is_constant(model, (ValueId)operand))
         return infer_fact(model, (ValueId)operand);
+    Operand inside = operand_inside_call(prover, operand);
+    if (inside) return operand_fact(prover, inside);
     const Operation *operation = operand_operation(prover, operand);
     const Fact *fact =
         operation && operation->outputs ? &operation->outputs[operand_value(prover, operand)->port] : NULL;
@@ -114,12 +114,6 @@ static bool find_needs(const Model *model, Operation *operation) {
     return !rule->needs || rule->needs(operation->call, &operation->needs);
 }
 
-static bool has_references(const Node *node) {
-    for (size_t i = 0; i < node->attr_count; i++)
-        if (node->attrs[i].reference) return true;
-    return false;
-}
-
 static void take_outputs(Operation *operation, const Fact *inputs) {
     OpCall *call = operation->call;
     const Fact **present = NEW_ARRAY(const Fact *, call->input_count);
@@ -136,12 +130,12 @@ static void take_outputs(Operation *operation, const Fact *inputs) {
 }
 
 static void apply_shape_rule(Prover *prover, Operation *operation, Fact *inputs) {
-    const Model *model = prover->given.models[operation->side];
+    const Model *model = operation->model;
     const Node *node = operation->node;
     OpCall *call = call_for_node(model, node, &prover->error);
     for (size_t port = 0; call && port < node->input_count; port++) {
         if (!node->inputs[port]) continue;
-        inputs[port] = operand_fact(prover, operand_of(prover, operation->side, node->inputs[port]));
+        inputs[port] = operand_fact(prover, operand_of(prover, operation->scope, node->inputs[port]));
         call->in[port] = (OpInput){inputs[port].type, datum_of_tensor(tensor_retain(inputs[port].constant)),
                                    inputs[port].denominator == 1 ? inputs[port].elements : NULL};
     }
@@ -150,22 +144,22 @@ static void apply_shape_rule(Prover *prover, Operation *operation, Fact *inputs)
         return;
     }
     operation->call = call;
-    for (size_t port = 0; operation->side == SIDE_BEFORE && port < node->output_count; port++)
+    for (size_t port = 0; operation->scope == SIDE_BEFORE && port < node->output_count; port++)
         if (node->outputs[port]) call->out[port].type = *infer_type(model, node->outputs[port]);
     operation->has_terms = find_needs(model, operation);
-    if (operation->side == SIDE_AFTER) take_outputs(operation, inputs);
+    if (operation->scope != SIDE_BEFORE) take_outputs(operation, inputs);
 }
 
 const Operation *operand_operation(Prover *prover, Operand operand) {
     const Model *model = operand_model(prover, operand);
     const Node *node = operand_node(prover, operand);
     if (!node) return NULL;
-    Side side = operand_side(operand);
-    Operation *operation = map_get_pointer(&prover->operations, operand_on(side, node->id));
+    Scope scope = operand_scope(operand);
+    Operation *operation = map_get_pointer(&prover->operations, operand_in(scope, node->id));
     if (operation) return operation;
-    operation = mem_copy(&(Operation){node, side, .traits = node_traits(model, node)}, sizeof *operation);
-    map_put_pointer(&prover->operations, operand_on(side, node->id), operation);
-    if (node_callee(model, node) || node_has_subgraphs(node) || has_references(node)) return operation;
+    operation = mem_copy(&(Operation){model, node, scope, .traits = node_traits(model, node)}, sizeof *operation);
+    map_put_pointer(&prover->operations, operand_in(scope, node->id), operation);
+    if (node_callee(model, node) || node_has_subgraphs(node) || node_has_references(node)) return operation;
     Fact *inputs = NEW_ARRAY(Fact, node->input_count);
     prover->budget--;
     if (++prover->depth < MAX_PROOF_DEPTH) apply_shape_rule(prover, operation, inputs);
@@ -176,9 +170,11 @@ const Operation *operand_operation(Prover *prover, Operand operand) {
 
 /* ---- Constants ---- */
 
-static const Tensor *fixed_data(const Prover *prover, Operand operand) {
+static const Tensor *fixed_data(Prover *prover, Operand operand) {
     const Correspondence *given = &prover->given;
-    return given->fixed ? given->fixed(given->context, operand_side(operand), (ValueId)operand) : NULL;
+    return given->fixed && operand_scope(operand) <= SIDE_AFTER
+               ? given->fixed(given->context, operand_side(operand), (ValueId)operand)
+               : NULL;
 }
 
 static bool reads_only_constants(Prover *prover, Operand operand, int depth, bool *cut_off);
@@ -198,12 +194,12 @@ static bool reads_only_constants(Prover *prover, Operand operand, int depth, boo
     const Model *model = operand_model(prover, operand);
     const Node *node = operand_node(prover, operand);
     if (!node || !type_is_concrete(operand_fact(prover, operand).type)) return false;
-    if (node_callee(model, node) || !node_schema(model, node) || node_has_subgraphs(node) || has_references(node) ||
-        node_has_trait(model, node, OP_RANDOM))
+    if (node_callee(model, node) || !node_schema(model, node) || node_has_subgraphs(node) ||
+        node_has_references(model_node(model, node->id)) || node_has_trait(model, node, OP_RANDOM))
         return false;
     *cut_off |= depth >= MAX_PROOF_DEPTH;
     for (size_t port = 0; port < node->input_count; port++) {
-        Operand input = operand_of(prover, operand_side(operand), node->inputs[port]);
+        Operand input = operand_of(prover, operand_scope(operand), node->inputs[port]);
         if (*cut_off || (input && !is_constant(prover, input, depth + 1, cut_off))) return false;
     }
     return true;
@@ -220,7 +216,7 @@ static Tensor *evaluate(Prover *prover, Operand operand) {
     bool complete = true;
     for (size_t port = 0; complete && port < node->input_count; port++) {
         if (!node->inputs[port]) continue;
-        const Tensor *input = operand_constant(prover, operand_of(prover, operand_side(operand), node->inputs[port]));
+        const Tensor *input = operand_constant(prover, operand_of(prover, operand_scope(operand), node->inputs[port]));
         Tensor *aligned = !input ? NULL : tensor_is_aligned(input) ? tensor_retain(input) : tensor_copy(input, NULL);
         feeds[count++] = (Feed){node->inputs[port], datum_of_tensor(aligned)};
         complete = aligned != NULL;
@@ -255,6 +251,16 @@ const Tensor *operand_constant(Prover *prover, Operand operand) {
         map_put_pointer(&prover->constants, operand, tensor);
     }
     return map_get_pointer(&prover->constants, operand);
+}
+
+Range operand_range(Prover *prover, Operand operand) {
+    if (operand_scope(operand) == SIDE_BEFORE)
+        return ranges_of(prover->given.ranges(prover->given.context), (ValueId)operand);
+    Fact fact = operand_fact(prover, operand);
+    Range range = fact.constant ? range_nothing() : range_of_dtype(fact.type->dtype);
+    for (size_t i = 0; fact.constant && i < fact.constant->count; i++)
+        range = range_union(range, range_point(tensor_real(fact.constant, i)));
+    return range;
 }
 
 static void operation_free(Operation *operation) {

@@ -4,7 +4,7 @@
 #include "infer/infer.h"
 #include "prove/engine.h"
 
-enum { NODES_PER_QUESTION = 30000, MOST_PAIRINGS = 4, STEP_SEARCH_NODES = 64 };
+enum { WORK_PER_QUESTION = 12000, MOST_PAIRINGS = 4, STEP_SEARCH_NODES = 64 };
 
 Prover *prover_new(Correspondence correspondence) {
     Prover *prover = NEW(Prover);
@@ -14,14 +14,22 @@ Prover *prover_new(Correspondence correspondence) {
 
 void prover_forget(Prover *prover) {
     map_free(&prover->equals);
-    map_free(&prover->rounded);
+    map_free(&prover->proofs);
+    map_free(&prover->unproved);
     assumptions_free(&prover->assumptions);
 }
 
 void prover_free(Prover *prover) {
-    if (prover) prover_forget(prover);
+    if (!prover) return;
+    prover_forget(prover);
+    vec_free(&prover->calls);
+    map_free(&prover->scopes);
+    map_free(&prover->resolved);
+    arena_free(&prover->arena);
     free(prover);
 }
+
+static bool prove_equal(Prover *prover, Operand a, Operand b, bool by_terms);
 
 /* ---- The same operator on equal inputs ---- */
 
@@ -52,8 +60,8 @@ bool same_operation(const Model *const *models, const Node *before, const Node *
 static bool inputs_equal(Prover *prover, Operand a, Operand b, bool constants) {
     const Node *x = operand_node(prover, a), *y = operand_node(prover, b);
     for (size_t port = 0; port < MAX(x->input_count, y->input_count); port++) {
-        Operand first = operand_on(operand_side(a), node_input(x, port));
-        Operand second = operand_on(operand_side(b), node_input(y, port));
+        Operand first = operand_in(operand_scope(a), node_input(x, port));
+        Operand second = operand_in(operand_scope(b), node_input(y, port));
         if (!first != !second) return false;
         bool stored = first && value_is_constant(operand_model(prover, a), (ValueId)first);
         if (first && stored == constants && !operands_equal(prover, first, second)) return false;
@@ -97,29 +105,45 @@ static bool same_contents(Prover *prover, Operand a, Operand b) {
     return first && second && tensor_identical(first, second);
 }
 
-/* Whether any two of the nodes without terms, one from each side, turn out to be one. */
-static bool pair_ends(Prover *prover, const Cut *cut) {
+static bool same_operator(Prover *prover, Operand a, Operand b) {
+    return operand_node(prover, a)->op == operand_node(prover, b)->op;
+}
+
+/* How many ends of its operator come before this one. */
+static size_t rank_of_end(Prover *prover, const Operands *ends, size_t place) {
+    size_t rank = 0;
+    for (size_t i = 0; i < place; i++) rank += same_operator(prover, ends->items[i], ends->items[place]);
+    return rank;
+}
+
+/* Whether any two of the ends of a cut, one from each side, turn out to be one. */
+static bool pair_ends(Prover *prover, const Cut *cut, bool in_order) {
     bool paired = false;
+    prover->guesses++;
     for (size_t i = 0; i < cut->ends[0].count; i++) {
+        size_t rank = rank_of_end(prover, &cut->ends[0], i), other = 0;
         for (size_t j = 0; j < cut->ends[1].count; j++) {
             Operand a = cut->ends[0].items[i], b = cut->ends[1].items[j];
-            paired |= operand_node(prover, a)->op == operand_node(prover, b)->op && operands_equal(prover, a, b);
+            if (same_operator(prover, a, b) && (other++ == rank) == in_order)
+                paired |= prove_equal(prover, a, b, false);
         }
     }
+    prover->guesses--;
     return paired;
 }
 
 static Cut paired_cut(Prover *prover, Operand a, Operand b, CutDepth depth) {
     Cut cut = cut_between(prover, a, b, depth);
-    for (int round = 0; round < MOST_PAIRINGS && pair_ends(prover, &cut); round++) {
+    for (int round = 0; round < MOST_PAIRINGS; round++) {
+        if (!pair_ends(prover, &cut, true) && !pair_ends(prover, &cut, false)) break;
         cut_free(&cut);
         cut = cut_between(prover, a, b, depth);
     }
     return cut;
 }
 
-/* Whether a change of rounding in a value can become a step, as it does before a Floor or a cast to an integer. */
-static bool feeds_step(const Prover *prover, Operand operand) {
+/* Over the reals x / 3 * 3 is x, yet its Floor is another. */
+static bool feeds_step(Prover *prover, Operand operand) {
     const Model *model = operand_model(prover, operand);
     Ids values = {0};
     bool found = false;
@@ -129,8 +153,8 @@ static bool feeds_step(const Prover *prover, Operand operand) {
             const Node *user = model_node(model, use.node);
             unsigned traits = user ? node_traits(model, user) : 0;
             if (!traits || traits & OP_SHAPE_ONLY || !node_output(user, 0)) continue;
-            found |=
-                traits & OP_STEPS || (traits & OP_CASTS && !dtype_is_float(infer_type(model, user->outputs[0])->dtype));
+            found |= node_steps(model, user, infer_type(model, values.items[i])->dtype,
+                                infer_type(model, user->outputs[0])->dtype);
             if (traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS)) vec_push(&values, user->outputs[0]);
         }
     }
@@ -140,7 +164,7 @@ static bool feeds_step(const Prover *prover, Operand operand) {
 
 static Proof compare_terms(Prover *prover, const Cut *cut, Operand a, Operand b) {
     if (!cut->reorders && elements_equal(prover, cut, a, b, false)) return PROOF_EXACT;
-    if (!dtype_is_float(operand_fact(prover, a).type->dtype) || feeds_step(prover, b)) return PROOF_NONE;
+    if (!dtype_is_float(operand_fact(prover, a).type->dtype) || cut->steps || feeds_step(prover, b)) return PROOF_NONE;
     return elements_equal(prover, cut, a, b, true) ? PROOF_OVER_REALS : PROOF_NONE;
 }
 
@@ -150,9 +174,11 @@ static bool is_comparable(Prover *prover, Operand a, Operand b) {
 
 static Proof compare_elements(Prover *prover, Operand a, Operand b) {
     if (!may_have_one_type(prover, a, b)) return PROOF_NONE;
-    if (same_contents(prover, a, b) && operand_runs(prover, a)) return PROOF_EXACT;
+    if (same_contents(prover, a, b) && operand_runs(prover, a)) return PROOF_CONGRUENT;
+    if (operand_constant(prover, a) && operand_constant(prover, b)) return PROOF_NONE;
     Proof proof = PROOF_NONE;
-    for (CutDepth depth = CUT_NEAREST; depth < CUT_NOWHERE && !proof && prover->budget > 0; depth++) {
+    CutDepth deepest = prover->guesses ? CUT_NEAREST : CUT_WITH_RANGES;
+    for (CutDepth depth = CUT_NEAREST; depth <= deepest && !proof && prover->budget > 0; depth++) {
         Cut cut = paired_cut(prover, a, b, depth);
         bool comparable = is_comparable(prover, a, b) || (assume_model_runs(prover) && is_comparable(prover, a, b));
         if (comparable) proof = compare_terms(prover, &cut, a, b);
@@ -164,53 +190,73 @@ static Proof compare_elements(Prover *prover, Operand a, Operand b) {
 
 /* ---- Either ---- */
 
-static bool is_later(const Prover *prover, Operand a, Operand b) {
+static bool is_later(Prover *prover, Operand a, Operand b) {
     const Node *x = operand_node(prover, a), *y = operand_node(prover, b);
     if (operand_side(a) != operand_side(b)) return operand_side(a) == SIDE_AFTER;
+    if (operand_scope(a) != operand_scope(b)) return operand_scope(a) > operand_scope(b);
     return x && (!y || x->place > y->place);
 }
 
 static void note_equal(Prover *prover, Operand later, Operand earlier) {
-    if (later == operand_on(SIDE_AFTER, prover->root) || !operand_node(prover, later)) return;
+    if (later == operand_in(SIDE_AFTER, prover->root) || !operand_node(prover, later)) return;
     const Type *x = operand_fact(prover, later).type, *y = operand_fact(prover, earlier).type;
     for (int axis = 0; operand_side(later) == SIDE_BEFORE && x->rank == y->rank && axis < x->rank; axis++)
         assume(prover, (Need){NEED_EQUAL, x->dims[axis], y->dims[axis]});
     map_put(&prover->equals, later, earlier);
-    if (prover->inexact) map_add(&prover->rounded, later);
+    map_put(&prover->proofs, later, prover->weakest);
 }
 
-static bool share_weight(const Prover *prover, Operand a, Operand b) {
+static bool share_weight(Prover *prover, Operand a, Operand b) {
     const Weight *weight = value_weight(operand_model(prover, a), (ValueId)a);
     return weight && weight == value_weight(operand_model(prover, b), (ValueId)b);
 }
 
-bool operands_equal(Prover *prover, Operand a, Operand b) {
-    a = operand_of(prover, operand_side(a), (ValueId)a);
-    b = operand_of(prover, operand_side(b), (ValueId)b);
+static bool prove_equal(Prover *prover, Operand a, Operand b, bool by_terms) {
+    a = operand_of(prover, operand_scope(a), (ValueId)a);
+    b = operand_of(prover, operand_scope(b), (ValueId)b);
     if (a == b || share_weight(prover, a, b)) return true;
     Operand later = is_later(prover, b, a) ? b : a, earlier = later == a ? b : a;
-    if (--prover->budget < 0 || prover->depth >= MAX_PROOF_DEPTH / 2 || interrupted()) return false;
+    uint64_t question = hash_mix(hash_mix(later) + 2 * earlier + by_terms) | 1;
+    if (operand_side(earlier) == SIDE_AFTER || map_has(&prover->unproved, question)) return false;
+    size_t cutoffs = prover->cutoffs;
+    int64_t budget = prover->budget;
     /* It stays listed while it is in question, which ends any circle. */
-    uint64_t question = hash_mix(hash_mix(later) + earlier) | 1;
-    if (operand_side(earlier) == SIDE_AFTER || !map_add(&prover->unequal, question)) return false;
+    if (--prover->budget < 0 || prover->depth >= MAX_PROOF_DEPTH / 2 || interrupted() ||
+        !map_add(&prover->unequal, question)) {
+        prover->cutoffs++;
+        return false;
+    }
     prover->depth++;
-    Proof proof = are_congruent(prover, later, earlier) ? PROOF_EXACT : compare_elements(prover, later, earlier);
+    Proof proof = are_congruent(prover, later, earlier) ? PROOF_CONGRUENT
+                  : by_terms                            ? compare_elements(prover, later, earlier)
+                                                        : PROOF_NONE;
     prover->depth--;
-    prover->inexact |= proof == PROOF_OVER_REALS;
-    if (proof) map_remove(&prover->unequal, question);
-    if (proof) note_equal(prover, later, earlier);
-    return proof != PROOF_NONE;
+    if (!proof && prover->cutoffs == cutoffs && prover->budget > 0 && !prover->guesses)
+        map_add(&prover->unproved, question);
+    if (!proof) return false;
+    prover->weakest = MIN(prover->weakest, proof);
+    map_remove(&prover->unequal, question);
+    prover->budget = budget;
+    note_equal(prover, later, earlier);
+    return true;
+}
+
+bool operands_equal(Prover *prover, Operand a, Operand b) {
+    return prove_equal(prover, a, b, true);
 }
 
 Proof prover_equal(Prover *prover, ValueId before, ValueId after) {
     const Model *model = prover->given.models[SIDE_BEFORE];
+    GraphId graph = model_value(model, before)->graph;
+    /* What a node of a subgraph needs holds only while that subgraph runs. */
+    if (prover->graph && prover->graph != model->main && !graph_encloses(model, prover->graph, graph))
+        prover_forget(prover);
+    prover->graph = graph;
     bool is_claim = prover->given.partner(prover->given.context, after) == before;
     prover->root = is_claim && model_value(prover->given.models[SIDE_AFTER], after)->producer ? after : 0;
-    prover->budget = NODES_PER_QUESTION;
-    prover->inexact = false;
-    bool equal = operands_equal(prover, operand_on(SIDE_AFTER, after), operand_on(SIDE_BEFORE, before));
+    prover->budget = WORK_PER_QUESTION;
+    prover->weakest = PROOF_CONGRUENT;
+    bool equal = operands_equal(prover, operand_in(SIDE_AFTER, after), operand_in(SIDE_BEFORE, before));
     operands_forget(prover);
-    /* What a node of a subgraph needs holds only while that subgraph runs. */
-    if (model_value(model, before)->graph != model->main) prover_forget(prover);
-    return !equal ? PROOF_NONE : prover->inexact ? PROOF_OVER_REALS : PROOF_EXACT;
+    return equal ? prover->weakest : PROOF_NONE;
 }

@@ -5,6 +5,7 @@
  * out as terms for one element, back to values that both models have, and the terms are compared. */
 #pragma once
 
+#include "infer/range.h"
 #include "ir/pairing.h"
 
 /* From weakest to strongest. */
@@ -12,6 +13,7 @@ typedef enum {
     PROOF_NONE,
     PROOF_OVER_REALS, /* the results may round differently */
     PROOF_EXACT,
+    PROOF_CONGRUENT, /* the same operators, on equal constants and sizes */
 } Proof;
 
 /* What the caller knows, or will see to. */
@@ -21,6 +23,9 @@ typedef struct {
     ValueId (*partner)(void *context, ValueId after);
     /* Optional: the constant that an input of only one model stands for, or NULL. */
     const Tensor *(*fixed)(void *context, Side side, ValueId input);
+    /* Those of the first model. They cost a look at its weights, so they are asked for only when all else has failed.
+     */
+    Ranges *(*ranges)(void *context);
     void *context;
 } Correspondence;
 

@@ -67,7 +67,7 @@ static bool avoids_pole(Prover *prover, const Operation *operation) {
     const OpCall *call = operation->call;
     bool divides = operation->traits & (OP_HAS_POLE | OP_STEPS) && !(operation->traits & OP_COMPARES);
     if (!divides || call->input_count != 2 || !dtype_is_integer(call->out[0].type.dtype)) return true;
-    const Size *sizes = operand_sizes(prover, operand_of(prover, SIDE_AFTER, operation->node->inputs[1]));
+    const Size *sizes = operand_sizes(prover, operand_of(prover, operation->scope, operation->node->inputs[1]));
     for (int64_t i = sizes ? followed_count(call->in[1].type) : 0; i-- > 0;)
         if (!holds(prover, NEED_AT_MOST, 1, sizes[i])) return false;
     return sizes != NULL;
@@ -76,7 +76,7 @@ static bool avoids_pole(Prover *prover, const Operation *operation) {
 static bool needs_hold(Prover *prover, const Operation *operation) {
     for (size_t i = 0; i < operation->needs.count; i++) {
         Need need = operation->needs.items[i];
-        Operand indices = operand_of(prover, SIDE_AFTER, node_input(operation->node, need.port));
+        Operand indices = operand_of(prover, operation->scope, node_input(operation->node, need.port));
         if (!(need.kind == NEED_INDICES ? indices_fit(prover, indices, need) : assumptions_give(prover, need)))
             return false;
     }
@@ -90,13 +90,23 @@ static bool is_size_arithmetic(Prover *prover, Operand operand, const OpCall *ca
     return operand_sizes(prover, operand) != NULL;
 }
 
+static bool call_runs(Prover *prover, const Operation *operation) {
+    for (size_t port = 0; port < operation->node->output_count; port++) {
+        Operand output = operand_in(operation->scope, operation->node->outputs[port]);
+        Operand inside = output ? operand_inside_call(prover, output) : 0;
+        if (output && (!inside || !operand_runs(prover, inside))) return false;
+    }
+    return true;
+}
+
 static bool node_runs(Prover *prover, Operand operand) {
     const Operation *operation = operand_operation(prover, operand);
-    if (!operation || !operation->call) return false;
     for (size_t port = 0; port < operation->node->input_count; port++) {
-        Operand input = operand_of(prover, SIDE_AFTER, operation->node->inputs[port]);
+        Operand input = operand_of(prover, operation->scope, operation->node->inputs[port]);
         if (input && !operand_runs(prover, input)) return false;
     }
+    if (node_callee(operation->model, operation->node)) return call_runs(prover, operation);
+    if (!operation->call) return false;
     if (operation->has_terms && needs_hold(prover, operation)) return true;
     if (operation->traits & OP_SHAPE_ONLY && operand_sizes(prover, operand)) return true;
     if (!operation->has_terms && is_size_arithmetic(prover, operand, operation->call)) return true;

@@ -190,7 +190,9 @@ static bool agree_everywhere(Terms *terms, Term a, Term b) {
     enum { PLACES_PER_ELEMENT = 8, FEW_PLACES = 1 << 16 };
     Grid grid = {terms};
     if (!add_reads(&grid, a) || !add_reads(&grid, b)) return false;
-    if (arrange_axes(&grid) > PLACES_PER_ELEMENT * grid.elements + FEW_PLACES) return false;
+    double places = arrange_axes(&grid);
+    /* At no place at all, any two would agree. */
+    if (places < 1 || places > PLACES_PER_ELEMENT * grid.elements + FEW_PLACES) return false;
     return agree_along(&grid, (Term[]){a, b}, grid.axis_count - 1);
 }
 

@@ -7,14 +7,14 @@
 enum { MAX_CASES = 20000, MAX_SPLITS = 64 };
 
 Size terms_size(const Terms *terms, Size size) {
-    if (size_is_const(size) || !terms->rules.normalize) return size;
-    return terms->rules.normalize(terms->rules.context, size);
+    return size_is_const(size) ? size : terms->rules.normalize(terms->rules.context, size);
 }
 
 bool terms_at_most(const Terms *terms, Size a, Size b) {
     if (size_surely_at_most(a, b)) return true;
     Size room = size_sub(b, a);
-    if (size_is_const(room) || !terms->nonempty.count) return false;
+    if (size_is_const(room) || room == SIZE_UNKNOWN) return false;
+    if (terms->rules.at_most(terms->rules.context, a, b)) return true;
     for (size_t i = 0; i < terms->nonempty.count; i++)
         room = size_replace(room, terms->nonempty.items[i], size_add(terms->nonempty.items[i], 1));
     return size_surely_at_most(0, room);
@@ -54,7 +54,7 @@ void terms_suggest(Terms *terms, Split split) {
 
 typedef struct {
     Terms *terms;
-    bool (*claim)(void *context);
+    ClaimResult (*claim)(void *context);
     void *context;
     int splits;
 } Search;
@@ -123,13 +123,14 @@ static bool holds(Search *search) {
     terms->split = (Split){SPLIT_NONE};
     terms->chosen.count = 0;
     terms->depth = 0;
-    if (search->claim(search->context)) return true;
+    ClaimResult result = search->claim(search->context);
+    if (result != CLAIM_OPEN) return result == CLAIM_HOLDS;
     search->splits++;
     bool held = holds_when_split(search, terms->split);
     search->splits--;
     return held;
 }
 
-bool terms_hold(Terms *terms, bool (*claim)(void *context), void *context) {
+bool terms_hold(Terms *terms, ClaimResult (*claim)(void *context), void *context) {
     return holds(&(Search){terms, claim, context});
 }

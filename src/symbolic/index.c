@@ -254,8 +254,8 @@ Term index_broadcast(Terms *terms, Term term, Size from, Size to) {
     if (size_surely_equal(from, terms_size(terms, to)) || size_surely_at_most(2, from)) return term;
     /* An axis that is broadcast twice is read as if it had been broadcast once. */
     bool bare = index.count == 1 && index.offset == 0 && index.parts[0].step == 1;
-    if (bare && terms->variables.items[index.parts[0].variable].broadcast)
-        term = terms->variables.items[index.parts[0].variable].source;
+    VariableRecord variable = terms->variables.items[bare ? index.parts[0].variable : 0];
+    if (variable.broadcast && size_surely_equal(variable.bound, terms_size(terms, to))) term = variable.source;
     if (term == index_of_size(terms, 0) || lies_within(terms, term, 0, from)) return term;
     return stand_in(terms, KEY_BROADCAST, term, from);
 }

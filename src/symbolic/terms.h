@@ -17,8 +17,9 @@ typedef struct {
     /* Floats are real numbers, and constants that were folded may be off by their rounding. Otherwise only what keeps
      * every bit is used. */
     bool over_reals;
-    /* Optional: gives one form to sizes that are known to be equal. */
+    /* What is known of sizes beyond their own form: one form for those that are equal, and an order. */
     Size (*normalize)(void *context, Size size);
+    bool (*at_most)(void *context, Size a, Size b);
     void *context;
 } TermRules;
 
@@ -27,11 +28,13 @@ void terms_free(Terms *terms);
 
 /* ---- Claims ---- */
 
+typedef enum { CLAIM_HOLDS, CLAIM_OPEN, CLAIM_ABANDONED } ClaimResult;
+
 /* A position from 0 to `bound - 1`. A claim says nothing where a bound is 0. */
 Variable terms_variable(Terms *terms, Size bound);
-/* Whether `claim` is true for every value of the variables. It is called once for each case into which they are split,
- * and must form its terms anew each time. */
-bool terms_hold(Terms *terms, bool (*claim)(void *context), void *context);
+/* Whether `claim` holds for every value of the variables. While it is open, they are split into cases. It is called for
+ * each, and must form its terms anew each time. */
+bool terms_hold(Terms *terms, ClaimResult (*claim)(void *context), void *context);
 bool terms_equal(Terms *terms, Term a, Term b);
 /* How many sums are open. A term that was formed at one depth must not be used at a smaller one. */
 int terms_depth(const Terms *terms);

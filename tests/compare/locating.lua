@@ -57,7 +57,7 @@ tap.test("statuses, and a counterexample that replays from its file and from its
     tap.equal(run("trial=" .. trial).status, 1)
     tap.equal(run("trial=2").status, 0)
     local idle = tap.model_file "g (float[n] x) => (float[n] y) { y = Sub(x, x) }"
-    tap.equal(tap.govsh { idle, "-c", "verify" }.status, 3)
+    tap.equal(tap.govsh { idle, "-c", "verify trials=20" }.status, 3)
 end)
 
 tap.test("every difference of two interfaces is listed", function()

@@ -95,7 +95,7 @@ tap.test("the search gives up within its memory on a model that takes no input",
         t = Transpose<perm=[0,2,1]>(x)  scores = MatMul(x, t)  top = ReduceMax<keepdims=0>(scores)
         total = Abs(top)  size = Cast<to=7>(total)  far = Add(size, nine)  y = Gather(none, far) }]]
     local script = tap.write("peak.lua", [[
-        local verdict = require("govsh").verify("@0").verdict
+        local verdict = require("govsh").verify("@0", { trials = 1 }).verdict
         local file <close> = assert(io.open "/proc/self/status")
         print(verdict, file:read "a":match "VmHWM:%s*(%d+)")]])
     local word, peak = tap.govsh { path, "-c", ("dofile(%q)"):format(script) }.stdout:match "(%a+)%s+(%d+)"

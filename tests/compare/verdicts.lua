@@ -18,7 +18,8 @@ local function hold(name, ports, first, second, wanted, opsets)
         for seed = 0, SEEDS - 1 do
             gov.set { seed = seed }
             for side = 1, 2 do
-                local result = gov.verify(models[side], models[3 - side])
+                -- A model is proved to be itself, so trials are asked for where they are what is tested.
+                local result = gov.verify(models[side], models[3 - side], { trials = first == second and 196 or nil })
                 local got = result.ok and "sound" or result.verdict
                 tap.equal(got, wanted, ("seed %d, side %d, %s"):format(seed, side, result.reason or result.summary))
             end

@@ -68,7 +68,7 @@ end)
 
 tap.test("the examples need no module but govsh", function()
     local system = require "govsh.base.system"
-    for _, folder in ipairs { "share/examples", "man" } do
+    for _, folder in ipairs { "share/examples", "man", "docs" } do
         for _, name in ipairs(system.names(folder)) do
             local is_text = name:find "%.lua$" or name:find "%.md$" or name:find "%.%d$"
             local text = is_text and tap.read(folder .. "/" .. name) or ""

@@ -18,6 +18,7 @@ local VERDICT_FIELDS = {
     { name = "verdict", type = "string", help = "identical, same, approximate, different or undecided." },
     { name = "ok", type = "boolean", help = "Whether it is one of the first three." },
     { name = "proved", type = "boolean", help = "True only if no part of the verdict rests on trials." },
+    { name = "limited", type = "boolean", help = "The proof holds for the ranges given, or for finite inputs." },
     { name = "summary", type = "string", help = "The verdict in a phrase." },
     { name = "reason", type = "string", help = "Why it is different or undecided." },
     { name = "first", type = "string", help = "The version or file that was compared with." },
@@ -38,7 +39,7 @@ local VERDICT_FIELDS = {
     { name = "exercised", type = "integer", help = "Those that ran." },
     { name = "values", type = "integer", help = "The inner values that were computed." },
     { name = "paired", type = "integer", help = "Those that were compared with one of the first model." },
-    { name = "regions", type = "integer", help = "Between versions: the changed regions that passed alone." },
+    { name = "regions", type = "integer", help = "The pieces that differ, and were proved or tested alone." },
 }
 
 ---@param more table[]
@@ -91,9 +92,6 @@ local function coverage(data)
     if (data.values or 0) > 0 then
         table.insert(parts,
             ("%s of %s paired"):format(format.count(data.paired), format.plural(data.values, "inner value")))
-    end
-    if (data.regions or 0) > 0 then
-        table.insert(parts, format.plural(data.regions, "changed region") .. " passed alone")
     end
     if (data.unjudged or 0) > 0 then
         table.insert(parts, format.plural(data.unjudged, "trial") .. " partly unjudged")
@@ -153,12 +151,13 @@ return {
         summary = "Check that two versions or files give the same results.",
         help = [[
 Compares the current version with @0, or with A, or B with A, following the renames, pins and cuts between versions. It
-needs no inputs and no tolerance: it makes up inputs that the model accepts, in many sizes and styles, measures the
-model's own rounding noise, and compares inner values as well as outputs. What `input` has fixed is kept.
+needs no inputs and no tolerance. It matches the two graphs, and proves what differs where it can. For the rest it makes
+up inputs that the model accepts, aimed at what differs, measures the model's own rounding noise, and compares inner
+values as well as outputs. What `input` has fixed is kept. With inputs=, trials= or trial= it runs even what is proved.
 
 The verdict is identical, same (within rounding), approximate (within rtol= and atol=), different (status 1, with a
 counterexample) or undecided (status 3, with what to supply). A model that is invalid, or fails where the other runs, is
-different. Trials follow from the `seed` setting. They are tests, not a proof.]],
+different. The summary says what was proved, and what was only tested. Trials follow from the `seed` setting.]],
         example = "rewrite 'Sqrt(x) => Sqrt(Abs(x))'\nverify",
         args = {
             { name = "a", type = "version", optional = true, help = "What to compare with; @0 unless given." },

@@ -176,7 +176,22 @@ function compare.options(first, second, options)
     return full
 end
 
----Runs both sides whole, and looks inside them.
+---A proof shows that the later version runs where the earlier does, so a chain of them leads only forward.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return Verdict? verdict Absent unless proved steps lead from one to the other, and no trial is asked for.
+local function by_chain(first, second, options)
+    if not first.version or not second.version or options.given or options.trials or options.trial then return nil end
+    local way, steps = way_between(first.version, second.version), {}
+    for at = 2, #way do
+        if way[at].parent ~= way[at - 1] or not way[at].verdict then return nil end
+        table.insert(steps, way[at].verdict)
+    end
+    return steps[1] and verdict.of_chain(steps)
+end
+
+---Proves what it can. Unless that is all, it runs both sides whole and looks inside them.
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
@@ -186,6 +201,8 @@ function compare.verify(first, second, options)
     if checks then return verdict.worst(checks, options) end
     local plan = compare.plan(first.model, second.model, compare.options(first, second, options))
     if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
+    local chain = by_chain(first, second, options)
+    if chain then return chain end
     if #plan.lost > 0 and first.version and second.version then return verify_in_stretches(first, second, options) end
     return verdict.of_answer(core.models(first.model, second.model, plan))
 end

@@ -48,6 +48,14 @@ function inputs.spec(value)
     return spec and fits(spec.data, value) and spec or nil
 end
 
+---@return boolean
+function inputs.has_ranges()
+    for _, entry in pairs(state.fixed.inputs) do
+        if entry.spec.low then return true end
+    end
+    return false
+end
+
 ---@param value Value An input.
 ---@param spec? govsh.InputSpec Without one, the input is free again.
 function inputs.fix(value, spec)

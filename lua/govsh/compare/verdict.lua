@@ -1,6 +1,8 @@
 -- Verdicts as data and in words.
 
 local format = require "govsh.base.format"
+local inputs = require "govsh.compare.inputs"
+local settings = require "govsh.base.settings"
 
 local verdict = {}
 
@@ -17,6 +19,7 @@ local verdict = {}
 
 ---@class Verdict
 ---@field proved? boolean No part of it rests on trials.
+---@field limited? boolean The proof holds within the ranges that `input` gave, or for finite inputs.
 ---@field reason? string Why it is undecided or different.
 ---@field differences? string[] Of the interfaces.
 ---@field error? number Relative to the largest magnitude of the result.
@@ -166,12 +169,34 @@ local function effort_of(answer)
     return ("%s proved, %s tested in %s"):format(format.plural(answer.proved, "region"), format.count(tested), trials)
 end
 
----@param kind "identical"|"same"
----@param effort? string Such as "3 regions".
+---Whether a proof may rest on what the user has said of the inputs.
+---@return boolean
+local function has_limits()
+    return inputs.has_ranges() or settings.get "finite"
+end
+
+---@param kind string
+---@param effort string Such as "3 regions".
+---@param limited? boolean
 ---@return string
-function verdict.proof_text(kind, effort)
-    local scope = kind == "identical" and "exactly, for all sizes" or "over the reals, for all sizes"
-    return ("proved (%s%s)"):format(effort and effort .. "; " or "", scope)
+local function proof_text(kind, effort, limited)
+    return ("proved (%s; %s, for all sizes%s)"):format(effort, kind == "identical" and "exactly" or "over the reals",
+        limited and ", on the inputs given" or "")
+end
+
+---The verdict of steps that were each proved for any input.
+---@param steps Verdict[]
+---@return Verdict?
+function verdict.of_chain(steps)
+    local kind, regions = "identical", 0
+    for _, step in ipairs(steps) do
+        if not step.proved or step.limited then return nil end
+        if step.verdict == "same" then kind = "same" end
+        regions = regions + (step.regions or 0)
+    end
+    local effort = ("%s in %s"):format(format.plural(regions, "region"), format.plural(#steps, "step"))
+    local summary = regions == 0 and "identical results" or proof_text(kind, effort)
+    return { verdict = kind, ok = true, proved = true, summary = summary, trials = 0, regions = regions }
 end
 
 ---@param answer govsh.Answer
@@ -181,7 +206,7 @@ local function summary_of(answer, reason)
     local witness = answer.witness
     if is_proved(answer) then
         if answer.regions == 0 then return "identical results" end
-        return verdict.proof_text(answer.verdict --[[@as "same"]], format.plural(answer.regions, "region"))
+        return proof_text(answer.verdict, format.plural(answer.regions, "region"), has_limits())
     elseif answer.verdict == "identical" then
         return ("identical results (%s)"):format(effort_of(answer))
     elseif answer.verdict == "same" then
@@ -216,6 +241,7 @@ function verdict.of_answer(answer)
     local result = { verdict = answer.verdict, reason = reason, summary = summary_of(answer, reason) }
     result.ok = answer.verdict ~= "different" and answer.verdict ~= "undecided"
     result.proved = is_proved(answer)
+    result.limited = result.proved and has_limits() or nil
     for _, count in ipairs { "trials", "unjudged", "nodes", "exercised", "values", "paired", "regions" } do
         result[count] = answer[count]
     end
@@ -260,7 +286,7 @@ function verdict.worst(checks, options)
         local result = check(options)
         if result.verdict == "different" then return result end
         if not worst or RANKS[result.verdict] >= RANKS[worst.verdict] then worst = result end
-        proved = proved and result.proved
+        proved = proved and result.proved == true
     end
     assert(worst).proved = proved
     return worst

@@ -3,7 +3,7 @@
 ---@class Verdict What govsh.guard says of a change.
 ---@field verdict "identical"|"same"|"approximate"|"different"|"undecided"|"unchecked"
 ---@field ok boolean
----@field summary string One phrase for the log, such as "same results (within rounding, 6 trials)".
+---@field summary string One phrase for the log, such as "same results (6 trials)".
 
 ---@class Application One firing of a rule.
 ---@field rule string
@@ -313,6 +313,7 @@ end
 ---@field added integer
 ---@field modified integer
 ---@field verdict? string
+---@field proved? boolean
 ---@field summary? string
 ---@field forced? boolean
 
@@ -330,13 +331,14 @@ function history.report(version, fields)
     report.modified = counts.changed or 0
     report.summary = verdict.summary
     report.verdict = verdict.verdict
+    report.proved = verdict.verdict and verdict.proved == true
     report.forced = version and version.forced
     return report
 end
 
 ---@param report StepReport
 ---@param what? string Such as "4 rewrites".
----@return string line Such as "@2  4 rewrites, -20 +4 nodes, same results (within rounding, 6 trials)".
+---@return string line Such as "@2  4 rewrites, -20 +4 nodes, same results (6 trials)".
 function history.describe(report, what)
     local parts = { what }
     if not report.changed then return table.concat({ what or "nothing to do", "no change" }, ", ") end

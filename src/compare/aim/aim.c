@@ -63,6 +63,8 @@ bool value_may_lie_in(const Question *question, Side side, ValueId value, double
     for (size_t i = 0; i < question->leaves.count; i++) {
         const Leaf *leaf = &question->leaves.items[i];
         if (leaf->of[side] == value && leaf->ranged) return low <= leaf->high && high >= leaf->low;
+        if (leaf->of[side] == value && leaf->limited && range_is_finite(leaf->limits))
+            return range_overlaps(leaf->limits, range_between(low, high));
     }
     return true;
 }
@@ -82,6 +84,7 @@ static Range range_within_question(const Question *question, Side side, ValueId 
     for (size_t i = 0; i < question->leaves.count; i++) {
         const Leaf *leaf = &question->leaves.items[i];
         if (leaf->of[side] && leaf->ranged) ranges_assume(ranges, leaf->of[side], range_between(leaf->low, leaf->high));
+        if (leaf->of[side] && leaf->limited) ranges_assume(ranges, leaf->of[side], leaf->limits);
     }
     Range range = ranges_of(ranges, value);
     ranges_free(ranges);

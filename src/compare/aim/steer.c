@@ -173,6 +173,10 @@ static void leaf_bounds(const Leaf *leaf, DType dtype, double *low, double *high
     bool flags = dtype == DT_BOOL || (leaf->role == ROLE_MASK && !dtype_is_float(dtype));
     *low = flags ? 0 : MAX(dtype_traits(dtype)->lowest, -LARGEST_ELEMENT);
     *high = flags ? 1 : MIN(dtype_traits(dtype)->highest, LARGEST_ELEMENT);
+    if (leaf->limited) {
+        *low = MAX(*low, leaf->limits.low);
+        *high = MIN(*high, leaf->limits.high);
+    }
     if (!leaf->ranged) return;
     *low = MAX(*low, dtype_is_float(dtype) ? leaf->low : ceil(leaf->low));
     *high = MIN(*high, dtype_is_float(dtype) ? leaf->high : floor(leaf->high));
@@ -191,7 +195,8 @@ static bool try_numbers(Steering *steering, const Tensor *tensor, int patience) 
     double target = goal_target(&steering->goal);
     Reading reading = {0};
     if (isnan(target))
-        return !leaf->ranged && dtype_is_float(tensor->dtype) && read_at_number(steering, NAN, &reading) && reading.met;
+        return !leaf->ranged && (!leaf->limited || leaf->limits.nan) && dtype_is_float(tensor->dtype) &&
+               read_at_number(steering, NAN, &reading) && reading.met;
     Line line = {read_at_number,
                  steering,
                  {target, fabs(target) < 1 ? target + 1 : 0},

@@ -328,6 +328,67 @@ static void range_scattered(RangeCall *rule) {
     range_out(rule, 0, total);
 }
 
+/* For each coordinate of a ScatterND: the axis of the tuples that it counts along from 0, or else -1 and its value. */
+typedef struct {
+    int along[MAX_RANK];
+    Term fixed[MAX_RANK];
+} Counting;
+
+/* False unless the tuples do nothing but count, each axis of theirs in one coordinate. */
+static bool find_counting(const Element *element, Counting *counting) {
+    const OpCall *call = element->call;
+    int last = op_rank(call, 1) - 1, uncounted = 0;
+    Position tuple;
+    for (int axis = 0; axis < last; axis++) {
+        tuple.on[axis] = term_open_sum(element->terms, op_dim(call, 1, axis));
+        uncounted += op_dim(call, 1, axis) != 1;
+    }
+    bool counted[MAX_RANK] = {0}, counts = true;
+    for (int i = 0; i < op_dim(call, 1, last); i++) {
+        tuple.on[last] = index_of_size(element->terms, i);
+        counting->fixed[i] = element->input(element, 1, tuple.on);
+        int axis = last - 1;
+        while (axis >= 0 && (tuple.on[axis] != counting->fixed[i] || op_dim(call, 1, axis) == 1 || counted[axis]))
+            axis--;
+        counting->along[i] = axis;
+        if (axis >= 0) counted[axis] = true;
+        uncounted -= axis >= 0;
+        counts &=
+            counting->fixed[i] && (axis >= 0 || term_is_integer(element->terms, counting->fixed[i], &(int64_t){0}));
+    }
+    for (int axis = 0; axis < last; axis++) term_sum(element->terms, DT_INT64, 0);
+    return counts && !uncounted;
+}
+
+static Term scatter_nd_element(const Element *element) {
+    Terms *terms = element->terms;
+    const OpCall *call = element->call;
+    int last = op_rank(call, 1) - 1, depth = (int)op_dim(call, 1, last);
+    Counting counting;
+    if (!find_counting(element, &counting)) return 0;
+    Position update;
+    Term written = index_of_size(terms, 1);
+    for (int axis = 0; axis < op_rank(call, 2); axis++)
+        update.on[axis] = axis < last ? index_of_size(terms, 0) : element->at[depth + axis - last];
+    for (int i = 0; i < depth; i++) {
+        int axis = counting.along[i];
+        if (axis >= 0) update.on[axis] = element->at[i];
+        Term hit = axis >= 0 ? index_below(terms, element->at[i], op_dim(call, 1, axis))
+                             : term_equal(terms, DT_INT64, element->at[i],
+                                          index_on_axis(terms, counting.fixed[i], op_dim(call, 0, i)));
+        written = term_and(terms, written, hit);
+    }
+    return term_select(terms, written, element->input(element, 2, update.on), element->input(element, 0, element->at));
+}
+
+static bool scatter_nd_needs(OpCall *call, Needs *needs) {
+    int rank;
+    Size dims[2 * MAX_RANK];
+    if (((const Indexing *)call->params)->reduction || !picked_shape(call, &rank, dims)) return false;
+    for (int axis = 0; axis < rank; axis++) need(needs, NEED_EQUAL, op_dim(call, 2, axis), dims[axis]);
+    return gather_nd_needs(call, needs);
+}
+
 static const OpDef ops[] = {
     {"Gather", "Picks slices along an axis by index.",
      "versions 1 11 13; in data:T, indices:Tind; out output:T; attr axis:int=0; T = basic, bfloat16@13;"
@@ -360,7 +421,8 @@ static const OpDef ops[] = {
      "versions 11 13 16 18; in data:T, indices:int64, updates:T; out output:T; attr reduction:string=\"none\"@16;"
      "T = basic, bfloat16@13;"
      "is moves_elements if reduction=\"none\"; role indices:coordinates(data,0);",
-     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing), .range = range_scattered},
+     CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing), .range = range_scattered,
+     .element = ELEMENT_RULE(scatter_nd_element, scatter_nd_needs)},
     {"TensorScatter", "Writes new steps into a cache of fixed size, at a position for each item of the batch.",
      "versions 24; in past_cache:T, update:T, write_indices?:int64; out present_cache:T;"
      "attr axis:int=-2, mode:string=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, float8e8m0, int4, uint4;"

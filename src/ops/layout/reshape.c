@@ -198,10 +198,10 @@ static bool reshape_needs(OpCall *call, Needs *needs) {
         Size size = target.items[axis];
         for (int other = 0; size == -1 && other < target.count; other++)
             if (other != axis) need(needs, NEED_NONZERO, dims[other], 0);
-        if (size_is_const(size)) continue;
-        if (size != SIZE_UNKNOWN) need(needs, NEED_AT_MOST, 0, size);
-        bool copy_differs = !op_int(call, "allowzero", 0) && !size_surely_equal(op_dim(call, 0, axis), size);
-        if (copy_differs && size != SIZE_UNKNOWN && dims[axis] == size) need(needs, NEED_NONZERO, size, 0);
+        if (size_is_const(size) || dims[axis] != size) continue;
+        need(needs, NEED_AT_MOST, 0, size);
+        if (!op_int(call, "allowzero", 0) && !size_surely_equal(op_dim(call, 0, axis), size))
+            need(needs, NEED_NONZERO, size, 0);
     }
     return target.count >= 0 && view_needs(call, needs);
 }

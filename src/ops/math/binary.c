@@ -379,15 +379,37 @@ static Term raise_term(const Element *element, const Term *x) {
     else if (!term_is_real(element->terms, x[1], &exponent))
         return 0;
     if (!dtype_is_float(dtype)) return 0;
-    return exponent == 1 ? x[0] : exponent == 2 ? term_multiply(element->terms, dtype, x[0], x[0]) : 0;
+    if (exponent == 1) return x[0];
+    if (!element_has_formula(element) || (exponent != 2 && exponent != 3)) return 0;
+    Term square = term_multiply(element->terms, dtype, x[0], x[0]);
+    return exponent == 2 ? square : term_multiply(element->terms, dtype, square, x[0]);
 }
 
 static Term only_term(const Element *element, const Term *x) {
     return element->call->input_count == 1 ? x[0] : 0;
 }
 
+static bool stays_below(const Element *element, size_t lower, size_t higher) {
+    Range range = element->range(element, higher);
+    return !range.nan && !range.minus_infinity && element_at_most(element, lower, range.low);
+}
+
 static Term extreme_term(const Element *element, const Term *x) {
-    return element->call->input_count == 2 && x[0] == x[1] ? x[0] : only_term(element, x);
+    if (element->call->input_count != 2) return only_term(element, x);
+    bool largest = element->call->def->data == &binary_max;
+    if (x[0] == x[1] || stays_below(element, 0, 1)) return x[largest];
+    return stays_below(element, 1, 0) ? x[!largest] : 0;
+}
+
+/* A bound that is left out is the type's last finite number. */
+static Term clip_term(const Element *element, const Term *x) {
+    const OpCall *call = element->call;
+    const DTypeTraits *traits = dtype_traits(element_dtype(element, 0));
+    bool above = op_has(call, 1) ? stays_below(element, 1, 0)
+                                 : element_at_least(element, 0, op_float(call, "min", traits->lowest));
+    bool below = op_has(call, 2) ? stays_below(element, 0, 2)
+                                 : element_at_most(element, 0, op_float(call, "max", traits->highest));
+    return above && below ? x[0] : 0;
 }
 
 static const OpDef ops[] = {
@@ -470,6 +492,6 @@ static const OpDef ops[] = {
      "min:float=-3.4028235e38@6-10; T = floats, integers@12, bfloat16@13;"
      "is elementwise, exact; role min:bound, max:bound;",
      CLASS_ELEMENTWISE, OP_WIDE, shape_clip, run_clip, .range = range_clipped, .tuned = &tuned_clip,
-     .on_sizes = ON_SIZES(SIZES_CLIPPED)},
+     .on_sizes = ON_SIZES(SIZES_CLIPPED), .element = ELEMENT_RULE(.combine = clip_term)},
 };
 OP_FAMILY(binary, "", ops);

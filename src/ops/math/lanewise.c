@@ -1,4 +1,5 @@
 /* Operators that work on each lane along an axis and keep the shape: the Softmax family and running totals. */
+#include "ops/element.h"
 #include "ops/math/axes.h"
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
@@ -155,11 +156,25 @@ static void range_running(RangeCall *rule) {
         function                                                                                                       \
     }
 
+/* ---- For proofs ---- */
+
+/* It is not written with Exp, which overflows where Softmax does not. */
+static Term softmax_element(const Element *element) {
+    const LaneParams *params = element->call->params;
+    bool lane[MAX_RANK] = {0};
+    for (int axis = params->from; axis < params->to; axis++) lane[axis] = true;
+    Position other = element_position(element);
+    element_open_sums(element, lane, &other);
+    Term weight = element_function(element, "softmax weight", element->input(element, 0, other.on));
+    Term parts[] = {element_close_sums(element, lane, weight), element->input(element, 0, element->at)};
+    return term_apply(element->terms, (uintptr_t)NAME("softmax"), parts, COUNT_OF(parts), false);
+}
+
 static const OpDef ops[] = {
     {"Softmax", "Exponentials scaled to sum to 1 along an axis; before opset 13, over all axes from that one on.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
      "is underflows, softmax;",
-     SOFTMAX(softmax), .range = range_softmax, .tuned = &tuned_softmax},
+     SOFTMAX(softmax), .range = range_softmax, .tuned = &tuned_softmax, .element = ELEMENT_RULE(softmax_element)},
     {"LogSoftmax", "The logarithm of Softmax.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",
      SOFTMAX(log_softmax), .range = range_log_softmax},

@@ -120,10 +120,19 @@ static void range_selected(RangeCall *rule) {
 
 /* ---- For proofs ---- */
 
+/* The orders in which two elements may stand, going by their ranges, or -1 if one may be NaN. */
+static int possible_orders(Range a, Range b) {
+    if (!range_is_finite(a) || !range_is_finite(b) || MAX(range_magnitude(a), range_magnitude(b)) >= 0x1p53) return -1;
+    return (a.low < b.high ? LESS : 0) | (range_overlaps(a, b) ? EQUAL : 0) | (a.high > b.low ? GREATER : 0);
+}
+
 static Term compare_terms(const Element *element, const Term *x) {
     Terms *terms = element->terms;
     DType dtype = element_dtype(element, 0);
     int accepted = *(const int *)element->call->def->data;
+    int possible = possible_orders(element->range(element, 0), element->range(element, 1));
+    if (possible > 0 && (!(possible & accepted) || !(possible & ~accepted)))
+        return index_of_size(terms, (possible & accepted) != 0);
     if (accepted == EQUAL) return term_equal(terms, dtype, x[0], x[1]);
     Term low = x[accepted & LESS ? 0 : 1], high = x[accepted & LESS ? 1 : 0];
     if (!(accepted & EQUAL)) return term_less(terms, dtype, low, high);

@@ -1,4 +1,5 @@
 /* Reductions over any set of axes. */
+#include "ops/element.h"
 #include "ops/math/axes.h"
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
@@ -258,18 +259,45 @@ static void range_log_sum_exp(RangeCall *rule) {
         __VA_ARGS__                                                                                                    \
     }
 
+/* ---- For proofs ---- */
+
+static Term total_element(const Element *element) {
+    const OpCall *call = element->call;
+    const Reduction *reduction = call->def->data;
+    const bool *reduced = ((const ReduceParams *)call->params)->reduced;
+    DType dtype = element_dtype(element, 0);
+    Position at;
+    for (int axis = 0, kept = 0; axis < op_rank(call, 0); axis++)
+        if (!reduced[axis] || op_int(call, "keepdims", 1)) at.on[axis] = element->at[kept++];
+    Size count = element_open_sums(element, reduced, &at);
+    Term total = element_close_sums(element, reduced, element->input(element, 0, at.on));
+    if (reduction->finish != FINISH_MEAN) return total;
+    return term_divide(element->terms, dtype, total, term_of_real(element->terms, DT_DOUBLE, (double)count));
+}
+
+static bool total_needs(OpCall *call, Needs *needs) {
+    const bool *reduced = ((const ReduceParams *)call->params)->reduced;
+    OpInts axes = op_ints(call, 1, "axes");
+    DType dtype = call->in[0].type->dtype;
+    (void)needs;
+    for (int axis = 0; ((const Reduction *)call->def->data)->finish == FINISH_MEAN && axis < op_rank(call, 0); axis++)
+        if (reduced[axis] && !size_is_const(op_dim(call, 0, axis))) return false;
+    return (!axes.count || axes.all_const) && dtype_is_float(dtype) && dtype_traits(dtype)->bits >= 32;
+}
+
 static const OpDef ops[] = {
     {"ReduceSum", "The sum over some axes.",
      "versions 1 11 13; in data:T, axes?:int64@13; out reduced:T; attr axes?:ints@1-12, keepdims:int=1, "
      "noop_with_empty_axes:int=0@13; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_add), .range = range_summed, .tuned = &tuned_row_sum,
-     .on_sizes = ON_SIZES(SIZES_REDUCED, size_add)},
+     REDUCE(&binary_add), .range = range_summed, .tuned = &tuned_row_sum, .on_sizes = ON_SIZES(SIZES_REDUCED, size_add),
+     .element = ELEMENT_RULE(total_element, total_needs)},
     {"ReduceMean", "The mean over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
      "is arithmetic; role axes:axes;",
-     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN), .range = range_summed, .tuned = &tuned_row_mean},
+     REDUCE(&binary_add, TERM_PLAIN, FINISH_MEAN), .range = range_summed, .tuned = &tuned_row_mean,
+     .element = ELEMENT_RULE(total_element, total_needs)},
     {"ReduceProd", "The product over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"

@@ -194,11 +194,31 @@ static Term not_term(const Element *element, const Term *x) {
     return term_not(element->terms, x[0]);
 }
 
+/* A NaN stays one, so it may be among them. */
+static Term magnitude_term(const Element *element, const Term *x) {
+    Range range = element->range(element, 0);
+    bool signless = element->over_reals || !dtype_is_float(element_dtype(element, 0));
+    return !range.minus_infinity && (range.low > 0 || (range.low == 0 && signless)) ? x[0] : 0;
+}
+
+static Term rounded_term(const Element *element, const Term *x) {
+    return element->range(element, 0).whole ? x[0] : 0;
+}
+
+static Term erf_term(const Element *element, const Term *x) {
+    return element_function(element, "erf", x[0]);
+}
+
+static Term tanh_term(const Element *element, const Term *x) {
+    return element_function(element, "tanh", x[0]);
+}
+
 static const OpDef ops[] = {
     {"Abs", "The magnitude of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact;",
-     UNARY(fabs, abs_int), .range = range_absolute, .tuned = TUNED_MAP(MAP_ABS), .on_sizes = ON_SIZES(.map = size_abs)},
+     UNARY(fabs, abs_int), .range = range_absolute, .tuned = TUNED_MAP(MAP_ABS), .on_sizes = ON_SIZES(.map = size_abs),
+     .element = ELEMENT_RULE(.combine = magnitude_term)},
     {"Neg", "Each element negated.",
      "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;"
      "is elementwise, exact;",
@@ -228,19 +248,21 @@ static const OpDef ops[] = {
     {"Erf", "The error function of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
      "is elementwise;",
-     UNARY(erf), .range = range_smooth, .tuned = TUNED_MAP(MAP_ERF)},
+     UNARY(erf), .range = range_smooth, .tuned = TUNED_MAP(MAP_ERF), .element = ELEMENT_RULE(.combine = erf_term)},
     {"Floor", "Each element rounded down.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
-     UNARY(floor), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_floor_div)},
+     UNARY(floor), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_floor_div),
+     .element = ELEMENT_RULE(.combine = rounded_term)},
     {"Ceil", "Each element rounded up.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
-     UNARY(ceil), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_ceil_div)},
+     UNARY(ceil), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_ceil_div),
+     .element = ELEMENT_RULE(.combine = rounded_term)},
     {"Round", "Each element rounded to the nearest integer, halves to the even one.",
      "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise, exact, steps;",
-     UNARY(nearbyint), .range = range_rounded},
+     UNARY(nearbyint), .range = range_rounded, .element = ELEMENT_RULE(.combine = rounded_term)},
     {"Sin", "The sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",
@@ -276,7 +298,7 @@ static const OpDef ops[] = {
     {"Tanh", "The hyperbolic tangent of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise;",
-     UNARY(tanh), .range = range_smooth, .tuned = TUNED_MAP(MAP_TANH)},
+     UNARY(tanh), .range = range_smooth, .tuned = TUNED_MAP(MAP_TANH), .element = ELEMENT_RULE(.combine = tanh_term)},
     {"Asinh", "The inverse hyperbolic sine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",

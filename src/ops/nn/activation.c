@@ -1,5 +1,6 @@
 /* Activation functions. */
 #include "ops/nn/activation.h"
+#include "ops/element.h"
 
 #include <strings.h>
 
@@ -172,12 +173,50 @@ static void range_gelu(RangeCall *rule) {
         __VA_ARGS__                                                                                                    \
     }
 
+/* ---- For proofs ---- */
+
+static Term relu_term(const Element *element, const Term *x) {
+    return element_at_least(element, 0, 0) ? x[0] : 0;
+}
+
+static Term sigmoid_term(const Element *element, const Term *x) {
+    return element_function(element, "sigmoid", x[0]);
+}
+
+static Term times(const Element *element, Term x, double factor) {
+    return term_multiply(element->terms, element_dtype(element, 0), x, term_of_real(element->terms, DT_DOUBLE, factor));
+}
+
+static Term over(const Element *element, Term x, double divisor) {
+    return term_divide(element->terms, element_dtype(element, 0), x, term_of_real(element->terms, DT_DOUBLE, divisor));
+}
+
+static Term swish_term(const Element *element, const Term *x) {
+    if (!element_has_formula(element)) return 0;
+    Term gate = element_function(element, "sigmoid", times(element, x[0], op_float(element->call, "alpha", 1)));
+    return term_multiply(element->terms, element_dtype(element, 0), x[0], gate);
+}
+
+/* Its constants are divisors, since a computed factor may be off by its rounding, and an exporter's is. */
+static Term gelu_term(const Element *element, const Term *x) {
+    Terms *terms = element->terms;
+    DType dtype = element_dtype(element, 0);
+    if (!element_has_formula(element)) return 0;
+    Term cube = term_multiply(terms, dtype, term_multiply(terms, dtype, x[0], x[0]), x[0]);
+    Term cubic = term_add(terms, dtype, x[0], times(element, cube, 0.044715));
+    Term curve = *(int *)element->call->params ? element_function(element, "tanh", over(element, cubic, sqrt(M_PI_2)))
+                                               : element_function(element, "erf", over(element, x[0], M_SQRT2));
+    Term gate = term_add(terms, dtype, curve, term_of_real(terms, dtype, 1));
+    return times(element, term_multiply(terms, dtype, x[0], gate), 0.5);
+}
+
 static const OpDef ops[] = {
     {"Relu", "Zero for negative elements, otherwise the element.",
      "versions 6 13 14; in X:T; out Y:T; T = floats, bfloat16@13, signed@14;"
      "is elementwise, exact;",
      CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_relu, .data = &(const ActivationOp){relu},
-     .range = range_activated, .tuned = TUNED_MAP(MAP_RELU), .on_sizes = ON_SIZES(.map = size_rectify)},
+     .range = range_activated, .tuned = TUNED_MAP(MAP_RELU), .on_sizes = ON_SIZES(.map = size_rectify),
+     .element = ELEMENT_RULE(.combine = relu_term)},
     {"LeakyRelu", "alpha * x for negative x, otherwise x.",
      "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;"
      "is elementwise;",
@@ -189,7 +228,8 @@ static const OpDef ops[] = {
     {"Sigmoid", "1 / (1 + exp(-x)).",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, underflows;",
-     ACTIVATION(logistic), .range = range_activated, .tuned = TUNED_MAP(MAP_SIGMOID)},
+     ACTIVATION(logistic), .range = range_activated, .tuned = TUNED_MAP(MAP_SIGMOID),
+     .element = ELEMENT_RULE(.combine = sigmoid_term)},
     {"HardSigmoid", "alpha * x + beta, held between 0 and 1.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;"
      "is elementwise;",
@@ -201,7 +241,7 @@ static const OpDef ops[] = {
     {"Swish", "x * Sigmoid(alpha * x).",
      "versions 24; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;"
      "is elementwise;",
-     ACTIVATION(swish, "alpha"), .range = range_activated},
+     ACTIVATION(swish, "alpha"), .range = range_activated, .element = ELEMENT_RULE(.combine = swish_term)},
     {"Elu", "alpha * (exp(x) - 1) for negative x, otherwise x.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=1; T = floats, bfloat16@22;"
      "is elementwise;",
@@ -233,6 +273,7 @@ static const OpDef ops[] = {
     {"Gelu", "x times the standard normal distribution function of x, exact or approximated with tanh.",
      "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;"
      "is elementwise;",
-     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int), .range = range_gelu, .tuned = &tuned_gelu},
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int), .range = range_gelu, .tuned = &tuned_gelu,
+     .element = ELEMENT_RULE(.combine = gelu_term)},
 };
 OP_FAMILY(activation, "", ops);

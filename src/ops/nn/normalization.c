@@ -275,17 +275,67 @@ static bool batch_needs(OpCall *call, Needs *needs) {
     return dtype_traits(call->in[0].type->dtype)->bits >= 32;
 }
 
+/* The mean over the row of `at` of what `summand` gives. */
+static Term row_mean(const Element *element, Position at, Term (*summand)(const Element *, Position)) {
+    bool row[MAX_RANK] = {0};
+    for (int axis = *(int *)element->call->params; axis < op_rank(element->call, 0); axis++) row[axis] = true;
+    Size count = element_open_sums(element, row, &at);
+    Term total = element_close_sums(element, row, summand(element, at));
+    return term_divide(element->terms, element_dtype(element, 0), total,
+                       term_of_real(element->terms, DT_DOUBLE, (double)count));
+}
+
+static Term input_at(const Element *element, Position at) {
+    return element->input(element, 0, at.on);
+}
+
+static Term centred_at(const Element *element, Position at) {
+    if (!((const LayerOutputs *)element->call->def->data)->mean) return input_at(element, at);
+    return term_subtract(element->terms, element_dtype(element, 0), input_at(element, at),
+                         row_mean(element, at, input_at));
+}
+
+static Term square_at(const Element *element, Position at) {
+    Term centred = centred_at(element, at);
+    return term_multiply(element->terms, element_dtype(element, 0), centred, centred);
+}
+
+static Term layer_element(const Element *element) {
+    Terms *terms = element->terms;
+    DType dtype = element_dtype(element, 0);
+    if (element->port) return 0;
+    Position at = element_position(element);
+    Term epsilon = term_of_real(terms, DT_FLOAT, op_float(element->call, "epsilon", 0));
+    Term deviation = term_square_root(terms, dtype, term_add(terms, dtype, row_mean(element, at, square_at), epsilon));
+    Term y = term_multiply(terms, dtype, term_divide(terms, dtype, centred_at(element, at), deviation),
+                           element_operand(element, 1));
+    return op_has(element->call, 2) ? term_add(terms, dtype, y, element_operand(element, 2)) : y;
+}
+
+/* Runtimes compute it in float unless told otherwise, which would cost a double its digits. */
+static bool layer_needs(OpCall *call, Needs *needs) {
+    for (int axis = *(int *)call->params; axis < op_rank(call, 0); axis++)
+        if (!size_is_const(op_dim(call, 0, axis))) return false;
+    for (size_t port = 1; port < call->input_count; port++) {
+        if (op_has(call, port) && call->in[port].type->dtype != DT_FLOAT) return false;
+        for (int back = 1; op_has(call, port) && back <= op_rank(call, port); back++)
+            need(needs, NEED_FITS, op_dim(call, port, -back), op_dim(call, 0, -back));
+    }
+    return call->in[0].type->dtype == DT_FLOAT && op_int(call, "stash_type", DT_FLOAT) == DT_FLOAT;
+}
+
 static const OpDef ops[] = {
     {"LayerNormalization", "Standardizes over the axes from `axis` on, then scales and shifts.",
      "versions 17; in X:T, Scale:T, B?:T; out Y:T, Mean?:U, InvStdDev?:U; attr axis:int=-1, epsilon:float=1e-05, "
      "stash_type:int=1; T = floats, bfloat16; U = bfloat16, float;"
      "role Scale:weight, B:bias;",
-     LAYER(1, 2), .range = range_layer, .tuned = &tuned_layer_norm},
+     LAYER(1, 2), .range = range_layer, .tuned = &tuned_layer_norm,
+     .element = ELEMENT_RULE(layer_element, layer_needs)},
     {"RMSNormalization", "Divides by the root mean square over the axes from `axis` on, then scales.",
      "versions 23; in X:T, scale:V; out Y:V; attr axis:int=-1, epsilon:float=1e-05, stash_type:int=1; T = floats, "
      "bfloat16; V = floats, bfloat16;"
      "role scale:weight;",
-     LAYER(0, 0), .range = range_layer, .tuned = &tuned_rms_norm},
+     LAYER(0, 0), .range = range_layer, .tuned = &tuned_rms_norm, .element = ELEMENT_RULE(layer_element, layer_needs)},
     {"SimplifiedLayerNormalization", "onnxruntime's name for RMSNormalization, which it writes in the default domain.",
      "versions 1; in X:T, scale:V; out Y:V, inv_std_var?:U; attr axis:int=-1, epsilon:float=1e-5, stash_type:int=1;"
      "T = floats, bfloat16; V = floats, bfloat16; U = float, double;"
