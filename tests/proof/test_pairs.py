@@ -17,7 +17,8 @@ WIDE = ", ".join(str((i * 7 % 11 - 5) / 8) for i in range(16))
 W = f"float[4,4] w = {{{WIDE}}}"
 KERNEL = "float[4,2,2,1] k = {" + WIDE + "}"
 HALF_KERNEL = "float[4,2,2,1] k = {" + ", ".join(str((i * 7 % 11 - 5) / 16) for i in range(16)) + "}"
-NORM = "m = ReduceMean(x, last) d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q, last) e = Add(v, eps) s = Sqrt(e) y = Div(d, s)"
+NORM = """m = ReduceMean(x, last) d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q, last)
+    e = Add(v, eps) s = Sqrt(e) y = Div(d, s)"""
 
 
 def ints(**lists):
@@ -90,7 +91,7 @@ EXACT = {
     "a negated order of integers": ("int64[n] x, int64[n] z", "l = Less(x, z) y = Not(l)", "y = GreaterOrEqual(x, z)"),
     "positions that are never negative": (
         "bool[n] x",
-        "<int64 zero = {0}, int64 one = {1}> n = Size(x) r = Range(zero, n, one) g = GreaterOrEqual(r, zero) y = And(x, g)",
+        "<int64 a = {0}, int64 b = {1}> n = Size(x) r = Range(a, n, b) g = GreaterOrEqual(r, a) y = And(x, g)",
         SAME,
     ),
     "a bound that cannot be reached": (
