@@ -1,6 +1,7 @@
 #include "compare/fill.h"
 
 enum { LARGEST_COUNT = 4096 };
+#define WIDE_RANGE 1e6
 
 static const char *const style_texts[STYLE_COUNT] = {"ordinary values",
                                                      "positive values",
@@ -105,10 +106,22 @@ static void sprinkle_non_finite(Filler *filler, Tensor *tensor) {
     }
 }
 
+/* A narrow range says what the data is like, so ordinary draws spread over it. A wide one, as inference gives, only
+ * rules values out. */
+static double within_range(Filler *filler, double real) {
+    const Leaf *leaf = filler->leaf;
+    double span = leaf->high - leaf->low;
+    bool wide = span > WIDE_RANGE, inside = real >= leaf->low && real <= leaf->high;
+    if (filler->style == STYLE_TIES && !wide && one_in(&filler->random, 2))
+        return one_in(&filler->random, 2) ? leaf->low : leaf->high;
+    if (inside && (wide || !style_is_ordinary(filler->style))) return real;
+    if (wide && fabs(real) <= span) return real < leaf->low ? leaf->low + fabs(real) : leaf->high - fabs(real);
+    return leaf->low + span * random_unit(&filler->random);
+}
+
 static void fill_reals(Filler *filler, Tensor *tensor) {
     const Leaf *leaf = filler->leaf;
     double scale = draw_scale(filler, tensor->dtype), highest = dtype_traits(tensor->dtype)->highest, reals[256];
-    bool ordinary = style_is_ordinary(filler->style);
     for (size_t start = 0; start < tensor->count; start += COUNT_OF(reals)) {
         size_t count = MIN(tensor->count - start, COUNT_OF(reals));
         for (size_t i = 0; i < count; i++) {
@@ -117,8 +130,7 @@ static void fill_reals(Filler *filler, Tensor *tensor) {
                 double given = tensor_real(filler->around, start + i);
                 real = given == 0 ? real / 8 : given * (0.5 + random_unit(&filler->random));
             }
-            if (leaf->ranged && (ordinary || real < leaf->low || real > leaf->high))
-                real = leaf->low + (leaf->high - leaf->low) * random_unit(&filler->random);
+            if (leaf->ranged) real = within_range(filler, real);
             reals[i] = MAX(-highest, MIN(highest, real));
         }
         dtype_store_reals(tensor->dtype, (char *)tensor->data + start * dtype_size(tensor->dtype), reals, count);
@@ -194,18 +206,25 @@ static Role role_in_force(const Filler *filler) {
     return guessed && defies && !filler->narrowing ? ROLE_FREE : leaf->role;
 }
 
-static int64_t draw_integer(Filler *filler, Role role, const DTypeTraits *traits) {
-    const Leaf *leaf = filler->leaf;
-    if (leaf->ranged) {
-        int64_t low = (int64_t)ceil(MAX(leaf->low, -0x1p62)), high = (int64_t)floor(MIN(leaf->high, 0x1p62));
-        return between(&filler->random, low, MAX(low, high));
-    }
+static int64_t draw_by_role(Filler *filler, Role role, const DTypeTraits *traits) {
     if (role == ROLE_INDEX) return draw_index(filler);
     if (role != ROLE_FREE) return draw_count(filler);
     int64_t integer = draw_free_integer(filler, traits);
     /* The lowest signed integer has no negative, so it is kept for the narrow types, which hold quantized data. */
     if (traits->bits >= 32 && fabs((double)integer) > traits->highest) return integer / 4;
     return traits->kind == KIND_UNSIGNED && traits->bits > 8 ? llabs(integer) : integer;
+}
+
+static int64_t draw_integer(Filler *filler, Role role, const DTypeTraits *traits) {
+    const Leaf *leaf = filler->leaf;
+    if (!leaf->ranged) return draw_by_role(filler, role, traits);
+    int64_t low = (int64_t)ceil(MAX(leaf->low, -0x1p62)), high = (int64_t)floor(MIN(leaf->high, 0x1p62));
+    bool wide = leaf->high - leaf->low > WIDE_RANGE;
+    if (!wide && style_is_ordinary(filler->style)) return between(&filler->random, low, MAX(low, high));
+    int64_t integer = draw_by_role(filler, role, traits);
+    if (integer >= low && integer <= high) return integer;
+    if (!wide) return between(&filler->random, low, MAX(low, high));
+    return integer < low ? low + between(&filler->random, 0, 9) : high - between(&filler->random, 0, 9);
 }
 
 /* Each row keeps at least one position and, where it can, hides one: all ones would not tell a mask from none. */

@@ -29,6 +29,8 @@ typedef struct {
 /* Runs both sides and pairs their values: the outputs as given, and the rest by id within a lineage, or else by
  * structure, wherever their elements do not say otherwise. */
 void inside_start(Inside *inside, const Pair *outputs, size_t output_count);
+/* Its second half, for traces that are filled. */
+void inside_pair(Inside *inside, const Pair *outputs, size_t output_count);
 /* Works out `made`. Its outcome is only ever past OUTCOME_ROUNDING if `judged`. */
 void inside_measure(const Inside *inside, InnerPair *match, bool judged);
 /* NULL if the value is not paired. */
@@ -40,3 +42,5 @@ void inside_free(Inside *inside);
 double gap_share(const Gap *gap);
 /* Whether they are near enough to be taken for the same value. */
 bool gap_is_close(const Gap *gap);
+/* Whether it is so small that no noise need be measured. */
+bool gap_is_plain_rounding(const Gap *gap);

@@ -163,6 +163,16 @@ end)
 sound("a threshold beyond the value's range", [[(float[4] x) => (float[4] y) <float k = {$}>
     { s = Sigmoid(x) y = Min(s, k) }]], "2", "3")
 
+tap.test("a range keeps trials within it, and a wide one still gets ordinary values", function()
+    tap.open "g (float[4] x) => (float[4] y) <float k = {5}> { y = Min(x, k) }"
+    gov.input("x", { range = { 0, 4 } })
+    tap.ok(gov.rewrite("Min(x, 5) => Min(x, 6)").verdict ~= "undecided")
+    tap.open "g (float[4] x) => (float[4] y) { y = Tanh(x) }"
+    gov.input("x", { range = { 0, 1e30 } })
+    tap.raises(function() gov.rewrite "Tanh(x) => Erf(x)" end, "in trial 1,")
+    gov.input { clear = true }
+end)
+
 -- What is no alarm.
 sound("two tests for what is not finite", "(float[n,4] x) => (bool[n,4] y) <float z = {0}> { $ }",
     "p = Mul(x, z) y = IsNaN(p)", "a = IsNaN(x) b = IsInf(x) y = Or(a, b)")

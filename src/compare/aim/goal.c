@@ -51,7 +51,7 @@ static void read_differences(const Goal *goal, const Tensor *a, const Tensor *b,
         read_number(goal, target, tensor_real(a, i % a->count) - tensor_real(b, i % b->count), i, reading);
 }
 
-static size_t row_length(const Tensor *tensor) {
+size_t row_length(const Tensor *tensor) {
     return tensor->rank ? (size_t)tensor->dims[tensor->rank - 1] : 1;
 }
 

@@ -36,5 +36,7 @@ bool goals_met_in_one_row(const Goal *goals, size_t count, const EvalStep *step)
 double goal_target(const Goal *goal);
 /* The tensor at a port, or a map's keys; otherwise NULL. */
 const Tensor *step_elements(const EvalStep *step, size_t port);
+/* Of the last axis. */
+size_t row_length(const Tensor *tensor);
 /* The nearest number of this type above `real`, or for a negative `direction` below. */
 double next_number(DType dtype, double real, int direction);

@@ -1,5 +1,4 @@
-/* Carries an aim back to a question's leaves. It needs no inverse of any operator: it moves the sizes or the elements
- * along a line, runs the graph as far as the aim, and solves for the point at which the goal is met. */
+/* Carries each kind of aim back to a question's leaves. */
 #pragma once
 
 #include "compare/aim/aim.h"
