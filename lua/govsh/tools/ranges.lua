@@ -143,7 +143,7 @@ local function float_outputs(node)
     local floats = {}
     for _, output in ipairs(node.outputs) do
         local is_float = output and (kind_of(output) == "float" or not output.dtype and not output.type.element)
-        if is_float and not output.is_constant then table.insert(floats, output) end
+        if output and is_float and not output.is_constant then table.insert(floats, output) end
     end
     return floats
 end
