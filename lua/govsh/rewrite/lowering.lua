@@ -21,7 +21,7 @@ end
 ---@return Node? misfit One that was built for them, and that its opset does not allow with such operands.
 local function first_misfit(results, old)
     local pending, seen = lists.copy(results), {}
-    for _, input in ipairs(old.inputs) do seen[input] = true end
+    for _, input in ipairs(old.inputs) do seen[input or false] = true end
     for _, value in ipairs(pending) do
         local node = value and not seen[value] and value.producer or nil
         seen[value or false] = true
