@@ -31,7 +31,7 @@ local function open_faulty_bert(which)
         draft:change_node(node, { name = "" })
         if not node.outputs[1].is_output then draft:rename(node.outputs[1], "v" .. i) end
     end
-    gov.open(saved(draft, "faulty.onnx"))
+    gov.open(saved(draft, ("faulty%d.onnx"):format(which)))
     return sites[which].outputs[1].name
 end
 
