@@ -177,7 +177,8 @@ static Proof compare_elements(Prover *prover, Operand a, Operand b) {
     if (same_contents(prover, a, b) && operand_runs(prover, a)) return PROOF_CONGRUENT;
     if (operand_constant(prover, a) && operand_constant(prover, b)) return PROOF_NONE;
     Proof proof = PROOF_NONE;
-    CutDepth deepest = prover->guesses ? CUT_NEAREST : CUT_WITH_RANGES;
+    /* Ranges cost a look at every weight, which a side question is not worth. */
+CutDepth deepest = prover->guesses ? CUT_NEAREST : prover->depth > 1 ? CUT_PAST_INDICES : CUT_WITH_RANGES;
     for (CutDepth depth = CUT_NEAREST; depth <= deepest && !proof && prover->budget > 0; depth++) {
         Cut cut = paired_cut(prover, a, b, depth);
         bool comparable = is_comparable(prover, a, b) || (assume_model_runs(prover) && is_comparable(prover, a, b));

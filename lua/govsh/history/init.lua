@@ -86,8 +86,9 @@ function history.start(model, path)
     local root = new_version(path and "open " .. path or "new", nil)
     root.name = "@0"
     root.model = model:snapshot()
-    state.opened = { versions = { root }, current = root, tags = {}, redo_targets = {}, path = path, saved = root }
-    state.opened.on_disk = root
+    state.opened = {
+        versions = { root }, current = root, tags = {}, redo_targets = {}, path = path, saved = root, on_disk = root,
+    }
     state.opened.file = path and system.stat(path) == "file" and system.realpath(path) or nil
     inputs.clear()
     move_to(root)
