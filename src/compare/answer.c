@@ -192,7 +192,14 @@ static void explain_no_input(Tally *tally) {
         answer_conclude(&tally->answer, VERDICT_UNDECIDED, "%s", refusal->message);
 }
 
+bool feeds_have_empty(const Feeds *feeds) {
+    for (size_t i = 0; i < feeds->count; i++)
+        if (feeds->items[i].datum.tensor && !feeds->items[i].datum.tensor->count) return true;
+    return false;
+}
+
 static void take_trial(Tally *tally, Trial *trial, TrialStatus status) {
+    if (tally->question->options->filled && feeds_have_empty(&trial->feeds[SIDE_BEFORE])) status = TRIAL_REJECTED;
     if (status == TRIAL_ONE_SIDED) witness_failure(tally, trial, SIDE_BEFORE);
     if (status == TRIAL_RAN) run_second_side(tally, trial);
     aims_settle(&tally->aims, false);

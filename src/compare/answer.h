@@ -38,6 +38,7 @@ typedef struct {
 
 /* For a question that has been studied. An interrupt ends it early, with an answer that means nothing. */
 Answer question_answer(const Question *question);
+bool feeds_have_empty(const Feeds *feeds);
 /* Takes the trial as the witness. */
 void answer_witness(Answer *answer, const Question *question, const Trial *trial);
 /* Sets the verdict and the reason. */

@@ -54,6 +54,23 @@ static size_t trials_for(const Examiner *examiner, const Region *region) {
     return examiner->cost < LONG_STEP_BUDGET ? STYLE_COUNT : REPEAT_TRIALS;
 }
 
+/* The rest of the model may not run at a size that empties the region, so only the whole can judge that. */
+static Answer ask_region(Region *region, CheckOptions options) {
+    region->question.options = &options;
+    question_study(&region->question);
+    Answer answer = question_answer(&region->question);
+    if (answer.verdict == VERDICT_DIFFERENT && !region->opaque &&
+        feeds_have_empty(&answer.witness.feeds[SIDE_BEFORE])) {
+        answer_free(&answer);
+        options.filled = true;
+        answer = question_answer(&region->question);
+        if (answer.verdict < VERDICT_UNDECIDED)
+            answer_conclude(&answer, VERDICT_UNDECIDED, "the changed region differs where it is empty");
+    }
+    region->question.options = NULL;
+    return answer;
+}
+
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     Answer answer = {.unconstrained = region->unconstrained};
     region_limit(region, &examiner->kinship);
@@ -65,10 +82,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     }
     CheckOptions options = *region->question.options;
     options.trials = trials_for(examiner, region), options.only = 0, options.symmetric = false;
-    region->question.options = &options;
-    question_study(&region->question);
-    answer = question_answer(&region->question);
-    region->question.options = NULL;
+    answer = ask_region(region, options);
     answer.unconstrained =
         region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)

@@ -47,6 +47,7 @@ typedef struct {
     bool symmetric; /* neither side is known to be the original, so each must run where the other does */
     const NamedSize *sizes;
     size_t size_count;
+    bool filled;      /* judge no trial in which something that is fed is empty */
     size_t trials;    /* 0 for as many as the cost allows */
     size_t only;      /* the one trial to replay, from 1; or 0 */
     Map *empty_sizes; /* optional: keeps 1 + what size_may_be_empty says of the original's sizes */

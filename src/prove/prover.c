@@ -178,7 +178,7 @@ static Proof compare_elements(Prover *prover, Operand a, Operand b) {
     if (operand_constant(prover, a) && operand_constant(prover, b)) return PROOF_NONE;
     Proof proof = PROOF_NONE;
     /* Ranges cost a look at every weight, which a side question is not worth. */
-CutDepth deepest = prover->guesses ? CUT_NEAREST : prover->depth > 1 ? CUT_PAST_INDICES : CUT_WITH_RANGES;
+    CutDepth deepest = prover->guesses ? CUT_NEAREST : prover->depth > 1 ? CUT_PAST_INDICES : CUT_WITH_RANGES;
     for (CutDepth depth = CUT_NEAREST; depth <= deepest && !proof && prover->budget > 0; depth++) {
         Cut cut = paired_cut(prover, a, b, depth);
         bool comparable = is_comparable(prover, a, b) || (assume_model_runs(prover) && is_comparable(prover, a, b));

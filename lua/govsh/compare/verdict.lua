@@ -41,6 +41,7 @@ local verdict = {}
 
 local SHOWN_ELEMENTS, SHOWN_INPUTS = 8, 4
 local LARGE_ERROR = 0.1
+local COUNTS = { "trials", "unjudged", "nodes", "exercised", "values", "paired", "regions" }
 local RANKS = { identical = 1, same = 2, approximate = 3, undecided = 4, different = 5 }
 
 ---@param amount number
@@ -196,7 +197,10 @@ function verdict.of_chain(steps)
     end
     local effort = ("%s in %s"):format(format.plural(regions, "region"), format.plural(#steps, "step"))
     local summary = regions == 0 and "identical results" or proof_text(kind, effort)
-    return { verdict = kind, ok = true, proved = true, summary = summary, trials = 0, regions = regions }
+    local result = { verdict = kind, ok = true, proved = true, summary = summary, error = 0 }
+    for _, count in ipairs(COUNTS) do result[count] = 0 end
+    result.regions = regions
+    return result
 end
 
 ---@param answer govsh.Answer
@@ -242,9 +246,7 @@ function verdict.of_answer(answer)
     result.ok = answer.verdict ~= "different" and answer.verdict ~= "undecided"
     result.proved = is_proved(answer)
     result.limited = result.proved and has_limits() or nil
-    for _, count in ipairs { "trials", "unjudged", "nodes", "exercised", "values", "paired", "regions" } do
-        result[count] = answer[count]
-    end
+    for _, count in ipairs(COUNTS) do result[count] = answer[count] end
     if result.ok then result.error = answer.error end
     if witness then
         result.counterexample = counterexample_of(witness)

@@ -200,8 +200,8 @@ static bool reshape_needs(OpCall *call, Needs *needs) {
             if (other != axis) need(needs, NEED_NONZERO, dims[other], 0);
         if (size_is_const(size) || dims[axis] != size) continue;
         need(needs, NEED_AT_MOST, 0, size);
-        if (!op_int(call, "allowzero", 0) && !size_surely_equal(op_dim(call, 0, axis), size))
-            need(needs, NEED_NONZERO, size, 0);
+        bool copies_zero = size_exact_div(op_dim(call, 0, axis), size) != SIZE_UNKNOWN;
+        if (!op_int(call, "allowzero", 0) && !copies_zero) need(needs, NEED_NONZERO, size, 0);
     }
     return target.count >= 0 && view_needs(call, needs);
 }
