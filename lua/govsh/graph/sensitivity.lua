@@ -24,6 +24,7 @@ local function moved_to(use)
     local traits = node.traits
     local moves = traits.moves_elements or traits.identity
         or is_sequence(node.inputs[1]) or is_sequence(node.outputs[1])
+    -- Profit: without `node.roles[use.port] == "data"` more is followed, and rules only decline more often.
     return moves and node.roles[use.port] == "data" and node.outputs or {}
 end
 
@@ -36,6 +37,7 @@ local function reaches(start, shows, carries)
     local queue, depths = { graph.is_float(start) and start or nil }, { [start] = 0 }
     local function visit(values, depth)
         for _, value in ipairs(values) do
+            -- Profit: `depths[value]` follows each value once.
             if value and not depths[value] and (graph.is_float(value) or not value.dtype) then
                 depths[value] = depth
                 table.insert(queue, value)
@@ -57,6 +59,7 @@ end
 ---@param port integer
 local function makes_step(node, port)
     local traits, role, result = node.traits, node.roles[port], node.outputs[1]
+    -- Implied: a float that fails `role == "data"` makes the result a float.
     if traits.casts then return role == "data" and result and not graph.is_float(result) end
     return traits.steps or role == "geometry" or role == "count" or role == "position"
 end
@@ -95,6 +98,7 @@ end
 ---@param port integer
 local function reads_sign(node, port)
     local traits, result = node.traits, node.outputs[1]
+    -- Implied: a float that fails `port == 1` makes the result a float.
     if traits.casts then return port == 1 and result and result.dtype == "string" end
     return traits.reads_bits or sensitivity.has_pole_at(node, node.inputs[port] --[[@as Value]])
 end
@@ -117,6 +121,7 @@ end
 ---@param zero Value
 ---@return boolean
 function sensitivity.shows_added_zero(value, zero)
+    -- Profit: `graph.is_float(value)` spares reading the zero.
     if not graph.is_float(value) then return false end
     local subtracts = not value.producer.traits.commutative
     if subtracts and not holds_minus_zero(zero) then return false end

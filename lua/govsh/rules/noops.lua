@@ -15,7 +15,7 @@ end
 
 ---@param m Match
 local function without_zero(m)
-    local zero = m.root.inputs[m.root.inputs[1] == m.x and 2 or 1] --[[@as Value]]
+    local zero = m.root.inputs[2] --[[@as Value]] -- It is looked at only where it is subtracted.
     if sensitivity.shows_added_zero(m.outputs[1], zero) then return nil, "it turns -0 into 0, and that is read" end
     return m.x
 end

@@ -173,6 +173,7 @@ local function alternating(value, which)
         local whole = gather.inputs[1] --[[@as Value]]
         part = { whole = whole, axis = graph.axis(whole, gather.attrs.axis), first = index % 2, count = 1, step = 1 }
     end
+    -- Implied: with `~= 2 * part.count`, the pairs have too few elements to be put back.
     if not part or part.first ~= which or graph.length(part.whole, -1) ~= 2 * part.count then return nil end
     return part.axis == part.whole.rank - 1 and (part.count == 1 or part.step == 2) and part.whole or nil
 end

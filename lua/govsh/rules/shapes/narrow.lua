@@ -25,6 +25,7 @@ local function elementwise_shape(node, shapes)
     local result = {}
     for _, input in ipairs(node.inputs) do
         local shape = input and (shapes[input] or input.shape)
+        -- Implied: after `not shape` no shape is known, so the change would spread to an output, which refuses it.
         if input and not shape then return nil end
         result = shape and broadcast(result, shape) or result
     end
