@@ -8,12 +8,14 @@ local rulebook = require "govsh.rewrite.rulebook"
 local function is_rule(entry) return entry.from ~= nil end
 
 ---The rules that are named; by default the user's own, or without any the built-in ones that have tests.
+---@return Rule[]
 local function chosen(given)
     if type(given) == "table" then return { require("govsh.rewrite.rule").of(given) } end
     local rules = lists.filter(given and rulebook.find(given) or rulebook.all(), is_rule)
     if given then return rules[1] and rules or errors.raise("%s has only passes, and only rules have tests", given) end
     local own = lists.filter(rules, function(rule) return not rule.builtin end)
-    return own[1] and own or lists.filter(rules, function(rule) return instances.of(rule)[1] end)
+    if own[1] then return own end
+    return lists.filter(rules, function(rule) return instances.of(rule --[[@as Rule]])[1] end)
 end
 
 ---Tests under a misspelt name would never run.

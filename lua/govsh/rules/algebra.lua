@@ -95,7 +95,7 @@ local function filled_as_cast(m, b)
     -- Runtimes lack the types that later opsets added.
     local types = require("govsh.core.ops").describe("ConstantOfShape", 9).types.T2
     if not lists.position(types, m.outputs[1].dtype) then return nil, "ConstantOfShape does not give that type" end
-    local value, to = m.filled.producer.attrs.value or tensor.new({ 0 }, "float"), tensor.dtype(m.to)
+    local value, to = m.filled.producer.attrs.value or tensor.new({ 0 }, "float"), assert(tensor.dtype(m.to))
     local number = value:cast "double":item()
     if graph.is_integer(m.outputs[1]) and not (number >= to.lowest and number < to.highest) then
         return nil, "the element may be out of that type's range"

@@ -36,7 +36,7 @@ local function operands_of(m, b, found)
     if #product.inputs ~= 2 then return nil end
     local first, q_factor = scores.without_factor(product.inputs[1] --[[@as Value]])
     local second, k_factor = scores.without_factor(product.inputs[2] --[[@as Value]])
-    ---@type Value?, Value?, fun(y: Value): Value
+    ---@type Value?, Value?, (fun(y: Value): Value)?
     local q, keys, finish = first, second, function(y) return y end
     if product.op == "Einsum" then q, keys = scores.as_matrices(b, product, first, second) end
     if m.root.op == "Einsum" then v, finish = scores.as_values(b, m.root, m.p) end

@@ -13,9 +13,10 @@ end
 ---@param node Node
 ---@param traits DTypeTraits
 ---@return Value? x If it only bounds that, by numbers that are known.
----@return number low
----@return number high
+---@return any low
+---@return any high
 local function bounds_of(node, traits)
+    ---@type Value|false|nil, number?, number?
     local x, low, high = node.inputs[1], -math.huge, math.huge
     if node.op == "Relu" then
         low = 0

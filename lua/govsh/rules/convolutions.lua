@@ -58,7 +58,7 @@ end
 ---@param b Builder
 local function batchnorm_then(m, b)
     local norm = m.y.producer
-    local channels = graph.length(m.gain, 0)
+    local channels = m.gain.shape[1]
     local affine = weights.affine_of(b, m.root, m.y, 1, channels)
     if not affine or m.gain.rank ~= 1 or #norm.outputs > 1 then return nil end
     if m.gain.dtype ~= m.y.dtype then return nil, "its parameters have another type" end

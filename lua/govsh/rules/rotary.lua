@@ -171,7 +171,8 @@ local function alternating(value, which)
     local index = gather and graph.scalar(gather.inputs[2])
     if gather and index then
         local whole = gather.inputs[1] --[[@as Value]]
-        part = { whole = whole, axis = graph.axis(whole, gather.attrs.axis), first = index % 2, count = 1, step = 1 }
+        local axis = graph.axis(whole, gather.attrs.axis) --[[@as integer]]
+        part = { whole = whole, axis = axis, first = index % 2, count = 1, step = 1 }
     end
     -- Implied: with `~= 2 * part.count`, the pairs have too few elements to be put back.
     if not part or part.first ~= which or graph.length(part.whole, -1) ~= 2 * part.count then return nil end

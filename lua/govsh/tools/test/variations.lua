@@ -22,6 +22,10 @@ local function with_item(list, index, item)
     return copy
 end
 
+local function node_in(draft, node) return assert(draft:node(node)) end
+
+local function value_in(draft, name) return assert(draft:value(name)) end
+
 local function text_of(list) return "[" .. table.concat(list, ",") .. "]" end
 
 local function declare(draft, value, dtype, shape)
@@ -48,11 +52,11 @@ end
 local function vary_input(offer, input)
     local name, dtype, shape = input.name, input.dtype, input.shape
     offer("unknown", name .. " of unknown rank", function(draft, sample)
-        declare(draft, draft:value(name), dtype, nil)
+        declare(draft, value_in(draft, name), dtype, nil)
         sample.shapes[name] = shape
     end)
     offer("unknown", name .. " of unknown type", function(draft, sample)
-        local known, unknown = draft:value(name), draft:add_value(name .. "_unknown", draft.graph)
+        local known, unknown = value_in(draft, name), draft:add_value(name .. "_unknown", draft.graph)
         for _, use in ipairs(known.uses) do draft:set_input(use.node, use.port, unknown) end
         draft:set_opset(UNKNOWN_DOMAIN, 1)
         draft:add_node { op = "Op", domain = UNKNOWN_DOMAIN, inputs = { known }, outputs = { unknown } }
@@ -60,13 +64,13 @@ local function vary_input(offer, input)
     end)
     for axis, length in ipairs(shape) do
         offer("unknown", ("axis %d of %s symbolic"):format(axis - 1, name), function(draft, sample)
-            declare(draft, draft:value(name), dtype, with_item(shape, axis, "other"))
-            sample.sizes.other = math.tointeger(length)
+            declare(draft, value_in(draft, name), dtype, with_item(shape, axis, "other"))
+            if math.type(length) then sample.sizes.other = length end
         end)
     end
     for _, other in ipairs(other_shapes(shape)) do
         offer("shape", name .. ":" .. text_of(other), function(draft)
-            declare(draft, draft:value(name), dtype, other)
+            declare(draft, value_in(draft, name), dtype, other)
         end)
     end
 end
@@ -147,15 +151,15 @@ end
 local function vary_constant(offer, value)
     local name, constant = value.name, value.const
     offer("unknown", name .. " as an input", function(draft, sample)
-        draft:set_weight(draft:value(name), nil)
-        declare(draft, draft:value(name), constant.dtype, constant.shape)
+        draft:set_weight(value_in(draft, name), nil)
+        declare(draft, value_in(draft, name), constant.dtype, constant.shape)
         sample.given[name] = constant
     end)
     for _, other in ipairs(other_constants(constant)) do
         local elements = {}
         for index, element in ipairs(other:list(LONGEST_LIST)) do elements[index] = tostring(element) end
         offer("constant", ("%s = %s:%s"):format(name, text_of(elements), text_of(other.shape)), function(draft)
-            draft:set_weight(draft:value(name), other)
+            draft:set_weight(value_in(draft, name), other)
         end)
     end
 end
@@ -175,12 +179,12 @@ local function vary_attributes(offer, node)
         for _, other in ipairs(other_attributes(attribute, node.attrs[name])) do
             local text = type(other) == "table" and text_of(other) or other
             offer("attribute", ("%s=%s on %s"):format(name, text, node.label), function(draft)
-                draft:set_attr(draft:node(node), name, other)
+                draft:set_attr(node_in(draft, node), name, other)
             end)
         end
         if node.attr_specs[name] then
             offer("attribute", ("no %s on %s"):format(name, node.label), function(draft)
-                draft:set_attr(draft:node(node), name, nil)
+                draft:set_attr(node_in(draft, node), name, nil)
             end)
         end
     end
@@ -192,7 +196,7 @@ local function vary_operands(offer, node)
     for port, input in ipairs(inputs) do
         local function reads(change, make)
             offer("operand", ("%s at port %d of %s"):format(change, port, node.label), function(draft)
-                draft:set_input(draft:node(node), port, make(draft))
+                draft:set_input(node_in(draft, node), port, make(draft))
             end)
         end
         if input and input.shape and (input.producer or input.use_count > 1) then
@@ -206,7 +210,8 @@ local function vary_operands(offer, node)
     end
     if inputs[2] then
         offer("operand", ("the operands of %s swapped"):format(node.label), function(draft)
-            draft:change_node(draft:node(node), { inputs = with_item(with_item(inputs, 1, inputs[2]), 2, inputs[1]) })
+            local swapped = with_item(with_item(inputs, 1, inputs[2]), 2, inputs[1])
+            draft:change_node(node_in(draft, node), { inputs = swapped })
         end)
     end
 end
@@ -252,13 +257,13 @@ end
 ---@param offer Offer
 local function vary_operator(offer, node)
     offer("unknown", node.label .. " in another domain", function(draft, sample)
-        move_into_domain(draft, draft:node(node), sample)
+        move_into_domain(draft, node_in(draft, node), sample)
     end)
-    offer("subgraph", node.label .. " inside an If", function(draft) move_into_if(draft, draft:node(node)) end)
+    offer("subgraph", node.label .. " inside an If", function(draft) move_into_if(draft, node_in(draft, node)) end)
     for _, op in ipairs(#node.outputs == 1 and STAND_INS[#node.inputs] or {}) do
         if op ~= node.op then
             offer("operator", ("%s for %s"):format(op, node.label), function(draft)
-                draft:change_node(draft:node(node), { op = op, attrs = {} })
+                draft:change_node(node_in(draft, node), { op = op, attrs = {} })
             end)
         end
     end
