@@ -29,10 +29,15 @@ static Name part_name(const SaveJob *job, Name stem, size_t part) {
 
 /* ---- Names ---- */
 
-static DataUse use_of_stem(const SaveJob *job, Name stem, size_t parts) {
+/* The user has not asked for a numbered name, so whatever has one already is kept, even if no model here names it. */
+static DataUse use_of_stem(const SaveJob *job, Name stem, size_t parts, bool is_numbered) {
     DataUse most = DATA_FREE;
     for (size_t part = 0; part < parts && most != DATA_TAKEN; part++) {
-        DataUse use = door_data_use(&job->destination, part_name(job, stem, part));
+        Name leaf = part_name(job, stem, part);
+        DataUse use = door_data_use(&job->destination, leaf);
+        struct stat file;
+        if (use == DATA_FREE && is_numbered && lstat(door_data_path(&job->destination, leaf), &file) == 0)
+            use = DATA_TAKEN;
         most = MAX(most, use);
     }
     return most;
@@ -43,7 +48,7 @@ static Name choose_stem(const SaveJob *job, size_t parts, DataUse allowed, DataU
     const char *leaf = path_leaf(job->destination.target);
     for (int generation = 1; generation <= MOST_GENERATIONS; generation++) {
         Name stem = generation == 1 ? name_of(leaf) : name_format("%s.%d", leaf, generation);
-        if ((*use = use_of_stem(job, stem, parts)) <= allowed) return stem;
+        if ((*use = use_of_stem(job, stem, parts, generation > 1)) <= allowed) return stem;
     }
     fail_system(job->error, "cannot find a name for the data of %s", job->path);
     return NULL;

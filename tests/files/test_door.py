@@ -33,6 +33,19 @@ def data_that_another_model_needs_is_left_alone():
 
 
 @tap.test
+def a_numbered_file_that_no_model_names_is_kept():
+    for has_backup in False, True:
+        folder = tap.folder()
+        write_model(folder / "model.onnx", data="model.onnx.data")
+        if has_backup:
+            shutil.copy(folder / "model.onnx", folder / "backup.onnx")
+        (folder / "model.onnx.2.data").write_bytes(b"earlier weights")
+        save_other(folder, "model.onnx")
+        assert (folder / "model.onnx.2.data").read_bytes() == b"earlier weights"
+        assert seed_of(folder / "model.onnx") == 1
+
+
+@tap.test
 def a_model_in_a_folder_above_counts_too():
     folder = tap.folder()
     (folder / "sub").mkdir()
