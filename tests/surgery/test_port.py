@@ -52,6 +52,16 @@ def an_output_is_rounded_and_saturated(opset):
 
 tap.case("an output is rounded and saturated", an_output_is_rounded_and_saturated, 17)
 tap.case("the same in an opset without Round", an_output_is_rounded_and_saturated, 9)
+tap.case("the same where Max does not broadcast", an_output_is_rounded_and_saturated, 7)
+
+
+@tap.test
+def an_integer_is_held_to_the_range_of_another_type():
+    for own, other in itertools.permutations(("int32", "uint32", "int64", "uint64"), 2):
+        limits, held = np.iinfo(own), np.iinfo(other)
+        x = [limits.min, limits.min // 3, 0, 7, limits.max // 3, limits.max]
+        path = changed(written(f"({own}[N] x) => ({own}[N] y) {{ y = Identity(x) }}"), f"port y type={other}")
+        assert run(path, np.array(x, own)).tolist() == [min(max(n, held.min), held.max) for n in x], (own, other)
 
 
 @tap.test

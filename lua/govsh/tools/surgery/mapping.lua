@@ -159,12 +159,11 @@ local function is_integer(traits)
     return traits.kind == "signed" or traits.kind == "unsigned"
 end
 
----Whether the result is held to the range of an integer type. Between wide integers Cast is left alone, since indices
----and counts fit both.
+---Whether the result is held to the range of an integer type.
 ---@param map Mapping
 local function saturates(map)
     local from, to = numeric(map.from), numeric(map.to)
-    local narrows = to.bits < 32 and (from.lowest < to.lowest or from.highest > to.highest)
+    local narrows = from.lowest < to.lowest or from.highest > to.highest
     return is_integer(to) and (from.kind == "float" or map.scale or map.offset or narrows)
 end
 
@@ -186,6 +185,27 @@ local function bounds(traits)
     return traits.kind == "signed" and -high or 0.0, math.min(high - 1, high * (1 - 2.0 ^ -53))
 end
 
+---Max and Min broadcast only from opset 8. Before, Clip has its bounds as floats, which hold no wide integer.
+---@param b Builder
+---@param x Value
+---@param dtype string
+---@param to DTypeTraits
+---@return Value
+local function held_to_range(b, x, dtype, to)
+    local low, high = bounds(to)
+    if b.opset >= 8 then return (b.Min(b.Max(x, b:const(low, dtype)), b:const(high, dtype))) end
+    if dtype ~= "float" then errors.raise("port: holding values to %s needs opset 8; `opset 8` brings it", to.name) end
+    return (b.Clip(x, { min = low, max = high }))
+end
+
+---Between int64 and uint64, whose values a double does not hold.
+---@param map Mapping
+---@return boolean
+local function changes_sign_alone(map)
+    local from, to = numeric(map.from), numeric(map.to)
+    return is_integer(from) and is_integer(to) and from.bits == 64 and to.bits == 64 and not (map.scale or map.offset)
+end
+
 ---@param map Mapping
 ---@param b Builder
 ---@param x Value
@@ -193,16 +213,18 @@ end
 function mapping.build(map, b, x)
     if map.perm and map.is_input then x = b.Transpose(x, { perm = mapping.inverse(map.perm) }) end
     local dtype = map.from
-    if map.scale or map.offset or saturates(map) then
+    local clips_floats = saturates(map) and not changes_sign_alone(map)
+    if map.scale or map.offset or clips_floats then
         dtype = working_type(map)
         if dtype ~= map.from then x = b.Cast(x, { to = dtype }) end
     end
     if map.scale then x = b.Mul(x, b:const(map.scale, dtype)) end
     if map.offset then x = b.Add(x, b:const(map.offset, dtype)) end
-    if saturates(map) then
-        local low, high = bounds(numeric(map.to))
+    if clips_floats then
         x = b:has "Round" and b.Round(x) or b.Floor(b.Add(x, b:const(0.5, dtype)))
-        x = b.Min(b.Max(x, b:const(low, dtype)), b:const(high, dtype))
+        x = held_to_range(b, x, dtype, numeric(map.to))
+    elseif saturates(map) then
+        x = dtype == "int64" and b.Max(x, b:const(0, dtype)) or b.Min(x, b:const(math.maxinteger, dtype))
     end
     if dtype ~= map.to then x = b.Cast(x, { to = map.to }) end
     if map.perm and not map.is_input then x = b.Transpose(x, { perm = map.perm }) end
