@@ -32,6 +32,7 @@ function system.list(folder) end
 ---@param path string
 ---@return "file"|"folder"|"other"|nil kind nil where nothing is there
 ---@return integer|string size or the problem
+---@return any stamp A text that differs once the file has been written or replaced.
 function system.stat(path) end
 
 ---@param path string

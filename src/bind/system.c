@@ -113,7 +113,9 @@ static int system_stat(lua_State *L) {
     if (stat(path, &file) != 0) return luaL_fileresult(L, 0, path);
     lua_pushstring(L, S_ISDIR(file.st_mode) ? "folder" : S_ISREG(file.st_mode) ? "file" : "other");
     lua_pushinteger(L, file.st_size);
-    return 2;
+    lua_pushfstring(L, "%I %I %I.%I", (lua_Integer)file.st_ino, (lua_Integer)file.st_size,
+                    (lua_Integer)file.st_mtim.tv_sec, (lua_Integer)file.st_mtim.tv_nsec);
+    return 3;
 }
 
 static int system_mkdir(lua_State *L) {

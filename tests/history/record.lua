@@ -41,4 +41,11 @@ tap.test("a save over the source is pointed out", function()
     tap.ok(govsh("own.onnx", "-c", "rename x in; save own.onnx; record steps.lua").stderr:find "now holds @1")
 end)
 
+tap.test("so is one over a model that was joined", function()
+    govsh("m.onnxtxt", "-c", "save back.onnx")
+    tap.equal(govsh("m.onnxtxt", "-c", "join back.onnx; record steps.lua").stderr, "")
+    tap.contains(govsh("m.onnxtxt", "-c", "join back.onnx; save back.onnx; record steps.lua").stderr,
+        "back.onnx, which has changed since @1 read it")
+end)
+
 tap.done()

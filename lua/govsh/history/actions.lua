@@ -2,7 +2,9 @@
 -- @-1, a tag or a relative path meant is settled as the call ends, since it may mean something else later.
 
 local calls = require "govsh.base.calls"
+local format = require "govsh.base.format"
 local history = require "govsh.history"
+local lists = require "govsh.base.lists"
 local state = require "govsh.base.state"
 local system = require "govsh.base.system"
 
@@ -15,6 +17,7 @@ local actions = {}
 ---@field steps Version[] Those that it made.
 ---@field versions table<any, Version> By the argument that names each.
 ---@field paths table<string, string> The absolute form of each argument that names a file.
+---@field stamps table<string, string> By that form: the state that the file was in.
 
 -- These make no step, but decide what later steps do. `input` speaks of the names in one version.
 local PREPARATIONS = { use = "any", set = "any", input = "version" }
@@ -65,6 +68,8 @@ local function settle_arguments(action)
             action.versions[value] = version
         elseif MAY_BE_PATH[parameter.type] and type(value) == "string" and system.stat(value) then
             action.paths[value] = value:find "^/" and value or ("%s/%s"):format(system.realpath ".", value)
+            local kind, _, stamp = system.stat(value)
+            action.stamps[action.paths[value]] = kind == "file" and stamp or nil
         end
     end)
 end
@@ -72,7 +77,7 @@ end
 ---@param call? govsh.Call
 ---@return govsh.Action
 local function note(call)
-    local action = { call = call, steps = {}, versions = {}, paths = {} }
+    local action = { call = call, steps = {}, versions = {}, paths = {}, stamps = {} }
     table.insert(noted, action)
     return action
 end
@@ -118,6 +123,14 @@ function actions.list()
     note_new_steps()
     forget_earlier_models()
     return noted
+end
+
+---@param action govsh.Action
+---@return string[] paths The files that its steps read, and that have been written or removed since.
+function actions.changed_files(action)
+    return lists.filter(action.steps[1] and format.keys(action.stamps) or {}, function(path)
+        return select(3, system.stat(path)) ~= action.stamps[path]
+    end)
 end
 
 ---@param version Version A step or a pass.

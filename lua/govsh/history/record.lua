@@ -23,6 +23,7 @@ local REFUSAL = "cannot record %s: it was made with %s.\n"
 ---@field named table<Version, true>
 ---@field cursor Version The current one at this point of the script.
 ---@field steps integer
+---@field changed table<string, Version> By each file that is no longer as a step read it: that step.
 local Recording = {}
 Recording.__index = Recording
 
@@ -32,6 +33,7 @@ Recording.__index = Recording
 local function new_recording(start, standalone)
     local recording = { start = start, standalone = standalone, items = {}, made = {}, named = {}, cursor = start }
     recording.steps = 0
+    recording.changed = {}
     return setmetatable(recording, Recording)
 end
 
@@ -83,6 +85,7 @@ function Recording:add(action)
     table.insert(self.items, line)
     table.insert(self.items, action)
     self.made[action] = true
+    for _, path in ipairs(actions.changed_files(action)) do self.changed[path] = action.steps[1] end
     self.cursor = action.steps[#action.steps] or self.cursor
     self.steps = self.steps + #action.steps
     return nil
@@ -165,6 +168,9 @@ function record.write(file)
     if on_disk ~= recording.start then
         message.warn("the script is for the model as it was opened, and %s now holds %s", path, on_disk.name)
     end
+    for _, changed in ipairs(format.keys(recording.changed)) do
+        message.warn("the script reads %s, which has changed since %s read it", changed, recording.changed[changed].name)
+    end
     return { file = file, steps = recording.steps }
 end
 
@@ -172,6 +178,7 @@ end
 ---@field text string
 ---@field steps integer
 ---@field left_out table<Version, string> Steps that follow from `start` and cannot be written down, with the reason.
+---@field changed table<string, Version> As in a recording.
 
 ---All that can be written down of the versions that follow from `start`, with their tags.
 ---@param start Version
@@ -190,7 +197,8 @@ function record.tree(start)
         end
     end
     if recording:has(history.version()) then recording:go_to(history.version()) end
-    return { text = PREAMBLE .. "\n" .. recording:text(), steps = recording.steps, left_out = left_out }
+    local text = PREAMBLE .. "\n" .. recording:text()
+    return { text = text, steps = recording.steps, left_out = left_out, changed = recording.changed }
 end
 
 return record
