@@ -25,6 +25,7 @@ LINES = [
     ],
     *["rewrite 'Relu(x) => Abs(x)' force=true", "diff", "log", "log of=op:Abs", "verify", "diverge @0", "bisect"],
     *["reduce small", "join @0", "save out.onnxtxt", "outline op:Add", "attr op:Add a=1", "weight op:Add 1"],
+    *["dim x*=[_,5]", "dim x*=[_,M]", "port nothing", "gov.port(model().outputs[1], {shape = '[3]'})"],
     *["nodes()[1]", "nodes()[1].name", "model().doc", "model().inputs", "model().inputs[1].type", "eval().values"],
 ]
 

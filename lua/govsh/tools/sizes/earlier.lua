@@ -3,11 +3,11 @@
 -- Once sizes are folded, the graph no longer tells all that depended on them: a divisor, a padding, a branch. The
 -- earlier version does.
 
-local errors = require "govsh.base.errors"
 local guard = require "govsh.guard"
 local inputs = require "govsh.compare.inputs"
 local lists = require "govsh.base.lists"
 local plans = require "govsh.tools.sizes.plan"
+local surgery = require "govsh.tools.surgery"
 local system = require "govsh.base.system"
 local verdict = require "govsh.compare.verdict"
 local versions = require "govsh.graph.versions"
@@ -88,7 +88,7 @@ end
 function earlier.resized(source)
     local model = source.version.model:fork()
     plans.declare(model, source.plan)
-    require("govsh.tools.surgery").mend_types(model, true)
+    surgery.mend_types(model, true)
     return model:snapshot()
 end
 
@@ -166,7 +166,7 @@ function earlier.redo(step, source, rerun)
     if not steps then return nil, {} end
     local resized = earlier.resized(source)
     for _, fault in ipairs(require("govsh.core.infer").check(resized, source.version.model)) do
-        if not fault.unchecked then errors.refuse("refused: the graph contradicts those sizes: " .. fault.message) end
+        if not fault.unchecked then surgery.refuse("the graph contradicts those sizes: %s", fault.message) end
     end
     step.model:restore(resized)
     for index, version in ipairs(steps) do

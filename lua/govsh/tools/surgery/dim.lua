@@ -1,6 +1,5 @@
 -- Pinning the sizes of inputs, and making them symbolic again.
 
-local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local guard = require "govsh.guard"
 local history = require "govsh.history"
@@ -39,7 +38,7 @@ end
 ---@param before Model
 local function refuse_contradictions(draft, before)
     for _, fault in ipairs(infer.check(draft, before)) do
-        if not fault.unchecked then errors.refuse("refused: the graph contradicts those sizes: " .. fault.message) end
+        if not fault.unchecked then surgery.refuse("the graph contradicts those sizes: %s", fault.message) end
     end
 end
 

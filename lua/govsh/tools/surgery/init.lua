@@ -21,6 +21,13 @@ function surgery.step(options, relation, body)
     return history.report(history.step(step, body))
 end
 
+---Says no to a change, with status 1.
+---@param reason string A format, whose arguments may hold a model's text.
+---@param ... any
+function surgery.refuse(reason, ...)
+    errors.refuse("refused: " .. format.message(reason, ...))
+end
+
 ---@class govsh.Relation
 ---@field part? fun(before: Model, after: Model, options: table): Verdict The command's own share of `check`.
 

@@ -154,9 +154,7 @@ end
 ---@param before Model
 local function refuse_faults(draft, before, value)
     for _, fault in ipairs(infer.check(draft, before)) do
-        if not fault.unchecked then
-            errors.refuse(('refused: "%s" cannot be so: %s'):format(value.name, fault.message))
-        end
+        if not fault.unchecked then surgery.refuse('"%s" cannot be so: %s', value.name, fault.message) end
     end
 end
 
@@ -178,8 +176,8 @@ local function refuse_unfounded(output, shape)
     local seen = is_open and observed_shape(output)
     local function refuse(actual)
         local source = output.producer and verdict.node_text(output.producer) or "the model"
-        errors.refuse(('refused: %s gives "%s" the shape [%s], not [%s]'):format(source, output.name,
-            table.concat(actual, ","), table.concat(shape, ",")))
+        surgery.refuse('%s gives "%s" the shape [%s], not [%s]', source, output.name, table.concat(actual, ","),
+            table.concat(shape, ","))
     end
     if #(inferred or seen or shape) ~= #shape then refuse(inferred or seen) end
     for axis, length in ipairs(shape) do
@@ -231,7 +229,7 @@ local function declare_input(step, input, shape)
     inputs[lists.position(inputs, input) + 1] = { value = input, type = { dtype = input.dtype, shape = shape } }
     draft:set_inputs(draft.graph, inputs)
     surgery.mend_types(draft)
-    if faults()[1] then errors.refuse("refused: the graph contradicts that shape: " .. faults()[1].message) end
+    if faults()[1] then surgery.refuse("the graph contradicts that shape: %s", faults()[1].message) end
     return { function() return verdict.undecided "the model could not run with the shape that it had" end }, true
 end
 
