@@ -78,6 +78,20 @@ refuses("even padding beside it", "[1,1,7,8]", "y = MaxPool<kernel_shape=[3,3], 
 refuses("a split after a batch was freed", "[1,12]", "t = ints[1,3,4]  y = Reshape(x, t)", "[N,seq]", "[N,12]")
 mends("that padding, at sizes for which it holds", "[1,1,8]", PADDED, "[_,_,2*w]", { 1, 1, 4 }, { 3, 4 })
 
+local EVEN = "y = MaxPool<kernel_shape=[3], strides=[2], pads=[1,1]>(x)"
+refuses("even padding that \"same\" gives too", "[1,1,7]", EVEN, "[_,_,w]", 'as "same" does')
+refuses("that padding as a node", "[1,1,7]", [[p = ints[0,0,1,0,0,1]  a = Pad(x, p)
+    w = Constant<value=float[1,1,3] {1,1,1}>()  y = Conv<strides=[2]>(a, w)]], "[_,_,w]", 'as "same" does')
+mends("that padding, at odd sizes alone", "[1,1,7]", EVEN, "[_,_,2*w+1]", { 1, 1, 5 }, { 2, 4, 5 })
+mends("even padding that \"same\" does not give", "[1,1,8]", EVEN, "[_,_,w]", { 1, 1, 5 }, { 2, 4, 5 })
+mends("padding that a later window shows to be fixed", "[1,1,7]",
+    EVEN:gsub("^y", "a") .. EVEN:gsub("%(x%)", "(a)"):gsub("^y", "  y"), "[_,_,w]", { 1, 1, 6 }, { 4, 6 })
+mends("a window of twice its stride", "[1,1,8]", "y = MaxPool<kernel_shape=[4], strides=[2], pads=[1,1]>(x)", "[_,_,w]",
+    { 1, 1, 5 }, { 3, 5 })
+local GRAM = "t = Transpose(x)  g = MatMul(x, t)  n = Constant<value_float=%s>()  y = Mul(g, n)"
+refuses("a Gram matrix over its count of elements", "[2,8]", GRAM:format(0.0625), "[_,seq]", "may come from their count")
+mends("another factor of a product", "[1,8]", GRAM:format(0.5), "[_,seq]", { 1, 3 }, { 7 })
+
 local CACHE = { "float[1,15] past, float[1,1] x, float[1,16] mask", "a = Concat<axis=1>(past, x)  y = Mul(a, mask)" }
 
 tap.test("sizes that move together are changed together", function()

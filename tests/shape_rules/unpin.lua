@@ -129,6 +129,11 @@ tap.test("so is what a random operator draws, but not a Dropout that is off", fu
     tap.equal(free().verdict, "same")
 end)
 
+local SQUEEZED = [[w = Constant<value=float[3,2] {1,2,3,4,5,6}>()  b = Constant<value=float[2] {7,8}>()
+    s = Squeeze(x)  p = MatMul(s, w)  ]]
+frees("a linear layer after a Squeeze without axes", "[1,3,1]", SQUEEZED .. "y = Add(p, b)", "[2 * batch]")
+frees("the same with its axis back", "[1,3,1]", SQUEEZED .. "k = ints[0]  y = Unsqueeze(p, k)", "[batch,2]")
+
 tap.test("an input that has the name already is freed with the others", function()
     tap.open "g (float[batch,2] z, float[1,2] x) => (float[?,4] y) { y = Concat<axis=1>(z, x) }"
     tap.equal(free().verdict, "same")

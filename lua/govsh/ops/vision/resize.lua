@@ -318,7 +318,10 @@ local function resized_length(job, node, axis, target)
     for _, seen in ipairs(not is_input_size and job.seen[target] or {}) do
         if lists.same(size.symbols(seen), size.symbols(new[axis])) then return seen end
     end
-    if target % old[axis] == 0 and not is_input_size then return size.mul(new[axis], target // old[axis]) end
+    if target % old[axis] == 0 and not is_input_size then
+        job:assume(node, "scales axis %d by %d at any size", axis - 1, target // old[axis])
+        return size.mul(new[axis], target // old[axis])
+    end
     return job:refuse(node, "resizes %d to %d, which does not tell what another size should become", old[axis], target)
 end
 

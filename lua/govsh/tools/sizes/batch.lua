@@ -134,12 +134,27 @@ local function best_axis(shape, is_allowed)
     return lists.filter(allowed, function(axis) return shape[axis] == 1 end)[1] or allowed[1]
 end
 
+---A Squeeze without axes leaves each sample a vector. They become the rows of a matrix, and their products are laid
+---end to end again.
+local function multiply_vectors(job, node, length)
+    local output, symbol = node.outputs[1], job.batch.symbol
+    local columns = node.inputs[2].shape[2]
+    job:set_input(node, 1, job:move(node, node.inputs[1], outermost({ 1 }, 1), { 1, length }))
+    job.b.model:because("dim", { node })
+    job.b.model:replace(output, job:reshape(node, output, { size.mul(symbol, columns) }))
+    job:put(output, outermost({ columns }, 1))
+end
+
 function Batch:across(node, port, axes)
     local value = node.inputs[port]
     local place = self:place(value)
     if place and #axes == value.rank - 1 then self.bound = node end
     if not place or not lists.position(axes, place.axis) then return end
     local old = select(2, self:freed(value))
+    local is_vector = port == 1 and #old == 1 and self.batch.old == 1
+    if is_vector and node.traits.matmul and node.inputs[2].rank == 2 and not self:place(node.inputs[2]) then
+        return multiply_vectors(self, node, old[1])
+    end
     local axis = self.batch.old == 1 and best_axis(old, function(other) return not lists.position(axes, other) end)
     self:set_input(node, port, self:move(node, value, outermost(old, axis or self:refuse_mixing(node))))
 end

@@ -1,15 +1,16 @@
 -- Frees sizes where no earlier version helps: tells a batch from a length, has the graph mended, and tries the result.
 
 local core = require "govsh.core.surgery"
-local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local inputs = require "govsh.compare.inputs"
 local lists = require "govsh.base.lists"
+local padding = require "govsh.tools.sizes.padding"
 local plans = require "govsh.tools.sizes.plan"
 local ports = require "govsh.tools.surgery.ports"
 local probes = require "govsh.tools.sizes.probes"
 local samples = require "govsh.tools.sizes.samples"
 local size = require "govsh.core.size"
+local surgery = require "govsh.tools.surgery"
 local unpin = require "govsh.tools.sizes.unpin"
 local verdict = require "govsh.compare.verdict"
 
@@ -131,12 +132,16 @@ end
 local function refuse(freed, obstacle, all)
     local targets = {}
     for _, item in ipairs(all) do targets[item.symbol] = item.target end
-    errors.refuse(("refused: cannot %s: %s"):format(goal_of(freed), (obstacle.message:gsub("[%w_]+", targets))))
+    surgery.refuse("cannot %s: %s", goal_of(freed), (obstacle.message:gsub("[%w_]+", targets)))
 end
 
 local function probe_text(freed, probe)
     local parts = {}
-    for index, item in ipairs(freed) do parts[index] = ("%d for %d"):format(probe[item.symbol], item.old) end
+    for index, item in ipairs(freed) do
+        local length = probe[item.symbol]
+        parts[index] = plans.is_name(item.target) and ("%s=%d"):format(item.target, length)
+            or ("%d in place of %d"):format(length, item.old)
+    end
     return format.list(parts)
 end
 
@@ -183,9 +188,19 @@ local function refuse_vanished(unpinned, freed)
     end
 end
 
+---Nothing in the graph can settle this doubt, so the user may, by doing without the check.
+local function refuse_same_padding(job, is_checked)
+    local node, old = padding.first_in_doubt(job)
+    if not node then return end
+    if not is_checked then return job:assume(node, "pads alike at any size") end
+    job:refuse(node, 'pads a size of %s as "same" does, which may hold only for sizes that leave the same remainders; '
+        .. "after `set verify=off` the padding is taken as fixed", old)
+end
+
 local function free_lengths(step, freed, outcome)
     local unpinned = unpin.run(step.model, freed, false)
     refuse_vanished(unpinned, freed)
+    refuse_same_padding(unpinned.job, step.checked)
     local probe = fitting_probe(unpinned, freed)
     note(outcome, unpinned, function()
         local failure = probes.failure(probes.pinned(unpinned, freed, probe))

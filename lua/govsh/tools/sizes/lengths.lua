@@ -17,11 +17,13 @@ local views = require "govsh.rules.shapes.views"
 local LEAST_TELLING = 5
 -- Where the outer part of a split is this many times the inner, the inner is a block of fixed size.
 local CLEAR_SPLIT = 4
+local MULTIPLE_TOLERANCE = 1e-3
 local MOST_ELEMENTS, LOOKAHEAD = 8, 8
 
 ---@class LengthMending: Mending
 ---@field pieces table<integer, table<integer, Piece[]>> By the id of a value and its axis, where a view joined sizes.
 ---@field sums table<integer, {count: Size, is_mean: boolean}> By the id of a value: the sum that it comes from.
+---@field products table<integer, integer> By the id of a value: how many terms its matrix product had.
 ---@field reached table<integer, true> The ids of the values that depend on an input with a freed size.
 ---@field seen table<Size, Size[]> By an old size: what it has become so far, in order.
 ---@field reads_size? boolean The graph reads a freed size where an optimizer would have put a constant, so none ran.
@@ -40,6 +42,7 @@ function Lengths.start(draft, freed)
     job.sums = {}
     job.reached = {}
     job.seen = {}
+    job.products = {}
     for _, item in ipairs(freed) do
         job.seen[item.old] = lists.joined(job.seen[item.old] or {}, { item.symbol })
         for _, at in ipairs(item.axes) do job.reached[at.input.id] = true end
@@ -48,9 +51,15 @@ function Lengths.start(draft, freed)
 end
 
 function Lengths:across(node, port, axes)
-    local freed = self:freed(node.inputs[port])
+    local freed, old = self:freed(node.inputs[port])
+    local count = 1 ---@type Size
     for _, axis in ipairs(axes) do
         self.combining = self.combining or freed[axis] and node or nil
+        if freed[axis] then count = size.mul(count, old[axis]) end
+    end
+    -- Working along a freed axis of a second operand is how a product adds up over it, as a Gram matrix does.
+    if port == 2 and not node.traits.joins and math.type(count) and count >= LEAST_TELLING and node.outputs[1] then
+        self.products[node.outputs[1].id] = count --[[@as integer]]
     end
 end
 
@@ -248,11 +257,23 @@ local function build_formula(job, node, formula, count, like)
     return job:reshape(node, product, like.shape)
 end
 
+---A divisor such as channels * height * width holds the count of terms among other sizes.
+local function refuse_multiple(job, node, count, factor)
+    for _, number in ipairs(few_numbers(job, factor)) do
+        local times = math.max(number, 1 / number) / count
+        if 1 <= times + 0.5 and math.abs(times - math.floor(times + 0.5)) < MULTIPLE_TOLERANCE then
+            job:refuse(node, "scales a sum of %d terms by %.6g, which may come from their count", count, number)
+        end
+    end
+end
+
 ---Mends the factor of a sum or a mean. One of a sum that is no known formula may still hold the count.
 ---@param node Node It multiplies or divides its two inputs.
 function Lengths:rescale(node)
     for port = 1, 2 do
         local sum, factor = self.sums[node.inputs[3 - port].id], node.inputs[port] --[[@as Value]]
+        local count = self.products[node.inputs[3 - port].id]
+        if count then refuse_multiple(self, node, count, factor) end
         local numbers = sum and few_numbers(self, factor) or {}
         local old = sum and self:old(sum.count)
         local formula = #numbers == 1 and formula_for(numbers[1], factor.dtype, old, true)
@@ -342,6 +363,7 @@ function Lengths:follow(node)
             inherit(self, node, output)
             self.reached[output.id] = (is_reached or self:is_computed(output)) and true or nil
             self.sums[output.id] = self.sums[output.id] or passes_on and self.sums[first.id] or nil
+            self.products[output.id] = self.products[output.id] or passes_on and self.products[first.id] or nil
             local is_foldable = node.traits.shape_only and views.all_numbers(self:was(first))
             self.reads_size = self.reads_size or is_foldable and self:is_computed(output)
         end
