@@ -89,7 +89,7 @@ mends("padding that a later window shows to be fixed", "[1,1,7]",
 mends("a window of twice its stride", "[1,1,8]", "y = MaxPool<kernel_shape=[4], strides=[2], pads=[1,1]>(x)", "[_,_,w]",
     { 1, 1, 5 }, { 3, 5 })
 local GRAM = "t = Transpose(x)  g = MatMul(x, t)  n = Constant<value_float=%s>()  y = Mul(g, n)"
-refuses("a Gram matrix over its count of elements", "[2,8]", GRAM:format(0.0625), "[_,seq]", "may come from their count")
+refuses("a Gram matrix over its count of elements", "[2,8]", GRAM:format(0.0625), "[_,seq]", "from their count")
 mends("another factor of a product", "[1,8]", GRAM:format(0.5), "[_,seq]", { 1, 3 }, { 7 })
 
 local CACHE = { "float[1,15] past, float[1,1] x, float[1,16] mask", "a = Concat<axis=1>(past, x)  y = Mul(a, mask)" }

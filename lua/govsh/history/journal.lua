@@ -76,8 +76,8 @@ local function script_for(mine)
     local script = record.tree(mine.opened.on_disk)
     mine.has_gaps = next(script.left_out) ~= nil or next(script.changed) ~= nil
     for path, step in pairs(script.changed) do
-        warn_once(mine, step, "%s has changed since %s read it, so only `save` will keep that step through a crash", path,
-            step.name)
+        warn_once(mine, step, "%s has changed since %s read it, so only `save` will keep that step through a crash",
+            path, step.name)
     end
     for step, problem in pairs(script.left_out) do
         warn_once(mine, step, "%s was made with %s, so only `save` will keep it through a crash", step.name, problem)

@@ -169,7 +169,8 @@ function record.write(file)
         message.warn("the script is for the model as it was opened, and %s now holds %s", path, on_disk.name)
     end
     for _, changed in ipairs(format.keys(recording.changed)) do
-        message.warn("the script reads %s, which has changed since %s read it", changed, recording.changed[changed].name)
+        local step = recording.changed[changed]
+        message.warn("the script reads %s, which has changed since %s read it", changed, step.name)
     end
     return { file = file, steps = recording.steps }
 end
