@@ -120,4 +120,11 @@ tap.test("apply runs an operator at an opset", function()
     tap.raises(function() gov.apply("If", { tensor(true) }) end, "If")
 end)
 
+tap.test("strings are compared as text, also where they spell numbers", function()
+    local words = tensor { "a", "1" }
+    tap.ok(words == tensor { "a", "1" })
+    tap.ok(tensor { "1" } ~= tensor { "01" })
+    tap.same(words:eq("a"):list(), { true, false })
+end)
+
 tap.done()

@@ -52,6 +52,7 @@ end
 ---Operators take no booleans and no types narrower than a byte or, for floats, than two.
 local function as_number(dtype)
     local traits = assert(core.dtype(dtype))
+    if dtype == "string" then return dtype end
     if traits.kind == "float" then return traits.bits < 16 and "float" or dtype end
     return (traits.kind == "bool" or traits.bits < 8) and "int64" or dtype
 end
