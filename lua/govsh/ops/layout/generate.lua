@@ -57,7 +57,7 @@ return {
     Constant = { changes = { [12] = { down = hold_tensor } } },
     ConstantOfShape = {
         into = "Expand", lower = lower_constant_of_shape, type_attribute = "value",
-        sample_input = function(draw) return { elements = draw:shape(1, 3) } end,
+        sample_input = function(rng) return { elements = rng:shape(1, 3) } end,
     },
     Shape = { changes = { [15] = { down = slice_afterwards } } },
     Range = { changes = { [11] = { down = range_by_positions } } },
