@@ -10,13 +10,15 @@ import tap
 from support import batch
 from support.draw import RECIPES, Draw
 
-CHECKED = """moves_elements view identity joins elementwise commutative exact arithmetic adds multiplies matmul casts
-    shape_only like bound index"""
-tried = set()
+BY_HAND = {"has_pole", "steps", "underflows", "compares", "reads_bits"}
+# The check of moves_elements allows for `fills`, and every node without `random` is held to that.
+IMPLIED = {"fills", "random"}
+claimed, tried = set(), set()
 
 
 def hold(cases):
     faults = [f"{draw.label}: {report['failed']}; with {draw}" for draw, report in cases if report["failed"]]
+    claimed.update(name for _, report in cases for name in report["claimed"])
     tried.update(name for _, report in cases for name in report["tried"])
     assert not faults, "\n".join([f"{len(faults)} break a claim", *faults[:5]])
 
@@ -34,8 +36,9 @@ for names in batches:
 
 
 @tap.test
-def every_check_was_made():
-    assert sum(map(len, batches)) < len(RECIPES) or tried == set(CHECKED.split()), set(CHECKED.split()) - tried
+def every_trait_and_role_was_tried():
+    untried = claimed - tried - BY_HAND - IMPLIED
+    assert sum(map(len, batches)) < len(RECIPES) or not untried, untried
 
 
 tap.done()
