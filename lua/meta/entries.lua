@@ -4,6 +4,8 @@
 
 ---@class OperatorEntry Every field is optional.
 ---@field lower? Lowering The operator in simpler ones. It makes the rule `lower_NAME`.
+---@field alternatives? Lowering[] Other exact ways, for a target that lacks what `lower` builds. They are tried first.
+---@field approximations? Lowering[] Ways that change the results a little. Under rtol= or atol=, they are tried last.
 ---@field into? string What `lower` builds, for the rule's line of help: "Exp and Log".
 ---@field instances? string[] Calls on which the lowering is tried, where the prover would not make them up.
 ---@field changes? table<integer, OpsetChange> By the first opset that has the change.
@@ -12,6 +14,7 @@
 ---operators, at all opsets or at those before the standard has it.
 ---@field type_attribute? string The one that sets the type of its output, for `convert`.
 ---@field fixed_port? integer An input whose type `convert` must keep, though the signature allows others.
+---@field draws? fun(node: Node): boolean For a random operator of which some calls draw nothing.
 ---@field lanes? LaneAxes For an operator that works on each lane along its `axis` by itself.
 ---@field meaning? Meaning What it computes, for the prover. Without one, an operator of another domain is lowered.
 ---@field sample? SampleCall How to call it so that the call is likely to be valid.

@@ -5,7 +5,7 @@ local tap = require "tap"
 
 local FLOORS = {
     "base", "tensor", "pattern", "graph", "selection", "algebra", "compare", "guard", "rewrite", "ops", "rules",
-    "history", "tools", "views", "command", "shell", "commands", "init", "cli",
+    "runtime", "history", "tools", "views", "command", "shell", "commands", "init", "cli",
 }
 local MOST_LOOSE_FILES = 3
 

@@ -105,7 +105,7 @@ tap.test("float16 keeps the interface and the names of weights, and reports its 
     tap.equal(tap.operators(), "Mul Tanh")
     gov.convert("double", { interface = true })
     tap.same({ tap.operators(), history.model().outputs[1].dtype, gov.check().ok }, { "Mul Tanh", "double", true })
-    tap.ok(not pcall(gov.convert, "bfloat16", { rtol = 1e-6 }), "a limit that it misses")
+    tap.ok(not pcall(gov.convert, "float16", { rtol = 1e-6 }), "a limit that it misses")
 end)
 
 tap.test("nodes that would overflow, underflow or cancel stay wide", function()

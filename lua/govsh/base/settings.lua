@@ -88,6 +88,10 @@ settings.define {
     help = "Check each change as it is made. With off, changes are left unchecked.",
 }
 settings.define {
+    name = "loadable", type = "boolean", default = true,
+    help = "If onnxruntime has a CPU kernel for each node, have `optimize`, `convert` and `lower` keep it so.",
+}
+settings.define {
     name = "seed", type = "integer", default = 0, help = "The seed of made-up inputs and of random operators.",
 }
 settings.define {

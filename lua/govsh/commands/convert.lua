@@ -12,6 +12,21 @@ local function list_kept(model, target, kept)
     return list
 end
 
+---@param model Model
+---@param target string
+---@param kept table<integer, string> Gains the nodes that onnxruntime could not run in the new type.
+local function keep_loadable(model, target, kept)
+    local kernels = require "govsh.runtime.kernels"
+    for _, node in ipairs(kernels.must_load(model) and model.nodes or {}) do
+        local ports = {}
+        ports.inputs, ports.outputs = require("govsh.tools.convert").ports(node, target)
+        local function retyping(side, port) return ports[side][port] and target end
+        if ports.inputs and not kept[node.id] and not kernels.has(node, { retyping = retyping }) then
+            kept[node.id] = "onnxruntime has no such CPU kernel; `set loadable=false` converts it"
+        end
+    end
+end
+
 local function convert(target, options)
     local is_exact = target == "int32" or options.rtol or options.atol
     local version, fields = history.step({
@@ -25,6 +40,7 @@ local function convert(target, options)
         local before = draft:snapshot()
         local kept = options.measure and require("govsh.tools.convert.hazards").find(before, target) or {}
         for _, node in ipairs(chosen) do kept[node.id] = "keep=" end
+        keep_loadable(before, target, kept)
         local count = require("govsh.tools.convert").run(draft, target, kept, options.interface)
         local unproved = {}
         for index, node in ipairs(require("govsh.tools.convert.hazards").unproved(before, target, kept)) do
@@ -67,6 +83,9 @@ That is only as good as the inputs, so give real ones with `input` first, or the
 
 Ranges (see `range`) go further than a run. A node whose range fits the type needs no such margin. One that surely
 overflows at the end of an input's stated range, on some row of a table or on one side of a mask stays wide.
+
+If onnxruntime can run the model on the CPU, a node that it could not run in the new type stays as it is. For another
+runtime, and nearly always for bfloat16, `set loadable=false` first.
 
 Among floats, any finite error is accepted and reported, unless `rtol=` or `atol=` sets a limit.]],
         example = "convert float16\nundo\nconvert float16 keep=op:Softmax interface=true",

@@ -14,6 +14,22 @@ local function check_range(domain, target)
     end
 end
 
+---@param before Model
+---@param after Model
+---@return string[] labels Of the nodes that onnxruntime can no longer load.
+local function warn_of_lost_kernels(before, after)
+    local kernels = require "govsh.runtime.kernels"
+    local labels, named = {}, {}
+    for index, node in ipairs(kernels.lost(before, after)) do
+        labels[index], named[index] = node.label, ('%s "%s"'):format(node.op, node.label)
+    end
+    if named[1] then
+        require("govsh.base.message").warn("%s will not load this: at opset %d it has no CPU kernel for %s",
+            kernels.runtime(), after.opset or 0, format.list(named, 3))
+    end
+    return labels
+end
+
 local function change_opset(target, options)
     local opset = require "govsh.tools.opset"
     local report = { adapted = 0, lowered = 0, inlined = false }
@@ -21,6 +37,7 @@ local function change_opset(target, options)
     check_range(domain, target)
     function options.check(...) return opset.check(report, ...) end
     return require("govsh.tools.surgery").step(options, nil, function(draft, running)
+        local before = draft:snapshot()
         if target ~= draft.opsets[domain] then
             local done, refusal = opset.convert(draft, domain, target, running)
             report = done or errors.raise(refusal --[[@as string]])
@@ -28,6 +45,7 @@ local function change_opset(target, options)
         return {
             opset = target, domain = domain ~= "" and domain or nil, ir_version = draft.ir_version,
             adapted = report.adapted, lowered = report.lowered, inlined = report.inlined,
+            unloadable = warn_of_lost_kernels(before, draft),
         }
     end)
 end
@@ -49,7 +67,8 @@ return {
         help = [[
 Each node is rewritten where its operator's form or meaning has changed, and the IR version is made to fit. On the way
 down, an operator that does not exist yet is lowered. Local functions are inlined only if they cannot be converted as
-they are. If anything cannot be converted, all of that is listed and nothing changes.
+they are. If anything cannot be converted, all of that is listed and nothing changes. It warns of a node for which
+onnxruntime has no CPU kernel at the new opset.
 
 A model of opset 1 to 6 can go up. Its old operators cannot be evaluated, so only the part of the way from opset 7 on is
 checked, and the verdict is undecided.]],
@@ -64,6 +83,7 @@ checked, and the verdict is undecided.]],
             { name = "adapted", type = "integer", help = "The nodes that were written in another form." },
             { name = "lowered", type = "integer", help = "The nodes that were lowered." },
             { name = "inlined", type = "boolean", help = "Whether functions had to be inlined." },
+            { name = "unloadable", type = "string[]", help = "The nodes that onnxruntime can no longer load." },
         },
         run = change_opset,
         show = show_opset,

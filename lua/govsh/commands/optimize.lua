@@ -1,3 +1,4 @@
+local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
 local message = require "govsh.base.message"
@@ -23,9 +24,19 @@ local function measure(model)
     }
 end
 
+---@param options table
+---@param outcome table Gains the fields that the target adds to the result.
+---@return Pipeline?
+local function pipeline_for(options, outcome)
+    local target = options.target
+    if not target then return nil end
+    return require("govsh.tools.targets.operators").pipeline(history.model(), options, outcome)
+end
+
 local function optimize(options)
+    local outcome = {}
     local before = history.model():snapshot()
-    local version, report = require("govsh.tools.optimize").run(options)
+    local version, report = require("govsh.tools.optimize").run(options, pipeline_for(options, outcome))
     local rules = {}
     for _, row in ipairs(report.rules) do rules[#rules + 1] = row.hits > 0 and row or nil end
     table.sort(rules, function(a, b) return a.hits > b.hits or a.hits == b.hits and a.name < b.name end)
@@ -38,7 +49,7 @@ local function optimize(options)
     end
     return history.report(version, {
         count = report.count, rules = rules, left_out = report.left_out, newer = report.newer,
-        before = measure(before), after = measure(history.model()),
+        before = measure(before), after = measure(history.model()), left = outcome.left,
     })
 end
 
@@ -92,6 +103,7 @@ local function show(data, out)
         out:prose("Hits: " .. table.concat(hits, ", "))
     end
     show_newer(data.newer, out)
+    if data.left then require("govsh.tools.lower").show_left(data.left, out) end
     out:line(history.describe(data, data.changed and "optimized" or nil))
 end
 
@@ -107,23 +119,30 @@ return {
         help = [[
 Runs the built-in rules and passes, and those of your own that have a `stage`, until nothing changes. `passes` lists
 them, and `pass NAME` runs any one. The inputs, the outputs and the opset stay as they are, and no domain is added;
-where a newer opset would fuse more, it says so. An application that fails its check is left out with a warning.
+it names the lowest newer opset that would fuse more and that onnxruntime loads. An application that fails its check is
+left out with a warning.
+
+With a list of operators as `target=`, it lowers what is outside the list and adds nothing outside it. `rtol=` admits
+approximations, as of Erf. The status is 1 if another operator is left; pinning the sizes with `dim` often helps.
 
 The summary counts arithmetic for one sample, with 64 for each other size that the inputs leave open.]],
         example = "optimize\nundo\noptimize skip=siblings,fold",
         changes = true,
         options = {
             { name = "skip", type = "list", of = "pass", help = "Rules, passes or whole families to leave out." },
+            { name = "target", type = "list", help = "The operators that may stay, or a text file that lists them." },
         },
         returns = {
             { name = "count", type = "integer", help = "The hits of all rules and passes." },
             { name = "rules", type = "object[]", help = "name, hits and seconds of each that had a hit." },
             { name = "left_out", type = "object[]", help = "rule, place and summary of each that failed its check." },
             { name = "newer", type = "object[]", help = "rule, opset and count of each that needs a newer opset." },
+            { name = "left", type = "object[]", help = "op, count and reason of each operator outside the target." },
             { name = "before", type = "object", help = FIGURES },
             { name = "after", type = "object", help = "The same for the result." },
         },
         run = optimize,
         show = show,
+        status = function(data) return data.left and data.left[1] and errors.NO or 0 end,
     },
 }

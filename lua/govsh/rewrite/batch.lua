@@ -1,5 +1,6 @@
 -- Runs one set of rules: takes each match that the worklist offers, and builds its replacement.
 
+local admission = require "govsh.rewrite.admission"
 local builder = require "govsh.graph.builder"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
@@ -165,6 +166,7 @@ function batch.run(run, rules, apply)
     local b = builder.new(run.draft)
     local hits, recent = {}, {}
     if #probes == 0 then return hits end
+    if options.admits then apply = admission.applier(run, apply or batch.apply) end
     local found <close> = search.start(run.draft, probes, {
         once = options.once, backward = options.backward, within = options.within,
         templates = not (apply or options.choose or run.report.left_out[1]),

@@ -1,5 +1,6 @@
 -- Runs rules and passes on a draft. lua/meta/rules.lua describes the options and the report.
 
+local admission = require "govsh.rewrite.admission"
 local builder = require "govsh.graph.builder"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
@@ -33,6 +34,7 @@ local function run_pass(run, pass)
     draft:because(name)
     local ok, hits = xpcall(pass.run, batch.locate, draft, builder.new(draft), run.step)
     if not ok then batch.blame(pass, nil, hits) end
+    if run.options.admits and admission.excess(draft, before, run.options.admits) then draft:restore(before) end
     local changed = not draft:change_counts(before).empty
     hits = changed and math.max(math.tointeger(hits) or 1, 1) or 0
     tally.add(run, pass, hits, system.clock() - start)

@@ -17,6 +17,15 @@ function tally.new()
     return { count = 0, rules = {}, left_out = {}, newer = {}, exhausted = {} }
 end
 
+---@param report DriverReport
+---@return DriverReport copy With the same hits, for going on from an earlier point.
+function tally.copy(report)
+    local run, entries = { report = tally.new() }, {}
+    for entry, row in pairs(index_of(report).rows) do entries[row] = entry end
+    for _, row in ipairs(report.rules) do tally.add(run --[[@as DriverRun]], entries[row], row.hits, row.seconds) end
+    return run.report
+end
+
 ---@param run DriverRun
 ---@param entry Rule|Pass
 ---@param hits integer Negative for hits that were undone.

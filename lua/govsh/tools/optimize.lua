@@ -6,7 +6,10 @@ local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
 local infer = require "govsh.core.infer"
+local kernels = require "govsh.runtime.kernels"
+local lists = require "govsh.base.lists"
 local rulebook = require "govsh.rewrite.rulebook"
+local tally = require "govsh.rewrite.tally"
 
 local optimizer = {}
 
@@ -55,8 +58,8 @@ end
 ---@return DriverReport
 local function reach_fixed_point(step, groups, options)
     local at = 2
-    options.report = require("govsh.rewrite.tally").new()
-    run_stage(step, "first", groups, options)
+    -- Inlining only moves nodes, so a target has no say in it.
+    run_stage(step, "first", groups, setmetatable({ admits = false }, { __index = options }))
     for _ = 1, MOST_TURNS do
         local stage = optimizer.STAGES[at]
         if not stage then return options.report end
@@ -77,20 +80,57 @@ local function refuse_if_faulty(model)
         table.concat(messages, "\n  ", 1, math.min(#messages, FAULTS_SHOWN)), more or ""))
 end
 
----The fusions that only the opset keeps from firing.
+---The fusions that only the opset keeps from firing, at the lowest opset that has any and that onnxruntime loads.
 ---@param draft Model
 ---@param rules Rule[]
 local function newer_fusions(draft, rules)
-    local waiting = {}
-    for _, rule in ipairs(rules) do waiting[#waiting + 1] = (rule.opset or 0) > (draft.opset or 0) and rule or nil end
-    return #waiting > 0 and driver.run(draft:fork(), waiting, { hints = true, once = true }).newer or {}
+    local waiting = lists.filter(rules, function(rule) return (rule.opset or 0) > (draft.opset or 0) end)
+    local rows = waiting[1] and driver.run(draft:fork(), waiting, { hints = true, once = true }).newer or {}
+    table.sort(rows, function(a, b) return a.opset < b.opset or a.opset == b.opset and a.rule < b.rule end)
+    for _, row in ipairs(rows) do
+        if not kernels.lacking(draft.nodes, row.opset)[1] or not kernels.must_load(draft) then
+            return lists.filter(rows, function(other) return other.opset <= row.opset end)
+        end
+    end
+    return {}
+end
+
+---@class OptimizerJob What a pipeline works with.
+---@field step Step
+---@field options DriverOptions Its `report` gains all that is run with them.
+---@field settle fun(admits?: (fun(node: Node): boolean), skip?: string[]) Runs the stages until nothing changes.
+
+---@alias Pipeline fun(job: OptimizerJob)
+
+---@param step Step
+---@param options DriverOptions
+---@param skip string[]
+---@return OptimizerJob
+local function new_job(step, options, skip)
+    local function settle(admits, more)
+        local start, groups = step:savepoint(), plan(lists.joined(skip, more or {}))
+        local earlier = tally.copy(options.report)
+        options.admits = admits
+        reach_fixed_point(step, groups, options)
+        -- Few rules ever make a node that onnxruntime lacks, so each application is looked at only after one has.
+        if kernels.lost(start.model, step.model)[1] then
+            step:restore(start)
+            options.report = earlier
+            function options.admits(node) return kernels.has(node) and (not admits or admits(node)) end
+            reach_fixed_point(step, groups, options)
+        end
+        options.admits = nil
+    end
+    options.report = tally.new()
+    return { step = step, options = options, settle = settle }
 end
 
 ---@param options {skip?: string[], force?: boolean, rtol?: number, atol?: number}
+---@param pipeline? Pipeline In place of one run to a fixed point.
 ---@return Version? version
 ---@return DriverReport report
-function optimizer.run(options)
-    local groups = plan(options.skip or {})
+function optimizer.run(options, pipeline)
+    local fusions = plan(options.skip or {}).fuse[1]
     local verdict = nil
     refuse_if_faulty(history.model())
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
@@ -104,14 +144,16 @@ function optimizer.run(options)
         local report
         for _, attempt in ipairs { {}, { selective = true }, { selective = true, baseline = start.model } } do
             if report then step:restore(start) end
-            report = reach_fixed_point(step, groups, attempt)
+            local job = new_job(step, attempt, options.skip or {})
+            if pipeline then pipeline(job) else job.settle() end
+            report = attempt.report
             verdict = nil
-            if not step.checked or report.count == 0 or options.force then break end
+            if not step.checked or draft:change_counts(start.model).empty or options.force then break end
             verdict = require("govsh.guard").check(start.model, draft:snapshot(), step_options)
             if verdict.verdict ~= "different" then break end
         end
         declarations.mend(draft)
-        report.newer = newer_fusions(draft, groups.fuse[1])
+        report.newer = pipeline and {} or newer_fusions(draft, fusions)
         return report
     end)
 end

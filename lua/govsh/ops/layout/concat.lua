@@ -15,20 +15,54 @@ local function lengths_as_attribute(call)
     call.inputs[2] = nil
 end
 
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@param lengths (integer|Value)[] A Value has one element, in a vector.
+---@return Value[] parts
+local function sliced(b, x, axis, lengths)
+    local parts, start = {}, 0
+    local function as_list(place) return math.type(place) and { place } or place end
+    if b.opset < 11 then axis = formulas.known(graph.axis(x, axis), "the rank") end
+    for port, length in ipairs(lengths) do
+        local stop = start == 0 and length or start + length
+        parts[port] = b.Slice(x, { starts = as_list(start), ends = as_list(stop), axes = { axis } })
+        start = stop
+    end
+    return parts
+end
+
+---@param b Builder
+---@param lengths Value
+---@param count integer
+---@return Value[]
+local function each_length(b, lengths, count)
+    local each = {}
+    for port = 1, count do each[port] = b.Gather(lengths, { port - 1 }) end
+    return each
+end
+
+---Slice clamps its end, so the last of equal parts may come out shorter, as it should.
+local function lower_split(b, attrs, x, split)
+    local count = #b.near.outputs
+    local lengths = type(split) == "table" and split or split and split.const and split.const:list()
+    if split and not lengths then lengths = each_length(b, split, count) end
+    if not lengths then
+        local length = graph.length(x, attrs.axis)
+        local each = length and (length + count - 1) // count
+            or (b.Gather(b.Shape(x), { graph.axis(x, attrs.axis) or attrs.axis }) + (count - 1)) / count
+        lengths = lists.repeated(count, each)
+    end
+    return table.unpack(sliced(b, x, attrs.axis, lengths))
+end
+
 ---While the lengths are an attribute, computed ones take a Slice for each part.
 ---@param call OpsetCall
 ---@param b Builder
 local function slice_if_computed(call, b)
     local x, lengths = table.unpack(call.inputs)
     if not lengths or lengths.is_constant then return end
-    local axis, start = call.node.attrs.axis, b:const { 0 }
-    if b.opset < 11 then axis = formulas.known(graph.axis(x, axis), "the rank") end
-    call.results = {}
-    for port = 1, #call.node.outputs do
-        local stop = start + b.Gather(lengths, { port - 1 })
-        call.results[port] = b.Slice(x, { starts = start, ends = stop, axes = { axis } })
-        start = stop
-    end
+    call.results = sliced(b, x, call.node.attrs.axis, each_length(b, lengths, #call.node.outputs))
 end
 
 ---Before opset 18 the parts must be equal, unless their lengths are given.
@@ -78,6 +112,7 @@ return {
         sample = sample_concat, mend = mend_concat,
     },
     Split = {
+        into = "Slice", lower = lower_split,
         changes = {
             [2] = { up = lengths_as_attribute }, [13] = { down = slice_if_computed }, [18] = { down = even_parts },
         },

@@ -1,6 +1,7 @@
 -- Operators that change only the shape.
 
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
@@ -22,6 +23,84 @@ local function without_allowzero(call, b)
         end
     end
     call.results = { formulas.reshape_exactly(b, x, target) }
+end
+
+---@param x Value
+---@param groups integer[][]
+---@return integer[]? target A constant one that holds for all sizes, empty ones too.
+local function constant_target(x, groups)
+    local target, open, copies = {}, 0, 0
+    for place, axes in ipairs(groups) do
+        local length = 1
+        for _, axis in ipairs(axes) do length = length and graph.length(x, axis) and length * graph.length(x, axis) end
+        if length and length > 0 then
+            target[place] = length
+        elseif #axes == 1 and axes[1] == place - 1 then
+            target[place], copies = 0, copies + 1
+        else
+            target[place], open = -1, open + 1
+        end
+    end
+    return (open == 0 or open == 1 and copies == 0) and target or nil
+end
+
+---@param b Builder
+---@param x Value
+---@param groups integer[][] For each axis of the result, the axes of x that it spans.
+---@return Value
+local function reshaped(b, x, groups)
+    local target = constant_target(x, groups)
+    if target then return b.Reshape(x, b:const(target, "int64", { #target })) end
+    local sizes = {}
+    for place, axes in ipairs(groups) do
+        local length = axes[1] and formulas.length(b, x, axes[1])
+        for index = 2, #axes do length = length * formulas.length(b, x, axes[index]) end
+        sizes[place] = length or 1
+    end
+    return formulas.reshape_exactly(b, x, formulas.shape_of(b, sizes))
+end
+
+---@param axes Value|integer[]
+---@return integer[]
+local function listed(axes)
+    return type(axes) == "table" and axes or formulas.constant(axes --[[@as Value]], "the list of axes"):list()
+end
+
+---@param axes integer[]
+---@param rank integer
+---@return table<integer, true> chosen Counted from the front.
+local function axis_set(axes, rank)
+    local chosen = {}
+    for _, axis in ipairs(axes) do chosen[axis % rank] = true end
+    return chosen
+end
+
+local function lower_flatten(b, attrs, x)
+    local rank = formulas.known(x.rank, "the rank")
+    local axis = attrs.axis < 0 and attrs.axis + rank or attrs.axis
+    return reshaped(b, x, { lists.range(0, axis), lists.range(axis, rank) })
+end
+
+local function lower_squeeze(b, _, x, axes)
+    local rank, groups = formulas.known(x.rank, "the rank"), {}
+    local dropped = axes and axis_set(listed(axes), rank) or {}
+    if axes and not next(dropped) then return nil, "runtimes differ on an empty list of axes" end
+    for axis = 0, rank - 1 do
+        local is_dropped = dropped[axis] or not axes and formulas.known(graph.length(x, axis), "a size") == 1
+        if not is_dropped then table.insert(groups, { axis }) end
+    end
+    return reshaped(b, x, groups)
+end
+
+local function lower_unsqueeze(b, _, x, axes)
+    axes = listed(axes)
+    local rank, groups, source = formulas.known(x.rank, "the rank") + #axes, {}, 0
+    local added = axis_set(axes, rank)
+    for axis = 0, rank - 1 do
+        groups[axis + 1] = added[axis] and {} or { source }
+        source = source + #groups[axis + 1]
+    end
+    return reshaped(b, x, groups)
 end
 
 local function regrouped(rng, shape)
@@ -49,9 +128,10 @@ return {
         sample = function(rng, shape) return { shape = regrouped(rng, shape) } end,
         mend = mending.view,
     },
-    Flatten = { sample = samples.along_axis, mend = mending.view },
-    Squeeze = { sample = sample_squeeze, mend = mending.view },
+    Flatten = { into = "Reshape", lower = lower_flatten, sample = samples.along_axis, mend = mending.view },
+    Squeeze = { into = "Reshape", lower = lower_squeeze, sample = sample_squeeze, mend = mending.view },
     Unsqueeze = {
+        into = "Reshape", lower = lower_unsqueeze,
         sample = function(rng, shape) return { axes = { samples.axis_in(rng, #shape + 1) } } end,
         mend = mending.view,
     },

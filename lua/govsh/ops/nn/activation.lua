@@ -53,11 +53,13 @@ end
 ---@type table<string, OperatorEntry>
 return {
     Relu = {
+        alternatives = { function(b, _, x) return b.Max(x, 0) end },
         changes = { [14] = changes.integers_by(function(b, x) return b.Where(b.Less(x, 0), 0, x) end) },
         meaning = pointwise(function(p, x) return p.max { x, 0 } end),
     },
     LeakyRelu = {
         into = "Where", lower = function(b, attrs, x) return b.Where(b.Less(x, 0), attrs.alpha * x, x) end,
+        alternatives = { function(b, attrs, x) return b.Relu(x) - attrs.alpha * b.Relu(-x) end },
         meaning = pointwise(function(p, x) return p.choose(p.less(x, 0), p.attrs.alpha * x, x) end),
     },
     ThresholdedRelu = {
@@ -66,16 +68,19 @@ return {
     },
     Sigmoid = {
         into = "Exp", lower = function(b, _, x) return 1 / (1 + b.Exp(-x)) end,
+        approximations = { function(b, _, x) return b.Tanh(x * 0.5) * 0.5 + 0.5 end },
         meaning = pointwise(reals.sigmoid),
     },
     HardSigmoid = {
         into = "Relu and Min",
         lower = function(b, attrs, x) return built_hard_sigmoid(b, x, attrs.alpha, attrs.beta) end,
+        alternatives = { function(b, attrs, x) return b.Clip(attrs.alpha * x + attrs.beta, 0, 1) end },
         meaning = pointwise(function(p, x) return hard_sigmoid(p, x, p.attrs.alpha, p.attrs.beta) end),
         sample = function(rng) return { alpha = rng:pick { 1 / 6, 0.2, 0.5, -1.0 } } end,
     },
     HardSwish = {
         into = "Relu and Min", lower = function(b, _, x) return x * built_hard_sigmoid(b, x, 1 / 6, 0.5) end,
+        alternatives = { function(b, _, x) return x * b.Clip(1 / 6 * x + 0.5, 0, 1) end },
         meaning = pointwise(function(p, x) return x * hard_sigmoid(p, x, p.real(1) / 6, 0.5) end),
     },
     Swish = {

@@ -1,0 +1,114 @@
+"""With no runtime at hand, govsh writes nothing that onnxruntime cannot run, if it could run the original."""
+
+import json
+import os
+
+import numpy as np
+import onnx
+import onnxruntime
+import tap
+
+onnxruntime.set_default_logger_severity(4)
+os.environ.pop("GOVSH_ONNXRUNTIME", None)
+
+NORM = """m = ReduceMean <axes = [-1]> (x)  d = Sub (x, m)  s = Pow (d, two)  v = ReduceMean <axes = [-1]> (s)
+    e = Add (v, tiny)  r = Sqrt (e)  n = Div (d, r)"""
+GELU = "h = Div (n, root)  f = Erf (h)  g = Add (f, one)  p = Mul (n, g)  a = Mul (p, half)"
+NUMBERS = "<float two = {2}, float tiny = {1e-5}, float root = {1.4142135}, float one = {1}, float half = {0.5}>"
+
+
+def write(text, opset):
+    path = tap.folder() / "in.onnx"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> {text}'), path)
+    return path
+
+
+def run(path):
+    session = onnxruntime.InferenceSession(path)
+    types = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
+    return session.run(None, {i.name: np.ones(i.shape, types[i.type]) for i in session.get_inputs()})[0]
+
+
+def changed(path, line):
+    """The reports, what was said on standard error, and the file."""
+    out = path.with_name("out.onnx")
+    done = tap.govsh("--json", path, "-c", f"{line}; save '{out}'")
+    return [json.loads(report) for report in done.stdout.splitlines()], done.stderr, out
+
+
+def operators(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def is_refused(path):
+    try:
+        run(path)
+    except Exception as error:
+        return "NOT_IMPLEMENTED" in str(error) or "not supported" in str(error)
+    return False
+
+
+SWISH = "g (float[4] x) => (float[4] y) { s = Sigmoid (x)  t = Mul (x, s)  u = Identity (t)  y = Abs (u) }"
+
+
+@tap.test
+def optimize_leaves_out_only_the_fusion_without_a_kernel():
+    out = changed(write(SWISH, 25), "optimize")[2]
+    assert operators(out) == ["Sigmoid", "Mul", "Abs"]
+    run(out)
+    assert operators(changed(write(SWISH, 24), "optimize")[2]) == ["Swish", "Abs"]
+    assert is_refused(changed(write(SWISH, 25), "set loadable=false; optimize")[2])
+
+
+@tap.test
+def a_model_that_never_loaded_is_not_held_back():
+    path = write(SWISH.replace("Abs", "RandomNormalLike"), 25)
+    assert is_refused(path) and "Swish" in operators(changed(path, "optimize")[2])
+
+
+def keeps_running(body, inputs, target, kept):
+    path = write(f"g ({inputs}) => (float[1,1,2,2] y) {{ {body}  y = Add (t, t) }}", 18)
+    reports, _, out = changed(path, f"convert {target} measure=false")
+    onnx.checker.check_model(out, full_check=True)
+    assert run(out).shape == run(path).shape
+    assert [node["op"] for node in reports[0]["kept"]] == kept, reports[0]
+    if kept:
+        assert is_refused(changed(path, f"set loadable=false; convert {target} measure=false")[2])
+
+
+X = "float[1,1,2,2] x"
+for case in [
+    ("t = RandomNormal <shape = [1,1,2,2]> ()", "", "float16", ["RandomNormal"]),
+    ("t = RandomNormalLike (x)", X, "float16", []),
+    (
+        't = ScatterElements <reduction = "add", axis = 3> (x, i, x)',
+        f"{X}, int64[1,1,2,2] i",
+        "float16",
+        ["ScatterElements"],
+    ),
+    ("t = ScatterElements <axis = 3> (x, i, x)", f"{X}, int64[1,1,2,2] i", "float16", []),
+    ("t = Conv (x, w)", f"{X}, float[1,1,1,1] w", "double", ["Conv"]),
+    ("t = Transpose (x)", "float[2,2,1,1] x", "bfloat16", ["Add"]),
+]:
+    tap.case(f"convert {case[2]}: {case[0]}", keeps_running, *case)
+
+
+@tap.test
+def advice_names_the_lowest_opset_that_gains():
+    path = write(f"g (float[2,4] x) => (float[2,4] a) {NUMBERS} {{ {NORM}  {GELU} }}", 13)
+    reports = changed(path, "optimize; opset 17; optimize")[0]
+    assert {row["opset"] for row in reports[0]["newer"]} == {17}
+    assert {row["opset"] for row in reports[2]["newer"]} == {20}
+
+
+@tap.test
+def an_opset_that_does_not_load_is_not_advised_and_gets_a_warning():
+    path = write(SWISH.replace("y = Abs", "[draw] y = RandomNormalLike"), 20)
+    reports, said, out = changed(path, "optimize; opset 24")
+    assert reports[0]["newer"] == [] and is_refused(out)
+    assert reports[1]["unloadable"] == ["draw"]
+    assert 'RandomNormalLike "draw"' in said + str(reports)
+    assert changed(path, "opset 21")[0][0]["unloadable"] == []
+
+
+tap.done()
