@@ -89,4 +89,19 @@ function core.step(before, after, request) end
 ---@return string? problem Why no inputs were found.
 function core.inside(before, after, request, how) end
 
+---@alias govsh.TrialFeeds {before: {value: Value, datum: Datum}[], after: {value: Value, datum: Datum}[]}
+
+---@class govsh.Returned What another runtime made of a trial. Results are in the order of the request's outputs.
+---@field before? Datum[] Without these, `after` is held to the interpreter's results for the first model.
+---@field after? Datum[] Without these and without a failure, the trial is left out.
+---@field failure? string
+
+---Makes trials, has `run` compute them all in another runtime, and judges the results by the interpreter's noise.
+---@param before Model
+---@param after Model
+---@param request govsh.CheckRequest
+---@param run fun(trials: govsh.TrialFeeds[]): govsh.Returned[]
+---@return govsh.Answer
+function core.elsewhere(before, after, request, run) end
+
 return core

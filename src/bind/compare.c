@@ -1,6 +1,7 @@
 /* govsh.core.compare: whether two models give the same results, and where they part. */
 #include "base/interrupt.h"
 #include "bind/comparison.h"
+#include "compare/elsewhere.h"
 #include "compare/verify.h"
 
 /* Every function takes the two models and then a request. */
@@ -220,9 +221,75 @@ static int compare_inside(lua_State *L) {
     return 1;
 }
 
+/* ---- In another runtime ---- */
+
+static void free_rehearsal(void *owned) {
+    rehearsal_free(owned);
+}
+
+static void push_trials(lua_State *L, const Rehearsal *rehearsal) {
+    lua_createtable(L, (int)rehearsal->list.count, 0);
+    for (size_t i = 0; i < rehearsal->list.count; i++) {
+        lua_createtable(L, 0, 2);
+        set_feeds(L, "before", BEFORE_INDEX, &rehearsal->list.items[i].feeds[SIDE_BEFORE]);
+        set_feeds(L, "after", AFTER_INDEX, &rehearsal->list.items[i].feeds[SIDE_AFTER]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+}
+
+static void read_results(lua_State *L, int index, const char *key, size_t count, Run *run) {
+    if (lua_getfield(L, index, key) != LUA_TTABLE) return;
+    int list = lua_gettop(L);
+    *run = (Run){NEW_ARRAY(Datum, count + 1), count};
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, list, (lua_Integer)i + 1);
+        run->results[i] = datum_retain(check_datum(L, list + 1));
+        lua_settop(L, list);
+    }
+}
+
+static void read_returned(lua_State *L, Rehearsal *rehearsal) {
+    int list = lua_gettop(L);
+    luaL_checktype(L, list, LUA_TTABLE);
+    for (size_t i = 0; i < rehearsal->list.count && lua_rawgeti(L, list, (lua_Integer)i + 1) == LUA_TTABLE; i++) {
+        Returned *returned = &rehearsal->returned[i];
+        read_results(L, list + 1, "before", rehearsal->question.pairs.count, &returned->runs[SIDE_BEFORE]);
+        read_results(L, list + 1, "after", rehearsal->question.pairs.count, &returned->runs[SIDE_AFTER]);
+        if (lua_getfield(L, list + 1, "failure") == LUA_TSTRING) returned->failure = name_of(lua_tostring(L, -1));
+        lua_settop(L, list);
+    }
+}
+
+static int compare_elsewhere(lua_State *L) {
+    const Comparison *comparison = check_arguments(L);
+    Rehearsal *rehearsal = bind_owner(L, sizeof *rehearsal, free_rehearsal);
+    Answer *answer = bind_owner(L, sizeof *answer, free_answer);
+    Error error;
+    bool started = rehearsal_start(rehearsal, comparison, &error);
+    raise_if_interrupted(L);
+    if (started) {
+        lua_pushvalue(L, EXTRA_INDEX);
+        push_trials(L, rehearsal);
+        lua_call(L, 1, 1);
+        read_returned(L, rehearsal);
+        *answer = rehearsal_judge(rehearsal);
+    } else {
+        answer_conclude(answer, VERDICT_UNDECIDED,
+                        "no inputs were found that the model accepts (%s); give some with `input`", error.message);
+    }
+    raise_if_interrupted(L);
+    push_answer(L, answer);
+    answer_free(answer);
+    rehearsal_free(rehearsal);
+    return 1;
+}
+
 int open_compare(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"models", compare_models}, {"step", compare_step}, {"inside", compare_inside}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"models", compare_models},
+                                         {"step", compare_step},
+                                         {"inside", compare_inside},
+                                         {"elsewhere", compare_elsewhere},
+                                         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -4,7 +4,7 @@ local tap = require "tap"
 
 local ORDER = {
     "base", "tensor", "ir", "onnx", "symbolic", "ops", "infer", "eval", "prove", "compare", "rewrite", "scene", "bind",
-    "shell", "draw",
+    "shell", "draw", "runtime",
 }
 local HOMES = {
     ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/",

@@ -1,6 +1,7 @@
 local door = require "govsh.core.door"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local runtime_options = require "govsh.runtime.options"
 local system = require "govsh.base.system"
 
 local SHOWN_NODES, SHOWN_ELEMENTS = 12, 8
@@ -20,6 +21,7 @@ local ATOL = { name = "atol", type = "number", min = 0, help = "As for `verify`.
 ---@param options table
 ---@return table
 local function with_given(options)
+    if options.runtime and (options.check or options.run) then errors.raise "give runtime=, check= or run=, not two" end
     return require("govsh.compare").read_inputs(options, require("govsh.history").model())
 end
 
@@ -67,6 +69,18 @@ local function check_folder(folder, against)
     end
 end
 
+---A report to a runtime's makers needs what the standard gives.
+---@param folder string
+---@param case govsh.Case
+local function write_expected(folder, case)
+    local outputs, entries = case.model.outputs, {}
+    local results, failure = require("govsh.core.eval").values(case.model, case.data, outputs, { partial = true })
+    for index, output in ipairs(outputs) do
+        entries[index] = { name = output.name, datum = results[index], type = output.declared }
+    end
+    if not failure then require("govsh.tensor.files").write_outputs(folder .. "/test_data_set_0/", entries) end
+end
+
 local function run_reduce(folder, options)
     folder = folder:gsub("(.)/+$", "%1")
     check_folder(folder, options.against)
@@ -74,10 +88,12 @@ local function run_reduce(folder, options)
     local case, checks = require("govsh.tools.reduce").run(with_given(options))
     if type(options.against) == "string" and not options.against:find "^@" then door.derive(options.against) end
     require("govsh.tools.criterion").write_case(folder, case.model, case.data)
+    if options.runtime and not case.reference then write_expected(folder, case) end
     local reference = folder .. "/reference.onnx"
     if case.reference then require("govsh.core.onnx").save(case.reference, reference) end
     return {
         folder = folder, nodes_before = before, nodes = case.model.node_count, checks = checks, reason = case.reason,
+        runtime = options.runtime, optimizer = options.optimizer,
         reference_nodes = case.reference and case.reference.node_count,
         model = case.model, reference = case.reference, inputs = case.data,
     }
@@ -95,9 +111,13 @@ local function show_reduction(data, out)
         end
     end
     out:line("%s", data.reason)
-    if not data.reference then return out:line("saved in %s, with its inputs", data.folder) end
+    if not data.reference and not data.runtime then return out:line("saved in %s, with its inputs", data.folder) end
     local function path(name) return quote(data.folder .. "/" .. name) end
-    local line = ("verify %s inputs=%s"):format(path "reference.onnx", path "test_data_set_0")
+    local command = data.reference and "verify " .. path "reference.onnx" or "diverge"
+    local line = ("%s inputs=%s"):format(command, path "test_data_set_0")
+    for _, name in ipairs { "runtime", "optimizer" } do
+        if data[name] then line = ("%s %s=%s"):format(line, name, data[name]) end
+    end
     out:line("to see it again: govsh %s -c %s", path "model.onnx", quote(line))
 end
 
@@ -110,10 +130,11 @@ return {
         help = [[
 Searches the way from GOOD to the current version by halves: first its steps, then the passes of the step that it finds,
 then the single applications of rules. The check is `verify` against GOOD, a Lua function or a program. Nothing is
-checked out. A check that fails, passes and fails again gives one of the places where it starts to fail.]],
+checked out. A check that fails, passes and fails again gives one of the places where it starts to fail. With
+runtime=, `verify` runs both versions there, so it also finds the step after which the runtime refuses the model.]],
         example = "set verify=off\nrewrite 'Sqrt(x) => Sqrt(Abs(x))'\nrewrite 'Tanh(x) => Sigmoid(x)'\nbisect",
         args = { { name = "good", type = "version", optional = true, help = "One that passes; @0 unless given." } },
-        options = { CHECK, RUN, INPUTS, RTOL, ATOL },
+        options = { CHECK, RUN, INPUTS, RTOL, ATOL, runtime_options.RUNTIME, runtime_options.OPTIMIZER },
         returns = {
             { name = "found", type = "boolean", help = "Whether the check fails on the current version." },
             { name = "undecided", type = "string", help = "Why `verify` could not say; the status is then 3." },
@@ -144,6 +165,7 @@ checked out. A check that fails, passes and fails again gives one of the places 
 Cuts nodes away, feeding what is left with the values that it got in the whole model; then makes sizes smaller and
 elements plainer. The check is `verify` against another version or file, which is shrunk alongside, or a Lua function or
 a program. The function also gets the inputs by name, and the program finds them in test_data_set_0 beside the model.
+With runtime= and no against=, the check is that the runtime agrees with the interpreter, and the result a bug report.
 
 FOLDER gets model.onnx, test_data_set_0 and, for `verify`, reference.onnx. The open model stays as it is, and
 a folder where it has one of those names is refused.]],
@@ -151,7 +173,7 @@ a folder where it has one of those names is refused.]],
         args = { { name = "folder", type = "file", optional = true, default = "reduced", help = "Where to save it." } },
         options = {
             { name = "against", type = "version", help = "What `verify` compares with; @0 unless given." },
-            CHECK, RUN, INPUTS, RTOL, ATOL,
+            CHECK, RUN, INPUTS, RTOL, ATOL, runtime_options.RUNTIME, runtime_options.OPTIMIZER,
         },
         returns = {
             { name = "folder", type = "string", help = "Where it was saved." },
@@ -160,6 +182,8 @@ a folder where it has one of those names is refused.]],
             { name = "reference_nodes", type = "integer", help = "Those of what it is compared with." },
             { name = "checks", type = "integer", help = "How often the check ran." },
             { name = "reason", type = "string", help = "What the check says of the reproducer." },
+            { name = "runtime", type = "string", help = "Where it ran, as it was given." },
+            { name = "optimizer", type = "string", help = "The same." },
         },
         run = run_reduce, show = show_reduction, json = without_models,
     },

@@ -1,6 +1,7 @@
 local errors = require "govsh.base.errors"
 local history = require "govsh.history"
 local message = require "govsh.base.message"
+local runtime_options = require "govsh.runtime.options"
 local settings = require "govsh.base.settings"
 local system = require "govsh.base.system"
 
@@ -100,6 +101,7 @@ With `against=`, the picture is of what changed since that version or file, and 
             { name = "color", type = "choice", choices = { "time", "memory", "weights", "range", "error" },
                 help = "Colour by a number. `error` is against the version in against=, or else @0." },
             { name = "inputs", type = "any", help = "What to evaluate on for color=, as `eval` takes it." },
+            runtime_options.RUNTIME, runtime_options.OPTIMIZER,
             { name = "boxes", type = "integer", min = 1, help = "Fold until there are at most about this many boxes." },
             { name = "details", type = "boolean", help = "Draw shape arithmetic and what reads only constants." },
             { name = "version", type = "version", help = "Draw this version or file, and not the current one." },

@@ -1,6 +1,7 @@
 -- Running the model: input, eval, stats and profile.
 
 local core = require "govsh.core.eval"
+local runtime_options = require "govsh.runtime.options"
 local settings = require "govsh.base.settings"
 
 settings.define {
@@ -96,6 +97,7 @@ In Lua the result is a list of tensors, which `values` has by name too: `eval().
             { name = "save", type = "file", help = "Write them to .npy, .npz or .pb, or to DIR/ as output_N.pb." },
             WIDEN,
             VERSION,
+            runtime_options.RUNTIME, runtime_options.OPTIMIZER,
         },
         returns = {
             {
@@ -152,7 +154,10 @@ what that node was given.]],
         summary = "Run the model, and show time, arithmetic and memory by operator and by node.",
         help = [[
 The times are those of govsh's interpreter. A node in a loop or a function is summed over its runs, and is left out of
-the time of the node around it. `top` gives arithmetic and memory without running anything.]],
+the time of the node around it. `top` gives arithmetic and memory without running anything.
+
+With runtime= they are that runtime's, on one thread. What it has fused is charged to the heaviest node in it, and
+shown under the runtime's operator. `draw color=time runtime=` paints the same times.]],
         example = "profile limit=5",
         args = { VALUES },
         options = {
@@ -168,12 +173,15 @@ the time of the node around it. `top` gives arithmetic and memory without runnin
             INPUTS,
             WIDEN,
             VERSION,
+            runtime_options.RUNTIME, runtime_options.OPTIMIZER,
         },
         returns = {
             {
                 name = "nodes", type = "object[]",
-                help = "Each one's `name`, `op`, `runs`, `seconds`, `arithmetic` and the `bytes` of its outputs.",
+                help = "Each one's `name`, `op`, `runs`, `seconds`, `arithmetic` and the `bytes` of its outputs. "
+                    .. "In a runtime, `op` is what the node ran as.",
             },
+            { name = "runtime", type = "string", help = "Its name and release, if one was asked for." },
             { name = "operators", type = "object[]", help = "The same summed by `op`, with the `count` of nodes." },
             { name = "node_count", type = "integer", help = "The nodes that ran." },
             { name = "seconds", type = "number", help = "Their time in all." },

@@ -1,4 +1,5 @@
 local format = require "govsh.base.format"
+local runtime_options = require "govsh.runtime.options"
 local settings = require "govsh.base.settings"
 
 settings.define {
@@ -33,6 +34,8 @@ local VERDICT_FIELDS = {
         name = "counterexample", type = "object",
         help = "trial, style, sizes, inputs, region, and of the worst element value, index, expected and found.",
     },
+    { name = "failure", type = "string", help = "load or run, where a runtime gave no results." },
+    { name = "failed_at", type = "string", help = "The operator at which it gave up." },
     { name = "trials", type = "integer", help = "How many sets of inputs were run." },
     { name = "unjudged", type = "integer", help = "Those in which overflow, noise or the spec hid a result." },
     { name = "nodes", type = "integer", help = "The nodes that the outputs need." },
@@ -60,7 +63,8 @@ local function run_verify(a, b, options)
     local compare = require "govsh.compare"
     local first = compare.side(a or "@0")
     local second = compare.side(b or "@")
-    local result = compare.verify(first, second, compare.read_inputs(options, second.model))
+    local verify = options.runtime and require("govsh.runtime.agreement").verify or compare.verify
+    local result = verify(first, second, compare.read_inputs(options, second.model))
     if options.save and result.counterexample then
         save_counterexample(result, options.save)
         result.saved = options.save
@@ -69,7 +73,22 @@ local function run_verify(a, b, options)
     return result
 end
 
+---@param a any
+---@param options table
+---@return Departure
+local function diverge_in_runtime(a, options)
+    local compare, departure = require "govsh.compare", require "govsh.runtime.departure"
+    local first, second = a and compare.side(a), compare.side "@"
+    compare.read_inputs(options, second.model)
+    local result = first and departure.between(first, second, options) or departure.find(second.model, options)
+    result.first = first and first.name or "the interpreter"
+    result.second = ("%s in %s"):format(second.name, require("govsh.runtime").name())
+    return result
+end
+
 local function run_diverge(a, options)
+    if options.runtime then return diverge_in_runtime(a, options) end
+    if not a then require("govsh.base.errors").raise "diverge: give a version, a file or dumped values, or runtime=" end
     local compare = require "govsh.compare"
     local diverge = require "govsh.compare.diverge"
     local second = compare.side "@"
@@ -125,6 +144,10 @@ end
 
 local function show_divergence(data, out)
     show_verdict(data, out)
+    if data.optimizer == "off" then out:line "  it happens with the runtime's optimizer off too" end
+    if data.optimizer and data.optimizer ~= "off" then
+        out:line("  the runtime's optimizer causes it: optimizer=%s is the lowest level that shows it", data.optimizer)
+    end
     if #(data.unknown or {}) > 0 then out:line("  not in the model: %s", format.list(data.unknown, 4)) end
     if not data.path then return end
     out:line()
@@ -164,7 +187,7 @@ different. The summary says what was proved, and what was only tested. Trials fo
             { name = "b", type = "version", optional = true, help = "What to compare; by default the current one." },
         },
         options = {
-            INPUTS, RTOL, ATOL, TRIAL,
+            INPUTS, RTOL, ATOL, TRIAL, runtime_options.RUNTIME, runtime_options.OPTIMIZER,
             { name = "trials", type = "integer", min = 1, help = "Run this many trials, whatever they cost." },
             { name = "save", type = "file", help = "Write a counterexample's inputs here: a .npz file, or DIR/." },
         },
@@ -184,17 +207,23 @@ inputs,
 so the rest of a value's error was inherited. Without inputs= it uses those on which `verify` finds a difference.
 
 A may also be a .npz file or a folder of .npy or .pb files, holding values that another runtime computed, under their
-names in the model. The inputs are then taken from there too, or from inputs=.]],
+names in the model. The inputs are then taken from there too, or from inputs=.
+
+With runtime= and no A, it names the node at which that runtime departs from the interpreter, fails, crashes or hangs,
+and says whether the runtime's optimizer causes it.]],
         example = "rewrite 'Erf(x) => Tanh(x)' force=true\ndiverge @0",
         example_status = 1,
-        args = { { name = "a", type = "version", help = "A version, a model file, or dumped values." } },
-        options = { INPUTS, RTOL, ATOL, TRIAL },
+        args = {
+            { name = "a", type = "version", optional = true, help = "A version, a model file, or dumped values." },
+        },
+        options = { INPUTS, RTOL, ATOL, TRIAL, runtime_options.RUNTIME, runtime_options.OPTIMIZER },
         returns = verdict_fields {
             { name = "other", type = "string", help = "The name of `value` in the first model." },
             { name = "made", type = "number", help = "The part of its error that its node makes." },
             { name = "inherited", type = "number", help = "The largest error among the values before it." },
             { name = "path", type = "object[]", help = "It and its neighbours: value, node, error, made, faulty." },
             { name = "faults", type = "object[]", help = "The same for later nodes that make an error of their own." },
+            { name = "optimizer", type = "string", help = "The lowest level of it at which the runtime departs." },
             { name = "unknown", type = "string[]", help = "Dumped names that the model lacks." },
         },
         run = run_diverge, show = show_divergence, json = as_json, status = status,

@@ -95,18 +95,19 @@ local function steps_since(good)
 end
 
 ---@param good Version
----@param options govsh.CompareOptions
+---@param options govsh.CompareOptions|{runtime?: string}
 ---@return fun(moment: govsh.Moment): string?, (string|false)? check Says why it fails, or else why it cannot tell.
 local function by_verify(good, options)
     local first = compare.side(good)
+    local verify = options.runtime and require("govsh.runtime.agreement").verify or compare.verify
     return function(moment)
-        local result = compare.verify(first, { model = moment.model, name = "", version = moment.version }, options)
+        local result = verify(first, { model = moment.model, name = "", version = moment.version }, options)
         return result.verdict == "different" and result.reason or nil, result.verdict == "undecided" and result.reason
     end
 end
 
 ---@param good Version
----@param options {check?: function|string, run?: string|string[]}|govsh.CompareOptions
+---@param options {check?: function|string, run?: string|string[], runtime?: string}|govsh.CompareOptions
 ---@return govsh.Bisection
 function bisect.run(good, options)
     local steps, own = steps_since(good), criterion.of(options)
@@ -138,7 +139,7 @@ function bisect.run(good, options)
         result.pass_label = version.label
         result.model = version.model
     end
-    find_application(version, fails, not own, result)
+    find_application(version, fails, not (own or options.runtime), result)
     return result
 end
 

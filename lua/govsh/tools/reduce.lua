@@ -1,8 +1,10 @@
 -- Shrinks a model, its sizes and its weights for as long as a check keeps failing.
 
+local agreement = require "govsh.runtime.agreement"
 local compare = require "govsh.compare"
 local core = require "govsh.core.compare"
 local criterion = require "govsh.tools.criterion"
+local departure = require "govsh.runtime.departure"
 local errors = require "govsh.base.errors"
 local eval = require "govsh.core.eval"
 local format = require "govsh.base.format"
@@ -255,13 +257,23 @@ end
 
 -- The two kinds of check.
 
+---@param case govsh.Case One with a reference.
+---@param options govsh.CompareOptions|{runtime?: string}
+---@return Verdict?
+local function verify_case(case, options)
+    local plan = plan_of(case, options)
+    if #plan.differences > 0 then return nil end
+    if options.runtime then return agreement.of_plan(case.reference, case.model, plan, options) end
+    return require("govsh.compare.verdict").of_answer(core.models(case.reference, case.model, plan))
+end
+
 ---@param reference govsh.Side
 ---@param own govsh.Side
----@param options govsh.CompareOptions
+---@param options govsh.CompareOptions|{runtime?: string}
 ---@return govsh.Case case
 ---@return fun(case: govsh.Case): string?
 local function start_with_verify(reference, own, options)
-    local first = compare.verify(reference, own, options)
+    local first = (options.runtime and agreement or compare).verify(reference, own, options)
     local found = first.counterexample
     if first.verdict ~= "different" then
         return errors.raise("there is nothing to reduce: against %s, %s", reference.name, first.summary)
@@ -271,10 +283,9 @@ local function start_with_verify(reference, own, options)
     local limit = first.error and math.max(MOST_GROWTH * first.error, 0.1)
     local whole = { model = own.model, reference = reference.model, data = found.inputs, reason = first.reason }
     return whole, function(case)
-        local plan = plan_of(case, options)
-        local answer = #plan.differences == 0 and core.models(case.reference, case.model, plan)
-        local result = answer and answer.verdict == "different" and require("govsh.compare.verdict").of_answer(answer)
-        if not result or not result.counterexample or not result.value ~= not first.value then return nil end
+        local result = verify_case(case, options)
+        if not result or result.verdict ~= "different" then return nil end
+        if not result.counterexample or not result.value ~= not first.value then return nil end
         return (not limit or (result.error or math.huge) <= limit) and result.reason or nil
     end
 end
@@ -300,12 +311,17 @@ local function start_with_criterion(own, model, given)
     end
 end
 
----@param options {check?: function|string, run?: string|string[], against?: any}|govsh.CompareOptions
+---@param options {check?: function|string, run?: string|string[], against?: any, runtime?: string}|govsh.CompareOptions
 ---@return govsh.Case smallest
 ---@return integer checks
 function reduce.run(options)
     local own, side = criterion.of(options), compare.side "@"
     local reducer = { valid = is_valid(side.model), checks = 1 }
+    if options.runtime and not options.against then
+        local check, first = departure.criterion(side.model, options)
+        own = check or errors.raise("there is nothing to reduce: in the runtime, %s", first.summary)
+        options.given = first.counterexample and first.counterexample.inputs or options.given
+    end
     if own then
         reducer.case, reducer.check = start_with_criterion(own, side.model, options.given)
     else

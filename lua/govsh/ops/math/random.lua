@@ -54,6 +54,7 @@ return {
     RandomUniformLike = { type_attribute = "dtype" },
     Dropout = {
         changes = { [7] = { up = forbid_old_training }, [10] = MASK_OF_BOOLS, [12] = { down = forbid_training } },
+        draws = function(node) return node.inputs[3] and graph.scalar(node.inputs[3]) ~= false or false end,
         meaning = dropout,
         sample = function() return { ratio = { shape = {}, style = "fractions" }, training_mode = false } end,
     },

@@ -35,14 +35,21 @@ end
 ---@return table data
 function profile.run(what, options)
     local run = evaluation.prepare(what, options)
-    local rows, peak = measure(run, options.runs)
+    local rows, peak
+    if options.runtime then
+        rows, peak = require("govsh.runtime.profile").measure(run, options)
+    else
+        rows, peak = measure(run, options.runs)
+    end
     local data = {
         nodes = {}, operators = {}, seconds = 0, arithmetic = 0, peak_bytes = peak, made_up = run.made_up,
-        sizes = run.sizes, seed = run.options.seed, threads = settings.get "threads", node_count = #rows,
+        sizes = run.sizes, seed = run.options.seed, node_count = #rows,
+        threads = options.runtime and 1 or settings.get "threads",
+        runtime = options.runtime and require("govsh.runtime").name(),
     }
     local by_op = {}
     for index, row in ipairs(rows) do
-        local op = format.operator(row.node)
+        local op = row.ran_as or format.operator(row.node)
         if not by_op[op] then
             by_op[op] = { op = op, count = 0, seconds = 0, arithmetic = 0, bytes = 0 }
             table.insert(data.operators, by_op[op])
@@ -53,8 +60,8 @@ function profile.run(what, options)
             total.seconds, total.arithmetic = total.seconds + row.seconds, total.arithmetic + row.arithmetic
         end
         data.nodes[index] = {
-            name = row.node.label, op = op, runs = row.runs, seconds = row.seconds, arithmetic = row.arithmetic,
-            bytes = row.bytes,
+            name = row.node and row.node.label or row.name, op = op, runs = row.runs, seconds = row.seconds,
+            arithmetic = row.arithmetic, bytes = row.bytes,
         }
     end
     local figure = ({ time = "seconds", arithmetic = "arithmetic", memory = "bytes" })[options.by]
@@ -89,8 +96,9 @@ end
 ---@param out govsh.Output
 function profile.show(data, out)
     evaluation.show_made_up(data, out)
-    out:line("%s in %s on %s, %s, at most %s of tensors at once", format.plural(data.node_count, "node"),
-        format.seconds(data.seconds), format.plural(data.threads, "thread"), format.si(data.arithmetic, "FLOP"),
+    local work = data.runtime and "%s, at most %s of memory" or "%s, at most %s of tensors at once"
+    out:line("%s in %s on %s, " .. work, format.plural(data.node_count, "node"), format.seconds(data.seconds),
+        format.plural(data.threads, "thread"), data.runtime or format.si(data.arithmetic, "FLOP"),
         format.bytes(data.peak_bytes))
     show_rows(data.operators, data, out, { "operator", "nodes", align = "lr" }, function(row)
         return row.op, format.count(row.count)

@@ -20,14 +20,26 @@ local function save(path, run, data)
     require("govsh.tensor.files").write_outputs(path, list)
 end
 
+---@param run govsh.Run
+---@param options table
+---@return table results With the `seconds` of the run alone.
+local function compute_in_runtime(run, options)
+    local runtime = require "govsh.runtime"
+    local how = { optimizer = options.optimizer, threads = require("govsh.base.settings").get "threads" }
+    local outcome = runtime.run(run.model, run.values, { runtime.feeds_of(run) }, how)[1]
+    local data = outcome.results or errors.raise("%s", outcome.failure.message) --[[@as table]]
+    data.seconds = outcome.seconds
+    return data
+end
+
 ---@param what? any
 ---@param options table
 ---@return table data
 function results.run(what, options)
     local run = evaluation.prepare(what, options)
     local started = system.clock()
-    local data, failure = evaluation.compute(run) --[[@as table]]
-    data.seconds = system.clock() - started
+    local data, failure = (options.runtime and compute_in_runtime or evaluation.compute)(run, options) --[[@as table]]
+    data.seconds = data.seconds or system.clock() - started
     data.made_up = run.made_up
     data.seed = run.options.seed
     data.sizes = run.sizes

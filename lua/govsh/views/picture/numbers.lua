@@ -31,6 +31,12 @@ end
 local function profiled(field)
     return function(model, options)
         local run, amounts = prepare(model, options), {}
+        if options.runtime then
+            for _, row in ipairs((require("govsh.runtime.profile").measure(run, options))) do
+                if row.node then amounts[row.node.id] = row[field] end
+            end
+            return amounts, "in " .. require("govsh.runtime").name()
+        end
         -- The first run also pays for reading the weights.
         for _ = 1, field == "seconds" and 3 or 1 do
             for _, row in ipairs((require("govsh.core.eval").profile(model, run.feeds, run.targets, run.options))) do
