@@ -44,6 +44,12 @@ static void measure_columns(Box *box, double limit) {
     }
 }
 
+static bool is_too_wide(const Box *box) {
+    double room = number_attribute(box->frame, "room");
+    return room > 0 && box->width > room;
+}
+
+/* The first try is one column, which stands if nothing else has room. */
 static void measure_flow(Box *box) {
     enum { TRIES = 200 };
     double whole = column_from(box, 0, INFINITY).height, best_limit = whole, best_side = INFINITY;
@@ -51,7 +57,7 @@ static void measure_flow(Box *box) {
         measure_columns(box, whole * i / TRIES);
         /* The area keeps a last, nearly empty column from coming free. */
         double side = fmax(box->width / GOOD_ASPECT, box->height) + sqrt(box->width * box->height);
-        if (side >= best_side) continue;
+        if (side >= best_side || (i < TRIES && is_too_wide(box))) continue;
         best_side = side;
         best_limit = box->column_height;
     }
@@ -69,6 +75,7 @@ static bool measure(GVC_t *context, Box *box, Error *error) {
         measure_flow(box);
     } else {
         measure_columns(box, box->kind == BOX_ROW ? -1 : INFINITY);
+        if (is_too_wide(box)) measure_columns(box, INFINITY);
     }
     box->width += 2 * number_attribute(box->frame, "inset");
     box->height += 2 * number_attribute(box->frame, "inset");

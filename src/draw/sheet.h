@@ -7,7 +7,8 @@
  *     node NAME, edge TAIL HEAD              in a panel or a cluster; a name is unique on the whole sheet
  *     set KEY VALUE, html KEY VALUE          a Graphviz attribute of what was begun last, at first the sheet
  *
- * A box also takes `gap` and `inset` in points, and `align` as "left". The sheet itself is a column. */
+ * A box also takes `gap` and `inset` in points, and `align` as "left". With `room`, in points, a flow keeps within that
+ * width, and a row that would not becomes a column. The sheet itself is a column. */
 #pragma once
 
 #include <gvc.h>

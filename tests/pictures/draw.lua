@@ -247,7 +247,93 @@ tap.test("mistakes are named, and leave the old file", function()
     tap.equal(tap.read(old), "as it was")
 end)
 
+local function labels_into(options, title)
+    local found = {}
+    for _, card in ipairs(picture.scene(options).cards) do
+        for _, diagram in ipairs(card.diagrams) do
+            for _, arrow in ipairs(diagram.arrows) do
+                local text = ("%s%s: %s"):format(arrow.mark and arrow.mark .. " " or "", arrow.from.title, arrow.label)
+                found[#found + 1] = arrow.to.title == title and text or nil
+            end
+        end
+    end
+    table.sort(found)
+    return found
+end
+
+tap.test("arrows say which input and which output they are, wherever that matters", function()
+    tap.open [[g (float[4] x) => (float[4] y, float[4] z, float[4] q, float[2] r) {
+        a = Cos(x)  b = Sin(x)  y = Sub(b, a)  z = Add(a, b)  q = Mul(a, a)
+        low, high = Split<num_outputs = 2>(x)  r = Div(high, low)
+    }]]
+    tap.same(labels_into({}, "Sub"), { "Cos: 2", "Sin: 1" })
+    tap.same(labels_into({}, "Add"), { "Cos: nil", "Sin: nil" })
+    tap.same(labels_into({}, "Mul"), { "Cos: 1,2" })
+    tap.same(labels_into({}, "Div"), { "Split: out 2 → 1, out 1 → 2" })
+    history.step({}, function(draft)
+        draft:change_node(draft:value "y".producer, { inputs = { draft:value "a", draft:value "b" } })
+    end)
+    tap.same(labels_into({ against = "@0", overlay = true }, "Sub"),
+        { "added Cos: 1", "added Sin: 2", "removed Cos: 2", "removed Sin: 1" })
+end)
+
+tap.test("blocks that differ in the order of operands are no copies", function()
+    tap.open(stack(40, function(index)
+        return "a# = Cos(IN)  OUT = " .. (index <= 20 and "Sub(a#, IN)" or "Sub(IN, a#)")
+    end))
+    tap.same(labels_into({}, "Sub"), { "Cos: 1", "Cos: 2", "Sub: 1", "v0: 2" })
+end)
+
+tap.test("all of a body's nodes are in one frame, and no others", function()
+    tap.open [[g (int64 n, float[3] x) => (float[3] y) { e = Exp(x)
+        y = Loop<body = step (int64 i, bool go, float[3] h) => (bool more, float[3] next) {
+            a = Cos(h)  b = Relu(a)  c = Tanh(b)  next = Add(c, e)  more = Identity(go)
+        }>(n, "", x) }]]
+    gov.rewrite "Relu(x) => Abs(x)"
+    local frames = {}
+    for _, box in ipairs(boxes_of { against = "@0", overlay = true, context = 3 }) do
+        frames[box.title] = box.frame or false
+    end
+    tap.equal(frames.Abs.title, "Loop: body")
+    for _, op in ipairs { "Cos", "Relu", "Tanh", "Add" } do
+        tap.ok(frames[op] == frames.Abs)
+    end
+    tap.equal(frames.Exp, false)
+end)
+
+tap.test("a node that only went elsewhere is drawn as moved, and one that also changed is not", function()
+    local text = "g (float[2,2] x) => (float[2,2] y) { a = Softmax<axis = 0>(x)  y = Relu(a) }"
+    for axis, mark in pairs { [0] = "moved", [1] = "added" } do
+        tap.open(text)
+        gov.rewrite(("Relu(Softmax<axis=0>(x)) => Softmax<axis=%d>(Abs(x))"):format(axis))
+        tap.contains(table.concat(titles(boxes_of { against = "@0" }), "; "), mark .. " Softmax")
+    end
+end)
+
+tap.test("a change fits a pull request, width= is kept to, and a bare picture has only its graph", function()
+    local function pixels_across(options)
+        picture.write(picture.scene(options), tap.path "wide.png", options)
+        return (string.unpack(">I4", tap.read(tap.path "wide.png"), 17))
+    end
+    gov.open "share/examples/bert.onnx"
+    gov.optimize()
+    tap.ok(pixels_across { against = "@0" } <= 1600)
+    tap.ok(pixels_across { width = 500 } <= 500)
+    local function has_words(svg) return svg:find "opset" ~= nil or svg:find "elementwise" ~= nil end
+    picture.write(picture.scene {}, tap.path "bare.svg", { bare = true })
+    tap.ok(has_words(svg_of()) and not has_words(tap.read(tap.path "bare.svg")))
+end)
+
+tap.test("every operator has a colour of its kind", function()
+    local operators = require "govsh.core.ops"
+    for _, name in ipairs(operators.names()) do
+        local class = operators.describe(name).class
+        tap.ok(class ~= "other" and gov.look.themes.light.kinds[class] and gov.look.themes.dark.kinds[class], name)
+    end
+end)
+
 tap.test("a crash of the layout program is an error, and a report goes on without its picture", function()
+    tap.open(SMALL)
     local program, stand_in = system.program, tap.write("crash", "#!/bin/sh\nkill -SEGV $$\n")
     system.run { "chmod", "+x", stand_in }
     system.program = function() return stand_in end

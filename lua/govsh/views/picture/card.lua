@@ -7,6 +7,7 @@ local fold = require "govsh.views.picture.fold"
 local format = require "govsh.base.format"
 local hunks = require "govsh.views.diff.hunk"
 local look = require "govsh.views.picture.look"
+local moves = require "govsh.views.picture.moves"
 local overlay = require "govsh.views.picture.overlay"
 local words = require "govsh.views.picture.words"
 
@@ -47,16 +48,18 @@ end
 ---@return Half before
 ---@return Half after
 local function marked_halves(change, hunk)
+    local moved = moves.find(change.comparison, hunk)
     local before = { nodes = {}, marks = {}, emphasis = {}, ports = {} }
     local after = { nodes = {}, marks = {}, emphasis = {}, ports = {} }
-    for _, node in ipairs(hunk.removed) do include(before, node, "removed") end
-    for _, node in ipairs(hunk.added) do include(after, node, "added") end
+    for _, node in ipairs(hunk.removed) do include(before, node, moved[node] and "moved" or "removed") end
+    for _, node in ipairs(hunk.added) do include(after, node, moved[node] and "moved" or "added") end
     for _, nodes in ipairs { hunk.changed, hunk.reweighted } do
         for _, node in ipairs(nodes) do
             local old, ports = assert(change.comparison:earlier(node)), change:changed_inputs(node)
             local emphasis = { attributes = change.comparison:changed_attributes(node), ports = ports }
             local is_bystander = #hunk.removed + #hunk.added > 0 and is_only_rewired(old, node, emphasis)
-            local mark = is_bystander and "context" or "changed"
+            local has_moved = change.comparison:later(old.graph) ~= node.graph and is_only_rewired(old, node, emphasis)
+            local mark = has_moved and "moved" or is_bystander and "context" or "changed"
             include(before, old, mark)
             include(after, node, mark)
             if mark == "changed" then
@@ -244,7 +247,7 @@ function card.of_hunk(change, group, hunk, request)
     old.heading = #old.boxes > 0 and "before" or "before: nothing"
     new.heading = #new.boxes > 0 and "after" or "after: nothing"
     for index, diagram in ipairs(request.overlay and { merged() } or { old, new }) do
-        diagrams[index] = columns.split(diagram, false)[1]
+        diagrams[index] = columns.split(diagram, 1)[1]
     end
     while #rules > 2 or #rules > 1 and change:entry_of(rules[#rules]).run do rules[#rules] = nil end
     local heading = #rules > 0 and table.concat(rules, " + ") or hunks.summary(hunk)

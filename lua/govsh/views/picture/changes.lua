@@ -131,7 +131,7 @@ end
 function changes.scene(change, request)
     local summary, before, after = change.summary, change.before, change.after
     local drawn, omitted = hunk_cards(change, request)
-    local scene = { title = request.title, tables = {}, cards = drawn, notes = {} }
+    local scene = { title = request.title, tables = {}, cards = drawn, notes = {}, width = look.change_width }
     add_tables(change, scene.tables, #drawn > 1 or omitted > 0)
     local counts = table.concat(diff.counts(summary), ", ")
     scene.subtitle = ("%s → %s  ·  %s"):format(format.count(before.model.node_count),

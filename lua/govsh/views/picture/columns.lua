@@ -112,14 +112,15 @@ end
 
 ---Cuts where few arrows and frames are cut, and where the columns come out about as tall as suits the page.
 ---@return integer[] column_of By row.
-local function choose_columns(diagram, rows, count)
+local function choose_columns(diagram, rows, count, most)
     -- What it costs for a column to be twice as tall as it should.
     local UNEVENNESS = 40
     local depths = row_depths(diagram, rows, count)
     local costs = cut_costs(diagram, rows, count)
     local column_of = {}
-    if depths[count] <= look.tallest_column then return column_of end
+    if depths[count] <= look.tallest_column or most < 2 then return column_of end
     local wanted = math.max(look.tallest_column * 0.7, math.sqrt(depths[count] * COLUMN_WIDTH / ASPECT))
+    wanted = math.max(wanted, depths[count] / most)
     local least, previous = { [0] = 0 }, {}
     for last = 1, count do
         for cut = last - 1, math.max(0, last - math.ceil(3 * wanted)), -1 do
@@ -149,8 +150,8 @@ local function mark_continued(parts)
         local function copy(frame)
             if frame and not copies[frame] then
                 local title = frame.title .. (begun[frame] and ", continued" or "")
-                copies[frame], begun[frame] = { title = title, strong = frame.strong, parent = copy(frame.parent) },
-                    true
+                copies[frame] = setmetatable({ title = title, parent = copy(frame.parent) }, { __index = frame })
+                begun[frame] = true
             end
             return copies[frame]
         end
@@ -186,8 +187,8 @@ end
 ---@return fun(arrow: Arrow)
 local function stub_maker(rows, diagram_of)
     local names, named, latest = {}, 0, {}
-    local function add_stub(box, title, tooltip, frame)
-        local stub = { title = title, form = "stub", tooltip = { tooltip }, frame = frame }
+    local function add_stub(box, far_end, title, tooltip, frame)
+        local stub = { title = title, form = "stub", tooltip = { tooltip }, frame = frame, far_end = far_end }
         table.insert(diagram_of(box).boxes, stub)
         return stub
     end
@@ -196,7 +197,7 @@ local function stub_maker(rows, diagram_of)
         if not names[from] and (from.form ~= "port" or from.frame) then
             named = named + 1
             names[from] = letters(named)
-            local stub = add_stub(from, names[from], "goes on at " .. names[from], common_frame(arrow))
+            local stub = add_stub(from, to, names[from], "goes on at " .. names[from], common_frame(arrow))
             table.insert(diagram_of(from).arrows, { from = from, to = stub })
         end
         local last = latest[from]
@@ -205,19 +206,19 @@ local function stub_maker(rows, diagram_of)
             local frame = common_frame(arrow)
             if math.abs(rows[to] - rows[from]) > 1 then frame = to.frame end
             local source = "from " .. (from.node and from.tooltip[1] or from.title)
-            last = { box = to, stub = add_stub(to, names[from] or from.title, source, frame) }
+            last = { box = to, stub = add_stub(to, from, names[from] or from.title, source, frame) }
             latest[from] = last
         end
-        table.insert(diagram_of(to).arrows, { from = last.stub, to = to, mark = arrow.mark })
+        table.insert(diagram_of(to).arrows, { from = last.stub, to = to, mark = arrow.mark, label = arrow.label })
     end
 end
 
 ---@param diagram Diagram
----@param wrap boolean
+---@param most number About how many columns there is room for.
 ---@return Diagram[] columns
-function columns.split(diagram, wrap)
+function columns.split(diagram, most)
     local rows, count = find_rows(diagram)
-    local column_of = wrap and choose_columns(diagram, rows, count) or {}
+    local column_of = choose_columns(diagram, rows, count, most)
     local parts = {}
     local column = {}
     for _, box in ipairs(diagram.boxes) do

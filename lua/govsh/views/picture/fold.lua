@@ -4,6 +4,7 @@ local arrows = require "govsh.views.picture.arrows"
 local boxes = require "govsh.views.picture.boxes"
 local core = require "govsh.core.picture"
 local format = require "govsh.base.format"
+local frames = require "govsh.views.picture.frames"
 local groups = require "govsh.views.picture.groups"
 local opening = require "govsh.views.picture.opening"
 local ports = require "govsh.views.picture.ports"
@@ -24,6 +25,7 @@ local fold = {}
 ---@field ports? table<integer, true> By id: values that get a box at the border even where only context touches them.
 ---@field names? boolean Give each box the names of the nodes that it stands for.
 ---@field brief? boolean A value at the border is told only by where it comes from or goes.
+---@field apart? table<integer, true> By id: nodes that are neither hidden nor drawn by another copy of their block.
 ---@field distinction? fun(node_id: integer): integer Copies of a block fold into one only where this agrees.
 
 ---@class Folding: Forest
@@ -37,6 +39,9 @@ local fold = {}
 ---@field example_size? integer
 ---@field context integer[] Items that are drawn as they are, outside all groups.
 ---@field frames_scopes? boolean
+---@field root Group
+---@field graph? Graph If it is of a whole graph.
+---@field framed table<Group, true> Groups that get a frame however small they are.
 
 -- A scope of so few nodes needs no frame to be seen as one.
 local LEAST_FRAMED = 4
@@ -58,11 +63,12 @@ local function choose_hidden(folding)
     local inline = folding.options.details == "inline"
     local read = {}
     local kept = {}
+    local apart = folding.options.apart or {}
     for item = #skeleton.role, 1, -1 do
         local role, mark = skeleton.role[item], mark_of(folding, item)
         local is_literal = skeleton.op[item] == "Constant" and role == "constant"
         local is_detail = is_literal or inline and (role == "shape" or role == "constant")
-        local stands_out = mark == "highlighted" or mark == "changed"
+        local stands_out = mark == "highlighted" or mark == "changed" or mark == "moved" or apart[skeleton.id[item]]
         if is_detail and read[item] and not stands_out and (is_literal and mark or not kept[item]) then
             folding.hidden[item] = true
             folding.counts[role] = folding.counts[role] + (is_literal and 0 or 1)
@@ -87,6 +93,7 @@ local function gather_members(folding)
             members[#members + 1] = item
         end
         local distinction = skeleton.op[item] and options.distinction and options.distinction(id) or 0
+        if skeleton.op[item] and options.apart and options.apart[id] then distinction = -id end
         local signature = repeats.combine(skeleton.signature[item], distinction * 256 + (mark or "\0"):byte())
         -- A weight may come through other nodes, as a quantized one does.
         for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
@@ -143,6 +150,7 @@ local function item_box(folding, item)
     function options.is_inside(value) return not arrives[value.id] end
     local box = (mark == "context" and boxes.of_context or boxes.of_node)(node, options)
     box.mark = mark
+    box.has_outputs = #node.outputs > 1
     box.kind = skeleton.role[item] == "shape" and "shape" or box.kind
     return box
 end
@@ -173,6 +181,8 @@ local function group_box(folding, group, address)
     box.type = last and group.kind ~= "shapes" and last.outputs[1] and words.type(last.outputs[1]) or nil
     box.tooltip = { format.plural(#members, "node"), "open it with inside=" .. quoting.quote(address) }
     if group.kind == "shapes" then box.lines[1] = format.plural(#members, "node") .. ": " .. box.lines[1] end
+    box.address = address
+    box.group = group
     mark_group(folding, members, box)
     folding.counts.folded = folding.counts.folded + 1
     if #members > (folding.example_size or 0) then folding.example, folding.example_size = address, #members end
@@ -183,15 +193,18 @@ end
 ---@param group Group
 ---@param parent? Frame
 ---@param around Group
+---@param address string
 ---@return Frame?
-local function frame_of(folding, group, parent, around)
+local function frame_of(folding, group, parent, around, address)
     local strong = group.copies ~= nil or group.kind == "subgraph"
     local is_named = group.kind == "scope" and #group.members >= LEAST_FRAMED
-    if not strong and not (is_named and folding.frames_scopes and #group.members < 0.7 * #around.members) then
-        return parent
-    end
+    local stands_out = is_named and folding.frames_scopes and #group.members < 0.7 * #around.members
+    if not (strong or stands_out or folding.framed[group]) then return parent end
     local owner = group.kind == "subgraph" and around.kind == "owner" and around.name .. ": " or ""
-    return { title = owner .. group_title(group), parent = parent, strong = strong }
+    return {
+        title = owner .. group_title(group), parent = parent, strong = strong, graph = group.graph, address = address,
+        group = group,
+    }
 end
 
 ---@param folding Folding
@@ -200,19 +213,21 @@ end
 ---@param frame? Frame
 ---@param prefix string
 local function add_parts(folding, opened, group, frame, prefix)
-    for index, part in ipairs(opened[group]) do
+    local labels = groups.labels(opened[group])
+    for _, part in ipairs(opened[group]) do
         if type(part) ~= "table" then
             ---@cast part integer
             add_box(folding, part, item_box(folding, part), frame)
         else
-            local address = prefix .. groups.label(part, index)
+            local address = prefix .. labels[part]
             folding.counts.repeats = folding.counts.repeats + (part.copies and 1 or 0)
             if opened[part] then
-                add_parts(folding, opened, part, frame_of(folding, part, frame, group), address .. "/")
+                add_parts(folding, opened, part, frame_of(folding, part, frame, group, address), address .. "/")
             else
                 add_box(folding, part.members[1], group_box(folding, part, address), frame)
+                local box_of, box = folding.box_of, folding.box_of[part.members[1]]
                 for _, item in ipairs(part.members) do
-                    folding.box_of[item] = folding.box_of[part.members[1]]
+                    box_of[item] = box
                 end
             end
         end
@@ -245,38 +260,54 @@ local function add_names(folding)
     end
 end
 
+---The part of the work that does not depend on which groups are open.
+---@param model Model
+---@param part Graph|Node[]
+---@param options FoldOptions
+---@return Folding folding
+---@return Opened opened The groups that the budget has room to open.
+function fold.prepare(model, part, options)
+    local skeleton = core.skeleton(model, part)
+    local folding = {
+        model = model, skeleton = skeleton, options = options, paths = scopes.paths(model, skeleton, not options.plain),
+        signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, context = {}, framed = {},
+        graph = type(part) == "userdata" and part or nil,
+        counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
+    } --[[@as Folding]]
+    choose_hidden(folding)
+    local root = gather_members(folding)
+    if options.inside then root = groups.find(folding, root, options.inside) end
+    local fits = #root.members <= options.boxes and (options.details ~= "gather" or #root.members <= options.boxes / 2)
+    folding.root = root
+    folding.frames_scopes = not fits
+    return folding, fits and opening.all(folding, root, {}) or opening.within_budget(folding, root)
+end
+
+---Gives a folding its diagram, in place of any that it had.
+---@param folding Folding
+---@param opened Opened
+function fold.draw(folding, opened)
+    local inside = folding.options.inside
+    folding.box_of = {}
+    folding.diagram = { boxes = {}, arrows = {} }
+    add_parts(folding, opened, folding.root, nil, inside and inside .. "/" or "")
+    for _, item in ipairs(folding.context) do
+        add_box(folding, item, item_box(folding, item))
+    end
+    assign_copies(folding)
+    if inside then ports.add_around(folding) else ports.add(folding, folding.graph) end
+    frames.enclose(folding.diagram, not inside)
+    arrows.add(folding)
+    if folding.options.names then add_names(folding) end
+end
+
 ---@param model Model
 ---@param part Graph|Node[]
 ---@param options FoldOptions
 ---@return Folding
 function fold.diagram(model, part, options)
-    local skeleton = core.skeleton(model, part)
-    ---@type Folding
-    local folding = {
-        model = model, skeleton = skeleton, options = options, paths = scopes.paths(model, skeleton, not options.plain),
-        signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, box_of = {}, context = {},
-        diagram = { boxes = {}, arrows = {} },
-        counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
-    }
-    choose_hidden(folding)
-    local root = gather_members(folding)
-    local prefix = options.inside and options.inside .. "/" or ""
-    if options.inside then root = groups.find(folding, root, options.inside) end
-    local fits = #root.members <= options.boxes and (options.details ~= "gather" or #root.members <= options.boxes / 2)
-    folding.frames_scopes = not fits
-    local opened = fits and opening.all(folding, root, {}) or opening.within_budget(folding, root)
-    add_parts(folding, opened, root, nil, prefix)
-    for _, item in ipairs(folding.context) do
-        add_box(folding, item, item_box(folding, item))
-    end
-    assign_copies(folding)
-    if options.inside then
-        ports.add_around(folding)
-    else
-        ports.add(folding, type(part) == "userdata" and part --[[@as Graph]] or nil)
-    end
-    arrows.add(folding)
-    if options.names then add_names(folding) end
+    local folding, opened = fold.prepare(model, part, options)
+    fold.draw(folding, opened)
     return folding
 end
 

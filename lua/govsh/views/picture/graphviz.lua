@@ -10,7 +10,7 @@ local system = require "govsh.base.system"
 
 local graphviz = {}
 
-local PAGE_LINE_WIDTH, MARGIN, TOOLTIP_LINES = 100, 14, 30
+local PAGE_LINE_WIDTH, MARGIN, BARE_MARGIN, TOOLTIP_LINES = 100, 14, 3, 30
 
 -- Past this many boxes, dot stops polishing positions, which takes far longer than all else.
 local POLISHED_BOXES = 300
@@ -19,6 +19,8 @@ local POLISHED_BOXES = 300
 ---@field words string[]
 ---@field theme Theme
 ---@field boxes Box[]
+---@field room? number The points across that rows and flows must keep within.
+---@field bare? boolean
 ---@field nodes integer How many so far, to name the next.
 local Sheet = {}
 Sheet.__index = Sheet
@@ -40,7 +42,7 @@ end
 function Sheet:within(word, attributes, fill)
     self:add(word)
     -- A cluster starts with the attributes of the one around it.
-    self:set { label = "", color = "none", style = "solid", inset = 0, align = "center" }
+    self:set { label = "", color = "none", style = "solid", inset = 0, align = "center", room = self.room }
     self:set(attributes)
     fill()
     self:add "end"
@@ -96,7 +98,7 @@ function Sheet:arrow(arrow, names)
     self:set {
         color = color, style = mark.style or "solid", penwidth = arrow.mark == "added" and 1.8 or 1, arrowsize = 0.6,
         fontname = look.font,
-        label = arrow.port and markup.table { markup.cell(" " .. arrow.port,
+        label = arrow.label and markup.table { markup.cell(" " .. arrow.label,
             { size = look.sizes.detail - 1, color = color }) },
     }
 end
@@ -117,7 +119,7 @@ end
 ---The boxes and frames directly in each frame, and in the diagram itself.
 ---@param diagram Diagram
 ---@return table<Frame|Diagram, (Box|Frame)[]>
-local function nest(diagram)
+function graphviz.nest(diagram)
     local contents = { [diagram] = {} }
     local function enter(frame, item)
         if frame and not contents[frame] then
@@ -134,7 +136,7 @@ end
 
 ---@param diagram Diagram
 function Sheet:diagram(diagram)
-    local contents, names = nest(diagram), {}
+    local contents, names = graphviz.nest(diagram), {}
     local function fill(holder)
         for _, item in ipairs(contents[holder]) do
             if contents[item] then
@@ -193,11 +195,11 @@ end
 ---@param card Card
 function Sheet:card(card)
     local attributes = { gap = 8 }
-    if card.framed then
+    if card.framed and not self.bare then
         attributes = { gap = 8, inset = 12, color = self.theme.rule, style = "rounded", penwidth = 0.8 }
     end
     self:within("column", attributes, function()
-        self:heading(card.heading, card.caption, look.sizes.heading)
+        if not self.bare then self:heading(card.heading, card.caption, look.sizes.heading) end
         if card.rows and #card.rows > 0 then self:rows(card.rows) end
         if not card.diagrams then return end
         self:within("row", { gap = 26 }, function()
@@ -223,7 +225,7 @@ function Sheet:cards(arrangement, cards)
     end)
 end
 
-local MARK_ORDER = { "removed", "added", "changed", "highlighted", "context" }
+local MARK_ORDER = { "removed", "added", "changed", "moved", "highlighted", "context" }
 
 ---@param scene Scene
 ---@return table<string, true> marks
@@ -268,6 +270,7 @@ end
 
 ---@param scene Scene
 function Sheet:page(scene)
+    if self.bare then return self:cards("flow", #scene.cards > 0 and scene.cards or scene.tables or {}) end
     self:heading(scene.title, { scene.subtitle }, look.sizes.title)
     self:cards("row", scene.tables or {})
     self:cards("flow", scene.cards)
@@ -306,11 +309,31 @@ local function with_tooltips(svg, boxes)
     end))
 end
 
+---Runs govsh-draw.
+---@param output string The format that it is to write.
+---@param sheet string[]
+---@param box_count integer
+---@return string
+function graphviz.run(output, sheet, box_count)
+    local limit = settings.get "layout_time"
+    local ran = system.run({ system.program "govsh-draw", output },
+        { input = table.concat(sheet, "\0") .. "\0", timeout = limit })
+    local advice = "draw a part, as in of='around(NAME, 3)', or ask for fewer with boxes="
+    if ran.timed_out then
+        errors.raise("the layout of %s was stopped after %g s; %s, or `set layout_time=%g`",
+            format.plural(box_count, "box", "boxes"), limit, advice, limit * 10)
+    elseif ran.status ~= 0 then
+        errors.raise("Graphviz failed (%s); %s", ran.signal or ran.stderr:match "([^\n]*)\n*$", advice)
+    end
+    return ran.stdout
+end
+
 ---@class RenderOptions
 ---@field theme? string
 ---@field width? number The picture is scaled down to at most so many points.
 ---@field height? number
 ---@field dpi? number
+---@field bare? boolean Only the diagrams.
 
 ---@param scene Scene
 ---@param file_format "svg"|"png"|"pdf"|"dot"
@@ -318,23 +341,16 @@ end
 ---@return string picture
 function graphviz.render(scene, file_format, options)
     local sheet = setmetatable({ words = {}, boxes = {}, nodes = 0, theme = graphviz.theme(options.theme) }, Sheet)
+    sheet.bare = options.bare
+    sheet.room = scene.width and scene.width - 2 * MARGIN
     sheet:set {
-        bgcolor = sheet.theme.paper, pad = MARGIN / 72, gap = 14, splines = "true",
+        bgcolor = sheet.theme.paper, pad = (options.bare and BARE_MARGIN or MARGIN) / 72, gap = 14, splines = "true",
         dpi = file_format == "png" and (options.dpi or look.dpi) or nil,
         size = options.width and ("%.2f,%.2f"):format(options.width / 72 - 0.02, options.height / 72 - 0.02),
     }
     sheet:page(scene)
-    local limit = settings.get "layout_time"
-    local ran = system.run({ system.program "govsh-draw", file_format },
-        { input = table.concat(sheet.words, "\0") .. "\0", timeout = limit })
-    local advice = "draw a part, as in of='around(NAME, 3)', or ask for fewer with boxes="
-    if ran.timed_out then
-        errors.raise("the layout of %s was stopped after %g s; %s, or `set layout_time=%g`",
-            format.plural(sheet.nodes, "box", "boxes"), limit, advice, limit * 10)
-    elseif ran.status ~= 0 then
-        errors.raise("Graphviz failed (%s); %s", ran.signal or ran.stderr:match "([^\n]*)\n*$", advice)
-    end
-    return file_format == "svg" and with_tooltips(ran.stdout, sheet.boxes) or ran.stdout
+    local picture = graphviz.run(file_format, sheet.words, sheet.nodes)
+    return file_format == "svg" and with_tooltips(picture, sheet.boxes) or picture
 end
 
 return graphviz

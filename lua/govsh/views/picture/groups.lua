@@ -15,6 +15,9 @@ local groups = {}
 ---@field last_name? string Of a repeated scope: its last copy's.
 ---@field copies? integer
 ---@field parts? GroupPart[] Of a block that was made from parts.
+---@field graph? Graph Of a subgraph.
+---@field ends? integer[] Of a repeat: the last item of each copy.
+---@field divided? GroupPart[] What `divide` gave.
 ---@field parallel? boolean The copies lie side by side, not in a row.
 
 ---@alias GroupPart integer|Group
@@ -66,6 +69,7 @@ function groups.by_scope(forest, group)
         local step = forest.paths[item][depth]
         if step and not found[step] then
             found[step] = { members = {}, depth = depth, kind = step.kind or "scope", name = step.name or step }
+            found[step].graph = step.graph
             parts[#parts + 1] = found[step]
         end
         table.insert(step and found[step].members or parts, item)
@@ -129,7 +133,7 @@ local function signature(forest, members)
         hash = repeats.combine(hash, forest.signatures[item])
         for read = skeleton.first_read[item], skeleton.first_read[item + 1] - 1 do
             local giver = rank[skeleton.read_item[read]]
-            if giver then hash = repeats.combine(hash, giver) end
+            if giver then hash = repeats.combine(hash, giver << 16 | read - skeleton.first_read[item]) end
         end
     end
     return hash
@@ -176,8 +180,9 @@ end
 
 ---@return Group
 local function repeat_of(forest, parts, first, run, copies, depth)
-    local all = {}
+    local all, ends = {}, {}
     for copy, members in ipairs(copies) do
+        ends[copy] = members[#members]
         for rank, item in ipairs(members) do
             all[item] = true
             if copy > 1 then
@@ -188,9 +193,10 @@ local function repeat_of(forest, parts, first, run, copies, depth)
     end
     local part = parts[first]
     if run.period > 1 or type(part) ~= "table" then
-        return { members = copies[1], depth = depth, kind = "block", copies = #copies }
+        return { members = copies[1], depth = depth, kind = "block", copies = #copies, ends = ends }
     end
     part.copies, part.last_name = #copies, parts[first + #copies - 1].name
+    part.ends = ends
     return part
 end
 
@@ -300,6 +306,7 @@ end
 ---@param group Group
 ---@return GroupPart[]
 function groups.divide(forest, group)
+    if group.divided then return group.divided end
     local parts = group.parts
     if not parts then
         parts = groups.by_scope(forest, group)
@@ -310,15 +317,23 @@ function groups.divide(forest, group)
         parts = fold_repeats(forest, parts, group.depth)
     end
     if #parts > MOST_PARTS then parts = gather_loose(forest, parts, group.depth) end
-    return #parts > MOST_PARTS and cut_into_blocks(forest, parts, group.depth) or parts
+    group.divided = #parts > MOST_PARTS and cut_into_blocks(forest, parts, group.depth) or parts
+    return group.divided
 end
 
----One step of the address by which `inside=` finds a group.
----@param group Group
----@param index integer Its place among its parent's parts.
----@return string
-function groups.label(group, index)
-    return group.name or ("part" .. index)
+---For each group among these parts, its step of the address by which `inside=` finds it. A second Loop is "Loop~2".
+---@param parts GroupPart[]
+---@return table<Group, string>
+function groups.labels(parts)
+    local labels, uses = {}, {}
+    for index, part in ipairs(parts) do
+        if type(part) == "table" then
+            local name = part.name or ("part" .. index)
+            uses[name] = (uses[name] or 0) + 1
+            labels[part] = uses[name] > 1 and name .. "~" .. uses[name] or name
+        end
+    end
+    return labels
 end
 
 ---The group at an address such as "encoder/layer.0/part3". A later copy of a repeated scope is found by its own name.
@@ -331,8 +346,8 @@ function groups.find(forest, group, address)
     for step in address:gmatch "[^/]+" do
         local known = {}
         for _, parts in ipairs { groups.by_scope(forest, group), groups.divide(forest, group) } do
-            for index, part in ipairs(parts) do
-                if type(part) == "table" then known[groups.label(part, index)] = part end
+            for part, label in pairs(groups.labels(parts)) do
+                known[label] = part
             end
         end
         group = known[step] or errors.raise("%s has no part '%s'%s", reached, step, suggest.hint(step, known,

@@ -10,6 +10,9 @@ local picture = {}
 
 local FORMATS = { svg = "svg", png = "png", pdf = "pdf", dot = "dot", gv = "dot" }
 
+-- As in CSS.
+local PIXELS_AN_INCH, POINTS_A_PIXEL = 96, 0.75
+
 ---@param path string
 ---@return "svg"|"png"|"pdf"|"dot"
 function picture.format_of(path)
@@ -80,12 +83,13 @@ local function model_scene(options)
         nodes = nodes_of(model, options.of),
         highlighted = nodes_of(model, highlight) or numbers and numbers.highlighted,
         inside = options.inside, boxes = options.boxes, details = options.details, numbers = numbers,
+        width = options.width and options.width * POINTS_A_PIXEL,
     })
 end
 
 ---@param options table Those of `draw`.
 ---@return Scene
-function picture.scene(options)
+local function scene_of(options)
     if options.rule then
         refuse_beside(options, "rule", { "against", "of", "inside", "highlight", "match", "color", "version" })
         return require("govsh.views.picture.rule").scene(options.rule, options.title)
@@ -99,11 +103,22 @@ function picture.scene(options)
     return options.against and not options.color and change_scene(options) or model_scene(options)
 end
 
+---@param options table Those of `draw`.
+---@return Scene
+function picture.scene(options)
+    local scene = scene_of(options)
+    scene.width = options.width and options.width * POINTS_A_PIXEL or scene.width
+    return scene
+end
+
 ---@param scene Scene
 ---@param path string
----@param options {theme?: string}
+---@param options {theme?: string, width?: integer, bare?: boolean}
 function picture.write(scene, path, options)
-    local size = { theme = options.theme, width = look.largest, height = look.largest }
+    local size = {
+        theme = options.theme, width = scene.width or look.largest, height = look.largest, bare = options.bare,
+        dpi = options.width and PIXELS_AN_INCH,
+    }
     system.write_file(path, graphviz.render(scene, picture.format_of(path), size))
 end
 

@@ -23,6 +23,9 @@ look.boxes = 56
 look.boxes_in_change = 16
 look.cards = 6
 
+-- The picture of a change is at most this many points wide, which suits a pull request.
+look.change_width = 800
+
 -- A larger picture is scaled down to this many points on either side.
 look.largest = 5000
 
@@ -50,7 +53,9 @@ look.themes = {
             sequence = "#8c6d46", random = "#b03a5b", search = "#7a52b3", image = "#2a8f9c", signal = "#4b5fc1",
             text = "#6b8e23", encoding = "#a0729f", tree = "#2e6b34", training = "#a6552b", other = "#4d4d4d",
         },
-        marks = { removed = "#c4470a", added = "#0072b2", changed = "#a87b00", highlighted = "#a4338a" },
+        marks = {
+            removed = "#c4470a", added = "#0072b2", changed = "#a87b00", moved = "#00795a", highlighted = "#a4338a",
+        },
         heat = { "#fff7ec", "#fdd49e", "#fc8d59", "#d7301f", "#7f0000" },
     },
     dark = {
@@ -62,7 +67,9 @@ look.themes = {
             sequence = "#b8966a", random = "#e0708f", search = "#a98ae0", image = "#4fc1cf", signal = "#8595ec",
             text = "#9bbf4d", encoding = "#c9a0c8", tree = "#62ad69", training = "#d68a60", other = "#d0d0d0",
         },
-        marks = { removed = "#ff8a50", added = "#56b4e9", changed = "#f0d442", highlighted = "#f08ad8" },
+        marks = {
+            removed = "#ff8a50", added = "#56b4e9", changed = "#f0d442", moved = "#3fd0a4", highlighted = "#f08ad8",
+        },
         heat = { "#241a38", "#6a1f6e", "#bc3754", "#f37819", "#f9e55a" },
     },
 }
@@ -82,6 +89,7 @@ look.marks = {
     removed = { sign = "− ", style = "dashed", width = 1.4 },
     added = { sign = "+ ", width = 2.2 },
     changed = { sign = "Δ ", width = 1.4 },
+    moved = { sign = "↕ ", width = 1.8 },
     highlighted = { sign = "★ ", width = 2.4 },
 }
 

@@ -9,7 +9,7 @@ local quoting = require "govsh.base.words"
 
 local overview = {}
 
-local MOST_FUNCTIONS = 6
+local MOST_FUNCTIONS, COLUMN_POINTS = 6, 320
 
 ---@class OverviewRequest
 ---@field title? string
@@ -18,6 +18,7 @@ local MOST_FUNCTIONS = 6
 ---@field inside? string
 ---@field boxes? integer
 ---@field details? boolean
+---@field width? number In points.
 ---@field numbers? Numbers
 ---@field names? boolean Give each box the names of all the nodes that it stands for.
 
@@ -116,9 +117,10 @@ function overview.scene(model, request)
         title = request.title, subtitle = subtitle(model, request), cards = {}, notes = overview.notes(foldings),
     }
     if request.numbers then scene.scale = request.numbers.paint(foldings[1]) end
+    local room = request.width and request.width // COLUMN_POINTS or math.huge
     for index, folding in ipairs(foldings) do
         scene.cards[index] = {
-            heading = headings[index], framed = index > 1, diagrams = columns.split(folding.diagram, true),
+            heading = headings[index], framed = index > 1, diagrams = columns.split(folding.diagram, room),
         }
     end
     return scene

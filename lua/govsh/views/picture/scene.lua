@@ -5,6 +5,7 @@
 ---@field subtitle? string
 ---@field tables? Card[] They stand in a row above the others.
 ---@field cards Card[]
+---@field width? number The points across that its cards are arranged to fit.
 ---@field notes? string[] Small print.
 ---@field scale? {title: string, labels: string[]} What the heat colours mean, from least to most.
 
@@ -31,25 +32,32 @@
 ---@field form? "node"|"folded"|"port"|"border"|"stub" By default a node.
 ---@field kind? string A key of the theme's `kinds`.
 ---@field mix? table<string, integer> Of a folded box: its nodes, by kind.
----@field mark? "removed"|"added"|"changed"|"highlighted"|"context"
+---@field mark? "removed"|"added"|"changed"|"moved"|"highlighted"|"context"
 ---@field heat? number From 0 to 1, in place of the kind's colour.
 ---@field figure? string The number that the heat stands for.
 ---@field tooltip? string[] Its lines.
 ---@field frame? Frame
 ---@field node? Node What it stands for, if that is one node.
+---@field has_outputs? boolean That node has more than one.
 ---@field value? Value What it stands for, if that is one value.
 ---@field is_sink? boolean That value leaves the diagram.
+---@field address? string Of a folded box: what `inside=` opens it by.
+---@field group? Group What it stands for.
+---@field far_end? Box Of a stub: where its arrow comes from, or first goes.
 ---@field holds? string[] Of a folded box or a repeat, where asked for: the names of all that it stands for.
 
 ---@class Frame
 ---@field title string
 ---@field parent? Frame
 ---@field strong? boolean It stands for several copies, or is a subgraph.
+---@field graph? Graph That subgraph.
+---@field address? string
+---@field group? Group
 
 ---@class Arrow
 ---@field from Box
 ---@field to Box
----@field port? integer Which input of its box it is, where that matters.
+---@field label? string Which input of its box it is, and which output of the other, where that matters.
 ---@field mark? "removed"|"added"
 
 local scene = {}
@@ -68,7 +76,8 @@ function scene.of_expressions(roots, heading)
         met[expression] = true
         for port, input in ipairs(expression.inputs or {}) do
             visit(input)
-            table.insert(diagram.arrows, { from = input, to = expression, port = expression.numbered and port or nil })
+            local label = expression.numbered and tostring(port) or nil
+            table.insert(diagram.arrows, { from = input, to = expression, label = label })
         end
         table.insert(diagram.boxes, expression)
     end

@@ -9,12 +9,13 @@ local DEEPEST = 16
 ---@class Enclosure A step of a path that is no module.
 ---@field name string
 ---@field kind "owner"|"subgraph"|"shapes"
+---@field graph? Graph
 
 ---@alias Path (string|Enclosure)[]
 
 ---@param graph Graph
 ---@return string
-local function attribute_holding(graph)
+function scopes.attribute_holding(graph)
     for name, value in pairs(graph.owner.attrs) do
         if value == graph then return name end
     end
@@ -81,8 +82,8 @@ function scopes.paths(model, skeleton, use_names)
             local around = item and (named_path(item) or inherited_path(item)) or base_of(owner.graph.id)
             owner_paths[owner.id] = extended(around, { name = owner.op, kind = "owner" })
         end
-        bases[id] = owner and extended(owner_paths[owner.id], { name = attribute_holding(graph), kind = "subgraph" })
-            or {}
+        local step = owner and { name = scopes.attribute_holding(graph), kind = "subgraph", graph = graph }
+        bases[id] = owner and extended(owner_paths[owner.id], step) or {}
         return bases[id]
     end
 
