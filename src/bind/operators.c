@@ -5,11 +5,13 @@
 #include "ops/call.h"
 #include "ops/range_rule.h"
 
+#include <math.h>
+
 /* Lives until exit, as the registry needs. */
 typedef struct {
     OpDef def;
     lua_State *L;
-    int shape, kernel, range; /* references in Lua's registry */
+    int shape, kernel, range, arithmetic; /* references in Lua's registry */
 } UserOperator;
 
 static VEC(UserOperator *) user_operators;
@@ -87,6 +89,20 @@ static int call_range_rule(lua_State *L) {
     return 0;
 }
 
+typedef struct {
+    OpCall call;
+    double count;
+} Counting;
+
+static int call_arithmetic_rule(lua_State *L) {
+    Counting *counting = lua_touserdata(L, 1);
+    begin_call(L, &counting->call, operator_of(&counting->call)->arithmetic);
+    push_input_types(L, &counting->call);
+    lua_call(L, 2, 1);
+    counting->count = luaL_optnumber(L, -1, NAN);
+    return 0;
+}
+
 static bool protect(OpCall *call, lua_CFunction function, void *argument) {
     lua_State *L = operator_of(call)->L;
     if (!lua_checkstack(L, LUA_MINSTACK)) return op_fail(call, "operators of your own are nested too deeply");
@@ -111,6 +127,14 @@ static void range(RangeCall *rule) {
     protect(rule->call, call_range_rule, rule);
 }
 
+/* A failure leaves the count unknown, and the call as it was. */
+static double arithmetic(const OpCall *call) {
+    Counting counting = {*call, NAN};
+    counting.call.error = &(Error){0};
+    protect(&counting.call, call_arithmetic_rule, &counting);
+    return counting.count;
+}
+
 static Name field_name(lua_State *L, const char *key) {
     lua_getfield(L, 1, key);
     return check_name(L, lua_gettop(L));
@@ -131,8 +155,13 @@ static int operators_define(lua_State *L) {
                  OP_MAKES_OUTPUTS | OP_ANY_FLOAT,
                  shape,
                  kernel};
-    UserOperator described = {def, NULL, field_reference(L, "shape"), field_reference(L, "kernel"),
-                              field_reference(L, "range")};
+    UserOperator described = {def,
+                              NULL,
+                              field_reference(L, "shape"),
+                              field_reference(L, "kernel"),
+                              field_reference(L, "range"),
+                              field_reference(L, "arithmetic")};
+    if (described.arithmetic != LUA_REFNIL) described.def.arithmetic = arithmetic;
     if (described.range != LUA_REFNIL) described.def.range = range;
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     described.L = lua_tothread(L, -1);

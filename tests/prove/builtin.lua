@@ -1,4 +1,4 @@
--- Every built-in rule is proved, or is listed in docs/proving.md with the reason. GOVSH_CASES=48 is a longer run.
+-- Every built-in rule holds, or is listed in docs/proving.md with the reason. GOVSH_CASES=48 is a longer run.
 
 local prove = require "govsh.tools.prove"
 local rulebook = require "govsh.rewrite.rulebook"
@@ -15,17 +15,17 @@ local count, proved = 0, 0
 for _, rule in ipairs(rulebook.all()) do
     if rule.from and not rule.defines then
         count = count + 1
-        tap.test(("%s is %s"):format(rule.name, listed[rule.name] and "listed, and not refuted" or "proved"), function()
+        tap.test(("%s is %s"):format(rule.name, listed[rule.name] and "listed, and not refuted" or "holds"), function()
             local proof = prove.rule(rule,
                 listed[rule.name] and { cases = 2, seconds = 0.1 } or { cases = CASES, seconds = 30 })
-            tap.ok(proof.verdict == "proved" or listed[rule.name] and proof.verdict == "undecided",
+            tap.ok(proof.ok or listed[rule.name] and proof.verdict == "undecided",
                 ("%s: %s; %s"):format(proof.verdict, proof.reason, proof.case or (proof.counterexample or {}).case))
             proved = proved + (proof.ok and not listed[rule.name] and 1 or 0)
         end)
     end
 end
 
-tap.test(("at least 80%% are proved: %d of %d"):format(proved, count), function()
+tap.test(("at least 80%% hold: %d of %d"):format(proved, count), function()
     tap.ok(proved >= 0.8 * count)
     for name in pairs(listed) do tap.ok(rulebook.get(name), name .. " exists") end
 end)
@@ -33,7 +33,7 @@ end)
 tap.test("a fused operator means what its lowering builds, which so cannot prove itself", function()
     tap.equal(prove.rule(rulebook.get "lower_ms_bias_gelu").verdict, "undecided")
     local from = "com.microsoft.BiasGelu(x:[2,3], b:[3])"
-    tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(b + x)" }.verdict, "proved")
+    tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(b + x)" }.ok, true)
     tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(x) + b" }.verdict, "refuted")
 end)
 

@@ -29,10 +29,13 @@ for _, rule in ipairs {
     "Sigmoid(x) => Tanh(x * 0.5) * 0.5 + 0.5",
     "Greater(a:float - b, 0) => Greater(a, b)",
     "Identity(x) => x",
+    "Log(Exp(x)) => x",
+    "SpaceToDepth<blocksize=b>(Relu(x)) => Relu(SpaceToDepth<blocksize=b>(x))",
+    "parts... = Split<axis=a>(x, _?); Concat<axis=a>(parts...) => x",
 } do
-    tap.test("proved: " .. rule, function()
+    tap.test("holds: " .. rule, function()
         local proof = prove(rule)
-        tap.equal(proof.verdict, "proved", proof.reason)
+        tap.ok(proof.ok, proof.reason)
         tap.ok(#proof.scope.cases > 2)
     end)
 end
@@ -56,6 +59,13 @@ for _, rule in ipairs {
     "Reshape(Reshape(x, s), t) => Reshape(x, t)",
     "Slice(x, [0], [100], [-1]) => x",
     "Softmax<axis=a>(x) => Softmax<axis=-1>(x)",
+    "Softmax<axis=3>(x) => Softmax<axis=-1>(x)",
+    "Softmax<axis=6>(x) => Softmax<axis=-1>(x)",
+    "Gather(x, 3) => Gather(x, -1)",
+    "Slice(x, [0], [2048], [0]) => x",
+    "ConvTranspose<output_padding=c, a...>(x, w) => ConvTranspose<a...>(x, w)",
+    "CastLike(Cast<to=double>(x), x) => x",
+    "(Relu|Det)(Relu(x)) => Relu(x)",
 } do
     tap.test("refuted: " .. rule, function()
         local proof = prove(rule)
@@ -70,7 +80,6 @@ end
 for rule, reason in pairs {
     ["Hardmax(Hardmax(x)) => Hardmax(x)"] = "does not know Hardmax",
     ["Relu(x:float) => acme.Rectify(x)"] = "does not know acme.Rectify",
-    ["(Relu|Det)(Relu(x)) => Relu(x)"] = "does not know Det",
     ["MatMul(a:[2,3], b:[2,3]) => a"] = "fires on no model",
     ["Sqrt(Neg(Abs(x)) - 1) => x"] = "defined at no point",
     ["Relu(MaxPool(x)) => MaxPool(Relu(x))"] = "needs the attribute kernel_shape",
@@ -98,6 +107,20 @@ tap.test("weights are symbols, unless a rule in Lua has read them", function()
     tap.equal(prove(late).verdict, "refuted")
 end)
 
+tap.test("the bounds reach past the rule's numbers, or name those that they do not", function()
+    local scope = prove "Slice(Relu(x), [0], [700], [0]) => Relu(Slice(x, [0], [700], [0]))".scope
+    tap.ok(scope.longest > 700 and scope.shortest == 0 and scope.ranks[2] > 4 and scope.symbolic)
+    local far = prove "Slice(x, [0], [5000000000], [0]) => x"
+    tap.same({ far.verdict, far.scope.unreached }, { "bounded", { 5000000000 } })
+end)
+
+tap.test("a rule that mistakes a symbolic size for one that is not 1 is refuted", function()
+    local function has_no_one(m)
+        return m.x.rank == m.s.const.count and not require("govsh.base.lists").position(m.x.shape, 1)
+    end
+    tap.equal(gov.prove({ from = "Expand(x, s:const)", to = "x", where = has_no_one }).verdict, "refuted")
+end)
+
 tap.test("a rule whose condition never holds is not proved", function()
     local proof = prove { from = "Relu(x)", where = function() return false, "never" end, to = "x" }
     tap.equal(proof.verdict, "undecided")
@@ -109,7 +132,7 @@ tap.test("instances reach what the pattern does not show, and each must fire", f
     local rule = { from = "Relu(x)", to = skip_inner }
     tap.equal(prove(rule).verdict, "undecided")
     rule.instances = { "Relu(Abs(x:[2,3]))" }
-    tap.equal(prove(rule).verdict, "proved")
+    tap.equal(prove(rule).verdict, "bounded")
     rule.instances = { "Relu(Abs(x:int8[2]))" }
     tap.same(prove(rule).counterexample.inputs[1].value:min(), -128)
     rule.instances = { "Relu(Neg(x:[2]))" }
@@ -119,7 +142,7 @@ end)
 tap.test("a user's operator means its body", function()
     gov.use "share/examples/custom_operator.lua"
     local pool = "acme.AttentionPool(x:float[n,k], q:float[k])"
-    tap.equal(prove(pool .. " => MatMul(Softmax<axis=0>(MatMul(x, q)), x)").verdict, "proved")
+    tap.equal(prove(pool .. " => MatMul(Softmax<axis=0>(MatMul(x, q)), x)").verdict, "bounded")
     tap.equal(prove(pool .. " => ReduceMean<axes=[0], keepdims=0>(x)").verdict, "refuted")
 end)
 
@@ -133,16 +156,16 @@ tap.test("passes shows a verdict only after a proof, and forgets it on reloading
     gov.use(path)
     tap.same(proofs(), {})
     local all = prove "mine"
-    tap.same({ all.verdict, all.proved, all.refuted, proofs() }, { "refuted", 1, 1, { "proved", "refuted" } })
+    tap.same({ all.verdict, all.bounded, all.refuted, proofs() }, { "refuted", 1, 1, { "bounded", "refuted" } })
     gov.use(path)
     tap.same(proofs(), {})
-    tap.same(proofs { prove = true }, { "proved", "refuted" })
+    tap.same(proofs { prove = true }, { "bounded", "refuted" })
 end)
 
 tap.test("the exit status and the JSON follow the verdict", function()
     for rule, wanted in pairs {
-        ["Neg(Neg(x)) => x"] = { 0, "proved" }, ["Sqrt(a * b) => Sqrt(a) * Sqrt(b)"] = { 1, "refuted" },
-        ["Det(x) => x"] = { 3, "undecided" },
+        ["Neg(Neg(x)) => x"] = { 0, "bounded" }, ["Sqrt(a * b) => Sqrt(a) * Sqrt(b)"] = { 1, "refuted" },
+        ["Det(x) => Det(Identity(x))"] = { 3, "undecided" },
     } do
         local run = tap.govsh { "--json", "-c", ("prove '%s' cases=8"):format(rule) }
         tap.same({ run.status, json.decode(run.stdout).verdict }, wanted)

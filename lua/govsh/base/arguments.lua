@@ -87,8 +87,9 @@ local function read_object(value)
     return (type(value) == "string" or type(value) == "table" or type(value) == "userdata") and value or nil
 end
 
+---Options may have the same names, as in `top { count = 1 }`, but hold no lists of nodes or values.
 local function is_selection(value)
-    return value.count ~= nil or value.nodes ~= nil or value.values ~= nil
+    return type(value.nodes) == "table" or type(value.values) == "table"
 end
 
 local function is_rule(value)

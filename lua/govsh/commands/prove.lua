@@ -1,7 +1,7 @@
 local errors = require "govsh.base.errors"
 local message = require "govsh.base.message"
 
-local STATUSES = { proved = 0, refuted = errors.NO, undecided = errors.UNDECIDED }
+local STATUSES = { proved = 0, bounded = 0, refuted = errors.NO, undecided = errors.UNDECIDED }
 
 ---The loaded rules that are meant, or nothing if it is one rule.
 local function several(given)
@@ -16,15 +16,16 @@ local function several(given)
 end
 
 local function prove_all(rules, options)
-    local data = { rules = {}, proved = 0, refuted = 0, undecided = 0 }
+    local data = { rules = {}, proved = 0, bounded = 0, refuted = 0, undecided = 0 }
     for index, rule in ipairs(rules) do
         message.progress("proving %s (%d of %d)", rule.name, index, #rules)
         local proof = require("govsh.tools.prove").rule(rule, options)
         data.rules[index] = proof
         data[proof.verdict] = data[proof.verdict] + 1
     end
-    data.verdict = data.refuted > 0 and "refuted" or data.undecided > 0 and "undecided" or "proved"
-    data.ok = data.verdict == "proved"
+    data.verdict = data.refuted > 0 and "refuted" or data.undecided > 0 and "undecided"
+        or data.bounded > 0 and "bounded" or "proved"
+    data.ok = STATUSES[data.verdict] == 0
     return data
 end
 
@@ -64,9 +65,9 @@ applies the rule, and asks whether the two graphs can differ for any inputs and 
 numbers, integers and booleans exactly. It needs no open model. A rule in Lua may add models of its own as
 `instances`; see docs/proving.md.
 
-The verdict is proved (with its scope, and warnings where floats behave otherwise), refuted (status 1, with a
-counterexample that the interpreter confirms) or undecided (status 3, with the reason). A proof is for the models
-that were made up, not for every shape.]],
+The verdict is proved (for every rank, length, type and attribute value that the pattern admits), bounded (it holds
+within the bounds shown, which reach past each number in the rule), refuted (status 1, with a counterexample that the
+interpreter confirms) or undecided (status 3, with the reason).]],
         example = "prove 'MatMul(MatMul(a:[m,k], b:[k,n]), c:[n,p]) => MatMul(a, MatMul(b, c))'",
         args = {
             { name = "rule", type = "pattern", optional = true,
@@ -80,15 +81,16 @@ that were made up, not for every shape.]],
             { name = "list", type = "boolean", help = "Print each model that a proof covers." },
         },
         returns = {
-            { name = "verdict", type = "string", help = "proved, refuted or undecided; of several rules, the worst." },
-            { name = "ok", type = "boolean", help = "Whether it is proved." },
+            { name = "verdict", type = "string",
+                help = "proved, bounded, refuted or undecided; of several rules, the worst." },
+            { name = "ok", type = "boolean", help = "Whether it is proved or bounded." },
             { name = "rule", type = "string", help = "Its name or its text." },
-            { name = "reason", type = "string", help = "Why it is not proved." },
+            { name = "reason", type = "string", help = "Why it is refuted or undecided." },
             { name = "case", type = "string", help = "A model that could not be decided." },
             { name = "scope", type = "object",
-                help = "What a proof covers: `cases` with their `types`, `opsets`, `ranks` "
-                .. "and `longest` axis; `conditions`; `readings` of constants; "
-                .. "weights kept `fixed`; operators `uncovered`." },
+                help = "The `cases` that were decided and those only `tested`, with their `types`, `opsets`, `ranks`, "
+                .. "`shortest` and `longest` axis and whether any is `symbolic`; `conditions`; `readings` of "
+                .. "constants; weights kept `fixed`; operators `uncovered`; numbers `unreached`." },
             { name = "warnings", type = "string[]", help = "Where floats were seen to behave otherwise." },
             { name = "counterexample", type = "object",
                 help = "The `case`; its `model` and the `rewritten` one as text; "
@@ -96,6 +98,7 @@ that were made up, not for every shape.]],
                 .. "an `index` at which they differ." },
             { name = "rules", type = "object[]", help = "Of several rules: the fields above for each." },
             { name = "proved", type = "integer", help = "Of several rules: how many are proved." },
+            { name = "bounded", type = "integer", help = "How many hold within bounds." },
             { name = "refuted", type = "integer", help = "How many are refuted." },
             { name = "undecided", type = "integer", help = "How many are undecided." },
         },

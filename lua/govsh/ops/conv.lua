@@ -61,6 +61,9 @@ local function sample(is_transposed)
         plan.group = given.group or rng:pick { 1, 1, channels }
         local first, second = each * plan.group, channels // plan.group
         if is_transposed then first, second = channels, each end
+        if is_transposed and plan.strides and plan.auto_pad == "NOTSET" and rng:chance(0.5) then
+            plan.output_padding = rng.list(#plan.strides, function(axis) return plan.strides[axis] - 1 end)
+        end
         plan.W = samples.data(first, second, table.unpack(plan.kernel_shape))
         plan.B = samples.data(each * plan.group)
         return plan

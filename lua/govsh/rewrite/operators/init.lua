@@ -26,8 +26,9 @@ local operators = {}
 ---@field build? fun(b: Builder, attrs: table, ...: Value): ...
 ---@field kernel? fun(attrs: table, ...: Tensor): ...
 ---@field shape? fun(attrs: table, ...: Type): ... For a kernel; by default each output is like the first input.
+---@field arithmetic? fun(attrs: table, ...: Type): number For a kernel: its multiplications and additions.
 
-local FIELDS = "domain name help class traits roles range inputs outputs attributes body build kernel shape"
+local FIELDS = "domain name help class traits roles range inputs outputs attributes body build kernel shape arithmetic"
 
 ---@class UserPort
 ---@field name string
@@ -160,17 +161,18 @@ local function define(operator)
     for i, text in ipairs(operator.inputs) do inputs[i] = read_port(text) end
     for i, text in ipairs(operator.outputs or { "y" }) do outputs[i] = read_port(text) end
     local build = operator.build or operator.body and meaning.builder(operator.body, inputs, outputs)
-    local shape, kernel
+    local shape, kernel, arithmetic
     if build then
-        shape, kernel = meaning.of_body(build, inputs, outputs)
+        shape, kernel, arithmetic = meaning.of_body(build, inputs, outputs)
     else
         shape, kernel = meaning.of_kernel(operator, outputs)
+        arithmetic = meaning.declared_arithmetic(operator)
     end
     core.define {
         domain = operator.domain, name = operator.name, summary = operator.help or "An operator of your own.",
         signature = signature_of(operator, inputs, outputs), class = operator.class or "other",
         shape = with_plain_errors(shape), kernel = with_plain_errors(kernel),
-        range = range_rule(operator),
+        range = range_rule(operator), arithmetic = arithmetic,
     }
     local name = operator.domain .. "." .. operator.name
     local rule = build and lowering(name, ("Lowers %s to its body."):format(name), build)

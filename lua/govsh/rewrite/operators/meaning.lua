@@ -101,11 +101,20 @@ local function is_known(types)
     return true
 end
 
+---It is asked for only where every size is a number.
+local function arithmetic_of(model)
+    local total = 0
+    local _, _, counts = require("govsh.core.survey").costs(model, model.nodes, function() return 1 end)
+    for _, count in ipairs(counts) do total = total + count end
+    return total
+end
+
 ---@param build Lowering
 ---@param inputs UserPort[]
 ---@param outputs UserPort[]
 ---@return function shape
 ---@return function kernel
+---@return function arithmetic
 function meaning.of_body(build, inputs, outputs)
     local bodies, count = {}, 0
     local function body_for(attrs, types)
@@ -131,7 +140,7 @@ function meaning.of_body(build, inputs, outputs)
         end
         return (eval.values(body.model, feeds, body.results, { widened = widened }))
     end
-    return shape, kernel
+    return shape, kernel, function(attrs, types) return arithmetic_of(body_for(attrs, types).model) end
 end
 
 ---@param operator UserOperator
@@ -154,6 +163,17 @@ function meaning.of_kernel(operator, outputs)
         end
         return results
     end
+end
+
+---What a kernel does cannot be seen. So its arithmetic is unknown, unless it says, or its class does.
+---@param operator UserOperator
+---@return function? arithmetic Absent where the usual count by class is right.
+function meaning.declared_arithmetic(operator)
+    if operator.arithmetic then
+        return function(attrs, types) return operator.arithmetic(attrs, table.unpack(types)) end
+    end
+    local is_counted = operator.class == "elementwise" or operator.class == "layout" or operator.class == "shape"
+    return not is_counted and function() return nil end or nil
 end
 
 return meaning

@@ -122,12 +122,14 @@ end
 ---@param model Model Either of the two.
 ---@param point Point
 ---@param wanted? Value[] By default the outputs.
+---@param widened? boolean
 ---@return Tensor[]? results
 ---@return string? problem
-function Case:run(model, point, wanted)
+function Case:run(model, point, wanted, widened)
     local feeds = self:tensors(point)
     for _, name in ipairs(self.weights) do feeds[name] = nil end
-    return Case.attempt(eval.values, model, feeds, wanted or model.outputs, { generic = true, memory = MOST_BYTES })
+    local options = { generic = true, memory = MOST_BYTES, widened = widened }
+    return Case.attempt(eval.values, model, feeds, wanted or model.outputs, options)
 end
 
 ---@param model Model Either of the two.
@@ -161,7 +163,8 @@ function Case:text()
             return text_of(value.const.count == 1 and value.const.rank == 0 and value.const:item()
                 or value.const:list(16))
         end
-        return ("%s:%s%s%s"):format(port.name, port.const and "const " or "", port.dtype, text_of(port.shape))
+        return ("%s:%s%s%s"):format(port.name, port.const and "const " or "", port.dtype,
+            text_of(value.shape or port.shape))
     end
     local function expression(value, depth)
         local node = value and not value.const and value.producer

@@ -2,6 +2,7 @@
 
 local Case = require "govsh.tools.prove.case"
 local Rng = require "govsh.tools.prove.rng"
+local edges = require "govsh.tools.prove.edges"
 local errors = require "govsh.base.errors"
 local execute = require "govsh.tools.prove.execute"
 local format = require "govsh.base.format"
@@ -20,6 +21,8 @@ local OPSETS, INSTANCE_OPSET = { 11, 13, 18, 21, 24 }, 21
 local USUAL_TYPES = { "float", "int32", "float", "float", "uint8", "float", "bool" }
 local RARE_TYPES = { "int64", "double", "float16", "int8" }
 local ATTEMPTS_PER_CASE, PATIENCE, LONGEST_AXIS = 12, 1500, 1024
+-- Past this length the other axes have length 1, and few models have to do.
+local VERY_LONG = 1 << 14
 
 ---@param rule Rule
 ---@return string[]
@@ -79,6 +82,16 @@ function cases.is_plain(rule) return not rule.where and type(rule.to) ~= "functi
 ---@field types string[]
 ---@field lengths integer[] For one long axis.
 ---@field preferred? string An operator that the case must have.
+---@field edge? Edge
+
+local function aim_at(edge, choices, attempt)
+    local rng = choices.rng
+    rng.rank, rng.long, rng.long_axis = edge.rank, edge.long, attempt - 1
+    if (edge.long or 0) > VERY_LONG then rng.length = 1 end
+    choices.dtype = edge.dtype or choices.dtype
+    choices.is_bold, choices.is_symbolic = edge.is_bold, edge.is_symbolic
+    return choices
+end
 
 local function choices_for(rule, attempt, search)
     local rng, opsets, is_guided = Rng.new(attempt), {}, cases.instances(rule)[1] ~= nil
@@ -113,7 +126,9 @@ local function make_up(found, rule, from, search)
     local before = #found
     for attempt = 1, search.attempts do
         local choices = choices_for(rule, attempt, search)
+        if search.edge then aim_at(search.edge, choices, attempt) end
         local sketch, problem = Case.attempt(synthesize, from, choices)
+        if sketch and choices.is_symbolic then sketch = edges.with_symbols(sketch, choices.rng) end
         local key = sketch and onnx.text(sketch.model)
         if sketch and not found.seen[key] then
             found.seen[key], problem = true, Case.fault(sketch.model)
@@ -180,6 +195,30 @@ function cases.find(rule, wanted)
     for index, case in ipairs(found) do case.order = case.count * #found + index end
     table.sort(found, function(a, b) return a.order < b.order end)
     return found
+end
+
+---@param rule Rule
+---@param found Harvest The usual cases, which show what types the rule fires on.
+---@param wanted integer How many of those were asked for.
+---@return Case[] cases At the rule's edges.
+---@return integer[] unreached The numbers in the rule that they do not get past.
+function cases.at_edges(rule, found, wanted)
+    local far, unreached = { seen = found.seen, ops = {} }, {}
+    local types = { found[1] and found[1].ports[1] and found[1].ports[1].dtype or "float" }
+    for _, case in ipairs(found) do
+        if case.ports[1] and case.ports[1].dtype == "float" then types[1] = "float" end
+    end
+    for _, probe in ipairs(rules.probes(rule)) do
+        local list, numbers = edges.of(rule, probe)
+        table.move(numbers, 1, #numbers, #unreached + 1, unreached)
+        for _, edge in ipairs(list) do
+            local share = (edge.is_symbolic or edge.is_bold) and 2 or edge.dtype and 24 or 8
+            local count = (edge.long or 0) > VERY_LONG and 3 or math.max(wanted // share // #rules.probes(rule), 1)
+            make_up(far, rule, probe.from,
+                { wanted = count, attempts = count * 4, types = types, lengths = { 4 }, edge = edge })
+        end
+    end
+    return far, unreached
 end
 
 ---@param rule Rule

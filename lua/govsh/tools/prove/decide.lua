@@ -5,17 +5,17 @@ local Case = require "govsh.tools.prove.case"
 local cases = require "govsh.tools.prove.cases"
 local evaluate = require "govsh.tools.prove.evaluate"
 local execute = require "govsh.tools.prove.execute"
-local kind_of = require("govsh.core.model").kind
 local numbers = require "govsh.tools.prove.numbers"
 local P = require "govsh.tools.prove.polynomial"
 local query = require "govsh.tools.prove.query"
 local scalar = require "govsh.tools.prove.scalar"
 local solver = require "govsh.tools.prove.solver"
 local terms = require "govsh.tools.prove.terms"
+local trial = require "govsh.tools.prove.trial"
 local undecided = require "govsh.tools.prove.undecided"
 
 ---@class Finding
----@field verdict "proved"|"refuted"|"undecided"|"open"|"void" Void: its left side was nowhere seen to be defined.
+---@field verdict "proved"|"refuted"|"undecided"|"tested"|"open"|"void" Void: its left side was nowhere defined.
 ---@field case Case
 ---@field reason? string
 ---@field kind? "values"|"shape"|"invalid" Of a refutation.
@@ -34,8 +34,7 @@ local undecided = require "govsh.tools.prove.undecided"
 ---@field left Scalar
 ---@field right Scalar
 
-local WITNESS_STYLES, SEARCH_STYLES = { "mixed", "fractions", "above one" },
-    { "mixed", "mixed", "fractions", "wide", "huge" }
+local SEARCH_STYLES = { "mixed", "mixed", "fractions", "wide", "huge" }
 
 -- A few roundings of a float. A smaller difference is no counterexample.
 local ROUNDING = 4e-7
@@ -99,7 +98,7 @@ end
 ---A proof counts only if its terms are seen to be defined somewhere, and to be what the interpreter computes there.
 local function is_witnessed(case, goals)
     local disagrees = false
-    for seed, style in ipairs(WITNESS_STYLES) do
+    for seed, style in ipairs(trial.STYLES) do
         local point = case:point(seed, style)
         local value_of = evaluate(point)
         local before = case:run(case.model, point)
@@ -265,40 +264,6 @@ local function decide_with(case, traces, is_fixed, budget)
         fixed = fixed }
 end
 
-local function type_of(datum)
-    return kind_of(datum) == "tensor" and datum.dtype .. table.concat(datum.shape, ",") or "other"
-end
-
----What is wrong with the rewritten model whatever its inputs hold.
-local function malformation(case, point, traces)
-    local fault = Case.fault(case.after)
-    for index, output in ipairs(traces.after and case.model.outputs or {}) do
-        local left, right = traces.before[output], traces.after[case.after.outputs[index]]
-        if type_of(left) ~= type_of(right) then
-            return { verdict = "refuted", kind = "shape", reason = "the two sides differ in shape or type", case = case,
-                point = point, left = left, right = right }
-        end
-    end
-    return fault and { verdict = "refuted", kind = "invalid", reason = "the rewritten model is not valid: " .. fault,
-        case = case, point = point, left = traces.before[case.model.outputs[1]] }
-end
-
-local function traces_of(case)
-    local traces = {}
-    local point = nil
-    local problem = nil
-    local fault = nil
-    for seed, style in ipairs(WITNESS_STYLES) do
-        local own = case:point(seed, style)
-        local before, why_not = case:trace(case.model, own)
-        fault = fault or why_not
-        if before then traces.before, point, traces.after, problem = before, own, case:trace(case.after, own) end
-        if traces.after then break end
-    end
-    traces.point = point
-    return traces, point, problem or fault
-end
-
 local function unknown_op(case)
     for _, model in ipairs { case.model, case.after } do
         for op in pairs(model:op_counts()) do
@@ -325,16 +290,10 @@ end
 return function(case, may_fix, budget)
     local unknown = unknown_op(case)
     if unknown then return { verdict = "undecided", case = case, reason = "the prover does not know " .. unknown } end
-    local traces, point, problem = traces_of(case)
-    if not traces.before then return { verdict = "void", case = case, reason = problem } end
-    local finding = malformation(case, point, traces)
+    local finding, traces = trial.run(case)
     local reason = nil
     local fixed = -1
     if finding then return finding end
-    if not traces.after then
-        return { verdict = "refuted", kind = "invalid", reason = "the rewritten model fails: " .. problem, case = case,
-            point = point, left = traces.before[case.model.outputs[1]] }
-    end
     for index = 1, may_fix and #FIXINGS or 1 do
         if count_fixed(case, FIXINGS[index]) > fixed then
             fixed = count_fixed(case, FIXINGS[index])

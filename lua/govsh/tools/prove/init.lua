@@ -6,26 +6,31 @@ local floats = require "govsh.tools.prove.floats"
 local format = require "govsh.base.format"
 local onnx = require "govsh.core.onnx"
 local rules = require "govsh.rewrite.rule"
+local trial = require "govsh.tools.prove.trial"
 local walk = require "govsh.tools.prove.walk"
 
 local prove = {}
 
 ---@class Proof
 ---@field rule string
----@field verdict "proved"|"refuted"|"undecided"
+---@field verdict "proved"|"bounded"|"refuted"|"undecided"
 ---@field ok boolean
----@field reason? string Unless it is proved.
+---@field reason? string If it is refuted or undecided.
 ---@field case? string One that could not be decided.
 ---@field scope? ProofScope
 ---@field warnings? string[]
 ---@field counterexample? Counterexample
 
 ---@class ProofScope
----@field cases string[]
+---@field cases string[] The models that were decided for all elements.
+---@field tested string[] Those that were only run.
+---@field unreached integer[] Numbers in the rule that no model gets past.
 ---@field types string[]
 ---@field opsets integer[]
 ---@field ranks integer[] The least and the greatest.
+---@field shortest integer
 ---@field longest integer The longest axis.
+---@field symbolic boolean Whether some model has a symbolic size.
 ---@field conditions string[]
 ---@field readings string[]
 ---@field fixed string[]
@@ -54,30 +59,42 @@ local function refutation(finding)
     } }
 end
 
-local function scope_of(proved, conditions)
-    local scope = { cases = {}, ranks = {}, longest = 1 }
+local function add_bounds(scope, case, types, opsets)
+    opsets[case.model.opset] = true
+    scope.symbolic = scope.symbolic or next(case.sizes) ~= nil
+    for _, port in ipairs(case.ports) do
+        types[port.dtype] = true
+        scope.shortest = math.min(scope.shortest, table.unpack(port.shape))
+        scope.longest = math.max(scope.longest, table.unpack(port.shape))
+        scope.ranks = { math.min(#port.shape, table.unpack(scope.ranks)),
+            math.max(#port.shape, table.unpack(scope.ranks)) }
+    end
+end
+
+---@param outcome Outcome
+---@return ProofScope
+local function scope_of(outcome)
+    local scope = { cases = {}, tested = {}, ranks = {}, shortest = 1, longest = 1, symbolic = false, opsets = {} }
     local types = {}
     local opsets = {}
     local readings = {}
     local fixed = {}
-    for index, finding in ipairs(proved) do
+    for index, finding in ipairs(outcome.proved) do
         scope.cases[index] = finding.case:text()
-        opsets[finding.case.model.opset] = true
-        for condition in pairs(finding.conditions) do conditions[condition] = true end
+        add_bounds(scope, finding.case, types, opsets)
+        for condition in pairs(finding.conditions) do outcome.conditions[condition] = true end
         for reading in pairs(finding.readings) do readings[reading] = true end
         for _, name in ipairs(finding.fixed) do fixed[name] = true end
-        for _, port in ipairs(finding.case.ports) do
-            types[port.dtype] = true
-            scope.longest = math.max(scope.longest, table.unpack(port.shape))
-            scope.ranks = { math.min(#port.shape, table.unpack(scope.ranks)),
-                math.max(#port.shape, table.unpack(scope.ranks)) }
-        end
+    end
+    for index, finding in ipairs(outcome.tested) do
+        scope.tested[index] = finding.case:text()
+        add_bounds(scope, finding.case, types, opsets)
     end
     scope.types = format.keys(types)
-    scope.conditions = format.keys(conditions)
+    scope.conditions = format.keys(outcome.conditions)
     scope.readings = format.keys(readings)
     scope.fixed = format.keys(fixed)
-    scope.opsets = {}
+    scope.unreached = outcome.unreached
     for opset in pairs(opsets) do table.insert(scope.opsets, opset) end
     table.sort(scope.opsets)
     return scope
@@ -114,21 +131,23 @@ local function why_no_case(rule, found, void)
     local cause = void and (void.reason or "the left side is defined at no point that was tried")
         or miss and miss.reason
         or found.problem
-    if cause and cause:find " needs the attribute " then
+    local attribute = cause and cause:match " needs the attribute (%S+)"
+    if attribute and not rules.label(rule):find(attribute, 1, true) then
         return cause .. ", so the rule fires nowhere; name it in the pattern, or all attributes as <attrs...>"
     end
     return ("the rule fires on no model that the prover could make up and run%s; its `instances` can give some"):format(
         cause and (" (%s)"):format(cause:match "[^\n]*") or "")
 end
 
-local function conclusion(rule, found, proved, conditions, void)
+local function conclusion(rule, found, outcome)
+    local proved = outcome.proved
     local uncovered, unmatched = gaps(rule, proved)
-    if #proved == 0 then return { verdict = "undecided", reason = why_no_case(rule, found, void) } end
+    if #proved == 0 then return { verdict = "undecided", reason = why_no_case(rule, found, outcome.void[1]) } end
     if unmatched or uncovered[1] and not cases.instances(rule)[1] then
         return { verdict = "undecided", reason = ("no case has %s; the rule's `instances` can give one"):format(
             unmatched and ("the pattern '%s'"):format(unmatched) or format.list(uncovered)) }
     end
-    local scope, largest = scope_of(proved, conditions), {}
+    local scope, largest = scope_of(outcome), {}
     scope.uncovered = uncovered
     for index = #proved, 1, -1 do
         local case = proved[index].case
@@ -136,7 +155,7 @@ local function conclusion(rule, found, proved, conditions, void)
             and case.ports[#case.ports].dtype:find "float"
             and case or nil
     end
-    return { verdict = "proved", scope = scope, warnings = floats(largest) }
+    return { verdict = "bounded", scope = scope, warnings = floats(largest) }
 end
 
 ---The solver comes last, since any case may refute the rule without it.
@@ -161,28 +180,59 @@ local function decide_all(found, may_fix, seconds)
     return findings
 end
 
+---@class Outcome The findings on a rule's cases, by their verdicts.
+---@field conditions table<string, true>
+---@field unreached integer[]
+---@field [string] Finding[]
+
+local function note(outcome, finding, is_plain)
+    if finding.kind and finding.kind ~= "values" and finding.case.widened and is_plain then
+        outcome.conditions[NO_WIDENING] = true
+    else
+        table.insert(outcome[finding.verdict], finding)
+    end
+end
+
+---What the terms cannot settle, the interpreter may still refute.
+local function settled(finding)
+    if finding.verdict ~= "undecided" then return finding end
+    local tried = trial.compare(finding.case)
+    local is_excused = finding.case.is_long and finding.reason:find "too large"
+    return (tried.verdict == "refuted" or is_excused) and tried or finding
+end
+
+---@return Outcome
+local function outcome_of(rule, found, options)
+    local outcome = { conditions = {}, proved = {}, refuted = {}, undecided = {}, tested = {}, void = {} }
+    local is_plain = cases.is_plain(rule)
+    for _, finding in ipairs(decide_all(found, not is_plain, options.seconds)) do
+        note(outcome, outcome.refuted[1] and finding or settled(finding), is_plain)
+    end
+    if outcome.refuted[1] then return outcome end
+    local far
+    far, outcome.unreached = cases.at_edges(rule, found, options.cases)
+    for _, case in ipairs(far) do
+        note(outcome, trial.compare(case), is_plain)
+        if outcome.refuted[1] then break end
+    end
+    return outcome
+end
+
 local function examine(rule, options)
     if rule.builtin and rule.defines then
         return { verdict = "undecided", reason = ("it is what %s means to the prover"):format(rule.defines) }
     end
+    local found = cases.find(rule, options.cases)
+    local outcome = outcome_of(rule, found, options)
+    if outcome.refuted[1] then return refutation(outcome.refuted[1]) end
     local unknown = not cases.instances(rule)[1] and cases.unknown_ops(rule) or {}
     if unknown[1] then
         return { verdict = "undecided", reason = "the prover does not know " .. format.list(unknown) }
     end
-    local found, is_plain = cases.find(rule, options.cases), cases.is_plain(rule)
-    local proved, conditions, first = {}, {}, {}
-    for _, finding in ipairs(decide_all(found, not is_plain, options.seconds)) do
-        if finding.kind and finding.kind ~= "values" and finding.case.widened and is_plain then
-            conditions[NO_WIDENING] = true
-        elseif not (finding.verdict == "undecided" and finding.case.is_long and finding.reason:find "too large") then
-            first[finding.verdict] = first[finding.verdict] or finding
-            if finding.verdict == "proved" then proved[#proved + 1] = finding end
-        end
-    end
-    if first.refuted then return refutation(first.refuted) end
     if found.crash then return { verdict = "undecided", reason = "the rule raises an error: " .. found.crash } end
-    if not first.undecided then return conclusion(rule, found, proved, conditions, first.void) end
-    return { verdict = "undecided", reason = first.undecided.reason, case = first.undecided.case:text() }
+    local open = outcome.undecided[1]
+    if open then return { verdict = "undecided", reason = open.reason, case = open.case:text() } end
+    return conclusion(rule, found, outcome)
 end
 
 ---@param rule Rule
@@ -195,7 +245,7 @@ function prove.rule(rule, options)
         { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds })
     require("govsh.tools.prove.polynomial").reset()
     proof.rule = rules.label(rule)
-    proof.ok = proof.verdict == "proved"
+    proof.ok = proof.verdict == "proved" or proof.verdict == "bounded"
     require("govsh.tools.prove.verdicts")[rule] = proof.verdict
     return proof
 end

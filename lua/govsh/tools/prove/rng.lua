@@ -6,6 +6,8 @@ local tensor = require "govsh.core.tensor"
 ---@field state integer
 ---@field length? integer Where set, every length is this one, so that most operands fit each other.
 ---@field long? integer Where set, an axis of the next shape has this length.
+---@field long_axis? integer Which one, modulo the rank; by default any.
+---@field rank? integer Where set, the next shape that may have three axes has this many.
 local Rng = {}
 Rng.__index = Rng
 
@@ -45,9 +47,14 @@ function Rng:size() return self.length or self:pick { 1, 2, 2, 3, 3 } end
 ---@param most integer
 ---@return integer[] shape Of a rank in that range.
 function Rng:shape(least, most)
+    local rank = most >= 3 and self.rank
+    if rank then
+        self.rank = nil
+        return Rng.list(rank, function() return self:chance(6 / rank) and (self.length or 2) or 1 end)
+    end
     local shape = Rng.list(self:between(least, most), function() return self:size() end)
     if self.long and shape[1] then
-        shape[self:between(1, #shape)] = self.long
+        shape[self.long_axis and self.long_axis % #shape + 1 or self:between(1, #shape)] = self.long
         self.long = nil
     end
     return shape
@@ -68,7 +75,7 @@ function Rng:within(shape)
     return Rng.list(rank, function(axis) return self:chance(0.3) and 1 or shape[#shape - rank + axis] end)
 end
 
----@alias Style "mixed"|"fractions"|"above one"|"wide"|"huge"
+---@alias Style "mixed"|"fractions"|"above one"|"wide"|"huge"|"beyond doubles"
 
 local function element(self, traits, style)
     if traits.kind == "bool" then return self:chance(0.5) end
@@ -76,6 +83,7 @@ local function element(self, traits, style)
     local is_signed = traits.lowest < 0 and (style == "mixed" or style == "wide" or style == "huge")
     local sign = is_signed and self:chance(0.5) and -1 or 1
     if traits.kind ~= "float" then
+        if style == "beyond doubles" and traits.bits == 64 then return (1 << 60) + 2 * self:between(0, 9) + 1 end
         if style == "huge" and traits.bits >= 8 then
             return sign * ((1 << math.min(traits.bits - 2, 30)) + self:between(1, 9))
         end

@@ -4,7 +4,7 @@ local format = require "govsh.base.format"
 
 local show = {}
 
-local COLORS = { proved = "green", refuted = "red", undecided = "yellow" }
+local COLORS = { proved = "green", bounded = "cyan", refuted = "red", undecided = "yellow" }
 
 local function span(low, high) return low == high and tostring(low) or ("%d to %d"):format(low, high) end
 
@@ -13,20 +13,30 @@ local function tensor_text(value)
     return ("%s %s"):format(text.type(value), text.first_elements(value, 24))
 end
 
+local function bounds_text(scope)
+    return ("%s, with ranks %s and lengths %s%s, at opset %s"):format(
+        scope.types[1] and format.list(scope.types, #scope.types) or "constants",
+        span(scope.ranks[1] or 0, scope.ranks[2] or 0), span(scope.shortest, scope.longest),
+        scope.symbolic and ", some symbolic" or "", span(scope.opsets[1], scope.opsets[#scope.opsets]))
+end
+
 local function show_scope(proof, out, lists_cases)
     local scope = proof.scope
-    local rows = { { "for", ("%s of %s, with ranks %s and lengths up to %d, at opset %s"):format(
-        format.plural(#scope.cases, "model"), scope.types[1] and format.list(scope.types) or "constants",
-        span(scope.ranks[1] or 0, scope.ranks[2] or 0), scope.longest,
-        span(scope.opsets[1], scope.opsets[#scope.opsets])) },
-        { "over", "all elements: floats as real numbers, integers and booleans exactly" } }
+    local rows = {
+        { "within", bounds_text(scope) },
+        { "for", ("all elements of %s: floats as real numbers, integers and booleans exactly"):format(
+            format.plural(#scope.cases, "model")) },
+        #scope.tested > 0 and { "and", ("a few inputs of %d more, at the edges"):format(#scope.tested) } or nil,
+    }
     local function row(label, words) rows[#rows + 1] = words[1] and { label, format.list(words, #words) } or nil end
     row("provided", scope.conditions)
     row("reading", scope.readings)
     row("with fixed", scope.fixed)
     row("not for", scope.uncovered)
+    row("not past", scope.unreached)
     for _, warning in ipairs(proof.warnings) do rows[#rows + 1] = { out:paint("yellow", "on floats"), warning } end
     for _, case in ipairs(lists_cases and scope.cases or {}) do rows[#rows + 1] = { "case", case } end
+    for _, case in ipairs(lists_cases and scope.tested or {}) do rows[#rows + 1] = { "tested", case } end
     out:table(rows, { indent = 2, wrap = true })
 end
 
@@ -48,7 +58,7 @@ function show.one(proof, out, lists_cases)
     if proof.case then out:table({ { "model", proof.case } }, { indent = 2, wrap = true }) end
 end
 
----@param data {rules: Proof[], proved: integer, refuted: integer, undecided: integer}
+---@param data {rules: Proof[], proved: integer, bounded: integer, refuted: integer, undecided: integer}
 ---@param out govsh.Output
 function show.many(data, out)
     local rows = {}
@@ -57,8 +67,8 @@ function show.many(data, out)
             proof.reason and proof.reason:match "[^\n]*" or format.plural(#proof.scope.cases, "model") }
     end
     out:table(rows, { wrap = true })
-    out:line("%d proved, %d refuted, %d undecided; `prove NAME` gives a scope or a counterexample", data.proved,
-        data.refuted, data.undecided)
+    out:line("%d proved, %d bounded, %d refuted, %d undecided; `prove NAME` gives a scope or a counterexample",
+        data.proved, data.bounded, data.refuted, data.undecided)
 end
 
 return show

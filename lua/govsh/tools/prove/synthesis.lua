@@ -19,6 +19,7 @@ local walk = require "govsh.tools.prove.walk"
 ---@field preferred? string The one to choose where it is among them.
 ---@field has_tail? boolean The results are no outputs of the graph, but are read by an Identity.
 ---@field has_weights? boolean Every variable but the first is a constant.
+---@field is_bold? boolean Attributes that no sample plans take other values than their defaults.
 
 ---@class Synthesis: Choices
 ---@field b Builder
@@ -129,12 +130,13 @@ function Synthesis:slots(term, form)
                 and index == #term.inputs do count = count + 1 end
             self.bound[key] = count
         end
-        for copy = 1, count do
+        local parts = input.many and self.defining[input.name] and self:variable(input, {})
+        for copy = 1, parts and #parts or count do
             local port = form.inputs[math.min(#slots + 1, #form.inputs)]
             local is_absent = input.optional and input.kind == "variable" and port.arity == "optional"
                 and not self.bound[input.name] and self.rng:chance(0.4)
             slots[#slots + 1] = { term = input, port = port, suffix = input.many and tostring(copy),
-                is_absent = is_absent }
+                is_absent = is_absent, value = parts and parts[copy] }
         end
     end
     return slots
@@ -153,7 +155,7 @@ end
 function Synthesis:operand(slot, wish)
     local outer = self.suffix
     self.suffix = outer .. (slot.suffix or "")
-    local value = self:value(slot.term, wish)
+    local value = slot.value or self:value(slot.term, wish)
     self.suffix = outer
     return value
 end
@@ -180,21 +182,30 @@ function Synthesis:settled_attrs(term)
     return given
 end
 
----A value for an attribute that no sample has planned.
-local function any_attribute(rng, attribute)
-    if attribute.name == "epsilon" then return rng:pick { attribute.default, 0.25 } end
-    if attribute.type ~= "float" then return attribute.default end
-    return rng:pick { attribute.default or 1.0, 0.25, 0.5, 2.0, -0.5, 1.0 }
+---Most lists have an item or two for each axis of an image.
+local function any_integers(rng, rank)
+    return Rng.list(rng:pick { rank - 2, rank - 2, 2 * (rank - 2), rank, 1 }, function() return rng:between(0, 2) end)
 end
 
-function Synthesis:attrs_for(term, form, given, plan)
+---A value for an attribute that no sample has planned. What does not fit is found out when the model is checked.
+function Synthesis:any_attribute(attribute, rank, is_named)
+    local rng = self.rng
+    if attribute.name == "epsilon" then return rng:pick { attribute.default, 0.25 } end
+    if attribute.type == "float" then return rng:pick { attribute.default or 1.0, 0.25, 0.5, 2.0, -0.5, 1.0 } end
+    if attribute.type == "int" and attribute.required then return rng:pick { 1, 2, 2 } end
+    if not (self.is_bold and rng:chance(is_named and 0.8 or 0.2)) then return attribute.default end
+    if attribute.type == "int" then return rng:between(0, 1) end
+    return attribute.type == "ints" and any_integers(rng, rank) or attribute.default
+end
+
+function Synthesis:attrs_for(term, form, given, plan, rank)
     local attrs, named = {}, {}
-    local function drawn(name)
+    local function drawn(name, is_named)
         if given[name] ~= nil or plan[name] ~= nil then return given[name] or plan[name] end
-        return form.attribute[name] and any_attribute(self.rng, form.attribute[name])
+        return form.attribute[name] and self:any_attribute(form.attribute[name], rank, is_named)
     end
     for _, attr in ipairs(term.attrs) do
-        local value = drawn(attr.name)
+        local value = drawn(attr.name, true)
         if type(value) == "table" and value.shape then value = self.rng:pick { -1.0, 0.0, 2.0 } end
         attrs[attr.name], named[attr.name] = value or nil, true
         if attr.variable and attr.variable ~= "_" then self.bound[attr.variable] = value end
@@ -273,7 +284,7 @@ function Synthesis:node(term, wish, outputs)
         if slot.is_absent or is_unplanned or slot.term.name == "none" and self.is_written then inputs[port] = false end
         if inputs[port] == nil then fill(port, self:wish_for(slot, plan, shape)) end
     end
-    return self.b:make(op, inputs, self:attrs_for(term, form, given, plan), outputs or plan.outputs)
+    return self.b:make(op, inputs, self:attrs_for(term, form, given, plan, #shape), outputs or plan.outputs)
 end
 
 function Synthesis:define(definition, wish)
