@@ -9,7 +9,7 @@
 ---@field role? PortRole Of an input.
 
 ---@alias PortRole "data"|"index"|"coordinates"|"position"|"shape"|"count"|"axes"|"condition"|"mask"|"weight"|"bias"
----|"scale"|"zero_point"|"exponent"|"bound"|"geometry"|"like"|"key"
+---|"scale"|"zero_point"|"exponent"|"bound"|"geometry"|"like"|"key"|"state"
 
 ---What is true of an operator. The table is shared: do not change it.
 ---@class Traits

@@ -53,6 +53,7 @@ static const char *const roles[PORT_ROLE_COUNT] = {
     [PORT_GEOMETRY] = "geometry",
     [PORT_LIKE] = "like",
     [PORT_KEY] = "key",
+    [PORT_STATE] = "state",
 };
 
 const char *op_trait_name(int bit) {

@@ -77,6 +77,7 @@ typedef enum {
     PORT_GEOMETRY, /* floats that decide which elements are read, such as a resize's scales */
     PORT_LIKE,     /* only its type is read */
     PORT_KEY,      /* looked up in a list among the attributes */
+    PORT_STATE,    /* what a recurrence starts from; zeros if it is absent */
     PORT_ROLE_COUNT
 } PortRole;
 

@@ -1,9 +1,11 @@
 -- Tensors that are repeated up to a shape which broadcasting would give them anyway.
 
 local contents = require "govsh.rules.shapes.contents"
+local format = require "govsh.base.format"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local narrow = require "govsh.rules.shapes.narrow"
+local ops = require "govsh.core.ops"
 local size = require "govsh.core.size"
 
 local function uniform_element(value)
@@ -24,16 +26,19 @@ local function uniform_as_scalar(m, b)
     return narrow.replace(value, {}, function() return b:const(scalar) end, b)
 end
 
+local function drop_zero_state(draft, node, port)
+    local state = node.exists and node.inputs[port]
+    if uniform_element(state) == 0 then
+        draft:set_input(node, port, false)
+        draft:prune(state)
+    end
+end
+
 local function drop_zero_states(draft)
-    for _, op in ipairs { "RNN", "GRU", "LSTM" } do
-        for _, node in ipairs(draft:nodes_of(op)) do
-            for port = 6, op == "LSTM" and 7 or 6 do
-                local state = node.exists and node.inputs[port]
-                if uniform_element(state) == 0 then
-                    draft:set_input(node, port, false)
-                    draft:prune(state)
-                end
-            end
+    for _, op in ipairs(format.keys(draft:op_counts())) do
+        for port, input in ipairs((ops.describe(op) or { inputs = {} }).inputs) do
+            local may_go = input.role == "state" and input.arity == "optional"
+            for _, node in ipairs(may_go and draft:nodes_of(op) or {}) do drop_zero_state(draft, node, port) end
         end
     end
 end
@@ -105,7 +110,7 @@ return {
     },
     {
         name = "zero_initial_state",
-        help = "Leaves out an initial state of RNN, GRU or LSTM that is all 0, which is its default.",
+        help = "Leaves out the initial state of a recurrent layer if it is all 0, which is its default.",
         stage = "clean",
         run = drop_zero_states,
     },

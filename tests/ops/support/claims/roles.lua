@@ -126,6 +126,8 @@ local function zeros_are_as_none(case, port, x)
     return close(result_with(case, port, cases.zeros(x)), result_with(case, port, false), 1e-6)
 end
 
+checks.state = zeros_are_as_none
+
 function checks.bias(case, port, x)
     if is_optional(case, port) then return zeros_are_as_none(case, port, x) end
     if case.y.dtype ~= "float" or case.node.traits.softmax then return nil end
