@@ -1,5 +1,6 @@
 -- The traits that say that something happens for some input: the kernel is searched for it, both where the trait is
 -- claimed and, among the elementwise operators on floats, where it is not.
+local gov = require "govsh"
 local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
 local tap = require "tap"
@@ -88,6 +89,17 @@ end)
 
 tap.test("every operator that is built in has a class", function()
     tap.same(lists.filter(ops.names(), function(name) return ops.describe(name).class == "other" end), {})
+end)
+
+tap.test("help shows an operator's traits and roles, and explains each one that is in use", function()
+    local explained = gov.help("traits").text
+    for _, name in ipairs(ops.names()) do
+        local op = ops.describe(name)
+        for trait in pairs(op.traits) do tap.ok(explained:find(trait, 1, true), trait) end
+        for _, input in ipairs(op.inputs) do tap.ok(explained:find(input.role, 1, true), input.role) end
+    end
+    local page = gov.help("Gather").text
+    tap.ok(page:find "indices +Tind +role: index" and page:find "moves_elements", page)
 end)
 
 tap.done()

@@ -86,11 +86,23 @@ pictures go by these, and not by an operator's name.
   shape_only       it reads only the shapes of its inputs
   random           it draws random numbers, so it is never folded or merged
 
-The roles are data, index(INPUT, AXIS), coordinates(INPUT, AXIS), position, shape, count, axes, condition, mask, weight,
-bias, scale, zero_point, exponent, bound, geometry and like. An index picks from that input along that axis,
-which is a number or the name of an attribute.
+An input's role is data, or else one of these:
 
-What an operator of your own declares is taken on trust, in proofs too.]],
+  index(INPUT, AXIS)        positions in that input, along an axis that is a number or an attribute's name
+  coordinates(INPUT, AXIS)  the same along several axes, from that one on
+  position, count           a start, an end or an offset; a length, a step or a number of repeats
+  shape, axes               the sizes of the result; the axes to work along
+  condition, mask           booleans that select; which keys an attention may see
+  weight, bias, exponent    what the data is multiplied by, offset by or raised to
+  scale, zero_point         of a quantized tensor
+  bound                     one element that limits the data
+  geometry                  floats that decide which elements are read, such as a resize's scales
+  key                       what is looked up in a list among the attributes
+  state                     what a recurrence starts from; zeros if it is absent
+  like                      only its type is read
+
+`help OPERATOR` shows an operator's traits and roles. What an operator of your own declares is taken on trust, in
+proofs too.]],
         },
         custom_operators = {
             summary = "Saying what an operator of your own means.",

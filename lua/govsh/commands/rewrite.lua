@@ -164,7 +164,7 @@ matches.]],
         options = {
             OF,
             { name = "only", type = "list", of = "integer", help = "Only these matches, as `match` numbers them." },
-            { name = "ask", type = "boolean", help = "Show each match, and ask whether to rewrite it." },
+            { name = "ask", type = "boolean", help = "Show each match and its replacement, and ask." },
             LIMIT,
             { name = "once", type = "boolean", default = true, help = "With once=false, go on until nothing matches." },
             BUDGET,

@@ -74,7 +74,7 @@ return {
     {
         name = "use",
         group = "Files",
-        summary = "Load or reload a Lua file of rules, passes and operators.",
+        summary = "Load or reload a Lua file of rules, passes, operators and commands.",
         help = [[
 The file returns a list. A rule has a `name`, `from`, `to` and perhaps `where`; a pass has a `name` and `run`. All are
 checked as they load, and after an error what the file held before stays. The file's name is their family, so

@@ -170,7 +170,8 @@ end
 local function port_rows(ports)
     local rows = {}
     for index, port in ipairs(ports) do
-        rows[index] = { port.name, port.type, port.arity ~= "required" and port.arity or "" }
+        local role = port.role and port.role ~= "data" and "role: " .. port.role or ""
+        rows[index] = { port.name, port.type, port.arity ~= "required" and port.arity or "", role }
     end
     return rows
 end
@@ -207,6 +208,7 @@ function reference.operator(op)
     section(page, "Outputs", port_rows(op.outputs))
     section(page, "Attributes", attributes)
     section(page, "Types", types)
+    if next(op.traits) then table.insert(page, { heading = "Traits", prose = format.list(format.keys(op.traits)) }) end
     page[#page + 1] = { heading = "Example", code = ("nodes op:%s\nmatch '%s'"):format(op.name, reference.pattern(op)) }
     return page
 end
