@@ -29,15 +29,6 @@ local function faults_in(path, text, faults)
     return faults
 end
 
-local function walk(folder, faults)
-    for _, name in ipairs(system.names(folder)) do
-        local path = folder .. "/" .. name
-        if system.stat(path) == "folder" then walk(path, faults) end
-        if name:find "%.[ch]$" then faults_in(path, tap.read(path), faults) end
-    end
-    return faults
-end
-
 tap.test("an include against the order is found", function()
     local text = '#include "base/vec.h"\n#include "eval/eval.h"\n#include <lua.h>\n#include "../ops/op.h"\n'
     tap.equal(#faults_in("src/ir/x.c", text, {}), 3)
@@ -46,7 +37,7 @@ end)
 
 tap.test("each folder includes only those before it", function()
     tap.ok(system.stat "src/base")
-    tap.same(walk("src", {}), {})
+    tap.same(tap.scan("src", "%.[ch]$", faults_in, {}), {})
 end)
 
 tap.done()

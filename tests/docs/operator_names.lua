@@ -20,15 +20,6 @@ local function named_in(path, text, faults)
     return faults
 end
 
-local function walk(folder, faults)
-    for _, name in ipairs(system.names(folder)) do
-        local path = folder .. "/" .. name
-        if system.stat(path) == "folder" then walk(path, faults) end
-        if name:find "%.[ch]$" then named_in(path, tap.read(path), faults) end
-    end
-    return faults
-end
-
 tap.test("a name is found in a string, and not in a comment", function()
     local text = '/* "Relu" */ node_is(node, "If"); among("Exp Sigmoid");'
     tap.same(named_in("x.c", text, {}), { "x.c names Exp", "x.c names Sigmoid" })
@@ -36,7 +27,8 @@ end)
 
 tap.test("src/compare and src/scene name only Constant, Identity and control flow", function()
     tap.ok(system.stat "src/compare")
-    tap.same(walk("src/scene", walk("src/compare", {})), {})
+    tap.same(tap.scan("src/compare", "%.[ch]$", named_in, {}), {})
+    tap.same(tap.scan("src/scene", "%.[ch]$", named_in, {}), {})
 end)
 
 tap.done()

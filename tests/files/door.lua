@@ -95,22 +95,14 @@ local function ways_round(path, text, found)
     return found
 end
 
-local function walk(folder, found)
-    for _, name in ipairs(system.names(folder)) do
-        local path = folder .. "/" .. name
-        if system.stat(path) == "folder" then walk(path, found) end
-        if name:find "%.c$" or name:find "%.lua$" then ways_round(path, tap.read(path), found) end
-    end
-    return found
-end
-
 tap.test("a way round the door is found", function()
     tap.equal(#ways_round("lua/govsh/x.lua", 'io.open(path, "w") io.open(path, "rb") os.remove(path)', {}), 2)
     tap.equal(#ways_round("src/x.c", 'fopen(path, "wb"); rename(a, b); edit_rename(a);', {}), 2)
 end)
 
 tap.test("the sources hold none", function()
-    tap.same(walk("src", walk("lua/govsh", {})), {})
+    tap.same(tap.scan("src", "%.c$", ways_round, {}), {})
+    tap.same(tap.scan("lua/govsh", "%.lua$", ways_round, {}), {})
 end)
 
 tap.done()

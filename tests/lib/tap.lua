@@ -111,6 +111,19 @@ end
 
 tap.read = system.read_file
 
+-- Calls `inspect(path, text, found)` on each file below a folder whose name matches the pattern, and returns `found`.
+function tap.scan(top, pattern, inspect, found)
+    for _, name in ipairs(system.names(top)) do
+        local path = top .. "/" .. name
+        if system.stat(path) == "folder" then
+            tap.scan(path, pattern, inspect, found)
+        elseif name:find(pattern) then
+            inspect(path, tap.read(path), found)
+        end
+    end
+    return found
+end
+
 -- Writes a model in ONNX's text syntax to a file. A text that starts with its graph gets IR 10 and `opset` (21).
 function tap.model_file(text, opset)
     if not text:find "^%s*<" then text = ('<ir_version: 10, opset_import: ["" : %d]>\n%s'):format(opset or 21, text) end
