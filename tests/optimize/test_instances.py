@@ -35,7 +35,9 @@ def array(feed):
 
 
 def is_beyond_onnxruntime(case, shape):
-    """Its Attention refuses empty tensors, which the spec allows, and its Conv hangs on no channels."""
+    """Its Attention refuses empty tensors, its Conv hangs on no channels, and its MatMul misreads an empty vector."""
+    if "MatMul" in case["label"] and shape == (0,):
+        return True
     return (case["rule"] == "attention" and 0 in shape) or ("Conv" in case["label"] and 0 in shape[1:2])
 
 
@@ -79,7 +81,9 @@ def compare(case, progress):
     rewritten = session(case["after"]) if runs else None
     for feeds, results in runs:
         for got, wanted in zip(rewritten.run(None, feeds), results, strict=True):
-            require_close(got, wanted, feeds)
+            # Its Attention gives zeros for a row that is minus infinity throughout, where the spec has NaN.
+            is_zeroed = case["rule"] == "attention" and np.isnan(wanted) & (got == 0)
+            require_close(got, np.where(is_zeroed, got, wanted) if np.any(is_zeroed) else wanted, feeds)
     return bool(runs)
 
 
