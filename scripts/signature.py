@@ -25,6 +25,7 @@ GROUPS = {
     "integers": SIGNED + UNSIGNED,
     "signed": SIGNED,
     "unsigned": UNSIGNED,
+    "float6s": ["float6e2m3", "float6e3m2"],
     "float8s": ["float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz"],
 }
 

@@ -6,6 +6,8 @@
 ---@field node? Node
 ---@field value? Value
 ---@field unchecked boolean No fault, but a part that could not be checked, such as an unknown operator.
+---@field tolerated boolean No fault either, and so `unchecked` too: ONNX forbids it, but onnxruntime runs it.
+---@field structural boolean Of the graph, not of one node against its operator.
 
 ---@class InferenceCounts Of the values that nodes compute, outside functions.
 ---@field values integer
@@ -25,6 +27,11 @@ function infer.check(model, before) end
 ---@param model Model
 ---@return Fault[]
 function infer.stale(model) end
+
+---The nodes that have the name of an earlier one in their graph, which onnxruntime refuses.
+---@param model Model
+---@return Fault[]
+function infer.namesakes(model) end
 
 ---Corrects the declared types of outputs and of subgraphs' inputs, and drops wrong value_info. The extent "types" takes
 ---in element types too, and "sizes" also makes an output's size a number exactly where it is one.

@@ -37,6 +37,7 @@
 ---@field attrs table<string, any> As written. Indexing it with another name gives the operator's default.
 ---@field attr_specs table<string, AttrSpec> As written, with their kinds.
 ---@field traits Traits What is true of this call, such as `traits.elementwise`. Empty for an unknown operator.
+---@field unfamiliar? string Why the node is unknown though its operator is not: a later opset, attribute or type.
 ---@field roles PortRole[] What each input is for.
 ---@field indexed fun(self: Node, port: integer): integer?, integer? The input and the axis that an index picks from.
 ---@field captures Value[] What its subgraphs read from outside.

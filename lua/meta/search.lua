@@ -11,6 +11,7 @@
 ---@field once? boolean
 ---@field backward? boolean
 ---@field within? Node[]
+---@field avoid? Node[]
 ---@field read_only? boolean One sweep, in which a node is a root of at most one match.
 ---@field templates? boolean Apply a match at once where its right side is plain, under the `label` of its probe.
 ---@field explain? boolean Offer the misses too.

@@ -16,6 +16,10 @@ static void push_fault(lua_State *L, const Fault *fault) {
     lua_setfield(L, -2, "value");
     lua_pushboolean(L, fault->unchecked);
     lua_setfield(L, -2, "unchecked");
+    lua_pushboolean(L, fault->structural);
+    lua_setfield(L, -2, "structural");
+    lua_pushboolean(L, fault->tolerated);
+    lua_setfield(L, -2, "tolerated");
 }
 
 static int push_faults(lua_State *L, const Faults *faults) {
@@ -42,6 +46,13 @@ static int list_stale(lua_State *L) {
     Faults *warnings = bind_owner(L, sizeof *warnings, free_faults);
     list_stale_declarations(model, warnings);
     return push_faults(L, warnings);
+}
+
+static int list_namesakes(lua_State *L) {
+    const Model *model = check_model_handle(L, 1);
+    Faults *faults = bind_owner(L, sizeof *faults, free_faults);
+    check_node_names(model, faults);
+    return push_faults(L, faults);
 }
 
 static int mend(lua_State *L) {
@@ -75,8 +86,13 @@ static int contradict(lua_State *L) {
 }
 
 int open_infer(lua_State *L) {
-    static const luaL_Reg functions[] = {{"check", list_faults}, {"stale", list_stale},      {"mend", mend},
-                                         {"record", record},     {"contradict", contradict}, {0}};
+    static const luaL_Reg functions[] = {{"check", list_faults},
+                                         {"stale", list_stale},
+                                         {"mend", mend},
+                                         {"record", record},
+                                         {"contradict", contradict},
+                                         {"namesakes", list_namesakes},
+                                         {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -97,6 +97,12 @@ static int node_trait_set(lua_State *L) {
     return 1;
 }
 
+static int node_unfamiliar(lua_State *L) {
+    Error why;
+    lua_pushstring(L, node_is_unfamiliar(home(L), self(L), &why) ? why.message : NULL);
+    return 1;
+}
+
 static int node_roles(lua_State *L) {
     const Node *node = self(L);
     lua_createtable(L, (int)node->input_count, 0);
@@ -186,6 +192,7 @@ const HandleClass node_class = {
                        {"attrs", node_attrs},
                        {"attr_specs", node_attr_specs},
                        {"traits", node_trait_set},
+                       {"unfamiliar", node_unfamiliar},
                        {"roles", node_roles},
                        {"captures", node_capture_list},
                        {"subgraphs", node_subgraphs},

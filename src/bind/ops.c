@@ -17,6 +17,12 @@ static FullName check_full_name(lua_State *L, int index) {
     return (FullName){domain == NAME("ai.onnx") ? NAME("") : domain, name_of(dot ? dot + 1 : name)};
 }
 
+/* A user's operator has no ceiling, and means the same at every opset. */
+static int64_t newest_opset(FullName name) {
+    const Operator *op = operator_find(name.domain, name.op);
+    return op ? MIN(op->ceiling, NEWEST) : NEWEST;
+}
+
 static void push_full_name(lua_State *L, const Operator *op) {
     lua_pushfstring(L, "%s%s%s", op->domain, *op->domain ? "." : "", op->name);
 }
@@ -156,7 +162,7 @@ static int ops_describe(lua_State *L) {
 
 static int ops_schema(lua_State *L) {
     FullName name = check_full_name(L, 1);
-    int64_t opset = luaL_optinteger(L, 2, NEWEST);
+    int64_t opset = luaL_optinteger(L, 2, newest_opset(name));
     const OpSchema *schema = op_schema(name.domain, name.op, opset);
     if (schema) return push_description(L, operator_find(name.domain, name.op), schema);
     Error error;
@@ -204,15 +210,15 @@ static int ops_apply(lua_State *L) {
     FullName name = check_full_name(L, OP);
     luaL_checktype(L, INPUTS, LUA_TTABLE);
     options_at(L, OPTIONS);
-    int64_t opset = field_integer(L, OPTIONS, "opset", NEWEST), outputs = field_integer(L, OPTIONS, "outputs", 1);
+    int64_t opset = field_integer(L, OPTIONS, "opset", newest_opset(name));
+    int64_t outputs = field_integer(L, OPTIONS, "outputs", 1);
     luaL_argcheck(L, outputs >= 1 && outputs <= MOST_OUTPUTS, OPTIONS, "outputs is out of range");
     Error error;
     const OpSchema *schema = op_schema(name.domain, name.op, opset);
     if (!schema) return op_explain_missing(name.domain, name.op, opset, &error), bind_raise(L, &error);
 
     OpCall **owner = bind_owner(L, sizeof(OpCall *), free_call);
-    OpCall *call = *owner =
-        call_new(schema, opset == NEWEST ? schema->since : opset, lua_rawlen(L, INPUTS), (size_t)outputs, &error);
+    OpCall *call = *owner = call_new(schema, opset, lua_rawlen(L, INPUTS), (size_t)outputs, &error);
     call->random.state = hash_mix((uint64_t)field_integer(L, OPTIONS, "seed", 0));
     give_attributes(L, OPTIONS, call);
     give_inputs(L, INPUTS, call);

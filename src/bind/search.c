@@ -111,16 +111,23 @@ static int search_compile(lua_State *L) {
     return 1;
 }
 
+/* False if the option is absent. */
+static bool read_nodes(lua_State *L, int options, const char *name, NodeSet *nodes) {
+    int list = optional_field(L, options, name);
+    if (!list) return false;
+    luaL_checktype(L, list, LUA_TTABLE);
+    for (lua_Integer i = 1; lua_rawgeti(L, list, i) != LUA_TNIL; i++, lua_pop(L, 1))
+        node_set_add(nodes, ((const PartHandle *)check_handle(L, -1, &node_class))->id);
+    return true;
+}
+
 static void read_options(lua_State *L, int options, Worklist *list) {
     list->read_only = field_boolean(L, options, "read_only");
     list->once = list->read_only || field_boolean(L, options, "once");
     list->backward = field_boolean(L, options, "backward");
     list->matcher.explain = field_boolean(L, options, "explain");
-    int within = optional_field(L, options, "within");
-    if (!(list->limited = within != 0)) return;
-    luaL_checktype(L, within, LUA_TTABLE);
-    for (lua_Integer i = 1; lua_rawgeti(L, within, i) != LUA_TNIL; i++, lua_pop(L, 1))
-        node_set_add(&list->within, ((const PartHandle *)check_handle(L, -1, &node_class))->id);
+    list->limited = read_nodes(L, options, "within", &list->within);
+    read_nodes(L, options, "avoid", &list->matcher.avoided);
 }
 
 static int search_start(lua_State *L) {

@@ -235,7 +235,7 @@ static bool call_operator(Running *running, bool count_arithmetic, Error *error)
     const Node *node = instruction->node;
     const Evaluation *evaluation = running->frame->evaluation;
     const EvalOptions *options = evaluation->options;
-    if (!instruction->schema) return op_explain_missing(node->domain, node->op, instruction->opset, error);
+    if (!instruction->schema) return node_explain_missing(evaluation->model, node, error);
 
     OpCall *call = call_new(instruction->schema, instruction->opset, node->input_count, node->output_count, error);
     call->model = evaluation->model;

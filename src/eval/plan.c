@@ -53,7 +53,7 @@ static void compile_reads(Compiler *compiler, size_t index) {
                                .callee = node_callee(compiler->model, node),
                                .opset = node_opset(compiler->model, node),
                                .operands = (uint32_t)plan->operands.count};
-    if (!instruction.callee) instruction.schema = op_schema(node->domain, node->op, instruction.opset);
+    if (!instruction.callee) instruction.schema = node_schema(compiler->model, node);
     for (size_t port = 0; port < node->input_count; port++) vec_push(&plan->operands, node->inputs[port]);
     if (node_has_subgraphs(node)) node_captures(compiler->model, node, &plan->operands);
     for (size_t i = instruction.operands; i < plan->operands.count; i++)

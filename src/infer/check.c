@@ -30,7 +30,9 @@ static void check_output(Inference *inference, Survey *survey, const Port *port)
 
 static void check_weight(Survey *survey, NodeId node, const Value *value, const Weight *weight) {
     Name problem = weight_problem(weight);
-    if (problem) survey_fault(survey, node, value ? value->id : 0, "%s", problem);
+    if (!problem) return;
+    survey_fault(survey, node, value ? value->id : 0, "%s", problem);
+    vec_last(survey->faults).unchecked = weight_has_newer_type(weight);
 }
 
 static void check_value(Survey *survey, const Value *value) {

@@ -23,17 +23,22 @@ typedef VEC(SizeDemand) SizeDemands;
 void infer_demands(const Model *model, const Node *node, SizeDemands *demands);
 
 typedef struct {
-    NodeId node;    /* where it is, or 0 */
-    ValueId value;  /* or 0 */
-    bool unchecked; /* no fault, but a part that could not be checked, such as an unknown operator */
-    Name message;   /* names the place too */
+    NodeId node;     /* where it is, or 0 */
+    ValueId value;   /* or 0 */
+    bool unchecked;  /* no fault, but a part that could not be checked, such as an unknown operator */
+    Name message;    /* names the place too */
+    bool structural; /* of the graph, not of one node against its operator */
+    bool tolerated;  /* no fault either, and so `unchecked` too: ONNX forbids it, but onnxruntime runs it */
 } Fault;
 
 typedef VEC(Fault) Faults;
 
 /* Appends every fault of the model. A stale shape is none, since runtimes go on. False only when interrupted. */
 bool check_model(const Model *model, Faults *faults, Error *error);
-/* The same for what differs from `before`, a version of the same lineage, at a cost that follows the change.
+/* Appends each node that has the name of an earlier one in its graph. That changes no result, but onnxruntime refuses
+ * the model. */
+void check_node_names(const Model *model, Faults *faults);
+/* As check_model, for what differs from `before`, a version of the same lineage, at a cost that follows the change.
  * It leaves out the nodes and values that were at fault already. */
 bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error);
 /* Whether no value can have both types, going by kinds, element types, ranks and sizes that are numbers. */

@@ -35,6 +35,15 @@ static void report(void *context, const Error *error) {
     run->faulty = true;
 }
 
+static void report_tolerated(NodeRun *run, const char *reason) {
+    Faults *faults = run->inference->faults;
+    size_t count = faults ? faults->count : 0;
+    Error warning;
+    fail_as(&warning, ERROR_UNSUPPORTED, "%s, which ONNX forbids and onnxruntime runs", reason);
+    report(run, &warning);
+    if (faults && faults->count > count) vec_last(faults).tolerated = true;
+}
+
 static bool may_nest(NodeRun *run) {
     if (run->inference->depth < 2 * MAX_NESTING && run->inference->budget > 0) return true;
     report(run, &(Error){ERROR_LIMIT, "its loops and calls nest too deep, or repeat too often, to follow"});
@@ -163,6 +172,7 @@ static void run_operator(NodeRun *run) {
     give_inputs(call, run);
     if (call_check(call, report, run) && !(call_shape(call) && take_outputs(call, run)) && !run->inference->unreached)
         report(run, &error);
+    if (call->tolerated && !run->faulty) report_tolerated(run, call->tolerated);
     call_free(call);
 }
 

@@ -13,7 +13,7 @@ void survey_fault(Survey *survey, NodeId node, ValueId value, const char *format
     fail(&error, "%s", error.message); /* which keeps it on one line */
     va_end(arguments);
     if (node) fail_at(&error, "%s", node_text(survey->model, model_node(survey->model, node)).text);
-    vec_push(survey->faults, (Fault){node, value, false, name_of(error.message)});
+    vec_push(survey->faults, (Fault){node, value, false, name_of(error.message), .structural = true});
 }
 
 void survey_free(Survey *survey) {
@@ -125,6 +125,17 @@ void survey_node(Survey *survey, const Node *node) {
                          name_or_empty(attr->name), attr->reference);
 }
 
+void check_node_names(const Model *model, Faults *faults) {
+    Survey survey = {model, faults};
+    EACH_NODE (id, model) {
+        const Node *node = model_node(model, id);
+        if (name_size(node->name) && !map_add(&survey.scopes, scope_key(node->graph, node->name)))
+            survey_fault(&survey, id, 0, "an earlier node of %s has the same name; rename one of them",
+                         graph_text(model, model_graph(model, node->graph)).text);
+    }
+    survey_free(&survey);
+}
+
 static void survey_ports(Survey *survey, const Graph *graph, const Port *ports, size_t count, bool outputs) {
     const Model *model = survey->model;
     Map listed = {0};
@@ -133,6 +144,8 @@ static void survey_ports(Survey *survey, const Graph *graph, const Port *ports, 
         const char *problem = reading_problem(model, value, graph->id);
         if (!problem && !map_add(&listed, value) && !(outputs && graph->role == GRAPH_SUB))
             problem = "which is listed twice";
+        if (!problem && outputs && model_value(model, value)->graph != graph->id)
+            problem = "which belongs to an outer graph; pass it through an Identity";
         if (!problem && graph->role == GRAPH_MAIN && !outputs && !ports[i].type) problem = "which declares no type";
         if (problem)
             survey_fault(survey, 0, value, "%s %zu of %s is \"%s\", %s", outputs ? "output" : "input", i,

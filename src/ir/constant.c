@@ -1,13 +1,23 @@
 /* The forms that a constant can take. */
 #include <string.h>
 
-#include "ir/model.h"
+#include "ir/ceiling.h"
+
+static bool gives_a_value(const Attr *attr) {
+    bool is_named_so = strncmp(name_or_empty(attr->name), "value", 5) == 0 || attr->name == NAME("sparse_value");
+    return is_named_so && !attr->reference;
+}
 
 static const Attr *constant_attr(const Model *model, const Value *value) {
     const Node *node = model_node(model, value->producer);
-    for (size_t i = 0; node_is(node, "Constant") && i < node->attr_count; i++)
-        if (!attr_is_annotation(&node->attrs[i])) return node->attrs[i].reference ? NULL : &node->attrs[i];
-    return NULL;
+    if (!node_is(node, "Constant") || node_is_past_ceiling(model, node)) return NULL;
+    const Attr *only = NULL;
+    for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++) {
+        if (attr_is_annotation(attr)) continue;
+        if (only || !gives_a_value(attr)) return NULL;
+        only = attr;
+    }
+    return only;
 }
 
 /* Before IR version 4 every initializer of the main graph had to be listed as an input, so that says nothing there. */

@@ -4,17 +4,32 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are read in place, and ONNX's are little-endian");
 
-static unsigned per_byte(DType dtype) {
+/* In raw data, elements narrower than a byte form one stream of bits, the least significant first. */
+static bool is_packed(DType dtype) {
     unsigned bits = dtype_traits(dtype)->bits;
-    return bits == 2 || bits == 4 ? 8 / bits : 1;
+    return bits > 0 && bits < 8;
 }
 
 size_t raw_size(DType dtype, size_t count) {
-    return (count + per_byte(dtype) - 1) / per_byte(dtype) * dtype_size(dtype);
+    size_t bits = dtype_traits(dtype)->bits;
+    return is_packed(dtype) ? count / 8 * bits + (count % 8 * bits + 7) / 8 : count * dtype_size(dtype);
 }
 
 bool raw_is_native(DType dtype) {
-    return per_byte(dtype) == 1 && dtype != DT_BOOL;
+    return !is_packed(dtype) && dtype != DT_BOOL;
+}
+
+/* Each element starts `step` bits after the one before. */
+static void unpack_fields(Tensor *tensor, const uint8_t *raw, unsigned step) {
+    const DTypeTraits *traits = dtype_traits(tensor->dtype);
+    unsigned bits = traits->bits, sign = traits->kind == KIND_SIGNED ? 1U << (bits - 1) : 0;
+    for (size_t i = 0; i < tensor->count; i++) {
+        size_t at = i * step / 8;
+        unsigned shift = i * step % 8, field = raw[at] >> shift;
+        if (shift + bits > 8) field |= (unsigned)raw[at + 1] << (8 - shift);
+        field &= (1U << bits) - 1;
+        ((uint8_t *)tensor->data)[i] = (uint8_t)((field ^ sign) - sign);
+    }
 }
 
 void raw_decode(Tensor *tensor, const uint8_t *raw) {
@@ -24,24 +39,32 @@ void raw_decode(Tensor *tensor, const uint8_t *raw) {
     } else if (tensor->dtype == DT_BOOL) {
         for (size_t i = 0; i < tensor->count; i++) elements[i] = raw[i] != 0;
     } else {
-        const DTypeTraits *traits = dtype_traits(tensor->dtype);
-        unsigned bits = traits->bits, sign = traits->kind == KIND_SIGNED ? 1U << (bits - 1) : 0;
-        for (size_t i = 0; i < tensor->count; i++) {
-            unsigned field = raw[i * bits / 8] >> (i * bits % 8) & ((1U << bits) - 1);
-            elements[i] = (uint8_t)((field ^ sign) - sign);
-        }
+        unpack_fields(tensor, raw, dtype_traits(tensor->dtype)->bits);
     }
 }
 
 Tensor *raw_encode(const Tensor *tensor, Error *error) {
-    if (per_byte(tensor->dtype) == 1) return tensor_retain(tensor);
+    if (!is_packed(tensor->dtype)) return tensor_retain(tensor);
     Tensor *raw = tensor_zeros(DT_UINT8, 1, &(int64_t){(int64_t)raw_size(tensor->dtype, tensor->count)}, error);
     if (!raw) return NULL;
     const uint8_t *elements = tensor->data;
+    uint8_t *bytes = raw->data;
     unsigned bits = dtype_traits(tensor->dtype)->bits;
-    for (size_t i = 0; i < tensor->count; i++)
-        ((uint8_t *)raw->data)[i * bits / 8] |= (uint8_t)((elements[i] & ((1U << bits) - 1)) << (i * bits % 8));
+    for (size_t i = 0; i < tensor->count; i++) {
+        unsigned field = (elements[i] & ((1U << bits) - 1)) << (i * bits % 8);
+        bytes[i * bits / 8] |= (uint8_t)field;
+        if (field >> 8) bytes[i * bits / 8 + 1] |= (uint8_t)(field >> 8);
+    }
     return raw;
+}
+
+/* An entry of a listing holds as many whole elements as fit in a byte. */
+static unsigned per_byte(DType dtype) {
+    return is_packed(dtype) ? 8 / dtype_traits(dtype)->bits : 1;
+}
+
+Tensor *listing_encode(const Tensor *tensor, Error *error) {
+    return per_byte(tensor->dtype) == 1 ? tensor_retain(tensor) : raw_encode(tensor, error);
 }
 
 uint32_t listing_field(DType dtype) {
@@ -85,6 +108,9 @@ Tensor *listing_decode(const TensorProto *proto, DType dtype, size_t count, Erro
     }
     if (field->id == INT32_DATA) narrow(entries, listed, sizeof(int32_t), dtype_size(dtype));
     if (field->id == UINT64_DATA) narrow(entries, listed, sizeof(uint64_t), dtype_size(dtype));
-    raw_decode(tensor, entries);
+    if (is_packed(dtype))
+        unpack_fields(tensor, entries, 8 / per_byte(dtype));
+    else
+        raw_decode(tensor, entries);
     return tensor;
 }

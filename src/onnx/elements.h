@@ -16,6 +16,8 @@ Tensor *raw_encode(const Tensor *tensor, Error *error);
 uint32_t listing_field(DType dtype);
 /* How many entries that field has for this many elements. */
 size_t listing_size(DType dtype, size_t count);
+/* A new reference to a tensor whose bytes are the entries of the listing. */
+Tensor *listing_encode(const Tensor *tensor, Error *error);
 /* From that field. The message's dims must be within the limits. */
 Tensor *listing_decode(const TensorProto *proto, DType dtype, size_t count, Error *error);
 enum { FLOAT_DATA = 4, INT32_DATA, STRING_DATA, INT64_DATA, RAW_DATA = 9, DOUBLE_DATA, UINT64_DATA };

@@ -13,6 +13,8 @@ Model *onnx_parse(const char *text, size_t size, Error *error);
 
 /* Why the weight's elements cannot be read, naming the tensor; NULL if they can. */
 Name weight_problem(const Weight *weight);
+/* Whether that is an element type of a later release of ONNX. */
+bool weight_has_newer_type(const Weight *weight);
 /* The first such problem that was plain when the model was loaded, and how many weights have one. */
 Name onnx_load_problem(const Model *model, size_t *count);
 

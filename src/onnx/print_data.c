@@ -109,7 +109,7 @@ static Tensor *as_listed(Printer *printer, const Tensor *tensor) {
     if (!complex && !(as_bits && (printer->options->portable || traits->bits < 8))) return tensor_retain(tensor);
     DType listed = complex ? (traits->size == 8 ? DT_FLOAT : DT_DOUBLE) : traits->size == 2 ? DT_UINT16 : DT_UINT8;
     int64_t count = (int64_t)listing_size(tensor->dtype, tensor->count);
-    Tensor *raw = raw_encode(tensor, printer->error);
+    Tensor *raw = listing_encode(tensor, printer->error);
     Tensor *view = raw ? tensor_over(raw->buffer, raw->data, listed, 1, &count, printer->error) : NULL;
     tensor_release(raw);
     return view;

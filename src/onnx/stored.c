@@ -67,7 +67,8 @@ static Tensor *read_sparse(const StoredWeight *stored, Error *error) {
 
 /* The fault is the file's, so that nobody looks for other inputs that might run. */
 static bool readable(const StoredWeight *stored, Error *error) {
-    if (stored->problem) return fail_as(error, ERROR_SYSTEM, "%s", stored->problem);
+    if (stored->problem)
+        return fail_as(error, stored->newer_type ? ERROR_UNSUPPORTED : ERROR_SYSTEM, "%s", stored->problem);
     Source *source = stored->external ? stored->element_source : stored->source;
     return !source || source_intact(source, error);
 }
@@ -112,6 +113,10 @@ Name weight_problem(const Weight *weight) {
     Tensor *tensor = weight_view(weight, &error);
     tensor_release(tensor);
     return tensor ? NULL : name_of(error.message);
+}
+
+bool weight_has_newer_type(const Weight *weight) {
+    return as_stored(weight) && as_stored(weight)->newer_type;
 }
 
 Tensor *weight_raw(const Weight *weight, Error *error) {
@@ -172,6 +177,7 @@ static bool find_elements(StoredWeight *stored, const TensorProto *head, DataFil
     size_t size = raw_size(dtype, weight_count(&stored->weight));
     Bytes run = {0};
     stored->external = head->data_location == LOCATION_EXTERNAL;
+    stored->newer_type = head->data_type >= DT_COUNT;
     if (dtype == DT_UNDEFINED) return fail(error, "its element type, number %d, is unknown", head->data_type);
     if (head->has_segment) return fail(error, "it is only a segment of a tensor");
     if (!stored->external && !find_run(stored, &run)) return true;

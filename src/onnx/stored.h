@@ -23,7 +23,8 @@ typedef struct StoredWeight {
     Name name;      /* in the file */
     Bytes record;   /* the whole message */
     Source *source; /* that holds the record; NULL for a short one, which was copied */
-    Name problem;   /* why the elements cannot be read, if that was plain when the file was opened */
+    bool newer_type;
+    Name problem; /* why the elements cannot be read, if that was plain when the file was opened */
     bool external;
     bool flat; /* the elements are one run of bytes, laid out as in raw_data */
     Bytes elements;

@@ -41,13 +41,12 @@ OpCall *call_new(const OpSchema *schema, int64_t opset, size_t input_count, size
 }
 
 OpCall *call_for_node(const Model *model, const Node *node, Error *error) {
-    int64_t opset = node_opset(model, node);
-    const OpSchema *schema = op_schema(node->domain, node->op, opset);
+    const OpSchema *schema = node_schema(model, node);
     if (!schema) {
-        op_explain_missing(node->domain, node->op, opset, error);
+        node_explain_missing(model, node, error);
         return NULL;
     }
-    OpCall *call = call_new(schema, opset, node->input_count, node->output_count, error);
+    OpCall *call = call_new(schema, node_opset(model, node), node->input_count, node->output_count, error);
     call->model = model;
     call->attrs = node->attrs;
     call->attr_count = node->attr_count;

@@ -3,6 +3,7 @@
 #include "ops/linear.h"
 
 #include "ops/range_rule.h"
+#include "ops/wide.h"
 #include "tensor/sum.h"
 #include "tensor/walk.h"
 
@@ -93,16 +94,27 @@ static bool product_kernel(OpCall *call) {
 /* ---- Gemm ---- */
 
 bool gemm_shape(OpCall *call) {
+    enum { ANY_RANK_SINCE = 29 };
     Gemm *gemm = call->params;
     *gemm = (Gemm){op_int(call, "transA", 0) != 0, op_int(call, "transB", 0) != 0, op_float(call, "alpha", 1),
                    op_float(call, "beta", 1)};
-    if (!op_expect_rank(call, 0, 2, 2) || !op_expect_rank(call, 1, 2, 2) || !op_expect_rank(call, 2, 0, 2) ||
-        !op_expect_dim(call, 1, gemm->transpose_b, op_dim(call, 0, !gemm->transpose_a)))
+    bool any_rank = call->opset >= ANY_RANK_SINCE;
+    if (!op_expect_rank(call, 0, any_rank ? 1 : 2, any_rank ? MAX_RANK : 2) || !op_expect_rank(call, 1, 2, 2))
         return false;
-    Size dims[] = {op_dim(call, 0, gemm->transpose_a), op_dim(call, 1, !gemm->transpose_b)};
-    for (int axis = -2; axis < 0; axis++)
-        if (size_surely_differ(op_dim(call, 2, axis), 1) && !op_expect_dim(call, 2, axis, dims[axis + 2])) return false;
-    return op_set_shape(call, 0, 2, dims);
+    int rank = any_rank ? op_rank(call, 0) : 2;
+    if (rank == RANK_UNKNOWN) return true;
+    gemm->transpose_a &= rank > 1;
+    if (!op_expect_rank(call, 2, 0, rank) ||
+        !op_expect_dim(call, 1, gemm->transpose_b, op_dim(call, 0, -1 - gemm->transpose_a)))
+        return false;
+    Size dims[MAX_RANK];
+    for (int axis = 0; axis < rank - 1; axis++) dims[axis] = op_dim(call, 0, axis);
+    if (gemm->transpose_a) dims[rank - 2] = op_dim(call, 0, -1);
+    dims[rank - 1] = op_dim(call, 1, !gemm->transpose_b);
+    for (int axis = -rank; axis < 0; axis++)
+        if (size_surely_differ(op_dim(call, 2, axis), 1) && !op_expect_dim(call, 2, axis, dims[axis + rank]))
+            return false;
+    return op_set_shape(call, 0, rank, dims);
 }
 
 static Matrix matrix_of(const Tensor *tensor, bool transposed) {
@@ -133,10 +145,8 @@ static void scale_and_add(const Gemm *gemm, Tensor *y, const Tensor *c) {
     }
 }
 
-bool gemm_kernel(OpCall *call) {
-    const Gemm *gemm = call->params;
-    const Tensor *a = op_in(call, 0), *b = op_in(call, 1), *c = gemm->beta != 0 ? op_in(call, 2) : NULL;
-    Tensor *y = op_out(call, 0);
+static bool gemm_of_matrices(OpCall *call, const Gemm *gemm, const Tensor *a, const Tensor *c, Tensor *y) {
+    const Tensor *b = op_in(call, 1);
     Matmul product = {y->dtype,
                       y->dims[0],
                       y->dims[1],
@@ -154,9 +164,30 @@ bool gemm_kernel(OpCall *call) {
     return true;
 }
 
+/* The leading axes of A, once it is transposed, are just more rows. */
+static bool gemm_of_rows(OpCall *call, Gemm gemm, const Tensor *c) {
+    const Tensor *a = op_in(call, 0);
+    Tensor *y = op_out(call, 0);
+    int last = y->rank - 1, order[MAX_RANK];
+    for (int axis = 0; axis <= last; axis++) order[axis] = axis < last - 1 ? axis : 2 * last - 1 - axis;
+    if (gemm.transpose_a) a = op_transposed(call, a, order);
+    gemm.transpose_a = false;
+    int64_t rows = dims_product(y->dims, 0, last);
+    a = op_reshaped(call, a, SIZES(rows, op_dim(call, 1, gemm.transpose_b)));
+    const Tensor *addend = op_reshaped(call, op_stretched(call, c, y->rank, y->dims), SIZES(rows, y->dims[last]));
+    Tensor *matrix = op_keep(call, tensor_reshaped(y, SIZES(rows, y->dims[last]), call->error));
+    return a && (addend || !c) && matrix && gemm_of_matrices(call, &gemm, a, addend, matrix);
+}
+
+bool gemm_kernel(OpCall *call) {
+    const Gemm *gemm = call->params;
+    const Tensor *a = op_in(call, 0), *c = gemm->beta != 0 ? op_in(call, 2) : NULL;
+    return a->rank == 2 ? gemm_of_matrices(call, gemm, a, c, op_out(call, 0)) : gemm_of_rows(call, *gemm, c);
+}
+
 static double gemm_arithmetic(const OpCall *call) {
     const Gemm *gemm = call->params;
-    return 2 * output_count(call) * (double)op_dim(call, 0, !gemm->transpose_a);
+    return 2 * output_count(call) * (double)op_dim(call, 1, gemm->transpose_b);
 }
 
 /* ---- For proofs ---- */
@@ -207,6 +238,7 @@ static Term gemm_element(const Element *element) {
 
 static bool gemm_needs(OpCall *call, Needs *needs) {
     const Gemm *gemm = call->params;
+    if (op_rank(call, 0) != 2) return false;
     need(needs, NEED_EQUAL, op_dim(call, 0, !gemm->transpose_a), op_dim(call, 1, gemm->transpose_b));
     for (int back = 1; op_has(call, 2) && back <= op_rank(call, 2); back++)
         need(needs, NEED_FITS, op_dim(call, 2, -back), call->out[0].type.dims[2 - back]);
@@ -254,8 +286,8 @@ static const OpDef ops[] = {
      .element = ELEMENT_RULE(matmul_element, matmul_needs),
      .range = range_product},
     {.name = "Gemm",
-     .summary = "alpha * A * B + beta * C on matrices, of which A and B may be transposed and C is broadcast.",
-     .signature = "versions 7 9 11 13; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
+     .summary = "alpha * A * B + beta * C where A and B may be transposed, B is a matrix and C is broadcast.",
+     .signature = "versions 7 9 11 13 29; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
                   "transA:int=0, transB:int=0; T = floats, int32@9, int64@9, uint32@9, uint64@9, bfloat16@13;"
                   "role B:weight, C:bias;",
      .op_class = CLASS_LINEAR,

@@ -69,7 +69,8 @@ OpClass op_class_named(const char *name);
  * `*` for any number; `+~` and `*~` let those differ in type. TYPE is a variable or one type. An attribute is required
  * unless it has a default or `?`; defaults look like 1, 0.5, "text" or [1,2]. Types are element types, seq(...),
  * optional(...), map(key,...), or the groups floats (float16, float, double), signed, unsigned and integers (8 to 64
- * bits), float8s (the four e4m3 and e5m2 types), and basic (floats, integers, bool, string and complex).
+ * bits), float8s (the four e4m3 and e5m2 types), float6s, basic (floats, integers, bool, string and complex) and
+ * narrow (all the others, as of opset 28).
  *
  * The last clauses give the traits, and the roles of the inputs that are not plain data, as ops/traits.h lists them:
  *
@@ -159,6 +160,7 @@ struct OpCall {
     OpContext *context;
     Error *error;          /* the caller adds which node it was */
     const char *undefined; /* see op_undefined */
+    const char *tolerated; /* see op_tolerate */
     struct OpScratch *scratch;
 };
 
@@ -178,6 +180,12 @@ bool op_choice(OpCall *call, const char *name, const char *choices, int *choice)
 bool op_fail(OpCall *call, const char *format, ...) PRINTF_LIKE(2);
 /* The same after `input 1 (W) `, so write "has rank 3, but ...". */
 bool op_fail_input(OpCall *call, size_t port, const char *format, ...) PRINTF_LIKE(3);
+
+/* Notes that ONNX forbids the node, yet onnxruntime runs it. It is evaluated as there, and `check` warns. `reason` must
+ * be a string literal. */
+static inline void op_tolerate(OpCall *call, const char *reason) {
+    call->tolerated = reason;
+}
 
 static inline bool op_has(const OpCall *call, size_t port) {
     return port < call->input_count && call->in[port].type;

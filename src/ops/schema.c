@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/ceiling.h"
+#include "ops/familiar.h"
 #include "ops/signature.h"
 
 static struct {
@@ -17,8 +19,8 @@ static uint64_t key_of(Name domain, Name op) {
     return (uint64_t)name_index(domain) << 32 | name_index(op);
 }
 
-static Operator *operator_new(Name domain, const OpDef *def) {
-    Operator op = {.def = def, .domain = domain, .name = name_of(def->name)};
+static Operator *operator_new(Name domain, const OpDef *def, int64_t ceiling) {
+    Operator op = {.def = def, .domain = domain, .name = name_of(def->name), .ceiling = ceiling};
     return mem_copy(&op, sizeof op);
 }
 
@@ -29,9 +31,11 @@ static void add(Operator *op) {
 
 size_t operator_count(void) {
     if (!registry.built_in) {
-        for (const OpFamily *const *family = op_families; *family; family++)
+        for (const OpFamily *const *family = op_families; *family; family++) {
+            Name domain = name_of((*family)->domain);
             for (size_t i = 0; i < (*family)->count; i++)
-                add(operator_new(name_of((*family)->domain), &(*family)->ops[i]));
+                add(operator_new(domain, &(*family)->ops[i], domain_ceiling(domain)));
+        }
         registry.built_in = registry.operators.count;
     }
     return registry.operators.count;
@@ -54,7 +58,7 @@ bool operator_define(Name domain, const OpDef *def, Error *error) {
     uint64_t position = map_get(&registry.positions, key_of(domain, name_of(def->name)));
     if (position && position <= registry.built_in)
         return fail(error, "%s is built in and cannot be redefined; give yours another name or domain", def->name);
-    Operator *op = operator_new(domain, def);
+    Operator *op = operator_new(domain, def, INT64_MAX);
     if (!signature_parse(op, error)) {
         free(op);
         return false;
@@ -73,13 +77,16 @@ uint64_t operator_generation(void) {
     return registry.generation;
 }
 
-const OpSchema *op_schema(Name domain, Name op, int64_t opset) {
-    const Operator *found = operator_find(domain, op);
-    for (size_t i = 0; found && i < found->versions.count; i++) {
-        const OpSchema *schema = &found->versions.items[i];
+static const OpSchema *version_at(const Operator *op, int64_t opset) {
+    for (size_t i = 0; op && opset <= op->ceiling && i < op->versions.count; i++) {
+        const OpSchema *schema = &op->versions.items[i];
         if (schema->since <= opset && opset <= schema->until) return schema;
     }
     return NULL;
+}
+
+const OpSchema *op_schema(Name domain, Name op, int64_t opset) {
+    return version_at(operator_find(domain, op), opset);
 }
 
 int64_t node_opset(const Model *model, const Node *node) {
@@ -91,7 +98,22 @@ int64_t node_opset(const Model *model, const Node *node) {
 }
 
 const OpSchema *node_schema(const Model *model, const Node *node) {
-    return op_schema(node->domain, node->op, node_opset(model, node));
+    const Operator *op = operator_find(node->domain, node->op);
+    const OpSchema *schema = op ? version_at(op, node_opset(model, node)) : NULL;
+    return schema && is_familiar(model, node, op, NULL) ? schema : NULL;
+}
+
+bool node_is_unfamiliar(const Model *model, const Node *node, Error *why) {
+    const Operator *op = node_callee(model, node) ? NULL : operator_find(node->domain, node->op);
+    if (!op) return false;
+    int64_t opset = node_opset(model, node);
+    if (opset > op->ceiling) return !op_explain_missing(node->domain, node->op, opset, why);
+    return version_at(op, opset) && !is_familiar(model, node, op, why);
+}
+
+bool node_explain_missing(const Model *model, const Node *node, Error *error) {
+    return !node_is_unfamiliar(model, node, error) &&
+           op_explain_missing(node->domain, node->op, node_opset(model, node), error);
 }
 
 static Phrase full_name(Name domain, Name op) {
@@ -120,6 +142,10 @@ bool op_explain_missing(Name domain, Name op, int64_t opset, Error *error) {
     if (opset <= 0)
         return fail(error, "the model imports no opset of the domain \"%s\"", name_size(domain) ? domain : "ai.onnx");
     const Operator *found = operator_find(domain, op);
+    if (found && opset > found->ceiling)
+        return fail_as(error, ERROR_UNSUPPORTED,
+                       "opset %" PRId64 "%s%s is newer than govsh, which knows up to %" PRId64, opset,
+                       name_size(domain) ? " of " : "", domain, found->ceiling);
     if (!found) return explain_unknown(domain, op, error);
     if (!found->versions.count) return signature_parse((Operator *)found, error);
     Phrase name = full_name(domain, op);

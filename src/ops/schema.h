@@ -61,13 +61,18 @@ typedef struct OpSchema {
     size_t most_inputs, most_outputs; /* the ports that any version names */
 } OpSchema;
 
-/* NULL if the operator is unknown, or does not exist at that opset. */
+/* NULL if the operator is unknown, does not exist at that opset, or the opset is past the ceiling (ir/ceiling.h). */
 const OpSchema *op_schema(Name domain, Name op, int64_t opset);
 /* The opset in force where the node is. onnxruntime's optimizer writes LayerNormalization at opsets that lack it, so in
  * a model that imports com.microsoft such a node has the first that does not. */
 int64_t node_opset(const Model *model, const Node *node);
-/* At that opset. It does not look at local functions: ask node_callee first. */
+/* At that opset; NULL for an unfamiliar node too. It does not look at local functions: ask node_callee first. */
 const OpSchema *node_schema(const Model *model, const Node *node);
+/* Whether the operator is known, but the node may come from a release that changed it: it is past the ceiling, or has
+ * an attribute or an element type that no known version has. Such a node is unknown. `why` may be NULL. */
+bool node_is_unfamiliar(const Model *model, const Node *node, Error *why);
+/* Says why node_schema gives NULL, and returns false. */
+bool node_explain_missing(const Model *model, const Node *node, Error *error);
 /* Says why op_schema gives NULL, and returns false: ERROR_UNSUPPORTED, or ERROR_INVALID where the node is surely wrong
  * (its domain is not imported, or its operator comes in a later opset or was removed). */
 bool op_explain_missing(Name domain, Name op, int64_t opset, Error *error);
@@ -88,6 +93,7 @@ Phrase form_text(TypeForm form, DType dtype);
 typedef struct {
     const OpDef *def;
     Name domain, name;
+    int64_t ceiling;        /* the last opset at which it is known */
     VEC(OpSchema) versions; /* oldest first */
 } Operator;
 

@@ -237,6 +237,10 @@ static void range_length(RangeCall *rule) {
     range_out(rule, 0, range_of_count(rule, SIZE_UNKNOWN));
 }
 
+#define HELD "basic, seq(basic), narrow@28, seq(narrow)@28"
+#define OPTIONALS "optional(basic), optional(seq(basic)), optional(narrow)@28, optional(seq(narrow))@28"
+#define BARE "basic@18, seq(basic)@18, narrow@28, seq(narrow)@28"
+
 static const OpDef ops[] = {
     {"SequenceEmpty", "A sequence with no items.", "versions 11; out output:S; attr dtype?:int; S = seq(basic);",
      CLASS_SEQUENCE, PASSES_ON, empty_shape, construct_kernel, .range = range_of_data},
@@ -271,17 +275,14 @@ static const OpDef ops[] = {
      "seq(basic); T = basic;",
      CLASS_SEQUENCE, PASSES_ON, concat_shape, concat_kernel, .range = range_of_data},
     {"Optional", "An optional that holds its input or, without one, nothing.",
-     "versions 15; in input?:V; out output:O; attr type?:type_proto; V = basic, seq(basic); O = "
-     "optional(basic), optional(seq(basic));",
+     "versions 15 28; in input?:V; out output:O; attr type?:type_proto; V = " HELD "; O = " OPTIONALS ";",
      CLASS_SEQUENCE, PASSES_ON, optional_shape, optional_kernel, .range = range_of_data},
     {"OptionalHasElement", "Whether an optional holds something.",
-     "versions 15 18; in input:O@15-17, input?:O@18; out output:B; O = optional(basic), "
-     "optional(seq(basic)), basic@18, seq(basic)@18; B = bool;",
+     "versions 15 18 28; in input:O@15-17, input?:O@18; out output:B; O = " OPTIONALS ", " BARE "; B = bool;",
      CLASS_SEQUENCE, OP_ANY_FLOAT, has_element_shape, has_element_kernel, .range = range_of_flags},
     {"OptionalGetElement", "What an optional holds.",
-     "versions 15 18; in input:O; out output:V; O = optional(basic), optional(seq(basic)), basic@18, "
-     "seq(basic)@18; V = basic, seq(basic);",
-     CLASS_SEQUENCE, PASSES_ON, get_element_shape, get_element_kernel, .range = range_of_data},
+     "versions 15 18 28; in input:O; out output:V; O = " OPTIONALS ", " BARE "; V = " HELD ";", CLASS_SEQUENCE,
+     PASSES_ON, get_element_shape, get_element_kernel, .range = range_of_data},
 };
 
 OP_FAMILY(sequence, "", ops);

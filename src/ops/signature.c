@@ -13,6 +13,7 @@ typedef struct {
 
 #define BIT(name) (1U << DT_##name)
 #define FLOATS (BIT(FLOAT16) | BIT(FLOAT) | BIT(DOUBLE))
+#define FLOAT8S (BIT(FLOAT8E4M3FN) | BIT(FLOAT8E4M3FNUZ) | BIT(FLOAT8E5M2) | BIT(FLOAT8E5M2FNUZ))
 #define SIGNED (BIT(INT8) | BIT(INT16) | BIT(INT32) | BIT(INT64))
 #define UNSIGNED (BIT(UINT8) | BIT(UINT16) | BIT(UINT32) | BIT(UINT64))
 
@@ -24,7 +25,10 @@ static const struct {
     {"signed", SIGNED},
     {"unsigned", UNSIGNED},
     {"integers", SIGNED | UNSIGNED},
-    {"float8s", BIT(FLOAT8E4M3FN) | BIT(FLOAT8E4M3FNUZ) | BIT(FLOAT8E5M2) | BIT(FLOAT8E5M2FNUZ)},
+    {"float8s", FLOAT8S},
+    {"float6s", BIT(FLOAT6E2M3) | BIT(FLOAT6E3M2)},
+    {"narrow", FLOAT8S | BIT(FLOAT6E2M3) | BIT(FLOAT6E3M2) | BIT(BFLOAT16) | BIT(FLOAT8E8M0) | BIT(FLOAT4E2M1) |
+                   BIT(INT4) | BIT(UINT4) | BIT(INT2) | BIT(UINT2)},
     {"basic", FLOATS | SIGNED | UNSIGNED | BIT(BOOL) | BIT(STRING) | BIT(COMPLEX64) | BIT(COMPLEX128)},
 };
 

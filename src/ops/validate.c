@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/ceiling.h"
 #include "ops/call.h"
 
 typedef struct {
@@ -76,6 +77,9 @@ static bool check_input(OpCall *call, size_t index, size_t *bound) {
         return op_fail(call, "has %zu inputs, but %s takes at most %zu at opset %" PRId64 "%s", call->input_count,
                        schema->name, schema->inputs.count, call->opset, opset_hint(call, allows_input, &input).text);
     const TypeVariable *variable = &schema->variables.items[port->variable];
+    if (!variable_allows(variable, input.type) && domain_grows_in_place(schema->domain))
+        return fail_as(call->error, ERROR_UNSUPPORTED, "input %zu (%s) is %s, and govsh knows %s only with %s", index,
+                       port->name, type_text(input.type).text, schema->name, allowed_text(variable).text);
     if (!variable_allows(variable, input.type))
         return op_fail_input(call, index, "is %s, but at opset %" PRId64 " %s takes %s%s", type_text(input.type).text,
                              call->opset, schema->name, allowed_text(variable).text,

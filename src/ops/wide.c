@@ -175,9 +175,13 @@ void softmax(const double *x, double *y, int64_t count, int64_t step) {
     for (int64_t i = 0; i < count; i++) y[i * step] /= sum;
 }
 
+/* The largest element's own 1 stays out of the sum, where it would swamp the others. */
 void log_softmax(const double *x, double *y, int64_t count, int64_t step) {
-    double most = largest(x, count, step), sum = 0;
-    for (int64_t i = 0; i < count; i++) sum += exp(x[i * step] - most);
-    double log_sum = log(sum);
-    for (int64_t i = 0; i < count; i++) y[i * step] = x[i * step] - most - log_sum;
+    int64_t best = 0;
+    for (int64_t i = 1; i < count; i++)
+        if (x[i * step] > x[best * step]) best = i;
+    double most = count ? x[best * step] : 0, rest = isfinite(most) ? 0 : NAN;
+    for (int64_t i = 0; i < count; i++) rest += i == best ? 0 : exp(x[i * step] - most);
+    double logarithm = log1p(rest);
+    for (int64_t i = 0; i < count; i++) y[i * step] = x[i * step] - most - logarithm;
 }

@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "eval/eval.h"
 #include "infer/infer.h"
+#include "ops/schema.h"
 #include "rewrite/cleanup.h"
 
 enum {
@@ -197,6 +198,7 @@ static bool run_and_replace(Folder *folder, const Node *node) {
 
 static bool fold_node(Folder *folder, const Node *node) {
     const Model *model = folder->draft;
+    if (node_is_unfamiliar(model, node, NULL)) return true;
     if (node_is(node, "Constant")) return store_constant(folder, node), true;
     folder->reads.count = 0;
     node_reads(model, node, &folder->reads);

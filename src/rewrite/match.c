@@ -238,6 +238,7 @@ bool match_at(Matcher *matcher, const Pattern *pattern, NodeId root) {
 }
 
 void matcher_free(Matcher *matcher) {
+    node_set_free(&matcher->avoided);
     node_set_free(&matcher->claimed);
     node_set_free(&matcher->members);
     node_set_free(&matcher->seen);

@@ -47,7 +47,9 @@ struct Matcher {
     bool (*in_class)(Matcher *matcher, Name class_name, NodeId node);
     void *context;
     bool explain;    /* fill `miss` */
+    bool rewrites;   /* so it passes over unfamiliar nodes: see node_is_unfamiliar */
     int64_t steps;   /* what is left of the budget */
+    NodeSet avoided; /* nodes that may be no part of a match */
     NodeSet claimed; /* nodes that may be no root, nor part of a region that is one */
 
     /* The match, until the next is tried or the model changes. */

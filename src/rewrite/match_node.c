@@ -134,6 +134,11 @@ static bool match_as_grouped(Matcher *matcher, const Term *term, const Node *nod
 bool match_node(Matcher *matcher, const Term *term, const Node *node, const Goal *next) {
     if (!is_one_of(node, term->ops))
         return MISS(matcher, term, "found %s, not %s", node_text(matcher->model, node).text, ops_text(term->ops).text);
+    if (node_set_has(&matcher->avoided, node->id))
+        return MISS(matcher, term, "%s is to be left alone", node_text(matcher->model, node).text);
+    Error why;
+    if (matcher->rewrites && node_is_unfamiliar(matcher->model, node, &why))
+        return MISS(matcher, term, "%s: %s", node_text(matcher->model, node).text, why.message);
     visit_node(matcher, node, term);
     if (!match_attrs(matcher, term, node)) return false;
     if (!term->factors.count) return match_as_grouped(matcher, term, node, next);

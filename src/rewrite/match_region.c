@@ -19,6 +19,8 @@ typedef struct {
 
 static bool is_in_class(Matcher *matcher, const Term *term, const Node *node) {
     if (node_is(node, "Constant") || matcher->error.kind) return false;
+    if (node_set_has(&matcher->avoided, node->id)) return false;
+    if (matcher->rewrites && node_is_unfamiliar(matcher->model, node, NULL)) return false;
     if (term->op_class == CLASS_OTHER)
         return matcher->in_class && matcher->in_class(matcher, term->class_name, node->id);
     const OpSchema *schema = schema_of(matcher, node);

@@ -136,6 +136,7 @@ static void claim(Matcher *matcher) {
 
 static bool try_candidate(Worklist *list, Candidate *candidate) {
     Matcher *matcher = &list->matcher;
+    matcher->rewrites = !list->read_only;
     matcher->steps = SEARCH_STEPS + SEARCH_STEPS_PER_ROOT + MIN(candidate->steps_saved, 10 * (int64_t)SEARCH_STEPS);
     bool matched = match_at(matcher, candidate->pattern, list->root);
     candidate->steps_saved = matcher->steps - SEARCH_STEPS;

@@ -33,6 +33,8 @@ typedef enum {
     DT_FLOAT8E8M0,
     DT_UINT2,
     DT_INT2,
+    DT_FLOAT6E2M3,
+    DT_FLOAT6E3M2,
     DT_COUNT
 } DType;
 

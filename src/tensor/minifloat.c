@@ -16,6 +16,8 @@ static const Format formats[DT_COUNT] = {
     [DT_FLOAT8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0, 0x80},
     [DT_FLOAT8E5M2] = {2, 15, 0x80, 0x7b, 0x7c, 0x7e},
     [DT_FLOAT8E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0, 0x80},
+    [DT_FLOAT6E2M3] = {3, 1, 0x20, 0x1f, 0, 0},
+    [DT_FLOAT6E3M2] = {2, 3, 0x20, 0x1f, 0, 0},
     [DT_FLOAT4E2M1] = {1, 1, 0x8, 0x7, 0, 0},
 };
 

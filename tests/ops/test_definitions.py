@@ -81,12 +81,23 @@ def every_version_of_every_operator_has_its_ports_types_and_attributes():
     assert faults == ["Constant@7: outputs"], faults  # exporters wrote integer constants before opset 9 allowed them
 
 
+@tap.test
+def the_ceilings_are_the_newest_opsets_of_onnx():
+    newest = {domain: last for domain, (_, last) in onnx.defs.C.schema_version_map().items()}
+    samples = {domain: name for domain, name in SCHEMAS if name in ("Abs", "Scaler", "FlexAttention", "Adam")}
+    for domain, name in samples.items():
+        lines = "".join(f"{domain}.{name} {newest[domain] + step}\n".lstrip(".") for step in (0, 1))
+        at, past = map(json.loads, tap.govsh("-e", DESCRIBE, input=lines).stdout.splitlines())
+        assert at and not past, domain
+    assert len(samples) == 4
+
+
 def cast_job(x, to, **attributes):
     number = helper.np_dtype_to_tensor_dtype(np.dtype(to))
     ports = [helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)]
     node = helper.make_node("Cast", ["x"], ["y"], to=number, **attributes)
     graph = helper.make_graph([node], "cast", ports, [onnx.ValueInfoProto(name="y")])
-    return batch.job_of(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 25)]), {"x": x})
+    return batch.job_of(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 28)]), {"x": x})
 
 
 def every_value(dtype):
@@ -105,7 +116,8 @@ def rounding_cases(dtype):
 
 
 def narrow_cases():
-    floats = "FLOAT16 BFLOAT16 FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ FLOAT4E2M1"
+    floats = "FLOAT16 BFLOAT16 FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ FLOAT6E2M3 FLOAT6E3M2"
+    floats += " FLOAT4E2M1"
     for name in floats.split():
         dtype = helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name))
         yield f"every {name} as a float", every_value(dtype), np.float32

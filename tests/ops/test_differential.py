@@ -1,4 +1,4 @@
-"""Random single nodes, run by govsh and by onnxruntime. What govsh infers is held against what it computes, too.
+"""Random single nodes, run by govsh and by the oracle. What govsh infers is held against what it computes, too.
 
 GOVSH_CASES is the number of cases for each operator, GOVSH_FIRST_CASE the seed of the first, and GOVSH_OPERATORS a
 regular expression for their names. A failure names its case as OPERATOR:SEED.
@@ -9,17 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx
-import onnxruntime
 import tap
 from onnx import helper
-from support import batch
+from support import batch, oracle
 from support.draw import RECIPES, Draw
 
-OPTIONS = onnxruntime.SessionOptions()
-OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-OPTIONS.intra_op_num_threads = OPTIONS.inter_op_num_threads = 1
-OPTIONS.log_severity_level = 4
-onnxruntime.set_default_logger_severity(4)
 faulthandler.enable()
 
 
@@ -34,7 +28,7 @@ class Case:
 def expected_outputs(model, feeds):
     """None where onnxruntime refuses the case, and nothing where it has no kernel for the types."""
     try:
-        return onnxruntime.InferenceSession(model.SerializeToString(), OPTIONS, ["CPUExecutionProvider"]).run([], feeds)
+        return oracle.run(model, feeds)
     except Exception as refusal:
         return [] if "Could not find an implementation" in str(refusal) else None
 
@@ -84,7 +78,7 @@ def agree(pairs):
         except AssertionError as fault:
             faults.append(f"{case.draw.label}: {fault}; with {case.draw}")
     assert not faults, "\n".join([f"{len(faults)} differ", *faults[:5]])
-    assert any(case.expected for case, _ in pairs), "onnxruntime ran none of the cases"
+    assert any(case.expected for case, _ in pairs), "the oracle ran none of the cases"
 
 
 batches, seeds = batch.campaign(RECIPES, 5)
@@ -96,5 +90,5 @@ for names in batches:
     for index, name in enumerate(names):
         tap.case(name, agree, pairs[index * len(seeds) : (index + 1) * len(seeds)])
     compared += [bool(case.expected) for case in cases]
-print(f"# onnxruntime ran {sum(compared)} of {len(compared)} cases of {len(compared) // len(seeds)} operators")
+print(f"# the oracle ran {sum(compared)} of {len(compared)} cases of {len(compared) // len(seeds)} operators")
 tap.done()

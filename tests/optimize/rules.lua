@@ -49,7 +49,7 @@ local HEADS = [[
 local function attention(middle)
     return model("(float[n,s,4] x, bool[n,1,s,s] open) => (float[n,s,4] y)", {
         weight("wq", 4, 4), weight("wk", 4, 4), weight("wv", 4, 4),
-        "float root = {2}, float zero = {0}, float low = {-inf}",
+        "float root = {2}, float zero = {0}, float low = {-inf}, float far = {-3.4028235e38}",
         "int64[4] heads = {0, 0, 2, 2}, int64[3] rows = {0, 0, 4}",
     }, HEADS:format(middle))
 end
@@ -108,7 +108,7 @@ optimized {
         "MatMul Reshape Transpose Split Transpose MatMul Softmax MatMul Transpose Reshape",
         attention "p = Softmax (scaled)" },
     { "at opset 23 they feed an Attention", "MatMul Split Where Attention", opset = 23,
-        attention "masked = Where (open, scaled, low)  p = Softmax (masked)" },
+        attention "masked = Where (open, scaled, far)  p = Softmax (masked)" },
     { "rows that are masked throughout stay zero",
         "MatMul Split Where ReduceMax IsInf Where Where Attention Squeeze Mul", opset = 23,
         attention "m = Where (open, scaled, low)  e = Softmax (m)  bad = IsNaN (e)  p = Where (bad, zero, e)" },

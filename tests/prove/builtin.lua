@@ -67,7 +67,7 @@ for _, edit in ipairs {
     { "shuffle_as_gather", "i % groups * members + i // groups", "i % members * groups + i // members" },
     { "attention_cache", "k[2], v[2], m.mask or false, k[1], v[1]", "k[2], v[2], m.mask or false, v[1], k[1]" },
     { "rotary_by_halves", "m.cos, m.sin) end", "m.sin, m.cos) end" },
-    { "lower_attention", "past_k and formulas.length(b, past_k, 2))", "nil)" },
+    { "lower_attention", "past_k and formulas.length(b, past_k, 2)", "nil" },
     { "lower_softmax", "lane_axes(attrs.axis, x.rank, b.opset)", "{ attrs.axis }" },
     { "lower_hard_sigmoid", "b.Relu(alpha * x + beta), nil, 1)", "b.Relu(alpha * x + beta), nil, 1e6)" },
 } do

@@ -7,17 +7,20 @@ import json
 import os
 import re
 import sys
-from pathlib import Path
 
+import node_cases
 import onnx
 import tap
 
 sys.path.append(str(tap.ROOT / "tests/ops"))
 from support import batch
 
-SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
-# These have no outputs to compare with, or outputs that onnx's own run rounded differently at each step.
-LEFT_OUT = re.compile(r"test_(image_decoder|bernoulli|training_dropout|dft_inverse).*|.*_expanded.*")
+SUITE = node_cases.folder()
+# These have no outputs to compare with, or are among the exceptions of tests/ops/test_conformance.py.
+LEFT_OUT = re.compile(
+    r"test_(image_decoder|bernoulli|training_dropout|dft_inverse).*|.*_expanded.*"
+    r"|test_cast.*_FLOAT(16)?_to_U?INT[24]|test_averagepool_3d_dilations_large.*_pad_is_1_ceil_mode_is_True"
+)
 STRIDE = 1 if os.environ.get("GOVSH_ALL_CASES") else 24 if os.environ.get("GOVSH_SANITIZED") else 6
 LOWERED = [
     *"Attention RotaryEmbedding Einsum Gemm SpaceToDepth DepthToSpace Trilu Sum Mean LogSoftmax Softmax".split(),

@@ -12,17 +12,12 @@ import sys
 
 import numpy as np
 import onnx
-import onnxruntime
 import tap
 
 sys.path.append(str(tap.ROOT / "tests/ops"))
 from support import batch
 from support.draw import NEWEST, RECIPES, Draw
-
-OPTIONS = onnxruntime.SessionOptions()
-OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-OPTIONS.intra_op_num_threads = OPTIONS.inter_op_num_threads = 1
-onnxruntime.set_default_logger_severity(4)
+from support.oracle import run
 
 SCRIPT = """
 gov.set { verify = os.getenv "GOVSH_CHECKED" and "on" or "off" }
@@ -40,10 +35,6 @@ end
 """
 LOWERABLE = tap.govsh("-e", 'for op in pairs(require "govsh.tools.lower".rules()) do print(op) end').stdout.split()
 refusals = collections.Counter()
-
-
-def run(model, feeds):
-    return onnxruntime.InferenceSession(model.SerializeToString(), OPTIONS, ["CPUExecutionProvider"]).run([], feeds)
 
 
 def is_valid(model):

@@ -18,9 +18,13 @@ local function run_check()
     local infer = require "govsh.core.infer"
     local report = { faults = {}, unchecked = {}, warnings = {} }
     for _, fault in ipairs(infer.check(history.model())) do
-        table.insert(fault.unchecked and report.unchecked or report.faults, describe(fault))
+        local list = fault.tolerated and report.warnings or fault.unchecked and report.unchecked or report.faults
+        table.insert(list, describe(fault))
     end
-    for index, warning in ipairs(infer.stale(history.model())) do report.warnings[index] = describe(warning) end
+    for _, fault in ipairs(infer.namesakes(history.model())) do table.insert(report.faults, describe(fault)) end
+    local stale = infer.stale(history.model())
+    for _, warning in ipairs(stale) do table.insert(report.warnings, describe(warning)) end
+    report.stale = #stale
     report.ok = #report.faults == 0
     return report
 end
@@ -36,8 +40,11 @@ local function show_check(report, out)
     end
     local parts = { report.ok and "no faults" or format.plural(#report.faults, "fault") }
     if #report.unchecked > 0 then table.insert(parts, format.plural(#report.unchecked, "node") .. " unchecked") end
-    if #report.warnings > 0 then
-        table.insert(parts, format.plural(#report.warnings, "stale shape") .. ", which `infer` corrects")
+    if #report.warnings > report.stale then
+        table.insert(parts, format.plural(#report.warnings - report.stale, "warning"))
+    end
+    if report.stale > 0 then
+        table.insert(parts, format.plural(report.stale, "stale shape") .. ", which `infer` corrects")
     end
     out:line(table.concat(parts, ", "))
 end
@@ -65,16 +72,19 @@ return {
         help = [[
 Holds each node against its operator's definition at the model's opset: the number of inputs and outputs, element
 types, attributes, ranks and sizes. Also finds cycles, names assigned twice, inputs that nothing defines, functions that
-call themselves, and outputs of another element type than is declared. Nothing is run, and value_info is not trusted.
+call themselves, two nodes of one name, a branch that returns an outer value, and outputs of another element type than
+is declared. Nothing is run, and value_info is not trusted.
 
-A node whose operator is unknown is no fault, and is listed as unchecked. A stale shape on an output or in value_info
-is a warning, since runtimes go on. The exit status is 1 if there is a fault.]],
+A node whose operator, opset, attribute or element type govsh does not know is no fault, and is listed as unchecked. A
+stale shape on an output or in value_info is a warning, since runtimes go on, and so is a node that ONNX forbids and
+onnxruntime runs. The exit status is 1 if there is a fault.]],
         example = "check",
         returns = {
             { name = "ok", type = "boolean", help = "Whether there is no fault." },
             { name = "faults", type = "object[]", help = "Each has a `message`, and its `node` and `value` if any." },
             { name = "unchecked", type = "object[]", help = "The same for what could not be checked." },
-            { name = "warnings", type = "object[]", help = "The same for declared shapes that are stale." },
+            { name = "warnings", type = "object[]", help = "The same for what runtimes let pass." },
+            { name = "stale", type = "integer", help = "How many of the warnings are of stale shapes." },
         },
         run = run_check,
         show = show_check,

@@ -261,7 +261,7 @@ the name of an option. `save strip=true` leaves out all metadata, that of nodes 
         { name = "producer_version", type = "string", help = "That program's version." },
         { name = "domain", type = "string", help = "The model's namespace, such as com.example." },
         { name = "model_version", type = "integer", help = "The model's own version." },
-        { name = "ir_version", type = "integer", min = 3, max = 13, help = "The IR version that it claims to need." },
+        { name = "ir_version", type = "integer", min = 3, max = 14, help = "The IR version that it claims to need." },
         { name = "drop", type = "list", help = "Keys or fields of the header to remove." },
     },
     keys = { name = "key", type = "string", help = "An entry to set." },

@@ -1,12 +1,23 @@
 -- Matrix products.
 
 local changes = require "govsh.ops.support.changes"
+local decline = require("govsh.graph.builder.forms").decline
+local formulas = require "govsh.graph.formulas"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 
+local ANY_RANK_SINCE = 29
+
+---@return integer[] perm It swaps the last two axes.
+local function swap_of(rank) return lists.joined(lists.range(0, rank - 2), { rank - 1, rank - 2 }) end
+
 local function lower_gemm(b, attrs, x, w, c)
-    local function operand(matrix, flag) return flag ~= 0 and b.Transpose(matrix, { perm = { 1, 0 } }) or matrix end
+    local function operand(matrix, flag)
+        if flag == 0 or matrix.rank == 1 then return matrix end
+        local rank = matrix.rank or b.opset < ANY_RANK_SINCE and 2
+        return b.Transpose(matrix, { perm = swap_of(formulas.known(rank, "the rank")) })
+    end
     local product = b.MatMul(operand(x, attrs.transA), operand(w, attrs.transB))
     product = attrs.alpha == 1 and product or product * attrs.alpha
     return c and attrs.beta ~= 0 and product + (attrs.beta == 1 and c or c * attrs.beta) or product
@@ -28,7 +39,7 @@ local function gemm(p, a, b, c)
     if p.traits.kind ~= "float" and (attrs.alpha % 1 ~= 0 or attrs.beta % 1 ~= 0) then
         p.give_up "ONNX does not say how a Gemm of integers rounds"
     end
-    local function operand(matrix, flag) return flag ~= 0 and p.transpose(matrix, { 1, 0 }) or matrix end
+    local function operand(x, flag) return flag ~= 0 and #x.shape > 1 and p.transpose(x, swap_of(#x.shape)) or x end
     local product = matmul(p, operand(a, attrs.transA), operand(b, attrs.transB)) * attrs.alpha
     return p:wrapped(c and product + c * attrs.beta or product)
 end
@@ -65,6 +76,11 @@ return {
         changes = {
             [7] = { up = changes.dropping "broadcast" },
             [11] = { down = function(call) call.inputs[3] = call.inputs[3] or 0 end },
+            [ANY_RANK_SINCE] = {
+                down = function(call)
+                    if call.inputs[1].rank ~= 2 then decline "an input that is no matrix needs opset 29" end
+                end,
+            },
         },
         meaning = gemm, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
         mend = mending.gemm,

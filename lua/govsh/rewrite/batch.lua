@@ -168,7 +168,7 @@ function batch.run(run, rules, apply)
     if #probes == 0 then return hits end
     if options.admits then apply = admission.applier(run, apply or batch.apply) end
     local found <close> = search.start(run.draft, probes, {
-        once = options.once, backward = options.backward, within = options.within,
+        once = options.once, backward = options.backward, within = options.within, avoid = options.avoid,
         templates = not (apply or options.choose or run.report.left_out[1]),
     })
     while run.applied ~= options.limit do

@@ -193,7 +193,8 @@ local function are_scalars(m)
         and math.abs(graph.scalar(m.b)) <= 1 and math.abs(graph.scalar(m.a) * graph.scalar(m.b)) > 1e-3
 end
 
-local GEMM = "y = Gemm<_...>(x, w, addend?); "
+-- From opset 29 a Gemm may have another rank, at which axis 1 is not its columns.
+local GEMM = "y:[_,_] = Gemm<_...>(x, w, addend?); "
 
 ---@type Rule[]
 return {

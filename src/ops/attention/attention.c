@@ -1,4 +1,6 @@
 /* Scaled dot-product attention: Attention and FlexAttention. */
+#include <string.h>
+
 #include "ops/attention/heads.h"
 #include "ops/body.h"
 #include "ops/range_rule.h"
@@ -48,6 +50,8 @@ static bool shape_attention(OpCall *call) {
     int64_t stage = op_int(call, "qk_matmul_output_mode", 0);
     if (stage < SHOW_PRODUCT || stage > SHOW_PROBABILITIES)
         return op_fail(call, "attribute qk_matmul_output_mode is %lld, but must be from 0 to 3", (long long)stage);
+    if (op_int(call, "left_window_size", -1) < -1 || op_int(call, "right_window_size", -1) < -1)
+        return op_fail(call, "left_window_size and right_window_size must each be -1, for no limit, or more");
     if (!take_precision(call, DT_FLOAT, &precision) || !shape_heads(call) || !attention_check_past(call, PAST_KEY))
         return false;
     if (op_has(call, PAST_KEY))
@@ -72,16 +76,42 @@ static const Tensor *mask_terms(OpCall *call, int64_t keys) {
     return terms;
 }
 
+/* Where the query stands among the keys. In a cache of fixed size, the queries are the last of the keys that count. */
+static int64_t position_of(const OpCall *call, const ScoreRow *row) {
+    if (op_has(call, PAST_KEY)) return op_dim(call, PAST_KEY, 2) + row->query;
+    if (!op_has(call, KEY_COUNTS)) return row->query;
+    int64_t count = MAX(MIN(in_ints(call, KEY_COUNTS)[row->batch], INT32_MAX), INT32_MIN);
+    return count - row->tensor->dims[2] + row->query;
+}
+
 static bool apply_masks(OpCall *call, Tensor *scores) {
     const Tensor *terms = op_has(call, MASK) ? mask_terms(call, scores->dims[3]) : NULL;
     if (op_has(call, MASK) && !terms) return false;
     scores_add(scores, terms);
-    bool causal = op_int(call, "is_causal", 0);
-    int64_t past = op_has(call, PAST_KEY) ? op_dim(call, PAST_KEY, 2) : 0;
+    int64_t left = MIN(op_int(call, "left_window_size", -1), UINT32_MAX);
+    int64_t right = op_int(call, "is_causal", 0) ? 0 : MIN(op_int(call, "right_window_size", -1), UINT32_MAX);
     for (ScoreRow row = {scores}; score_row_next(&row);) {
-        if (causal) score_row_keep(&row, 0, past + row.query + 1);
+        int64_t position = position_of(call, &row);
+        score_row_keep(&row, left < 0 ? 0 : position - left, right < 0 ? row.keys : position + right + 1);
         if (op_has(call, KEY_COUNTS)) score_row_keep(&row, 0, in_ints(call, KEY_COUNTS)[row.batch]);
     }
+    return true;
+}
+
+static bool sees_no_key(const ScoreRow *row) {
+    for (int64_t key = 0; key < row->keys; key++)
+        if (row->scores[key] != -INFINITY) return false;
+    return true;
+}
+
+/* A query that may see no key gives zeros. */
+static bool softmax_of_seen(OpCall *call, Tensor *scores) {
+    bool *blind = op_scratch(call, (size_t)dims_product(scores->dims, 0, 3), sizeof *blind), *next = blind;
+    if (!blind) return false;
+    for (ScoreRow row = {scores}; score_row_next(&row);) *next++ = sees_no_key(&row);
+    if (!scores_softmax(call, scores)) return false;
+    for (ScoreRow row = {scores}; score_row_next(&row);)
+        if (*blind++) memset(row.scores, 0, (size_t)row.keys * sizeof *row.scores);
     return true;
 }
 
@@ -99,7 +129,7 @@ static bool run_attention(OpCall *call) {
         return false;
     scores_cap(scores, op_float(call, "softcap", 0));
     return show(call, SHOW_CAPPED, scores) && apply_masks(call, scores) && show(call, SHOW_MASKED, scores) &&
-           scores_softmax(call, scores) && show(call, SHOW_PROBABILITIES, scores) && scores_weigh(call, scores, value);
+           softmax_of_seen(call, scores) && show(call, SHOW_PROBABILITIES, scores) && scores_weigh(call, scores, value);
 }
 
 /* ---- FlexAttention ---- */
@@ -171,9 +201,9 @@ static void range_attention(RangeCall *rule) {
     Range key = range_union(range_in(rule, KEY), range_in(rule, PAST_KEY));
     Range value = range_union(range_in(rule, VALUE), range_in(rule, PAST_VALUE));
     Range bias = range_in(rule, MASK);
-    /* Flags and counts may hide every key from a query. */
-    bool hides = op_has(call, KEY_COUNTS) || op_dtype(call, MASK) == DT_BOOL ||
-                 (op_has(call, MASK) && range_of_dim(rule, MASK, -1).low < 1);
+    /* A query that sees no key gives zeros, but NaN in runtimes from before ONNX said so. */
+    bool hides = op_int(call, "left_window_size", -1) >= 0 || op_has(call, KEY_COUNTS) ||
+                 op_dtype(call, MASK) == DT_BOOL || (op_has(call, MASK) && range_of_dim(rule, MASK, -1).low < 1);
     attention_range(rule, range_in(rule, QUERY), key, value, hides ? range_union(bias, range_point(-INFINITY)) : bias);
     range_out_kept(rule, 1, key);
     range_out_kept(rule, 2, value);
@@ -182,10 +212,11 @@ static void range_attention(RangeCall *rule) {
 static const OpDef ops[] = {
     {"Attention",
      "Softmax(scale * Q K' + mask) V for each head, with shared heads and a cache of past keys and values.",
-     "versions 23 24; in Q:T1, K:T1, V:T2, attn_mask?:U, past_key?:T1, past_value?:T2, nonpad_kv_seqlen?:int64@24; "
+     "versions 23 24 25; in Q:T1, K:T1, V:T2, attn_mask?:U, past_key?:T1, past_value?:T2, nonpad_kv_seqlen?:int64@24; "
      "out Y:T1, present_key?:T1, present_value?:T2, qk_matmul_output?:T1; attr is_causal:int=0, kv_num_heads?:int, "
-     "q_num_heads?:int, qk_matmul_output_mode:int=0, scale?:float, softcap:float=0, softmax_precision?:int; T1 = "
-     "floats, bfloat16; T2 = floats, bfloat16; U = floats, integers, bfloat16, bool;"
+     "q_num_heads?:int, qk_matmul_output_mode:int=0, scale?:float, softcap:float=0, softmax_precision?:int, "
+     "left_window_size:int=-1@25, right_window_size:int=-1@25; T1 = floats, bfloat16; "
+     "T2 = floats, bfloat16; U = floats, integers, bfloat16, bool;"
      "is softmax; role attn_mask:mask, nonpad_kv_seqlen:count;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_attention, run_attention, sizeof(Attention), NULL, attention_arithmetic,
      .range = range_attention},

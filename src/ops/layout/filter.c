@@ -196,7 +196,7 @@ static void range_unique(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"Compress", "Keeps the slices along an axis, or the elements, for which a condition is true.",
-     "versions 9 11; in input:T, condition:T1; out output:T; attr axis?:int; T = basic; T1 = bool;"
+     "versions 9 11 28; in input:T, condition:T1; out output:T; attr axis?:int; T = basic, bfloat16@28; T1 = bool;"
      "is moves_elements; role condition:condition;",
      CLASS_LAYOUT, OP_MAKES_OUTPUTS, compress_shape, compress_kernel, sizeof(Slices)},
     {"NonZero", "Lists the positions of the elements that are not zero, with a row for each axis.",
@@ -204,8 +204,8 @@ static const OpDef ops[] = {
      "is steps;",
      CLASS_SEARCH, OP_MAKES_OUTPUTS | OP_ANY_FLOAT, non_zero_shape, non_zero_kernel, .range = range_non_zero},
     {"Unique", "Gives the distinct elements or slices, where each first occurs, which each one is, and their counts.",
-     "versions 11; in X:T; out Y:T, indices?:int64, inverse_indices?:int64, counts?:int64;"
-     "attr axis?:int, sorted:int=1; T = basic;"
+     "versions 11 28; in X:T; out Y:T, indices?:int64, inverse_indices?:int64, counts?:int64;"
+     "attr axis?:int, sorted:int=1; T = basic, bfloat16@28;"
      "is exact, steps, orders;",
      CLASS_SEARCH, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices), .range = range_unique},
 };

@@ -4,11 +4,21 @@
 #include "ops/layout/layout.h"
 #include "ops/range_rule.h"
 
-enum { REDUCE_NONE, REDUCE_ADD, REDUCE_MUL, REDUCE_MAX, REDUCE_MIN };
+enum { REDUCE_NONE, REDUCE_ADD, REDUCE_MUL, REDUCE_MAX, REDUCE_MIN, REDUCE_MEAN };
+
+/* What has been scattered to one element, in types that no sum of the data's can overflow. */
+typedef struct {
+    union {
+        long double real;
+        __int128_t integer;
+    };
+    int64_t count;
+} Total;
 
 typedef struct {
     int axis; /* or batch_dims */
     int reduction;
+    Total *totals; /* for a mean */
 } Indexing;
 
 /* Called for each run of elements: its place among the gathered or the updates, and its place in the data. */
@@ -46,9 +56,13 @@ static void write_run(OpCall *call, int64_t listed, int64_t place, int64_t count
 
 static bool scatter_shape(OpCall *call) {
     Indexing *indexing = call->params;
-    if (!op_choice(call, "reduction", call->opset < 18 ? "none add mul" : "none add mul max min", &indexing->reduction))
-        return false;
+    const char *reductions = call->opset < 18   ? "none add mul"
+                             : call->opset < 29 ? "none add mul max min"
+                                                : "none add mul max min mean";
+    if (!op_choice(call, "reduction", reductions, &indexing->reduction)) return false;
     DTypeKind kind = dtype_traits(call->in[0].type->dtype)->kind;
+    if (indexing->reduction == REDUCE_MEAN && (kind == KIND_BOOL || kind == KIND_STRING || kind == KIND_COMPLEX))
+        return op_fail_input(call, 0, "is %s, which has no mean", dtype_name(call->in[0].type->dtype));
     if (indexing->reduction && (kind == KIND_STRING || kind == KIND_COMPLEX))
         return fail_as(call->error, ERROR_UNSUPPORTED, "govsh has no reduction of %s",
                        dtype_name(call->in[0].type->dtype));
@@ -57,6 +71,42 @@ static bool scatter_shape(OpCall *call) {
 
 static void start_from_data(OpCall *call) {
     memcpy(op_out(call, 0)->data, op_in(call, 0)->data, tensor_bytes(op_out(call, 0)));
+}
+
+static void add_to_total(Total *total, const Tensor *tensor, size_t at) {
+    if (dtype_is_float(tensor->dtype))
+        total->real = (total->count ? total->real : 0) + tensor_real(tensor, at);
+    else if (tensor->dtype == DT_UINT64)
+        total->integer += (uint64_t)tensor_int(tensor, at);
+    else
+        total->integer += tensor_int(tensor, at);
+    total->count++;
+}
+
+static void total_run(OpCall *call, int64_t listed, int64_t place, int64_t count) {
+    Total *totals = ((const Indexing *)call->params)->totals;
+    for (int64_t i = 0; i < count; i++) add_to_total(&totals[place + i], op_in(call, 2), (size_t)(listed + i));
+}
+
+/* The data's own element counts once. Integers round down. */
+static void store_mean(Total *total, Tensor *y, size_t at) {
+    add_to_total(total, y, at);
+    if (dtype_is_float(y->dtype))
+        tensor_set_real(y, at, (double)(total->real / (long double)total->count));
+    else
+        tensor_set_int(y, at, (int64_t)(total->integer / total->count - (total->integer % total->count < 0)));
+}
+
+static bool scatter(OpCall *call, bool (*visit_all)(OpCall *call, Visit visit)) {
+    Indexing *indexing = call->params;
+    Tensor *y = op_out(call, 0);
+    start_from_data(call);
+    if (indexing->reduction != REDUCE_MEAN) return visit_all(call, write_run);
+    indexing->totals = op_scratch(call, y->count, sizeof(Total));
+    if (!indexing->totals || !visit_all(call, total_run)) return false;
+    for (size_t at = 0; at < y->count; at++)
+        if (indexing->totals[at].count) store_mean(&indexing->totals[at], y, at);
+    return true;
 }
 
 /* ---- Gather ---- */
@@ -156,8 +206,7 @@ static bool scatter_elements_shape(OpCall *call) {
 }
 
 static bool scatter_elements_kernel(OpCall *call) {
-    start_from_data(call);
-    return visit_elements(call, write_run);
+    return scatter(call, visit_elements);
 }
 
 /* ---- GatherND and ScatterND ---- */
@@ -222,8 +271,7 @@ static bool scatter_nd_shape(OpCall *call) {
 }
 
 static bool scatter_nd_kernel(OpCall *call) {
-    start_from_data(call);
-    return visit_tuples(call, write_run);
+    return scatter(call, visit_tuples);
 }
 
 /* ---- TensorScatter ---- */
@@ -315,6 +363,11 @@ static void range_scattered(RangeCall *rule) {
     Range count = range_whole(0, range_of_dims(rule, 2, 0, op_rank(rule->call, 2)).high);
     DType dtype = range_dtype_in(rule, 0);
     if (dtype == DT_BOOL || strcmp(reduction, "mul") == 0) return;
+    if (strcmp(reduction, "mean") == 0) {
+        Range all = range_union(data, updates);
+        range_out(rule, 0, range_union(all, range_mean(all, range_add(count, range_point(1)), dtype)));
+        return;
+    }
     if (strcmp(reduction, "add") != 0) {
         range_of_data(rule);
         return;
@@ -402,7 +455,8 @@ static const OpDef ops[] = {
      "is moves_elements; role indices:index(data,axis);",
      CLASS_LAYOUT, OP_READS_UNALIGNED, gather_elements_shape, gather_elements_kernel, sizeof(Indexing)},
     {"GatherND", "Picks slices by tuples of indices.",
-     "versions 11 12 13; in data:T, indices:int64; out output:T; attr batch_dims:int=0@12; T = basic, bfloat16@13;"
+     "versions 11 12 13 29; in data:T, indices:int64@11-28, indices:Tind@29; out output:T; attr batch_dims:int=0@12;"
+     "T = basic, bfloat16@13; Tind = int32, int64;"
      "is moves_elements; role indices:coordinates(data,batch_dims);",
      CLASS_LAYOUT, OP_READS_UNALIGNED, gather_nd_shape, gather_nd_kernel, sizeof(Indexing),
      .element = ELEMENT_RULE(gather_nd_element, gather_nd_needs)},
@@ -412,14 +466,14 @@ static const OpDef ops[] = {
      "is moves_elements; role indices:index(data,axis);",
      CLASS_LAYOUT, 0, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
     {"ScatterElements", "Copies the data, and writes or reduces each update into the position that its index gives.",
-     "versions 11 13 16 18; in data:T, indices:Tind, updates:T; out output:T;"
+     "versions 11 13 16 18 29; in data:T, indices:Tind, updates:T; out output:T;"
      "attr axis:int=0, reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;"
      "is moves_elements if reduction=\"none\"; role indices:index(data,axis);",
      CLASS_LAYOUT, OP_ANY_FLOAT, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing),
      .range = range_scattered},
     {"ScatterND", "Copies the data, and writes or reduces updates into the slices that tuples of indices give.",
-     "versions 11 13 16 18; in data:T, indices:int64, updates:T; out output:T; attr reduction:string=\"none\"@16;"
-     "T = basic, bfloat16@13;"
+     "versions 11 13 16 18 29; in data:T, indices:int64@11-28, indices:Tind@29, updates:T; out output:T;"
+     "attr reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;"
      "is moves_elements if reduction=\"none\"; role indices:coordinates(data,0);",
      CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing), .range = range_scattered,
      .element = ELEMENT_RULE(scatter_nd_element, scatter_nd_needs)},

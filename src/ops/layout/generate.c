@@ -279,8 +279,8 @@ static const OpDef ops[] = {
      CLASS_SHAPE, 0, eye_shape, eye_kernel, .range = range_of_flags},
     {"OneHot",
      "Adds an axis of size `depth`, which holds the second of `values` at each index and the first elsewhere.",
-     "versions 9 11; in indices:T1, depth:T2, values:T3; out output:T3; attr axis:int=-1;"
-     "T1 = floats, integers; T2 = floats, integers; T3 = basic;"
+     "versions 9 11 28; in indices:T1, depth:T2, values:T3; out output:T3; attr axis:int=-1;"
+     "T1 = floats, integers; T2 = floats, integers; T3 = basic, bfloat16@28;"
      "is moves_elements; role indices:position, depth:count;",
      CLASS_LAYOUT, 0, one_hot_shape, one_hot_kernel, sizeof(int)},
 };

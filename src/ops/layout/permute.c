@@ -117,7 +117,7 @@ static bool depth_to_space_kernel(OpCall *call) {
 
 static bool space_to_depth_shape(OpCall *call) {
     int64_t block;
-    if (!read_block(call, &block)) return false;
+    if (!read_block(call, &block) || !op_choice(call, "mode", "DCR CRD", call->params)) return false;
     Size dims[4] = {op_dim(call, 0, 0), size_mul(op_dim(call, 0, 1), block * block)};
     return divide_axis(call, 2, block, &dims[2]) && divide_axis(call, 3, block, &dims[3]) &&
            op_set_shape(call, 0, 4, dims);
@@ -128,6 +128,7 @@ static bool space_to_depth_kernel(OpCall *call) {
     Tensor *y = op_out(call, 0);
     int64_t block = op_int(call, "blocksize", 0),
             dims[] = {x->dims[0], x->dims[1], y->dims[2], block, y->dims[3], block};
+    if (*(int *)call->params) return copy_permuted(y, x, 6, dims, (int[]){0, 1, 3, 5, 2, 4});
     return copy_permuted(y, x, 6, dims, (int[]){0, 3, 5, 1, 2, 4});
 }
 
@@ -222,15 +223,17 @@ static const OpDef ops[] = {
      "is moves_elements; role repeats:count;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, tile_shape, tile_kernel, .element = ELEMENT_RULE(tile_element, tile_needs)},
     {"DepthToSpace", "Spreads groups of channels over square blocks of pixels.",
-     "versions 1 11 13; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@11; T = basic, bfloat16@13;"
+     "versions 1 11 13 28; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@11;"
+     "T = basic, bfloat16@13;"
      "is moves_elements;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, depth_to_space_shape, depth_to_space_kernel, sizeof(int)},
     {"SpaceToDepth", "Stacks square blocks of pixels as channels.",
-     "versions 1 13; in input:T; out output:T; attr blocksize:int; T = basic, bfloat16@13;"
+     "versions 1 13 28; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@28; T = basic, bfloat16@13;"
      "is moves_elements;",
-     CLASS_LAYOUT, OP_READS_UNALIGNED, space_to_depth_shape, space_to_depth_kernel},
+     CLASS_LAYOUT, OP_READS_UNALIGNED, space_to_depth_shape, space_to_depth_kernel, sizeof(int)},
     {"ReverseSequence", "Reverses the first steps of each sequence in a batch.",
-     "versions 10; in input:T, sequence_lens:int64; out Y:T; attr batch_axis:int=1, time_axis:int=0; T = basic;"
+     "versions 10 28; in input:T, sequence_lens:int64; out Y:T; attr batch_axis:int=1, time_axis:int=0;"
+     "T = basic, bfloat16@28;"
      "is moves_elements; role sequence_lens:count;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, reverse_sequence_shape, reverse_sequence_kernel},
 };

@@ -25,7 +25,7 @@ REAL(subtract, a - b)
 REAL(multiply, (a * b))
 REAL(divide, a / b)
 REAL(parametric_relu, a < 0 ? a * b : a)
-REAL(floor_mod, fmod(a, b) + (fmod(a, b) != 0 && (a < 0) != (b < 0) ? b : 0))
+REAL(floor_mod, fmod(a, b) == 0 ? copysign(0, b) : fmod(a, b) + ((a < 0) != (b < 0) ? b : 0))
 INTEGER(add_int, uint64_t, a + b)
 INTEGER(subtract_int, uint64_t, a - b)
 INTEGER(multiply_int, uint64_t, (a * b))
@@ -45,6 +45,7 @@ INTEGER(or_bits, uint64_t, a | b)
 INTEGER(xor_bits, uint64_t, a ^ b)
 INTEGER(shift_left, uint64_t, b < 64 ? a << b : 0)
 INTEGER(shift_right, uint64_t, b < 64 ? a >> b : 0)
+INTEGER(shift_right_signed, int64_t, a < 0 ? ~shift_right(~a, b) : shift_right(a, b))
 
 static int64_t power_int(int64_t base, int64_t exponent) {
     if (exponent < 0 && base != 1 && base != -1) return 0;
@@ -112,6 +113,14 @@ static bool run_div(OpCall *call) {
     return run_dividing(call, &(Binary){divide, divide_int, divide_uint});
 }
 
+static bool shape_mod(OpCall *call) {
+    enum { FLOORED_FLOATS_SINCE = 28 };
+    if (call->opset < FLOORED_FLOATS_SINCE && dtype_is_float(op_dtype(call, 0)) && !op_int(call, "fmod", 0))
+        return op_fail_input(call, 0, "is %s, which needs fmod=1 before opset %d", dtype_name(op_dtype(call, 0)),
+                             FLOORED_FLOATS_SINCE);
+    return op_shape_broadcast(call);
+}
+
 static bool run_mod(OpCall *call) {
     return run_dividing(call, op_int(call, "fmod", 0) ? &(Binary){fmod, remainder_int, remainder_uint}
                                                       : &(Binary){floor_mod, floor_mod_int, remainder_uint});
@@ -137,8 +146,9 @@ static bool shape_bit_shift(OpCall *call) {
 }
 
 static bool run_bit_shift(OpCall *call) {
-    Binary op = {.integer = *(int *)call->params ? shift_right : shift_left};
-    for (size_t i = 0; i < op_in(call, 1)->count; i++)
+    enum { ANY_SHIFT_SINCE = 28 };
+    Binary op = *(int *)call->params ? (Binary){NULL, shift_right_signed, shift_right} : (Binary){NULL, shift_left};
+    for (size_t i = 0; call->opset < ANY_SHIFT_SINCE && i < op_in(call, 1)->count; i++)
         if ((uint64_t)in_ints(call, 1)[i] >= dtype_traits(op_dtype(call, 0))->bits)
             op_undefined(call, "a shift by the whole width of the type or more");
     return combine(call, &op, op_in(call, 0), op_in(call, 1));
@@ -438,9 +448,10 @@ static const OpDef ops[] = {
      BROADCAST(run_div), .element = ELEMENT_RULE(.combine = divide_terms), .range = range_divided,
      .tuned = TUNED_ZIP(ZIP_DIVIDE), .on_sizes = ON_SIZES(SIZES_DIVIDED, size_trunc_div)},
     {"Mod", "The remainder of A / B, with the sign of B, or under fmod with that of A.",
-     "versions 10 13; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;"
+     "versions 10 13 28; in A:T, B:T; out C:T; attr fmod:int=0; T = floats, integers, bfloat16@13;"
      "is elementwise, steps; is exact if fmod=1;",
-     BROADCAST(run_mod), .range = range_remainder, .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_mod)},
+     CLASS_ELEMENTWISE, OP_WIDE, shape_mod, run_mod, .range = range_remainder,
+     .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_mod)},
     {"Pow", "X to the power of Y, broadcast together.",
      "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
      "floats, integers, bfloat16@15;"
@@ -479,7 +490,7 @@ static const OpDef ops[] = {
      "is elementwise, commutative;",
      BROADCAST(run_binary), .data = &(const Binary){.integer = xor_bits}, .range = range_any_bits},
     {"BitShift", "X shifted left or right by Y bits.",
-     "versions 11; in X:T, Y:T; out Z:T; attr direction:string; T = unsigned;"
+     "versions 11 28; in X:T, Y:T; out Z:T; attr direction:string; T = unsigned, signed@28;"
      "is elementwise; role Y:exponent;",
      CLASS_ELEMENTWISE, OP_WIDE, shape_bit_shift, run_bit_shift, sizeof(int)},
     {"PRelu", "slope * x for negative x, otherwise x.",

@@ -189,10 +189,10 @@ static void range_cast(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"Cast", "Each element converted to another type.",
-     "versions 6 9 13 19 21 23 24 25; in input:T1; out output:T2; attr round_mode:string=\"up\"@24, "
+     "versions 6 9 13 19 21 23 24 25 28; in input:T1; out output:T2; attr round_mode:string=\"up\"@24, "
      "saturate:int=1@19, to:int; T1 = floats, integers, bool, string@9, bfloat16@13, float8s@19, int4@21, uint4@21, "
-     "float4e2m1@23, float8e8m0@24, int2@25, uint2@25; T2 = floats, integers, bool, string@9, bfloat16@13, "
-     "float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
+     "float4e2m1@23, float8e8m0@24, int2@25, uint2@25, float6s@28; T2 = floats, integers, bool, string@9, "
+     "bfloat16@13, float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25, float6s@28;"
      "is elementwise, casts;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams),
      .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast},

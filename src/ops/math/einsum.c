@@ -261,7 +261,8 @@ static void range_einsum(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"Einsum", "Sums of products, as an equation over labelled axes describes them.",
-     "versions 12; in Inputs+:T; out Output:T; attr equation:string; T = floats, integers;", CLASS_LINEAR, OP_WIDE,
-     shape_einsum, run_einsum, sizeof(Einsum), .arithmetic = einsum_arithmetic, .range = range_einsum},
+     "versions 12 28; in Inputs+:T; out Output:T; attr equation:string; T = floats, integers, bfloat16@28;",
+     CLASS_LINEAR, OP_WIDE, shape_einsum, run_einsum, sizeof(Einsum), .arithmetic = einsum_arithmetic,
+     .range = range_einsum},
 };
 OP_FAMILY(einsum, "", ops);

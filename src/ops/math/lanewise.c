@@ -104,6 +104,24 @@ static bool run_running(OpCall *call) {
     return true;
 }
 
+static double log_add_exp(double a, double b) {
+    if (isnan(a) || isnan(b)) return NAN;
+    double most = fmax(a, b);
+    return isinf(most) ? most : most + log1p(exp(fmin(a, b) - most));
+}
+
+static void log_running_exp(const double *x, double *y, int64_t count, int64_t step) {
+    double total = -INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        total = log_add_exp(total, x[i * step]);
+        y[i * step] = total;
+    }
+}
+
+static bool shape_along_axis(OpCall *call) {
+    return take_axis(call, op_int(call, "axis", 0)) && op_shape_like_input(call);
+}
+
 /* ---- Ranges ---- */
 
 static Range lane_length(RangeCall *rule) {
@@ -151,6 +169,15 @@ static void range_running(RangeCall *rule) {
     range_out(rule, 0, y);
 }
 
+static void range_log_running(RangeCall *rule) {
+    Range x = range_in(rule, 0);
+    double longest = fmax(lane_length(rule).high, 1);
+    DType dtype = range_dtype_in(rule, 0);
+    /* Each step may round what has been summed so far. */
+    double share = range_slack(dtype) + range_sum_error(longest, dtype);
+    range_out(rule, 0, range_loosened(range_add(x, range_between(0, log(longest))), share, 1));
+}
+
 #define SOFTMAX(function)                                                                                              \
     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_softmax, run_lanes, sizeof(LaneParams), &(const LaneFunction) {           \
         function                                                                                                       \
@@ -191,6 +218,10 @@ static const OpDef ops[] = {
      "int64, uint32, uint64, bfloat16@14, float16@14; T2 = int32, int64;"
      "is arithmetic; role axis:axes;",
      CLASS_REDUCTION, OP_WIDE, shape_running, run_running, sizeof(LaneParams), &binary_add, .range = range_running},
+    {"LogCumSumExp", "The logarithms of the running sums of exponentials along an axis.",
+     "versions 29; in X:T; out Y:T; attr axis:int=0; T = floats, bfloat16;", CLASS_REDUCTION, OP_IN_DOUBLE,
+     shape_along_axis, run_lanes, sizeof(LaneParams), &(const LaneFunction){log_running_exp},
+     .range = range_log_running},
     {"CumProd", "Running products along an axis.",
      "versions 26; in x:T, axis:T2; out y:T; attr exclusive:int=0, reverse:int=0; T = floats, bfloat16, int32, "
      "int64, uint32, uint64; T2 = int32, int64;"

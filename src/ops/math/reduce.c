@@ -143,8 +143,8 @@ static bool run_log_sum_exp(OpCall *call) {
 }
 
 /* (x - mean) / (deviation + 1e-9), the constant being that of the operator's function body. */
-static double over_deviation(double centred, double variance) {
-    return centred / (sqrt(variance) + 1e-9);
+static double quotient(double a, double b) {
+    return a / b;
 }
 
 static const Tensor *mean_of(OpCall *call, const Tensor *x, double sign) {
@@ -156,6 +156,7 @@ static const Tensor *mean_of(OpCall *call, const Tensor *x, double sign) {
 
 static bool shape_mean_variance(OpCall *call) {
     const Attr *axes = op_attr(call, "axes");
+    for (int axis = 0; axis < op_rank(call, 0); axis++) ((ReduceParams *)call->params)->reduced[axis] = !axes->count;
     for (size_t i = 0; op_rank(call, 0) != RANK_UNKNOWN && i < axes->count; i++) {
         int axis;
         if (!op_axis(call, axes->ints[i], op_rank(call, 0), &axis)) return false;
@@ -170,8 +171,11 @@ static bool run_mean_variance(OpCall *call) {
     if (!less_mean) return false;
     binary_apply(&binary_add, DT_DOUBLE, x, x, less_mean, y);
     const Tensor *variance = mean_of(call, terms_of(call, &(Reduction){.term = TERM_SQUARE}, y), 1);
-    if (variance) binary_apply(&(Binary){over_deviation}, DT_DOUBLE, y, y, variance, y);
-    return variance;
+    if (!variance) return false;
+    double *deviations = variance->data, epsilon = op_float(call, "epsilon", 1e-9);
+    for (size_t i = 0; i < variance->count; i++) deviations[i] = sqrt(deviations[i]) + epsilon;
+    binary_apply(&(Binary){quotient}, DT_DOUBLE, y, y, variance, y);
+    return true;
 }
 
 /* ---- Ranges ---- */
@@ -332,17 +336,19 @@ static const OpDef ops[] = {
      "role axes:axes;",
      REDUCE(&binary_add, TERM_SQUARE), .range = range_summed},
     {"ReduceLogSum", "The logarithm of the sum over some axes.",
-     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "versions 1 11 13 18 28; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32@1-27, int64@1-27, uint32@1-27, uint64@1-27, "
+     "bfloat16@13;"
      "is has_pole; role axes:axes;",
      REDUCE(&binary_add, TERM_PLAIN, FINISH_LOG), .range = range_summed},
     {"ReduceLogSumExp", "The logarithm of the sum of exponentials over some axes.",
-     "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
-     "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
+     "versions 1 11 13 18 28; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
+     "noop_with_empty_axes:int=0@18; T = floats, int32@1-27, int64@1-27, uint32@1-27, uint64@1-27, "
+     "bfloat16@13;"
      "role axes:axes;",
      CLASS_REDUCTION, OP_WIDE, shape_reduce, run_log_sum_exp, sizeof(ReduceParams), .range = range_log_sum_exp},
     {"MeanVarianceNormalization", "The input less its mean, over its deviation, both taken over some axes.",
-     "versions 9 13; in X:T; out Y:T; attr axes:ints=[0,2,3]; T = floats, bfloat16@13;", CLASS_NORMALIZATION,
-     OP_IN_DOUBLE, shape_mean_variance, run_mean_variance, sizeof(ReduceParams)},
+     "versions 9 13 29; in X:T; out Y:T; attr axes:ints=[0,2,3], epsilon:float=1e-9@29; T = floats, bfloat16@13;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_mean_variance, run_mean_variance, sizeof(ReduceParams)},
 };
 OP_FAMILY(reduce, "", ops);

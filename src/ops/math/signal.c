@@ -43,9 +43,9 @@ static bool shape_dft(OpCall *call) {
     return op_set_shape(call, 0, y.rank, y.dims);
 }
 
-static double complex load_number(const Tensor *x, int64_t at) {
+static double complex load_number(const Tensor *x, bool is_complex, int64_t at) {
     const double *parts = x->data;
-    return x->dims[x->rank - 1] == 2 ? CMPLX(parts[at], parts[at + 1]) : CMPLX(parts[at], 0);
+    return is_complex ? CMPLX(parts[at], parts[at + 1]) : CMPLX(parts[at], 0);
 }
 
 static void store_number(Tensor *y, int64_t at, double complex number) {
@@ -59,7 +59,7 @@ static void load_lane(const Transform *transform, const Tensor *x, Lanes from, i
     for (int64_t i = 0; i < transform->length; i++) {
         bool mirrored = transform->inverse && transform->onesided && i > transform->length / 2;
         int64_t source = mirrored ? transform->length - i : i;
-        numbers[i] = source < from.length ? load_number(x, start + source * from.inner) : 0;
+        numbers[i] = source < from.length ? load_number(x, x->dims[x->rank - 1] == 2, start + source * from.inner) : 0;
         if (transform->inverse && !mirrored) numbers[i] = conj(numbers[i]);
     }
 }
@@ -88,7 +88,10 @@ static bool shape_stft(OpCall *call) {
     Transform *transform = call->params;
     transform->onesided = op_int(call, "onesided", 1);
     Size samples = op_dim(call, 0, 1);
-    if (!op_expect_rank(call, 0, 3, 3) || !check_parts(call) || !op_size_from(call, 1, 0, 1, &transform->step) ||
+    bool is_bare = op_rank(call, 0) == 2;
+    if (is_bare) op_tolerate(call, "its signal lacks the last axis, for the parts of a number");
+    if (!(is_bare || (op_expect_rank(call, 0, 3, 3) && check_parts(call))) ||
+        !op_size_from(call, 1, 0, 1, &transform->step) ||
         !op_size_from(call, 3, op_has(call, 2) ? op_dim(call, 2, 0) : samples, 1, &transform->length) ||
         !op_expect_shape(call, 2, SIZES(transform->length)))
         return false;
@@ -103,13 +106,14 @@ static bool run_stft(OpCall *call) {
     const Transform *transform = call->params;
     const Tensor *x = op_in(call, 0);
     Tensor *y = op_out(call, 0);
+    int64_t parts = x->rank == 3 ? x->dims[2] : 1;
     Fourier fourier;
     if (!fourier_plan(call, transform->length, &fourier)) return false;
     for (int64_t frame = 0; frame < y->dims[0] * y->dims[1] && keep_going(call->error); frame++) {
         int64_t start = frame / y->dims[1] * x->dims[1] + frame % y->dims[1] * transform->step;
         for (int64_t i = 0; i < transform->length; i++)
             fourier.numbers[i] =
-                load_number(x, (start + i) * x->dims[2]) * (op_has(call, 2) ? in_reals(call, 2)[i] : 1);
+                load_number(x, parts == 2, (start + i) * parts) * (op_has(call, 2) ? in_reals(call, 2)[i] : 1);
         fourier_run(&fourier);
         for (int64_t i = 0; i < y->dims[2]; i++) store_number(y, (frame * y->dims[2] + i) * 2, fourier.numbers[i]);
     }
@@ -126,11 +130,12 @@ static bool shape_window(OpCall *call) {
 
 static bool run_window(OpCall *call) {
     const double *weights = call->def->data;
+    double alpha = op_float(call, "alpha", weights[0]), beta = op_float(call, "beta", weights[1]);
     Tensor *y = op_out(call, 0);
     double period = (double)y->count - !op_int(call, "periodic", 1);
     for (size_t i = 0; i < y->count; i++) {
         double angle = 2 * M_PI * (double)i / period;
-        tensor_set_real(y, i, weights[0] - weights[1] * cos(angle) + weights[2] * cos(2 * angle));
+        tensor_set_real(y, i, alpha - beta * cos(angle) + weights[2] * cos(2 * angle));
     }
     return true;
 }
@@ -184,15 +189,18 @@ static bool run_mel(OpCall *call) {
 /* ---- Ranges ---- */
 
 static void range_window(RangeCall *rule) {
-    Range y = range_loosened(range_between(0, 1), range_slack(range_dtype_out(rule, 0)), 1);
+    double middle = op_float(rule->call, "alpha", 0.5), swing = fabs(op_float(rule->call, "beta", 0.5));
+    if (!isfinite(middle + swing)) return;
+    Range y = range_loosened(range_between(middle - swing, middle + swing), range_slack(range_dtype_out(rule, 0)),
+                             fabs(middle) + swing);
     /* A symmetric window of one sample divides by zero. */
     y.nan = !op_int(rule->call, "periodic", 1) && range_holds(range_in(rule, 0), 1);
     range_out(rule, 0, y);
 }
 
-#define WINDOW(...)                                                                                                    \
-    "versions 17; in size:T1; out output:T2; attr output_datatype:int=1, periodic:int=1; T1 = int32, int64; T2 = "     \
-    "floats, integers, bfloat16; role size:count;",                                                                    \
+#define WINDOW(versions, attributes, ...)                                                                              \
+    "versions " versions "; in size:T1; out output:T2; attr output_datatype:int=1, periodic:int=1" attributes          \
+    "; T1 = int32, int64; T2 = floats, integers, bfloat16; role size:count;",                                          \
         CLASS_SIGNAL, OP_IN_DOUBLE, shape_window, run_window, 0, (const double[3]) {                                   \
         __VA_ARGS__                                                                                                    \
     }
@@ -208,10 +216,11 @@ static const OpDef ops[] = {
      "= floats, bfloat16; T2 = int32, int64;"
      "role frame_step:count, frame_length:count;",
      CLASS_SIGNAL, OP_IN_DOUBLE, shape_stft, run_stft, sizeof(Transform)},
-    {"HannWindow", "A raised cosine that falls to zero at its ends.", WINDOW(0.5, 0.5), .range = range_window},
-    {"HammingWindow", "A raised cosine that stays a little above zero.", WINDOW(25.0 / 46, 21.0 / 46),
+    {"HannWindow", "A raised cosine that falls to zero at its ends.", WINDOW("17", "", 0.5, 0.5),
      .range = range_window},
-    {"BlackmanWindow", "A window made of three cosines.", WINDOW(0.42, 0.5, 0.08), .range = range_window},
+    {"HammingWindow", "A raised cosine that stays a little above zero.",
+     WINDOW("17 29", ", alpha:float=0.54@29, beta:float=0.46@29", 25.0 / 46, 21.0 / 46), .range = range_window},
+    {"BlackmanWindow", "A window made of three cosines.", WINDOW("17", "", 0.42, 0.5, 0.08), .range = range_window},
     {"MelWeightMatrix", "The triangular filters that turn a spectrum into bands of the mel scale.",
      "versions 17; in num_mel_bins:T1, dft_length:T1, sample_rate:T1, lower_edge_hertz:T2, upper_edge_hertz:T2; out "
      "output:T3; attr output_datatype:int=1; T1 = int32, int64; T2 = floats, bfloat16; T3 = floats, integers, "

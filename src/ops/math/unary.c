@@ -127,6 +127,11 @@ static void range_exponential(RangeCall *rule) {
     range_out(rule, 0, y.low < 1e-37 ? range_union(y, range_between(0, 1e-37)) : y);
 }
 
+static void range_less_one(RangeCall *rule) {
+    range_out(rule, 0,
+              range_loosened(mapped(rule), 8 * range_slack(DT_FLOAT) + range_slack(range_dtype_in(rule, 0)), 0));
+}
+
 static void range_root(RangeCall *rule) {
     range_relative(rule);
     range_tie_root(rule);
@@ -245,6 +250,14 @@ static const OpDef ops[] = {
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
      "is elementwise, has_pole;",
      UNARY(log), .range = range_smooth},
+    {"Expm1", "exp(x) - 1, accurate near zero too.",
+     "versions 29; in input:T; out output:T; T = floats, bfloat16;"
+     "is elementwise;",
+     UNARY(expm1), .range = range_less_one},
+    {"Log1p", "log(1 + x), accurate near zero too.",
+     "versions 29; in input:T; out output:T; T = floats, bfloat16;"
+     "is elementwise, has_pole;",
+     UNARY(log1p), .range = range_smooth},
     {"Erf", "The error function of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
      "is elementwise;",

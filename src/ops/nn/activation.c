@@ -251,7 +251,7 @@ static const OpDef ops[] = {
      "is elementwise;",
      ACTIVATION(selu, "alpha", "gamma"), .range = range_activated},
     {"Celu", "alpha * (exp(x / alpha) - 1) for negative x, otherwise x.",
-     "versions 12; in X:T; out Y:T; attr alpha:float=1; T = float;"
+     "versions 12 28; in X:T; out Y:T; attr alpha:float=1; T = float, floats@28, bfloat16@28;"
      "is elementwise;",
      ACTIVATION(celu, "alpha"), .range = range_activated},
     {"Softplus", "log(1 + exp(x)).",

@@ -14,7 +14,7 @@ typedef struct {
     double padded_count; /* with the padding, but not what ceil_mode reaches beyond it */
 } Patch;
 
-typedef enum { POOL_MAX, POOL_AVERAGE, POOL_AVERAGE_WITH_PADDING, POOL_NORM } PoolKind;
+typedef enum { POOL_MAX, POOL_AVERAGE, POOL_AVERAGE_WITH_PADDING, POOL_AVERAGE_OF_KERNEL, POOL_NORM } PoolKind;
 
 static void patch_at(const Window *window, const int64_t *position, Patch *patch) {
     *patch = (Patch){patch->offsets, 1, 1};
@@ -66,6 +66,7 @@ static bool pool(OpCall *call, const Window *window, PoolKind kind, const Tensor
     if (!patch.offsets) return false;
     for (int64_t at = 0; at < to.length && keep_going(call->error); at++) {
         if (from.length) patch_at(window, position, &patch);
+        if (kind == POOL_AVERAGE_OF_KERNEL) patch.padded_count = (double)dims_product(window->kernel, 0, window->rank);
         if (!patch.count && kind <= POOL_AVERAGE) op_undefined(call, "a window covers only padding");
         for (int64_t plane = 0; plane < to.count; plane++) {
             const double *source = (const double *)x->data + plane * from.length;
@@ -81,7 +82,7 @@ static bool pool(OpCall *call, const Window *window, PoolKind kind, const Tensor
 }
 
 bool pool_average(OpCall *call, const Window *window, const Tensor *x, Tensor *y) {
-    return pool(call, window, op_int(call, "count_include_pad", 0) ? POOL_AVERAGE_WITH_PADDING : POOL_AVERAGE, x, y);
+    return pool(call, window, op_int(call, "count_include_pad", 0) ? POOL_AVERAGE_OF_KERNEL : POOL_AVERAGE, x, y);
 }
 
 static bool run_pool(OpCall *call) {
@@ -89,7 +90,7 @@ static bool run_pool(OpCall *call) {
     const Tensor *x = op_in_as(call, 0, DT_DOUBLE);
     Tensor *y = op_out(call, 0), *reals = y->dtype == DT_DOUBLE ? y : op_temporary(call, DT_DOUBLE, y->rank, y->dims);
     if (!x || !reals) return false;
-    if (kind == POOL_AVERAGE) return pool_average(call, call->params, x, y);
+    if (kind == POOL_AVERAGE && op_int(call, "count_include_pad", 0)) kind = POOL_AVERAGE_WITH_PADDING;
     if (!pool(call, call->params, kind, x, reals)) return false;
     if (reals != y) dtype_store_reals(y->dtype, y->data, reals->data, y->count);
     return true;
@@ -138,27 +139,17 @@ static bool shape_unpool(OpCall *call) {
     return shape.count < 0 || op_set_shape(call, 0, shape.count, shape.items);
 }
 
-/* Indices count through the shape that the window implies. A larger output_shape pads that at the ends. */
+/* Indices count through the whole output. */
 static bool run_unpool(OpCall *call) {
     const Tensor *x = op_in(call, 0);
     Tensor *y = op_out(call, 0);
-    int64_t implied[MAX_RANK] = {x->dims[0], x->dims[1]};
-    memcpy(implied + 2, ((Window *)call->params)->output, (size_t)(x->rank - 2) * sizeof *implied);
-    for (int axis = 0; axis < x->rank; axis++)
-        if (y->dims[axis] < implied[axis])
-            return op_fail_input(call, 2, "is %s, but must be at least %s", dims_text(y->rank, y->dims).text,
-                                 dims_text(x->rank, implied).text);
-    Tensor *packed = op_temporary(call, DT_DOUBLE, x->rank, implied);
-    if (!packed) return false;
+    memset(y->data, 0, tensor_bytes(y));
     for (size_t i = 0; i < x->count; i++) {
         int64_t index = in_ints(call, 1)[i];
-        if ((uint64_t)index >= packed->count)
-            return op_fail_input(call, 1, "holds %" PRId64 ", but the output has %zu elements", index, packed->count);
-        ((double *)packed->data)[index] = in_reals(call, 0)[i];
+        if ((uint64_t)index >= y->count)
+            return op_fail_input(call, 1, "holds %" PRId64 ", but the output has %zu elements", index, y->count);
+        out_reals(call, 0)[index] = in_reals(call, 0)[i];
     }
-    memset(y->data, 0, tensor_bytes(y));
-    strided_copy(y->data, strides_broadcast(y->rank, y->dims, y->rank), packed->data,
-                 strides_broadcast(y->rank, implied, y->rank), y->rank, implied, sizeof(double));
     return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
+#include "ops/schema.h"
 #include "ops/wide.h"
 
 typedef struct {
@@ -31,7 +32,8 @@ static bool shape_scaled(OpCall *call) {
     if (!op_int_from(call, "block_size", 0, 0, &grain->block) || !op_expect_count(call, 2, op_count(call, 1)) ||
         !op_copy_shape(call, 0, 0))
         return false;
-    if (!op_attr(call, "axis")) return op_expect_count(call, 1, 1);
+    /* onnxruntime's own forms declare no default, and take axis 1. */
+    if (!schema_attr(call->schema, "axis")) return op_expect_count(call, 1, 1);
     if (!size_surely_differ(op_count(call, 1), 1) || op_rank(call, 0) == RANK_UNKNOWN) return true;
     if (!op_axis(call, op_int(call, "axis", 1), op_rank(call, 0), &grain->axis) ||
         !op_expect_shape(call, 2, op_rank(call, 1), call->in[1].type->dims))
@@ -212,20 +214,20 @@ static void range_dynamic(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"QuantizeLinear", "x / scale, rounded to even, plus the zero point, saturated.",
-     "versions 10 13 19 21 23 24 25; in x:T1, y_scale:float@10-18, y_scale:T1@19-22, y_scale:T2@23, "
+     "versions 10 13 19 21 23 24 25 28; in x:T1, y_scale:float@10-18, y_scale:T1@19-22, y_scale:T2@23, "
      "y_zero_point?:T2@10-22, y_zero_point?:T3@23; out y:T2@10-22, y:T3@23; attr axis:int=1@13, block_size:int=0@21, "
      "output_dtype:int=0@21, precision:int=0@23, saturate:int=1@19; T1 = float, int32, bfloat16@19, float16@19; T2 = "
      "int8@10-22, uint8@10-22, float8s@19-22, int16@21-22, int4@21-22, uint16@21-22, uint4@21-22, bfloat16@23, "
      "float@23, float16@23, int32@23, float8e8m0@24; T3 = float8s, float4e2m1, int16, int4, int8, uint16, uint4, "
-     "uint8, int2@25, uint2@25;"
+     "uint8, int2@25, uint2@25, float6s@28;"
      "is steps; role y_scale:scale, y_zero_point:zero_point;",
      QUANTIZE, .range = range_quantized},
     {"DequantizeLinear", "(x - zero point) * scale.",
-     "versions 10 13 19 21 23 24 25; in x:T@10-18, x:T1@19, x_scale:float@10-18, x_scale:T2@19, "
+     "versions 10 13 19 21 23 24 25 28; in x:T@10-18, x:T1@19, x_scale:float@10-18, x_scale:T2@19, "
      "x_zero_point?:T@10-18, x_zero_point?:T1@19; out y:float@10-18, y:T2@19-22, y:T3@23; attr axis:int=1@13, "
      "block_size:int=0@21, output_dtype:int=0@23; T = int32, int8, uint8; T1 = float8s, int32, int8, uint8, "
-     "int16@21, int4@21, uint16@21, uint4@21, float4e2m1@23, int2@25, uint2@25; T2 = bfloat16, float, float16, "
-     "float8e8m0@24; T3 = bfloat16, float, float16;"
+     "int16@21, int4@21, uint16@21, uint4@21, float4e2m1@23, int2@25, uint2@25, float6s@28; "
+     "T2 = bfloat16, float, float16, float8e8m0@24; T3 = bfloat16, float, float16;"
      "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
      DEQUANTIZE, .range = range_dequantized},
     {"DynamicQuantizeLinear", "Quantizes to uint8, with the scale and zero point that fit the input's range.",

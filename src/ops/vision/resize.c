@@ -145,7 +145,7 @@ static double unscaled(const Resize *resize, const Axis *axis, double x) {
 static double source_of(const Resize *resize, const Axis *axis, double x) {
     double from = (double)axis->from, length = axis->scale * from;
     if (fabs(length - (double)axis->to) < 1e-5 * length) length = (double)axis->to;
-    double share = axis->to > 1 ? x * (from - 1) / (length - 1) : 0;
+    double share = axis->to > 1 ? x * (from - 1) / (double)(axis->to - 1) : 0;
     switch ((Mapping)resize->mapping) {
     case SYMMETRIC: return from / 2 * (1 - (double)axis->to / length) + unscaled(resize, axis, x + 0.5) - 0.5;
     case PYTORCH: return axis->to > 1 ? unscaled(resize, axis, x + 0.5) - 0.5 : 0;

@@ -1,3 +1,3 @@
 """What the tests of operators share. Importing the recipes registers them in draw.RECIPES."""
 
-from . import arithmetic, classical, layers, layout, microsoft  # noqa: F401
+from . import arithmetic, classical, layers, layout, microsoft, recent  # noqa: F401

@@ -31,7 +31,7 @@ def binary(d):
 def dividing(d):
     shape, dtype = d.shape(), d.dtype()
     divisor = d.array(d.narrowed(shape), dtype, -9, 9)
-    d.set(fmod=int(divisor.dtype.kind == "f" or d.chance()))
+    d.set(fmod=int((divisor.dtype.kind == "f" and d.opset < 28) or d.chance()))
     d.feed(d.array(d.narrowed(shape), dtype, -100, 100), np.where(divisor == 0, dtype(1), divisor))
 
 
@@ -48,7 +48,8 @@ def power(d):
 def shift(d):
     shape, dtype = d.shape(), d.dtype()
     d.set(direction=d.choice(["LEFT", "RIGHT"]))
-    d.feed(d.extreme(shape, dtype), d.array(d.narrowed(shape), dtype, 0, np.iinfo(dtype).bits - 1))
+    beyond = 3 * (d.opset >= 28)
+    d.feed(d.extreme(shape, dtype), d.array(d.narrowed(shape), dtype, -beyond, np.iinfo(dtype).bits - 1 + beyond))
 
 
 @recipe("Sum Mean Max Min")
@@ -81,6 +82,7 @@ def clip(d):
 @recipe("Cast CastLike")
 def cast(d):
     source, target = d.dtype(kinds="fiub"), d.choice([t for t in TYPES.values() if t != np.object_])
+    target = target if d.number else np.float16
     d.set(to=helper.np_dtype_to_tensor_dtype(np.dtype(target)))
     if np.dtype(source).kind == "f" and np.dtype(target).kind in "iu":
         d.data(d.shape(), source, 0 if np.dtype(target).kind == "u" else -120, 120)
@@ -99,8 +101,6 @@ def reduction(d):
     d.data(shape, dtype, low, high)
     d.flags("keepdims noop_with_empty_axes")
     axes = d.axes(len(shape), least=d.has("axes"))
-    if 0 in shape:  # onnxruntime overlooks the negative axes of an empty input
-        axes = [axis % len(shape) for axis in axes]
     d.setting("axes", axes if d.chance(0.8) else None)
 
 
@@ -140,8 +140,6 @@ def running(d):
 
 def product_shapes(d, empty=True):
     batch, (m, k, n) = d.shape(0, 2, empty), d.shape(3, 3, empty)
-    if not k:  # onnxruntime mishandles empty sums, but for two matrices
-        return [m, k], [k, n]
     return [k] if d.chance(0.1) else [*d.narrowed(batch), m, k], [k] if d.chance(0.1) else [*d.narrowed(batch), k, n]
 
 
@@ -155,11 +153,12 @@ def matmul(d):
 def gemm(d, dtype=None):
     (m, k, n), dtype = d.shape(3, 3), dtype or d.dtype()
     d.flags("transA transB")
-    if k:  # with nothing to multiply, onnxruntime forgets beta
-        d.maybe(alpha=d.uniform(-2, 2), beta=d.choice([0.0, 0.5, -2.0]))
-    d.data([k, m] if d.get("transA") else [m, k], dtype)
+    d.maybe(alpha=d.uniform(-2, 2), beta=d.choice([0.0, 0.5, -2.0]))
+    leading = d.shape(0, 2, empty=False) if d.opset >= 29 else []
+    is_vector = d.opset >= 29 and d.chance(0.2)
+    d.data([k] if is_vector else [*leading, k, m] if d.get("transA") else [*leading, m, k], dtype)
     d.data([n, k] if d.get("transB") else [k, n], dtype)
-    d.data(d.narrowed([m, n]), dtype, chance=1 if d.opset < 11 else 0.7)
+    d.data(d.narrowed([n] if is_vector else [*leading, m, n]), dtype, chance=1 if d.opset < 11 else 0.7)
 
 
 @recipe("Einsum")
@@ -208,7 +207,7 @@ def short_fourier(d):
 def window(d):
     d.constant(d.randint(2, 30), d.dtype())
     d.flags("periodic")
-    d.maybe(output_datatype=11)
+    d.maybe(output_datatype=11, alpha=0.6, beta=0.3)
     d.atol = 1e-6
 
 

@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 RECIPES = {}
-NEWEST = {"": 25, "ai.onnx.ml": 5, "com.microsoft": 1}
+NEWEST = {"": 29, "ai.onnx.ml": 5, "com.microsoft": 1}
 TYPES = {"float": np.float32, "double": np.float64, "float16": np.float16, "bool": np.bool_, "string": np.object_}
 TYPES |= {f"{sign}int{bits}": np.dtype(f"{sign}int{bits}").type for sign in ("", "u") for bits in (8, 16, 32, 64)}
 WORDS = ["", "a", "A", "b", "the", "The", "é", "É", "a b", " a  b ", "a,b,,c", "日本"]

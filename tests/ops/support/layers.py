@@ -84,7 +84,10 @@ def unpool(d):
     d.set(kernel_shape=kernel, strides=kernel)
     d.data([2, 2, *sizes])
     count = 4 * sizes[0] * sizes[1]
-    d.feed(np.reshape(d.sample(range(count * kernel[0] * kernel[1]), count), [2, 2, *sizes]))
+    shape = [2, 2, *(size * taps + d.randint(0, 2) for size, taps in zip(sizes, kernel))] if d.chance() else None
+    room = np.prod(shape) if shape else count * kernel[0] * kernel[1]
+    d.feed(np.reshape(d.sample(range(room), count), [2, 2, *sizes]))
+    d.constant(shape)
 
 
 @recipe("Col2Im")
@@ -127,7 +130,7 @@ def by_layer(d):
 
 @recipe("MeanVarianceNormalization")
 def mean_variance(d):
-    d.maybe(axes=sorted(d.sample(range(4), 3)))
+    d.maybe(axes=sorted(d.sample(range(4), 3)), epsilon=0.1)
     d.data(d.ints(4, 2, 4))
 
 
@@ -163,14 +166,12 @@ def resize(d):
     cropped = d.get("coordinate_transformation_mode") == "tf_crop_and_resize"
     roi = [0, 0, *d.reals(2, -0.2, 0.4)][first:] + [1, 1, *d.reals(2, 0.6, 1.2)][first:]
     d.constant(roi if cropped else absent, np.float32)
-    # These two divide by the new length, which ONNX's own cases leave a fraction and onnxruntime rounds down.
-    by_length = d.get("coordinate_transformation_mode") in ("align_corners", "tf_crop_and_resize")
-    by_scale = d.chance() and not by_length
+    by_scale = d.chance() and not cropped
     d.constant(scales[first:] if by_scale else absent, np.float32)
     # onnxruntime does not crop an axis that keeps its length.
     sizes = [d.choice([new for new in range(1, 12) if new != old or not cropped]) for old in shape[2:]]
     d.constant(None if by_scale else [*shape[:2], *sizes][first:])
-    if first and not by_scale and not by_length:
+    if first and not by_scale and not cropped:
         d.maybe(keep_aspect_ratio_policy=d.choice(["not_larger", "not_smaller"]))
 
 
@@ -247,13 +248,17 @@ def attention(d):
     if packed:
         d.set(q_num_heads=shared * group, kv_num_heads=shared)
     d.maybe(scale=0.3, softcap=2.0, qk_matmul_output_mode=d.randint(1, 3))
-    d.maybe(is_causal=int(queries > 1))  # onnxruntime lets a single query see every key
+    d.flags("is_causal")
     past = d.randint(1, 3) * d.chance()
     mask = d.array([*d.narrowed([batch, shared * group]), queries, past + keys], d.choice([np.float32, np.bool_]))
-    mask[..., 0] = 1
+    if mask.dtype != np.bool_ and d.chance():
+        mask[..., -1, :] = -np.inf
+    d.maybe(left_window_size=d.randint(0, 2), right_window_size=None if d.get("is_causal") else d.randint(0, 2))
     d.feed(mask if d.chance() else None)
     for size in (depth, value_depth) if past else ():
         d.data([batch, shared, past, size])
+    if d.opset >= 24 and not past and d.chance():
+        d.feed(None, None, d.array([batch], np.int64, 0, keys))
     d.outputs = [True, past, past, d.get("qk_matmul_output_mode") in (1, 3)]
 
 

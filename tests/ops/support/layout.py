@@ -116,8 +116,7 @@ def pad(d):
     listed = d.axes(len(shape)) if d.opset >= 18 and d.chance() else None
     sizes = [shape[axis] for axis in listed or range(len(shape))] * 2
     cut = mode == "constant" and d.chance(0.3)
-    # onnxruntime wraps round only once, and reads beyond the tensor after that.
-    most = [min(size - (mode == "reflect"), 3) if mode in ("reflect", "wrap") else 3 for size in sizes]
+    most = [min(size - 1, 3) if mode == "reflect" else 3 for size in sizes]
     d.setting("pads", [d.randint(-(size // 2) * cut, limit) for size, limit in zip(sizes, most)])
     d.maybe(value=d.uniform(-3, 3))
     if d.opset >= 11:
@@ -153,13 +152,15 @@ def gather_nd(d):
 
 @recipe("Scatter ScatterElements ScatterND")
 def scatter(d):
-    d.maybe(reduction=d.choice(["none", "add", "mul"] + ["max", "min"] * (d.opset >= 18)))
+    d.maybe(
+        reduction=d.choice(["none", "add", "mul"] + ["max", "min"] * (d.opset >= 18) + ["mean"] * 3 * (d.opset >= 29))
+    )
     shape, dtype = d.shape(1, empty=False), d.dtype(kinds="fiu")
     d.data(shape, dtype)
     if d.op == "ScatterND":
         indexed = shape[: d.randint(1, len(shape))]
         flat = d.sample(range(math.prod(indexed)), d.randint(1, min(math.prod(indexed), 4)))
-        d.feed(np.stack(np.unravel_index(flat, indexed), -1) - np.array(indexed) * d.chance())
+        d.feed((np.stack(np.unravel_index(flat, indexed), -1) - np.array(indexed) * d.chance()).astype(d.dtype(1)))
         d.data([len(flat), *shape[len(indexed) :]], dtype)
         return
     d.maybe(axis=d.axis(len(shape)))

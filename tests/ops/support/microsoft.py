@@ -115,6 +115,26 @@ def multi_head(d):
     d.outputs = [True, past, past]
 
 
+def quantize_cache(d, shape):
+    bits, kind = d.choice([4, 8]), d.choice(["PER_TENSOR", "PER_CHANNEL"])
+    d.set(kv_cache_bit_width=bits, k_quant_type=kind, v_quant_type=kind)
+    d.inputs[3:5] = [levels(d, [*shape[:3], shape[3] * bits // 8], np.int8 if bits == 8 else np.uint8) for _ in "kv"]
+    for _ in "kv":
+        d.feed(d.array([1] if kind == "PER_TENSOR" else [1, shape[1], 1, shape[3]], low=1, high=2) / 2 ** (bits - 1))
+
+
+def pad_queries(d, shape):
+    """The results of padded rows are unspecified, so here every row counts. test_attention.py has padded ones."""
+    d.feed(None, None, None, None, np.full(shape[:1], d.inputs[0].shape[1], np.int32))
+
+
+def keep_a_window(d, shape):
+    """The rows of the cache past the latest keys are unspecified, so it is kept full."""
+    room = min(shape[2], int(d.inputs[5].min()) + 1)
+    d.set(sliding_window_cache=1, local_window_size=room)
+    d.inputs[3:5] = [d.array([*shape[:2], room, shape[3]]) for _ in "kv"]
+
+
 @recipe("GroupQueryAttention", MS)
 def group_query(d):
     (shared, group, length), past, depth = d.ints(3, 1, 3), d.randint(1, 4) * d.chance(0.7), d.choice([16, 32])
@@ -135,6 +155,8 @@ def group_query(d):
     d.data([d.choice([1, batch]), d.choice([1, heads]), length, total], chance=0.3)
     d.data([heads], chance=0.3)
     d.outputs = [True] * 3
+    if past:
+        d.choice([lambda *_: None, quantize_cache, pad_queries, keep_a_window])(d, [batch, shared, room, depth])
 
 
 @recipe("RotaryEmbedding", MS)
@@ -179,7 +201,7 @@ def quantized_binary(d):
 
 @recipe("QLinearLeakyRelu QLinearSigmoid QLinearSoftmax", MS)
 def quantized_unary(d):
-    shape, dtype = d.ints(d.randint(2, 4), 2, 5), requantized(d)  # a probability of 1 overflows in onnxruntime
+    shape, dtype = d.ints(d.randint(2, 4), 2, 5), requantized(d)
     quantized(d, shape, dtype)
     if d.op == "QLinearSoftmax":
         d.set(axis=d.axis(len(shape)), opset=d.choice([11, 13]))

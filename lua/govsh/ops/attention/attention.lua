@@ -15,12 +15,43 @@ local function padded(b, bias, k)
     return b.Pad(bias, b.Concat(b:const(0, "int64", { 2 * bias.rank - 1 }), missing, { axis = 0 }), -math.huge)
 end
 
+---@return integer? left How many keys a query sees before its own, if not all.
+---@return integer? right
+local function reach(attrs)
+    local left, right = attrs.left_window_size or -1, attrs.is_causal ~= 0 and 0 or attrs.right_window_size or -1
+    return left >= 0 and left or nil, right >= 0 and right or nil
+end
+
+---In a cache of fixed size, the queries are the last of the keys that count.
+---@return Value? is_outside For each query and key.
+local function outside_window(b, attrs, q, k, past_k, lengths)
+    local left, right = reach(attrs)
+    if not (left or right) then return nil end
+    local own, keys = b.Unsqueeze(heads.positions(b, q), { 1 }), heads.positions(b, k)
+    local offset = past_k and formulas.length(b, past_k, 2)
+        or lengths and b.Reshape(lengths, { -1, 1, 1, 1 }) - formulas.length(b, q, 2)
+    own = offset and own + offset or own
+    local is_late = right and b.Greater(right == 0 and keys or keys - right, own)
+    local is_early = left and b.Less(keys, own - left)
+    return is_late and is_early and b.Or(is_late, is_early) or is_late or is_early
+end
+
+---@param biases Value[]
+---@return Value is_blind For each query, whether all keys are hidden from it.
+local function sees_no_key(b, biases)
+    local total = biases[1]
+    for i = 2, #biases do total = total + biases[i] end
+    local last = formulas.known(total.rank, "the rank of the mask") - 1
+    return b.Equal(b.ReduceMax(total, { axes = { last } }), -math.huge)
+end
+
 local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
     local is_rows = formulas.known(q.rank, "the rank") == 3
     if is_rows then
         q, k, v = heads.split(b, q, attrs.q_num_heads), heads.split(b, k, attrs.kv_num_heads),
             heads.split(b, v, attrs.kv_num_heads)
     end
+    local has_own_keys = q.shape and k.shape and size.at_most(q.shape[3], k.shape[3])
     k = heads.appended(b, past_k, k)
     v = heads.appended(b, past_v, v)
     local biases = {}
@@ -29,21 +60,24 @@ local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
         local bias = is_addend and (mask.dtype == q.dtype and mask or b.Cast(mask, { to = q.dtype }))
         biases[1] = padded(b, bias or heads.penalty(b, b.Not(mask), -math.huge, q), k)
     end
-    if attrs.is_causal ~= 0 then
-        local future = heads.future(b, q, k, past_k and formulas.length(b, past_k, 2))
-        biases[#biases + 1] = heads.penalty(b, future, -math.huge, q)
-    end
+    local is_outside = outside_window(b, attrs, q, k, past_k, lengths)
+    biases[#biases + 1] = is_outside and heads.penalty(b, is_outside, -math.huge, q)
     biases[#biases + 1] = lengths and heads.penalty(b, heads.beyond(b, k, lengths), -math.huge, q)
-    local y, stages = heads.attend(b, q, k, v,
-        { scale = attrs.scale, softcap = attrs.softcap, biases = biases, precision = attrs.softmax_precision })
+    local y, stages = heads.attend(b, q, k, v, {
+        scale = attrs.scale, softcap = attrs.softcap, biases = biases, precision = attrs.softmax_precision,
+        is_blind = (mask or lengths or reach(attrs) and not has_own_keys) and sees_no_key(b, biases) or nil,
+    })
     return is_rows and heads.join(b, y) or y, k, v, stages[attrs.qk_matmul_output_mode + 1]
 end
 
 local function after(p, past, new) return past and p.concat({ past, new }, 2) or new end
 
-local function hiding_future(p, queries, keys, offset)
+local function hiding_outside(p, queries, keys, offset)
+    local left, right = reach(p.attrs)
+    if left and queries - 1 + offset - left >= keys then p.give_up "a query sees no key" end
     return p.array({ queries, keys }, function(index)
-        return p.real((index - 1) % keys > (index - 1) // keys + offset and -math.huge or 0)
+        local ahead = (index - 1) % keys - (index - 1) // keys - offset
+        return p.real((right and ahead > right or left and ahead < -left) and -math.huge or 0)
     end)
 end
 
@@ -71,18 +105,28 @@ local function meaning(p, q, k, v, mask, past_k, past_v, lengths)
         p.give_up "the prover does not know Attention with lengths, a short mask or a precision of its own"
     end
     local bias = mask and mask.dtype == "bool" and p.map(p.choose, mask, 0, -math.huge) or mask or 0
-    if attrs.is_causal ~= 0 then
-        bias = hiding_future(p, queries.shape[3], k.shape[3], past_k and past_k.shape[3] or 0) + bias
+    local left, right = reach(attrs)
+    if left or right then
+        bias = hiding_outside(p, queries.shape[3], k.shape[3], past_k and past_k.shape[3] or 0) + bias
     end
     local y = attend(p, queries, k, v, bias)
     return #q.shape == 3 and reals.as_rows(p, y) or y, k, v
 end
 
+---From opset 25, heads that are split already must not be counted.
+---@param call OpsetCall
+local function drop_head_counts(call)
+    if call.inputs[1].rank ~= 4 then return end
+    call.attrs.q_num_heads = nil
+    call.attrs.kv_num_heads = nil
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Attention = {
-        into = "MatMul and Softmax", lower = lower, meaning = meaning,
+        into = "MatMul and Softmax", lower = lower, meaning = meaning, changes = { [25] = { up = drop_head_counts } },
         instances = {
+            "opset 25: Attention<left_window_size=1, right_window_size=0>(q:[1,1,3,1], k:[1,1,3,1], v:[1,1,3,1])",
             "opset 23: Attention(q:[1,2,2,4], k:[1,1,2,4], v:[1,1,2,2], mask:[2,2])",
             "opset 24: Attention<is_causal=1, scale=0.25, q_num_heads=4, kv_num_heads=2>"
                 .. "(q:[1,2,4], k:[1,2,2], v:[1,2,4])",

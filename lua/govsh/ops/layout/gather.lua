@@ -157,6 +157,31 @@ local function forbid_extremes(call)
     if reduction == "min" or reduction == "max" then decline(("the reduction %s needs opset 18"):format(reduction)) end
 end
 
+---@param call OpsetCall
+---@param b Builder
+local function widen_indices(call, b)
+    if call.inputs[2].dtype ~= "int64" then call.inputs[2] = b.Cast(call.inputs[2], { to = "int64" }) end
+end
+
+---A mean is a sum over a count, both scattered in a type that holds the sum.
+---@param call OpsetCall
+---@param b Builder
+local function mean_by_sums(call, b)
+    if call.op == "ScatterND" then widen_indices(call, b) end
+    if call.attrs.reduction ~= "mean" then return end
+    local x, indices, updates = table.unpack(call.inputs)
+    local traits = graph.traits(x) or decline "the type is not known"
+    if traits.kind ~= "float" and traits.bits == 64 then decline "no type holds a sum of 64-bit integers" end
+    local dtype = traits.kind == "float" and "double" or "int64"
+    local function summed(start, terms)
+        return b:op(call.op, start, indices, terms, { axis = call.attrs.axis, reduction = "add" })
+    end
+    local function ones(like) return b.Expand(b:const(1, dtype), b.Shape(like)) end
+    local sum = summed(b.Cast(x, { to = dtype }), b.Cast(updates, { to = dtype }))
+    local count = summed(ones(x), ones(updates))
+    call.results = { b.Cast((dtype == "int64" and sum - b.Mod(sum, count) or sum) / count, { to = x.dtype }) }
+end
+
 ---Before opset 11 nothing is said of negative indices, though runtimes take them. Constant ones need not rely on that.
 ---@param call OpsetCall
 ---@param b Builder
@@ -174,9 +199,13 @@ return {
     Gather = { changes = { [11] = { down = count_from_front } }, sample = sample_gather, mend = mend_gather },
     Scatter = { changes = { [11] = SCATTER } },
     ScatterElements = {
-        changes = { [11] = SCATTER, [18] = { down = forbid_extremes } }, meaning = scatter, mend = mend_elements,
+        changes = { [11] = SCATTER, [18] = { down = forbid_extremes }, [29] = { down = mean_by_sums } },
+        meaning = scatter, mend = mend_elements,
     },
-    ScatterND = { changes = { [18] = { down = forbid_extremes } }, meaning = scatter, mend = mend_coordinates },
+    ScatterND = {
+        changes = { [18] = { down = forbid_extremes }, [29] = { down = mean_by_sums } },
+        meaning = scatter, mend = mend_coordinates,
+    },
     GatherElements = { mend = mend_elements },
-    GatherND = { mend = mend_coordinates },
+    GatherND = { changes = { [29] = { down = widen_indices } }, mend = mend_coordinates },
 }

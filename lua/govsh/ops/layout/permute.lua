@@ -11,7 +11,8 @@ end
 local function space_to_depth(b, attrs, x)
     local block, channels, height, width = attrs.blocksize, image_sizes(b, x)
     local blocks = b.Reshape(x, formulas.shape_of(b, { 0, channels, height / block, block, width / block, block }))
-    return b.Reshape(b.Transpose(blocks, { perm = { 0, 3, 5, 1, 2, 4 } }),
+    local perm = attrs.mode == "CRD" and { 0, 1, 3, 5, 2, 4 } or { 0, 3, 5, 1, 2, 4 }
+    return b.Reshape(b.Transpose(blocks, { perm = perm }),
         formulas.shape_of(b, { 0, channels * (block * block), height / block, width / block }))
 end
 
@@ -93,7 +94,10 @@ return {
     },
     SpaceToDepth = {
         into = "Reshape and Transpose", lower = space_to_depth,
-        instances = { "SpaceToDepth<blocksize=2>(x:[2,2,4,2])", "SpaceToDepth<blocksize=3>(x:[n,c,3,6])" },
+        instances = {
+            "SpaceToDepth<blocksize=2>(x:[2,2,4,2])", "SpaceToDepth<blocksize=3>(x:[n,c,3,6])",
+            'opset 28: SpaceToDepth<blocksize=2, mode="CRD">(x:[1,2,4,2])',
+        },
         mend = mending.images,
     },
 }

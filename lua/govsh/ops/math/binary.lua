@@ -91,6 +91,41 @@ local function uncross_bounds(call)
     if low and high and low > high then call.inputs[2] = call.inputs[3] end
 end
 
+---Before opset 28 the remainder of floats has the sign of the dividend.
+---@param call OpsetCall
+---@param b Builder
+local function floored_by_truncated(call, b)
+    local x, y = table.unpack(call.inputs)
+    if (call.attrs.fmod or 0) ~= 0 or formulas.known(graph.traits(x), "the type").kind ~= "float" then return end
+    call.attrs.fmod = 1
+    function call.wrap(rest)
+        local is_opposed = b.Less(rest * b.Sign(y), 0)
+        return b.Where(is_opposed, rest + y, rest)
+    end
+end
+
+---Before opset 28 only unsigned integers are shifted, and only by less than their width. A negative number shifts to
+---the right as its complement does.
+---@param call OpsetCall
+---@param b Builder
+local function shift_within_width(call, b)
+    local x, count = table.unpack(call.inputs)
+    local traits = formulas.known(graph.traits(x), "the type")
+    local is_signed, unsigned = traits.kind == "signed", "uint" .. traits.bits
+    local counts = count.const and count.const:cast "double"
+    if not is_signed and counts and (counts.count == 0 or counts:max() < traits.bits) then return end
+    local function as(dtype, value) return value.dtype == dtype and value or b.Cast(value, { to = dtype }) end
+    local function flipped(value)
+        if not is_signed or call.attrs.direction == "LEFT" then return value end
+        local wide = as("int64", value)
+        return b.Where(b.Less(as("float", x), 0), -1 - wide, wide)
+    end
+    local fits = as("int64", b.Less(as("float", as(unsigned, count)), traits.bits))
+    local function if_fitting(value) return as(unsigned, as("int64", value) * fits) end
+    call.inputs = { if_fitting(flipped(x)), if_fitting(count) }
+    function call.wrap(shifted) return as(x.dtype, flipped(shifted)) end
+end
+
 local function is_float(p) return p.traits.kind == "float" end
 
 local function power(p, x, y)
@@ -146,7 +181,11 @@ return {
         meaning = wrapping(function(p, x, y) return is_float(p) and x / y or p.truncate(x / y) end),
         mend = mending.scaling,
     },
-    Mod = { meaning = pointwise(remainder), sample = function(rng) return { fmod = rng:between(0, 1) } end },
+    Mod = {
+        changes = { [28] = { down = floored_by_truncated } }, meaning = pointwise(remainder),
+        sample = function(rng) return { fmod = rng:between(0, 1) } end,
+    },
+    BitShift = { changes = { [28] = { down = shift_within_width } } },
     Pow = {
         changes = { [7] = changes.BROADCAST_BY_AXIS, [12] = { down = exponent_like_base } }, meaning = wrapping(power),
     },

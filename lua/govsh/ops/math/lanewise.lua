@@ -4,8 +4,10 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
+local parts = require "govsh.graph.parts"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
+local weights = require "govsh.graph.weights"
 
 local ONE_AXIS_SINCE = 13
 
@@ -72,6 +74,51 @@ local function lower_lp_normalization(b, attrs, x)
     return x / b.Where(b.Greater(norm, 0), norm, norm + 1)
 end
 
+---Over one axis, which goes. An infinite largest element is not taken out, since it would leave a NaN.
+local function log_sum_exp(b, x, axis)
+    local most = b.ReduceMax(x, { axes = { axis } })
+    local shift = b.Where(b.Less(b.Abs(most), math.huge), most, 0)
+    return b.Squeeze(b.Log(b.ReduceSum(b.Exp(x - shift), { axes = { axis } })) + shift, { axis })
+end
+
+---Each round doubles how far back every element reaches.
+local function prefixes_by_doubling(b, x, axis, length)
+    local reach = 1
+    while reach < length do
+        local pads = lists.repeated(2 * x.rank, 0)
+        pads[axis + 1] = reach
+        local earlier = b.Pad(parts.take(b, x, axis, 0, length - reach), pads, -math.huge)
+        x = log_sum_exp(b, b.Concat(b.Unsqueeze(x, { 0 }), b.Unsqueeze(earlier, { 0 }), { axis = 0 }), 0)
+        reach = 2 * reach
+    end
+    return x
+end
+
+---For a length that is not known. It takes memory for the square of it.
+local function prefixes_by_mask(b, x, axis)
+    local steps = b.Range(0, formulas.length(b, x, axis), 1)
+    local is_later = b.Greater(steps, b.Unsqueeze(steps, { 1 }))
+    if axis < x.rank - 1 then is_later = b.Unsqueeze(is_later, lists.range(2, x.rank - axis + 1)) end
+    return log_sum_exp(b, b.Where(is_later, -math.huge, b.Unsqueeze(x, { axis })), axis + 1)
+end
+
+local function lower_log_running(b, attrs, x)
+    local axis, wide = formulas.known(x.rank and graph.axis(x, attrs.axis), "the rank"), weights.wide(b, x)
+    local length = graph.length(x, axis)
+    local y = length and prefixes_by_doubling(b, wide, axis, length) or prefixes_by_mask(b, wide, axis)
+    return weights.cast_like(b, y, x)
+end
+
+local function log_running(p, x)
+    local axis = p.attrs.axis % #x.shape + 1
+    local step = size.product(lists.part(x.shape, axis + 1, #x.shape))
+    return p.array(x.shape, function(index)
+        local powers = {}
+        for back = 0, (index - 1) // step % x.shape[axis] do table.insert(powers, p.exp(x[index - back * step])) end
+        return p.log(p.sum(powers))
+    end)
+end
+
 local function totals(p, x)
     return p.reduce(p.map(p.exp, x), lane_axes(p.attrs.axis, #x.shape, p.opset), p.sum)
 end
@@ -114,5 +161,10 @@ return {
         mend = mending.along_axis,
     },
     CumSum = { mend = mend_running },
+    LogCumSumExp = {
+        into = "Exp, Log and reductions", lower = lower_log_running, meaning = log_running,
+        instances = { "opset 29: LogCumSumExp<axis=1>(x:[1,2])" },
+        sample = samples.along_axis, mend = mending.along_axis,
+    },
     CumProd = { mend = mend_running },
 }

@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
@@ -39,9 +40,11 @@ end
 
 local function lower_log_sum_exp(b, attrs, x, axes)
     if not graph.is_float(x) then return nil, "it is not on floats" end
-    local shift = finite(b, reduce(b, "ReduceMax", attrs, x, axes, 1))
-    local total = reduce(b, "ReduceSum", attrs, b.Exp(x - shift), axes)
-    return b.Log(total) + (attrs.keepdims == 0 and reduce(b, "ReduceMax", attrs, shift, axes) or shift)
+    local wide = weights.wide(b, x)
+    local shift = finite(b, reduce(b, "ReduceMax", attrs, wide, axes, 1))
+    local total = reduce(b, "ReduceSum", attrs, b.Exp(wide - shift), axes)
+    local y = b.Log(total) + (attrs.keepdims == 0 and reduce(b, "ReduceMax", attrs, shift, axes) or shift)
+    return weights.cast_like(b, y, x)
 end
 
 local function lower_mean(b, attrs, x, axes)
@@ -55,8 +58,10 @@ local function lower_mean(b, attrs, x, axes)
 end
 
 local function lower_mean_variance(b, attrs, x)
-    local centred = x - b.ReduceMean(x, { axes = attrs.axes })
-    return centred / (b.Sqrt(b.ReduceMean(centred * centred, { axes = attrs.axes })) + 1e-9)
+    local wide, axes = weights.wide(b, x), attrs.axes[1] and attrs.axes or nil
+    local centred = wide - b.ReduceMean(wide, { axes = axes })
+    local deviation = b.Sqrt(b.ReduceMean(centred * centred, { axes = axes }))
+    return weights.cast_like(b, centred / (deviation + (attrs.epsilon or 1e-9)), x)
 end
 
 ---- Opsets ----
@@ -138,8 +143,9 @@ local function product(p, group)
 end
 
 local function mean_variance(p, x)
-    local centred = x - reals.mean(p, x, p.attrs.axes)
-    return centred / (p.map(p.sqrt, reals.mean(p, centred * centred, p.attrs.axes)) + p.float(1e-9))
+    local axes = p.attrs.axes[1] and p.attrs.axes or lists.range(0, #x.shape)
+    local centred = x - reals.mean(p, x, axes)
+    return centred / (p.map(p.sqrt, reals.mean(p, centred * centred, axes)) + (p.attrs.epsilon or p.float(1e-9)))
 end
 
 local function sample(rng, shape)

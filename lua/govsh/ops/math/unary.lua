@@ -44,6 +44,15 @@ local function acosh(b, _, x)
     return b.Where(is_large(b, x), b.Log(x) + math.log(2), small)
 end
 
+local function expm1(b, _, x)
+    local below = formulas.expm1(b, b.Neg(b.Abs(x)))
+    return b.Where(b.Greater(x, 0), b.Neg(below) * b.Exp(x), below)
+end
+
+local function log1p(b, _, x)
+    return b.Where(b.Greater(x, 1), b.Log(1 + x), formulas.log1p(b, x))
+end
+
 local function is_infinite(b, attrs, x)
     local highest = formulas.known(graph.traits(x), "the type").highest
     return b.Or(b.Greater(x, attrs.detect_positive ~= 0 and highest or math.huge),
@@ -69,6 +78,14 @@ return {
     },
     Sqrt = { meaning = pointwise(function(p, x) return p.sqrt(x) end) },
     Exp = { meaning = pointwise(function(p, x) return p.exp(x) end) },
+    Expm1 = {
+        into = "Exp", lower = expm1, meaning = pointwise(function(p, x) return p.exp(x) - 1 end),
+        instances = { "opset 29: Expm1(x:[1])" },
+    },
+    Log1p = {
+        into = "Log", lower = log1p, meaning = pointwise(function(p, x) return p.log(1 + x) end),
+        instances = { "opset 29: Log1p(x:[1])" },
+    },
     Log = { meaning = pointwise(function(p, x) return p.log(x) end) },
     Erf = { meaning = pointwise(function(p, x) return p.symmetric("Erf", x, "odd") end) },
     Floor = { meaning = pointwise(function(p, x) return p.floor(x) end) },

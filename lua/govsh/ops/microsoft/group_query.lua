@@ -3,9 +3,12 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
+local size = require "govsh.core.size"
+local weights = require "govsh.graph.weights"
 
 ---@class CacheLayout Lengths are int64 scalars, or [batch, 1] where each sequence has its own.
 ---@field recent Value The tokens of this call.
+---@field written Value How many of them enter the cache.
 ---@field is_prompt Value In the first call there is no past, whatever the cache holds.
 ---@field keys Value Of each sequence, after this call.
 ---@field past Value Of each sequence.
@@ -14,14 +17,17 @@ local heads = require "govsh.ops.support.heads"
 ---@field total Value
 
 ---@return CacheLayout
-local function layout_of(b, query, past_key, last_keys, total)
+local function layout_of(b, query, past_key, last_keys, total, counts)
     total = b.Reshape(b.Cast(total, { to = "int64" }), b:const({}, "int64"))
     local recent = formulas.length(b, query, 1)
     local room = past_key and formulas.length(b, past_key, 2) or b:const(0)
-    local keys = b.Reshape(b.Cast(last_keys, { to = "int64" }), { -1, 1 }) + 1
-    local is_prompt = b.Equal(total, recent)
+    local function column(lengths) return b.Reshape(b.Cast(lengths, { to = "int64" }), { -1, 1 }) end
+    local keys = column(last_keys) + 1
+    local written = counts and column(counts) or recent
+    local is_prompt = counts and b:const(false) or b.Equal(total, recent)
     return {
-        recent = recent, is_prompt = is_prompt, keys = keys, past = b.Where(is_prompt, 0, keys - recent), room = room,
+        recent = recent, written = written, is_prompt = is_prompt, keys = keys, room = room,
+        past = b.Where(is_prompt, 0, keys - written),
         slots = b.Range(0, b.Where(b.Less(total, room), room, total), 1), total = total,
     }
 end
@@ -52,7 +58,7 @@ end
 local function cache_of(b, layout, past, recent)
     local tokens = b.Transpose(heads.appended(b, past, recent), { perm = { 0, 2, 1, 3 } })
     local width, own = layout.room + layout.recent, layout.slots - layout.past
-    local is_written = b.Less(own, layout.recent)
+    local is_written = b.Less(own, layout.written)
     local place = b.Where(b.Less(own, 0), layout.slots, b.Where(is_written, layout.room + own, 0))
     local starts = b.Unsqueeze(b.Range(0, formulas.length(b, recent, 0), 1) * width, { 1 })
     local token_shape = formulas.shape_of(b, { -1, formulas.length(b, recent, 1), formulas.length(b, recent, 3) })
@@ -80,17 +86,37 @@ local function normalized(b, x, gain, epsilon)
     return gain and formulas.standardize(b, x, { 3 }, epsilon, false) * gain or x
 end
 
-local function refusal(attrs, past_key, key_scale, query_lengths)
-    if key_scale or past_key and not graph.is_float(past_key) then return "its cache is quantized" end
+---@param scale Value One, or one for each channel of each head.
+local function by_channel(b, attrs, scale)
+    return b.Reshape(scale, size.product(formulas.known(scale.shape, "the shape of a scale")) == 1 and { 1 }
+        or { attrs.kv_num_heads, 1, -1 })
+end
+
+---An int8 cache is gathered as the whole numbers that it holds.
+---@param layout CacheLayout
+---@return Value tokens
+---@return Value present
+local function as_cached(b, attrs, layout, past, recent, scale)
+    if not scale then
+        local tokens = cache_of(b, layout, past, recent)
+        return tokens, tokens
+    end
+    scale = by_channel(b, attrs, scale)
+    local levels = b.Clip(b.Round(weights.wide(b, recent) / scale), -128, 127)
+    levels = cache_of(b, layout, b.Cast(past, { to = "float" }), levels)
+    return weights.cast_like(b, levels * scale, recent), b.Cast(levels, { to = "int8" })
+end
+
+local function refusal(attrs, past_key, key_scale)
+    if key_scale and not (past_key and past_key.dtype == "int8") then return "its cache is quantized, not to int8" end
     if attrs.sliding_window_cache ~= 0 then return "its cache holds only a window" end
-    if query_lengths then return "its queries are padded" end
 end
 
 local function lower(b, attrs, query, key, value, past_key, past_value, last_keys, total, cos, sin, ...)
-    local positions, bias, sinks, key_scale, _, query_gain, key_gain, query_lengths = ...
-    local reason = refusal(attrs, past_key, key_scale, query_lengths)
+    local positions, bias, sinks, key_scale, value_scale, query_gain, key_gain, query_counts = ...
+    local reason = refusal(attrs, past_key, key_scale)
     if reason then return nil, reason end
-    local layout = layout_of(b, query, past_key, last_keys, total)
+    local layout = layout_of(b, query, past_key, last_keys, total, query_counts)
     local q, k, v = as_heads(b, attrs, query, key, value)
     q = normalized(b, q, query_gain, attrs.q_norm_epsilon or attrs.qk_norm_epsilon)
     k = normalized(b, k, key_gain, attrs.k_norm_epsilon or attrs.qk_norm_epsilon)
@@ -103,16 +129,17 @@ local function lower(b, attrs, query, key, value, past_key, past_value, last_key
         q = heads.rotate(b, q, cos, sin, is_interleaved, rotated)
         k = heads.rotate(b, k, cos, sin, is_interleaved, rotated)
     end
-    k = cache_of(b, layout, past_key, k)
-    v = cache_of(b, layout, past_value, v)
+    local keys, present_key = as_cached(b, attrs, layout, past_key, k, key_scale)
+    local values, present_value = as_cached(b, attrs, layout, past_value, v, value_scale)
     local is_hidden = hidden_keys(b, attrs, layout)
-    local y, stages = heads.attend(b, q, k, v, {
+    local y, stages = heads.attend(b, q, keys, values, {
         scale = attrs.scale, softcap = attrs.softcap, biases = { bias and for_each_slot(b, layout, bias) or nil },
         is_hidden = is_hidden,
         sinks = sinks and b.Reshape(sinks, { -1, 1, 1 }) or attrs.smooth_softmax == 1 and b:const(0, q) or nil,
     })
     local shown = attrs.qk_output == 1 and b.Where(is_hidden, 0, stages[3]) or attrs.qk_output == 2 and stages[4]
-    return heads.join(b, y), k, v, shown and b.Slice(shown, { 0 }, b.Unsqueeze(layout.total, { 0 }), { 3 })
+    return heads.join(b, y), present_key, present_value,
+        shown and b.Slice(shown, { 0 }, b.Unsqueeze(layout.total, { 0 }), { 3 })
 end
 
 ---@type table<string, OperatorEntry>

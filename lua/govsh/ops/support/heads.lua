@@ -96,6 +96,7 @@ end
 ---@field biases Value[]
 ---@field is_hidden? Value Keys that count for nothing, even if their score is no number.
 ---@field sinks? Value
+---@field is_blind? Value Queries that may see no key, and give zeros.
 ---@field precision? integer
 
 ---@param b Builder
@@ -115,6 +116,7 @@ function heads.attend(b, q, k, v, options)
     if options.is_hidden then masked = b.Where(options.is_hidden, -math.huge, masked) end
     local p = softmax(b, options.precision and b.Cast(masked, { to = options.precision }) or masked, options.sinks)
     p = options.precision and b.Cast(p, { to = formulas.known(q.dtype, "the type") }) or p
+    if options.is_blind then p = b.Where(options.is_blind, 0, p) end
     return b.MatMul(p, for_each_query(b, v, q)), { scores, capped, masked, p }
 end
 

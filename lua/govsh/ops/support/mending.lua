@@ -199,13 +199,15 @@ end
 ---For Gemm and its like.
 ---@type Mend
 function mending.gemm(job, node)
-    local rows = node.attrs.transA == 1 and 2 or 1
+    local rank = node.inputs[1].rank or 2
+    local is_transposed = node.attrs.transA == 1 and rank > 1
+    local rows = is_transposed and rank or rank - 1
     local columns = node.attrs.transB == 1 and 1 or 2
-    job:across(node, 1, { 3 - rows })
+    job:across(node, 1, { is_transposed and rank - 1 or rank })
     job:across(node, 2, { 3 - columns })
     local a, b, c = table.unpack(node.inputs)
     if not (a and b and c and c.rank) then return end
-    job:fit(node, 3, c.rank - 1, a, rows)
+    if rows > 0 then job:fit(node, 3, c.rank - 1, a, rows) end
     job:fit(node, 3, node.inputs[3].rank, b, columns)
 end
 

@@ -35,7 +35,7 @@ end
 ---@return table<integer, boolean> outputs
 function convert.ports(node, target)
     local form = not node.callee and forms.at(format.operator(node), node.graph.opsets[node.domain] or 0)
-    if not form or node.subgraphs[1] or form.class == "quantization" then return nil, {} end
+    if not form or node.unfamiliar or node.subgraphs[1] or form.class == "quantization" then return nil, {} end
     local inputs, outputs, variables = {}, {}, {}
     for _, list in ipairs { node.inputs, node.outputs } do
         for _, value in ipairs(list) do

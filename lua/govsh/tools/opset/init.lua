@@ -16,7 +16,10 @@ local opset = {}
 
 local PROBLEMS_SHOWN, OPSETS_SINCE_IR = 10, 3
 -- The first opset of each IR version from 4 on, by domain.
-local FIRST_OPSETS = { [""] = { 9, 10, 11, 12, 15, 19, 21, 23, 24, 25 }, ["ai.onnx.ml"] = { 2, 2, 2, 3, 3, 4, 5 } }
+local FIRST_OPSETS = {
+    [""] = { 9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28 },
+    ["ai.onnx.ml"] = { 2, 2, 2, 3, 3, 4, 5 },
+}
 
 ---@param domain string
 ---@return integer? newest Absent if govsh knows no operator of the domain.

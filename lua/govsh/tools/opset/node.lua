@@ -152,6 +152,7 @@ return function(move, old)
     local is_early = entries.foreign_domain(op, source) and not before
     local is_legacy = move.domain == "" and source < entries.OLDEST_OPSET and forms.at(op, entries.OLDEST_OPSET)
     if not node or is_early then return false end
+    if old.unfamiliar and source ~= move.target then forms.decline(old.unfamiliar) end
     if not (before or is_legacy) then forms.decline "govsh does not know what it means" end
     if before and after and after.since == before.since
         and not has_change_between(op, math.min(source, move.target), math.max(source, move.target)) then

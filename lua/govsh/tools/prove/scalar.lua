@@ -111,7 +111,12 @@ end
 
 ---@type fun(a: Real, b: Real): Scalar
 function scalar.equal(a, b)
-    local difference = of(a) - b
+    a = of(a)
+    b = of(b)
+    if a.infinity or b.infinity then
+        return new(a.infinity == b.infinity and P.ONE or P.ZERO, union(a.needs, b.needs))
+    end
+    local difference = a - b
     return new(terms.is_zero(difference.term), difference.needs)
 end
 

@@ -94,7 +94,7 @@ end
 ---@param node Node
 local function mend_node(job, node)
     job.b.graph, job.b.near = node.graph, node
-    local mend = entries.of(format.operator(node)).mend
+    local mend = not node.unfamiliar and entries.of(format.operator(node)).mend
     if mend then
         mend(job, node)
     elseif node.traits.elementwise then

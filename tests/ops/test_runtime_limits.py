@@ -1,0 +1,133 @@
+"""What onnxruntime refuses is a fault, and what it runs is evaluated as there, whatever ONNX says of it."""
+
+import json
+
+import numpy as np
+import onnx
+import tap
+from support import batch, oracle, recent
+from support.draw import Draw
+
+rng = np.random.default_rng(0)
+
+
+def parsed(text):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 20, "com.microsoft" : 1]> {text}')
+
+
+def shell(model, line, status=0):
+    folder = tap.folder()
+    onnx.save(model, folder / "in.onnx")
+    printed = tap.govsh("--json", "in.onnx", "-c", line, cwd=folder, status=status).stdout
+    return json.loads(printed.splitlines()[0]), folder / "out.onnx"
+
+
+def evaluated(model, feeds):
+    (result,) = batch.evaluate([batch.job_of(model, feeds)])
+    assert not result.error, result.error
+    return [batch.read(result.folder, index) for index in range(len(model.graph.output))]
+
+
+def is_refused_by_both(text, words):
+    model = parsed(text)
+    assert words in shell(model, "check", status=1)[0]["faults"][0]["message"]
+    try:
+        oracle.run(model, {"x": np.ones(2, np.float32)})
+    except Exception:
+        return
+    raise AssertionError("onnxruntime runs it")
+
+
+PORTS = "g (float[2] x) => (float[2] y)"
+BRANCHES = "then_branch = t () => (float[2] a) {}, else_branch = e () => (float[2] v) { v = Neg(x) }"
+REFUSED = {
+    "same name": PORTS + "{ [n] a = Relu(x) [n] y = Neg(a) }",
+    "outer graph": PORTS + f"<bool c = {{1}}> {{ a = Relu(x) y = If(c) <{BRANCHES}> }}",
+    "needs fmod=1": PORTS + "{ y = Mod(x, x) }",
+}
+for words, text in REFUSED.items():
+    tap.case(f"check finds: {words}", is_refused_by_both, text, words)
+
+
+@tap.test
+def an_stft_of_a_bare_signal_runs_with_a_warning():
+    model = parsed("""g (float[2,20] x) => (float[2,4,5,2] y) <int64 step = {4}, int64 length = {8}> {
+        same = Identity(x) y = STFT(same, step, "", length) }""")
+    feeds = {"x": rng.standard_normal((2, 20), np.float32)}
+    report, _ = shell(model, "check")
+    assert (report["faults"], report["unchecked"]) == ([], []) and "ONNX forbids" in report["warnings"][0]["message"]
+    batch.require_close(evaluated(model, feeds)[0], oracle.run(model, feeds)[0], 1e-4, 1e-4)
+    assert [node.op_type for node in onnx.load(shell(model, "optimize; save out.onnx")[1]).graph.node] == ["STFT"]
+
+
+@tap.test
+def its_own_quantizers_take_axis_1():
+    model = parsed("""g (float[2,3] x) => (float[2,3] y) <float[3] s = {0.1, 0.2, 0.3}, int8[3] z = {1, 2, 3}> {
+        q = com.microsoft.QuantizeLinear(x, s, z) y = com.microsoft.DequantizeLinear(q, s, z) }""")
+    feeds = {"x": rng.standard_normal((2, 3), np.float32)}
+    batch.require_close(evaluated(model, feeds)[0], oracle.run(model, feeds)[0], 1e-6, 0)
+
+
+@tap.test
+def its_average_pool_divides_by_the_whole_kernel():
+    model = parsed("""g (uint8[1,1,5] x) => (uint8[1,1,3] y) <float s = {1}, uint8 z = {0}> {
+        y = com.microsoft.QLinearAveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1>
+            (x, s, z, s, z) }""")
+    feeds = {"x": np.array([[[2, 4, 6, 8, 100]]], np.uint8)}
+    assert evaluated(model, feeds)[0].tolist() == oracle.run(model, feeds)[0].tolist() == [[[3, 7, 50]]]
+
+
+def grouped(totals, counts, room, **attributes):
+    """Two sequences with three queries each, of which `counts` are no padding."""
+    d = Draw("com.microsoft.GroupQueryAttention", 0)
+    d.set(num_heads=2, kv_num_heads=1, do_rotary=1, **attributes)
+    d.feed(*(d.array([2, 3, width]) for width in (32, 16, 16)), d.array([2, 1, room, 16]), d.array([2, 1, room, 16]))
+    d.feed(np.array(totals, np.int32) - 1, np.array(max(totals), np.int32), d.array([20, 8]), d.array([20, 8]))
+    d.feed(*[None] * 7, np.array(counts, np.int32))
+    d.outputs = [True] * 3
+    return d
+
+
+def agrees_where_specified(d, cached, results):
+    want = oracle.run(d.model(), d.feeds())
+    for sequence, count in enumerate(d.inputs[-1]):
+        for got, expected, rows in zip(results, want, [count, cached[sequence], cached[sequence]], strict=True):
+            batch.require_close(got[sequence, ..., :rows, :], expected[sequence, ..., :rows, :], 1e-4, 1e-4)
+
+
+@tap.test
+def padded_queries_are_evaluated_and_lowered():
+    for totals, counts in ([5, 3], [2, 0]), ([3, 2], [3, 1]):
+        d = grouped(totals, counts, 8)
+        agrees_where_specified(d, totals, evaluated(d.model(), d.feeds()))
+        _, path = shell(d.model(), "lower com.microsoft.GroupQueryAttention; save out.onnx")
+        assert not any(node.domain for node in onnx.load(path).graph.node)
+        agrees_where_specified(d, totals, oracle.run(onnx.load(path), d.feeds()))
+
+
+@tap.test
+def a_cache_with_slack_drops_several_keys_at_once():
+    d = grouped([7, 10], [3, 2], 5, sliding_window_cache=1, local_window_size=3)
+    agrees_where_specified(d, [4, 4], evaluated(d.model(), d.feeds()))
+
+
+@tap.test
+def normalized_heads_are_evaluated_as_they_are_lowered():
+    """onnxruntime has them only on GPUs."""
+    d = grouped([5, 4], [3, 3], 8, k_norm_epsilon=0.5)
+    d.inputs[14:16] = d.array([16]), d.array([16])
+    lowered = onnx.load(shell(d.model(), "lower com.microsoft.GroupQueryAttention; save out.onnx")[1])
+    for got, want in zip(evaluated(d.model(), d.feeds()), oracle.run(lowered, d.feeds()), strict=True):
+        batch.require_close(got, want, 1e-4, 1e-4)
+
+
+@tap.test
+def every_gguf_format_without_a_codebook_is_exact():
+    draws = [Draw("DequantizePacked", seed) for seed in range(len(recent.GGUF))]
+    for d, name in zip(draws, recent.GGUF):
+        recent.gguf(d, name)
+    for d, result in zip(draws, batch.evaluate([batch.job_of(d.model(), d.feeds()) for d in draws])):
+        batch.require_close(batch.read(result.folder, 0), oracle.run(d.model(), d.feeds())[0], 0, 0)
+
+
+tap.done()
