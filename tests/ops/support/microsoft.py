@@ -1,6 +1,7 @@
 """Recipes for com.microsoft."""
 
 import numpy as np
+from onnx import TensorProto, helper
 
 from .arithmetic import gemm
 from .draw import recipe
@@ -168,6 +169,27 @@ def rotary(d):
     d.data(d.choice([[batch, length, heads * (2 * pairs + spare)], [batch, heads, length, 2 * pairs + spare]]))
     d.data(d.choice([[1], [batch, length]]), np.int64, 0, 5)
     d.feed(d.array([9, pairs]), d.array([9, pairs]))
+
+
+@recipe("GatherBlockQuantized", MS)
+def gather_blocks(d):
+    kind = d.choice(["UINT8", "UINT8", "INT4", "UINT4", "FLOAT8E4M3FN"])
+    dtype, shape = helper.tensor_dtype_to_np_dtype(getattr(TensorProto, kind)), d.ints(d.randint(2, 3), 1, 4)
+    is_packed, of_floats = kind == "UINT8", "FLOAT" in kind
+    bits = d.choice([2, 4, 8]) if is_packed else 4
+    axis, along = (0, -1) if is_packed else (d.axis(len(shape)), d.axis(len(shape)))
+    block, per_byte = d.choice([16, 32, 0 if of_floats else 16]), 8 // bits if is_packed else 1
+    d.set(bits=bits, block_size=block, gather_axis=axis, quantize_axis=along)
+    shape[along] = d.choice([3, 16, 40])
+    blocks = [1 if of_floats and d.chance(0.3) else size for size in shape]
+    blocks[along] = -(-shape[along] * per_byte // block) if block else 1
+    low, high = {"UINT8": (0, 255), "UINT4": (0, 15)}.get(kind, (-8, 7))
+    d.constants |= {0, 2, 3} if not of_floats and d.chance() else {0, 2}
+    d.feed(d.array(shape, np.int16, low, high).astype(dtype))
+    d.data(d.shape(0, 2), d.choice([np.int32, np.int64]), -shape[axis] - 1, shape[axis])
+    d.data(blocks, d.choice([np.float32, np.float16]))
+    if 3 in d.constants:
+        d.feed(d.array([*blocks[:-1], -(-blocks[-1] // per_byte)], np.int16, low, high).astype(dtype))
 
 
 @recipe("MatMulNBits", MS)
