@@ -212,16 +212,12 @@ static void run_function(NodeRun *run, const Graph *function) {
 /* An attribute whose reference the call leaves open is left out. */
 static Attr *resolve_references(NodeRun *run, const Frame *frame) {
     Attr *resolved = NEW_ARRAY(Attr, run->attr_count);
-    size_t count = 0;
-    for (const Attr *attr = run->attrs; attr < run->attrs + run->attr_count; attr++) {
-        const Attr *given = attr->reference ? attrs_find(frame->attrs, frame->attr_count, attr->reference) : attr;
-        if (!given)
-            given = attrs_find(frame->function->parameters.items, frame->function->parameters.count, attr->reference);
-        if (!given || (attr->reference && given->kind == ATTR_UNDEFINED)) continue;
-        /* A graph that the caller passes reads the caller's values, which this frame cannot see. */
-        resolved[count] = attr->reference && attr_holds_graphs(given) ? *attr : *given;
-        resolved[count++].name = attr->name;
-    }
+    Attrs arguments = {frame->attrs, frame->attr_count};
+    Attrs defaults = {frame->function->parameters.items, frame->function->parameters.count};
+    size_t count = attrs_resolve((Attrs){run->attrs, run->attr_count}, arguments, defaults, resolved);
+    /* A graph that the caller passes reads the caller's values, which this frame cannot see. */
+    for (Attr *attr = resolved; attr < resolved + count; attr++)
+        if (attr_holds_graphs(attr)) *attr = *attrs_find(run->attrs, run->attr_count, attr->name);
     run->attrs = resolved;
     run->attr_count = count;
     return resolved;
