@@ -9,6 +9,8 @@
 ---@field into? string What `lower` builds, for the rule's line of help: "Exp and Log".
 ---@field instances? string[] Calls on which the lowering is tried, where the prover would not make them up.
 ---@field changes? table<integer, OpsetChange> By the first opset that has the change.
+---@field axes_of_result? true Its `axes` are those of its output, not of its input.
+---@field negative_axis? true Its `axis` may count from the end even before opset 11.
 ---@field withdrawn_before? integer Its earlier versions are refused by onnx's checker, so `opset` lowers them.
 ---@field foreign? {domain: string, before?: integer} That domain's runtime has put it among the default domain's
 ---operators, at all opsets or at those before the standard has it.

@@ -62,5 +62,5 @@ return {
     Shape = { changes = { [15] = { down = slice_afterwards } } },
     Range = { changes = { [11] = { down = range_by_positions } } },
     EyeLike = { type_attribute = "dtype" },
-    OneHot = { changes = { [11] = NEGATIVE_INDICES } },
+    OneHot = { negative_axis = true, changes = { [11] = NEGATIVE_INDICES } },
 }

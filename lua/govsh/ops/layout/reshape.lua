@@ -131,6 +131,7 @@ return {
     Flatten = { into = "Reshape", lower = lower_flatten, sample = samples.along_axis, mend = mending.view },
     Squeeze = { into = "Reshape", lower = lower_squeeze, sample = sample_squeeze, mend = mending.view },
     Unsqueeze = {
+        axes_of_result = true,
         into = "Reshape", lower = lower_unsqueeze,
         sample = function(rng, shape) return { axes = { samples.axis_in(rng, #shape + 1) } } end,
         mend = mending.view,

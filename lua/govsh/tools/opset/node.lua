@@ -17,7 +17,8 @@ local NEGATIVE_AXES_SINCE = 11
 
 ---@param call OpsetCall
 local function count_axes_from_front(call)
-    local rank = (call.op == "Unsqueeze" and call.node.outputs[1] or call.node.inputs[1] or {}).rank
+    local entry = entries.of(call.op)
+    local rank = (entry.axes_of_result and call.node.outputs[1] or call.node.inputs[1] or {}).rank
     local function from_front(axis)
         return axis >= 0 and axis
             or axis + (rank or forms.decline "an axis counts from the end, and the rank is not known")
@@ -28,7 +29,7 @@ local function count_axes_from_front(call)
     for i, axis in ipairs(axes or {}) do axes[i] = from_front(axis) end
     if axes and port then call.inputs[port] = false end
     call.attrs.axes = axes or nil
-    if call.attrs.axis and call.op ~= "OneHot" then call.attrs.axis = from_front(call.attrs.axis) end
+    if call.attrs.axis and not entry.negative_axis then call.attrs.axis = from_front(call.attrs.axis) end
 end
 
 ---Whether the other opset takes the node just as it is written.
