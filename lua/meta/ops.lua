@@ -36,6 +36,8 @@
 ---@field convolves? true It slides filters over the spatial axes of its first input.
 ---@field softmax? true It weighs elements by a softmax.
 ---@field reads_bits? true It tells numbers apart that are equal, such as 0 and -0.
+---@field dequantizes? true It turns codes into the floats that they stand for, so it is never folded.
+---@field spare_outputs? true Its last outputs may be left out, which changes no other.
 
 ---@class govsh.OperatorDescription
 ---@field name string With its domain.
@@ -62,6 +64,10 @@ local ops = {}
 
 ---@return string[]
 function ops.names() end
+
+---@param trait string
+---@return string[] names Of the operators whose every node has it, at the newest opset.
+function ops.having(trait) end
 
 ---@return string[] classes All but "other".
 function ops.classes() end

@@ -36,6 +36,19 @@ static int ops_names(lua_State *L) {
     return 1;
 }
 
+static int ops_having(lua_State *L) {
+    OpTrait trait = op_trait_named(luaL_checkstring(L, 1));
+    luaL_argcheck(L, trait, 1, "no such trait");
+    lua_newtable(L);
+    for (size_t i = 0; i < operator_count(); i++) {
+        const Operator *op = operator_at(i);
+        if (!op->versions.count || !(vec_last(&op->versions).traits & trait)) continue;
+        push_full_name(L, op);
+        list_append(L);
+    }
+    return 1;
+}
+
 static int ops_classes(lua_State *L) {
     lua_newtable(L);
     for (OpClass op_class = CLASS_OTHER + 1; op_class < CLASS_COUNT; op_class++) {
@@ -231,8 +244,13 @@ static int ops_apply(lua_State *L) {
 }
 
 int open_ops(lua_State *L) {
-    static const luaL_Reg functions[] = {{"names", ops_names},   {"classes", ops_classes}, {"describe", ops_describe},
-                                         {"schema", ops_schema}, {"apply", ops_apply},     {0}};
+    static const luaL_Reg functions[] = {{"names", ops_names},
+                                         {"having", ops_having},
+                                         {"classes", ops_classes},
+                                         {"describe", ops_describe},
+                                         {"schema", ops_schema},
+                                         {"apply", ops_apply},
+                                         {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -32,6 +32,8 @@ static const struct {
     {"convolves", OP_CONVOLVES},
     {"softmax", OP_SOFTMAX},
     {"reads_bits", OP_READS_BITS},
+    {"dequantizes", OP_DEQUANTIZES},
+    {"spare_outputs", OP_SPARE_OUTPUTS},
 };
 
 static const char *const roles[PORT_ROLE_COUNT] = {

@@ -53,9 +53,13 @@ typedef enum {
     OP_SOFTMAX = 1 << 21,
     /* It tells numbers apart that are equal, such as 0 and -0. */
     OP_READS_BITS = 1 << 22,
+    /* It turns the codes at input 0 into the floats that they stand for, so folding it would undo a quantization. */
+    OP_DEQUANTIZES = 1 << 23,
+    /* Its last outputs may be left out, whatever its inputs, and that changes no other. */
+    OP_SPARE_OUTPUTS = 1 << 24,
 } OpTrait;
 
-enum { OP_TRAIT_COUNT = 23 };
+enum { OP_TRAIT_COUNT = 25 };
 
 /* What an input is for. */
 typedef enum {

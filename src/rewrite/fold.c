@@ -4,6 +4,7 @@
 #include "eval/eval.h"
 #include "infer/infer.h"
 #include "ops/schema.h"
+#include "ops/traits.h"
 #include "rewrite/cleanup.h"
 
 enum {
@@ -77,8 +78,9 @@ static double expected_bytes(const Model *model, const Node *node) {
 }
 
 static bool undoes_quantization(const Model *model, const Node *node) {
-    if (node->op == NAME("DequantizeLinear")) return true;
-    const Weight *stored = node_is(node, "Cast") ? value_weight(model, node_input(node, 0)) : NULL;
+    unsigned traits = node_traits(model, node);
+    if (traits & OP_DEQUANTIZES) return true;
+    const Weight *stored = traits & OP_CASTS ? value_weight(model, node_input(node, 0)) : NULL;
     if (!stored || stored->type->dtype == DT_BOOL || weight_count(stored) < LEAST_QUANTIZED_ELEMENTS) return false;
     DType to = infer_type(model, node_output(node, 0))->dtype;
     return dtype_traits(stored->type->dtype)->bits <= 8 && dtype_traits(to)->bits > 8;

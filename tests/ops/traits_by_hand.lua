@@ -8,10 +8,6 @@ local tensor = require "govsh.core.tensor"
 
 local POINTS = { -2, -1, -0.5, 0, 0.5, 1, 2 }
 
-local function having(trait)
-    return lists.filter(ops.names(), function(name) return ops.describe(name).traits[trait] end)
-end
-
 ---The result for `x`, with `other` at the remaining inputs; nil if the operator does not take such floats.
 local function at(name, x, other, dtype)
     local inputs = { tensor.new({ x }, dtype or "float") }
@@ -54,7 +50,7 @@ local WITNESSES = {
 for trait, has_witness in pairs(WITNESSES) do
     tap.test(("the elementwise operators with the trait %s are those whose kernel shows it"):format(trait), function()
         local claimed, shown = {}, {}
-        for _, name in ipairs(having "elementwise") do
+        for _, name in ipairs(ops.having "elementwise") do
             local traits = ops.describe(name).traits
             local takes_floats = at(name, 1, 1) and at(name, 1, 1, "double") and not traits.casts
             if takes_floats and traits[trait] then table.insert(claimed, name) end
@@ -71,7 +67,7 @@ local function results(name, x, attrs)
 end
 
 tap.test("what compares along an axis sees a last digit", function()
-    for _, name in ipairs(having "compares") do
+    for _, name in ipairs(ops.having "compares") do
         if not ops.describe(name).traits.elementwise then
             local a, b = results(name, { 1, 1.0000001 }), results(name, { 1.0000001, 1 })
             tap.ok(not a[a.n]:identical(b[b.n]), name)
@@ -82,7 +78,7 @@ end)
 tap.test("a Softmax underflows, a ReduceLogSum has a pole, and a BitCast sees the sign of zero", function()
     tap.equal(results("Softmax", { -200, 0 })[1]:item(1), 0)
     tap.ok(is_infinite(results("ReduceLogSum", { -1, 1 })[1]:item()))
-    for _, name in ipairs(having "reads_bits") do
+    for _, name in ipairs(ops.having "reads_bits") do
         tap.ok(results(name, { 0.0 }, { to = 6 })[1]:item() ~= results(name, { -0.0 }, { to = 6 })[1]:item(), name)
     end
 end)

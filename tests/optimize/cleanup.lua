@@ -46,6 +46,11 @@ optimized {
         g () => (float y) <float[2] w = {1, 2}, int64[1] n = {100000}> {
             t = Tile (w, n)
             y = ReduceMax <keepdims = 0> (t) }]], check = constant("y", { 2 }) },
+    { "packed weights stay so, however few", "DequantizePacked Mul", ([[
+        <ir_version: 14, opset_import: ["" : 29]>
+        g (float[32] x) => (float[32] y) <uint8[34] q = {0, 60%s}> {
+            w = DequantizePacked <format = "gguf:q8_0", shape = [32]> (q)
+            y = Mul (x, w) }]]):format((", 1, 2"):rep(16)) },
     { "quantized weights stay so", "DequantizeLinear Mul", [[
         g (float[2] x) => (float[2] y) <int8[2] q = {1, 2}, float s = {0.5}> {
             w = DequantizeLinear (q, s)

@@ -83,6 +83,8 @@ pictures go by these, and not by an operator's name.
   underflows       its exact result is never zero, yet rounds to zero on inputs of ordinary size
   has_pole         at some finite input its exact result is infinite
   reads_bits       it tells numbers apart that are equal, such as 0 and -0
+  dequantizes      it turns codes into the floats that they stand for, so it is never folded
+  spare_outputs    its last outputs may be left out, which changes no other
   shape_only       it reads only the shapes of its inputs
   random           it draws random numbers, so it is never folded or merged
 

@@ -3,6 +3,7 @@
 local cleanup = require "govsh.core.cleanup"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local ops = require "govsh.core.ops"
 
 ---@param m Match
 ---@param b Builder
@@ -143,7 +144,7 @@ return {
     {
         name = "unused_output", stage = "clean",
         help = "Drops unused optional outputs, such as MaxPool's indices, which cost time.",
-        from = "ys... = (MaxPool|Dropout|LayerNormalization|LSTM|GRU|RNN|Unique)<_...>(xs...)",
+        from = ("ys... = (%s)<_...>(xs...)"):format(table.concat(ops.having "spare_outputs", "|")),
         to = drop_optional_outputs,
     },
 }

@@ -206,7 +206,7 @@ static const OpDef ops[] = {
     {"Unique", "Gives the distinct elements or slices, where each first occurs, which each one is, and their counts.",
      "versions 11 28; in X:T; out Y:T, indices?:int64, inverse_indices?:int64, counts?:int64;"
      "attr axis?:int, sorted:int=1; T = basic, bfloat16@28;"
-     "is exact, steps, orders;",
+     "is exact, steps, orders, spare_outputs;",
      CLASS_SEARCH, OP_MAKES_OUTPUTS | OP_IN_DOUBLE, unique_shape, unique_kernel, sizeof(Slices), .range = range_unique},
 };
 

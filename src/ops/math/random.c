@@ -171,7 +171,7 @@ static const OpDef ops[] = {
      "versions 7 10 12 13 22; in data:T, ratio?:T1@12, training_mode?:T2@12; out output:T, mask?:T@7-9, "
      "mask?:T1@10-11, mask?:T2@12; attr ratio:float=0.5@7-11, seed?:int@12; T = floats, bfloat16@13, float8s@22; T1 "
      "= bool@10-11, floats@12, float8s@22, bfloat16@22; T2 = bool;"
-     "is random; is identity unless training_mode; role training_mode:condition;",
+     "is random, spare_outputs; is identity unless training_mode; role training_mode:condition;",
      CLASS_RANDOM, OP_IN_DOUBLE, shape_dropout, run_dropout, .range = range_dropout},
 };
 OP_FAMILY(random, "", ops);

@@ -328,7 +328,7 @@ static const OpDef ops[] = {
     {"LayerNormalization", "Standardizes over the axes from `axis` on, then scales and shifts.",
      "versions 17; in X:T, Scale:T, B?:T; out Y:T, Mean?:U, InvStdDev?:U; attr axis:int=-1, epsilon:float=1e-05, "
      "stash_type:int=1; T = floats, bfloat16; U = bfloat16, float;"
-     "role Scale:weight, B:bias;",
+     "is spare_outputs; role Scale:weight, B:bias;",
      LAYER(1, 2), .range = range_layer, .tuned = &tuned_layer_norm,
      .element = ELEMENT_RULE(layer_element, layer_needs)},
     {"RMSNormalization", "Divides by the root mean square over the axes from `axis` on, then scales.",

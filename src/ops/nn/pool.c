@@ -206,7 +206,7 @@ static const OpDef ops[] = {
      "versions 1 8 10 11 12 22; in X:T; out Y:T, Indices?:I@8; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
      "dilations?:ints@10, kernel_shape:ints, pads?:ints, storage_order:int=0@8, strides?:ints; T = floats, int8@12, "
      "uint8@12, bfloat16@22; I = int64;"
-     "is exact, orders;",
+     "is exact, orders, spare_outputs;",
      POOL(shape_pool, POOL_MAX), .range = range_pooled, .tuned = &tuned_max_pool},
     {"AveragePool", "The mean under a sliding window.",
      "versions 7 10 11 19 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "

@@ -305,21 +305,21 @@ static const OpDef ops[] = {
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T; out Y?:T, Y_h?:T; attr "
      "activation_alpha?:floats, activation_beta?:floats, activations:strings=[\"Tanh\",\"Tanh\"], clip?:float, "
      "direction:string=\"forward\", hidden_size?:int, layout:int=0@14; T = floats, bfloat16@22; T1 = int32;"
-     "role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state;",
+     "is spare_outputs; role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state;",
      RECURRENT(1, 1, 1, {"Tanh"}, step_rnn), .range = range_recurrent},
     {"GRU", "A layer of gated recurrent units.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T; out Y?:T, Y_h?:T; attr "
      "activation_alpha?:floats, activation_beta?:floats, activations?:strings, clip?:float, "
      "direction:string=\"forward\", hidden_size?:int, layout:int=0@14, linear_before_reset:int=0; T = floats, "
      "bfloat16@22; T1 = int32;"
-     "role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state;",
+     "is spare_outputs; role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state;",
      RECURRENT(3, 1, 2, {"Sigmoid", "Tanh"}, step_gru), .range = range_recurrent},
     {"LSTM", "A layer of long short-term memory.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T, initial_c?:T, P?:T; out Y?:T, "
      "Y_h?:T, Y_c?:T; attr activation_alpha?:floats, activation_beta?:floats, activations?:strings, clip?:float, "
      "direction:string=\"forward\", hidden_size?:int, input_forget:int=0, layout:int=0@14; T = floats, bfloat16@22; "
      "T1 = int32;"
-     "role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state, initial_c:state;",
+     "is spare_outputs; role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state, initial_c:state;",
      RECURRENT(4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm), .range = range_recurrent},
 };
 OP_FAMILY(recurrent, "", ops);

@@ -184,7 +184,8 @@ static bool run_packed(OpCall *call) {
 
 static const OpDef ops[] = {
     {"DequantizePacked", "The tensor that bytes in one of GGUF's block formats stand for.",
-     "versions 29; in x:uint8; out y:T; attr format:string, output_dtype:int=1, shape:ints; T = floats, bfloat16;",
+     "versions 29; in x:uint8; out y:T; attr format:string, output_dtype:int=1, shape:ints; T = floats, bfloat16;"
+     "is dequantizes;",
      CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_packed, run_packed, sizeof(Format)},
 };
 OP_FAMILY(gguf, "", ops);

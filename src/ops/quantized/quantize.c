@@ -228,7 +228,7 @@ static const OpDef ops[] = {
      "block_size:int=0@21, output_dtype:int=0@23; T = int32, int8, uint8; T1 = float8s, int32, int8, uint8, "
      "int16@21, int4@21, uint16@21, uint4@21, float4e2m1@23, int2@25, uint2@25, float6s@28; "
      "T2 = bfloat16, float, float16, float8e8m0@24; T3 = bfloat16, float, float16;"
-     "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
+     "is arithmetic, dequantizes; role x_scale:scale, x_zero_point:zero_point;",
      DEQUANTIZE, .range = range_dequantized},
     {"DynamicQuantizeLinear", "Quantizes to uint8, with the scale and zero point that fit the input's range.",
      "versions 11; in x:T1; out y:T2, y_scale:float, y_zero_point:T2; T1 = float; T2 = uint8;"
@@ -246,7 +246,7 @@ static const OpDef microsoft_ops[] = {
     {"DequantizeLinear", "DequantizeLinear with the 4-bit and 16-bit types before opset 21.",
      "versions 1; in x:T1, x_scale:T2, x_zero_point?:T1; out y:T2; attr axis?:int; T1 = int16, int32, int4, int8, "
      "uint16, uint4, uint8; T2 = float, float16;"
-     "is arithmetic; role x_scale:scale, x_zero_point:zero_point;",
+     "is arithmetic, dequantizes; role x_scale:scale, x_zero_point:zero_point;",
      DEQUANTIZE, .range = range_dequantized},
 };
 OP_FAMILY(microsoft_quantize, "com.microsoft", microsoft_ops);

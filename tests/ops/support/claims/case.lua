@@ -7,9 +7,9 @@ local tensor = require "govsh.core.tensor"
 
 local cases = {}
 
-function cases.run(node, inputs, seed)
-    local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
-    options.seed = seed
+function cases.run(node, inputs, seed, outputs)
+    local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], seed = seed }
+    options.outputs = outputs or #node.outputs
     return { ops.apply(format.operator(node), inputs, options) }
 end
 

@@ -100,6 +100,20 @@ function checks.shape_only(case)
     return close(run(case.node, changed(case, nil, zeros))[1], case.y)
 end
 
+function checks.dequantizes(case)
+    local codes = case.inputs[1]
+    return is_float(case.y) and (not is_float(codes) or tensor.dtype(codes.dtype).bits <= 8)
+end
+
+function checks.spare_outputs(case)
+    if #case.outputs < 2 then return nil end
+    local fewer = run(case.node, case.inputs, nil, #case.outputs - 1)
+    for port, y in ipairs(fewer) do
+        if not close(y, case.outputs[port]) then return false end
+    end
+    return #fewer == #case.outputs - 1
+end
+
 -- Under a map of the data that keeps their order, each output stays or goes through the same map. What also computes
 -- with the extremes that it finds follows only a linear one.
 function checks.orders(case)
