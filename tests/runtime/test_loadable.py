@@ -89,6 +89,7 @@ for case in [
     ("t = ScatterElements <axis = 3> (x, i, x)", f"{X}, int64[1,1,2,2] i", "float16", []),
     ("t = Conv (x, w)", f"{X}, float[1,1,1,1] w", "double", ["Conv"]),
     ("t = Transpose (x)", "float[2,2,1,1] x", "bfloat16", ["Add"]),
+    ("t = MeanVarianceNormalization <axes = [2, 3]> (x)", X, "float16", []),
 ]:
     tap.case(f"convert {case[2]}: {case[0]}", keeps_running, *case)
 
@@ -109,6 +110,16 @@ def an_opset_that_does_not_load_is_not_advised_and_gets_a_warning():
     assert reports[1]["unloadable"] == ["draw"]
     assert 'RandomNormalLike "draw"' in said + str(reports)
     assert changed(path, "opset 21")[0][0]["unloadable"] == []
+
+
+@tap.test
+def lower_builds_nothing_without_a_kernel():
+    """onnxruntime has Max for uint64, but not Where."""
+    path = write("g (int64[2] x) => (int64[2] y) { a = Cast <to = 13> (x)  b = Max (a, a)  y = Cast <to = 7> (b) }", 18)
+    reports, _, out = changed(path, "lower Max")
+    assert run(out).tolist() == [1, 1]
+    assert "Where" not in operators(out)
+    assert is_refused(changed(path, "set loadable=false; lower Max")[2]), reports
 
 
 tap.done()

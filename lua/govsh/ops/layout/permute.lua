@@ -1,8 +1,11 @@
 -- Operators that reorder or repeat elements.
 
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
+
+local MOST_COPIES = 64
 
 local function image_sizes(b, x)
     return formulas.length(b, x, 1), formulas.length(b, x, 2), formulas.length(b, x, 3)
@@ -61,6 +64,25 @@ local function mend_tile(job, node)
     if not job.batch then (job --[[@as LengthMending]]):refuse_old_sizes(node) end
 end
 
+---Ones along the axes that grow, and no more, so that the constant stays small.
+local function expand_by_product(b, _, x, shape)
+    if not graph.is_float(x) then return nil, "it is no float" end
+    local wanted, rank = formulas.constant(shape, "the shape"):list(), formulas.known(x.rank, "the rank")
+    for place, length in ipairs(wanted) do
+        local axis = rank - #wanted + place - 1
+        if axis >= 0 and graph.length(x, axis) == length then wanted[place] = 1 end
+    end
+    return x * b:const(1, x, wanted)
+end
+
+local function tile_by_concat(b, _, x, repeats)
+    for place, count in ipairs(formulas.constant(repeats, "the list of repeats"):list()) do
+        if count < 1 or count > MOST_COPIES then return nil, "it makes no copy, or very many" end
+        x = count > 1 and b.Concat(lists.repeated(count, x), { axis = place - 1 }) or x
+    end
+    return x
+end
+
 ---The first Tile takes a count and an axis.
 ---@param call OpsetCall
 ---@param b Builder
@@ -79,8 +101,9 @@ return {
         sample = function(rng, shape) return { perm = #shape > 0 and rng:chance(0.9) and rng:perm(#shape) } end,
         sample_input = transposable,
     },
-    Expand = { sample = sample_expand, mend = mend_expand },
+    Expand = { alternatives = { expand_by_product }, sample = sample_expand, mend = mend_expand },
     Tile = {
+        alternatives = { tile_by_concat },
         changes = { [6] = { up = repeats_for_each_axis } },
         sample = function(rng, shape)
             return { repeats = rng.list(#shape, function() return rng:pick { 1, 1, 2 } end) }

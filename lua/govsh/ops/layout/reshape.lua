@@ -51,13 +51,12 @@ end
 local function reshaped(b, x, groups)
     local target = constant_target(x, groups)
     if target then return b.Reshape(x, b:const(target, "int64", { #target })) end
-    local sizes = {}
+    local shape, sizes = b.Shape(x), {}
     for place, axes in ipairs(groups) do
-        local length = axes[1] and formulas.length(b, x, axes[1])
-        for index = 2, #axes do length = length * formulas.length(b, x, axes[index]) end
-        sizes[place] = length or 1
+        sizes[place] = axes[1] and b.Gather(shape, { axes[1] }) or b:const { 1 }
+        for index = 2, #axes do sizes[place] = sizes[place] * b.Gather(shape, { axes[index] }) end
     end
-    return formulas.reshape_exactly(b, x, formulas.shape_of(b, sizes))
+    return formulas.reshape_exactly(b, x, b.Concat(sizes, { axis = 0 }))
 end
 
 ---@param axes Value|integer[]

@@ -23,6 +23,85 @@ local function lower_clip(b, _, x, low, high)
     return formulas.bounded(b, x, low, high)
 end
 
+---@param x Value
+---@param operand? Value|number
+---@return number? number If the operand is one constant that leaves the shape of x as it is.
+local function plain_number(x, operand)
+    if type(operand) ~= "userdata" then return operand --[[@as number?]] end
+    local number = (operand.rank == 0 or operand.rank and operand.rank <= (x.rank or 0)) and graph.scalar(operand)
+    return number == number and number or nil
+end
+
+---@param x Value
+---@param count integer From 1.
+---@return Value
+local function by_squaring(x, count)
+    if count == 1 then return x end
+    local half = by_squaring(x, count // 2)
+    return count % 2 == 1 and half * half * x or half * half
+end
+
+local function lower_power(b, _, x, y)
+    local exponent, base = plain_number(x, y), plain_number(y, x)
+    if not exponent and base and base > 0 and base ~= 1 and graph.is_float(x) and y.dtype == x.dtype then
+        return b.Exp(y * math.log(base))
+    end
+    local halves = exponent and math.abs(exponent) <= LARGEST_POWER and math.tointeger(math.abs(exponent) * 2)
+    if not halves or halves == 0 then return nil, "its exponent is no small constant multiple of a half" end
+    if not graph.is_float(x) and (exponent < 0 or halves % 2 == 1) then return nil, "its base is no float" end
+    local base_factor = exponent < 0 and 1 / x or x
+    if halves == 2 and exponent > 0 then return x * 1 end
+    return halves % 2 == 0 and by_squaring(base_factor, halves // 2) or by_squaring(b.Sqrt(base_factor), halves)
+end
+
+---@param pair fun(b: Builder, x: Value, y: Value): Value
+---@return Lowering
+local function pairwise(pair)
+    return function(b, _, best, ...)
+        for _, x in ipairs { ... } do best = pair(b, best, x) end
+        return best
+    end
+end
+
+---A NaN in either operand is the result.
+---@param keeps string The comparison by which an operand is kept.
+---@return Lowering
+local function extreme_by_where(keeps)
+    return pairwise(function(b, x, y)
+        if not graph.is_float(x) then return b.Where(b:op(keeps, x, y), x, y) end
+        local otherwise = b.opset >= 11 and b.Where(b.Equal(x, x), y, x) or b.Where(b.IsNaN(x), x, y)
+        return b.Where(b:op(keeps, x, y), x, otherwise)
+    end)
+end
+
+---A bound that Clip is not given is the largest float, which would change an infinity.
+---@param bound "min"|"max"
+---@return Lowering
+local function extreme_by_clip(bound)
+    return pairwise(function(b, x, y)
+        if plain_number(y, x) then x, y = y, x end
+        local bounds = graph.is_float(x) and { min = -math.huge, max = math.huge } or {}
+        bounds[bound] = plain_number(x, y) or decline "neither operand is one constant"
+        return b.Clip(x, bounds)
+    end)
+end
+
+local max_by_relu = pairwise(function(b, x, y)
+    if plain_number(y, x) == 0 then return b.Relu(y) end
+    return plain_number(x, y) == 0 and b.Relu(x) or decline "neither operand is zero"
+end)
+
+local min_by_negation = pairwise(function(b, x, y)
+    return graph.is_float(x) and -b.Max(-x, -y) or decline "the least integer has no negative"
+end)
+
+local function prelu_by_relu(b, _, x, slope)
+    if not (slope.is_constant and graph.is_float(x) and graph.is_finite(slope)) then
+        return nil, "its slopes are not known to be finite floats"
+    end
+    return b.Relu(x) - slope * b.Relu(-x)
+end
+
 ---@param call OpsetCall
 local function forbid_broadcast(call)
     for _, input in ipairs(call.inputs) do
@@ -172,7 +251,10 @@ end
 ---@type table<string, OperatorEntry>
 return {
     Add = { changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x + y end) },
-    Sub = { changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x - y end) },
+    Sub = {
+        alternatives = { function(_, _, x, y) return x + -y end },
+        changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x - y end),
+    },
     Mul = {
         changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x * y end), mend = mending.scaling,
     },
@@ -187,6 +269,8 @@ return {
     },
     BitShift = { changes = { [28] = { down = shift_within_width } } },
     Pow = {
+        into = "Mul and Sqrt", lower = lower_power,
+        instances = { "Pow(x:[2], 2.0)", "Pow(x:[2], 3.0)", "Pow(x:[2], 0.5)", "Pow(x:[2], -2.0)" },
         changes = { [7] = changes.BROADCAST_BY_AXIS, [12] = { down = exponent_like_base } }, meaning = wrapping(power),
     },
     Sum = {
@@ -198,10 +282,21 @@ return {
         changes = { [8] = { down = forbid_broadcast } },
         meaning = pointwise(function(p, ...) return p.sum { ... } / select("#", ...) end),
     },
-    Max = { changes = extreme_changes("Greater", "min"), meaning = pointwise(largest) },
-    Min = { changes = extreme_changes("Less", "max"), meaning = pointwise(smallest) },
+    Max = {
+        into = "Where", lower = extreme_by_where "Greater",
+        alternatives = { max_by_relu, extreme_by_clip "min" },
+        approximations = { pairwise(function(b, x, y) return y + b.Relu(x - y) end) },
+        changes = extreme_changes("Greater", "min"), meaning = pointwise(largest),
+    },
+    Min = {
+        into = "Where", lower = extreme_by_where "Less",
+        alternatives = { extreme_by_clip "max", min_by_negation },
+        approximations = { pairwise(function(b, x, y) return y - b.Relu(y - x) end) },
+        changes = extreme_changes("Less", "max"), meaning = pointwise(smallest),
+    },
     PRelu = {
         into = "Where", lower = function(b, _, x, slope) return b.Where(b.Less(x, 0), slope * x, x) end,
+        alternatives = { prelu_by_relu },
         changes = { [7] = { up = slopes_by_channel } }, meaning = pointwise(prelu),
         sample = function(rng, shape) return { slope = { shape = rng:within(shape) } } end,
     },

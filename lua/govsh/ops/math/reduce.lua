@@ -57,6 +57,14 @@ local function lower_mean(b, attrs, x, axes)
     return weights.cast_like(b, total / b.Cast(count, { to = formulas.known(wide.dtype, "the type") }), x)
 end
 
+local function sum_by_mean(b, attrs, x, axes)
+    if not graph.is_float(x) then return nil, "a mean of integers is rounded" end
+    local mean = reduce(b, "ReduceMean", attrs, x, axes)
+    local all, kept = b:fold(b.Size(x)), b:fold(b.Size(mean))
+    if not (all and kept and all:item() > 0) then return nil, "the number of addends is not fixed" end
+    return mean * (all:item() // kept:item())
+end
+
 local function lower_mean_variance(b, attrs, x)
     local wide, axes = weights.wide(b, x), attrs.axes[1] and attrs.axes or nil
     local centred = wide - b.ReduceMean(wide, { axes = axes })
@@ -156,6 +164,7 @@ end
 ---@type table<string, OperatorEntry>
 return {
     ReduceSum = {
+        alternatives = { sum_by_mean },
         changes = { [13] = axes_as_input() }, sample = sample,
         meaning = arithmetic(function(p, group) return p.sum(group) end),
         mend = mending.sum,
@@ -207,6 +216,8 @@ return {
     },
     MeanVarianceNormalization = {
         into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,
+        -- Its function in the standard has float constants, so onnx's checker refuses any other type.
+        fixed_port = 1,
         changes = { [18] = { up = state_axes, down = state_axes } },
     },
 }

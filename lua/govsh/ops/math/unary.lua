@@ -53,6 +53,19 @@ local function log1p(b, _, x)
     return b.Where(b.Greater(x, 1), b.Log(1 + x), formulas.log1p(b, x))
 end
 
+local function abs_by_relu(b, _, x)
+    if not graph.is_float(x) then return nil, "it is no float" end
+    return b.Relu(x) + b.Relu(-x)
+end
+
+---A minimax fit, within 3e-6 of Erf. The polynomial goes on growing, so large inputs need no clamp.
+local function erf_by_tanh(b, _, x)
+    local square = x * x
+    local sum = square * 3.2097702e-5 - 4.1408209e-4
+    for _, coefficient in ipairs { -4.9904495e-4, 0.10293441, 1.1283579 } do sum = sum * square + coefficient end
+    return b.Tanh(x * sum)
+end
+
 local function is_infinite(b, attrs, x)
     local highest = formulas.known(graph.traits(x), "the type").highest
     return b.Or(b.Greater(x, attrs.detect_positive ~= 0 and highest or math.huge),
@@ -69,15 +82,21 @@ local function cosine(p, x) return p.symmetric("Cos", x, "even") end
 
 ---@type table<string, OperatorEntry>
 return {
-    Abs = { meaning = wrapping(function(p, x) return p.abs(x) end) },
-    Neg = { meaning = wrapping(function(_, x) return -x end) },
+    Abs = { alternatives = { abs_by_relu }, meaning = wrapping(function(p, x) return p.abs(x) end) },
+    Neg = {
+        into = "Mul", lower = function(_, _, x) return x * -1 end,
+        meaning = wrapping(function(_, x) return -x end),
+    },
     Sign = { meaning = pointwise(function(p, x) return p.less(0, x) - p.less(x, 0) end) },
     Reciprocal = {
         into = "Div", lower = function(_, _, x) return 1 / x end,
         meaning = pointwise(function(_, x) return 1 / x end),
     },
     Sqrt = { meaning = pointwise(function(p, x) return p.sqrt(x) end) },
-    Exp = { meaning = pointwise(function(p, x) return p.exp(x) end) },
+    Exp = {
+        approximations = { function(b, _, x) return b.Sigmoid(x) / b.Sigmoid(-x) end },
+        meaning = pointwise(function(p, x) return p.exp(x) end),
+    },
     Expm1 = {
         into = "Exp", lower = expm1, meaning = pointwise(function(p, x) return p.exp(x) - 1 end),
         instances = { "opset 29: Expm1(x:[1])" },
@@ -87,7 +106,9 @@ return {
         instances = { "opset 29: Log1p(x:[1])" },
     },
     Log = { meaning = pointwise(function(p, x) return p.log(x) end) },
-    Erf = { meaning = pointwise(function(p, x) return p.symmetric("Erf", x, "odd") end) },
+    Erf = {
+        approximations = { erf_by_tanh }, meaning = pointwise(function(p, x) return p.symmetric("Erf", x, "odd") end),
+    },
     Floor = { meaning = pointwise(function(p, x) return p.floor(x) end) },
     Ceil = { meaning = pointwise(function(p, x) return -p.floor(-x) end) },
     Round = { meaning = pointwise(function(p, x) return p.round(x) end) },
@@ -108,7 +129,10 @@ return {
     Atan = { meaning = pointwise(function(p, x) return p.symmetric("Atan", x, "odd") end) },
     Sinh = { into = "Exp", lower = sinh, meaning = pointwise(function(p, x) return (p.exp(x) - p.exp(-x)) / 2 end) },
     Cosh = { into = "Exp", lower = cosh, meaning = pointwise(function(p, x) return (p.exp(x) + p.exp(-x)) / 2 end) },
-    Tanh = { into = "Exp", lower = tanh, meaning = pointwise(reals.tanh) },
+    Tanh = {
+        into = "Exp", lower = tanh, approximations = { function(b, _, x) return 2 * b.Sigmoid(2 * x) - 1 end },
+        meaning = pointwise(reals.tanh),
+    },
     Asinh = {
         into = "Log and Sqrt", lower = asinh,
         meaning = pointwise(function(p, x) return p.log(x + p.sqrt(x * x + 1)) end),

@@ -72,7 +72,7 @@ end
 ---What lowering may build in a model. A user's own rule is trusted to lower what it is for.
 ---@param model Model
 ---@param is_unwanted fun(op: string): boolean
----@param options {rtol?: number, atol?: number}
+---@param options {target?: string[], rtol?: number, atol?: number}
 ---@return LoweringTarget
 function lowerer.target(model, is_unwanted, options)
     local rules, must_load = lowerer.rules(), kernels.must_load(model)
@@ -84,7 +84,8 @@ function lowerer.target(model, is_unwanted, options)
         return must_load and not kernels.has(node)
             and ("that would take a %s that onnxruntime has no kernel for (see `set loadable`)"):format(op)
     end
-    return { objection = objection, approximate = (options.rtol or options.atol or 0) > 0 }
+    local approximate = (options.rtol or 0) + (options.atol or 0) > 0
+    return { objection = objection, is_listed = options.target ~= nil, approximate = approximate }
 end
 
 ---Lowers whatever is unwanted, also among what the lowerings build.
@@ -152,7 +153,7 @@ end
 ---@param op string
 ---@param rules table<string, Rule>
 local function usual_reason(op, rules)
-    if entries.of(op).approximations and not rules[op] then return "only rtol= or atol= admits its approximation" end
+    if entries.of(op).approximations and not rules[op] then return "no exact rule lowers it; rtol= may help" end
     return rules[op] and "its rule does not apply" or "there is no rule that lowers it"
 end
 

@@ -10,16 +10,18 @@ local within = {}
 
 ---@class LoweringTarget
 ---@field objection fun(node: Node): string? Why the node may not be built.
+---@field is_listed? boolean It is a list of what may stay, where the shortest way is wanted and not the usual one.
 ---@field approximate? boolean Approximations may be used.
 
----Exact alternatives are shorter where they apply, so they come first.
 ---@param op string
 ---@param target LoweringTarget
 ---@return Lowering[]
 function within.ways(op, target)
     local entry = entries.of(op)
     local approximations = target.approximate and entry.approximations
-    return lists.joined(entry.alternatives or {}, { entry.lower }, approximations or {})
+    local first, second = { entry.lower }, entry.alternatives or {}
+    if target.is_listed then first, second = second, first end
+    return lists.joined(first, second, approximations or {})
 end
 
 ---@param results (Value|false)[]
@@ -42,6 +44,29 @@ local function needed_nodes(results, added, home)
     end
     table.sort(needed, function(a, b) return a.id > b.id end)
     return needed
+end
+
+---Removes what was built on the way and is not needed. Nothing reads the results yet, so pruning would take them too.
+---@param draft Model
+---@param before Model
+---@param results (Value|false)[]
+---@param home Graph
+local function sweep(draft, before, results, home)
+    local changes, is_needed = draft:changes(before), {}
+    local needed = lists.joined(needed_nodes(results, changes.added, home), results)
+    for _, item in ipairs(needed) do is_needed[item] = true end
+    local waste = lists.filter(changes.added, function(node) return not is_needed[node] end)
+    local read = {}
+    for _, node in ipairs(waste) do
+        for _, input in ipairs(node.inputs) do table.insert(read, input) end
+        draft:change_node(node, { inputs = {} })
+    end
+    for _, node in ipairs(waste) do draft:remove_node(node) end
+    for _, value in ipairs(read) do
+        if value and value.exists and value.weight and not is_needed[value] and not before:value(value) then
+            draft:prune(value)
+        end
+    end
 end
 
 ---@param draft Model
@@ -95,6 +120,7 @@ local function follow(b, node, way, target, open)
             if value then redirect(b.model, part.outputs[port] --[[@as Value]], value, results) end
         end
     end
+    sweep(b.model, before, results, node.graph)
     return results
 end
 
