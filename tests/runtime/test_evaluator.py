@@ -146,6 +146,8 @@ def a_refusal_has_the_runtimes_words_and_the_node():
     for said in ask(path, f"diverge {THERE}", 1)["reason"], complaint(path, f"eval {THERE}"), complaint(path, "bench"):
         assert 'Tan "b"' in said and "Could not find an implementation" in said, said
     assert ask(path, f"reduce '{tap.folder()}/report' {THERE}")["nodes"] == 1
+    assert ask(path, "check")["ok"] and ask(BERT, f"check {THERE}")["ok"]
+    assert [fault["node"] for fault in ask(path, f"check {THERE}", 1)["faults"]] == ["b"]
     path = write("g (float[2] x, int64[1] i) => (float[1] y) { y = Gather (x, i) }")
     assert 'to run the model at Gather "y"' in complaint(path, f"input i 5; eval {THERE}")
 

@@ -1,6 +1,7 @@
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local runtime_options = require "govsh.runtime.options"
 
 local MOST_SHOWN = 10
 
@@ -14,7 +15,14 @@ local function describe(fault)
     }
 end
 
-local function run_check()
+---@param options table
+---@return {message: string, node?: string}? fault
+local function refusal_by_runtime(options)
+    local _, refusal = require("govsh.runtime").run(history.model(), nil, {}, options)
+    return refusal and describe { message = refusal.message, node = refusal.node }
+end
+
+local function run_check(options)
     local infer = require "govsh.core.infer"
     local report = { faults = {}, unchecked = {}, warnings = {} }
     for _, fault in ipairs(infer.check(history.model())) do
@@ -25,6 +33,10 @@ local function run_check()
     local stale = infer.stale(history.model())
     for _, warning in ipairs(stale) do table.insert(report.warnings, describe(warning)) end
     report.stale = #stale
+    if options.runtime then
+        report.faults[#report.faults + 1] = refusal_by_runtime(options)
+        report.runtime = require("govsh.runtime").name()
+    end
     report.ok = #report.faults == 0
     return report
 end
@@ -46,6 +58,7 @@ local function show_check(report, out)
     if report.stale > 0 then
         table.insert(parts, format.plural(report.stale, "stale shape") .. ", which `infer` corrects")
     end
+    if report.ok and report.runtime then table.insert(parts, report.runtime .. " loads it") end
     out:line(table.concat(parts, ", "))
 end
 
@@ -77,14 +90,18 @@ is declared. Nothing is run, and value_info is not trusted.
 
 A node whose operator, opset, attribute or element type govsh does not know is no fault, and is listed as unchecked. A
 stale shape on an output or in value_info is a warning, since runtimes go on, and so is a node that ONNX forbids and
-onnxruntime runs. The exit status is 1 if there is a fault.]],
+onnxruntime runs. The exit status is 1 if there is a fault.
+
+With runtime= it is also a fault if that runtime refuses to load the model.]],
         example = "check",
+        options = { runtime_options.RUNTIME, runtime_options.OPTIMIZER },
         returns = {
             { name = "ok", type = "boolean", help = "Whether there is no fault." },
             { name = "faults", type = "object[]", help = "Each has a `message`, and its `node` and `value` if any." },
             { name = "unchecked", type = "object[]", help = "The same for what could not be checked." },
             { name = "warnings", type = "object[]", help = "The same for what runtimes let pass." },
             { name = "stale", type = "integer", help = "How many of the warnings are of stale shapes." },
+            { name = "runtime", type = "string", help = "Its name and release, if one was asked for." },
         },
         run = run_check,
         show = show_check,
