@@ -4,7 +4,7 @@
 
 ---@class OperatorEntry Every field is optional.
 ---@field lower? Lowering The operator in simpler ones. It makes the rule `lower_NAME`.
----@field alternatives? Lowering[] Other exact ways, for a target that lacks what `lower` builds. With a list, they go first.
+---@field alternatives? Lowering[] Other exact ways, for a target that lacks what `lower` builds.
 ---@field approximations? Lowering[] Ways that change the results a little. Under rtol= or atol=, they are tried last.
 ---@field into? string What `lower` builds, for the rule's line of help: "Exp and Log".
 ---@field instances? string[] Calls on which the lowering is tried, where the prover would not make them up.

@@ -16,6 +16,8 @@
 ---@field name string
 ---@field help? string One line.
 ---@field stage? string Where `optimize` runs it: tidy, clean, fuse or finish, in that order.
+---@field tactic? string `optimize target=onnxruntime` tries the entries that have the same one together.
+---@field saves_space? boolean Its tactic is kept unless it is slower. Any other must be faster.
 ---@field family? string Set on loading: its file's name without the extension, which `pass` also takes.
 ---@field file? string Set on loading.
 ---@field line? integer Set on loading a user's file.

@@ -47,6 +47,16 @@ def onnxscript_optimize(path, saved):
     return lambda: ir.save(optimizer.optimize(ir.load(path)), saved)
 
 
+def transformers_optimize(path, saved):
+    """Its fusions alone, for the CPU. A model with a cache is taken for a decoder."""
+    import onnx
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    inputs = onnx.load(path, load_external_data=False).graph.input
+    kind = "gpt2" if any(port.name.startswith("past") for port in inputs) else "bert"
+    return lambda: optimize_model(path, model_type=kind, opt_level=0).save_model_to_file(saved)
+
+
 def session_options(threads):
     import onnxruntime
 

@@ -58,7 +58,8 @@ in turns on the same inputs. A time is the median, with half the distance betwee
 its bounds at 99% confidence, and is "no difference" if they hold 1 or it is within 2% of that.
 
 Load time and peak memory are those of a process that holds only that model. On one thread, times are processor time.
-Inputs that are not given are made up, with 1 for a batch and 64 for other sizes where the model takes that.]],
+Inputs that are not given are made up, with 1 for a batch and 64 for other sizes where the model takes that. A
+decoder gets one token and a cache of 256.]],
         example = "optimize\nbench seconds=0.1",
         args = {
             { name = "a", type = "version", optional = true, help = "What to compare with; @0 unless given." },

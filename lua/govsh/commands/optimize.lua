@@ -30,6 +30,9 @@ end
 local function pipeline_for(options, outcome)
     local target = options.target
     if not target then return nil end
+    if #target == 1 and target[1] == "onnxruntime" then
+        return require("govsh.tools.targets.onnxruntime").pipeline(options, outcome)
+    end
     return require("govsh.tools.targets.operators").pipeline(history.model(), options, outcome)
 end
 
@@ -49,7 +52,7 @@ local function optimize(options)
     end
     return history.report(version, {
         count = report.count, rules = rules, left_out = report.left_out, newer = report.newer,
-        before = measure(before), after = measure(history.model()), left = outcome.left,
+        before = measure(before), after = measure(history.model()), left = outcome.left, tactics = outcome.tactics,
     })
 end
 
@@ -95,6 +98,16 @@ local function show_newer(newer, out)
     out:prose(("A newer opset may fuse more (%s): try `opset %d; optimize`."):format(table.concat(parts, ", "), opset))
 end
 
+---@param tactics TacticOutcome[]
+local function show_tactics(tactics, out)
+    local rows = {}
+    for index, row in ipairs(tactics) do
+        local ratio = row.ratio and ("%.2f"):format(row.ratio) or ""
+        rows[index] = { row.name, row.kept and "kept" or "dropped", ratio, row.outcome }
+    end
+    out:table(rows, { header = { "for onnxruntime", "", "time", "" }, align = "llrl", wrap = true })
+end
+
 local function show(data, out)
     if data.changed then
         local hits = {}
@@ -103,6 +116,7 @@ local function show(data, out)
         out:prose("Hits: " .. table.concat(hits, ", "))
     end
     show_newer(data.newer, out)
+    if data.tactics and data.tactics[1] then show_tactics(data.tactics, out) end
     if data.left then require("govsh.tools.lower").show_left(data.left, out) end
     out:line(history.describe(data, data.changed and "optimized" or nil))
 end
@@ -122,6 +136,9 @@ them, and `pass NAME` runs any one. The inputs, the outputs and the opset stay a
 it names the lowest newer opset that would fuse more and that onnxruntime loads. An application that fails its check is
 left out with a warning.
 
+`target=onnxruntime` makes the model fast there, and may raise the opset and use com.microsoft. If the runtime is at
+hand, each tactic is timed as by `bench`, on what `input` has given, and is dropped unless that confirms it.
+
 With a list of operators as `target=`, it lowers what is outside the list and adds nothing outside it. `rtol=` admits
 approximations, as of Erf. The status is 1 if another operator is left; pinning the sizes with `dim` often helps.
 
@@ -130,7 +147,7 @@ The summary counts arithmetic for one sample, with 64 for each other size that t
         changes = true,
         options = {
             { name = "skip", type = "list", of = "pass", help = "Rules, passes or whole families to leave out." },
-            { name = "target", type = "list", help = "The operators that may stay, or a text file that lists them." },
+            { name = "target", type = "list", help = "onnxruntime, or a list or a file of the operators to keep to." },
         },
         returns = {
             { name = "count", type = "integer", help = "The hits of all rules and passes." },
@@ -138,6 +155,7 @@ The summary counts arithmetic for one sample, with 64 for each other size that t
             { name = "left_out", type = "object[]", help = "rule, place and summary of each that failed its check." },
             { name = "newer", type = "object[]", help = "rule, opset and count of each that needs a newer opset." },
             { name = "left", type = "object[]", help = "op, count and reason of each operator outside the target." },
+            { name = "tactics", type = "object[]", help = "name, kept, outcome and ratio of each that was tried." },
             { name = "before", type = "object", help = FIGURES },
             { name = "after", type = "object", help = "The same for the result." },
         },

@@ -110,10 +110,25 @@ local function fuse(m, b)
     return attend(m, b, found, operands)
 end
 
+---An earlier `optimize` has made one Gather of the repeating.
+---@param gather Node
+---@return Value? heads
+local function gathered_heads(gather)
+    local heads, indices = gather.inputs[1] --[[@as Value]], gather.inputs[2].const
+    local count = graph.axis(heads, gather.attrs.axis) == 1 and graph.length(heads, 1)
+    if not count or not indices or indices.rank ~= 1 or indices.count % count ~= 0 then return nil end
+    for place, index in ipairs(indices:list()) do
+        if index ~= (place - 1) // (indices.count // count) then return nil end
+    end
+    return heads
+end
+
 ---@param value Value
 ---@param b Builder
 ---@return Value? heads Those that `value` repeats, each several times in a row.
 local function repeated_heads(b, value)
+    local gather = graph.inner(value, "Gather")
+    if gather then return gathered_heads(gather) end
     local reshape = graph.inner(value, "Reshape")
     local expand = reshape and graph.inner(reshape.inputs[1], "Expand")
     local single = expand and expand.inputs[1]

@@ -9,7 +9,7 @@ local bench = {}
 
 local MOST_LOADS, WARM_RUNS, LEAST_ROUNDS, MOST_ROUNDS = 5, 2, 12, 20000
 -- Two sessions of one model differ by about this much, from where their buffers happen to lie.
-local LEAST_DIFFERENCE = 0.02
+bench.LEAST_DIFFERENCE = 0.02
 -- The normal quantile for 99% confidence.
 local CONFIDENCE = 2.576
 
@@ -119,7 +119,7 @@ function bench.compare(first, second)
     local ratio = spread_of(ratios).median
     local rank = math.max(1, math.floor((#ratios + 1 - CONFIDENCE * math.sqrt(#ratios)) / 2))
     local low, high = ratios[rank], ratios[#ratios + 1 - rank]
-    local differs = (high < 1 or low > 1) and math.abs(ratio - 1) > LEAST_DIFFERENCE
+    local differs = (high < 1 or low > 1) and math.abs(ratio - 1) > bench.LEAST_DIFFERENCE
     return ratio, { low, high }, not differs and "no difference" or ratio < 1 and "faster" or "slower"
 end
 

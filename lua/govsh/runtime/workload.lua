@@ -2,12 +2,28 @@
 
 local compare = require "govsh.compare"
 local inputs = require "govsh.compare.inputs"
+local size = require "govsh.core.size"
 local state = require "govsh.base.state"
 local system = require "govsh.base.system"
 
 local workload = {}
 
-local USUAL_LENGTH = 64
+local USUAL_LENGTH, CACHE_LENGTH = 64, 256
+
+---A decoder gives back a cache that is longer by its new tokens, and spends most of its time on one token at a time.
+---@param model Model
+---@param sizes table<string, integer>
+---@return table<string, integer>? step The lengths of the cache and of the new tokens, if it is such a model.
+local function decoding_step(model, sizes)
+    for _, input in ipairs(inputs.of(model)) do
+        local past = (input.rank or 0) >= 3 and input.shape[input.rank - 1]
+        for _, output in ipairs(sizes[past] and model.outputs or {}) do
+            local grown = output.rank == input.rank and output.shape[output.rank - 1]
+            local recent = grown and grown ~= past and size.sub(grown, past)
+            if sizes[recent] then return { [past] = CACHE_LENGTH, [recent] = 1 } end
+        end
+    end
+end
 
 ---Sizes that the user has not settled: 1 on a first axis, and else a usual length.
 ---@param model Model
@@ -17,16 +33,19 @@ local function usual_sizes(model, given)
     local sizes, settled = {}, {}
     for _, input in ipairs(inputs.of(model)) do
         local spec = inputs.spec(input)
-        for axis, size in ipairs(input.shape or {}) do
-            settled[size] = settled[size] or given[input.name] or spec and (spec.data or spec.shape)
-            if type(size) == "string" and size:find "^[%a_][%w_.]*$" then
-                sizes[size] = axis == 1 and 1 or sizes[size] or USUAL_LENGTH
-            end
+        for axis, name in ipairs(input.shape or {}) do
+            settled[name] = settled[name] or given[input.name] or spec and (spec.data or spec.shape)
+            if size.label(name) then sizes[name] = axis == 1 and 1 or sizes[name] or USUAL_LENGTH end
         end
     end
-    for name in pairs(sizes) do sizes[name] = not settled[name] and sizes[name] or nil end
-    for name, size in pairs(inputs.sizes()) do sizes[name] = size end
-    return sizes
+    local step, chosen = decoding_step(model, sizes), {}
+    for name, length in pairs(sizes) do
+        -- A decoder's other lengths, such as its mask's, must follow from those two.
+        if step then length = step[name] or length == 1 and 1 end
+        chosen[size.label(name)] = not settled[name] and length or nil
+    end
+    for name, length in pairs(inputs.sizes()) do chosen[name] = length end
+    return chosen
 end
 
 ---@param model Model

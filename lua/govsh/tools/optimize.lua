@@ -20,12 +20,19 @@ optimizer.STAGES = { "first", "tidy", "clean", "fuse", "finish", "last" }
 local MOST_TURNS, FAULTS_SHOWN = 2000, 5
 
 ---@param skip string[] Rules, passes and families.
----@return table<string, (Rule|Pass)[][]> groups By stage: its rules together, and each of its passes by itself.
-local function plan(skip)
-    local skipped, groups = {}, {}
+---@return table<Rule|Pass, true>
+function optimizer.skipped(skip)
+    local skipped = {}
     for _, name in ipairs(skip) do
         for _, entry in ipairs(rulebook.find(name)) do skipped[entry] = true end
     end
+    return skipped
+end
+
+---@param skip string[]
+---@return table<string, (Rule|Pass)[][]> groups By stage: its rules together, and each of its passes by itself.
+local function plan(skip)
+    local skipped, groups = optimizer.skipped(skip), {}
     for _, stage in ipairs(optimizer.STAGES) do groups[stage] = { {} } end
     for _, entry in ipairs(rulebook.all()) do
         local stage = not skipped[entry] and entry.stage
@@ -80,13 +87,22 @@ local function refuse_if_faulty(model)
         table.concat(messages, "\n  ", 1, math.min(#messages, FAULTS_SHOWN)), more or ""))
 end
 
----The fusions that only the opset keeps from firing, at the lowest opset that has any and that onnxruntime loads.
+---The fusions that only the opset keeps from firing.
 ---@param draft Model
----@param rules Rule[]
-local function newer_fusions(draft, rules)
-    local waiting = lists.filter(rules, function(rule) return (rule.opset or 0) > (draft.opset or 0) end)
+---@param skip string[]
+---@return {rule: string, opset: integer, count: integer}[] rows By opset.
+function optimizer.waiting_fusions(draft, skip)
+    local waiting = lists.filter(plan(skip).fuse[1], function(rule) return (rule.opset or 0) > (draft.opset or 0) end)
     local rows = waiting[1] and driver.run(draft:fork(), waiting, { hints = true, once = true }).newer or {}
     table.sort(rows, function(a, b) return a.opset < b.opset or a.opset == b.opset and a.rule < b.rule end)
+    return rows
+end
+
+---Those of the lowest opset that has any and that onnxruntime loads.
+---@param draft Model
+---@param skip string[]
+local function advised_fusions(draft, skip)
+    local rows = optimizer.waiting_fusions(draft, skip)
     for _, row in ipairs(rows) do
         if not kernels.lacking(draft.nodes, row.opset)[1] or not kernels.must_load(draft) then
             return lists.filter(rows, function(other) return other.opset <= row.opset end)
@@ -98,7 +114,7 @@ end
 ---@class OptimizerJob What a pipeline works with.
 ---@field step Step
 ---@field options DriverOptions Its `report` gains all that is run with them.
----@field settle fun(admits?: (fun(node: Node): boolean), skip?: string[]) Runs the stages until nothing changes.
+---@field settle fun(admits?: fun(node: Node): boolean) Runs the stages until nothing changes.
 
 ---@alias Pipeline fun(job: OptimizerJob)
 
@@ -107,8 +123,8 @@ end
 ---@param skip string[]
 ---@return OptimizerJob
 local function new_job(step, options, skip)
-    local function settle(admits, more)
-        local start, groups = step:savepoint(), plan(lists.joined(skip, more or {}))
+    local function settle(admits)
+        local start, groups = step:savepoint(), plan(skip)
         local earlier = tally.copy(options.report)
         options.admits = admits
         reach_fixed_point(step, groups, options)
@@ -130,7 +146,6 @@ end
 ---@return Version? version
 ---@return DriverReport report
 function optimizer.run(options, pipeline)
-    local fusions = plan(options.skip or {}).fuse[1]
     local verdict = nil
     refuse_if_faulty(history.model())
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
@@ -153,7 +168,7 @@ function optimizer.run(options, pipeline)
             if verdict.verdict ~= "different" then break end
         end
         declarations.mend(draft)
-        report.newer = pipeline and {} or newer_fusions(draft, fusions)
+        report.newer = pipeline and {} or advised_fusions(draft, options.skip or {})
         return report
     end)
 end
