@@ -37,6 +37,7 @@ static void push_binding(lua_State *L, int model_index, const Matcher *matcher, 
     case VARIABLE_VALUE: push_value(L, model_index, binding->value); break;
     case VARIABLE_VALUES: push_values(L, model_index, binding->values, binding->count); break;
     case VARIABLE_ATTRIBUTES: push_other_attrs(L, model_index, binding); break;
+    case VARIABLE_OPERATOR: push_node(L, model_index, binding->node->id); break;
     case VARIABLE_SIZE: push_size(L, binding->sizes[0]); break;
     case VARIABLE_SIZES: push_sizes(L, binding); break;
     case VARIABLE_ATTRIBUTE:

@@ -72,6 +72,10 @@ static void read_dim_term(Reader *reader, void *item) {
                                  read_flag(reader, "many")};
 }
 
+static void read_dtype(Reader *reader, void *item) {
+    *(DType *)item = dtype_named(check_name(reader->L, -1));
+}
+
 static void read_collector(Reader *reader, void *item) {
     *(Collector *)item = (Collector){read_index(reader, "element"), read_index(reader, "list")};
 }
@@ -120,7 +124,7 @@ static void read_term(Reader *reader, void *item) {
     term->slot = read_index(reader, "slot");
     term->constant = read_flag(reader, "const");
     term->has_dims = read_flag(reader, "dims");
-    term->dtype = read_flag(reader, "dtype") ? dtype_named(read_name(reader, "dtype")) : DT_UNDEFINED;
+    READ_SPAN(reader, "dtypes", term->dtypes, read_dtype);
     READ_SPAN(reader, "collectors", term->collectors, read_collector);
     READ_SPAN(reader, "literals", term->literals, read_literal);
     READ_SPAN(reader, "dims", term->dims, read_dim_term);
@@ -143,13 +147,10 @@ static const Definition *read_definition_index(Reader *reader) {
 }
 
 static void read_variable(Reader *reader, void *item) {
-    static const char *const kinds[] = {[VARIABLE_VALUE] = "value",
-                                        [VARIABLE_VALUES] = "values",
-                                        [VARIABLE_ATTRIBUTE] = "attribute",
-                                        [VARIABLE_ATTRIBUTES] = "attributes",
-                                        [VARIABLE_SIZE] = "size",
-                                        [VARIABLE_SIZES] = "sizes",
-                                        0};
+    static const char *const kinds[] = {[VARIABLE_VALUE] = "value",         [VARIABLE_VALUES] = "values",
+                                        [VARIABLE_ATTRIBUTE] = "attribute", [VARIABLE_ATTRIBUTES] = "attributes",
+                                        [VARIABLE_SIZE] = "size",           [VARIABLE_SIZES] = "sizes",
+                                        [VARIABLE_OPERATOR] = "operator",   0};
     *(Variable *)item =
         (Variable){read_name(reader, "name"), read_choice(reader, "kind", kinds), read_definition_index(reader)};
 }

@@ -54,6 +54,7 @@ bool match_refuse(Matcher *matcher, const char *reason) {
 
 static bool enter_at_node(Matcher *matcher, const Definition *definition, const Node *node, const Goal *next) {
     const Term *term = definition->term;
+    if (term->many) return match_siblings(matcher, definition, node, next);
     if (!definition->by_position)
         return node_output(node, 0) && match_value(matcher, definition->names.items[0], node->outputs[0], next);
     bind_slot(matcher, definition->entered);
@@ -90,7 +91,7 @@ static bool match_variable(Matcher *matcher, const Term *term, ValueId value, co
 }
 
 static bool is_anything(const Term *term) {
-    return term->kind == TERM_VARIABLE && !term->slot && !term->constant && !term->dtype && !term->has_dims;
+    return term->kind == TERM_VARIABLE && !term->slot && !term->constant && !term->dtypes.count && !term->has_dims;
 }
 
 static bool match_absent(Matcher *matcher, const Term *term, const Goal *next) {
@@ -143,7 +144,7 @@ static bool bind_list(Matcher *matcher, const Term *term, Slot slot, Values valu
 }
 
 static bool match_list_variable(Matcher *matcher, const Term *term, Values values, const Goal *next) {
-    for (size_t i = 0; (term->constant || term->dtype || term->has_dims) && i < values.count; i++)
+    for (size_t i = 0; (term->constant || term->dtypes.count || term->has_dims) && i < values.count; i++)
         if (!spend(matcher, 1) || (values.items[i] && !match_constraints(matcher, term, values.items[i]))) return false;
     if (!term->slot) return proceed(matcher, next);
     if (!bind_list(matcher, term, term->slot, values)) return false;

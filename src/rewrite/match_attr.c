@@ -153,10 +153,38 @@ bool match_attr_literals(Matcher *matcher, const Term *term, const Node *node, c
     return fits || MISS(matcher, term, "%s is %s, not %s", wanted->name, attr_text(attr).text, wanted->text);
 }
 
+/* Where auto_pad is set, pads that are left out are not zeros. */
+static bool pads_itself(const Node *node) {
+    const Attr *mode = node_attr(node, NAME("auto_pad"));
+    return node_attr(node, NAME("output_shape")) ||
+           (mode && (mode->reference || mode->kind != ATTR_STRING || mode->strings[0] != NAME("NOTSET")));
+}
+
+/* The default that no signature can state, or NULL. */
+static const Attr *implied_attr(Matcher *matcher, const Node *node, Name name) {
+    const OpSchema *schema = schema_of(matcher, node);
+    if (!schema || !schema_attr(schema, name) || !node_input(node, 0)) return NULL;
+    bool is_perm = name == NAME("perm"), is_kernel = name == NAME("kernel_shape"), is_pads = name == NAME("pads");
+    ValueId shaped = is_kernel ? node_input_in_role(matcher->model, node, PORT_WEIGHT) : node->inputs[0];
+    const Type *type = shaped ? infer_type(matcher->model, shaped) : NULL;
+    if (!type || type->rank < (is_perm ? 1 : 3) || (is_pads && pads_itself(node))) return NULL;
+    int count = is_perm ? type->rank : (type->rank - 2) * (is_pads ? 2 : 1);
+    int64_t ints[2 * MAX_RANK], usual = name == NAME("strides") || name == NAME("dilations");
+    for (int i = 0; i < count; i++) {
+        if (is_kernel && !size_is_const(type->dims[i + 2])) return NULL;
+        ints[i] = is_perm ? count - 1 - i : is_kernel ? type->dims[i + 2] : usual;
+    }
+    if (!is_implied(matcher, node, &(Attr){name, ATTR_INTS, (uint32_t)count, .ints = ints})) return NULL;
+    Attr *attr = arena_alloc(&matcher->arena, sizeof *attr);
+    *attr = attr_new(name, ATTR_INTS, ints, (size_t)count);
+    return attr;
+}
+
 static bool match_attr_variable(Matcher *matcher, const Term *term, const Node *node, const AttrTerm *wanted) {
     Binding found = {true};
     if (!wanted->slot) return true;
     if (!read_attr(matcher, term, node, wanted->name, &found)) return false;
+    if (!found.attr) found.attr = implied_attr(matcher, node, wanted->name);
     const Binding *earlier = &matcher->bindings.items[wanted->slot];
     if (!earlier->bound) return *bind_slot(matcher, wanted->slot) = found, true;
     if (earlier->attr && found.attr ? attr_same_value(earlier->attr, found.attr) : earlier->attr == found.attr)
@@ -184,6 +212,10 @@ static const Attr *unshared_attr(const Matcher *matcher, const Binding *a, const
 static bool match_other_attrs(Matcher *matcher, const Term *term, const Node *node) {
     const Binding *earlier = &matcher->bindings.items[term->rest], here = {true, .node = node, .term = term};
     if (!earlier->bound) return *bind_slot(matcher, term->rest) = here, true;
+    bool is_operator = matcher->pattern->variables.items[term->rest].kind == VARIABLE_OPERATOR;
+    if (is_operator && (node->op != earlier->node->op || node->domain != earlier->node->domain))
+        return MISS(matcher, term, "%s is %s here, but %s elsewhere", variable_name(matcher, term->rest), node->op,
+                    earlier->node->op);
     const Attr *attr = unshared_attr(matcher, &here, earlier);
     if (!attr) attr = unshared_attr(matcher, earlier, &here);
     return !attr || MISS(matcher, term, "%s is not the same as on %s", attr->name,

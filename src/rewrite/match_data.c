@@ -103,16 +103,28 @@ static bool match_dims(Matcher *matcher, const Term *term, const char *name, con
     return true;
 }
 
+static bool admits_dtype(const Term *term, DType dtype) {
+    EACH_IN(wanted, term->dtypes)
+    if (*wanted == dtype) return true;
+    return !term->dtypes.count;
+}
+
+static Phrase dtypes_text(const Term *term) {
+    if (!term->dtypes.count) return phrase("a tensor");
+    Text text = {0};
+    EACH_IN(dtype, term->dtypes) text_format(&text, "%s%s", text.size ? " or " : "", dtype_name(*dtype));
+    return phrase_take(&text);
+}
+
 bool match_constraints(Matcher *matcher, const Term *term, ValueId value) {
     if (term->constant && !require_constant(matcher, term, value)) return false;
     if (term->constant) matcher->score += SCORE_NEAR;
-    if (!term->dtype && !term->has_dims) return true;
+    if (!term->dtypes.count && !term->has_dims) return true;
     const Type *type = infer_type(matcher->model, value);
     const char *name = value_name(matcher, value);
     if (type->kind == TYPE_UNKNOWN) return MISS(matcher, term, "the type of \"%s\" is unknown", name);
-    if (type->kind != TYPE_TENSOR || (term->dtype && type->dtype != term->dtype))
-        return MISS(matcher, term, "\"%s\" is %s, not %s", name, type_text(type).text,
-                    term->dtype ? dtype_name(term->dtype) : "a tensor");
+    if (type->kind != TYPE_TENSOR || !admits_dtype(term, type->dtype))
+        return MISS(matcher, term, "\"%s\" is %s, not %s", name, type_text(type).text, dtypes_text(term).text);
     if (term->has_dims && !match_dims(matcher, term, name, type)) return false;
     matcher->score += SCORE_NEAR;
     return true;

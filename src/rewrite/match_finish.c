@@ -110,7 +110,7 @@ static bool feeds_back(Matcher *matcher, NodeId source) {
 
 /* With one root all that is read comes before it. With several, one replacement for them all could read itself. */
 static bool can_be_replaced(Matcher *matcher) {
-    for (size_t i = 0; matcher->pattern->roots.count > 1 && i < matcher->results.count; i++) {
+    for (size_t i = 0; pattern_has_several_roots(matcher->pattern) && i < matcher->results.count; i++) {
         const Node *node = producer_of(matcher, matcher->results.items[i]);
         if (node && feeds_back(matcher, node->id))
             return MISS(matcher, NULL,

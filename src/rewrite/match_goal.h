@@ -71,6 +71,9 @@ bool is_one_of(const Node *node, OpNames ops);
 bool match_value(Matcher *matcher, const Term *term, ValueId value, const Goal *next);
 bool match_repeated(Matcher *matcher, const Term *term, Values values, const Goal *next);
 
+/* match_siblings.c. The definition is the pattern's first root, and its term is repeated. */
+bool match_siblings(Matcher *matcher, const Definition *definition, const Node *node, const Goal *next);
+
 /* match_node.c */
 bool match_op(Matcher *matcher, const Term *term, ValueId value, const Goal *next);
 bool match_node(Matcher *matcher, const Term *term, const Node *node, const Goal *next);

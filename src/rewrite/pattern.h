@@ -65,7 +65,7 @@ struct Term {
     Literals literals;
 
     bool constant, has_dims;
-    DType dtype;
+    SPAN(DType) dtypes; /* any one of them */
     SPAN(DimTerm) dims;
 
     OpNames ops;
@@ -97,6 +97,7 @@ typedef enum {
     VARIABLE_ATTRIBUTES,
     VARIABLE_SIZE,
     VARIABLE_SIZES,
+    VARIABLE_OPERATOR, /* with its other attributes, so it is the `rest` of its terms */
 } VariableKind;
 
 typedef struct {
@@ -105,7 +106,8 @@ typedef struct {
     const Definition *definition;
 } Variable;
 
-/* Each root after the first is looked for among the users of `link`, at most `height` nodes downstream. */
+/* Each root after the first is looked for among the users of `link`, at most `height` nodes downstream. So are
+ * the siblings of a first root whose term is repeated. */
 typedef struct {
     const Definition *definition;
     Slot link;
@@ -160,3 +162,7 @@ typedef struct {
     Template right_side;
     Arena arena;
 } Pattern;
+
+static inline bool pattern_has_several_roots(const Pattern *pattern) {
+    return pattern->roots.count > 1 || pattern->roots.items[0].definition->term->many;
+}

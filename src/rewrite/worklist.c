@@ -128,7 +128,7 @@ static void claim(Matcher *matcher) {
     const Definition *first = matcher->pattern->roots.items[0].definition;
     node_set_add(&matcher->claimed, matcher->roots.items[0]);
     EACH_IN(result, matcher->results)
-    if (*result && matcher->pattern->roots.count > 1)
+    if (*result && pattern_has_several_roots(matcher->pattern))
         node_set_add(&matcher->claimed, model_value(matcher->model, *result)->producer);
     EACH_IN(visit, matcher->visits)
     if (first->by_position && visit->term == first->term) node_set_add(&matcher->claimed, visit->node->id);

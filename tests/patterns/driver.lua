@@ -31,7 +31,7 @@ tap.test("each form of the right side", function()
         { "out = Softmax<axis=0>(x)", "Softmax<attrs...>(v) => Exp(LogSoftmax<attrs...>(v))",
             "Exp(LogSoftmax<axis=0>(x))" },
         { "out = Relu(x)", "Relu(v) => Clip(v, _, ~sqrt(4))", "Clip(x, _, 2)" },
-        { "out = Transpose(x)", "Transpose<perm=p>(v) => Transpose<perm=p>(Abs(v))", "Transpose(Abs(x))" },
+        { "out = Transpose(x)", "Transpose<perm=p>(v) => Transpose<perm=p>(Abs(v))", "Transpose<perm=[1,0]>(Abs(x))" },
         { "out = Relu(x)", "Relu(v:[dims...]) => Reshape(Reshape(v, [-1]), dims)", "Reshape(Reshape(x, [-1]), [2,3])" },
         { "c = Concat<axis=0>(x, y) out = Relu(c)", "Relu(Concat<axis=a>(vs...)) => Concat<axis=a>(Relu(vs)...)",
             "Concat<axis=0>(Relu(x), Relu(y))" },

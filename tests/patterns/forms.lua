@@ -154,7 +154,7 @@ counts("absent inputs and the other attributes", CONVS, CONV_PORTS, {
 
 tap.test("what they are bound to", function()
     local matches = graphs.matches(graphs.model(CONVS, CONV_PORTS), "Conv<group=g, strides=s, attrs...>(v, k, b?)")
-    tap.same({ matches[1].g, matches[1].s, matches[1].b, matches[1].attrs }, { 1, nil, nil, { pads = { 1, 1 } } })
+    tap.same({ matches[1].g, matches[1].s, matches[1].b, matches[1].attrs }, { 1, { 1 }, nil, { pads = { 1, 1 } } })
     tap.same({ matches[2].b.name, matches[3].s, matches[3].attrs }, { "bias", { 2 }, {} })
 end)
 

@@ -30,7 +30,8 @@ local function match(given, options)
     local model = history.model()
     local rule = require "govsh.rewrite.rule"
     local entry = rulebook.rule_of(given)
-    local matches = require("govsh.rewrite.matching").find(model, entry, nodes_of(model, options.of)) --[[@as table]]
+    local find = require("govsh.rewrite.matching")[options.overlapping and "find_overlapping" or "find"]
+    local matches = find(model, entry, nodes_of(model, options.of)) --[[@as table]]
     matches.count = #matches
     matches.pattern = rule.label(entry)
     matches.variables = {}
@@ -47,6 +48,7 @@ end
 local function binding_text(item)
     local kind = require("govsh.core.model").kind(item)
     if kind == "value" then return item.name end
+    if kind == "node" then return format.operator(item) end
     if type(item) ~= "table" then
         return math.type(item) == "float" and ("%.7g"):format(item) or item and tostring(item) or "-"
     end
@@ -79,7 +81,9 @@ local function matches_json(matches)
     for index, m in ipairs(matches) do
         local bindings = require("govsh.base.json").object()
         local nodes = {}
-        for _, name in ipairs(matches.variables) do bindings[name] = m[name] end
+        for _, name in ipairs(matches.variables) do
+            bindings[name] = require("govsh.core.model").kind(m[name]) == "node" and format.operator(m[name]) or m[name]
+        end
         for position, node in ipairs(m.nodes) do nodes[position] = node.label end
         items[index] = { root = m.root.label, nodes = nodes, outputs = m.outputs, bindings = bindings }
     end
@@ -92,7 +96,7 @@ local function missing_operators(model, probes)
         local is_there = not term.ops or term.optional
         for _, op in ipairs(term.ops or {}) do is_there = is_there or present[op] end
         if is_there then return end
-        local name = table.concat(term.ops, " or ")
+        local name = term.class and term.class .. " operator" or table.concat(term.ops, " or ")
         missing[name .. (name:find "%." and require("govsh.base.suggest").hint(name, present) or "")] = true
     end
     for _, probe in ipairs(probes) do
@@ -148,6 +152,7 @@ variables as fields, and is a selection too.]],
         args = { PATTERN },
         options = {
             OF, { name = "limit", type = "integer", min = 0, default = 10, help = "Show this many; 0 for all." },
+            { name = "overlapping", type = "boolean", help = "Every set of nodes that matches, not one per root." },
         },
         returns = {
             { name = "count", type = "integer", help = "How many matches there are." },
@@ -181,7 +186,7 @@ would drop, its `where`, and an opset that is too old. Without a pattern, it exp
     topics = {
         patterns = {
             summary = "The language of match, why and rewrite.",
-            page = "patterns.md", sections = { "The forms", "Regions", "Rules", "Rules and passes in Lua" },
+            page = "patterns.md", sections = { "The forms", "Formulas", "Regions", "Rules", "Rules and passes in Lua" },
         },
     },
 }

@@ -21,7 +21,7 @@ end
 
 ---Inside a repeated term, a list's name gets a slot for one element.
 local function variable_slot(state, term, repeated)
-    local slot = slot_of(state, term.name)
+    local slot = slot_of(state, term.name or term.hidden)
     if term.many or not repeated or state.variables[slot + 1].kind ~= "values" then return slot end
     for _, collector in ipairs(repeated.collectors) do
         if collector.list == slot then return collector.element end
@@ -68,7 +68,7 @@ local function encode_op(state, term, encoded)
     end
     for index, attr in ipairs(term.attrs) do
         encoded.attrs[index] = { name = attr.name, text = attr.text:match "=%s*(.*)", literals = attr.literals,
-            slot = slot_of(state, attr.variable) }
+            slot = slot_of(state, attr.variable or attr.hidden) }
     end
     local factors = (term.infix == "+" or term.infix == "*") and list_factors(encoded, term.infix, {}) or {}
     if #factors > MAX_FACTORS then
@@ -78,10 +78,11 @@ local function encode_op(state, term, encoded)
 end
 
 local function encode_term(state, term, repeated)
-    local encoded = { kind = term.kind, text = term.text, at = term.at, optional = term.optional, many = term.many,
-        const = term.const, dtype = term.dtype, infix = term.infix, class = term.class, named_outputs = 1 }
+    local encoded = { kind = term.formula and "variable" or term.kind, text = term.text, at = term.at,
+        optional = term.optional, many = term.many, const = term.const, dtype = term.dtype, dtypes = term.dtypes,
+        infix = term.infix, class = term.kind == "region" and term.class or nil, named_outputs = 1 }
     if term.many then repeated, encoded.collectors = encoded, {} end
-    encoded.slot = term.name and variable_slot(state, term, repeated)
+    encoded.slot = (term.name or term.hidden) and variable_slot(state, term, repeated)
     encoded.literals = term.kind == "number" and { term } or term.items
     encoded.dims = term.dims and {}
     encoded.inputs = term.inputs and {}
@@ -106,7 +107,7 @@ local function define(state, names, term)
     for _, name in ipairs(names) do
         if name.slot == 0 and not definition.by_position then name.slot = new_slot(state, "value") end
         if name.slot > 0 then state.variables[name.slot + 1].definition = definition.index end
-        term.named_outputs = name.many and 1 << 30 or math.max(term.named_outputs, #names)
+        term.named_outputs = name.many and not term.many and 1 << 30 or math.max(term.named_outputs, #names)
     end
     return definition
 end
@@ -118,7 +119,7 @@ local function encode_result(state, term)
     if slot and state.variables[slot + 1].definition and (is_plain or state.is_name[term] or term.many) then
         return slot
     end
-    local many = term.kind == "region" and not term.optional
+    local many = term.kind == "region" and not term.optional or term.many
     local name = { kind = "variable", text = term.text, at = term.at, many = many }
     name.slot = new_slot(state, many and "values" or "value")
     define(state, { name }, encode_term(state, term))
@@ -173,10 +174,24 @@ local function link_for(state, definition, bound)
     return best and { definition = definition.index, link = best, height = math.max(1, heights[best]) }
 end
 
+---Siblings are looked for downstream of the nearest value that they share.
+local function sibling_root(state, definition)
+    local one = setmetatable({ many = false }, { __index = definition.term })
+    local _, heights = reach_of(state, { term = one, names = {} })
+    local root = { definition = definition.index }
+    for slot, variable in ipairs(state.variables) do
+        local height = variable.name and variable.kind == "value" and heights[slot - 1]
+        if height and height < (root.height or math.huge) then root.link, root.height = slot - 1, height end
+    end
+    if not root.link then fault.raise(state.text, one.at, "siblings must share a value that each surely has") end
+    return root
+end
+
 local function order_roots(state, pending)
     local roots, bound = {}, {}
     while #pending > 0 do
         local root = #roots == 0 and { definition = pending[1].index } or nil
+        if root and pending[1].term.many then root = sibling_root(state, pending[1]) end
         local taken = 1
         for index = 1, root and 0 or #pending do
             root = link_for(state, pending[index], bound)
@@ -273,6 +288,7 @@ return function(from, rule)
     for _, variable in ipairs(from.variables) do
         state.slots[variable.name] = new_slot(state, variable.kind, variable.name)
     end
+    for _, check in ipairs(from.checks) do state.slots[check.hidden] = new_slot(state, check.kind, check.hidden) end
     for _, definition in ipairs(from.definitions) do
         local names = {}
         for index, name in ipairs(definition.names) do

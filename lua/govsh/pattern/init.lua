@@ -2,7 +2,9 @@
 
 local fault = require "govsh.pattern.fault"
 local format = require "govsh.base.format"
+local formula_names = require "govsh.pattern.formula_names"
 local grammar = require "govsh.pattern.grammar"
+local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
 local signature = require "govsh.pattern.signature"
 local suggest = require "govsh.base.suggest"
@@ -12,7 +14,7 @@ local pattern = {}
 local MATCH_FIELDS = { model = true, root = true, outputs = true, nodes = true, regions = true, exclusive = true }
 local KINDS = {
     value = "a value", values = "a list of values", attribute = "an attribute", attributes = "the other attributes",
-    size = "a size", sizes = "a list of sizes",
+    size = "a size", sizes = "a list of sizes", operator = "an operator",
 }
 
 ---@class PatternOptions
@@ -50,7 +52,10 @@ local function check_form(text, term, repeated, options)
             fault.raise(text, input.at, "an operand of %s can be neither absent nor repeated", term.infix)
         end
     end
-    if term.kind == "op" then signature.check(text, term, options.model) end
+    for _, item in ipairs(term.items or {}) do
+        if item.kind == "text" then fault.raise(text, item.at, "expected a number, found a string") end
+    end
+    if term.kind == "op" and term.ops[1] then signature.check(text, term, options.model) end
 end
 
 ---The terms that stand alone, and the defined names that no later statement uses.
@@ -126,9 +131,58 @@ local function check_region(text, term, options)
         suggest.hint(term.class, classes, "; there are " .. format.list(classes)))
 end
 
+---In `f:CLASS(x)` the variable also stands for the attributes. A later `f(y)` is the same operator.
+local function declare_operator(scope, term)
+    local earlier = scope.operators[term.ops[1] or ""]
+    if earlier and not term.operator then term.operator, term.ops = term.ops[1], lists.copy(earlier.ops) end
+    if not term.operator then return end
+    if term.rest and term.rest ~= term.operator or term.optional then
+        fault.raise(scope.text, term.at, "a variable for an operator takes neither attrs... nor ?")
+    end
+    if term.class then term.ops = signature.of_class(scope.text, term) end
+    declare(scope, term.operator, "operator", term.at)
+    term.rest = term.operator
+    scope.operators[term.operator] = term.operator ~= "_" and term or nil
+end
+
+---@param holder Term|AttrTerm
+local function note_formula(scope, holder, kind)
+    holder.hidden = "#" .. #scope.checks + 1
+    table.insert(scope.checks,
+        { hidden = holder.hidden, kind = kind, formula = holder.formula, optional = holder.optional })
+end
+
+---A name in a list is the attribute or the size of that name if there is one, and otherwise gets the item.
+local function declare_items(scope, items)
+    local open = false
+    for _, item in ipairs(items) do
+        if item.many and open then fault.raise(scope.text, item.at, "a list on the left side can have only one ...") end
+        open = open or item.many
+        local known = scope.by_name[item.name]
+        if item.name and not (known and known.kind == "attribute") then
+            declare(scope, item.name, item.many and "sizes" or "size", item.at)
+            item.binds = item.name ~= "_"
+        end
+    end
+end
+
+local function check_formulas(scope, guard)
+    local kinds = {}
+    for _, check in ipairs(scope.checks) do
+        if check.formula.kind == "items" then declare_items(scope, check.formula.items) end
+    end
+    for _, variable in ipairs(scope.variables) do kinds[variable.name] = variable.kind end
+    for _, check in ipairs(scope.checks) do formula_names.check(scope.text, check.formula, kinds, true) end
+    if not guard then return end
+    formula_names.check(scope.text, guard, kinds)
+    formula_names.check_guard(scope.text, guard)
+end
+
 local function declare_term(scope, term, repeated)
     local text = scope.text
     local first = term.inputs and term.inputs[1]
+    if term.kind == "op" then declare_operator(scope, term) end
+    if term.formula then note_formula(scope, term, repeated and "values" or "value") end
     check_form(text, term, repeated, scope.options)
     if term.kind == "region" then check_region(text, term, scope.options) end
     if term.optional and term.inputs and (not first or term.kind == "op" and first.many) then
@@ -140,8 +194,9 @@ local function declare_term(scope, term, repeated)
     end
     for _, attr in ipairs(term.attrs or {}) do
         if attr.variable then declare(scope, attr.variable, "attribute", attr.at) end
+        if attr.formula then note_formula(scope, attr, "attribute") end
     end
-    if term.rest then declare(scope, term.rest, "attributes", term.at) end
+    if term.rest and not term.operator then declare(scope, term.rest, "attributes", term.at) end
     declare_dims(scope, term)
 end
 
@@ -163,24 +218,53 @@ local function check_top(text, term, is_statement)
     end
 end
 
+---Siblings share the variables that also stand outside them, or else their first.
+---@return Term? siblings The operator with `...` that is the pattern's result.
+local function find_siblings(scope, statements)
+    local last = statements[#statements]
+    local term = terms_of(last)[1]
+    if not (term.many and term.kind == "op" and not term.optional and #terms_of(last) == 1) then return nil end
+    if last.names and not (#last.names == 1 and last.names[1].many) then
+        fault.raise(scope.text, last.names[1].at, "siblings are a list, as in ys... = MatMul(x, ws)...")
+    end
+    local first, shares
+    pattern.walk(term, function(inner)
+        first = first or inner.name ~= "_" and inner.name or nil
+        shares = shares or inner.name ~= "_" and scope.single[inner.name]
+    end)
+    if not first then fault.raise(scope.text, term.at, "siblings must share a variable, as x in MatMul(x, ws)...") end
+    if not shares then scope.single[first] = true end
+    return term
+end
+
 ---@return Pattern
-local function left_side(text, statements, options)
-    local scope = { text = text, options = options, variables = {}, by_name = {}, single = {} }
+local function left_side(text, statements, guard, options)
+    local scope = { text = text, options = options, variables = {}, by_name = {}, single = {}, operators = {},
+        checks = {} }
     walk_all(statements, function(term, repeated)
         if term.name and not repeated then scope.single[term.name] = true end
     end)
     for _, statement in ipairs(statements) do
+        for _, name in ipairs(statement.names or {}) do scope.single[name.name] = not name.many end
+    end
+    local siblings = find_siblings(scope, statements)
+    for _, statement in ipairs(statements) do
         for _, term in ipairs(terms_of(statement)) do
-            check_top(text, term, not statement.names)
-            if term.many and not (scope.by_name[term.name] or {}).defined then check_top(text, term, false) end
+            if term ~= siblings then check_top(text, term, not statement.names) end
+            if term.many and term ~= siblings and not (scope.by_name[term.name] or {}).defined then
+                check_top(text, term, false)
+            end
             pattern.walk(term, function(inner, repeated) declare_term(scope, inner, repeated) end)
-        end
-        for _, name in ipairs(statement.names or {}) do
-            scope.single[name.name] = not name.many
         end
         declare_names(scope, statement.names or {})
     end
-    return assemble(text, statements, scope.variables)
+    check_formulas(scope, guard)
+    local side = assemble(text, statements, scope.variables)
+    if siblings and #side.results > 1 then
+        fault.raise(text, siblings.at, "siblings must be the only result of their pattern")
+    end
+    side.checks, side.guard = scope.checks, guard
+    return side
 end
 
 ---- The right side ----
@@ -198,9 +282,15 @@ end
 
 local function check_built(scope, term, repeated)
     local text = scope.text
-    if term.kind == "region" or term.ops and (#term.ops > 1 or term.optional) then
+    local called = term.ops and term.ops[1] or ""
+    if scope.kinds[called] == "operator" and #term.ops == 1 and not term.rest then
+        term.copied, term.ops = called, {}
+    elseif term.copied then
+        check_use(scope, term.copied, term.at, { operator = true }, "called")
+    end
+    if term.kind == "region" or term.operator or term.ops and (#term.ops > 1 or term.optional) then
         fault.raise(text, term.at, "the right side must say which one operator to make; a function in Lua can choose")
-    elseif term.const or term.dims or term.dtype and term.kind ~= "number" and term.kind ~= "list" then
+    elseif term.const or term.dims or term.dtype and (term.name or term.inputs or term.dtypes[2]) then
         fault.raise(text, term.at, "constraints belong on the left side")
     end
     check_form(text, term, repeated, scope.options)
@@ -212,7 +302,9 @@ local function check_built(scope, term, repeated)
     for _, attr in ipairs(term.attrs or {}) do
         local allowed = { attribute = true, size = true, sizes = true, value = true }
         if attr.variable then check_use(scope, attr.variable, attr.at, allowed, "an attribute") end
+        if attr.formula then formula_names.check(text, attr.formula, not scope.is_open and scope.kinds or nil) end
     end
+    if term.formula then formula_names.check(text, term.formula, not scope.is_open and scope.kinds or nil) end
     if term.rest then check_use(scope, term.rest, term.at, { attributes = true }, "followed by ...") end
 end
 
@@ -264,14 +356,26 @@ end
 ---Reads a pattern, or a rule with its two sides.
 ---@param text string
 ---@param options? PatternOptions
----@return Pattern from
----@return Pattern? to Absent without `=>`.
-function pattern.parse(text, options)
+---@return {from: Pattern, to: Pattern?}[] alternatives One for each side of a `|`. Without `=>` they have no `to`.
+function pattern.parse_all(text, options)
     text = format.clean(text)
     options = options or {}
-    local left, _, right = grammar.parse(text)
-    local from = left_side(text, left, options)
-    return from, right and right_side(text, right, from, options)
+    local syntax, alternatives = grammar.parse(text), {}
+    for index, left in ipairs(syntax.lefts) do
+        local from = left_side(text, left.statements, syntax.guard, options)
+        from.alone = left.text .. (syntax.guard and " if " .. syntax.guard.text or "")
+        alternatives[index] = { from = from, to = syntax.right and right_side(text, syntax.right, from, options) }
+    end
+    return alternatives
+end
+
+---@param text string
+---@param options? PatternOptions
+---@return Pattern from Its first alternative.
+---@return Pattern? to
+function pattern.parse(text, options)
+    local first = pattern.parse_all(text, options)[1]
+    return first.from, first.to
 end
 
 ---Reads a rule's right side alone.
@@ -281,9 +385,11 @@ end
 ---@return Pattern
 function pattern.parse_replacement(text, from, options)
     text = format.clean(text)
-    local statements, arrow = grammar.parse(text)
-    if arrow then fault.raise(text, arrow, "this is the right side already") end
-    return right_side(text, statements, from, options or {})
+    local syntax = grammar.parse(text)
+    if syntax.arrow then fault.raise(text, syntax.arrow, "this is the right side already") end
+    if syntax.guard then fault.raise(text, syntax.guard.at, "a condition belongs after the pattern in `from`") end
+    if syntax.lefts[2] then fault.raise(text, syntax.lefts[2].at, "only the left side can have alternatives") end
+    return right_side(text, syntax.lefts[1].statements, from, options or {})
 end
 
 return pattern

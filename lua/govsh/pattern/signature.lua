@@ -2,6 +2,7 @@
 
 local fault = require "govsh.pattern.fault"
 local format = require "govsh.base.format"
+local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
 local suggest = require "govsh.base.suggest"
 local tensor = require "govsh.core.tensor"
@@ -66,7 +67,7 @@ local function check_attr(text, term, attr, names)
     if not names or names[attr.name] or attr.name:sub(1, 2) == "__" then return end
     local choices = format.keys(names)
     local otherwise = #choices > 0 and "; it has " .. format.list(choices) or ""
-    fault.raise(text, attr.at, "%s has no attribute '%s'%s", table.concat(term.ops, " or "), attr.name,
+    fault.raise(text, attr.at, "%s has no attribute '%s'%s", term.class or table.concat(term.ops, " or "), attr.name,
         suggest.hint(attr.name, choices, otherwise))
 end
 
@@ -90,6 +91,32 @@ local function is_foreign(op)
     end
     local nearest = suggest.nearest(op, ops.names())
     return not nearest or letters(nearest) ~= letters(op)
+end
+
+---The operators that `f:CLASS(...)` stands for: those of that class or with that trait which take so many inputs.
+---@param text string
+---@param term Term
+---@return string[]
+function signature.of_class(text, term)
+    local by_class, by_trait, classes = {}, {}, {}
+    for _, op in ipairs(ops.names()) do
+        local described = assert(ops.describe(op))
+        classes[described.class] = true
+        for trait in pairs(described.traits) do classes[trait] = true end
+        if described.class == term.class then table.insert(by_class, op) end
+        if described.traits[term.class] then table.insert(by_trait, op) end
+    end
+    -- Where a name is both, the trait is what a rule can rely on.
+    local members = lists.filter(by_trait[1] and by_trait or by_class, function(op)
+        known[op] = known[op] or describe(op)
+        return not check_input_count(term, op, known[op])
+    end)
+    if not classes[term.class] then
+        fault.raise(text, term.at, "there is no class or trait '%s'%s", term.class,
+            suggest.hint(term.class, classes, "; the classes are " .. format.list(ops.classes())))
+    end
+    if not members[1] then fault.raise(text, term.at, "no %s operator takes these inputs", term.class) end
+    return members
 end
 
 ---An operator that govsh does not know must have a domain, or be in the model.

@@ -38,7 +38,7 @@ local function encode_operand(state, term)
         return state.defined[term.name] or is_value and { slot = state.slots[term.name], many = term.many } or nil
     elseif term.kind == "number" and not term.dtype then
         return { number = term.value }
-    elseif term.kind ~= "op" or term.many then
+    elseif term.kind ~= "op" or term.many or term.copied then
         return nil
     end
     local node = { inputs = {}, attrs = encode_attrs(state, term), rest = state.slots[term.rest] }

@@ -39,6 +39,37 @@ function matching.find(model, entry, within)
     return matches
 end
 
+local function key_of(m)
+    local ids = {}
+    for index, node in ipairs(m.nodes) do ids[index] = node.id end
+    table.sort(ids)
+    return table.concat(ids, " ")
+end
+
+---Every set of nodes that matches, though it shares a root with another. Each match is refused once it is noted, so
+---that the matcher goes on to the next.
+---@param model Model
+---@param entry Rule|table
+---@param within? Node[]
+---@return Match[]
+function matching.find_overlapping(model, entry, within)
+    local matches, seen, probes = {}, {}, {}
+    for index, probe in ipairs(rule.probes(entry, model)) do
+        probes[index] = { program = probe.program, label = probe.label, classes = probe.classes }
+        probes[index].where = function(m)
+            if not seen[key_of(m)] and (not probe.where or probe.where(m)) then
+                seen[key_of(m)] = true
+                table.insert(matches, m)
+            end
+            return false
+        end
+    end
+    local found <close> = search.start(model, probes, { read_only = true, within = within })
+    found:next()
+    refuse_exhausted(found)
+    return matches
+end
+
 ---Builds the replacement and takes it back, to hear whether the rule declines.
 local function refusal(found, probe, m)
     local before = m.model:snapshot()

@@ -1,5 +1,6 @@
 -- Checks rules and passes, and compiles a rule into what the matcher looks for.
 
+local conditions = require "govsh.pattern.conditions"
 local display = require "govsh.core.display"
 local errors = require "govsh.base.errors"
 local encode = require "govsh.pattern.encode"
@@ -50,15 +51,20 @@ local function patterns_of(entry)
     return type(entry.from) == "table" and entry.from or { entry.from }
 end
 
-local function make_probe(entry, text, model)
-    if type(text) ~= "string" then errors.raise("`from` holds a %s, but must hold patterns", type(text)) end
-    local options = { model = model, classes = entry.classes }
-    local from, to = pattern.parse(text, options)
+local function make_probe(entry, from, to, options)
     if to and entry.to then errors.raise "`from` has a right side after =>, so there can be no `to` as well" end
     to = to or type(entry.to) == "string" and pattern.parse_replacement(entry.to, from, options) or entry.to
     local program = search.compile(encode(from, setmetatable({ to = to }, { __index = entry })))
-    return { rule = entry, label = rule.label(entry), from = from, to = to, program = program, where = entry.where,
-        classes = entry.classes }
+    return { rule = entry, label = rule.label(entry), from = from, to = to, program = program,
+        where = conditions(from, entry.where), classes = entry.classes }
+end
+
+local function add_probes(probes, entry, text, model)
+    if type(text) ~= "string" then errors.raise("`from` holds a %s, but must hold patterns", type(text)) end
+    local options = { model = model, classes = entry.classes }
+    for _, sides in ipairs(pattern.parse_all(text, options)) do
+        table.insert(probes, make_probe(entry, sides.from, sides.to, options))
+    end
 end
 
 ---Parses a rule's patterns, once.
@@ -72,7 +78,7 @@ function rule.probes(entry, model)
     end
     check_fields(entry)
     local probes = {}
-    for index, text in ipairs(patterns_of(entry)) do probes[index] = make_probe(entry, text, model) end
+    for _, text in ipairs(patterns_of(entry)) do add_probes(probes, entry, text, model) end
     if #probes == 0 then errors.raise "`from` has no pattern" end
     compiled[entry] = { probes = probes, from = entry.from, to = entry.to, where = entry.where }
     return probes

@@ -4,6 +4,7 @@ local errors = require "govsh.base.errors"
 local forms = require "govsh.graph.builder.forms"
 local kind_of = require("govsh.core.model").kind
 local lists = require "govsh.base.lists"
+local sizes = require "govsh.graph.builder.sizes"
 local tensor = require "govsh.core.tensor"
 
 local constants = {}
@@ -17,7 +18,7 @@ local function first_misfit(elements, test)
 end
 
 local function is_integer(element)
-    return math.type(element) == "integer"
+    return type(element) == "string" or math.type(element) == "integer"
 end
 
 ---Declines where an integer type cannot hold an element, since rounding it would change the meaning unseen.
@@ -64,7 +65,8 @@ local function wanted_type(form, inputs, port)
     local is_whole = not first_misfit(inputs[port], is_integer)
     local suits = first and allows(allowed, first) and tensor.dtype(first).kind == "float"
     if suits and (form.op == "Pow" or not (is_whole and allows(allowed, "int64"))) then return first end
-    return is_whole and not allows(allowed, "int64") and allows(allowed, "float") and "float" or nil
+    if is_whole and not allows(allowed, "int64") and allows(allowed, "float") then return "float" end
+    return sizes.are_symbolic(inputs[port]) and not allows(allowed, "string") and "int64" or nil
 end
 
 ---Turns each input that is not yet a Value into one.

@@ -7,6 +7,7 @@ local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local name_near = require("govsh.core.search").name_near
 local ops = require "govsh.core.ops"
+local sizes = require "govsh.graph.builder.sizes"
 local suggest = require "govsh.base.suggest"
 
 local builder = { is_declined = forms.is_declined }
@@ -202,6 +203,11 @@ end
 function methods:const(elements, like, shape)
     local dtype = like
     if kind_of(like) then dtype = like.dtype end
+    if dtype and dtype ~= "string" and sizes.are_symbolic(elements) then
+        local value = sizes.value(self, elements)
+        value = shape and self.Reshape(value, shape) or value
+        return dtype == "int64" and value or (self.Cast(value, { to = dtype }))
+    end
     local held
     if kind_of(elements) == "tensor" then
         held = dtype and elements:cast(dtype) or elements

@@ -1,6 +1,7 @@
 -- Builds the right side of a rule that is written as a pattern.
 
 local forms = require "govsh.graph.builder.forms"
+local formula = require "govsh.pattern.formula"
 local grammar = require "govsh.pattern.grammar"
 local kind_of = require("govsh.core.model").kind
 local walk = require("govsh.pattern").walk
@@ -29,10 +30,19 @@ local function build_repeated(b, term, scope)
     return values
 end
 
+local function known(text, value, reason)
+    if value == nil then forms.decline(("%s is not known: %s"):format(text, reason)) end
+    return value
+end
+
+local function value_of(node, scope) return known(node.text, formula.value(node, scope)) end
+
 local function named_operands(term, scope)
     local named = {}
     for name, value in pairs(term.rest and scope[term.rest] or {}) do named[name] = value end
-    for _, attr in ipairs(term.attrs) do named[attr.name] = attr.value or scope[attr.variable] end
+    for _, attr in ipairs(term.attrs) do
+        named[attr.name] = attr.value or attr.formula and value_of(attr.formula, scope) or scope[attr.variable]
+    end
     return named
 end
 
@@ -42,10 +52,16 @@ local function build_op(b, term, scope, outputs)
         local items = input.many and build_repeated(b, input, scope) or { build(b, input, scope) or false }
         table.move(items, 1, #items, #inputs + 1, inputs)
     end
-    if term.infix and math.type(inputs[1]) and math.type(inputs[2]) then
-        return grammar.ARITHMETIC[term.infix](inputs[1], inputs[2])
+    local arithmetic = grammar.ARITHMETIC[term.infix]
+    if arithmetic and type(inputs[1]) == "number" and type(inputs[2]) == "number" then
+        return arithmetic(inputs[1], inputs[2])
+    elseif arithmetic and inputs[1] and inputs[2] and not (kind_of(inputs[1]) or kind_of(inputs[2])) then
+        return known(term.text, formula.apply(term.infix, inputs[1], inputs[2]))
     elseif not inputs[1] and #term.inputs > 0 or term.infix and not inputs[2] then
         forms.decline(("an operand of %s is absent here"):format(term.text))
+    end
+    if term.copied then
+        return b:copy(scope[term.copied], { inputs = inputs, attrs = named_operands(term, scope), outputs = outputs })
     end
     return b:make(term.ops[1], inputs, named_operands(term, scope), outputs)
 end
@@ -53,7 +69,7 @@ end
 function build(b, term, scope, outputs)
     if term.name then return scope[term.name] end
     if term.kind == "op" then return build_op(b, term, scope, outputs) end
-    local elements = term.value or {}
+    local elements = term.value or term.formula and value_of(term.formula, scope) or {}
     for index, item in ipairs(term.items or {}) do elements[index] = item.value end
     return term.dtype and b:const(elements, term.dtype) or elements
 end

@@ -73,8 +73,27 @@ local function cases_of_instance(rule, text)
 end
 
 ---@param rule Rule
----@return boolean is_plain Whether it is only patterns, and so cannot look at what a constant holds.
+---@return boolean is_plain Whether it is only text.
 function cases.is_plain(rule) return not rule.where and type(rule.to) ~= "function" end
+
+---@param rule Rule
+---@return boolean
+function cases.may_read_weights(rule)
+    for _, probe in ipairs(rules.probes(rule)) do
+        if probe.where then return true end
+    end
+    return not cases.is_plain(rule)
+end
+
+---@param rule Rule
+---@return boolean has_class Whether it names a class of operators, which need not all be tried.
+function cases.has_class(rule)
+    local found = false
+    for _, probe in ipairs(rules.probes(rule)) do
+        walk(probe.from, function(term) found = found or term.operator and term.class ~= nil end)
+    end
+    return found or false
+end
 
 ---@class CaseSearch
 ---@field wanted integer
@@ -94,7 +113,7 @@ local function aim_at(edge, choices, attempt)
 end
 
 local function choices_for(rule, attempt, search)
-    local rng, opsets, is_guided = Rng.new(attempt), {}, cases.instances(rule)[1] ~= nil
+    local rng, opsets, is_guided = Rng.new(attempt), {}, cases.has_class(rule) or cases.instances(rule)[1] ~= nil
     for _, opset in ipairs(OPSETS) do opsets[#opsets + 1] = opset >= (rule.opset or 0) and opset or nil end
     rng.length = attempt % 4 == 1 and 2 or nil
     rng.long = attempt % 4 == 3 and rng:pick(search.lengths) or nil
@@ -164,7 +183,7 @@ local function make_up_for(found, rule, from, wanted)
     local types, alternatives = table.move(USUAL_TYPES, 1, #USUAL_TYPES, 1, {}), {}
     local patience = cases.instances(rule)[1] and wanted * 4 or PATIENCE
     walk(from, function(term)
-        types[#types + 1] = term.dtype
+        for _, dtype in ipairs(term.dtypes or {}) do types[#types + 1] = dtype end
         for _, op in ipairs(term.ops or {}) do alternatives[#alternatives + 1] = term.ops[2] and op or nil end
     end)
     local search = { wanted = wanted, types = types, lengths = lengths_in(from) }
@@ -176,6 +195,7 @@ local function make_up_for(found, rule, from, wanted)
     for _, op in ipairs(found[1] and alternatives or {}) do
         if not found.ops[op] and execute.knows(op) then
             search.wanted, search.attempts, search.preferred = 2, patience // 2, op
+            if cases.has_class(rule) then search.wanted, search.attempts = 1, math.min(wanted, 14) end
             make_up(found, rule, from, search)
         end
     end
@@ -227,7 +247,9 @@ function cases.unknown_ops(rule)
     local unknown = {}
     for _, probe in ipairs(rules.probes(rule)) do
         walk(probe.from, function(term)
-            for _, op in ipairs(term.ops or {}) do unknown[op] = not (ops.describe(op) and execute.knows(op)) or nil end
+            for _, op in ipairs(not term.class and term.ops or {}) do
+                unknown[op] = not (ops.describe(op) and execute.knows(op)) or nil
+            end
         end)
     end
     return format.keys(unknown)

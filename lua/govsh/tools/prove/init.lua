@@ -102,7 +102,7 @@ end
 
 ---Whether it matches a case on which an earlier pattern fired.
 local function is_shadowed(rule, probe, proved)
-    local alone = { from = probe.from.text, where = rule.where, classes = rule.classes }
+    local alone = { from = probe.from.alone, where = rule.where, classes = rule.classes }
     for _, finding in ipairs(proved) do
         if require("govsh.rewrite.matching").find(finding.case.model, alone)[1] then return true end
     end
@@ -118,7 +118,7 @@ local function gaps(rule, proved)
         for _, op in ipairs(finding.case.ops) do seen[op] = true end
     end
     for _, probe in ipairs(rules.probes(rule)) do
-        if not seen[probe] and not is_shadowed(rule, probe, proved) then return {}, probe.from.text end
+        if not seen[probe] and not is_shadowed(rule, probe, proved) then return {}, probe.from.alone end
         walk(probe.from, function(term)
             for _, op in ipairs(term.ops or {}) do missing[op] = not seen[op] or nil end
         end)
@@ -143,7 +143,7 @@ local function conclusion(rule, found, outcome)
     local proved = outcome.proved
     local uncovered, unmatched = gaps(rule, proved)
     if #proved == 0 then return { verdict = "undecided", reason = why_no_case(rule, found, outcome.void[1]) } end
-    if unmatched or uncovered[1] and not cases.instances(rule)[1] then
+    if unmatched or uncovered[1] and not (cases.instances(rule)[1] or cases.has_class(rule)) then
         return { verdict = "undecided", reason = ("no case has %s; the rule's `instances` can give one"):format(
             unmatched and ("the pattern '%s'"):format(unmatched) or format.list(uncovered)) }
     end
@@ -205,7 +205,7 @@ end
 local function outcome_of(rule, found, options)
     local outcome = { conditions = {}, proved = {}, refuted = {}, undecided = {}, tested = {}, void = {} }
     local is_plain = cases.is_plain(rule)
-    for _, finding in ipairs(decide_all(found, not is_plain, options.seconds)) do
+    for _, finding in ipairs(decide_all(found, cases.may_read_weights(rule), options.seconds)) do
         note(outcome, outcome.refuted[1] and finding or settled(finding), is_plain)
     end
     if outcome.refuted[1] then return outcome end

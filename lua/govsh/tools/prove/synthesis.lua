@@ -5,6 +5,7 @@ local core = require "govsh.core.model"
 local entries = require "govsh.ops"
 local Rng = require "govsh.tools.prove.rng"
 local forms = require "govsh.graph.builder.forms"
+local formula = require "govsh.pattern.formula"
 local lists = require "govsh.base.lists"
 local numbers = require "govsh.tools.prove.numbers"
 local tensor = require "govsh.core.tensor"
@@ -28,6 +29,7 @@ local walk = require "govsh.tools.prove.walk"
 ---@field defining table<string, Definition>
 ---@field declared table<string, Term> Where each variable has its constraints.
 ---@field sizes table<string, integer>
+---@field single table<string, true> The variables that are one value, also under `...`.
 ---@field suffix string Tells the copies of a variable under `...` apart.
 ---@field widened? boolean A number has become a constant with axes.
 local Synthesis = {}
@@ -66,7 +68,8 @@ function Synthesis:shape_for(dims, wished)
 end
 
 function Synthesis:new_variable(term, wish)
-    local dtype, rng = term.dtype or wish.dtype or self.dtype, self.rng
+    local rng = self.rng
+    local dtype = term.dtypes and term.dtypes[2] and rng:pick(term.dtypes) or term.dtype or wish.dtype or self.dtype
     if wish.elements and not term.dims then return self:constant(tensor.new(wish.elements, dtype), term.name) end
     local shape = wish.shape or rng:shape(rng:chance(0.1) and 0 or 1, rng:chance(0.1) and 4 or 3)
     shape = term.dims and self:shape_for(term.dims, shape) or shape
@@ -80,7 +83,7 @@ function Synthesis:new_variable(term, wish)
 end
 
 function Synthesis:variable(term, wish)
-    local definition, key = self.defining[term.name], term.name .. self.suffix
+    local definition, key = self.defining[term.name], term.name .. (self.single[term.name] and "" or self.suffix)
     if definition then
         self:define(definition, wish)
         return self.bound[term.name]
@@ -106,8 +109,32 @@ function Synthesis:literal(term, wish)
     return self:constant(held, "number")
 end
 
+---Numbers for a formula. A variable that is still free takes what the operator would like there, or a small number.
+---@param wished? any
+function Synthesis:numbers_for(top, wished)
+    local rng, list = self.rng, {}
+    wished = type(wished) == "table" and wished or {}
+    for _, item in ipairs(top.kind == "items" and top.items or { top }) do
+        local function free(offset) return rng:chance(0.7) and wished[#list + offset] or rng:between(0, 3) end
+        local count = wished[1] and #wished - #(top.items or {}) + 1 or rng:between(0, 2)
+        formula.walk(item, function(node)
+            if node.name and not self.bound[node.name] then
+                self.bound[node.name] = node.many and Rng.list(count, free) or free(1)
+            end
+        end)
+        local value = formula.value(item, self.bound) or forms.decline(item.text .. " has no value")
+        self.bound._ = nil
+        if top.kind ~= "items" then return value end
+        list = lists.joined(list, item.many and value or { value })
+    end
+    return list
+end
+
 ---@return Value
 function Synthesis:value(term, wish)
+    if term.formula then
+        return self:constant(tensor.new(self:numbers_for(term.formula, wish.elements), wish.dtype or "int64"), "list")
+    end
     if term.kind == "variable" then return self:variable(term, wish) end
     if term.kind == "region" then forms.decline "no model is made up for a region" end
     if term.kind ~= "op" then return self:literal(term, wish) end
@@ -178,7 +205,9 @@ end
 function Synthesis:settled_attrs(term)
     local given = {}
     for name, value in pairs(term.rest and self.bound[term.rest] or {}) do given[name] = value end
-    for _, attr in ipairs(term.attrs) do given[attr.name] = attr.value or self.bound[attr.variable] end
+    for _, attr in ipairs(term.attrs) do
+        given[attr.name] = attr.value or attr.formula and self:numbers_for(attr.formula) or self.bound[attr.variable]
+    end
     return given
 end
 
@@ -239,6 +268,10 @@ function Synthesis:choose_op(term)
     local admitted = {}
     for _, op in ipairs(term.ops) do admitted[#admitted + 1] = self.admits(op) and op or nil end
     local op = lists.position(admitted, self.preferred) and self.preferred or self.rng:pick(admitted)
+    if term.operator then
+        op = self.bound["op " .. term.operator] or op
+        self.bound["op " .. term.operator] = op
+    end
     local form = op and forms.at(op, op:find "%." and 1 or self.b.opset)
     if not form then forms.decline(("%s does not exist at opset %d"):format(op or term.ops[1], self.b.opset)) end
     return op, form --[[@as Form]]
@@ -287,12 +320,19 @@ function Synthesis:node(term, wish, outputs)
     return self.b:make(op, inputs, self:attrs_for(term, form, given, plan, #shape), outputs or plan.outputs)
 end
 
+function Synthesis:siblings(term)
+    return Rng.list(self.rng:between(2, 3), function(copy)
+        return self:operand({ term = term, suffix = tostring(copy) }, {})
+    end)
+end
+
 function Synthesis:define(definition, wish)
     local names = definition.names
     if self.bound[definition] then return end
     self.bound[definition] = true
     local count = not names[#names].many and #names or nil
-    local values = definition.term.kind == "op" and not definition.term.optional
+    local values = definition.term.many and self:siblings(definition.term)
+        or definition.term.kind == "op" and not definition.term.optional
         and { self:node(definition.term, wish, count) }
         or { self:value(definition.term, wish) }
     for port, name in ipairs(names) do
@@ -303,7 +343,7 @@ end
 function Synthesis:results(pattern)
     local results, seen = {}, {}
     for _, term in ipairs(pattern.results) do
-        local made = self:value(term, {})
+        local made = term.many and term.inputs and self:siblings(term) or self:value(term, {})
         for _, value in ipairs(core.kind(made) and { made } or made) do
             results[#results + 1] = not seen[value] and (self.has_tail and self.b.Identity(value) or value) or nil
             seen[value] = true
@@ -326,7 +366,8 @@ return function(pattern, choices)
     local draft = core.new()
     draft:set_opset("", choices.opset)
     local self = { b = builder.new(draft), bound = {}, sizes = {}, weights = {}, defining = {}, declared = {},
-        suffix = "" }
+        single = {}, suffix = "" }
+    for _, variable in ipairs(pattern.variables) do self.single[variable.name] = variable.kind == "value" or nil end
     for name, choice in pairs(choices) do self[name] = choice end
     setmetatable(self, Synthesis)
     for _, definition in ipairs(pattern.definitions) do
