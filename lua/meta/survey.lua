@@ -26,4 +26,22 @@ function survey.names(model, prefix) end
 ---@return number[] arithmetic
 function survey.costs(model, nodes, choose) end
 
+---@class CostTotals The sums of what is known.
+---@field nodes integer
+---@field weights number
+---@field activations number
+---@field arithmetic number
+---@field uncounted integer The nodes whose arithmetic is not known.
+---@field unsized integer Those whose activations are not.
+
+---@param model Model
+---@param choose SizeChooser
+---@param as_folded? boolean Leave out the nodes that follow from constants.
+---@return CostTotals
+function survey.totals(model, choose, as_folded) end
+
+---@param model Model
+---@return string hash Of its structure, as src/rewrite/structure.h describes.
+function survey.hash(model) end
+
 return survey

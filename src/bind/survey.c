@@ -1,11 +1,14 @@
 /* govsh.core.survey: figures over a whole model, for `info`, `top` and completion. */
 #include "base/interrupt.h"
-#include "bind/bind.h"
+#include "bind/fields.h"
 #include "infer/cost.h"
 #include "infer/infer.h"
 #include "ir/fingerprint.h"
 #include "ir/label.h"
+#include "rewrite/structure.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 static int survey_weights(lua_State *L) {
@@ -51,6 +54,7 @@ typedef struct {
     Map seen;
     VEC(FreeSize) free_sizes;
     FreeSize here;
+    Ids nodes;
 } Survey;
 
 static void free_survey(void *context) {
@@ -58,6 +62,7 @@ static void free_survey(void *context) {
     costing_free(&survey->costing);
     map_free(&survey->seen);
     vec_free(&survey->free_sizes);
+    vec_free(&survey->nodes);
 }
 
 static Size note_free_size(void *context, Size leaf) {
@@ -111,9 +116,47 @@ static int survey_costs(lua_State *L) {
     return 3;
 }
 
+static int survey_totals(lua_State *L) {
+    const Model *model = check_model_handle(L, 1);
+    luaL_checktype(L, 2, LUA_TFUNCTION);
+    bool as_folded = lua_toboolean(L, 3);
+    Survey *survey = bind_owner(L, sizeof *survey, free_survey);
+    survey->costing.model = model;
+    choose_sizes(L, survey, 2);
+    survey->nodes = model_nodes(model);
+    Cost total = {0};
+    lua_Integer nodes = 0, uncounted = 0, unsized = 0;
+    for (size_t i = 0; i < survey->nodes.count; i++) {
+        Error error;
+        if (!keep_going(&error)) return bind_raise(L, &error);
+        const Node *node = model_node(model, survey->nodes.items[i]);
+        if (as_folded && node_follows_from_constants(&survey->costing, node)) continue;
+        Cost cost = node_cost(&survey->costing, node);
+        nodes++;
+        uncounted += isnan(cost.arithmetic) != 0;
+        unsized += isnan(cost.activations) != 0;
+        total.weights += cost.weights;
+        total.activations += fmax(cost.activations, 0);
+        total.arithmetic += fmax(cost.arithmetic, 0);
+    }
+    lua_createtable(L, 0, 6);
+    field_set_number(L, "weights", total.weights);
+    field_set_number(L, "activations", total.activations);
+    field_set_number(L, "arithmetic", total.arithmetic);
+    field_set_integer(L, "nodes", nodes);
+    field_set_integer(L, "uncounted", uncounted);
+    field_set_integer(L, "unsized", unsized);
+    return 1;
+}
+
+static int survey_hash(lua_State *L) {
+    lua_pushstring(L, phrase("%016" PRIx64, structure_hash(check_model_handle(L, 1))).text);
+    return 1;
+}
+
 int open_survey(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"weights", survey_weights}, {"names", survey_names}, {"costs", survey_costs}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"weights", survey_weights}, {"names", survey_names}, {"costs", survey_costs},
+                                         {"totals", survey_totals},   {"hash", survey_hash},   {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -8,6 +8,8 @@
 #include "ir/fingerprint.h"
 #include "ops/call.h"
 
+#include <math.h>
+
 /* ---- Cells ---- */
 
 static Datum captured(const Frame *frame, ValueId value) {
@@ -251,7 +253,7 @@ static bool call_operator(Running *running, bool count_arithmetic, Error *error)
     if (!options->observe || options->observes_no_inputs) release_all(running->inputs, node->input_count);
 
     bool ok = call_run(call, options->widened ? CALL_WIDENED : 0);
-    if (ok && count_arithmetic) running->arithmetic = call_arithmetic(call);
+    if (ok && count_arithmetic) running->arithmetic = fmax(call_arithmetic(call), 0); /* 0 if unknown */
     running->undefined = call->undefined;
     for (size_t port = 0; ok && port < node->output_count; port++) running->outputs[port] = call_take(call, port);
     call_free(call);

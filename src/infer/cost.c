@@ -9,6 +9,7 @@
 void costing_free(Costing *costing) {
     map_free(&costing->sizes);
     map_free(&costing->counted);
+    map_free(&costing->foldable);
 }
 
 static Size number_for(void *context, Size leaf) {
@@ -62,4 +63,17 @@ Cost node_cost(Costing *costing, const Node *node) {
         cost.activations += type_bytes(&type);
     }
     return cost;
+}
+
+bool node_follows_from_constants(Costing *costing, const Node *node) {
+    const Model *model = costing->model;
+    if (node_has_subgraphs(node) || !node_schema(model, node) || node_has_trait(model, node, OP_RANDOM)) return false;
+    for (size_t port = 0; port < node->input_count; port++) {
+        ValueId input = node->inputs[port];
+        NodeId producer = input ? model_value(model, input)->producer : 0;
+        if (input && !value_is_constant(model, input) && !(producer && map_has(&costing->foldable, producer)))
+            return false;
+    }
+    map_add(&costing->foldable, node->id);
+    return true;
 }

@@ -12,9 +12,12 @@ typedef struct {
 
 typedef struct {
     const Model *model;
-    Map sizes;   /* a number for each symbol or opaque size that is to have one */
-    Map counted; /* the ids of the weights that belong to some node already */
+    Map sizes;    /* a number for each symbol or opaque size that is to have one */
+    Map counted;  /* the ids of the weights that belong to some node already */
+    Map foldable; /* the ids of the nodes that follow from constants */
 } Costing;
 
 Cost node_cost(Costing *costing, const Node *node);
+/* To be asked of each node in order: whether it reads only constants and what such nodes make. */
+bool node_follows_from_constants(Costing *costing, const Node *node);
 void costing_free(Costing *costing);

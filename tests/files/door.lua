@@ -11,6 +11,7 @@ local WRITERS = {
     ["record file"] = { ".lua", "record FILE" },
     ["draw file"] = { ".dot", "draw FILE" },
     ["report file"] = { ".html", "report FILE" },
+    ["cost csv"] = { ".csv", "cost csv=FILE" },
     ["eval save"] = { { ".npy", ".npz", ".pb" }, "eval save=FILE" },
     ["verify save"] = { ".npz", BREAK .. "verify save=FILE" },
     ["extract save"] = { "", "extract inputs=h save=FILE", inside = "output_0.pb" },

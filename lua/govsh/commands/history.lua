@@ -53,6 +53,15 @@ local function tag(name, version)
     return { tag = "@" .. name, version = version.name }
 end
 
+local function forget(versions)
+    local lists, found, names = require "govsh.base.lists", {}, {}
+    for index, version in ipairs(versions) do found[index] = version_of(version) end
+    for _, version in ipairs(found) do
+        if not lists.position(names, version.name) then names = lists.joined(names, history.forget(version)) end
+    end
+    return { dropped = names }
+end
+
 local function recover(options)
     history.version()
     local kept = table.remove(journal.kept()) or errors.raise "no unsaved steps were kept for this model"
@@ -156,6 +165,19 @@ A change made there starts a branch. Looking needs no checkout: `diff`, `draw` a
         },
         run = tag,
         show = function(data, out) out:line("%s is %s", data.tag, data.version) end,
+    },
+    {
+        name = "forget",
+        group = "History",
+        summary = "Drop versions that are no longer needed.",
+        help = [[
+Drops each step, all that follow from it and their tags, and frees the weights that only they hold. This cannot be
+undone. The other versions keep their numbers. The current version, and those that lead to it, cannot be dropped.]],
+        example = "optimize\nundo\nforget @1",
+        args = { { name = "version", type = "version", many = true, help = "A step on another branch." } },
+        returns = { { name = "dropped", type = "string[]", help = "The steps that went." } },
+        run = forget,
+        show = function(data, out) out:line("dropped %s", require("govsh.base.format").list(data.dropped)) end,
     },
     {
         name = "record",

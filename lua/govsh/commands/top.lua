@@ -4,22 +4,6 @@ local history = require "govsh.history"
 local suggest = require "govsh.base.suggest"
 
 local FIGURES = { "weights", "activations", "arithmetic" }
-local ASSUMED_BATCH, ASSUMED_SIZE = 1, 64
-
----Gives each open size a number, and notes in `data` which it gave and which of those it had to assume.
-local function size_chooser(options, data)
-    local inputs = require "govsh.compare.inputs"
-    return function(name, input, axis)
-        name = name or ("%s[%d]"):format(input.name, axis)
-        local size = options[name] or inputs.sizes()[name]
-        if math.type(size) ~= "integer" then
-            size = axis == 0 and ASSUMED_BATCH or ASSUMED_SIZE
-            table.insert(data.assumed, name)
-        end
-        data.sizes[name] = size
-        return size
-    end
-end
 
 local function add_figures(sum, row)
     sum.count = (sum.count or 0) + 1
@@ -44,7 +28,8 @@ local function top(what, options)
     local model = history.model()
     local nodes = what and require("govsh.selection").resolve(model, what).nodes or model.nodes
     local data = { sizes = {}, assumed = {}, unknown = 0, by = options.by }
-    local columns = { require("govsh.core.survey").costs(model, nodes, size_chooser(options, data)) }
+    local choose = require("govsh.tools.costs").size_chooser(options, data)
+    local columns = { require("govsh.core.survey").costs(model, nodes, choose) }
     for name in pairs(options) do
         if name ~= "by" and name ~= "count" and not data.sizes[name] then
             local hint = suggest.hint(name, data.sizes, suggest.hint(name, { "by", "count" }))

@@ -35,11 +35,18 @@ function versions.way_to(version)
     return way
 end
 
+---Numbers are in order, but those of dropped steps are missing.
+local function numbered(number)
+    local steps = state.opened.versions
+    for index = number < #steps and number + 1 or #steps, 1, -1 do
+        if steps[index].name == "@" .. number then return steps[index] end
+    end
+end
+
 ---@param name string "@3", "@3.2", "@-1" or "@tag".
 ---@return Version
 function versions.find(name)
     local here = versions.current()
-    local steps = state.opened.versions
     local step, pass = name:match("^@(%d+)%.(%d+)$")
     local back = tonumber(name:match("^@%-(%d+)$"))
     local found
@@ -47,11 +54,11 @@ function versions.find(name)
         local way = versions.way_to(here)
         found = way[#way - back]
     elseif step then
-        found = steps[tonumber(step) + 1]
+        found = numbered(tonumber(step))
         found = found and found.passes[tonumber(pass)]
     else
         local number = tonumber(name:match("^@(%d+)$"))
-        found = name == "@" and here or number and steps[number + 1] or state.opened.tags[name:sub(2)]
+        found = name == "@" and here or number and numbered(number) or state.opened.tags[name:sub(2)]
     end
     return found or error(("there is no version %s; this is %s, and `log` lists the others"):format(name, here.name), 0)
 end
@@ -76,6 +83,7 @@ function versions.resolve(what)
         return load_file(what), what, nil
     end
     local version = type(what) == "string" and versions.find(what) or what --[[@as Version]]
+    if not version.model then error("expected a version such as @0, or a model file", 0) end
     return version.model, version.name, version
 end
 

@@ -36,6 +36,7 @@
 
 local calls = require "govsh.base.calls"
 local inputs = require "govsh.compare.inputs"
+local lists = require "govsh.base.lists"
 local settings = require "govsh.base.settings"
 local state = require "govsh.base.state"
 local system = require "govsh.base.system"
@@ -145,6 +146,40 @@ function history.tag(name, version)
     state.opened.tags[name] = version
 end
 
+---@return table<Version, true> set The step, all that follow from it, and their passes.
+local function branch_from(version)
+    local branch = {}
+    for _, step in ipairs(state.opened.versions) do
+        branch[step] = step == version or branch[step.parent] or nil
+        for _, pass in ipairs(step.passes) do branch[pass] = branch[step] end
+    end
+    return branch
+end
+
+---Drops a step and all that follow from it, which frees what only they hold. Their numbers are not used again.
+---@param version Version
+---@return string[] names
+function history.forget(version)
+    local opened, dropped, names = assert(state.opened), branch_from(version), {}
+    if state.step then error("a version cannot be dropped in the middle of a step", 0) end
+    if version.step then error(("%s is a pass, and only a whole step can be dropped"):format(version.name), 0) end
+    if dropped[opened.current] then
+        error(("the current version follows from %s; `checkout` another first"):format(version.name), 0)
+    end
+    for _, step in ipairs(opened.versions) do names[#names + 1] = dropped[step] and step.name or nil end
+    local function is_kept(other) return not dropped[other] end
+    opened.versions = lists.filter(opened.versions, is_kept)
+    opened.forgotten = (opened.forgotten or 0) + #names
+    version.parent.children = lists.filter(version.parent.children, is_kept)
+    for _, map in ipairs { opened.tags, opened.redo_targets } do
+        for key, target in pairs(map) do map[key] = is_kept(target) and target or nil end
+    end
+    for gone in pairs(dropped) do
+        if gone ~= opened.on_disk then gone.model, gone.applications = nil, {} end
+    end
+    return names
+end
+
 ---@class Step A change in the making.
 ---@field model Model The draft.
 ---@field before Model
@@ -236,7 +271,7 @@ end
 
 ---@param version Version
 local function commit(version)
-    version.name = "@" .. #state.opened.versions
+    version.name = "@" .. #state.opened.versions + (state.opened.forgotten or 0)
     for i, pass in ipairs(version.passes) do pass.name, pass.step = version.name .. "." .. i, version end
     table.insert(state.opened.versions, version)
     table.insert(version.parent.children, version)

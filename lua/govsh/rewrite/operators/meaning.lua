@@ -103,10 +103,8 @@ end
 
 ---It is asked for only where every size is a number.
 local function arithmetic_of(model)
-    local total = 0
-    local _, _, counts = require("govsh.core.survey").costs(model, model.nodes, function() return 1 end)
-    for _, count in ipairs(counts) do total = total + count end
-    return total
+    local totals = require("govsh.core.survey").totals(model, function() return 1 end)
+    return totals.uncounted == 0 and totals.arithmetic or nil
 end
 
 ---@param build Lowering
