@@ -21,7 +21,8 @@ end
 ---@param lengths (integer|Value)[] A Value has one element, in a vector.
 ---@return Value[] parts
 local function sliced(b, x, axis, lengths)
-    local parts, start = {}, 0
+    local parts = {}
+    local start = 0 ---@type integer|Value
     local function as_list(place) return math.type(place) and { place } or place end
     if b.opset < 11 then axis = formulas.known(graph.axis(x, axis), "the rank") end
     for port, length in ipairs(lengths) do

@@ -31,7 +31,7 @@ end
 local function constant_target(x, groups)
     local target, open, copies = {}, 0, 0
     for place, axes in ipairs(groups) do
-        local length = 1
+        local length = 1 ---@type integer?
         for _, axis in ipairs(axes) do length = length and graph.length(x, axis) and length * graph.length(x, axis) end
         if length and length > 0 then
             target[place] = length

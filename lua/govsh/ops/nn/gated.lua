@@ -16,7 +16,7 @@ local function lower_geglu(b, attrs, gate, x)
     return weights.cast_like(b, opened * weights.wide(b, x), x)
 end
 
----@type Sample
+---@type SampleCall
 local function sample(rng, shape)
     return { B = { shape = shape }, approximate = rng:pick { "none", "tanh" } }
 end

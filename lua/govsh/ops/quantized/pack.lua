@@ -18,7 +18,7 @@ end
 ---@return integer group
 ---@return integer width The bits of a group's number.
 local function grouping(attrs)
-    local radix, group, width = attrs.radix or 1 << attrs.bits, attrs.group_size or 1, 0
+    local radix, group, width = attrs.radix or (1 << attrs.bits), attrs.group_size or 1, 0
     local highest = powers_of(radix, group + 1)[group + 1] - 1
     while highest >> width > 0 do width = width + 1 end
     return radix, group, width

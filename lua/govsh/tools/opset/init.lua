@@ -213,7 +213,7 @@ end
 ---@return OpsetReport? report
 ---@return OpsetProblem[]? problems
 local function search(draft, domain, target, step)
-    local start = step and step:savepoint() or draft:snapshot()
+    local start = step and step:savepoint() or draft:snapshot() ---@type any
     local remedies = { inlines = false, folds = {}, lowers = {} }
     while true do
         if domain ~= "" or target >= 9 then surgery.allow_unlisted_constants(draft) end
@@ -247,7 +247,7 @@ end
 ---@return string? refusal
 function opset.convert(draft, domain, target, step)
     local source = draft.opsets[domain] or 1
-    local first = { adapted = 0 }
+    local first = { adapted = 0, lowered = 0, inlined = false } ---@type OpsetReport?
     local report = nil
     local problems = nil
     -- Only from the oldest opset on are types inferred, which the later changes need.
