@@ -73,7 +73,7 @@ tap.test("a target list lowers all else that it can, and says what is left", fun
     local list = "\239\187\191# ours\r\nAdd, Sub, Mul, Div\r\nExp Log Abs Neg Relu Where Less Greater\r\n"
     local report = gov.lower { target = tap.write("my target.txt", list) }
     is_same(report)
-    tap.same(report.left, { { op = "Erf", count = 1, reason = "there is no rule that lowers it" } })
+    tap.same(report.left, { { op = "Erf", count = 1, reason = "no exact rule lowers it; rtol= may help" } })
     tap.raises(function() gov.lower { target = tap.write("none.txt", "# none\n") } end, "lists no operators")
     tap.raises(function() gov.lower "Gelo" end, "Gelu")
 end)
