@@ -4,7 +4,7 @@
     scripts/kernel-table.py > lua/govsh/runtime/cpu_kernels.lua
 
 Kernels come from onnxruntime's registry. What it runs without one, by expanding a function, and what a kernel refuses
-by an attribute, are in no registry, so they are found by trying a model of one node.
+once it runs, are in no registry, so they are found by trying a model of one node.
 """
 
 import textwrap
@@ -21,14 +21,22 @@ from onnxruntime.capi import _pybind_state as registry
 OLDEST_OPSET = 7
 OPEN_ENDED = 2**31 - 1
 DOMAINS = ["", "ai.onnx.ml", "com.microsoft"]
-TRIED_TYPES = ["bfloat16", "double", "float", "float16", "int32", "int64"]
+# Whether an expansion takes bfloat16 turns on more than one call can show, so none is counted on.
+TRIED_TYPES = ["bool", "double", "float", "float16", "int8", "int32", "int64", "uint8"]
 GROUPS = {
     "integers": {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
     "floats": {"bfloat16", "double", "float", "float16"},
     "float8s": {"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz"},
 }
-# The shapes of the data, the indices and the updates of each operator that can reduce as it scatters.
-SCATTERS = {"ScatterElements": ([2], [1], [1]), "ScatterND": ([2], [1, 1], [1])}
+# Kernels that are registered for types which they refuse when they run: the operands' shapes, where i holds indices,
+# and the attributes. Those without any are tried with each reduction.
+CALLS = {
+    "ScatterElements": ({"x": [2], "i": [1], "u": [1]}, ""),
+    "ScatterND": ({"x": [2], "i": [1, 1], "u": [1]}, ""),
+    "GRU": ({"x": [1, 1, 1], "w": [1, 3, 1], "r": [1, 3, 1]}, "hidden_size = 1"),
+    "LSTM": ({"x": [1, 1, 1], "w": [1, 4, 1], "r": [1, 4, 1]}, "hidden_size = 1"),
+}
+REDUCTIONS = ["add", "mul", "max", "min"]
 
 Kernel = dict[str, frozenset[str]]  # from a port, such as i1 or o2, to its element types
 
@@ -103,20 +111,32 @@ def newest_opset() -> int:
     return opset
 
 
-def expands(schema: Any, opset: int, dtype: str) -> bool:
-    """Whether a plain call loads, with this type at the first input and wherever else it is allowed."""
-    inputs = []
-    for port in schema.inputs:
+def expansion(schema: Any, opset: int, dtype: str, with_optional: bool) -> Kernel | None:
+    """The types of a plain call that loads, with this one at the first input and wherever else it is allowed."""
+    inputs, kernel = [], {"i1": frozenset([dtype])}
+    for number, port in enumerate(schema.inputs, 1):
         allowed = element_types(list(port.types))
-        if port.option == port.option.Optional or not allowed:
-            continue
+        if (port.option == port.option.Optional and not with_optional) or not allowed:
+            break
         if not inputs and dtype not in allowed:
-            return False
+            return None
         chosen = dtype if dtype in allowed else "int64" if "int64" in allowed else min(allowed)
-        inputs.append(helper.make_tensor_value_info(port.name, type_number(chosen), None))
+        if chosen != dtype:
+            kernel[f"i{number}"] = frozenset([chosen])
+        inputs.append((port.name, type_number(chosen)))
     required = {name: 1 for name, about in schema.attributes.items() if about.required and about.type.name == "INT"}
-    node = helper.make_node(schema.name, [port.name for port in inputs], ["result"], **required)
-    return bool(inputs) and session(node, inputs, opset) is not None
+    outputs = [f"result{number}" for number in range(max(schema.min_output, 1))]
+    node = helper.make_node(schema.name, [name for name, _ in inputs], outputs, **required)
+    # Some functions can be expanded only for known shapes.
+    trials = ([helper.make_tensor_value_info(*port, shape) for port in inputs] for shape in (None, [1, 1, 1]))
+    return kernel if inputs and any(session(node, ports, opset) for ports in trials) else None
+
+
+def expansions(schema: Any, opset: int, dtypes: list[str]) -> list[Kernel]:
+    """Optional inputs bring further nodes, which may lack a type. They are tried where that call suits float."""
+    has_full_call = expansion(schema, opset, "float", True)
+    sound = [dtype for dtype in dtypes if not has_full_call or expansion(schema, opset, dtype, True)]
+    return [kernel for dtype in sound if (kernel := expansion(schema, opset, dtype, False))]
 
 
 def is_function(op: str, opset: int) -> bool:
@@ -132,7 +152,7 @@ def kernels_at(schema: Any, opset: int, registered: list[Any]) -> list[Kernel]:
     ]
     if not schema.domain and is_function(schema.name, opset):
         lacking = [dtype for dtype in TRIED_TYPES if not any(dtype in kernel.get("i1", ()) for kernel in kernels)]
-        kernels += [{"i1": frozenset([dtype])} for dtype in lacking if expands(schema, opset, dtype)]
+        kernels += expansions(schema, opset, lacking)
     return merged(kernels)
 
 
@@ -149,16 +169,17 @@ def rows_of(schemas: list[Any], registered: list[Any], newest: int) -> list[tupl
     return [next(run) for _, run in groupby(texts, key=lambda row: row[1])]
 
 
-def reduces(op: str, reduction: str, dtype: str) -> bool:
+def runs(op: str, attribute: str, dtype: str) -> bool:
     """The operands are cast inside the model, since NumPy lacks some of the types."""
-    shapes = ", ".join(f"{t}{shape} {n}" for t, shape, n in zip(("float", "int64", "float"), SCATTERS[op], "xiu"))
-    to = type_number(dtype)
-    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]> trial ({shapes}) => (float[2] y) {{
-        a = Cast<to = {to}>(x)  b = Cast<to = {to}>(u)  c = {op}<reduction = "{reduction}">(a, i, b)
-        y = Cast<to = 1>(c) }}""")
-    feeds = {n: np.zeros(shape, t) for t, shape, n in zip((np.float32, np.int64, np.float32), SCATTERS[op], "xiu")}
+    shapes, fixed = CALLS[op]
+    feeds = {name: np.zeros(shape, np.int64 if name == "i" else np.float32) for name, shape in shapes.items()}
+    ports = ", ".join(f"{'int64' if name == 'i' else 'float'}{shape} {name}0" for name, shape in shapes.items())
+    casts = " ".join(f"{name} = Cast<to = {7 if name == 'i' else type_number(dtype)}>({name}0)" for name in shapes)
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]> trial ({ports}) => (y) {{
+        {casts}  c = {op}<{attribute or fixed}>({", ".join(shapes)})  y = Cast<to = 1>(c) }}""")
     try:
-        ort.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(None, feeds)
+        runner = ort.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+        runner.run(None, {f"{name}0": array for name, array in feeds.items()})
     except Exception:
         return False
     return True
@@ -183,12 +204,14 @@ def print_operator(name: str, rows: list[tuple[int, str]]) -> None:
 
 def print_refusals() -> None:
     print("    refused = {")
-    for op in SCATTERS:
+    for op, (_, fixed) in CALLS.items():
+        assert runs(op, "" if fixed else 'reduction = "add"', "float"), op
         print(f"        {op} = {{")
-        for reduction in "add", "mul", "max", "min":
-            if dtypes := [dtype for dtype in TRIED_TYPES if not reduces(op, reduction, dtype)]:
-                types = " ".join(dtypes)
-                print(f'            {{ attribute = "reduction", value = "{reduction}", types = "{types}" }},')
+        for reduction in [""] if fixed else REDUCTIONS:
+            attribute = reduction and f'reduction = "{reduction}"'
+            if types := " ".join(dtype for dtype in sorted(GROUPS["floats"]) if not runs(op, attribute, dtype)):
+                condition = reduction and f'attribute = "reduction", value = "{reduction}", '
+                print(f'            {{ {condition}types = "{types}" }},')
         print("        },")
     print("    },")
 

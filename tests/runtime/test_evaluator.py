@@ -118,6 +118,7 @@ def verify_and_bisect_see_what_only_the_runtime_shows():
     assert ask(path, f"optimize; verify {THERE}")["ok"]
     assert ask(path, f"rewrite 'Neg(x) => x' force=true; verify {THERE}", 1)["value"] == "y"
     path = write("g (float[2] x) => (float[2] y) { a = Neg (x)  y = Tan (a) }")
+    assert ask(path, f"port x scale=2; verify {THERE}", 3)["verdict"] == "undecided"
     steps = "set loadable=false; rename a b; convert double; rename x z"
     assert ask(path, f"{steps}; verify")["ok"]
     found = ask(path, f"{steps}; bisect {THERE}")

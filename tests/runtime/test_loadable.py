@@ -44,7 +44,7 @@ def is_refused(path):
     try:
         run(path)
     except Exception as error:
-        return "NOT_IMPLEMENTED" in str(error) or "not supported" in str(error)
+        return "NOT_IMPLEMENTED" in str(error) or "not support" in str(error)
     return False
 
 
@@ -87,6 +87,7 @@ for case in [
         ["ScatterElements"],
     ),
     ("t = ScatterElements <axis = 3> (x, i, x)", f"{X}, int64[1,1,2,2] i", "float16", []),
+    ("t = GRU <hidden_size = 2> (s, w, r)", "float[1,2,1] s, float[1,6,1] w, float[1,6,2] r", "double", ["GRU"]),
     ("t = Conv (x, w)", f"{X}, float[1,1,1,1] w", "double", ["Conv"]),
     ("t = Transpose (x)", "float[2,2,1,1] x", "bfloat16", ["Add"]),
     ("t = MeanVarianceNormalization <axes = [2, 3]> (x)", X, "float16", []),

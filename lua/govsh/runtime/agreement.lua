@@ -182,6 +182,9 @@ end
 ---@param options RuntimeCheck
 ---@return RuntimeVerdict
 function agreement.verify(first, second, options)
+    if compare.relation(first, second).check then
+        return verdict.undecided "a step between them maps a port or frees a size, so no input suits both in a runtime"
+    end
     local plan = compare.plan(first.model, second.model, compare.options(first, second, options))
     return agreement.of_plan(first.model, second.model, plan, options)
 end

@@ -2,7 +2,7 @@
 --
 -- cpu_kernels.lua has, for each operator, its kernels from each opset on at which they change. Kernels are separated by
 -- "|". In one, "i1: float double" gives the element types of the first input, and "o1:" those of the first output.
--- `refused` has the calls that a kernel turns down by an attribute.
+-- `refused` has the calls that a kernel turns down once it runs: by the first input's type, and perhaps an attribute.
 
 local format = require "govsh.base.format"
 local ops = require "govsh.core.ops"
@@ -90,7 +90,8 @@ end
 ---@param retyping? Retyping
 local function is_refused(node, retyping)
     for _, call in ipairs(facts().refused[format.operator(node)] or {}) do
-        local dtype = node.attrs[call.attribute] == call.value and dtype_at(node, "inputs", 1, retyping)
+        local applies = not call.attribute or node.attrs[call.attribute] == call.value
+        local dtype = applies and dtype_at(node, "inputs", 1, retyping)
         if dtype and call.types:find("%f[%w]" .. dtype .. "%f[%W]") then return true end
     end
     return false

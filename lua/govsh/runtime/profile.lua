@@ -6,6 +6,7 @@
 local dkjson = require "dkjson"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local forms = require "govsh.graph.builder.forms"
 local lists = require "govsh.base.lists"
 local runtime = require "govsh.runtime"
 local system = require "govsh.base.system"
@@ -75,7 +76,7 @@ end
 local function heaviest_part(anchor, is_anchor)
     local parts, seen = { anchor }, {}
     for _, node in ipairs(parts) do
-        if node.traits.matmul or node.traits.convolves then return node end
+        if (forms.of(node) or {}).class == "linear" then return node end
         for _, input in ipairs(node.inputs) do
             local source = input and not input.is_constant and input.producer
             if source and not is_anchor[source] and not seen[source] then table.insert(parts, source) end

@@ -178,7 +178,8 @@ local INTO = "a Gather and a Where for each level"
 
 ---@type table<string, OperatorEntry>
 return {
-    ["ai.onnx.ml.TreeEnsemble"] = { into = INTO, lower = ensemble },
+    -- Its thresholds must have the type of its input.
+    ["ai.onnx.ml.TreeEnsemble"] = { into = INTO, lower = ensemble, fixed_port = 1 },
     ["ai.onnx.ml.TreeEnsembleRegressor"] = { into = INTO, lower = regressor, changes = { [3] = NUMBERS_AS_TENSORS } },
     ["ai.onnx.ml.TreeEnsembleClassifier"] = { into = INTO, lower = classifier, changes = { [3] = NUMBERS_AS_TENSORS } },
 }
