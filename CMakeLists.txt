@@ -32,7 +32,7 @@ include(scripts/cmake/dependencies.cmake)
 include(scripts/cmake/generated.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(shell|draw|runtime|prove/solver)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(shell|draw|view|runtime|prove/solver)/[^/]*$")
 add_library(govsh-core STATIC ${core_sources} ${generated_sources})
 target_link_libraries(govsh-core PUBLIC ${core_libraries})
 
@@ -48,9 +48,11 @@ endfunction()
 
 # Graphviz, Z3 and onnxruntime get programs of their own: they are slow to load, and only a process can be stopped at
 # any time. onnxruntime is looked for when it is needed, so the build does without it.
+# libmicrohttpd has one because it is slow to load too.
 # Graphviz's licence also keeps it out of a binary that links Readline.
 add_program(govsh src/shell PkgConfig::readline)
 add_program(govsh-draw src/draw PkgConfig::libcgraph PkgConfig::libgvc)
+add_program(govsh-view src/view PkgConfig::libmicrohttpd)
 add_program(govsh-prove src/prove/solver PkgConfig::z3)
 add_program(govsh-runtime src/runtime ${CMAKE_DL_LIBS})
 target_compile_definitions(govsh PRIVATE GOVSH_VERSION="${PROJECT_VERSION}")

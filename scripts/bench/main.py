@@ -207,6 +207,20 @@ def algebra(options):
     yield "A 512-square product as join and reduce", figure, "at most 1.5", ratio <= 1.5
 
 
+@row(ALONE)
+def view(options):
+    """the viewer in Chromium: the first view, and unfolding a block"""
+    import viewer
+
+    cases = [("Piper (6,423 nodes)", viewer.piper(), 1)]
+    cases += [(f"100,000 nodes ({kind})", options.models[f"{kind}-100000"], 3) for kind in ("blocks", "chain", "fan")]
+    times = viewer.fastest([path for _, path, _ in cases], options.rounds)
+    for (name, _, limit), (first_view, unfolding) in zip(cases, times):
+        yield f"Start, `view`, first picture of {name}", duration(first_view), f"under {limit} s", first_view < limit
+        if unfolding:
+            yield "Unfold its largest block", duration(unfolding), "under 0.3 s", unfolding < 0.3
+
+
 def read_options():
     rows = "\n".join(f"  {name:14}{function.__doc__}" for name, (_, function) in ROWS.items())
     parser = argparse.ArgumentParser(

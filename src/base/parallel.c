@@ -81,8 +81,16 @@ static void *serve(void *argument) {
     return NULL;
 }
 
+/* A forked process has none of them, and one may have held the lock. */
+static void forget_workers(void) {
+    pool.started = pool.busy = pool.sleeping = 0;
+    pthread_mutex_init(&pool.lock, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
 /* If a thread cannot be had, the others do its share. */
 static void start_workers(int count) {
+    if (!pool.started) pthread_atfork(NULL, NULL, forget_workers);
     sigset_t blocked, before;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS);

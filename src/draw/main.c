@@ -2,6 +2,7 @@
  *
  * It is a program of its own because Graphviz can crash, exit or run for hours, and cannot be interrupted. */
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "draw/sheet.h"
@@ -17,6 +18,10 @@ static void limit_resolution(const Box *root) {
 }
 
 static bool render(GVC_t *context, Box *root, const char *format, Error *error) {
+    if (strcmp(format, "positions") == 0) {
+        sheet_write_positions(stdout, root);
+        return fflush(stdout) == 0 || fail(error, "the positions could not be written");
+    }
     limit_resolution(root);
     /* The `nop2` engine keeps the positions that it is given. */
     if (gvLayout(context, root->frame, "nop2")) return fail(error, "Graphviz could not place the panels");
@@ -32,7 +37,7 @@ const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifie
 
 int main(int argc, char **argv) {
     if (argc != 2 || argv[1][0] == '-') {
-        fputs("usage: govsh-draw svg|png|pdf|dot <SCENE >PICTURE\nIt serves govsh's `draw` and `report`.\n", stderr);
+        fputs("usage: govsh-draw svg|png|pdf|dot|positions <SCENE >PICTURE\nIt serves govsh's pictures.\n", stderr);
         return 2;
     }
     GVC_t *context = gvContext();

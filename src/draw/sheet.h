@@ -40,6 +40,10 @@ typedef struct Box {
 bool sheet_read(FILE *input, Box *root, Error *error);
 /* Gives everything on the sheet its position. */
 bool sheet_arrange(GVC_t *context, Box *root, Error *error);
+/* For a sheet of nothing but panels: a JSON list with a list for each, of its size and then of its parts in the order
+ * in which they came. A node has its centre, a cluster its corner and size, and an edge its Bézier points and its tip.
+ */
+void sheet_write_positions(FILE *output, const Box *root);
 void box_free(GVC_t *context, Box *box);
 
 void set_attribute(void *object, const char *key, const char *value);

@@ -64,8 +64,17 @@ static void *read_queue(void *unused) {
     return unused;
 }
 
+/* A forked process has no reader to wait for, and what was not yet read stays unknown there. */
+static void forget_reader(void) {
+    reader.queue = reader.current = NULL;
+    reader.running = false;
+    pthread_mutex_init(&reader.lock, NULL);
+}
+
 /* Signals are for the main thread. */
 static bool start_reader(void) {
+    static bool is_ready_to_fork;
+    if (!is_ready_to_fork) is_ready_to_fork = pthread_atfork(NULL, NULL, forget_reader) == 0;
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);

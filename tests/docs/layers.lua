@@ -4,10 +4,11 @@ local tap = require "tap"
 
 local ORDER = {
     "base", "tensor", "ir", "onnx", "symbolic", "ops", "infer", "eval", "prove", "compare", "rewrite", "scene", "bind",
-    "shell", "draw", "runtime",
+    "shell", "draw", "view", "runtime",
 }
 local HOMES = {
     ["^lua[-.l]"] = "src/bind/", ["^lauxlib"] = "src/bind/", ["^readline/"] = "src/shell/",
+    ["^microhttpd"] = "src/view/",
     ["^z3"] = "src/prove/solver/", ["^graphviz/"] = "src/draw/", ["^cgraph"] = "src/draw/", ["^gvc"] = "src/draw/",
 }
 

@@ -104,13 +104,12 @@ tap.test("subgraphs are frames", function()
         { "If: then_branch", "If: else_branch" })
 end)
 
-tap.test("every node of an overview is in some box, and every folded box opens as its tooltip says", function()
+tap.test("every folded box opens as its tooltip says", function()
     for _, name in ipairs { "bert", "resnet" } do
         gov.open("share/examples/" .. name .. ".onnx")
-        local held, folded = 0, 0
-        local scene = require("govsh.views.picture.overview").scene(history.model(), { names = true, boxes = 30 })
+        local folded = 0
+        local scene = require("govsh.views.picture.overview").scene(history.model(), { boxes = 30 })
         scenes.each_box(scene, function(box)
-            held = held + #(box.holds or {})
             if box.form ~= "folded" then return end
             local count, shown = tonumber(box.tooltip[1]:match "%d+"), 0
             for _, inner in ipairs(boxes_of { inside = box.tooltip[2]:match "=(.*)", boxes = 500 }) do
@@ -119,7 +118,6 @@ tap.test("every node of an overview is in some box, and every folded box opens a
             tap.equal(shown, count, box.tooltip[2])
             folded = folded + 1
         end)
-        tap.equal(held, history.model().node_count)
         tap.ok(folded > 0)
     end
     tap.raises(function() svg_of { inside = "nowhere" } end, "the model has no part 'nowhere'")
@@ -312,16 +310,14 @@ end)
 
 tap.test("a change fits a pull request, width= is kept to, and a bare picture has only its graph", function()
     local function pixels_across(options)
-        picture.write(picture.scene(options), tap.path "wide.png", options)
-        return (string.unpack(">I4", tap.read(tap.path "wide.png"), 17))
+        return (string.unpack(">I4", tap.read(gov.draw(tap.path "wide.png", options).file), 17))
     end
     gov.open "share/examples/bert.onnx"
     gov.optimize()
     tap.ok(pixels_across { against = "@0" } <= 1600)
     tap.ok(pixels_across { width = 500 } <= 500)
     local function has_words(svg) return svg:find "opset" ~= nil or svg:find "elementwise" ~= nil end
-    picture.write(picture.scene {}, tap.path "bare.svg", { bare = true })
-    tap.ok(has_words(svg_of()) and not has_words(tap.read(tap.path "bare.svg")))
+    tap.ok(has_words(svg_of()) and not has_words(svg_of { bare = true }))
 end)
 
 tap.test("every operator has a colour of its kind", function()
@@ -344,7 +340,7 @@ tap.test("a crash of the layout program is an error, and a report goes on withou
     system.program, require("govsh.base.message").warn = program, warn
     tap.ok(not drawn and warnings == 1)
     tap.contains(problem, "Graphviz failed (Segmentation fault)")
-    tap.contains(tap.read(tap.path "r.html"), "Graphviz failed")
+    tap.contains(tap.read(tap.path "r.html"), '"op":"Softmax"')
     tap.contains(svg_of(), "MatMul")
 end)
 

@@ -10,6 +10,7 @@
 ---@field file? string The same with links followed, if it is a regular file.
 ---@field on_disk Version The one that this file holds.
 ---@field saved Version The one that was last written or read.
+---@field last_run? govsh.Run govsh.tools.evaluation: the viewer shows values on its inputs.
 
 ---@class govsh.Fixed What `input` has fixed.
 ---@field inputs table<string, {value: Value, spec: govsh.InputSpec}> By the name that each had when it was fixed.
@@ -28,6 +29,7 @@
 ---@field fixed govsh.Fixed govsh.compare.inputs
 ---@field rule_files RuleFile[] govsh.rewrite.rulebook: in the order in which they were first loaded.
 ---@field last_rule? Rule govsh.rewrite.rulebook: the one that a command was last given, for a bare `why`.
+---@field viewer? govsh.Viewer govsh.shell.viewer
 ---@field prompt? {lines_read: integer} govsh.shell.prompt: present while a user is at the prompt.
 ---@field client? govsh.Client govsh.shell.protocol
 local state = {

@@ -22,7 +22,7 @@ function system.user_folder(kind)
 end
 
 ---The path of one of govsh's own programs.
----@param name "govsh"|"govsh-draw"|"govsh-prove"|"govsh-runtime"
+---@param name "govsh"|"govsh-draw"|"govsh-view"|"govsh-prove"|"govsh-runtime"
 ---@return string
 function system.program(name)
     return host.program_folder .. "/" .. name

@@ -98,7 +98,8 @@ With `against=`, the picture is of what changed since that version or file, and 
             { name = "highlight", type = "selection", help = "Mark these nodes, and unfold what holds them." },
             { name = "match", type = "pattern", help = "Highlight the matches of a pattern." },
             { name = "rule", type = "pattern", help = "Draw a pattern or a rule by itself, given as text or by name." },
-            { name = "color", type = "choice", choices = { "time", "memory", "weights", "range", "error" },
+            { name = "color", type = "choice",
+                choices = { "time", "arithmetic", "memory", "weights", "range", "error" },
                 help = "Colour by a number. `error` is against the version in against=, or else @0." },
             { name = "inputs", type = "any", help = "What to evaluate on for color=, as `eval` takes it." },
             runtime_options.RUNTIME, runtime_options.OPTIMIZER,
@@ -106,6 +107,8 @@ With `against=`, the picture is of what changed since that version or file, and 
             { name = "details", type = "boolean", help = "Draw shape arithmetic and what reads only constants." },
             { name = "version", type = "version", help = "Draw this version or file, and not the current one." },
             { name = "title", type = "string", help = "The heading of the picture." },
+            { name = "width", type = "integer", min = 50, help = "Arrange and scale it to at most this many pixels." },
+            { name = "bare", type = "boolean", help = "Only the graph, with no headings or legend, as for a paper." },
             { name = "theme", type = "string", help = "`light` or `dark`; by default the setting." },
         },
         returns = {

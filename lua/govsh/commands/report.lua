@@ -1,6 +1,5 @@
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
-local history = require "govsh.history"
 
 ---@type govsh.CommandFile
 return {
@@ -9,15 +8,16 @@ return {
         group = "Pictures",
         summary = "Write the history as one HTML page.",
         help = [[
-Each step has its picture, its diff, its rule hits and its verdict; the first version and the last have a picture of the
-whole model too. Pictures can be panned, zoomed and searched, also for nodes that are folded. The file needs no network.
-Of the model it holds the names, the attributes and the smallest constants, but no other weights.]],
+The page is that of `view`, in one file that needs neither govsh nor a network: the tree of versions with verdicts,
+each step's changes, and graphs that can be unfolded and searched. Of the model it holds the names, the attributes and
+the smallest constants, but no other weights, no doc strings and no metadata. It holds no path of this machine.]],
         example = "optimize\nreport resnet.html",
         example_model = "resnet.onnx",
         args = { { name = "file", type = "file", help = "Where to write the page; it ends in .html." } },
         options = {
+            { name = "branch", type = "version", help = "Only the steps that lead to this version." },
             { name = "title", type = "string", help = "The heading; by default the name of the model's file." },
-            { name = "theme", type = "string", help = "`light` or `dark`; by default the setting." },
+            { name = "theme", type = "string", help = "`light` or `dark`; by default the reader's own." },
         },
         returns = {
             { name = "file", type = "string", help = "What was written." },
@@ -28,9 +28,9 @@ Of the model it holds the names, the attributes and the smallest constants, but 
             if not path:lower():find "%.html?$" then
                 errors.raise("a report is HTML, so '%s' must end in .html", path)
             end
-            local html = require("govsh.views.report").html(options)
+            local html, versions = require("govsh.views.viewer.report").html(options)
             require("govsh.base.system").write_file(path, html)
-            return { file = path, versions = #history.versions(), bytes = #html }
+            return { file = path, versions = versions, bytes = #html }
         end,
         show = function(data, out)
             out:line("wrote %s  %s, %s", data.file, format.plural(data.versions, "version"), format.bytes(data.bytes))

@@ -18,6 +18,7 @@ local protocol = { VERSION = 1 }
 ---@class govsh.Transport
 ---@field write fun(line: string)
 ---@field read fun(): string?, boolean? The next line, and whether it was cancelled; none at the end or after Ctrl-C.
+---@field commands? table<string, govsh.Command> The only ones that it may call; then it gets no line and no file.
 
 local FIELDS = {
     command = "string", args = "array", options = "object", line = "string", text = "boolean", folder = "string",
@@ -49,9 +50,6 @@ local function check_fields(request)
         end
     end
     if (request.command == nil) == (request.line == nil) then errors.raise "a request has a `command` or a `line`" end
-    if request.folder and system.stat(request.folder) ~= "folder" then
-        errors.raise("`folder` is %s, which is no folder", request.folder)
-    end
 end
 
 ---Calls `body` again until no interrupt cuts it short. A request must get its reply.
@@ -104,6 +102,18 @@ local function new_client(transport, exchange)
         return import_list(read_answer(transport), client, exchange.request.folder)
     end
     return client
+end
+
+---@param commands table<string, govsh.Command>
+local function run_confined(commands, request, reply)
+    if request.line or request.folder or request.args then errors.raise "only a `command` and `options` go here" end
+    local entry = commands[request.command]
+        or errors.raise("no command '%s' here%s", request.command, suggest.hint(request.command, commands))
+    local options = {}
+    for name, value in pairs(request.options or {}) do
+        options[name] = value ~= transfer.NULL and value or nil
+    end
+    reply.result = printer.object(entry, command.invoke(entry, { args = { n = 0 }, options = options }))
 end
 
 ---@return integer? status
@@ -162,10 +172,15 @@ function protocol.answer(line, transport, cancelled)
         if not is_json then error(request, 0) end
         if cancelled or was_interrupted then errors.interrupt() end
         check_fields(request)
+        if transport.commands then return run_confined(transport.commands, request, exchange.reply) end
+        if request.folder and system.stat(request.folder) ~= "folder" then
+            errors.raise("`folder` is %s, which is no folder", request.folder)
+        end
         return request.line and lines.run(request.line) or run_command(request, exchange.reply)
     end)
     state.client = nil
-    local reply = exchange.failure and failed_reply(exchange.failure, exchange.request.folder) or exchange.reply
+    local folder = not transport.commands and exchange.request.folder or nil
+    local reply = exchange.failure and failed_reply(exchange.failure, folder) or exchange.reply
     transport.write(encode_reply(exchange.request.id, status, reply))
 end
 

@@ -4,6 +4,7 @@ local core = require "govsh.core.eval"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local settings = require "govsh.base.settings"
+local state = require "govsh.base.state"
 
 local evaluation = {}
 
@@ -88,6 +89,7 @@ function evaluation.prepare(what, options)
     run.options = { seed = settings.get "seed", widened = options.widen }
     run.feeds = given_feeds(model, options.inputs)
     make_up_rest(run)
+    if state.opened then state.opened.last_run = run end
     return run
 end
 

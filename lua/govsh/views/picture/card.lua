@@ -184,7 +184,7 @@ end
 local function half_diagram(model, half, request, details)
     local folding, unseen = fold.diagram(model, half.nodes, {
         boxes = request.boxes or look.boxes_in_change, details = details, plain = true, marks = half.marks,
-        emphasis = half.emphasis, ports = half.ports, brief = true, names = request.names,
+        emphasis = half.emphasis, ports = half.ports, brief = true,
     }), 0
     for item in pairs(folding.hidden) do
         local is_marked = half.marks[folding.skeleton.id[item]] ~= "context"
@@ -227,6 +227,16 @@ local function caption(change, group, hunk, rule, unseen)
 end
 
 ---@param change Change
+---@param hunk Hunk
+---@return string heading
+---@return string? rule The one that did most.
+function card.heading(change, hunk)
+    local rules = change:rules_of(hunk)
+    while #rules > 2 or #rules > 1 and change:entry_of(rules[#rules]).run do rules[#rules] = nil end
+    return #rules > 0 and table.concat(rules, " + ") or hunks.summary(hunk), rules[1]
+end
+
+---@param change Change
 ---@param group HunkGroup
 ---@param hunk Hunk
 ---@param request ChangeRequest
@@ -242,18 +252,16 @@ function card.of_hunk(change, group, hunk, request)
     drop_stray_context(old)
     drop_stray_context(new)
     local merged = overlay.compare(change.comparison, old, new)
-    local rules = change:rules_of(hunk)
     local diagrams = {}
     old.heading = #old.boxes > 0 and "before" or "before: nothing"
     new.heading = #new.boxes > 0 and "after" or "after: nothing"
     for index, diagram in ipairs(request.overlay and { merged() } or { old, new }) do
         diagrams[index] = columns.split(diagram, 1)[1]
     end
-    while #rules > 2 or #rules > 1 and change:entry_of(rules[#rules]).run do rules[#rules] = nil end
-    local heading = #rules > 0 and table.concat(rules, " + ") or hunks.summary(hunk)
+    local heading, rule = card.heading(change, hunk)
     return {
         heading = heading .. (group.count > 1 and "  ×" .. format.count(group.count) or ""),
-        caption = caption(change, group, hunk, rules[1], unseen_old + unseen_new), framed = true, diagrams = diagrams,
+        caption = caption(change, group, hunk, rule, unseen_old + unseen_new), framed = true, diagrams = diagrams,
     }
 end
 

@@ -14,7 +14,6 @@ local MOST_NODES, MOST_WEIGHED, MOST_ROWS = 2000, 200, 15
 
 ---@class ChangeRequest
 ---@field title? string
----@field names? boolean
 ---@field details? boolean
 ---@field overlay? boolean
 ---@field context? integer Steps around each change.
@@ -42,9 +41,10 @@ local function limited(rows, total)
 end
 
 ---@param change Change
----@param cards Card[]
 ---@param with_operators boolean
-local function add_tables(change, cards, with_operators)
+---@return Card[]
+function changes.tables(change, with_operators)
+    local cards = {}
     local function add(heading, items, total, row_of)
         local rows = {}
         for index = 1, math.min(#items, MOST_ROWS) do
@@ -72,17 +72,17 @@ local function add_tables(change, cards, with_operators)
         local size = weight.relative and ("changed by %.3g%%"):format(100 * weight.relative)
         return { weight.name, weight.before == weight.after and size or weight.before .. " → " .. weight.after }
     end)
+    return cards
 end
 
 ---The changes that tell most: those to the data's path before upkeep, and one by each rule before a second.
 ---@param change Change
 ---@param wanted? table<Node, true>
----@return {group: HunkGroup, hunk: Hunk}[]
-local function choose(change, wanted)
+---@return {group: HunkGroup, hunk: Hunk}[][] ranks
+local function in_ranks(change, wanted)
     local weighed = {}
     local ranks = { {}, {}, {}, {}, {} }
     local seen = {}
-    local chosen = {}
     for index, group in ipairs(change:groups()) do
         local hunk = #weighed < MOST_WEIGHED and example_of(change, group, wanted)
         if hunk then
@@ -100,7 +100,25 @@ local function choose(change, wanted)
         table.insert(ranks[rank], choice)
         seen[cause] = rank < 5 or seen[cause]
     end
-    for rank, candidates in ipairs(ranks) do
+    return ranks
+end
+
+---@param change Change
+---@return {group: HunkGroup, hunk: Hunk}[] changes One of each kind, the most telling first.
+function changes.ranked(change)
+    local all = {}
+    for _, candidates in ipairs(in_ranks(change)) do
+        table.move(candidates, 1, #candidates, #all + 1, all)
+    end
+    return all
+end
+
+---@param change Change
+---@param wanted? table<Node, true>
+---@return {group: HunkGroup, hunk: Hunk}[]
+local function choose(change, wanted)
+    local chosen = {}
+    for rank, candidates in ipairs(in_ranks(change, wanted)) do
         local room = (rank == 5 and 1 or rank == 4 and look.cards // 2 or look.cards) - #chosen
         table.move(candidates, 1, math.min(#candidates, room), #chosen + 1, chosen)
     end
@@ -126,20 +144,26 @@ local function hunk_cards(change, request)
 end
 
 ---@param change Change
+---@return string
+function changes.subtitle(change)
+    local before, after = change.before, change.after
+    local counts = table.concat(diff.counts(change.summary), ", ")
+    local verdict = after.version and after.version.parent == before.version and after.version.verdict
+    return ("%s → %s  ·  %s%s"):format(format.count(before.model.node_count),
+        format.plural(after.model.node_count, "node"),
+        counts ~= "" and counts or show.conclusion(diff.describe(change)),
+        verdict and "  ·  " .. verdict.summary or "")
+end
+
+---@param change Change
 ---@param request ChangeRequest
 ---@return Scene
 function changes.scene(change, request)
-    local summary, before, after = change.summary, change.before, change.after
     local drawn, omitted = hunk_cards(change, request)
-    local scene = { title = request.title, tables = {}, cards = drawn, notes = {}, width = look.change_width }
-    add_tables(change, scene.tables, #drawn > 1 or omitted > 0)
-    local counts = table.concat(diff.counts(summary), ", ")
-    scene.subtitle = ("%s → %s  ·  %s"):format(format.count(before.model.node_count),
-        format.plural(after.model.node_count, "node"),
-            counts ~= "" and counts or show.conclusion(diff.describe(change)))
-    if after.version and after.version.verdict and after.version.parent == before.version then
-        scene.subtitle = scene.subtitle .. "  ·  " .. after.version.verdict.summary
-    end
+    local scene = {
+        title = request.title, subtitle = changes.subtitle(change), cards = drawn, notes = {},
+        tables = changes.tables(change, #drawn > 1 or omitted > 0), width = look.change_width,
+    }
     if omitted > 0 then
         scene.notes[1] = ("%s not drawn; of=SEL draws those in a part, and `diff` lists them."):format(
             format.plural(omitted, "other change is", "other changes are"))

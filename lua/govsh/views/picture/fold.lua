@@ -23,7 +23,6 @@ local fold = {}
 ---@field emphasis? table<integer, {attributes: table, ports: table}> By node id: what changed in it.
 ---@field inside? string The address of a folded box: only what it holds is drawn.
 ---@field ports? table<integer, true> By id: values that get a box at the border even where only context touches them.
----@field names? boolean Give each box the names of the nodes that it stands for.
 ---@field brief? boolean A value at the border is told only by where it comes from or goes.
 ---@field apart? table<integer, true> By id: nodes that are neither hidden nor drawn by another copy of their block.
 ---@field distinction? fun(node_id: integer): integer Copies of a block fold into one only where this agrees.
@@ -244,22 +243,6 @@ local function assign_copies(folding)
     end
 end
 
----A node that is written into the boxes that read it is found by the first of them.
----@param folding Folding
-local function add_names(folding)
-    local MOST_NAMES, skeleton, home = 50000, folding.skeleton, {}
-    for item = math.min(#skeleton.role, MOST_NAMES), 1, -1 do
-        local box = folding.box_of[item] or home[item]
-        for read = skeleton.first_read[item], box and skeleton.first_read[item + 1] - 1 or 0 do
-            home[skeleton.read_item[read]] = box
-        end
-        if box and skeleton.op[item] then
-            box.holds = box.holds or {}
-            table.insert(box.holds, folding.model:node(skeleton.id[item]).label)
-        end
-    end
-end
-
 ---The part of the work that does not depend on which groups are open.
 ---@param model Model
 ---@param part Graph|Node[]
@@ -298,7 +281,6 @@ function fold.draw(folding, opened)
     if inside then ports.add_around(folding) else ports.add(folding, folding.graph) end
     frames.enclose(folding.diagram, not inside)
     arrows.add(folding)
-    if folding.options.names then add_names(folding) end
 end
 
 ---@param model Model

@@ -302,10 +302,9 @@ local function with_tooltips(svg, boxes)
     svg = svg:gsub("<title>[^<]*</title>\n?", ""):gsub("<!%-%-.-%-%->\n?", ""):gsub("<!DOCTYPE[^>]*>\n?", "")
     return (svg:gsub('<g id="(%a+)(%d+)"([^>]*)>', function(kind, number, rest)
         local box = kind == "box" and boxes[tonumber(number)]
-        local names = box and box.holds and (' data-names="%s"'):format(markup.xml_lines(box.holds)) or ""
         local title = box and box.tooltip and "<title>" .. markup.xml_lines(box.tooltip, TOOLTIP_LINES) .. "</title>"
             or ""
-        return "<g" .. rest .. names .. ">" .. title
+        return "<g" .. rest .. ">" .. title
     end))
 end
 

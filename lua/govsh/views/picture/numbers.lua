@@ -10,6 +10,8 @@ local numbers = {}
 ---@field paint fun(folding: Folding): {title: string, labels: string[]} It gives the scale.
 ---@field distinction? fun(node_id: integer): integer
 ---@field highlighted? Node[]
+---@field figure Figure
+---@field amounts table<integer, number> By node id.
 
 ---@class Figure `measure` gives an amount for each node id, and perhaps a summary, a node to blame, and
 ---a function that gives a box's text from the ids of its nodes.
@@ -54,6 +56,29 @@ local function weight_bytes(model)
         amounts[skeleton.id[item]] = skeleton.bytes[item] > 0 and skeleton.bytes[item] or nil
     end
     return amounts
+end
+
+---As `top` counts it, without a run.
+local function arithmetic(model)
+    local ASSUMED_BATCH, ASSUMED_SIZE = 1, 64
+    local nodes, amounts, has_assumed, unknown = model.nodes, {}, false, 0
+    local function choose(name, _, axis)
+        local size = require("govsh.compare.inputs").sizes()[name]
+        has_assumed = has_assumed or not size
+        return size or axis == 0 and ASSUMED_BATCH or ASSUMED_SIZE
+    end
+    for index, amount in ipairs(select(3, require("govsh.core.survey").costs(model, nodes, choose))) do
+        amounts[nodes[index].id] = amount > 0 and amount or nil
+        unknown = unknown + (amount ~= amount and 1 or 0)
+    end
+    local assumption = ("at a batch of %d and other open sizes of %d"):format(ASSUMED_BATCH, ASSUMED_SIZE)
+    local notes = { has_assumed and assumption or nil }
+    notes[#notes + 1] = unknown > 0 and "without " .. format.plural(unknown, "node") .. " of unknown cost" or nil
+    return amounts, notes[1] and table.concat(notes, ", ")
+end
+
+local function operations(amount)
+    return format.si(amount, "FLOP")
 end
 
 local function largest_elements(model, options)
@@ -146,6 +171,7 @@ end
 ---@type table<string, Figure>
 local FIGURES = {
     time = { title = "time", spell = format.seconds, measure = profiled "seconds", adds_up = true },
+    arithmetic = { title = "arithmetic", spell = operations, measure = arithmetic, adds_up = true },
     memory = { title = "outputs", spell = format.bytes, measure = profiled "bytes", adds_up = true },
     weights = { title = "weights", spell = format.bytes, measure = weight_bytes, adds_up = true },
     range = { title = "largest magnitude", spell = magnitude, measure = ranges_of, decades = { -2, 6 } },
@@ -185,7 +211,7 @@ local function scale(figure, largest)
         function(heat) return 10 ^ (low + heat * (high - low)) end
 end
 
----@param name "time"|"memory"|"weights"|"range"|"error"
+---@param name "time"|"arithmetic"|"memory"|"weights"|"range"|"error"
 ---@param model Model
 ---@param options {against?: any, inputs?: any, version?: any}
 ---@return Numbers
@@ -216,10 +242,10 @@ function numbers.measure(name, model, options)
         local amount = amounts[id] or 0
         return (name == "error" and amount > VISIBLE_ERROR or amount == math.huge) and 1 or 0
     end
-    summary = figure.adds_up and figure.spell(total) .. " in all" or summary
+    summary = figure.adds_up and figure.spell(total) .. " in all" .. (summary and ", " .. summary or "") or summary
     return {
         summary = figure.title .. (summary and " " .. summary or ""), paint = paint, distinction = distinction,
-        highlighted = culprit and { culprit },
+        highlighted = culprit and { culprit }, figure = figure, amounts = amounts,
     }
 end
 

@@ -20,12 +20,11 @@ local MOST_FUNCTIONS, COLUMN_POINTS = 6, 320
 ---@field details? boolean
 ---@field width? number In points.
 ---@field numbers? Numbers
----@field names? boolean Give each box the names of all the nodes that it stands for.
 
 ---@param request OverviewRequest
 ---@return FoldOptions
 local function fold_options(request)
-    local options = { boxes = request.boxes or look.boxes, inside = request.inside, names = request.names }
+    local options = { boxes = request.boxes or look.boxes, inside = request.inside }
     local is_small_part = request.nodes and #request.nodes <= options.boxes
     options.details = (request.details or request.details == nil and is_small_part) and "show" or "inline"
     options.distinction = request.numbers and request.numbers.distinction

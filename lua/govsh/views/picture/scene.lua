@@ -44,7 +44,6 @@
 ---@field address? string Of a folded box: what `inside=` opens it by.
 ---@field group? Group What it stands for.
 ---@field far_end? Box Of a stub: where its arrow comes from, or first goes.
----@field holds? string[] Of a folded box or a repeat, where asked for: the names of all that it stands for.
 
 ---@class Frame
 ---@field title string

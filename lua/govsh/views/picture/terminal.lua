@@ -73,11 +73,16 @@ function terminal.show(scene, theme)
     return sequence ~= nil
 end
 
+---@return boolean
+function terminal.has_viewer()
+    local has_screen = system.terminal "stdout" and (is_set "DISPLAY" or is_set "WAYLAND_DISPLAY")
+    return has_screen and has_program "xdg-open" or false
+end
+
 ---@param path string Absolute.
 ---@return boolean opened
 function terminal.open_viewer(path)
-    local has_screen = system.terminal "stdout" and (is_set "DISPLAY" or is_set "WAYLAND_DISPLAY")
-    if not has_screen or not has_program "xdg-open" then return false end
+    if not terminal.has_viewer() then return false end
     -- In a session of its own, the viewer outlives govsh and does not get its Ctrl-C.
     return system.run({ "sh", "-c", 'setsid -f xdg-open "$1" </dev/null >/dev/null 2>&1', "sh", path }).status == 0
 end

@@ -1,0 +1,76 @@
+-- What the page is told: no node is lost, each can be reached, and a report keeps to itself.
+
+local gov = require "govsh"
+local dkjson = require "dkjson"
+local history = require "govsh.history"
+local questions = require "govsh.views.viewer.questions"
+local tap = require "tap"
+
+gov.set { verify = "off" }
+
+local function ask(name, options)
+    return questions.table[name].run(options or {})
+end
+
+local function homes_of(picture)
+    local homes = {}
+    for run in picture.homes:gmatch "[^,]+" do
+        local home, length = run:match "^(%-?%d+)%*?(%d*)$"
+        for _ = 1, tonumber(length) or 1 do
+            homes[#homes + 1] = picture.panels[1].parts[tonumber(home) + 1] or false
+        end
+    end
+    return homes
+end
+
+local TWO_LOOPS = [[g (int64 n, float[3] x) => (float[3] z) {
+    y = Loop<body = first (int64 i, bool go, float[3] h) => (bool more, float[3] b) {
+        a = Cos(h)  b = Neg(a)  more = Identity(go) }>(n, "", x)
+    z = Loop<body = second (int64 j, bool on, float[3] k) => (bool again, float[3] d) {
+        c = Sin(k)  d = Abs(c)  again = Identity(on) }>(n, "", y)
+}]]
+
+tap.test("every node is in some box, and every part has a position", function()
+    for _, name in ipairs { "bert", "resnet" } do
+        gov.open("share/examples/" .. name .. ".onnx")
+        local picture = ask "picture"
+        local homes, lost = homes_of(picture), {}
+        for _, node in ipairs(history.model().nodes) do
+            lost[#lost + 1] = not homes[node.id] and node.label or nil
+        end
+        tap.same(lost, {})
+        tap.equal(#dkjson.decode(picture.positions)[1], #picture.panels[1].parts + 1)
+    end
+end)
+
+tap.test("any node gets a box of its own when it is asked for", function()
+    gov.open "share/examples/bert.onnx"
+    local nodes = history.model().nodes
+    for index = 1, #nodes, tonumber(os.getenv "GOVSH_EVERY") or 31 do
+        local id = nodes[index].id
+        tap.equal(homes_of(ask("picture", { reveal = { id } }))[id].node, id, nodes[index].label)
+    end
+end)
+
+tap.test("two loops fold one at a time", function()
+    tap.open(TWO_LOOPS)
+    local homes = homes_of(ask("picture", { closed = { "Loop~2/body" } }))
+    local model = history.model()
+    tap.equal(homes[model:value "a".producer.id].title, "Cos")
+    tap.equal(homes[model:value "c".producer.id].form, "folded")
+end)
+
+tap.test("a report names the files of its steps without their folders, and nodes in full", function()
+    local other = tap.write("it's a path.onnxtxt", '<ir_version: 10, opset_import: ["" : 21]>\n' .. TWO_LOOPS)
+    gov.open(other)
+    local folder = other:match "^(.*)/"
+    history.step({ label = ("pass %s/gone.lua of=/encoder/layer.0/Add"):format(folder) }, function(draft)
+        draft:because(folder .. "/mine.lua:3")
+        draft:change_node(draft:value "a".producer, { op = "Tanh" })
+    end)
+    local html = tap.read(gov.report(tap.path "report.html").file)
+    tap.ok(not html:find(folder, 1, true))
+    tap.contains(html, "pass gone.lua of=/encoder/layer.0/Add")
+end)
+
+tap.done()
