@@ -98,17 +98,25 @@ static bool is_empty(Datum datum) {
     return datum.tensor ? !datum.tensor->count : datum.kind == DATUM_SEQUENCE && !datum.list->count;
 }
 
+/* A region's result may well be constant, but made-up text is no test of a pattern that it never matches. */
+static bool watches_variety(const Question *question) {
+    bool watches = !question->local;
+    for (size_t i = 0; i < question->leaves.count && !watches; i++)
+        watches = question->leaves.items[i].type->dtype == DT_STRING;
+    return watches;
+}
+
 static void record_result(Tally *tally, const Trial *trial, size_t index) {
     const Question *question = tally->question;
     Record *record = &tally->records[index];
     bool agreed = tally->judgements[index].outcome <= OUTCOME_TOLERATED;
-    if (record->judged && (tally->varied || question->local)) return;
+    if (record->judged && (tally->varied || !watches_variety(question))) return;
     Datum result = trial->runs[SIDE_BEFORE].results[index];
     Contents contents = datum_contents(result);
     bool all_nan = contents.nan && !contents.finite;
     /* A test for NaN varies only on inputs that are otherwise no evidence. */
     bool is_test = result.tensor && !dtype_is_float(result.tensor->dtype) && agreed;
-    if (!question->local && !all_nan && (can_tell(trial) || is_test)) {
+    if (watches_variety(question) && !all_nan && (can_tell(trial) || is_test)) {
         uint64_t digest = datum_digest(result);
         tally->varied |= record->digest && record->digest != digest;
         record->digest = digest;
@@ -286,7 +294,7 @@ static void observe_step(void *context, const Task *task, const EvalStep *step) 
 }
 
 static bool should_vary(const Question *question) {
-    if (question->local || !question->reads_elements || question->streams[SIDE_AFTER].count) return false;
+    if (!watches_variety(question) || !question->reads_elements || question->streams[SIDE_AFTER].count) return false;
     for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++)
         if (!value_is_clamped(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
             !value_is_clamped(question->models[SIDE_AFTER], pair->of[SIDE_AFTER]))

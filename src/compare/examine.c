@@ -28,17 +28,39 @@ static Ranges *ranges_of_first(void *kinship) {
     return kinship_ranges(kinship);
 }
 
-Proof examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count) {
+static Prover *prover_of(Examiner *examiner) {
     const Model *const *models = examiner->kinship.comparison->models;
     if (!examiner->prover)
         examiner->prover = prover_new(
             (Correspondence){{models[0], models[1]}, partner_of, frozen_input, ranges_of_first, &examiner->kinship});
+    return examiner->prover;
+}
+
+Proof examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count) {
     Proof weakest = PROOF_CONGRUENT;
     for (size_t i = 0; i < count && weakest; i++) {
-        Proof proof = prover_equal(examiner->prover, pairs[i].of[SIDE_BEFORE], pairs[i].of[SIDE_AFTER]);
+        Proof proof = prover_equal(prover_of(examiner), pairs[i].of[SIDE_BEFORE], pairs[i].of[SIDE_AFTER]);
         weakest = MIN(weakest, proof);
     }
     return weakest;
+}
+
+/* A result of the node that is read in a subgraph of its graph, or 0. */
+static ValueId read_further_in(const Model *model, const Node *node) {
+    for (size_t port = 0; port < node->output_count; port++) {
+        if (!node->outputs[port] || value_is_constant(model, node->outputs[port])) continue;
+        EACH_USE (use, model, node->outputs[port])
+            if ((use.node ? model_node(model, use.node)->graph : use.graph) != node->graph) return node->outputs[port];
+    }
+    return 0;
+}
+
+bool examine_hoisted(Examiner *examiner, GraphId graph, const Node *node, Obligation *open) {
+    ValueId value = read_further_in(examiner->kinship.comparison->models[SIDE_AFTER], node);
+    if (!value || prover_runs(prover_of(examiner), graph, value)) return true;
+    *open = (Obligation){.answer = {VERDICT_UNDECIDED, .culprit = node->id}};
+    vec_push(&open->nodes[SIDE_AFTER], node->id);
+    return false;
 }
 
 Answer answer_of_proof(Proof proof) {

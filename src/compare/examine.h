@@ -24,6 +24,9 @@ typedef enum {
 
 /* The weakest of the pairs' proofs. */
 Proof examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count);
+/* Of a new node, and the first model's graph in its place. What reads it in a subgraph is examined only for when that
+ * subgraph runs, but the node runs always. False, with what is open, if it may then fail. */
+bool examine_hoisted(Examiner *examiner, GraphId graph, const Node *node, Obligation *open);
 Answer answer_of_proof(Proof proof);
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode);
 /* The one, or else the other. */

@@ -259,6 +259,18 @@ static void match_by_trials(Matcher *matcher, Scope *scope, Pair pair, uint64_t 
     answer_free(&answer);
 }
 
+static void require_run(Matcher *matcher, Scope *scope, const Node *node) {
+    Obligation open;
+    for (size_t port = 0; port < node->output_count; port++)
+        if (node->outputs[port] && proved_partner(matcher, node->outputs[port])) return;
+    if (examine_hoisted(&matcher->examiner, scope->graphs[SIDE_BEFORE]->id, node, &open)) return;
+    scope->failed = true;
+    if (matcher->depth)
+        obligation_free(&open);
+    else
+        vec_push(&matcher->result.open, open);
+}
+
 static void match_node(Matcher *matcher, Scope *scope, const Node *node) {
     const Model *model = matcher->models[SIDE_AFTER];
     uint64_t earlier = failures_before(matcher, node);
@@ -273,6 +285,7 @@ static void match_node(Matcher *matcher, Scope *scope, const Node *node) {
         else if (earlier)
             map_put(&matcher->failures, value->id, earlier);
     }
+    require_run(matcher, scope, node);
 }
 
 static bool goes_on(const Matcher *matcher, const Scope *scope) {

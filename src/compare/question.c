@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "infer/infer.h"
+
 enum { MAX_CONSTANTS = 256, FEW_ELEMENTS = 16 };
 
 static void add_real(Question *question, Map *seen, double real) {
@@ -33,13 +35,21 @@ static void add_tensor(Question *question, Map *seen, const Model *model, ValueI
     tensor_release(tensor);
 }
 
+/* A pattern or a delimiter shows in a text that is it, or that holds it. */
+static void add_pattern(Question *question, Name pattern) {
+    add_string(question, pattern);
+    add_string(question, name_format("a%sb", name_or_empty(pattern)));
+}
+
 static void add_constants(Question *question, Map *seen, const Model *model, const Node *node) {
+    bool reads_text = node_input(node, 0) && infer_type(model, node->inputs[0])->dtype == DT_STRING;
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i]) add_tensor(question, seen, model, node->inputs[i]);
     for (const Attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++) {
         for (size_t i = 0; i < MIN(attr->count, FEW_ELEMENTS); i++) {
             if (attr_item_kind(attr->kind) == ATTR_FLOAT) add_real(question, seen, attr->floats[i]);
             if (attr->kind == ATTR_STRINGS) add_string(question, attr->strings[i]);
+            if (attr->kind == ATTR_STRING && reads_text) add_pattern(question, attr->strings[i]);
             if (attr->kind == ATTR_INTS && *node->domain) add_integer(question, seen, attr->ints[i]);
         }
     }

@@ -219,6 +219,8 @@ static void add_leaf(const Cut *cut, const Edge *edge, Region *region) {
     if (input) {
         leaf = *input;
         datum_retain(leaf.fixed);
+        /* The rest of the model may refuse an integer, as it does an index that is out of range. */
+        region->unconstrained &= !dtype_is_integer(leaf.type->dtype);
     } else {
         leaf.type = edge_type(model, value), leaf.elements = known_elements(model, value);
         bool in_main = model_value(model, value)->graph == model->main;

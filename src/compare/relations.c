@@ -99,12 +99,22 @@ static void add_rule(Sizer *sizer, Symbol *symbol, Size equals) {
     symbol->equals = equals;
 }
 
+static void note_stretching(Sizer *sizer, SizeDemand demand) {
+    Size sides[] = {demand.a, demand.b};
+    for (size_t i = 0; demand.broadcast && i < COUNT_OF(sides); i++) {
+        Size alias = size_is_const(sides[i]) ? 0 : (Size)map_get(&sizer->aliases, (uint64_t)sides[i]);
+        Symbol *symbol = sizer_symbol(sizer, alias ? alias : sides[i]);
+        if (symbol && !symbol->pinned) symbol->stretches = true;
+    }
+}
+
 static bool learn_from(Sizer *sizer, const SizeDemands *demands) {
     bool learnt = false;
     for (size_t i = 0; i < demands->count && !interrupted(); i++) {
         if (!is_violated(sizer, demands->items[i])) continue;
         Solution solution = best_solution(sizer, demands->items[i]);
         if (!solution.symbol) continue;
+        note_stretching(sizer, demands->items[i]);
         add_rule(sizer, solution.symbol, solution.equals);
         sizer_relate(sizer, sizer->hints, 0);
         learnt = true;

@@ -238,6 +238,7 @@ static void apply_aims(Sizer *sizer) {
 
 void sizer_forget_aims(Sizer *sizer) {
     for (size_t i = 0; i < sizer->symbols.count; i++) sizer->symbols.items[i].aimed = -1;
+    sizer->single = 0;
 }
 
 /* The symbol as the original's inference has it, or SIZE_UNKNOWN if that does not know of it. */
@@ -282,6 +283,8 @@ void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *ran
     }
     apply_aims(sizer);
     apply_scheme(sizer, &scheme, round);
+    for (Symbol *symbol = sizer->symbols.items; sizer->single && symbol < sizer->symbols.items + count; symbol++)
+        if (symbol->key == sizer->single || (sizer->single == SIZE_UNKNOWN && !symbol->pinned)) symbol->value = 1;
 }
 
 static Size replace_by_value(void *context, Size key) {

@@ -6,14 +6,15 @@
 #include "infer/infer.h"
 
 typedef struct {
-    Size key;      /* a named symbol or an opaque size */
-    int axis;      /* where it was first met */
-    bool spatial;  /* an image's side or a signal's length, which convolutions shrink */
-    bool pinned;   /* by the user, or by data that is given */
-    Size equals;   /* what the model needs it to be, or SIZE_UNKNOWN */
-    Size hint;     /* what its label or an output suggests, or SIZE_UNKNOWN */
-    int64_t value; /* in the present trial */
-    int64_t aimed; /* what an aim wants it to be, or -1 */
+    Size key;       /* a named symbol or an opaque size */
+    int axis;       /* where it was first met */
+    bool spatial;   /* an image's side or a signal's length, which convolutions shrink */
+    bool pinned;    /* by the user, or by data that is given */
+    bool stretches; /* a rule ties it for the sake of a broadcast, which would take it at 1 as well */
+    Size equals;    /* what the model needs it to be, or SIZE_UNKNOWN */
+    Size hint;      /* what its label or an output suggests, or SIZE_UNKNOWN */
+    int64_t value;  /* in the present trial */
+    int64_t aimed;  /* what an aim wants it to be, or -1 */
 } Symbol;
 
 /* What a trial wants of its sizes. */
@@ -38,6 +39,7 @@ typedef struct {
     bool hinted; /* some symbol has a hint or a label */
     HintUse hints;
     bool emptied;    /* an aim wants some size to be 0 */
+    Size single;     /* a symbol that an aim wants to be 1 against the rules; SIZE_UNKNOWN for all, 0 for none */
     size_t scheme;   /* which guess at the model's constraints is in force */
     int first_scale; /* where those guesses start */
 } Sizer;

@@ -297,9 +297,19 @@ static void leave_open(Step *step, size_t root) {
     free(failure);
 }
 
+static void require_run(Step *step, const Node *node) {
+    Obligation open;
+    for (size_t port = 0; port < node->output_count; port++)
+        if (is_common(step, node->outputs[port])) return;
+    /* A new subgraph is examined with the node that holds it. */
+    if (model_graph(step->before, node->graph) && !examine_hoisted(&step->examiner, node->graph, node, &open))
+        vec_push(&step->result.open, open);
+}
+
 static void try_claim(Step *step, size_t index) {
     Claim claim = step->claims.items[index];
     if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
+    if (claim.node && !claim.depth) require_run(step, model_node(step->after, claim.node));
     Pairs pairs = pairs_of(step, &claim);
     Examiner start = step->examiner;
     Answer answer = answer_claim(step, &claim, &pairs);

@@ -5,11 +5,12 @@
 #include <math.h>
 
 #include "ir/float_size.h"
+#include "ir/size_form.h"
 #include "ops/schema.h"
 #include "ops/size_rule.h"
 #include "tensor/walk.h"
 
-enum { MAX_DENOMINATOR = 4096 };
+enum { MAX_DENOMINATOR = 4096, ANY_SIZE_BITS = 31, ORDINARY_SIZE_BITS = 10 };
 
 /* ---- Fractions ---- */
 
@@ -58,12 +59,26 @@ static bool read_broadcast(const Fact *fact, const Type *shape, Fractions *x) {
     return true;
 }
 
-/* Unknown unless the type holds it without wrapping or rounding. Sizes are taken to fit in 32 bits. */
+/* Whether a multiple of a size leaves the size this many bits of a signed integer. */
+static bool leaves_room(Size size, int bits, int room) {
+    if (size_is_const(size) || size == SIZE_UNKNOWN) return true;
+    Polynomial polynomial = size_polynomial(size);
+    int64_t largest = (int64_t)1 << (bits - 1 - room);
+    for (const SizeTerm *term = polynomial.terms; term < polynomial.terms + polynomial.count; term++)
+        if (size_term_degree(term) && (term->coefficient > largest || term->coefficient < -largest)) return false;
+    return true;
+}
+
+/* Unknown unless the type holds it without wrapping or rounding. Sizes and their products are taken to fit in 32 bits,
+ * but not so large a multiple that an ordinary size would wrap it around. */
 static Size as_held_by(const OpCall *call, DType dtype, Size size) {
     const DTypeTraits *traits = dtype_traits(dtype);
     if (traits->kind == KIND_FLOAT)
         return traits->bits >= 32 && size_fits_float(call->model, size, traits->precision) ? size : SIZE_UNKNOWN;
-    if (dtype == DT_INT64 || dtype == DT_BOOL || (dtype == DT_INT32 && !size_is_const(size))) return size;
+    if (dtype == DT_INT64) return leaves_room(size, traits->bits, ANY_SIZE_BITS) ? size : SIZE_UNKNOWN;
+    if (dtype == DT_INT32 && !size_is_const(size))
+        return leaves_room(size, traits->bits, ORDINARY_SIZE_BITS) ? size : SIZE_UNKNOWN;
+    if (dtype == DT_BOOL) return size;
     if (!dtype_is_integer(dtype) || !size_surely_at_most((Size)traits->lowest, size)) return SIZE_UNKNOWN;
     return dtype == DT_UINT64 || size_surely_at_most(size, (Size)traits->highest) ? size : SIZE_UNKNOWN;
 }

@@ -32,6 +32,7 @@ typedef struct {
     NeedKind kind;
     Size a, b;
     size_t port;
+    Size if_positive; /* unless 0: where this size is below 1, the node may run without the need being met */
 } Need;
 
 typedef VEC(Need) Needs;

@@ -56,6 +56,7 @@ void assume_runs(Prover *prover, const Operation *operation) {
     if (!map_add(&assumptions->nodes, operand_in(operation->scope, operation->node->id))) return;
     for (size_t i = 0; i < operation->needs.count; i++) {
         Need need = operation->needs.items[i];
+        if (need.if_positive && !assumed_at_most(prover, 1, assumed_form(prover, need.if_positive))) continue;
         if (need.kind != NEED_INDICES)
             assume(prover, need);
         else if (assumptions->indices.count < MOST_ASSUMPTIONS)

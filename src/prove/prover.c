@@ -36,7 +36,7 @@ static bool prove_equal(Prover *prover, Operand a, Operand b, bool by_terms);
 static bool has_attrs_of(const OpSchema *schema, const Node *node, const Node *other) {
     for (const Attr *attr = other->attrs; attr < other->attrs + other->attr_count; attr++) {
         const Attr *own = node_attr(node, attr->name);
-        if (attr_is_annotation(attr) || (own && attr_holds_graphs(attr) && !attr->reference)) continue;
+        if ((schema && attr_is_annotation(attr)) || (own && attr_holds_graphs(attr) && !attr->reference)) continue;
         if (!own && schema) own = schema_attr(schema, attr->name);
         if (!own || (!own->items && !node_attr(node, attr->name)) || own->reference != attr->reference) return false;
         if (!attr_same_value(own, attr)) return false;
@@ -142,6 +142,31 @@ static Cut paired_cut(Prover *prover, Operand a, Operand b, CutDepth depth) {
     return cut;
 }
 
+/* The values that a result of a graph becomes outside it, and in the next round of a loop. */
+static void push_beyond_graph(const Model *model, GraphId id, Ids *values) {
+    const Graph *graph = model_graph(model, id);
+    const Node *owner = graph->role == GRAPH_SUB ? model_node(model, graph->owner) : NULL;
+    for (size_t port = 0; owner && port < owner->output_count; port++) vec_push(values, owner->outputs[port]);
+    for (size_t i = 0; owner && i < graph->inputs.count; i++) vec_push(values, graph->inputs.items[i].value);
+}
+
+/* Whether this use makes a step of a rounding in the value. Adds the values that carry the rounding on. */
+static bool use_steps(const Model *model, ValueId value, Use use, Ids *values) {
+    const Node *user = model_node(model, use.node);
+    if (use.graph) push_beyond_graph(model, use.graph, values);
+    const Graph *function = user ? model_graph(model, node_callee(model, user)) : NULL;
+    if (function && use.port < function->inputs.count) vec_push(values, function->inputs.items[use.port].value);
+    for (size_t port = 0; function && port < user->output_count; port++) vec_push(values, user->outputs[port]);
+    unsigned traits = user ? node_traits(model, user) : 0;
+    if (!user || function || traits & OP_SHAPE_ONLY || !node_output(user, 0)) return false;
+    if (traits & (OP_ELEMENTWISE | OP_EXACT)) vec_push(values, user->outputs[0]);
+    PortRole role = node_port_role(model, user, use.port);
+    /* A value in a function has no type of its own. */
+    DType from = infer_type(model, value)->dtype, to = infer_type(model, user->outputs[0])->dtype;
+    return role == PORT_GEOMETRY || (role == PORT_COUNT && dtype_is_float(from)) ||
+           node_steps(model, user, from ? from : DT_FLOAT, to ? to : DT_FLOAT);
+}
+
 /* Over the reals x / 3 * 3 is x, yet its Floor is another. */
 static bool feeds_step(Prover *prover, Operand operand) {
     const Model *model = operand_model(prover, operand);
@@ -149,14 +174,8 @@ static bool feeds_step(Prover *prover, Operand operand) {
     bool found = false;
     vec_push(&values, (ValueId)operand);
     for (size_t i = 0; i < values.count && i < STEP_SEARCH_NODES && !found; i++) {
-        EACH_USE (use, model, values.items[i]) {
-            const Node *user = model_node(model, use.node);
-            unsigned traits = user ? node_traits(model, user) : 0;
-            if (!traits || traits & OP_SHAPE_ONLY || !node_output(user, 0)) continue;
-            found |= node_steps(model, user, infer_type(model, values.items[i])->dtype,
-                                infer_type(model, user->outputs[0])->dtype);
-            if (traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS)) vec_push(&values, user->outputs[0]);
-        }
+        if (!values.items[i]) continue;
+        EACH_USE (use, model, values.items[i]) found |= use_steps(model, values.items[i], use, &values);
     }
     vec_free(&values);
     return found;
@@ -246,17 +265,30 @@ bool operands_equal(Prover *prover, Operand a, Operand b) {
     return prove_equal(prover, a, b, true);
 }
 
-Proof prover_equal(Prover *prover, ValueId before, ValueId after) {
+static void start_question(Prover *prover, GraphId graph, ValueId root) {
     const Model *model = prover->given.models[SIDE_BEFORE];
-    GraphId graph = model_value(model, before)->graph;
     /* What a node of a subgraph needs holds only while that subgraph runs. */
     if (prover->graph && prover->graph != model->main && !graph_encloses(model, prover->graph, graph))
         prover_forget(prover);
     prover->graph = graph;
-    bool is_claim = prover->given.partner(prover->given.context, after) == before;
-    prover->root = is_claim && model_value(prover->given.models[SIDE_AFTER], after)->producer ? after : 0;
+    prover->root = root;
     prover->budget = WORK_PER_QUESTION;
     prover->weakest = PROOF_CONGRUENT;
+}
+
+bool prover_runs(Prover *prover, GraphId graph, ValueId after) {
+    start_question(prover, graph, 0);
+    Operand operand = operand_of(prover, SIDE_AFTER, after);
+    bool runs = operand_runs(prover, operand) || (assume_model_runs(prover) && operand_runs(prover, operand));
+    operands_forget(prover);
+    return runs;
+}
+
+Proof prover_equal(Prover *prover, ValueId before, ValueId after) {
+    const Model *const *models = prover->given.models;
+    bool is_claim = prover->given.partner(prover->given.context, after) == before;
+    start_question(prover, model_value(models[SIDE_BEFORE], before)->graph,
+                   is_claim && model_value(models[SIDE_AFTER], after)->producer ? after : 0);
     bool equal = operands_equal(prover, operand_in(SIDE_AFTER, after), operand_in(SIDE_BEFORE, before));
     operands_forget(prover);
     return equal ? prover->weakest : PROOF_NONE;

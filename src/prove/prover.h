@@ -36,6 +36,8 @@ Prover *prover_new(Correspondence correspondence);
 void prover_free(Prover *prover);
 /* Where `before` is the partner of `after`, that is what is in question, and so is not relied on. */
 Proof prover_equal(Prover *prover, ValueId before, ValueId after);
+/* Whether the second model computes the value without fail whenever the first runs that graph of its own. */
+bool prover_runs(Prover *prover, GraphId graph, ValueId after);
 /* To be called when a value has lost its partner. */
 void prover_forget(Prover *prover);
 

@@ -60,13 +60,17 @@ static bool is_number(Terms *terms, Term term, double wanted) {
     return term_kind(terms, term) == TERM_NUMBER && term_is_real(terms, term, &real) && real == wanted;
 }
 
-/* A single small addend is often a guard, as before a division, which a larger one must not round away. */
+/* A single small addend is often a guard, as before a division, which a larger one must not round away. So is a table
+ * of small positive ones, unlike a bias that has faded to nothing. */
 static bool keeps_digits(Terms *terms, Term a, Term b, Term sum) {
     double real = 0, most = fmax(largest(terms, a), largest(terms, b));
     Term numbers[] = {a, b, sum};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (term_is_real(terms, numbers[i], &real) && fabs(real) * WIDEST_ADDEND_RATIO < most) return false;
-    return most <= LARGEST_ADDEND;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        bool may_guard = term_is_real(terms, numbers[i], &real) || term_record(terms, numbers[i]).low > 0;
+        if (may_guard && largest(terms, numbers[i]) * WIDEST_ADDEND_RATIO < most) return false;
+    }
+    /* The interval of a sum of tables does not show that they cancel. */
+    return most <= LARGEST_ADDEND && (most == 0 || !constants_agree(terms, sum, constant_number(terms, 0)));
 }
 
 static Term joined_addends(Terms *terms, Term a, Term b) {
@@ -101,13 +105,19 @@ static bool add_part(Terms *terms, Linear *sum, Term term, Term factor) {
     return true;
 }
 
+/* Either of two variables may be large, and cancel the other, which must happen before anything small is added. */
+static bool may_regroup(const Terms *terms, const Linear *sum) {
+    if (sum->count != 2) return sum->count < 2;
+    return largest(terms, sum->constant) <= LARGEST_ADDEND;
+}
+
 static Term real_sum(Terms *terms, Term a, Term b) {
     Linear sum = linear_of(terms, a), other = linear_of(terms, b);
     if (!sum.count && !other.count) return constant_combine(terms, TERM_CONSTANT_PLUS, a, b);
     sum.constant = joined_addends(terms, sum.constant, other.constant);
     for (int i = 0; i < other.count; i++)
         if (!add_part(terms, &sum, other.parts[i].term, other.parts[i].factor)) return 0;
-    return linear_pack(terms, &sum);
+    return sum.constant && may_regroup(terms, &sum) ? linear_pack(terms, &sum) : 0;
 }
 
 static Term real_scaled(Terms *terms, Term term, Term factor) {

@@ -57,7 +57,19 @@ def branch(op):
     return f"y = If(c) <{arm}, else_branch = b () => (float[n,4] e) {{ e = Neg(x) }}>"
 
 
+def guarded(outside, inside):
+    arm = f"then_branch = a () => (float[n] t) {{ {inside} t = Add(x, g) }}"
+    return f"{outside} y = If(c) <{arm}, else_branch = b () => (float[n] e) {{ e = Neg(x) }}>"
+
+
+def scaled_back(factor, *between):
+    nodes = " ".join(between)
+    return f"<int64 k = {{{factor}}}> n = Size(x) m = Mul(n, k) {nodes} y = Div(w, k)"
+
+
 SAME = "y = Identity(x)"
+SIXTH = "i = Constant<value_int=5>() g = Gather(x, i)"
+PAIRS = "float[n,2] x"
 END = 2**63 - 1
 
 EXACT = {
@@ -98,6 +110,16 @@ EXACT = {
         X,
         f"<{reals(k=2)}> i = IsNaN(x) c = Cast<to=1>(i) y = Min(c, k)",
         "i = IsNaN(x) y = Cast<to=1>(i)",
+    ),
+    "a node that cannot fail, taken out of its arm": (
+        "float[n] x, bool c",
+        guarded("", "g = Sin(x)"),
+        guarded("g = Sin(x)", ""),
+    ),
+    "a view to another input's shape, moved": (
+        "float[n,4] x, float[m,4] z",
+        "s = Shape(z) r = Reshape(x, s) y = Sin(r)",
+        "s = Shape(z) r = Sin(x) y = Reshape(r, s)",
     ),
     "the same arms": ("float[n,4] x, bool c", branch("Abs"), branch("Abs")),
 }
@@ -210,6 +232,23 @@ WRONG = {
         f"<{ints(c=[0])}> t = Add(x, x) b = Shape(u) s = Slice(t, c, b, c) y = Add(t, z)",
     ),
     "another arm": ("float[n,4] x, bool c", branch("Abs"), branch("Relu")),
+    "a node that can fail, taken out of its arm": ("float[n] x, bool c", guarded("", SIXTH), guarded(SIXTH, "")),
+    "a view to another input's shape": ("float[n,4] x, float[m,4] z", SAME, "s = Shape(z) y = Reshape(x, s)"),
+    "a multiple of a size that wraps in 32 bits": (
+        "float[n] x",
+        scaled_back(10**8, "w = Identity(m)"),
+        scaled_back(10**8, "h = Cast<to=6>(m)", "w = Cast<to=7>(h)"),
+    ),
+    "a multiple of a size that wraps in 64 bits": (
+        "float[n] x",
+        "y = Size(x)",
+        f"<int64 k = {{{2**31}}}> n = Size(x) a = Mul(n, k) b = Mul(a, k) c = Div(b, k) y = Div(c, k)",
+    ),
+    "tables that cancel": (
+        PAIRS,
+        SAME,
+        f"<float[2] w = {{200, 100}}, {reals(k=1e6)}> a = Div(x, k) b = Add(a, w) c = Sub(b, w) y = Mul(c, k)",
+    ),
     "one draw for two": (
         X,
         "a = RandomNormalLike(x) b = RandomNormalLike(x) d = Sub(a, b) e = Abs(d) y = Sign(e)",
@@ -217,8 +256,28 @@ WRONG = {
     ),
 }
 
-# These agree over the reals, but for a step that a rounding moves.
+# These agree over the reals, but not once they are rounded.
 UNPROVED = {
+    "a Ceil behind a maximum": (
+        "float[n,1] x",
+        f"<{ints(last=[-1])}> a = Neg(x) m = ReduceMax(a, last) y = Ceil(m)",
+        f"<{ints(last=[-1])}, {reals(k=41, j=-41)}> t = Div(x, k) a = Mul(t, j) m = ReduceMax(a, last) y = Ceil(m)",
+    ),
+    "a table of guards that is rounded away": (
+        PAIRS,
+        "<float[2] a = {1, 2}, float[2] e = {1e-9, 2e-9}> t = Sub(x, a) g = Add(t, e) y = Reciprocal(g)",
+        "<float[2] a = {1, 2}, float[2] e = {1e-9, 2e-9}> t = Add(x, e) g = Sub(t, a) y = Reciprocal(g)",
+    ),
+    "three variables regrouped": (
+        X,
+        f"<{reals(k=30)}> e = Min(x, k) a = Exp(e) b = Abs(a) d = Sub(a, b) y = Add(d, x)",
+        f"<{reals(k=30)}> e = Min(x, k) a = Exp(e) b = Abs(a) d = Add(a, x) y = Sub(d, b)",
+    ),
+    "a mask multiplied out": (
+        X,
+        f"<{reals(one=1, k=1e6)}> s = Sign(x) z = Abs(s) a = Sub(z, one) m = Mul(a, k) y = Add(m, x)",
+        f"<{reals(k=1e6)}> s = Sign(x) z = Abs(s) a = Mul(z, k) m = Add(x, a) y = Sub(m, k)",
+    ),
     "a Floor after a quotient and a product": (
         X,
         "y = Floor(x)",

@@ -6,7 +6,7 @@
 #include "infer/range.h"
 #include "ops/ml/lists.h"
 
-enum { MAX_OPTIONAL_AIMS = 4096, MAX_HINT_GOALS = 4, EMPTY_ROUNDS = 5 };
+enum { MAX_OPTIONAL_AIMS = 4096, MAX_HINT_GOALS = 4, EMPTY_ROUNDS = 5, SINGLE_ROUNDS = 6 };
 
 Aim *aims_add(Aims *aims, AimKind kind, Need need, Side side, const Node *node, const char *format, ...) {
     Text text = {0};
@@ -136,11 +136,12 @@ static void aim_at_sizes(Aims *aims) {
     if (!question_has_free_sizes(aims->question)) return;
     aims_add(aims, AIM_EVEN, NEED_WANTED, SIDE_BEFORE, NULL, "even sizes")->rounds = 2;
     aims_add(aims, AIM_EMPTY, NEED_WANTED, SIDE_BEFORE, NULL, "an empty size")->rounds = EMPTY_ROUNDS;
+    aims_add(aims, AIM_SINGLE, NEED_WANTED, SIDE_BEFORE, NULL, "a size of 1 that is broadcast")->rounds = SINGLE_ROUNDS;
 }
 
 static void aim_at_nodes(Aims *aims, bool changed) {
     static void (*const finders[])(Aims *, Side, const NodeChange *) = {
-        aim_at_table, aim_at_dictionary, aim_at_thresholds, aim_at_condition, aim_at_counts};
+        aim_at_table, aim_at_dictionary, aim_at_thresholds, aim_at_narrowing, aim_at_condition, aim_at_counts};
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < aims->changes.of[side].count && !interrupted(); i++) {
             const NodeChange *change = &aims->changes.of[side].items[i];

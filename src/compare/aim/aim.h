@@ -17,6 +17,7 @@ typedef enum {
     AIM_KEYS,      /* each of `keys`, at the port of the one goal */
     AIM_EVEN,      /* every size is even */
     AIM_EMPTY,     /* sizes that may be empty are */
+    AIM_SINGLE,    /* a size that was tied to another for a broadcast is 1 */
     AIM_HINT,      /* the question's hint: its sizes, its inputs and `goals` */
 } AimKind;
 
@@ -73,6 +74,7 @@ Aim *aims_add(Aims *aims, AimKind kind, Need need, Side side, const Node *node, 
 bool value_may_lie_in(const Question *question, Side side, ValueId value, double low, double high);
 
 void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change);
+void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change);
 void aim_at_condition(Aims *aims, Side side, const NodeChange *change);
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change);
 void aim_at_table(Aims *aims, Side side, const NodeChange *change);

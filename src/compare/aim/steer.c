@@ -151,6 +151,17 @@ static bool steer_to_empty(Steering *steering) {
     return candidates >= (round ? MAX(round, 2) : 1) && steering_refill(steering);
 }
 
+/* Each alone, and then all sizes together, since others may be tied to them. */
+static bool steer_to_single(Steering *steering) {
+    Sizer *sizer = &steering->trials->sizer;
+    size_t passed = 0;
+    for (size_t i = 0; i < sizer->symbols.count; i++)
+        if (sizer->symbols.items[i].stretches && passed++ == round_of(steering))
+            sizer->single = sizer->symbols.items[i].key;
+    if (passed && passed == round_of(steering)) sizer->single = SIZE_UNKNOWN;
+    return sizer->single && steering_refill(steering);
+}
+
 static void take_hinted_sizes(Steering *steering, const NamedSizes *sizes) {
     for (size_t i = 0; i < steering->trials->sizer.symbols.count; i++)
         for (size_t s = 0; s < sizes->count; s++) {
@@ -181,8 +192,8 @@ static bool steer_to_hint(Steering *steering) {
 }
 
 static TrialStatus steer(Trials *trials, const Aim *aim, size_t number, Trial *trial, double *cost) {
-    static bool (*const steerers[])(Steering *) = {steer_to_goals, steer_to_condition, steer_to_keys,
-                                                   steer_to_even,  steer_to_empty,     steer_to_hint};
+    static bool (*const steerers[])(Steering *) = {steer_to_goals, steer_to_condition, steer_to_keys, steer_to_even,
+                                                   steer_to_empty, steer_to_single,    steer_to_hint};
     double share = trials->question->local && aim->need != NEED_REQUIRED ? 0.05 : 1;
     Steering steering = {trials, aim, number, trial};
     steering.allowance = allowances[aim->need].runs * trials->cost + share * allowances[aim->need].extra;

@@ -200,6 +200,20 @@ void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
     vec_push(&tie->goals, (Goal){GOAL_DIFFERENCE, node});
 }
 
+/* An integer, and above all a size, is small in most trials, and a narrow type holds it then. */
+void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    if (!change->change || !node_has_trait(model, node, OP_CASTS) || !node_input(node, 0) || !node_output(node, 0))
+        return;
+    Site site = {aims, side, node, 0, input_dtype(model, node, 0)};
+    DType to = infer_type(model, node->outputs[0])->dtype;
+    if (!dtype_is_integer(site.dtype) || is_decided(model, node->inputs[0])) return;
+    double lost = 1 + (dtype_is_float(to) ? ldexp(1, dtype_traits(to)->precision) : dtype_traits(to)->highest);
+    if (lost > 2 && lost <= LONGEST_NAMED)
+        add_interval(&site, NEED_WANTED, lost, lost, phrase("the value %.0f", lost).text);
+}
+
 /* ---- Conditions ---- */
 
 static void add_comparisons(const Model *model, ValueId condition, Aim *aim) {

@@ -91,6 +91,11 @@ static bool read_numbers(OpCall *call, Reshape *reshape) {
     return true;
 }
 
+/* For a size that is not negative. */
+static Size itself_or_copy(const OpCall *call, int axis, Size size) {
+    return size_add(size, size_mul(op_dim(call, 0, axis), size_sub(1, size_min(size, 1))));
+}
+
 static void settle_computed_sizes(OpCall *call, Reshape *reshape) {
     int doubtful[MAX_RANK], count = 0;
     for (int axis = 0; axis < reshape->target.count; axis++)
@@ -104,7 +109,7 @@ static void settle_computed_sizes(OpCall *call, Reshape *reshape) {
         if (size_surely_at_most(1, others))
             reshape->dims[axis] = size_floor_div(type_element_count(reshape->input), others);
         else if (size_surely_at_most(0, size))
-            reshape->dims[axis] = size_add(size, size_mul(op_dim(call, 0, axis), size_sub(1, size_min(size, 1))));
+            reshape->dims[axis] = itself_or_copy(call, axis, size);
         else
             reshape->dims[axis] = SIZE_UNKNOWN;
     }
@@ -190,6 +195,14 @@ static bool view_needs(OpCall *call, Needs *needs) {
     return true;
 }
 
+/* The shape rule may have worked the axis out from the number of elements, on trust that the target agrees. */
+static void need_target_met(const OpCall *call, int axis, Size size, Needs *needs) {
+    Size length = call->out[0].type.dims[axis];
+    if (size_surely_at_most(0, size) && length == itself_or_copy(call, axis, size)) return;
+    vec_push(needs, (Need){NEED_EQUAL, length, size, .if_positive = size});
+    vec_push(needs, (Need){NEED_AT_MOST, 1, size, .if_positive = size});
+}
+
 /* The shape rule takes a computed size to mean itself, though a 0 would copy the input's and a -1 be worked out. */
 static bool reshape_needs(OpCall *call, Needs *needs) {
     OpInts target = op_ints(call, 1, NULL);
@@ -198,7 +211,11 @@ static bool reshape_needs(OpCall *call, Needs *needs) {
         Size size = target.items[axis];
         for (int other = 0; size == -1 && other < target.count; other++)
             if (other != axis) need(needs, NEED_NONZERO, dims[other], 0);
-        if (size_is_const(size) || dims[axis] != size) continue;
+        if (size_is_const(size)) continue;
+        if (dims[axis] != size) {
+            need_target_met(call, axis, size, needs);
+            continue;
+        }
         need(needs, NEED_AT_MOST, 0, size);
         bool copies_zero = size_exact_div(op_dim(call, 0, axis), size) != SIZE_UNKNOWN;
         if (!op_int(call, "allowzero", 0) && !copies_zero) need(needs, NEED_NONZERO, size, 0);
