@@ -57,7 +57,8 @@ GENES = [
     f"O_i = {{Add|Sub|Mul}}({{O_r, #0|O_r, #1|O_r, #-1|O_r, O_n|#-1, O_r}}) O = Gather<axis={AXIS}>(A, O_i)",
     "O_s = Shape(A) O_n = Gather(O_s, #1) O_r = Range(#0, O_n, #1) "
     "O_c = {Less|Greater|Equal|LessOrEqual|GreaterOrEqual}(O_r, {#0|#1|#3|#4|O_n|#-1}) O = Where(O_c, A, {B|$0})",
-    "O_u = Unsqueeze(A, #[1]) O_w = Reshape($[{1,2|1,0|0,1|1,1,1}], #[1,1,-1]) "
+    # onnxruntime aborts on a Slice of what a Conv makes of a signal that is shorter than its kernel.
+    "O_p = Pad(A, #[0,2,0,2]) O_u = Unsqueeze(O_p, #[1]) O_w = Reshape($[{1,2|1,0|0,1|1,1,1}], #[1,1,-1]) "
     "O_c = Conv<pads=[{0|1},{0|1}], strides=[{1|2}], dilations=[{1|2}]>(O_u, O_w) O = Squeeze(O_c, #[1])",
 ]
 
