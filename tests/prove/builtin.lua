@@ -15,7 +15,7 @@ local count, proved = 0, 0
 for _, rule in ipairs(rulebook.all()) do
     if rule.from and not rule.defines then
         count = count + 1
-        tap.test(("%s is %s"):format(rule.name, listed[rule.name] and "listed, and not refuted" or "holds"), function()
+        tap.test(rule.name .. (listed[rule.name] and " is listed, and not refuted" or " holds"), function()
             local proof = prove.rule(rule,
                 listed[rule.name] and { cases = 2, seconds = 0.1 } or { cases = CASES, seconds = 30 })
             tap.ok(proof.ok or listed[rule.name] and proof.verdict == "undecided",

@@ -156,15 +156,16 @@ tap.test("passes shows a verdict only after a proof, and forgets it on reloading
     gov.use(path)
     tap.same(proofs(), {})
     local all = prove "mine"
-    tap.same({ all.verdict, all.bounded, all.refuted, proofs() }, { "refuted", 1, 1, { "bounded", "refuted" } })
+    tap.same({ all.verdict, all.proved, all.refuted, proofs() }, { "refuted", 1, 1, { "proved", "refuted" } })
     gov.use(path)
     tap.same(proofs(), {})
-    tap.same(proofs { prove = true }, { "bounded", "refuted" })
+    tap.same(proofs { prove = true }, { "proved", "refuted" })
 end)
 
 tap.test("the exit status and the JSON follow the verdict", function()
     for rule, wanted in pairs {
-        ["Neg(Neg(x)) => x"] = { 0, "bounded" }, ["Sqrt(a * b) => Sqrt(a) * Sqrt(b)"] = { 1, "refuted" },
+        ["Neg(Neg(x)) => x"] = { 0, "proved" }, ["x * 1 => x"] = { 0, "bounded" },
+        ["Sqrt(a * b) => Sqrt(a) * Sqrt(b)"] = { 1, "refuted" },
         ["Det(x) => Det(Identity(x))"] = { 3, "undecided" },
     } do
         local run = tap.govsh { "--json", "-c", ("prove '%s' cases=8"):format(rule) }

@@ -3,24 +3,13 @@ local format = require "govsh.base.format"
 local history = require "govsh.history"
 local message = require "govsh.base.message"
 
--- Arithmetic is counted at this length for each size that the inputs leave open, and at one sample.
-local ASSUMED_LENGTH = 64
-
-local function assume(_, _, axis)
-    return axis == 1 and 1 or ASSUMED_LENGTH
-end
-
 ---@param model Model
 local function measure(model)
-    local survey = require "govsh.core.survey"
-    local arithmetic = 0
-    local uncounted = 0
-    for _, amount in ipairs(select(3, survey.costs(model, model.graph.nodes, assume))) do
-        if amount == amount then arithmetic = arithmetic + amount else uncounted = uncounted + 1 end
-    end
+    local totals = require("govsh.tools.costs").totals(model)
+    local _, _, bytes = require("govsh.core.survey").weights(model)
     return {
-        nodes = model.node_count, bytes = math.floor(select(3, survey.weights(model))), arithmetic = arithmetic,
-        uncounted = uncounted, operators = model:op_counts(),
+        nodes = model.node_count, bytes = math.floor(bytes), arithmetic = totals.arithmetic,
+        uncounted = totals.uncounted, operators = model:op_counts(),
     }
 end
 
@@ -142,7 +131,7 @@ hand, each tactic is timed as by `bench`, on what `input` has given, and is drop
 With a list of operators as `target=`, it lowers what is outside the list and adds nothing outside it. `rtol=` admits
 approximations, as of Erf. The status is 1 if another operator is left; pinning the sizes with `dim` often helps.
 
-The summary counts arithmetic for one sample, with 64 for each other size that the inputs leave open.]],
+The summary counts arithmetic as `top` does: for one sample, with 64 for each other size that is left open.]],
         example = "optimize\nundo\noptimize skip=siblings,fold",
         changes = true,
         options = {

@@ -86,6 +86,8 @@ interpreter confirms) or undecided (status 3, with the reason).]],
             { name = "ok", type = "boolean", help = "Whether it is proved or bounded." },
             { name = "rule", type = "string", help = "Its name or its text." },
             { name = "reason", type = "string", help = "Why it is refuted or undecided." },
+            { name = "arguments", type = "string[]", help = "Why it holds for all shapes, if it is proved." },
+            { name = "holds_as", type = "string", help = "A refuted rule with a condition under which it holds." },
             { name = "case", type = "string", help = "A model that could not be decided." },
             { name = "scope", type = "object",
                 help = "The `cases` that were decided and those only `tested`, with their `types`, `opsets`, `ranks`, "

@@ -350,8 +350,8 @@ local alternatives = token "(" * op_name * (token "|" * (op_name + expected "an 
     * (token ")" + expected "'|' or ')'")
 local missing = flag("optional", "?") ^ -1
 local inputs = Cg((token "(" + expected "'('") * list_of(V "term", "an input", ")"), "inputs")
-local variable = located(-keyword "if" * name * -("."
-        * letter), function(_, _, text) return { kind = "variable", name = text } end)
+local variable = located(-keyword "if" * name * -("." * letter),
+    function(_, _, text) return { kind = "variable", name = text } end)
 local names = located(variable * suffixes, add_suffixes)
 
 local rules = {

@@ -22,6 +22,41 @@ local function scatter(p)
     return p:moved()
 end
 
+---The element at an index that depends on the inputs, which is defined only where that is in range.
+---@param at fun(position: integer): Scalar From 0.
+local function picked(p, index, length, at)
+    local result = at(0)
+    for position = 1, length - 1 do
+        result = p.choose(p.equal(index, position) + p.equal(index, position - length), at(position), result)
+    end
+    return p.provided(result, p.less(index, length) * p.less(-length - 1, index), "each index is in range")
+end
+
+---@type Meaning
+local function gather(p, x, indices)
+    if indices.known then return p:moved() end
+    local axis = p.attrs.axis % #x.shape + 1
+    local length, step = x.shape[axis], p.count(lists.part(x.shape, axis + 1))
+    return p.array(p.shape, function(place)
+        local outer, inner = (place - 1) // (step * #indices), (place - 1) % step
+        return picked(p, indices[(place - 1) // step % #indices + 1], length,
+            function(position) return x[(outer * length + position) * step + inner + 1] end)
+    end)
+end
+
+---@type Meaning
+local function gather_elements(p, x, indices)
+    if indices.known then return p:moved() end
+    local axis, strides = p.attrs.axis % #x.shape + 1, p.strides(x.shape)
+    local step = strides[axis]
+    strides[axis] = 0
+    local starts = p.offsets(p.shape, strides)
+    return p.array(p.shape, function(place)
+        return picked(p, indices[place], x.shape[axis],
+            function(position) return x[starts[place] + position * step + 1] end)
+    end)
+end
+
 local function sample_gather(rng, shape, given)
     local axis = given.axis or samples.axis_in(rng, #shape)
     local function index() return samples.axis_in(rng, shape[axis % math.max(#shape, 1) + 1] or 1) end
@@ -196,7 +231,9 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    Gather = { changes = { [11] = { down = count_from_front } }, sample = sample_gather, mend = mend_gather },
+    Gather = {
+        changes = { [11] = { down = count_from_front } }, meaning = gather, sample = sample_gather, mend = mend_gather,
+    },
     Scatter = { changes = { [11] = SCATTER } },
     ScatterElements = {
         changes = { [11] = SCATTER, [18] = { down = forbid_extremes }, [29] = { down = mean_by_sums } },
@@ -206,6 +243,6 @@ return {
         changes = { [18] = { down = forbid_extremes }, [29] = { down = mean_by_sums } },
         meaning = scatter, mend = mend_coordinates,
     },
-    GatherElements = { mend = mend_elements },
+    GatherElements = { meaning = gather_elements, mend = mend_elements },
     GatherND = { changes = { [29] = { down = widen_indices } }, mend = mend_coordinates },
 }

@@ -2,6 +2,7 @@
 
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
+local lanes = require "govsh.ops.support.lanes"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local parts = require "govsh.graph.parts"
@@ -119,6 +120,19 @@ local function log_running(p, x)
     end)
 end
 
+---@type Meaning
+local function running_sum(p, x, axis)
+    local along, skipped = p.known(axis):item(1), p.attrs.exclusive
+    return p:wrapped(lanes(p, x, along, x.shape[along % #x.shape + 1], function(lane, place)
+        return p.sum(p.attrs.reverse == 1 and lists.part(lane, place + skipped) or lists.part(lane, 1, place - skipped))
+    end))
+end
+
+---@type SampleCall
+local function sample_running(rng, shape)
+    return { axis = samples.axis_in(rng, #shape), exclusive = rng:between(0, 1), reverse = rng:between(0, 1) }
+end
+
 local function totals(p, x)
     return p.reduce(p.map(p.exp, x), lane_axes(p.attrs.axis, #x.shape, p.opset), p.sum)
 end
@@ -160,7 +174,7 @@ return {
         sample = samples.along_axis,
         mend = mending.along_axis,
     },
-    CumSum = { mend = mend_running },
+    CumSum = { meaning = running_sum, sample = sample_running, mend = mend_running },
     LogCumSumExp = {
         into = "Exp, Log and reductions", lower = lower_log_running, meaning = log_running,
         instances = { "opset 29: LogCumSumExp<axis=1>(x:[1,2])" },

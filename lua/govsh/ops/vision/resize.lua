@@ -358,11 +358,49 @@ local function mend_resize(job, node)
     if changed then job:set_list(node, "sizes", 4, sizes) end
 end
 
+---With its scales or sizes known, each result is a sum of inputs with weights, and perhaps a constant. The interpreter
+---tells them, by resizing zeros and then each input alone.
+---@type Meaning
+local function meaning(p, x, ...)
+    if p.traits.kind ~= "float" and p.attrs.mode ~= "nearest" then p.give_up "an interpolation of integers rounds" end
+    local operands, attrs = {}, {}
+    for port, operand in ipairs { ... } do operands[port + 1] = operand and p.known(operand) end
+    for name, value in pairs(p.attrs) do attrs[name] = value end
+    local function resized(place)
+        local elements = lists.repeated(#x, 0)
+        if place then elements[place] = 1 end
+        operands[1] = tensor.new(elements, "double", x.shape)
+        return ops.apply("Resize", operands, { attrs = attrs, opset = p.opset }):list()
+    end
+    local constants, addends = resized(nil), {}
+    for index, constant in ipairs(constants) do addends[index] = { p.real(constant) } end
+    for place = 1, #x do
+        for index, weight in ipairs(resized(place)) do
+            if weight ~= constants[index] then table.insert(addends[index], x[place] * p.float(weight)) end
+        end
+    end
+    return p.array(p.shape, function(index) return p.sum(addends[index]) end)
+end
+
+---@type SampleCall
+local function sample(rng, shape)
+    local scales, sizes = {}, {}
+    for axis, length in ipairs(shape) do
+        scales[axis] = axis > #shape - 2 and rng:pick { 1.0, 2.0, 2.0, length > 1 and 0.5 or 1.0 } or 1.0
+        sizes[axis] = math.floor(length * scales[axis])
+    end
+    local by_sizes = rng:chance(0.3)
+    return {
+        mode = rng:pick { "nearest", "nearest", "linear" }, roi = {}, scales = by_sizes and {} or scales,
+        sizes = by_sizes and sizes, coordinate_transformation_mode = rng:pick { "half_pixel", "asymmetric" },
+    }
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Upsample = { changes = { [7] = { up = scales_as_list }, [10] = RENAMED } },
     Resize = {
-        into = "Gather, Mul and Add", lower = lower,
+        into = "Gather, Mul and Add", lower = lower, meaning = meaning, sample = sample,
         changes = {
             [10] = RENAMED,
             [11] = { up = state_coordinates, down = forbid_new_coordinates },

@@ -80,6 +80,16 @@ function Case.new(rule, sketch)
     return setmetatable(case, Case)
 end
 
+---@param rule Rule
+---@param before Model Without weights.
+---@param after Model
+---@return Case
+function Case.of(rule, before, after)
+    local case = { rule = rule, model = before, after = after, weights = {}, sizes = {} }
+    case.ports, case.count = ports_of(case)
+    return setmetatable(case, Case)
+end
+
 ---@param seed integer
 ---@param style Style
 ---@param varied? table<string, any> The weights that are drawn anew, by name.

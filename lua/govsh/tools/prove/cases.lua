@@ -23,6 +23,7 @@ local RARE_TYPES = { "int64", "double", "float16", "int8" }
 local ATTEMPTS_PER_CASE, PATIENCE, LONGEST_AXIS = 12, 1500, 1024
 -- Past this length the other axes have length 1, and few models have to do.
 local VERY_LONG = 1 << 14
+local FEW_CASES = 8
 
 ---@param rule Rule
 ---@return string[]
@@ -106,7 +107,8 @@ end
 local function aim_at(edge, choices, attempt)
     local rng = choices.rng
     rng.rank, rng.long, rng.long_axis = edge.rank, edge.long, attempt - 1
-    if (edge.long or 0) > VERY_LONG then rng.length = 1 end
+    rng.length = (edge.long or 0) > VERY_LONG and 1 or edge.length or rng.length
+    choices.widens = edge.widens
     choices.dtype = edge.dtype or choices.dtype
     choices.is_bold, choices.is_symbolic = edge.is_bold, edge.is_symbolic
     return choices
@@ -217,6 +219,14 @@ function cases.find(rule, wanted)
     return found
 end
 
+---Where very few cases are asked for, only some edges get one. Those past the rule's own numbers always do.
+local function count_at(edge, wanted, probes, index)
+    if (edge.long or 0) > VERY_LONG then return 3 end
+    if wanted < FEW_CASES and not edge.is_named and index % 3 ~= 0 then return 0 end
+    local share = (edge.is_symbolic or edge.is_bold) and 2 or (edge.dtype or edge.widens) and 24 or 8
+    return math.max(wanted // share // probes, 1)
+end
+
 ---@param rule Rule
 ---@param found Harvest The usual cases, which show what types the rule fires on.
 ---@param wanted integer How many of those were asked for.
@@ -231,9 +241,8 @@ function cases.at_edges(rule, found, wanted)
     for _, probe in ipairs(rules.probes(rule)) do
         local list, numbers = edges.of(rule, probe)
         table.move(numbers, 1, #numbers, #unreached + 1, unreached)
-        for _, edge in ipairs(list) do
-            local share = (edge.is_symbolic or edge.is_bold) and 2 or edge.dtype and 24 or 8
-            local count = (edge.long or 0) > VERY_LONG and 3 or math.max(wanted // share // #rules.probes(rule), 1)
+        for index, edge in ipairs(list) do
+            local count = count_at(edge, wanted, #rules.probes(rule), index)
             make_up(far, rule, probe.from,
                 { wanted = count, attempts = count * 4, types = types, lengths = { 4 }, edge = edge })
         end

@@ -34,7 +34,7 @@ local undecided = require "govsh.tools.prove.undecided"
 ---@field left Scalar
 ---@field right Scalar
 
-local SEARCH_STYLES = { "mixed", "mixed", "fractions", "wide", "huge" }
+local SEARCH_STYLES = { "mixed", "mixed", "fractions", "wide", "huge", "indices" }
 
 -- A few roundings of a float. A smaller difference is no counterexample.
 local ROUNDING = 4e-7

@@ -6,7 +6,10 @@ local edges = {}
 ---@class Edge What a model is to have.
 ---@field rank? integer
 ---@field long? integer The length of one axis.
+---@field length? integer That of every axis.
+---@field widens? boolean A further operand is longer than the first, which then broadcasts.
 ---@field dtype? string
+---@field is_named? boolean It lies past a number in the rule.
 ---@field is_symbolic? boolean Its inputs declare names in place of lengths.
 ---@field is_bold? boolean Attributes that no sample plans take other values than their defaults.
 
@@ -36,15 +39,18 @@ end
 ---@return Edge[]
 ---@return integer[] unreached The numbers that no model can get past.
 function edges.of(rule, probe)
-    local list = { { rank = 0 }, { rank = 5 }, { long = 0 }, { long = 5 }, { is_symbolic = true }, { is_bold = true } }
+    local list = { { rank = 0 }, { rank = 5 }, { long = 0 }, { long = 5 }, { is_symbolic = true }, { is_bold = true },
+        { rank = 0, widens = true }, { rank = 1, length = 1, widens = true }, { long = 1, widens = true } }
     local unreached = {}
     for _, dtype in ipairs(TYPES) do table.insert(list, { dtype = dtype }) end
     for _, number in ipairs(numbers_in(rule, probe)) do
-        if number > 3 and number + 2 <= MOST_AXES then table.insert(list, { rank = number + 2 }) end
+        if number > 3 and number + 2 <= MOST_AXES then
+            table.insert(list, { rank = number + 2, is_named = true })
+        end
         if number > LONGEST_AXIS then
             table.insert(unreached, number)
         elseif number > 3 then
-            table.insert(list, { long = number + 2 })
+            table.insert(list, { long = number + 2, is_named = true })
         end
     end
     return list, unreached

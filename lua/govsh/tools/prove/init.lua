@@ -17,6 +17,8 @@ local prove = {}
 ---@field ok boolean
 ---@field reason? string If it is refuted or undecided.
 ---@field case? string One that could not be decided.
+---@field arguments? string[] Why it holds for all shapes, if it is proved.
+---@field holds_as? string Of a refuted rule: the same with a condition under which it holds.
 ---@field scope? ProofScope
 ---@field warnings? string[]
 ---@field counterexample? Counterexample
@@ -46,7 +48,7 @@ local prove = {}
 ---@field index? integer Of an element that differs, from 1.
 
 local DEFAULTS = { cases = 48, seconds = 6 }
-local CASES_TRIED_ON_FLOATS = 3
+local CASES_TRIED_ON_FLOATS, HINTS_TRIED = 3, 3
 local NO_WIDENING = "no number of the pattern is a constant whose shape widens the result"
 
 local function refutation(finding)
@@ -193,11 +195,12 @@ local function note(outcome, finding, is_plain)
     end
 end
 
----What the terms cannot settle, the interpreter may still refute.
+---What the terms cannot settle, the interpreter may still refute. An operator of a class is then listed as left out.
 local function settled(finding)
     if finding.verdict ~= "undecided" then return finding end
     local tried = trial.compare(finding.case)
     local is_excused = finding.case.is_long and finding.reason:find "too large"
+        or cases.has_class(finding.case.rule)
     return (tried.verdict == "refuted" or is_excused) and tried or finding
 end
 
@@ -235,14 +238,27 @@ local function examine(rule, options)
     return conclusion(rule, found, outcome)
 end
 
+---@return string? text
+local function narrowed(rule, options)
+    local candidates = require("govsh.tools.prove.hints").narrower_rules(rule, options.cases)
+    options = { cases = math.max(options.cases, DEFAULTS.cases), seconds = options.seconds }
+    for index = 1, math.min(#candidates, HINTS_TRIED) do
+        local proof = examine({ from = candidates[index], opset = rule.opset, classes = rule.classes }, options)
+        if proof.verdict == "bounded" then return candidates[index] end
+    end
+end
+
 ---@param rule Rule
 ---@param options? {cases?: integer, seconds?: number} How many models to make up, and the solver's time.
 ---@return Proof
 function prove.rule(rule, options)
     rules.check(rule)
     options = options or DEFAULTS
-    local proof = examine(rule,
-        { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds })
+    options = { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds }
+    local proof = examine(rule, options)
+    if proof.verdict == "refuted" then proof.holds_as = narrowed(rule, options) end
+    if proof.verdict == "bounded" then proof.arguments = require "govsh.tools.prove.general"(rule, options.seconds) end
+    if proof.arguments then proof.verdict = "proved" end
     require("govsh.tools.prove.polynomial").reset()
     proof.rule = rules.label(rule)
     proof.ok = proof.verdict == "proved" or proof.verdict == "bounded"

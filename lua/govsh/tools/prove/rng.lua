@@ -75,7 +75,7 @@ function Rng:within(shape)
     return Rng.list(rank, function(axis) return self:chance(0.3) and 1 or shape[#shape - rank + axis] end)
 end
 
----@alias Style "mixed"|"fractions"|"above one"|"wide"|"huge"|"beyond doubles"
+---@alias Style "mixed"|"fractions"|"above one"|"wide"|"huge"|"beyond doubles"|"indices"
 
 local function element(self, traits, style)
     if traits.kind == "bool" then return self:chance(0.5) end
@@ -83,6 +83,7 @@ local function element(self, traits, style)
     local is_signed = traits.lowest < 0 and (style == "mixed" or style == "wide" or style == "huge")
     local sign = is_signed and self:chance(0.5) and -1 or 1
     if traits.kind ~= "float" then
+        if style == "indices" then return self:between(math.max(traits.lowest, -1), 0) end
         if style == "beyond doubles" and traits.bits == 64 then return (1 << 60) + 2 * self:between(0, 9) + 1 end
         if style == "huge" and traits.bits >= 8 then
             return sign * ((1 << math.min(traits.bits - 2, 30)) + self:between(1, 9))

@@ -106,7 +106,7 @@ function scalar.less(a, b)
     b = of(b)
     local needs = union(a.needs, b.needs)
     if a.infinity or b.infinity then return new((a.infinity or 0) < (b.infinity or 0) and P.ONE or P.ZERO, needs) end
-    return new(terms.is_positive(P.sub(b.term, a.term)), needs)
+    return new(terms.is_positive(terms.order(a.term, b.term)), needs)
 end
 
 ---@type fun(a: Real, b: Real): Scalar

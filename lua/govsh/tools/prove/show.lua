@@ -22,7 +22,11 @@ end
 
 local function show_scope(proof, out, lists_cases)
     local scope = proof.scope
-    local rows = {
+    local rows = proof.arguments and {
+        { "for", "every rank, length, type and attribute value that the pattern admits, from opset 7" },
+        { "since", table.concat(proof.arguments, "; ") },
+        { "over", "all elements: floats as real numbers, integers and booleans exactly" },
+    } or {
         { "within", bounds_text(scope) },
         { "for", ("all elements of %s: floats as real numbers, integers and booleans exactly"):format(
             format.plural(#scope.cases, "model")) },
@@ -55,6 +59,7 @@ function show.one(proof, out, lists_cases)
     out:text(("%s: %s"):format(out:paint(COLORS[proof.verdict], proof.verdict), proof.reason or proof.rule))
     if proof.scope then show_scope(proof, out, lists_cases) end
     if proof.counterexample then show_counterexample(proof.counterexample, out) end
+    if proof.holds_as then out:line("It holds with a condition: %s", proof.holds_as) end
     if proof.case then out:table({ { "model", proof.case } }, { indent = 2, wrap = true }) end
 end
 
@@ -64,7 +69,8 @@ function show.many(data, out)
     local rows = {}
     for index, proof in ipairs(data.rules) do
         rows[index] = { proof.rule, out:paint(COLORS[proof.verdict], proof.verdict),
-            proof.reason and proof.reason:match "[^\n]*" or format.plural(#proof.scope.cases, "model") }
+            proof.reason and proof.reason:match "[^\n]*" or proof.arguments and "all shapes"
+            or format.plural(#proof.scope.cases, "model") }
     end
     out:table(rows, { wrap = true })
     out:line("%d proved, %d bounded, %d refuted, %d undecided; `prove NAME` gives a scope or a counterexample",

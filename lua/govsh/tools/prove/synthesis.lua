@@ -20,6 +20,7 @@ local walk = require "govsh.tools.prove.walk"
 ---@field preferred? string The one to choose where it is among them.
 ---@field has_tail? boolean The results are no outputs of the graph, but are read by an Identity.
 ---@field has_weights? boolean Every variable but the first is a constant.
+---@field widens? boolean An operand that broadcasts with the first makes it longer.
 ---@field is_bold? boolean Attributes that no sample plans take other values than their defaults.
 
 ---@class Synthesis: Choices
@@ -197,6 +198,9 @@ end
 ---An operand that broadcasts with the first, and now and then widens it.
 function Synthesis:companion(shape)
     local rng = self.rng
+    if self.widens then
+        return Rng.list(math.max(#shape, 1), function(axis) return (shape[axis] or 1) == 1 and 3 or shape[axis] end)
+    end
     if rng:chance(0.35) then return shape end
     if rng:chance(0.25) then return {} end
     return rng:chance(0.8) and rng:within(shape) or { rng:size(), table.unpack(shape) }

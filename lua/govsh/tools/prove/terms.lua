@@ -151,6 +151,17 @@ local function first_exponent(p)
     return first or ZERO
 end
 
+---@param a Polynomial
+---@param b Polynomial
+---@return Polynomial difference With the sign of b - a. Of two powers with one positive factor, it is their exponents'.
+function terms.order(a, b)
+    if a.count == 1 and b.count == 1 and P.sign(a) == "positive" then
+        local gap = P.sub(first_exponent(b), first_exponent(a))
+        if gap.count > 0 and P.sub(P.mul(a, P.exp(gap)), b).count == 0 then return gap end
+    end
+    return P.sub(b, a)
+end
+
 ---A common exponential is taken out, so that a sum of powers has one logarithm however it was shifted.
 ---@param p Polynomial
 ---@return Polynomial

@@ -8,7 +8,7 @@ local tensor = require "govsh.core.tensor"
 local trial = {}
 
 ---@type Style[] Between them they put most operators inside their domains.
-trial.STYLES = { "mixed", "fractions", "above one" }
+trial.STYLES = { "mixed", "fractions", "above one", "indices" }
 
 -- With no terms to say how much was summed, only a gross difference is told from rounding.
 local GROSS = 1e-2

@@ -1,0 +1,201 @@
+-- The arguments by which a rule holds for every rank, length, type and attribute value. docs/proving.md gives each in
+-- full. An argument returns if it applies, and gives up otherwise.
+
+local Case = require "govsh.tools.prove.case"
+local decide = require "govsh.tools.prove.decide"
+local format = require "govsh.base.format"
+local generic = require "govsh.tools.prove.generic"
+local guard = require "govsh.guard"
+local lists = require "govsh.base.lists"
+local pattern = require "govsh.pattern"
+local rules = require "govsh.rewrite.rule"
+local undecided = require "govsh.tools.prove.undecided"
+
+local need = generic.need
+
+local MOST_LEAVES, MOST_SIZES = 8, 6
+-- The prover of steps covers lengths below the first. From the second up, a number means "to the end".
+local LONGEST, ENDLESS = 1 << 31, 1 << 62
+
+---- Element by element ----
+
+---Variables that are declared with the same shape have one key.
+local function shape_key(name, dims)
+    local words = {}
+    for index, dim in ipairs(dims or { { variable = "_" } }) do
+        if dim.variable == "_" then return name end
+        words[index] = (dim.size or dim.variable) .. (dim.many and "..." or "")
+    end
+    return "[" .. table.concat(words, ",") .. "]"
+end
+
+---Each variable is long on an axis of its own. So a result's shape shows which variables it depends on, and an operator
+---that does not broadcast every way refuses them.
+local function crossed_shapes(equation, leaves, direction)
+    local shapes, ranks, count = {}, { ["[]"] = 0 }, 0
+    for index = 1, #leaves do
+        local name = leaves[direction > 0 and index or #leaves + 1 - index]
+        local key = shape_key(name, equation.declared[name].dims)
+        if not ranks[key] then
+            count = count + 1
+            ranks[key] = count + 1
+        end
+        shapes[name] = lists.repeated(ranks[key], 1)
+        shapes[name][1] = shapes[name][1] and 2
+    end
+    return shapes
+end
+
+local function by_elements(equation, rule, budget)
+    local leaves, scalars, count = generic.leaves(equation), {}, 0
+    need(#leaves <= MOST_LEAVES)
+    generic.each_operator(equation, function(term)
+        local traits = generic.described(term).traits
+        need(traits.elementwise or traits.identity and #term.inputs == 1 and not traits.random)
+    end)
+    for _, name in ipairs(leaves) do scalars[name] = {} end
+    for _, side in ipairs { equation.left, equation.right } do
+        pattern.walk(side, function(term)
+            need(term.inputs or term.kind == "number" or scalars[term.name])
+            for _, attr in ipairs(term.attrs or {}) do need(attr.literals) end
+        end)
+    end
+    for _, setting in ipairs(generic.settings(equation, rule)) do
+        local before, after = generic.models(equation, setting, scalars)
+        if before then
+            need(generic.models(equation, setting, crossed_shapes(equation, leaves, 1)))
+            need(generic.models(equation, setting, crossed_shapes(equation, leaves, -1)))
+            need(decide(Case.of(rule, before, after), false, budget).verdict == "proved")
+            count = count + 1
+        end
+    end
+    need(count > 0)
+end
+
+---- Functions of one element, among operators that only move elements ----
+
+local function spelling(term)
+    local words = { term.ops[1], term.rest or "" }
+    need(term.rest ~= "_")
+    for _, attr in ipairs(term.attrs) do
+        need(attr.variable ~= "_" and not attr.formula and not attr.text:find "~")
+        table.insert(words, attr.name .. "=" .. attr.text:match "=%s*(.*)":gsub(" ", ""))
+    end
+    for port = 2, #term.inputs do
+        local input = term.inputs[port]
+        need(generic.described(term).inputs[port] and generic.described(term).inputs[port].role ~= "data")
+        need(input.kind == "list" and not input.text:find "~" or input.name and input.name ~= "_" and not input.many)
+        table.insert(words, input.name or (input.text:gsub(" ", "")))
+    end
+    return table.concat(words, " ") .. " "
+end
+
+---@return string movers Spelled out, from the outside in. A `...` is marked on the mover that takes it.
+---@return string functions Likewise.
+---@return Term rest With the movers taken out.
+local function without_movers(term)
+    if term.name then return "", term.name, generic.like(term, { many = false }) end
+    local described, first = generic.described(need(term.inputs and term)), need(term.inputs[1])
+    local traits, port = described.traits, described.inputs[1]
+    need(port.role == "data" and port.type == described.outputs[1].type and not traits.random)
+    need(#described.outputs == 1 and described.outputs[1].arity == "required")
+    local movers, functions, rest = without_movers(first)
+    if traits.elementwise then
+        need(#term.inputs == 1 and not first.many)
+        return movers, spelling(term) .. functions, generic.like(term, { inputs = { rest }, many = false })
+    end
+    need(traits.moves_elements and not traits.fills)
+    return spelling(term) .. (first.many and "... " or "") .. movers, functions, rest
+end
+
+local function by_movement(equation, rule, budget)
+    local left_movers, left_functions, left = without_movers(equation.left)
+    local right_movers, right_functions, right = without_movers(equation.right)
+    need(left_movers ~= "" and left_movers == right_movers)
+    if left_functions == right_functions then return end
+    by_elements({ left = left, right = right, declared = equation.declared }, rule, budget)
+end
+
+---- Every length, at the ranks that the pattern fixes ----
+
+---@return table<string, DimTerm[]> dims By variable. A permutation that is written out fixes its input's rank too.
+local function fixed_dims(equation)
+    local dims, leaves = {}, generic.leaves(equation)
+    pattern.walk(equation.left, function(term)
+        for _, attr in ipairs(term.inputs and term.inputs[1] and term.inputs[1].name and term.attrs or {}) do
+            if attr.name == "perm" then dims[term.inputs[1].name] = lists.repeated(#attr.value, { variable = "_" }) end
+        end
+    end)
+    for _, name in ipairs(leaves) do
+        dims[name] = need(equation.declared[name].dims or dims[name])
+        for _, dim in ipairs(dims[name]) do need(not dim.many) end
+    end
+    return dims
+end
+
+---@param empty integer A bit for each size that is to be 0. The others are symbols, which stand for 1 and more.
+---@return table<string, Size[]> shapes
+---@return table<string, Size> sizes
+---@return integer count Of the sizes.
+local function symbolic_shapes(dims, empty)
+    local shapes, sizes, count = {}, {}, 0
+    for _, name in ipairs(format.keys(dims)) do
+        shapes[name] = {}
+        for axis, dim in ipairs(dims[name]) do
+            local key = dim.variable ~= "_" and dim.variable or name .. " " .. axis
+            if not dim.size and not sizes[key] then
+                sizes[key] = empty >> count & 1 == 1 and 0 or "any_length_" .. count
+                count = count + 1
+            end
+            shapes[name][axis] = dim.size or sizes[key]
+        end
+    end
+    return shapes, sizes, count
+end
+
+local function by_lengths(equation, rule)
+    local dims, proved = fixed_dims(equation), 0
+    local count = select(3, symbolic_shapes(dims, 0))
+    need(count <= MOST_SIZES)
+    for digits in rules.label({ from = rule.from, to = rule.to }):gmatch "%d+" do
+        need(tonumber(digits) < LONGEST // 2 or tonumber(digits) >= ENDLESS)
+    end
+    for _, setting in ipairs(generic.settings(equation, rule)) do
+        for empty = 0, (1 << count) - 1 do
+            local shapes, sizes = symbolic_shapes(dims, empty)
+            local before, after = generic.models(equation, setting, shapes, sizes)
+            need(not before or guard.check(before, after).proved)
+            proved = proved + (before and 1 or 0)
+        end
+    end
+    need(proved > 0)
+end
+
+local ARGUMENTS = {
+    { "each element depends on one element of each input", by_elements },
+    { "both sides move elements alike, and apply equal functions to each", by_movement },
+    { "both sides are the same sum of products of matrices", require "govsh.tools.prove.matrices" },
+    { "the pattern fixes the ranks, and the elements are equal at all lengths below 2^31", by_lengths },
+}
+
+local function argument_for(equation, rule, budget)
+    for _, argument in ipairs(ARGUMENTS) do
+        local _, refusal = undecided.catch(argument[2], equation, rule, budget)
+        if not refusal then return argument[1] end
+    end
+end
+
+---@param rule Rule
+---@param seconds number For the solver.
+---@return string[]? arguments Absent unless each of the rule's patterns has one.
+return function(rule, seconds)
+    local used, budget = {}, { seconds = seconds }
+    return (undecided.catch(function()
+        for _, probe in ipairs(rules.probes(rule)) do
+            for _, equation in ipairs(generic.equations(probe)) do
+                used[need(argument_for(equation, rule, budget))] = true
+            end
+        end
+        return format.keys(used)
+    end))
+end
