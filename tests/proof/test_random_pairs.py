@@ -27,16 +27,18 @@ PORTS = [
 ]
 
 # `{a|b}` is a choice, `#[1,2]` and `#1` are integers, and `$[1,2]` and `$1` are floats.
+# Some genes pad first, since onnxruntime aborts on a Slice backwards along an empty axis, and on a Slice of what a
+# crop or a Conv has left with a negative length.
 END = 2**63 - 1
 AXIS, BOUND, WIDTH = "{0|1|-1}", f"{{0|1|-1|2|-2|3|5|-5|{END}|-{END}}}", "{0|0|1|-1|2}"
 GENES = [
     f"O = Slice(A, #[{BOUND}], #[{BOUND}], #[{AXIS}], #[{{1|1|2}}])",
     f"O = Slice(A, #[{{0|1|-1|-2|-{END}}}], #[{{{END}|-1|4|9}}], #[{AXIS}])",
-    # onnxruntime aborts on going backwards along an empty axis.
     f"O_p = Pad(A, #[0,0,1,1]) O = Slice(O_p, #[{{-1|-2|3|{END}}}], #[{{-{END}|-9|0}}], #[{AXIS}], #[{{-1|-2}}])",
     "O_s = Shape<end={1|2}>(B) O_t = Slice(O_s, #[-1], #[2]) O_u = {Add|Sub|Mul|Min|Max}(O_t, #[{1|-1|2|0}]) "
     f"O = Slice(A, {{O_u, #[{END}]|#[0], O_u}}, #[{AXIS}])",
-    f"O = Pad(A, #[{WIDTH},{WIDTH},{WIDTH},{WIDTH}], ${{0|1}})",
+    "O = Pad(A, #[{0|1},{0|2},{0|1},{0|1}], ${0|1})",
+    f"O_p = Pad(A, #[0,0,2,2]) O = Pad(O_p, #[{WIDTH},{WIDTH},{WIDTH},{WIDTH}], ${{0|1}})",
     f"O = Concat<axis={AXIS}>({{A, B|B, A|A, A|A, B, A}})",
     "O = Transpose<perm={[1,0]|[0,1]}>(A)",
     "O = Reshape(A, #[{-1,1|1,-1|0,-1|-1,2|2,-1|-1,0|-1,4}])",
@@ -52,12 +54,11 @@ GENES = [
     "O = {Neg|Abs|Relu|Sigmoid|Tanh|Identity|Sin}(A)",
     f"O = {{ReduceSum|ReduceMean|ReduceMax}}(A, #[{AXIS}])",
     f"O = Softmax<axis={AXIS}>(A)",
-    "O_t = Transpose({A|B}) O = {MatMul(A, O_t)|MatMul(O_t, A)|Gemm<transA=1>(O_t, O_t)|Gemm<transB=1>(A, B)}",
+    "O_t = Transpose({A|B}) O = {MatMul(A, O_t)|MatMul(O_t, A)|Gemm<transA=1>(O_t, A)|Gemm<transB=1>(A, B)}",
     f"O_s = Shape(A) O_n = Gather(O_s, #{AXIS}) O_r = Range({{#0, O_n, #1|#1, O_n, #1|#0, O_n, #2|O_n, #0, #-1}}) "
     f"O_i = {{Add|Sub|Mul}}({{O_r, #0|O_r, #1|O_r, #-1|O_r, O_n|#-1, O_r}}) O = Gather<axis={AXIS}>(A, O_i)",
     "O_s = Shape(A) O_n = Gather(O_s, #1) O_r = Range(#0, O_n, #1) "
     "O_c = {Less|Greater|Equal|LessOrEqual|GreaterOrEqual}(O_r, {#0|#1|#3|#4|O_n|#-1}) O = Where(O_c, A, {B|$0})",
-    # onnxruntime aborts on a Slice of what a Conv makes of a signal that is shorter than its kernel.
     "O_p = Pad(A, #[0,2,0,2]) O_u = Unsqueeze(O_p, #[1]) O_w = Reshape($[{1,2|1,0|0,1|1,1,1}], #[1,1,-1]) "
     "O_c = Conv<pads=[{0|1},{0|1}], strides=[{1|2}], dilations=[{1|2}]>(O_u, O_w) O = Squeeze(O_c, #[1])",
 ]
