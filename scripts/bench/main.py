@@ -209,7 +209,7 @@ def algebra(options):
 
 @row(ALONE)
 def view(options):
-    """the viewer in Chromium: the first view, and unfolding a block"""
+    """the viewer in Chromium: the first view, unfolding a block, and a long report"""
     import viewer
 
     cases = [("Piper (6,423 nodes)", viewer.piper(), 1)]
@@ -219,6 +219,9 @@ def view(options):
         yield f"Start, `view`, first picture of {name}", duration(first_view), f"under {limit} s", first_view < limit
         if unfolding:
             yield "Unfold its largest block", duration(unfolding), "under 0.3 s", unfolding < 0.3
+    writing, opening, size = viewer.long_report(HERE.parents[1] / "share/examples/bert.onnx", options.scratch)
+    yield "`report` of 1,000 versions of a small BERT", f"{duration(writing)}, {size / MIB:.1f} MiB", "", None
+    yield "Open that report", duration(opening), "", None
 
 
 def read_options():

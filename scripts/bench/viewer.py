@@ -46,3 +46,20 @@ def fastest(models: list[Path], rounds: int) -> list[tuple[float, float | None]]
     return [
         (min(first for first, _ in runs), min((click for _, click in runs if click), default=None)) for runs in times
     ]
+
+
+def long_report(model: Path, folder: Path) -> tuple[float, float, int]:
+    """Seconds to write a report of a thousand versions, seconds to open it, and its bytes."""
+    path = folder / "report.html"
+    with Shell(os.environ["GOVSH"], model, view=False) as shell:
+        shell.type("set verify=off")
+        for rule in ["Erf(x) => Erf(Neg(Neg(x)))", "Neg(Neg(x)) => x"] * 500:
+            shell.type(f"rewrite '{rule}' limit=1")
+        start = time.perf_counter()
+        size = shell.type(f"report '{path}'")["bytes"]
+        writing = time.perf_counter() - start
+    with Browser() as browser:
+        start = time.perf_counter()
+        browser.driver.get(path.as_uri())
+        browser.driver.execute_async_script(PAINTED, None)
+        return writing, time.perf_counter() - start, size

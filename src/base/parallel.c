@@ -83,7 +83,9 @@ static void *serve(void *argument) {
 
 /* A forked process has none of them, and one may have held the lock. */
 static void forget_workers(void) {
-    pool.started = pool.busy = pool.sleeping = 0;
+    pool.started = 0;
+    pool.busy = 0;
+    pool.sleeping = 0;
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.wake, NULL);
 }

@@ -26,10 +26,10 @@ PATIENCE = 60
 class Shell:
     """govsh reading lines from a pipe, with the viewer started."""
 
-    def __init__(self, govsh, model):
+    def __init__(self, govsh, model, view=True):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen([govsh, "--json", model], **pipes)
-        self.url = self.type("view browser=false")["url"]
+        self.url = self.type("view browser=false")["url"] if view else None
 
     def type(self, line):
         print(line, file=self.process.stdin, flush=True)
@@ -110,6 +110,7 @@ class Browser:
         self.press(webdriver.Keys.ENTER)
 
     def choose(self, menu, value):
+        self.value("arguments[0].focus()", self.find(menu))
         self.driver.find_element(By.CSS_SELECTOR, f"{menu} option[value='{value}']").click()
         self.settle()
 

@@ -269,6 +269,20 @@ def a_report_is_the_same_page_without_govsh_or_paths():
     assert browser.value("performance.getEntriesByType('resource').length") == 0
 
 
+@test
+def a_long_history_scrolls_to_any_version():
+    (downloads / "small.onnxtxt").write_text(LOOPS)
+    steps = "for i = 1, 150 do gov.rewrite(i % 2 == 1 and 'Cos(x) => Sin(x)' or 'Sin(x) => Cos(x)') end"
+    tap.govsh(downloads / "small.onnxtxt", "-c", "set verify=off", "-e", steps, "-c", f"report {downloads}/long.html")
+    browser.open((downloads / "long.html").as_uri())
+    browser.until(lambda: browser.value("document.getElementById('history').scrollTop") > 0)
+    assert "@150" in browser.text("#history [aria-current=true]")
+    browser.value("document.getElementById('history').scrollTop = 0")
+    browser.until(lambda: "@3 " in browser.text("#history"))
+    browser.click("#history .row", "@3 ")
+    assert {"− Cos", "+ Sin"} <= set(titles())
+
+
 @tap.test
 def the_page_says_when_govsh_has_ended():
     browser.open(shell.url)

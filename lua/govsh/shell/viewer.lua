@@ -113,7 +113,7 @@ function viewer.start(port)
     local html = page.html {}
     state.viewer = nil
     local url, problem = core.start(system.program "govsh-view", port or 0, html)
-    if not url then errors.raise("the viewer cannot listen%s: %s", port and " on port " .. port or "", problem) end
+    url = url or errors.raise("the viewer cannot listen%s: %s", port and " on port " .. port or "", problem)
     port = tonumber(url:match ":(%d+)") --[[@as integer]]
     state.viewer = { url = url, port = port, models = 0, runs = 0, focuses = 0 }
     publish()

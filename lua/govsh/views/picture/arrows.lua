@@ -67,7 +67,7 @@ local function input_numbers(folding, item)
     local node = assert(folding.model:node(skeleton.id[item]))
     local inputs, numbers, count, last, has_twice = node.inputs, {}, 0, 0, false
     for port, input in ipairs(inputs) do
-        local id = input and input.id
+        local id = input and input.id or 0
         if arrives[id] then
             has_twice = has_twice or numbers[id] ~= nil
             numbers[id] = numbers[id] and (numbers[id] .. "," .. port):sub(1, LONGEST_LABEL + 1) or tostring(port)

@@ -215,8 +215,9 @@ end
 
 ---@param diagram Diagram
 ---@param most number About how many columns there is room for.
+---@param longest? integer The most rows that an arrow may span; by default the look's.
 ---@return Diagram[] columns
-function columns.split(diagram, most)
+function columns.split(diagram, most, longest)
     local rows, count = find_rows(diagram)
     local column_of = choose_columns(diagram, rows, count, most)
     local parts = {}
@@ -250,7 +251,7 @@ function columns.split(diagram, most)
     local cut = stub_maker(rows, diagram_of)
     for _, arrow in ipairs(order) do
         local length = math.abs(rows[arrow.to] - rows[arrow.from])
-        if column[arrow.from] ~= column[arrow.to] or length > look.longest_arrow then
+        if column[arrow.from] ~= column[arrow.to] or length > (longest or look.longest_arrow) then
             cut(arrow)
         else
             table.insert(diagram_of(arrow.to).arrows, arrow)

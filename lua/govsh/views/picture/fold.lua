@@ -251,12 +251,14 @@ end
 ---@return Opened opened The groups that the budget has room to open.
 function fold.prepare(model, part, options)
     local skeleton = core.skeleton(model, part)
+    ---@type Folding
     local folding = {
         model = model, skeleton = skeleton, options = options, paths = scopes.paths(model, skeleton, not options.plain),
         signatures = {}, first_copy = {}, repeat_of = {}, hidden = {}, context = {}, framed = {},
-        graph = type(part) == "userdata" and part or nil,
+        graph = type(part) == "userdata" and part --[[@as Graph]] or nil,
+        box_of = {}, diagram = { boxes = {}, arrows = {} }, root = { members = {}, depth = 0, kind = "scope" },
         counts = { folded = 0, repeats = 0, shape = 0, constant = 0, arrows = 0 },
-    } --[[@as Folding]]
+    }
     choose_hidden(folding)
     local root = gather_members(folding)
     if options.inside then root = groups.find(folding, root, options.inside) end

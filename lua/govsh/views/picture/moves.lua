@@ -13,7 +13,7 @@ local function likeness(node)
         parts[#parts + 1] = name
     end
     for _, input in ipairs(node.inputs) do
-        parts[#parts + 1] = not input and "absent" or words.stored(input) and "constant" or "computed"
+        parts[#parts + 1] = input and (words.stored(input) and "constant" or "computed") or "absent"
     end
     return table.concat(parts, " ")
 end

@@ -130,8 +130,8 @@ function details.node(version, id)
     described.captures = listed(node.captures, function(value) return describe_value(value) end)
     described.outputs, described.more_outputs = listed(node.outputs, function(value, port)
         local output = describe_value(value, true)
-        local named = description and description.outputs[port]
-        output.port = named and #description.outputs >= #node.outputs and named.name or tostring(port)
+        local named = description and #description.outputs >= #node.outputs and description.outputs[port]
+        output.port = named and named.name or tostring(port)
         return output
     end)
     return described
@@ -175,7 +175,8 @@ local function summary_of(value, datum)
     local summary = datum.dtype ~= "string" and statistics.of(datum, BINS) or {} --[[@as table]]
     summary.value = value.id
     summary.type = text.type(datum)
-    summary.first = type(datum) == "userdata" and text.first_elements(datum, FIRST_ELEMENTS) or nil
+    local is_tensor = type(datum) ~= "table"
+    summary.first = is_tensor and text.first_elements(datum --[[@as Tensor]], FIRST_ELEMENTS) or nil
     return summary
 end
 

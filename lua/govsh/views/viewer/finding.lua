@@ -86,7 +86,8 @@ function finding.search(model, text)
     if #nodes > 0 or text:find "^[%w_./]*$" then return found(nodes) end
     local is_selection, selected = pcall(finding.of_selection, model, text)
     if is_selection then return selected end
-    local is_pattern, matches = pcall(require("govsh.rewrite.matching").find, model, { from = text })
+    local pattern = require("govsh.rewrite.rulebook").rule_of { from = text }
+    local is_pattern, matches = pcall(require("govsh.rewrite.matching").find, model, pattern)
     if is_pattern then return finding.of_matches(model, matches) end
     local was_meant_as_pattern = text:find "%u%w*[(<]" and not text:find "op:"
     return errors.raise("%s", errors.message(was_meant_as_pattern and matches or selected))

@@ -16,6 +16,9 @@ local OVERVIEW_BOXES, UNFOLDED_BOXES = 24, 24
 -- A small graph is shown nearly whole, and a box for so few nodes is not worth a click.
 local SMALL_GRAPH, SMALL_GRAPH_BOXES, FEW_NODES = 150, 60, 3
 
+-- In rows. A click follows an arrow, so it may be longer than on paper: a whole layer's skip connection.
+local LONGEST_ARROW = 24
+
 ---@class GraphRequest
 ---@field graph? integer The id of a function; by default the main graph.
 ---@field open? string[] The addresses of groups.
@@ -130,7 +133,7 @@ end
 ---For each node id from 1 on, the part that stands for it or -1, as in "4,7*3" for 4, 7, 7, 7. A node that is written
 ---into the boxes that read it goes with the first of them.
 ---@param prepared Prepared
----@param index_of table<Box, integer>
+---@param index_of table<Box|Frame, integer>
 ---@return string
 local function homes(prepared, index_of)
     local folding, item_of, readers = prepared.folding, prepared.item_of, {}
@@ -178,7 +181,7 @@ function graph.picture(model, request)
     local folding = prepared.folding
     folding.counts.arrows = 0
     fold.draw(folding, chosen)
-    local picture, index_of = layout.of(columns.split(folding.diagram, 1))
+    local picture, index_of = layout.of(columns.split(folding.diagram, 1, LONGEST_ARROW))
     add_copies(folding.skeleton, picture.panels[1].parts, index_of)
     local thinned = folding.counts.arrows
     return {

@@ -30,7 +30,7 @@ local function import_map()
     return json.encode { imports = imports }
 end
 
----@param options {theme?: string, answers?: string} With answers, as JSON, it is a report.
+---@param options {theme?: string, answers?: string} With answers, a line each, it is a report.
 ---@return string html
 function page.html(options)
     local theme = options.theme or settings.get "theme"
@@ -41,7 +41,7 @@ function page.html(options)
     }
     local fields = {
         STYLE = system.read_file(FOLDER .. "page.css"), MODULES = embedded(import_map()),
-        SETUP = embedded(json.encode(setup)), ANSWERS = embedded(options.answers or "null"),
+        SETUP = embedded(json.encode(setup)), ANSWERS = embedded(options.answers or ""),
         CONNECT = options.answers and "'none'" or "'self'",
     }
     return (system.read_file(FOLDER .. "page.html"):gsub("{(%u+)}", fields))

@@ -21,7 +21,7 @@ local ROOM = { graphs = 12, unfoldings = 150, unfolded_bytes = 6e6, nodes = 8000
 local FEW_VERSIONS = 5
 
 ---@class Store
----@field answers string[] Each is JSON: the command, its options and the result.
+---@field answers string[] Each has the command, its options and the result, the two as JSON, with tabs between.
 ---@field room table<string, number>
 ---@field without_paths fun(text: string): string
 ---@field has_warned? boolean
@@ -40,7 +40,8 @@ end
 ---@return integer bytes
 function Store:add(command, options, result)
     message.progress("writing part %d of the report", #self.answers + 1)
-    table.insert(self.answers, json.encode { command, setmetatable(options, { __jsontype = "object" }), result })
+    local asked = json.encode(setmetatable(options, { __jsontype = "object" }))
+    table.insert(self.answers, ("%s\t%s\t%s"):format(command, asked, json.encode(result)))
     return #self.answers[#self.answers]
 end
 
@@ -210,13 +211,15 @@ function report.html(options)
         local version = versions[index] or index == #versions + 1 and versions[1] or last
         local is_wanted = index > #versions or #version.children == 0 or #versions <= ROOM.graphs
         if is_wanted and not drawn[version] and store:take "graphs" then store:add_graph(version) end
+        -- In a long history, the panels of nodes would be most of the file, and much the same in every graph.
+        if index == #versions + 1 and #versions > ROOM.graphs then store.room.nodes = 0 end
         drawn[version] = drawn[version] or is_wanted
     end
     local chosen = pairs_to_compare(versions, last)
     for _, pair in ipairs(chosen) do
         store:add_comparison(pair[1], pair[2], math.max(3, ROOM.pictures // #chosen))
     end
-    local answers = "[" .. table.concat(store.answers, ",\n") .. "]"
+    local answers = table.concat(store.answers, "\n")
     return page.html { theme = options.theme, answers = answers }, #versions
 end
 

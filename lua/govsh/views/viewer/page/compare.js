@@ -5,7 +5,7 @@ import { chooseRow, showList } from "./list.js";
 import { section, showComparison } from "./panel.js";
 import { ask, has, isLive } from "./source.js";
 import { show, showNothing, stage } from "./stage.js";
-import { act, offer, turns, view } from "./state.js";
+import { act, offer, turns, versionNamed, view } from "./state.js";
 import { count, plural } from "./words.js";
 
 const SIGNS = { removed: "− ", added: "+ ", changed: "Δ " };
@@ -20,11 +20,15 @@ export function leaveChanges() {
     shown = null;
 }
 
+/** The options of a long history take a while to make, so a menu gets them only when it is about to be used. */
 function versionMenu(id, chosen, change) {
     const option = row => html("option", { value: row.version, selected: row.version === chosen ? "" : null },
         `${row.version} ${row.parent ? row.label.slice(0, 40) : "as opened"}`);
-    return html("select", { id, "aria-label": id, change: event => change(event.target.value) },
-        view.log.versions.map(option));
+    const complete = ({ currentTarget: menu }) => {
+        if (menu.options.length < view.log.versions.length) fill(menu, view.log.versions.map(option));
+    };
+    const listeners = { change: event => change(event.target.value), pointerenter: complete, focus: complete };
+    return html("select", { id, "aria-label": id, ...listeners }, option(versionNamed(chosen)));
 }
 
 function overview(list) {

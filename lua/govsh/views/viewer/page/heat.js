@@ -46,8 +46,10 @@ stage.decorators.push((picture, decorationOf) => {
         decorationOf(box).badges.push({ text: numbers.spell(amount) + share, color: theme.ink });
     }
     const { culprit } = numbers;
+    const elsewhere = numbers.adds_up ? total - [...found.values()].reduce((sum, amount) => sum + amount, 0) : 0;
     return [
         html("b", {}, numbers.summary + (numbers.adds_up ? "; a box has the sum of all its copies" : "")),
+        elsewhere > total / 200 && html("b", {}, `${numbers.spell(elsewhere)} of it outside this graph`),
         culprit && html("button", { title: culprit.label, click: () => act("goTo", culprit) }, `★ ${culprit.op}`),
         STEPS.map(heat => html("span", {}, swatch(heatColor(heat)), numbers.spell(amountOf(heat)))),
     ];

@@ -41,12 +41,13 @@ function mixBar(box) {
     });
 }
 
+/** They sit on the lower edge, since the upper one has the arrows' heads and numbers. */
 function badges(box, list) {
-    let right = box.width + 8;
+    let right = box.width + 16;
     return list.map(({ text: content, color }) => {
         const width = content.length * 6.2 + 12;
         right -= width + 3;
-        return svg("g", { class: "badge", transform: `translate(${right + 3} -10)` },
+        return svg("g", { class: "badge", transform: `translate(${right + 3} ${box.height - 7})` },
             svg("rect", { width, height: 16, rx: 8, fill: color, stroke: theme.paper }),
             text(content, width / 2, 11.7,
                 { "font-size": 10.5, "font-weight": 700, fill: isBright(color) ? "#111111" : "#ffffff" }));

@@ -6,10 +6,13 @@ function keyOf(command, options) {
     return command + JSON.stringify(options, Object.keys(options).sort());
 }
 
-const answers = JSON.parse(byId("answers").textContent);
-const stored = new Map((answers || []).map(([command, options, result]) => [keyOf(command, options), result]));
+/** A result stays text until it is asked for, so that a large report opens at once. */
+const stored = new Map(byId("answers").textContent.split("\n").filter(Boolean).map(line => {
+    const [command, options, result] = line.split("\t");
+    return [keyOf(command, JSON.parse(options)), result];
+}));
 
-export const isLive = answers === null;
+export const isLive = stored.size === 0;
 
 /** @param {string} message */
 export function refusal(message) {
@@ -43,7 +46,7 @@ async function askShell(command, options) {
 export async function ask(command, options = {}) {
     if (isLive) return askShell(command, options);
     if (!has(command, options)) throw refusal("This report does not hold that; `view` in govsh shows everything.");
-    return stored.get(keyOf(command, options));
+    return JSON.parse(stored.get(keyOf(command, options)));
 }
 
 /**
