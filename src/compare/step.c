@@ -118,8 +118,7 @@ static bool opset_changed(const Graph *before, const Graph *after) {
 static void claim_new_meanings(Step *step) {
     EACH_NODE (id, step->after) {
         const Node *before = model_node(step->before, id), *after = model_node(step->after, id);
-        if (before && node_schema(step->before, before) != node_schema(step->after, after))
-            claim_node(step, id, (Claim){0});
+        if (before && !nodes_share_version(step->before, before, step->after, after)) claim_node(step, id, (Claim){0});
     }
 }
 
@@ -160,7 +159,7 @@ static Verdict tally(Step *step, Answer answer) {
 static bool keeps_operation(const Step *step, const Node *before, const Node *after) {
     if (!before || before->op != after->op || before->domain != after->domain || before->overload != after->overload ||
         before->input_count != after->input_count || before->output_count != after->output_count ||
-        before->attr_count != after->attr_count || node_schema(step->before, before) != node_schema(step->after, after))
+        before->attr_count != after->attr_count || !nodes_share_version(step->before, before, step->after, after))
         return false;
     for (size_t i = 0; i < after->attr_count; i++)
         if (before->attrs[i].name != after->attrs[i].name || !attr_same_value(&before->attrs[i], &after->attrs[i]))

@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "compare/verify.h"
 #include "infer/infer.h"
+#include "ops/schema.h"
 
 enum { MAX_FORCED_ARMS = 8 };
 
@@ -56,11 +57,11 @@ static Answer ask_outputs(const Comparison *comparison) {
     Answer answer = known.count ? whole_ask(comparison, known.items, known.count, false) : (Answer){0};
     Side side = first[SIDE_AFTER] ? SIDE_AFTER : SIDE_BEFORE;
     const Model *model = comparison->models[side];
+    Error why = {.message = "its operator is unknown; `use` a Lua file that defines it"};
+    if (first[side]) node_is_unfamiliar(model, model_node(model, first[side]), &why);
     if (first[side] && answer.verdict != VERDICT_DIFFERENT)
-        answer_conclude(
-            &answer, VERDICT_UNDECIDED,
-            "what depends on %s is unchecked, since its operator is unknown; `use` a Lua file that defines it",
-            node_text(model, model_node(model, first[side])).text);
+        answer_conclude(&answer, VERDICT_UNDECIDED, "what depends on %s is unchecked, since %s",
+                        node_text(model, model_node(model, first[side])).text, why.message);
     else if (!comparison->output_count)
         answer_conclude(&answer, VERDICT_UNDECIDED, "the models have no output in common");
     vec_free(&known);

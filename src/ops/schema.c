@@ -111,6 +111,12 @@ bool node_is_unfamiliar(const Model *model, const Node *node, Error *why) {
     return version_at(op, opset) && !is_familiar(model, node, op, why);
 }
 
+bool nodes_share_version(const Model *model, const Node *node, const Model *other_model, const Node *other) {
+    const OpSchema *schema = node_schema(model, node);
+    if (schema != node_schema(other_model, other)) return false;
+    return schema || node_callee(model, node) || node_opset(model, node) == node_opset(other_model, other);
+}
+
 bool node_explain_missing(const Model *model, const Node *node, Error *error) {
     return !node_is_unfamiliar(model, node, error) &&
            op_explain_missing(node->domain, node->op, node_opset(model, node), error);

@@ -71,6 +71,8 @@ const OpSchema *node_schema(const Model *model, const Node *node);
 /* Whether the operator is known, but the node may come from a release that changed it: it is past the ceiling, or has
  * an attribute or an element type that no known version has. Such a node is unknown. `why` may be NULL. */
 bool node_is_unfamiliar(const Model *model, const Node *node, Error *why);
+/* Whether the opsets give two nodes of one operator the same meaning. An unknown node has that only at one opset. */
+bool nodes_share_version(const Model *model, const Node *node, const Model *other_model, const Node *other);
 /* Says why node_schema gives NULL, and returns false. */
 bool node_explain_missing(const Model *model, const Node *node, Error *error);
 /* Says why op_schema gives NULL, and returns false: ERROR_UNSUPPORTED, or ERROR_INVALID where the node is surely wrong

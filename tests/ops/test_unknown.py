@@ -111,6 +111,25 @@ def a_model_is_not_the_same_at_a_later_opset():
         assert json.loads(ran.stdout)["verdict"] == "undecided"
 
 
+RELABEL = """
+local draft = gov.model():fork()
+draft:set_opset("%s", %d)
+print(gov.check_step(gov.model(), draft:snapshot()).verdict)
+"""
+
+
+@tap.test
+def a_step_that_changes_the_opset_of_an_unknown_node_is_undecided():
+    for call, opset, domain, later in [
+        ("Identity", CEILING + 1, "", CEILING + 2),
+        ("Relu <from_the_future = 1>", 21, "", 22),
+        ("my.Op", 21, "my", 2),
+    ]:
+        path = tap.folder() / "in.onnx"
+        onnx.save(parsed(f"g (float[2] x) => (float[2] y) {{ y = {call}(x) }}", opset, ', "my" : 1'), path)
+        assert tap.govsh(path, "-e", RELABEL % (domain, later)).stdout.strip() == "undecided", call
+
+
 @tap.test
 def a_new_element_type_is_kept_and_unchecked():
     model = parsed("g (float[2] x) => (float[2] y) { a = Cast <to = 99> (x) b = Add(a, w) y = Cast <to = 1> (b) }")

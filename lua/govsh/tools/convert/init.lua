@@ -191,7 +191,9 @@ end
 function convert.run(draft, target, kept, interface)
     local had_opset = draft.opset ~= nil
     if not had_opset then draft:set_opset("", OPSET_FOR_CASTS) end
-    if not forms.at("Cast", draft.opset) then
+    if not forms.at("Cast", draft.opset) and draft.opset > entries.OLDEST_OPSET then
+        errors.refuse(("opset %d is newer than govsh, so no node can be converted"):format(draft.opset))
+    elseif not forms.at("Cast", draft.opset) then
         errors.raise("opset %d is too old to convert; take the model up with `opset` first", draft.opset)
     end
     local before, count = draft:snapshot(), 0
