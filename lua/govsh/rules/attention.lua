@@ -81,12 +81,10 @@ local function attend(m, b, found, operands)
     local attrs = { scale = operands.scale, softcap = found.softcap }
     if m.p.dtype ~= q.dtype then attrs.softmax_precision = 1 end
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
-    -- The NaN filter gives zeros for a row that is masked throughout, where Attention gives NaN in some runtimes. So
-    -- such a row is computed unmasked, and then multiplied by zero.
-    local closed_rows = m.is_nan and mask and masks.closed_rows(b, mask)
-    mask = closed_rows and b.Where(closed_rows, b:const(0, q), mask) or mask
     local y = b.Attention(q, k, v, mask and masks.widen(b, mask, q, k), attrs)
-    return operands.finish(closed_rows and y * b.Where(closed_rows, b:const(0, q), b:const(1, q)) or y)
+    -- Attention gives zeros for a row that is masked throughout, as the NaN filter does. A bare Softmax gives NaN.
+    local closed_rows = not m.is_nan and mask and masks.closed_rows(b, mask)
+    return operands.finish(closed_rows and y * b.Where(closed_rows, b:const(0 / 0, q), b:const(1, q)) or y)
 end
 
 ---@param m Match

@@ -146,14 +146,30 @@ function masks.widen(b, mask, q, k)
     return q.rank == 3 and mask.rank == 3 and b.Unsqueeze(mask, { 1 }) or mask
 end
 
+---Whether an infinity is written among the floats that it is made of. One that arises by overflow is not looked for.
+---@param value Value
+---@param seen table<Value, boolean>
+local function holds_an_infinity(value, seen)
+    if seen[value] or not graph.is_float(value) then return false end
+    seen[value] = true
+    if value.is_constant then return not graph.is_finite(value) end
+    local node = value.producer
+    if node and node.op == "ConstantOfShape" then
+        return node.attrs.value ~= nil and math.abs(node.attrs.value:item()) == math.huge
+    end
+    for _, input in ipairs(node and not node.traits.matmul and node.inputs or {}) do
+        if input and holds_an_infinity(input, seen) then return true end
+    end
+    return false
+end
+
 ---@param b Builder
 ---@param mask Value
----@return Value? rows True where Softmax gives NaN, as for a row that is masked throughout; absent if it never does.
+---@return Value? rows True where Softmax gives NaN, for a row that is masked throughout; absent if none is meant to be.
 function masks.closed_rows(b, mask)
-    local where = graph.made_by(mask, "Where")
-    local function is_finite(value) return value.is_constant and graph.is_finite(value) end
-    if is_finite(mask) or where and is_finite(where.inputs[2]) and is_finite(where.inputs[3]) then return nil end
-    return b.IsInf(mask.rank > 0 and b.ReduceMax(mask, { axes = { -1 } }) or mask)
+    if not holds_an_infinity(mask, {}) then return nil end
+    -- A maximum would take a row without keys for a closed one.
+    return b.IsNaN(mask.rank > 0 and b.ReduceSum(b.Softmax(mask, { axis = -1 }), { axes = { -1 } }) or mask - mask)
 end
 
 return masks
