@@ -1,4 +1,4 @@
-"""MiniLM and a Piper voice against onnxruntime. They are downloaded, so this runs only with GOVSH_PRETRAINED=1."""
+"""MiniLM, a Piper voice and Kokoro against onnxruntime. They are downloaded, so this needs GOVSH_PRETRAINED=1."""
 
 import os
 import sys
@@ -8,6 +8,7 @@ if not os.environ.get("GOVSH_PRETRAINED"):
     sys.exit()
 
 import numpy as np
+import onnx
 import onnxruntime
 import tap
 from huggingface_hub import hf_hub_download
@@ -41,6 +42,29 @@ def piper_without_noise():
     feeds = {"input": ids, "input_lengths": np.array([24]), "scales": np.array([0, 1, 0], np.float32)}
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     agrees(hf_hub_download("rhasspy/piper-voices", voice), feeds, 1e-3)
+
+
+@tap.test
+def kokoro_on_either_side_of_its_phases():
+    """A phase near pi flips by 2 pi at the least rounding, and changes the whole waveform. So it is cut there."""
+    model = onnx.load(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
+    spectrum, phases = (f"/decoder/decoder/generator/{name}_output_0" for name in ("STFT", "Concat_3"))
+    ids = np.array([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 0]])
+    style = np.random.default_rng(0).standard_normal((1, 256)).astype(np.float32) / 10
+    feeds, path = {"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}, tap.folder() / "part.onnx"
+
+    def save_with_output(name):
+        model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+        onnx.save(model, path)
+
+    save_with_output(spectrum)
+    agrees(path, feeds, 1e-2)
+    save_with_output(phases)
+    [feeds[phases]] = onnxruntime.InferenceSession(path).run([], feeds)
+    next(node for node in model.graph.node if phases in node.output).output[0] = "unused"
+    model.graph.input.append(model.graph.output[0])
+    save_with_output("waveform")
+    agrees(path, feeds, 1e-4)
 
 
 tap.done()
