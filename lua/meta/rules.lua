@@ -199,6 +199,7 @@ function Builder:output(value, name) end
 ---@field once? boolean One sweep over the nodes that are there at the start, in place of a fixed point.
 ---@field backward? boolean Visit users before producers, so that a large pattern is tried before its parts change.
 ---@field within? Node[] Only matches whose root is one of these, or was made by this run.
+---@field avoid? Node[] No match holds one of these.
 ---@field limit? integer Stop after this many applications.
 ---@field budget? integer More applications than this are an error that names the rules. By default from the size.
 ---@field selective? boolean An application that fails its check is left out and reported. Needs a Step.

@@ -61,6 +61,15 @@ def an_stft_of_a_bare_signal_runs_with_a_warning():
 
 
 @tap.test
+def a_faulty_node_stops_only_its_own_region():
+    model = parsed("""g (float[2,3] x) => (float[2,3] y, float[2,3] z) <float one = {1}> {
+        a = Mul(x, one) b = Transpose <perm = [0, 5]> (a) y = Transpose <perm = [1, 0]> (b)
+        c = Relu(x) z = Relu(c) }""")
+    report, path = shell(model, "optimize; save out.onnx")
+    assert sorted(node.op_type for node in onnx.load(path).graph.node) == ["Relu", "Transpose", "Transpose"], report
+
+
+@tap.test
 def its_own_quantizers_take_axis_1():
     model = parsed("""g (float[2,3] x) => (float[2,3] y) <float[3] s = {0.1, 0.2, 0.3}, int8[3] z = {1, 2, 3}> {
         q = com.microsoft.QuantizeLinear(x, s, z) y = com.microsoft.DequantizeLinear(q, s, z) }""")

@@ -109,8 +109,10 @@ optimized {
         attention "p = Softmax (scaled)" },
     { "at opset 23 they feed an Attention", "MatMul Split Where Attention", opset = 23,
         attention "masked = Where (open, scaled, far)  p = Softmax (masked)" },
-    { "rows that are masked throughout stay zero",
-        "MatMul Split Where ReduceMax IsInf Where Where Attention Squeeze Mul", opset = 23,
+    { "rows that are masked throughout stay NaN",
+        "MatMul Split Where Softmax ReduceSum IsNaN Where Attention Squeeze Mul",
+        opset = 23, attention "masked = Where (open, scaled, low)  p = Softmax (masked)" },
+    { "or zero, if they were made so", "MatMul Split Where Attention", opset = 23,
         attention "m = Where (open, scaled, low)  e = Softmax (m)  bad = IsNaN (e)  p = Where (bad, zero, e)" },
     { "skip= leaves a rule out", "Conv BatchNormalization", skip = "batchnorm_into_conv",
         model(IMAGE, { weight("w", 2, 4, 3, 3), statistics(2) }, "c = Conv (x, w)" .. BATCHNORM) },
@@ -141,8 +143,11 @@ end)
 tap.test("a model that fails its check gets that message", function()
     local ran = tap.govsh { tap.model_file "g (float[2] x, float[3] z) => (float[2] y) { [sum] y = Add (x, z) }", "-c",
         "optimize" }
+    tap.equal(ran.status, 0)
+    tap.contains(ran.stderr, 'left as it is: Add "sum"')
+    ran = tap.govsh { tap.model_file "g (float[2] x) => (float[2] y) { y = Add (x, ghost) }", "-c", "optimize" }
     tap.equal(ran.status, 1)
-    tap.contains(ran.stderr, '"sum"')
+    tap.contains(ran.stderr, '"ghost"')
 end)
 
 tap.test("an unknown name in skip= suggests the nearest", function()

@@ -8,6 +8,7 @@ local history = require "govsh.history"
 local infer = require "govsh.core.infer"
 local kernels = require "govsh.runtime.kernels"
 local lists = require "govsh.base.lists"
+local message = require "govsh.base.message"
 local rulebook = require "govsh.rewrite.rulebook"
 local tally = require "govsh.rewrite.tally"
 
@@ -75,16 +76,28 @@ local function reach_fixed_point(step, groups, options)
     return errors.raise("optimize found no fixed point in %d turns: some rules undo each other", MOST_TURNS)
 end
 
----@param model Model
-local function refuse_if_faulty(model)
-    local messages = {}
-    for _, fault in ipairs(infer.check(model)) do
-        messages[#messages + 1] = not fault.unchecked and fault.message or nil
-    end
-    if #messages == 0 then return end
+---@param messages string[]
+local function refuse(messages)
     local more = #messages > FAULTS_SHOWN and ("\n  and %d more; `check` lists them"):format(#messages - FAULTS_SHOWN)
     errors.refuse(("the model fails `check`, so it is not optimized:\n  %s%s"):format(
         table.concat(messages, "\n  ", 1, math.min(#messages, FAULTS_SHOWN)), more or ""))
+end
+
+---A node at fault is left alone, and the rest is optimized. A graph that is not well formed is refused.
+---@param model Model
+---@return Node[]
+local function faulty_nodes(model)
+    local messages, nodes = {}, {}
+    for _, fault in ipairs(infer.check(model)) do
+        if fault.structural and not fault.unchecked then
+            table.insert(messages, fault.message)
+        elseif not fault.unchecked then
+            table.insert(nodes, fault.node)
+            if #nodes <= FAULTS_SHOWN then message.warn("left as it is: %s", fault.message) end
+        end
+    end
+    if #messages > 0 then refuse(messages) end
+    return nodes
 end
 
 ---The fusions that only the opset keeps from firing.
@@ -147,7 +160,7 @@ end
 ---@return DriverReport report
 function optimizer.run(options, pipeline)
     local verdict = nil
-    refuse_if_faulty(history.model())
+    local faulty = faulty_nodes(history.model())
     local step_options = { force = options.force, rtol = options.rtol, atol = options.atol }
     function step_options.check(before, after, given)
         return verdict or require("govsh.guard").check(before, after, given)
@@ -158,6 +171,7 @@ function optimizer.run(options, pipeline)
         local start = step:savepoint()
         local report
         for _, attempt in ipairs { {}, { selective = true }, { selective = true, baseline = start.model } } do
+            attempt.avoid = faulty
             if report then step:restore(start) end
             local job = new_job(step, attempt, options.skip or {})
             if pipeline then pipeline(job) else job.settle() end
