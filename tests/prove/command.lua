@@ -66,6 +66,8 @@ for _, rule in ipairs {
     "ConvTranspose<output_padding=c, a...>(x, w) => ConvTranspose<a...>(x, w)",
     "CastLike(Cast<to=double>(x), x) => x",
     "(Relu|Det)(Relu(x)) => Relu(x)",
+    "Reshape<allowzero=z>(x, s) => Reshape(x, s)",
+    "Resize<nearest_mode=m, a...>(x:float, r, s) => Resize<a...>(x, r, s)",
 } do
     tap.test("refuted: " .. rule, function()
         local proof = prove(rule)

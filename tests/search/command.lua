@@ -153,6 +153,15 @@ tap.test("a dropped branch is gone, and the other versions keep their numbers", 
     tap.equal(gov.record(tap.path "kept.lua").steps, 2)
 end)
 
+tap.test("options in the place of an argument are taken as meant, or refused", function()
+    open_chain()
+    tap.equal(gov.top { count = 1 }.total.count, 2)
+    tap.raises(function() gov.top({ count = 1 }, { by = "weights" }) end, "options come last")
+    tap.raises(function() gov.resolve { count = 1 } end, "no selection")
+    tap.raises(function() gov.log({ of = "op:Add" }, {}) end, "a version such as @0")
+    tap.equal(gov.top(gov.match "Relu(x)").total.count, 0)
+end)
+
 tap.test("the example writes its table", function()
     local example = system.realpath "share/examples/search_experiment.lua"
     local path = write("ab = MatMul(a, b) out = MatMul(ab, c)", CHAIN)

@@ -87,6 +87,10 @@ local function read_object(value)
     return (type(value) == "string" or type(value) == "table" or type(value) == "userdata") and value or nil
 end
 
+local function read_version(value)
+    return (type(value) ~= "table" or value.passes) and read_object(value) or nil
+end
+
 ---Options may have the same names, as in `top { count = 1 }`, but hold no lists of nodes or values.
 local function is_selection(value)
     return type(value.nodes) == "table" or type(value.values) == "table"
@@ -123,7 +127,9 @@ arguments.types = {
     pass = { expected = "the name of a pass", lua = "string|table", read = read_object, owns = is_rule },
     operator = name_of "the name of an operator",
     name = handle_or_name_of("the name of a node or a value", "string|userdata"),
-    version = handle_or_name_of("a version such as @0, or a model file", "string|table|userdata"),
+    version = {
+        expected = "a version such as @0, or a model file", lua = "string|table|userdata", read = read_version,
+    },
     selection = {
         expected = "a selection", lua = "string|table|userdata", read = read_object, owns = is_selection, phrase = true,
     },

@@ -8,6 +8,7 @@
 ---@field redo_targets table<Version, Version> The child that `redo` goes to.
 ---@field path? string The file that @0 came from.
 ---@field file? string The same with links followed, if it is a regular file.
+---@field forgotten? integer How many steps were dropped, whose numbers are not used again.
 ---@field on_disk Version The one that this file holds.
 ---@field saved Version The one that was last written or read.
 ---@field last_run? govsh.Run govsh.tools.evaluation: the viewer shows values on its inputs.

@@ -77,7 +77,12 @@ local function add(subset, model, what, depth)
         subset:combine("|", evaluate(model, term))
     elseif (type(what) == "table" or kind == "graph" or kind == "model") and depth < DEEPEST_LIST then
         local resolved = type(what) == "table" and rawget(what, "values")
-        for _, item in ipairs(resolved or what.nodes or what.matches or what) do
+        local items = resolved or what.nodes or what.matches or what
+        if type(items) ~= "table" or items[1] == nil and next(items) ~= nil then
+            errors.raise("a table with the field '%s' is no selection; options come last, after the arguments",
+                tostring((next(what))))
+        end
+        for _, item in ipairs(items) do
             add(subset, model, item, depth + 1)
         end
     else

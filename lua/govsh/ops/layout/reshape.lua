@@ -114,6 +114,12 @@ local function regrouped(rng, shape)
     return target
 end
 
+---Only an empty tensor shows what `allowzero` does.
+local function sample_reshape(rng, shape, given)
+    if lists.position(shape, 0) and given.allowzero ~= 0 then return { shape = { 2, 0 }, allowzero = 1 } end
+    return { shape = regrouped(rng, shape) }
+end
+
 local function sample_squeeze(rng, shape)
     local ones = {}
     for axis, length in ipairs(shape) do ones[#ones + 1] = length == 1 and axis - 1 or nil end
@@ -124,7 +130,7 @@ end
 return {
     Reshape = {
         changes = { [14] = { down = without_allowzero } },
-        sample = function(rng, shape) return { shape = regrouped(rng, shape) } end,
+        sample = sample_reshape,
         mend = mending.view,
     },
     Flatten = { into = "Reshape", lower = lower_flatten, sample = samples.along_axis, mend = mending.view },

@@ -386,13 +386,15 @@ end
 local function sample(rng, shape)
     local scales, sizes = {}, {}
     for axis, length in ipairs(shape) do
-        scales[axis] = axis > #shape - 2 and rng:pick { 1.0, 2.0, 2.0, length > 1 and 0.5 or 1.0 } or 1.0
+        scales[axis] = axis > #shape - 2 and rng:pick { 1.0, 1.5, 2.0, length > 1 and 0.5 or 1.0 } or 1.0
         sizes[axis] = math.floor(length * scales[axis])
     end
     local by_sizes = rng:chance(0.3)
     return {
         mode = rng:pick { "nearest", "nearest", "linear" }, roi = {}, scales = by_sizes and {} or scales,
-        sizes = by_sizes and sizes, coordinate_transformation_mode = rng:pick { "half_pixel", "asymmetric" },
+        sizes = by_sizes and sizes,
+        coordinate_transformation_mode = rng:pick { "half_pixel", "asymmetric", "align_corners" },
+        nearest_mode = rng:pick { "round_prefer_floor", "round_prefer_ceil", "floor", "ceil" },
     }
 end
 

@@ -223,7 +223,7 @@ end
 local function count_at(edge, wanted, probes, index)
     if (edge.long or 0) > VERY_LONG then return 3 end
     if wanted < FEW_CASES and not edge.is_named and index % 3 ~= 0 then return 0 end
-    local share = (edge.is_symbolic or edge.is_bold) and 2 or (edge.dtype or edge.widens) and 24 or 8
+    local share = edge.is_bold and 1 or edge.is_symbolic and 2 or (edge.dtype or edge.widens) and 24 or 8
     return math.max(wanted // share // probes, 1)
 end
 

@@ -67,7 +67,7 @@ function edges.with_symbols(sketch, rng)
         local shape = input.shape or {}
         for axis, length in ipairs(shape) do
             if length == 1 or rng:chance(0.5) then
-                shape[axis] = shares and "n" .. length or ("n%d_%d"):format(port, axis)
+                shape[axis] = shares and "n" .. length or "m" .. port * MOST_AXES + axis
                 sketch.sizes[shape[axis]] = length --[[@as integer]]
             end
         end

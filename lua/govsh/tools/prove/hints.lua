@@ -33,14 +33,14 @@ local function literal(value)
 end
 
 local function add_attribute_tests(tests, name, values, passed)
-    for _, value in ipairs(values) do
-        table.insert(tests, ("%s in [-1, rank(%s) - 1]"):format(name, value))
-    end
-    for _, test in ipairs { ">= 0", "> 0", "< 0", "<= 1" } do table.insert(tests, name .. " " .. test) end
-    table.insert(tests, ("0 <= %s <= 1"):format(name))
     for _, m in ipairs(passed) do
         local test = m[name] and type(m[name]) ~= "userdata" and ("%s == %s"):format(name, literal(m[name]))
         if test and not lists.position(tests, test) then table.insert(tests, test) end
+    end
+    for _, test in ipairs { ">= 0", "> 0", "< 0", "<= 1" } do table.insert(tests, name .. " " .. test) end
+    table.insert(tests, ("0 <= %s <= 1"):format(name))
+    for _, value in ipairs(values) do
+        table.insert(tests, ("%s in [-1, rank(%s) - 1]"):format(name, value))
     end
 end
 

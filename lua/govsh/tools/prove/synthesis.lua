@@ -234,6 +234,9 @@ end
 function Synthesis:attrs_for(term, form, given, plan, rank)
     local attrs, named = {}, {}
     local function drawn(name, is_named)
+        local default = form.attribute[name] and form.attribute[name].type == "int" and form.attribute[name].default
+        local is_flipped = self.is_bold and is_named and given[name] == nil and (default == 0 or default == 1)
+        if is_flipped and self.rng:chance(0.7) then return 1 - default end
         if given[name] ~= nil or plan[name] ~= nil then return given[name] or plan[name] end
         return form.attribute[name] and self:any_attribute(form.attribute[name], rank, is_named)
     end
