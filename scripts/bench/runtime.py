@@ -91,7 +91,11 @@ def compare(folder: Path, tools: list[str], seconds: float) -> tuple[Times, list
     data = [feeds for feeds in data if feeds][:MOST_INPUTS]
     loading, original = fastest_load(path), load(path)[0]
     own = Times(race([original], data, seconds / 4)[0] / len(data), loading)
-    results = [measure(tool, path, original, data, seconds) for tool in tools]
+    print(f"{folder.name}: {own}", file=sys.stderr)
+    results = []
+    for tool in tools:
+        results.append(measure(tool, path, original, data, seconds))
+        print(f"{folder.name}, {tool}: {results[-1]}", file=sys.stderr)
     return own, [result if isinstance(result, str) else Times(result.run, result.load / loading) for result in results]
 
 

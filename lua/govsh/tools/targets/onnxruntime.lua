@@ -21,7 +21,7 @@ local onnxruntime = {}
 
 -- Later opsets bring nothing that it has a kernel for, and from 25 on it runs Attention as separate nodes.
 local HIGHEST_OPSET = 23
--- A gain that the first race leaves open gets a second, longer one.
+-- Where the first race leaves open what would turn the decision, there is a second, longer one.
 local RACE_SECONDS = { 1.5, 6 }
 local AGREEMENT_TRIALS = 2
 
@@ -116,9 +116,10 @@ end
 
 ---@param referee Referee
 ---@param model Model
+---@param tactic Tactic
 ---@return string outcome
 ---@return number? ratio
-local function race(referee, model)
+local function race(referee, model, tactic)
     -- Two sets of files are all that is ever needed, however large the model.
     local prefix = referee.folder .. (referee.champion.staged.path:find "/0%-[^/]*$" and "/1-" or "/0-")
     referee.challenger = bench.contestant(model, referee.feeds, prefix, {})
@@ -129,7 +130,8 @@ local function race(referee, model)
         if not ran then return errors.message(times) end
         local found = table.pack(bench.compare(times[1], times[2]))
         ratio, outcome = found[1], found[3]
-        if outcome ~= "no difference" or math.abs(ratio - 1) <= bench.LEAST_DIFFERENCE then break end
+        local at_stake = tactic.saves_space and ratio - 1 or 1 - ratio
+        if outcome ~= "no difference" or at_stake <= bench.LEAST_DIFFERENCE then break end
     end
     return outcome, ratio
 end
@@ -159,7 +161,7 @@ local function try(job, tactic, referee)
     if kernels.lost(before.savepoint.model, draft)[1] then
         row.kept, row.outcome = false, "a node would have no kernel"
     elseif referee then
-        row.outcome, row.ratio = race(referee, draft:snapshot())
+        row.outcome, row.ratio = race(referee, draft:snapshot(), tactic)
         row.kept = row.outcome == "faster" or tactic.saves_space and row.outcome == "no difference" or false
         referee.champion = row.kept and referee.challenger or referee.champion
     end
