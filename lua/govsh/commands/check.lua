@@ -5,7 +5,7 @@ local runtime_options = require "govsh.runtime.options"
 
 local MOST_SHOWN = 10
 
----@param fault Fault
+---@param fault Fault|{message: string, node?: Node}
 local function describe(fault)
     local node, value = fault.node, fault.value
     return {

@@ -11,7 +11,8 @@ local HEIGHT = { 2 }
 local function image_of(value)
     local squeeze = graph.made_by(value, "Squeeze")
     local image = squeeze and squeeze.inputs[1]
-    return image and image.rank == 4 and lists.same(graph.ints(squeeze, "axes") or {}, HEIGHT) and image or nil
+    local axes = squeeze and graph.ints(squeeze, "axes") or {}
+    return image and image.rank == 4 and lists.same(axes, HEIGHT) and image or nil
 end
 
 ---@param m Match
@@ -47,7 +48,7 @@ end
 local function share_table(m, b)
     local shape = m.w.shape
     for _, gather in ipairs(b.model:nodes_of "Gather") do
-        local rows = gather.inputs[1]
+        local rows = gather.inputs[1] --[[@as Value]]
         -- Profit: `size.same_shape(rows.shape` spares transposing every weight.
         local fits = rows.const and rows.graph == m.root.graph and size.same_shape(rows.shape, { shape[2], shape[1] })
         if fits and m.w.const:transpose():identical(rows.const) then

@@ -10,11 +10,11 @@ local verdict = require "govsh.compare.verdict"
 
 local agreement = {}
 
----@class RuntimeVerdict: Verdict
+---@class Verdict
 ---@field failure? "load"|"run" Where the runtime gave no results at all.
 ---@field failed_at? string The operator at which it did.
 
----@alias RuntimeCheck govsh.CompareOptions|RuntimeOptions
+---@class RuntimeCheck: govsh.CompareOptions, RuntimeOptions
 
 ---@param node Node
 ---@return boolean
@@ -78,9 +78,9 @@ local function leave_out_random(before, after, plan)
     return first
 end
 
----@param result RuntimeVerdict
+---@param result Verdict
 ---@param failure RuntimeFailure
----@return RuntimeVerdict result
+---@return Verdict result
 local function blame(result, failure)
     result.failure, result.failed_at = failure.stage, failure.node and failure.node.op
     if failure.node then verdict.locate(result, failure.node) end
@@ -97,9 +97,9 @@ end
 ---@param answer govsh.Answer
 ---@param failures RuntimeFailure[] Those that the trials met.
 ---@param random? Value
----@return RuntimeVerdict
+---@return Verdict
 local function conclude(answer, failures, random)
-    local result = verdict.of_answer(answer) --[[@as RuntimeVerdict]]
+    local result = verdict.of_answer(answer)
     result.proved, result.nodes, result.exercised = false, nil, nil
     for _, failure in ipairs(failures) do
         if answer.reason and answer.reason:find(failure.message, 1, true) then return blame(result, failure) end
@@ -111,7 +111,7 @@ end
 ---@param model Model
 ---@param options RuntimeCheck
 ---@param random? Value
----@return RuntimeVerdict
+---@return Verdict
 local function without_outputs(model, options, random)
     local _, refusal = runtime.run(model, nil, {}, options)
     if not refusal then return random and undecided_by(random) or verdict.undecided "the model has no outputs" end
@@ -121,7 +121,7 @@ end
 ---@param model Model
 ---@param options RuntimeCheck
 ---@param wanted? Value[] By default its outputs.
----@return RuntimeVerdict
+---@return Verdict
 function agreement.with_interpreter(model, options, wanted)
     runtime.name()
     local plan, failures = compare.plan(model, model, options), {}
@@ -155,7 +155,7 @@ end
 ---@param after Model
 ---@param plan govsh.Plan
 ---@param options RuntimeCheck
----@return RuntimeVerdict
+---@return Verdict
 function agreement.of_plan(before, after, plan, options)
     runtime.name()
     if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
@@ -180,7 +180,7 @@ end
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options RuntimeCheck
----@return RuntimeVerdict
+---@return Verdict
 function agreement.verify(first, second, options)
     if compare.relation(first, second).check then
         return verdict.undecided "a step between them maps a port or frees a size, so no input suits both in a runtime"

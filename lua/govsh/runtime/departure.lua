@@ -11,7 +11,7 @@ local verdict = require "govsh.compare.verdict"
 
 local departure = {}
 
----@class Departure: RuntimeVerdict
+---@class Departure: Verdict
 ---@field optimizer? string The lowest level of the runtime's optimizer at which it departs.
 
 ---@param options RuntimeCheck
@@ -41,10 +41,10 @@ local function frontier(nodes, count)
 end
 
 ---@param model Model
----@param whole RuntimeVerdict
+---@param whole Verdict
 ---@param options RuntimeCheck
 ---@return Node node
----@return RuntimeVerdict there
+---@return Verdict there
 local function first_departure(model, whole, options)
     local nodes = model.graph.nodes
     local good, bad, there = 0, #nodes, whole
@@ -112,7 +112,7 @@ end
 ---@param model Model
 ---@param options RuntimeCheck
 ---@return govsh.Criterion? criterion Absent if the runtime does not depart.
----@return RuntimeVerdict first
+---@return Verdict first
 function departure.criterion(model, options)
     local first = agreement.with_interpreter(model, options)
     return first.verdict == "different" and function(smaller, data)

@@ -31,7 +31,8 @@ local function ending_of(done)
         return { status = "hung", text = ("no end after %d s (`set runtime_time`)"):format(limit) }
     end
     local said = done.stderr:match "([^\n]*%S)%s*$"
-    return { status = "crashed", text = (done.signal or "status " .. done.status) .. (said and ": " .. said or "") }
+    local cause = done.signal or ("status " .. done.status)
+    return { status = "crashed", text = cause .. (said and ": " .. said or "") }
 end
 
 ---@param library string

@@ -19,7 +19,7 @@ local function decoding_step(model, sizes)
         local past = (input.rank or 0) >= 3 and input.shape[input.rank - 1]
         for _, output in ipairs(sizes[past] and model.outputs or {}) do
             local grown = output.rank == input.rank and output.shape[output.rank - 1]
-            local recent = grown and grown ~= past and size.sub(grown, past)
+            local recent = grown and grown ~= past and size.sub(grown, past --[[@as Size]])
             if sizes[recent] then return { [past] = CACHE_LENGTH, [recent] = 1 } end
         end
     end
@@ -82,7 +82,9 @@ function workload.of(sides, path)
     local plan, shared = compare.plan(first.model, last.model, compare.options(first, last, {})), {}
     for _, port in ipairs(plan.inputs) do
         local datum = port.before and port.after and made.data[port.after.name]
-        if type(datum) == "userdata" and port.before.dtype then datum = datum:cast(port.before.dtype) end
+        if type(datum) == "userdata" and port.before.dtype then
+            datum = (datum --[[@as Tensor]]):cast(port.before.dtype)
+        end
         if datum then shared[port.before.name] = datum end
     end
     require("govsh.core.eval").check_feeds(first.model, shared)

@@ -28,6 +28,7 @@ end
 ---@return number? number If the operand is one constant that leaves the shape of x as it is.
 local function plain_number(x, operand)
     if type(operand) ~= "userdata" then return operand --[[@as number?]] end
+    ---@cast operand Value
     local number = (operand.rank == 0 or operand.rank and operand.rank <= (x.rank or 0)) and graph.scalar(operand)
     return number == number and number or nil
 end
