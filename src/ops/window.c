@@ -88,6 +88,7 @@ static bool slide(OpCall *call, Window *window, int axis, int auto_pad) {
     Size input = window->input[axis], extent = extent_of(window, axis), *output = &window->output[axis];
     int64_t stride = window->stride[axis];
     if (auto_pad == PAD_SAME_UPPER || auto_pad == PAD_SAME_LOWER) {
+        if (input == 0 && call->evaluating) op_undefined(call, "runtimes differ on auto_pad for an empty image");
         *output = size_ceil_div(input, stride);
         Size needed = size_add(size_mul(size_sub(*output, 1), stride), extent);
         split_padding(window, axis, size_max(size_sub(needed, input), 0), auto_pad);

@@ -119,6 +119,36 @@ function formulas.length(b, x, axis)
     return length and b:const(length) or b.Gather(b.Shape(x), b:const(formulas.known(graph.axis(x, axis), "a rank")))
 end
 
+---A Reshape that is right for an empty tensor too, where a 0 or a -1 in the target would be misread.
+---@param b Builder
+---@param x Value
+---@param kept integer How many axes at the front stay as they are.
+---@param rest (integer|Value)[] The sizes after those: numbers and int64 scalars.
+---@return Value
+function formulas.regrouped(b, x, kept, rest)
+    local numbers = {}
+    for _, length in ipairs(rest) do
+        local folded = not math.type(length) and b:fold(length --[[@as Value]])
+        local number = math.type(length) and length or folded and folded:item()
+        if number and number > 0 then table.insert(numbers, number) end
+    end
+    if #numbers == #rest then return b.Reshape(x, lists.joined(lists.repeated(kept, 0), numbers)) end
+    local front = {}
+    for axis = 1, kept do front[axis] = formulas.length(b, x, axis - 1) end
+    return formulas.reshape_exactly(b, x, formulas.shape_of(b, lists.joined(front, rest)))
+end
+
+---@param b Builder
+---@param x Value
+---@param first integer
+---@param rank integer
+---@return Value merged With the axes from `first` on as one.
+function formulas.merged_from(b, x, first, rank)
+    local count = formulas.length(b, x, first)
+    for axis = first + 1, rank - 1 do count = count * formulas.length(b, x, axis) end
+    return formulas.regrouped(b, x, first, { count })
+end
+
 ---Range came only with opset 11.
 ---@param b Builder
 ---@param count Value An int64 scalar.

@@ -102,7 +102,7 @@ function labelled.contracted(b, left, right, wanted)
     local batch = lists.filter(all, function(label) return label ~= row and label ~= column end)
     local function flat(tensor, free)
         local value = labelled.arranged(b, tensor, lists.joined(batch, { free }, inner))
-        return #inner > 1 and b.Reshape(value, lists.joined(lists.repeated(#batch + 1, 0), { -1 })) or value
+        return #inner > 1 and formulas.merged_from(b, value, #batch + 1, #batch + 1 + #inner) or value
     end
     local matrices = #inner == 1 and labelled.arranged(b, right, lists.joined(batch, inner, { column }))
         or b.Transpose(flat(right, column), { perm = lists.joined(lists.range(0, #batch), { #batch + 1, #batch }) })

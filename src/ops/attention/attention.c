@@ -40,6 +40,8 @@ static bool check_mask(OpCall *call) {
     const Attention *sizes = call->params;
     Heads q = sizes->query;
     Size width = op_dim(call, MASK, -1), keys = sizes->key.length;
+    if (call->evaluating && call->opset < 24 && op_has(call, MASK) && width != keys)
+        op_undefined(call, "before opset 24, runtimes differ on a mask that is shorter than the keys");
     if (width == 1 || !size_surely_at_most(size_add(keys, 1), width)) keys = width;
     return op_expect_rank(call, MASK, 1, 4) && op_expect_fits(call, MASK, SIZES(q.batch, q.heads, q.length, keys));
 }

@@ -73,6 +73,8 @@ static bool shape_rotary(OpCall *call) {
                                                                            : rows,
                                                      length, params->pairs)))
             return false;
+    if (call->evaluating && batch == 0 && op_dim(call, 3, 0) == 1)
+        op_undefined(call, "runtimes differ on positions for an empty batch");
     return op_expect_rank(call, 3, 2, 2) && op_expect_fits(call, 3, SIZES(batch, length));
 }
 

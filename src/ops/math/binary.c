@@ -358,7 +358,35 @@ static void range_clipped(RangeCall *rule) {
 
 #define BROADCAST(kernel) CLASS_ELEMENTWISE, OP_WIDE, op_shape_broadcast, kernel
 
+enum { VARIADIC_BROADCASTS_SINCE = 8 };
+
+static bool shape_variadic(OpCall *call) {
+    const Type *first = NULL;
+    for (size_t port = 0; call->opset < VARIADIC_BROADCASTS_SINCE && port < call->input_count; port++) {
+        if (op_rank(call, port) == RANK_UNKNOWN) continue;
+        const Type *own = call->in[port].type;
+        if (!first) first = own;
+        bool is_alike = own->rank == first->rank;
+        for (int axis = 0; is_alike && axis < own->rank; axis++)
+            is_alike = op_demand(call, own->dims[axis], first->dims[axis]);
+        if (!is_alike)
+            return op_fail_input(call, port, "has another shape than those before it, and broadcasting takes opset %d",
+                                 VARIADIC_BROADCASTS_SINCE);
+    }
+    return op_shape_broadcast(call);
+}
+
+#define VARIADIC(kernel) CLASS_ELEMENTWISE, OP_WIDE, shape_variadic, kernel
+
 /* ---- For proofs ---- */
+
+static bool variadic_needs(OpCall *call, Needs *needs) {
+    const Type *first = call->in[0].type;
+    for (size_t port = 1; call->opset < VARIADIC_BROADCASTS_SINCE && port < call->input_count; port++)
+        for (int axis = 0; axis < first->rank; axis++)
+            need(needs, NEED_EQUAL, op_dim(call, port, axis), first->dims[axis]);
+    return true;
+}
 
 static Term add_terms(const Element *element, const Term *x) {
     Term sum = x[0];
@@ -461,22 +489,26 @@ static const OpDef ops[] = {
     {"Sum", "The sum of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out sum:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic, adds;",
-     BROADCAST(run_variadic), .data = &binary_add, .element = ELEMENT_RULE(.combine = add_terms), .range = range_summed,
+     VARIADIC(run_variadic), .data = &binary_add,
+     .element = ELEMENT_RULE(.combine = add_terms, .needs = variadic_needs), .range = range_summed,
      .tuned = TUNED_ZIP(ZIP_ADD), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_add)},
     {"Mean", "The mean of its inputs, broadcast together.",
      "versions 6 8 13; in data_0+:T; out mean:T; T = floats, bfloat16@13;"
      "is elementwise, commutative, arithmetic;",
-     BROADCAST(run_mean), .data = &binary_add, .element = ELEMENT_RULE(.combine = only_term), .range = range_averaged},
+     VARIADIC(run_mean), .data = &binary_add, .element = ELEMENT_RULE(.combine = only_term, .needs = variadic_needs),
+     .range = range_averaged},
     {"Max", "The largest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out max:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
-     BROADCAST(run_variadic), .data = &binary_max, .element = ELEMENT_RULE(.combine = extreme_term),
-     .range = range_extreme, .tuned = TUNED_ZIP(ZIP_MAX), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_max)},
+     VARIADIC(run_variadic), .data = &binary_max,
+     .element = ELEMENT_RULE(.combine = extreme_term, .needs = variadic_needs), .range = range_extreme,
+     .tuned = TUNED_ZIP(ZIP_MAX), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_max)},
     {"Min", "The smallest of its inputs, broadcast together.",
      "versions 6 8 12 13; in data_0+:T; out min:T; T = floats, integers@12, bfloat16@13;"
      "is elementwise, commutative, exact;",
-     BROADCAST(run_variadic), .data = &binary_min, .element = ELEMENT_RULE(.combine = extreme_term),
-     .range = range_extreme, .tuned = TUNED_ZIP(ZIP_MIN), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_min)},
+     VARIADIC(run_variadic), .data = &binary_min,
+     .element = ELEMENT_RULE(.combine = extreme_term, .needs = variadic_needs), .range = range_extreme,
+     .tuned = TUNED_ZIP(ZIP_MIN), .on_sizes = ON_SIZES(SIZES_SCALE_ALIKE, size_min)},
     {"BitwiseAnd", "The bits set in both A and B.",
      "versions 18; in A:T, B:T; out C:T; T = integers;"
      "is elementwise, commutative;",

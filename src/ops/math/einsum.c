@@ -71,11 +71,14 @@ static bool next_input(OpCall *call, const char **at, size_t port, TermText *tex
            term_of(call, text, MAX(op_rank(call, port) - text->letters, 0), term);
 }
 
-/* A size of 1 stretches to any other, as in NumPy. */
+/* A size of 1 stretches to any other, as in NumPy, but not along a diagonal. */
 static bool take_sizes(OpCall *call, size_t port, const Term *term) {
     Einsum *einsum = call->params;
     for (int axis = 0; axis < term->rank; axis++) {
         int label = term->labels[axis];
+        for (int earlier = 0; earlier < axis; earlier++)
+            if (term->labels[earlier] == label && !op_expect_dim(call, port, axis, op_dim(call, port, earlier)))
+                return false;
         Type known = type_tensor(DT_FLOAT, 1, &einsum->sizes[label]),
              own = type_tensor(DT_FLOAT, SIZES(op_dim(call, port, axis)));
         if (!einsum->uses[label]++)

@@ -8,9 +8,9 @@ local size = require "govsh.core.size"
 
 ---From opset 24, a mask that is shorter than the keys hides the rest.
 local function padded(b, bias, k)
-    if b.opset < 24 or size.equal(formulas.known(bias.shape, "the mask's shape")[bias.rank], k.shape[3]) then
-        return bias
-    end
+    if b.opset < 24 then return bias end
+    local width = formulas.known(bias.shape, "the mask's shape")[bias.rank]
+    if not width or k.shape and size.equal(width, k.shape[3]) then return bias end
     local missing = b.Unsqueeze(formulas.length(b, k, 2) - formulas.length(b, bias, -1), { 0 })
     return b.Pad(bias, b.Concat(b:const(0, "int64", { 2 * bias.rank - 1 }), missing, { axis = 0 }), -math.huge)
 end
@@ -63,7 +63,8 @@ local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
     local is_outside = outside_window(b, attrs, q, k, past_k, lengths)
     biases[#biases + 1] = is_outside and heads.penalty(b, is_outside, -math.huge, q)
     biases[#biases + 1] = lengths and heads.penalty(b, heads.beyond(b, k, lengths), -math.huge, q)
-    local y, stages = heads.attend(b, q, k, v, {
+    -- A scale of 0 that is written out means what it says.
+    local y, stages = heads.attend(b, attrs.scale == 0 and q * 0 or q, k, v, {
         scale = attrs.scale, softcap = attrs.softcap, biases = biases, precision = attrs.softmax_precision,
         is_blind = (mask or lengths or reach(attrs) and not has_own_keys) and sees_no_key(b, biases) or nil,
     })
@@ -89,10 +90,9 @@ local function grouped_product(p, each, shared)
 end
 
 local function attend(p, q, k, v, bias)
-    local scale = p.attrs.scale or 0
     local cap = p.attrs.softcap or 0
     local scores = grouped_product(p, q, p.transpose(k, { 0, 1, 3, 2 }))
-        * (scale ~= 0 and scale or 1 / p.sqrt(q.shape[4]))
+        * (p.attrs.scale or 1 / p.sqrt(q.shape[4]))
     if cap ~= 0 then scores = p:as("Tanh", {}, scores / cap) * cap end
     return grouped_product(p, p:as("Softmax", { axis = 3 }, scores + bias), v)
 end

@@ -24,9 +24,11 @@ local function microsoft_rotary(b, attrs, x, positions, cos, sin)
     if formulas.known(positions.rank, "the rank") < 2 then
         positions = b.Unsqueeze(b.Range(0, formulas.length(b, x, is_rows and 1 or 2), 1) + positions, { 0 })
     end
-    local count = is_rows and ((attrs.num_heads or 0) > 0 and attrs.num_heads
-        or formulas.known(graph.length(x, 2),
-        "the width") // (2 * formulas.known(graph.length(cos, 1), "the head size")))
+    local count = attrs.num_heads
+    if is_rows and (count or 0) == 0 then
+        local pairs_per_head = formulas.known(graph.length(cos, 1), "the head size")
+        count = formulas.known(graph.length(x, 2), "the width") // math.max(2 * pairs_per_head, 1)
+    end
     local own = { num_heads = count, interleaved = attrs.interleaved,
         rotary_embedding_dim = attrs.rotary_embedding_dim }
     return rotary(b, own, x, cos, sin, positions)

@@ -13,20 +13,20 @@ end
 
 local function space_to_depth(b, attrs, x)
     local block, channels, height, width = attrs.blocksize, image_sizes(b, x)
-    local blocks = b.Reshape(x, formulas.shape_of(b, { 0, channels, height / block, block, width / block, block }))
+    local blocks = formulas.regrouped(b, x, 1, { channels, height / block, block, width / block, block })
     local perm = attrs.mode == "CRD" and { 0, 1, 3, 5, 2, 4 } or { 0, 3, 5, 1, 2, 4 }
-    return b.Reshape(b.Transpose(blocks, { perm = perm }),
-        formulas.shape_of(b, { 0, channels * (block * block), height / block, width / block }))
+    return formulas.regrouped(b, b.Transpose(blocks, { perm = perm }), 1,
+        { channels * (block * block), height / block, width / block })
 end
 
 local function depth_to_space(b, attrs, x)
     local block, channels, height, width = attrs.blocksize, image_sizes(b, x)
     local depth, is_channels_first = channels / (block * block), attrs.mode == "CRD"
-    local sizes = is_channels_first and { 0, depth, block, block, height, width }
-        or { 0, block, block, depth, height, width }
+    local sizes = is_channels_first and { depth, block, block, height, width }
+        or { block, block, depth, height, width }
     local perm = is_channels_first and { 0, 1, 4, 2, 5, 3 } or { 0, 3, 4, 1, 5, 2 }
-    return b.Reshape(b.Transpose(b.Reshape(x, formulas.shape_of(b, sizes)), { perm = perm }),
-        formulas.shape_of(b, { 0, depth, height * block, width * block }))
+    return formulas.regrouped(b, b.Transpose(formulas.regrouped(b, x, 1, sizes), { perm = perm }), 1,
+        { depth, height * block, width * block })
 end
 
 local function sample_expand(rng, shape)

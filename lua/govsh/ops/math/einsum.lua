@@ -1,8 +1,10 @@
 -- Einsum.
 
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local labelled = require "govsh.graph.labelled"
 local lists = require "govsh.base.lists"
+local size = require "govsh.core.size"
 
 ---@param b Builder
 ---@param tensor Labelled
@@ -18,12 +20,33 @@ local function without_repeats(b, tensor)
             local labels, length = {}, formulas.length(b, tensor.value, first)
             for i, each in ipairs(others) do labels[i] = tensor.labels[each + 1] end
             local square = b.Transpose(tensor.value, { perm = lists.joined(others, { first, axis - 1 }) })
-            local flat = b.Reshape(square, lists.joined(lists.repeated(#others, 0), { -1 }))
+            local flat = formulas.merged_from(b, square, #others, #tensor.labels)
             local value = b.Gather(flat, b.Range(0, length, 1) * (length + 1), { axis = #others })
             return without_repeats(b, { value = value, labels = lists.joined(labels, { label }) })
         end
     end
     return tensor
+end
+
+---Einsum stretches a length of 1 along a label that it sums over, and MatMul does not.
+---@param b Builder
+---@param tensor Labelled
+---@param other Labelled
+---@param wanted (string|integer)[]
+---@return Labelled
+local function stretched_to(b, tensor, other, wanted)
+    local own_shape, other_shape = tensor.value.shape, other.value.shape
+    local target, may_grow = lists.repeated(#tensor.labels, 1), false
+    for axis, label in ipairs(tensor.labels) do
+        local at = not lists.position(wanted, label) and lists.position(other.labels, label)
+        local is_equal = at and own_shape and other_shape and size.equal(own_shape[axis], other_shape[at + 1])
+        if at and not is_equal and (graph.length(tensor.value, axis - 1) or 1) == 1 then
+            target[axis] = formulas.length(b, other.value, at)
+            may_grow = true
+        end
+    end
+    if not may_grow then return tensor end
+    return { value = b.Expand(tensor.value, formulas.shape_of(b, target)), labels = tensor.labels }
 end
 
 local function lower(b, attrs, ...)
@@ -33,7 +56,8 @@ local function lower(b, attrs, ...)
     for i = 2, #tensors do
         local later = wanted
         for k = i + 1, #tensors do later = lists.joined(later, tensors[k].labels) end
-        product = labelled.contracted(b, product, tensors[i], later)
+        local left, right = stretched_to(b, product, tensors[i], later), stretched_to(b, tensors[i], product, later)
+        product = labelled.contracted(b, left, right, later)
     end
     return labelled.arranged(b, labelled.summed_over_others(b, product, wanted), wanted)
 end

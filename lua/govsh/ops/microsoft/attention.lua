@@ -8,19 +8,29 @@ local mending = require "govsh.ops.support.mending"
 local parts = require "govsh.graph.parts"
 local size = require "govsh.core.size"
 
+---Each query sees the past and as many new keys as its own place, but a lone query sees all.
+---@param past? Value The past keys, with their sequence on the last axis but one.
+local function future_keys(b, q, k, past)
+    local offset = past and formulas.length(b, past, -2) or b:const(0)
+    local past_length = not past and 0 or past.shape and past.shape[past.rank - 1]
+    if not (q.shape and k.shape and past_length and size.equal(size.add(past_length, q.shape[3]), k.shape[3])) then
+        offset = b.Where(b.Greater(formulas.length(b, q, 2), 1), offset, formulas.length(b, k, 2))
+    end
+    return heads.future(b, q, k, offset)
+end
+
 ---onnxruntime's masks hold the length of each sequence, or a flag for each key, or one for each query and key.
-local function attend(b, attrs, q, k, v, mask, bias)
+local function attend(b, attrs, q, k, v, mask, bias, past)
     local biases = { bias }
     if mask then
         local rank = formulas.known(mask.rank, "the mask's rank")
-        formulas.known(rank > 1 and rank < 4 or size.equal(mask.shape[1], q.shape[1]), "the mask's form")
+        formulas.known(rank > 1 and rank < 4 or q.shape and size.equal(mask.shape[1], q.shape[1]), "the mask's form")
         local is_hidden = rank == 1 and heads.beyond(b, k, mask)
             or b.Unsqueeze(b.Less(mask, 1), rank == 2 and { 1, 2 } or { 1 })
         biases[#biases + 1] = heads.penalty(b, is_hidden, attrs.mask_filter_value or -10000, q)
     end
     if attrs.unidirectional ~= 0 then
-        local future = heads.future(b, q, k, formulas.length(b, k, 2) - formulas.length(b, q, 2))
-        biases[#biases + 1] = heads.penalty(b, future, -math.huge, q)
+        biases[#biases + 1] = heads.penalty(b, future_keys(b, q, k, past), -math.huge, q)
     end
     return heads.join(b, (heads.attend(b, q, k, v, { scale = attrs.scale, biases = biases })))
 end
@@ -39,7 +49,7 @@ local function attend_to_itself(b, attrs, projected, mask, past, addend)
     v = with_past(v, 1)
     local present = widths[2] == widths[3] and b.Concat(b.Unsqueeze(k, { 0 }), b.Unsqueeze(v, { 0 }), { axis = 0 })
         or nil
-    return attend(b, attrs, heads.split(b, q, attrs.num_heads), k, v, mask, addend), present
+    return attend(b, attrs, heads.split(b, q, attrs.num_heads), k, v, mask, addend, past), present
 end
 
 local function projecting_attention(b, attrs, x, w, bias, mask, past, addend, past_length)
@@ -66,7 +76,7 @@ local function multi_head_attention(b, attrs, q, k, v, bias, mask, addend, past_
     q = as_heads(q)
     k = heads.appended(b, past_k, as_heads(k))
     v = heads.appended(b, past_v, as_heads(v))
-    return attend(b, attrs, q, k, v, mask, addend), k, v
+    return attend(b, attrs, q, k, v, mask, addend, past_k), k, v
 end
 
 ---@type table<string, OperatorEntry>

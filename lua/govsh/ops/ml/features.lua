@@ -30,7 +30,9 @@ local NORMS = { MAX = "ReduceMax", L1 = "ReduceL1", L2 = "ReduceL2" }
 
 local function normalizer(b, attrs, x)
     x = scores.reals(b, x)
-    local norm = b:op(NORMS[attrs.norm], x, { axes = formulas.axes_from(b, x, -1) })
+    -- The largest feature is that of those which are not missing.
+    local counted = attrs.norm == "MAX" and b.Where(b.IsNaN(x), -math.huge, x) or x
+    local norm = b:op(NORMS[attrs.norm], counted, { axes = formulas.axes_from(b, x, -1) })
     return scores.as_type(b, x / b.Where(b.Greater(b.Abs(norm), 0), norm, norm + 1), "float")
 end
 

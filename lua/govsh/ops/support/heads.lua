@@ -4,6 +4,7 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local parts = require "govsh.graph.parts"
+local size = require "govsh.core.size"
 
 local heads = {}
 
@@ -14,16 +15,15 @@ local SWAPPED = { perm = { 0, 2, 1, 3 } }
 ---@param count integer
 ---@return Value
 function heads.split(b, rows, count)
-    local width = graph.length(rows, -1)
-    return b.Transpose(b.Reshape(rows, { 0, 0, count, width and width // count or -1 }), SWAPPED)
+    formulas.known(count and count > 0, "the number of heads")
+    return b.Transpose(formulas.regrouped(b, rows, 2, { count, formulas.length(b, rows, 2) / count }), SWAPPED)
 end
 
 ---@param b Builder
 ---@param value Value
 ---@return Value rows
 function heads.join(b, value)
-    local count, width = graph.length(value, 1), graph.length(value, 3)
-    return b.Reshape(b.Transpose(value, SWAPPED), { 0, 0, count and width and count * width or -1 })
+    return formulas.merged_from(b, b.Transpose(value, SWAPPED), 2, 4)
 end
 
 ---@param b Builder
@@ -32,10 +32,14 @@ end
 ---@return Value repeated With a head for each of the queries'.
 local function for_each_query(b, value, q)
     local own, wanted = graph.length(value, 1), graph.length(q, 1)
-    if value.shape[2] == q.shape[2] or own == 1 then return value end
-    local indices = lists.range(0, formulas.known(own and wanted, "the number of heads"))
-    for i, head in ipairs(indices) do indices[i] = head // (wanted // own) end
-    return b.Gather(value, indices, { axis = 1 })
+    if own == 1 or value.shape and q.shape and size.equal(value.shape[2], q.shape[2]) then return value end
+    if not (own and wanted) then
+        local count = formulas.length(b, q, 1)
+        return b.Gather(value, b.Range(0, count, 1) * formulas.length(b, value, 1) / count, { axis = 1 })
+    end
+    local indices = lists.range(0, wanted)
+    for i, head in ipairs(indices) do indices[i] = head * own // wanted end
+    return b.Gather(value, b:const(indices, "int64"), { axis = 1 })
 end
 
 ---@param b Builder
@@ -91,7 +95,7 @@ local function softmax(b, scores, sinks)
 end
 
 ---@class AttendOptions
----@field scale? number
+---@field scale? number As in onnxruntime's operators, 0 stands for the default.
 ---@field softcap? number
 ---@field biases Value[]
 ---@field is_hidden? Value Keys that count for nothing, even if their score is no number.

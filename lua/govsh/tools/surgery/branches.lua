@@ -22,6 +22,18 @@ function branches.around(graph)
     return around
 end
 
+---An early If takes a size that one branch states for that of both, and onnxruntime then allocates the result by it.
+---So the axes that are not fixed are emptied by a count that inference cannot tell.
+---@param b Builder
+---@param zeros Value Of length 1 on those axes.
+---@param repeats integer[]
+---@param condition Value
+---@return Value
+local function emptied_at_run_time(b, zeros, repeats, condition)
+    local flag = b.Cast(b.Reshape(condition, { 1 }), { to = "int64" })
+    return b.Tile(zeros, flag - flag + b:const(repeats))
+end
+
 ---What the other branch gives in the value's place: an empty tensor of its rank, or zeros where that cannot be.
 ---@param b Builder
 ---@param value Value
@@ -30,12 +42,18 @@ end
 local function placeholder(b, value, type)
     if type.kind == "sequence" and type.element.dtype then return (b.SequenceEmpty { dtype = type.element.dtype }) end
     if type.kind ~= "tensor" then errors.raise('"%s" is no tensor, so its branch cannot give it out', value.name) end
-    local shape = {}
-    for axis, length in ipairs(type.shape or { 0 }) do
-        shape[axis] = b.opset < SHAPES_MAY_DIFFER_SINCE and math.type(length) and length or 0
+    local zero, sizes = type.dtype == "string" and "" or type.dtype ~= "bool" and 0, type.shape or { "?" }
+    if b.opset >= SHAPES_MAY_DIFFER_SINCE then
+        return (b.Identity(b:const(zero, type.dtype, lists.repeated(#sizes, 0))))
     end
-    local zero = type.dtype == "string" and "" or type.dtype ~= "bool" and 0
-    return (b.Identity(b:const(zero, type.dtype, shape)))
+    local shape, repeats = {}, {}
+    for axis, length in ipairs(sizes) do
+        shape[axis] = math.type(length) and length or 1
+        repeats[axis] = math.type(length) and 1 or 0
+    end
+    local zeros = b:const(zero, type.dtype, shape)
+    if not lists.position(repeats, 0) then return (b.Identity(zeros)) end
+    return emptied_at_run_time(b, zeros, repeats, value.graph.owner.inputs[1] --[[@as Value]])
 end
 
 ---@param draft Model

@@ -1,0 +1,103 @@
+"""Commands keep onnxruntime's results at the corners of operators: empty and stretched axes, gaps, early opsets."""
+
+import numpy as np
+import onnx
+import runtime
+import tap
+
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.normal(size=shape).astype(np.float32)
+
+
+def model_file(opset, graph):
+    imports = f'"" : {opset}, "com.microsoft" : 1, "ai.onnx.ml" : 3'
+    path = tap.folder() / "model.onnx"
+    onnx.save(onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> g {graph}"), path)
+    return path
+
+
+def changed(path, command):
+    tap.govsh(path, "-c", f"{command}; save {path.with_name('out.onnx')}")
+    model = onnx.load(path.with_name("out.onnx"))
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def lowers(op, opset, graph, *feeds):
+    path = model_file(opset, graph)
+    after = changed(path, f"lower {op}")
+    assert op.split(".")[-1] not in [node.op_type for node in after.graph.node]
+    for feed in feeds:
+        wanted = runtime.session(onnx.load(path)).run(None, feed)
+        assert runtime.agree(wanted, runtime.session(after).run(None, feed), 1e-5), feed
+
+
+@tap.test
+def einsum_stretches_a_label_that_it_sums_over():
+    graph = '(float[2,j] a, float[k,2] b) => (float[2,2] y) { y = Einsum <equation = "ij,jk->ik"> (a, b) }'
+    lowers("Einsum", 13, graph, *({"a": normal(2, j), "b": normal(k, 2)} for j, k in [(3, 3), (1, 3), (3, 1), (0, 1)]))
+
+
+@tap.test
+def a_diagonal_is_not_stretched():
+    graph = '(float[1,3] a) => (float[?] y) { y = Einsum <equation = "ii->i"> (a) }'
+    tap.govsh(model_file(13, graph), "-c", "check", status=1)
+
+
+@tap.test
+def blocks_of_an_empty_image():
+    graph = "(float[n,8,h,w] x) => (float[n,2,?,?] y) { y = DepthToSpace <blocksize = 2> (x) }"
+    for opset in 13, 14:
+        lowers("DepthToSpace", opset, graph, {"x": normal(2, 8, 3, 1)}, {"x": normal(2, 8, 0, 3)})
+
+
+@tap.test
+def causal_attention_counts_from_the_past_whatever_the_number_of_queries():
+    graph = """(float[1,n,2] q, float[1,2,2] k, float[1,2,2] v, float[1,1,1,2] old) => (float[1,n,2] y) {
+        y, keys, values = com.microsoft.MultiHeadAttention <num_heads = 1, unidirectional = 1>
+            (q, k, v, "", "", "", old, old) }"""
+    others = {"k": normal(1, 2, 2), "v": normal(1, 2, 2), "old": normal(1, 1, 1, 2)}
+    lowers("com.microsoft.MultiHeadAttention", 17, graph, *({"q": normal(1, n, 2), **others} for n in (1, 2, 3, 5)))
+
+
+@tap.test
+def attention_with_shared_heads_of_open_number():
+    graph = "(float[1,h,2,4] q, float[1,g,3,4] k, float[1,g,3,4] v) => (float[1,h,2,4] y) { y = Attention (q, k, v) }"
+    feeds = [{"q": normal(1, 6, 2, 4), "k": normal(1, g, 3, 4), "v": normal(1, g, 3, 4)} for g in (1, 2, 6)]
+    lowers("Attention", 23, graph, *feeds)
+
+
+@tap.test
+def the_largest_feature_passes_over_a_missing_one():
+    graph = '(float[n,3] x) => (float[n,3] y) { y = ai.onnx.ml.Normalizer <norm = "MAX"> (x) }'
+    lowers("ai.onnx.ml.Normalizer", 13, graph, {"x": np.float32([[2, np.nan, 1], [np.nan, -1, -2], [0, 0, 0]])})
+
+
+@tap.test
+def variadic_operators_broadcast_from_opset_8():
+    for op in "Max", "Min", "Sum", "Mean":
+        graph = f"(float[2,3] x, float[1,3] z) => (float[2,3] y) {{ y = {op} (x, z) }}"
+        for opset in 7, 8:
+            path = model_file(opset, graph)
+            runs = runtime.attempt(onnx.load(path), [{"x": normal(2, 3), "z": normal(1, 3)}])[0] is not None
+            tap.govsh(path, "-c", "check", status=0 if runs else 1)
+    relu = model_file(7, "(float[3] x) => (float[3] y) { y = Relu (x) }")
+    assert "opset 8" in tap.govsh(relu, "-c", "rewrite 'Relu(x) => Max(x, 0)'", status=1).stderr
+
+
+@tap.test
+def a_value_of_open_size_leaves_an_early_if():
+    graph = """(bool c, float[n,3] x) => (float[n,3] y) { y = If (c) <
+        then_branch = t () => (float[n,3] a) { inner = Neg (x)  a = Relu (inner) },
+        else_branch = e () => (float[n,3] b) { b = Abs (x) }> }"""
+    x = normal(2, 3)
+    for opset in 7, 10, 11:
+        session = runtime.session(changed(model_file(opset, graph), "outputs add=inner"))
+        np.testing.assert_array_equal(session.run(None, {"c": np.array(True), "x": x})[1], -x)
+        assert session.run(None, {"c": np.array(False), "x": x})[1].size == 0
+
+
+tap.done()
