@@ -89,6 +89,20 @@ def variadic_operators_broadcast_from_opset_8():
 
 
 @tap.test
+def a_range_of_halves_goes_down():
+    path = model_file(27, "(float16 a, float16 b, float16 c) => (float16[?] y) { y = Range (a, b, c) }")
+    feed = {name: np.array(value, np.float16) for name, value in zip("abc", (2040, 2060, 0.5), strict=True)}
+    got = runtime.session(changed(path, "opset 21")).run(None, feed)
+    assert runtime.agree([np.arange(2040, 2060, 0.5).astype(np.float16)], got, 0)
+
+
+@tap.test
+def what_is_newer_than_govsh_is_left_for_that_reason():
+    path = model_file(99, "(float[3] x) => (float[3] y) { y = Softmax (x) }")
+    assert "since opset 99 is newer" in tap.govsh(path, "-c", "lower Softmax").stdout
+
+
+@tap.test
 def a_value_of_open_size_leaves_an_early_if():
     graph = """(bool c, float[n,3] x) => (float[n,3] y) { y = If (c) <
         then_branch = t () => (float[n,3] a) { inner = Neg (x)  a = Relu (inner) },

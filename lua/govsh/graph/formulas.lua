@@ -144,8 +144,11 @@ end
 ---@param rank integer
 ---@return Value merged With the axes from `first` on as one.
 function formulas.merged_from(b, x, first, rank)
-    local count = formulas.length(b, x, first)
-    for axis = first + 1, rank - 1 do count = count * formulas.length(b, x, axis) end
+    local count ---@type integer|Value
+    for axis = first, rank - 1 do
+        local length = graph.length(x, axis) or formulas.length(b, x, axis)
+        count = count and count * length or length
+    end
     return formulas.regrouped(b, x, first, { count })
 end
 

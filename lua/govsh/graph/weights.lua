@@ -24,7 +24,8 @@ end
 ---@param like Value
 ---@return Value
 function weights.cast_like(b, value, like)
-    return value.dtype == like.dtype and value or b.Cast(value, { to = like.dtype })
+    if value.dtype == like.dtype then return value end
+    return b.Cast(value, { to = like.dtype or forms.decline "the type is not known" })
 end
 
 ---Rounds a changed weight to the type of `like` again. Declines the rule if it has left that type's range.

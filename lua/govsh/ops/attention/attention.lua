@@ -57,7 +57,8 @@ local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
     local biases = {}
     if mask then
         local is_addend = formulas.known(mask.dtype, "the mask's type") ~= "bool"
-        local bias = is_addend and (mask.dtype == q.dtype and mask or b.Cast(mask, { to = q.dtype }))
+        local bias = is_addend
+            and (mask.dtype == q.dtype and mask or b.Cast(mask, { to = formulas.known(q.dtype, "the type") }))
         biases[1] = padded(b, bias or heads.penalty(b, b.Not(mask), -math.huge, q), k)
     end
     local is_outside = outside_window(b, attrs, q, k, past_k, lengths)

@@ -10,7 +10,11 @@ local function lower_causal(b, attrs, x, weight, bias, past)
     local dilation = attrs.dilation or 1
     local kept = (formulas.known(graph.length(weight, 2), "the kernel's size") - 1) * dilation
     local line = past and b.Concat(past, x, { axis = 2 }) or b.Pad(x, { 0, 0, kept, 0, 0, 0 })
-    local y = b.Conv(line, weight, bias, { group = channels, dilations = { dilation } })
+    -- A Conv needs a whole window, so a sequence that may be empty gets one more step, which is cut off again.
+    local may_be_empty = (graph.length(x, 2) or 0) == 0
+    local pads = may_be_empty and { 0, 1 } or nil
+    local y = b.Conv(line, weight, bias, { group = channels, dilations = { dilation }, pads = pads })
+    if may_be_empty then y = b.Slice(y, { 0 }, { -1 }, { 2 }) end
     local state = b.Slice(line, { -kept }, { kept > 0 and math.maxinteger or 0 }, { 2 })
     return attrs.activation == "none" and y or y * b.Sigmoid(y), state
 end

@@ -36,6 +36,17 @@ local function range_by_positions(call, b)
     call.results = { start.dtype == "int64" and y or b.Cast(y, { to = start.dtype }) }
 end
 
+---From opset 27, Range takes floats of 16 bits, and counts in the type that it is told.
+---@param call OpsetCall
+---@param b Builder
+local function count_in_stash_type(call, b)
+    local dtype, stash = call.inputs[1].dtype, call.attrs.stash_type or 1
+    call.attrs.stash_type = nil
+    if dtype ~= "float16" and dtype ~= "bfloat16" then return end
+    for port, input in ipairs(call.inputs) do call.inputs[port] = b.Cast(input, { to = stash }) end
+    function call.wrap(result) return b.Cast(result, { to = dtype }) end
+end
+
 ---@type OpsetChange
 local NEGATIVE_INDICES = {
     up = function(call, b)
@@ -60,7 +71,7 @@ return {
         sample_input = function(rng) return { elements = rng:shape(1, 3) } end,
     },
     Shape = { changes = { [15] = { down = slice_afterwards } } },
-    Range = { changes = { [11] = { down = range_by_positions } } },
+    Range = { changes = { [11] = { down = range_by_positions }, [27] = { down = count_in_stash_type } } },
     EyeLike = { type_attribute = "dtype" },
     OneHot = { negative_axis = true, changes = { [11] = NEGATIVE_INDICES } },
 }

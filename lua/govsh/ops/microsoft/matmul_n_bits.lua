@@ -1,5 +1,6 @@
 -- A product with weights that are quantized by blocks.
 
+local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
 
@@ -11,7 +12,8 @@ local function four_bit_product(b, attrs, x, packed, scales, zeros, groups, bias
         local codes = b.DequantizeLinear(b.Reshape(bytes, { attrs.N, -1, 1 }), b:const(1.0))
         local high = b.Floor(codes / 16)
         local both = b.Reshape(b.Concat(codes - high * 16, high, { axis = 2 }), { attrs.N, -1 })
-        return b.Cast(b.Slice(both, { starts = { 0 }, ends = { count }, axes = { 1 } }), { to = scales.dtype })
+        local counted = b.Slice(both, { starts = { 0 }, ends = { count }, axes = { 1 } })
+        return b.Cast(counted, { to = formulas.known(scales.dtype, "the type") })
     end
     local codes = b.Reshape(unpacked(packed, blocks * attrs.block_size), { attrs.N, blocks, -1 })
     local centred = codes - (zeros and b.Unsqueeze(unpacked(zeros, blocks), { 2 }) or 8)

@@ -23,7 +23,7 @@ local function imputer(b, attrs, x)
 end
 
 local function binarizer(b, attrs, x)
-    return b.Cast(b.Greater(scores.reals(b, x), attrs.threshold), { to = x.dtype })
+    return b.Cast(b.Greater(scores.reals(b, x), attrs.threshold), { to = formulas.known(x.dtype, "the type") })
 end
 
 local NORMS = { MAX = "ReduceMax", L1 = "ReduceL1", L2 = "ReduceL2" }

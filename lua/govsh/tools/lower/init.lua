@@ -150,9 +150,13 @@ function lowerer.outside(model, items)
     return function(op) return op ~= "auto_pad" and op ~= "Constant" and not is_listed(op) end
 end
 
+---@param draft Model
 ---@param op string
 ---@param rules table<string, Rule>
-local function usual_reason(op, rules)
+local function usual_reason(draft, op, rules)
+    for _, node in ipairs(rules[op] and draft.nodes or {}) do
+        if format.operator(node) == op and node.unfamiliar then return node.unfamiliar end
+    end
     if entries.of(op).approximations and not rules[op] then return "no exact rule lowers it; rtol= may help" end
     return rules[op] and "its rule does not apply" or "there is no rule that lowers it"
 end
@@ -169,7 +173,8 @@ function lowerer.left(draft, is_unwanted, reasons)
     end
     for _, op in ipairs(format.keys(counts)) do
         if is_unwanted(op) then
-            table.insert(left, { op = op, count = counts[op], reason = reasons[op] or usual_reason(op, rules) })
+            local reason = reasons[op] or usual_reason(draft, op, rules)
+            table.insert(left, { op = op, count = counts[op], reason = reason })
         end
     end
     return left
