@@ -34,6 +34,7 @@ typedef struct {
     size_t regions, proved;  /* changed regions, and those of them that needed no trial */
     bool hidden;             /* it differs inside, though the outputs agreed */
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
+    bool moved; /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
 } Answer;
 
 /* For a question that has been studied. An interrupt ends it early, with an answer that means nothing. */

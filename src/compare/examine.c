@@ -93,6 +93,22 @@ static Answer ask_region(Region *region, CheckOptions options) {
     return answer;
 }
 
+/* Such an operator holds its threshold against something that it computes, as an overlap is, so no aim leads there. */
+static void note_moved_thresholds(Examiner *examiner, const Question *question) {
+    const Model *model = question->models[SIDE_AFTER];
+    for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
+        const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
+        if (node && (node_traits(model, node) & (OP_STEPS | OP_ELEMENTWISE)) == OP_STEPS)
+            map_add(&examiner->moved, node->id);
+    }
+}
+
+static bool has_moved_threshold(const Examiner *examiner, const Question *question) {
+    for (size_t i = 0; i < question->contents[SIDE_AFTER].count; i++)
+        if (map_has(&examiner->moved, question->contents[SIDE_AFTER].items[i])) return true;
+    return false;
+}
+
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     Answer answer = {.unconstrained = region->unconstrained};
     region_limit(region, &examiner->kinship);
@@ -109,6 +125,10 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
         region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
+    if (region->retuned && answer.verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
+    answer.moved = has_moved_threshold(examiner, &region->question);
+    if (answer.verdict < VERDICT_UNDECIDED && answer.moved)
+        answer_conclude(&answer, VERDICT_DIFFERENT, "a threshold has moved");
     examiner->cost += answer.cost;
     if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;
@@ -127,6 +147,17 @@ static bool types_differ(const Comparison *comparison, const Pair *pairs, size_t
     return false;
 }
 
+/* A wider region that cannot be judged does not excuse a difference, though it leaves open what reaches it. */
+static void widen(Answer *answer, Answer wider) {
+    if (answer->verdict == VERDICT_DIFFERENT && wider.verdict == VERDICT_UNDECIDED) {
+        answer->unconstrained = false;
+        answer_free(&wider);
+        return;
+    }
+    answer_free(answer);
+    *answer = wider;
+}
+
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
     Answer answer = {VERDICT_UNDECIDED};
     bool hopeless = types_differ(examiner->kinship.comparison, pairs, count);
@@ -136,12 +167,11 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
         if (hopeless && answer.verdict == VERDICT_DIFFERENT) break;
         Region region = region_find(&examiner->kinship, pairs, count, reach);
         examiner->walked += region.size;
-        if (region.size != size) {
-            answer_free(&answer);
-            answer = try_region(examiner, &region, mode & EXAMINE_EVERY_ARM);
-        }
+        if (region.size != size) widen(&answer, try_region(examiner, &region, mode & EXAMINE_EVERY_ARM));
         size = region.size;
         question_free(&region.question);
+        /* A wider region only makes it harder for a trial to reach the number that has changed. */
+        hopeless |= region.retuned || answer.moved;
     }
     answer.regions = 1;
     return answer;
@@ -185,6 +215,7 @@ void examiner_distrust(Examiner *examiner) {
 void examiner_free(Examiner *examiner) {
     map_free(&examiner->verdicts);
     map_free(&examiner->kinds);
+    map_free(&examiner->moved);
     map_free(&examiner->families);
     prover_free(examiner->prover);
     kinship_free(&examiner->kinship);

@@ -40,13 +40,14 @@ typedef struct {
     /* Regions with one `exact` hash ask the same thing. Those of one `kind` differ in large weights at most, and those
      * of one `family` in any constants. */
     uint64_t exact, kind, family;
+    bool retuned; /* its two sides differ only in floats among their constants and attributes */
 } Region;
 
 /* Free its question. */
 Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach);
 /* Gives each inner value at its edge the range that it has in the first model. */
 void region_limit(Region *region, Kinship *kinship);
-/* Sets the hashes. */
+/* Sets the hashes and `retuned`. */
 void region_describe(Region *region);
 /* The elements of a small integer tensor, if inference knows them all. */
 const Size *known_elements(const Model *model, ValueId value);

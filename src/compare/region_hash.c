@@ -4,7 +4,7 @@
 
 enum { SMALL_WEIGHT = 16, HASHED_WEIGHT = 1 << 12 };
 
-typedef enum { DETAIL_EXACT, DETAIL_KIND, DETAIL_FAMILY, DETAIL_COUNT } Detail;
+typedef enum { DETAIL_EXACT, DETAIL_KIND, DETAIL_FAMILY, DETAIL_NO_FLOATS, DETAIL_COUNT } Detail;
 
 typedef struct {
     uint64_t by[DETAIL_COUNT];
@@ -18,7 +18,7 @@ typedef struct {
 } Hasher;
 
 static Hashes all_of(uint64_t hash) {
-    return (Hashes){{hash, hash, hash}};
+    return (Hashes){{hash, hash, hash, hash}};
 }
 
 static Hashes joined(Hashes hashes, Hashes next) {
@@ -39,12 +39,13 @@ static Hashes hash_constant(const Model *model, ValueId value) {
     if (!weight) {
         const Node *node = model_node(model, model_value(model, value)->producer);
         uint64_t contents = fingerprint_node(model, node, WEIGHTS_BY_CONTENTS);
-        return (Hashes){{contents, contents, 1}};
+        return (Hashes){{contents, contents, 1, contents}};
     }
     uint64_t type = hash_pointer(0, weight->type);
     uint64_t contents = weight_count(weight) <= HASHED_WEIGHT ? weight_hash(weight) : (uintptr_t)weight;
     uint64_t exact = hash_combine(type, contents);
-    return (Hashes){{exact, weight_count(weight) <= SMALL_WEIGHT ? exact : type, type}};
+    return (Hashes){{exact, weight_count(weight) <= SMALL_WEIGHT ? exact : type, type,
+                     dtype_is_float(weight->type->dtype) ? type : exact}};
 }
 
 static Hashes hash_value(const Hasher *hasher, ValueId value) {
@@ -56,13 +57,16 @@ static Hashes hash_value(const Hasher *hasher, ValueId value) {
 }
 
 /* Subgraphs, functions and references are not looked into, so such a node is like no other. */
-static uint64_t hash_operation(const Hasher *hasher, const Node *node) {
+static uint64_t hash_operation(const Hasher *hasher, const Node *node, bool with_floats) {
     const Model *model = hasher->model;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
     if (!schema || node_has_subgraphs(node)) return hash_combine(node->id, hasher->side + 2);
     Node bare = *node;
     bare.input_count = 0;
-    uint64_t hash = hash_pointer(fingerprint_node(model, &bare, WEIGHTS_BY_CONTENTS), schema);
+    uint64_t hash = fingerprint_node(model, &bare, WEIGHTS_BY_CONTENTS);
+    for (const Attr *attr = node->attrs; !with_floats && attr < node->attrs + node->attr_count; attr++)
+        if (attr->kind == ATTR_FLOAT && !attr_is_annotation(attr)) hash -= fingerprint_attr(attr, WEIGHTS_BY_CONTENTS);
+    hash = hash_pointer(hash, schema);
     for (size_t port = 0; port < node->output_count; port++) hash = hash_combine(hash, node->outputs[port] != 0);
     return schema->traits & OP_RANDOM ? hash_combine(hash, node->id) : hash;
 }
@@ -72,7 +76,8 @@ static void hash_node(Hasher *hasher, const Node *node) {
         enter(hasher, node_output(node, 0), hash_value(hasher, node->inputs[0]));
         return;
     }
-    Hashes hashes = all_of(hash_operation(hasher, node));
+    Hashes hashes = all_of(hash_operation(hasher, node, true));
+    hashes.by[DETAIL_NO_FLOATS] = hash_operation(hasher, node, false);
     for (size_t port = 0; port < node->input_count; port++)
         hashes = joined(hashes, hash_value(hasher, node->inputs[port]));
     for (size_t port = 0; port < node->output_count; port++)
@@ -104,12 +109,16 @@ void region_describe(Region *region) {
     Hasher hashers[2] = {{question->models[SIDE_BEFORE], SIDE_BEFORE}, {question->models[SIDE_AFTER], SIDE_AFTER}};
     for (int side = 0; side < 2; side++) hash_side(&hashers[side], question);
     Hashes whole = all_of(1);
+    bool alike = true, same = true;
     for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
         Hashes before = hash_value(&hashers[SIDE_BEFORE], pair->of[SIDE_BEFORE]);
         Hashes after = hash_value(&hashers[SIDE_AFTER], pair->of[SIDE_AFTER]);
+        alike &= before.by[DETAIL_NO_FLOATS] == after.by[DETAIL_NO_FLOATS];
+same &= before.by[DETAIL_EXACT] == after.by[DETAIL_EXACT];
         whole = joined(joined(whole, before), after);
     }
-    region->exact = whole.by[DETAIL_EXACT] | 1;
+    region->retuned = alike && !same;
+region->exact = whole.by[DETAIL_EXACT] | 1;
     region->kind = whole.by[DETAIL_KIND] | 1;
     region->family = whole.by[DETAIL_FAMILY] | 1;
     for (int side = 0; side < 2; side++) {

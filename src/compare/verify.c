@@ -84,6 +84,7 @@ static Answer ask_outputs(const Comparison *comparison, const Obligations *oblig
 /* Where the whole models' trials make a region differ too, and the outputs agree, what follows makes up for it.
  * Otherwise they never reached the difference, and their agreement says nothing of it. */
 static bool is_made_up_for(const Comparison *comparison, const Obligation *obligation) {
+    if (obligation->answer.moved) return false;
     const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
     if (!value || value->is_input || value->graph != comparison->models[SIDE_AFTER]->main) return false;
     Answer reached = ask_aimed(comparison, obligation, 1, obligation, true);

@@ -173,6 +173,24 @@ tap.test("a range keeps trials within it, and a wide one still gets ordinary val
     gov.input { clear = true }
 end)
 
+tap.test("an overlap threshold that moved is never passed", function()
+    for _, moved in ipairs { "0.495", "0.49999" } do
+        local result = verify("(float[1,3,4] boxes, float[1,1,3] scores) => (int64[k,3] y)"
+            .. " <int64[1] most = {3}, float[1] overlap = {$}> { y = NonMaxSuppression(boxes, scores, most, overlap) }",
+            "0.5", moved)
+        tap.ok(not result.ok, result.summary)
+    end
+end)
+
+tap.test("nor is it inside an If", function()
+    local text = [[(float[1,3,4] boxes, float[1,1,3] scores, bool c) => (int64[k,3] y) {
+        y = If(c) <
+            then_branch = a () => (int64[j,3] p) <int64[1] most = {3}, float[1] overlap = {$}>
+                { p = NonMaxSuppression(boxes, scores, most, overlap) },
+            else_branch = b () => (int64[i,3] q) { q = NonMaxSuppression(boxes, scores) }> }]]
+    tap.ok(not verify(text, "0.5", "0.49999").ok)
+end)
+
 -- What is no alarm.
 sound("two tests for what is not finite", "(float[n,4] x) => (bool[n,4] y) <float z = {0}> { $ }",
     "p = Mul(x, z) y = IsNaN(p)", "a = IsNaN(x) b = IsInf(x) y = Or(a, b)")
