@@ -50,6 +50,8 @@
 ---  attrs in <attrs...>            a table of the other attributes as written, which the builder takes
 ---  k in x:[m,k]                   a Size
 ---  dims in x:[dims...,k]          a list of Sizes
+---  i, rest in [i, rest...]        a number or a Size, and a list of them
+---  f in f:elementwise(x)          the Node
 ---@class Match
 ---@field model Model
 ---@field root Node The node of the first result.
@@ -64,6 +66,9 @@
 ---@field definitions Definition[] The statements of the form `a, b = TERM`, in order.
 ---@field results Term[] The last statement's terms or, after a definition, the names that nothing else uses.
 ---@field variables Variable[] In order of appearance. On the right side, only those that it defines.
+---@field checks? FormulaCheck[] Of a left side.
+---@field guard? Formula Of a left side.
+---@field alone? string Of a left side: its text with its guard, without the other alternatives.
 
 ---@class Definition
 ---@field names Term[] Variables, one for each output by position.
@@ -71,11 +76,11 @@
 
 ---@class Variable
 ---@field name string
----@field kind "value"|"values"|"attribute"|"attributes"|"size"|"sizes"
+---@field kind "value"|"values"|"attribute"|"attributes"|"size"|"sizes"|"operator"
 ---@field defined? boolean It names a result of a Definition, and so is no input of the pattern.
 
 ---@class Term
----@field kind "variable"|"number"|"list"|"op"|"region"
+---@field kind "variable"|"number"|"list"|"formula"|"op"|"region"
 ---@field at integer Where it starts in the text.
 ---@field text string As written.
 ---@field name? string Of a variable; "_" is anything.
@@ -84,18 +89,27 @@
 ---@field tolerance? number Half a unit of the last digit written after `~`; 0 for a formula such as sqrt(2).
 ---@field items? Term[] Of a list: numbers.
 ---@field ops? string[] Of an op: its alternatives, such as "Relu" or "com.microsoft.Gelu".
----@field infix? string "+", "-", "*" or "/", where the op was written so. It has two inputs, grouped as written.
----@field class? string Of a region.
+---@field infix? string A sign such as "+" or "<", where the op was written so. It has two inputs, grouped as written.
+---@field class? string Of a region, or of an op that is a variable.
+---@field operator? string That variable: f in `f:elementwise(x)`.
+---@field copied? string On a right side: the variable whose operator and attributes it takes.
+---@field formula? Formula A list with variables, or a call such as shape(x).
+---@field hidden? string On a left side: the name under which the matcher binds what a formula must equal.
 ---@field inputs? Term[] Of an op or a region.
 ---@field attrs? AttrTerm[]
 ---@field rest? string The variable in <attrs...>, or "_".
 ---@field optional? boolean `b?`, `Cast?(x)` or `region?<class>(x)`.
 ---@field many? boolean It is followed by `...`: `xs...`, or `Relu(xs)...` for a Relu on each.
 ---@field const? boolean The constraint `:const`.
----@field dtype? string The constraint `:float`.
+---@field dtype? string The constraint `:float`; of several, the first.
+---@field dtypes? string[] All of them.
 ---@field dims? DimTerm[] The constraint `:[m,k]`.
 
----@class AttrTerm It has a variable or a value.
+---@class AttrTerm It has a variable, a value or a formula.
+---@field formula? Formula
+---@field literals? Formula[] The items of its value.
+---@field hidden? string
+---@field text string
 ---@field name string
 ---@field at integer
 ---@field variable? string
@@ -113,7 +127,7 @@
 ---    b.ReduceMean(x, { axes = { -1 } })    b.Unsqueeze(x, { 0 })    b.Concat(m.xs, y, { axis = 0 })
 ---    local q, k = b.Split(x, { split = { 2, 3 }, axis = 1, outputs = 2 })    b.Cast(x, { to = "float16" })
 ---
----An input is a Value, a Tensor, a number or a list of numbers (typed as the operator and its other inputs require), a
+---An input is a Value, a Tensor, a number, a Size or a list of them (typed as the operator and its other inputs require), a
 ---list of Values (spliced in), or nil or false (absent). A last table without a list part holds attributes and inputs
 ---by name, and `outputs` (a count) and `name` (a hint). What is an attribute at some opsets and an input at others may
 ---be given either way. Values also have + - * / and unary -, where a number takes the other operand's element type.
@@ -142,7 +156,8 @@ function Builder:op(op, ...) end
 ---@return Value ...
 function Builder:copy(node, changes) end
 
----@param elements any A Tensor, a number, a boolean, a string, or lists of them.
+---@param elements any A Tensor, a number, a boolean, a string, or lists of them. With a numeric type, a string is a
+---symbolic Size, which is read when the model runs.
 ---@param like? string|Value An element type, or a value that has it. By default int64 or float, as the elements are.
 ---@param shape? integer[]
 ---@return Value
