@@ -25,7 +25,7 @@
 
 ---@class Rule: Entry A pattern, and what to put in its place.
 ---@field from string|string[] A pattern, or several that are tried in turn.
----@field to string|RuleBuild
+---@field to? string|RuleBuild Absent where each pattern in `from` has its own right side, after =>.
 ---@field where? fun(m: Match): any, string? If it is false, with a reason for `why`, other bindings are tried.
 ---@field opset? integer The least opset of the default domain at which it fires.
 ---@field exclusive? boolean It fires only where nothing outside the match uses an inner value.
@@ -67,7 +67,7 @@
 ---@field results Term[] The last statement's terms or, after a definition, the names that nothing else uses.
 ---@field variables Variable[] In order of appearance. On the right side, only those that it defines.
 ---@field checks? FormulaCheck[] Of a left side.
----@field guard? Formula Of a left side.
+---@field guard? SizeFormula Of a left side.
 ---@field alone? string Of a left side: its text with its guard, without the other alternatives.
 
 ---@class Definition
@@ -93,7 +93,7 @@
 ---@field class? string Of a region, or of an op that is a variable.
 ---@field operator? string That variable: f in `f:elementwise(x)`.
 ---@field copied? string On a right side: the variable whose operator and attributes it takes.
----@field formula? Formula A list with variables, or a call such as shape(x).
+---@field formula? SizeFormula A list with variables, or a call such as shape(x).
 ---@field hidden? string On a left side: the name under which the matcher binds what a formula must equal.
 ---@field inputs? Term[] Of an op or a region.
 ---@field attrs? AttrTerm[]
@@ -106,8 +106,8 @@
 ---@field dims? DimTerm[] The constraint `:[m,k]`.
 
 ---@class AttrTerm It has a variable, a value or a formula.
----@field formula? Formula
----@field literals? Formula[] The items of its value.
+---@field formula? SizeFormula
+---@field literals? SizeFormula[] The items of its value.
 ---@field hidden? string
 ---@field text string
 ---@field name string
@@ -127,7 +127,8 @@
 ---    b.ReduceMean(x, { axes = { -1 } })    b.Unsqueeze(x, { 0 })    b.Concat(m.xs, y, { axis = 0 })
 ---    local q, k = b.Split(x, { split = { 2, 3 }, axis = 1, outputs = 2 })    b.Cast(x, { to = "float16" })
 ---
----An input is a Value, a Tensor, a number, a Size or a list of them (typed as the operator and its other inputs require), a
+---An input is a Value, a Tensor, a number, a Size or a list of them (typed as the operator and its other inputs
+---require), a
 ---list of Values (spliced in), or nil or false (absent). A last table without a list part holds attributes and inputs
 ---by name, and `outputs` (a count) and `name` (a hint). What is an attribute at some opsets and an input at others may
 ---be given either way. Values also have + - * / and unary -, where a number takes the other operand's element type.

@@ -87,12 +87,11 @@ local function open(rng, terms)
     gov.open(tap.write(opened .. ".onnxtxt", text:format(table.concat(inputs, ", "), sum, table.concat(nodes, " "))))
 end
 
--- The budget is in moves, which a busy machine does not change. GOVSH_CASES runs it as a user would.
+-- The budget is in moves, which a busy machine does not change.
 local function check(least)
-    local step = gov.search { moves = not os.getenv "GOVSH_CASES" and 600 or nil }
+    local step = gov.search { moves = 600 }
     tap.ok(gov.top().total.arithmetic <= least, ("%d, but %d is possible"):format(step.after, least))
     tap.ok(not step.changed or step.verdict == "same", step.summary)
-    if os.getenv "GOVSH_CASES" then print(("# %.2f s, %d moves, %s"):format(step.seconds, step.tried, step.stopped)) end
 end
 
 for seed = 1, CASES do

@@ -6,7 +6,7 @@ local lists = require "govsh.base.lists"
 ---@class FormulaCheck A place on the left side that holds a formula. The matcher binds what is there to `hidden`.
 ---@field hidden string
 ---@field kind "value"|"values"|"attribute"
----@field formula Formula
+---@field formula SizeFormula
 ---@field optional? boolean
 
 local function fits(wanted, actual, m)
@@ -18,7 +18,7 @@ local function fits(wanted, actual, m)
     return value ~= nil and (type(value) == "table") == (type(actual) == "table") and formula.apply("==", value, actual)
 end
 
----@return {[1]: Formula, [2]: any}[]? pairs Each item with what it stands for. Absent if the lengths disagree.
+---@return {[1]: SizeFormula, [2]: any}[]? pairs Each item with what it stands for. Absent if the lengths disagree.
 local function paired(items, list)
     local spare, result, taken = #list - #items + 1, {}, 0
     for index, item in ipairs(items) do
@@ -41,7 +41,7 @@ local function bind(check, found, m, pending)
     local items = type(actual) == "table" and paired(check.formula.items, actual)
     if not items then return false, ("there is no list as long as %s"):format(check.formula.text) end
     for _, pair in ipairs(items) do
-        local name = pair[1].name
+        local name = pair[1].name or ""
         if pair[1].binds and m[name] == nil then
             m[name] = pair[2]
         elseif name ~= "_" then

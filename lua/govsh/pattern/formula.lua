@@ -7,15 +7,16 @@ local tensor = require "govsh.core.tensor"
 
 local formula = {}
 
----@class Formula
+---@class SizeFormula
 ---@field kind "number"|"text"|"name"|"items"|"call" An operator is a call of its sign.
 ---@field at integer
 ---@field text string
 ---@field value? number|string
 ---@field name? string
 ---@field called? string
----@field items? Formula[] Of a list, or a call's operands.
+---@field items? SizeFormula[] Of a list, or a call's operands.
 ---@field many? boolean In a list: all the items of another.
+---@field binds? boolean In a list on the left side: a name that gets the item, unless it has a value already.
 ---@field approximate? boolean
 ---@field tolerance? number
 
@@ -44,7 +45,7 @@ local function contents(item)
     if held and held.rank == 0 then return held:item() end
     if held and held.rank == 1 and held.count <= MOST_ITEMS then return held:list() end
     local elements = not held and (item.rank or 2) <= 1 and item.elements
-    if not elements then give_up('"%s" is no known number or list', item.name) end
+    if not elements then return give_up('"%s" is no known number or list', item.name) end
     return item.rank == 0 and elements[1] or elements
 end
 
@@ -259,7 +260,7 @@ function evaluate(node, scope)
     return (formula.OPERATORS[node.called] or formula.FUNCTIONS[node.called][3])(table.unpack(operands))
 end
 
----@param node Formula
+---@param node SizeFormula
 ---@param scope table<string, any>
 ---@return any value A number, a size, a list or a truth; nil if it is not known.
 ---@return string? reason
@@ -283,8 +284,8 @@ function formula.contents(item)
     return attempt(contents, item)
 end
 
----@param node Formula
----@param visit fun(node: Formula)
+---@param node SizeFormula
+---@param visit fun(node: SizeFormula)
 function formula.walk(node, visit)
     visit(node)
     for _, item in ipairs(node.items or {}) do formula.walk(item, visit) end

@@ -37,7 +37,7 @@ end
 
 ---A name that is no variable may be an element type, and becomes its number.
 ---@param text string
----@param top Formula
+---@param top SizeFormula
 ---@param kinds? table<string, string> Of the variables. Without it, any name is taken to be bound.
 ---@param is_matched? boolean It is a list on the left side, where `_` may stand.
 function names.check(text, top, kinds, is_matched)
@@ -53,7 +53,7 @@ function names.check(text, top, kinds, is_matched)
 end
 
 ---@param text string
----@param guard Formula
+---@param guard SizeFormula
 function names.check_guard(text, guard)
     if CONNECTIVES[guard.called] then
         for _, operand in ipairs(guard.items) do names.check_guard(text, operand) end

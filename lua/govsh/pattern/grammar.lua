@@ -213,7 +213,7 @@ end
 
 local guard = keyword "if" * (formula_grammar "any" + expected "a condition")
 
----@return Formula[]? literals If it is nothing but numbers or strings.
+---@return SizeFormula[]? literals If it is nothing but numbers or strings.
 local function literals_of(given)
     for _, item in ipairs(given.kind == "items" and given.items or { given }) do
         if not item.value or item.many then return nil end
@@ -390,8 +390,8 @@ end
 ---@alias Statement Definition|Term[]
 
 ---@class Syntax
----@field lefts {statements: Statement[], text: string}[] The alternatives of the left side.
----@field guard? Formula
+---@field lefts {statements: Statement[], text: string, at: integer}[] The alternatives of the left side.
+---@field guard? SizeFormula
 ---@field arrow? integer Where `=>` is.
 ---@field right? Statement[]
 

@@ -91,9 +91,9 @@ end
 function cases.has_class(rule)
     local found = false
     for _, probe in ipairs(rules.probes(rule)) do
-        walk(probe.from, function(term) found = found or term.operator and term.class ~= nil end)
+        walk(probe.from, function(term) found = found or term.kind == "op" and term.class ~= nil end)
     end
-    return found or false
+    return found
 end
 
 ---@class CaseSearch

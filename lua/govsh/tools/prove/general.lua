@@ -113,7 +113,7 @@ local function by_movement(equation, rule, budget)
     local right_movers, right_functions, right = without_movers(equation.right)
     need(left_movers ~= "" and left_movers == right_movers)
     if left_functions == right_functions then return end
-    by_elements({ left = left, right = right, declared = equation.declared }, rule, budget)
+    by_elements({ left = left, right = right, declared = equation.declared, text = equation.text }, rule, budget)
 end
 
 ---- Every length, at the ranks that the pattern fixes ----
@@ -157,7 +157,7 @@ local function by_lengths(equation, rule)
     local dims, proved = fixed_dims(equation), 0
     local count = select(3, symbolic_shapes(dims, 0))
     need(count <= MOST_SIZES)
-    for digits in rules.label({ from = rule.from, to = rule.to }):gmatch "%d+" do
+    for digits in equation.text:gmatch "%d+" do
         need(tonumber(digits) < LONGEST // 2 or tonumber(digits) >= ENDLESS)
     end
     for _, setting in ipairs(generic.settings(equation, rule)) do

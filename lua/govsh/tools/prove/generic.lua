@@ -23,6 +23,7 @@ local MOST_CHOICES, MOST_TYPINGS, MOST_TERMS = 32, 200, 256
 ---@class Equation
 ---@field left Term Without definitions, and with one operator in each term.
 ---@field right Term
+---@field text string Of both sides.
 ---@field declared table<string, Term> By variable: its `dims` and `dtypes`, from wherever they were written.
 
 ---Gives up on an argument unless this holds.
@@ -109,7 +110,7 @@ function generic.equations(probe)
     local left, right = definitions_of(from), definitions_of(to)
     for name in pairs(right) do need(not left[name] and not declared[name]) end
     for index, chosen in ipairs(combinations(choices, MOST_CHOICES)) do
-        equations[index] = { declared = declared,
+        equations[index] = { declared = declared, text = from.text .. " " .. to.text,
             left = inlined(from.results[1], { own = left, kept = {}, chosen = chosen, count = 0 }),
             right = inlined(to.results[1], { own = right, kept = left, chosen = chosen, count = 0 }) }
     end
@@ -215,7 +216,9 @@ end
 ---@param visit fun(term: Term)
 function generic.each_operator(equation, visit)
     for _, side in ipairs { equation.left, equation.right } do
-        pattern.walk(side, function(term) return term.inputs and visit(term) end)
+        pattern.walk(side, function(term)
+            if term.inputs then visit(term) end
+        end)
     end
 end
 
@@ -265,11 +268,13 @@ end
 
 ---@return Value? result Absent if it cannot be written at this opset or in this type, whatever the shapes.
 local function built(b, term, bindings)
-    local ok, values = pcall(replacement, b, { definitions = {}, results = { term } }, bindings)
+    local ok, values = pcall(replacement, b, { text = "", variables = {}, definitions = {}, results = { term } },
+        bindings)
     if ok then return values[1] or nil end
     if system.interrupted() then error(values, 0) end
     need(builder.is_declined(values))
-    need(values.opset and not values.message:find "computed" or values.message:find "is not a number of the type")
+    local declined = values --[[@as Declined]]
+    need(declined.opset and not declined.message:find "computed" or declined.message:find "is not a number of the type")
     return nil
 end
 
@@ -280,7 +285,8 @@ end
 ---@return Model? before Absent if there is no such model, or the rule cannot fire on it.
 ---@return Model after
 function generic.models(equation, setting, shapes, sizes)
-    local draft, bindings = core.new(), setmetatable({}, { __index = sizes })
+    local draft = core.new()
+    local bindings = setmetatable({}, { __index = sizes }) --[[@as table<string, any>]]
     draft:set_opset("", setting.opset)
     local b = builder.new(draft)
     -- No `input` of the user's can be meant for these names.

@@ -81,7 +81,7 @@ local function with_condition(text, test)
 end
 
 local function admitted(text, matches)
-    local ok, probes = pcall(rules.probes, { from = text })
+    local ok, probes = pcall(rules.probes, { from = text, name = "narrower" })
     return ok and #lists.filter(matches, function(m) return formula.value(probes[1].from.guard, m) == true end) or nil
 end
 
@@ -90,7 +90,8 @@ end
 ---@return string[] rules As text, those that keep most models first. Each has yet to be proved.
 function hints.narrower_rules(rule, wanted)
     if type(rule.from) ~= "string" or not cases.is_plain(rule) then return {} end
-    local text, kept, candidates = rules.label { from = rule.from, to = rule.to }, {}, {}
+    local text = (rule.from .. (rule.to and " => " .. rule.to or "")):gsub("%s+", " ")
+    local kept, candidates = {}, {}
     local passed, failed = sorted_matches(rule, wanted)
     if #passed < LEAST_CASES or not failed[1] then return {} end
     for index, test in ipairs(tests_for(rules.probes(rule)[1].from, passed)) do

@@ -59,12 +59,14 @@ end
 ---@return SearchState? state Absent if the move leads nowhere new.
 function Searcher:after(state, move, seen)
     local draft = moves.apply(state.model, move)
-    local model = draft and self:settled(draft)
-    local hash = model and survey.hash(model)
-    local price = hash and not seen[hash] and self.measure.of(model, true)
     self.tried = self.tried + 1
-    if not price or price.unknown > state.price.unknown then return nil end
+    if not draft then return nil end
+    local model = self:settled(draft)
+    local hash = survey.hash(model)
+    if seen[hash] then return nil end
     seen[hash] = true
+    local price = self.measure.of(model, true)
+    if price.unknown > state.price.unknown then return nil end
     return { model = model, price = price, order = self.tried, parent = state, rule = rule.label(move.entry),
         place = move.root and move.root.label }
 end
