@@ -4,6 +4,7 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
+local samples = require "govsh.ops.support.samples"
 
 local MOST_COPIES = 64
 
@@ -95,6 +96,17 @@ local function repeats_for_each_axis(call, b)
     call.inputs = { x, b:const(repeats) }
 end
 
+---@type SampleCall
+local function sample_blocks(rng)
+    return { blocksize = 2, mode = rng:pick { "DCR", "CRD" } }
+end
+
+---@type SampleInput
+local function deep_image(rng) return samples.data(rng:size(), rng:pick { 4, 8 }, rng:size(), rng:between(1, 2)) end
+
+---@type SampleInput
+local function wide_image(rng) return samples.data(rng:size(), rng:between(1, 2), 2, rng:pick { 2, 4 }) end
+
 ---@type table<string, OperatorEntry>
 return {
     Transpose = {
@@ -111,12 +123,12 @@ return {
         mend = mend_tile,
     },
     DepthToSpace = {
-        into = "Reshape and Transpose", lower = depth_to_space,
+        into = "Reshape and Transpose", lower = depth_to_space, sample = sample_blocks, sample_input = deep_image,
         instances = { "DepthToSpace<blocksize=2>(x:[n,8,h,w])", 'DepthToSpace<blocksize=2, mode="CRD">(x:[2,8,2,3])' },
         mend = mending.images,
     },
     SpaceToDepth = {
-        into = "Reshape and Transpose", lower = space_to_depth,
+        into = "Reshape and Transpose", lower = space_to_depth, sample = sample_blocks, sample_input = wide_image,
         instances = {
             "SpaceToDepth<blocksize=2>(x:[2,2,4,2])", "SpaceToDepth<blocksize=3>(x:[n,c,3,6])",
             'opset 28: SpaceToDepth<blocksize=2, mode="CRD">(x:[1,2,4,2])',
