@@ -20,7 +20,7 @@ NO_ENTRY = {
     "it adds an optional attribute or port, or a mix of types, which is refused on the way down": """
         Attention-24 AveragePool-7 BatchNormalization-15 Constant-11 DepthToSpace-11 GRU-3 GatherND-12 MaxPool-8
         OptionalGetElement-18 OptionalHasElement-18 Range-27 ScatterElements-16 ScatterND-16
-        CausalConvWithState-29 MeanVarianceNormalization-29 SpaceToDepth-28""",
+        CausalConvWithState-29 SpaceToDepth-28""",
     "only the wording changed, or it says what runtimes did already": """
         Abs-13 ArgMax-13 ArgMin-13 AveragePool-11 BatchNormalization-6 Cast-9 Cast-13 Ceil-13 Clip-6 Clip-13 Conv-11
         ConvTranspose-11 DequantizeLinear-19 Div-6 Dropout-22 Elu-6 EyeLike-22 Floor-13 Gather-13 GatherND-13 Gemm-6

@@ -161,6 +161,13 @@ local function sample(rng, shape)
         noop_with_empty_axes = rng:pick { 0, 0, 1 } }
 end
 
+---The older form takes the variance less exactly, and in onnxruntime gives NaN where it is zero.
+---@param call OpsetCall
+---@param b Builder
+local function spell_out_mean_variance(call, b)
+    call.results = { lower_mean_variance(b, call.node.attrs, call.inputs[1]) }
+end
+
 ---@type table<string, OperatorEntry>
 return {
     ReduceSum = {
@@ -218,6 +225,6 @@ return {
         into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,
         -- Its function in the standard has float constants, so onnx's checker refuses any other type.
         fixed_port = 1,
-        changes = { [18] = { up = state_axes, down = state_axes } },
+        changes = { [18] = { up = state_axes, down = state_axes }, [29] = { down = spell_out_mean_variance } },
     },
 }
