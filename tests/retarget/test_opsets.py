@@ -189,6 +189,18 @@ def convert_keeps_the_width_of_what_is_read_as_bits():
 
 
 @tap.test
+def a_scan_without_declared_shapes_runs_at_an_older_opset():
+    text = """g (float[3,4] x, float[4] start) => (float[4] last, float[3,2,2] y) <int64[1] two = {2}> {
+        last, y = Scan <num_scan_inputs = 1, body = step (sum, row) => (next, square) {
+            next = Add(sum, row)  length = Shape(row)  half = Div(length, two)
+            shape = Concat <axis = 0> (half, two)  square = Reshape(next, shape) }> (start, x) }"""
+    path = saved(text, 21)
+    _, result = changed(path, "opset 13")
+    feeds = {"x": normal(3, 4), "start": normal(4)}
+    np.testing.assert_allclose(run(result, **feeds)[1].reshape(3, 4), feeds["x"].cumsum(0) + feeds["start"], atol=1e-5)
+
+
+@tap.test
 def a_fault_that_the_model_had_is_named_as_such():
     path = saved("g (float[2,3] x) => (float[2,3] y) { y = Softmax <axis = 5> (x) }", 11)
     assert "already as it stands" in tap.govsh(path, "-c", "opset 13", status=2).stderr

@@ -8,6 +8,7 @@ local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local graph = require "govsh.graph.queries"
 local infer = require "govsh.core.infer"
+local lists = require "govsh.base.lists"
 local lowerer = require "govsh.tools.lower"
 local ops = require "govsh.core.ops"
 local surgery = require "govsh.tools.surgery"
@@ -239,6 +240,23 @@ local function has_legacy_nodes(model)
     return false
 end
 
+---onnxruntime needs a shape for each output of a Scan's body, and at an older opset it infers fewer of them.
+---@param draft Model
+local function declare_scanned_ranks(draft)
+    for _, node in ipairs(draft:nodes_of "Scan") do
+        local body = node.subgraphs[1]
+        local ports, declared = body.outputs --[[@as table]], false
+        for index, value in ipairs(body.outputs) do
+            if value.rank and value.dtype and not (value.declared or {}).shape then
+                local shape = lists.repeated(value.rank, "?")
+                ports[index] = { value = value, type = { kind = "tensor", dtype = value.dtype, shape = shape } }
+                declared = true
+            end
+        end
+        if declared then draft:set_outputs(body, ports) end
+    end
+end
+
 ---@param draft Model Half converted if there is no way.
 ---@param domain string
 ---@param target integer
@@ -262,6 +280,7 @@ function opset.convert(draft, domain, target, step)
     report.inlined = report.inlined or first.inlined or false
     report.checked_from = first.checked_from
     fit_ir_version(draft, target < source)
+    if domain == "" and target < source then declare_scanned_ranks(draft) end
     require("govsh.tools.declarations").mend(draft)
     return report
 end
