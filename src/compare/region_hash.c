@@ -114,11 +114,11 @@ void region_describe(Region *region) {
         Hashes before = hash_value(&hashers[SIDE_BEFORE], pair->of[SIDE_BEFORE]);
         Hashes after = hash_value(&hashers[SIDE_AFTER], pair->of[SIDE_AFTER]);
         alike &= before.by[DETAIL_NO_FLOATS] == after.by[DETAIL_NO_FLOATS];
-same &= before.by[DETAIL_EXACT] == after.by[DETAIL_EXACT];
+        same &= before.by[DETAIL_EXACT] == after.by[DETAIL_EXACT];
         whole = joined(joined(whole, before), after);
     }
     region->retuned = alike && !same;
-region->exact = whole.by[DETAIL_EXACT] | 1;
+    region->exact = whole.by[DETAIL_EXACT] | 1;
     region->kind = whole.by[DETAIL_KIND] | 1;
     region->family = whole.by[DETAIL_FAMILY] | 1;
     for (int side = 0; side < 2; side++) {
