@@ -69,15 +69,24 @@ static bool leaves_room(Size size, int bits, int room) {
     return true;
 }
 
-/* Unknown unless the type holds it without wrapping or rounding. Sizes and their products are taken to fit in 32 bits,
- * but not so large a multiple that an ordinary size would wrap it around. */
+static bool has_power(Size size) {
+    if (size_is_const(size) || size == SIZE_UNKNOWN) return false;
+    Polynomial polynomial = size_polynomial(size);
+    for (const SizeTerm *term = polynomial.terms; term < polynomial.terms + polynomial.count; term++)
+        for (int i = 1; i < size_term_degree(term); i++)
+            if (term->factors[i] == term->factors[i - 1]) return true;
+    return false;
+}
+
+/* Unknown unless the type holds it without wrapping or rounding. Sizes and products of different ones are taken to fit
+ * in 32 bits, but not a square, nor so large a multiple that an ordinary size would wrap it around. */
 static Size as_held_by(const OpCall *call, DType dtype, Size size) {
     const DTypeTraits *traits = dtype_traits(dtype);
     if (traits->kind == KIND_FLOAT)
         return traits->bits >= 32 && size_fits_float(call->model, size, traits->precision) ? size : SIZE_UNKNOWN;
     if (dtype == DT_INT64) return leaves_room(size, traits->bits, ANY_SIZE_BITS) ? size : SIZE_UNKNOWN;
     if (dtype == DT_INT32 && !size_is_const(size))
-        return leaves_room(size, traits->bits, ORDINARY_SIZE_BITS) ? size : SIZE_UNKNOWN;
+        return leaves_room(size, traits->bits, ORDINARY_SIZE_BITS) && !has_power(size) ? size : SIZE_UNKNOWN;
     if (dtype == DT_BOOL) return size;
     if (!dtype_is_integer(dtype) || !size_surely_at_most((Size)traits->lowest, size)) return SIZE_UNKNOWN;
     return dtype == DT_UINT64 || size_surely_at_most(size, (Size)traits->highest) ? size : SIZE_UNKNOWN;

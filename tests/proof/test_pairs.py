@@ -239,6 +239,11 @@ WRONG = {
         scaled_back(10**8, "w = Identity(m)"),
         scaled_back(10**8, "h = Cast<to=6>(m)", "w = Cast<to=7>(h)"),
     ),
+    "a square of a size that wraps in 32 bits": (
+        "float[n] x",
+        "n = Size(x) y = Mul(n, n)",
+        "n = Size(x) h = Cast<to=6>(n) q = Mul(h, h) y = Cast<to=7>(q)",
+    ),
     "a multiple of a size that wraps in 64 bits": (
         "float[n] x",
         "y = Size(x)",
