@@ -241,8 +241,8 @@ WRONG = {
     ),
     "a square of a size that wraps in 32 bits": (
         "float[n] x",
-        "n = Size(x) y = Mul(n, n)",
-        "n = Size(x) h = Cast<to=6>(n) q = Mul(h, h) y = Cast<to=7>(q)",
+        "<int64 k = {1000}> s = Size(x) n = Mul(s, k) y = Mul(n, n)",
+        "<int64 k = {1000}> s = Size(x) n = Mul(s, k) h = Cast<to=6>(n) q = Mul(h, h) y = Cast<to=7>(q)",
     ),
     "a multiple of a size that wraps in 64 bits": (
         "float[n] x",
