@@ -10,4 +10,5 @@ with Browser() as browser, Shell("build/govsh", "share/examples/bert.onnx") as s
         shell.type(line)
     browser.open(shell.url)
     browser.search("op:MatMul & *layer.0/attention*")
+    browser.value("document.getElementById('stage').dispatchEvent(new WheelEvent('wheel', { deltaY: 385 }))")
     browser.driver.save_screenshot("docs/viewer.png")

@@ -1,5 +1,6 @@
 """Times the viewer in Chromium, up to the frame that shows the result."""
 
+import contextlib
 import os
 import sys
 import time
@@ -11,14 +12,29 @@ sys.path.append(str(HERE.parents[1] / "tests/lib"))
 from browser import Browser, Shell
 
 PAINTED = """
-const [clicked, done] = arguments, start = performance.now(), world = document.getElementById("world");
+const [clicked, done] = arguments, world = document.getElementById("world");
 const isThere = () => clicked ? !clicked.isConnected : world.childElementCount > 0;
-const wait = () => requestAnimationFrame(() => isThere() ? setTimeout(() => done(performance.now() - start)) : wait());
+const wait = () => requestAnimationFrame(() => isThere() ? setTimeout(done) : wait());
 if (clicked) clicked.dispatchEvent(new MouseEvent("click", { bubbles: true }));
 wait();
 """
 LARGEST_FOLDED = """[...document.querySelectorAll(".folded")]
     .sort((a, b) => parseInt(b.textContent.replace(/,/g, "")) - parseInt(a.textContent.replace(/,/g, "")))[0]"""
+
+
+def processor_seconds(process: int) -> float:
+    """Of all that descend from a process, living or ended."""
+    total = 0.0
+    for listing in Path(f"/proc/{process}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in listing.read_text().split():
+                ticks = Path(f"/proc/{child}/stat").read_text().rsplit(")", 1)[1].split()[11:15]
+                total += sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + processor_seconds(int(child))
+    return total
+
+
+def clock() -> float:
+    return processor_seconds(os.getpid()) if "GOVSH_BENCHMARK_CPU" in os.environ else time.perf_counter()
 
 
 def piper() -> Path:
@@ -30,14 +46,18 @@ def piper() -> Path:
 def first_view_and_unfolding(browser: Browser, model: Path) -> tuple[float, float | None]:
     """Seconds from the start of govsh to the overview, and from a click on its largest folded box to the inside."""
     browser.driver.get("about:blank")
-    start = time.perf_counter()
+    start = clock()
     with Shell(os.environ["GOVSH"], model) as shell:
         browser.driver.get(shell.url)
         browser.driver.execute_async_script(PAINTED, None)
-        first_view = time.perf_counter() - start
+        first_view = clock() - start
         browser.settle()
         box = browser.value(LARGEST_FOLDED)
-        return first_view, box and browser.driver.execute_async_script(PAINTED, box) / 1000
+        if not box:
+            return first_view, None
+        start = clock()
+        browser.driver.execute_async_script(PAINTED, box)
+        return first_view, clock() - start
 
 
 def fastest(models: list[Path], rounds: int) -> list[tuple[float, float | None]]:
@@ -55,11 +75,11 @@ def long_report(model: Path, folder: Path) -> tuple[float, float, int]:
         shell.type("set verify=off")
         for rule in ["Erf(x) => Erf(Neg(Neg(x)))", "Neg(Neg(x)) => x"] * 500:
             shell.type(f"rewrite '{rule}' limit=1")
-        start = time.perf_counter()
+        start = clock()
         size = shell.type(f"report '{path}'")["bytes"]
-        writing = time.perf_counter() - start
+        writing = clock() - start
     with Browser() as browser:
-        start = time.perf_counter()
+        start = clock()
         browser.driver.get(path.as_uri())
         browser.driver.execute_async_script(PAINTED, None)
-        return writing, time.perf_counter() - start, size
+        return writing, clock() - start, size
