@@ -196,6 +196,9 @@ tap.test("a match is highlighted, and a pattern or a rule is drawn by itself", f
     tap.same({ table.unpack(titles(boxes_of { match = "Neg(Neg(v))" }), 5, 6) },
         { "highlighted Neg", "highlighted Neg" })
     tap.same(titles(boxes_of { rule = "x * Sigmoid(x)" }), { "Mul", "Sigmoid", "result", "x" })
+    local guarded = picture.scene { rule = "f:elementwise(x) if rank(x) > 1 => f(Abs(x))" }.cards[1]
+    tap.same(guarded.caption, { "if rank(x) > 1" })
+    tap.same(titles(guarded.diagrams[1].boxes), { "f: any elementwise", "result", "x" })
     local sides = picture.scene { rule = "Sub(a, Neg(b)) => a + b" }.cards[1].diagrams
     tap.same({ titles(sides[1].boxes), titles(sides[2].boxes) },
         { { "Neg", "Sub", "a", "b", "result" }, { "Add", "a", "b", "result" } })

@@ -25,7 +25,7 @@ local function attribute_lines(term)
     for index, attribute in ipairs(term.attrs or {}) do
         lines[index] = attribute.name .. "=" .. (attribute.variable or words.data(attribute.value, true))
     end
-    lines[#lines + 1] = term.rest and "other attributes: " .. term.rest
+    lines[#lines + 1] = term.rest and term.rest ~= term.operator and "other attributes: " .. term.rest or nil
     if term.optional then lines[#lines + 1] = "may be missing" end
     if term.many then lines[#lines + 1] = "one for each" end
     return lines
@@ -36,6 +36,12 @@ end
 local function operator_box(term)
     if term.kind == "region" then
         return { title = term.class .. " region", form = "folded", lines = attribute_lines(term), inputs = {} }
+    end
+    local name = term.operator or term.copied
+    if name then
+        local ops = term.operator and not term.class and ": " .. table.concat(term.ops, " | ") or ""
+        local title = term.class and name .. ": any " .. term.class or name .. ops
+        return { title = title, kind = term.class, lines = attribute_lines(term), inputs = {} }
     end
     local ops = term.ops or { INFIX[term.infix] }
     local domain, op = ops[1]:match "^(.-)%.?([^.]*)$"
@@ -91,7 +97,7 @@ local function card_of(entry, from_text)
     if not to and entry.to then
         diagrams[2] = scenes.of_expressions({ { title = "built by a Lua function", form = "folded" } }, "to")
     end
-    return { diagrams = diagrams, framed = #diagrams > 1 }
+    return { diagrams = diagrams, caption = from.guard and { "if " .. from.guard.text }, framed = #diagrams > 1 }
 end
 
 ---@param text string A pattern, a rule, or the name of a rule.
