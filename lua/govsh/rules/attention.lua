@@ -78,6 +78,9 @@ local function attend(m, b, found, operands)
     local k = b.Transpose(operands.keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
     local mask, reason = masks.sum(b, found, shape, v.shape[#shape - 1])
     if reason then return nil, reason end
+    if m.is_nan and mask and not masks.only_hides(b, mask) then
+        return nil, "the NaN filter may clear a row that Attention would not"
+    end
     local attrs = { scale = operands.scale, softcap = found.softcap }
     if m.p.dtype ~= q.dtype then attrs.softmax_precision = 1 end
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end

@@ -93,7 +93,7 @@ end
 local function attend(p, q, k, v, bias)
     local cap = p.attrs.softcap or 0
     local scores = grouped_product(p, q, p.transpose(k, { 0, 1, 3, 2 }))
-        * (p.attrs.scale or 1 / p.sqrt(q.shape[4]))
+        * (p.attrs.scale or (1 / p.sqrt(q.shape[4])))
     if cap ~= 0 then scores = p:as("Tanh", {}, scores / cap) * cap end
     return grouped_product(p, p:as("Softmax", { axis = 3 }, scores + bias), v)
 end

@@ -12,7 +12,8 @@ local size = require "govsh.core.size"
 ---@param past? Value The past keys, with their sequence on the last axis but one.
 local function future_keys(b, q, k, past)
     local offset = past and formulas.length(b, past, -2) or b:const(0)
-    local past_length = not past and 0 or past.shape and past.shape[past.rank - 1]
+    local past_shape = past and past.shape
+    local past_length = past_shape and past_shape[#past_shape - 1] or not past and 0
     if not (q.shape and k.shape and past_length and size.equal(size.add(past_length, q.shape[3]), k.shape[3])) then
         offset = b.Where(b.Greater(formulas.length(b, q, 2), 1), offset, formulas.length(b, k, 2))
     end

@@ -172,4 +172,39 @@ function masks.closed_rows(b, mask)
     return b.IsNaN(mask.rank > 0 and b.ReduceSum(b.Softmax(mask, { axis = -1 }), { axes = { -1 } }) or mask - mask)
 end
 
+---@param value Value|false
+local function is_positive_number(value)
+    local number = value and graph.scalar(value) or 0
+    return number > 0 and number < math.huge
+end
+
+---Whether each infinity that is written among its floats arrives as minus infinity. Only such a row is closed to
+---Attention, where a NaN filter also clears one with plus infinity or NaN.
+---@param b Builder
+---@param mask Value
+---@return boolean
+function masks.only_hides(b, mask)
+    local sources, seen = { mask }, {}
+    for _, value in ipairs(sources) do
+        local node = value.producer --[[@as Node]]
+        if not seen[value] and holds_an_infinity(value, {}) then
+            if value.is_constant then
+                local largest = statistics.of(value.const).nan == 0 and b:fold(b.ReduceMax(value))
+                if not largest or largest:item() == math.huge then return false end
+            elseif graph.made_by(value, "ConstantOfShape") then
+                if node.attrs.value:item() > 0 then return false end
+            elseif graph.made_by(value, "Where") or node.traits.adds or node.traits.moves_elements then
+                for _, input in ipairs(node.inputs) do sources[#sources + 1] = input or nil end
+            elseif graph.made_by(value, "Cast") or graph.made_by(value, "CastLike")
+                or graph.made_by(value, "Mul") and is_positive_number(node.inputs[2]) then
+                table.insert(sources, node.inputs[1])
+            else
+                return false
+            end
+        end
+        seen[value] = true
+    end
+    return true
+end
+
 return masks
