@@ -15,6 +15,7 @@ local agreement = {}
 ---@field failed_at? string The operator at which it did.
 
 ---@class RuntimeCheck: govsh.CompareOptions, RuntimeOptions
+---@field runtime? string
 
 ---@param node Node
 ---@return boolean

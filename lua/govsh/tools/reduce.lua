@@ -258,7 +258,7 @@ end
 -- The two kinds of check.
 
 ---@param case govsh.Case One with a reference.
----@param options govsh.CompareOptions|{runtime?: string}
+---@param options RuntimeCheck
 ---@return Verdict?
 local function verify_case(case, options)
     local plan = plan_of(case, options)
@@ -269,7 +269,7 @@ end
 
 ---@param reference govsh.Side
 ---@param own govsh.Side
----@param options govsh.CompareOptions|{runtime?: string}
+---@param options RuntimeCheck
 ---@return govsh.Case case
 ---@return fun(case: govsh.Case): string?
 local function start_with_verify(reference, own, options)
@@ -318,7 +318,7 @@ function reduce.run(options)
     local own, side = criterion.of(options), compare.side "@"
     local reducer = { valid = is_valid(side.model), checks = 1 }
     if options.runtime and not options.against then
-        local check, first = departure.criterion(side.model, options)
+        local check, first = departure.criterion(side.model, options --[[@as RuntimeCheck]])
         own = check or errors.raise("there is nothing to reduce: in the runtime, %s", first.summary)
         options.given = first.counterexample and first.counterexample.inputs or options.given
     end
@@ -327,7 +327,7 @@ function reduce.run(options)
     else
         local reference = compare.side(options.against or "@0")
         options.relation = compare.relation(reference, side)
-        reducer.case, reducer.check = start_with_verify(reference, side, options)
+        reducer.case, reducer.check = start_with_verify(reference, side, options --[[@as RuntimeCheck]])
     end
     drop_nodes(reducer, find_cuts(reducer.case, options))
     shrink_sizes(reducer)

@@ -108,7 +108,9 @@ local function follow(b, node, way, target, open)
     local before = b.model:snapshot()
     b.near, b.graph = node, node.graph
     local build = lowering(format.operator(node), "", way).to --[[@as RuleBuild]]
-    local built, results, reason = pcall(build, { root = node } --[[@as Match]], b)
+    ---@type table
+    local match = { root = node }
+    local built, results, reason = pcall(build, match, b)
     if not built and not builder.is_declined(results) then error(results, 0) end
     if not (built and results) then return nil, built and reason or tostring(results) end
     for _, part in ipairs(needed_nodes(results, b.model:changes(before).added, node.graph)) do
