@@ -68,6 +68,15 @@ tap.test("all that cannot be converted is listed, and nothing changes", function
     tap.raises(function() gov.opset(6) end, "not between 7 and")
 end)
 
+tap.test("what cannot be brought into the list is lowered as far as the rules go", function()
+    tap.open "g (float[2,3] x) => (float[2,3] y) { y = Softmax (x) }"
+    local report = gov.lower { target = { "Add" } }
+    is_same(report)
+    local counts = gov.model():op_counts()
+    tap.same({ counts.Softmax or 0, counts.Exp }, { 0, 1 })
+    tap.ok(#report.left > 0)
+end)
+
 tap.test("a target list lowers all else that it can, and says what is left", function()
     tap.open "g (float[2,3] x) => (float[2,3] y) { m = Mish (x)  y = Erf (m) }"
     local list = "\239\187\191# ours\r\nAdd, Sub, Mul, Div\r\nExp Log Abs Neg Relu Where Less Greater\r\n"

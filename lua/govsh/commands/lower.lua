@@ -15,9 +15,8 @@ local function lower(names, options)
         lowerer.named(model, require("govsh.base.arguments").read({ type = "list" }, table.concat(names, ","), ""))
     local is_outside = options.target and lowerer.outside(model, options.target)
     local function is_unwanted(op) return is_named(op) or is_outside and is_outside(op) or false end
-    local target = lowerer.target(model, is_unwanted, options)
     return require("govsh.tools.surgery").step(options, nil, function(draft, running)
-        local count, reasons = lowerer.run(draft, is_unwanted, running, target)
+        local count, reasons = lowerer.as_far_as_possible(draft, is_unwanted, running, options)
         local used_before = lowerer.used_domains(model)
         lowerer.drop_unused_imports(draft, function(domain) return used_before[domain] or is_unwanted(domain) end)
         return { count = count, left = lowerer.left(draft, is_unwanted, reasons) }
@@ -44,8 +43,8 @@ Lowers the operators that are named, or with `target=` all that are not in that 
 domain such as `com.microsoft` stands for all its operators, and `auto_pad` for that attribute. `passes` lists the
 rules, whose names start with `lower_`; a rule of your own joins them with the field `lowers = "OPERATOR"`.
 
-A node is lowered all the way or not at all, by the first of its operator's lowerings that needs nothing unwanted. With
-`rtol=` or `atol=` that may be an approximation, as for Erf. `optimize target=` also tidies up, and gets further.]],
+A node gets the first of its operator's lowerings that needs nothing unwanted, or else the usual one. With `rtol=` or
+`atol=` that may be an approximation, as for Erf. `optimize target=` also tidies up, and adds nothing unwanted.]],
         example = "lower Softmax Gemm\nopset 20; optimize\nlower Gelu,LayerNormalization",
         changes = true,
         args = {

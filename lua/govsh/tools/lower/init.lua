@@ -111,6 +111,24 @@ function lowerer.run(draft, is_unwanted, step, target, report)
     return driver.run(draft, rules, options, step).count - earlier, reasons
 end
 
+---Lowers all the way what can be, and the rest as far as the rules go.
+---@param draft Model
+---@param is_unwanted fun(op: string): boolean
+---@param step? Step
+---@param options {target?: string[], rtol?: number, atol?: number}
+---@return integer count
+---@return table<string, string> reasons
+function lowerer.as_far_as_possible(draft, is_unwanted, step, options)
+    local whole = lowerer.target(draft, is_unwanted, options)
+    local partial = lowerer.target(draft, function() return false end, {})
+    partial.usual_only = true
+    local count, reasons = lowerer.run(draft, is_unwanted, step, whole)
+    if not next(reasons) then return count, reasons end
+    local further, declined = lowerer.run(draft, is_unwanted, step, partial)
+    for op, reason in pairs(declined) do reasons[op] = reason end
+    return count + further, reasons
+end
+
 ---@param model Model
 ---@param names string[] Operators, domains and "auto_pad".
 ---@return fun(op: string): boolean is_named

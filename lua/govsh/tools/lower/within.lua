@@ -12,12 +12,14 @@ local within = {}
 ---@field objection fun(node: Node): string? Why the node may not be built.
 ---@field is_listed? boolean It is a list of what may stay, where the shortest way is wanted and not the usual one.
 ---@field approximate? boolean Approximations may be used.
+---@field usual_only? boolean Only each operator's usual lowering is used. Those lead to simpler operators, never back.
 
 ---@param op string
 ---@param target LoweringTarget
 ---@return Lowering[]
 function within.ways(op, target)
     local entry = entries.of(op)
+    if target.usual_only then return { entry.lower } end
     local approximations = target.approximate and entry.approximations
     local first, second = { entry.lower }, entry.alternatives or {}
     if target.is_listed then first, second = second, first end
