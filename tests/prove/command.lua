@@ -70,7 +70,8 @@ for _, rule in ipairs {
     "Resize<nearest_mode=m, a...>(x:float, r, s) => Resize<a...>(x, r, s)",
 } do
     tap.test("refuted: " .. rule, function()
-        local proof = prove(rule)
+        local options = { seconds = PATIENT.seconds, cases = PATIENT.cases, hint = false }
+        local proof = require("govsh.tools.prove").rule({ from = rule }, options)
         tap.equal(proof.verdict, "refuted", proof.reason)
         local example = proof.counterexample
         local left = results(example.model, example.inputs)

@@ -249,14 +249,16 @@ local function narrowed(rule, options)
 end
 
 ---@param rule Rule
----@param options? {cases?: integer, seconds?: number} How many models to make up, and the solver's time.
+---@param options? {cases?: integer, seconds?: number, hint?: boolean} How many models to make up, the solver's time,
+---and whether to look for the condition that a refuted rule lacks.
 ---@return Proof
 function prove.rule(rule, options)
     rules.check(rule)
     options = options or DEFAULTS
+    local wants_hint = options.hint ~= false
     options = { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds }
     local proof = examine(rule, options)
-    if proof.verdict == "refuted" then proof.holds_as = narrowed(rule, options) end
+    if proof.verdict == "refuted" and wants_hint then proof.holds_as = narrowed(rule, options) end
     if proof.verdict == "bounded" then proof.arguments = require "govsh.tools.prove.general"(rule, options.seconds) end
     if proof.arguments then proof.verdict = "proved" end
     require("govsh.tools.prove.polynomial").reset()
