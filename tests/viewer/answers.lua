@@ -73,4 +73,19 @@ tap.test("a report names the files of its steps without their folders, and nodes
     tap.contains(html, "pass gone.lua of=/encoder/layer.0/Add")
 end)
 
+tap.test("a version keeps its name once an earlier one is forgotten", function()
+    tap.open "g (float[3] x) => (float[3] y) { y = Cos(x) }"
+    gov.rewrite "Cos(x) => Tan(x)"
+    gov.undo()
+    gov.rewrite "Cos(x) => Sin(x)"
+    gov.rewrite "Sin(x) => Abs(x)"
+    gov.forget "@1"
+    tap.equal(ask("model", { version = "@2" }).operators[1].op, "Sin")
+    tap.equal(ask("model", { version = "@3" }).operators[1].op, "Abs")
+    tap.raises(function() ask("model", { version = "@1" }) end, "no version @1")
+    local listed = tap.read(gov.report(tap.path "forgotten.html").file):match "versions\t{}\t([^\n]*)"
+    local rows = dkjson.decode(listed).versions
+    tap.same({ #rows, rows[2].version, rows[3].version }, { 3, "@2", "@3" })
+end)
+
 tap.done()

@@ -192,6 +192,15 @@ def what_is_shown_is_saved_as_svg_and_png():
 
 
 @test
+def a_forgotten_version_leaves_the_page():
+    browser.click("#history .row", "@1")
+    typed("forget @1", "#history [aria-current=true]", "@3")
+    assert "@1" not in browser.text("#history")
+    browser.search("op:Tanh & *layer.2*")
+    assert browser.text("#list-title") == "1 node"
+
+
+@test
 def a_body_and_a_function_open_and_close():
     (downloads / "loops.onnxtxt").write_text(LOOPS)
     shell.type("checkout @0")

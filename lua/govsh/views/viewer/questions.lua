@@ -13,8 +13,10 @@ local questions = {}
 ---@param name any
 ---@return Version
 local function version_named(name)
-    local number = type(name) == "string" and name:match "^@(%d+)$"
-    return number and history.versions()[tonumber(number) + 1] or errors.raise("there is no version %s", tostring(name))
+    for _, version in ipairs(history.versions()) do
+        if version.name == name then return version end
+    end
+    return errors.raise("there is no version %s", tostring(name))
 end
 
 ---@param color string

@@ -180,9 +180,12 @@ end
 ---@param last Version
 ---@param title? string
 function Store:add_versions(versions, last, title)
-    local log, rows = questions.table.versions.run {}, {}
+    local row_named, rows = {}, {}
+    for _, row in ipairs(questions.table.versions.run {}.versions) do
+        row_named[row.version] = row
+    end
     for index, version in ipairs(versions) do
-        local row, rules = log.versions[tonumber(version.name:sub(2)) + 1], json.object()
+        local row, rules = row_named[version.name], json.object()
         row.label = self.without_paths(row.label)
         row.summary = row.summary and self.without_paths(row.summary)
         for rule, hits in pairs(row.rules) do

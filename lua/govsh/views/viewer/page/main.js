@@ -80,7 +80,8 @@ async function follow() {
     }
     view.hasRun = view.hasRun || shell.has_run;
     showLog(log);
-    if (isNewModel || hasMoved) {
+    const isForgotten = [view.version, view.against].some(name => name && !versionNamed(name));
+    if (isNewModel || hasMoved || isForgotten) {
         await showVersion(log.current, view.against && versionNamed(log.current).parent);
     } else if (shell.runs !== before.runs) {
         perform(showPanel);
