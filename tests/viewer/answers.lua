@@ -88,4 +88,16 @@ tap.test("a version keeps its name once an earlier one is forgotten", function()
     tap.same({ #rows, rows[2].version, rows[3].version }, { 3, "@2", "@3" })
 end)
 
+tap.test("a report has no path from metadata that a step changed, nor from a folder with spaces", function()
+    local folder = tap.path "top secret"
+    gov.open(tap.write("noted.onnxtxt", ([[<ir_version: 10, opset_import: ["" : 21], doc_string: "%s/doc.py",
+        metadata_props: ["source": "%s/train.py"]> g (float[3] x) => (float[3] y) { y = Cos(x) }]])
+        :format(folder, folder)))
+    gov.metadata { source = folder .. "/runs/gone.py", doc = "none" }
+    local html = tap.read(gov.report(tap.path "noted.html").file)
+    tap.equal(html:match "secret/[%w/.]*", nil)
+    tap.contains(html, "metadata source")
+    tap.contains(html, "gone.py")
+end)
+
 tap.done()

@@ -6,12 +6,20 @@ local system = require "govsh.base.system"
 
 local paths = {}
 
+---Whether it starts in a folder of this machine, though the file itself may be gone.
+---@param text string
+---@return boolean
+local function is_path(text)
+    local top = text:match "^(/[^/]+)/"
+    return (text:find "^~/" or text:find "^%.%.%.?[^ ]*/" or top and system.stat(top) == "folder") and true or false
+end
+
 ---@param found table<string, true>
 ---@param given any An argument or an option of a command.
 local function add_files(found, given)
     if type(given) ~= "string" then return end
     local path = given:match "^[^=/]*=(.*)" or given
-    if path:find "[^/]/" and system.stat(path) then found[path] = true end
+    if path:find "[^/]/" and (system.stat(path) or is_path(path)) then found[path] = true end
 end
 
 ---@param versions Version[]
@@ -41,9 +49,7 @@ end
 ---@param word string
 ---@return string?
 local function shortened(word)
-    local top = word:match "^(/[^/]+)/"
-    local is_path = word:find "^~/" or word:find "^%.%.%.?[^ ]*/" or top and system.stat(top) == "folder"
-    return is_path and last_part(word) or nil
+    return is_path(word) and last_part(word) or nil
 end
 
 ---@param versions Version[]

@@ -140,12 +140,24 @@ function Store:remove_paths_from_rules(picture)
     end
 end
 
+---That metadata or a doc string changed is told, and not what it says.
+---@param tables {heading: string, rows: table[]}[]
+local function remove_annotations(tables)
+    for _, card in ipairs(tables) do
+        for _, row in ipairs(card.heading == "Interface" and card.rows or {}) do
+            local what = row[1].text and row[1].text:match "%a+"
+            if what == "metadata" or what == "doc" then row[2] = "" end
+        end
+    end
+end
+
 ---@param before Version
 ---@param after Version
 ---@param most_pictures integer
 function Store:add_comparison(before, after, most_pictures)
     local list = self:keep("changes", { version = after.name, against = before.name }, function(result)
         result.summary = self.without_paths(result.summary)
+        remove_annotations(result.tables)
         for _, row in ipairs(result.changes) do
             row.heading = self.without_paths(row.heading)
         end
