@@ -100,4 +100,20 @@ tap.test("a report has no path from metadata that a step changed, nor from a fol
     tap.contains(html, "gone.py")
 end)
 
+tap.test("the inputs of the last run outlast a new name, and give way to a new size", function()
+    local function negated()
+        gov.eval { inputs = { x = { 1, 2, 3 } }, version = "@0" }
+        local answer = ask("elements", { values = { history.model():value "y".id } })
+        return answer.values[1], answer.is_made_up
+    end
+    tap.open "g (float[n] x) => (float[n] y) { y = Neg(x) }"
+    gov.rename("x", "first")
+    local summary, is_made_up = negated()
+    tap.same({ summary.first, is_made_up }, { "{-1, -2, -3}", false })
+    tap.contains(ask("numbers", { color = "memory" }).summary, "12 B")
+    gov.dim { n = 5 }
+    summary, is_made_up = negated()
+    tap.same({ summary.type, is_made_up }, { "float[5]", true })
+end)
+
 tap.done()

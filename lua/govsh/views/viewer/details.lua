@@ -194,15 +194,16 @@ function details.elements(version, ids)
     require("govsh.core.onnx").check_files()
     if #computed == 0 then return { values = summaries } end
     local evaluation, last = require "govsh.tools.evaluation", state.opened.last_run
+    local feeds, was_made_up = require("govsh.views.viewer.inputs").of_last_run(version.model)
     local run = evaluation.prepare(computed,
-        { version = version, inputs = last and last.feeds, widen = last and last.options.widened })
+        { version = version, inputs = feeds, widen = last and last.options.widened })
     local results, failure = evaluation.compute(run)
     for index, datum in ipairs(results) do
         summaries[#summaries + 1] = datum and summary_of(run.values[index], datum) or nil
     end
     return {
         values = summaries, failure = failure and failure.message,
-        is_made_up = #run.made_up > 0 or last ~= nil and #last.made_up > 0,
+        is_made_up = #run.made_up > 0 or was_made_up,
     }
 end
 

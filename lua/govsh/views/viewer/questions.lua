@@ -6,7 +6,6 @@ local errors = require "govsh.base.errors"
 local finding = require "govsh.views.viewer.finding"
 local history = require "govsh.history"
 local picture = require "govsh.views.picture"
-local state = require "govsh.base.state"
 
 local questions = {}
 
@@ -24,9 +23,9 @@ end
 ---@param against Version
 ---@return table
 local function measure(color, version, against)
-    local last = state.opened.last_run
+    local feeds, is_made_up = require("govsh.views.viewer.inputs").of_last_run(version.model)
     -- The range over all inputs says more than the range on some that were made up.
-    local inputs = last and (color ~= "range" or #last.made_up == 0) and last.feeds or nil
+    local inputs = not (color == "range" and is_made_up) and feeds or nil
     local numbers = require("govsh.views.picture.numbers").measure(color, version.model,
         { version = version, against = against, inputs = inputs })
     local amounts = {}
