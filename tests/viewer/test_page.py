@@ -140,6 +140,18 @@ def a_step_and_an_undo_appear_and_the_view_keeps_its_place():
 
 
 @test
+def the_graph_keeps_its_place_and_selection_while_changes_are_shown():
+    name = nodes("Softmax")[1].name
+    browser.search(name)
+    place = selected_place()
+    browser.press("d")
+    assert "Softmax" not in titles()
+    browser.press("d")
+    assert browser.text("#name") == name and np.allclose(selected_place(), place, atol=3)
+    browser.click("#history .row", "@0")
+
+
+@test
 def a_match_and_a_selection_at_the_prompt_are_marked():
     typed(f"match '{GELU}'", "#list-title", "4 matches")
     assert "Erf" in titles(".box:has(.found)")

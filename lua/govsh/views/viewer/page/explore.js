@@ -1,6 +1,6 @@
 // The graph of one version: which groups are open, and going to a node.
 
-import { bringIntoView } from "./camera.js";
+import { bringIntoView, camera } from "./camera.js";
 import { byId, fill, html } from "./dom.js";
 import { liesIn } from "./picture.js";
 import { ask, has, idsOf, isLive, refusal } from "./source.js";
@@ -17,6 +17,8 @@ let showsDetails = false;
 let touched = { added: "", changed: "" };
 /** Which graph the stage has, if it has one. */
 let shown = null;
+/** The graph as it was when something else took the stage. */
+let left = null;
 
 function unfolding() {
     if (!unfoldings.has(view.graph)) unfoldings.set(view.graph, { open: [], closed: [], reveal: [] });
@@ -27,13 +29,25 @@ function unfolding() {
 export function resetGraph() {
     unfoldings.clear();
     Object.assign(view, { graph: undefined, selected: null });
-    shown = null;
+    shown = left = null;
 }
 
 /** To be called when something else takes the stage. */
 export function leaveGraph() {
     newTurn();
+    if (shown) left = { graph: shown.graph, picture: stage.picture, camera: { ...camera }, selected: view.selected };
     shown = null;
+}
+
+/** Puts back the graph that was left, so that the next picture keeps its place. */
+function comeBack() {
+    if (left && left.graph === view.graph) {
+        stage.picture = left.picture;
+        Object.assign(camera, left.camera);
+        view.selected = view.selected || left.selected;
+        shown = { graph: left.graph };
+    }
+    left = null;
 }
 
 function pictureRequest(lists = unfolding()) {
@@ -75,6 +89,7 @@ export async function drawGraph(anchor) {
     touched = ids || { added: "", changed: "" };
     stage.canFold = frame => Boolean(frame.address) && (isLive || unfolding().open.includes(frame.address));
     showPlace(answer);
+    comeBack();
     show(answer, { keepsPlace: Boolean(shown) && shown.graph === view.graph, anchor });
     shown = { graph: view.graph };
 }
