@@ -166,7 +166,9 @@ def any_two_versions_are_compared_a_change_to_a_key():
     assert "+ Abs" in titles() and "1 of 2" in browser.text("#instance")
     browser.press(".")
     assert "2 of 2" in browser.text("#instance")
+    assert "Step @2" in browser.text("#panel")
     browser.choose("#before", "@1")
+    assert "Step @2" not in browser.text("#panel"), "its verdict is not about this pair"
     seen = set(titles())
     for _ in browser.texts("#list .row")[1:]:
         browser.press("n")

@@ -159,7 +159,9 @@ async function describe(version) {
         if (described) return () => node ? describeNode(described) : describeValue(described);
     }
     if (part) return () => part.address || part.form === "frame" ? describeGroup(part) : describeBox(part);
-    if (view.against) return () => [comparison, describeStep()];
+    // A step's verdict says nothing of any other pair.
+    const isOneStep = view.against === versionNamed(view.version).parent;
+    if (view.against) return () => [comparison, isOneStep && describeStep()];
     const model = has("model", { version }) && await ask("model", { version });
     return () => model ? describeModel(model) : describeStep();
 }
