@@ -286,6 +286,11 @@ def a_report_is_the_same_page_without_govsh_or_paths():
     assert "Erf" in titles()
     browser.press(Keys.ESCAPE)
     names_stay_text()
+    for unknown in [GELU, "op:Erf | op:Sqrt", "nowhere.softmax", "op:Soft"]:
+        browser.search(unknown)
+        assert browser.text("#list-title") == "Not found" and "by name or operator" in browser.text("#list"), unknown
+    browser.search("op:Soft*")
+    assert browser.text("#list-title") == "4 nodes"
     browser.click("#history .row", "@1")
     browser.press("d")
     assert "+ Abs" in titles()

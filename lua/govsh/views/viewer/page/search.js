@@ -2,13 +2,15 @@
 
 import { byId, html } from "./dom.js";
 import { chooseRow, showList } from "./list.js";
-import { ask, idsOf, isLive } from "./source.js";
+import { ask, idsOf, isLive, refusal } from "./source.js";
 import { repaint, stage } from "./stage.js";
 import { act, offer, perform, turns, view } from "./state.js";
 import { theme } from "./theme.js";
 import { count, plural } from "./words.js";
 
 const PAUSE_MILLISECONDS = 150, MOST_ROWS = 200;
+const NOT_STORED = "A report finds nodes by name or operator. Values, selections and patterns need `view` in govsh.";
+const SOME_NAMES = "The report holds only some of this version's names.";
 
 const field = byId("search"), newTurn = turns();
 let marked = [], timer = 0, searched = "";
@@ -46,12 +48,16 @@ async function searchStored(text) {
         const at = from < 0 ? -1 : name.toLowerCase().indexOf(piece, from);
         return at < 0 ? -1 : at + piece.length;
     }, 0) >= 0;
-    const exact = names.filter(([, op]) => op.toLowerCase() === wanted.split(".").pop());
-    const hits = exact.length ? exact : names.filter(([, op, label]) => holds(op) || !byOperator && holds(label));
+    // Only an operator has its domain before a dot: `fc.add` is a name.
+    const operator = byOperator ? wanted.split(".").pop() : wanted;
+    const exact = names.filter(([, op]) => op.toLowerCase() === operator);
+    const matches = ([, op, label]) => byOperator ? pieces.length > 1 && holds(op) : holds(op) || holds(label);
+    const hits = exact.length ? exact : names.filter(matches);
+    if (!hits.length) throw refusal(NOT_STORED + (isWhole ? "" : ` ${SOME_NAMES}`));
     return {
         count: hits.length, noun: "node", nodes: hits.map(([node]) => node).join(),
         rows: hits.slice(0, MOST_ROWS).map(([node, op, label, graph]) => ({ node, op, label, graph })),
-        note: !isWhole && "The report holds only some of this version's names.",
+        note: !isWhole && SOME_NAMES,
     };
 }
 
