@@ -116,4 +116,11 @@ tap.test("the inputs of the last run outlast a new name, and give way to a new s
     tap.same({ summary.type, is_made_up }, { "float[5]", true })
 end)
 
+tap.test("a value in a loop is told as evaluated often, and not as a sequence", function()
+    tap.open(TWO_LOOPS)
+    gov.eval { inputs = { n = 4, x = { 0, 0, 0 } } }
+    local summary = ask("elements", { values = { history.model():value "a".id } }).values[1]
+    tap.same({ summary.type, summary.count, summary.max }, { "float, all 4 evaluations together,", 12, 1.0 })
+end)
+
 tap.done()

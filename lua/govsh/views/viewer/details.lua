@@ -176,6 +176,10 @@ local function summary_of(value, datum)
     summary.value = value.id
     summary.type = text.type(datum)
     local is_tensor = type(datum) ~= "table"
+    -- What a loop or several calls compute comes as a sequence, though the value is none.
+    if not is_tensor and value.type.kind == "tensor" then
+        summary.type = ("%s, all %s together,"):format(datum.dtype, format.plural(#datum, "evaluation"))
+    end
     summary.first = is_tensor and text.first_elements(datum --[[@as Tensor]], FIRST_ELEMENTS) or nil
     return summary
 end
