@@ -123,4 +123,14 @@ tap.test("a value in a loop is told as evaluated often, and not as a sequence", 
     tap.same({ summary.type, summary.count, summary.max }, { "float, all 4 evaluations together,", 12, 1.0 })
 end)
 
+tap.test("a long list in a box is cut between its items", function()
+    tap.open [[g (float[first_long_name, second_long_name, third_long_name] x) => (float[] y, float[] z) {
+        y = odd.Scale<factors = [0.38125, 0.35125, 0.31625, 0.32625, 0.28125, 0.30625]>(x)
+        s = Shape(x)  c = Cos(x)  z = Expand(c, s) }]]
+    local homes = homes_of(ask "picture")
+    local function lines(name) return homes[history.model():value(name).producer.id].lines end
+    tap.equal(lines "y"[2].text, "factors=[0.38125,0.35125,0.31625,0.32625,…]")
+    tap.equal(lines "z"[1].text, "shape = [first_long_name,…,third_long_name]")
+end)
+
 tap.done()

@@ -36,7 +36,7 @@ local function attribute_lines(node, changed)
             table.insert(lines, 1, { text = name .. "=" .. words.attribute(node, name, true), mark = "changed" })
             plain = plain and plain + 1
         elseif not boxes.is_quiet(node, name) then
-            local text = name .. "=" .. words.attribute(node, name)
+            local text = words.fitted(name .. "=" .. words.attribute(node, name))
             local joins = plain and #lines[plain] + #text < look.line_width * 0.7
             plain = joins and plain or #lines + 1
             lines[plain] = joins and lines[plain] .. "  " .. text or text
@@ -57,7 +57,7 @@ local function operand_text(value, like)
     end
     local elements = value.elements
     if not elements or #elements > look.elements + 2 then return words.type(value) or "computed", false end
-    local text = words.shape(elements)
+    local text = words.shape(elements, value.rank ~= 0 and #elements > 1 and look.line_width - 10 or nil)
     return value.rank == 0 and text:sub(2, -2) or text, true
 end
 

@@ -115,6 +115,14 @@ function words.attribute(node, name, exact)
     return dtype and dtype.name or words.data(spec.value, exact)
 end
 
+---A list that is too long for a box ends early, since a cut in its middle would join halves of two numbers.
+---@param text string
+---@return string
+function words.fitted(text)
+    local head = display.width(text) > look.line_width and text:sub(1, look.line_width - 2):match "^.-=%[.*,"
+    return head and head .. "…]" or text
+end
+
 ---@param value Value
 ---@return Tensor? tensor Of a constant, or of an input's default.
 function words.stored(value)

@@ -55,8 +55,9 @@ function originSection(origin) {
 
 function describeNode(node) {
     selection = node.selection;
+    const breakable = text => text.split(/(?<=,)/).map(item => [item, html("wbr", {})]);
     const attribute = ({ name, text, is_default: isDefault }) =>
-        [name, isDefault ? html("span", { class: "faint" }, `${text} (default)`) : text];
+        [name, isDefault ? html("span", { class: "faint" }, `${text} (default)`) : breakable(text)];
     return [
         section("", title(node.op, node.kind), html("div", { class: "code", id: "name" }, node.label), note(node.help),
             note([node.domain, node.since && `as of opset ${node.since}`].filter(Boolean).join(", ")),
