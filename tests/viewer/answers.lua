@@ -133,4 +133,24 @@ tap.test("a long list in a box is cut between its items", function()
     tap.equal(lines "z"[1].text, "shape = [first_long_name,…,third_long_name]")
 end)
 
+tap.test("a pass is listed while it is checked out, and once a step follows from it", function()
+    local function tree()
+        local names = {}
+        for index, row in ipairs(ask "versions".versions) do
+            names[index] = (row.parent or "") .. row.version
+        end
+        return names
+    end
+    tap.open "g (float[3] x) => (float[3] y) { a = Cos(x)  b = Cos(x)  unused = Sin(x)  y = Add(a, b) }"
+    gov.pass("merge", "dead")
+    tap.same(tree(), { "@0", "@0@1" })
+    gov.checkout "@1.1"
+    tap.same(tree(), { "@0", "@0@1", "@0@1.1" })
+    tap.equal(ask("model", { version = "@1.1" }).nodes, history.model().node_count)
+    tap.equal(gov.report(tap.path "pass.html").versions, 3)
+    gov.rewrite "Cos(x) => Tan(x)"
+    tap.same(tree(), { "@0", "@0@1", "@0@1.1", "@1.1@2" })
+    tap.equal(gov.report(tap.path "pass.html", { branch = "@2" }).versions, 3)
+end)
+
 tap.done()

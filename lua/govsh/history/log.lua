@@ -38,9 +38,10 @@ local function entries(list)
     return { current = history.version().name, versions = rows }
 end
 
+---@param list? Version[] By default, every step.
 ---@return table data
-function log.steps()
-    return entries(history.versions())
+function log.steps(list)
+    return entries(list or history.versions())
 end
 
 ---@param version Version

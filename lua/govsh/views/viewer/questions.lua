@@ -9,10 +9,27 @@ local picture = require "govsh.views.picture"
 
 local questions = {}
 
+---The steps, and the passes on the way to one of them or to the current version. Each comes after its parent.
+---@return Version[]
+function questions.versions()
+    local listed, is_listed = {}, {}
+    local function add(version)
+        if not version or is_listed[version] then return end
+        add(version.parent)
+        is_listed[version] = true
+        listed[#listed + 1] = version
+    end
+    for _, step in ipairs(history.versions()) do
+        add(step)
+    end
+    add(history.version())
+    return listed
+end
+
 ---@param name any
 ---@return Version
 local function version_named(name)
-    for _, version in ipairs(history.versions()) do
+    for _, version in ipairs(questions.versions()) do
         if version.name == name then return version end
     end
     return errors.raise("there is no version %s", tostring(name))
@@ -40,9 +57,11 @@ local function measure(color, version, against)
 end
 
 local function list_versions()
-    local log = require("govsh.history.log").steps()
+    local versions = questions.versions()
+    local log = require("govsh.history.log").steps(versions)
     for index, row in ipairs(log.versions) do
-        row.nodes = history.versions()[index].model.node_count
+        row.nodes = versions[index].model.node_count
+        row.summary = row.summary or versions[index].step and "unchecked (only its whole step is checked)"
     end
     log.title = picture.file_name(history.path())
     return log

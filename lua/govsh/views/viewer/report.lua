@@ -215,9 +215,11 @@ end
 ---@return integer versions
 function report.html(options)
     local last = not options.branch and history.version() or select(3, history.resolve(options.branch))
-    if not last or last.step then errors.raise "report: branch= must be a step of the history, such as @3" end
+    if not last or options.branch and last.step then
+        errors.raise "report: branch= must be a step of the history, such as @3"
+    end
     require("govsh.views.picture.graphviz").theme(options.theme)
-    local versions = options.branch and history.way_to(last) or history.versions()
+    local versions = options.branch and history.way_to(last) or questions.versions()
     local store = setmetatable({ answers = {}, room = {}, without_paths = paths.remover(versions) }, Store)
     setmetatable(store.room, { __index = ROOM })
     store:add_versions(versions, last, options.title)
