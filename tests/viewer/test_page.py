@@ -251,6 +251,7 @@ def names_stay_text():
     assert browser.text("#name") == HOSTILE
     browser.press("n")
     assert browser.text("#panel h3").endswith(HOSTILE)
+    assert browser.value("document.querySelector('.attributes td + td').clientWidth") > 100, "its name left no room"
     assert browser.value("[typeof window.ran, document.scripts.length, document.images.length]") == ["undefined", 4, 0]
 
 

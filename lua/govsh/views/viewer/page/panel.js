@@ -64,7 +64,8 @@ function describeNode(node) {
             node.callee &&
                 html("button", { id: "enter", click: () => act("showFunction", node.callee) }, "Open the function")),
         originSection(node.origin),
-        section("Attributes", table(node.attributes.map(attribute))),
+        section("Attributes", node.attributes.length > 0 &&
+            html("div", { class: "attributes" }, table(node.attributes.map(attribute)))),
         valueSection("Inputs", node.inputs, node.more_inputs),
         valueSection("Read by its subgraphs", node.captures),
         valueSection("Outputs", node.outputs, node.more_outputs),
