@@ -29,10 +29,8 @@ end
 ---@param name any
 ---@return Version
 local function version_named(name)
-    for _, version in ipairs(questions.versions()) do
-        if version.name == name then return version end
-    end
-    return errors.raise("there is no version %s", tostring(name))
+    local number = type(name) == "string" and name:match "^@%d+%.?%d*$"
+    return number and history.find(number) or errors.raise("there is no version %s", tostring(name))
 end
 
 ---@param color string
