@@ -95,6 +95,34 @@ for case in [
     tap.case(f"convert {case[2]}: {case[0]}", keeps_running, *case)
 
 
+def puts_no_cast_after_transpose(line, dtype, body):
+    """onnxruntime's optimizer crashes on Transpose, Cast, MatMul, which would end this program."""
+    constants = "<float[2,2] w = {1, 2, 3, 4}, int64[2] flat = {6, 2}, int64[3] full = {3, 2, 2}>"
+    path = write(f"g ({dtype}[2,3,2] x) => (float[3,2,2] y) {constants} {{ {body} }}", 18)
+    np.testing.assert_array_equal(run(changed(path, line)[2]), run(path))
+
+
+MOVED = "t = Transpose <perm = [1,0,2]> (x)"
+for case in [
+    ("convert bfloat16", "float", f"{MOVED}  y = MatMul (t, w)"),
+    ("convert float16", "float", f"{MOVED}  y = MatMul (t, w)"),
+    ("convert float16; optimize", "float", f"{MOVED}  r = Reshape (t, flat)  m = MatMul (r, w)  y = Reshape (m, full)"),
+    ("convert float16 keep=op:MatMul", "float", f"{MOVED}  d = Dropout (t)  y = MatMul (d, w)"),
+    (
+        "convert bfloat16",
+        "float",
+        "s = Transpose <perm = [0,2,1]> (x)  t = Transpose <perm = [2,0,1]> (s)  y = MatMul (t, w)",
+    ),
+    ("convert double keep=op:Transpose", "float", f"{MOVED}  y = MatMul (w, t)"),
+    (
+        "optimize",
+        "double",
+        f"{MOVED}  c = Cast <to = 1> (t)  r = Reshape (c, flat)  m = MatMul (r, w)  y = Reshape (m, full)",
+    ),
+]:
+    tap.case(f"{case[0]} crashes nothing: {case[2]}", puts_no_cast_after_transpose, *case)
+
+
 @tap.test
 def advice_names_the_lowest_opset_that_gains():
     path = write(f"g (float[2,4] x) => (float[2,4] a) {NUMBERS} {{ {NORM}  {GELU} }}", 13)

@@ -14,10 +14,32 @@ end
 
 ---@param model Model
 ---@param target string
+---@param kept table<integer, string> Gains a Transpose or its MatMul, where a Cast must not come between them.
+local function keep_together(model, target, kept)
+    local crashes, grew = require "govsh.runtime.crashes", false
+    local function converts(node) return not kept[node.id] and require("govsh.tools.convert").ports(node, target) end
+    local function dtype_of(node) return converts(node) and target or node.inputs[1].dtype end
+    for _, product in ipairs(model:nodes_of "MatMul") do
+        for _, input in ipairs(product.inputs) do
+            local transpose = crashes.transpose_before(product, input)
+            local is_fatal = transpose and crashes.is_cast(dtype_of(transpose), dtype_of(product))
+            local node = is_fatal and (converts(transpose) and transpose or converts(product) and product)
+            if node then
+                kept[node.id] = "onnxruntime would crash on this Transpose and MatMul; `set loadable=false` converts it"
+                grew = true
+            end
+        end
+    end
+    if grew then keep_together(model, target, kept) end
+end
+
+---@param model Model
+---@param target string
 ---@param kept table<integer, string> Gains the nodes that onnxruntime could not run in the new type.
 local function keep_loadable(model, target, kept)
     local kernels = require "govsh.runtime.kernels"
-    for _, node in ipairs(kernels.must_load(model) and model.nodes or {}) do
+    if not kernels.must_load(model) then return end
+    for _, node in ipairs(model.nodes) do
         local ports = {}
         ports.inputs, ports.outputs = require("govsh.tools.convert").ports(node, target)
         local function retyping(side, port) return ports[side][port] and target end
@@ -25,6 +47,7 @@ local function keep_loadable(model, target, kept)
             kept[node.id] = "onnxruntime has no such CPU kernel; `set loadable=false` converts it"
         end
     end
+    keep_together(model, target, kept)
 end
 
 local function convert(target, options)

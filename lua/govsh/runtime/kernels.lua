@@ -4,6 +4,7 @@
 -- "|". In one, "i1: float double" gives the element types of the first input, and "o1:" those of the first output.
 -- `refused` has the calls that a kernel turns down once it runs: by the first input's type, and perhaps an attribute.
 
+local crashes = require "govsh.runtime.crashes"
 local format = require "govsh.base.format"
 local ops = require "govsh.core.ops"
 local settings = require "govsh.base.settings"
@@ -113,6 +114,12 @@ function kernels.has(node, changed)
     return false
 end
 
+---@param node Node
+---@return boolean is_safe Whether a change may make it, in a model that has to load.
+function kernels.admits(node)
+    return kernels.has(node) and not crashes.involve(node)
+end
+
 ---@param nodes Node[]
 ---@param opset? integer Of the default domain, in place of their own.
 ---@return Node[] lacking Those that have no kernel.
@@ -133,11 +140,17 @@ end
 
 ---@param before Model
 ---@param after Model A later version.
----@return Node[] lost The nodes without a kernel that the change made, where the model had to stay loadable.
+---@return Node[] lost The nodes that the change left without a kernel or made crash, where the model had to load.
 function kernels.lost(before, after)
     local changes = after:changes(before)
     local touched = require("govsh.base.lists").joined(changes.added, changes.changed)
     local lost = kernels.lacking(before.opset == after.opset and touched or after.nodes)
+    for _, node in ipairs(touched) do
+        if crashes.involve(node) and kernels.has(node) then
+            local old = before:node(node)
+            if not (old and crashes.involve(old)) then table.insert(lost, node) end
+        end
+    end
     return lost[1] and kernels.must_load(before) and lost or {}
 end
 

@@ -145,7 +145,7 @@ local function new_job(step, options, skip)
         if kernels.lost(start.model, step.model)[1] then
             step:restore(start)
             options.report = earlier
-            function options.admits(node) return kernels.has(node) and (not admits or admits(node)) end
+            function options.admits(node) return kernels.admits(node) and (not admits or admits(node)) end
             reach_fixed_point(step, groups, options)
         end
         options.admits = nil

@@ -81,7 +81,7 @@ function lowerer.target(model, is_unwanted, options)
         if is_unwanted(op) then
             return not (rules[op] and not rules[op].builtin) and ("that would take %s, which is unwanted"):format(op)
         end
-        return must_load and not kernels.has(node)
+        return must_load and not kernels.admits(node)
             and ("that would take a %s that onnxruntime has no kernel for (see `set loadable`)"):format(op)
     end
     local approximate = (options.rtol or 0) + (options.atol or 0) > 0
