@@ -84,6 +84,7 @@ tap.test("a target list lowers all else that it can, and says what is left", fun
     is_same(report)
     tap.same(report.left, { { op = "Erf", count = 1, reason = "no exact rule lowers it; rtol= may help" } })
     tap.raises(function() gov.lower { target = tap.write("none.txt", "# none\n") } end, "lists no operators")
+    tap.raises(function() gov.lower { target = "absent.txt" } end, "No such file")
     tap.raises(function() gov.lower "Gelo" end, "Gelu")
 end)
 

@@ -151,7 +151,8 @@ end
 ---@param items string[]
 ---@return string[]
 local function read_list(items)
-    if #items ~= 1 or not (items[1]:find "/" or system.stat(items[1]) == "file") then return items end
+    local is_path = #items == 1 and (items[1]:find "/" or items[1]:find "%.txt$" or system.stat(items[1]) == "file")
+    if not is_path then return items end
     local names = {}
     for name in format.clean(system.read_file(items[1])):gsub("#[^\n]*", ""):gmatch "[^%s,]+" do
         names[#names + 1] = name
