@@ -220,14 +220,14 @@ function Lengths:note_sum(node, axes, is_mean)
     self.sums[node.outputs[1].id] = { count = count, is_mean = is_mean }
 end
 
----@alias SizeFormula {[1]: number, [2]: number} The powers of a size and of that less 1, whose product is a number.
+---@alias SizePowers {[1]: number, [2]: number} The powers of a size and of that less 1, whose product is a number.
 
----@type SizeFormula[] Counts, their reciprocals and roots, and Bessel's correction of a variance.
+---@type SizePowers[] Counts, their reciprocals and roots, and Bessel's correction of a variance.
 local FORMULAS = {
     { 1, 0 }, { 0, 1 }, { -1, 0 }, { 0, -1 }, { 0.5, 0 }, { -0.5, 0 }, { 1, -1 }, { -1, 1 }, { 0.5, -0.5 },
 }
 
----@return SizeFormula?
+---@return SizePowers?
 local function formula_for(number, dtype, length, scales)
     local traits = assert(tensor.dtype(dtype))
     local tolerance = traits.kind == "float" and 2.0 ^ (2 - math.min(traits.precision, 24)) or 0
