@@ -130,6 +130,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     if (answer.verdict < VERDICT_UNDECIDED && answer.moved)
         answer_conclude(&answer, VERDICT_DIFFERENT, "a threshold has moved");
     examiner->cost += answer.cost;
+    examiner->saw_difference |= answer.verdict == VERDICT_DIFFERENT;
     if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;
     map_add(&examiner->kinds, region->kind);

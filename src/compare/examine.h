@@ -11,7 +11,8 @@ typedef struct {
     Prover *prover;
     Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
     Map kinds, families; /* of the regions that have passed */
-    Map moved;           /* nodes of the second model that choose by another threshold than before */
+    bool saw_difference;
+    Map moved; /* nodes of the second model that choose by another threshold than before */
     double cost;
     size_t walked; /* nodes */
 } Examiner;

@@ -14,6 +14,7 @@ typedef struct {
     Answer settled; /* sums up the pieces that were proved or tested */
     VEC(Obligation) open;
     bool complete; /* every piece was looked at */
+    bool excused;  /* some region differed, even if a larger one then agreed in trials */
 } Obligations;
 
 /* Counts a piece if its answer is agreement, and gives the verdict. */

@@ -169,13 +169,23 @@ static Answer settled_by(Obligations obligations) {
     return answer;
 }
 
+/* A larger region may agree only because its made-up edge is narrower than what the model feeds it. */
+static Answer confirmed(const Comparison *comparison, Obligations obligations) {
+    Answer whole = ask_outputs(comparison, &obligations);
+    if (whole.verdict == VERDICT_DIFFERENT) return conclude(comparison, obligations, whole);
+    answer_free(&whole);
+    return settled_by(obligations);
+}
+
 /* The first difference is usually a fault, so the regions after it are looked at only if the outputs do not show it. */
 static Answer check_versions(const Comparison *comparison, bool runs_whole) {
     Comparison strict = strictly(comparison);
     Obligations obligations = check_regions(&strict, true);
     bool enough = runs_whole ? obligations_are_proved(&obligations) && !wants_trials(comparison)
                              : obligations_are_met(&obligations);
-    if (enough || interrupted()) return settled_by(obligations);
+    if (interrupted()) return settled_by(obligations);
+    if (enough)
+        return obligations.excused && !runs_whole ? confirmed(comparison, obligations) : settled_by(obligations);
     Answer answer = ask_outputs(comparison, &obligations);
     bool tolerant = tolerance_is_given(&comparison->options.tolerance);
     if (answer.verdict == VERDICT_DIFFERENT || obligations.complete || !obligations.open.count || tolerant)

@@ -234,4 +234,21 @@ tap.test("a ResNet with every BatchNormalization folded", function()
     tap.equal(gov.verify(RESNET, as_file(history.model()), { trials = 6 }).verdict, "same")
 end)
 
+-- With one or two rows, a negative position wraps around to the same element.
+tap.test("a difference that a larger region hides is still looked for in the whole model", function()
+    open("(int64[b,s] ids, int64[b,s] mask) => (bool[b,1,1,s] y)", [[
+        <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}, int64[1] all = {-1},
+        int64[1] first = {0}, float[3,1] words = {1, 2, 3}>
+        x = Gather(words, ids)  x_sizes = Shape(x)  rows = Gather(x_sizes, zero)  m = Cast<to=7>(rows)
+        i = Range(zero, m, one)
+        on = Cast<to=9>(mask)  sizes = Shape(on)  columns = Gather(sizes, one)
+        n = Cast<to=7>(columns)  j = Range(zero, n, one)
+        d1 = Unsqueeze(i, last)  d2 = Unsqueeze(d1, last)  down = Unsqueeze(d2, last)
+        j1 = Unsqueeze(j, first)  j2 = Unsqueeze(j1, first)  along = Unsqueeze(j2, first)
+        again = Shape(on)  width = Gather(again, last)  start = Mul(down, width)
+        at = Add(along, start)  flat = Flatten<axis=2>(on)  picked = Gather(flat, at)  line = Reshape(picked, all)
+        shape = Shape(at)  wanted = Concat<axis=0>(shape)  y = Reshape(line, wanted)]])
+    tap.raises(function() gov.rewrite "Add(a, b) => Sub(a, b)" end, "refused")
+end)
+
 tap.done()
