@@ -29,7 +29,7 @@ LOWERED = [
 ]
 
 SCRIPT = """
-gov.set { verify = "off" }
+gov.set { verify = "off", loadable = false }
 local lowerable = require "govsh.base.format".keys(require "govsh.tools.lower".rules())
 for line in io.lines() do
     local model, way, saved = line:match "^(.*)\\t(.*)\\t(.*)$"
