@@ -98,7 +98,6 @@ local function as_parameter(b, norm, operand, perm)
     local whole = lists.repeated(x.rank - #shape, 1)
     if not graph.covers(table.move(shape, 1, #shape, #whole + 1, whole), operand) then return nil end
     if size.same_shape(operand.shape, shape) then return operand end
-    -- Implied: without the test of `size.product(shape)`, the builder refuses the symbolic size.
     if not operand.is_constant or math.type(size.product(shape)) ~= "integer" then return nil end
     return b.Reshape(b.Expand(operand, shape), shape)
 end
