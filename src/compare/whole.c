@@ -153,6 +153,9 @@ static void look_inside(const Comparison *comparison, Answer *answer) {
 Answer whole_answer(const Comparison *comparison) {
     Answer answer = ask_outputs(comparison);
     if (answer.verdict < VERDICT_UNDECIDED && !comparison->options.only) force_arms(comparison, &answer);
+    /* Another float type has another range, so errors that look like rounding in trials promise nothing beyond them. */
+    if (answer.verdict == VERDICT_SAME && comparison->options.tolerance.approximate)
+        answer.verdict = VERDICT_APPROXIMATE;
     /* An approximation is meant to differ inside. */
     if (answer.verdict != VERDICT_DIFFERENT && !tolerance_is_given(&comparison->options.tolerance) && !interrupted())
         look_inside(comparison, &answer);

@@ -77,6 +77,11 @@ tap.test("what cannot be brought into the list is lowered as far as the rules go
     tap.ok(#report.left > 0)
 end)
 
+tap.test("a narrower type inside is an approximation, though the outputs are as narrow already", function()
+    tap.open "g (float16[8] x) => (float16[8] y) { d = Cast<to=11>(x)  s = Sin(d)  t = Tanh(s)  y = Cast<to=10>(t) }"
+    tap.equal(gov.convert("float16").verdict, "approximate")
+end)
+
 tap.test("a target list lowers all else that it can, and says what is left", function()
     tap.open "g (float[2,3] x) => (float[2,3] y) { m = Mish (x)  y = Erf (m) }"
     local list = "\239\187\191# ours\r\nAdd, Sub, Mul, Div\r\nExp Log Abs Neg Relu Where Less Greater\r\n"
