@@ -11,6 +11,19 @@
 ---@field std? number Only with bins.
 ---@field histogram? integer[] Bins of equal widths, from `min` to `max`.
 
+---@class Agreement Sums over the places where two results are both finite.
+---@field signal number Of the squares of what was expected.
+---@field energy number Of the squares of what was found.
+---@field product number Of their products.
+---@field noise number Of the squares of their differences.
+---@field largest number The largest magnitude that was expected.
+---@field worst number The largest difference.
+---@field count integer
+---@field equal integer
+---@field lost integer Elements that no number compares: a NaN or an infinity on one side, or another shape.
+---@field rows integer Along the last axis, if it has two elements or more.
+---@field agreeing integer The rows whose largest element is at the same place.
+
 ---@class govsh.core.statistics
 local statistics = {}
 
@@ -18,5 +31,11 @@ local statistics = {}
 ---@param bins? integer At most 64.
 ---@return Statistics
 function statistics.of(datum, bins) end
+
+---@param expected Datum
+---@param found Datum Of any element type.
+---@param sums? Agreement Those of earlier results, which are added to.
+---@return Agreement sums
+function statistics.agreement(expected, found, sums) end
 
 return statistics

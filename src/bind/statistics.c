@@ -1,6 +1,7 @@
-/* govsh.core.statistics: the range, spread and histogram of a datum's elements. */
+/* govsh.core.statistics: the range, spread and histogram of a datum's elements, and how two data agree. */
 #include "tensor/statistics.h"
 #include "bind/fields.h"
+#include "tensor/agreement.h"
 
 static void set_spread(lua_State *L, const Statistics *statistics, int bin_count) {
     field_set_number(L, "std", statistics->deviation);
@@ -31,8 +32,44 @@ static int push_statistics(lua_State *L) {
     return 1;
 }
 
+static double sum_so_far(lua_State *L, const char *key) {
+    lua_getfield(L, 3, key);
+    double number = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+static void add_number(lua_State *L, const char *key, double number) {
+    field_set_number(L, key, sum_so_far(L, key) + number);
+}
+
+static void add_count(lua_State *L, const char *key, size_t count) {
+    field_set_integer(L, key, field_integer(L, 3, key, 0) + (int64_t)count);
+}
+
+static int push_agreement(lua_State *L) {
+    options_at(L, 3);
+    Agreement sums = {.largest = sum_so_far(L, "largest"), .worst = sum_so_far(L, "worst")};
+    Datum expected = check_datum(L, 1), found = check_datum(L, 2);
+    Error error;
+    if (!agreement_add(&sums, expected, found, &error)) return bind_raise(L, &error);
+    lua_pushvalue(L, 3);
+    add_number(L, "signal", sums.signal);
+    add_number(L, "energy", sums.energy);
+    add_number(L, "product", sums.product);
+    add_number(L, "noise", sums.noise);
+    field_set_number(L, "largest", sums.largest);
+    field_set_number(L, "worst", sums.worst);
+    add_count(L, "count", sums.count);
+    add_count(L, "equal", sums.equal);
+    add_count(L, "lost", sums.lost);
+    add_count(L, "rows", sums.rows);
+    add_count(L, "agreeing", sums.agreeing);
+    return 1;
+}
+
 int open_statistics(lua_State *L) {
-    static const luaL_Reg functions[] = {{"of", push_statistics}, {0}};
+    static const luaL_Reg functions[] = {{"of", push_statistics}, {"agreement", push_agreement}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -16,6 +16,7 @@
 ---@class govsh.Fixed What `input` has fixed.
 ---@field inputs table<string, {value: Value, spec: govsh.InputSpec}> By the name that each had when it was fixed.
 ---@field sizes table<string, integer>
+---@field samples? govsh.Samples govsh.compare.samples
 
 ---@class govsh.Client A program that takes the user's place while one of its requests runs.
 ---@field send fun(event: table)

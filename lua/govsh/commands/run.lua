@@ -58,7 +58,11 @@ does. Inputs that are not given are made up from the `seed` setting.
 
 A value is a .npy or .pb file, a list such as `[[1,2],[3,4]]`, or one number to fill the input with. In Lua it is also a
 tensor or nested tables. `input NAME=VALUE` is the same as `input NAME VALUE`, and may be repeated. NAME may be
-a glob, such as `past_key_values.*`.]=],
+a glob, such as `past_key_values.*`.
+
+samples= names a folder of real inputs, each a .npz file or a test-data folder. They are read one at a time. One that
+lacks an input, has a wrong shape or holds NaN is named, and nothing changes. `input samples clear=true` forgets
+them.]=],
         example = "input batch=2 sequence=8\ninput attention_mask 1\ninput input_ids range=0,9\ninput clear=true",
         args = {
             { name = "name", type = "name", optional = true, help = "An input or dimension.", complete = input_names },
@@ -66,6 +70,7 @@ a glob, such as `past_key_values.*`.]=],
         },
         options = {
             { name = "inputs", type = "file", help = "Take all the inputs that this file or folder has." },
+            { name = "samples", type = "file", help = "A folder of many real inputs, for every check and measure." },
             { name = "range", type = "list", of = "number", help = "LOW,HIGH: make the input up between these." },
             { name = "clear", type = "boolean", help = "Forget what was given for NAME, or without one for all." },
         },
@@ -73,9 +78,11 @@ a glob, such as `past_key_values.*`.]=],
         returns = {
             {
                 name = "inputs", type = "object[]",
-                help = "Each input's `name`, `type`, `source` (given, default, made up), and `given` type or `range`.",
+                help = "Each input's `name`, `type`, `source` (samples, given, default, made up), and `given` type "
+                    .. "or `range`.",
             },
             { name = "sizes", type = "object", help = "The dimensions that were given a size." },
+            { name = "samples", type = "object", help = "Their `folder` and `count`, if there are any." },
         },
         run = from("input", "run"),
         show = from("input", "show"),

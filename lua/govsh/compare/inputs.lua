@@ -16,6 +16,18 @@ function inputs.clear()
     state.fixed = { inputs = {}, sizes = {} }
 end
 
+---@return govsh.Fixed fixed As it is now, for `restore`.
+function inputs.snapshot()
+    local copy = { inputs = {}, sizes = inputs.sizes(), samples = state.fixed.samples }
+    for name, entry in pairs(state.fixed.inputs) do copy.inputs[name] = entry end
+    return copy
+end
+
+---@param fixed govsh.Fixed
+function inputs.restore(fixed)
+    state.fixed = fixed
+end
+
 -- What is fixed follows an input through a renaming, and applies by name to any other model.
 ---@param value Value
 ---@return string?

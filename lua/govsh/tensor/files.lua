@@ -200,8 +200,9 @@ end
 
 ---@param path string
 ---@param ports govsh.Ports
----@return table<string, Tensor|table>
-local function read_side(path, ports)
+---@return table<string, Tensor|table> values
+---@return string[] unused
+local function read_quietly(path, ports)
     local values, places = {}, {}
     local members, unused = stored_values(path, ports)
     for _, stored in ipairs(members) do
@@ -219,6 +220,14 @@ local function read_side(path, ports)
     if not next(values) and #ports.by_position > 0 then
         if members[1] then refuse_stranger(members[1], ports) else refuse_empty(path, ports.side, unused) end
     end
+    return values, unused
+end
+
+---@param path string
+---@param ports govsh.Ports
+---@return table<string, Tensor|table>
+local function read_side(path, ports)
+    local values, unused = read_quietly(path, ports)
     report_unused(path, unused, ports, values)
     return values
 end
@@ -231,7 +240,16 @@ function tensor_files.read_inputs(path, model)
     return read_side(path, index_ports(model.inputs, "input"))
 end
 
----The same for its outputs.
+---The same, with no word about what else is there.
+---@param path string
+---@param model Model
+---@return table<string, Tensor|table> values
+---@return string[] unused
+function tensor_files.read_some_inputs(path, model)
+    return read_quietly(path, index_ports(model.inputs, "input"))
+end
+
+---As `read_inputs`, for its outputs.
 ---@param path string
 ---@param model Model
 ---@return table<string, Tensor|table>

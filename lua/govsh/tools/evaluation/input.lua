@@ -5,20 +5,26 @@ local format = require "govsh.base.format"
 local given = require "govsh.tools.evaluation.given"
 local history = require "govsh.history"
 local inputs = require "govsh.compare.inputs"
+local samples = require "govsh.compare.samples"
 local text = require "govsh.tensor.text"
 
 local input = {}
 
-local OWN_OPTIONS = { inputs = true, range = true, clear = true }
+local OWN_OPTIONS = { inputs = true, range = true, clear = true, samples = true }
 
 local function listing(model)
     local data = { inputs = {}, sizes = {} }
+    local set = samples.fixed()
+    local ok, first = pcall(function() return set and set:read(1, model) end)
+    local sampled = ok and first or {}
+    data.samples = set and { folder = set.folder, count = set.count }
     for index, value in ipairs(model.inputs) do
         local spec = inputs.spec(value) or {}
-        local datum = spec.data
+        local is_sampled = sampled[value.name] and sampled[value.name] ~= spec.data
+        local datum = not is_sampled and spec.data or nil
         data.inputs[index] = {
             name = value.name, type = tostring(value.declared or value.type), given = datum and text.type(datum),
-            source = datum and "given" or value.weight and "default" or "made up",
+            source = is_sampled and "samples" or datum and "given" or value.weight and "default" or "made up",
             range = spec.low and { spec.low, spec.high },
         }
     end
@@ -26,6 +32,21 @@ local function listing(model)
         data.sizes[name] = size
     end
     return data
+end
+
+---The samples may rely on values that the same call gives, and if one is bad, those are not kept either.
+---@param model Model
+---@param request table
+---@param folder string
+local function fix_with_samples(model, request, folder)
+    local earlier = inputs.snapshot()
+    local ok, problem = pcall(function()
+        given.fix(model, request)
+        samples.fix(samples.open(folder, model))
+    end)
+    if ok then return end
+    inputs.restore(earlier)
+    error(problem, 0)
 end
 
 ---@param named? string|Value
@@ -44,7 +65,12 @@ function input.run(named, what, options)
             .. "a file that holds several inputs is given as inputs=PATH", name)
     end
     if name then values[name] = what end
-    given.fix(model, { values = values, name = name, range = options.range, clear = options.clear })
+    local request = { values = values, name = name, range = options.range, clear = options.clear }
+    if name == "samples" and options.clear then
+        samples.fix(nil)
+        request.name, request.clear = given.names(model).samples and name, given.names(model).samples ~= nil
+    end
+    if options.samples then fix_with_samples(model, request, options.samples) else given.fix(model, request) end
     return listing(model)
 end
 
@@ -62,6 +88,7 @@ function input.show(data, out)
         sizes[index] = name .. "=" .. data.sizes[name]
     end
     if #sizes > 0 then out:line("sizes: %s", table.concat(sizes, " ")) end
+    if data.samples then out:line("%s in %s", format.plural(data.samples.count, "sample"), data.samples.folder) end
 end
 
 return input
