@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bind/handle.h"
+#include "eval/eval.h"
 
 /* It has either from the start, and makes the other when that is asked for. */
 typedef struct {
@@ -45,7 +46,7 @@ const Tensor *check_tensor(lua_State *L, int index) {
 
 const Weight *check_weight(lua_State *L, int index) {
     TensorHandle *handle = check_live(L, index);
-    if (!handle->weight) handle->weight = weight_of_tensor(tensor_retain(handle->tensor));
+    if (!handle->weight) handle->weight = weight_to_keep(tensor_retain(handle->tensor), eval_memory());
     return handle->weight;
 }
 

@@ -1,10 +1,17 @@
 #include "ir/weight.h"
 
 #include "base/memory.h"
+#include "tensor/spill.h"
+
+/* Evaluations need the rest of the memory. Small weights are read often, and weigh little beside their records. */
+enum { SHARE_OF_WEIGHTS = 4, LEAST_SPILLED = 4096 };
+
+static size_t kept_in_heap;
 
 typedef struct {
     Weight weight;
     Tensor *tensor;
+    size_t counted; /* its part of kept_in_heap */
 } HeldWeight;
 
 static Tensor *read_held(const Weight *weight, Error *error) {
@@ -13,6 +20,7 @@ static Tensor *read_held(const Weight *weight, Error *error) {
 }
 
 static void destroy_held(Weight *weight) {
+    kept_in_heap -= ((HeldWeight *)weight)->counted;
     tensor_release(((HeldWeight *)weight)->tensor);
     free(weight);
 }
@@ -22,6 +30,15 @@ Weight *weight_of_tensor(Tensor *tensor) {
     Type type = type_of_tensor(tensor);
     HeldWeight *held = NEW(HeldWeight);
     *held = (HeldWeight){{1, type_intern(&type), &in_memory}, tensor};
+    return &held->weight;
+}
+
+Weight *weight_to_keep(Tensor *tensor, size_t memory) {
+    HeldWeight *held = (HeldWeight *)weight_of_tensor(tensor);
+    size_t bytes = tensor_bytes(tensor);
+    if (!tensor->buffer || !tensor->buffer->writable || bytes < LEAST_SPILLED) return &held->weight;
+    if (kept_in_heap + bytes <= memory / SHARE_OF_WEIGHTS || !tensor_spill(tensor)) held->counted = bytes;
+    kept_in_heap += held->counted;
     return &held->weight;
 }
 

@@ -22,6 +22,9 @@ struct Weight {
 
 /* Takes over the caller's reference. */
 Weight *weight_of_tensor(Tensor *tensor);
+/* The same for one that a model will hold. Once those take a quarter of `memory`, the elements go to disk, as
+ * tensor/spill.h describes. */
+Weight *weight_to_keep(Tensor *tensor, size_t memory);
 /* Both accept NULL. */
 Weight *weight_retain(const Weight *weight);
 void weight_release(const Weight *weight);

@@ -162,7 +162,7 @@ static void replace_by_results(Folder *folder, const Node *node, Ids wanted, con
     VEC(Weight *) weights = {0};
     size_t bytes = 0;
     for (size_t i = 0; i < wanted.count && results[i].kind == DATUM_TENSOR; i++) {
-        vec_push(&weights, weight_of_tensor(tensor_retain(results[i].tensor)));
+        vec_push(&weights, weight_to_keep(tensor_retain(results[i].tensor), eval_memory()));
         bytes += weight_bytes(vec_last(&weights));
     }
     if (weights.count == wanted.count && (bytes <= folder->growth || bytes <= folder->growth + freed_bytes(folder)))

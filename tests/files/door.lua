@@ -80,6 +80,7 @@ local WAYS = {
     ["O_WRONLY"] = { "src/base/drafts.c", "src/onnx/door.c", "src/shell/editor.c" },
     ["%f[%w_]fopen%b()"] = { unless = '"r[be]*"%)$' },
     ["%f[%w_]freopen%b()"] = { unless = '"r[be]*", ' },
+    ["O_TMPFILE"] = { "src/tensor/spill.c" },
     ["O_TRUNC"] = {}, ["%f[%w_]creat%("] = {}, ["ZIP_TRUNCATE"] = {},
     ["RenderFilename"] = {},
 }
