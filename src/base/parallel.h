@@ -11,7 +11,7 @@ enum { MAX_THREADS = 256 };
 void parallel_set_threads(int count);
 int parallel_threads(void);
 
-/* Does items [begin, end). `worker` is below parallel_threads(), and no other running task has it. */
+/* Does items [begin, end). `worker` is below parallel_threads() and `count`, and no other running task has it. */
 typedef void (*RangeTask)(const void *context, int64_t begin, int64_t end, int worker);
 
 /* Covers [0, count) with ranges of `grain` items, which are the same for any number of threads. It polls for an

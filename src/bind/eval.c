@@ -222,15 +222,15 @@ static int eval_needs(lua_State *L) {
 
 /* ---- Settings ---- */
 
-static const char *const kernel_names[] = {[SIMD_GENERIC] = "generic",
-                                           [SIMD_PORTABLE] = "portable",
-                                           [SIMD_AVX2] = "avx2",
-                                           [SIMD_AVX512] = "avx512",
+static const char *const kernel_names[] = {[SIMD_GENERIC] = "generic", [SIMD_PORTABLE] = "portable",
+                                           [SIMD_AVX2] = "avx2",       [SIMD_AVX2_VNNI] = "avx2_vnni",
+                                           [SIMD_AVX512] = "avx512",   [SIMD_AVX512_VNNI] = "avx512_vnni",
                                            [SIMD_LEVELS] = NULL};
 
 static int eval_kernels(lua_State *L) {
     lua_newtable(L);
-    for (SimdLevel level = 0; level <= simd_best(); level++) {
+    for (SimdLevel level = 0; level < SIMD_LEVELS; level++) {
+        if (!simd_has(level)) continue;
         lua_pushstring(L, kernel_names[level]);
         list_append(L);
     }
@@ -239,7 +239,7 @@ static int eval_kernels(lua_State *L) {
 
 static int eval_use_kernels(lua_State *L) {
     SimdLevel level = (SimdLevel)luaL_checkoption(L, 1, NULL, kernel_names);
-    luaL_argcheck(L, level <= simd_best(), 1, "this processor lacks those instructions");
+    luaL_argcheck(L, simd_has(level), 1, "this processor lacks those instructions");
     simd_set_level(level);
     return 0;
 }

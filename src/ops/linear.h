@@ -5,11 +5,24 @@
 #include "ops/interval.h"
 #include "ops/window.h"
 #include "tensor/matmul.h"
+#include "tensor/walk.h"
 
 /* NumPy's matmul: gives output 0 the shape of the product, with vectors and broadcast batches. */
 bool matmul_shape(OpCall *call, const Type *a, const Type *b);
-/* Fills `y`, which has the shape that matmul_shape gives. */
+/* Fills `y`, which has the shape that matmul_shape gives. `b` may be as Matmul.b_dtype allows. */
 bool matmul_tensors(const Tensor *a, const Tensor *b, Tensor *y, Error *error);
+
+/* Such a product as `count` products of matrices. With one `b` for all, the batches of `a` are just more rows. */
+typedef struct {
+    int64_t m, n, k, count;
+    int rank;
+    const int64_t *dims;
+    Strides a, b; /* in matrices */
+} MatmulLayout;
+
+MatmulLayout matmul_layout(const Tensor *a, const Tensor *b, const Tensor *y);
+/* Which matrices product `index` takes. */
+void matmul_layout_at(const MatmulLayout *layout, int64_t index, int64_t *a, int64_t *b);
 
 typedef struct {
     bool transpose_a, transpose_b;

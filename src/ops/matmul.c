@@ -3,6 +3,7 @@
 #include "ops/linear.h"
 
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 #include "tensor/sum.h"
 #include "tensor/walk.h"
@@ -30,40 +31,50 @@ bool matmul_shape(OpCall *call, const Type *a, const Type *b) {
     return op_set_shape(call, 0, shape.rank, shape.dims);
 }
 
-typedef struct {
-    int rank;
-    const int64_t *dims;
-    Strides a, b; /* in matrices */
-} Batches;
+MatmulLayout matmul_layout(const Tensor *a, const Tensor *b, const Tensor *y) {
+    int a_rank = MAX(a->rank - 2, 0), b_rank = MAX(b->rank - 2, 0), rank = MAX(a_rank, b_rank);
+    int64_t m = a->rank > 1 ? a->dims[a->rank - 2] : 1, n = b->rank > 1 ? b->dims[b->rank - 1] : 1;
+    int64_t k = a->dims[a->rank - 1], count = dims_product(y->dims, 0, rank);
+    if (dims_product(b->dims, 0, b_rank) == 1) return (MatmulLayout){m * count, n, k, 1};
+    return (MatmulLayout){m,
+                          n,
+                          k,
+                          count,
+                          rank,
+                          y->dims,
+                          strides_broadcast(a_rank, a->dims, rank),
+                          strides_broadcast(b_rank, b->dims, rank)};
+}
+
+void matmul_layout_at(const MatmulLayout *layout, int64_t index, int64_t *a, int64_t *b) {
+    *a = *b = 0;
+    for (int axis = layout->rank - 1; axis >= 0; axis--) {
+        *a += index % layout->dims[axis] * layout->a.of[axis];
+        *b += index % layout->dims[axis] * layout->b.of[axis];
+        index /= layout->dims[axis];
+    }
+}
 
 static void locate_batch(const void *context, int64_t index, Matmul *product) {
-    const Batches *batches = context;
-    int64_t size = (int64_t)dtype_size(product->dtype), a = 0, b = 0;
+    int64_t size = (int64_t)dtype_size(product->dtype), a, b;
+    int64_t b_size = product->b_dtype ? (int64_t)dtype_size(product->b_dtype) : size;
+    matmul_layout_at(context, index, &a, &b);
     product->c = (char *)product->c + index * product->m * product->n * size;
-    for (int axis = batches->rank - 1; axis >= 0; axis--) {
-        a += index % batches->dims[axis] * batches->a.of[axis];
-        b += index % batches->dims[axis] * batches->b.of[axis];
-        index /= batches->dims[axis];
-    }
     product->a.data = (const char *)product->a.data + a * product->m * product->k * size;
-    product->b.data = (const char *)product->b.data + b * product->k * product->n * size;
+    product->b.data = (const char *)product->b.data + b * product->k * product->n * b_size;
+}
+
+static DType dtype_if_half(const Tensor *b) {
+    return dtype_is_half(b->dtype) ? b->dtype : DT_UNDEFINED;
 }
 
 bool matmul_tensors(const Tensor *a, const Tensor *b, Tensor *y, Error *error) {
     if (!y->count) return true;
-    int a_rank = MAX(a->rank - 2, 0), b_rank = MAX(b->rank - 2, 0), rank = MAX(a_rank, b_rank);
-    int64_t m = a->rank > 1 ? a->dims[a->rank - 2] : 1, n = b->rank > 1 ? b->dims[b->rank - 1] : 1,
-            k = a->dims[a->rank - 1];
-    Batches batches = {rank, y->dims, strides_broadcast(a_rank, a->dims, rank),
-                       strides_broadcast(b_rank, b->dims, rank)};
-    MatmulBatch batch = {.first = {y->dtype, m, n, k, {a->data, k, 1}, {b->data, n, 1}, y->data, n},
-                         .count = dims_product(y->dims, 0, rank),
-                         .locate = locate_batch,
-                         .context = &batches};
-    if (dims_product(b->dims, 0, b_rank) > 1) return matmul_batch(&batch, error);
-    /* With one `b` for all, the batches of `a` are just more rows. */
-    batch.first.m *= batch.count;
-    return matmul(&batch.first, error);
+    MatmulLayout layout = matmul_layout(a, b, y);
+    int64_t n = layout.n, k = layout.k;
+    Matmul first = {
+        y->dtype, layout.m, n, k, {a->data, k, 1}, {b->data, n, 1}, y->data, n, .b_dtype = dtype_if_half(b)};
+    return matmul_batch(&(MatmulBatch){first, layout.count, locate_batch, .context = &layout}, error);
 }
 
 static double output_count(const OpCall *call) {
@@ -154,7 +165,8 @@ static bool gemm_of_matrices(OpCall *call, const Gemm *gemm, const Tensor *a, co
                       matrix_of(a, gemm->transpose_a),
                       matrix_of(b, gemm->transpose_b),
                       y->data,
-                      y->dims[1]};
+                      y->dims[1],
+                      .b_dtype = dtype_if_half(b)};
     product.accumulate = c && gemm->alpha == 1 && gemm->beta == 1;
     if (product.accumulate)
         strided_copy(y->data, (Strides){{y->dims[1], 1}}, c->data, strides_broadcast(c->rank, c->dims, 2), 2, y->dims,
@@ -284,7 +296,8 @@ static const OpDef ops[] = {
      .kernel = product_kernel,
      .arithmetic = matmul_arithmetic,
      .element = ELEMENT_RULE(matmul_element, matmul_needs),
-     .range = range_product},
+     .range = range_product,
+     .tuned = &tuned_half_product},
     {.name = "Gemm",
      .summary = "alpha * A * B + beta * C where A and B may be transposed, B is a matrix and C is broadcast.",
      .signature = "versions 7 9 11 13 29; in A:T, B:T, C:T@7-10, C?:T@11; out Y:T; attr alpha:float=1, beta:float=1, "
@@ -297,7 +310,8 @@ static const OpDef ops[] = {
      .params_size = sizeof(Gemm),
      .arithmetic = gemm_arithmetic,
      .element = ELEMENT_RULE(gemm_element, gemm_needs),
-     .range = range_gemm},
+     .range = range_gemm,
+     .tuned = &tuned_half_product},
 };
 
 OP_FAMILY(matmul, "", ops);

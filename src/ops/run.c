@@ -189,7 +189,7 @@ bool call_run(OpCall *call, unsigned mode) {
     if (!call->def->kernel) return fail_as(call->error, ERROR_UNSUPPORTED, "govsh cannot evaluate %s", call->def->name);
 
     const TunedKernel *tuned = call->def->tuned;
-    if (tuned && !widened && tuned_applies(tuned, call)) return tuned->run(call, tuned);
+    if (tuned && tuned_applies(tuned, call, widened)) return tuned_run(tuned, call);
     if (call_has_slabs(call)) return call_run_slabs(call, mode);
     if (!run_generic(call, widened)) return false;
     for (size_t port = 0; port < call->output_count; port++)

@@ -18,6 +18,7 @@ typedef struct {
     int64_t c_step;
     bool accumulate;      /* adds to what `c` holds */
     const void *row_bias; /* NULL, or m elements: each is added to its row of `c` */
+    DType b_dtype;        /* 0, or a 16-bit float that `b` has in a product of floats, though never at SIMD_GENERIC */
 } Matmul;
 
 /* False when interrupted, or without memory. */
@@ -36,6 +37,8 @@ typedef struct {
     void (*locate)(const void *context, int64_t index, Matmul *product);
     /* Optional, for a `b` that is not stored as a matrix: writes a block of it, with rows `step` elements apart. */
     void (*gather)(const void *context, const Matmul *product, Block block, void *to, int64_t step);
+    /* Or in place of that: writes a block with at most `width` columns, and zeros to fill its rows to that width. */
+    void (*fill_panel)(const void *context, Block block, void *to, int64_t width);
     const void *context;
 } MatmulBatch;
 

@@ -3,16 +3,19 @@
 
 #include <stdbool.h>
 
+/* From the slowest to the fastest. A processor may have a level and lack an earlier one. */
 typedef enum {
     SIMD_GENERIC, /* no specialised kernel at all: the definitions run */
     SIMD_PORTABLE,
     SIMD_AVX2,
+    SIMD_AVX2_VNNI, /* VNNI changes only the products of bytes */
     SIMD_AVX512,
+    SIMD_AVX512_VNNI,
     SIMD_LEVELS
 } SimdLevel;
 
-/* The best that this processor has, which is also the level at first. */
-SimdLevel simd_best(void);
+bool simd_has(SimdLevel level);
+/* At first, the best that this processor has. */
 SimdLevel simd_level(void);
-/* Returns the level before. `level` may not be above simd_best(). */
+/* Returns the level before. The processor must have the new one. */
 SimdLevel simd_set_level(SimdLevel level);

@@ -38,22 +38,22 @@
 #ifdef __x86_64__
 
 #define VECTOR_BYTES 32
-#define TARGET __attribute__((target("avx2,fma")))
+#define TARGET __attribute__((target("avx2,fma,f16c")))
 #include SIMD_BODY
 #undef VECTOR_BYTES
 #undef TARGET
 
 #define VECTOR_BYTES 64
-#define TARGET __attribute__((target("avx512f,avx512dq,avx2,fma")))
+#define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx2,fma")))
 #include SIMD_BODY
 #undef VECTOR_BYTES
 #undef TARGET
 
 #define SIMD_TABLE(name)                                                                                               \
-    { &name##_16, &name##_16, &name##_32, &name##_64 }
+    { &name##_16, &name##_16, &name##_32, &name##_32, &name##_64, &name##_64 }
 #else
 #define SIMD_TABLE(name)                                                                                               \
-    { &name##_16, &name##_16, &name##_16, &name##_16 }
+    { &name##_16, &name##_16 }
 #endif
 
 #undef SIMD_BODY

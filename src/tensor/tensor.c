@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "tensor/convert.h"
 #include "tensor/heap.h"
 
 /* Leaves room to multiply by any element's size in bits, and to add a few such products, without overflow. */
@@ -117,7 +118,8 @@ static bool is_real_number(DType dtype) {
 }
 
 static bool convert_elements(Tensor *to, const Tensor *from, Error *error) {
-    enum { RUN = 512, BETWEEN_POLLS = 1 << 20 };
+    enum { RUN = 512, BETWEEN_POLLS = 1 << 20, FEW = 16 };
+    if (from->count > FEW && convert_applies(from->dtype, to->dtype)) return convert_tensor(from, to, error);
     bool as_ints = !dtype_is_float(from->dtype) && !(from->dtype == DT_UINT64 && dtype_is_float(to->dtype));
     for (size_t start = 0; start < from->count; start += RUN) {
         if (start && start % BETWEEN_POLLS == 0 && !keep_going(error)) return false;

@@ -5,7 +5,7 @@
 
 /* A block of `b` is packed into panels, each as wide as a tile and stored row after row. These sizes keep the packed
  * block in the second-level cache, and the rows of `a` that sweep over it in the first. */
-enum { TILE_ROWS = 6, BLOCK_DEPTH = 256, BLOCK_BYTES = 768 };
+enum { TILE_ROWS = 6, BLOCK_DEPTH = 256, BLOCK_BYTES = 768, WIDEST_PANEL = 64 };
 
 /* Up to TILE_ROWS rows of `c`, from as many rows of `a` and a packed block. */
 typedef struct {

@@ -38,9 +38,12 @@ void transpose_matrix(void *to, int64_t to_step, const void *from, int64_t from_
     for (int64_t i = 0; i < rows; i += TILE) {
         char *band = (char *)to + i * bytes;
         const char *source = (const char *)from + i * from_step * bytes;
-        if (size == sizeof(uint32_t))
-            turn_band(band, to_step * bytes, source, from_step * bytes, MIN(TILE, rows - i), columns, sizeof(uint32_t));
-        else
-            turn_band(band, to_step * bytes, source, from_step * bytes, MIN(TILE, rows - i), columns, sizeof(uint64_t));
+        int64_t band_rows = MIN(TILE, rows - i);
+        switch (size) {
+        case 1: turn_band(band, to_step, source, from_step, band_rows, columns, 1); break;
+        case 2: turn_band(band, to_step * 2, source, from_step * 2, band_rows, columns, 2); break;
+        case 4: turn_band(band, to_step * 4, source, from_step * 4, band_rows, columns, 4); break;
+        default: turn_band(band, to_step * 8, source, from_step * 8, band_rows, columns, 8);
+        }
     }
 }

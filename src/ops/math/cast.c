@@ -6,6 +6,7 @@
 
 #include "ops/element.h"
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 #include "tensor/minifloat.h"
 
@@ -195,7 +196,7 @@ static const OpDef ops[] = {
      "bfloat16@13, float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25, float6s@28;"
      "is elementwise, casts;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams),
-     .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast},
+     .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast, .tuned = &tuned_cast},
     {"CastLike", "Each element converted to the type of the second input.",
      "versions 15 19 21 23 24 25; in input:T1, target_type:T2; out output:T2; attr round_mode:string=\"up\"@24, "
      "saturate:int=1@19; T1 = floats, integers, bfloat16, bool, string, float8s@19, int4@21, uint4@21, "
@@ -203,7 +204,7 @@ static const OpDef ops[] = {
      "int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"
      "is elementwise, casts; role target_type:like;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast_like, run_cast, sizeof(CastParams),
-     .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast},
+     .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast, .tuned = &tuned_cast},
     {"BitCast", "The bits of each element read as another type of the same width.",
      "versions 26; in input:T1; out output:T2; attr to:int; T1 = floats, integers, float8s, bfloat16, bool, "
      "complex128, complex64, float4e2m1, float8e8m0, int2, int4, uint2, uint4; T2 = floats, integers, float8s, "

@@ -1,24 +1,13 @@
 /* Matrix products and convolutions of quantized tensors. The sums are taken in double, where they are exact. */
+#include "ops/quantized/products.h"
+
 #include "ops/linear.h"
 #include "ops/math/binary.h"
 #include "ops/quantized/quantize.h"
 #include "ops/range_rule.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
-/* Where an operator has each of its inputs; NO_PORT for one that it lacks. */
-typedef struct {
-    size_t data, scale, zero_point;
-} Factor;
-
-typedef struct {
-    Factor a, b;
-    size_t bias, y_scale; /* the output's zero point follows its scale */
-} Ports;
-
-#define NO_PORT SIZE_MAX
-
-/* Scales and zero points come one for all, as a vector along one axis, or in a shape that broadcasts. `trailing` is the
- * number of axes after that one. */
 static Type aligned_type(const Type *given, int trailing) {
     if (type_element_count(given) == 1) return type_tensor(given->dtype, 0, NULL);
     Type aligned = *given;
@@ -33,11 +22,15 @@ static bool expect_aligns(OpCall *call, size_t port, int trailing, const Type *t
     return op_expect_count(call, port, target->rank > trailing ? target->dims[target->rank - 1 - trailing] : 1);
 }
 
-static const Tensor *aligned(OpCall *call, size_t port, int trailing) {
-    const Tensor *given = op_in_as(call, port, DT_DOUBLE);
+const Tensor *quantized_aligned(OpCall *call, size_t port, int trailing, DType dtype) {
+    const Tensor *given = op_in_as(call, port, dtype);
     if (!given) return NULL;
     Type own = type_of_tensor(given), type = aligned_type(&own, trailing);
     return op_reshaped(call, given, type.rank, type.dims);
+}
+
+static const Tensor *aligned(OpCall *call, size_t port, int trailing) {
+    return quantized_aligned(call, port, trailing, DT_DOUBLE);
 }
 
 static const Tensor *centred(OpCall *call, Factor factor, int trailing) {
@@ -54,19 +47,28 @@ static bool take_output_type(OpCall *call) {
     return op_expect_count(call, ports->y_scale, 1) && op_expect_count(call, ports->y_scale + 1, 1);
 }
 
+const Tensor *quantized_factors(OpCall *call, int a_trailing, int b_trailing) {
+    const Ports *ports = call->def->data;
+    const Tensor *a = aligned(call, ports->a.scale, a_trailing), *b = aligned(call, ports->b.scale, b_trailing);
+    if (!a || !b) return NULL;
+    Type shape = type_of_tensor(a), other = type_of_tensor(b);
+    Tensor *factors = op_broadcast(call, &shape, &other) ? op_temporary(call, DT_DOUBLE, shape.rank, shape.dims) : NULL;
+    if (!factors) return NULL;
+    binary_apply(&(Binary){multiply_as_float}, DT_DOUBLE, factors, a, b, factors);
+    double *factor = factors->data, y_scale = in_scalar(call, ports->y_scale, 1), alpha = op_float(call, "alpha", 1);
+    for (size_t i = 0; i < factors->count; i++)
+        factor[i] = divide_as_float(multiply_as_float(alpha, factor[i]), y_scale);
+    return factors;
+}
+
 /* Stores the sums as they are, scaled to floats, or quantized again, as the operator's inputs say. */
 static bool store_sums(OpCall *call, Tensor *sums, int a_trailing, int b_trailing) {
     const Ports *ports = call->def->data;
     Tensor *y = op_out(call, 0);
     if (ports->a.scale != NO_PORT) {
-        const Tensor *a = aligned(call, ports->a.scale, a_trailing), *b = aligned(call, ports->b.scale, b_trailing);
-        Tensor *factors = op_temporary(call, DT_DOUBLE, y->rank, y->dims);
-        if (!a || !b || !factors) return false;
-        binary_apply(&(Binary){multiply_as_float}, DT_DOUBLE, y, a, b, factors);
-        double *factor = factors->data, *sum = sums->data, y_scale = in_scalar(call, ports->y_scale, 1);
-        double alpha = op_float(call, "alpha", 1);
-        for (size_t i = 0; i < y->count; i++)
-            sum[i] = multiply_as_float(sum[i], divide_as_float(multiply_as_float(alpha, factor[i]), y_scale));
+        const Tensor *factors = quantized_factors(call, a_trailing, b_trailing);
+        if (!factors) return false;
+        binary_apply(&(Binary){multiply_as_float}, DT_DOUBLE, sums, sums, factors, sums);
     }
     if (op_has(call, ports->y_scale) && op_has(call, ports->y_scale + 1))
         return quantize_store(call, sums, aligned(call, ports->y_scale + 1, 0));
@@ -187,10 +189,11 @@ static void range_convolution(RangeCall *rule) {
 }
 
 #define PRODUCT(...)                                                                                                   \
-    CLASS_LINEAR, OP_IN_DOUBLE, shape_product, run_product, 0, &(const Ports){__VA_ARGS__}, matmul_arithmetic
+    CLASS_LINEAR, OP_IN_DOUBLE, shape_product, run_product, 0, &(const Ports){__VA_ARGS__}, matmul_arithmetic,         \
+        .tuned = &tuned_byte_product
 #define CONVOLUTION(...)                                                                                               \
     CLASS_LINEAR, OP_IN_DOUBLE, shape_convolution, run_convolution, sizeof(Convolution), &(const Ports){__VA_ARGS__},  \
-        conv_arithmetic
+        conv_arithmetic, .tuned = &tuned_byte_conv
 
 static const OpDef ops[] = {
     {"MatMulInteger", "The matrix product of 8-bit integers less their zero points, in int32.",
@@ -231,13 +234,16 @@ static const OpDef microsoft_ops[] = {
     {"DynamicQuantizeMatMul", "DynamicQuantizeLinear of A, then MatMulIntegerToFloat.",
      "versions 1; in A:T1, B:T2, b_scale:T1, b_zero_point?:T2, bias?:T1; out Y:T1; T1 = float; T2 = int8, uint8;"
      "role B:weight, bias:bias, b_scale:scale, b_zero_point:zero_point;",
-     CLASS_LINEAR, OP_IN_DOUBLE, shape_dynamic_product, run_dynamic_product, .arithmetic = matmul_arithmetic},
+     CLASS_LINEAR, OP_IN_DOUBLE, shape_dynamic_product, run_dynamic_product,
+     .data = &(const Ports){{NO_PORT, NO_PORT, NO_PORT}, {1, 2, 3}, 4, NO_PORT}, .arithmetic = matmul_arithmetic,
+     .tuned = &tuned_dynamic_product},
     {"QGemm", "Gemm of quantized matrices, quantized again if a scale for that is given.",
      "versions 1; in A:TA, a_scale:T, a_zero_point:TA, B:TB, b_scale:T, b_zero_point:TB, C?:TC, y_scale?:T, "
      "y_zero_point?:TYZ; out Y:TY; attr alpha:float=1, transA:int=0, transB:int=0; T = float; TA = int8, uint8; TB = "
      "int8, uint8; TC = int32; TYZ = int8, uint8; TY = float, int8, uint8;"
      "role B:weight, C:bias, a_scale:scale, a_zero_point:zero_point, b_scale:scale, b_zero_point:zero_point, "
      "y_scale:scale, y_zero_point:zero_point;",
-     CLASS_LINEAR, OP_IN_DOUBLE, shape_gemm, run_gemm, .data = &(const Ports){{0, 1, 2}, {3, 4, 5}, 6, 7}},
+     CLASS_LINEAR, OP_IN_DOUBLE, shape_gemm, run_gemm, .data = &(const Ports){{0, 1, 2}, {3, 4, 5}, 6, 7},
+     .tuned = &tuned_byte_gemm},
 };
 OP_FAMILY(microsoft_quantized_linear, "com.microsoft", microsoft_ops);

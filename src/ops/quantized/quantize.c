@@ -6,12 +6,8 @@
 #include "ops/math/binary.h"
 #include "ops/range_rule.h"
 #include "ops/schema.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
-
-typedef struct {
-    int axis;
-    int64_t block; /* 0 without blocks */
-} Granularity;
 
 double multiply_as_float(double a, double b) {
     return (float)(a * b);
@@ -156,15 +152,21 @@ static bool shape_dynamic(OpCall *call) {
     return op_copy_shape(call, 0, 0) && op_set_shape(call, 1, 0, NULL) && op_set_shape(call, 2, 0, NULL);
 }
 
-/* The range always holds 0. Where it holds nothing else, the scale is 1, as in onnxruntime. */
+/* Where the range holds nothing but 0, the scale is 1, as in onnxruntime. */
+DynamicQuantization quantization_of_range(double least, double most) {
+    double scale = most == least ? 1 : divide_as_float((float)(most - least), UINT8_MAX);
+    return (DynamicQuantization){NULL, scale, nearbyint(real_clamp(divide_as_float(-least, scale), 0, UINT8_MAX))};
+}
+
 DynamicQuantization quantize_dynamically(OpCall *call, const Tensor *input) {
     Tensor *x = rounded_to(call, input, DT_FLOAT);
     if (!x) return (DynamicQuantization){0};
     double *reals = x->data, least = 0, most = 0;
     for (size_t i = 0; i < x->count; i++) least = real_min(least, reals[i]), most = real_max(most, reals[i]);
-    double scale = most == least ? 1 : divide_as_float((float)(most - least), UINT8_MAX);
-    for (size_t i = 0; i < x->count; i++) reals[i] = divide_as_float(reals[i], scale);
-    return (DynamicQuantization){x, scale, nearbyint(real_clamp(divide_as_float(-least, scale), 0, UINT8_MAX))};
+    DynamicQuantization fitted = quantization_of_range(least, most);
+    for (size_t i = 0; i < x->count; i++) reals[i] = divide_as_float(reals[i], fitted.scale);
+    fitted.quotients = x;
+    return fitted;
 }
 
 double *quantize_and_back(OpCall *call, const double *reals, int64_t count) {
@@ -221,7 +223,7 @@ static const OpDef ops[] = {
      "float@23, float16@23, int32@23, float8e8m0@24; T3 = float8s, float4e2m1, int16, int4, int8, uint16, uint4, "
      "uint8, int2@25, uint2@25, float6s@28;"
      "is steps; role y_scale:scale, y_zero_point:zero_point;",
-     QUANTIZE, .range = range_quantized},
+     QUANTIZE, .range = range_quantized, .tuned = &tuned_quantize},
     {"DequantizeLinear", "(x - zero point) * scale.",
      "versions 10 13 19 21 23 24 25 28; in x:T@10-18, x:T1@19, x_scale:float@10-18, x_scale:T2@19, "
      "x_zero_point?:T@10-18, x_zero_point?:T1@19; out y:float@10-18, y:T2@19-22, y:T3@23; attr axis:int=1@13, "
@@ -229,11 +231,12 @@ static const OpDef ops[] = {
      "int16@21, int4@21, uint16@21, uint4@21, float4e2m1@23, int2@25, uint2@25, float6s@28; "
      "T2 = bfloat16, float, float16, float8e8m0@24; T3 = bfloat16, float, float16;"
      "is arithmetic, dequantizes; role x_scale:scale, x_zero_point:zero_point;",
-     DEQUANTIZE, .range = range_dequantized},
+     DEQUANTIZE, .range = range_dequantized, .tuned = &tuned_dequantize},
     {"DynamicQuantizeLinear", "Quantizes to uint8, with the scale and zero point that fit the input's range.",
      "versions 11; in x:T1; out y:T2, y_scale:float, y_zero_point:T2; T1 = float; T2 = uint8;"
      "is steps, orders;",
-     CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_dynamic, run_dynamic, .range = range_dynamic},
+     CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_dynamic, run_dynamic, .range = range_dynamic,
+     .tuned = &tuned_dynamic_quantize},
 };
 OP_FAMILY(quantize, "", ops);
 
@@ -242,11 +245,11 @@ static const OpDef microsoft_ops[] = {
      "versions 1; in x:T1, y_scale:T1, y_zero_point?:T2; out y:T2; attr axis?:int; T1 = float, float16; T2 = int16, "
      "int4, int8, uint16, uint4, uint8;"
      "is steps; role y_scale:scale, y_zero_point:zero_point;",
-     QUANTIZE, .range = range_quantized},
+     QUANTIZE, .range = range_quantized, .tuned = &tuned_quantize},
     {"DequantizeLinear", "DequantizeLinear with the 4-bit and 16-bit types before opset 21.",
      "versions 1; in x:T1, x_scale:T2, x_zero_point?:T1; out y:T2; attr axis?:int; T1 = int16, int32, int4, int8, "
      "uint16, uint4, uint8; T2 = float, float16;"
      "is arithmetic, dequantizes; role x_scale:scale, x_zero_point:zero_point;",
-     DEQUANTIZE, .range = range_dequantized},
+     DEQUANTIZE, .range = range_dequantized, .tuned = &tuned_dequantize},
 };
 OP_FAMILY(microsoft_quantize, "com.microsoft", microsoft_ops);

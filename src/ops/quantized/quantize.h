@@ -3,6 +3,12 @@
 
 #include "ops/op.h"
 
+/* The `params` of QuantizeLinear and DequantizeLinear. With one scale for all they are not set. */
+typedef struct {
+    int axis;
+    int64_t block; /* 0 without blocks */
+} Granularity;
+
 /* Rounds quotients to even, adds the zero point, saturates, and stores them in output 0. Overwrites `quotients`. */
 bool quantize_store(OpCall *call, Tensor *quotients, const Tensor *zero_point);
 /* (x - zero point) * scale, rounded to float, where the two ports after `port` hold one scale and one zero point. */
@@ -15,7 +21,8 @@ typedef struct {
     double scale, zero_point;
 } DynamicQuantization;
 
-/* Fits uint8 to the range of these doubles. */
+/* Fits uint8 to a range that holds 0, without quotients; or to that of these doubles. */
+DynamicQuantization quantization_of_range(double least, double most);
 DynamicQuantization quantize_dynamically(OpCall *call, const Tensor *input);
 /* What is left of them after that, in memory that lasts as long as the call. */
 double *quantize_and_back(OpCall *call, const double *reals, int64_t count);

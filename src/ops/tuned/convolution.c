@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ops/tuned/tuned.h"
+#include "tensor/byte_matmul.h"
 #include "tensor/simd.h"
 
 enum { AXES = 3 };
@@ -10,6 +11,8 @@ typedef struct {
     WindowAxis depth, height, width;
     int64_t group, channels, plane; /* the channels of one group, and the elements of each */
     int64_t size;
+    const char *x;
+    uint8_t padding; /* what each byte of it reads as */
 } Patches;
 
 static bool is_pointwise(WindowAxis axis) {
@@ -25,7 +28,8 @@ __attribute__((always_inline)) static inline void copy_line(char *to, const char
         for (int64_t i = 0; i < count; i++) memcpy(to + i * size, from + i * stride * size, (size_t)size);
 }
 
-/* One tap of several channels, each to a row that has been zeroed. What the tap reads is worked out once for all. */
+/* One tap of several channels, each to a row that has been filled with padding. What the tap reads is worked out once
+ * for all. */
 typedef struct {
     int64_t z, y, x; /* where output 0 reads */
     const char *from;
@@ -51,28 +55,54 @@ static void gather_tap(const Patches *patches, const Tap *tap, int64_t column, i
             char *to = tap->to + (c * tap->to_step + start + low) * size;
             if (size == sizeof(float))
                 copy_line(to, from, high - low, stride, sizeof(float));
+            else if (size == 1)
+                copy_line(to, from, high - low, stride, 1);
             else
                 copy_line(to, from, high - low, stride, sizeof(double));
         }
     }
 }
 
-static void gather_patches(const void *context, const Matmul *product, Block block, void *to, int64_t step) {
-    const Patches *patches = context;
+/* `x` is the first plane of a group. */
+static void gather_patches(const Patches *patches, const char *x, Block block, void *to, int64_t step) {
     const WindowAxis *depth = &patches->depth, *height = &patches->height, *width = &patches->width;
     int64_t taps = depth->kernel * height->kernel * width->kernel;
-    memset(to, 0, (size_t)(block.rows * step * patches->size));
+    memset(to, patches->padding, (size_t)(block.rows * step * patches->size));
     for (int64_t row = 0; row < MIN(block.rows, taps); row++) {
         int64_t channel = (block.row + row) / taps, at = (block.row + row) % taps, line = at / width->kernel;
         Tap tap = {.z = line / height->kernel * depth->dilation - depth->pad,
                    .y = line % height->kernel * height->dilation - height->pad,
                    .x = at % width->kernel * width->dilation - width->pad,
-                   .from = (const char *)product->b.data + channel * patches->plane * patches->size,
+                   .from = x + channel * patches->plane * patches->size,
                    .to = (char *)to + row * step * patches->size,
                    .channels = (block.rows - row + taps - 1) / taps,
                    .to_step = taps * step};
         gather_tap(patches, &tap, block.column, block.columns);
     }
+}
+
+static Patches patches_of(const ConvJob *job) {
+    const Window *window = &job->conv->window;
+    const Tensor *x = job->x;
+    return (Patches){window_axis(window, 3),        window_axis(window, 2),
+                     window_axis(window, 1),        job->conv->group,
+                     job->weight->dims[1],          dims_product(x->dims, 2, x->rank),
+                     (int64_t)dtype_size(x->dtype), x->data};
+}
+
+static bool needs_gathering(const Patches *patches) {
+    return !is_pointwise(patches->depth) || !is_pointwise(patches->height) || !is_pointwise(patches->width);
+}
+
+static bool is_depthwise(const ConvJob *job) {
+    return job->weight->dims[1] == 1 && job->weight->dims[0] == job->conv->group &&
+           tuned_planes_fit(&job->conv->window);
+}
+
+/* ---- Floats ---- */
+
+static void gather_floats(const void *context, const Matmul *product, Block block, void *to, int64_t step) {
+    gather_patches(context, product->b.data, block, to, step);
 }
 
 static void locate_group(const void *context, int64_t index, Matmul *product) {
@@ -91,17 +121,9 @@ bool tuned_convolution_applies(const ConvJob *job) {
 bool tuned_convolution(const ConvJob *job, Error *error) {
     const Window *window = &job->conv->window;
     const Tensor *x = job->x, *weight = job->weight;
-    bool depthwise = weight->dims[1] == 1 && weight->dims[0] == job->conv->group;
-    if (depthwise && x->dtype == DT_FLOAT && tuned_planes_fit(window)) return tuned_depthwise(job, error);
-    Patches patches = {window_axis(window, 3),
-                       window_axis(window, 2),
-                       window_axis(window, 1),
-                       job->conv->group,
-                       weight->dims[1],
-                       dims_product(x->dims, 2, x->rank),
-                       (int64_t)dtype_size(x->dtype)};
+    if (x->dtype == DT_FLOAT && is_depthwise(job)) return tuned_depthwise(job, error);
+    Patches patches = patches_of(job);
     int64_t n = dims_product(window->output, 0, window->rank), k = dims_product(weight->dims, 1, weight->rank);
-    bool pointwise = is_pointwise(patches.depth) && is_pointwise(patches.height) && is_pointwise(patches.width);
     MatmulBatch batch = {.first = {x->dtype,
                                    weight->dims[0] / patches.group,
                                    n,
@@ -113,7 +135,41 @@ bool tuned_convolution(const ConvJob *job, Error *error) {
                                    .row_bias = job->bias ? job->bias->data : NULL},
                          .count = x->dims[0] * patches.group,
                          .locate = locate_group,
-                         .gather = pointwise ? NULL : gather_patches,
+                         .gather = needs_gathering(&patches) ? gather_floats : NULL,
                          .context = &patches};
     return matmul_batch(&batch, error);
+}
+
+/* ---- Bytes ---- */
+
+static void gather_bytes(const void *context, int64_t group, Block block, void *to, int64_t step) {
+    const Patches *patches = context;
+    gather_patches(patches, patches->x + group * patches->channels * patches->plane, block, to, step);
+}
+
+static void locate_bytes(const void *context, int64_t index, int64_t *filters, int64_t *group) {
+    *filters = index % ((const Patches *)context)->group;
+    *group = index;
+}
+
+bool tuned_byte_convolution(const ConvJob *job, int32_t x_zero_point, const Tensor *zero_points, Error *error) {
+    /* A float holds a sum of this many products exactly. */
+    enum { MOST_TAPS = (1 << 24) / (UINT8_MAX * UINT8_MAX) };
+    const Tensor *x = job->x, *weight = job->weight;
+    int64_t k = dims_product(weight->dims, 1, weight->rank);
+    if (k <= MOST_TAPS && is_depthwise(job)) return tuned_byte_depthwise(job, x_zero_point, zero_points, error);
+    Patches patches = patches_of(job);
+    patches.padding = (uint8_t)x_zero_point;
+    ByteMatmul product = {.m = weight->dims[0] / patches.group,
+                          .n = dims_product(job->y->dims, 2, job->y->rank),
+                          .k = k,
+                          .count = x->dims[0] * patches.group,
+                          .a = {weight->dtype, weight->data, zero_points->data, zero_points->count > 1},
+                          .b = {x->dtype, x->data, &x_zero_point, 0},
+                          .a_rows = weight->dims[0],
+                          .c = job->y->data,
+                          .locate = locate_bytes,
+                          .gather = needs_gathering(&patches) ? gather_bytes : NULL,
+                          .context = &patches};
+    return byte_matmul(&product, error);
 }

@@ -1,4 +1,4 @@
-/* Functions of one float, and of two that are broadcast together. */
+/* Functions of one float, and of two that are broadcast together. 16-bit floats are converted one run at a time. */
 #include "base/parallel.h"
 #include "ops/tuned/tuned.h"
 #include "ops/wide.h"
@@ -7,20 +7,26 @@
 typedef struct {
     FloatMap map;
     float parameters[3];
-    const LooseFloat *x;
-    float *y;
+    const Tensor *x;
+    Tensor *y;
 } Mapping;
 
 static void map_range(const void *context, int64_t begin, int64_t end, int worker) {
     (void)worker;
     const Mapping *job = context;
-    float_loops()->map[job->map](job->x + begin, job->y + begin, end - begin, job->parameters);
+    _Alignas(64) float buffer[FLOAT_RUN];
+    for (int64_t at = begin; at < end; at += FLOAT_RUN) {
+        int64_t count = MIN(FLOAT_RUN, end - at);
+        float *y = floats_target(job->y, at, buffer);
+        float_loops()->map[job->map](floats_load(job->x, at, count, buffer), y, count, job->parameters);
+        floats_store(job->y, at, count, y);
+    }
 }
 
 static bool run_mapping(OpCall *call, FloatMap map, double first, double second) {
     Tensor *y = tuned_output(call, 1);
     if (!y) return false;
-    Mapping job = {map, {(float)first, (float)second}, op_in(call, 0)->data, y->data};
+    Mapping job = {map, {(float)first, (float)second}, op_in(call, 0), y};
     return parallel_for((int64_t)y->count, parallel_grain(1), map_range, &job, call->error);
 }
 
@@ -55,9 +61,16 @@ static bool run_power(OpCall *call, const TunedKernel *kernel) {
 typedef struct {
     FloatZip zip;
     Walk walk;
-    const LooseFloat *a, *b;
-    float *y;
+    const Tensor *operands[2];
+    Tensor *y;
 } Zipping;
+
+static FloatRun operand_at(const Zipping *job, const Walk *walk, int operand, int64_t column, int64_t count,
+                           float *buffer) {
+    const Tensor *x = job->operands[operand];
+    int64_t step = walk->step[operand], first = walk->offset[operand] + column * step;
+    return (FloatRun){floats_load(x, first, step ? count : 1, buffer), step};
+}
 
 static void zip_range(const void *context, int64_t begin, int64_t end, int worker) {
     (void)worker;
@@ -65,12 +78,18 @@ static void zip_range(const void *context, int64_t begin, int64_t end, int worke
     Walk walk = job->walk;
     void (*zip)(FloatRun, FloatRun, float *, int64_t) = float_loops()->zip[job->zip];
     walk_seek(&walk, begin / walk.length);
-    for (int64_t column = begin % walk.length; begin < end; column = 0, walk_next(&walk)) {
-        int64_t count = MIN(walk.length - column, end - begin);
-        FloatRun a = {job->a + walk.offset[0] + column * walk.step[0], walk.step[0]};
-        FloatRun b = {job->b + walk.offset[1] + column * walk.step[1], walk.step[1]};
-        zip(a, b, job->y + begin, count);
+    _Alignas(64) float a[FLOAT_RUN], b[FLOAT_RUN];
+    int64_t longest = job->y->dtype == DT_FLOAT ? end - begin : FLOAT_RUN;
+    for (int64_t column = begin % walk.length; begin < end;) {
+        int64_t count = MIN(MIN(walk.length - column, end - begin), longest);
+        float *y = floats_target(job->y, begin, walk.step[0] ? a : b);
+        zip(operand_at(job, &walk, 0, column, count, a), operand_at(job, &walk, 1, column, count, b), y, count);
+        floats_store(job->y, begin, count, y);
         begin += count;
+        column += count;
+        if (column < walk.length) continue;
+        column = 0;
+        walk_next(&walk);
     }
 }
 
@@ -79,14 +98,24 @@ bool tuned_two_floats(const OpCall *call) {
 }
 
 bool tuned_zip(OpCall *call, const TunedKernel *kernel) {
-    const Tensor *operands[] = {op_in(call, 0), op_in(call, 1)};
     Tensor *y = tuned_output(call, 2);
     if (!y) return false;
-    Zipping job = {(FloatZip)kernel->variant, .a = operands[0]->data, .b = operands[1]->data, .y = y->data};
-    walk_broadcast(&job.walk, y, 2, operands);
+    Zipping job = {(FloatZip)kernel->variant, .operands = {op_in(call, 0), op_in(call, 1)}, .y = y};
+    walk_broadcast(&job.walk, y, 2, job.operands);
     return parallel_for((int64_t)y->count, parallel_grain(1), zip_range, &job, call->error);
 }
 
-const TunedKernel tuned_power = {is_small_power, run_power};
-const TunedKernel tuned_clip = {NULL, run_clip};
-const TunedKernel tuned_gelu = {NULL, run_gelu};
+static bool is_conversion(const OpCall *call) {
+    return convert_applies(op_in(call, 0)->dtype, call->out[0].type.dtype);
+}
+
+static bool run_cast(OpCall *call, const TunedKernel *kernel) {
+    (void)kernel;
+    Tensor *y = tuned_output(call, 1);
+    return y && convert_tensor(op_in(call, 0), y, call->error);
+}
+
+const TunedKernel tuned_cast = {is_conversion, run_cast, .any_type = true};
+const TunedKernel tuned_power = {is_small_power, run_power, .halves = PORT(0)};
+const TunedKernel tuned_clip = {NULL, run_clip, .halves = PORT(0)};
+const TunedKernel tuned_gelu = {NULL, run_gelu, .halves = PORT(0)};

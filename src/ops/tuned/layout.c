@@ -11,8 +11,9 @@ typedef struct {
     Walk walk;
     int64_t across, across_step; /* the size of that axis, and its stride in the output */
     int64_t bands;               /* that a row of the output is cut into */
-    const float *x;
-    float *y;
+    int64_t size;                /* of an element */
+    const char *x;
+    char *y;
 } Permuting;
 
 static void copy_rows(const void *context, int64_t begin, int64_t end, int worker) {
@@ -21,8 +22,8 @@ static void copy_rows(const void *context, int64_t begin, int64_t end, int worke
     Walk walk = job->walk;
     walk_seek(&walk, begin);
     for (int64_t row = begin; row < end; row++, walk_next(&walk))
-        memcpy(job->y + walk.offset[TO], (const void *)(job->x + walk.offset[FROM]),
-               (size_t)walk.length * sizeof(float));
+        memcpy(job->y + walk.offset[TO] * job->size, job->x + walk.offset[FROM] * job->size,
+               (size_t)(walk.length * job->size));
 }
 
 static void turn_bands(const void *context, int64_t begin, int64_t end, int worker) {
@@ -32,9 +33,9 @@ static void turn_bands(const void *context, int64_t begin, int64_t end, int work
     for (int64_t index = begin; index < end; index++) {
         int64_t first = index % job->bands * BAND;
         walk_seek(&walk, index / job->bands);
-        transpose_matrix(job->y + walk.offset[TO] + first, job->across_step,
-                         job->x + walk.offset[FROM] + first * walk.step[FROM], walk.step[FROM],
-                         MIN(BAND, walk.length - first), job->across, sizeof(float));
+        transpose_matrix(job->y + (walk.offset[TO] + first) * job->size, job->across_step,
+                         job->x + (walk.offset[FROM] + first * walk.step[FROM]) * job->size, walk.step[FROM],
+                         MIN(BAND, walk.length - first), job->across, (size_t)job->size);
     }
 }
 
@@ -56,7 +57,7 @@ static bool run_transpose(OpCall *call, const TunedKernel *kernel) {
     Strides strides[] = {[TO] = layout_strides(y), [FROM] = {{0}}}, natural = layout_strides(x);
     for (int axis = 0; axis < x->rank; axis++)
         strides[FROM].of[axis] = natural.of[((const Axes *)call->params)->of[axis]];
-    Permuting job = {.x = x->data, .y = y->data};
+    Permuting job = {.size = (int64_t)dtype_size(x->dtype), .x = x->data, .y = y->data};
     walk_start(&job.walk, y->rank, y->dims, 2, strides);
     if (job.walk.step[FROM] <= 1)
         return parallel_for(job.walk.rows, parallel_grain(job.walk.length), copy_rows, &job, call->error);
@@ -65,4 +66,8 @@ static bool run_transpose(OpCall *call, const TunedKernel *kernel) {
                         &job, call->error);
 }
 
-const TunedKernel tuned_transpose = {NULL, run_transpose};
+static bool has_plain_elements(const OpCall *call) {
+    return op_in(call, 0)->dtype == call->out[0].type.dtype && dtype_size(op_in(call, 0)->dtype) <= sizeof(uint64_t);
+}
+
+const TunedKernel tuned_transpose = {has_plain_elements, run_transpose, .any_type = true};

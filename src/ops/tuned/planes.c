@@ -6,7 +6,7 @@
 
 #include "base/parallel.h"
 #include "ops/tuned/tuned.h"
-#include "tensor/loops.h"
+#include "tensor/quantized_loops.h"
 
 enum { MOST_TAPS = 1024, MOST_STRIDE = 4, FREE_PADDING = 4096 };
 
@@ -15,10 +15,13 @@ typedef struct {
     int64_t rows, columns; /* of each part of the split plane */
     int64_t taps, room;
     int64_t offsets[MOST_TAPS];
-    const LooseFloat *x, *weights, *bias;
+    const Tensor *x; /* of floats; or of bytes, and then `y` is of int32 */
+    float x_zero_point;
+    const LooseFloat *weights, *bias;
     int64_t channels, weight_step;
     const float *divisors; /* NULL, or one for each output of a plane */
-    float *y, *copies;
+    float *y, *copies;     /* each thread has `room` there, and for bytes a plane more */
+    int64_t copy_step;
 } Planes;
 
 static int64_t reach_of(WindowAxis axis) {
@@ -59,10 +62,18 @@ static void copy_plane(const Planes *planes, const LooseFloat *from, float *copy
         }
 }
 
+static const LooseFloat *plane_at(const Planes *planes, int64_t plane, float *buffer) {
+    int64_t count = planes->height.input * planes->width.input;
+    const LooseFloat *x = floats_load(planes->x, plane * count, count, buffer);
+    if (planes->x_zero_point != 0)
+        float_loops()->zip[ZIP_SUBTRACT]((FloatRun){x, 1}, (FloatRun){&planes->x_zero_point, 0}, buffer, count);
+    return x;
+}
+
 static void plane_range(const void *context, int64_t begin, int64_t end, int worker) {
     const Planes *planes = context;
     const FloatLoops *loops = float_loops();
-    float *copy = planes->copies + worker * planes->room, padding = planes->weights ? 0 : -INFINITY;
+    float *copy = planes->copies + worker * planes->copy_step, padding = planes->weights ? 0 : -INFINITY;
     int64_t outputs = planes->height.output * planes->width.output;
     for (int64_t i = 0; i < planes->room; i++) copy[i] = padding;
     Stencil stencil = {copy,         planes->columns, planes->height.output, planes->width.output,
@@ -70,11 +81,12 @@ static void plane_range(const void *context, int64_t begin, int64_t end, int wor
     for (int64_t plane = begin; plane < end; plane++) {
         int64_t channel = plane % planes->channels;
         float *y = planes->y + plane * outputs;
-        copy_plane(planes, planes->x + plane * planes->height.input * planes->width.input, copy);
+        copy_plane(planes, plane_at(planes, plane, copy + planes->room), copy);
         stencil.weights = planes->weights ? planes->weights + channel * planes->weight_step : NULL;
         stencil.start = planes->bias ? planes->bias[channel] : padding;
         loops->stencil(&stencil, y);
         if (planes->divisors) loops->zip[ZIP_DIVIDE]((FloatRun){y, 1}, (FloatRun){planes->divisors, 1}, y, outputs);
+        if (planes->x->dtype != DT_FLOAT) quantized_loops()->to_integers(y, outputs);
     }
 }
 
@@ -88,9 +100,10 @@ static bool slide(Planes *planes, const Window *window, const Tensor *x, Tensor 
     for (int64_t tap = 0; tap < planes->taps; tap++)
         planes->offsets[tap] =
             offset_of(planes, tap / width.kernel * height.dilation, tap % width.kernel * width.dilation);
-    Tensor *copies = tensor_new(DT_FLOAT, 2, (int64_t[]){parallel_threads(), planes->room}, error);
+    planes->copy_step = planes->room + (x->dtype == DT_FLOAT ? 0 : height.input * width.input);
+    Tensor *copies = tensor_new(DT_FLOAT, 2, (int64_t[]){parallel_threads(), planes->copy_step}, error);
     if (!copies) return false;
-    planes->x = x->data;
+    planes->x = x;
     planes->y = y->data;
     planes->copies = copies->data;
     planes->channels = x->dims[1];
@@ -104,6 +117,21 @@ bool tuned_depthwise(const ConvJob *job, Error *error) {
                      .bias = job->bias ? job->bias->data : NULL,
                      .weight_step = (int64_t)job->weight->count / job->weight->dims[0]};
     return slide(&planes, &job->conv->window, job->x, job->y, error);
+}
+
+bool tuned_byte_depthwise(const ConvJob *job, int32_t x_zero_point, const Tensor *zero_points, Error *error) {
+    Tensor *weight = tensor_cast(job->weight, DT_FLOAT, error);
+    if (!weight) return false;
+    float *centred = weight->data;
+    int64_t taps = (int64_t)weight->count / weight->dims[0];
+    for (int64_t filter = 0; filter < weight->dims[0]; filter++) {
+        float zero_point = (float)((const int32_t *)zero_points->data)[zero_points->count > 1 ? filter : 0];
+        for (int64_t tap = 0; tap < taps; tap++) centred[filter * taps + tap] -= zero_point;
+    }
+    Planes planes = {.x_zero_point = (float)x_zero_point, .weights = centred, .weight_step = taps};
+    bool ok = slide(&planes, &job->conv->window, job->x, job->y, error);
+    tensor_release(weight);
+    return ok;
 }
 
 /* ---- Pools ---- */

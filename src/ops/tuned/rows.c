@@ -15,15 +15,17 @@ struct Rows {
     int64_t length, output_length;
     int variant;
     double epsilon;
+    float *buffers; /* for 16-bit floats: a row for each thread */
 };
 
 static void row_range(const void *context, int64_t begin, int64_t end, int worker) {
-    (void)worker;
     const Rows *rows = context;
-    const LooseFloat *x = op_in(rows->call, 0)->data;
-    float *y = op_out(rows->call, 0)->data;
-    for (int64_t row = begin; row < end; row++)
-        rows->task(rows, row, x + row * rows->length, y + row * rows->output_length);
+    float *buffer = rows->buffers ? rows->buffers + worker * rows->length : NULL;
+    for (int64_t row = begin; row < end; row++) {
+        float *y = floats_target(op_out(rows->call, 0), row * rows->output_length, buffer);
+        rows->task(rows, row, floats_load(op_in(rows->call, 0), row * rows->length, rows->length, buffer), y);
+        floats_store(op_out(rows->call, 0), row * rows->output_length, rows->output_length, y);
+    }
 }
 
 static bool run_rows(OpCall *call, const TunedKernel *kernel, int64_t length, RowTask task) {
@@ -32,6 +34,12 @@ static bool run_rows(OpCall *call, const TunedKernel *kernel, int64_t length, Ro
     int64_t count = (int64_t)op_in(call, 0)->count / length;
     Rows rows = {
         call, float_loops(), task, length, (int64_t)y->count / count, kernel->variant, op_float(call, "epsilon", 0)};
+    if (y->dtype != DT_FLOAT || op_in(call, 0)->dtype != DT_FLOAT) {
+        Tensor *buffers =
+            op_keep(call, tensor_new(DT_FLOAT, SIZES(MIN(parallel_threads(), count), length), call->error));
+        if (!buffers) return false;
+        rows.buffers = buffers->data;
+    }
     return parallel_for(count, parallel_grain(length), row_range, &rows, call->error);
 }
 
@@ -157,13 +165,13 @@ static bool run_batch(OpCall *call, const TunedKernel *kernel) {
     return run_rows(call, kernel, length_from(call, 2), batch_row);
 }
 
-const TunedKernel tuned_softmax = {lanes_are_rows, run_softmax};
-const TunedKernel tuned_row_sum = {reduces_last_axes, run_reduction, REDUCE_SUM};
-const TunedKernel tuned_row_mean = {reduces_last_axes, run_reduction, REDUCE_MEAN};
-const TunedKernel tuned_row_max = {reduces_last_axes, run_reduction, REDUCE_MAX};
-const TunedKernel tuned_plane_mean = {NULL, run_reduction, REDUCE_MEAN};
-const TunedKernel tuned_plane_max = {NULL, run_reduction, REDUCE_MAX};
-const TunedKernel tuned_layer_norm = {is_plain_layer, run_layer, CENTRED};
-const TunedKernel tuned_rms_norm = {is_plain_layer, run_layer, UNCENTRED};
-const TunedKernel tuned_group_norm = {tuned_all_floats, run_groups};
-const TunedKernel tuned_batch_norm = {is_inference_by_channel, run_batch};
+const TunedKernel tuned_softmax = {lanes_are_rows, run_softmax, .halves = PORT(0)};
+const TunedKernel tuned_row_sum = {reduces_last_axes, run_reduction, REDUCE_SUM, .halves = PORT(0)};
+const TunedKernel tuned_row_mean = {reduces_last_axes, run_reduction, REDUCE_MEAN, .halves = PORT(0)};
+const TunedKernel tuned_row_max = {reduces_last_axes, run_reduction, REDUCE_MAX, .halves = PORT(0)};
+const TunedKernel tuned_plane_mean = {NULL, run_reduction, REDUCE_MEAN, .halves = PORT(0)};
+const TunedKernel tuned_plane_max = {NULL, run_reduction, REDUCE_MAX, .halves = PORT(0)};
+const TunedKernel tuned_layer_norm = {is_plain_layer, run_layer, CENTRED, .halves = PORT(0)};
+const TunedKernel tuned_rms_norm = {is_plain_layer, run_layer, UNCENTRED, .halves = PORT(0)};
+const TunedKernel tuned_group_norm = {tuned_all_floats, run_groups, .halves = PORT(0)};
+const TunedKernel tuned_batch_norm = {is_inference_by_channel, run_batch, .halves = PORT(0)};
