@@ -12,13 +12,14 @@ class Builder:
         self.graph.name = "main"
         self.random = np.random.default_rng(0)
 
-    def __call__(self, op, *inputs, **attributes):
+    def __call__(self, op, *inputs, outputs=1, **attributes):
         """Adds a node. An input is a value's name, or else numbers, which become a Constant node."""
         inputs = [item if isinstance(item, str) else self.constant(item) for item in inputs]
         name = f"/{op}_{len(self.graph.node)}"
-        node = self.graph.node.add(op_type=op, name=name, input=inputs, output=[f"{name}_output_0"])
+        names = [f"{name}_output_{port}" for port in range(outputs)]
+        node = self.graph.node.add(op_type=op, name=name, input=inputs, output=names)
         node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
-        return node.output[0]
+        return names if outputs > 1 else names[0]
 
     def constant(self, numbers):
         array = np.asarray(numbers)
@@ -35,6 +36,6 @@ class Builder:
         self.graph.input.append(helper.make_tensor_value_info(name, dtype, shape))
         return name
 
-    def output(self, value, shape):
-        self.graph.output.append(helper.make_tensor_value_info(value, onnx.TensorProto.FLOAT, shape))
+    def output(self, value, shape, dtype=onnx.TensorProto.FLOAT):
+        self.graph.output.append(helper.make_tensor_value_info(value, dtype, shape))
         return self.model

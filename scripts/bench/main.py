@@ -82,14 +82,14 @@ def optimize(options):
     yield "The same, checked", checked, "the same, unchecked", times_faster(checked, theirs), "faster", met
 
 
-def against_runtime(work, options, path, contestants):
+def against_runtime(work, options, path, contestants, most=1.25):
     results = options.scratch / "results.npz"
     govsh(path, "-c", f"eval inputs='{path.with_suffix('.npz')}' save='{results}'")
     peer("onnxruntime_agrees", path, path.with_suffix(".npz"), results)
     ours, theirs = best(options.rounds, *contestants)
     ratio = ours.seconds / theirs.seconds
     cells = duration(ours.seconds), f"onnxruntime: {duration(theirs.seconds)}", f"{ratio:.2f} of its time"
-    return work, *cells, "at most 1.25", ratio <= 1.25
+    return work, *cells, f"at most {most:.2f}", ratio <= most
 
 
 def warm_eval(options, name, title):
@@ -100,14 +100,14 @@ def warm_eval(options, name, title):
         yield against_runtime(f"`eval` {title}, {threads} thread{'s' * (threads > 1)}", options, path, contestants)
 
 
-def whole_eval(options, name, title):
+def whole_eval(options, name, title, **target):
     path = options.models[name]
     inputs = path.with_suffix(".npz")
     ours, theirs = (
         partial(govsh, path, "-c", f"set threads={options.cores}; eval inputs='{inputs}'"),
         partial(peer, "onnxruntime_once", path, inputs, options.cores),
     )
-    yield against_runtime(f"`eval` {title}, whole process", options, path, (ours, theirs))
+    yield against_runtime(f"`eval` {title}, whole process", options, path, (ours, theirs), **target)
 
 
 @row(AGAINST_PEERS)
@@ -132,6 +132,18 @@ def matmuls(options):
 def convolutions(options):
     """`eval` a stack of Convs"""
     return whole_eval(options, "convolutions", "100 3x3 Convs on 128x112x112")
+
+
+@row(AGAINST_PEERS)
+def int8(options):
+    """`eval` a stack of dynamically quantized layers"""
+    return whole_eval(options, "int8", "60 dynamically quantized layers of 1024x1024", most=1 / 0.7)
+
+
+@row(AGAINST_PEERS)
+def float16(options):
+    """`eval` a chain of activations in float16"""
+    return whole_eval(options, "float16", "300 float16 Softmax, Tanh and Sigmoid of 1024x1024", most=1 / 0.7)
 
 
 def growth(options, graph):

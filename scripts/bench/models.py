@@ -114,6 +114,30 @@ def convolutions():
     return g.output(x, shape), {"x": g.random.standard_normal(shape, "f")}
 
 
+def int8():
+    """As onnxruntime's quantize_dynamic writes MatMuls. The weights have 7 bits, or it would saturate without VNNI."""
+    g, size = Builder(17), 1024
+    x = g.input("x", [size, size])
+    for _ in range(60):
+        levels, scale, zero_point = g("DynamicQuantizeLinear", x, outputs=3)
+        weight = g.initializer(g.random.integers(-63, 64, (size, size), np.int8))
+        sums = g("MatMulInteger", levels, weight, zero_point, g.initializer(np.zeros((), np.int8)))
+        weight_scale = g.initializer(np.array((3 / size) ** 0.5 / 63, "f"))
+        x = g("Mul", g("Cast", sums, to=TensorProto.FLOAT), g("Mul", scale, weight_scale))
+    return g.output(x, [size, size]), {"x": g.random.standard_normal((size, size), "f")}
+
+
+def float16():
+    """The chain soon forgets its input, so an early value is an output too, to be checked."""
+    g, shape = Builder(17), [1024, 1024]
+    x = g.input("x", shape, TensorProto.FLOAT16)
+    for index in range(100):
+        x = g("Sigmoid", g("Tanh", g("Softmax", x)))
+        if index in (0, 99):
+            g.output(x, shape, TensorProto.FLOAT16)
+    return g.model, {"x": (4 * g.random.standard_normal(shape)).astype(np.float16)}
+
+
 # ---- Many nodes. One in four is a Relu that follows a Relu. ----
 
 
@@ -167,7 +191,7 @@ def write(folder, name):
     elif kind == "huge":
         model, inputs = huge(path)
     else:
-        model, inputs = {"bert": bert, "resnet": resnet, "matmuls": matmuls, "convolutions": convolutions}[kind]()
+        model, inputs = {make.__name__: make for make in (bert, resnet, matmuls, convolutions, int8, float16)}[kind]()
     if inputs:
         np.savez(path.with_suffix(".npz"), **inputs)
     unfinished = path.with_suffix(".part")

@@ -95,7 +95,8 @@ def onnxruntime_agrees(path, inputs, results):
     import numpy as np
 
     for want, got in zip(onnxruntime_once(path, inputs, 0)(), np.load(results).values(), strict=True):
-        assert np.abs(got - want).max() <= 1e-4 * np.abs(want).max(), "govsh and onnxruntime disagree"
+        tolerance = max(1e-4, 2 * np.finfo(want.dtype).eps)
+        assert np.abs(got - want).max() <= tolerance * np.abs(want).max(), "govsh and onnxruntime disagree"
     return lambda: None
 
 
