@@ -51,7 +51,7 @@ optimized {
             local first = model:nodes_of "Attention"[1].inputs[4].const:item(1)
             tap.ok(first > -0x1.fffffep127 and first < -3.4e38)
         end },
-    { "and out of one that the caller gives", "Transpose Mul Attention", opset = 23,
+    { "and out of one that the caller gives", "Transpose Mul Softmax IsNaN Where Attention", opset = 23,
         masked_attention(", float[2,2] mask", "float unused = {0}", "") },
 }
 

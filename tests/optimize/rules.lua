@@ -40,6 +40,7 @@ local function gelu(root)
 end
 
 local HEADS = [[
+    x = Tanh (given)
     q = MatMul (x, wq)  qr = Reshape (q, heads)  qt = Transpose <perm = [0, 2, 1, 3]> (qr)
     k = MatMul (x, wk)  kr = Reshape (k, heads)  kt = Transpose <perm = [0, 2, 3, 1]> (kr)
     v = MatMul (x, wv)  vr = Reshape (v, heads)  vt = Transpose <perm = [0, 2, 1, 3]> (vr)
@@ -47,7 +48,7 @@ local HEADS = [[
     o = MatMul (p, vt)  ot = Transpose <perm = [0, 2, 1, 3]> (o)  y = Reshape (ot, rows)]]
 
 local function attention(middle)
-    return model("(float[n,s,4] x, bool[n,1,s,s] open) => (float[n,s,4] y)", {
+    return model("(float[n,s,4] given, bool[n,1,s,s] open) => (float[n,s,4] y)", {
         weight("wq", 4, 4), weight("wk", 4, 4), weight("wv", 4, 4),
         "float root = {2}, float zero = {0}, float low = {-inf}, float far = {-3.4028235e38}",
         "int64[4] heads = {0, 0, 2, 2}, int64[3] rows = {0, 0, 4}",
@@ -105,14 +106,14 @@ optimized {
     { "HardSwish is fused", "HardSwish", model(ROWS, { "float three = {3}, float zero = {0}, float six = {6}" },
         "a = Add (x, three)  c = Clip (a, zero, six)  p = Mul (x, c)  y = Div (p, six)") },
     { "three projections become one, which takes the scale",
-        "MatMul Reshape Transpose Split Transpose MatMul Softmax MatMul Transpose Reshape",
+        "Tanh MatMul Reshape Transpose Split Transpose MatMul Softmax MatMul Transpose Reshape",
         attention "p = Softmax (scaled)" },
-    { "at opset 23 they feed an Attention", "MatMul Split Where Attention", opset = 23,
+    { "at opset 23 they feed an Attention", "Tanh MatMul Split Where Attention", opset = 23,
         attention "masked = Where (open, scaled, far)  p = Softmax (masked)" },
     { "rows that are masked throughout stay NaN",
-        "MatMul Split Where Softmax ReduceSum IsNaN Where Attention Squeeze Mul",
+        "Tanh MatMul Split Where Softmax IsNaN Where Attention",
         opset = 23, attention "masked = Where (open, scaled, low)  p = Softmax (masked)" },
-    { "or zero, if they were made so", "MatMul Split Where Attention", opset = 23,
+    { "or zero, if they were made so", "Tanh MatMul Split Where Attention", opset = 23,
         attention "m = Where (open, scaled, low)  e = Softmax (m)  bad = IsNaN (e)  p = Where (bad, zero, e)" },
     { "skip= leaves a rule out", "Conv BatchNormalization", skip = "batchnorm_into_conv",
         model(IMAGE, { weight("w", 2, 4, 3, 3), statistics(2) }, "c = Conv (x, w)" .. BATCHNORM) },

@@ -32,7 +32,7 @@ local rows = {
         on_rows "m = ReduceMax (x, last)  d = Sub (x, m)  y = Softmax (d)" },
     { "but not along another axis", "ReduceMax Sub Softmax",
         on_rows "m = ReduceMax (x, last)  d = Sub (x, m)  y = Softmax <axis = 0> (d)" },
-    { "Attention whose mask is subtracted", "Transpose Mul Attention", [[
+    { "Attention whose mask is subtracted", "Transpose Mul Softmax IsNaN Where Attention", [[
         g (float[n,2,3,4] q, float[n,2,4,3] k, float[n,2,3,4] v, float[3,3] m) => (float[n,2,3,4] y) {
             s = MatMul (q, k)  d = Sub (s, m)  p = Softmax (d)  y = MatMul (p, v) }]] },
 }

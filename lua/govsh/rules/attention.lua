@@ -2,6 +2,7 @@
 
 local folded = require "govsh.rules.support.folded"
 local graph = require "govsh.graph.queries"
+local hiding = require "govsh.rules.support.hiding"
 local lists = require "govsh.base.lists"
 local masks = require "govsh.rules.support.masks"
 local parts = require "govsh.graph.parts"
@@ -72,22 +73,31 @@ end
 ---@param b Builder
 ---@param found Scores
 ---@param operands Operands
+local function may_hide_odd_scores(m, b, found, operands)
+    local first = found.terms[1]
+    if not m.is_nan and not (first and first.node.op == "Where") then return false end
+    local unmasked = first and first.node.inputs[first.port] or m.scores
+    return not hiding.has_plain_scores(b.model, unmasked, operands.keys, operands.v)
+end
+
+---@param m Match
+---@param b Builder
+---@param found Scores
+---@param operands Operands
 local function attend(m, b, found, operands)
     local q, v, shape = operands.q, operands.v, scores_shape(operands.q, operands.keys, operands.v)
     if not shape then return nil, "the operands are not matching heads" end
     local k = b.Transpose(operands.keys, { perm = #shape == 4 and { 0, 1, 3, 2 } or { 0, 2, 1 } })
     local mask, reason = masks.sum(b, found, shape, v.shape[#shape - 1])
     if reason then return nil, reason end
-    if m.is_nan and mask and not masks.only_hides(b, mask) then
-        return nil, "the NaN filter may clear a row that Attention would not"
+    if may_hide_odd_scores(m, b, found, operands) then
+        return nil, "a Where may hide a score that is NaN or overflows, which Attention would not"
     end
+    mask = mask and masks.with_odd_rows_filled(b, mask, m.is_nan ~= nil)
     local attrs = { scale = operands.scale, softcap = found.softcap }
     if m.p.dtype ~= q.dtype then attrs.softmax_precision = 1 end
     if #shape == 3 then attrs.q_num_heads, attrs.kv_num_heads = 1, 1 end
-    local y = b.Attention(q, k, v, mask and masks.widen(b, mask, q, k), attrs)
-    -- Attention gives zeros for a row that is masked throughout, as the NaN filter does. A bare Softmax gives NaN.
-    local closed_rows = not m.is_nan and mask and masks.closed_rows(b, mask)
-    return operands.finish(closed_rows and y * b.Where(closed_rows, b:const(0 / 0, q), b:const(1, q)) or y)
+    return operands.finish(b.Attention(q, k, v, mask and masks.widen(b, mask, q, k), attrs))
 end
 
 ---@param m Match
@@ -206,14 +216,8 @@ local function take_heads(m, b)
         inputs[port] = rows_of(b, inputs[port])
         if not inputs[port] then return nil, "an operand is not cut into heads by a Transpose" end
     end
-    if m.open and not graph.covers({ shape[1], 1, shape[3], 1 }, m.open) then
-        return nil, "the NaN filter differs by head"
-    end
     local attrs = { q_num_heads = graph.length(m.y, 1), kv_num_heads = graph.length(node.inputs[2], 1) }
     local results = { b:copy(node, { inputs = inputs, attrs = attrs }) }
-    if m.open then
-        results[1] = results[1] * (m.open.rank > 2 and b.Squeeze(m.open, { m.open.rank - 3 }) or m.open)
-    end
     results[1] = b.Reshape(results[1], { 0, 0, shape[2], shape[4] })
     return b.model:replace(table.move(node.outputs, 2, #node.outputs, 2, { m.outputs[1] }), results)
 end
@@ -271,10 +275,7 @@ return {
     {
         name = "attention_heads", stage = "finish", opset = 23,
         help = "Lets an Attention cut its operands into heads and join the result.",
-        from = {
-            ATTENTION .. "Transpose<perm=[0,2,1,3]>(y)",
-            ATTENTION .. "Transpose<perm=[0,2,1,3]>(Mul(y, open))",
-        },
+        from = ATTENTION .. "Transpose<perm=[0,2,1,3]>(y)",
         where = function(m) return m.y.use_count == 1 and graph.length(m.y, 3) end,
         to = take_heads,
     },

@@ -2,6 +2,7 @@
 
 local folded = require "govsh.rules.support.folded"
 local graph = require "govsh.graph.queries"
+local range = require "govsh.core.range"
 local size = require "govsh.core.size"
 local statistics = require "govsh.core.statistics"
 
@@ -146,65 +147,19 @@ function masks.widen(b, mask, q, k)
     return q.rank == 3 and mask.rank == 3 and b.Unsqueeze(mask, { 1 }) or mask
 end
 
----Whether an infinity is written among the floats that it is made of. One that arises by overflow is not looked for.
----@param value Value
----@param seen table<Value, boolean>
-local function holds_an_infinity(value, seen)
-    if seen[value] or not graph.is_float(value) then return false end
-    seen[value] = true
-    if value.is_constant then return not graph.is_finite(value) end
-    local node = value.producer
-    if node and node.op == "ConstantOfShape" then
-        return node.attrs.value ~= nil and math.abs(node.attrs.value:item()) == math.huge
-    end
-    for _, input in ipairs(node and not node.traits.matmul and node.inputs or {}) do
-        if input and holds_an_infinity(input, seen) then return true end
-    end
-    return false
-end
-
+---Softmax gives NaN for a row that is all hidden, or has plus infinity or NaN, and a NaN filter clears all three.
+---Attention clears the first kind only. So where the mask's range allows a row on which they differ, it is filled with
+---what makes Attention give the same as the graph.
 ---@param b Builder
 ---@param mask Value
----@return Value? rows True where Softmax gives NaN, for a row that is masked throughout; absent if none is meant to be.
-function masks.closed_rows(b, mask)
-    if not holds_an_infinity(mask, {}) then return nil end
-    -- A maximum would take a row without keys for a closed one.
-    return b.IsNaN(mask.rank > 0 and b.ReduceSum(b.Softmax(mask, { axis = -1 }), { axes = { -1 } }) or mask - mask)
-end
-
----@param value Value|false
-local function is_positive_number(value)
-    local number = value and graph.scalar(value) or 0
-    return number > 0 and number < math.huge
-end
-
----Whether each infinity that is written among its floats arrives as minus infinity. Only such a row is closed to
----Attention, where a NaN filter also clears one with plus infinity or NaN.
----@param b Builder
----@param mask Value
----@return boolean
-function masks.only_hides(b, mask)
-    local sources, seen = { mask }, {}
-    for _, value in ipairs(sources) do
-        local node = value.producer --[[@as Node]]
-        if not seen[value] and holds_an_infinity(value, {}) then
-            if value.is_constant then
-                local largest = statistics.of(value.const).nan == 0 and b:fold(b.ReduceMax(value))
-                if not largest or largest:item() == math.huge then return false end
-            elseif graph.made_by(value, "ConstantOfShape") then
-                if node.attrs.value:item() > 0 then return false end
-            elseif graph.made_by(value, "Where") or node.traits.adds or node.traits.moves_elements then
-                for _, input in ipairs(node.inputs) do sources[#sources + 1] = input or nil end
-            elseif graph.made_by(value, "Cast") or graph.made_by(value, "CastLike")
-                or graph.made_by(value, "Mul") and is_positive_number(node.inputs[2]) then
-                table.insert(sources, node.inputs[1])
-            else
-                return false
-            end
-        end
-        seen[value] = true
-    end
-    return true
+---@param is_filtered boolean
+---@return Value
+function masks.with_odd_rows_filled(b, mask, is_filtered)
+    local found = range.new(b.model):of(mask)
+    local may_differ = is_filtered and (found.nan or found.plus_infinity) or not is_filtered and found.minus_infinity
+    if not may_differ then return mask end
+    local rows = mask.rank == 0 and b.Unsqueeze(mask, { 0 }) or mask
+    return b.Where(b.IsNaN(b.Softmax(rows, { axis = -1 })), is_filtered and -math.huge or 0 / 0, rows)
 end
 
 return masks
