@@ -75,9 +75,13 @@ TARGET static Words NAMED(cells_at_edge_)(const uint8_t *from, int64_t step, int
 
 TARGET static void NAMED(pack_rows_)(ByteBlock *block, int64_t first, int64_t rows, const uint8_t *from, int64_t step,
                                      bool is_signed) {
+    enum { ROWS_AHEAD = 16, CACHE_LINE = 64 };
     uint64_t columns = (uint64_t)block->columns, depth = (uint64_t)block->cells;
     uint32_t *to = block->panels + first / CELL_DEPTH * WIDTH;
     for (; rows > 0; rows -= CELL_DEPTH, to += WIDTH) {
+        /* The rows are too short for the processor to see what comes next. */
+        for (int64_t i = ROWS_AHEAD; i < MIN(ROWS_AHEAD + CELL_DEPTH, rows); i++)
+            for (uint64_t j = 0; j < columns + CACHE_LINE - 1; j += CACHE_LINE) __builtin_prefetch(from + i * step + j);
         for (uint64_t j = 0; j < columns; j += LANES) {
             Words cells = rows >= CELL_DEPTH && j + LANES <= columns
                               ? NAMED(cells_of_)(from + j, step, is_signed)

@@ -28,6 +28,8 @@ typedef struct {
     void (*widen_range)(const LooseFloat *x, int64_t count, float range[2]);
     /* (sum + bias) * factor, in double. */
     void (*scale_sums)(const int32_t *sums, DoubleRun bias, DoubleRun factor, float *y, int64_t count);
+    /* (a + b) / divisor for ZIP_ADD, and otherwise a * b / divisor, in double. */
+    void (*combine)(FloatZip zip, FloatRun a, FloatRun b, double divisor, float *y, int64_t count);
     /* Makes floats that are whole numbers into int32, in place. */
     void (*to_integers)(void *elements, int64_t count);
     /* (level - zero point) * scale, row after row. */

@@ -2,6 +2,12 @@
 #include "tensor/vector_lanes.h"
 
 #define AT(pointer) (*(const Floats *)(pointer))
+#define Doubles FOR_TARGET(Doubles)
+#define HalfFloats FOR_TARGET(HalfFloats)
+
+/* Both have LANES / 2 elements. */
+typedef double Doubles __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+typedef float HalfFloats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
 
 INLINE bool FOR_TARGET(any)(Bits condition) {
     int32_t found = 0;
@@ -69,8 +75,6 @@ TARGET static void FOR_TARGET(widen_range)(const LooseFloat *x, int64_t count, f
 
 TARGET static void FOR_TARGET(scale_sums)(const int32_t *sums, DoubleRun bias, DoubleRun factor, float *y,
                                           int64_t count) {
-    typedef double Doubles __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-    typedef float HalfFloats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
     Doubles added = *bias.data - (Doubles){0}, times = *factor.data - (Doubles){0};
     int64_t i = 0;
     for (; i + LANES / 2 <= count; i += LANES / 2) {
@@ -81,6 +85,28 @@ TARGET static void FOR_TARGET(scale_sums)(const int32_t *sums, DoubleRun bias, D
         *(HalfFloats *)(y + i) = __builtin_convertvector((terms + added) * times, HalfFloats);
     }
     for (; i < count; i++) y[i] = (float)((sums[i] + bias.data[i * bias.step]) * factor.data[i * factor.step]);
+}
+
+INLINE Doubles FOR_TARGET(doubles_at)(const LooseFloat *x) {
+    Doubles doubles;
+    UNROLLED for (int lane = 0; lane < LANES / 2; lane++) doubles[lane] = (*(const HalfFloats *)x)[lane];
+    return doubles;
+}
+
+TARGET static void FOR_TARGET(combine)(FloatZip zip, FloatRun a, FloatRun b, double divisor, float *y, int64_t count) {
+    Doubles left = (double)*a.data - (Doubles){0}, right = (double)*b.data - (Doubles){0};
+    int64_t i = 0;
+    for (; i + LANES / 2 <= count; i += LANES / 2) {
+        if (a.step) left = FOR_TARGET(doubles_at)(a.data + i);
+        if (b.step) right = FOR_TARGET(doubles_at)(b.data + i);
+        Doubles result = left * right;
+        if (zip == ZIP_ADD) result = left + right;
+        *(HalfFloats *)(y + i) = __builtin_convertvector(result / divisor, HalfFloats);
+    }
+    for (; i < count; i++) {
+        double first = a.data[i * a.step], second = b.data[i * b.step];
+        y[i] = (float)((zip == ZIP_ADD ? first + second : first * second) / divisor);
+    }
 }
 
 TARGET static void FOR_TARGET(to_integers)(void *elements, int64_t count) {
@@ -109,4 +135,4 @@ TARGET static void FOR_TARGET(unpack)(const PackedLevels *given, float *y) {
 }
 
 static const QuantizedLoops FOR_TARGET(loops) = {FOR_TARGET(quantize), FOR_TARGET(widen_range), FOR_TARGET(scale_sums),
-                                                 FOR_TARGET(to_integers), FOR_TARGET(unpack)};
+                                                 FOR_TARGET(combine),  FOR_TARGET(to_integers), FOR_TARGET(unpack)};

@@ -238,6 +238,35 @@ static void n_bits(Case *c) {
     add_int(c, "block_size", block);
 }
 
+// ---- Elementwise ----
+
+static void add_quantized(Case *c, DType dtype, const Type *shape) {
+    if (shape) add(c, levels(dtype, shape->rank, shape->dims, false));
+    add(c, scales(DT_FLOAT, 0, NULL, shape ? 0.05 : 0.1));
+    if (c->special && !between(0, 3)) tensor_set_real(c->inputs[c->input_count - 1], 0, between(0, 1) ? 0 : INFINITY);
+    add(c, maybe(levels(dtype, 0, NULL, false)));
+}
+
+static void elementwise(Case *c) {
+    from_microsoft(c);
+    Type whole = type_of_tensor(add_any_input(c, 0)), part = whole;
+    tensor_release(c->inputs[--c->input_count]);
+    for (int axis = 0; axis < part.rank; axis++) part.dims[axis] = between(0, 2) ? part.dims[axis] : 1;
+    DType dtype = some_byte();
+    bool binary = is(c, "QLinearAdd") || is(c, "QLinearMul"), part_first = binary && between(0, 1);
+    add_quantized(c, dtype, part_first ? &part : &whole);
+    if (binary) add_quantized(c, dtype, part_first ? &whole : &part);
+    add_quantized(c, dtype, NULL);
+}
+
+static void softmax(Case *c) {
+    elementwise(c);
+    if (c->inputs[0]->rank == 0) c->inputs[0]->dims[c->inputs[0]->rank++] = 1;
+    if (!c->inputs[4]) c->inputs[4] = levels(c->inputs[0]->dtype, 0, NULL, false);
+    tensor_set_real(c->inputs[3], 0, 1.0 / 256);
+    add_int(c, "opset", 13);
+}
+
 static const Family of_any_float[] = {
     {quantize, 0, 0, {"QuantizeLinear"}},
     {dequantize, 0, 0, {"DequantizeLinear"}},
@@ -249,6 +278,8 @@ static const Family of_float[] = {
     {quantize_dynamically, 0, 0, {"DynamicQuantizeLinear"}},
     {product, 0, 0, {"MatMulInteger", "MatMulIntegerToFloat"}},
     {long_product, 0, 0, {"MatMulInteger"}},
+    {elementwise, 0, 0, {"QLinearAdd", "QLinearMul", "QLinearSigmoid", "QLinearLeakyRelu"}},
+    {softmax, 0, 0, {"QLinearSoftmax"}},
     {gemm, 0, 0, {"QGemm"}},
     {dynamic_product, 2, 1, {"DynamicQuantizeMatMul"}},
     {convolution, 0, 0, {"ConvInteger", "QLinearConv"}},

@@ -2,6 +2,7 @@
 #include "ops/call.h"
 #include "ops/nn/pool.h"
 #include "ops/quantized/quantize.h"
+#include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 
 /* A quantized input takes three ports: itself, its scale and its zero point. */
@@ -122,17 +123,18 @@ static bool run_pool(OpCall *call) {
     "B_zero_point:zero_point, C_scale:scale, C_zero_point:zero_point;"
 
 static const OpDef ops[] = {
-    {"QLinearAdd", "Add of quantized tensors.", BINARY_SIGNATURE, PLAIN("Add", 0, 2, 6)},
-    {"QLinearMul", "Mul of quantized tensors.", BINARY_SIGNATURE, PLAIN("Mul", 0, 2, 6)},
+    {"QLinearAdd", "Add of quantized tensors.", BINARY_SIGNATURE, PLAIN("Add", 0, 2, 6), .tuned = &tuned_qlinear_add},
+    {"QLinearMul", "Mul of quantized tensors.", BINARY_SIGNATURE, PLAIN("Mul", 0, 2, 6),
+     .tuned = &tuned_qlinear_multiply},
     {"QLinearLeakyRelu", "LeakyRelu of a quantized tensor.",
      "versions 1; in X:T, X_scale:float, X_zero_point?:T, Y_scale:float, Y_zero_point?:T; out Y:T; attr "
      "alpha:float=0.01; T = int8, uint8;"
      "role X_scale:scale, X_zero_point:zero_point, Y_scale:scale, Y_zero_point:zero_point;",
-     PLAIN("LeakyRelu", 0, 1, 3, "alpha")},
+     PLAIN("LeakyRelu", 0, 1, 3, "alpha"), .tuned = &tuned_qlinear_map},
     {"QLinearSigmoid", "Sigmoid of a quantized tensor.",
      "versions 1; in X:T, X_scale:float, X_zero_point?:T, Y_scale:float, Y_zero_point?:T; out Y:T; T = int8, uint8;"
      "role X_scale:scale, X_zero_point:zero_point, Y_scale:scale, Y_zero_point:zero_point;",
-     PLAIN("Sigmoid", 0, 1, 3)},
+     PLAIN("Sigmoid", 0, 1, 3), .tuned = &tuned_qlinear_map},
     {"QLinearSoftmax", "Softmax of a quantized tensor, as the opset in its attribute means it.",
      "versions 1; in X:T, X_scale:float, x_zero_point?:T, y_scale:float, y_zero_point:T; out Y:T; attr axis:int=-1, "
      "opset:int; T = int8, uint8;"

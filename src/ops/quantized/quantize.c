@@ -136,14 +136,19 @@ static const Tensor *single(OpCall *call, size_t port) {
 }
 
 Tensor *dequantize_input(OpCall *call, size_t port) {
-    const Tensor *x = op_in_as(call, port, DT_DOUBLE);
-    Tensor *y = x ? op_temporary(call, DT_DOUBLE, x->rank, x->dims) : NULL;
-    return dequantize(x, single(call, port + 1), single(call, port + 2), y) ? rounded_to(call, y, DT_FLOAT) : NULL;
+    const Tensor *x = op_in(call, port);
+    Tensor *y = op_keep(call, tensor_new(DT_DOUBLE, x->rank, x->dims, call->error));
+    if (!y) return NULL;
+    double *reals = y->data, scale = in_scalar(call, port + 1, 0), zero_point = in_scalar(call, port + 2, 0);
+    dtype_load_reals(x->dtype, x->data, reals, x->count);
+    for (size_t i = 0; i < x->count; i++) reals[i] = multiply_as_float(reals[i] - zero_point, scale);
+    return y;
 }
 
 bool quantize_output(OpCall *call, Tensor *reals, size_t scale_port) {
     const Tensor *scale = single(call, scale_port);
     if (!reals || !scale) return false;
+    if (tuned_quantizes_doubles(call)) return tuned_quantize_doubles(call, reals, scale_port);
     binary_apply(&(Binary){divide_as_float}, DT_DOUBLE, reals, reals, scale, reals);
     return quantize_store(call, reals, single(call, scale_port + 1));
 }

@@ -7,6 +7,7 @@
 #include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 #include "tensor/quantized_loops.h"
+#include "tensor/simd.h"
 
 typedef struct {
     const Tensor *x;
@@ -159,6 +160,20 @@ static bool run_quantize(OpCall *call, const TunedKernel *kernel) {
     (void)kernel;
     Scaling job;
     return start_scaling(call, &job) && quantize_all(call, job, precision_of(call));
+}
+
+bool tuned_quantizes_doubles(const OpCall *call) {
+    return simd_level() != SIMD_GENERIC && is_small_integer(op_out(call, 0)->dtype);
+}
+
+bool tuned_quantize_doubles(OpCall *call, const Tensor *reals, size_t scale_port) {
+    Tensor *quotients = op_keep(call, tensor_new(DT_FLOAT, reals->rank, reals->dims, call->error));
+    if (!quotients) return false;
+    double scale = in_scalar(call, scale_port, 0);
+    float one = 1, zero_point = (float)in_scalar(call, scale_port + 1, 0);
+    for (size_t i = 0; i < reals->count; i++)
+        ((float *)quotients->data)[i] = (float)(((const double *)reals->data)[i] / scale);
+    return quantize_all(call, (Scaling){quotients, op_out(call, 0), &one, &zero_point, true}, DT_FLOAT);
 }
 
 /* ---- DequantizeLinear ---- */

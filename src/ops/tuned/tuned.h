@@ -37,6 +37,7 @@ extern const TunedKernel tuned_power, tuned_clip, tuned_gelu;
 extern const TunedKernel tuned_transpose, tuned_cast;
 extern const TunedKernel tuned_half_product, tuned_n_bits;
 extern const TunedKernel tuned_quantize, tuned_dequantize, tuned_dynamic_quantize;
+extern const TunedKernel tuned_qlinear_map, tuned_qlinear_add, tuned_qlinear_multiply;
 extern const TunedKernel tuned_byte_product, tuned_byte_gemm, tuned_dynamic_product, tuned_byte_conv;
 extern const TunedKernel tuned_max_pool, tuned_average_pool;
 extern const TunedKernel tuned_softmax, tuned_row_sum, tuned_row_mean, tuned_row_max, tuned_plane_mean, tuned_plane_max,
@@ -53,6 +54,9 @@ static inline bool tuned_is_float(DType dtype) {
 bool tuned_all_floats(const OpCall *call);
 /* Makes output 0 over the memory of one of the first `inputs` inputs, if one has its size and no other holder. */
 Tensor *tuned_output(OpCall *call, size_t inputs);
+/* quantize_output, for a generic kernel that has its output. */
+bool tuned_quantizes_doubles(const OpCall *call);
+bool tuned_quantize_doubles(OpCall *call, const Tensor *reals, size_t scale_port);
 /* DynamicQuantizeLinear of input 0, which has floats. */
 bool tuned_quantize_dynamically(OpCall *call, Tensor *y, double *scale, double *zero_point);
 
