@@ -73,6 +73,8 @@ local STEP_FIELDS = {
     { name = "verdict", type = "string", help = "What the check of the step found, such as same or unchecked." },
     { name = "proved", type = "boolean", help = "True only if no part of that rests on trials." },
     { name = "summary", type = "string", help = "The same in words." },
+    { name = "fidelity", type = "object", help = "Of an approximation: snr, cosine, top1 and outputs." },
+    { name = "sample_count", type = "integer", help = "The samples that the check ran." },
     { name = "forced", type = "boolean", help = "Present if the change failed its check and was kept." },
 }
 

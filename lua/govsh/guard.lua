@@ -4,20 +4,23 @@ local compare = require "govsh.compare"
 local core = require "govsh.core.compare"
 local errors = require "govsh.base.errors"
 local message = require "govsh.base.message"
+local sampled = require "govsh.compare.sampled"
 local verdict = require "govsh.compare.verdict"
 
 local guard = {}
 
 ---@param before Model
 ---@param after Model A later version of the same lineage.
----@param options? {rtol?: number, atol?: number, relation?: govsh.Relation}
+---@param options? {rtol?: number, atol?: number, snr?: number, samples?: govsh.Samples, relation?: govsh.Relation}
 ---@return Verdict
 function guard.check(before, after, options)
-    options = options or {}
-    local plan = compare.plan(before, after, options --[[@as govsh.CompareOptions]])
-    if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
-    plan.approximate = options.relation and options.relation.approximate
-    return verdict.of_answer(core.step(before, after, plan))
+    local function check(own)
+        local plan = compare.plan(before, after, own)
+        if #plan.differences > 0 then return verdict.of_differences(plan.differences) end
+        return verdict.of_answer(core.step(before, after, plan))
+    end
+    local given = (options or {}) --[[@as govsh.CompareOptions]]
+    return sampled.check { before = before, after = after, options = given, check = check, trusts_proof = true }
 end
 
 ---A rule that only removes a node leaves none that could name it.

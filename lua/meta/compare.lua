@@ -79,6 +79,13 @@ function core.models(before, after, request) end
 ---@return govsh.Answer
 function core.step(before, after, request) end
 
+---Only runs both models whole, and judges their outputs.
+---@param before Model
+---@param after Model
+---@param request govsh.CheckRequest
+---@return govsh.Answer
+function core.outputs(before, after, request) end
+
 ---Pairs and measures the inner values in the request's trial.
 ---@param before Model
 ---@param after Model

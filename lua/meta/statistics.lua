@@ -32,6 +32,13 @@ local statistics = {}
 ---@return Statistics
 function statistics.of(datum, bins) end
 
+---@param part Datum
+---@param bins integer
+---@param whole {min: number, max: number, mean: number, finite: integer} Of all the parts together.
+---@return integer[] histogram
+---@return number variance The part's share of it.
+function statistics.spread(part, bins, whole) end
+
 ---@param expected Datum
 ---@param found Datum Of any element type.
 ---@param sums? Agreement Those of earlier results, which are added to.

@@ -3,6 +3,7 @@
 #include "bind/comparison.h"
 #include "compare/elsewhere.h"
 #include "compare/verify.h"
+#include "compare/whole.h"
 
 /* Every function takes the two models and then a request. */
 enum { BEFORE_INDEX = 1, AFTER_INDEX, REQUEST_INDEX, EXTRA_INDEX };
@@ -141,6 +142,14 @@ static int compare_step(lua_State *L) {
     const Comparison *comparison = check_arguments(L);
     bool related = comparison->models[SIDE_BEFORE]->lineage == comparison->models[SIDE_AFTER]->lineage;
     return answer_with(L, comparison, related ? verify_step : verify_models);
+}
+
+static Answer ask_all_outputs(const Comparison *comparison) {
+    return whole_ask(comparison, comparison->outputs, comparison->output_count, false);
+}
+
+static int compare_outputs(lua_State *L) {
+    return answer_with(L, check_arguments(L), ask_all_outputs);
 }
 
 typedef struct {
@@ -285,11 +294,9 @@ static int compare_elsewhere(lua_State *L) {
 }
 
 int open_compare(lua_State *L) {
-    static const luaL_Reg functions[] = {{"models", compare_models},
-                                         {"step", compare_step},
-                                         {"inside", compare_inside},
-                                         {"elsewhere", compare_elsewhere},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"models", compare_models},       {"step", compare_step},
+                                         {"outputs", compare_outputs},     {"inside", compare_inside},
+                                         {"elsewhere", compare_elsewhere}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

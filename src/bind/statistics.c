@@ -3,13 +3,17 @@
 #include "bind/fields.h"
 #include "tensor/agreement.h"
 
-static void set_spread(lua_State *L, const Statistics *statistics, int bin_count) {
-    field_set_number(L, "std", statistics->deviation);
+static void push_bins(lua_State *L, const Statistics *statistics, int bin_count) {
     lua_createtable(L, bin_count, 0);
     for (int bin = 0; bin < bin_count; bin++) {
         lua_pushinteger(L, (lua_Integer)statistics->bins[bin]);
         list_append(L);
     }
+}
+
+static void set_spread(lua_State *L, const Statistics *statistics, int bin_count) {
+    field_set_number(L, "std", statistics->deviation);
+    push_bins(L, statistics, bin_count);
     lua_setfield(L, -2, "histogram");
 }
 
@@ -32,15 +36,29 @@ static int push_statistics(lua_State *L) {
     return 1;
 }
 
-static double sum_so_far(lua_State *L, const char *key) {
-    lua_getfield(L, 3, key);
+static double number_in(lua_State *L, int index, const char *key) {
+    lua_getfield(L, index, key);
     double number = lua_tonumber(L, -1);
     lua_pop(L, 1);
     return number;
 }
 
+static int push_spread(lua_State *L) {
+    lua_Integer bin_count = luaL_checkinteger(L, 2);
+    luaL_argcheck(L, bin_count > 0 && bin_count <= MAX_BINS, 2, "too many bins");
+    Statistics whole = {.lowest = number_in(L, 3, "min"), .highest = number_in(L, 3, "max")};
+    whole.mean = number_in(L, 3, "mean");
+    whole.finite = (size_t)field_integer(L, 3, "finite", 1);
+    double variance;
+    Error error;
+    if (!statistics_spread(check_datum(L, 1), (int)bin_count, &whole, &variance, &error)) return bind_raise(L, &error);
+    push_bins(L, &whole, (int)bin_count);
+    lua_pushnumber(L, variance);
+    return 2;
+}
+
 static void add_number(lua_State *L, const char *key, double number) {
-    field_set_number(L, key, sum_so_far(L, key) + number);
+    field_set_number(L, key, number_in(L, 3, key) + number);
 }
 
 static void add_count(lua_State *L, const char *key, size_t count) {
@@ -49,7 +67,7 @@ static void add_count(lua_State *L, const char *key, size_t count) {
 
 static int push_agreement(lua_State *L) {
     options_at(L, 3);
-    Agreement sums = {.largest = sum_so_far(L, "largest"), .worst = sum_so_far(L, "worst")};
+    Agreement sums = {.largest = number_in(L, 3, "largest"), .worst = number_in(L, 3, "worst")};
     Datum expected = check_datum(L, 1), found = check_datum(L, 2);
     Error error;
     if (!agreement_add(&sums, expected, found, &error)) return bind_raise(L, &error);
@@ -69,7 +87,8 @@ static int push_agreement(lua_State *L) {
 }
 
 int open_statistics(lua_State *L) {
-    static const luaL_Reg functions[] = {{"of", push_statistics}, {"agreement", push_agreement}, {0}};
+    static const luaL_Reg functions[] = {
+        {"of", push_statistics}, {"spread", push_spread}, {"agreement", push_agreement}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -41,7 +41,7 @@ static void find_spread(Survey *survey, const double *reals, size_t count) {
         long double gap = (long double)reals[i] - s->mean;
         survey->sum += gap * gap;
         int bin = half_range > 0 ? (int)((reals[i] / 2 - s->lowest / 2) / half_range * survey->bin_count) : 0;
-        s->bins[MIN(bin, survey->bin_count - 1)]++;
+        s->bins[MAX(0, MIN(bin, survey->bin_count - 1))]++;
     }
 }
 
@@ -70,5 +70,12 @@ bool statistics_of(Datum datum, int bin_count, Statistics *statistics, Error *er
         visit(&survey, datum, find_spread);
         statistics->deviation = (double)sqrtl(survey.sum / (long double)statistics->finite);
     }
+    return keep_going(error);
+}
+
+bool statistics_spread(Datum part, int bin_count, Statistics *statistics, double *variance, Error *error) {
+    Survey survey = {statistics, bin_count};
+    visit(&survey, part, find_spread);
+    *variance = (double)(survey.sum / (long double)statistics->finite);
     return keep_going(error);
 }

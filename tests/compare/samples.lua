@@ -97,4 +97,76 @@ tap.test("the figures are those of all inputs together", function()
     tap.equal(meter:figures().snr, -math.huge)
 end)
 
+tap.test("stats are of all samples together, and eval takes the first", function()
+    tap.open "g (float[n] x) => (float[n] out) <float[1] w = {2}> { root = Sqrt(x)  out = Mul(root, w) }"
+    gov.input { samples = folder_of { ["a.npz"] = { x = { 0, 4 } }, ["b.npz"] = { x = { 16, -1, 4 } } } }
+    local data = gov.stats()
+    local out, weight = data.values[1], gov.stats("w").values[1]
+    tap.same({ out.type, out.count, out.nan, out.zeros, out.min, out.max, out.mean }, { "float[n]", 5, 1, 1, 0, 8, 4 })
+    tap.close(out.std, math.sqrt(8), 1e-12)
+    tap.same({ out.histogram[1], out.histogram[9], out.histogram[16], weight.count }, { 1, 2, 1, 1 })
+    tap.same({ data.sample_count, data.first_nan.op, data.first_nan.sample:match "[^/]*$" }, { 2, "Sqrt", "b.npz" })
+    tap.same(gov.eval()[1]:list(), { 0, 4 })
+    gov.input("x", { 9 })
+    tap.same(gov.eval()[1]:list(), { 6 })
+end)
+
+-- The Relu matters only where x is 411.5, which lies outside the range that trials are given.
+local NEEDLE = [[g (float[n] x) => (float[n] out) <float a = {411.5}, float c = {0.001}> {
+    away = Sub(x, a)
+    far = Abs(away)
+    gap = Sub(far, c)
+    kept = Relu(gap)
+    out = Sqrt(kept)
+}]]
+
+tap.test("a sample that shows a difference is named by a step, by verify and by diverge", function()
+    tap.open(NEEDLE)
+    local folder = folder_of { ["a.npz"] = { x = { 1, 2 } }, ["b.npz"] = { x = { 411.5, 1 } } }
+    gov.input("x", { range = { 0, 1 } })
+    gov.rewrite "Relu(x) => x"
+    gov.input { samples = folder }
+    for _, result in ipairs { gov.verify(), gov.diverge "@0" } do
+        tap.same({ result.verdict, result.counterexample.sample }, { "different", folder .. "/b.npz" })
+    end
+    gov.undo()
+    tap.raises(function() gov.rewrite "Relu(x) => x" end, "on the sample " .. folder .. "/b.npz")
+    tap.raises(function() gov.rewrite("Relu(x) => x", { rtol = 0.01 }) end, "on the sample " .. folder .. "/b.npz")
+end)
+
+tap.test("samples settle what made-up inputs cannot", function()
+    tap.open "g (float[3] x) => (float[3] out) { a = Acosh(x)  b = Acosh(a)  c = Acosh(b)  out = Acosh(c) }"
+    local original = gov.model()
+    gov.input("x", { range = { 0, 1 } })
+    gov.rewrite("Acosh(x) => Log(Add(x, Sqrt(Sub(Mul(x, x), 1))))", { force = true })
+    local folder = folder_of { ["a.npz"] = { x = { 2e9, 3e9, 4e9 } }, ["b.npz"] = { x = { 5e9, 6e9, 7e9 } } }
+    tap.equal(gov.verify(original).verdict, "undecided")
+    tap.equal(gov.verify(original, { samples = folder }).summary, "same results (2 samples)")
+end)
+
+tap.test("an approximation is measured on the samples, and held to a ratio", function()
+    tap.open "g (float[n] x) => (float[n] out) { out = Abs(x) }"
+    local folder = folder_of { ["a.npz"] = { x = { 3 } }, ["b.npz"] = { x = { -4, 0 } } }
+    local step = gov.rewrite("Abs(x) => Mul(Abs(x), 1.125)", { rtol = 0.2 })
+    local snr = 20 * math.log(8, 10)
+    tap.close(step.fidelity.snr, snr, 1e-4)
+    tap.contains(step.summary, "18.1 dB, cosine 1.0000000 on made-up inputs")
+    local within = gov.verify { samples = folder, snr = 18 }
+    tap.same({ within.verdict, within.sample_count, within.error }, { "approximate", 2, 0.125 })
+    tap.contains(within.summary, "(error 0.12, 2 samples), 18.1 dB")
+    tap.contains(gov.verify({ samples = folder, snr = 19 }).reason, '"out" keeps 18.1 dB of the 19')
+    local strict = gov.verify { samples = folder }
+    tap.equal(strict.verdict, "different")
+    tap.close(strict.fidelity.snr, snr, 1e-9)
+end)
+
+tap.test("a recorded script takes the samples again", function()
+    local model = tap.model_file "g (float[n] x) => (float[n] out) { out = Abs(x) }"
+    gov.open(model)
+    gov.input { samples = folder_of { ["a.npz"] = { x = { 3 } } } }
+    gov.rewrite("Abs(x) => x", { rtol = 0.01 })
+    gov.record(tap.path "again.lua")
+    tap.equal(tap.govsh({ model, tap.path "again.lua" }).status, 0)
+end)
+
 tap.done()

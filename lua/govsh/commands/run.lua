@@ -44,6 +44,7 @@ local VERSION = { name = "version", type = "version", help = "Run this version, 
 local MADE_UP = { name = "made_up", type = "string[]", help = "The inputs that were made up." }
 local SIZES = { name = "sizes", type = "object", help = "The dimensions that were made up with them." }
 local SEED = { name = "seed", type = "integer", help = "The seed that they came from." }
+local SAMPLE = { name = "sample", type = "string", help = "The sample that the inputs are from, if any." }
 local ERROR = { name = "error", type = "string", help = "Why some values were not computed, if so." }
 
 ---@type govsh.CommandFile
@@ -115,6 +116,7 @@ In Lua the result is a list of tensors, which `values` has by name too: `eval().
             MADE_UP,
             SIZES,
             SEED,
+            SAMPLE,
             { name = "seconds", type = "number", help = "The time that computing took." },
             { name = "saved", type = "string", help = "Where the values were written, if so." },
             ERROR,
@@ -131,10 +133,10 @@ In Lua the result is a list of tensors, which `values` has by name too: `eval().
         help = [[
 Takes inner values, inputs and weights alike; `stats *` looks at all that nodes compute. The figures and the histogram
 are of the finite elements. Where a value has a NaN or an infinity, it names the first node that made one, and shows
-what that node was given.]],
+what that node was given. With samples, the figures are of them all together.]],
         example = "stats op:Softmax",
         args = { VALUES },
-        options = { INPUTS, WIDEN, VERSION },
+        options = { INPUTS, require("govsh.compare.samples").OPTION, WIDEN, VERSION },
         returns = {
             {
                 name = "values", type = "object[]",
@@ -143,12 +145,14 @@ what that node was given.]],
             },
             {
                 name = "first_nan", type = "object",
-                help = "If there is a NaN: the first `value` to have one, its `node` and `op`, and their `inputs`.",
+                help = "If there is a NaN: the first `value` to have one, its `node` and `op`, their `inputs`, and "
+                    .. "the `sample`.",
             },
             { name = "first_infinite", type = "object", help = "The same for an infinity." },
             MADE_UP,
             SIZES,
             SEED,
+            { name = "sample_count", type = "integer", help = "The samples that the figures are of, if any." },
             ERROR,
         },
         run = from("stats", "run"),
@@ -199,6 +203,7 @@ shown under the runtime's operator. `draw color=time runtime=` paints the same t
             MADE_UP,
             SIZES,
             SEED,
+            SAMPLE,
         },
         run = from("profile", "run"),
         show = from("profile", "show"),

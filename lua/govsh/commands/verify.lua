@@ -8,9 +8,11 @@ settings.define {
 }
 
 local STATUSES = { different = 1, undecided = 3 }
+local SHOWN_OUTPUTS = 5
 local COLOURS = { different = "red", undecided = "yellow" }
 
 local INPUTS = { name = "inputs", type = "file", help = "Real inputs: a .npz, .npy or .pb file, or a folder." }
+local SAMPLES = require("govsh.compare.samples").OPTION
 local RTOL = { name = "rtol", type = "number", min = 0, help = "Accept this share of a result's magnitude as error." }
 local ATOL = { name = "atol", type = "number", min = 0, help = "Accept an error of this much." }
 local TRIAL = { name = "trial", type = "integer", min = 1, help = "Replay only this trial." }
@@ -27,12 +29,18 @@ local VERDICT_FIELDS = {
     { name = "differences", type = "string[]", help = "How the interfaces differ." },
     { name = "value", type = "string", help = "The value that differs, by its name in the second model." },
     { name = "error", type = "number", help = "The largest error, over the largest magnitude of its tensor." },
+    {
+        name = "fidelity", type = "object",
+        help = "Of an approximation, or of samples that differ: `snr` in dB, `cosine` and, for scores and labels, "
+            .. "`top1`, of the worst output; the same for all `outputs`; and whether inputs were `made_up`.",
+    },
+    { name = "sample_count", type = "integer", help = "How many samples were run." },
     { name = "place", type = "string", help = "The node at fault, where that is known." },
     { name = "replaced", type = "string", help = "The node that was removed there." },
     { name = "rule", type = "string", help = "The rule that made that node." },
     {
         name = "counterexample", type = "object",
-        help = "trial, style, sizes, inputs, region, and of the worst element value, index, expected and found.",
+        help = "trial, style, sizes, sample, inputs, region, and of the worst element value, index, expected, found.",
     },
     { name = "failure", type = "string", help = "load or run, where a runtime gave no results." },
     { name = "failed_at", type = "string", help = "The operator at which it gave up." },
@@ -63,8 +71,10 @@ local function run_verify(a, b, options)
     local compare = require "govsh.compare"
     local first = compare.side(a or "@0")
     local second = compare.side(b or "@")
-    local verify = options.runtime and require("govsh.runtime.agreement").verify or compare.verify
-    local result = verify(first, second, compare.read_inputs(options, second.model))
+    local sampled = require "govsh.compare.sampled"
+    local elsewhere = options.runtime and require("govsh.runtime.agreement").verify or nil
+    local result = sampled.verify(first, second, compare.read_inputs(options, second.model), elsewhere)
+    sampled.warn_of_unjudged(result, options)
     if options.save and result.counterexample then
         save_counterexample(result, options.save)
         result.saved = options.save
@@ -80,7 +90,9 @@ local function diverge_in_runtime(a, options)
     local compare, departure = require "govsh.compare", require "govsh.runtime.departure"
     local first, second = a and compare.side(a), compare.side "@"
     compare.read_inputs(options, second.model)
-    local result = first and departure.between(first, second, options) or departure.find(second.model, options)
+    local result = require("govsh.compare.sampled").first_difference(second.model, options, function(own)
+        return first and departure.between(first, second, own) or departure.find(second.model, own)
+    end) --[[@as Departure]]
     result.first = first and first.name or "the interpreter"
     result.second = ("%s in %s"):format(second.name, require("govsh.runtime").name())
     return result
@@ -96,7 +108,9 @@ local function run_diverge(a, options)
     local dumped = is_path and (a:lower():find "%.np[yz]$" or require("govsh.base.system").stat(a) == "folder")
     local first = dumped and { name = a } or compare.side(a)
     compare.read_inputs(options, second.model)
-    local result = dumped and diverge.from_dump(a, second.model, options) or diverge.from_model(first, second, options)
+    local function from_model(own) return diverge.from_model(first, second, own) end
+    local result = dumped and diverge.from_dump(a, second.model, options)
+        or require("govsh.compare.sampled").first_difference(second.model, options, from_model)
     result.first, result.second = first.name, second.name
     return result
 end
@@ -121,6 +135,19 @@ local function coverage(data)
     return parts[1] and table.concat(parts, ", ")
 end
 
+---@param figures? govsh.Fidelity
+---@param out govsh.Output
+local function show_outputs(figures, out)
+    if not figures or #figures.outputs < 2 then return end
+    local outputs, rows = require("govsh.base.lists").copy(figures.outputs), {}
+    table.sort(outputs, function(a, b) return a.snr < b.snr or a.snr == b.snr and a.name < b.name end)
+    for index = 1, math.min(#outputs, SHOWN_OUTPUTS) do
+        rows[index] = { outputs[index].name, require("govsh.compare.fidelity").text(outputs[index]) }
+    end
+    out:table(rows, { indent = 2 })
+    if #outputs > #rows then out:line("  and %s, none worse", format.plural(#outputs - #rows, "more output")) end
+end
+
 local function show_verdict(data, out)
     local headline = data.verdict == "different" and not data.path and "different" or data.summary
     out:line("%s against %s: %s", data.second, data.first, out:paint(COLOURS[data.verdict] or "green", headline))
@@ -128,6 +155,7 @@ local function show_verdict(data, out)
         out:line("  %s", line)
     end
     if data.saved then out:line("  the inputs are saved in %s", data.saved) end
+    show_outputs(data.fidelity, out)
     local covered = (data.verdict ~= "different" or data.path) and coverage(data)
     if covered then out:line("  %s", out:paint("dim", covered)) end
 end
@@ -178,16 +206,20 @@ needs no inputs and no tolerance. It matches the two graphs, and proves what dif
 up inputs that the model accepts, aimed at what differs, measures the model's own rounding noise, and compares inner
 values as well as outputs. What `input` has fixed is kept. With inputs=, trials= or trial= it runs even what is proved.
 
-The verdict is identical, same (within rounding), approximate (within rtol= and atol=), different (status 1, with a
-counterexample) or undecided (status 3, with what to supply). A model that is invalid, or fails where the other runs, is
-different. The summary says what was proved, and what was only tested. Trials follow from the `seed` setting.]],
+Samples are run as well. Under rtol=, atol= or snr= they take the place of made-up inputs. An approximation is reported
+with its signal-to-noise ratio, its cosine and, for scores and labels, its top-1 agreement.
+
+The verdict is identical, same (within rounding), approximate (within rtol= and atol=, or snr=), different (status 1,
+with a counterexample) or undecided (status 3, with what to supply). A model that is invalid, or fails where the other
+runs, is different. The summary says what was proved, and what was only tested. Trials follow from `seed`.]],
         example = "rewrite 'Sqrt(x) => Sqrt(Abs(x))'\nverify",
         args = {
             { name = "a", type = "version", optional = true, help = "What to compare with; @0 unless given." },
             { name = "b", type = "version", optional = true, help = "What to compare; by default the current one." },
         },
         options = {
-            INPUTS, RTOL, ATOL, TRIAL, runtime_options.RUNTIME, runtime_options.OPTIMIZER,
+            INPUTS, SAMPLES, RTOL, ATOL, TRIAL, runtime_options.RUNTIME, runtime_options.OPTIMIZER,
+            { name = "snr", type = "number", help = "Accept any error that keeps this signal-to-noise ratio, in dB." },
             { name = "trials", type = "integer", min = 1, help = "Run this many trials, whatever they cost." },
             { name = "save", type = "file", help = "Write a counterexample's inputs here: a .npz file, or DIR/." },
         },
@@ -203,8 +235,8 @@ different. The summary says what was proved, and what was only tested. Trials fo
         help = [[
 Pairs the inner values of the current version with those of A, by provenance, structure and value, and names the first
 whose node makes more error than rounding does. "made here" is the error that is left when the node is given A's own
-inputs,
-so the rest of a value's error was inherited. Without inputs= it uses those on which `verify` finds a difference.
+inputs, so the rest of a value's error was inherited. Without inputs= it uses the first sample that shows a difference,
+or else the inputs on which `verify` finds one.
 
 A may also be a .npz file or a folder of .npy or .pb files, holding values that another runtime computed, under their
 names in the model. The inputs are then taken from there too, or from inputs=.
@@ -216,7 +248,7 @@ and says whether the runtime's optimizer causes it.]],
         args = {
             { name = "a", type = "version", optional = true, help = "A version, a model file, or dumped values." },
         },
-        options = { INPUTS, RTOL, ATOL, TRIAL, runtime_options.RUNTIME, runtime_options.OPTIMIZER },
+        options = { INPUTS, SAMPLES, RTOL, ATOL, TRIAL, runtime_options.RUNTIME, runtime_options.OPTIMIZER },
         returns = verdict_fields {
             { name = "other", type = "string", help = "The name of `value` in the first model." },
             { name = "made", type = "number", help = "The part of its error that its node makes." },

@@ -20,6 +20,7 @@ local fidelity = {}
 ---@field top1? number
 ---@field error number
 ---@field outputs govsh.OutputFidelity[]
+---@field made_up? boolean Some of the inputs were.
 
 ---@param node Node
 ---@return string?
@@ -57,10 +58,14 @@ end
 
 ---@param expected Datum[] One for each of the values.
 ---@param found Datum[]
+---@return Agreement[] sums Of this input alone.
 function Meter:add(expected, found)
+    local own = {}
     for index in ipairs(self.values) do
+        own[index] = statistics.agreement(expected[index], found[index])
         self.sums[index] = statistics.agreement(expected[index], found[index], self.sums[index])
     end
+    return own
 end
 
 ---@param sums Agreement

@@ -41,6 +41,7 @@ function compare.plan(before, after, options)
     local plan = ports.plan(before, after, options.relation)
     plan.rtol, plan.atol, plan.trials, plan.trial = options.rtol, options.atol, options.trials, options.trial
     plan.symmetric, plan.reversed, plan.finite = options.symmetric, options.reversed, settings.get "finite"
+    plan.approximate = options.snr ~= nil or options.relation and options.relation.approximate
     inputs.apply(plan, options.given)
     return plan
 end
@@ -52,11 +53,13 @@ function compare.side(what)
     return { model = model, name = name, version = version }
 end
 
----Reads the data that a command's inputs= names into `given`.
+---Reads the data that a command's inputs= names into `given`, and opens its samples=.
 ---@param options table
 ---@param model Model
 ---@return table options
 function compare.read_inputs(options, model)
+    if options.inputs and options.samples then errors.raise "give inputs= or samples=, not both" end
+    options.samples = options.samples and require("govsh.compare.samples").open(options.samples, model)
     options.given = options.inputs and require("govsh.tensor.files").read_inputs(options.inputs, model)
     if options.given then require("govsh.core.eval").check_feeds(model, options.given) end
     return options

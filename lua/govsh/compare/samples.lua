@@ -87,6 +87,15 @@ function Samples:read(index, model)
     return errors.raise("the sample %s cannot be used: %s", self:place(index), errors.message(feeds))
 end
 
+---@param index integer
+---@param model Model
+---@return table<string, Datum>? feeds Absent if that sample does not suit this model, as after `dim` or `port`.
+function Samples:try(index, model)
+    local ok, feeds = pcall(self.read, self, index, model)
+    if not ok and errors.status(feeds) == errors.INTERRUPTED then errors.interrupt() end
+    return ok and feeds or nil
+end
+
 ---`for index, feeds in set:each(model, "calibrating") do`, which shows how far it has come.
 ---@param model Model
 ---@param activity string

@@ -1,5 +1,6 @@
 -- Verdicts as data and in words.
 
+local fidelity = require "govsh.compare.fidelity"
 local format = require "govsh.base.format"
 local inputs = require "govsh.compare.inputs"
 local settings = require "govsh.base.settings"
@@ -12,6 +13,7 @@ local verdict = {}
 ---@field sizes table<string, integer>
 ---@field region boolean The inputs are inner values, at the edge of the changed region.
 ---@field inputs table<string, Datum>
+---@field sample? string The one that they are from.
 ---@field value? string
 ---@field index? integer[] Of the worst element, from 0.
 ---@field expected? number|string
@@ -203,6 +205,14 @@ function verdict.of_chain(steps)
     return result
 end
 
+---@param amount number
+---@param effort string
+---@return string
+local function approximate_text(amount, effort)
+    local what = amount > LARGE_ERROR and "results changed" or "approximately the same results"
+    return ("%s (error %s, %s)"):format(what, verdict.number(amount), effort)
+end
+
 ---@param answer govsh.Answer
 ---@param reason? string
 ---@return string
@@ -216,8 +226,7 @@ local function summary_of(answer, reason)
     elseif answer.verdict == "same" then
         return ("same results (%s)"):format(effort_of(answer))
     elseif answer.verdict == "approximate" then
-        local what = answer.error > LARGE_ERROR and "results changed" or "approximately the same results"
-        return ("%s (error %s, %s)"):format(what, verdict.number(answer.error), effort_of(answer))
+        return approximate_text(answer.error, effort_of(answer))
     elseif answer.verdict == "undecided" then
         return "undecided: " .. reason
     elseif witness and witness.after and witness.gap.kind == "numbers" then
@@ -278,6 +287,34 @@ function verdict.different(reason)
     return { verdict = "different", ok = false, proved = false, reason = reason, summary = "different: " .. reason }
 end
 
+---@generic T: string
+---@param a T
+---@param b T
+---@return T kind
+function verdict.worse(a, b)
+    return RANKS[a] > RANKS[b] and a or b
+end
+
+---Takes in what the samples showed, which was no difference.
+---@param result Verdict With its `sample_count` and `fidelity`.
+---@param kind "identical"|"same"|"approximate" The worst of its own and theirs.
+---@param is_tolerant boolean
+function verdict.add_samples(result, kind, is_tolerant)
+    local count, figures = format.plural(result.sample_count, "sample"), result.fidelity
+    local stands = result.proved or result.trials > 0 and not is_tolerant
+    if kind == "approximate" and figures then
+        result.error = figures.error < math.huge and figures.error or result.error
+        result.summary = ("%s, %s"):format(approximate_text(result.error or 0, count), fidelity.text(figures))
+    elseif stands then
+        local summary = kind == "same" and result.summary:gsub("^identical", "same") or result.summary
+        result.summary = ("%s, and on %s"):format(summary, count)
+    else
+        result.summary = ("%s results (%s)"):format(kind, count)
+    end
+    result.proved = result.proved and kind ~= "approximate"
+    result.verdict = kind
+end
+
 ---Runs checks until one finds a difference. Of equal verdicts the last is given.
 ---@param checks (fun(options: table): Verdict)[]
 ---@param options table
@@ -312,8 +349,8 @@ local function add_counterexample(found, lines)
     for i, name in ipairs(format.keys(found.sizes)) do sizes[i] = ("%s=%d"):format(name, found.sizes[name]) end
     if #names == 0 then return end
     local heading = found.region and "at the edge of the changed region" or "in trial " .. found.trial
-    lines[#lines + 1] = ("%s, with %s%s:"):format(heading, found.style,
-        #sizes > 0 and " and " .. table.concat(sizes, " ") or "")
+    heading = ("%s, with %s%s"):format(heading, found.style, #sizes > 0 and " and " .. table.concat(sizes, " ") or "")
+    lines[#lines + 1] = (found.sample and "on the sample " .. found.sample or heading) .. ":"
     for i = 1, math.min(#names, SHOWN_INPUTS) do
         lines[#lines + 1] = "  " .. input_text(names[i], found.inputs[names[i]])
     end
@@ -330,6 +367,10 @@ function verdict.details(result)
         lines[#lines + 1] = ("at %s%s"):format(result.place, result.rule and ", by " .. result.rule or "")
     end
     if result.counterexample then add_counterexample(result.counterexample, lines) end
+    if result.fidelity and result.sample_count then
+        lines[#lines + 1] = ("on %s: %s"):format(format.plural(result.sample_count, "sample"),
+            fidelity.text(result.fidelity))
+    end
     return lines
 end
 

@@ -31,6 +31,8 @@
 ---@field force? boolean
 ---@field rtol? number
 ---@field atol? number
+---@field snr? number
+---@field samples? govsh.Samples
 ---@field relation? table Renames, pins and cuts; the body may also set `step.relation`.
 ---@field check? fun(before: Model, after: Model, options: StepOptions): Verdict In place of govsh.guard.check.
 
@@ -352,6 +354,8 @@ end
 ---@field proved? boolean
 ---@field summary? string
 ---@field forced? boolean
+---@field fidelity? govsh.Fidelity
+---@field sample_count? integer
 
 ---@param version? Version What history.step returned.
 ---@param fields? table A command's own fields, to which these are added.
@@ -368,6 +372,8 @@ function history.report(version, fields)
     report.summary = verdict.summary
     report.verdict = verdict.verdict
     report.proved = verdict.verdict and verdict.proved == true
+    report.fidelity = verdict.fidelity
+    report.sample_count = verdict.sample_count
     report.forced = version and version.forced
     return report
 end

@@ -169,6 +169,8 @@ function agreement.of_plan(before, after, plan, options)
         local olds, returned = run_side(before, "before", plan, trials, options), {}
         for index, new in ipairs(run_side(after, "after", plan, trials, options)) do
             returned[index] = paired(olds[index], new)
+            local expected, found = returned[index].before, returned[index].after
+            if options.observe and expected and found then options.observe(plan, expected, found) end
             shared = shared or new.failure and olds[index].failure
             failures[#failures + 1] = new.failure
         end

@@ -99,9 +99,10 @@ end
 ---@return fun(moment: govsh.Moment): string?, (string|false)? check Says why it fails, or else why it cannot tell.
 local function by_verify(good, options)
     local first = compare.side(good)
-    local verify = options.runtime and require("govsh.runtime.agreement").verify or compare.verify
+    local elsewhere = options.runtime and require("govsh.runtime.agreement").verify or nil
     return function(moment)
-        local result = verify(first, { model = moment.model, name = "", version = moment.version }, options)
+        local second = { model = moment.model, name = "", version = moment.version }
+        local result = require("govsh.compare.sampled").verify(first, second, options, elsewhere)
         return result.verdict == "different" and result.reason or nil, result.verdict == "undecided" and result.reason
     end
 end

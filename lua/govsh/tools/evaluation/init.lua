@@ -15,6 +15,7 @@ local evaluation = {}
 ---@field feeds Feeds
 ---@field made_up string[] The inputs that were not given.
 ---@field sizes? table<string, integer> The dimensions that were made up with them.
+---@field sample? string The one that the inputs are from.
 ---@field options EvalOptions
 
 ---A value in a subgraph or a function exists only while the node around it runs, so that node is what is computed.
@@ -56,6 +57,18 @@ local function given_feeds(model, source)
     return feeds
 end
 
+---One run takes the first sample, unless other data is given for an input.
+---@param run govsh.Run
+local function take_sample(run)
+    local set = require("govsh.compare.samples").fixed()
+    local sample = set and set:try(1, run.model)
+    if not set or not sample then return end
+    for name, datum in pairs(run.feeds) do
+        if sample[name] ~= datum then return end
+    end
+    run.feeds, run.sample = sample, set:place(1)
+end
+
 local function make_up_rest(run)
     local missing = core.needs(run.model, run.feeds, run.targets)
     if #missing == 0 then return end
@@ -78,7 +91,7 @@ local function make_up_rest(run)
 end
 
 ---@param what? any A selection; without one, the model's outputs.
----@param options { inputs?: string|table, widen?: boolean, version?: any }
+---@param options { inputs?: string|table, sample?: Feeds, widen?: boolean, version?: any }
 ---@return govsh.Run
 function evaluation.prepare(what, options)
     local history = require "govsh.history"
@@ -88,6 +101,7 @@ function evaluation.prepare(what, options)
     local run = { model = model, values = values, targets = evaluation.targets(model, values), made_up = {} }
     run.options = { seed = settings.get "seed", widened = options.widen }
     run.feeds = given_feeds(model, options.inputs)
+    if options.sample then run.feeds = options.sample elseif not options.inputs then take_sample(run) end
     make_up_rest(run)
     if state.opened then state.opened.last_run = run end
     return run
@@ -156,10 +170,13 @@ function evaluation.compute(run)
     return results, failure
 end
 
----Says which inputs and sizes were made up.
----@param data { made_up: string[], sizes?: table<string, integer>, seed: integer }
+---Says which inputs and sizes were made up, or which samples were taken.
+---@param data { made_up: string[], sample?: string, sample_count?: integer, sizes?: table, seed: integer }
 ---@param out govsh.Output
 function evaluation.show_made_up(data, out)
+    local origin = data.sample and "the sample " .. data.sample
+        or data.sample_count and format.plural(data.sample_count, "sample")
+    if origin then out:line(out:paint("dim", "on " .. origin)) end
     if #data.made_up == 0 then return end
     local text = ("made up from seed %d: %s"):format(data.seed, format.list(data.made_up, 6))
     local sizes = format.keys(data.sizes or {})

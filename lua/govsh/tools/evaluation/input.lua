@@ -15,13 +15,12 @@ local OWN_OPTIONS = { inputs = true, range = true, clear = true, samples = true 
 local function listing(model)
     local data = { inputs = {}, sizes = {} }
     local set = samples.fixed()
-    local ok, first = pcall(function() return set and set:read(1, model) end)
-    local sampled = ok and first or {}
+    local sampled = set and set:try(1, model) or {}
     data.samples = set and { folder = set.folder, count = set.count }
     for index, value in ipairs(model.inputs) do
         local spec = inputs.spec(value) or {}
-        local is_sampled = sampled[value.name] and sampled[value.name] ~= spec.data
-        local datum = not is_sampled and spec.data or nil
+        local datum = spec.data
+        local is_sampled = sampled[value.name] and sampled[value.name] ~= datum
         data.inputs[index] = {
             name = value.name, type = tostring(value.declared or value.type), given = datum and text.type(datum),
             source = is_sampled and "samples" or datum and "given" or value.weight and "default" or "made up",
@@ -80,7 +79,8 @@ function input.show(data, out)
     local rows, sizes = {}, format.keys(data.sizes)
     for index, row in ipairs(data.inputs) do
         local range = row.range and (", from %s to %s"):format(text.element(row.range[1]), text.element(row.range[2]))
-        rows[index] = { row.name, row.type, row.source .. (row.given and ", " .. row.given or range or "") }
+        local source = row.source == "samples" and row.given and "samples; for one run given" or row.source
+        rows[index] = { row.name, row.type, source .. (row.given and ", " .. row.given or range or "") }
     end
     out:table(rows)
     if #rows == 0 then out:line "the model has no inputs" end

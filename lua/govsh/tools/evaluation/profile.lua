@@ -43,7 +43,7 @@ function profile.run(what, options)
     end
     local data = {
         nodes = {}, operators = {}, seconds = 0, arithmetic = 0, peak_bytes = peak, made_up = run.made_up,
-        sizes = run.sizes, seed = run.options.seed, node_count = #rows,
+        sizes = run.sizes, seed = run.options.seed, sample = run.sample, node_count = #rows,
         threads = options.runtime and 1 or settings.get "threads",
         runtime = options.runtime and require("govsh.runtime").name(),
     }

@@ -41,6 +41,7 @@ function results.run(what, options)
     local data, failure = (options.runtime and compute_in_runtime or evaluation.compute)(run, options) --[[@as table]]
     data.seconds = data.seconds or system.clock() - started
     data.made_up = run.made_up
+    data.sample = run.sample
     data.seed = run.options.seed
     data.sizes = run.sizes
     data.names = {}
@@ -106,7 +107,7 @@ function results.json(data)
     end
     return {
         values = values, made_up = data.made_up, sizes = data.sizes, seed = data.seed, seconds = data.seconds,
-        saved = data.saved, error = data.error,
+        sample = data.sample, saved = data.saved, error = data.error,
     }
 end
 
