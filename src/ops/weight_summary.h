@@ -17,6 +17,5 @@ typedef enum { LANES_BY_FIRST_AXIS, LANES_BY_LAST_AXIS } LaneAxis;
 Range tensor_range(const Tensor *tensor);
 /* All that its type holds, if it cannot be read. */
 Range weight_range(const Weight *weight);
-/* False unless it has two axes or more, and finite numbers only. Ask this first, as its one pass finds the range too.
- */
+/* False unless it has two axes or more, and finite numbers only. */
 bool weight_lane_norms(const Weight *weight, LaneAxis axis, LaneNorms *norms);

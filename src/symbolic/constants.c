@@ -2,8 +2,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "ir/size_form.h"
 #include "symbolic/store.h"
+#include "tensor/extent.h"
 
 enum { CHUNK = 1024 };
 /* The sources of reads that are constants lie apart from any that a caller names. */
@@ -57,34 +59,28 @@ Term constant_combine(Terms *terms, TermKind kind, Term a, Term b) {
 
 /* ---- Weights ---- */
 
-static void survey_chunk(WeightTable *table, const double *reals, size_t start, size_t count, double first) {
-    double low = table->low, high = table->high, poison = 0;
-    for (size_t i = 0; i < count; i++) {
-        low = reals[i] < low ? reals[i] : low;
-        high = reals[i] > high ? reals[i] : high;
+static bool counts_by(const Tensor *tensor, double first, int64_t step) {
+    double reals[CHUNK];
+    for (size_t start = 0; start < tensor->count; start += CHUNK) {
+        size_t count = MIN(CHUNK, tensor->count - start);
+        dtype_load_reals(tensor->dtype, (char *)tensor->data + start * dtype_size(tensor->dtype), reals, count);
+        for (size_t i = 0; i < count; i++)
+            if (reals[i] != first + (double)(start + i) * (double)step) return false;
     }
-    for (size_t i = 0; i < count; i++) poison = reals[i] - reals[i] == 0 ? poison : 1;
-    for (size_t i = 0; table->counts && i < count; i++)
-        table->counts = reals[i] == first + (double)(start + i) * (double)table->step;
-    table->low = low;
-    table->high = high;
-    table->ordinary &= poison == 0;
+    return true;
 }
 
 static WeightTable survey(const Tensor *tensor) {
     size_t size = dtype_size(tensor->dtype);
-    double reals[CHUNK], first[2] = {0};
+    double first[2] = {0};
     dtype_load_reals(tensor->dtype, tensor->data, first, MIN(tensor->count, 2));
-    WeightTable table = {tensor_retain(tensor), INFINITY, -INFINITY, true};
+    Extent extent = tensor_extent(tensor);
+    WeightTable table = {tensor_retain(tensor), extent.low, extent.high, extent.finite && !interrupted()};
     table.uniform =
         !tensor->count || memcmp(tensor->data, (char *)tensor->data + size, (tensor->count - 1) * size) == 0;
     table.counts = dtype_is_integer(tensor->dtype) && fabs(first[1] - first[0]) < INT32_MAX;
     table.step = table.counts ? (int64_t)(first[1] - first[0]) : 0;
-    for (size_t start = 0; start < tensor->count; start += CHUNK) {
-        size_t count = MIN(CHUNK, tensor->count - start);
-        dtype_load_reals(tensor->dtype, (char *)tensor->data + start * size, reals, count);
-        survey_chunk(&table, reals, start, count, first[0]);
-    }
+    table.counts = table.counts && counts_by(tensor, first[0], table.step);
     table.ordinary &= dtype_is_float(tensor->dtype) || (table.low > -0x1p53 && table.high < 0x1p53);
     return table;
 }
@@ -129,11 +125,22 @@ static bool stays_inside(const Terms *terms, const Index *place, int64_t count) 
     return size_is_const(least) && size_is_const(most) && least >= 0 && most < count;
 }
 
+/* A mask may be all true or all false in the part that one case reads. */
+static bool is_even_stretch(const Terms *terms, const Tensor *mask, const Index *place) {
+    Size length = place->count == 1 ? terms->variables.items[place->parts[0].variable].bound : 0;
+    if (mask->dtype != DT_BOOL || !size_is_const(length) || length < 1) return false;
+    const char *first = (const char *)mask->data + place->offset;
+    for (Size i = 1; i < length; i++)
+        if (first[i * place->parts[0].step] != *first) return false;
+    return true;
+}
+
 Term term_of_constant(Terms *terms, const Tensor *tensor, Term place) {
     Index index;
     if (!index_unpack(terms, place, &index)) return 0;
     bool inside = stays_inside(terms, &index, (int64_t)tensor->count);
-    if (inside && !index.count) return element_at(terms, tensor, index.offset);
+    if (inside && (!index.count || is_even_stretch(terms, tensor, &index)))
+        return element_at(terms, tensor, index.offset);
     size_t number = table_of(terms, tensor);
     WeightTable table = terms->tables.items[number];
     if (table.uniform && tensor->count) return element_at(terms, tensor, 0);

@@ -95,6 +95,11 @@ EXACT = {
         "<int64[1,1] i = {-2}> y = ScatterND(x, i, z)",
         "<bool[3,1] c = {0, 1, 0}> y = Where(c, z, x)",
     ),
+    "the first of many rows that is written": (
+        "float[4,n] x, float[1,n] z",
+        "<int64[1,1] i = {0}> y = ScatterND(x, i, z)",
+        "<bool[4,1] c = {1, 0, 0, 0}> y = Where(c, z, x)",
+    ),
     "De Morgan's law": (
         "bool[n] x, bool[n] z",
         "a = Not(x) b = Not(z) y = And(a, b)",
@@ -167,6 +172,11 @@ WRONG = {
         "float[3,n] x, float[1,n] z",
         "<int64[1,1] i = {-1}> y = ScatterND(x, i, z)",
         "<bool[3,1] c = {0, 1, 0}> y = Where(c, z, x)",
+    ),
+    "one more row written": (
+        "float[4,n] x, float[1,n] z",
+        "<int64[1,1] i = {0}> y = ScatterND(x, i, z)",
+        "<bool[4,1] c = {1, 0, 0, 1}> y = Where(c, z, x)",
     ),
     "a square transposed": ("float[n,n] x", SAME, "y = Transpose(x)"),
     "two sizes taken for one": (
