@@ -2,7 +2,8 @@
  *
  * Facts are found on demand, from the value asked for back to what is already known. That reaches into the branches of
  * an If. The body of a loop is sealed: its inputs depend on its outputs, so its facts are all found again, in order,
- * whenever its node is. A call of a function is worked out in a frame of its own, which is then thrown away. */
+ * whenever its node is. A call of a function is worked out in a frame of its own, of which only the results are kept,
+ * for calls with the same arguments. */
 #pragma once
 
 #include "base/map.h"
@@ -29,6 +30,7 @@ typedef struct {
     Faults *faults;       /* NULL unless checking */
     SizeDemands *demands; /* NULL unless they are asked for */
     Map reported;         /* nodes; a body is gone through several times */
+    Map calls;            /* see calls.c */
 } Inference;
 
 /* Brings the cache up to date with the edits made since it was last used. */
@@ -48,6 +50,20 @@ void run_node(Inference *inference, const Node *node);
 void run_nodes_in_order(Inference *inference, GraphId graph);
 /* Whether it has a subgraph that takes inputs. */
 bool node_is_sealed(const Model *model, const Node *node);
+
+/* A call of a function, and where its results go. An input is NULL where it is left out. */
+typedef struct {
+    const Graph *function;
+    Attrs attrs;
+    const Fact *const *inputs;
+    Fact *outputs;
+    size_t input_count, output_count;
+} FunctionCall;
+
+/* Fills in the results, if the same call was remembered in this run. */
+bool recall_call(Inference *inference, const FunctionCall *call);
+void remember_call(Inference *inference, const FunctionCall *call);
+void forget_calls(Inference *inference);
 
 /* Steps through a node's subgraphs: for (SubgraphCursor at = {0}; next_subgraph(node, &at);) use(at.graph); */
 typedef struct {

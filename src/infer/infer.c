@@ -231,6 +231,7 @@ Inference inference_begin(const Model *model) {
 
 void inference_end(Inference *inference) {
     map_free(&inference->reported);
+    forget_calls(inference);
     /* Work that was cut short may have left facts that say less than they could. */
     if (interrupted()) table_clear(&inference->model->facts);
 }

@@ -190,7 +190,9 @@ static void run_function(NodeRun *run, const Graph *function) {
     }
     for (const Frame *frame = inference->frame; frame; frame = frame->caller)
         if (frame->function == function) return; /* check reports the recursion */
-    if (!may_nest(run)) return;
+    FunctionCall call = {function,          {run->attrs, run->attr_count}, run->inputs, run->outputs, node->input_count,
+                         node->output_count};
+    if (recall_call(inference, &call) || !may_nest(run)) return;
 
     Frame *caller = inference->frame, frame = {caller, node, function, run->attrs, run->attr_count};
     inference->frame = &frame;
@@ -207,6 +209,7 @@ static void run_function(NodeRun *run, const Graph *function) {
     }
     inference->frame = caller;
     release_facts(&frame.facts);
+    remember_call(inference, &call);
 }
 
 /* An attribute whose reference the call leaves open is left out. */

@@ -26,10 +26,13 @@ local function version_of(version)
 end
 
 local function undo(steps)
-    local way = history.way_to()
-    if #way == 1 then errors.raise "there is nothing to undo: this is the model as it was opened" end
-    if steps >= #way then errors.raise("cannot undo %d steps, since only %d led here", steps, #way - 1) end
-    return go_to(way[#way - steps])
+    local target = history.version()
+    for done = 0, steps - 1 do
+        target = target.parent
+            or done == 0 and errors.raise "there is nothing to undo: this is the model as it was opened"
+            or errors.raise("cannot undo %d steps, since only %d led here", steps, done)
+    end
+    return go_to(target)
 end
 
 local function redo(steps)
