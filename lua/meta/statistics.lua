@@ -32,6 +32,10 @@ local statistics = {}
 ---@return Statistics
 function statistics.of(datum, bins) end
 
+---@param datum Datum
+---@return number largest Of its finite elements, or 0.
+function statistics.magnitude(datum) end
+
 ---@param part Datum
 ---@param bins integer
 ---@param whole {min: number, max: number, mean: number, finite: integer} Of all the parts together.

@@ -36,6 +36,11 @@ static int push_statistics(lua_State *L) {
     return 1;
 }
 
+static int push_magnitude(lua_State *L) {
+    lua_pushnumber(L, statistics_magnitude(check_datum(L, 1)));
+    return 1;
+}
+
 static double number_in(lua_State *L, int index, const char *key) {
     lua_getfield(L, index, key);
     double number = lua_tonumber(L, -1);
@@ -87,8 +92,11 @@ static int push_agreement(lua_State *L) {
 }
 
 int open_statistics(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"of", push_statistics}, {"spread", push_spread}, {"agreement", push_agreement}, {0}};
+    static const luaL_Reg functions[] = {{"of", push_statistics},
+                                         {"magnitude", push_magnitude},
+                                         {"spread", push_spread},
+                                         {"agreement", push_agreement},
+                                         {0}};
     luaL_newlib(L, functions);
     return 1;
 }

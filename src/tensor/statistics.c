@@ -1,6 +1,7 @@
 #include "tensor/statistics.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/interrupt.h"
 #include "base/memory.h"
@@ -78,4 +79,28 @@ bool statistics_spread(Datum part, int bin_count, Statistics *statistics, double
     visit(&survey, part, find_spread);
     *variance = (double)(survey.sum / (long double)statistics->finite);
     return keep_going(error);
+}
+
+/* Magnitudes are ordered as their bits are, and integers compare in vectors. */
+static double float_magnitude(const char *elements, size_t count) {
+    enum { ALL_BUT_SIGN = 0x7fffffff, INFINITE_BITS = 0x7f800000 };
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits;
+        memcpy(&bits, elements + i * sizeof bits, sizeof bits);
+        bits &= ALL_BUT_SIGN;
+        bits &= -(bits < INFINITE_BITS);
+        largest = MAX(largest, bits);
+    }
+    float magnitude;
+    memcpy(&magnitude, &largest, sizeof magnitude);
+    return magnitude;
+}
+
+double statistics_magnitude(Datum datum) {
+    if (datum.tensor && datum.tensor->dtype == DT_FLOAT)
+        return float_magnitude(datum.tensor->data, datum.tensor->count);
+    Statistics statistics = {0};
+    visit(&(Survey){&statistics}, datum, find_range);
+    return MAX(-statistics.lowest, statistics.highest);
 }

@@ -40,7 +40,8 @@ local function is_scores(value)
     if traits.softmax then return not second and (rank <= 2 or (node.attrs.axis or -1) % rank == rank - 1) end
     if class_of(node) == "linear" then return not traits.convolves and second and second.is_constant or false end
     if traits.adds and first and first.is_constant then first, second = second, first end
-    local passes = traits.view or traits.casts or traits.adds and second and second.is_constant
+    local passes = traits.view or traits.casts or class_of(node) == "quantization"
+        or traits.adds and second and second.is_constant
     return passes and first and is_scores(first) or false
 end
 

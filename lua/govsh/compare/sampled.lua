@@ -15,6 +15,8 @@ local verdict = require "govsh.compare.verdict"
 
 local sampled = {}
 
+local MOST_MADE_UP = 3
+
 ---@class Verdict
 ---@field fidelity? govsh.Fidelity Of an approximation; on the samples, or else on made-up inputs.
 ---@field sample_count? integer How many samples were run.
@@ -81,6 +83,7 @@ end
 ---@class govsh.Tally
 ---@field meter? govsh.Meter
 ---@field count integer
+---@field least? number The ratio of the worst output, on the last input.
 
 ---@param tally govsh.Tally
 ---@param plan govsh.Plan
@@ -91,7 +94,10 @@ local function measure(tally, plan, expected, found)
     local values = {}
     for index, port in ipairs(plan.outputs) do values[index] = port.before end
     tally.meter = tally.meter or fidelity.meter(values)
-    return tally.meter:add(expected, found)
+    local all = tally.meter:add(expected, found)
+    tally.least = math.huge
+    for _, sums in ipairs(all) do tally.least = math.min(tally.least, fidelity.snr(sums)) end
+    return all
 end
 
 ---Whether no look at the noise is needed.
@@ -164,11 +170,13 @@ local function run_samples(pairing, set, result)
 end
 
 ---@param pairing govsh.Pairing
----@param result Verdict
-local function measure_made_up(pairing, result)
-    local plan, tally = compare.plan(pairing.before, pairing.after, pairing.options), { count = 0 }
+---@param tally govsh.Tally
+---@param trial integer
+---@return boolean is_made_up
+local function run_made_up(pairing, tally, trial)
+    local plan = compare.plan(pairing.before, pairing.after, pairing.options)
     local ports = lists.filter(plan.inputs, function(port) return port.before end)
-    local request = { inputs = ports, outputs = plan.outputs, seed = plan.seed, sizes = plan.sizes }
+    local request = { inputs = ports, outputs = plan.outputs, seed = plan.seed, sizes = plan.sizes, trial = trial }
     local is_made_up = false
     for index, datum in pairs((require("govsh.core.inputs").make(pairing.before, request))) do
         is_made_up = is_made_up or not ports[index].data
@@ -176,12 +184,23 @@ local function measure_made_up(pairing, result)
     end
     local expected = run_side(plan, "before", pairing.before)
     local found = expected and run_side(plan, "after", pairing.after)
-    if not expected or not found then return end
-    measure(tally, plan, expected, found)
-    result.fidelity = tally.meter:figures()
-    result.fidelity.made_up = is_made_up
-    result.summary = ("%s, %s%s"):format(result.summary, fidelity.text(result.fidelity),
-        is_made_up and " on made-up inputs" or "")
+    if expected and found then measure(tally, plan, expected, found) end
+    return is_made_up
+end
+
+---The first input is the plainest, and may happen to be computed exactly or to lie at the edge of a domain.
+---@param pairing govsh.Pairing
+---@return govsh.Fidelity? figures Absent if no input gave any.
+local function measure_made_up(pairing)
+    for trial = 1, MOST_MADE_UP do
+        local tally = { count = 0 }
+        local is_made_up = run_made_up(pairing, tally, trial)
+        local figures = tally.meter and tally.meter:figures()
+        if figures then figures.made_up = is_made_up end
+        if not is_made_up or figures and math.abs(figures.snr) < math.huge then return figures end
+        if trial == MOST_MADE_UP and pairing.options.snr then return figures end
+    end
+    return nil
 end
 
 ---What is undecided because a difference was never reached stays so.
@@ -244,9 +263,35 @@ function sampled.check(pairing)
     local result = pairing.check(pairing.options)
     local relation = pairing.options.relation or {}
     if result.verdict == "approximate" and not pairing.is_elsewhere and not relation.check then
-        measure_made_up(pairing, result)
+        result.fidelity = measure_made_up(pairing)
+    end
+    if result.fidelity then
+        local origin = result.fidelity.made_up and " on made-up inputs" or ""
+        result.summary = ("%s, %s%s"):format(result.summary, fidelity.text(result.fidelity), origin)
     end
     return held_to(result, pairing.options.snr)
+end
+
+---Only measures, on the inputs that a check would report on.
+---@param before Model
+---@param after Model
+---@param options govsh.CompareOptions
+---@return number snr In dB; -inf if a model fails.
+---@return number[] ratios That of each input alone.
+function sampled.snr(before, after, options)
+    local pairing = { before = before, after = after, options = options } --[[@as govsh.Pairing]]
+    local set, tally, ratios = sampled.set(options), { count = 0 }, {}
+    for index = 1, set and set.count or 0 do
+        ---@cast set -nil
+        message.progress("measuring: sample %d of %d", index, set.count)
+        local own = on_sample(pairing, set, index)
+        tally.least = nil
+        if own then run_sample(pairing, own, tally, "figures") end
+        ratios[#ratios + 1] = tally.least
+    end
+    local figures = tally.meter and tally.meter:figures() or not set and measure_made_up(pairing)
+    local snr = figures and figures.snr or -math.huge
+    return snr, set and ratios or { snr }
 end
 
 ---@param first govsh.Side

@@ -1,96 +1,26 @@
--- Finds the nodes that a narrower type would harm, from the ranges, and by trying each node in that type.
+-- Finds the nodes that a narrower type would harm: first from their traits and ranges, and then by running them.
 
 local convert = require "govsh.tools.convert"
-local eval = require "govsh.core.eval"
-local format = require "govsh.base.format"
 local inputs = require "govsh.compare.inputs"
+local limits = require "govsh.tools.convert.limits"
 local lists = require "govsh.base.lists"
-local message = require "govsh.base.message"
-local ops = require "govsh.core.ops"
+local measure = require "govsh.tools.convert.measure"
+local poles = require "govsh.tools.convert.poles"
 local ranges = require "govsh.tools.ranges"
-local settings = require "govsh.base.settings"
 local statistics = require "govsh.core.statistics"
-local tensor = require "govsh.core.tensor"
 
 local hazards = {}
 
-local RUNS, MOST_SIZES = 3, 64
--- Other inputs may give larger values than those that were tried.
-local HEADROOM = 4
--- A node may lose this many times what one rounding does.
-local TOLERATED_ROUNDINGS = 32
-local SMALLEST_NORMAL = { float16 = 2.0 ^ -14, bfloat16 = 2.0 ^ -126, float = 2.0 ^ -126 }
+local MOST_SIZES = 64
 
----@param data Datum
-local function magnitude(data)
-    local figures = statistics.of(data)
-    return math.max(-(figures.min or 0), figures.max or 0)
-end
-
----@param data Datum
----@param value Value
----@param found Ranges
----@return string?
-local function range_problem(data, value, target, found)
-    local largest = magnitude(data)
-    local feared = math.min(largest * HEADROOM, ranges.magnitude(found:of(value)))
-    if math.max(largest, feared) > tensor.dtype(target).highest then return "overflow" end
-    return largest > 0 and largest < (SMALLEST_NORMAL[target] or 0) and "underflow" or nil
-end
-
----@param step EvalStep
----@param ports table<integer, boolean>
-local function loses_too_much(step, ports, target)
-    local node, rounded = step.node, {}
-    local description = ops.describe(format.operator(node)) --[[@as govsh.OperatorDescription]]
-    if description.random or description.moves_elements or not next(ports) then return false end
-    for port, data in ipairs(step.inputs) do
-        rounded[port] = data and ports[port] and data:cast(target):cast(data.dtype) or data
-    end
-    local options = { attrs = node.attr_specs, opset = node.graph.opsets[node.domain], outputs = #node.outputs }
-    local ok, result = pcall(ops.apply, format.operator(node), rounded, options)
-    local exact = step.outputs[1] --[[@as Tensor?]]
-    if not ok then return true end
-    if not exact or tensor.dtype(exact.dtype).kind ~= "float" or result.count ~= exact.count then return false end
-    local difference = ops.apply("Sub", { result:cast "double", exact:cast "double" })
-    local gained_infinities = statistics.of(result).infinite > statistics.of(exact).infinite
-    return gained_infinities
-        or magnitude(difference) > TOLERATED_ROUNDINGS * 2.0 ^ -tensor.dtype(target).precision * magnitude(exact)
-end
-
----A slice clamps its bounds, so one that means "to the end" need not fit.
----@param node Node
----@param port integer
-local function is_clamped(node, port)
-    return node.traits.moves_elements and node.roles[2] == "position" and node.roles[3] == "position" and port > 1
-end
-
----@param step EvalStep
----@param kept table<integer, string>
----@param tries boolean
----@param found Ranges
-local function examine(step, target, kept, tries, found)
-    local node = step.node
-    local ins, outs = convert.ports(node, target)
-    if not ins or kept[node.id] then return end
-    for port in pairs(ins) do
-        local is_bound = is_clamped(node, port) and node.inputs[port].is_constant
-        if not is_bound then
-            kept[node.id] = kept[node.id] or range_problem(step.inputs[port], node.inputs[port], target, found)
-        end
-    end
-    for port in pairs(outs) do
-        local data = step.outputs[port]
-        if data then kept[node.id] = kept[node.id] or range_problem(data, node.outputs[port], target, found) end
-    end
-    if kept[node.id] or not tries or not loses_too_much(step, ins, target) then return end
-    -- The digits must be there to begin with.
-    kept[node.id] = "precision"
-    for port in pairs(ins) do
-        local producer = node.inputs[port].producer
-        if producer then kept[producer.id] = kept[producer.id] or "precision" end
-    end
-end
+---@class HazardSurvey
+---@field model Model
+---@field narrow Limits
+---@field found Ranges
+---@field open Value[] The inputs for which no range is stated.
+---@field kept table<integer, string> By node id: "overflow", "underflow", "precision", "pole" or "sizes".
+---@field noise table<integer, number> By node id: the share of its result's power that rounding its inputs added.
+---@field ports fun(node: Node): table<integer, boolean>?, table<integer, boolean> As `convert.ports`.
 
 ---@param node Node
 ---@param marked table<Value, boolean>
@@ -133,12 +63,42 @@ local function keep_sizes(nodes, kept)
 end
 
 ---@param node Node
+---@return boolean
+local function makes_index(node)
+    local output = node.traits.casts and limits.is_varying_float(node.inputs[1]) and node.outputs[1]
+    return output and (output.dtype == "int64" or output.dtype == "int32") or false
+end
+
+---A float that becomes a count or an index would be off by one after a rounding, so its way from the last layer stays.
+---@param nodes Node[]
+---@param kept table<integer, string>
+local function keep_counts(nodes, kept)
+    local pending, seen = lists.filter(nodes, makes_index), {}
+    while pending[1] do
+        local node = table.remove(pending)
+        kept[node.id] = kept[node.id] or "sizes"
+        for _, input in ipairs(limits.varying_floats(node)) do
+            local producer = input.producer
+            local passes = producer and (producer.traits.elementwise or producer.traits.moves_elements
+                or limits.class_of(producer) == "reduction")
+            if producer and passes and not seen[producer] then
+                seen[producer] = true
+                table.insert(pending, producer)
+            end
+        end
+    end
+end
+
+---@param node Node
+---@param narrow Limits
 ---@return string?
-local function scalar_problem(node, target, found)
+local function scalar_problem(node, narrow)
     for port, input in ipairs(node.inputs) do
-        local constant = input and not is_clamped(node, port) and convert.is_source(target, input) and input.const
-        local problem = input and constant and constant.count == 1 and range_problem(constant, input, target, found)
-        if problem then return problem end
+        local is_read = input and input.is_constant and not limits.is_clamped(node, port)
+        local constant = is_read and convert.is_source(narrow.target, input) and input.const
+        local size = constant and constant.count == 1 and statistics.magnitude(constant) or 0
+        if size > narrow.highest then return "overflow" end
+        if size > 0 and size < narrow.smallest then return "underflow" end
     end
 end
 
@@ -151,11 +111,12 @@ end
 
 ---A tiny addend must reach the division that it protects, although no run may happen to need it.
 ---@param nodes Node[]
+---@param narrow Limits
 ---@param kept table<integer, string>
-local function keep_epsilons(nodes, target, kept, found)
+local function keep_epsilons(nodes, narrow, kept)
     local has_epsilon = {}
     for _, node in ipairs(nodes) do
-        local problem, reads_epsilon = scalar_problem(node, target, found), reads_any(node, has_epsilon)
+        local problem, reads_epsilon = scalar_problem(node, narrow), reads_any(node, has_epsilon)
         local passes = reads_epsilon and passes_epsilon(node)
         local needs = reads_epsilon and (node.traits.has_pole or node.traits.multiplies)
         kept[node.id] = kept[node.id] or problem
@@ -169,23 +130,23 @@ end
 ---@param is_sharp table<Value, boolean>
 local function keeps_sharp(node, is_sharp)
     local varying = 0
+    local is_sum = limits.class_of(node) == "reduction"
     for port, input in ipairs(node.inputs) do
         local is_read = input and not input.is_constant and (node.traits.elementwise or node.roles[port] == "data")
         if is_read and not is_sharp[input] then return false end
         if is_read and input ~= node.inputs[port - 1] then varying = varying + 1 end
     end
-    return node.traits.moves_elements or node.traits.elementwise and varying <= 1
+    return node.traits.moves_elements or (node.traits.elementwise or is_sum) and varying <= 1
 end
 
----A trial may miss the end of a stated range, a rare row of a table, or the masked side of a mask.
----@param model Model
----@param kept table<integer, string>
----@param found Ranges
----@param open Value[]
-local function keep_sure_overflows(model, target, kept, found, open)
+---A trial may miss the end of a stated range, a rare row of a table, the masked side of a mask, or a sum whose terms
+---are all at their largest.
+---@param survey HazardSurvey
+local function keep_sure_overflows(survey)
+    local model, narrow, kept, found = survey.model, survey.narrow, survey.kept, survey.found
     local is_sharp, overflows = {}, {}
     for _, input in ipairs(inputs.of(model)) do
-        is_sharp[input] = not lists.position(open, input)
+        is_sharp[input] = not lists.position(survey.open, input)
     end
     for _, node in ipairs(model.nodes) do
         local is_kept, sharp = reads_any(node, overflows), keeps_sharp(node, is_sharp)
@@ -193,8 +154,8 @@ local function keep_sure_overflows(model, target, kept, found, open)
             local range = output and not output.is_constant and found:of(output)
             if output and range then
                 is_sharp[output] = sharp or range.ends_only
-                overflows[output] = is_sharp[output] and convert.is_source(target, output)
-                    and ranges.magnitude(range) > tensor.dtype(target).highest
+                overflows[output] = is_sharp[output] and convert.is_source(narrow.target, output)
+                    and ranges.magnitude(range) > narrow.highest
                 is_kept = is_kept or overflows[output]
             end
         end
@@ -204,42 +165,40 @@ end
 
 ---@param model Model
 ---@param target string
----@param kept table<integer, string>
----@return Node[] converted Those whose range does not rule out an overflow.
-function hazards.unproved(model, target, kept)
-    local found, highest, nodes = ranges.of(model), tensor.dtype(target).highest, {}
-    for _, node in ipairs(model.nodes) do
-        local _, outputs = convert.ports(node, target)
-        local may_overflow = false
-        for port in pairs(kept[node.id] and {} or outputs) do
-            local output = node.outputs[port] --[[@as Value]]
-            may_overflow = may_overflow or not output.is_constant and ranges.magnitude(found:of(output)) > highest
-        end
-        if may_overflow then table.insert(nodes, node) end
-    end
-    return nodes
+---@return HazardSurvey
+function hazards.survey(model, target)
+    local found, open = ranges.of(model)
+    local survey = { model = model, narrow = limits.of(target), found = found, open = open, kept = {}, noise = {} }
+    survey.ports = convert.ports_in(target)
+    return survey
 end
 
----@param model Model
----@param target string
----@return table<integer, string> kept By node id: "overflow", "underflow", "precision" or "sizes".
-function hazards.find(model, target)
-    local kept = {}
-    if target == "double" then return kept end
-    local found, open = ranges.of(model)
-    keep_sizes(model.nodes, kept)
-    keep_epsilons(model.nodes, target, kept, found)
-    if target ~= "int32" then keep_sure_overflows(model, target, kept, found, open) end
-    for run = 1, RUNS do
-        local made = inputs.make(model, { seed = settings.get "seed" + run - 1 })
-        local _, failure = eval.values(model, made.data, model.outputs, {
-            partial = true, discard = true, max_iterations = 1000,
-            observe = function(step) examine(step, target, kept, run == 1 and target ~= "int32", found) end,
-        })
-        if failure then return kept, message.warn("ranges were not measured past this: %s", failure.message) end
-        if #made.made_up == 0 then break end
-    end
-    return kept
+---@param survey HazardSurvey Its `kept` is filled.
+---@param samples? govsh.Samples
+function hazards.find(survey, samples)
+    local nodes, narrow, kept = survey.model.nodes, survey.narrow, survey.kept
+    if narrow.target == "double" then return end
+    keep_sizes(nodes, kept)
+    keep_epsilons(nodes, narrow, kept)
+    if narrow.target ~= "int32" then keep_sure_overflows(survey) end
+    if narrow.is_half then keep_counts(nodes, kept) end
+    if narrow.is_half then poles.keep(nodes, narrow, kept, survey.found) end
+    measure.keep(survey, samples)
+end
+
+---@param survey HazardSurvey
+---@param kept table<integer, string>
+---@return Node[] converted Those whose range does not rule out an overflow.
+function hazards.unproved(survey, kept)
+    return lists.filter(survey.model.nodes, function(node)
+        for port in pairs(kept[node.id] and {} or select(2, survey.ports(node))) do
+            local output = node.outputs[port] --[[@as Value]]
+            if not output.is_constant and ranges.magnitude(survey.found:of(output)) > survey.narrow.highest then
+                return true
+            end
+        end
+        return false
+    end)
 end
 
 return hazards

@@ -62,6 +62,17 @@ function convert.ports(node, target)
     return (next(inputs) or next(outputs)) and inputs or nil, outputs
 end
 
+---@param target string
+---@return fun(node: Node): table<integer, boolean>?, table<integer, boolean> ports For the nodes of one model; it
+---remembers its answers.
+function convert.ports_in(target)
+    local known = {}
+    return function(node)
+        known[node.id] = known[node.id] or { convert.ports(node, target) }
+        return known[node.id][1], known[node.id][2]
+    end
+end
+
 ---@class Conversion
 ---@field draft Model
 ---@field target string
@@ -87,6 +98,11 @@ local function as_type(conversion, old, dtype)
     local draft, key = conversion.draft, old.id .. dtype
     local value = draft:value(old) --[[@as Value]]
     if (conversion.changed[old.id] and conversion.target or old.dtype) == dtype then return value end
+    -- A way out and back changes nothing, and onnxruntime loses such a value where a subgraph reads it.
+    local source = value.producer and value.producer.traits.casts and value.producer.inputs[1]
+    local was_widened = source and dtype == conversion.target and source.dtype == dtype
+        and tensor.dtype(old.dtype).bits > tensor.dtype(dtype).bits
+    if source and was_widened and not old.is_output then return source end
     local hint = old.name .. "_" .. dtype
     conversion.casts[key] = conversion.casts[key]
         or old.is_constant and draft:add_constant(cast_constant(old.const, dtype), hint, value.graph)
@@ -131,7 +147,7 @@ end
 ---An output's name goes to the value that has the output's type.
 ---@param conversion Conversion
 ---@param old Graph
----@param follows boolean Its outputs take the target type.
+---@param follows? boolean Its outputs take the target type.
 local function convert_outputs(conversion, old, follows)
     local draft, ports, changed = conversion.draft, {}, false
     for i, output in ipairs(old.outputs) do
@@ -183,12 +199,10 @@ local function drop_replaced_weights(conversion, before)
     end
 end
 
+---Runs `body`, which may add Casts.
 ---@param draft Model
----@param target string
----@param kept table<integer, string> By node id: why it stays as it is.
----@param interface boolean The model's inputs and outputs change too.
----@return integer converted
-function convert.run(draft, target, kept, interface)
+---@param body fun()
+function convert.with_casts(draft, body)
     local had_opset = draft.opset ~= nil
     if not had_opset then draft:set_opset("", OPSET_FOR_CASTS) end
     if not forms.at("Cast", draft.opset) and draft.opset > entries.OLDEST_OPSET then
@@ -196,6 +210,17 @@ function convert.run(draft, target, kept, interface)
     elseif not forms.at("Cast", draft.opset) then
         errors.raise("opset %d is too old to convert; take the model up with `opset` first", draft.opset)
     end
+    body()
+    if not had_opset and #draft:nodes_of "Cast" == 0 then draft:set_opset("", nil) end
+end
+
+---Inside `with_casts`.
+---@param draft Model
+---@param target string
+---@param kept table<integer, string> By node id: why it stays as it is.
+---@param interface? boolean The model's inputs and outputs change too.
+---@return integer converted
+function convert.run(draft, target, kept, interface)
     local before, count = draft:snapshot(), 0
     local conversion = { draft = draft, target = target, changed = {}, casts = {} }
     if interface then convert_inputs(conversion, before) end
@@ -204,14 +229,18 @@ function convert.run(draft, target, kept, interface)
     end
     for _, body in ipairs(before.graphs) do convert_outputs(conversion, body, interface and body.role == "main") end
     drop_replaced_weights(conversion, before)
+    for _, node in ipairs(before:nodes_of "Cast") do
+        local value = node.outputs[1] and node.outputs[1].use_count > 0 and draft:value(node.outputs[1])
+        if value and value.use_count == 0 then draft:prune(value) end
+    end
     for _, node in ipairs(draft:nodes_of "Cast") do
         local x, y = node.inputs[1], node.outputs[1]
-        if x and y and (conversion.changed[y.id] or conversion.changed[x.id]) and x.dtype == y.dtype then
+        local is_new = x and y and (conversion.changed[y.id] or conversion.changed[x.id] or not before:value(x.id))
+        if x and y and is_new and x.dtype == y.dtype then
             draft:because("convert", { node })
             draft:replace(y, x)
         end
     end
-    if not had_opset and #draft:nodes_of "Cast" == 0 then draft:set_opset("", nil) end
     require("govsh.tools.declarations").mend(draft)
     return count
 end
