@@ -19,11 +19,25 @@ bool raw_is_native(DType dtype) {
     return !is_packed(dtype) && dtype != DT_BOOL;
 }
 
+/* Takes whole vectors of 4-bit elements, which most packed weights have. Returns how many elements that was. */
+static size_t unpack_nibbles(uint8_t *elements, size_t count, const uint8_t *raw, uint8_t sign) {
+    typedef uint8_t Packed __attribute__((vector_size(8), aligned(1), may_alias));
+    typedef uint16_t Pairs __attribute__((vector_size(16)));
+    typedef uint8_t Elements __attribute__((vector_size(16), aligned(1), may_alias));
+    size_t i = 0;
+    for (; i + sizeof(Elements) <= count; i += sizeof(Elements)) {
+        Pairs pairs = __builtin_convertvector(*(const Packed *)(raw + i / 2), Pairs);
+        *(Elements *)(elements + i) = ((Elements)((pairs | pairs << 4) & 0x0f0f) ^ sign) - sign;
+    }
+    return i;
+}
+
 /* Each element starts `step` bits after the one before. */
 static void unpack_fields(Tensor *tensor, const uint8_t *raw, unsigned step) {
     const DTypeTraits *traits = dtype_traits(tensor->dtype);
     unsigned bits = traits->bits, sign = traits->kind == KIND_SIGNED ? 1U << (bits - 1) : 0;
-    for (size_t i = 0; i < tensor->count; i++) {
+    size_t done = step == 4 && bits == 4 ? unpack_nibbles(tensor->data, tensor->count, raw, (uint8_t)sign) : 0;
+    for (size_t i = done; i < tensor->count; i++) {
         size_t at = i * step / 8;
         unsigned shift = i * step % 8, field = raw[at] >> shift;
         if (shift + bits > 8) field |= (unsigned)raw[at + 1] << (8 - shift);

@@ -25,21 +25,6 @@ static char *element_at(const Tensor *tensor, int64_t index) {
     return (char *)tensor->data + index * (int64_t)dtype_size(tensor->dtype);
 }
 
-const void *floats_load(const Tensor *tensor, int64_t first, int64_t count, float *buffer) {
-    if (tensor->dtype == DT_FLOAT) return element_at(tensor, first);
-    conversions()->load[tensor->dtype](element_at(tensor, first), (char *)buffer, count);
-    return buffer;
-}
-
-float *floats_target(Tensor *tensor, int64_t first, float *buffer) {
-    return tensor->dtype == DT_FLOAT ? (float *)tensor->data + first : buffer;
-}
-
-void floats_store(Tensor *tensor, int64_t first, int64_t count, const float *target) {
-    if (tensor->dtype != DT_FLOAT)
-        conversions()->store[tensor->dtype]((const char *)target, element_at(tensor, first), count);
-}
-
 bool convert_applies(DType from, DType to) {
     if (simd_level() == SIMD_GENERIC || from == to) return false;
     /* By way of a float it would be rounded twice. */
