@@ -66,4 +66,13 @@ tap.test("fixed inputs last until another model is opened", function()
     tap.ok(gov.eval("y").values.y:list()[1] ~= -2)
 end)
 
+tap.test("odd arguments are refused in plain words", function()
+    tap.open(MODEL)
+    local function refusal(...) return select(2, pcall(...)) end
+    tap.equal(refusal(gov.input, "x", "[[1],[2,3]]"), "the lists are not nested evenly")
+    tap.equal(refusal(gov.input, "x", { 1, "a", 2 }), "a float tensor cannot hold a string")
+    tap.equal(refusal(gov.outline, "a", { name = "" }), "the function's name is empty")
+    tap.contains(refusal(gov.freeze, { "x" }, 1), "NAME is a table, but must be the name of a node or a value")
+end)
+
 tap.done()

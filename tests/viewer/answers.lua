@@ -153,4 +153,16 @@ tap.test("a pass is listed while it is checked out, and once a step follows from
     tap.equal(gov.report(tap.path "pass.html", { branch = "@2" }).versions, 3)
 end)
 
+tap.test("a question that lacks an option, or has one of the wrong type, is refused by name", function()
+    tap.open(TWO_LOOPS)
+    local function refusal(name, options)
+        local call = { args = { n = 0 }, options = options }
+        return select(2, pcall(require("govsh.command").invoke, questions.table[name], call))
+    end
+    tap.equal(refusal("node", {}), "node needs `node`")
+    tap.equal(refusal("search", {}), "search needs `text`")
+    tap.equal(refusal("elements", { values = { {} } }), "values is a table, but must be a whole number")
+    tap.equal(refusal("picture", { reveal = true }), "reveal is a boolean, but must be a whole number")
+end)
+
 tap.done()

@@ -87,6 +87,11 @@ local function read_object(value)
     return (type(value) == "string" or type(value) == "table" or type(value) == "userdata") and value or nil
 end
 
+---Where several may be given, they may come as a list.
+local function read_name(value, parameter)
+    return (type(value) ~= "table" or parameter.many) and read_object(value) or nil
+end
+
 local function read_version(value)
     return (type(value) ~= "table" or value.passes) and read_object(value) or nil
 end
@@ -102,10 +107,6 @@ end
 
 local function name_of(what)
     return { expected = what, lua = "string", read = read_string }
-end
-
-local function handle_or_name_of(what, lua)
-    return { expected = what, lua = lua, read = read_object }
 end
 
 ---Versions, selections, patterns and names reach `run` as they were given; their types serve help and completion.
@@ -126,7 +127,7 @@ arguments.types = {
     },
     pass = { expected = "the name of a pass", lua = "string|table", read = read_object, owns = is_rule },
     operator = name_of "the name of an operator",
-    name = handle_or_name_of("the name of a node or a value", "string|userdata"),
+    name = { expected = "the name of a node or a value", lua = "string|userdata", read = read_name },
     version = {
         expected = "a version such as @0, or a model file", lua = "string|table|userdata", read = read_version,
     },

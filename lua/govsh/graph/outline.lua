@@ -167,6 +167,7 @@ function outline.nodes(draft, given, options)
         check_movable(node, nodes[1].graph)
     end
     if #nodes == 0 then errors.raise "there are no nodes to outline" end
+    if options.name == "" then errors.raise "the function's name is empty" end
     local graph = nodes[1].graph
     local domain = options.domain or DEFAULT_DOMAIN
     if graph.role == "function" and #nodes == graph.node_count then return nil end

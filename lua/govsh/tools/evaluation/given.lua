@@ -61,8 +61,9 @@ function given.datum(input, what, sizes)
         return what
     end
     refuse_inexact(input, what)
-    if type(what) == "table" then return tensors.new(what, input.dtype) end
-    return tensors.new(what, input.dtype, shape_to_fill(input, sizes or require("govsh.compare.inputs").sizes()))
+    if type(what) == "table" then return errors.plainly(tensors.new, what, input.dtype) end
+    local shape = shape_to_fill(input, sizes or require("govsh.compare.inputs").sizes())
+    return errors.plainly(tensors.new, what, input.dtype, shape)
 end
 
 ---@param model Model

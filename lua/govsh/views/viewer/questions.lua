@@ -67,10 +67,12 @@ end
 
 local COLORS = { "time", "arithmetic", "memory", "weights", "range", "error" }
 local TYPES = {
-    version = "string", against = "string", graph = "integer", open = "any", closed = "any", reveal = "any",
-    details = "boolean", node = "integer", value = "integer", values = "any", text = "string", index = "integer",
+    version = "string", against = "string", graph = "integer", open = "list", closed = "list", reveal = "list",
+    details = "boolean", node = "integer", value = "integer", values = "list", text = "string", index = "integer",
     instance = "integer", color = "choice",
 }
+local ITEMS = { open = "string", closed = "string", reveal = "integer", values = "integer" }
+local REQUIRED = { node = true, value = true, text = true }
 
 ---@type table<string, govsh.Command|{is_slow: boolean?}>
 questions.table = {}
@@ -82,9 +84,16 @@ questions.table = {}
 local function define(name, option_names, answer, is_slow)
     local options = {}
     for option in option_names:gmatch "%S+" do
-        options[#options + 1] = { name = option, type = TYPES[option], choices = option == "color" and COLORS or nil }
+        options[#options + 1] = {
+            name = option, type = TYPES[option], choices = option == "color" and COLORS or nil,
+            of = ITEMS[option],
+        }
     end
     local function run(given)
+        for _, option in ipairs(options) do
+            local key = option.name
+            if REQUIRED[key] and not given[key] then errors.raise("%s needs `%s`", name, key) end
+        end
         return answer(given.version and version_named(given.version) or history.version(), given)
     end
     questions.table[name] = { name = name, args = {}, options = options, run = run, is_slow = is_slow }
