@@ -28,10 +28,12 @@ local function seed_tensors(name, data, index)
     local _, datum = next(data)
     if type(datum) == "userdata" and datum.bytes < 200 and (index % 20 == 0 or datum.dtype == "string") then
         pcall(tensor_files.write, ("%s/npy/%s.npy"):format(folder, name), datum)
+        pcall(tensor_files.write_inputs, ("%s/npz/%s.npz"):format(folder, name),
+            { { name = "x", datum = datum }, { name = "a/é", datum = datum } })
     end
 end
 
-for _, target in ipairs { "wire", "text", "npy", "model" } do assert(system.make_folder(folder .. "/" .. target)) end
+for target in ("wire text npy npz model"):gmatch "%S+" do assert(system.make_folder(folder .. "/" .. target)) end
 for index, name in ipairs(system.names(cases)) do
     local case = cases .. "/" .. name
     local model = onnx.load(case .. "/model.onnx")

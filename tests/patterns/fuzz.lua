@@ -1,12 +1,13 @@
--- Feeds mutated rules to the parser, and those that parse to the matcher, `why` and the driver. The parser is Lua,
--- where a coverage-guided fuzzer sees nothing, so mutations work on tokens, and what parses joins the corpus.
--- GOVSH_FUZZ_SECONDS makes it go on for that long, and GOVSH_FUZZ_SEED chooses other text.
+-- Feeds mutated rules to the parser, and those that parse to the matcher, `why` and the driver. What matches
+-- joins the corpus.
+local fuzzing = require "fuzzing"
 local graphs = require "graphs"
 local infer = require "govsh.core.infer"
-local system = require "govsh.base.system"
 local tap = require "tap"
 
-local SECONDS, LEAST, LARGEST_CORPUS = tonumber(os.getenv "GOVSH_FUZZ_SECONDS" or 0), 3000, 400
+local pick, survives = fuzzing.pick, fuzzing.survives
+
+local LARGEST_CORPUS = 400
 
 local BODY = [[
     a = Relu(x) b = Mul(a, two) c = Mul(b, y) d = Add(c, a) s = Softmax<axis=0, __device=1>(d)
@@ -38,68 +39,27 @@ local PIECES = {
     " ", "\n", "\0", "\255", "é", "%", "0", "1e999", "99999999999999999999", "inf", "const", "int64", "region",
 }
 
-local function pick(list)
-    return list[math.random(#list)]
-end
-
-local function tokens_of(text)
-    local tokens = {}
-    for word, sign in text:gmatch "([%w_.]*)(=?>?.?)" do
-        tokens[#tokens + 1] = word ~= "" and word or nil
-        tokens[#tokens + 1] = sign ~= "" and sign or nil
-    end
-    return tokens
-end
-
-local function mutate(text, donor)
-    local tokens, others = tokens_of(text), tokens_of(donor)
-    for _ = 1, math.random(2) do
-        local at, from, choice = math.random(#tokens), math.random(#others), math.random(6)
-        local word = pick(others)
-        for _ = 1, 8 do word = word:find "^[%w_]" and word or pick(others) end
-        tokens[at] = choice == 1 and "" or choice == 2 and tokens[at] .. pick(PIECES)
-            or choice == 3 and table.concat(others, "", from, math.min(#others, from + math.random(8)))
-            or choice == 4 and tokens[at]:find "^[%l_][%w_]*$" and donor:match "([^;=]*%)) *=>"
-            or tokens[at]:find "^[%w_]" and word or tokens[at]
-    end
-    return table.concat(tokens)
-end
-
--- A refusal is a message of govsh's own; one of Lua's, or of a binding, has a place in the source.
-local function survives(text, body, ...)
-    local passed, result = pcall(body, ...)
-    local problem = not passed and tostring(result):gsub("^[^:]*tests/[%w/]*%.lua:%d+: ", "") or ""
-    if problem:find "^[^\n']*%.lua:%d+: " or problem:find "stack" then error(("%q: %s"):format(text, problem)) end
-    return passed and result
-end
-
 local function rewrite(model, text)
     local draft = model:fork()
     require("govsh.rewrite.driver").run(draft, { { from = text } }, { budget = 40, backward = math.random(2) == 1 })
     return draft
 end
 
-tap.test("mutated rules are refused in plain words, or match and apply without harming the graph", function()
-    math.randomseed(tonumber(os.getenv "GOVSH_FUZZ_SEED" or 1))
-    local corpus, deadline, count, parsed, matched = { table.unpack(SEEDS) }, system.clock() + SECONDS, 0, 0, 0
-    while count < LEAST or system.clock() < deadline do
-        local text, model = mutate(pick(corpus), pick(corpus)), pick(MODELS)
-        local matches = survives(text, graphs.matches, model, text)
-        count, parsed = count + 1, parsed + (matches and 1 or 0)
-        if matches then survives(text, graphs.why, model, text) end
-        if matches and matches[1] then
-            matched = matched + 1
-            corpus[#corpus < LARGEST_CORPUS and #corpus + 1 or math.random(#SEEDS + 1, #corpus)] = text
-            local draft = survives(text, rewrite, model, text)
-            -- A mutated rule may well break types and shapes, but never the structure.
-            for _, fault in ipairs(draft and infer.check(draft, model) or {}) do
-                local is_structural = fault.message:find "on a cycle" or fault.message:find "defin"
-                tap.ok(fault.unchecked or not is_structural, text .. ": " .. fault.message)
-            end
-        end
+local corpus, matched = { table.unpack(SEEDS) }, 0
+
+fuzzing.test("rules", "mutated rules are refused in plain words, or apply without harming the graph", 3000, function()
+    local text, model = fuzzing.mutate(pick(corpus), pick(corpus), PIECES), pick(MODELS)
+    local matches = survives(text, graphs.matches, model, text)
+    if matches then survives(text, graphs.why, model, text) end
+    if not matches or not matches[1] then return end
+    matched = matched + 1
+    corpus[#corpus < LARGEST_CORPUS and #corpus + 1 or math.random(#SEEDS + 1, #corpus)] = text
+    local draft = survives(text, rewrite, model, text)
+    -- A mutated rule may well break types and shapes, but never the structure.
+    for _, fault in ipairs(draft and infer.check(draft, model) or {}) do
+        local is_structural = fault.message:find "on a cycle" or fault.message:find "defin"
+        tap.ok(fault.unchecked or not is_structural, text .. ": " .. fault.message)
     end
-    print(("# %d attempts, %d parsed, %d matched"):format(count, parsed, matched))
-    tap.ok(matched > count / 50)
-end)
+end, function(count) tap.ok(matched > count / 50) end)
 
 tap.done()

@@ -1,7 +1,6 @@
--- Feeds random text to the parsers of words, lines, options and selections, and to completion. They are written in
--- Lua, where a coverage-guided fuzzer sees nothing, so the text is made of the pieces that they care about.
--- GOVSH_FUZZ_SECONDS makes each test go on for that long, and GOVSH_FUZZ_SEED chooses other text.
+-- Feeds random text to the parsers of words, lines, options and selections, and to completion.
 local completion = require "govsh.shell.completion"
+local fuzzing = require "fuzzing"
 local history = require "govsh.history"
 local lines = require "govsh.shell.lines"
 local options = require "govsh.cli.options"
@@ -10,11 +9,7 @@ local system = require "govsh.base.system"
 local tap = require "tap"
 local words = require "govsh.base.words"
 
-local SECONDS = tonumber(os.getenv "GOVSH_FUZZ_SECONDS" or 0)
-
-local function pick(list)
-    return list[math.random(#list)]
-end
+local pick, survives = fuzzing.pick, fuzzing.survives
 
 local function jumble(pieces, most)
     local parts = {}
@@ -22,24 +17,6 @@ local function jumble(pieces, most)
         parts[index] = pick(pieces)
     end
     return table.concat(parts)
-end
-
-local function fuzz(name, least, attempt)
-    tap.test(name, function()
-        math.randomseed(tonumber(os.getenv "GOVSH_FUZZ_SEED" or 1))
-        local deadline, count = system.clock() + SECONDS, 0
-        while count < least or system.clock() < deadline do
-            attempt()
-            count = count + 1
-        end
-        print(("# %d attempts"):format(count))
-    end)
-end
-
--- A refusal is a message of govsh's own; one of Lua's has a place in the source.
-local function survives(text, body, ...)
-    local passed, problem = pcall(body, ...)
-    if not passed and problem:find "^[^\n']*%.lua:%d+: " then error(("%q: %s"):format(text, problem)) end
 end
 
 local function texts_of(line)
@@ -57,13 +34,13 @@ local PIECES = {
     "v2", "inputs=", "gov.", "end", "if x then", "--",
 }
 
-fuzz("a quoted text is read back as one word, and no option", 2000, function()
+fuzzing.test("quoting", "a quoted text is read back as one word, and no option", 2000, function()
     local text = jumble(PIECES, 8)
     local list = words.split(words.quote(text))
     tap.same({ #list, list[1].text, list[1].equals }, { 1, text })
 end)
 
-fuzz("words are split as sh splits them", 3, function()
+fuzzing.test("words", "words are split as sh splits them", 3, function()
     local script, expected = {}, {}
     while #script < 300 do
         local line = jumble({ "a", "é", " ", " ", "\t", "'", '"', "\\", "=", "#", "\\\n", "\\;", "\\$" }, 12)
@@ -77,7 +54,7 @@ fuzz("words are split as sh splits them", 3, function()
     tap.equal(system.run({ "sh" }, { input = table.concat(script, "\n") }).stdout, table.concat(expected))
 end)
 
-fuzz("any command line is read or refused", 1000, function()
+fuzzing.test("options", "any command line is read or refused", 1000, function()
     local argv = {}
     for index = 1, math.random(0, 6) do
         argv[index] = pick { "-c", "-e", "-l", "-i", "--", "-", "--json", "a.lua", "m.onnx", "-" .. jumble(PIECES, 3) }
@@ -94,13 +71,13 @@ for node = 1, NODES do
 end
 tap.open(text .. "}")
 
-fuzz("any line is parsed, and completed", 2000, function()
+fuzzing.test("lines", "any line is parsed, and completed", 2000, function()
     local line = jumble(PIECES, 12)
     survives(line, lines.is_unfinished, line)
     survives(line, completion.complete, line, math.random(#line + 1))
 end)
 
-fuzz("any selection is resolved or refused", 3000, function()
+fuzzing.test("selections", "any selection is resolved or refused", 3000, function()
     local what = jumble(PIECES, 10)
     survives(what, selection.resolve, history.model(), what)
 end)
@@ -134,7 +111,7 @@ local function random_selection(depth)
     })
 end
 
-fuzz("a selection holds the nodes that its definition says", 500, function()
+fuzzing.test("selected-nodes", "a selection holds the nodes that its definition says", 500, function()
     local what, expected = random_selection(4)
     local mask = 0
     for _, node in ipairs(selection.resolve(history.model(), what).nodes) do
