@@ -189,6 +189,7 @@ return {
     Pad = {
         changes = { [2] = { up = rename_paddings }, [18] = { down = pad_all_axes }, [19] = { down = wrap_by_gather } },
         meaning = pad, sample = sample_pad, mend = mend_pad,
+        on_codes = function(node) return (node.attrs.mode ~= "constant" or node.inputs[3]) and "same" end,
         -- onnx's shape inference reads the axes only as int64.
         fixed_port = 4,
     },

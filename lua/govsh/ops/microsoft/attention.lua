@@ -91,7 +91,9 @@ return {
         },
         mend = mending.per_sample { 1, 4 },
     },
-    ["com.microsoft.QAttention"] = { lower = quantized_attention, mend = mending.per_sample { 1, 6 } },
+    ["com.microsoft.QAttention"] = {
+        lower = quantized_attention, as_floats = quantized_attention, mend = mending.per_sample { 1, 6 },
+    },
     ["com.microsoft.MultiHeadAttention"] = {
         lower = multi_head_attention,
         instances = {

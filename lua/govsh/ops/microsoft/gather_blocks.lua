@@ -3,7 +3,9 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local ops = require "govsh.core.ops"
 local parts = require "govsh.graph.parts"
+local tensor = require "govsh.core.tensor"
 local weights = require "govsh.graph.weights"
 
 local function length_of(value, axis)
@@ -62,6 +64,16 @@ local function lower(b, attrs, data, indices, scales, zero_points)
     return formulas.reshape_exactly(b, y, result)
 end
 
+local function from_whole_table(b, attrs, data, indices, scales, zero_points)
+    local rank = formulas.known(data.rank, "the rank of the table")
+    local axis = attrs.gather_axis % rank
+    local whole = ops.apply("com.microsoft.GatherBlockQuantized", {
+        formulas.constant(data, "its table"), tensor.new(lists.range(0, length_of(data, axis)), "int64"),
+        formulas.constant(scales, "its scale"), zero_points and formulas.constant(zero_points, "its zero point"),
+    }, { attrs = attrs })
+    return b.Gather(b:const(whole), indices, { axis = axis })
+end
+
 ---@type Mend
 local function mend(job, node)
     job:across(node, 1, lists.range(1, (node.inputs[1].rank or 0) + 1))
@@ -69,5 +81,7 @@ end
 
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.GatherBlockQuantized"] = { into = "Gather and arithmetic", lower = lower, mend = mend },
+    ["com.microsoft.GatherBlockQuantized"] = {
+        into = "Gather and arithmetic", lower = lower, as_floats = from_whole_table, mend = mend,
+    },
 }

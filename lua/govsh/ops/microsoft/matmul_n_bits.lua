@@ -4,27 +4,52 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
 
----Each byte holds two weights, the earlier in its low half. They are unpacked by nodes, so the file stays small.
-local function four_bit_product(b, attrs, x, packed, scales, zeros, groups, bias)
-    if attrs.bits ~= 4 or groups or (zeros and zeros.dtype ~= "uint8") then return nil, "it is not plain 4-bit" end
-    local blocks = -(-attrs.K // attrs.block_size)
-    local function unpacked(bytes, count)
-        local codes = b.DequantizeLinear(b.Reshape(bytes, { attrs.N, -1, 1 }), b:const(1.0))
-        local high = b.Floor(codes / 16)
-        local both = b.Reshape(b.Concat(codes - high * 16, high, { axis = 2 }), { attrs.N, -1 })
-        local counted = b.Slice(both, { starts = { 0 }, ends = { count }, axes = { 1 } })
-        return b.Cast(counted, { to = formulas.known(scales.dtype, "the type") })
+---The levels in each row of bytes, the earliest in the lowest bits.
+---@param b Builder
+---@param bytes Value
+---@param count integer Of each row.
+---@return Value levels [N, count], as floats.
+local function unpacked(b, attrs, bytes, count)
+    local rest, levels = b.DequantizeLinear(b.Reshape(bytes, { attrs.N, -1, 1 }), b:const(1.0)), {}
+    for _ = 2, 8 // attrs.bits do
+        local high = b.Floor(rest / (1 << attrs.bits))
+        table.insert(levels, rest - high * (1 << attrs.bits))
+        rest = high
     end
-    local codes = b.Reshape(unpacked(packed, blocks * attrs.block_size), { attrs.N, blocks, -1 })
-    local centred = codes - (zeros and b.Unsqueeze(unpacked(zeros, blocks), { 2 }) or 8)
+    local all = b.Reshape(levels[1] and b.Concat(levels, rest, { axis = 2 }) or rest, { attrs.N, -1 })
+    return b.Slice(all, { starts = { 0 }, ends = { count }, axes = { 1 } })
+end
+
+---@return Value weights [K, N]
+local function weights_of(b, attrs, packed, scales, zeros)
+    local blocks = -(-attrs.K // attrs.block_size)
+    local function levels(bytes, count)
+        return b.Cast(unpacked(b, attrs, bytes, count), { to = formulas.known(scales.dtype, "the type") })
+    end
+    local codes = b.Reshape(levels(packed, blocks * attrs.block_size), { attrs.N, blocks, -1 })
+    zeros = zeros and b.Reshape(zeros.dtype == "uint8" and levels(zeros, blocks) or zeros, { attrs.N, blocks, 1 })
+    local centred = codes - (zeros or 1 << attrs.bits - 1)
     local rows = b.Reshape(centred * b.Reshape(scales, { attrs.N, blocks, 1 }), { attrs.N, -1 })
     rows = graph.length(rows, 1) == attrs.K and rows
         or b.Slice(rows, { starts = { 0 }, ends = { attrs.K }, axes = { 1 } })
-    local product = b.MatMul(x, b.Transpose(rows, { perm = { 1, 0 } }))
-    return bias and product + bias or product
+    return b.Transpose(rows, { perm = { 1, 0 } })
+end
+
+---@param finish fun(b: Builder, weights: Value): Value
+---@return Lowering
+local function product(finish)
+    return function(b, attrs, x, packed, scales, zeros, groups, bias)
+        if groups or (attrs.weight_prepacked or 0) ~= 0 then return nil, "its weights are reordered" end
+        local y = b.MatMul(x, finish(b, weights_of(b, attrs, packed, scales, zeros)))
+        return bias and y + bias or y
+    end
 end
 
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.MatMulNBits"] = { lower = four_bit_product, mend = mending.along_last_axis },
+    ["com.microsoft.MatMulNBits"] = {
+        -- Nodes unpack the weights, so the file stays small.
+        lower = product(function(_, weights) return weights end),
+        as_floats = product(formulas.folded), mend = mending.along_last_axis,
+    },
 }

@@ -1,10 +1,14 @@
 -- Operators on quantized tensors, each a plain one between DequantizeLinear and QuantizeLinear.
 
+local coded = require "govsh.ops.support.coded"
 local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lanes = require("govsh.ops.math.lanewise").Softmax.lanes --[[@as LaneAxes]]
 local lists = require "govsh.base.lists"
 local windows = require "govsh.ops.support.windows"
+
+local POOL_ATTRIBUTES = "auto_pad ceil_mode count_include_pad kernel_shape pads strides"
 
 ---Without a zero point, the codes have the type of `like`.
 local function quantized(b, y, scale, zero, like)
@@ -41,7 +45,7 @@ end
 
 ---Where it counts the padding, it also counts what a last window reaches beyond it, as AveragePool does not.
 local function average_pool(b, attrs, x)
-    local own = formulas.pick(attrs, "auto_pad ceil_mode count_include_pad kernel_shape pads strides")
+    local own = formulas.pick(attrs, POOL_ATTRIBUTES)
     if own.ceil_mode == 0 or own.count_include_pad == 0 or own.auto_pad:find "^SAME" then
         return b.AveragePool(x, own)
     end
@@ -70,31 +74,85 @@ local function concat(b, attrs, scale, zero, ...)
     return b.QuantizeLinear(b.Concat(parts, { axis = attrs.axis }), scale, zero)
 end
 
+---- From QDQ ----
+
+---@param b Builder
+---@param call QdqCall
+---@return Value[] ports Each float operand as its codes, scale and zero point, and any other as it is.
+local function operand_ports(b, call)
+    local ports = {}
+    for port, input in ipairs(call.node.inputs) do
+        local operand = graph.is_float(input) and formulas.known(call.operands[port], "the scale of an operand")
+        ports = lists.joined(ports, operand and coded.ports(b, operand) or { input })
+    end
+    return ports
+end
+
+---@param op string
+---@param attributes fun(b: Builder, node: Node): table<string, any>
+---@return QdqFusion
+local function fusion(op, attributes)
+    return function(b, call)
+        local scale, zero = coded.parameters(b, call.result)
+        return b:op("com.microsoft.QLinear" .. op, operand_ports(b, call), scale, zero, attributes(b, call.node))
+    end
+end
+
+local function own_attributes(_, node) return node.attrs end
+
+local function softmax_attributes(b, node) return { axis = node.attrs.axis, opset = b.opset } end
+
+local function pool_attributes(_, node)
+    local attrs = node.attrs
+    for _, dilation in ipairs(attrs.dilations or {}) do
+        if dilation ~= 1 then decline "QLinearAveragePool has no dilations" end
+    end
+    if (attrs.ceil_mode or 0) ~= 0 and attrs.count_include_pad ~= 0 then
+        decline "QLinearAveragePool would count what a last window reaches beyond the padding"
+    end
+    return formulas.pick(attrs, POOL_ATTRIBUTES)
+end
+
+---@type QdqFusion
+local function fused_concat(b, call)
+    local scale, zero = coded.parameters(b, call.result)
+    return b:op("com.microsoft.QLinearConcat", scale, zero, operand_ports(b, call), call.node.attrs)
+end
+
+---@param op string The plain operator.
+---@param lower Lowering
+---@param more? {attributes?: function, fuse?: QdqFusion, instances?: string[]}
+---@return OperatorEntry
+local function entry(op, lower, more)
+    more = more or {}
+    local fuse = more.fuse or fusion(op, more.attributes or own_attributes)
+    return { lower = lower, as_qdq = lower, from_qdq = { op = op, fuse = fuse }, instances = more.instances }
+end
+
+local function leaky_relu(b, attrs, x) return b.LeakyRelu(x, { alpha = attrs.alpha }) end
+
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.QLinearAdd"] = { lower = binary "Add" },
-    ["com.microsoft.QLinearMul"] = { lower = binary "Mul" },
-    ["com.microsoft.QLinearSigmoid"] = { lower = unary(function(b, _, x) return b.Sigmoid(x) end) },
-    ["com.microsoft.QLinearLeakyRelu"] = {
-        lower = unary(function(b, attrs, x) return b.LeakyRelu(x, { alpha = attrs.alpha }) end),
-    },
-    ["com.microsoft.QLinearSoftmax"] = { lower = unary(softmax) },
-    ["com.microsoft.QLinearWhere"] = { lower = where },
-    ["com.microsoft.QLinearGlobalAveragePool"] = {
-        lower = pooling(function(b, _, x) return b.GlobalAveragePool(x) end),
-    },
-    ["com.microsoft.QLinearAveragePool"] = {
-        lower = pooling(average_pool),
+    ["com.microsoft.QLinearAdd"] = entry("Add", binary "Add"),
+    ["com.microsoft.QLinearMul"] = entry("Mul", binary "Mul"),
+    ["com.microsoft.QLinearSigmoid"] = entry("Sigmoid", unary(function(b, _, x) return b.Sigmoid(x) end)),
+    ["com.microsoft.QLinearLeakyRelu"] = entry("LeakyRelu", unary(leaky_relu)),
+    ["com.microsoft.QLinearSoftmax"] = entry("Softmax", unary(softmax), { attributes = softmax_attributes }),
+    ["com.microsoft.QLinearWhere"] = entry("Where", where),
+    ["com.microsoft.QLinearGlobalAveragePool"] =
+        entry("GlobalAveragePool", pooling(function(b, _, x) return b.GlobalAveragePool(x) end)),
+    ["com.microsoft.QLinearAveragePool"] = entry("AveragePool", pooling(average_pool), {
+        attributes = pool_attributes,
         instances = {
             "com.microsoft.QLinearAveragePool<kernel_shape=[2], pads=[1,0], count_include_pad=1>"
                 .. "(x:uint8[1,2,3], sx:[], zx:uint8[], sy:[], zy:uint8[])",
         },
-    },
-    ["com.microsoft.QLinearConcat"] = {
-        lower = concat,
+    }),
+    ["com.microsoft.QLinearConcat"] = entry("Concat", concat, {
+        fuse = fused_concat,
         instances = {
             "com.microsoft.QLinearConcat<axis=1>(s:[], z:int8[], a:int8[2,1], sa:[], za:int8[], "
                 .. "b:int8[2,2], sb:[], zb:int8[])",
         },
-    },
+    }),
 }

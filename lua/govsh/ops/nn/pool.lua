@@ -136,7 +136,7 @@ return {
     MaxPool = {
         changes = { [10] = CEIL_MODE, [22] = LAST_WINDOW },
         meaning = max_pool, sample = sample, sample_input = samples.image,
-        mend = mending.pool "GlobalMaxPool",
+        mend = mending.pool "GlobalMaxPool", on_codes = function(node) return not node.outputs[2] and "same" end,
     },
     AveragePool = {
         changes = { [10] = CEIL_MODE, [19] = { down = drop_unit_dilations }, [22] = LAST_WINDOW },

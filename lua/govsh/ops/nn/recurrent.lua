@@ -1,7 +1,7 @@
 -- Recurrent layers.
 
 local changes = require "govsh.ops.support.changes"
-
+local formulas = require "govsh.graph.formulas"
 
 local LENGTHS, FIRST_STATE, LAST_STATE = 5, 6, 7
 
@@ -36,6 +36,18 @@ local function sequence_first(call, b)
     end
 end
 
+---Its weights are [directions, depth, gates * hidden], with a scale for each direction or for each column of each.
+local function plain_lstm(b, attrs, x, w, r, bias, lengths, h, c, peepholes, w_scale, w_zero, r_scale, r_zero)
+    local function real(codes, scale, zero)
+        local shape = { formulas.known(codes.shape, "the weights' shape")[1], 1, -1 }
+        local centred = b.Cast(codes, { to = "float" }) - b.Reshape(b.Cast(zero, { to = "float" }), shape)
+        return formulas.folded(b, b.Transpose(centred * b.Reshape(scale, shape), { perm = { 0, 2, 1 } }))
+    end
+    local named = { outputs = 3 }
+    for name, value in pairs(attrs) do named[name] = value end
+    return b.LSTM(x, real(w, w_scale, w_zero), real(r, r_scale, r_zero), bias, lengths, h, c, peepholes, named)
+end
+
 local CHANGES = { [7] = { up = changes.dropping "output_sequence" }, [14] = { down = sequence_first } }
 
 ---@type table<string, OperatorEntry>
@@ -43,5 +55,5 @@ return {
     RNN = { changes = CHANGES, mend = mend_recurrent },
     GRU = { changes = CHANGES, mend = mend_recurrent },
     LSTM = { changes = CHANGES, mend = mend_recurrent },
-    ["com.microsoft.DynamicQuantizeLSTM"] = { mend = mend_recurrent },
+    ["com.microsoft.DynamicQuantizeLSTM"] = { as_floats = plain_lstm, mend = mend_recurrent },
 }

@@ -403,6 +403,10 @@ return {
     Upsample = { changes = { [7] = { up = scales_as_list }, [10] = RENAMED } },
     Resize = {
         into = "Gather, Mul and Add", lower = lower, meaning = meaning, sample = sample,
+        on_codes = function(node)
+            local extrapolates = node.attrs.coordinate_transformation_mode == "tf_crop_and_resize"
+            return not extrapolates and (node.attrs.mode == "nearest" and "same" or "near")
+        end,
         changes = {
             [10] = RENAMED,
             [11] = { up = state_coordinates, down = forbid_new_coordinates },

@@ -46,7 +46,7 @@ end
 ---@param rule Rule
 ---@param reasons table<string, string>
 ---@return Rule same It also notes why it declines, under the operator that it lowers.
-local function noting_reasons(rule, reasons)
+function lowerer.noting_reasons(rule, reasons)
     local build = rule.to
     if type(build) ~= "function" then return setmetatable({}, { __index = rule }) end
     local function to(m, b)
@@ -102,7 +102,7 @@ function lowerer.run(draft, is_unwanted, step, target, report)
     local rules, reasons = {}, {}
     for _, op in ipairs(format.keys(all)) do
         local may_occur = op == "auto_pad" or present[op] or ops.schema(op, draft.opset)
-        if may_occur and is_unwanted(op) then rules[#rules + 1] = noting_reasons(all[op], reasons) end
+        if may_occur and is_unwanted(op) then rules[#rules + 1] = lowerer.noting_reasons(all[op], reasons) end
     end
     if #rules == 0 then return 0, reasons end
     if not draft.opset then draft:set_opset("", OPSET_IF_NONE) end

@@ -1,0 +1,100 @@
+-- Rules that make one quantized operator of a plain one between DequantizeLinear and QuantizeLinear.
+
+local builder = require "govsh.graph.builder"
+local coded = require "govsh.ops.support.coded"
+local entries = require "govsh.ops"
+local format = require "govsh.base.format"
+local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
+local kernels = require "govsh.runtime.kernels"
+
+local operators = {}
+
+---@class FusionJob
+---@field target? string
+---@field may_saturate? boolean
+---@field must_load boolean
+---@field reasons table<integer, string> By the id of a plain node: why it stays.
+---@field rounded integer The biases that had to be rounded.
+
+---@param node? Node A QuantizeLinear or a DequantizeLinear.
+---@param codes Value
+---@return Coded?
+local function coded_by(node, codes)
+    if not node or (node.attrs.block_size or 0) ~= 0 then return nil end
+    local scale = node.inputs[2] --[[@as Value]]
+    local axis = not coded.is_single(scale) and graph.axis(codes, node.attrs.axis or 1) or nil
+    if not (axis or coded.is_single(scale)) then return nil end
+    return { codes = codes, scale = scale, zero = node.inputs[3] or nil, axis = axis }
+end
+
+---@param m Match
+---@param job FusionJob
+---@return QdqCall? call Absent unless its first float operand is dequantized.
+local function call_of(m, job)
+    local node, operands = m.y.producer, {}
+    for port, input in ipairs(node.inputs) do
+        local source = graph.made_by(input, "DequantizeLinear")
+        operands[port] = source and coded_by(source, source.inputs[1] --[[@as Value]])
+    end
+    local result = coded_by(m.root, m.outputs[1] --[[@as Value]])
+    if not (next(operands) and result) then return nil end
+    return { node = node, operands = operands, result = result, may_saturate = job.may_saturate }
+end
+
+---@param op string The quantized operator.
+---@param b Builder
+---@param call QdqCall
+---@param job FusionJob
+---@return Value?
+---@return string? reason
+local function fused(op, b, call, job)
+    if op:find "^com%.microsoft%." and not job.target then return nil, "that takes target=onnxruntime" end
+    if call.node.outputs[1].use_count > 1 then return nil, "its float result is read too" end
+    if call.result.axis then return nil, "its result has a scale for each channel" end
+    b.near = call.node
+    local codes, reason = entries.of(op).from_qdq.fuse(b, call)
+    if not codes then return nil, reason end
+    local made = codes.producer --[[@as Node]]
+    if not formulas.is_understood(made) or codes.dtype ~= call.result.codes.dtype then
+        return nil, ("%s does not take such operands"):format(made.op)
+    end
+    if job.must_load and not kernels.admits(made) then
+        return nil, ("onnxruntime has no %s for those types (see `set loadable`)"):format(made.op)
+    end
+    return codes
+end
+
+---@param op string
+---@param job FusionJob
+---@return Rule
+local function rule_of(op, job)
+    local function to(m, b)
+        local call = call_of(m, job)
+        if not call then return nil end
+        local id = call.node.id
+        local ok, codes, reason = pcall(fused, op, b, call, job)
+        if not ok and not builder.is_declined(codes) then error(codes, 0) end
+        if not (ok and codes) then
+            job.reasons[id] = ok and reason or tostring(codes)
+            return nil
+        end
+        job.rounded = job.rounded + (call.is_rounded and 1 or 0)
+        return codes
+    end
+    local plain = entries.of(op).from_qdq.op
+    local from = ("y = %s<_...>(operands...); QuantizeLinear<_...>(y, scale, zero?)"):format(plain)
+    return { name = "qlinear_" .. plain:lower(), from = from, to = to }
+end
+
+---@param job FusionJob
+---@return Rule[]
+function operators.rules(job)
+    local rules = {}
+    for _, op in ipairs(format.keys(entries.all())) do
+        if entries.of(op).from_qdq then table.insert(rules, rule_of(op, job)) end
+    end
+    return rules
+end
+
+return operators
