@@ -230,7 +230,7 @@ static void range_transposed(RangeCall *rule) {
 static const OpDef ops[] = {
     {.name = "Conv",
      .summary = "Slides each filter of W over X, in groups of channels, and adds the bias.",
-     .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr auto_pad:string=\"NOTSET\", dilations?:ints, "
+     .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr " AUTO_PAD_ATTRIBUTE ", dilations?:ints, "
                   "group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = floats, bfloat16@22;"
                   "is convolves; role W:weight, B:bias;",
      .op_class = CLASS_LINEAR,
@@ -243,7 +243,7 @@ static const OpDef ops[] = {
      .range = range_forward},
     {.name = "ConvTranspose",
      .summary = "The reverse of Conv: each input element adds a scaled filter to the output.",
-     .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr auto_pad:string=\"NOTSET\", dilations?:ints, "
+     .signature = "versions 1 11 22; in X:T, W:T, B?:T; out Y:T; attr " AUTO_PAD_ATTRIBUTE ", dilations?:ints, "
                   "group:int=1, kernel_shape?:ints, output_padding?:ints, output_shape?:ints, pads?:ints, "
                   "strides?:ints; T = floats, bfloat16@22;"
                   "role W:weight, B:bias;",

@@ -1,5 +1,7 @@
 #include "ops/familiar.h"
 
+#include <strings.h>
+
 #include "ir/ceiling.h"
 
 static bool any_version_has(const Operator *op, Name attribute) {
@@ -37,9 +39,36 @@ static bool is_of_unknown_type(const Type *type) {
     return type && (type->kind == TYPE_TENSOR || type->kind == TYPE_SPARSE) && !type->dtype;
 }
 
+bool is_familiar_choice(const Operator *op, const char *attribute, const char *word, Error *error) {
+    Name known = NULL;
+    for (size_t version = op->versions.count; *word && version-- > 0;) {
+        Name choices = schema_choices(&op->versions.items[version], attribute);
+        if (choice_position(choices, word, strncasecmp) >= 0) return true;
+        if (!known) known = choices;
+    }
+    return !known || fail_as(error, ERROR_UNSUPPORTED, "govsh knows no %s \"%s\" of %s (it knows %s)", attribute, word,
+                             op->name, known);
+}
+
+/* A forest has a string for each of its nodes, and is asked about often, so a few that passed are remembered. */
+static bool knows_strings(const Operator *op, const Attr *attr, Error *error) {
+    if (attr_item_kind(attr->kind) != ATTR_STRING || attr->reference) return true;
+    if (!schema_choices(&vec_last(&op->versions), attr->name)) return true;
+    Name passed[2] = {NULL, NULL};
+    for (size_t i = 0; i < attr->count; i++) {
+        Name word = attr->strings[i];
+        if (word == passed[0] || word == passed[1]) continue;
+        if (!is_familiar_choice(op, attr->name, name_or_empty(word), error)) return false;
+        passed[1] = passed[0];
+        passed[0] = word;
+    }
+    return true;
+}
+
 static bool knows_attribute(const Operator *op, const Attr *attr, Error *error) {
     if (!attr->name || attr_is_annotation(attr)) return true;
     if (!any_version_has(op, attr->name)) return fail_attribute(op, attr, error);
+    if (!knows_strings(op, attr, error)) return false;
     bool unknown = names_a_type(attr) && attr->ints[0] >= DT_COUNT;
     for (size_t i = 0; attr_holds_weights(attr) && i < attr->count; i++)
         unknown |= is_of_unknown_type(attr->weights[i]->type);

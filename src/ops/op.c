@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ops/familiar.h"
+
 #include "ops/scratch.h"
 
 /* A list of unknown items that is longer than this is given as one of unknown length. */
@@ -33,17 +35,18 @@ const char *op_string(const OpCall *call, const char *name, const char *otherwis
     return attr && attr->kind == ATTR_STRING && attr->count ? name_or_empty(attr->strings[0]) : otherwise;
 }
 
-bool op_choice(OpCall *call, const char *name, const char *choices, int *choice) {
+bool op_choice(OpCall *call, const char *name, int *choice) {
     const char *given = op_string(call, name, NULL);
     *choice = 0;
     if (!given) return true;
-    for (const char *word = choices; *word; ++*choice) {
-        size_t size = strcspn(word, " ");
-        if (size == strlen(given) && memcmp(word, given, size) == 0) return true;
-        word += size + strspn(word + size, " ");
+    Name choices = schema_choices(call->schema, name);
+    int position = choice_position(choices, given, strncmp);
+    if (position >= 0) {
+        *choice = position;
+        return true;
     }
-    *choice = 0;
-    return op_fail(call, "the attribute %s is \"%s\", but must be one of: %s", name, given, choices);
+    return is_familiar_choice(operator_find(call->schema->domain, call->schema->name), name, given, call->error) &&
+           op_fail(call, "the attribute %s is \"%s\", but must be one of: %s", name, given, choices);
 }
 
 /* ---- Faults ---- */

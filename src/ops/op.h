@@ -72,6 +72,8 @@ OpClass op_class_named(const char *name);
  * bits), float8s (the four e4m3 and e5m2 types), float6s, basic (floats, integers, bool, string and complex) and
  * narrow (all the others, as of opset 28).
  *
+ * A string that names one of several choices lists them, the later ones last: `mode:string(edge wrap@19)="edge"`.
+ *
  * The last clauses give the traits, and the roles of the inputs that are not plain data, as ops/traits.h lists them:
  *
  *     is elementwise, exact;  is moves_elements if reduction="none";  role indices:index(data,axis), axes:axes;
@@ -172,8 +174,8 @@ const Attr *op_attr(const OpCall *call, const char *name);
 int64_t op_int(const OpCall *call, const char *name, int64_t otherwise);
 double op_float(const OpCall *call, const char *name, double otherwise);
 const char *op_string(const OpCall *call, const char *name, const char *otherwise);
-/* The position of a string attribute among `choices`, which are separated by spaces. An absent one gives 0. */
-bool op_choice(OpCall *call, const char *name, const char *choices, int *choice);
+/* The position of a string attribute among the choices that the signature lists. An absent one gives 0. */
+bool op_choice(OpCall *call, const char *name, int *choice);
 
 /* ---- For shape rules ---- */
 

@@ -166,6 +166,22 @@ bool op_explain_missing(Name domain, Name op, int64_t opset, Error *error) {
     return fail(error, "%s needs opset %" PRId64 ", but the model has opset %" PRId64, name.text, first, opset);
 }
 
+Name schema_choices(const OpSchema *schema, const char *name) {
+    for (size_t i = 0; i < schema->attrs.count; i++)
+        if (strcmp(schema->attrs.items[i].attr.name, name) == 0) return schema->attrs.items[i].choices;
+    return NULL;
+}
+
+int choice_position(Name choices, const char *word, int (*compare)(const char *, const char *, size_t)) {
+    const char *at = name_or_empty(choices);
+    for (int position = 0; *at; position++) {
+        size_t size = strcspn(at, " ");
+        if (size == strlen(word) && compare(at, word, size) == 0) return position;
+        at += size + strspn(at + size, " ");
+    }
+    return -1;
+}
+
 const Attr *schema_attr(const OpSchema *schema, const char *name) {
     for (size_t i = 0; i < schema->attrs.count; i++) {
         const Attr *attr = &schema->attrs.items[i].attr;

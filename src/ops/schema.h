@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     Attr attr; /* `items` is NULL without a default */
     bool required;
+    Name choices; /* the words that a string may be, separated by spaces; NULL if it may be any */
 } SchemaAttr;
 
 enum { MAX_TYPE_VARIABLES = 32 };
@@ -69,7 +70,7 @@ int64_t node_opset(const Model *model, const Node *node);
 /* At that opset; NULL for an unfamiliar node too. It does not look at local functions: ask node_callee first. */
 const OpSchema *node_schema(const Model *model, const Node *node);
 /* Whether the operator is known, but the node may come from a release that changed it: it is past the ceiling, or has
- * an attribute or an element type that no known version has. Such a node is unknown. `why` may be NULL. */
+ * an attribute, a choice or an element type that no known version has. Such a node is unknown. `why` may be NULL. */
 bool node_is_unfamiliar(const Model *model, const Node *node, Error *why);
 /* Whether the opsets give two nodes of one operator the same meaning. An unknown node has that only at one opset. */
 bool nodes_share_version(const Model *model, const Node *node, const Model *other_model, const Node *other);
@@ -81,6 +82,10 @@ bool op_explain_missing(Name domain, Name op, int64_t opset, Error *error);
 
 /* The attribute's kind and default (`items` is NULL without one), or NULL if the operator has no such attribute. */
 const Attr *schema_attr(const OpSchema *schema, const char *name);
+/* NULL unless it has such an attribute, with choices. */
+Name schema_choices(const OpSchema *schema, const char *name);
+/* Where a word is among them, or -1. `compare` is strncmp or strncasecmp. */
+int choice_position(Name choices, const char *word, int (*compare)(const char *, const char *, size_t));
 /* What a node's port at this position is, where the last may repeat. NULL past the last. */
 const SchemaPort *schema_input(const OpSchema *schema, size_t port);
 const SchemaPort *schema_output(const OpSchema *schema, size_t port);

@@ -209,12 +209,22 @@ static AttrKind kind_named(Name name) {
     return ATTR_UNDEFINED;
 }
 
+static bool read_choices(Reader *reader, Name *choices) {
+    Text words = {0};
+    for (Name word = read_word(reader); *word; word = read_word(reader))
+        if (read_span(reader)) text_format(&words, "%s%s", words.size ? " " : "", word);
+    *choices = name_of_bytes(text_string(&words), words.size);
+    text_free(&words);
+    return expect(reader, ")");
+}
+
 static bool read_attribute(Reader *reader) {
     SchemaAttr entry = {.attr.name = read_word(reader)};
     entry.required = !accept(reader, "?");
     if (!expect(reader, ":")) return false;
     entry.attr.kind = kind_named(read_word(reader));
     if (!entry.attr.kind) return expected(reader, "the kind of an attribute");
+    if (accept(reader, "(") && !read_choices(reader, &entry.choices)) return false;
     if (accept(reader, "=")) {
         entry.required = false;
         if (!read_default(reader, &entry.attr)) return false;

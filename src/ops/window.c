@@ -58,7 +58,7 @@ static bool read_kernel(OpCall *call, size_t weight, Window *window) {
 static bool read_window(OpCall *call, const Type *input, size_t weight, Window *window, int *auto_pad) {
     const char *written = op_string(call, "auto_pad", "");
     *auto_pad = PAD_NOTSET;
-    if (*written && !op_choice(call, "auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID", auto_pad)) return false;
+    if (*written && !op_choice(call, "auto_pad", auto_pad)) return false;
     if (!find_rank(call, input, weight, window)) return false;
     int rank = window->rank;
     if (rank == RANK_UNKNOWN) return true;

@@ -3,6 +3,8 @@
 
 #include "ops/op.h"
 
+#define AUTO_PAD_ATTRIBUTE "auto_pad:string(NOTSET SAME_UPPER SAME_LOWER VALID)=\"NOTSET\""
+
 enum { MAX_SPATIAL = MAX_RANK - 2 };
 
 /* Along an axis, output o reads inputs o * stride - pad_begin + k * dilation, for each k below `kernel`.

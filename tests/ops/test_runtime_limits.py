@@ -12,7 +12,8 @@ rng = np.random.default_rng(0)
 
 
 def parsed(text):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 20, "com.microsoft" : 1]> {text}')
+    imports = '"" : 20, "com.microsoft" : 1, "ai.onnx.ml" : 3'
+    return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> {text}")
 
 
 def shell(model, line, status=0):
@@ -58,6 +59,52 @@ def an_stft_of_a_bare_signal_runs_with_a_warning():
     assert (report["faults"], report["unchecked"]) == ([], []) and "ONNX forbids" in report["warnings"][0]["message"]
     batch.require_close(evaluated(model, feeds)[0], oracle.run(model, feeds)[0], 1e-4, 1e-4)
     assert [node.op_type for node in onnx.load(shell(model, "optimize; save out.onnx")[1]).graph.node] == ["STFT"]
+
+
+@tap.test
+def a_slope_that_is_larger_than_its_input_runs_with_a_warning():
+    model = parsed("""g (float[2,1] x, float[2,1,3] s) => (float[] y, int64[3] size) {
+        y = PRelu(x, s) size = Shape(y) }""")
+    feeds = {"x": np.array([[-2], [3]], np.float32), "s": rng.standard_normal((2, 1, 3), np.float32)}
+    report, _ = shell(model, "check")
+    assert report["faults"] == [] and "ONNX forbids" in report["warnings"][0]["message"]
+    lowered = onnx.load(shell(model, "lower PRelu; optimize; save out.onnx")[1])
+    for results in evaluated(model, feeds), oracle.run(lowered, feeds):
+        for got, want in zip(results, oracle.run(model, feeds), strict=True):
+            batch.require_close(got, want, 0, 0)
+
+
+def keeps_what_onnxruntime_gives(op, model, feeds):
+    lowered = onnx.load(shell(model, f"lower {op}; save out.onnx")[1])
+    assert not any(node.domain for node in lowered.graph.node)
+    (want,) = oracle.run(model, feeds)
+    for (got,) in evaluated(model, feeds), oracle.run(lowered, feeds):
+        np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-44)
+
+
+@tap.test
+def a_normalizer_overflows_and_vanishes_as_there():
+    rows = [[1e25, 1, 1], [1e-30, 0, -1e-30], [3e38, 3e38, 1], [1e-22, -2e-22, 0], [1e-25, 1, 0], [0, 0, 0]]
+    rows += [[0, -1, -2], [3, -4, 0]]
+    rows += [[np.nan, 1, 2], [np.inf, 1, 2], [-np.inf] * 3, [np.nan] * 3, [1e300, 1, 1], [1e-300, 0, 0]]
+    for norm in "MAX", "L1", "L2":
+        for name, dtype in ("float", np.float32), ("double", np.float64):
+            model = parsed(f'g ({name}[n,3] x) => (float[n,3] y) {{ y = ai.onnx.ml.Normalizer <norm = "{norm}"> (x) }}')
+            with np.errstate(over="ignore"):
+                keeps_what_onnxruntime_gives("ai.onnx.ml", model, {"x": np.array(rows, dtype)})
+
+
+@tap.test
+def a_target_without_a_vote_is_as_there():
+    for aggregate in "SUM", "AVERAGE", "MIN", "MAX":
+        for bases in [1.0], [1.0, 2.0]:
+            model = parsed(f"""g (float[2,1] x) => (float[2,?] y) {{ y = ai.onnx.ml.TreeEnsembleRegressor <
+                n_targets = {len(bases)}, base_values = {bases}, aggregate_function = "{aggregate}",
+                nodes_treeids = [0,0,0], nodes_nodeids = [0,1,2], nodes_featureids = [0,0,0],
+                nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.5,0.0,0.0],
+                nodes_truenodeids = [1,0,0], nodes_falsenodeids = [2,0,0],
+                target_treeids = [0], target_nodeids = [1], target_ids = [0], target_weights = [3.0]> (x) }}""")
+            keeps_what_onnxruntime_gives("ai.onnx.ml", model, {"x": np.array([[0], [1]], np.float32)})
 
 
 @tap.test

@@ -149,6 +149,44 @@ def a_further_input_of_a_runtimes_operator_is_unchecked():
     is_unchecked(parsed(text, 21, ', "com.microsoft" : 1'), 1, "only 1 inputs")
 
 
+CHOOSING = [
+    'Pad <mode = "%s"> (x, none)',
+    'Gelu <approximate = "%s"> (x)',
+    'AveragePool <kernel_shape = [1], auto_pad = "%s"> (x)',
+    'Resize <nearest_mode = "%s"> (x, "", ones)',
+    'ai.onnx.ml.Normalizer <norm = "%s"> (x)',
+    'com.microsoft.FusedConv <activation = "%s"> (x, w)',
+    'RNN <hidden_size = 1, activations = ["%s"]> (x, w, w)',
+]
+
+
+def choosing(call, opset=21):
+    weights = "<int64[6] none = {0,0,0,0,0,0}, float[3] ones = {1,1,1}, float[1,1,1] w = {1}>"
+    text = f"g (float[1,1,1] x) => (float[] y) {weights} {{ y = {call} }}"
+    return parsed(text, opset, ', "com.microsoft" : 1, "ai.onnx.ml" : 3')
+
+
+def a_new_choice_is_unknown(call):
+    model = choosing(call % "novel")
+    is_unchecked(model, 1, '"novel"')
+    (node,) = model.graph.node
+    for command in "optimize", f"lower {node.domain or node.op_type}", "convert float16":
+        is_kept_by(model, lambda node: True, command)
+    if not node.domain:
+        is_kept_by(model, lambda node: True, "opset 23")
+
+
+for call in CHOOSING:
+    tap.case(f"a new choice of {call.split()[0]} is unknown", a_new_choice_is_unknown, call)
+
+
+@tap.test
+def a_choice_that_no_later_release_would_add_is_a_fault():
+    for word, opset in ("wrap", 18), ("Edge", 21), ("", 21):
+        report = json.loads(shell(choosing(CHOOSING[0] % word, opset), "check", status=1)[0].stdout)
+        assert "must be one of: constant reflect edge" in report["faults"][0]["message"]
+
+
 @tap.test
 def an_attribute_of_another_opset_is_a_fault():
     model = parsed("g (float[2] x) => (float[1] y) { y = ReduceSum <axes = [0]> (x) }")

@@ -99,7 +99,7 @@ def require_floats(model):
 def goes_across(dtype, per_channel):
     fused = static(network(), QuantFormat.QOperator, dtype, per_channel)
     apart, report = changed(fused, "qdq")
-    assert (report["verdict"], report["left"]) == ("same", []), report
+    assert report["verdict"] in ("same", "identical") and report["left"] == []
     assert not any(node.domain for node in apart.graph.node)
     makers = {node.output[0]: node.op_type for node in apart.graph.node}
     for node in apart.graph.node:
@@ -116,7 +116,7 @@ def fuses(dtype, per_channel):
     apart = static(network(), QuantFormat.QDQ, dtype, per_channel)
     fused, report = changed(apart, "qlinear")
     assert (operators(fused)["QLinearConv"], operators(fused)["QLinearMatMul"]) == (2, 1)
-    assert not any(node.domain for node in fused.graph.node) and report["verdict"] == "same", report
+    assert not any(node.domain for node in fused.graph.node) and report["verdict"] in ("same", "identical")
     assert {row["reason"] for row in report["left"]} == {"that takes target=onnxruntime"}
     require_decibels(40, apart, fused)
 

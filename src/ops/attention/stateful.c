@@ -46,7 +46,7 @@ static bool take_heads(OpCall *call) {
 static bool shape_linear(OpCall *call) {
     const Attention *sizes = call->params;
     int rule;
-    if (!take_heads(call) || !op_choice(call, "update_rule", "linear gated delta gated_delta", &rule)) return false;
+    if (!take_heads(call) || !op_choice(call, "update_rule", &rule)) return false;
     Heads q = sizes->query, v = sizes->value;
     Size rows = sizes->key.depth, state[] = {q.batch, v.heads, rows, v.depth};
     if (!op_has(call, STATE)) call->out[1].type.dtype = call->out[2].type.dtype = op_dtype(call, QUERY);
@@ -111,7 +111,7 @@ static bool shape_causal(OpCall *call) {
     if (!op_int_from(call, "dilation", 1, 1, &dilation)) return false;
     Size state[] = {op_dim(call, 0, 0), channels, size_mul(size_sub(taps, 1), dilation)};
     if (taps == 0) return op_fail_input(call, 1, "has a kernel of size 0, but needs at least one tap");
-    return op_choice(call, "activation", "none silu swish", call->params) && op_expect_rank(call, 0, 3, 3) &&
+    return op_choice(call, "activation", call->params) && op_expect_rank(call, 0, 3, 3) &&
            op_expect_shape(call, 1, SIZES(channels, 1, taps)) && op_expect_shape(call, 2, SIZES(channels)) &&
            op_expect_shape(call, 3, 3, state) && op_set_shape(call, 1, 3, state) && op_shape_like_input(call);
 }
@@ -148,12 +148,13 @@ static const OpDef ops[] = {
     {"LinearAttention", "Attention as a recurrence: each token updates a matrix of state, which its query then reads.",
      "versions 27 29; in query:T, key:T, value:T, past_state?:S, decay?:T, beta?:T; out output:T, present_state:S, "
      "states?:S@29; attr v_num_heads:int=0@29, "
-     "chunk_size:int=64, kv_num_heads:int, q_num_heads:int, scale:float=0, update_rule:string=\"gated_delta\"; T = "
+     "chunk_size:int=64, kv_num_heads:int, q_num_heads:int, scale:float=0, update_rule:string(linear gated delta "
+     "gated_delta)=\"gated_delta\"; T = "
      "bfloat16, float, float16; S = bfloat16, float, float16;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_linear, run_linear, sizeof(Attention)},
     {"CausalConvWithState", "A convolution of each channel with its own past, whose last elements it hands on.",
      "versions 27 29; in input:T, weight:T, bias?:T, past_state?:T; out output:T, present_state:T; attr "
-     "activation:string=\"none\", dilation:int=1@29; T = bfloat16, float, float16;"
+     "activation:string(none silu swish)=\"none\", dilation:int=1@29; T = bfloat16, float, float16;"
      "role weight:weight, bias:bias;",
      CLASS_LINEAR, OP_IN_DOUBLE, shape_causal, run_causal, sizeof(int), .range = range_causal},
 };

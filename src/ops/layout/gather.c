@@ -56,10 +56,7 @@ static void write_run(OpCall *call, int64_t listed, int64_t place, int64_t count
 
 static bool scatter_shape(OpCall *call) {
     Indexing *indexing = call->params;
-    const char *reductions = call->opset < 18   ? "none add mul"
-                             : call->opset < 29 ? "none add mul max min"
-                                                : "none add mul max min mean";
-    if (!op_choice(call, "reduction", reductions, &indexing->reduction)) return false;
+    if (!op_choice(call, "reduction", &indexing->reduction)) return false;
     DTypeKind kind = dtype_traits(call->in[0].type->dtype)->kind;
     if (indexing->reduction == REDUCE_MEAN && (kind == KIND_BOOL || kind == KIND_STRING || kind == KIND_COMPLEX))
         return op_fail_input(call, 0, "is %s, which has no mean", dtype_name(call->in[0].type->dtype));
@@ -283,7 +280,7 @@ typedef struct {
 static bool tensor_scatter_shape(OpCall *call) {
     CacheUpdate *update = call->params;
     int rank = op_rank(call, 0);
-    if (!op_choice(call, "mode", "linear circular", &update->circular)) return false;
+    if (!op_choice(call, "mode", &update->circular)) return false;
     if (rank == RANK_UNKNOWN) return true;
     if (!op_axis(call, op_int(call, "axis", -2), rank, &update->axis) || !op_expect_rank(call, 1, rank, rank))
         return false;
@@ -467,19 +464,22 @@ static const OpDef ops[] = {
      CLASS_LAYOUT, 0, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing)},
     {"ScatterElements", "Copies the data, and writes or reduces each update into the position that its index gives.",
      "versions 11 13 16 18 29; in data:T, indices:Tind, updates:T; out output:T;"
-     "attr axis:int=0, reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;"
+     "attr axis:int=0, reduction:string(none add mul max@18 min@18 mean@29)=\"none\"@16; T = basic, bfloat16@13; "
+     "Tind = int32, int64;"
      "is moves_elements if reduction=\"none\"; role indices:index(data,axis);",
      CLASS_LAYOUT, OP_ANY_FLOAT, scatter_elements_shape, scatter_elements_kernel, sizeof(Indexing),
      .range = range_scattered},
     {"ScatterND", "Copies the data, and writes or reduces updates into the slices that tuples of indices give.",
      "versions 11 13 16 18 29; in data:T, indices:int64@11-28, indices:Tind@29, updates:T; out output:T;"
-     "attr reduction:string=\"none\"@16; T = basic, bfloat16@13; Tind = int32, int64;"
+     "attr reduction:string(none add mul max@18 min@18 mean@29)=\"none\"@16; T = basic, bfloat16@13; Tind = int32, "
+     "int64;"
      "is moves_elements if reduction=\"none\"; role indices:coordinates(data,0);",
      CLASS_LAYOUT, OP_ANY_FLOAT, scatter_nd_shape, scatter_nd_kernel, sizeof(Indexing), .range = range_scattered,
      .element = ELEMENT_RULE(scatter_nd_element, scatter_nd_needs)},
     {"TensorScatter", "Writes new steps into a cache of fixed size, at a position for each item of the batch.",
      "versions 24; in past_cache:T, update:T, write_indices?:int64; out present_cache:T;"
-     "attr axis:int=-2, mode:string=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, float8e8m0, int4, uint4;"
+     "attr axis:int=-2, mode:string(linear circular)=\"linear\"; T = basic, float8s, bfloat16, float4e2m1, "
+     "float8e8m0, int4, uint4;"
      "is moves_elements; role write_indices:position;",
      CLASS_LAYOUT, 0, tensor_scatter_shape, tensor_scatter_kernel, sizeof(CacheUpdate)},
 };

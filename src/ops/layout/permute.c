@@ -101,7 +101,7 @@ static bool divide_axis(OpCall *call, int axis, int64_t divisor, Size *quotient)
 
 static bool depth_to_space_shape(OpCall *call) {
     int64_t block;
-    if (!read_block(call, &block) || !op_choice(call, "mode", "DCR CRD", call->params)) return false;
+    if (!read_block(call, &block) || !op_choice(call, "mode", call->params)) return false;
     Size dims[] = {op_dim(call, 0, 0), 0, size_mul(op_dim(call, 0, 2), block), size_mul(op_dim(call, 0, 3), block)};
     return divide_axis(call, 1, block * block, &dims[1]) && op_set_shape(call, 0, 4, dims);
 }
@@ -117,7 +117,7 @@ static bool depth_to_space_kernel(OpCall *call) {
 
 static bool space_to_depth_shape(OpCall *call) {
     int64_t block;
-    if (!read_block(call, &block) || !op_choice(call, "mode", "DCR CRD", call->params)) return false;
+    if (!read_block(call, &block) || !op_choice(call, "mode", call->params)) return false;
     Size dims[4] = {op_dim(call, 0, 0), size_mul(op_dim(call, 0, 1), block * block)};
     return divide_axis(call, 2, block, &dims[2]) && divide_axis(call, 3, block, &dims[3]) &&
            op_set_shape(call, 0, 4, dims);
@@ -223,12 +223,13 @@ static const OpDef ops[] = {
      "is moves_elements; role repeats:count;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, tile_shape, tile_kernel, .element = ELEMENT_RULE(tile_element, tile_needs)},
     {"DepthToSpace", "Spreads groups of channels over square blocks of pixels.",
-     "versions 1 11 13 28; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@11;"
+     "versions 1 11 13 28; in input:T; out output:T; attr blocksize:int, mode:string(DCR CRD)=\"DCR\"@11;"
      "T = basic, bfloat16@13;"
      "is moves_elements;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, depth_to_space_shape, depth_to_space_kernel, sizeof(int)},
     {"SpaceToDepth", "Stacks square blocks of pixels as channels.",
-     "versions 1 13 28; in input:T; out output:T; attr blocksize:int, mode:string=\"DCR\"@28; T = basic, bfloat16@13;"
+     "versions 1 13 28; in input:T; out output:T; attr blocksize:int, mode:string(DCR CRD)=\"DCR\"@28; T = basic, "
+     "bfloat16@13;"
      "is moves_elements;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, space_to_depth_shape, space_to_depth_kernel, sizeof(int)},
     {"ReverseSequence", "Reverses the first steps of each sequence in a batch.",

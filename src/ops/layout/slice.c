@@ -94,9 +94,7 @@ typedef struct {
 
 static bool pad_shape(OpCall *call) {
     Padding *padding = call->params;
-    if (!op_choice(call, "mode", call->opset < 19 ? "constant reflect edge" : "constant reflect edge wrap",
-                   &padding->mode))
-        return false;
+    if (!op_choice(call, "mode", &padding->mode)) return false;
     if (op_has(call, 2) && size_surely_at_most(2, type_element_count(call->in[2].type)))
         return op_fail_input(call, 2, "is %s, but must be one value", type_text(call->in[2].type).text);
     OpInts pads = op_ints(call, 1, "pads");
@@ -267,7 +265,8 @@ static const OpDef ops[] = {
      .element = ELEMENT_RULE(slice_element, slice_needs)},
     {"Pad", "Adds a border of a constant or of the tensor's own elements; negative amounts crop.",
      "versions 2 11 13 18 19 21 23 24 25; in data:T, pads:int64@11, constant_value?:T@11, axes?:Tind@18; out output:T;"
-     "attr mode:string=\"constant\", pads:ints@2-10, value:float=0@2-10; Tind = int32, int64;"
+     "attr mode:string(constant reflect edge wrap@19)=\"constant\", pads:ints@2-10, value:float=0@2-10; "
+     "Tind = int32, int64;"
      "T = floats, integers@11, basic@13, bfloat16@13, float8s@21, " NARROW_TYPES ";"
      "is moves_elements, fills; role pads:count, axes:axes;",
      CLASS_LAYOUT, OP_READS_UNALIGNED, pad_shape, pad_kernel, sizeof(Padding),

@@ -23,7 +23,7 @@ enum { RUN = 1024 };
 static bool shape_cast_like(OpCall *call) {
     CastParams *params = call->params;
     params->saturate = op_int(call, "saturate", 1);
-    return op_choice(call, "round_mode", "up down nearest", &params->round_mode) && op_copy_shape(call, 0, 0);
+    return op_choice(call, "round_mode", &params->round_mode) && op_copy_shape(call, 0, 0);
 }
 
 static bool take_target_type(OpCall *call) {
@@ -190,7 +190,8 @@ static void range_cast(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"Cast", "Each element converted to another type.",
-     "versions 6 9 13 19 21 23 24 25 28; in input:T1; out output:T2; attr round_mode:string=\"up\"@24, "
+     "versions 6 9 13 19 21 23 24 25 28; in input:T1; out output:T2; "
+     "attr round_mode:string(up down nearest)=\"up\"@24, "
      "saturate:int=1@19, to:int; T1 = floats, integers, bool, string@9, bfloat16@13, float8s@19, int4@21, uint4@21, "
      "float4e2m1@23, float8e8m0@24, int2@25, uint2@25, float6s@28; T2 = floats, integers, bool, string@9, "
      "bfloat16@13, float8s@19, int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25, float6s@28;"
@@ -198,7 +199,8 @@ static const OpDef ops[] = {
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, shape_cast, run_cast, sizeof(CastParams),
      .element = ELEMENT_RULE(.combine = cast_term), .range = range_cast, .tuned = &tuned_cast},
     {"CastLike", "Each element converted to the type of the second input.",
-     "versions 15 19 21 23 24 25; in input:T1, target_type:T2; out output:T2; attr round_mode:string=\"up\"@24, "
+     "versions 15 19 21 23 24 25; in input:T1, target_type:T2; out output:T2; "
+     "attr round_mode:string(up down nearest)=\"up\"@24, "
      "saturate:int=1@19; T1 = floats, integers, bfloat16, bool, string, float8s@19, int4@21, uint4@21, "
      "float4e2m1@23, float8e8m0@24, int2@25, uint2@25; T2 = floats, integers, bfloat16, bool, string, float8s@19, "
      "int4@21, uint4@21, float4e2m1@23, float8e8m0@24, int2@25, uint2@25;"

@@ -192,13 +192,14 @@ static void range_quick_gelu(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"FusedConv", "Conv, plus Z, through an activation.",
-     "versions 1; in X:T, W:T, B?:T, Z?:T; out Y:T; attr activation?:string, activation_params?:floats, "
-     "auto_pad:string=\"NOTSET\", dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = "
+     "versions 1; in X:T, W:T, B?:T, Z?:T; out Y:T; attr activation?:string(" ACTIVATION_NAMES
+     "), activation_params?:floats, " AUTO_PAD_ATTRIBUTE
+     ", dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T = "
      "floats;"
      "is convolves; role W:weight, B:bias;",
      PRODUCT, shape_conv, run_conv, sizeof(Fused), NULL, conv_arithmetic, .range = range_conv},
     {"FusedGemm", "Gemm through an activation.",
-     "versions 1; in A:T, B:T, C?:T; out Y:T; attr activation?:string, activation_alpha?:float, "
+     "versions 1; in A:T, B:T, C?:T; out Y:T; attr activation?:string(" ACTIVATION_NAMES "), activation_alpha?:float, "
      "activation_beta?:float, activation_gamma?:float, alpha:float=1, beta:float=1, transA:int=0, transB:int=0; T = "
      "floats;"
      "role B:weight, C:bias;",

@@ -152,8 +152,8 @@ static const OpDef ops[] = {
      "z_scale:scale, z_zero_point:zero_point;",
      PLAIN("Where", 1, 2, 7)},
     {"QLinearAveragePool", "AveragePool of a quantized tensor.",
-     "versions 1; in X:T, x_scale:float, x_zero_point?:T, y_scale:float, y_zero_point?:T; out Y:T; attr "
-     "auto_pad:string=\"NOTSET\", ceil_mode:int=0, channels_last:int=0, count_include_pad:int=0, kernel_shape:ints, "
+     "versions 1; in X:T, x_scale:float, x_zero_point?:T, y_scale:float, y_zero_point?:T; out Y:T; "
+     "attr " AUTO_PAD_ATTRIBUTE ", ceil_mode:int=0, channels_last:int=0, count_include_pad:int=0, kernel_shape:ints, "
      "pads?:ints, strides?:ints; T = int8, uint8;"
      "role x_scale:scale, x_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point;",
      POOL},

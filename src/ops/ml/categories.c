@@ -128,8 +128,8 @@ static bool run_dict(OpCall *call) {
 static bool shape_cast_map(OpCall *call) {
     int target, *sparse = call->params;
     int64_t width;
-    if (!op_choice(call, "cast_to", "TO_FLOAT TO_STRING TO_INT64", &target) ||
-        !op_choice(call, "map_form", "DENSE SPARSE", sparse) || !op_int_from(call, "max_map", 1, *sparse, &width))
+    if (!op_choice(call, "cast_to", &target) || !op_choice(call, "map_form", sparse) ||
+        !op_int_from(call, "max_map", 1, *sparse, &width))
         return false;
     call->out[0].type.dtype = (DType[]){DT_FLOAT, DT_STRING, DT_INT64}[target];
     return op_set_shape(call, 0, SIZES(1, *sparse ? width : SIZE_UNKNOWN));
@@ -199,7 +199,8 @@ static const OpDef ops[] = {
      "map(string,int64); T2 = double, float, int64, string; role X:key;",
      CLASS_ENCODING, OP_MAKES_OUTPUTS, shape_dict, run_dict, sizeof(Tensor *)},
     {"CastMap", "A map's values as a row, in the order of their keys or at the positions that those name.",
-     "versions 1; in X:T1; out Y:T2; attr cast_to:string=\"TO_FLOAT\", map_form:string=\"DENSE\", max_map:int=1; T1 "
+     "versions 1; in X:T1; out Y:T2; attr cast_to:string(TO_FLOAT TO_STRING TO_INT64)=\"TO_FLOAT\", "
+     "map_form:string(DENSE SPARSE)=\"DENSE\", max_map:int=1; T1 "
      "= map(int64,float), map(int64,string); T2 = float, int64, string;",
      CLASS_ENCODING, OP_MAKES_OUTPUTS, shape_cast_map, run_cast_map, sizeof(int)},
     {"ZipMap", "Each row as a map from class labels to its elements.",

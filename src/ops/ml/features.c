@@ -1,4 +1,5 @@
 /* Preparing numeric features, which lie along the last axis. */
+#include <float.h>
 #include <inttypes.h>
 
 #include "ops/ml/lists.h"
@@ -58,22 +59,36 @@ static bool run_binarizer(OpCall *call) {
 typedef enum { NORM_MAX, NORM_L1, NORM_L2 } Norm;
 
 static bool shape_normalizer(OpCall *call) {
-    return op_choice(call, "norm", "MAX L1 L2", call->params) && op_expect_rank(call, 0, 1, 2) &&
-           op_copy_shape(call, 0, 0);
+    return op_choice(call, "norm", call->params) && op_expect_rank(call, 0, 1, 2) && op_copy_shape(call, 0, 0);
 }
 
+static double rounded(double real, bool in_float) {
+    return in_float ? (float)real : real;
+}
+
+/* For L2 it is the square of the norm. */
+static double row_norm(int kind, const double *x, size_t count, bool in_float) {
+    double norm = kind == NORM_MAX ? -FLT_MAX : 0;
+    for (size_t i = 0; i < count; i++)
+        norm =
+            kind == NORM_MAX ? fmax(norm, x[i]) : norm + rounded(kind == NORM_L1 ? fabs(x[i]) : x[i] * x[i], in_float);
+    return rounded(norm, in_float);
+}
+
+/* onnxruntime works in float whatever the input, and takes L2 as the root of each square's share. So a square that
+ * overflows gives NaN, and a row whose squares all vanish stays as it is. */
 static bool run_normalizer(OpCall *call) {
     int kind = *(int *)call->params;
     const Tensor *x = op_in(call, 0);
+    bool in_float = !x->stands_for;
     size_t features = (size_t)op_dim(call, 0, -1);
     for (size_t start = 0; start < x->count; start += features) {
-        double norm = kind == NORM_MAX ? -INFINITY : 0;
-        for (size_t i = start; i < start + features; i++) {
-            double real = tensor_real(x, i);
-            norm = kind == NORM_MAX ? fmax(norm, real) : norm + (kind == NORM_L1 ? fabs(real) : real * real);
-        }
-        norm = norm == 0 ? 1 : kind == NORM_L2 ? sqrt(norm) : norm;
-        for (size_t i = start; i < start + features; i++) out_reals(call, 0)[i] = tensor_real(x, i) / norm;
+        double *row = out_reals(call, 0) + start;
+        for (size_t i = 0; i < features; i++) row[i] = rounded(tensor_real(x, start + i), in_float);
+        double norm = row_norm(kind, row, features, in_float);
+        for (size_t i = 0; norm != 0 && i < features; i++)
+            row[i] =
+                kind == NORM_L2 ? copysign(sqrt(rounded(row[i] * row[i], in_float) / norm), row[i]) : row[i] / norm;
     }
     return true;
 }
@@ -147,7 +162,7 @@ static const OpDef ops[] = {
      "versions 1; in X:T; out Y:T; attr threshold:float=0;" NUMBERS "is elementwise, exact, compares;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, op_shape_like_input, run_binarizer, .range = range_of_flags},
     {"Normalizer", "Each row over its largest element, or over its L1 or L2 norm.",
-     "versions 1; in X:T; out Y:float; attr norm:string=\"MAX\";" NUMBERS, CLASS_NORMALIZATION, OP_IN_DOUBLE,
+     "versions 1; in X:T; out Y:float; attr norm:string(MAX L1 L2)=\"MAX\";" NUMBERS, CLASS_NORMALIZATION, OP_IN_DOUBLE,
      shape_normalizer, run_normalizer, sizeof(int)},
     {"ArrayFeatureExtractor", "Picks features by their positions on the last axis.",
      "versions 1; in X:T, Y:int64; out Z:T; T = double, float, int32, int64, string;"

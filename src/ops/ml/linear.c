@@ -37,8 +37,7 @@ static bool take_support_vectors(OpCall *call, int64_t count) {
     Machine *machine = call->params;
     if (!take_floats(call, "kernel_params", 3, true, &machine->kernel_params)) return false;
     if (!machine->kernel_params) machine->kernel_params = no_params;
-    return op_choice(call, "kernel_type", "LINEAR POLY RBF SIGMOID", &machine->kernel) &&
-           take_vectors(call, "support_vectors", count);
+    return op_choice(call, "kernel_type", &machine->kernel) && take_vectors(call, "support_vectors", count);
 }
 
 static double likeness(const Machine *machine, const double *x, int64_t vector) {
@@ -253,23 +252,25 @@ static void decide_class(OpCall *call, int64_t row, const double *likenesses) {
 
 static const OpDef ops[] = {
     {"LinearRegressor", "A weighted sum of the features for each target.",
-     "versions 1; in X:T; out Y:float; attr coefficients?:floats, intercepts?:floats, "
-     "post_transform:string=\"NONE\", targets:int=1; T = double, float, int32, int64;",
+     "versions 1; in X:T; out Y:float; attr coefficients?:floats, intercepts?:floats, " TRANSFORM_ATTRIBUTE
+     ", targets:int=1; T = double, float, int32, int64;",
      MACHINE(shape_linear_regressor, Machine, decide_linear)},
     {"LinearClassifier", "A weighted sum of the features for each class, and the label of the largest.",
      "versions 1; in X:T1; out Y:T2, Z:float; attr classlabels_ints?:ints, classlabels_strings?:strings, "
-     "coefficients:floats, intercepts?:floats, multi_class:int=0, post_transform:string=\"NONE\"; T1 = double, "
+     "coefficients:floats, intercepts?:floats, multi_class:int=0, " TRANSFORM_ATTRIBUTE "; T1 = double, "
      "float, int32, int64; T2 = int64, string;"
      "is steps;",
      MACHINE(shape_linear_classifier, Machine, decide_linear)},
     {"SVMRegressor", "A weighted sum of a row's likeness to each support vector, or with one_class its sign.",
      "versions 1; in X:T; out Y:float; attr coefficients?:floats, kernel_params?:floats, "
-     "kernel_type:string=\"LINEAR\", n_supports:int=0, one_class:int=0, post_transform:string=\"NONE\", rho?:floats, "
+     "kernel_type:string(LINEAR POLY RBF SIGMOID)=\"LINEAR\", n_supports:int=0, one_class:int=0, " TRANSFORM_ATTRIBUTE
+     ", rho?:floats, "
      "support_vectors?:floats; T = double, float, int32, int64;",
      MACHINE(shape_svm_regressor, Machine, decide_regression)},
     {"SVMClassifier", "The class that wins most contests between two, and the margins or the probabilities.",
      "versions 1; in X:T1; out Y:T2, Z:float; attr classlabels_ints?:ints, classlabels_strings?:strings, "
-     "coefficients?:floats, kernel_params?:floats, kernel_type:string=\"LINEAR\", post_transform:string=\"NONE\", "
+     "coefficients?:floats, kernel_params?:floats, kernel_type:string(LINEAR POLY RBF SIGMOID)=\"LINEAR\", "
+     "" TRANSFORM_ATTRIBUTE ", "
      "prob_a?:floats, prob_b?:floats, rho?:floats, support_vectors?:floats, vectors_per_class?:ints; T1 = double, "
      "float, int32, int64; T2 = int64, string;"
      "is steps;",

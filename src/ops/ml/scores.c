@@ -1,8 +1,7 @@
 #include "ops/ml/scores.h"
 
 static bool take_transform(OpCall *call, int *transform) {
-    if (op_string(call, "post_transform", NULL))
-        return op_choice(call, "post_transform", "NONE SOFTMAX LOGISTIC SOFTMAX_ZERO PROBIT", transform);
+    if (op_string(call, "post_transform", NULL)) return op_choice(call, "post_transform", transform);
     int64_t number = op_int(call, "post_transform", 0);
     *transform = (int)number;
     return (number >= POST_NONE && number <= POST_PROBIT) ||

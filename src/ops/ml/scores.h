@@ -5,6 +5,8 @@
 
 #include "ops/ml/lists.h"
 
+#define TRANSFORM_ATTRIBUTE "post_transform:string(NONE SOFTMAX LOGISTIC SOFTMAX_ZERO PROBIT)=\"NONE\""
+
 /* Numbered as in TreeEnsemble's attribute. */
 typedef enum { POST_NONE, POST_SOFTMAX, POST_LOGISTIC, POST_SOFTMAX_ZERO, POST_PROBIT } PostTransform;
 

@@ -35,7 +35,7 @@ static bool shape_regressor(OpCall *call) {
     Ensemble *ensemble = call->params;
     int64_t targets;
     return scoring_start(call, NULL) && op_int_from(call, "n_targets", 1, 1, &targets) &&
-           op_choice(call, "aggregate_function", "AVERAGE SUM MIN MAX", &ensemble->gather) &&
+           op_choice(call, "aggregate_function", &ensemble->gather) &&
            forest_read_ids(call, "target", targets, &ensemble->forest) && finish_shape(call, targets);
 }
 
@@ -82,9 +82,11 @@ static bool gather_votes(OpCall *call, const double *features, double *scores, b
             voted[vote->target] = true;
         }
     }
+    /* As in onnxruntime, where one of a regressor's several targets is 0 unless it gets a vote. */
+    bool base_needs_vote = !ensemble->scoring.labels && targets > 1;
     for (size_t i = 0; i < targets; i++) {
         if (ensemble->gather == GATHER_AVERAGE) scores[i] /= (double)trees;
-        if (i < ensemble->base->count) scores[i] += tensor_real(ensemble->base, i);
+        if (i < ensemble->base->count && (voted[i] || !base_needs_vote)) scores[i] += tensor_real(ensemble->base, i);
     }
     return keep_going(call->error);
 }
@@ -138,8 +140,9 @@ const Forest *call_forest(const OpCall *call) {
 #define NODE_ATTRIBUTES                                                                                                \
     "base_values?:floats, base_values_as_tensor?:tensor@3, nodes_falsenodeids?:ints, nodes_featureids?:ints, "         \
     "nodes_hitrates?:floats, nodes_hitrates_as_tensor?:tensor@3, nodes_missing_value_tracks_true?:ints, "              \
-    "nodes_modes?:strings, nodes_nodeids?:ints, nodes_treeids?:ints, nodes_truenodeids?:ints, nodes_values?:floats, "  \
-    "nodes_values_as_tensor?:tensor@3, post_transform:string=\"NONE\";"
+    "nodes_modes?:strings(BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ LEAF), "                      \
+    "nodes_nodeids?:ints, nodes_treeids?:ints, nodes_truenodeids?:ints, nodes_values?:floats, "                        \
+    "nodes_values_as_tensor?:tensor@3, " TRANSFORM_ATTRIBUTE ";"
 
 static const OpDef ops[] = {
     {"TreeEnsemble", "The gathered weights of the leaves that each row reaches in a list of decision trees.",
@@ -151,7 +154,8 @@ static const OpDef ops[] = {
      "is steps;",
      CLASS_TREE, OP_IN_DOUBLE, shape_ensemble, run_ensemble, sizeof(Ensemble)},
     {"TreeEnsembleRegressor", "TreeEnsemble before version 5, with nodes known by tree and id.",
-     "versions 1 3; removed 5; in X:T; out Y:float; attr aggregate_function:string=\"SUM\", n_targets?:int, "
+     "versions 1 3; removed 5; in X:T; out Y:float; attr aggregate_function:string(AVERAGE SUM MIN MAX)=\"SUM\", "
+     "n_targets?:int, "
      "target_ids?:ints, target_nodeids?:ints, target_treeids?:ints, target_weights?:floats, "
      "target_weights_as_tensor?:tensor@3, " NODE_ATTRIBUTES " T = double, float, int32, int64;"
      "is steps;",

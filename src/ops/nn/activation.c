@@ -106,7 +106,7 @@ static bool run_relu(OpCall *call) {
 }
 
 static bool shape_gelu(OpCall *call) {
-    return op_choice(call, "approximate", "none tanh", call->params) && op_shape_like_input(call);
+    return op_choice(call, "approximate", call->params) && op_shape_like_input(call);
 }
 
 static bool run_gelu(OpCall *call) {
@@ -271,7 +271,7 @@ static const OpDef ops[] = {
      "is elementwise, steps;",
      ACTIVATION(shrink, "lambd", "bias"), .range = range_activated},
     {"Gelu", "x times the standard normal distribution function of x, exact or approximated with tanh.",
-     "versions 20; in X:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;"
+     "versions 20; in X:T; out Y:T; attr approximate:string(none tanh)=\"none\"; T = floats, bfloat16;"
      "is elementwise;",
      CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gelu, run_gelu, sizeof(int), .range = range_gelu, .tuned = &tuned_gelu,
      .element = ELEMENT_RULE(.combine = gelu_term)},

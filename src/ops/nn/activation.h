@@ -4,6 +4,11 @@
 #include "ops/interval.h"
 #include "ops/op.h"
 
+/* For the signature of an attribute that activation_named reads. */
+#define ACTIVATION_NAMES                                                                                               \
+    "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid HardSwish Elu Selu Softsign Softplus "  \
+    "Clip"
+
 typedef struct {
     double (*function)(double x, double alpha, double beta);
     int parameters; /* how many of alpha and beta it takes */

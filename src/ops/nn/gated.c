@@ -5,7 +5,7 @@
 
 static bool shape_gated(OpCall *call) {
     const Type *gate = call->in[0].type;
-    if (!op_choice(call, "approximate", "none tanh", call->params)) return false;
+    if (!op_choice(call, "approximate", call->params)) return false;
     if (op_rank(call, 0) == RANK_UNKNOWN) return op_copy_shape(call, 0, 1);
     return op_expect_shape(call, 1, gate->rank, gate->dims) && op_copy_shape(call, 0, 0);
 }
@@ -46,7 +46,7 @@ static const OpDef ops[] = {
      "versions 28; in A:T, B:T; out Y:T; attr alpha:float=1; T = floats, bfloat16;", CLASS_ELEMENTWISE, OP_IN_DOUBLE,
      shape_gated, run_swiglu, sizeof(int), .range = range_swiglu},
     {"GeGLU", "Gelu(A) * B, for A and B of one shape.",
-     "versions 29; in A:T, B:T; out Y:T; attr approximate:string=\"none\"; T = floats, bfloat16;", CLASS_ELEMENTWISE,
-     OP_IN_DOUBLE, shape_gated, run_geglu, sizeof(int), .range = range_geglu},
+     "versions 29; in A:T, B:T; out Y:T; attr approximate:string(none tanh)=\"none\"; T = floats, bfloat16;",
+     CLASS_ELEMENTWISE, OP_IN_DOUBLE, shape_gated, run_geglu, sizeof(int), .range = range_geglu},
 };
 OP_FAMILY(gated, "", ops);

@@ -7,7 +7,7 @@ typedef enum { REDUCE_NONE, REDUCE_SUM, REDUCE_MEAN } Reduce;
 
 static bool shape_loss(OpCall *call) {
     int *reduce = call->params;
-    if (!op_choice(call, "reduction", "none sum mean", reduce) || !op_expect_rank(call, 0, 2, MAX_RANK) ||
+    if (!op_choice(call, "reduction", reduce) || !op_expect_rank(call, 0, 2, MAX_RANK) ||
         !op_expect_shape(call, 2, SIZES(op_dim(call, 0, 1))) || !op_copy_shape(call, 1, 0))
         return false;
     Type targets = *call->in[0].type;
@@ -57,12 +57,12 @@ static bool run_cross_entropy(OpCall *call) {
 static const OpDef ops[] = {
     {"NegativeLogLikelihoodLoss", "Minus the log-probability of each target class, weighted and reduced.",
      "versions 12 13 22; in input:T, target:Tind, weight?:T; out loss:T; attr ignore_index?:int, "
-     "reduction:string=\"mean\"; T = floats, bfloat16@22; Tind = int32, int64;"
+     "reduction:string(none sum mean)=\"mean\"; T = floats, bfloat16@22; Tind = int32, int64;"
      "role target:index(input,1);",
      CLASS_TRAINING, OP_WIDE, shape_loss, run_likelihood, sizeof(int)},
     {"SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss of the LogSoftmax of the scores.",
      "versions 12 13; in scores:T, labels:Tind, weights?:T; out output:T, log_prob?:T; attr ignore_index?:int, "
-     "reduction:string=\"mean\"; T = floats, bfloat16@13; Tind = int32, int64;"
+     "reduction:string(none sum mean)=\"mean\"; T = floats, bfloat16@13; Tind = int32, int64;"
      "role labels:index(scores,1);",
      CLASS_TRAINING, OP_WIDE, shape_loss, run_cross_entropy, sizeof(int)},
 };

@@ -47,8 +47,7 @@ static bool shape_optimizer(OpCall *call) {
     }
     for (size_t port = 0; port < call->output_count; port++)
         call->out[port].type = *call->in[2 + port + (port < count ? 0 : count)].type;
-    return op_expect_count(call, 0, 1) && op_expect_count(call, 1, 1) &&
-           op_choice(call, "mode", "standard nesterov", call->params);
+    return op_expect_count(call, 0, 1) && op_expect_count(call, 1, 1) && op_choice(call, "mode", call->params);
 }
 
 static bool run_optimizer(OpCall *call) {
@@ -86,7 +85,7 @@ static const OpDef ops[] = {
     {"Adagrad", "A step of gradient descent, scaled by the sum of each element's squared gradients.",
      OPTIMIZER("decay_factor:float=0, epsilon:float=1e-06, norm_coefficient:float=0", 1, adagrad)},
     {"Momentum", "A step of gradient descent with standard or Nesterov momentum.",
-     OPTIMIZER("alpha:float, beta:float, mode:string, norm_coefficient:float", 1, momentum)},
+     OPTIMIZER("alpha:float, beta:float, mode:string(standard nesterov), norm_coefficient:float", 1, momentum)},
     {"Adam", "A step of gradient descent, by running means of the gradient and of its square.",
      OPTIMIZER("alpha:float=0.9, beta:float=0.999, epsilon:float=1e-06, norm_coefficient:float=0, "
                "norm_coefficient_post:float=0",

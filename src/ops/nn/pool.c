@@ -203,18 +203,18 @@ static void range_unpooled(RangeCall *rule) {
 
 static const OpDef ops[] = {
     {"MaxPool", "The largest element under a sliding window, and its index.",
-     "versions 1 8 10 11 12 22; in X:T; out Y:T, Indices?:I@8; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
+     "versions 1 8 10 11 12 22; in X:T; out Y:T, Indices?:I@8; attr " AUTO_PAD_ATTRIBUTE ", ceil_mode:int=0@10, "
      "dilations?:ints@10, kernel_shape:ints, pads?:ints, storage_order:int=0@8, strides?:ints; T = floats, int8@12, "
      "uint8@12, bfloat16@22; I = int64;"
      "is exact, orders, spare_outputs;",
      POOL(shape_pool, POOL_MAX), .range = range_pooled, .tuned = &tuned_max_pool},
     {"AveragePool", "The mean under a sliding window.",
-     "versions 7 10 11 19 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@10, "
+     "versions 7 10 11 19 22; in X:T; out Y:T; attr " AUTO_PAD_ATTRIBUTE ", ceil_mode:int=0@10, "
      "count_include_pad:int=0, dilations?:ints@19, kernel_shape:ints, pads?:ints, strides?:ints; T = floats, "
      "bfloat16@22;",
      POOL(shape_pool, POOL_AVERAGE), .range = range_pooled, .tuned = &tuned_average_pool},
     {"LpPool", "The p-norm under a sliding window.",
-     "versions 2 11 18 22; in X:T; out Y:T; attr auto_pad:string=\"NOTSET\", ceil_mode:int=0@18, dilations?:ints@18, "
+     "versions 2 11 18 22; in X:T; out Y:T; attr " AUTO_PAD_ATTRIBUTE ", ceil_mode:int=0@18, dilations?:ints@18, "
      "kernel_shape:ints, p:int=2, pads?:ints, strides?:ints; T = floats, bfloat16@22;",
      POOL(shape_pool, POOL_NORM)},
     {"GlobalMaxPool", "The largest element of each channel.",

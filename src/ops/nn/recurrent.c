@@ -77,7 +77,7 @@ static bool shape_recurrent(OpCall *call) {
     Recurrent *params = call->params;
     params->hidden = op_dim(call, R, is_quantized(call) ? 1 : 2);
     if (op_attr(call, "hidden_size") && !op_int_from(call, "hidden_size", 0, 1, &params->hidden)) return false;
-    if (!op_choice(call, "direction", "forward reverse bidirectional", &params->direction)) return false;
+    if (!op_choice(call, "direction", &params->direction)) return false;
     bool first = params->batch_first = op_int(call, "layout", 0);
     params->clip = op_float(call, "clip", INFINITY);
     Size steps = params->steps = op_dim(call, X, first), batch = params->batch = op_dim(call, X, !first);
@@ -303,21 +303,26 @@ static void range_recurrent(RangeCall *rule) {
 static const OpDef ops[] = {
     {"RNN", "A plain recurrent layer.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T; out Y?:T, Y_h?:T; attr "
-     "activation_alpha?:floats, activation_beta?:floats, activations:strings=[\"Tanh\",\"Tanh\"], clip?:float, "
-     "direction:string=\"forward\", hidden_size?:int, layout:int=0@14; T = floats, bfloat16@22; T1 = int32;"
+     "activation_alpha?:floats, activation_beta?:floats, activations:strings(" ACTIVATION_NAMES
+     ")=[\"Tanh\",\"Tanh\"], clip?:float, "
+     "direction:string(forward reverse bidirectional)=\"forward\", hidden_size?:int, layout:int=0@14; T = floats, "
+     "bfloat16@22; T1 = int32;"
      "is spare_outputs; role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state;",
      RECURRENT(1, 1, 1, {"Tanh"}, step_rnn), .range = range_recurrent},
     {"GRU", "A layer of gated recurrent units.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T; out Y?:T, Y_h?:T; attr "
-     "activation_alpha?:floats, activation_beta?:floats, activations?:strings, clip?:float, "
-     "direction:string=\"forward\", hidden_size?:int, layout:int=0@14, linear_before_reset:int=0; T = floats, "
+     "activation_alpha?:floats, activation_beta?:floats, activations?:strings(" ACTIVATION_NAMES "), clip?:float, "
+     "direction:string(forward reverse bidirectional)=\"forward\", hidden_size?:int, layout:int=0@14, "
+     "linear_before_reset:int=0; T = floats, "
      "bfloat16@22; T1 = int32;"
      "is spare_outputs; role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state;",
      RECURRENT(3, 1, 2, {"Sigmoid", "Tanh"}, step_gru), .range = range_recurrent},
     {"LSTM", "A layer of long short-term memory.",
      "versions 7 14 22; in X:T, W:T, R:T, B?:T, sequence_lens?:T1, initial_h?:T, initial_c?:T, P?:T; out Y?:T, "
-     "Y_h?:T, Y_c?:T; attr activation_alpha?:floats, activation_beta?:floats, activations?:strings, clip?:float, "
-     "direction:string=\"forward\", hidden_size?:int, input_forget:int=0, layout:int=0@14; T = floats, bfloat16@22; "
+     "Y_h?:T, Y_c?:T; attr activation_alpha?:floats, activation_beta?:floats, activations?:strings(" ACTIVATION_NAMES
+     "), clip?:float, "
+     "direction:string(forward reverse bidirectional)=\"forward\", hidden_size?:int, input_forget:int=0, "
+     "layout:int=0@14; T = floats, bfloat16@22; "
      "T1 = int32;"
      "is spare_outputs; role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state, initial_c:state;",
      RECURRENT(4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm), .range = range_recurrent},
@@ -328,7 +333,8 @@ static const OpDef microsoft_ops[] = {
     {"DynamicQuantizeLSTM", "LSTM with quantized weights, which quantizes what it multiplies them by.",
      "versions 1; in X:T, W:T2, R:T2, B?:T, sequence_lens?:T1, initial_h?:T, initial_c?:T, P?:T, W_scale:T, "
      "W_zero_point:T2, R_scale:T, R_zero_point:T2; out Y?:T, Y_h?:T, Y_c?:T; attr activation_alpha?:floats, "
-     "activation_beta?:floats, activations?:strings, clip?:float, direction:string=\"forward\", hidden_size?:int, "
+     "activation_beta?:floats, activations?:strings(" ACTIVATION_NAMES
+     "), clip?:float, direction:string(forward reverse bidirectional)=\"forward\", hidden_size?:int, "
      "input_forget:int=0; T = float; T1 = int32; T2 = int8, uint8;"
      "role W:weight, R:weight, B:bias, sequence_lens:count, initial_h:state, initial_c:state, W_scale:scale, "
      "W_zero_point:zero_point, R_scale:scale, R_zero_point:zero_point;",

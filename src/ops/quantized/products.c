@@ -209,14 +209,14 @@ static const OpDef ops[] = {
      "y_zero_point:zero_point;",
      PRODUCT({0, 1, 2}, {3, 4, 5}, NO_PORT, 6)},
     {"ConvInteger", "The convolution of 8-bit integers less their zero points, in int32.",
-     "versions 10; in x:T1, w:T2, x_zero_point?:T1, w_zero_point?:T2; out y:T3; attr auto_pad:string=\"NOTSET\", "
+     "versions 10; in x:T1, w:T2, x_zero_point?:T1, w_zero_point?:T2; out y:T3; attr " AUTO_PAD_ATTRIBUTE ", "
      "dilations?:ints, group:int=1, kernel_shape?:ints, pads?:ints, strides?:ints; T1 = int8, uint8; T2 = int8, "
      "uint8; T3 = int32;"
      "is convolves; role w:weight, x_zero_point:zero_point, w_zero_point:zero_point;",
      CONVOLUTION({0, NO_PORT, 2}, {1, NO_PORT, 3}, NO_PORT, NO_PORT), .range = range_convolution},
     {"QLinearConv", "The convolution of quantized tensors, quantized again.",
      "versions 10; in x:T1, x_scale:float, x_zero_point:T1, w:T2, w_scale:float, w_zero_point:T2, y_scale:float, "
-     "y_zero_point:T3, B?:T4; out y:T3; attr auto_pad:string=\"NOTSET\", dilations?:ints, group:int=1, "
+     "y_zero_point:T3, B?:T4; out y:T3; attr " AUTO_PAD_ATTRIBUTE ", dilations?:ints, group:int=1, "
      "kernel_shape?:ints, pads?:ints, strides?:ints; T1 = int8, uint8; T2 = int8, uint8; T3 = int8, uint8; T4 = "
      "int32;"
      "is convolves; role w:weight, B:bias, x_scale:scale, x_zero_point:zero_point, w_scale:scale, "

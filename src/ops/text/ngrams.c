@@ -39,7 +39,7 @@ static bool shape_ngrams(OpCall *call) {
     const Attr *columns = op_attr(call, "ngram_indexes");
     const Tensor *pool = list_needed(call, "pool_strings pool_int64s");
     Tensor *hashes = op_temporary(call, DT_INT64, SIZES(columns->count));
-    if (!pool || !hashes || !hash_pool(call, pool, hashes) || !op_choice(call, "mode", "TF IDF TFIDF", &v->weighting) ||
+    if (!pool || !hashes || !hash_pool(call, pool, hashes) || !op_choice(call, "mode", &v->weighting) ||
         !op_int_from(call, "min_gram_length", 0, 1, &v->shortest) ||
         !op_int_from(call, "max_gram_length", 0, v->shortest, &v->longest) ||
         !op_int_from(call, "max_skip_count", 0, 0, &v->most_skipped) || !op_expect_rank(call, 0, 1, 2))
@@ -88,7 +88,8 @@ static bool run_ngrams(OpCall *call) {
 
 static const OpDef ops[] = {
     {"TfIdfVectorizer", "How often each n-gram of a pool occurs in each row of tokens, perhaps weighted.",
-     "versions 9; in X:T; out Y:float; attr max_gram_length:int, max_skip_count:int, min_gram_length:int, mode:string, "
+     "versions 9; in X:T; out Y:float; attr max_gram_length:int, max_skip_count:int, min_gram_length:int, "
+     "mode:string(TF IDF TFIDF), "
      "ngram_counts:ints, ngram_indexes:ints, pool_int64s?:ints, pool_strings?:strings, weights?:floats; T = int32, "
      "int64, string;",
      CLASS_TEXT, OP_IN_DOUBLE, shape_ngrams, run_ngrams, sizeof(Vectorizer)},

@@ -171,7 +171,7 @@ static Name in_case(Name name, LetterCase wanted) {
 static bool shape_normalizer(OpCall *call) {
     const Attr *stop_words = op_attr(call, "stopwords");
     int rank = op_rank(call, 0);
-    if (!op_choice(call, "case_change_action", "NONE LOWER UPPER", call->params) || !op_expect_rank(call, 0, 1, 2) ||
+    if (!op_choice(call, "case_change_action", call->params) || !op_expect_rank(call, 0, 1, 2) ||
         (rank == 2 && !op_expect_dim(call, 0, 0, 1)))
         return false;
     Size dims[] = {1, stop_words && stop_words->count ? SIZE_UNKNOWN : size_max(op_dim(call, 0, -1), 1)};
@@ -211,7 +211,8 @@ static const OpDef ops[] = {
      "is elementwise;",
      CLASS_ELEMENTWISE, 0, shape_match, run_match},
     {"StringNormalizer", "Drops stop words, and changes the case of the rest.",
-     "versions 10; in X:string; out Y:string; attr case_change_action:string=\"NONE\", is_case_sensitive:int=0, "
+     "versions 10; in X:string; out Y:string; attr case_change_action:string(NONE LOWER UPPER)=\"NONE\", "
+     "is_case_sensitive:int=0, "
      "locale?:string, stopwords?:strings;",
      CLASS_TEXT, OP_MAKES_OUTPUTS, shape_normalizer, run_normalizer, sizeof(int)},
 };

@@ -15,8 +15,8 @@ typedef struct {
 static bool shape_roi_align(OpCall *call) {
     RoiParams *params = call->params;
     Size regions = size_simpler(op_dim(call, 1, 0), op_dim(call, 2, 0));
-    return op_choice(call, "mode", "avg max", &params->take_max) &&
-           op_choice(call, "coordinate_transformation_mode", "output_half_pixel half_pixel", &params->half_pixel) &&
+    return op_choice(call, "mode", &params->take_max) &&
+           op_choice(call, "coordinate_transformation_mode", &params->half_pixel) &&
            op_int_from(call, "output_height", 1, 1, &params->bins[0]) &&
            op_int_from(call, "output_width", 1, 1, &params->bins[1]) &&
            op_int_from(call, "sampling_ratio", 0, INT32_MIN, &params->sampling_ratio) &&
@@ -233,7 +233,8 @@ static void range_suppressed(RangeCall *rule) {
 static const OpDef ops[] = {
     {"RoiAlign", "Pools each region to a fixed size, sampling between pixels.",
      "versions 10 16 22; in X:T1, rois:T1, batch_indices:T2; out Y:T1; attr "
-     "coordinate_transformation_mode:string=\"half_pixel\"@16, mode:string=\"avg\", output_height:int=1, "
+     "coordinate_transformation_mode:string(output_half_pixel half_pixel)=\"half_pixel\"@16, "
+     "mode:string(avg max)=\"avg\", output_height:int=1, "
      "output_width:int=1, sampling_ratio:int=0, spatial_scale:float=1; T1 = floats, bfloat16@22; T2 = int64;"
      "role rois:geometry, batch_indices:index(X,0), spatial_scale:scale;",
      CLASS_POOL, OP_IN_DOUBLE, shape_roi_align, run_roi_align, sizeof(RoiParams)},

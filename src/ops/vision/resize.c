@@ -24,12 +24,10 @@ enum { ROI = 1, SCALES = 2, TARGET_SIZES = 3 };
 
 static bool parse_modes(OpCall *call, Resize *resize) {
     resize->old = call->opset < 11;
-    const char *mappings = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
-                           "tf_crop_and_resize tf_half_pixel_for_nn";
-    bool ok = op_choice(call, "mode", resize->old ? "nearest linear" : "nearest linear cubic", &resize->mode) &&
-              op_choice(call, "coordinate_transformation_mode", mappings, &resize->mapping) &&
-              op_choice(call, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil", &resize->rounding) &&
-              op_choice(call, "keep_aspect_ratio_policy", "stretch not_larger not_smaller", &resize->policy);
+    bool ok = op_choice(call, "mode", &resize->mode) &&
+              op_choice(call, "coordinate_transformation_mode", &resize->mapping) &&
+              op_choice(call, "nearest_mode", &resize->rounding) &&
+              op_choice(call, "keep_aspect_ratio_policy", &resize->policy);
     if (resize->old) resize->mapping = ASYMMETRIC;
     DTypeKind kind = dtype_traits(op_dtype(call, 0))->kind;
     if (ok && resize->mode != NEAREST && (kind == KIND_STRING || kind == KIND_COMPLEX))
@@ -291,14 +289,19 @@ static const OpDef ops[] = {
     {"Resize", "Resamples to new sizes, by nearest, linear or cubic interpolation.",
      "versions 10 11 13 18 19; in X:T@10-10, X:T1@11, scales:float@10-10, roi:T2@11-12, roi?:T2@13, "
      "scales:float@11-12, scales?:float@13, sizes?:int64@11; out Y:T@10-10, Y:T1@11; attr antialias:int=0@18, "
-     "axes?:ints@18, coordinate_transformation_mode:string=\"half_pixel\"@11, cubic_coeff_a:float=-0.75@11, "
-     "exclude_outside:int=0@11, extrapolation_value:float=0@11, keep_aspect_ratio_policy:string=\"stretch\"@18, "
-     "mode:string=\"nearest\", nearest_mode:string=\"round_prefer_floor\"@11; T = basic; T1 = basic, bfloat16@13; T2 "
+     "axes?:ints@18, coordinate_transformation_mode:string(half_pixel half_pixel_symmetric pytorch_half_pixel "
+     "align_corners asymmetric tf_crop_and_resize tf_half_pixel_for_nn)=\"half_pixel\"@11, "
+     "cubic_coeff_a:float=-0.75@11, "
+     "exclude_outside:int=0@11, extrapolation_value:float=0@11, keep_aspect_ratio_policy:string(stretch not_larger "
+     "not_smaller)=\"stretch\"@18, "
+     "mode:string(nearest linear cubic@11)=\"nearest\", nearest_mode:string(round_prefer_floor round_prefer_ceil "
+     "floor ceil)=\"round_prefer_floor\"@11; T = basic; T1 = basic, bfloat16@13; T2 "
      "= floats;"
      "role roi:geometry, scales:geometry, sizes:shape;",
      CLASS_IMAGE, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},
     {"Upsample", "Enlarges by given scales; Resize replaces it from opset 10.",
-     "versions 7 9; removed 10; in X:T, scales:float@9; out Y:T; attr mode:string=\"nearest\", scales:floats@7-8; T "
+     "versions 7 9; removed 10; in X:T, scales:float@9; out Y:T; attr mode:string(nearest linear)=\"nearest\", "
+     "scales:floats@7-8; T "
      "= basic;"
      "role scales:geometry;",
      CLASS_IMAGE, OP_ANY_FLOAT, shape_resize, run_resize, sizeof(Resize), .range = range_resized},

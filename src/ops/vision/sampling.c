@@ -72,10 +72,8 @@ typedef struct {
 static bool shape_grid_sample(OpCall *call) {
     GridParams *params = call->params;
     params->align_corners = op_int(call, "align_corners", 0);
-    const char *modes = call->opset < 20 ? "bilinear nearest bicubic" : "linear nearest cubic";
     int most = call->opset < 20 ? 4 : MAX_RANK;
-    if (!op_choice(call, "mode", modes, &params->mode) ||
-        !op_choice(call, "padding_mode", "zeros border reflection", &params->padding) ||
+    if (!op_choice(call, "mode", &params->mode) || !op_choice(call, "padding_mode", &params->padding) ||
         !op_expect_rank(call, 0, 3, most) || !op_expect_rank(call, 1, 3, most))
         return false;
     DTypeKind kind = dtype_traits(op_dtype(call, 0))->kind;
@@ -254,8 +252,10 @@ static bool run_deform_conv(OpCall *call) {
 
 static const OpDef ops[] = {
     {"GridSample", "Reads the input at the positions that a grid gives, from -1 to 1 along each axis.",
-     "versions 16 20 22; in X:T1, grid:T2; out Y:T1; attr align_corners:int=0, mode:string=\"bilinear\"@16-19, "
-     "mode:string=\"linear\"@20, padding_mode:string=\"zeros\"; T1 = basic, bfloat16@22; T2 = floats, bfloat16@22;",
+     "versions 16 20 22; in X:T1, grid:T2; out Y:T1; attr align_corners:int=0, "
+     "mode:string(bilinear nearest bicubic)=\"bilinear\"@16-19, "
+     "mode:string(linear nearest cubic)=\"linear\"@20, padding_mode:string(zeros border reflection)=\"zeros\"; "
+     "T1 = basic, bfloat16@22; T2 = floats, bfloat16@22;",
      CLASS_IMAGE, OP_IN_DOUBLE, shape_grid_sample, run_grid_sample, sizeof(GridParams)},
     {"AffineGrid", "The grid of positions that an affine map gives, for GridSample.",
      "versions 20; in theta:T1, size:T2; out grid:T1; attr align_corners:int=0; T1 = floats, bfloat16; T2 = int64;"

@@ -123,7 +123,6 @@ def trees_by_id(d):
     targets, least = d.randint(1 + classifies, 4), d.choice([0, -1])
     voted = [0] if classifies and targets == 2 else range(targets)
     d.maybe(base_values=d.reals(len(voted)), post_transform=d.choice(TRANSFORMS))
-    fewest = len(voted) if d.get("base_values") else 1  # onnxruntime drops the base value of a target without a vote
     for tree in range(d.randint(1, 3)):
         inner = d.randint(0, 4)
         for node in range(2 * inner + 1):
@@ -131,7 +130,7 @@ def trees_by_id(d):
             append(columns, "nodes", treeids=tree, nodeids=node, modes=mode, featureids=d.randrange(3))
             append(columns, "nodes", truenodeids=first, falsenodeids=first and first + 1, values=d.randint(-1, 1) * 1.0)
             append(columns, "nodes", missing_value_tracks_true=d.randint(0, 1))
-            for target in d.sample(voted, d.randint(fewest, len(voted))) if mode == "LEAF" else ():
+            for target in d.sample(voted, d.randint(1, len(voted))) if mode == "LEAF" else ():
                 vote = {"treeids": tree, "nodeids": node, "ids": target, "weights": d.uniform(least, 0.5)}
                 append(columns, "class" if classifies else "target", **vote)
     d.set(**columns, n_targets=targets)

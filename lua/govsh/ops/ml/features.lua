@@ -26,14 +26,20 @@ local function binarizer(b, attrs, x)
     return b.Cast(b.Greater(scores.reals(b, x), attrs.threshold), { to = formulas.known(x.dtype, "the type") })
 end
 
-local NORMS = { MAX = "ReduceMax", L1 = "ReduceL1", L2 = "ReduceL2" }
-
+---The steps are onnxruntime's, in float, so that a row overflows or vanishes just where it does there.
 local function normalizer(b, attrs, x)
-    x = scores.reals(b, x)
+    x = scores.as_type(b, x, "float")
+    local along = { axes = formulas.axes_from(b, x, -1) }
+    if attrs.norm == "L2" then
+        local squares = x * x
+        local total = b.ReduceSum(squares, along)
+        return b.Where(b.Greater(total, 0), b.Sign(x) * b.Sqrt(squares / total), x + total)
+    end
     -- The largest feature is that of those which are not missing.
-    local counted = attrs.norm == "MAX" and b.Where(b.IsNaN(x), -math.huge, x) or x
-    local norm = b:op(NORMS[attrs.norm], counted, { axes = formulas.axes_from(b, x, -1) })
-    return scores.as_type(b, x / b.Where(b.Greater(b.Abs(norm), 0), norm, norm + 1), "float")
+    local lowest = graph.traits(x).lowest
+    local norm = attrs.norm == "L1" and b.ReduceL1(x, along)
+        or b.ReduceMax(b.Where(b.Greater(x, lowest), x, lowest), along)
+    return x / b.Where(b.Greater(b.Abs(norm), 0), norm, norm + 1)
 end
 
 local function extractor(b, _, x, positions)

@@ -107,16 +107,20 @@ end
 ---@param ballot Ballot
 ---@param aggregate Aggregate
 ---@param base number[]
-local function totals(b, ballot, aggregate, base)
+---@param base_needs_vote? boolean
+local function totals(b, ballot, aggregate, base, base_needs_vote)
     local y = gathered(b, ballot, aggregate)
     if aggregate == AVERAGE then y = y / #ballot.trees.roots end
+    local bases = base[1] and b:const(lists.joined(base, lists.repeated(ballot.targets - #base, 0)), y)
+    if bases and base_needs_vote then return where_voted(b, ballot, y + bases, 0) end
     if aggregate.neutral ~= 0 then y = where_voted(b, ballot, y, 0) end
-    if not base[1] then return y end
-    return y + b:const(lists.joined(base, lists.repeated(ballot.targets - #base, 0)), y)
+    return bases and y + bases or y
 end
 
+---As in onnxruntime, one of several targets is 0 unless it gets a vote.
 local function regression(b, attrs, ballot, dtype)
-    local y = totals(b, ballot, AGGREGATES[attrs.aggregate_function], forest.numbers(attrs, "base_values"))
+    local base = forest.numbers(attrs, "base_values")
+    local y = totals(b, ballot, AGGREGATES[attrs.aggregate_function], base, ballot.targets > 1)
     return scores.as_type(b, scores.transformed(b, attrs.post_transform, y, ballot.targets), dtype)
 end
 
