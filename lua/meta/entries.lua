@@ -22,6 +22,9 @@
 ---@field sample? SampleCall How to call it so that the call is likely to be valid.
 ---@field sample_input? SampleInput Its first input in such a call, if not any will do.
 ---@field mend? Mend How a node follows a size that `dim` frees. An elementwise operator needs none.
+---@field layer? fun(node: Node): LayerCall? For `quantize`: how this call uses its weight, if it is a plain layer.
+---@field clamp? fun(node: Node): {low?: number, high?: number}? Its bounds, if it only holds its input within them.
+---@field sized_by_data? true The sizes of its outputs depend on the elements of its inputs.
 ---@field module? string Set on loading.
 
 ---Gets the node's attributes, with their defaults, and its inputs as the newest opset has them: nil for an absent one,
@@ -32,6 +35,12 @@
 ---Called on each node in order, with its inputs at the new sizes. It tells the job which axes the node works along and
 ---which operands go together, edits what holds an old size, or refuses. See tools/sizes/job.lua.
 ---@alias Mend fun(job: Mending, node: Node): any
+
+---@class LayerCall A call that can be written as MatMul and Add, as itself with other operands, or as a Gather of rows.
+---@field kind "product"|"convolution"|"table"|"other"
+---@field weight? integer The port.
+---@field is_transposed? boolean The weight has a column, and not a row, for each channel of the result.
+---@field groups? integer
 
 ---@class OpsetChange The builder is at the opset where the way ends, so what it makes needs no further change.
 ---@field up? fun(call: OpsetCall, b: Builder) Edits a call of the older form into one of the newer, or declines.

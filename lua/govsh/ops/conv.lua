@@ -75,6 +75,7 @@ return {
     Conv = {
         meaning = convolution "Conv", sample = sample(false), sample_input = samples.image,
         mend = mending.windows,
+        layer = function(node) return { kind = "convolution", weight = 2, groups = node.attrs.group } end,
     },
     ConvTranspose = {
         meaning = convolution "ConvTranspose", sample = sample(true), sample_input = samples.image,

@@ -65,11 +65,20 @@ local function sample_matmul(rng, shape)
     return { B = { shape = other } }
 end
 
+---@param node Node
+---@return LayerCall?
+local function as_layer(node)
+    local attrs = node.attrs
+    local is_plain = (attrs.alpha or 1) == 1 and (attrs.beta or 1) == 1 and (attrs.transA or 0) == 0
+    local call = { kind = "product", weight = 2, is_transposed = (attrs.transB or 0) == 0 }
+    return is_plain and node.inputs[2].rank == 2 and call or nil
+end
+
 ---@type table<string, OperatorEntry>
 return {
     MatMul = {
         meaning = matmul, sample = sample_matmul, sample_input = samples.of_rank(1, 3),
-        mend = mending.product(1, 2),
+        mend = mending.product(1, 2), layer = as_layer,
     },
     Gemm = {
         into = "MatMul and Add", lower = lower_gemm,
@@ -83,6 +92,6 @@ return {
             },
         },
         meaning = gemm, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
-        mend = mending.gemm,
+        mend = mending.gemm, layer = as_layer,
     },
 }

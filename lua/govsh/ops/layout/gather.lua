@@ -233,6 +233,9 @@ end
 return {
     Gather = {
         changes = { [11] = { down = count_from_front } }, meaning = gather, sample = sample_gather, mend = mend_gather,
+        layer = function(node)
+            return node.inputs[1].rank == 2 and node.attrs.axis % 2 == 0 and { kind = "table", weight = 1 } or nil
+        end,
     },
     Scatter = { changes = { [11] = SCATTER } },
     ScatterElements = {

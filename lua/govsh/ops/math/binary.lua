@@ -249,6 +249,14 @@ local function prelu(p, x, slope)
     return p.choose(p.less(x, 0), is_float(p) and slope * x or p.wrap(slope * x, p.traits), x)
 end
 
+---@param node Node
+local function clip_bounds(node)
+    local low, high = node.inputs[2], node.inputs[3]
+    local bounds = { low = graph.scalar(low), high = graph.scalar(high) }
+    local is_known = (low or high) and (not low or bounds.low) and (not high or bounds.high)
+    return is_known and bounds or nil
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Add = { changes = ARITHMETIC_CHANGES, meaning = wrapping(function(_, x, y) return x + y end) },
@@ -303,6 +311,6 @@ return {
     },
     Clip = {
         into = "Max and Min", lower = lower_clip, changes = { [11] = { down = uncross_bounds } }, meaning = clip,
-        sample = function() return { min = samples.data(), max = samples.data() } end,
+        sample = function() return { min = samples.data(), max = samples.data() } end, clamp = clip_bounds,
     },
 }

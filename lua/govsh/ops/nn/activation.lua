@@ -56,6 +56,7 @@ return {
         alternatives = { function(b, _, x) return b.Max(x, 0) end },
         changes = { [14] = changes.integers_by(function(b, x) return b.Where(b.Less(x, 0), 0, x) end) },
         meaning = pointwise(function(p, x) return p.max { x, 0 } end),
+        clamp = function() return { low = 0 } end,
     },
     LeakyRelu = {
         into = "Where", lower = function(b, attrs, x) return b.Where(b.Less(x, 0), attrs.alpha * x, x) end,

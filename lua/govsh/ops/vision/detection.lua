@@ -13,5 +13,6 @@ local HALF_PIXEL = {
 
 ---@type table<string, OperatorEntry>
 return {
+    NonMaxSuppression = { sized_by_data = true },
     RoiAlign = { changes = { [16] = HALF_PIXEL } },
 }

@@ -187,14 +187,15 @@ local function drop_what_disagrees(job, original, tried)
     end
 end
 
----@param options {skip?: string[]}
+---@param options {skip?: string[], timed?: boolean} Untimed, it keeps each tactic, and so always gives the same.
 ---@param outcome table Gains `tactics`.
 ---@return Pipeline
 function onnxruntime.pipeline(options, outcome)
     return function(job)
         local scratch <close> = system.scratch_folder()
         local start, skip, tried = job.step:savepoint(), options.skip or {}, {}
-        local referee, problem = new_referee(start.model, scratch.path)
+        local referee, problem
+        if options.timed ~= false then referee, problem = new_referee(start.model, scratch.path) end
         if problem then message.warn("nothing is timed, so each tactic is kept on trust: %s", problem) end
         local usual = { name = "the usual rules", saves_space = true, apply = function() job.settle() end }
         outcome.tactics = {}

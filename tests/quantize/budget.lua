@@ -46,9 +46,10 @@ tap.test("a measure that is NaN keeps no ratio", function()
 end)
 
 tap.test("the margin falls with more samples, and grows with their scatter", function()
-    tap.close(budget.margin { 30 }, 3)
-    tap.close(budget.margin { 30, 30, 30, 30 }, math.sqrt(18 / 5 / 4))
-    tap.close(budget.margin { 20, 40, 20, 40 }, math.sqrt(418 / 5 / 4))
+    local function decibels(standard_error) return 10 * math.log(1 + 2.5 * standard_error, 10) end
+    tap.close(budget.margin { 30 }, decibels(0.5))
+    tap.close(budget.margin { 30, 30, 30, 30 }, decibels(math.sqrt(0.5 / 5 / 4)))
+    tap.close(budget.margin { 20, math.huge, 20, math.huge }, decibels(math.sqrt(4.5 / 5 / 4)))
 end)
 
 tap.done()
