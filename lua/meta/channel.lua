@@ -14,4 +14,8 @@ function channel.read() end
 ---@return boolean written
 function channel.write(line) end
 
+---From here on the client's leaving interrupts nothing.
+---@param ends_strays boolean Also end what programs have left running, if govsh leads a session of its own.
+function channel.finish(ends_strays) end
+
 return channel

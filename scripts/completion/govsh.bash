@@ -28,7 +28,7 @@ _govsh() {
         mapfile -t COMPREPLY < <(compgen -W "$("${program/#\~/$HOME}" -e "$list" 2>/dev/null)" -- "$word")
         compopt -o nospace 2>/dev/null
         ;;
-    *:-*) mapfile -t COMPREPLY < <(compgen -W "-c -e -l -i --json --serve --help --version" -- "$word") ;;
+    *:-*) mapfile -t COMPREPLY < <(compgen -W "-c -e -l -i --json --serve --scratch --help --version" -- "$word") ;;
     *) _govsh_files 'onnx|onnxtxt|lua' "$word" ;;
     esac
 }

@@ -25,7 +25,7 @@ static struct {
     pthread_t main_thread;
     pthread_mutex_t lock; // of what follows
     ChannelLine *first, *last;
-    bool ended;
+    bool ended, finished;
 } channel = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool is_interrupt(const char *bytes, size_t size) {
@@ -41,7 +41,7 @@ static bool is_interrupt(const char *bytes, size_t size) {
 static void interrupt_all(void) {
     pthread_mutex_lock(&channel.lock);
     for (ChannelLine *line = channel.first; line; line = line->next) line->cancelled = true;
-    pthread_kill(channel.main_thread, SIGINT);
+    if (!channel.finished) pthread_kill(channel.main_thread, SIGINT);
     pthread_mutex_unlock(&channel.lock);
 }
 
@@ -107,6 +107,11 @@ static void send_progress(const char *what, size_t done, size_t total) {
     if (size < LONGEST_PROGRESS) channel_write(line, (size_t)size);
 }
 
+// The write then fails, so govsh can remove its temporary files. Unlike ignoring it, this reaches no other program.
+static void on_client_gone(int number) {
+    (void)number;
+}
+
 int channel_open(void) {
     (void)fflush(stdout);
     channel.main_thread = pthread_self();
@@ -115,6 +120,7 @@ int channel_open(void) {
     channel.arrivals = eventfd(0, EFD_CLOEXEC);
     if (channel.input < 0 || channel.output < 0 || channel.arrivals < 0) return errno;
     if (!freopen("/dev/null", "r", stdin) || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) return errno;
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = on_client_gone}, NULL);
     progress_redirect(send_progress);
     return start_reader();
 }
@@ -132,6 +138,20 @@ ChannelLine *channel_read(void) {
         if (poll(&(struct pollfd){.fd = channel.arrivals, .events = POLLIN}, 1, POLL_MILLISECONDS) > 0)
             eventfd_read(channel.arrivals, &count);
     }
+}
+
+void channel_finish(void) {
+    pthread_mutex_lock(&channel.lock);
+    channel.finished = true;
+    pthread_mutex_unlock(&channel.lock);
+}
+
+void channel_end_strays(void) {
+    if (getsid(0) != getpid()) return;
+    struct sigaction before;
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    kill(0, SIGTERM);
+    sigaction(SIGTERM, &before, NULL);
 }
 
 static bool write_all(const char *bytes, size_t size) {

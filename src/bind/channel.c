@@ -33,8 +33,15 @@ static int write_line(lua_State *L) {
     return 1;
 }
 
+static int finish(lua_State *L) {
+    channel_finish();
+    if (lua_toboolean(L, 1)) channel_end_strays();
+    return 0;
+}
+
 int open_channel(lua_State *L) {
-    static const luaL_Reg functions[] = {{"open", start}, {"read", read_line}, {"write", write_line}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"open", start}, {"read", read_line}, {"write", write_line}, {"finish", finish}, {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -23,6 +23,11 @@
 ---@field fail fun(failure: govsh.Failure)
 ---@field wait fun(event: table): {n: integer, [integer]: any} Sends an event that needs an answer, and returns that.
 
+---@class govsh.Scratch The folder of --scratch.
+---@field path string
+---@field steps string The folder in it for the journal.
+---@field spell_tensor fun(tensor: Tensor): string Keeps a tensor there, and gives the Lua that reads it again.
+
 ---@class govsh.State
 ---@field settings table<string, any> govsh.base.settings
 ---@field calls govsh.Call[] govsh.base.calls: the commands that are running, the outermost first.
@@ -34,6 +39,7 @@
 ---@field viewer? govsh.Viewer govsh.shell.viewer
 ---@field prompt? {lines_read: integer} govsh.shell.prompt: present while a user is at the prompt.
 ---@field client? govsh.Client govsh.shell.protocol
+---@field scratch? govsh.Scratch govsh.cli.serve
 local state = {
     settings = {},
     calls = {},

@@ -3,6 +3,7 @@
 local core = require "govsh.core.system"
 local door = require "govsh.core.door"
 local host = require "govsh.core.host"
+local state = require "govsh.base.state"
 
 ---@class govsh.system: govsh.core.system
 local system = setmetatable({}, { __index = core })
@@ -82,13 +83,25 @@ local function remove_tree(path)
     os.remove(path)
 end
 
+---Where temporary files go.
+---@return string
+function system.temporary_folder()
+    local given = os.getenv "TMPDIR" or ""
+    return state.scratch and state.scratch.path or given ~= "" and given or "/tmp"
+end
+
+---@param path string
+---@return {path: string} folder Declare it <close>, which removes it with all in it.
+function system.doomed_folder(path)
+    return setmetatable({ path = path }, { __close = function() remove_tree(path) end })
+end
+
 ---A new private folder for files that the user never sees. Declare it <close>, which removes it with all in it.
 ---@return {path: string}
 function system.scratch_folder()
-    local made = core.run { "mktemp", "--directory", "--tmpdir", "govsh-XXXXXX" }
+    local made = core.run { "mktemp", "--directory", "--tmpdir=" .. system.temporary_folder(), "govsh-XXXXXX" }
     if made.status ~= 0 then error("cannot make a temporary folder: " .. made.stderr:gsub("\n$", ""), 0) end
-    local path = made.stdout:gsub("\n$", "")
-    return setmetatable({ path = path }, { __close = function() remove_tree(path) end })
+    return system.doomed_folder((made.stdout:gsub("\n$", "")))
 end
 
 return system

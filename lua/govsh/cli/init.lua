@@ -125,6 +125,8 @@ local function run(argv)
     local has_work = #parsed.actions > 0 or parsed.script
     local serve = parsed.flags["--serve"] and require "govsh.cli.serve"
     if serve and (parsed.flags["-i"] or printer.json) then errors.raise "--serve goes with neither -i nor --json" end
+    if parsed.scratch and not serve then errors.raise "--scratch goes with --serve" end
+    local _ <close> = serve and parsed.scratch and serve.take_scratch(parsed.scratch) or nil
     local reads_input = not serve and (parsed.flags["-i"] or not has_work)
     local at_prompt = reads_input and system.terminal "stdin" ~= nil
     if system.terminal "stdout" then _G.print = print_as_text end

@@ -15,6 +15,10 @@ options.FLAGS = {
     { flag = "-i", help = "Go on to the prompt afterwards." },
     { flag = "--json", help = "Print one JSON object for each command on standard output." },
     { flag = "--serve", help = "Answer requests in JSON, a line each, for another program; see `help serve`." },
+    {
+        flag = "--scratch", value = "FOLDER",
+        help = "With --serve: make FOLDER for temporary files and unsaved steps, and remove it at the end.",
+    },
     { flag = "--help", help = "Print a summary of this command line." },
     { flag = "--version", help = "Print the version." },
 }
@@ -23,6 +27,7 @@ options.FLAGS = {
 ---@field flags table<string, true>
 ---@field uses string[] the values of -l
 ---@field actions { flag: string, text: string }[] -c and -e, in their order
+---@field scratch? string
 ---@field model? string
 ---@field script? integer the script's place among the words; the rest are its arguments
 
@@ -33,6 +38,19 @@ local function find_flag(word)
         names[index] = row.flag
     end
     errors.raise("no option '%s'%s\nusage: %s", word, #word > 2 and suggest.hint(word, names) or "", options.USAGE)
+end
+
+---@param parsed govsh.CommandLine
+---@param flag string
+---@param text string
+local function take_value(parsed, flag, text)
+    if flag == "--scratch" then
+        parsed.scratch = text
+    elseif flag == "-l" then
+        table.insert(parsed.uses, text)
+    else
+        table.insert(parsed.actions, { flag = flag, text = text })
+    end
 end
 
 ---Options may stand anywhere before the script.
@@ -51,8 +69,7 @@ function options.parse(argv, is_script)
             if row.value then
                 index = index + 1
                 local text = argv[index] or errors.raise("%s needs %s\nusage: %s", word, row.value, options.USAGE)
-                table.insert(word == "-l" and parsed.uses or parsed.actions,
-                    word == "-l" and text or { flag = word, text = text })
+                take_value(parsed, word, text)
             end
         elseif is_script(word) then
             parsed.script = index

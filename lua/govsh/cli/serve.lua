@@ -1,11 +1,13 @@
 -- `govsh --serve`: the protocol on standard input and output.
 
 local channel = require "govsh.core.channel"
+local errors = require "govsh.base.errors"
 local host = require "govsh.core.host"
 local json = require "govsh.base.json"
 local protocol = require "govsh.shell.protocol"
 local state = require "govsh.base.state"
-local system = require "govsh.core.system"
+local system = require "govsh.base.system"
+local transfer = require "govsh.shell.transfer"
 
 local serve = {}
 
@@ -22,6 +24,22 @@ function serve.take_streams()
     _G.print = print_as_event
 end
 
+---A folder that is there already may hold a user's files, unless a govsh that died has left it.
+---@param given string
+---@return {path: string} folder To be declared <close>.
+function serve.take_scratch(given)
+    local steps = given .. "/govsh-steps"
+    if system.stat(given) and system.stat(steps) ~= "folder" then
+        errors.raise("--scratch removes its folder at the end, so it must be a new one, and %s is there already", given)
+    end
+    local made, problem = system.make_folder(steps, system.PRIVATE_FOLDER)
+    if not made then errors.raise("cannot make the folder %s: %s", given, problem) end
+    local path = assert(system.realpath(given))
+    steps = assert(system.realpath(steps))
+    state.scratch = { path = path, steps = steps, spell_tensor = transfer.tensor_speller(steps) }
+    return system.doomed_folder(path)
+end
+
 ---@return integer status
 function serve.run()
     local is_heard = channel.write(json.encode { event = "ready", govsh = host.version, protocol = protocol.VERSION })
@@ -34,6 +52,7 @@ function serve.run()
             break
         end
     end
+    channel.finish(state.scratch ~= nil)
     system.resume()
     return 0
 end

@@ -3,6 +3,7 @@ local history = require "govsh.history"
 local message = require "govsh.base.message"
 local runtime_options = require "govsh.runtime.options"
 local settings = require "govsh.base.settings"
+local state = require "govsh.base.state"
 local system = require "govsh.base.system"
 
 settings.define {
@@ -40,7 +41,7 @@ local unseen = setmetatable({}, { __mode = "k" })
 
 local function scratch_path()
     if scratch_file and system.stat(scratch_file) then return scratch_file end
-    local made = system.run { "mktemp", "--tmpdir", "govsh-XXXXXX.svg" }
+    local made = system.run { "mktemp", "--tmpdir=" .. system.temporary_folder(), "govsh-XXXXXX.svg" }
     if made.status ~= 0 then errors.raise("%s; name a file to draw to", made.stderr:gsub("\n$", "")) end
     scratch_file = assert(system.realpath((made.stdout:gsub("\n$", ""))))
     return scratch_file
@@ -60,7 +61,7 @@ end
 
 local function show(data, out)
     local terminal = require "govsh.views.picture.terminal"
-    local waiting = unseen[data]
+    local waiting = not state.client and unseen[data]
     if waiting then
         local shown, advice = terminal.show(waiting.scene, waiting.theme)
         if shown then return require("govsh.core.door").remove(data.file, "private") end

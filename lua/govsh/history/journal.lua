@@ -1,4 +1,5 @@
 -- The steps taken at the prompt, kept as a script in the user's state folder until they are saved or given up.
+-- Those of a client are kept in its scratch folder, if it has one.
 
 local calls = require "govsh.base.calls"
 local chunks = require "govsh.base.chunks"
@@ -16,6 +17,9 @@ local journal = {}
 
 local HEADER = "-- %d steps that govsh kept for %s\n"
 local SECONDS_IN_LOOPS = 1
+-- The script grows with the history. A client's steps are each written at once up to so many, and then in this share
+-- of the time.
+local MANY_STEPS, SHARE_OF_TIME = 100, 0.1
 
 ---@class govsh.Journal This shell's own, for the open model.
 ---@field opened govsh.Opened
@@ -23,6 +27,8 @@ local SECONDS_IN_LOOPS = 1
 ---@field text? string What the file holds, if there is one.
 ---@field has_gaps? boolean Some step is not in it.
 ---@field written number When, by system.clock.
+---@field is_behind? boolean A client's call may have changed what it should hold.
+---@field rests_until? number
 ---@field warned table<any, true>
 
 ---@type govsh.Journal?
@@ -31,6 +37,7 @@ local serial = 0
 
 ---@return string?
 local function folder()
+    if state.scratch then return state.scratch.steps end
     local base = system.user_folder "state"
     return base and base .. "/steps"
 end
@@ -44,20 +51,26 @@ local function identity_of(process)
     return id and id .. "-" .. started
 end
 
+---@return string
+local function new_path()
+    serial = serial + 1
+    return ("%s/%d-%s-%06d.lua"):format(folder(), os.time(), identity_of "self", serial)
+end
+
 ---@return govsh.Journal?
 local function own_journal()
     local opened = state.opened
-    if not (state.prompt and opened and opened.file and folder()) then return nil end
+    if not ((state.prompt or state.scratch) and opened and opened.file and folder()) then return nil end
     if not own or own.opened ~= opened then
-        serial = serial + 1
-        local path = ("%s/%d-%s-%d.lua"):format(folder(), os.time(), identity_of "self", serial)
-        own = { opened = opened, path = path, written = -math.huge, warned = {} }
+        own = { opened = opened, path = new_path(), written = -math.huge, warned = {} }
     end
     return own
 end
 
 ---@return boolean
 local function has_steps_to_lose()
+    -- A client also saves to get the model into its own memory.
+    if state.scratch then return #history.versions() > 1 end
     return #history.versions() > #history.way_to(state.opened.saved.step or state.opened.saved)
         or history.has_unsaved_changes()
 end
@@ -65,7 +78,8 @@ end
 ---@param mine govsh.Journal
 ---@param key any
 local function warn_once(mine, key, ...)
-    if not mine.warned[key] then message.warn(...) end
+    -- A client is told what is missing if it ever comes to that.
+    if not mine.warned[key] and not state.scratch then message.warn(...) end
     mine.warned[key] = true
 end
 
@@ -96,6 +110,16 @@ local function store(path, text)
     door.write(path, text, "private")
 end
 
+---Replacing a file waits for the disk, and a scratch folder need not outlast the machine.
+---@param mine govsh.Journal
+---@param text? string
+local function store_anew(mine, text)
+    local old, new = mine.path, new_path()
+    store(new, text)
+    mine.path = new
+    store(old, nil)
+end
+
 ---Brings the script up to date. A failure to is a warning, since the steps themselves are sound.
 ---@return boolean kept
 function journal.update()
@@ -103,7 +127,9 @@ function journal.update()
     if not mine then return false end
     local text = script_for(mine)
     if text == mine.text then return true end
-    local ok, problem = pcall(store, mine.path, text)
+    local ok, problem = pcall(function()
+        if state.scratch then store_anew(mine, text) else store(mine.path, text) end
+    end)
     mine.written = system.clock()
     if ok then mine.text = text else warn_once(mine, "store", "steps will not survive a crash: %s", problem) end
     return ok
@@ -114,8 +140,21 @@ function journal.is_complete()
     return journal.update() and own ~= nil and not own.has_gaps
 end
 
+---@param entry govsh.Command
+local function update_for_client(entry)
+    local mine = own_journal()
+    if not mine then return end
+    mine.is_behind = mine.is_behind or entry.changes or entry.steps or entry.group == "History" or entry.name == "save"
+    local started = system.clock()
+    if not mine.is_behind or started < (mine.rests_until or 0) then return end
+    journal.update()
+    mine.is_behind = false
+    if #history.versions() > MANY_STEPS then mine.rests_until = started + (system.clock() - started) / SHARE_OF_TIME end
+end
+
 -- A loop in Lua may make thousands of steps, and the prompt catches up after it.
 calls.observe(function(call)
+    if state.scratch then return update_for_client(call.entry) end
     local is_due = not own or rawget(call, "line") or system.clock() > own.written + SECONDS_IN_LOOPS
     if is_due then journal.update() end
 end)

@@ -63,7 +63,9 @@ function Recording:call_source(action)
     local call = action.call or errors.raise "a Lua function"
     local function argument(value)
         if action.versions[value] then return self:name(action.versions[value]) end
-        return source.of(self.standalone and action.paths[value] or value, action.base and action.base.model)
+        local spell_tensor = self.standalone and state.scratch and state.scratch.spell_tensor or nil
+        local given = self.standalone and action.paths[value] or value
+        return source.of(given, action.base and action.base.model, spell_tensor)
     end
     local parts, options = {}, {}
     for index = 1, call.args.n do parts[index] = argument(call.args[index]) end

@@ -39,13 +39,13 @@ function source.braces(fields)
     return #fields == 0 and "{}" or "{ " .. table.concat(fields, ", ") .. " }"
 end
 
-local function table_source(value, model, depth)
+local function table_source(value, model, spell_tensor, depth)
     if depth > DEEPEST_TABLE then errors.raise "a table that is nested too deeply" end
     local fields, named = {}, {}
-    for index = 1, #value do fields[index] = source.of(value[index], model, depth + 1) end
+    for index = 1, #value do fields[index] = source.of(value[index], model, spell_tensor, depth + 1) end
     for key in pairs(value) do named[key] = type(key) == "string" or nil end
     for _, key in ipairs(format.keys(named)) do
-        table.insert(fields, source.field(key, source.of(value[key], model, depth + 1)))
+        table.insert(fields, source.field(key, source.of(value[key], model, spell_tensor, depth + 1)))
     end
     return source.braces(fields)
 end
@@ -73,12 +73,14 @@ end
 ---Raises what it cannot write, as a phrase such as "a Lua function".
 ---@param value any
 ---@param model? Model The version that its nodes and values belong to.
+---@param spell_tensor? fun(tensor: Tensor): string In place of listing its elements.
 ---@param depth? integer
 ---@return string
-function source.of(value, model, depth)
+function source.of(value, model, spell_tensor, depth)
     if type(value) == "string" then return source.quote(value) end
     if type(value) == "number" then return number_text(value) end
-    if type(value) == "table" then return table_source(value, model, depth or 0) end
+    if type(value) == "table" then return table_source(value, model, spell_tensor, depth or 0) end
+    if spell_tensor and kind_of(value) == "tensor" then return spell_tensor(value) end
     if type(value) == "userdata" then return handle_source(value, model) end
     if type(value) == "boolean" or value == nil then return tostring(value) end
     return errors.raise "a Lua function"

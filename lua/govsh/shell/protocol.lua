@@ -22,6 +22,7 @@ local protocol = { VERSION = 1 }
 
 local FIELDS = {
     command = "string", args = "array", options = "object", line = "string", text = "boolean", folder = "string",
+    numbers = "boolean",
 }
 
 local function json_type(value)
@@ -95,7 +96,7 @@ end
 ---@return govsh.Client
 local function new_client(transport, exchange)
     local client = {}
-    function client.send(event) transport.write(json.encode(event)) end
+    function client.send(event) transport.write(json.encode(event, exchange.request.numbers)) end
     function client.fail(failure) exchange.failure = failure end
     function client.wait(event)
         client.send(event)
@@ -147,12 +148,13 @@ end
 ---@param id any
 ---@param status integer
 ---@param reply table
+---@param marks_numbers? boolean
 ---@return string
-local function encode_reply(id, status, reply)
+local function encode_reply(id, status, reply, marks_numbers)
     reply.id = id
     reply.status = status
     reply.version = history.is_open() and history.version().name or nil
-    local ok, line = despite_interrupts(function() return json.encode(reply) end)
+    local ok, line = despite_interrupts(function() return json.encode(reply, marks_numbers) end)
     if ok then return line end
     local failure = { message = errors.message(line), status = errors.ERROR }
     return encode_reply(type(id) ~= "table" and id or nil, errors.ERROR, { error = failure })
@@ -181,7 +183,7 @@ function protocol.answer(line, transport, cancelled)
     state.client = nil
     local folder = not transport.commands and exchange.request.folder or nil
     local reply = exchange.failure and failed_reply(exchange.failure, folder) or exchange.reply
-    transport.write(encode_reply(exchange.request.id, status, reply))
+    transport.write(encode_reply(exchange.request.id, status, reply, exchange.request.numbers))
 end
 
 return protocol

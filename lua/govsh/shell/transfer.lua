@@ -7,6 +7,7 @@ local format = require "govsh.base.format"
 local kind_of = require("govsh.core.model").kind
 local lists = require "govsh.base.lists"
 local onnx = require "govsh.core.onnx"
+local source = require "govsh.history.source"
 local system = require "govsh.base.system"
 local tensor = require "govsh.core.tensor"
 
@@ -15,6 +16,7 @@ local transfer = {}
 transfer.NULL = setmetatable({}, { __tostring = function() return "null" end })
 
 local DEEPEST = 32
+local NUMBERS = { NaN = 0 / 0, Infinity = math.huge, ["-Infinity"] = -math.huge }
 
 local files_made = 0
 
@@ -48,6 +50,18 @@ local function write_tensor(given, folder)
     local path = new_path(folder, ".npy")
     data.save_npy(path, for_numpy(given))
     return { ["$tensor"] = path, dtype = given.dtype, shape = given.shape }
+end
+
+---A client's arrays may be far too large to spell out in a script.
+---@param folder string
+---@return fun(tensor: Tensor): string spell Writes a tensor there, once, and gives the Lua that reads it.
+function transfer.tensor_speller(folder)
+    local spelled = setmetatable({}, { __mode = "k" })
+    return function(given)
+        spelled[given] = spelled[given] or ("gov.read_tensor(%s):cast(%q)"):format(
+            source.quote(write_tensor(given, folder)["$tensor"]), given.dtype)
+        return spelled[given]
+    end
 end
 
 local function sorted_keys(value)
@@ -144,6 +158,9 @@ function transfer.import(value, client, folder, depth)
     if type(value) ~= "table" then return value end
     if depth == DEEPEST then errors.raise("a value may be at most %d deep", DEEPEST) end
     if value["$tensor"] ~= nil then return read_tensor(value) end
+    if value["$number"] ~= nil then
+        return NUMBERS[value["$number"]] or errors.raise "$number must be NaN, Infinity or -Infinity"
+    end
     if value["$function"] ~= nil then return callback(value["$function"], client, folder) end
     local copy = {}
     for key, item in pairs(value) do copy[key] = transfer.import(item, client, folder, (depth or 0) + 1) end
