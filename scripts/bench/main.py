@@ -236,6 +236,19 @@ def view(options):
     yield "Open that report", duration(opening), "", None
 
 
+@row(ALONE)
+def python(options):
+    """a small call, and a large array, through the Python package"""
+    import client
+
+    with client.shell(options.scratch) as shell:
+        for call, ours, in_lua in client.small_calls(shell, options.rounds):
+            figure = f"{ours * 1e3:.2f} ms, {(ours - in_lua) * 1e3:.2f} ms more than in Lua"
+            yield f"`{call}` from Python", figure, "under 1 ms more", ours - in_lua < 1e-3
+        for work, seconds in client.large_array(shell, options.rounds):
+            yield f"A 100 MB array {work}", duration(seconds), "under 0.2 s", seconds < 0.2
+
+
 def read_options():
     rows = "\n".join(f"  {name:14}{function.__doc__}" for name, (_, function) in ROWS.items())
     parser = argparse.ArgumentParser(

@@ -7,7 +7,8 @@ local words = require "govsh.base.words"
 local examples = {}
 
 local SHARE = system.realpath "share/examples"
-local NOT_RUN = { text = true, json = true, c = true, onnxtxt = true }
+-- tests/python runs the Python.
+local NOT_RUN = { text = true, json = true, c = true, onnxtxt = true, python = true }
 local PROMPTS = { "^@[%w.]+> ?(.*)", "^govsh> ?(.*)", "^%.+> ?(.*)" }
 
 local function each_line(text)

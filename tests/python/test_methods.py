@@ -1,0 +1,281 @@
+"""The methods against the table of commands, and what they take, return and raise."""
+
+import inspect
+import json
+import keyword
+import math
+import os
+import pickle
+import pydoc
+import typing
+import warnings
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+import onnxruntime
+import tap
+from package import model, raised
+
+import govsh
+
+BERT = tap.EXAMPLES / "bert.onnx"
+SMALL = model("g (float[n] x) => (float[n] y) { [first] a = Neg(x) [second] b = Neg(a) [last] y = Abs(b) }")
+X = np.array([1, -2, 3], np.float32)
+
+
+def spelled(name):
+    return name + "_" * keyword.iskeyword(name)
+
+
+def in_runtime(proto, **inputs):
+    given = str(proto) if isinstance(proto, Path) else proto.SerializeToString()
+    return onnxruntime.InferenceSession(given).run(None, inputs)
+
+
+@tap.test
+def every_command_is_a_method_with_its_parameters_types_and_help():
+    table = json.loads(tap.govsh("--json", "-c", "commands").stdout)["commands"]
+    generated = govsh.Shell.__base__
+    assert {name for name in vars(generated) if name[0] != "_"} == {spelled(entry["name"]) for entry in table}
+    assert not {name for name in vars(govsh.Shell) if name[0] != "_"} & set(vars(generated))
+    for entry in table:
+        method = getattr(govsh.Shell, spelled(entry["name"]))
+        hints = typing.get_type_hints(method)
+        _, *parameters = inspect.signature(method).parameters.values()
+        rows = entry["args"] + entry["options"]
+        assert len(parameters) == len(rows) + ("keys" in entry), entry["name"]
+        words = " ".join(method.__doc__.split())
+        for parameter, row in zip(parameters, rows):
+            assert parameter.name.removesuffix("_argument") == spelled(row["name"]) and parameter.name in hints
+            assert (parameter.kind == parameter.KEYWORD_ONLY) == any(row is option for option in entry["options"])
+            assert all(repr(choice) in str(hints[parameter.name]) for choice in row.get("choices", []))
+            assert row["help"].split()[0] in words
+        assert words.startswith(entry["summary"])
+        fields = {field["name"] for field in entry["returns"]}
+        assert set(hints["return"].__annotations__) == set(map(spelled, fields))
+        assert not fields & set(dir(govsh.Result)), entry["name"]
+    assert "against" in pydoc.render_doc(govsh.Shell.draw)
+
+
+@tap.test
+def a_command_from_a_users_file_is_a_method():
+    path = tap.folder() / "mine.lua"
+    path.write_text("""return { commands = { { name = "twice", summary = "", help = "", example = "",
+        args = { { name = "t", type = "any", help = "" } },
+        run = function(t) return { doubled = gov.apply("Add", { t, t }) } end } } }""")
+    with govsh.Shell() as shell:
+        raised(AttributeError, getattr, shell, "twice")
+        shell.use(path)
+        assert shell.twice(X).doubled.tolist() == [2, -4, 6]
+
+
+@tap.test
+def models_go_in_and_out_as_paths_bytes_and_protos():
+    path = tap.folder() / os.fsdecode(b"caf\xc3\xa9 '\"; x.onnx")
+    onnx.save(SMALL, path)
+    for given in path, str(path), SMALL.SerializeToString(), SMALL:
+        with govsh.open(given) as shell:
+            step = shell.rewrite("Neg(Neg(x)) => x")
+            assert (step.count, step.version, step.forced, shell.version) == (1, "@1", None, "@1")
+            assert shell.verify(SMALL) and shell.diff(SMALL).nodes_before == 3
+            assert [node.op_type for node in shell.to_onnx().graph.node] == ["Abs"]
+            assert onnx.load_from_string(shell.to_bytes("@0")).graph == SMALL.graph
+            assert in_runtime(shell.to_onnx(step), x=X)[0].tolist() == [1, 2, 3]
+
+
+@tap.test
+def a_model_too_large_for_one_message_goes_with_external_data_and_is_left_as_it_was():
+    # GOVSH_LARGE=1 passes the real limit, with about 10 GB of memory.
+    transfer, count = govsh._transfer, 560_000_000 if os.environ.get("GOVSH_LARGE") else 1000
+    limit, transfer.LARGEST_MESSAGE = transfer.LARGEST_MESSAGE, min(transfer.LARGEST_MESSAGE, count * 4)
+    proto = model("g (int64[1] i) => (int32[1] y) { y = Gather(w, i) }")
+    weight = proto.graph.initializer.add(name="w", data_type=onnx.TensorProto.INT32, dims=[count])
+    weight.raw_data = np.arange(count, dtype=np.int32).tobytes()
+    with govsh.open(proto) as shell:
+        transfer.LARGEST_MESSAGE = limit
+        assert Path(shell.info().path + ".data").stat().st_size == count * 4
+        assert weight.HasField("raw_data") and not weight.external_data
+        assert shell.eval(inputs={"i": [count - 1]})["y"].tolist() == [count - 1]
+        assert shell.to_onnx().graph.initializer[0].raw_data == weight.raw_data
+        shell.weight("w", np.arange(count, 0, -1, dtype=np.int32), force=True)
+        assert shell.eval("w")["w"][[0, -1]].tolist() == [count, 1]
+
+
+@tap.test
+def eval_agrees_with_onnxruntime():
+    ids = np.arange(14).reshape(2, 7)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": ids % 2}
+    expected = in_runtime(BERT, **inputs)
+    with govsh.open(BERT) as shell:
+        for runtime in None, "onnxruntime":
+            found = shell.eval(inputs=inputs, runtime=runtime)
+            assert list(dict(found)) == ["last_hidden_state", "pooler_output"]
+            np.testing.assert_allclose(found["last_hidden_state"], expected[0], atol=1e-5)
+            np.testing.assert_allclose(found[1], expected[1], atol=1e-5)
+
+
+@tap.test
+def arrays_of_every_kind_come_back_as_they_went():
+    grid = np.arange(6).reshape(2, 3)
+    cases = {
+        "float": [grid.astype("f4").T, grid.astype(">f4"), grid.astype("f4")[:, ::2], np.zeros((0, 3), "f4")],
+        "double": [np.array([[math.nan, -math.inf]]), [[math.nan, math.inf]]],
+        "uint64": [np.array([[2**64 - 1]], "u8")],
+        "bool": [grid > 2],
+        "float16": [grid.astype("f2")],
+        "bfloat16": [grid.astype(ml_dtypes.bfloat16)],
+        "float8e4m3fn": [grid.astype(ml_dtypes.float8_e4m3fn)],
+        "int4": [grid.astype(ml_dtypes.int4)],
+        "string": [np.array([["é", ""]]), np.array([["é", "a\nb"]], object)],
+    }
+    with govsh.Shell() as shell:
+        for dtype, arrays in cases.items():
+            shell.open(model(f"g ({dtype}[a, b] x) => ({dtype}[a, b] y) {{ y = Identity(x) }}"))
+            for array in arrays:
+                found = shell.eval(inputs={"x": array})["y"]
+                assert found.shape == np.shape(array), dtype
+                np.testing.assert_array_equal(found, np.asarray(array).astype(found.dtype), dtype)
+
+
+@tap.test
+def sequences_optionals_and_maps_are_as_in_onnxruntime():
+    proto = model("""g (seq(float[3]) s, float[1, 2] p)
+        => (seq(float[3]) t, seq(float[3]) e, optional(float[1, 2]) o, seq(map(int64, float[])) m) {
+        t = Identity(s) e = SequenceEmpty<dtype = 1>() o = Optional(p)
+        m = ai.onnx.ml.ZipMap<classlabels_int64s = [4, 9]>(p) }""")
+    with govsh.open(proto) as shell:
+        found = shell.eval(inputs={"s": [X, -X], "p": np.array([[0.25, 0.75]], "f4")})
+    assert [item.tolist() for item in found["t"]] == [X.tolist(), (-X).tolist()]
+    assert (found["e"], found["o"].tolist(), found["m"]) == ([], [[0.25, 0.75]], [{4: 0.25, 9: 0.75}])
+
+
+@tap.test
+def infinities_are_numbers_and_names_are_text():
+    with govsh.open(model("g (float[1] Infinity) => (float[1] NaN) { NaN = Exp(Infinity) }")) as shell:
+        (value,) = shell.eval(inputs={"Infinity": [math.inf]}).values
+        assert (value.name, value.elements) == ("NaN", [math.inf])
+
+
+@tap.test
+def results_stand_for_versions_and_selections():
+    with govsh.open(SMALL) as shell:
+        assert shell.nodes(shell.match("Neg(Neg(x))")).count == 2
+        assert shell.nodes(selection=shell.nodes("op:Abs")).nodes[0].name == "last"
+        assert shell.nodes(shell.match("Erf(x)")).count == 0
+        step = shell.pass_("dead", "merge")
+        assert shell.checkout(step).version == step.version
+        assert shell.run("info; 6 * 7").values == [42]
+
+
+@tap.test
+def a_refusal_has_its_counterexample_and_the_shell_lives_on():
+    with govsh.open(SMALL) as shell:
+        refusal = pickle.loads(pickle.dumps(raised(govsh.Refused, shell.rewrite, "Abs(x) => Relu(x)")))
+        assert refusal.verdict == "different" and "Abs(x) => Relu(x)" in str(refusal) and shell.version == "@0"
+        shell.rewrite("Abs(x) => Relu(x)", force=True)
+        inputs = refusal.counterexample.inputs
+        assert in_runtime(SMALL, **inputs)[0].tolist() != in_runtime(shell.to_onnx(), **inputs)[0].tolist()
+        assert (
+            not pickle.loads(pickle.dumps(shell.verify())) and shell.verify(inputs={"x": -X * X}).verdict == "different"
+        )
+        assert shell.prove("Relu(x) => x").counterexample.inputs[0].value.max() < 0
+
+
+@tap.test
+def a_wrong_argument_names_the_choices_and_changes_nothing():
+    with govsh.open(SMALL) as shell:
+        cases = [
+            ("float16", lambda: shell.convert("half")),
+            ("did you mean 'skip'", lambda: shell.optimize(skpi=["gemm"])),
+            ("RULE is missing", shell.rewrite),
+            ("whole number", lambda: shell.opset("new")),
+            ("given twice", lambda: shell.opset(20, n=21)),
+            ("takes text, numbers", lambda: shell.rewrite(object())),
+            ("takes no model", lambda: shell.save(b"x.onnx")),
+            ("only strings", lambda: shell.eval(inputs={"x": np.array([None])})),
+            ("did you mean 'optimize'", lambda: shell.call("optimise")),
+            ("no/such.onnx", lambda: govsh.open("no/such.onnx")),
+            ("None", lambda: govsh.open(None)),
+            ("damaged", lambda: shell.open(b"\xff\xff\xff")),
+        ]
+        for expected, call in cases:
+            problem = raised(govsh.Error, call)
+            assert expected in str(problem) and type(problem) is govsh.Error, problem
+        assert shell.version == "@0" and shell.eval(inputs={"x": X})["y"].tolist() == [1, 2, 3]
+        assert "verdict" in str(raised(AttributeError, getattr, shell.verify(), "verdikt"))
+    assert "closed" in str(raised(govsh.Error, shell.info))
+
+
+UNKNOWN = model("g (float[3] x) => (float[3] y, float[3] z) { a = Neg(x) y = my.Thing(a) z = Abs(x) }")
+UNKNOWN.opset_import.add(domain="my", version=1)
+
+
+@tap.test
+def what_is_unchecked_warns_and_what_is_not_computed_raises():
+    with govsh.open(UNKNOWN) as shell, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert raised(govsh.Error, shell.eval, inputs={"x": X}).result["z"].tolist() == [1, 2, 3]
+        assert shell.rewrite("my.Thing(x) => x").verdict == "undecided"
+    assert [(warning.category, warning.filename) for warning in caught] == [(govsh.Warning, __file__)]
+
+
+@tap.test
+def relative_paths_follow_pythons_folder():
+    before = os.getcwd()
+    with govsh.open(SMALL) as shell:
+        os.chdir(tap.folder())
+        try:
+            shell.save("here.onnx")
+            assert os.path.exists("here.onnx") and shell.verify("here.onnx")
+            assert shell.draw("here.svg")._repr_svg_() == Path("here.svg").read_text()
+        finally:
+            os.chdir(before)
+
+
+@tap.test
+def bisect_reduce_and_search_take_python_functions():
+    def lacks_relu(path):
+        return all(node.op_type != "Relu" for node in onnx.load(path).graph.node), "it has a Relu"
+
+    def stays_positive(path, inputs):
+        return np.all(in_runtime(path, **inputs)[0] > 0)
+
+    with govsh.open(SMALL) as shell:
+        found = shell.search("Neg(Neg(x)) => x", cost=lambda path: np.float32(len(onnx.load(path).graph.node)), moves=5)
+        assert (found.before, found.after) == (3, 1), found
+        shell.rewrite("Abs(x) => Relu(x)", force=True)
+        shell.rewrite("Relu(x) => Relu(Relu(x))")
+        culprit = shell.bisect(check=lacks_relu)
+        assert (culprit.step, culprit.reason) == ("@2", "it has a Relu")
+        assert shell.reduce(tap.folder(), check=stays_positive, inputs={"x": X}).nodes == 1
+        raised(ZeroDivisionError, shell.bisect, check=lambda _: 1 / 0)
+        assert "open another" in str(raised(govsh.Error, shell.bisect, check=lambda _: shell.info()))
+        assert shell.info().nodes == 2
+
+
+@tap.test
+def a_models_text_stays_text_in_a_notebook():
+    proto = model("g (float[1] x) => (float[1] y) { y = Neg(x) }")
+    proto.graph.node[0].name = "<script>&"
+    with govsh.open(proto) as shell:
+        for shown in shell.nodes()._repr_html_(), shell.nodes().nodes._repr_html_(), shell.draw()._repr_svg_():
+            assert "&lt;script&gt;&amp;" in shown and "<script" not in shown
+
+
+@tap.test
+def assert_same_names_the_first_node_that_differs_and_passes_nothing_undecided():
+    same = model("g (float[n] x) => (float[n] y) { y = Abs(x) }")
+    other = model("g (float[n] x) => (float[n] y) { [first] a = Neg(x) [wrong] b = Relu(a) [last] y = Abs(b) }")
+    renamed = model("g (float[n] x) => (float[n] z) { z = Abs(x) }")
+    assert_same = govsh.testing.assert_same
+    assert assert_same(SMALL, same, inputs={"x": X}).ok
+    assert 'first at Relu "wrong"' in str(raised(AssertionError, assert_same, SMALL, other, trials=5))
+    assert "differ" in str(raised(AssertionError, assert_same, UNKNOWN, renamed))
+    changed = model("g (float[3] x) => (float[3] y, float[3] z) { y = my.Other(x) z = Abs(x) }")
+    changed.opset_import.add(domain="my", version=1)
+    assert "could not decide" in str(raised(AssertionError, assert_same, UNKNOWN, changed))
+
+
+tap.done()
