@@ -65,3 +65,4 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/share/examples ${PROJECT_BINARY_DIR}/shar
 
 include(scripts/cmake/tests.cmake)
 include(scripts/cmake/install.cmake)
+include(scripts/cmake/wheel.cmake)

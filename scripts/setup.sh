@@ -23,13 +23,20 @@ is_installed() {
     esac &>/dev/null
 }
 
-# need_packages PURPOSE... installs those rows of packages.txt.
-need_packages() {
-    local purpose package kind name missing=() as_root=()
+# missing_packages PURPOSE... prints what is not installed of those rows of packages.txt.
+missing_packages() {
+    local purpose package kind name missing=()
     while read -r purpose package kind name; do
         [[ $purpose && " $* " == *" $purpose "* && " ${missing[*]} " != *" $package "* ]] || continue
         is_installed "$package" "$kind" "$name" || missing+=("$package")
     done <"$root/scripts/packages.txt"
+    echo "${missing[*]}"
+}
+
+# need_packages PURPOSE... installs them.
+need_packages() {
+    local missing as_root=()
+    read -ra missing <<<"$(missing_packages "$@")"
     ((${#missing[@]})) || return 0
 
     command -v apt-get >/dev/null || give_up "install what Debian calls ${missing[*]}, and try again"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "draw/context.h"
 #include "draw/sheet.h"
 
 /* Cairo stops at 32,767 pixels a side, and takes four bytes for each pixel. */
@@ -40,7 +41,7 @@ int main(int argc, char **argv) {
         fputs("usage: govsh-draw svg|png|pdf|dot|positions <SCENE >PICTURE\nIt serves govsh's pictures.\n", stderr);
         return 2;
     }
-    GVC_t *context = gvContext();
+    GVC_t *context = context_new();
     Error error = {0};
     Box root;
     bool ok = sheet_read(stdin, &root, &error) && sheet_arrange(context, &root, &error) &&

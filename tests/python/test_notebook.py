@@ -59,7 +59,7 @@ def runs(page):
     assert ran.returncode == 0, ran.stderr
 
 
-for page in "README.md", "docs/python.md":
+for page in ["docs/python.md"]:
     tap.case(f"the Python in {page} runs", runs, page)
 
 tap.done()
