@@ -76,6 +76,19 @@ def bad_lines_get_errors_and_the_history_stays():
 
 
 @tap.test
+def odd_keys_and_element_types_are_named():
+    path = tap.folder() / "x.npy"
+    np.save(path, np.ones(2, "f"))
+    with Shell(SMALL) as shell:
+        for line in [b'{"command": "info", null: 1}', b'{"command" "info"}', b'{"command": "nodes", "args": ["a": 1]}']:
+            shell.send(line)
+            assert shell.reply()["error"]["message"].startswith("the line is not JSON: "), line
+        assert "no option '$function'" in shell.call("info", options={"$function": 1})["error"]["message"]
+        reply = shell.call("input", "x", {"$tensor": str(path), "dtype": "flot"})
+        assert reply["error"]["message"] == "flot is not an element type", reply
+
+
+@tap.test
 def results_are_those_of_json():
     expected = json.loads(tap.govsh("--json", SMALL, "-c", "info").stdout)
     with Shell(SMALL) as shell:

@@ -29,6 +29,18 @@ local function json_type(value)
     return type(value) == "table" and getmetatable(value).__jsontype or type(value)
 end
 
+---dkjson takes any value for a key, a key in an array, and a value without one in an object.
+---@param value any
+---@return boolean
+local function has_proper_keys(value)
+    if type(value) ~= "table" or value == transfer.NULL then return true end
+    local key_type = json_type(value) == "object" and "string" or "number"
+    for key, item in pairs(value) do
+        if type(key) ~= key_type or not has_proper_keys(item) then return false end
+    end
+    return true
+end
+
 ---@param line string
 ---@return table
 local function decode(line)
@@ -36,6 +48,7 @@ local function decode(line)
     if not ok then errors.raise(system.interrupted() and "interrupted" or "the line nests too deeply") end
     if problem then errors.raise("the line is not JSON: %s", problem) end
     if json_type(object) ~= "object" or line:find("%S", after) then errors.raise "a line must be one JSON object" end
+    if not has_proper_keys(object) then errors.raise "the line is not JSON: a key is missing, or is out of place" end
     for key, value in pairs(object) do
         if value == transfer.NULL then object[key] = nil end
     end
@@ -73,6 +86,12 @@ local function import_list(list, client, folder)
     values.n = #list
     while values.n > 0 and values[values.n] == nil do values.n = values.n - 1 end
     return values
+end
+
+local function import_options(given, client, folder)
+    local options = {}
+    for name, value in pairs(given) do options[name] = transfer.import(value, client, folder) end
+    return options
 end
 
 ---A request that comes in place of the answer is refused: the command that waits is not done.
@@ -124,7 +143,7 @@ local function run_command(request, reply)
     local client = state.client --[[@as govsh.Client]]
     local data = command.invoke(entry, {
         args = import_list(request.args or {}, client, request.folder),
-        options = transfer.import(request.options or {}, client, request.folder),
+        options = import_options(request.options or {}, client, request.folder),
     })
     reply.result = printer.object(entry, data)
     reply.text = request.text and printer.text(entry, data) or nil

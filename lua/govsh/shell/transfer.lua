@@ -144,7 +144,9 @@ local function read_tensor(object)
     local path, dtype = object["$tensor"], object.dtype
     if type(path) ~= "string" then errors.raise "$tensor must be the path of a file" end
     local datum = require("govsh.tensor.files").read(path)
-    return dtype and kind_of(datum) == "tensor" and datum.dtype ~= dtype and datum:cast(dtype) or datum
+    if dtype == nil or kind_of(datum) ~= "tensor" or datum.dtype == dtype then return datum end
+    if type(dtype) ~= "string" then errors.raise "the `dtype` of a $tensor must be the name of an element type" end
+    return errors.plainly(datum.cast, datum, dtype)
 end
 
 ---Decoded JSON as the values that a script would give.
