@@ -79,12 +79,12 @@ static void witness_results(Tally *tally, const Trial *trial, size_t index) {
     for (int side = 0; side < 2; side++) witness->results[side] = datum_retain(trial->runs[side].results[index]);
 }
 
-static void witness_failure(Tally *tally, const Trial *trial, Side side) {
+static void witness_failure(Tally *tally, const Trial *trial, Side side, const Run *run) {
     answer_witness(&tally->answer, tally->question, trial);
-    if (side == SIDE_AFTER) tally->answer.culprit = trial->runs[side].failed;
+    if (side == SIDE_AFTER) tally->answer.culprit = run->failed;
     answer_conclude(&tally->answer, VERDICT_DIFFERENT, "the %s model fails where the %s runs: %s",
                     side == SIDE_AFTER ? "second" : "first", side == SIDE_AFTER ? "first" : "second",
-                    trial->runs[side].error.message);
+                    run->error.message);
 }
 
 /* Agreement on nothing but zeros, NaNs or sizes of 1 would be no ground for a verdict. */
@@ -158,7 +158,7 @@ static void judge_results(Tally *tally, const Trial *trial) {
         record_result(tally, trial, i);
     }
     tally->ordinary += ordinary, tally->noisier += ordinary && noisier;
-    answer->inconclusive += inconclusive;
+    answer->inconclusive += inconclusive || (question->local && trial->narrowed);
     aims_settle(&tally->aims, !inconclusive);
 }
 
@@ -166,6 +166,34 @@ static void judge_results(Tally *tally, const Trial *trial) {
  * failure still counts, since which side is the original is only a guess. */
 static bool is_beyond_original(const Tally *tally, const Trial *trial) {
     return tally->question->options->tolerance.original == SIDE_AFTER && !style_is_ordinary(trial->style);
+}
+
+/* Runs a side with the nodes that nothing reads. Only its error is kept. */
+static Run run_with_unread(Tally *tally, const Trial *trial, Side side) {
+    const Question *question = tally->question;
+    if (!question->has_unread[side]) return (Run){0};
+    Task task = trial->tasks[side];
+    Ids wanted = {0};
+    for (size_t i = 0; i < task.count; i++) vec_push(&wanted, task.wanted[i]);
+    for (size_t i = 0; i < question->unread[side].count; i++) vec_push(&wanted, question->unread[side].items[i]);
+    task.wanted = wanted.items;
+    task.count = wanted.count;
+    task.runs_unread = true;
+    task.observe = NULL;
+    trials_limit(&tally->trials, &task, LEAST_COST_LIMIT);
+    Run run = run_declared(&task);
+    tally->answer.cost += run.cost;
+    run_free(&run);
+    vec_free(&wanted);
+    return run;
+}
+
+/* A runtime runs every node, so one that nothing reads can still stop it. */
+static void try_unread(Tally *tally, const Trial *trial) {
+    Side original = tally->question->options->tolerance.original;
+    Run run = run_with_unread(tally, trial, !original);
+    if (run.error.kind == ERROR_INVALID && !run_with_unread(tally, trial, original).error.kind)
+        witness_failure(tally, trial, !original, &run);
 }
 
 static void run_second_side(Tally *tally, Trial *trial) {
@@ -176,14 +204,16 @@ static void run_second_side(Tally *tally, Trial *trial) {
     limited.memory = (size_t)MIN(MOST_GROWTH * first->bytes + first->cost + LEAST_MEMORY_LIMIT, (double)eval_memory());
     trial->runs[SIDE_AFTER] = run_declared(&limited);
     tally->answer.trials++;
+    tally->answer.inexact |= first->inexact;
     tally->answer.cost += first->cost + second->cost;
     if (second->results) {
         judge_results(tally, trial);
+        if (tally->answer.verdict != VERDICT_DIFFERENT) try_unread(tally, trial);
     } else if (second->error.kind == ERROR_UNSUPPORTED || second->error.kind == ERROR_SYSTEM) {
         answer_conclude(&tally->answer, VERDICT_UNDECIDED, "%s", second->error.message);
     } else if (second->error.kind == ERROR_INVALID && !is_beyond_original(tally, trial) &&
                !task_is_unstable(&trial->tasks[SIDE_BEFORE], first)) {
-        witness_failure(tally, trial, SIDE_AFTER);
+        witness_failure(tally, trial, SIDE_AFTER, second);
     } else {
         if (second->error.kind == ERROR_LIMIT && style_is_ordinary(trial->style)) tally->obstacle = second->error;
         tally->answer.inconclusive++;
@@ -208,7 +238,7 @@ bool feeds_have_empty(const Feeds *feeds) {
 
 static void take_trial(Tally *tally, Trial *trial, TrialStatus status) {
     if (tally->question->options->filled && feeds_have_empty(&trial->feeds[SIDE_BEFORE])) status = TRIAL_REJECTED;
-    if (status == TRIAL_ONE_SIDED) witness_failure(tally, trial, SIDE_BEFORE);
+    if (status == TRIAL_ONE_SIDED) witness_failure(tally, trial, SIDE_BEFORE, &trial->runs[SIDE_BEFORE]);
     if (status == TRIAL_RAN) run_second_side(tally, trial);
     aims_settle(&tally->aims, false);
     trial_free(trial);

@@ -32,6 +32,7 @@ typedef struct {
     Ids idle[2];             /* the If nodes that ran, but never took one of their arms */
     size_t values, paired;   /* inner values of the second model */
     size_t regions, proved;  /* changed regions, and those of them that needed no trial */
+    bool inexact;            /* as in Run, of the first side */
     bool hidden;             /* it differs inside, though the outputs agreed */
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
     bool moved; /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */

@@ -55,8 +55,11 @@ static ValueId read_further_in(const Model *model, const Node *node) {
     return 0;
 }
 
-bool examine_hoisted(Examiner *examiner, GraphId graph, const Node *node, Obligation *open) {
-    ValueId value = read_further_in(examiner->kinship.comparison->models[SIDE_AFTER], node);
+bool examine_running(Examiner *examiner, GraphId graph, const Node *node, Obligation *open) {
+    const Comparison *comparison = examiner->kinship.comparison;
+    const Model *model = comparison->models[SIDE_AFTER];
+    ValueId value = comparison->options.tolerance.original == SIDE_BEFORE ? node_unread_result(model, node) : 0;
+    if (!value) value = read_further_in(model, node);
     if (!value || prover_runs(prover_of(examiner), graph, value)) return true;
     *open = (Obligation){.answer = {VERDICT_UNDECIDED, .culprit = node->id}};
     vec_push(&open->nodes[SIDE_AFTER], node->id);
@@ -116,6 +119,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     uint64_t known = every_arm ? 0 : map_get(&examiner->verdicts, region->exact);
     if (known || !region->closed) {
         answer.verdict = known ? (Verdict)(known - 1) : VERDICT_UNDECIDED;
+        answer.inexact = map_has(&examiner->inexact, region->exact);
         return answer;
     }
     CheckOptions options = *region->question.options;
@@ -132,6 +136,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     examiner->cost += answer.cost;
     examiner->saw_difference |= answer.verdict == VERDICT_DIFFERENT;
     if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
+    if (answer.inexact) map_add(&examiner->inexact, region->exact);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;
     map_add(&examiner->kinds, region->kind);
     map_add(&examiner->families, region->family);
@@ -215,6 +220,7 @@ void examiner_distrust(Examiner *examiner) {
 
 void examiner_free(Examiner *examiner) {
     map_free(&examiner->verdicts);
+    map_free(&examiner->inexact);
     map_free(&examiner->kinds);
     map_free(&examiner->moved);
     map_free(&examiner->families);

@@ -10,6 +10,7 @@ typedef struct {
     Kinship kinship;
     Prover *prover;
     Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
+    Map inexact;         /* those of them whose answer was */
     Map kinds, families; /* of the regions that have passed */
     bool saw_difference;
     Map moved; /* nodes of the second model that choose by another threshold than before */
@@ -26,9 +27,9 @@ typedef enum {
 
 /* The weakest of the pairs' proofs. */
 Proof examine_by_proof(Examiner *examiner, const Pair *pairs, size_t count);
-/* Of a new node, and the first model's graph in its place. What reads it in a subgraph is examined only for when that
- * subgraph runs, but the node runs always. False, with what is open, if it may then fail. */
-bool examine_hoisted(Examiner *examiner, GraphId graph, const Node *node, Obligation *open);
+/* Of a node that no pair of values stands for, and the first model's graph in its place. It runs always, though nothing
+ * may read it, or only a subgraph that does not. False, with what is open, if it may then fail. */
+bool examine_running(Examiner *examiner, GraphId graph, const Node *node, Obligation *open);
 Answer answer_of_proof(Proof proof);
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode);
 /* The one, or else the other. */

@@ -63,12 +63,24 @@ static double near_constant(Filler *filler, DType dtype) {
     }
 }
 
+/* Twice a whole number that the graph names, so that tied values are its multiples; or else 1. */
+static double draw_multiple(Filler *filler) {
+    const Question *question = filler->question;
+    size_t count = question->constants.count, first = count ? random_below(&filler->random, count) : 0;
+    for (size_t i = 0; i < count && !filler->first_round; i++) {
+        double constant = fabs(question->constants.items[(first + i) % count]);
+        if (constant > 2 && constant <= LARGEST_COUNT && constant == floor(constant)) return 2 * constant;
+    }
+    return 1;
+}
+
 /* One for the whole tensor, so that sums and variances are small or large too. */
 static double draw_scale(Filler *filler, DType dtype) {
     double spread = random_unit(&filler->random);
     bool narrow = dtype_traits(dtype)->highest < 1e30;
     switch (filler->style) {
     case STYLE_WIDE: return 8 * pow(16, spread);
+    case STYLE_TIES: return spread < 0.75 ? draw_multiple(filler) : 1;
     case STYLE_SMALL: return 1e-3 * pow(10, spread);
     case STYLE_TINY: return narrow ? 1e-4 : 1e-5 * pow(1e-9, spread * spread);
     case STYLE_LARGE: return narrow ? 1e3 : 1e5 * pow(1e7, spread * spread);
@@ -80,12 +92,23 @@ static double draw_scale(Filler *filler, DType dtype) {
     }
 }
 
+static bool is_model_input(const Filler *filler) {
+    Side side = filler->leaf->of[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
+    return model_value(filler->question->models[side], filler->leaf->of[side])->is_input;
+}
+
+/* Data has no -0 to speak of, but a negation or a product makes one. */
+static double draw_tied(Filler *filler, double scale) {
+    double real = scale * (double)between(&filler->random, -5, 5) / 2;
+    return real == 0 && !filler->first_round && !is_model_input(filler) && one_in(&filler->random, 2) ? -0.0 : real;
+}
+
 static double draw_real(Filler *filler, DType dtype, double scale) {
     Random *random = &filler->random;
     switch (filler->style) {
     case STYLE_POSITIVE: return 1 - random_unit(random);
     case STYLE_NEGATIVE: return -0.01 - 2 * fabs(bell(random));
-    case STYLE_TIES: return (double)between(random, -5, 5) / 2;
+    case STYLE_TIES: return draw_tied(filler, scale);
     case STYLE_ZEROS: return 0;
     case STYLE_CONSTANTS: return near_constant(filler, dtype);
     case STYLE_MIXED: return one_in(random, 6) ? 0 : ldexp(bell(random), (int)between(random, -14, 14));
@@ -148,6 +171,11 @@ static int64_t near_edge(Random *random, int bits) {
     return one_in(random, 3) ? -integer : integer;
 }
 
+/* At it or beside it, without wrapping around. */
+static int64_t near_integer(Random *random, int64_t integer) {
+    return integer + between(random, integer > INT64_MIN ? -1 : 0, integer < INT64_MAX);
+}
+
 static int64_t draw_free_integer(Filler *filler, const DTypeTraits *traits) {
     const Question *question = filler->question;
     Random *random = &filler->random;
@@ -164,8 +192,7 @@ static int64_t draw_free_integer(Filler *filler, const DTypeTraits *traits) {
     case STYLE_MIXED: return near_edge(random, traits->bits);
     case STYLE_CONSTANTS:
         if (!question->integers.count) return between(random, -1, 1);
-        return question->integers.items[random_below(random, question->integers.count)] % ((int64_t)1 << 61) +
-               between(random, -1, 1);
+        return near_integer(random, question->integers.items[random_below(random, question->integers.count)]);
     default: return traits->bits <= 8 ? between(random, -128, 127) : between(random, -9, 9);
     }
 }
@@ -198,9 +225,7 @@ static int64_t draw_count(Filler *filler) {
  * leaf is an input of the model that is used as it is. If the graph rejects them, they are narrowed. */
 static Role role_in_force(const Filler *filler) {
     const Leaf *leaf = filler->leaf;
-    Side side = leaf->of[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
-    bool is_input = model_value(filler->question->models[side], leaf->of[side])->is_input;
-    bool guessed = leaf->role == ROLE_INDEX ? leaf->shifted : !is_input && leaf->role != ROLE_SHAPE;
+    bool guessed = leaf->role == ROLE_INDEX ? leaf->shifted : !is_model_input(filler) && leaf->role != ROLE_SHAPE;
     bool defies =
         filler->style == STYLE_NEGATIVE || filler->style == STYLE_SMALL || filler->style == STYLE_LARGE_POSITIVE;
     return guessed && defies && !filler->narrowing ? ROLE_FREE : leaf->role;
@@ -211,7 +236,7 @@ static int64_t draw_by_role(Filler *filler, Role role, const DTypeTraits *traits
     if (role != ROLE_FREE) return draw_count(filler);
     int64_t integer = draw_free_integer(filler, traits);
     /* The lowest signed integer has no negative, so it is kept for the narrow types, which hold quantized data. */
-    if (traits->bits >= 32 && fabs((double)integer) > traits->highest) return integer / 4;
+    if (integer == INT64_MIN || (traits->bits >= 32 && fabs((double)integer) > traits->highest)) return integer / 4;
     return traits->kind == KIND_UNSIGNED && traits->bits > 8 ? llabs(integer) : integer;
 }
 

@@ -9,6 +9,7 @@
 enum { NOISE_FACTOR = 4, LEAST_UNITS = 2, COSTLY_UNITS = 64, NOISIER_FACTOR = 32 };
 enum { SMOOTH_SAMPLES = 4, STEPPED_SAMPLES = 16, SAMPLE_COST = 3, EDGE_SHARE = 16 };
 #define COSTLY 3e6
+#define GROSS_ERROR 0x1p-7
 #define MOST_USEFUL_NOISE 0.1 /* noise, relative to the result, past which agreement says nothing */
 /* The bounds on the largest magnitude in a plausible input. */
 #define LEAST_PLAUSIBLE 1e-4
@@ -74,10 +75,25 @@ static bool loses_numbers(const NoiseEstimate *estimate, size_t i) {
            !estimate->tainted[original][i] && estimate->noises[original][i].kind <= GAP_NUMBERS;
 }
 
+/* Where both sides only select and do plain arithmetic, every runtime gives just these results. */
+static bool is_gross_and_certain(const NoiseEstimate *estimate, const Gap *gap) {
+    const RunPair *sides = estimate->sides;
+    if (sides->runs[SIDE_BEFORE].inexact || sides->runs[SIDE_AFTER].inexact) return false;
+    if (!estimate->plausible || sides->tolerance.any_width || gap->kind != GAP_NUMBERS) return false;
+    return gap->unit < 1e-6 && gap->absolute >= GROSS_ERROR && gap->worst >= GROSS_ERROR;
+}
+
+/* Adding a large number and taking it off again is how some models round. */
+static bool rounds_by_arithmetic(const NoiseEstimate *estimate, const Gap *gap) {
+    const Run *runs = estimate->sides->runs;
+    return !runs[SIDE_BEFORE].jumps && !runs[SIDE_AFTER].jumps && gap->mean >= GROSS_ERROR &&
+           is_gross_and_certain(estimate, gap);
+}
+
 static bool is_beyond_noise(const NoiseEstimate *estimate, size_t i) {
     const Gap *gap = &estimate->judgements[i].gap;
     if (gap->kind == GAP_SHAPE) return !has_data_dependent_shape(&estimate->sides->tasks[SIDE_BEFORE], i);
-    return gap->kind == GAP_TYPE || loses_numbers(estimate, i);
+    return gap->kind == GAP_TYPE || loses_numbers(estimate, i) || rounds_by_arithmetic(estimate, gap);
 }
 
 static Outcome outcome_by_noise(const NoiseEstimate *estimate, size_t i) {
@@ -92,6 +108,8 @@ static Outcome outcome_by_noise(const NoiseEstimate *estimate, size_t i) {
     /* What one side computes in integers alone is exact, however the other rounds. */
     if (gap->unit == 0 && !runs[standard].floats && estimate->sides->tasks[SIDE_AFTER].model) return OUTCOME_DIFFERENT;
     if (!explains(own, gap, NOISE_FACTOR)) {
+        /* Floor(x / 7) is exact on whole numbers, and the other side's own noise is no excuse for a flip there. */
+        if (is_gross_and_certain(estimate, gap)) return OUTCOME_DIFFERENT;
         gap_cover(&judgement->noise, &estimate->noises[!standard][i]);
         if (!explains(&judgement->noise, gap, NOISE_FACTOR)) return OUTCOME_DIFFERENT;
         bool flipped = gap->kind == GAP_NUMBERS && gap->differing * 8 <= gap->count;

@@ -50,12 +50,14 @@ static void set_partners(Matcher *matcher, Pair pair) {
 typedef struct {
     ValueId values[MOST_CANDIDATES];
     size_t count;
+    bool unread;       /* nothing reads the value, so nothing need read its partner */
     ValueId likeliest; /* the one that is worth trials, or 0 */
 } Candidates;
 
 static void add_candidate(const Matcher *matcher, const Scope *scope, Candidates *candidates, ValueId id) {
     const Value *value = model_value(matcher->models[SIDE_BEFORE], id);
-    if (!value || value->graph != scope->graphs[SIDE_BEFORE]->id || !value_use_count(value)) return;
+    if (!value || value->graph != scope->graphs[SIDE_BEFORE]->id) return;
+    if (!value_use_count(value) && !candidates->unread) return;
     for (size_t i = 0; i < candidates->count; i++)
         if (candidates->values[i] == id) return;
     if (candidates->count < MOST_CANDIDATES) candidates->values[candidates->count++] = id;
@@ -81,7 +83,7 @@ static void add_siblings(const Matcher *matcher, const Scope *scope, Candidates 
 static Candidates find_candidates(const Matcher *matcher, const Scope *scope, const Value *value) {
     const Inside *inside = value->graph == matcher->models[SIDE_AFTER]->main ? matcher->options.inside : NULL;
     const InnerPair *seen = inside ? inside_match(inside, SIDE_AFTER, value->id) : NULL;
-    Candidates candidates = {0};
+    Candidates candidates = {.unread = !value_use_count(value)};
     add_candidate(matcher, scope, &candidates, (ValueId)map_get(&scope->outputs, value->id));
     if (seen && gap_is_close(&seen->total)) add_candidate(matcher, scope, &candidates, seen->pair.of[SIDE_BEFORE]);
     candidates.likeliest = candidates.values[0];
@@ -263,7 +265,7 @@ static void require_run(Matcher *matcher, Scope *scope, const Node *node) {
     Obligation open;
     for (size_t port = 0; port < node->output_count; port++)
         if (node->outputs[port] && proved_partner(matcher, node->outputs[port])) return;
-    if (examine_hoisted(&matcher->examiner, scope->graphs[SIDE_BEFORE]->id, node, &open)) return;
+    if (examine_running(&matcher->examiner, scope->graphs[SIDE_BEFORE]->id, node, &open)) return;
     scope->failed = true;
     if (matcher->depth)
         obligation_free(&open);
@@ -274,12 +276,13 @@ static void require_run(Matcher *matcher, Scope *scope, const Node *node) {
 static void match_node(Matcher *matcher, Scope *scope, const Node *node) {
     const Model *model = matcher->models[SIDE_AFTER];
     uint64_t earlier = failures_before(matcher, node);
+    ValueId unread = node_unread_result(model, node);
     for (size_t port = 0; port < node->output_count; port++) {
         const Value *value = model_value(model, node->outputs[port]);
-        if (!value || !value_use_count(value) || value_is_constant(model, value->id)) continue;
+        if (!value || (!value_use_count(value) && value->id != unread) || value_is_constant(model, value->id)) continue;
         if (map_has(&matcher->partners[SIDE_AFTER], value->id)) continue;
         Candidates candidates = find_candidates(matcher, scope, value);
-        if (match_by_proof(matcher, scope, node, value->id, &candidates)) continue;
+        if (match_by_proof(matcher, scope, node, value->id, &candidates) || unread) continue;
         if (candidates.likeliest)
             match_by_trials(matcher, scope, (Pair){{candidates.likeliest, value->id}}, earlier);
         else if (earlier)

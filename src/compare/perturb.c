@@ -127,7 +127,8 @@ static bool perturb_node(Perturber *perturber, const Node *node) {
         feed->datum = moved;
     }
     bool ran = trace_run(&perturber->trace, perturber->task, node, &feeds, &perturber->error);
-    bool keep_short = short_inputs && (node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node));
+    bool keep_short =
+        short_inputs && (node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node) || !schema);
     for (size_t i = 0; ran && rounding && i < node->output_count; i++) {
         ValueId output = node->outputs[i];
         if (!output) continue;

@@ -89,6 +89,15 @@ static void study_side(Question *question, Side side, Map *constants) {
     map_free(&functions);
 }
 
+static void find_unread(Question *question, Side side) {
+    const Model *model = question->models[side];
+    if (!question->local) graph_unread_results(model, model->main, &question->unread[side]);
+    question->has_unread[side] = question->unread[side].count > 0;
+    for (size_t i = 0; i < question->contents[side].count; i++)
+        question->has_unread[side] |=
+            node_unread_result(model, model_node(model, question->contents[side].items[i])) != 0;
+}
+
 static Ids random_nodes(const Question *question, Side side) {
     const Model *model = question->models[side];
     Ids nodes = {0};
@@ -151,6 +160,8 @@ void question_study(Question *question) {
     if (question->models[SIDE_AFTER]) {
         study_side(question, SIDE_AFTER, &constants);
         pair_streams(question);
+        find_unread(question, SIDE_BEFORE);
+        find_unread(question, SIDE_AFTER);
     }
     map_free(&constants);
 }
@@ -168,6 +179,7 @@ void question_free(Question *question) {
     for (int side = 0; side < 2; side++) {
         vec_free(&question->wanted[side]);
         vec_free(&question->contents[side]);
+        vec_free(&question->unread[side]);
         map_free(&question->streams[side]);
     }
     vec_free(&question->leaves);

@@ -32,6 +32,9 @@ typedef struct {
     bool shifted; /* an index that goes through arithmetic first */
 } Leaf;
 
+/* The longest axis in a plain trial, and in an aimed one: past the whole numbers that a float holds. */
+enum { LONGEST_PLAIN_SIZE = 4100, LONGEST_SIZE = (1 << 24) + 2 };
+
 typedef struct {
     Name name;
     int64_t size;
@@ -82,6 +85,8 @@ typedef struct {
 
     Ids wanted[2];
     Ids contents[2];       /* every node that may run */
+    Ids unread[2];         /* of whole models: results of nodes that no output needs, and that runtimes run anyway */
+    bool has_unread[2];    /* there, or in a subgraph or a function */
     Map streams[2];        /* pairs the random nodes */
     VEC(double) constants; /* the small constants and float attributes that the nodes use */
     VEC(int64_t) integers; /* the same for integers */

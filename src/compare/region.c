@@ -2,7 +2,7 @@
 
 #include "infer/infer.h"
 
-enum { NEAR_NODES = 8, CONTEXT_NODES = 160, OPAQUE_NODES = 2000, CONSTANT_DEPTH = 4 };
+enum { NEAR_NODES = 8, CONTEXT_NODES = 160, OPAQUE_NODES = 2000, CONSTANT_DEPTH = 4, POSITION_NODES = 48 };
 
 typedef struct {
     Pair pair;
@@ -65,10 +65,22 @@ static bool comes_from_constants(const Model *model, ValueId value, int depth) {
     return true;
 }
 
-/* Made-up data is no stand-in for a weight, or for a shape that is partly known. */
+/* `budget` is how many nodes may still be looked at. */
+static bool comes_from_sizes(const Model *model, ValueId value, int *budget) {
+    if (!value || value_is_constant(model, value) || known_elements(model, value)) return true;
+    const Node *node = model_node(model, model_value(model, value)->producer);
+    if (!node || --*budget < 0 || node_has_subgraphs(node) || node_has_trait(model, node, OP_RANDOM)) return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (!comes_from_sizes(model, node->inputs[i], budget)) return false;
+    return true;
+}
+
+/* Made-up data is no stand-in for a weight, for a shape that is partly known, or for positions that count. */
 static bool must_be_computed(const Model *model, ValueId value) {
     if (infer_elements(model, value)) return !known_elements(model, value);
-    return comes_from_constants(model, value, CONSTANT_DEPTH);
+    bool counts = dtype_is_integer(infer_type(model, value)->dtype);
+    return comes_from_constants(model, value, CONSTANT_DEPTH) ||
+           (counts && comes_from_sizes(model, value, &(int){POSITION_NODES}));
 }
 
 static bool can_open(const Cut *cut, Pair pair) {

@@ -27,7 +27,8 @@ void run_watched(Watch *watch, bool widened, bool (*observe)(void *, const EvalS
                            .max_iterations = MAX_ITERATIONS,
                            .observe = observe,
                            .random_identity = stream_of,
-                           .context = watch};
+                           .context = watch,
+                           .runs_unread = task->runs_unread};
     run->results = NEW_ARRAY(Datum, task->count + 1);
     run->count = task->count;
     if (eval_values(task->model, task->feeds, task->feed_count, task->wanted, task->count, &options, run->results,
@@ -54,6 +55,14 @@ static bool has_floats(const Datum *data, size_t count) {
     return false;
 }
 
+static bool is_inexact(const EvalStep *step, const Model *model) {
+    const Node *node = step->node;
+    if (!has_floats(step->inputs, node->input_count) || node_has_subgraphs(node) || node_callee(model, node))
+        return false;
+    return !node_has_trait(model, node,
+                           OP_EXACT | OP_ARITHMETIC | OP_MOVES_ELEMENTS | OP_SHAPE_ONLY | OP_CASTS | OP_STEPS);
+}
+
 static bool count_step(void *context, const EvalStep *step, Error *error) {
     Watch *watch = context;
     const Task *task = watch->task;
@@ -73,6 +82,7 @@ static bool count_step(void *context, const EvalStep *step, Error *error) {
     }
     run->floats =
         run->floats || has_floats(step->inputs, node->input_count) || has_floats(step->outputs, node->output_count);
+    run->inexact = run->inexact || is_inexact(step, task->model);
     run->jumps = run->jumps || makes_steps(step, task->model);
     if (task->reached) map_add(task->reached, node->id);
     if (task->observe) task->observe(task->observer, task, step);

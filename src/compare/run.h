@@ -23,6 +23,7 @@ typedef struct Task {
     double cost_limit;  /* past which a run is an ERROR_LIMIT; 0 for none */
     size_t memory;      /* as in EvalOptions */
     bool rounded_feeds; /* what it is fed was rounded to fit, which counts as noise */
+    bool runs_unread;   /* as in EvalOptions */
     Map *reached;       /* if not NULL, gains the nodes that run */
     /* Optional: sees each node of a run as declared. */
     void (*observe)(void *observer, const struct Task *task, const EvalStep *step);
@@ -38,6 +39,7 @@ typedef struct {
     double bytes;    /* of all that was computed */
     double coarsest; /* the largest rounding unit among the floats that were computed */
     bool floats;     /* some node read or gave floats */
+    bool inexact;    /* some node did more to floats than select them, or do plain arithmetic on them */
     bool jumps;      /* some node turned floats into steps, where a rounding error can become a large one */
 } Run;
 

@@ -48,7 +48,7 @@ static Size meet_symbol(void *context, Size key) {
 static void meet_type(Sizer *sizer, Type *type, uint64_t key) {
     if (type->element) {
         Type element = *type->element;
-        meet_type(sizer, &element, hash_mix(key));
+        if (element.element || element.rank != RANK_UNKNOWN) meet_type(sizer, &element, hash_mix(key));
         type->element = type_intern(&element);
         return;
     }
@@ -224,21 +224,23 @@ static void apply_scheme(Sizer *sizer, const Scheme *scheme, size_t round) {
 /* A long size is costly enough with a batch of one. */
 static void apply_aims(Sizer *sizer) {
     bool long_size = false;
-    sizer->emptied = false;
+    sizer->emptied = sizer->long_aim = false;
     for (size_t i = 0; i < sizer->symbols.count; i++) {
         long_size |= sizer->symbols.items[i].aimed > LONG_SIZE && sizer->symbols.items[i].axis > 0;
+        sizer->long_aim |= sizer->symbols.items[i].aimed > LONGEST_PLAIN_SIZE;
         sizer->emptied |= sizer->symbols.items[i].aimed == 0;
     }
     for (size_t i = 0; i < sizer->symbols.count; i++) {
         Symbol *symbol = &sizer->symbols.items[i];
         if (long_size && symbol->axis == 0 && !symbol->pinned) symbol->value = 1;
-        if (symbol->aimed >= 0) symbol->value = symbol->aimed;
+        if (symbol->aimed >= sizer->empties_alone) symbol->value = symbol->aimed;
     }
 }
 
 void sizer_forget_aims(Sizer *sizer) {
     for (size_t i = 0; i < sizer->symbols.count; i++) sizer->symbols.items[i].aimed = -1;
     sizer->single = 0;
+    sizer->empties_alone = false;
 }
 
 /* The symbol as the original's inference has it, or SIZE_UNKNOWN if that does not know of it. */
@@ -283,8 +285,10 @@ void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *ran
     }
     apply_aims(sizer);
     apply_scheme(sizer, &scheme, round);
-    for (Symbol *symbol = sizer->symbols.items; sizer->single && symbol < sizer->symbols.items + count; symbol++)
+    for (Symbol *symbol = sizer->symbols.items; symbol < sizer->symbols.items + count; symbol++) {
         if (symbol->key == sizer->single || (sizer->single == SIZE_UNKNOWN && !symbol->pinned)) symbol->value = 1;
+        if (symbol->aimed == 0) symbol->value = 0;
+    }
 }
 
 static Size replace_by_value(void *context, Size key) {

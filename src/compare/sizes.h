@@ -38,10 +38,12 @@ typedef struct {
     bool surveyed;
     bool hinted; /* some symbol has a hint or a label */
     HintUse hints;
-    bool emptied;    /* an aim wants some size to be 0 */
-    Size single;     /* a symbol that an aim wants to be 1 against the rules; SIZE_UNKNOWN for all, 0 for none */
-    size_t scheme;   /* which guess at the model's constraints is in force */
-    int first_scale; /* where those guesses start */
+    bool long_aim;      /* an aim wants some size to be longer than in any plain trial */
+    bool emptied;       /* an aim wants some size to be 0 */
+    bool empties_alone; /* and the sizes that rules tie to it do not follow */
+    Size single;        /* a symbol that an aim wants to be 1 against the rules; SIZE_UNKNOWN for all, 0 for none */
+    size_t scheme;      /* which guess at the model's constraints is in force */
+    int first_scale;    /* where those guesses start */
 } Sizer;
 
 void sizer_start(Sizer *sizer, const Question *question);

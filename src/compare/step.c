@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "compare/examine.h"
 #include "ir/changes.h"
+#include "prove/steps.h"
 
 /* Past these, running the whole model is the cheaper way to an answer. */
 enum {
@@ -171,12 +172,25 @@ static bool keeps_operation(const Step *step, const Node *before, const Node *af
     return true;
 }
 
+/* Plain arithmetic is exact on whole numbers, as in Floor(x / 7), and users rely on that. Where it now rounds otherwise
+ * ahead of a step or a division, what follows must be examined together with it. */
+static bool rounding_matters(const Step *step, const Answer *answer, ValueId value) {
+    if (answer->verdict != VERDICT_SAME || answer->proved || answer->inexact) return false;
+    Sensitivity after = value_sensitivity(step->after, value);
+    return after.step || after.divisor;
+}
+
+static bool rewiring_agrees(Step *step, Pair pair) {
+    Answer answer = examine(&step->examiner, &pair, 1, 0);
+    bool matters = rounding_matters(step, &answer, pair.of[SIDE_AFTER]);
+    return tally(step, answer) < VERDICT_UNDECIDED && !matters;
+}
+
 static bool inputs_agree(Step *step, Pair pair) {
     if (!pair.of[SIDE_BEFORE] || !pair.of[SIDE_AFTER]) return pair.of[SIDE_BEFORE] == pair.of[SIDE_AFTER];
     if (pair.of[SIDE_BEFORE] == pair.of[SIDE_AFTER]) return !map_has(&step->withdrawn, pair.of[SIDE_AFTER]);
     uint64_t key = (uint64_t)pair.of[SIDE_BEFORE] << 32 | pair.of[SIDE_AFTER];
-    if (!map_has(&step->rewirings, key))
-        map_put(&step->rewirings, key, tally(step, examine(&step->examiner, &pair, 1, 0)) < VERDICT_UNDECIDED);
+    if (!map_has(&step->rewirings, key)) map_put(&step->rewirings, key, rewiring_agrees(step, pair));
     return map_get(&step->rewirings, key);
 }
 
@@ -233,7 +247,6 @@ static bool burden_users(Step *step, const Model *model, ValueId start, Claim cl
 
 static bool withdraw(Step *step, Pair pair, Claim claim) {
     const Value *value = model_value(step->after, pair.of[SIDE_AFTER]);
-    claim.depth++;
     if (value->graph != step->after->main) {
         claim_owner(step, value->graph, claim);
         return true;
@@ -296,13 +309,27 @@ static void leave_open(Step *step, size_t root) {
     free(failure);
 }
 
+/* What gives a value of the first version, or is claimed to, runs. */
+static bool stands_for_old_node(Step *step, const Node *node) {
+    ValueId unread = node_unread_result(step->after, node);
+    if (unread) return is_common(step, unread) && examine_by_proof(&step->examiner, &(Pair){{unread, unread}}, 1);
+    for (size_t port = 0; port < node->output_count; port++)
+        if (is_common(step, node->outputs[port])) return true;
+    return false;
+}
+
 static void require_run(Step *step, const Node *node) {
     Obligation open;
-    for (size_t port = 0; port < node->output_count; port++)
-        if (is_common(step, node->outputs[port])) return;
+    if (stands_for_old_node(step, node)) return;
     /* A new subgraph is examined with the node that holds it. */
-    if (model_graph(step->before, node->graph) && !examine_hoisted(&step->examiner, node->graph, node, &open))
+    if (model_graph(step->before, node->graph) && !examine_running(&step->examiner, node->graph, node, &open))
         vec_push(&step->result.open, open);
+}
+
+static void follow_roundings(Step *step, const Pairs *pairs, const Answer *answer) {
+    for (const Pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
+        if (rounding_matters(step, answer, pair->of[SIDE_AFTER]) && !withdraw(step, *pair, (Claim){0}))
+            vec_push(&step->result.open, examiner_obligation(&step->examiner, *pair, (Answer){VERDICT_UNDECIDED}));
 }
 
 static void try_claim(Step *step, size_t index) {
@@ -312,6 +339,7 @@ static void try_claim(Step *step, size_t index) {
     Pairs pairs = pairs_of(step, &claim);
     Examiner start = step->examiner;
     Answer answer = answer_claim(step, &claim, &pairs);
+    follow_roundings(step, &pairs, &answer);
     bool failed = obligations_count(&step->result, &answer) >= VERDICT_UNDECIDED;
     if (failed && claim.root == index)
         step->claims.items[index].failure = failure_of(step, &claim, &pairs, answer);
@@ -321,6 +349,7 @@ static void try_claim(Step *step, size_t index) {
         step->burden_walk += step->examiner.walked - start.walked;
         step->burden_cost += step->examiner.cost - start.cost;
     }
+    claim.depth++;
     for (size_t i = 0; failed && i < pairs.count; i++)
         if (!withdraw(step, pairs.items[i], claim)) leave_open(step, claim.root);
     vec_free(&pairs);

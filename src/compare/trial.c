@@ -8,7 +8,8 @@
 enum { MAX_ATTEMPTS = 600, MAX_LOCAL_ATTEMPTS = 120, MAX_ELEMENTS = 1 << 27, HEADROOM_BYTES = 1 << 28 };
 /* Of an input whose sizes are a guess at what the model needs, after the plainest were rejected. */
 enum { GUESSED_ELEMENTS = 1 << 23, GUESSED_LOCAL_ELEMENTS = 1 << 17 };
-enum { SHORTEST_STRETCH = 8, LONGEST_STRETCH = 4100 };
+enum { LONG_AIM_ELEMENTS = 1 << 25 };
+enum { SHORTEST_STRETCH = 8 };
 enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
 
 /* In the units of Run.cost. */
@@ -57,7 +58,7 @@ static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, E
     for (int axis = 0; axis < rank; axis++) dims[axis] = sizer_value(sizer, type->dims[axis]);
     if (!dims_count(rank, dims, &count, error)) return (Datum){0};
     bool guessed = sizer->scheme && !type_is_concrete(type);
-    if (count > MAX_ELEMENTS ||
+    if (count > (sizer->long_aim ? LONG_AIM_ELEMENTS : MAX_ELEMENTS) ||
         (guessed && count > (sizer->question->local ? GUESSED_LOCAL_ELEMENTS : GUESSED_ELEMENTS))) {
         fail_as(error, ERROR_LIMIT, "an input of shape %s is too large to make up", dims_text(rank, dims).text);
         return (Datum){0};
@@ -71,6 +72,15 @@ static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, E
     return datum_of_tensor(tensor);
 }
 
+/* The items of one sequence are mostly of one shape, so where the type does not say which, one is drawn for all. */
+static Type item_type(const Type *declared, Random *random) {
+    Type type = *declared;
+    if (type.element || type.rank != RANK_UNKNOWN) return type;
+    type.rank = 1 + (int)random_below(random, 3);
+    for (int axis = 0; axis < type.rank; axis++) type.dims[axis] = 1 + (Size)random_below(random, 4);
+    return type;
+}
+
 static Datum make_datum(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     if (!type->element) return make_tensor(sizer, type, filler, error);
     bool map = type->kind == TYPE_MAP, optional = type->kind == TYPE_OPTIONAL;
@@ -78,9 +88,10 @@ static Datum make_datum(const Sizer *sizer, const Type *type, Filler *filler, Er
     DatumKind kind = map ? DATUM_MAP : optional ? DATUM_OPTIONAL : DATUM_SEQUENCE;
     const Type *inner = type->element->element ? type->element->element : type->element;
     Datum datum = datum_new_list(kind, inner->dtype, map ? 2 : count);
+    Type item = item_type(type->element, &filler->random);
     for (size_t i = 0; i < datum.list->count; i++) {
         Type column = type_tensor(i ? inner->dtype : type->dtype, 1, &(Size){1});
-        datum.list->items[i] = make_datum(sizer, map ? &column : type->element, filler, error);
+        datum.list->items[i] = make_datum(sizer, map ? &column : &item, filler, error);
         if (datum.list->items[i].kind) continue;
         datum_release(datum);
         return (Datum){0};
@@ -170,7 +181,7 @@ static void note_sizes(const Sizer *sizer, Trial *trial) {
 /* The cost may grow with a size, or with its square as attention does. */
 static int64_t longest_size(const Trials *trials) {
     double times = MODEL_BUDGET / (trials->cost + 1);
-    return (int64_t)MAX(SHORTEST_STRETCH, MIN(LONGEST_STRETCH, MIN(times / 2, 24 * sqrt(times))));
+    return (int64_t)MAX(SHORTEST_STRETCH, MIN(LONGEST_PLAIN_SIZE, MIN(times / 2, 24 * sqrt(times))));
 }
 
 static bool prepare(Trials *trials, size_t number, const TrialPlan *plan, Trial *trial) {
@@ -188,6 +199,7 @@ static bool prepare(Trials *trials, size_t number, const TrialPlan *plan, Trial 
     sizer_choose(&trials->sizer, plan->strategy, number / COUNT_OF(strategies), plan->plainest ? NULL : &random,
                  longest_size(trials));
     note_sizes(&trials->sizer, trial);
+    trial->narrowed = plan->narrowing == NARROWING_MOST;
     for (size_t i = 0; i < trials->sizer.symbols.count; i++)
         trial->shrunk |= !trials->sizer.symbols.items[i].pinned &&
                          (plan->strategy == SIZES_ONES || plan->strategy == SIZES_SOME_ONES);

@@ -41,6 +41,7 @@ typedef struct {
     bool observes_no_inputs;
     /* The results are left absent, and each is freed like any other value: for callers that only observe. */
     bool discard;
+    bool runs_unread; /* subgraphs and functions also run the nodes that none of their outputs needs */
 } EvalOptions;
 
 /* Computes `wanted` and only what it needs, at a cost that follows that part and not the model. Any value may be fed,

@@ -106,6 +106,7 @@ static const Plan *plan_of_graph(Evaluation *evaluation, const Graph *graph, Err
     if (plan) return plan;
     Ids wanted = {0};
     for (size_t i = 0; i < graph->outputs.count; i++) vec_push(&wanted, graph->outputs.items[i].value);
+    if (evaluation->options->runs_unread) graph_unread_results(evaluation->model, graph->id, &wanted);
     plan = NEW(Plan);
     bool ok = plan_compile(plan, evaluation->model, graph->id, &evaluation->fed, wanted.items, wanted.count, error);
     vec_free(&wanted);

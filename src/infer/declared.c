@@ -3,6 +3,7 @@
 #include "infer/engine.h"
 #include "ir/edit.h"
 #include "ir/label.h"
+#include "ir/origin.h"
 #include "onnx/types.h"
 
 /* ---- What can be declared ---- */

@@ -1,10 +1,7 @@
 #include "infer/empty.h"
 
-#include <string.h>
-
-#include "infer/fact.h"
 #include "infer/infer.h"
-#include "ir/label.h"
+#include "ir/origin.h"
 #include "ops/traits.h"
 
 static bool mentions(Size size, Size leaf) {
@@ -16,40 +13,13 @@ static int64_t int_attr(const Node *node, const char *name) {
     return attr && attr->kind == ATTR_INT && attr->count ? attr->ints[0] : 0;
 }
 
-static bool depends_on_data(const Model *model, Size leaf) {
-    if (size_symbol_name(leaf)) return false;
-    const Value *origin = model_value(model, opaque_origin(leaf));
-    return !origin || !origin->is_input || origin->graph != model->main;
-}
-
 static Size forget_data(void *model, Size leaf) {
-    return depends_on_data(model, leaf) ? SIZE_UNKNOWN : leaf;
+    return leaf_depends_on_data(model, leaf) ? SIZE_UNKNOWN : leaf;
 }
 
 bool size_depends_on_data(const Model *model, Size size) {
     if (size_is_const(size) || size == SIZE_UNKNOWN) return size == SIZE_UNKNOWN;
     return size_map_leaves(size, forget_data, (void *)model) == SIZE_UNKNOWN;
-}
-
-static bool names_cache(Name name) {
-    return name && (strcasestr(name, "past") || strcasestr(name, "cache"));
-}
-
-/* By its own name, or as a size that only inputs named like a cache have. */
-static bool is_named_as_cache(const Model *model, Size leaf) {
-    if (size_symbol_name(leaf) && names_cache(size_symbol_name(leaf))) return true;
-    const Graph *graph = model_graph(model, model->main);
-    bool found = false;
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const Value *input = model_value(model, graph->inputs.items[i].value);
-        const Type *type = infer_type(model, input->id);
-        for (int axis = 0; axis < type->rank; axis++) {
-            if (type->dims[axis] != leaf) continue;
-            if (axis == 0 || !names_cache(input->name)) return false;
-            found = true;
-        }
-    }
-    return found;
 }
 
 static Size joined_length(const Model *model, const Node *node, size_t port) {
@@ -93,7 +63,7 @@ static bool slides_along(const Model *model, const Node *node, Size leaf) {
 }
 
 bool size_may_be_empty(const Model *model, Size leaf) {
-    if (depends_on_data(model, leaf) || is_named_as_cache(model, leaf)) return true;
+    if (leaf_depends_on_data(model, leaf) || leaf_is_cache_length(model, leaf)) return true;
     bool allows_zero = false, convolved = false;
     EACH_NODE (id, model) {
         const Node *node = model_node(model, id);

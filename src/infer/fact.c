@@ -1,7 +1,7 @@
 #include "infer/fact.h"
 
-#include "ir/float_size.h"
 #include "ir/label.h"
+#include "ir/origin.h"
 
 enum { MAX_SMALL_INTEGERS = 4096 };
 
@@ -88,11 +88,6 @@ void fact_name_unknowns(Fact *fact, ValueId value) {
         changed = true;
     }
     if (changed) fact->type = type_intern(&type);
-}
-
-ValueId opaque_origin(Size leaf) {
-    uint64_t key = 0;
-    return size_opaque_key(leaf, &key) ? (ValueId)(key / MAX_RANK) : 0;
 }
 
 typedef struct {

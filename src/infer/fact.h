@@ -34,7 +34,5 @@ bool is_small_constant(const Type *type);
 Fact fact_of_declared(const Type *declared, ValueId value);
 /* Gives each unknown size of a tensor an identity, so that what is computed from it can be compared. */
 void fact_name_unknowns(Fact *fact, ValueId value);
-/* The value that an opaque size was first seen in, or 0 for any other size. */
-ValueId opaque_origin(Size leaf);
 /* Forgets the identities that were given inside a graph, which mean something else each time that it runs. */
 void fact_leave_graph(Fact *fact, const Model *model, GraphId graph);

@@ -6,6 +6,7 @@
 #include "infer/infer.h"
 #include "infer/size_range.h"
 #include "ir/edit.h"
+#include "ir/origin.h"
 #include "ops/call.h"
 #include "ops/range_rule.h"
 

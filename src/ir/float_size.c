@@ -1,5 +1,7 @@
 #include "ir/float_size.h"
 
+#include "ir/origin.h"
+
 enum { AXIS_BITS = 40, IMAGE_SIDE_BITS = 23, MOST_CHANNELS = 4 };
 
 static bool has_channels(const Type *type, int axis) {

@@ -3,11 +3,6 @@
 
 #include "ir/model.h"
 
-/* The key of the opaque size that stands for one axis of a value. */
-static inline uint64_t axis_key(ValueId value, int axis) {
-    return (uint64_t)value * MAX_RANK + (uint64_t)axis;
-}
-
 /* Whether a float with so many bits of precision holds the size, and any quotient's floor, whatever the inputs' sizes
  * are. No axis is taken to reach 2^40, and no side of an input image 2^23. `model` may be NULL. */
 bool size_fits_float(const Model *model, Size size, int precision);

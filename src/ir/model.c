@@ -123,6 +123,16 @@ size_t value_use_count(const Value *value) {
     return keyset_count(value->uses);
 }
 
+ValueId node_unread_result(const Model *model, const Node *node) {
+    ValueId first = 0;
+    for (size_t port = node->output_count; port-- > 0;) {
+        if (!node->outputs[port]) continue;
+        if (value_use_count(model_value(model, node->outputs[port]))) return 0;
+        first = node->outputs[port];
+    }
+    return first && !value_is_constant(model, first) ? first : 0;
+}
+
 bool value_is_output(const Value *value) {
     return keyset_last(value->uses) >= key_of(OUTPUT_USE, 0);
 }

@@ -155,6 +155,8 @@ typedef enum { OWNER_FIRST, OWNER_LAST } OwnerPlace;
 void graph_nodes_deep(const Model *model, GraphId graph, OwnerPlace place, Ids *all);
 /* All nodes in that order: the main graph's, each followed by those of its subgraphs, then the functions'. */
 Ids model_nodes(const Model *model);
+/* Appends node_unread_result of each of its own nodes that has one. */
+void graph_unread_results(const Model *model, GraphId graph, Ids *values);
 /* Its values that have a weight, by id. The caller frees the list. */
 Ids graph_initializers(const Model *model, GraphId graph);
 size_t graph_node_count(const Model *model, GraphId graph);
@@ -210,6 +212,9 @@ Use value_next_use(const Model *model, ValueId value, uint64_t key);
 
 size_t value_use_count(const Value *value);
 bool value_is_output(const Value *value);
+/* The first result of a node that is no Constant, if none of its results is used; otherwise 0. Runtimes run it anyway.
+ */
+ValueId node_unread_result(const Model *model, const Node *node);
 /* The declaration of an input or an output, or NULL. */
 const Port *value_input_port(const Model *model, const Value *value);
 const Port *value_output_port(const Model *model, const Value *value);

@@ -134,3 +134,12 @@ Ids model_nodes(const Model *model) {
         if (model_graph(model, id)->role != GRAPH_SUB) graph_nodes_deep(model, id, OWNER_FIRST, &all);
     return all;
 }
+
+void graph_unread_results(const Model *model, GraphId graph, Ids *values) {
+    Ids nodes = graph_nodes(model, graph);
+    for (size_t i = 0; i < nodes.count; i++) {
+        ValueId value = node_unread_result(model, model_node(model, nodes.items[i]));
+        if (value) vec_push(values, value);
+    }
+    vec_free(&nodes);
+}

@@ -45,11 +45,6 @@ static bool stops_at(Prover *prover, Operand operand, CutDepth depth) {
            !node_has_trait(operand_model(prover, operand), node, OP_MOVES_ELEMENTS | OP_CASTS);
 }
 
-bool node_steps(const Model *model, const Node *node, DType from, DType to) {
-    unsigned traits = node_traits(model, node);
-    return dtype_is_float(from) && (traits & OP_STEPS || (traits & OP_CASTS && !dtype_is_float(to)));
-}
-
 static bool reorders(const Operation *operation) {
     return !(operation->traits & (OP_MOVES_ELEMENTS | OP_ELEMENTWISE)) &&
            operation->call->def->op_class != CLASS_SHAPE && dtype_is_float(operation->call->out[0].type.dtype);

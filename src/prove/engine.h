@@ -7,6 +7,7 @@
 #include "ops/call.h"
 #include "ops/element.h"
 #include "prove/prover.h"
+#include "prove/steps.h"
 
 /* A Side, or else one call of a function there. The lowest bit is the Side. */
 typedef uint32_t Scope;
@@ -162,13 +163,10 @@ typedef struct {
 Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth);
 void cut_free(Cut *cut);
 
-/* Whether it turns a rounding of a float into a step, as a Floor or a cast to an integer does. */
-bool node_steps(const Model *model, const Node *node, DType from, DType to);
-
 /* ---- expand.c ---- */
 
-/* Whether two operands of one shape have equal terms at every position. */
-bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, bool over_reals);
+/* Whether two operands of one shape have equal terms at every position. It fills in what the rules say of sizes. */
+bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, TermRules rules);
 
 typedef struct {
     bool known, reached;

@@ -8,7 +8,7 @@ typedef struct {
     Prover *prover;
     const Cut *cut;
     Terms *terms;
-    bool over_reals;
+    bool over_reals, signed_zeros;
     Map known;     /* the terms of this case, by operand and position */
     int64_t steps; /* of this case */
     int depth;
@@ -27,9 +27,21 @@ static Operand input_of(Prover *prover, const Operation *operation, size_t port)
     return operand_of(prover, operation->scope, node_input(operation->node, port));
 }
 
+static void set_signed_zeros(Expansion *expansion, bool signed_zeros) {
+    expansion->signed_zeros = signed_zeros;
+    terms_set_signed_zeros(expansion->terms, signed_zeros);
+}
+
+/* The sign of a zero matters in a divisor, and in what only passes elements on to one. */
 static Term input_term(const Element *element, size_t port, const Term *at) {
     const Visit *visit = (const Visit *)element;
-    return term_at(visit->expansion, input_of(visit->expansion->prover, visit->operation, port), at);
+    const Operation *operation = visit->operation;
+    Expansion *expansion = visit->expansion;
+    bool outer = expansion->signed_zeros, passes = operation->traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS);
+    set_signed_zeros(expansion, (outer && passes) || node_divides_by(operation->model, operation->node, port));
+    Term term = term_at(expansion, input_of(expansion->prover, operation, port), at);
+    set_signed_zeros(expansion, outer);
+    return term;
 }
 
 static Range input_range(const Element *element, size_t port) {
@@ -176,7 +188,7 @@ static Term form_term(Expansion *expansion, Operand operand, const Type *type, c
 
 static Term term_at(Expansion *expansion, Operand operand, const Term *at) {
     const Type *type = operand_fact(expansion->prover, operand).type;
-    uint64_t key = hash_combine(operand, (uint64_t)terms_depth(expansion->terms));
+    uint64_t key = hash_combine(operand, 2 * (uint64_t)terms_depth(expansion->terms) + expansion->signed_zeros);
     for (int axis = 0; axis < type->rank; axis++) {
         if (!at[axis]) return 0;
         key = hash_combine(key, at[axis]);
@@ -199,11 +211,12 @@ typedef struct {
     Variable variables[MAX_RANK];
 } Claim;
 
-static Claim claim_start(Prover *prover, const Cut *cut, Operand a, Operand b, bool over_reals) {
+static Claim claim_start(Prover *prover, const Cut *cut, Operand a, Operand b, TermRules rules) {
     const Type *type = operand_fact(prover, a).type;
-    Claim claim = {{prover, cut, terms_new((TermRules){over_reals, assumed_form, assumed_at_most, prover}), over_reals},
-                   {a, b},
-                   type->rank};
+    rules.normalize = assumed_form;
+    rules.at_most = assumed_at_most;
+    rules.context = prover;
+    Claim claim = {{prover, cut, terms_new(rules), rules.over_reals, rules.signed_zeros}, {a, b}, type->rank};
     for (int axis = 0; axis < type->rank; axis++)
         claim.variables[axis] = terms_variable(claim.expansion.terms, type->dims[axis]);
     return claim;
@@ -233,8 +246,8 @@ static ClaimResult compare_in_case(void *context) {
     return expansion->prover->budget < 0 || expansion->steps > MOST_STEPS_IN_CASE ? CLAIM_ABANDONED : CLAIM_OPEN;
 }
 
-bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, bool over_reals) {
-    Claim claim = claim_start(prover, cut, a, b, over_reals);
+bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, TermRules rules) {
+    Claim claim = claim_start(prover, cut, a, b, rules);
     bool equal = terms_hold(claim.expansion.terms, compare_in_case, &claim);
     claim_free(&claim);
     return equal;
@@ -242,7 +255,7 @@ bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, bool o
 
 IndexBounds elements_bounds(Prover *prover, Operand operand, Size coordinate) {
     Cut cut = cut_between(prover, operand, 0, CUT_NOWHERE);
-    Claim claim = claim_start(prover, &cut, operand, 0, false);
+    Claim claim = claim_start(prover, &cut, operand, 0, (TermRules){0});
     Terms *terms = claim.expansion.terms;
     Position at = claim_position(&claim);
     if (coordinate >= 0 && claim.rank > 0) at.on[claim.rank - 1] = index_of_size(terms, coordinate);

@@ -1,10 +1,9 @@
 #include "prove/prover.h"
 
 #include "base/interrupt.h"
-#include "infer/infer.h"
 #include "prove/engine.h"
 
-enum { WORK_PER_QUESTION = 12000, MOST_PAIRINGS = 4, STEP_SEARCH_NODES = 64 };
+enum { WORK_PER_QUESTION = 12000, MOST_PAIRINGS = 4 };
 
 Prover *prover_new(Correspondence correspondence) {
     Prover *prover = NEW(Prover);
@@ -142,49 +141,12 @@ static Cut paired_cut(Prover *prover, Operand a, Operand b, CutDepth depth) {
     return cut;
 }
 
-/* The values that a result of a graph becomes outside it, and in the next round of a loop. */
-static void push_beyond_graph(const Model *model, GraphId id, Ids *values) {
-    const Graph *graph = model_graph(model, id);
-    const Node *owner = graph->role == GRAPH_SUB ? model_node(model, graph->owner) : NULL;
-    for (size_t port = 0; owner && port < owner->output_count; port++) vec_push(values, owner->outputs[port]);
-    for (size_t i = 0; owner && i < graph->inputs.count; i++) vec_push(values, graph->inputs.items[i].value);
-}
-
-/* Whether this use makes a step of a rounding in the value. Adds the values that carry the rounding on. */
-static bool use_steps(const Model *model, ValueId value, Use use, Ids *values) {
-    const Node *user = model_node(model, use.node);
-    if (use.graph) push_beyond_graph(model, use.graph, values);
-    const Graph *function = user ? model_graph(model, node_callee(model, user)) : NULL;
-    if (function && use.port < function->inputs.count) vec_push(values, function->inputs.items[use.port].value);
-    for (size_t port = 0; function && port < user->output_count; port++) vec_push(values, user->outputs[port]);
-    unsigned traits = user ? node_traits(model, user) : 0;
-    if (!user || function || traits & OP_SHAPE_ONLY || !node_output(user, 0)) return false;
-    if (traits & (OP_ELEMENTWISE | OP_EXACT)) vec_push(values, user->outputs[0]);
-    PortRole role = node_port_role(model, user, use.port);
-    /* A value in a function has no type of its own. */
-    DType from = infer_type(model, value)->dtype, to = infer_type(model, user->outputs[0])->dtype;
-    return role == PORT_GEOMETRY || (role == PORT_COUNT && dtype_is_float(from)) ||
-           node_steps(model, user, from ? from : DT_FLOAT, to ? to : DT_FLOAT);
-}
-
-/* Over the reals x / 3 * 3 is x, yet its Floor is another. */
-static bool feeds_step(Prover *prover, Operand operand) {
-    const Model *model = operand_model(prover, operand);
-    Ids values = {0};
-    bool found = false;
-    vec_push(&values, (ValueId)operand);
-    for (size_t i = 0; i < values.count && i < STEP_SEARCH_NODES && !found; i++) {
-        if (!values.items[i]) continue;
-        EACH_USE (use, model, values.items[i]) found |= use_steps(model, values.items[i], use, &values);
-    }
-    vec_free(&values);
-    return found;
-}
-
 static Proof compare_terms(Prover *prover, const Cut *cut, Operand a, Operand b) {
-    if (!cut->reorders && elements_equal(prover, cut, a, b, false)) return PROOF_EXACT;
-    if (!dtype_is_float(operand_fact(prover, a).type->dtype) || cut->steps || feeds_step(prover, b)) return PROOF_NONE;
-    return elements_equal(prover, cut, a, b, true) ? PROOF_OVER_REALS : PROOF_NONE;
+    if (!cut->reorders && elements_equal(prover, cut, a, b, (TermRules){0})) return PROOF_EXACT;
+    if (!dtype_is_float(operand_fact(prover, a).type->dtype) || cut->steps) return PROOF_NONE;
+    Sensitivity after = value_sensitivity(operand_model(prover, b), (ValueId)b);
+    TermRules rules = {.over_reals = true, .signed_zeros = after.divisor};
+    return !after.step && elements_equal(prover, cut, a, b, rules) ? PROOF_OVER_REALS : PROOF_NONE;
 }
 
 static bool is_comparable(Prover *prover, Operand a, Operand b) {
@@ -277,7 +239,7 @@ static void start_question(Prover *prover, GraphId graph, ValueId root) {
 }
 
 bool prover_runs(Prover *prover, GraphId graph, ValueId after) {
-    start_question(prover, graph, 0);
+    start_question(prover, graph, after);
     Operand operand = operand_of(prover, SIDE_AFTER, after);
     bool runs = operand_runs(prover, operand) || (assume_model_runs(prover) && operand_runs(prover, operand));
     operands_forget(prover);

@@ -90,7 +90,16 @@ static bool is_size_arithmetic(Prover *prover, Operand operand, const OpCall *ca
     return operand_sizes(prover, operand) != NULL;
 }
 
+static bool has_unread_nodes(const Model *model, GraphId graph) {
+    Ids unread = {0};
+    graph_unread_results(model, graph, &unread);
+    bool any = unread.count > 0;
+    vec_free(&unread);
+    return any;
+}
+
 static bool call_runs(Prover *prover, const Operation *operation) {
+    if (has_unread_nodes(operation->model, node_callee(operation->model, operation->node))) return false;
     for (size_t port = 0; port < operation->node->output_count; port++) {
         Operand output = operand_in(operation->scope, operation->node->outputs[port]);
         Operand inside = output ? operand_inside_call(prover, output) : 0;

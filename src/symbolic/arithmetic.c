@@ -42,6 +42,10 @@ Term linear_pack(Terms *terms, const Linear *linear) {
 
 /* ---- Over the reals ---- */
 
+void terms_set_signed_zeros(Terms *terms, bool signed_zeros) {
+    terms->rules.signed_zeros = signed_zeros;
+}
+
 /* A 16-bit float overflows at values that models do reach, so its arithmetic is never regrouped. */
 static bool follows_laws(Terms *terms, DType dtype) {
     if (!terms->rules.over_reals || !dtype_is_float(dtype) || dtype_traits(dtype)->bits < 32) return false;
@@ -120,10 +124,16 @@ static Term real_sum(Terms *terms, Term a, Term b) {
     return sum.constant && may_regroup(terms, &sum) ? linear_pack(terms, &sum) : 0;
 }
 
+static bool is_single_part(Terms *terms, const Linear *linear) {
+    return linear->count == 1 && is_number(terms, linear->constant, 0);
+}
+
 static Term real_scaled(Terms *terms, Term term, Term factor) {
     Linear linear = linear_of(terms, term);
     if (!linear.count) return constant_combine(terms, TERM_CONSTANT_TIMES, term, factor);
     if (!is_moderate(terms, factor) || term_record(terms, term).bound & term_record(terms, factor).free) return 0;
+    /* -(a - a) is -0, where a - a is 0. */
+    if (terms->rules.signed_zeros && term_record(terms, factor).high < 0 && !is_single_part(terms, &linear)) return 0;
     if (!is_number(terms, linear.constant, 0))
         linear.constant = constant_combine(terms, TERM_CONSTANT_TIMES, linear.constant, factor);
     for (int i = 0; i < linear.count; i++)
@@ -146,12 +156,14 @@ static Term part_times(Terms *terms, Term part, Term other) {
                     is_number(terms, inner, 1) ? other : part_times(terms, inner, other));
 }
 
-/* Multiplies out where `single` is one part, and no sum. */
+/* Multiplies out where `single` is one part, and no sum. That part may be infinite, and (1 - 2) * inf is no NaN as
+ * inf - 2 * inf is. So it is marked, and what a graph itself multiplies out stays another term. */
 static Term real_distributed(Terms *terms, Term many, Term single) {
     Linear linear = linear_of(terms, many), lone = linear_of(terms, single), product = {constant_number(terms, 0)};
     Term other = lone.parts[0].term;
-    if (lone.count != 1 || !is_number(terms, lone.constant, 0) || term_record(terms, single).bound) return 0;
+    if (!is_single_part(terms, &lone) || term_record(terms, single).bound) return 0;
     if (term_record(terms, many).bound & term_record(terms, single).free) return 0;
+    if (!is_single_part(terms, &linear)) other = term_of_operands(terms, TERM_CLOSED, DT_UNDEFINED, other, 0);
     for (int i = 0; i < linear.count; i++)
         if (!add_part(terms, &product, part_times(terms, linear.parts[i].term, other), linear.parts[i].factor))
             return 0;
@@ -199,14 +211,15 @@ static Term as_written(Terms *terms, DType dtype, TermKind kind, Term a, Term b)
 
 /* Adding 0 turns a negative zero into a positive one. */
 static bool adds_nothing(Terms *terms, DType dtype, Term term) {
-    return is_number(terms, term, 0) &&
-           (terms->rules.over_reals || !dtype_is_float(dtype) || signbit(term_record(terms, term).low));
+    bool any_sign = terms->rules.over_reals && !terms->rules.signed_zeros;
+    return is_number(terms, term, 0) && (any_sign || !dtype_is_float(dtype) || signbit(term_record(terms, term).low));
 }
 
 Term term_add(Terms *terms, DType dtype, Term a, Term b) {
     if (!a || !b) return 0;
     if (adds_nothing(terms, dtype, b)) return a;
     if (adds_nothing(terms, dtype, a)) return b;
+    if (is_number(terms, a, 0) || is_number(terms, b, 0)) return as_written(terms, dtype, TERM_PLUS, a, b);
     Term sum = follows_laws(terms, dtype) ? real_sum(terms, a, b) : if_small(terms, dtype, index_plus(terms, a, b, 1));
     return sum ? sum : as_written(terms, dtype, TERM_PLUS, a, b);
 }

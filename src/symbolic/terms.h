@@ -17,6 +17,7 @@ typedef struct {
     /* Floats are real numbers, and constants that were folded may be off by their rounding. Otherwise only what keeps
      * every bit is used. */
     bool over_reals;
+    bool signed_zeros; /* even so, no law is used that may turn a -0 into a 0 */
     /* What is known of sizes beyond their own form: one form for those that are equal, and an order. */
     Size (*normalize)(void *context, Size size);
     bool (*at_most)(void *context, Size a, Size b);
@@ -25,6 +26,8 @@ typedef struct {
 
 Terms *terms_new(TermRules rules);
 void terms_free(Terms *terms);
+/* For the terms that are formed from now on. */
+void terms_set_signed_zeros(Terms *terms, bool signed_zeros);
 
 /* ---- Claims ---- */
 

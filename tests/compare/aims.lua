@@ -153,6 +153,23 @@ wrong("an even size", [[(float[n] x) => (float[n] y) <int64 k = {4}, int64 z = {
 wrong("an integer division in floats", "(int64[8] x) => (int64[8] y) <int64 k = {3}, float f = {3}> { $ }",
     "y = Div(x, k)", "a = Cast<to=1>(x) d = Div(a, f) y = Cast<to=7>(d)", function() return true end)
 
+wrong("a slice that ends far out", "(float[n] x) => (float[m] y) <int64[1] z = {0}, int64[1] k = {100000}> { $ }",
+    "y = Neg(x)", "s = Slice(x, z, k) y = Neg(s)", function(_, sizes) return sizes.n > 100000 end)
+wrong("a size that a float does not hold", "(bool[n] x) => (int64 y) { n = Size(x) $ }",
+    "y = Identity(n)", "f = Cast<to=1>(n) y = Cast<to=7>(f)", function(_, sizes) return sizes.n > 1 << 24 end)
+wrong("a size whose square 32 bits do not hold", "(bool[n] x) => (int64 y) { n = Size(x) $ }",
+    "y = Mul(n, n)", "h = Cast<to=6>(n) q = Mul(h, h) y = Cast<to=7>(q)",
+    function(_, sizes) return sizes.n * sizes.n >= 1 << 31 end)
+wrong("a bound past what a double holds", "(int64[8] x) => (int64[8] y) <int64 k = {$}> { y = Min(x, k) }",
+    tostring(math.maxinteger), tostring(1 << 62), function(x) return math.max(table.unpack(x.x:list())) > 1 << 62 end)
+
+tap.test("a slice's end that is too far to try leaves it undecided", function()
+    local result = verify("(float[n] x) => (float[m] y) <int64[1] z = {0}, int64[1] k = {200000000}> { $ }",
+        "y = Neg(x)", "s = Slice(x, z, k) y = Neg(s)")
+    tap.equal(result.verdict, "undecided")
+    tap.contains(result.reason, "a length above 200000000")
+end)
+
 tap.test("a row that no input reaches leaves it undecided, and is named", function()
     local result = verify("(int64[1] i) => (float[1] y) <int64 k = {2}, " .. TABLE
         .. "> { j = Mul(i, k) a = Abs(j) y = Gather(t, a) }", rows(ROWS), rows(ROWS, 12345))

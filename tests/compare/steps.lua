@@ -67,6 +67,55 @@ tap.test("rtol accepts an approximation, and only one that is near enough", func
     tap.equal(gov.verify { atol = 1e-3 }.verdict, "approximate")
 end)
 
+tap.test("a tolerance is not held to the NaNs on which a region differs", function()
+    open(X, "<float z = {0}> y = Max(x, z)")
+    tap.ok(gov.rewrite("Max(x, z) => Where(Greater(x, z), x, z)", { rtol = 1e-3 }).verdict ~= "undecided")
+    tap.equal(gov.verify().verdict, "different")
+end)
+
+-- In floats, 41 * (1 / 41) is just below 1.
+tap.test("a reciprocal may stand for a division, but not ahead of a step", function()
+    local rule = "Div(x, 41) => Mul(x, 0.024390243902)"
+    open(X, "<float k = {41}> d = Div(x, k) y = Neg(d)")
+    accepts_by_regions(rewritten(rule))
+    open(X, "<float k = {41}> d = Div(x, k) t = Identity(d) y = Floor(t)")
+    refuses(rewritten(rule))
+end)
+
+tap.test("adding 0 may go, but not from a divisor that can be -0", function()
+    open(X, "<float z = {0}> a = Neg(x) b = Add(a, z) y = Atan(b)")
+    tap.ok(rewritten("Add(x, 0) => x").proved)
+    open(X, "<float z = {0}> a = Neg(x) b = Add(a, z) r = Reciprocal(b) y = Atan(r)")
+    refuses(rewritten "Add(x, 0) => x")
+end)
+
+tap.test("a new node that nothing reads must run", function()
+    open(X, "y = Neg(x)")
+    local function with_reshape(width)
+        return verdict_of(function(draft)
+            local target = draft:add_constant(tensor.new({ -1, width }, "int64"), "target")
+            draft:add_node { op = "Reshape", inputs = { draft:value "x", target } }
+        end)
+    end
+    tap.ok(with_reshape(2).proved)
+    refuses(with_reshape(8))
+end)
+
+tap.test("a region's positions are computed from the sizes, and not made up", function()
+    open("(float[n,m] x) => (float[n,m] y)", [[<int64 z = {0}, int64 o = {1}, int64[1] last = {1}, int64[1] all = {-1}>
+        s = Shape(x) n = Gather(s, z) m = Gather(s, o) rows = Range(z, n, o) columns = Range(z, m, o)
+        u = Unsqueeze(rows, last) starts = Mul(u, m) flat = Reshape(x, all) i = Add(columns, starts)
+        y = Gather(flat, i)]])
+    tap.ok(rewritten("Gather(f, Add(a, b)) => Gather(f, Add(Abs(a), Abs(b)))").ok)
+    refuses(rewritten "Gather(f, Add(a, b)) => Gather(f, Sub(a, b))")
+end)
+
+tap.test("a sequence whose items have no declared shape is not fed empty ones", function()
+    tap.open [[g (seq(float[]) s, float[1] x) => (float[n] y) {
+        t = ConcatFromSequence<axis=0>(s) y = Concat<axis=0>(x, t) }]]
+    refuses(rewritten "Concat<axis=0>(a, b) => Concat<axis=0>(b, a)")
+end)
+
 tap.test("a rewrite that is sound only after what comes before it", function()
     open(X, "s = Sigmoid(x) t = Transpose(s) r = Relu(t) y = Transpose(r)")
     accepts_by_regions(rewritten "Relu(x) => x")

@@ -264,29 +264,37 @@ WRONG = {
         SAME,
         f"<float[2] w = {{200, 100}}, {reals(k=1e6)}> a = Div(x, k) b = Add(a, w) c = Sub(b, w) y = Mul(c, k)",
     ),
-    "one draw for two": (
-        X,
-        "a = RandomNormalLike(x) b = RandomNormalLike(x) d = Sub(a, b) e = Abs(d) y = Sign(e)",
-        "a = RandomNormalLike(x) d = Sub(a, a) e = Abs(d) y = Sign(e)",
+    "a node that nothing reads, and that fails": (
+        "float[n] x",
+        "y = Neg(x)",
+        f"<{ints(pairs=[-1, 2])}> d = Reshape(x, pairs) y = Neg(x)",
     ),
-}
-
-# These agree over the reals, but not once they are rounded.
-UNPROVED = {
+    "such a node in an arm": (
+        X + ", bool c",
+        branch("Abs"),
+        f"<{ints(eights=[-1, 8])}> " + branch("Abs").replace("t = ", "d = Reshape(x, eights) t = "),
+    ),
+    "an empty cache's length that copies another": (
+        "float[n,past] x, float[past,n] z",
+        f"<{ints(rest=[-1])}> s = Shape<end=1>(z) t = Concat<axis=0>(s, rest) r = Reshape(x, t) y = Shape(r)",
+        "y = Shape(z)",
+    ),
+    "a sum multiplied out by an infinity": (
+        X,
+        f"<{reals(one=1, k=-2)}> z = Sub(x, one) r = Reciprocal(z) a = Add(x, k) m = Mul(a, r) y = Tanh(m)",
+        f"<{reals(one=1, k=-2)}> z = Sub(x, one) r = Reciprocal(z) a = Mul(x, r) b = Mul(r, k) m = Add(a, b)"
+        " y = Tanh(m)",
+    ),
+    "the sign of a zero in a divisor": (
+        X,
+        f"<{reals(one=1)}> a = Sub(x, one) b = Neg(a) r = Reciprocal(b) y = Atan(r)",
+        f"<{reals(one=1)}> b = Sub(one, x) r = Reciprocal(b) y = Atan(r)",
+    ),
+    "a rounding by a large addend": (X, f"<{reals(k=3 * 2**22)}> a = Add(x, k) y = Sub(a, k)", SAME),
     "a Ceil behind a maximum": (
         "float[n,1] x",
         f"<{ints(last=[-1])}> a = Neg(x) m = ReduceMax(a, last) y = Ceil(m)",
         f"<{ints(last=[-1])}, {reals(k=41, j=-41)}> t = Div(x, k) a = Mul(t, j) m = ReduceMax(a, last) y = Ceil(m)",
-    ),
-    "a table of guards that is rounded away": (
-        PAIRS,
-        "<float[2] a = {1, 2}, float[2] e = {1e-9, 2e-9}> t = Sub(x, a) g = Add(t, e) y = Reciprocal(g)",
-        "<float[2] a = {1, 2}, float[2] e = {1e-9, 2e-9}> t = Add(x, e) g = Sub(t, a) y = Reciprocal(g)",
-    ),
-    "three variables regrouped": (
-        X,
-        f"<{reals(k=30)}> e = Min(x, k) a = Exp(e) b = Abs(a) d = Sub(a, b) y = Add(d, x)",
-        f"<{reals(k=30)}> e = Min(x, k) a = Exp(e) b = Abs(a) d = Add(a, x) y = Sub(d, b)",
     ),
     "a mask multiplied out": (
         X,
@@ -297,6 +305,25 @@ UNPROVED = {
         X,
         "y = Floor(x)",
         f"<{reals(k=41)}> t = Div(x, k) m = Mul(t, k) y = Floor(m)",
+    ),
+    "one draw for two": (
+        X,
+        "a = RandomNormalLike(x) b = RandomNormalLike(x) d = Sub(a, b) e = Abs(d) y = Sign(e)",
+        "a = RandomNormalLike(x) d = Sub(a, a) e = Abs(d) y = Sign(e)",
+    ),
+}
+
+# These agree over the reals, but not once they are rounded.
+UNPROVED = {
+    "a table of guards that is rounded away": (
+        PAIRS,
+        "<float[2] a = {1, 2}, float[2] e = {1e-9, 2e-9}> t = Sub(x, a) g = Add(t, e) y = Reciprocal(g)",
+        "<float[2] a = {1, 2}, float[2] e = {1e-9, 2e-9}> t = Add(x, e) g = Sub(t, a) y = Reciprocal(g)",
+    ),
+    "three variables regrouped": (
+        X,
+        f"<{reals(k=30)}> e = Min(x, k) a = Exp(e) b = Abs(a) d = Sub(a, b) y = Add(d, x)",
+        f"<{reals(k=30)}> e = Min(x, k) a = Exp(e) b = Abs(a) d = Add(a, x) y = Sub(d, b)",
     ),
 }
 

@@ -4,6 +4,7 @@
 #include "compare/answer.h"
 #include "infer/infer.h"
 #include "infer/range.h"
+#include "ir/label.h"
 #include "ops/ml/lists.h"
 
 enum { MAX_OPTIONAL_AIMS = 4096, MAX_HINT_GOALS = 4, EMPTY_ROUNDS = 5, SINGLE_ROUNDS = 6 };
@@ -91,9 +92,23 @@ static Range range_within_question(const Question *question, Side side, ValueId 
     return range;
 }
 
+static Size as_pinned(void *context, Size leaf) {
+    const CheckOptions *options = context;
+    for (size_t i = 0; i < options->size_count; i++)
+        if (options->sizes[i].name == size_label(leaf)) return options->sizes[i].size;
+    return leaf;
+}
+
+static bool length_is_open(const Question *question, Side side, const Goal *goal) {
+    Size length = infer_type(question->models[side], goal->node->inputs[goal->port])->dims[goal->at];
+    length = size_map_leaves(length, as_pinned, (void *)question->options);
+    return question_has_free_sizes(question) && !size_surely_at_most(length, (Size)goal->low - 1);
+}
+
 bool aim_is_possible(const Question *question, const Aim *aim) {
     const Goal *goal = &aim->goals.items[aim->goals.count - 1];
     ValueId value = node_input(goal->node, goal->port);
+    if (goal->kind == GOAL_LENGTH) return length_is_open(question, aim->side, goal);
     if (is_given(question, aim->side, value)) return false;
     if (aim->keys && aim->keys->dtype == DT_STRING) return true;
     Range range = range_within_question(question, aim->side, value);
@@ -126,6 +141,9 @@ static void add_hint_goal(const Question *question, const Feed *feed, Aim *aim) 
 static void aim_at_hint(Aims *aims) {
     const Witness *hint = aims->question->hint;
     if (!hint || !hint->trial) return;
+    /* A tolerance is a promise about ordinary inputs. */
+    bool is_ordinary = style_is_ordinary(hint->style) || hint->style == STYLE_AIMED;
+    if (tolerance_is_given(&aims->question->options->tolerance) && !is_ordinary) return;
     Aim *aim = aims_add(aims, AIM_HINT, NEED_WANTED, SIDE_BEFORE, NULL, "the values on which a changed region differs");
     for (size_t i = 0; i < hint->feeds[SIDE_BEFORE].count && aim->goals.count < MAX_HINT_GOALS; i++)
         add_hint_goal(aims->question, &hint->feeds[SIDE_BEFORE].items[i], aim);

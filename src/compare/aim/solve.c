@@ -5,7 +5,7 @@
 #include "base/interrupt.h"
 #include "compare/aim/line.h"
 
-enum { LONGEST_SIZE = 1 << 17, MOST_COLUMNS = 512, DIRECTIONS = 24, NEIGHBOURS = 6 };
+enum { LONGEST_SEARCH = 1 << 17, MOST_COLUMNS = 512, DIRECTIONS = 24, NEIGHBOURS = 6 };
 #define LARGEST_ELEMENT 1e15
 
 static bool can_go_on(const Steering *steering) {
@@ -81,7 +81,9 @@ static bool solve_size(Steering *steering, size_t place) {
     /* A graph that branches on an empty size is meant to be given one. */
     bool empty = steering->aim->kind == AIM_CONDITION || sizer_may_be_empty(&steering->trials->sizer, symbol);
     steering->place = place;
-    Line line = {read_at_size, steering, {start, 2 * start + 1}, !empty, LONGEST_SIZE, true, 2};
+    double longest =
+        steering->goal.low <= LONGEST_SIZE ? MAX(LONGEST_SEARCH, 1.1 * steering->goal.low) : LONGEST_SEARCH;
+    Line line = {read_at_size, steering, {start, 2 * start + 1}, !empty, floor(longest), true, 2};
     if (line_solve(&line, &steering->solution)) return true;
     /* A remainder is not found by its slope. */
     Reading reading = {0};

@@ -139,16 +139,22 @@ static bool steer_to_even(Steering *steering) {
     return changed && steering_refill(steering);
 }
 
-/* First all that may be empty, then each alone. */
+/* First all that may be empty, then each alone. One that a rule ties to another size comes last, since a node may take
+ * it at 0 as well. */
 static bool steer_to_empty(Steering *steering) {
-    size_t candidates = 0, round = round_of(steering);
-    for (size_t i = 0; i < steering->trials->sizer.symbols.count; i++) {
-        Symbol *symbol = symbol_at(steering, i);
-        if (!symbol_is_free(symbol) || !sizer_may_be_empty(&steering->trials->sizer, symbol)) continue;
-        if (++candidates == round || !round) symbol->aimed = 0;
+    size_t candidates = 0, free_ones = 0, round = round_of(steering);
+    for (int tied = 0; tied <= (round > 0); tied++) {
+        for (size_t i = 0; i < steering->trials->sizer.symbols.count; i++) {
+            Symbol *symbol = symbol_at(steering, i);
+            if (symbol->pinned || symbol_is_free(symbol) == tied) continue;
+            if (!sizer_may_be_empty(&steering->trials->sizer, symbol)) continue;
+            free_ones += !tied;
+            if (++candidates == round || !round) symbol->aimed = 0;
+        }
     }
     steering->planted = true;
-    return candidates >= (round ? MAX(round, 2) : 1) && steering_refill(steering);
+    steering->trials->sizer.empties_alone = round == 1 && free_ones == 1; /* or it would repeat the first */
+    return candidates >= MAX(round, 1) && steering_refill(steering);
 }
 
 /* Each alone, and then all sizes together, since others may be tied to them. */

@@ -8,6 +8,8 @@ enum { MAX_NAMED = 8, MAX_COMPARISONS = 3, CONDITION_NODES = 24, LONGEST_NAMED =
 /* A larger number stands for "no limit". */
 #define LARGEST_THRESHOLD 1e15
 #define BESIDE 1e-4
+/* Exporters end a slice there, or later, to say "to the end". */
+#define ENDLESS 1e9
 
 typedef struct {
     double items[MAX_NAMED];
@@ -210,7 +212,10 @@ void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change) {
     DType to = infer_type(model, node->outputs[0])->dtype;
     if (!dtype_is_integer(site.dtype) || is_decided(model, node->inputs[0])) return;
     double lost = 1 + (dtype_is_float(to) ? ldexp(1, dtype_traits(to)->precision) : dtype_traits(to)->highest);
-    if (lost > 2 && lost <= LONGEST_NAMED)
+    /* Plain trials take data that far, and no size. One that fits 32 bits may still have a square that does not. */
+    bool is_size = infer_elements(model, node->inputs[0]) != NULL;
+    if (is_size && lost > LONGEST_SIZE && dtype_size(to) == 4) lost = LONGEST_NAMED + 1;
+    if (lost > 2 && lost <= (is_size ? LONGEST_SIZE : LONGEST_NAMED))
         add_interval(&site, NEED_WANTED, lost, lost, phrase("the value %.0f", lost).text);
 }
 
@@ -255,11 +260,26 @@ void aim_at_condition(Aims *aims, Side side, const NodeChange *change) {
 
 /* ---- Counts and positions ---- */
 
-static void aim_past_lengths(Aims *aims, Side side, const Node *node, double count) {
-    const Type *type = infer_type(aims->question->models[side], node->inputs[0]);
+static bool is_named_by_other_side(const Aims *aims, Side side, double real) {
+    for (size_t i = 0; i < aims->changes.of[!side].count; i++) {
+        const NodeChange *other = &aims->changes.of[!side].items[i];
+        Numbers numbers = other->change ? named_numbers(aims->question->models[!side], other->node) : (Numbers){0};
+        if (numbers_have(&numbers, real)) return true;
+    }
+    return false;
+}
+
+/* No other trial is so long, so where only one side cuts an axis there, nothing can be said without this one. */
+static void aim_past_lengths(Aims *aims, Side side, const Node *node, double position) {
+    const Model *model = aims->question->models[side];
+    const Type *type = infer_type(model, node->inputs[0]), *result = infer_type(model, node_output(node, 0));
+    double count = fabs(position);
+    bool is_far = count > LONGEST_PLAIN_SIZE && !is_named_by_other_side(aims, side, position);
     for (int axis = 0; axis < type->rank; axis++) {
-        if (size_is_const(type->dims[axis])) continue;
-        Aim *aim = aims_add(aims, AIM_GOALS, NEED_COVERAGE, side, node, "a length above %.0f on axis %d", count, axis);
+        bool cuts = result->rank == type->rank && result->dims[axis] != type->dims[axis];
+        Need need = is_far && cuts ? NEED_REQUIRED : NEED_COVERAGE;
+        if (size_is_const(type->dims[axis]) || (need == NEED_COVERAGE && count > LONGEST_NAMED)) continue;
+        Aim *aim = aims_add(aims, AIM_GOALS, need, side, node, "a length above %.0f on axis %d", count, axis);
         vec_push(&aim->goals, (Goal){GOAL_LENGTH, node, 0, count + 1, INFINITY, axis});
     }
 }
@@ -280,7 +300,7 @@ static void aim_at_iterations(Aims *aims, Side side, const Node *node, double co
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change) {
     const Model *model = aims->question->models[side];
     const Node *node = change->node;
-    if (change->change < CHANGE_ALTERED || !node_input(node, 0)) return;
+    if (change->change < CHANGE_ALTERED || !node_input(node, 0) || !node_output(node, 0)) return;
     Numbers counts = {0};
     for (size_t port = 0; port < node->input_count; port++) {
         PortRole role = node_port_role(model, node, port);
@@ -288,10 +308,10 @@ void aim_at_counts(Aims *aims, Side side, const NodeChange *change) {
     }
     for (size_t i = 0; i < counts.count; i++) {
         double count = fabs(counts.items[i]);
-        if (count < 2 || count > LONGEST_NAMED) continue;
+        if (count < 2 || count >= (node_has_subgraphs(node) ? LONGEST_NAMED : ENDLESS)) continue;
         if (node_has_subgraphs(node))
             aim_at_iterations(aims, side, node, count);
         else
-            aim_past_lengths(aims, side, node, count);
+            aim_past_lengths(aims, side, node, counts.items[i]);
     }
 }

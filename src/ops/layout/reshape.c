@@ -1,4 +1,5 @@
 /* The operators that give the same elements another shape, without copying them. */
+#include "ir/origin.h"
 #include "ops/layout/layout.h"
 
 static bool view_kernel(OpCall *call) {
@@ -56,14 +57,36 @@ static Size test_leaf_occurs(void *context, Size leaf) {
     return leaf;
 }
 
+typedef struct {
+    const Model *model;
+    Size size, copied;
+    bool differ;
+} ZeroTest;
+
+static Size test_leaf_at_zero(void *context, Size leaf) {
+    ZeroTest *test = context;
+    if (!leaf_depends_on_data(test->model, leaf) && !leaf_is_cache_length(test->model, leaf)) return leaf;
+    test->differ |= size_exact_div(test->size, leaf) != SIZE_UNKNOWN && size_replace(test->copied, leaf, 0) != 0;
+    return leaf;
+}
+
+/* With no detections or an empty cache, the size is a 0 that copies another, and the -1 makes up for that. */
+static bool copies_when_empty(const OpCall *call, const Reshape *reshape, int axis) {
+    ZeroTest test = {call->model, reshape->target.items[axis], op_dim(call, 0, axis)};
+    if (reshape->open >= 0 && call->model) size_map_leaves(test.size, test_leaf_at_zero, &test);
+    return test.differ;
+}
+
 /* A computed 0 would copy a size of the input, and a computed -1 would be inferred. A size that divides the input's
  * count can be neither unless the tensor is empty. Sizes that the input's own determine, with no -1 to absorb a copy,
  * would give the wrong count. */
-static bool means_itself(const Reshape *reshape, int axis) {
+static bool means_itself(const OpCall *call, const Reshape *reshape, int axis) {
     const Type *input = reshape->input;
     Size size = reshape->target.items[axis], count = type_element_count(input);
     bool cannot_copy = reshape->allow_zero || (input->rank != RANK_UNKNOWN && axis >= input->rank);
-    if (size_surely_at_most(cannot_copy ? 0 : 1, size) || size_exact_div(count, size) != SIZE_UNKNOWN) return true;
+    if (size_surely_at_most(cannot_copy ? 0 : 1, size)) return true;
+    if (!cannot_copy && copies_when_empty(call, reshape, axis)) return false;
+    if (size_exact_div(count, size) != SIZE_UNKNOWN) return true;
     if (count != SIZE_UNKNOWN && size_symbol_name(size) && size_replace(count, size, 0) == 0) return true;
     for (int i = 0; i < input->rank; i++)
         if (size_surely_equal(input->dims[i], size)) return true;
@@ -99,7 +122,7 @@ static Size itself_or_copy(const OpCall *call, int axis, Size size) {
 static void settle_computed_sizes(OpCall *call, Reshape *reshape) {
     int doubtful[MAX_RANK], count = 0;
     for (int axis = 0; axis < reshape->target.count; axis++)
-        if (!size_is_const(reshape->target.items[axis]) && !means_itself(reshape, axis)) doubtful[count++] = axis;
+        if (!size_is_const(reshape->target.items[axis]) && !means_itself(call, reshape, axis)) doubtful[count++] = axis;
     for (int i = 0; i < count; i++) {
         int axis = doubtful[i];
         Size size = reshape->dims[axis], others = SIZE_UNKNOWN;
