@@ -31,6 +31,11 @@ def row(header):
     return register
 
 
+def afresh(saved, contestant, *arguments):
+    saved.unlink(missing_ok=True)
+    return contestant(*arguments)
+
+
 def times_faster(ours, theirs):
     return f"{theirs.seconds / ours.seconds:.1f} times faster"
 
@@ -63,15 +68,11 @@ def rewrite(options):
 def optimize(options):
     """`optimize` BERT-base and save, unchecked and checked"""
     path, saved = options.models["bert"], options.scratch / "optimized.onnx"
-
-    def afresh(contestant, *arguments):
-        saved.unlink(missing_ok=True)
-        return contestant(*arguments)
-
-    ours = (partial(afresh, govsh, path, "-c", f"set verify={on}; optimize; save '{saved}'") for on in ("off", "on"))
+    lines = (f"set verify={on}; optimize; save '{saved}'" for on in ("off", "on"))
+    ours = (partial(afresh, saved, govsh, path, "-c", line) for line in lines)
     unchecked, checked = best(options.rounds, *ours)
     names = "onnxslim", "onnxsim", "onnxscript", "onnxruntime"
-    costs = best(1, *(partial(afresh, peer, f"{name}_optimize", path, saved) for name in names))
+    costs = best(1, *(partial(afresh, saved, peer, f"{name}_optimize", path, saved) for name in names))
     (name, theirs), *others = sorted(zip(names, costs), key=lambda item: item[1].seconds)
     met = theirs.seconds >= 10 * unchecked.seconds and theirs.peak >= 4 * unchecked.peak
     work, target = "`optimize` BERT-base and save, unchecked", "10 times, a quarter of the memory"
@@ -80,6 +81,22 @@ def optimize(options):
         yield "(a slower peer)", "", f"{other}: {cost}", times_faster(unchecked, cost), "", None
     met = checked.seconds < theirs.seconds
     yield "The same, checked", checked, "the same, unchecked", times_faster(checked, theirs), "faster", met
+
+
+@row(AGAINST_PEERS)
+def convert(options):
+    """checked `convert float16` of the pretrained MiniLM, which is downloaded"""
+    from huggingface_hub import hf_hub_download
+
+    path, saved = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options.scratch / "converted.onnx"
+    ours, theirs = best(
+        options.rounds,
+        partial(afresh, saved, govsh, path, "-c", f"convert float16; save '{saved}'"),
+        partial(afresh, saved, peer, "onnxruntime_float16", path, saved),
+    )
+    assert "approximately the same results" in ours.output, ours.output
+    work, met = "`convert float16` MiniLM and save, checked", theirs.seconds >= 2 * ours.seconds
+    yield work, ours, f"onnxruntime's converter: {theirs}", times_faster(ours, theirs), "2 times", met
 
 
 def against_runtime(work, options, path, contestants, most=1.25):

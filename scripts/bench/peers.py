@@ -75,6 +75,13 @@ def onnxruntime_optimize(path, saved):
     return lambda: onnxruntime.InferenceSession(path, options)
 
 
+def onnxruntime_float16(path, saved):
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    return lambda: onnx.save(convert_float_to_float16(onnx.load(path), keep_io_types=True), saved)
+
+
 def onnxruntime_once(path, inputs, threads):
     import numpy as np
     import onnxruntime

@@ -59,7 +59,8 @@ end
 ---@return table options
 function compare.read_inputs(options, model)
     if options.inputs and options.samples then errors.raise "give inputs= or samples=, not both" end
-    options.samples = options.samples and require("govsh.compare.samples").open(options.samples, model)
+    local folder = options.samples --[[@as string?]]
+    options.samples = folder and require("govsh.compare.samples").open(folder, model)
     options.given = options.inputs and require("govsh.tensor.files").read_inputs(options.inputs, model)
     if options.given then require("govsh.core.eval").check_feeds(model, options.given) end
     return options

@@ -30,7 +30,7 @@ local MOST_MADE_UP = 3
 ---@field before Model
 ---@field after Model
 ---@field options govsh.CompareOptions
----@field check fun(options: govsh.CompareOptions): Verdict
+---@field check? fun(options: govsh.CompareOptions): Verdict
 ---@field is_elsewhere? boolean The check runs them in a runtime.
 ---@field trusts_proof? boolean What is proved for any input need not run.
 
@@ -72,8 +72,11 @@ local function run_side(plan, side, model)
     local feeds, wanted = {}, {}
     for _, port in ipairs(plan.inputs) do
         local value, datum = port[side], port.data
-        local is_other_type = value and type(datum) == "userdata" and value.dtype and value.dtype ~= datum.dtype
-        if value then feeds[value] = is_other_type and datum:cast(value.dtype) or datum end
+        if value and value.dtype and type(datum) == "userdata" then
+            ---@cast datum Tensor
+            datum = value.dtype == datum.dtype and datum or datum:cast(value.dtype)
+        end
+        if value then feeds[value] = datum end
     end
     for index, port in ipairs(plan.outputs) do wanted[index] = port[side] end
     local results, failure = eval.values(model, feeds, wanted, { seed = plan.seed, partial = true })
@@ -279,7 +282,7 @@ end
 ---@return number snr In dB; -inf if a model fails.
 ---@return number[] ratios That of each input alone.
 function sampled.snr(before, after, options)
-    local pairing = { before = before, after = after, options = options } --[[@as govsh.Pairing]]
+    local pairing = { before = before, after = after, options = options }
     local set, tally, ratios = sampled.set(options), { count = 0 }, {}
     for index = 1, set and set.count or 0 do
         ---@cast set -nil
@@ -323,7 +326,7 @@ end
 ---Looks for a difference on the samples first, since made-up inputs may show another one than users see.
 ---@param model Model
 ---@param options govsh.CompareOptions
----@param find fun(options: govsh.CompareOptions): Verdict
+---@param find fun(options: table): Verdict
 ---@return Verdict
 function sampled.first_difference(model, options, find)
     local set, count = sampled.set(options), 0

@@ -287,17 +287,16 @@ function verdict.different(reason)
     return { verdict = "different", ok = false, proved = false, reason = reason, summary = "different: " .. reason }
 end
 
----@generic T: string
----@param a T
----@param b T
----@return T kind
+---@param a string
+---@param b string
+---@return string kind
 function verdict.worse(a, b)
     return RANKS[a] > RANKS[b] and a or b
 end
 
 ---Takes in what the samples showed, which was no difference.
 ---@param result Verdict With its `sample_count` and `fidelity`.
----@param kind "identical"|"same"|"approximate" The worst of its own and theirs.
+---@param kind string The worst of its own and theirs.
 ---@param is_tolerant boolean
 function verdict.add_samples(result, kind, is_tolerant)
     local count, figures = format.plural(result.sample_count, "sample"), result.fidelity

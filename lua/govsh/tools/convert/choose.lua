@@ -61,8 +61,10 @@ local function layers_of(survey, all)
         local place, own = 0, {}
         for _, input in ipairs(node.inputs) do
             place = math.max(place, input and input.producer and place_of[input.producer] or 0)
-            if unowned[input] then table.insert(own, input) end
-            unowned[input] = nil
+            if input and unowned[input] then
+                table.insert(own, input)
+                unowned[input] = nil
+            end
         end
         local converts = all.kept and not all.kept[node.id] and survey.ports(node)
         local is_bias = node.traits.elementwise and place > 0
@@ -134,10 +136,13 @@ function choose.within(survey, all, options)
         return plan_of(survey, all, layers, function(index) return candidates[index][choice[index]].narrows end)
     end
     local choice = budget.choose(candidates, options.snr, function(tried) return measure(plan_for(tried)) end)
-    if not lists.same(choice, lists.repeated(#layers, 1)) then return plan_for(choice) end
-    local reason = "refused, since nothing was found that can be %s and keep %g dB; snr=%.0f narrows every layer"
-    return errors.refuse(reason:format(survey.narrow.target, options.snr,
-        math.floor(measure(plan_for(budget.gentlest(candidates))))))
+    if layers[1] and lists.same(choice, lists.repeated(#layers, 1)) then
+        local possible = measure(plan_for(budget.gentlest(candidates)))
+        local hint = math.abs(possible) < math.huge and ("; snr=%d narrows every layer"):format(math.floor(possible))
+        errors.refuse(("refused, since nothing was found that can be %s and keep %g dB%s"):format(
+            survey.narrow.target, options.snr, hint or ""))
+    end
+    return plan_for(choice)
 end
 
 return choose

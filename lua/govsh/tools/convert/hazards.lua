@@ -95,7 +95,7 @@ end
 local function scalar_problem(node, narrow)
     for port, input in ipairs(node.inputs) do
         local is_read = input and input.is_constant and not limits.is_clamped(node, port)
-        local constant = is_read and convert.is_source(narrow.target, input) and input.const
+        local constant = input and is_read and convert.is_source(narrow.target, input) and input.const
         local size = constant and constant.count == 1 and statistics.magnitude(constant) or 0
         if size > narrow.highest then return "overflow" end
         if size > 0 and size < narrow.smallest then return "underflow" end

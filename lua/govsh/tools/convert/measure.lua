@@ -15,12 +15,12 @@ local MADE_UP_RUNS = 3
 -- A cancellation shows as well when only the other operand is rounded, which saves two copies of a large weight.
 local MOST_ROUNDED_WEIGHTS = 4096
 
----@class Run What a run looks for.
+---@class HazardRun What a run looks for.
 ---@field headroom? number An overflow, if values grew by this factor.
 ---@field underflows? boolean
 ---@field tries? boolean A loss of precision.
 
----@class Stress: Run
+---@class Stress: HazardRun
 ---@field scale number
 ---@field offset number
 
@@ -33,13 +33,13 @@ local STRESSES = {
     { scale = 1 / 64, offset = 0, headroom = limits.HEADROOM },
 }
 
----@class Survey: HazardSurvey
----@field run Run
+---@class Measuring: HazardSurvey
+---@field run HazardRun
 ---@field magnitudes table<Value, number> In this run, and of constants in any.
 ---@field feared table<Value, number> What a value would come to if its node's input grew.
 ---@field raw? table<Node, true> Under stress, the nodes before any layer.
 
----@param survey Survey
+---@param survey Measuring
 ---@param value Value
 ---@param datum Datum
 ---@return number
@@ -53,7 +53,7 @@ local function magnitude(survey, value, datum)
     return known
 end
 
----@param survey Survey
+---@param survey Measuring
 ---@param value Value
 ---@param datum Datum
 ---@return string?
@@ -68,7 +68,7 @@ local function range_problem(survey, value, datum)
 end
 
 ---An exponential or a power outgrows its input, so the headroom is given to that.
----@param survey Survey
+---@param survey Measuring
 ---@param step EvalStep
 local function fear_growth(survey, step)
     local node, data = step.node, {}
@@ -81,15 +81,15 @@ local function fear_growth(survey, step)
     if not figures.min then return end
     for port, input in ipairs(node.inputs) do
         local ends = { figures.min * limits.HEADROOM, figures.max * limits.HEADROOM }
-        data[port] = input == node.inputs[1] and tensor.new(ends, input.dtype) or step.inputs[port]
-        if input and input ~= node.inputs[1] and data[port].count ~= 1 then return end
+        data[port] = input and input == node.inputs[1] and tensor.new(ends, input.dtype) or step.inputs[port]
+        if input and input ~= node.inputs[1] and (data[port] --[[@as Tensor]]).count ~= 1 then return end
     end
     local result = limits.apply(node, data)
-    local grown = result and statistics.of(result)
-    if grown then survey.feared[node.outputs[1]] = grown.infinite > 0 and math.huge or statistics.magnitude(result) end
+    if not result then return end
+    survey.feared[node.outputs[1]] = statistics.of(result).infinite > 0 and math.huge or statistics.magnitude(result)
 end
 
----@param survey Survey
+---@param survey Measuring
 ---@param step EvalStep
 ---@param ports table<integer, boolean>
 ---@return boolean
@@ -100,8 +100,9 @@ local function loses_too_much(survey, step, ports)
     if traits.random or keeps_digits or not next(ports) then return false end
     if not exact or tensor.dtype(exact.dtype).kind ~= "float" then return false end
     for port, data in ipairs(step.inputs) do
-        local is_rounded = ports[port] and not (node.inputs[port].is_constant and data.count > MOST_ROUNDED_WEIGHTS)
-        rounded[port] = is_rounded and data:cast(survey.narrow.target):cast(data.dtype) or data
+        local wide = ports[port] and data --[[@as Tensor?]]
+        local is_large = wide and wide.count > MOST_ROUNDED_WEIGHTS and assert(node.inputs[port]).is_constant
+        rounded[port] = wide and not is_large and wide:cast(survey.narrow.target):cast(wide.dtype) or data
     end
     local result = limits.apply(node, rounded)
     if not result or result.count ~= exact.count then return not result end
@@ -114,7 +115,7 @@ local function loses_too_much(survey, step, ports)
 end
 
 ---The digits must be there to begin with: in the nearest nodes that round, or under stress all the way from the inputs.
----@param survey Survey
+---@param survey Measuring
 ---@param node Node
 local function keep_digits(survey, node)
     local pending, seen = { node }, {}
@@ -131,7 +132,7 @@ local function keep_digits(survey, node)
     end
 end
 
----@param survey Survey
+---@param survey Measuring
 ---@param step EvalStep
 local function examine(survey, step)
     local node, kept = step.node, survey.kept
@@ -140,22 +141,22 @@ local function examine(survey, step)
     local problem
     if survey.run.underflows and survey.narrow.target == "float16" then fear_growth(survey, step) end
     for port, input in ipairs(node.inputs) do
-        if ins[port] and not (input.is_constant and limits.is_clamped(node, port)) then
-            problem = problem or range_problem(survey, input, step.inputs[port])
+        if input and ins[port] and not (input.is_constant and limits.is_clamped(node, port)) then
+            problem = problem or range_problem(survey, input, step.inputs[port] --[[@as Datum]])
         end
     end
     for port, output in ipairs(node.outputs) do
         local datum = outs[port] and step.outputs[port]
-        if datum then problem = problem or range_problem(survey, output, datum) end
+        if output and datum then problem = problem or range_problem(survey, output, datum) end
     end
     kept[node.id] = problem
     if not problem and survey.run.tries and loses_too_much(survey, step, ins) then keep_digits(survey, node) end
 end
 
----@param survey Survey
+---@param survey Measuring
 ---@param feeds Feeds
 ---@param wanted Value[]
----@param run Run
+---@param run HazardRun
 ---@param watch? Node[]
 ---@return EvalFailure?
 local function observe(survey, feeds, wanted, run, watch)
@@ -169,7 +170,7 @@ local function observe(survey, feeds, wanted, run, watch)
     }))
 end
 
----@param survey Survey
+---@param survey Measuring
 ---@return Node[] nodes Those that compute on inputs without a range, before any layer.
 ---@return Value[] outputs
 local function raw_nodes(survey)
@@ -189,7 +190,7 @@ local function raw_nodes(survey)
     return nodes, outputs
 end
 
----@param survey Survey
+---@param survey Measuring
 ---@param feeds table<string, Datum>
 local function put_under_stress(survey, feeds)
     local nodes, outputs = raw_nodes(survey)
@@ -202,6 +203,7 @@ local function put_under_stress(survey, feeds)
         for _, input in ipairs(survey.open) do
             local datum = limits.is_varying_float(input) and feeds[input.name]
             if type(datum) == "userdata" then
+                ---@cast datum Tensor
                 changed[input.name] = (datum:cast "float" * stress.scale + stress.offset):cast(datum.dtype)
             end
         end
@@ -212,7 +214,7 @@ end
 ---@param hazards HazardSurvey Its `kept` gains what is found.
 ---@param samples? govsh.Samples
 function measure.keep(hazards, samples)
-    local survey = setmetatable({ magnitudes = {} }, { __index = hazards }) --[[@as Survey]]
+    local survey = setmetatable({ magnitudes = {} }, { __index = hazards }) --[[@as Measuring]]
     local model, first = survey.model, nil
     for index = 1, samples and samples.count or MADE_UP_RUNS do
         if samples then message.progress("finding ranges: sample %d of %d", index, samples.count) end
