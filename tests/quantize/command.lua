@@ -2,6 +2,7 @@
 
 local files = require "govsh.tensor.files"
 local gov = require "govsh"
+local history = require "govsh.history"
 local look = require "surgery"
 local system = require "govsh.base.system"
 local tap = require "tap"
@@ -84,7 +85,7 @@ tap.test("a budget that cannot be met is answered with one that can", function()
     open_chain()
     local raised = look.refused("quantize int8 snr=90 samples=" .. GOOD, "no layer can be quantized within 90 dB")
     local snr = tonumber(require("govsh.base.errors").message(raised):match "all can within ([%d.]+) dB")
-    tap.equal(gov.quantize("int8", { snr = snr - 0.1, samples = GOOD }).count, 2)
+    tap.equal(gov.quantize("int8", { snr = snr, samples = GOOD }).count, 2)
 end)
 
 tap.test("a bad sample is named, and nothing changes", function()
@@ -116,7 +117,8 @@ tap.test("what computes a size or a mask stays exact", function()
         gate = MatMul(x, b)  on = Greater(gate, zero)  v = MatMul(x, c)  masked = Where(on, v, zero)
         p = MatMul(x, d)  positive = Greater(p, zero)  q = Tanh(p)  leaky = Where(positive, p, q)]])
     tap.same(reasons(gov.quantize("int8", { snr = 20, samples = GOOD })),
-        { h = "it computes a size or a position", gate = "it computes a mask", v = false, p = false })
+        { h = "it computes a size or a position", gate = "it computes a mask or a condition",
+            v = false, p = false })
     open("a", "int64[2, ?] y", "h = MatMul(x, a)  r = Relu(h)  y = NonZero(r)")
     look.refused("quantize", "exact=false")
 end)
@@ -141,6 +143,16 @@ tap.test("options that do not go together, and models without layers", function(
     look.refused("quantize int4 activations=dynamic", "needs int8 weights")
     tap.open "g (float[n] x) => (float[n] y) { y = Relu(x) }"
     look.refused("quantize", "no product, convolution or table")
+end)
+
+tap.test("the picture has each layer's share and form", function()
+    open_chain()
+    look.refused("draw " .. tap.path "none.dot" .. " color=quantization", "needs a version that `quantize` made")
+    local report = gov.quantize(nil, { activations = "dynamic", snr = 20, keep = "y" })
+    gov.draw(tap.path "shares.dot", { color = "quantization" })
+    local text = system.read_file(tap.path "shares.dot")
+    tap.ok(text:find("100%.?0?%%[^<]+" .. report.layers[1].form:gsub("%-", ".-")) and text:find "%%[^<]+float", text)
+    tap.ok(history.version().layers)
 end)
 
 tap.done()

@@ -100,7 +100,7 @@ With `against=`, the picture is of what changed since that version or file, and 
             { name = "match", type = "pattern", help = "Highlight the matches of a pattern." },
             { name = "rule", type = "pattern", help = "Draw a pattern or a rule by itself, given as text or by name." },
             { name = "color", type = "choice",
-                choices = { "time", "arithmetic", "memory", "weights", "range", "error" },
+                choices = { "time", "arithmetic", "memory", "weights", "range", "error", "quantization" },
                 help = "Colour by a number. `error` is against the version in against=, or else @0." },
             { name = "inputs", type = "any", help = "What to evaluate on for color=, as `eval` takes it." },
             runtime_options.RUNTIME, runtime_options.OPTIMIZER,

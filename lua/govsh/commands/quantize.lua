@@ -64,6 +64,7 @@ local function quantize(type, given)
     local version = history.step({ relation = { approximate = true }, check = check }, function(_, step)
         result = require("govsh.tools.quantize").run(step, options, inputs)
     end)
+    if version then version.layers = result.rows end
     local measurement, after = result.measurement, history.model()
     return history.report(version, {
         budget = options.snr, default_budget = not given.snr, snr = measurement.snr, cosine = measurement.cosine,
@@ -123,7 +124,8 @@ local function show(data, out)
         out:line "there is too little data to calibrate on, so only forms that need none were used"
     end
     if data.gentlest and data.gentlest < data.budget then
-        out:line("%g dB cannot be met with every layer quantized; %.1f dB can", data.budget, data.gentlest)
+        local what_can = data.gentlest > -math.huge and ("; %.1f dB can"):format(data.gentlest // 0.1 * 0.1) or ""
+        out:line("%g dB cannot be met with every layer quantized%s", data.budget, what_can)
     end
     local what = ("%d of %s quantized, weights %s to %s"):format(data.count, format.plural(#data.layers, "layer"),
         format.bytes(data.bytes_before), format.bytes(data.bytes))
@@ -147,8 +149,8 @@ What computes a size, a position or a mask stays as it is.
 The result has only standard operators, and a later opset if they need it. `target=onnxruntime` optimizes first, allows
 com.microsoft, and weighs speed there as much as size.
 
-The table gives each layer's share of the error.]],
-        example = "quantize snr=40\nundo\nquantize int4 block=32 snr=15",
+The table gives each layer's share of the error, and `draw color=quantization` shows it.]],
+        example = "quantize snr=40\ndraw layers.svg color=quantization\nundo\nquantize int4 block=32 snr=15",
         steps = true,
         args = {
             { name = "type", type = "choice", choices = { "int8", "int4" }, optional = true,

@@ -8,7 +8,7 @@ local surgery = require "govsh.tools.surgery"
 
 local exact = {}
 
-local SIZE, MASK = "it computes a size or a position", "it computes a mask"
+local SIZE, MASK = "it computes a size or a position", "it computes a mask or a condition"
 local REASON_OF_ROLE = { shape = SIZE, count = SIZE, position = SIZE, axes = SIZE, mask = MASK }
 
 ---What a value's elements are computed from. For control flow that is all that goes in or comes out.

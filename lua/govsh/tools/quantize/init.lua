@@ -1,6 +1,5 @@
 -- Quantizes a model to a signal-to-noise ratio. docs/quantizing.md tells the method.
 
-local budget = require "govsh.tools.budget"
 local calibrate = require "govsh.tools.quantize.calibrate"
 local emit = require "govsh.tools.quantize.emit"
 local evidence = require "govsh.tools.quantize.evidence"
@@ -147,16 +146,15 @@ function quantize.run(step, options, inputs)
     local base = highest_base(step.model:snapshot())
     local found = find_layers(base, options, kept)
     local planning = study(original, base, found, options, inputs)
-    local choice, gentlest = plan.choose(planning), nil
+    local choice, gentlest = plan.choose(planning)
     for index, layer in ipairs(planning.layers) do
-        if choice[index] == 1 and not layer.reason then
-            layer.reason = "the budget"
-            gentlest = gentlest or plan.assured(planning, budget.gentlest(planning.candidates))
-        end
+        layer.reason = layer.reason or choice[index] == 1 and "the budget" or nil
     end
     local recipes = plan.recipes(planning, choice)
     if not recipes[1] then
-        surgery.refuse("no layer can be quantized within %g dB; all can within %.1f dB", options.snr, gentlest)
+        local hint = gentlest > -math.huge and ("; all can within %.1f dB"):format(gentlest // 0.1 * 0.1)
+            or ": an output changes its shape, or is no longer finite"
+        surgery.refuse("no layer can be quantized within %g dB%s", options.snr, hint)
     end
     write(step, recipes)
     return {

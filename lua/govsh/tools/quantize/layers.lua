@@ -5,6 +5,7 @@ local format = require "govsh.base.format"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
+local statistics = require "govsh.core.statistics"
 
 local layers = {}
 
@@ -132,7 +133,8 @@ local function layer_of(weight)
     table.sort(sites, function(a, b) return a.node.id < b.node.id end)
     local layer = { name = named.node.label, op = named.node.op, kind = sites[1].call.kind, weight = weight }
     layer.sites = sites
-    layer.reason = not graph.is_finite(weight) and "the weight is not finite" or nil
+    local elements = statistics.of(constant)
+    layer.reason = elements.nan + elements.infinite > 0 and "the weight is not finite" or nil
     set_layout(layer)
     return layer
 end
@@ -167,7 +169,7 @@ local function reads_codes(node)
     local codes = (node.traits.casts or call_of(node, 1).kind == "table" or node.traits.moves_elements)
         and node.inputs[1] and node.inputs[1].const
     if not codes or not codes.dtype:find "^u?int[48]$" or codes.count < layers.SMALLEST // 2 then return false end
-    return codes.rank >= 2 and require("govsh.core.statistics").of(codes).max > 1
+    return codes.rank >= 2 and statistics.of(codes).max > 1
 end
 
 ---@param model Model

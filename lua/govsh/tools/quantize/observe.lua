@@ -4,6 +4,7 @@ local codes = require "govsh.core.codes"
 local evidence = require "govsh.tools.quantize.evidence"
 local lists = require "govsh.base.lists"
 local message = require "govsh.base.message"
+local statistics = require "govsh.core.statistics"
 
 local observe = {}
 
@@ -93,7 +94,7 @@ local function watching(observer, base, layers)
         local seen = { traffic = { runs = 0, inputs = 0, outputs = 0 }, captures = {}, result_peak = 0 }
         observer.seen[layer] = seen
         local function note_result(step)
-            local found = require("govsh.core.statistics").of(step.outputs[1])
+            local found = statistics.of(step.outputs[1])
             seen.result_peak = math.max(seen.result_peak, found.max or 0, -(found.min or 0))
         end
         for _, site in ipairs(layer.sites) do

@@ -12,6 +12,8 @@ local plan = {}
 
 -- What all of the layers' time counts for, beside all of their bytes.
 local TIME_WITH_TARGET, TIME_WITHOUT = 1, 0.25
+-- As much noise as signal.
+local WRECKED = 1
 
 ---@class Candidate
 ---@field recipe? Recipe Absent for the layer as it is.
@@ -47,25 +49,24 @@ local function pricer(planning)
     end
 end
 
----All of a layer's candidates are taken to reach the outputs as the one that is probed does.
+---All of a layer's recipes are taken to reach the outputs as the middle one does, which is far above the rounding of
+---floats. If that wrecks an output, as by changing its shape, it tells nothing of the finer ones.
 ---@param planning Planning
----@param candidates Candidate[]
----@param probed Recipe
-local function predict_noise(planning, candidates, probed)
-    local noise = trial.probe(planning.prober, probed)
-    for _, candidate in ipairs(candidates) do
-        local error = candidate.recipe and candidate.recipe.error or 0
-        candidate.noise = error > 0 and noise * error / probed.error or 0
-    end
-end
-
----The middle one is neither lost in the rounding of floats nor large enough to saturate what follows.
 ---@param recipes Recipe[]
----@return Recipe?
-local function typical(recipes)
+---@return fun(recipe: Recipe): number noise_of
+local function predictor(planning, recipes)
     local sorted = lists.filter(recipes, function(recipe) return recipe.error > 0 end)
+    if not sorted[1] then return function() return 0 end end
     table.sort(sorted, function(a, b) return a.error < b.error end)
-    return sorted[(#sorted + 1) // 2]
+    local middle = sorted[(#sorted + 1) // 2]
+    local probed, noise = middle, trial.probe(planning.prober, middle)
+    if noise >= WRECKED and middle ~= sorted[1] then
+        probed, noise = sorted[1], trial.probe(planning.prober, sorted[1])
+    end
+    return function(recipe)
+        local predicted = math.min(noise, WRECKED) * recipe.error / probed.error
+        return probed ~= middle and recipe.error >= middle.error and math.max(predicted, WRECKED) or predicted
+    end
 end
 
 ---@param planning Planning
@@ -82,13 +83,14 @@ local function candidates_of(planning, layer, grids, cost_of)
     end)
     local bench = { layer = layer, seen = seen, options = options, is_calibrated = is_calibrated, grids = grids }
     local recipes = trial.recipes(bench, allowed)
+    local noise_of = predictor(planning, recipes)
     for _, recipe in ipairs(recipes) do
-        table.insert(candidates, { recipe = recipe, cost = cost_of(layer, recipe), noise = 0 })
+        table.insert(candidates, { recipe = recipe, cost = cost_of(layer, recipe), noise = noise_of(recipe) })
     end
-    local probed = typical(recipes)
-    if probed then predict_noise(planning, candidates, probed) end
     trial.remember(planning.prober, seen)
-    layer.reason = not recipes[1] and "nothing would be gained" or nil
+    seen.captures = {}
+    local saving = lists.filter(candidates, function(candidate) return candidate.cost < candidates[1].cost end)
+    layer.reason = not saving[1] and "nothing would be gained" or nil
     return candidates
 end
 
@@ -121,7 +123,7 @@ end
 ---@param planning Planning
 ---@param choice Choice
 ---@return number snr What other inputs can be expected to keep.
-function plan.assured(planning, choice)
+local function assured(planning, choice)
     local model = emit.model(planning.base, plan.recipes(planning, choice))
     local snr, margin = math.huge, 0
     for _, judge in ipairs(planning.judges) do
@@ -133,10 +135,16 @@ end
 
 ---@param planning Planning
 ---@return Choice
+---@return number? gentlest If the budget leaves a layer as it is, the ratio at which it would leave none.
 function plan.choose(planning)
-    return budget.choose(planning.candidates, planning.options.snr, function(choice)
-        return plan.assured(planning, choice)
-    end)
+    local candidates, snr = planning.candidates, planning.options.snr
+    local choice = budget.choose(candidates, snr, function(tried) return assured(planning, tried) end)
+    local gentlest, leaves_one = budget.gentlest(candidates), false
+    for index, position in ipairs(choice) do leaves_one = leaves_one or position == 1 and gentlest[index] ~= 1 end
+    if not leaves_one then return choice end
+    local reached = assured(planning, gentlest)
+    if reached >= snr and budget.cost(candidates, gentlest) < budget.cost(candidates, choice) then return gentlest end
+    return choice, reached
 end
 
 return plan

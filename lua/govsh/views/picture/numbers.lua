@@ -2,6 +2,7 @@
 
 local format = require "govsh.base.format"
 local history = require "govsh.history"
+local shares = require "govsh.views.picture.shares"
 
 local numbers = {}
 
@@ -176,6 +177,7 @@ local FIGURES = {
     weights = { title = "weights", spell = format.bytes, measure = weight_bytes, adds_up = true },
     range = { title = "largest magnitude", spell = magnitude, measure = ranges_of, decades = { -2, 6 } },
     error = { title = "relative error", spell = magnitude, measure = errors_against, decades = { -8, 0 } },
+    quantization = { title = "share of the error", spell = shares.spell, measure = shares.measure, adds_up = true },
 }
 
 ---@param figure Figure
@@ -211,7 +213,7 @@ local function scale(figure, largest)
         function(heat) return 10 ^ (low + heat * (high - low)) end
 end
 
----@param name "time"|"arithmetic"|"memory"|"weights"|"range"|"error"
+---@param name "time"|"arithmetic"|"memory"|"weights"|"range"|"error"|"quantization"
 ---@param model Model
 ---@param options {against?: any, inputs?: any, version?: any}
 ---@return Numbers
