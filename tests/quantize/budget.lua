@@ -46,10 +46,10 @@ tap.test("a measure that is NaN keeps no ratio", function()
 end)
 
 tap.test("the margin falls with more samples, and grows with their scatter", function()
-    local function decibels(standard_error) return 10 * math.log(1 + 2.5 * standard_error, 10) end
-    tap.close(budget.margin { 30 }, decibels(0.5))
-    tap.close(budget.margin { 30, 30, 30, 30 }, decibels(math.sqrt(0.5 / 5 / 4)))
-    tap.close(budget.margin { 20, math.huge, 20, math.huge }, decibels(math.sqrt(4.5 / 5 / 4)))
+    tap.close(budget.margin { 30 }, 3.806, 1e-3)
+    tap.close(budget.margin { 30, 30, 30, 30 }, 1.197, 1e-3)
+    tap.close(budget.margin { 28, 32, 28, 32 }, 2.639, 1e-3)
+    tap.equal(budget.margin { 10, 50, 10, 50 }, 15)
 end)
 
 tap.done()

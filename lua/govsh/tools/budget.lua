@@ -8,9 +8,9 @@ local budget = {}
 local MOST_MEASURES = 9
 -- In decibels: a choice with less than this to spare is not improved on, and a miss is corrected by at most that.
 local CLOSE_ENOUGH, LONGEST_STRIDE = 0.15, 20
--- How far the noise of single samples is taken to scatter, over its mean, and how many samples that belief is worth.
-local ASSUMED_SCATTER, ASSUMED_SAMPLES = 0.5, 2
-local STANDARD_ERRORS = 2.5
+-- How far the ratios of single samples are taken to scatter, in decibels, and how many samples that belief is worth.
+local ASSUMED_SCATTER, ASSUMED_SAMPLES = 1.5, 2
+local STANDARD_ERRORS, WIDEST_MARGIN = 2.5, 15
 
 ---@class Candidate One form that a layer can take.
 ---@field cost number
@@ -137,17 +137,21 @@ function budget.gentlest(layers)
     return choice
 end
 
----How much better than asked a ratio must be, so that other inputs keep it too. It follows the standard error of the
----samples' mean noise, which is large where a few of them have most of it.
+---How much better than asked a ratio must be, so that other inputs keep it too. The samples' noise is taken to be
+---log-normal. Where it scatters widely, its mean hangs on rare inputs that a few samples are likely to lack; Cox's
+---standard error of that mean allows for them.
 ---@param ratios number[] Of each sample alone, in decibels.
 ---@return number decibels
 function budget.margin(ratios)
-    local noises, mean, squares = {}, 0, ASSUMED_SAMPLES * ASSUMED_SCATTER ^ 2
-    for _, ratio in ipairs(ratios) do noises[#noises + 1] = ratio > -math.huge and 10 ^ (-ratio / 10) or nil end
-    for _, noise in ipairs(noises) do mean = mean + noise / #noises end
-    for _, noise in ipairs(mean > 0 and noises or {}) do squares = squares + (noise / mean - 1) ^ 2 end
-    local count = math.max(#noises, 1)
-    return 10 * math.log(1 + STANDARD_ERRORS * math.sqrt(squares / (count - 1 + ASSUMED_SAMPLES) / count), 10)
+    local finite = lists.filter(ratios, function(ratio) return math.abs(ratio) < math.huge end)
+    local mean, squares = 0, ASSUMED_SAMPLES * ASSUMED_SCATTER ^ 2
+    for _, ratio in ipairs(finite) do mean = mean + ratio / #finite end
+    for _, ratio in ipairs(finite) do squares = squares + (ratio - mean) ^ 2 end
+    local count = math.max(#finite, 1)
+    local freedom = count - 1 + ASSUMED_SAMPLES
+    local variance = squares / freedom
+    local of_tail = (variance * math.log(10) / 10) ^ 2 / (2 * freedom)
+    return math.min(STANDARD_ERRORS * math.sqrt(variance / count + of_tail), WIDEST_MARGIN)
 end
 
 return budget

@@ -28,6 +28,7 @@ local WRECKED = 1
 ---@field judges Judge[] That of the held-out samples, and perhaps one of the others.
 ---@field candidates Candidate[][]
 ---@field package in_use Recipe[]
+---@field package margins number[] Of the choices so far.
 
 ---@param planning Planning
 ---@return fun(layer: Layer, recipe?: Recipe): number
@@ -97,7 +98,7 @@ end
 ---@param planning Planning Gains `candidates`.
 function plan.study(planning)
     local grids, cost_of = {}, pricer(planning)
-    planning.candidates, planning.in_use = {}, {}
+    planning.candidates, planning.in_use, planning.margins = {}, {}, {}
     for index, layer in ipairs(planning.layers) do
         message.progress("trying layer %d of %d", index, #planning.layers)
         planning.candidates[index] = candidates_of(planning, layer, grids, cost_of)
@@ -130,7 +131,11 @@ local function assured(planning, choice)
         local measurement = judge:measure(model)
         snr, margin = math.min(snr, measurement.snr), math.max(margin, measurement.margin)
     end
-    return snr - margin
+    -- The scatter belongs to the model. A choice at which it happens to be low must not win by that.
+    local margins, mean = planning.margins, 0
+    table.insert(margins, margin)
+    for _, earlier in ipairs(margins) do mean = mean + earlier / #margins end
+    return snr - math.max(margin, mean)
 end
 
 ---@param planning Planning
