@@ -171,17 +171,30 @@ tap.test("numbers: bytes, time and range", function()
         { "Abs", "Neg", "highlighted Sqrt", "x", "y" })
 end)
 
-tap.test("an error is seen from where it arises on", function()
+tap.test("an error is seen where it arises", function()
     tap.open(SMALL)
     history.step({}, function(draft) draft:set_attr(draft:value "e".producer, "axis", 1) end)
     tap.equal(box_named({ color = "error" }, "Softmax").mark, "highlighted")
     tap.equal(box_named({ color = "error" }, "Mul").heat, 0)
-    tap.ok(box_named({ color = "error", against = "@0" }, "Relu").heat > 0.5)
+    local heir = box_named({ color = "error", against = "@0" }, "Relu")
+    tap.equal(heir.heat, 0)
+    tap.ok(heir.figure:find "^0 %(0%.%d+ in all%)$", heir.figure)
     tap.contains(svg_of { color = "error", against = "@-1" }, "against @0")
     tap.open "g (float[1] x) => (float[1] y) { y = Relu(x) }"
     history.step({ force = true }, function(draft) draft:change_node(draft.nodes[1], { op = "Abs" }) end)
     tap.equal(box_named({ color = "error", inputs = { x = { 4 } } }, "Abs").heat, 0)
     tap.equal(box_named({ color = "error", inputs = { x = { -4 } } }, "Abs").heat, 1)
+end)
+
+tap.test("errors of a few per cent get colours that tell them apart", function()
+    tap.open [[g (float[8] x) => (float[8] y) <float a = {2}, float b = {2}, float far = {2.1}, float near = {2.02}> {
+        m = Mul(x, a)  y = Div(m, b) }]]
+    history.step({ force = true }, function(draft)
+        draft:set_input(draft:value "m".producer, 2, draft:value "far")
+        draft:set_input(draft:value "y".producer, 2, draft:value "near")
+    end)
+    tap.close(box_named({ color = "error" }, "Mul").heat, 1, 1e-9)
+    tap.close(box_named({ color = "error" }, "Div").heat, 0.53, 0.01)
 end)
 
 tap.test("a weight that only changed its type shows both types, and an output its new source", function()

@@ -20,12 +20,15 @@ local numbers = {}
 ---@field spell fun(amount: number): string
 ---@field measure fun(model: Model, options: table): table<integer, number>, string?, Node?, function?
 ---@field adds_up? boolean A folded box has the sum, and not the largest.
----@field decades? integer[] The ends of a logarithmic scale, where they do not follow the figures.
+---@field decades? number[] The ends of a logarithmic scale, where they do not follow the figures.
 
 local SCALE_STEPS = 4
 
--- Copies of a block stay folded while their errors are on the same side of this.
+-- A smaller error is taken for rounding.
 local VISIBLE_ERROR = 1e-4
+-- The scale of errors is short, since those of quantized layers lie close together. Copies of a block stay folded
+-- unless one has an error in its top part.
+local ERROR_DECADES, OUTSTANDING_DECADES = 1.5, 0.25
 
 local function prepare(model, options)
     return require("govsh.tools.evaluation").prepare(nil, { version = model, inputs = options.inputs })
@@ -145,28 +148,47 @@ local function ranges_of(model, options)
     return (has_all_inputs(model, options) and largest_elements or inferred_ranges)(model, options)
 end
 
+local function magnitude(amount)
+    return amount == math.huge and "not finite" or ("%.2g"):format(amount)
+end
+
+---Inherited errors would give all later layers one colour, so a node has that of the error which it makes itself.
 local function errors_against(model, options)
-    local given = options.inputs and prepare(model, options).feeds --[[@as table<string, Datum>?]]
+    local has_data = options.inputs or require("govsh.compare.samples").fixed()
+    local given = has_data and prepare(model, options).feeds --[[@as table<string, Datum>?]]
     local against = options.against or "@0"
-    local amounts = {}
+    local amounts, totals = {}, {}
     local culprit = nil
     local most = VISIBLE_ERROR
     local version = options.version or history.version()
     for _, entry in ipairs(require("govsh.compare").errors(against, version, { given = given })) do
         local node = entry.value.producer
-        if node then amounts[node.id] = math.max(amounts[node.id] or 0, entry.error) end
+        if node then
+            amounts[node.id] = math.max(amounts[node.id] or 0, entry.made)
+            totals[node.id] = math.max(totals[node.id] or 0, entry.error)
+        end
         if node and entry.made > most then
             culprit = model:node(node.id)
             most = entry.made
         end
     end
+    local function describe(ids)
+        local made, total = 0, 0
+        for _, id in ipairs(ids) do made, total = math.max(made, amounts[id]), math.max(total, totals[id]) end
+        if total < made or magnitude(total) == magnitude(made) then return magnitude(made) end
+        return ("%s (%s in all)"):format(magnitude(made), magnitude(total))
+    end
     local name = type(against) == "string" and against:match "^[^@]" and against:match "[^/]*$"
         or select(2, history.resolve(against))
-    return amounts, ("against %s%s"):format(name, culprit and "; it arises most at ★" or ""), culprit
+    return amounts, ("against %s%s"):format(name, culprit and "; it arises most at ★" or ""), culprit, describe
 end
 
-local function magnitude(amount)
-    return amount == math.huge and "not finite" or ("%.2g"):format(amount)
+---@param amounts table<integer, number>
+---@return number[] decades A scale that ends at the largest error, unless all are mere rounding.
+local function error_decades(amounts)
+    local largest = VISIBLE_ERROR
+    for _, amount in pairs(amounts) do largest = amount < math.huge and math.max(largest, amount) or largest end
+    return { math.log(largest, 10) - ERROR_DECADES, math.log(largest, 10) }
 end
 
 ---@type table<string, Figure>
@@ -176,7 +198,7 @@ local FIGURES = {
     memory = { title = "outputs", spell = format.bytes, measure = profiled "bytes", adds_up = true },
     weights = { title = "weights", spell = format.bytes, measure = weight_bytes, adds_up = true },
     range = { title = "largest magnitude", spell = magnitude, measure = ranges_of, decades = { -2, 6 } },
-    error = { title = "relative error", spell = magnitude, measure = errors_against, decades = { -8, 0 } },
+    error = { title = "relative error made", spell = magnitude, measure = errors_against },
     quantization = { title = "share of the error", spell = shares.spell, measure = shares.measure, adds_up = true },
 }
 
@@ -220,6 +242,7 @@ end
 function numbers.measure(name, model, options)
     local figure, total = FIGURES[name], 0
     local amounts, summary, culprit, describe = figure.measure(model, options)
+    if name == "error" then figure = setmetatable({ decades = error_decades(amounts) }, { __index = figure }) end
     for _, amount in pairs(amounts) do
         total = total + amount
     end
@@ -242,7 +265,8 @@ function numbers.measure(name, model, options)
     end
     local function distinction(id)
         local amount = amounts[id] or 0
-        return (name == "error" and amount > VISIBLE_ERROR or amount == math.huge) and 1 or 0
+        local stands_out = name == "error" and amount > 10 ^ (figure.decades[2] - OUTSTANDING_DECADES)
+        return (stands_out or amount == math.huge) and 1 or 0
     end
     summary = figure.adds_up and figure.spell(total) .. " in all" .. (summary and ", " .. summary or "") or summary
     return {
