@@ -11,9 +11,9 @@
 #include "base/interrupt.h"
 
 /* Never touched, so it takes address space and no pages. */
-enum { RESERVE_BYTES = 64 << 20, CHUNK_BYTES = 64 << 10 };
+enum { RESERVE_BYTES = 64 << 20, FIRST_CHUNK_BYTES = 960, CHUNK_BYTES = 64 << 10 };
 
-enum { HEAP_GROWTH = 16 << 20, OWN_MAPPING_FROM = 4 << 20, SMALL_HEAP = 16 << 20 };
+enum { HEAP_GROWTH = 16 << 20, OWN_MAPPING_FROM = 4 << 20, SMALL_HEAP = 2 << 20 };
 
 static _Thread_local uintptr_t huge_pages_end; /* 0 but in the main thread */
 static _Atomic(void *) reserve;
@@ -100,6 +100,11 @@ void *mem_try_alloc(size_t count, size_t size, Error *error) {
     return block;
 }
 
+void *mem_alloc_plain(size_t size) {
+    void *block = malloc(size);
+    return block ? noted(block, size) : NULL;
+}
+
 struct ArenaChunk {
     struct ArenaChunk *older;
     uint64_t space[];
@@ -116,8 +121,9 @@ void *arena_alloc(Arena *arena, size_t size) {
     size = (MAX(size, 1) + 7) & ~(size_t)7;
     if (size > CHUNK_BYTES / 4) return add_chunk(arena, size);
     if (!arena->next || size > (size_t)(arena->end - arena->next)) {
-        /* Most arenas hold a few small things, so the first chunk is small too. */
-        size_t room = arena->next ? CHUNK_BYTES : MAX(size, 1024);
+        /* Most arenas hold a few small things, so the first chunks are small too. */
+        size_t room = MAX(size, MIN(FIRST_CHUNK_BYTES + 2 * arena->room, CHUNK_BYTES));
+        arena->room = room;
         arena->next = add_chunk(arena, room);
         arena->end = arena->next + room;
     }

@@ -25,6 +25,9 @@ void mem_refill_reserve(void);
 /* Not zeroed. NULL with an ERROR_LIMIT when there is no room. */
 void *mem_try_alloc(size_t count, size_t size, Error *error);
 
+/* Not zeroed. NULL when there is no room, which the caller has its own way to survive. */
+void *mem_alloc_plain(size_t size);
+
 /* Hints to the system: that a block is large and will be used whole; and that it may have back all that is free. */
 void mem_prefer_huge_pages(void *block, size_t size);
 void mem_give_back(void);
@@ -33,6 +36,7 @@ void mem_give_back(void);
 typedef struct {
     struct ArenaChunk *chunks;
     char *next, *end;
+    size_t room; /* of the chunk that they point into */
 } Arena;
 
 /* Zeroed, and aligned to 8 bytes. */

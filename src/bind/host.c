@@ -1,6 +1,8 @@
 #include "bind/host.h"
 
 #include "bind/bind.h"
+#include "bind/compiled.h"
+#include "bind/pool.h"
 #include "bind/signals.h"
 
 #include <lauxlib.h>
@@ -68,6 +70,8 @@ static void load_host_module(lua_State *L, const Host *host) {
     set_search_path(L, "path", lua_pushfstring(L, "%s?.lua;%s?/init.lua;", own, own));
     set_search_path(L, "cpath", "");
     signals_install(L, own);
+    lua_getfield(L, table, "data_folder");
+    compiled_install(L, lua_pushfstring(L, "%s/compiled", lua_tostring(L, -1)));
     lua_settop(L, table - 2);
 }
 
@@ -97,22 +101,30 @@ static int run_command_line(lua_State *L) {
 // For tests: GOVSH_FAIL_LUA_ALLOCATION=N refuses the Nth growth, and the retry that Lua makes after collecting garbage.
 static void *allocate_or_fail(void *countdown, void *block, size_t old_size, size_t size) {
     long *left = countdown;
-    if (size == 0) {
-        free(block);
-        return NULL;
-    }
-    bool grows = !block || size > old_size;
+    bool grows = size && (!block || size > old_size);
     if (grows && --*left <= 0 && *left >= -1) return NULL;
-    return realloc(block, size);
+    return pool_allocate(NULL, block, old_size, size);
+}
+
+// As in the standalone Lua, `warn` is silent until it is given "@on".
+static void show_warning(void *unused, const char *message, int continues) {
+    static bool is_on, is_continued;
+    (void)unused;
+    if (!is_continued && !continues && message[0] == '@')
+        is_on = strcmp(message, "@on") == 0 || (is_on && strcmp(message, "@off") != 0);
+    else if (is_on)
+        fprintf(stderr, "%s%s%s", is_continued ? "" : "Lua warning: ", message, continues ? "" : "\n");
+    is_continued = continues;
 }
 
 int host_run(const Host *host, int argc, char **argv) {
     enum { COLLECT_AT_PERCENT = 400 };
-    lua_State *L = luaL_newstate();
+    lua_State *L = lua_newstate(pool_allocate, NULL);
     if (!L) {
         fputs("govsh: out of memory\n", stderr);
         return STATUS_ERROR;
     }
+    lua_setwarnf(L, show_warning, NULL);
     // Rules make many short-lived handles. At Lua's default of 200, collecting them takes half of optimize's time.
     lua_gc(L, LUA_GCINC, COLLECT_AT_PERCENT, 0, 0);
     const char *failing = getenv("GOVSH_FAIL_LUA_ALLOCATION");
