@@ -74,8 +74,9 @@ function ops.classes() end
 
 ---@param name string
 ---@param opset? integer By default the newest. An operator that comes later is described as it first was.
+---@param briefly? boolean Without `types`, which take most of the time.
 ---@return govsh.OperatorDescription?
-function ops.describe(name, opset) end
+function ops.describe(name, opset, briefly) end
 
 ---The same, but only if the operator exists at that opset.
 ---@param name string

@@ -6,6 +6,7 @@
 ---@field label? string
 ---@field where? fun(m: Match): any, string?
 ---@field classes? table<string, fun(node: Node): any>
+---@field is_pure? boolean What its rule does depends on the model alone.
 
 ---@class SearchOptions
 ---@field once? boolean
@@ -14,7 +15,9 @@
 ---@field avoid? Node[]
 ---@field read_only? boolean One sweep, in which a node is a root of at most one match.
 ---@field templates? boolean Apply a match at once where its right side is plain, under the `label` of its probe.
+---@field only_asks? boolean Every rule will decline, so no operator can appear that is not there.
 ---@field explain? boolean Offer the misses too.
+---@field declines? userdata Where a probe that `is_pure` came to nothing, it waits until what it read has changed.
 
 ---@class Miss How far a pattern came at one root.
 ---@field root Node
@@ -31,6 +34,9 @@ local Search = {}
 ---@return Match? match
 ---@return any other A Miss; or, where the match has been applied, the label of its root.
 function Search:next() end
+
+---After `next` gave a probe that has `needs` and no `program`, and the compiled one has taken its place in the list.
+function Search:wake() end
 
 ---@return {seconds: number, exhausted_at?: Node}[] costs For each probe; with the root at which its budget ran out.
 function Search:costs() end
@@ -63,6 +69,9 @@ function search.compile(encoded) end
 ---@param options? SearchOptions
 ---@return Search
 function search.start(model, probes, options) end
+
+---@return userdata declines For several searches in one lineage, with the same `avoid`.
+function search.declines() end
 
 ---@param near Node
 ---@param op string

@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+typedef struct {
+    const HandleClass *handle_class;
+} Tag;
+
 int bind_raise(lua_State *L, const Error *error) {
     lua_pushstring(L, error->message);
     return lua_error(L);
@@ -127,20 +131,27 @@ void push_class_metatable(lua_State *L, const HandleClass *handle_class) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, handle_class);
 }
 
+/* A handle ends with the address of its class, which is much quicker to look at than its metatable. */
 void *new_handle(lua_State *L, const HandleClass *handle_class, size_t size) {
-    void *handle = memset(lua_newuserdatauv(L, size, 1), 0, size);
+    char *handle = memset(lua_newuserdatauv(L, size + sizeof(Tag), 1), 0, size);
+    memcpy(handle + size, &(Tag){handle_class}, sizeof(Tag));
     push_class_metatable(L, handle_class);
     lua_setmetatable(L, -2);
     return handle;
 }
 
+/* What a userdata ends with, which need be no class at all. */
+static const HandleClass *tag_of(lua_State *L, int index, void **handle) {
+    Tag tag = {NULL};
+    *handle = lua_touserdata(L, index);
+    size_t size = *handle ? lua_rawlen(L, index) : 0;
+    if (size >= sizeof tag) memcpy(&tag, (char *)*handle + size - sizeof tag, sizeof tag);
+    return tag.handle_class;
+}
+
 void *test_handle(lua_State *L, int index, const HandleClass *handle_class) {
-    void *handle = lua_type(L, index) == LUA_TUSERDATA ? lua_touserdata(L, index) : NULL;
-    if (!handle || !lua_getmetatable(L, index)) return NULL;
-    lua_rawgetp(L, LUA_REGISTRYINDEX, handle_class);
-    bool matches = lua_rawequal(L, -1, -2);
-    lua_pop(L, 2);
-    return matches ? handle : NULL;
+    void *handle;
+    return tag_of(L, index, &handle) == handle_class ? handle : NULL;
 }
 
 void *check_handle(lua_State *L, int index, const HandleClass *handle_class) {
@@ -153,8 +164,10 @@ void *check_handle(lua_State *L, int index, const HandleClass *handle_class) {
 
 const char *handle_kind(lua_State *L, int index) {
     const HandleClass *classes[] = {&value_class, &node_class, &tensor_class, &model_class, &graph_class};
+    void *handle;
+    const HandleClass *tag = tag_of(L, index, &handle);
     for (size_t i = 0; i < COUNT_OF(classes); i++)
-        if (test_handle(L, index, classes[i])) return classes[i]->kind;
+        if (tag == classes[i]) return classes[i]->kind;
     return NULL;
 }
 
@@ -222,6 +235,16 @@ static void free_ids(void *ids) {
 }
 
 int push_and_free(lua_State *L, int model_index, const HandleClass *handle_class, Ids ids) {
+    enum { FEW = 32 };
+    uint32_t few[FEW];
+    size_t count = ids.count;
+    /* An owner has a finalizer, which costs more than a short list does. */
+    if (count <= FEW) {
+        for (size_t i = 0; i < count; i++) few[i] = ids.items[i];
+        vec_free(&ids);
+        push_parts(L, model_index, handle_class, few, count);
+        return 1;
+    }
     model_index = lua_absindex(L, model_index);
     Ids *owned = bind_owner(L, sizeof ids, free_ids);
     *owned = ids;

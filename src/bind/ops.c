@@ -140,7 +140,7 @@ static void set_traits(lua_State *L, const OpSchema *schema) {
     field_set_boolean(L, "evaluable", def->kernel != NULL);
 }
 
-static int push_description(lua_State *L, const Operator *op, const OpSchema *schema) {
+static int push_description(lua_State *L, const Operator *op, const OpSchema *schema, bool with_types) {
     lua_newtable(L);
     push_full_name(L, op);
     lua_setfield(L, -2, "name");
@@ -158,7 +158,7 @@ static int push_description(lua_State *L, const Operator *op, const OpSchema *sc
     set_ports(L, "inputs", schema, schema->inputs.items, schema->inputs.count);
     set_ports(L, "outputs", schema, schema->outputs.items, schema->outputs.count);
     set_attributes(L, schema);
-    set_types(L, schema);
+    if (with_types) set_types(L, schema);
     return 1;
 }
 
@@ -170,14 +170,14 @@ static int ops_describe(lua_State *L) {
     const OpSchema *schema = &op->versions.items[0];
     for (size_t i = 0; i < op->versions.count; i++)
         if (op->versions.items[i].since <= opset) schema = &op->versions.items[i];
-    return push_description(L, op, schema);
+    return push_description(L, op, schema, !lua_toboolean(L, 3));
 }
 
 static int ops_schema(lua_State *L) {
     FullName name = check_full_name(L, 1);
     int64_t opset = luaL_optinteger(L, 2, newest_opset(name));
     const OpSchema *schema = op_schema(name.domain, name.op, opset);
-    if (schema) return push_description(L, operator_find(name.domain, name.op), schema);
+    if (schema) return push_description(L, operator_find(name.domain, name.op), schema, true);
     Error error;
     op_explain_missing(name.domain, name.op, opset, &error);
     lua_pushnil(L);

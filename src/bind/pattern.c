@@ -169,6 +169,17 @@ static void read_landmark(Reader *reader, void *item) {
     landmark->height = (uint32_t)field_integer(reader->L, -1, "height", HEIGHT_UNBOUNDED);
 }
 
+static void read_need(Reader *reader, void *item) {
+    lua_State *L = reader->L;
+    uint32_t count = (uint32_t)lua_rawlen(L, -1);
+    OpName *ops = arena_alloc(&reader->pattern->arena, count * sizeof *ops);
+    for (uint32_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, -1, i + 1);
+        ops[i] = (OpName){NAME(""), check_name(L, -1)};
+    }
+    *(Landmark *)item = (Landmark){{ops, count}, HEIGHT_UNBOUNDED};
+}
+
 static void read_operand(Reader *reader, void *item) {
     Operand *operand = item;
     *operand = (Operand){read_index(reader, "slot"), read_index(reader, "node"), read_flag(reader, "many")};
@@ -203,6 +214,15 @@ static void read_template(Reader *reader, Template *right_side) {
 
 static void free_pattern(void *pattern) {
     arena_free(&((Pattern *)pattern)->arena);
+}
+
+const Pattern *push_needs(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    Pattern *pattern = bind_owner(L, sizeof *pattern, free_pattern);
+    lua_pushvalue(L, index);
+    READ_SPAN(&((Reader){L, pattern}), "needs", pattern->landmarks, read_need);
+    lua_pop(L, 1);
+    return pattern;
 }
 
 const Pattern *push_pattern(lua_State *L, int index) {

@@ -8,3 +8,5 @@
 const Pattern *push_pattern(lua_State *L, int index);
 /* Pushes the matcher's present match as a table, with handles from the model at `model_index`. */
 void push_match(lua_State *L, int model_index, const Matcher *matcher);
+/* The same for a dormant probe: a pattern that has nothing but landmarks. */
+const Pattern *push_needs(lua_State *L, int index);

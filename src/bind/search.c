@@ -3,7 +3,7 @@
 #include "rewrite/apply.h"
 #include "rewrite/template.h"
 
-/* Its user value lists the model, the probes, and what owns each pattern. */
+/* Its user value lists the model, the probes, and what owns each pattern and the declines. */
 typedef struct {
     Worklist list;
     Application application;
@@ -16,7 +16,7 @@ enum { KEPT_MODEL = 1, KEPT_PROBES };
 /* The stack during `next`. RESULT holds the match that `where` has seen, or the error that a function raised. */
 enum { SELF = 1, MODEL, PROBES, RESULT };
 
-static const HandleClass search_class, program_class;
+static const HandleClass search_class, program_class, declines_class;
 
 static Search *check_search(lua_State *L) {
     Search *search = check_handle(L, SELF, &search_class);
@@ -124,10 +124,22 @@ static bool read_nodes(lua_State *L, int options, const char *name, NodeSet *nod
 static void read_options(lua_State *L, int options, Worklist *list) {
     list->read_only = field_boolean(L, options, "read_only");
     list->once = list->read_only || field_boolean(L, options, "once");
+    list->only_asks = field_boolean(L, options, "only_asks");
     list->backward = field_boolean(L, options, "backward");
     list->matcher.explain = field_boolean(L, options, "explain");
     list->limited = read_nodes(L, options, "within", &list->within);
     read_nodes(L, options, "avoid", &list->matcher.avoided);
+}
+
+/* Replaces the probe at the top of the stack by what owns its pattern. */
+static Candidate read_candidate(lua_State *L) {
+    int probe = lua_gettop(L);
+    Candidate candidate = {.is_pure = field_boolean(L, probe, "is_pure")};
+    candidate.is_dormant = !optional_field(L, probe, "program");
+    candidate.pattern =
+        candidate.is_dormant ? push_needs(L, probe) : *(const Pattern **)check_handle(L, -1, &program_class);
+    lua_remove(L, probe);
+    return candidate;
 }
 
 static int search_start(lua_State *L) {
@@ -143,10 +155,12 @@ static int search_start(lua_State *L) {
     for (int kept = KEPT_MODEL; kept <= KEPT_PROBES; kept++) lua_pushvalue(L, kept), list_append(L);
     for (lua_Integer i = 1; i <= (lua_Integer)lua_rawlen(L, 2); i++) {
         lua_rawgeti(L, 2, i);
-        lua_getfield(L, -1, "program");
-        lua_remove(L, -2);
-        Candidate candidate = {*(const Pattern **)check_handle(L, -1, &program_class)};
+        Candidate candidate = read_candidate(L);
         vec_push(&search->list.candidates, candidate);
+        list_append(L);
+    }
+    if (optional_field(L, 3, "declines")) {
+        search->list.declines = check_handle(L, -1, &declines_class);
         list_append(L);
     }
     lua_setiuservalue(L, 4, 1);
@@ -215,6 +229,7 @@ static int search_next(lua_State *L) {
         return matcher->error.kind == ERROR_SYSTEM ? blame(L, search) : bind_raise(L, &matcher->error);
     if (!found) return 0;
     lua_pushinteger(L, (lua_Integer)search->list.current + 1);
+    if (search->list.candidates.items[search->list.current].is_dormant) return 1;
     if (!matched) return lua_pushnil(L), push_miss(L, &search->list), 3;
     if (search->templates && matcher->pattern->right_side.results.count && push_applied_template(L, search)) return 3;
     if (lua_isnil(L, RESULT))
@@ -222,6 +237,19 @@ static int search_next(lua_State *L) {
     else
         lua_pushvalue(L, RESULT);
     return 2;
+}
+
+static int search_wake(lua_State *L) {
+    Worklist *list = &check_search(L)->list;
+    luaL_argcheck(L, list->root && list->candidates.items[list->current].is_dormant, SELF, "no probe is to wake");
+    lua_getiuservalue(L, SELF, 1);
+    lua_rawgeti(L, -1, KEPT_PROBES);
+    lua_rawgeti(L, -1, (lua_Integer)list->current + 1);
+    lua_remove(L, -2);
+    Candidate awake = read_candidate(L);
+    list_append(L);
+    worklist_wake(list, awake);
+    return 0;
 }
 
 static int search_costs(lua_State *L) {
@@ -321,10 +349,23 @@ static int search_name_near(lua_State *L) {
     return 1;
 }
 
+static int search_declines(lua_State *L) {
+    new_handle(L, &declines_class, sizeof(Declines));
+    return 1;
+}
+
+static int collect_declines(lua_State *L) {
+    declines_free(check_handle(L, 1, &declines_class));
+    return 0;
+}
+
 static const HandleClass program_class = {"pattern"};
+static const HandleClass declines_class = {"declines",
+                                           .metamethods = (const luaL_Reg[]){{"__gc", collect_declines}, {0}}};
 static const HandleClass search_class = {
     "search",
     .methods = (const luaL_Reg[]){{"next", search_next},
+                                  {"wake", search_wake},
                                   {"costs", search_costs},
                                   {"begin", search_begin},
                                   {"commit", search_commit},
@@ -335,8 +376,11 @@ static const HandleClass search_class = {
 };
 
 int open_search(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"compile", search_compile}, {"start", search_start}, {"name_near", search_name_near}, {0}};
+    static const luaL_Reg functions[] = {{"compile", search_compile},
+                                         {"start", search_start},
+                                         {"declines", search_declines},
+                                         {"name_near", search_name_near},
+                                         {0}};
     luaL_newlib(L, functions);
     field_set_integer(L, "steps", SEARCH_STEPS);
     field_set_integer(L, "steps_per_root", SEARCH_STEPS_PER_ROOT);

@@ -14,7 +14,12 @@ static const char *const kind_names[] = {
 /* Maps each symbolic size that Lua has seen to its text and back, since not all of them can be parsed from it. */
 static void push_size_table(lua_State *L) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, "govsh.sizes");
+    static const char key;
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &key) != LUA_TNIL) return;
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
 }
 
 static Name spell_size(Size size) {
@@ -54,11 +59,11 @@ static Size read_size(Name text) {
 
 Size check_size(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TSTRING) return size_of(luaL_checkinteger(L, index));
-    Name text = check_name(L, index);
+    index = lua_absindex(L, index);
     push_size_table(L);
-    push_name(L, text);
+    lua_pushvalue(L, index);
     bool seen = lua_rawget(L, -2) != LUA_TNIL;
-    Size size = seen ? lua_tointeger(L, -1) : read_size(text);
+    Size size = seen ? lua_tointeger(L, -1) : read_size(check_name(L, index));
     lua_pop(L, 2);
     return size;
 }

@@ -212,9 +212,13 @@ static void settle(Inference *inference) {
 }
 
 /* Facts rest on the operators too, which a user can define. Their generation is kept as a fact of the id 0. */
-static void forget_if_operators_changed(Model *model) {
+static bool is_of_present_operators(const Model *model) {
     const Fact *stamp = table_get(&model->facts, 0);
-    if ((stamp ? (uint64_t)stamp->denominator : 0) == operator_generation()) return;
+    return (stamp ? (uint64_t)stamp->denominator : 0) == operator_generation();
+}
+
+static void forget_if_operators_changed(Model *model) {
+    if (is_of_present_operators(model)) return;
     table_clear(&model->facts);
     model->facts.destroy = destroy_fact;
     table_set(&model->facts, 0, mem_copy(&(Fact){1, .denominator = (int64_t)operator_generation()}, sizeof(Fact)));
@@ -236,10 +240,25 @@ void inference_end(Inference *inference) {
     if (interrupted()) table_clear(&inference->model->facts);
 }
 
-Fact infer_fact(const Model *model, ValueId value) {
+static Fact work_out(const Model *model, ValueId value) {
+    const Fact *known = model->stale || !is_of_present_operators(model) ? NULL : table_get(&model->facts, value);
+    if (known && value && !interrupted()) {
+        const Value *record = model_value(model, value);
+        if (record && record->graph == model->main) return *known;
+    }
     Inference inference = inference_begin(model);
     Fact fact = *demand_fact(&inference, value);
     inference_end(&inference);
+    return fact;
+}
+
+/* Whoever watches what is read needs to know of the fact alone, and not of all that it follows from. */
+Fact infer_fact(const Model *model, ValueId value) {
+    void (*observer)(const Table *, uint32_t) = table_observer;
+    if (observer) observer(&model->facts, value);
+    table_observer = NULL;
+    Fact fact = work_out(model, value);
+    table_observer = observer;
     return fact;
 }
 

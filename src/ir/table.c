@@ -2,13 +2,10 @@
 
 #include "base/memory.h"
 
-enum { BITS = 5, WIDTH = 1 << BITS };
+enum { BITS = TABLE_BITS, WIDTH = TABLE_WIDTH };
+typedef TablePage Page;
 
-/* A page at level 1 holds records, and one above it holds pages. Both start with their count of references. */
-typedef struct TablePage {
-    uint32_t refs;
-    void *slots[WIDTH];
-} Page;
+void (*table_observer)(const Table *table, uint32_t id);
 
 static uint64_t span(unsigned levels) {
     return (uint64_t)1 << (BITS * levels);
@@ -39,12 +36,6 @@ static Page *own_page(Page *page) {
     return owned;
 }
 
-void *table_get(const Table *table, uint32_t id) {
-    void *at = id < span(table->levels) ? table->root : NULL;
-    for (unsigned level = table->levels; at && level; level--) at = ((Page *)at)->slots[digit(id, level)];
-    return at;
-}
-
 /* The least id from `first` on in the page that starts at `base`, or 0. */
 static uint64_t first_from(const Page *page, unsigned level, uint64_t base, uint64_t first) {
     for (unsigned i = first > base ? digit(first, level) : 0; i < WIDTH; i++) {
@@ -57,6 +48,7 @@ static uint64_t first_from(const Page *page, unsigned level, uint64_t base, uint
 }
 
 uint32_t table_next(const Table *table, uint32_t id) {
+    if (table_observer) table_observer(table, TABLE_ALL);
     uint64_t first = (uint64_t)id + 1;
     return table->root && first < span(table->levels) ? (uint32_t)first_from(table->root, table->levels, 0, first) : 0;
 }
@@ -117,6 +109,7 @@ static void compare(Side a, Side b, unsigned level, uint64_t base, Visitor visit
 }
 
 void table_compare(const Table *a, const Table *b, void (*visit)(void *context, uint32_t id), void *context) {
+    if (table_observer) table_observer(a, TABLE_ALL);
     compare((Side){a->root, a->levels}, (Side){b->root, b->levels}, MAX(a->levels, b->levels), 0,
             (Visitor){visit, context});
 }

@@ -3,18 +3,41 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Every record starts with its `uint32_t refs`. This is called when that reaches 0. */
 typedef void (*RecordDestroy)(void *record);
 
+enum { TABLE_BITS = 5, TABLE_WIDTH = 1 << TABLE_BITS };
+
+/* A page at level 1 holds records, and one above it holds pages. Both start with their count of references. */
 typedef struct {
-    struct TablePage *root;
+    uint32_t refs;
+    void *slots[TABLE_WIDTH];
+} TablePage;
+
+typedef struct {
+    TablePage *root;
     unsigned levels;
     RecordDestroy destroy;
 } Table;
 
-void *table_get(const Table *table, uint32_t id);
+/* If set, it is told of each read of any table. A walk over a whole table reads TABLE_ALL. */
+extern void (*table_observer)(const Table *table, uint32_t id);
+#define TABLE_ALL UINT32_MAX
+
+static inline void *table_get(const Table *table, uint32_t id) {
+    if (__builtin_expect(table_observer != NULL, 0)) table_observer(table, id);
+    unsigned shift = TABLE_BITS * table->levels;
+    void *at = (uint64_t)id >> shift ? NULL : table->root;
+    while (at && shift) {
+        shift -= TABLE_BITS;
+        at = ((TablePage *)at)->slots[id >> shift & (TABLE_WIDTH - 1)];
+    }
+    return at;
+}
+
 /* The first id above `id` that has a record, or 0. */
 uint32_t table_next(const Table *table, uint32_t id);
 /* The place of a record, on a path that no other table shares. The record itself is shared if its `refs` is above 1. */

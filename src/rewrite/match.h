@@ -60,6 +60,7 @@ struct Matcher {
     Ids results; /* 0 for an absent one */
     Ids nodes;   /* each once, in an order in which they can run */
     bool exclusive;
+    bool is_complete; /* every term matched in some way, be that accepted or not */
     VEC(Caveat) caveats;
     Ids root_region; /* all that the first root grew into, matched or not */
     Miss miss;

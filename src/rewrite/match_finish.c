@@ -123,6 +123,7 @@ static bool can_be_replaced(Matcher *matcher) {
 bool finish_match(Matcher *matcher) {
     const Pattern *pattern = matcher->pattern;
     matcher->score += SCORE_COMPLETE;
+    matcher->is_complete = true;
     matcher->caveats.count = 0;
     if (!spend(matcher, matcher->visits.count / 8) || (pattern->is_rule && !drops_nothing(matcher))) return false;
     list_results(matcher);

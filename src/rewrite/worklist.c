@@ -29,14 +29,16 @@ static Name op_of(const Worklist *list, NodeId node) {
     return op ? op : NAME("");
 }
 
+static bool can_be_root(const Pattern *pattern, Name op) {
+    return !pattern->root_ops.count || has_op(pattern->root_ops, op);
+}
+
 static const Ids *choices_for(Worklist *list, Name op) {
     Ids *choices = map_get_pointer(&list->choices, (uintptr_t)op);
     if (choices) return choices;
     choices = NEW(Ids);
-    for (uint32_t i = 0; i < list->candidates.count; i++) {
-        OpNames ops = list->candidates.items[i].pattern->root_ops;
-        if (!ops.count || has_op(ops, op)) vec_push(choices, i);
-    }
+    for (uint32_t i = 0; i < list->candidates.count; i++)
+        if (can_be_root(list->candidates.items[i].pattern, op)) vec_push(choices, i);
     map_put_pointer(&list->choices, (uintptr_t)op, choices);
     return choices;
 }
@@ -101,7 +103,7 @@ static bool begin_sweep(Worklist *list) {
     list->position = 0;
     list->edits = 0;
     /* A single sweep that edits has no second chance to meet an operator that one of its rules has made. */
-    if (!list->matcher.explain && (list->read_only || !list->once)) use_landmarks(list);
+    if (!list->matcher.explain && (list->read_only || list->only_asks || !list->once)) use_landmarks(list);
     EACH_IN(candidate, list->candidates) node_set_clear(&candidate->grown);
     if (!list->once) EACH_IN(id, list->sweep) node_set_add(&list->waiting, *id);
     return true;
@@ -134,11 +136,26 @@ static void claim(Matcher *matcher) {
     if (first->by_position && visit->term == first->term) node_set_add(&matcher->claimed, visit->node->id);
 }
 
+static void stop_watching(Worklist *list, bool declined) {
+    const Matcher *matcher = &list->matcher;
+    if (!list->is_watching) return;
+    list->is_watching = false;
+    /* A pattern that fails halfway is as quickly tried again. A region also keeps its parts from being tried. */
+    if (declined && matcher->is_complete && !matcher->root_region.count && !matcher->error.kind && !interrupted())
+        declines_add(list->declines, matcher->pattern, list->root);
+    else
+        declines_unwatch();
+}
+
 static bool try_candidate(Worklist *list, Candidate *candidate) {
     Matcher *matcher = &list->matcher;
     matcher->rewrites = !list->read_only;
     matcher->steps = SEARCH_STEPS + SEARCH_STEPS_PER_ROOT + MIN(candidate->steps_saved, 10 * (int64_t)SEARCH_STEPS);
+    matcher->is_complete = false;
+    list->is_watching = list->declines && candidate->is_pure;
+    if (list->is_watching) declines_watch(matcher->model);
     bool matched = match_at(matcher, candidate->pattern, list->root);
+    if (!matched) stop_watching(list, true);
     candidate->steps_saved = matcher->steps - SEARCH_STEPS;
     EACH_IN(id, matcher->root_region) node_set_add(&candidate->grown, *id);
     if (matcher->error.kind == ERROR_LIMIT) {
@@ -152,6 +169,7 @@ static bool try_candidate(Worklist *list, Candidate *candidate) {
 
 bool worklist_next(Worklist *list, bool *matched) {
     Matcher *matcher = &list->matcher;
+    stop_watching(list, true);
     charge(list, list->clock > 0 && list->candidates.count ? &list->candidates.items[list->current] : NULL);
     matcher->error.kind = ERROR_NONE;
     bool resumes = list->root && model_node(matcher->model, list->root);
@@ -161,6 +179,9 @@ bool worklist_next(Worklist *list, bool *matched) {
             list->current = choices->items[list->choice++];
             Candidate *candidate = &list->candidates.items[list->current];
             if (candidate->hopeless || candidate->exhausted_at || node_set_has(&candidate->grown, list->root)) continue;
+            if (candidate->is_dormant) return *matched = false, true;
+            if (list->declines && declines_hold(list->declines, matcher->model, candidate->pattern, list->root))
+                continue;
             if (first) charge(list, NULL);
             first = false;
             *matched = try_candidate(list, candidate);
@@ -169,6 +190,23 @@ bool worklist_next(Worklist *list, bool *matched) {
         }
     }
     return false;
+}
+
+void worklist_wake(Worklist *list, Candidate awake) {
+    list->candidates.items[list->current] = awake;
+    /* So far it was a choice for every operator. */
+    for (size_t i = 0; i < list->choices.capacity; i++) {
+        uint64_t op = list->choices.entries[i].key;
+        if (!op || can_be_root(awake.pattern, (Name)(uintptr_t)op)) continue;
+        Ids *choices = map_get_pointer(&list->choices, op);
+        size_t kept = 0;
+        EACH_IN(choice, *choices)
+        if (*choice != list->current) choices->items[kept++] = *choice;
+        choices->count = kept;
+    }
+    list->choice--;
+    list->clock = 0;
+    if (list->op_counts.count) rule_out_hopeless(list);
 }
 
 void worklist_before_edit(Worklist *list) {
@@ -191,6 +229,7 @@ static void queue(Worklist *list, NodeId node) {
 
 void worklist_after_edit(Worklist *list, EditMark mark) {
     NodeId root = list->root, last = list->matcher.model->lineage->last_node;
+    stop_watching(list, false);
     list->root = 0;
     list->edited_root = root;
     list->edits++;
@@ -213,6 +252,7 @@ void worklist_retract(Worklist *list) {
 }
 
 void worklist_free(Worklist *list) {
+    stop_watching(list, false);
     matcher_free(&list->matcher);
     EACH_IN(candidate, list->candidates) node_set_free(&candidate->grown);
     vec_free(&list->candidates);

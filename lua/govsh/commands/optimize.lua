@@ -27,7 +27,8 @@ end
 
 local function optimize(options)
     local outcome = {}
-    local before = history.model():snapshot()
+    -- A version itself keeps the types that are inferred on the way, which a snapshot would have to find again.
+    local before = history.running_step() and history.model():snapshot() or history.model()
     local version, report = require("govsh.tools.optimize").run(options, pipeline_for(options, outcome))
     local rules = {}
     for _, row in ipairs(report.rules) do rules[#rules + 1] = row.hits > 0 and row or nil end

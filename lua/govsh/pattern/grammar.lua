@@ -56,11 +56,18 @@ local function list_of(item, what, closing)
     return Ct(token(closing) + required * rest)
 end
 
+---The text from `at` to before `stop`, with single spaces and none at its end.
+local function excerpt(text, at, stop)
+    local part = text:sub(at, text:byte(stop - 1) == 32 and stop - 2 or stop - 1)
+    if not part:find "[\t\r\n ]" then return part end
+    return (part:gsub("%s+", " "):gsub(" $", ""))
+end
+
 ---Calls `make(text, at, captures...)` as soon as the pattern matches, and gives the result its place and its text.
 local function located(pattern, make)
     return Cmt(Cp() * pattern, function(text, stop, at, ...)
         local item = make(text, at, ...)
-        item.text = text:sub(at, stop - 1):gsub("%s+", " "):gsub(" $", "")
+        item.text = excerpt(text, at, stop)
         item.at = at
         return true, item
     end)
@@ -137,7 +144,7 @@ local comparator = C(P "<=" + ">=" + "==" + "!=" + S "<>") * space
 local reserved = keyword "if" + keyword "and" + keyword "or" + keyword "not" + keyword "in"
 
 local function spelled(text, node, stop)
-    node.text = text:sub(node.at, stop - 1):gsub("%s+", " "):gsub(" $", "")
+    node.text = excerpt(text, node.at, stop)
     return node
 end
 
@@ -306,7 +313,7 @@ local function fold_infix(text, _, items)
     local term = items[1]
     for index = 2, #items, 3 do
         local sign, right, stop = table.unpack(items, index, index + 2)
-        local written = text:sub(term.at, stop - 1):gsub("%s+", " "):gsub(" $", "")
+        local written = excerpt(text, term.at, stop)
         term = { kind = "op", ops = { INFIX[sign] }, infix = sign, inputs = { term, right }, attrs = {}, at = term.at,
             text = written }
         if sign == "!=" then
@@ -337,7 +344,7 @@ local function is_function(_, _, called)
 end
 
 local function follows_operator(text, at)
-    return text:sub(math.max(1, at - 80), at - 1):find '[%u."][%w_]*%??$' ~= nil
+    return text:sub(math.max(1, at - 80), at - 1):reverse():find '^%??[%w_]*[%u."]' ~= nil
 end
 
 -- A < opens attributes if it touches an operator's name, or if an attribute follows. Otherwise it compares.

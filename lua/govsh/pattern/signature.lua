@@ -15,11 +15,11 @@ signature.TYPE_ATTRIBUTES = { to = true, dtype = true, output_dtype = true, stas
 local known = {}
 
 local function describe(op)
-    local newest = ops.describe(op)
+    local newest = ops.describe(op, nil, true)
     if not newest then return nil end
     local all = { operands = {}, attributes = {}, least = math.huge, most = 0 }
     for _, opset in ipairs(newest.versions) do
-        local schema = ops.describe(op, opset) or newest
+        local schema = ops.describe(op, opset, true) or newest
         local least = 0
         for _, attribute in ipairs(schema.attributes) do
             all.operands[attribute.name] = true
@@ -100,7 +100,7 @@ end
 function signature.of_class(text, term)
     local by_class, by_trait, classes = {}, {}, {}
     for _, op in ipairs(ops.names()) do
-        local described = assert(ops.describe(op))
+        local described = assert(ops.describe(op, nil, true))
         classes[described.class] = true
         for trait in pairs(described.traits) do classes[trait] = true end
         if described.class == term.class then table.insert(by_class, op) end

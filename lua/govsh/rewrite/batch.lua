@@ -17,6 +17,9 @@ local batch = {}
 -- When the budget runs out, the rules of this many last applications are named.
 local RECENT = 100
 
+---@type table<DriverOptions, userdata> A pipeline runs its rules again and again with the same options.
+local declines = setmetatable({}, { __mode = "k" })
+
 ---Raises again what a rule or a pass raised, saying which it was and where.
 ---@param entry Rule|Pass
 ---@param place? string
@@ -86,7 +89,6 @@ end
 ---@return integer? opset The one at which it would have been.
 function batch.apply(found, probe, m, b)
     local entry, root = probe.rule, m.root
-    local place = root.label
     b.near = root
     b.graph = root.graph
     b.match = m
@@ -98,7 +100,7 @@ function batch.apply(found, probe, m, b)
     local ok, applied, reason = xpcall(replace, batch.locate, found, probe, m, b)
     if ok then return applied, reason end
     found:undo()
-    if not builder.is_declined(applied) then batch.blame(entry, place, applied) end
+    if not builder.is_declined(applied) then batch.blame(entry, root.label, applied) end
     ---@cast applied +Declined, -boolean
     return false, applied.message, applied.opset
 end
@@ -109,6 +111,12 @@ local function newest_opset(draft)
     return newest
 end
 
+local function compiled_probes(run, entry)
+    local ok, problem = pcall(rule.check, entry, run.draft)
+    if not ok then batch.blame(entry, nil, problem) end
+    return rule.probes(entry)
+end
+
 local function list_probes(run, rules)
     local probes = {}
     local listed = {}
@@ -116,9 +124,7 @@ local function list_probes(run, rules)
     for _, entry in ipairs(rules) do
         if not listed[entry] and (run.options.hints or (entry.opset or 0) <= opset) then
             listed[entry] = true
-            local ok, problem = pcall(rule.check, entry, run.draft)
-            if not ok then batch.blame(entry, nil, problem) end
-            local own = rule.probes(entry)
+            local own = rule.dormant_probes(entry) or compiled_probes(run, entry)
             table.move(own, 1, #own, #probes + 1, probes)
         end
     end
@@ -167,7 +173,10 @@ function batch.run(run, rules, apply)
     local hits, recent = {}, {}
     if #probes == 0 then return hits end
     if options.admits then apply = admission.applier(run, apply or batch.apply) end
+    local is_plain = not (options.choose or options.once or options.hints or run.report.left_out[1])
+    declines[options] = declines[options] or search.declines()
     local found <close> = search.start(run.draft, probes, {
+        declines = is_plain and declines[options] or nil, only_asks = options.only_asks,
         once = options.once, backward = options.backward, within = options.within, avoid = options.avoid,
         templates = not (apply or options.choose or run.report.left_out[1]),
     })
@@ -175,6 +184,10 @@ function batch.run(run, rules, apply)
         local index, m, place = found:next()
         if not index then break end
         local probe = probes[index]
+        if probe.needs then
+            probes[index] = compiled_probes(run, probe.rule)[probe.place]
+            found:wake()
+        end
         if m then place = offer(run, found, probe, m, b, apply or batch.apply) end
         if place then
             run.applied = run.applied + 1

@@ -4,6 +4,7 @@ local conditions = require "govsh.pattern.conditions"
 local display = require "govsh.core.display"
 local errors = require "govsh.base.errors"
 local encode = require "govsh.pattern.encode"
+local needs_of = require "govsh.pattern.needs"
 local pattern = require "govsh.pattern"
 local search = require "govsh.core.search"
 
@@ -56,7 +57,7 @@ local function make_probe(entry, from, to, options)
     to = to or type(entry.to) == "string" and pattern.parse_replacement(entry.to, from, options) or entry.to
     local program = search.compile(encode(from, setmetatable({ to = to }, { __index = entry })))
     return { rule = entry, label = rule.label(entry), from = from, to = to, program = program,
-        where = conditions(from, entry.where), classes = entry.classes }
+        where = conditions(from, entry.where), classes = entry.classes, is_pure = entry.builtin }
 end
 
 local function add_probes(probes, entry, text, model)
@@ -82,6 +83,30 @@ function rule.probes(entry, model)
     if #probes == 0 then errors.raise "`from` has no pattern" end
     compiled[entry] = { probes = probes, from = entry.from, to = entry.to, where = entry.where }
     return probes
+end
+
+---@class DormantProbe Stands for a probe until a model has all that it needs.
+---@field rule Rule
+---@field place integer Among the rule's probes.
+---@field needs string[][]
+
+---@type table<Rule, DormantProbe[]|false>
+local dormant = setmetatable({}, { __mode = "k" })
+
+---Most built-in rules are for operators that a given model lacks, and compiling them all takes as long as optimizing.
+---@param entry Rule
+---@return DormantProbe[]? probes Absent if it is compiled already, or has to be.
+function rule.dormant_probes(entry)
+    if compiled[entry] or not entry.builtin then return nil end
+    if dormant[entry] == nil then
+        local probes = {}
+        for place, text in ipairs(patterns_of(entry)) do
+            local needs = probes and needs_of(text)
+            if needs then probes[place] = { rule = entry, place = place, needs = needs } else probes = false end
+        end
+        dormant[entry] = probes
+    end
+    return dormant[entry] or nil
 end
 
 ---Raises unless it is a pass, or a rule with both its sides.

@@ -17,7 +17,7 @@ local FAMILY_OF_CLASS = {
 ---@param domain? string
 local function family_of(op, entry, domain)
     if entry.module:find "attention" then return "attention" end
-    return FAMILY_OF_DOMAIN[domain] or FAMILY_OF_CLASS[ops.describe(op).class] or "layout"
+    return FAMILY_OF_DOMAIN[domain] or FAMILY_OF_CLASS[ops.describe(op, nil, true).class] or "layout"
 end
 
 ---@param op string

@@ -11,6 +11,7 @@ local settings = require "govsh.base.settings"
 
 local kernels = {}
 
+local NONE = {}
 local SIDES = { i = "inputs", o = "outputs" }
 
 ---@alias KernelPort {side: "inputs"|"outputs", port: integer, types: table<string, true>}
@@ -41,7 +42,7 @@ local parsed = {}
 ---@param opset integer
 ---@return KernelPort[][]
 local function kernels_of(op, opset)
-    local rows, since = facts().operators[op] or {}, 0
+    local rows, since = facts().operators[op] or NONE, 0
     for first in pairs(rows) do
         if first <= opset then since = math.max(since, first) end
     end
@@ -60,8 +61,8 @@ end
 ---@return string? dtype Absent where there is no tensor of a known type.
 local function dtype_at(node, side, port, retyping)
     local value = node[side][port]
-    if not value or value.type.kind ~= "tensor" then return nil end
-    return retyping and retyping(side, port) or value.dtype
+    if not value or not retyping then return value and value.dtype or nil end
+    return value.type.kind == "tensor" and (retyping(side, port) or value.dtype) or nil
 end
 
 ---@param kernel KernelPort[]
@@ -90,7 +91,7 @@ end
 ---@param node Node
 ---@param retyping? Retyping
 local function is_refused(node, retyping)
-    for _, call in ipairs(facts().refused[format.operator(node)] or {}) do
+    for _, call in ipairs(facts().refused[format.operator(node)] or NONE) do
         local applies = not call.attribute or node.attrs[call.attribute] == call.value
         local dtype = applies and dtype_at(node, "inputs", 1, retyping)
         if dtype and call.types:find("%f[%w]" .. dtype .. "%f[%W]") then return true end

@@ -100,25 +100,45 @@ local function faulty_nodes(model)
     return nodes
 end
 
+---@param draft Model
+---@param skip string[]
+---@return Rule[]
+local function newer_fusions(draft, skip)
+    return lists.filter(plan(skip).fuse[1], function(rule) return (rule.opset or 0) > (draft.opset or 0) end)
+end
+
+---@param draft Model
+---@param rules Rule[]
+---@param rows? table[] Earlier ones, which the result has too.
+local function count_waiting(draft, rules, rows)
+    local options = { hints = true, once = true, only_asks = true }
+    rows = lists.joined(rows or {}, rules[1] and driver.run(draft:fork(), rules, options).newer or {})
+    table.sort(rows, function(a, b) return a.opset < b.opset or a.opset == b.opset and a.rule < b.rule end)
+    return rows
+end
+
 ---The fusions that only the opset keeps from firing.
 ---@param draft Model
 ---@param skip string[]
 ---@return {rule: string, opset: integer, count: integer}[] rows By opset.
 function optimizer.waiting_fusions(draft, skip)
-    local waiting = lists.filter(plan(skip).fuse[1], function(rule) return (rule.opset or 0) > (draft.opset or 0) end)
-    local rows = waiting[1] and driver.run(draft:fork(), waiting, { hints = true, once = true }).newer or {}
-    table.sort(rows, function(a, b) return a.opset < b.opset or a.opset == b.opset and a.rule < b.rule end)
-    return rows
+    return count_waiting(draft, newer_fusions(draft, skip))
 end
 
----Those of the lowest opset that has any and that onnxruntime loads.
+---Those of the lowest opset that has any and that onnxruntime loads. The rules of later ones are not even compiled.
 ---@param draft Model
 ---@param skip string[]
 local function advised_fusions(draft, skip)
-    local rows = optimizer.waiting_fusions(draft, skip)
-    for _, row in ipairs(rows) do
-        if not kernels.lacking(draft.nodes, row.opset)[1] or not kernels.must_load(draft) then
-            return lists.filter(rows, function(other) return other.opset <= row.opset end)
+    local by_opset, rows = {}, {}
+    for _, rule in ipairs(newer_fusions(draft, skip)) do
+        by_opset[rule.opset] = by_opset[rule.opset] or {}
+        table.insert(by_opset[rule.opset], rule)
+    end
+    for _, opset in ipairs(format.keys(by_opset)) do
+        local earlier = #rows
+        rows = count_waiting(draft, by_opset[opset], rows)
+        if #rows > earlier and (not kernels.lacking(draft.nodes, opset)[1] or not kernels.must_load(draft)) then
+            return rows
         end
     end
     return {}

@@ -15,6 +15,9 @@ local DEEPEST, MOST_LOOKED_AT, DEAREST = 5, 12, 40
 ---@field value? Value
 ---@field constant? boolean
 ---@field weight number What its own node costs; 0 once it has been chosen.
+---@field cost? number
+---@field costed? integer
+---@field walk? integer
 ---@field price? number Of a tensor: what a node that reads its shape costs.
 ---@field graph? Graph Where it can be read, with that graph's subgraphs.
 
@@ -26,7 +29,8 @@ local DEEPEST, MOST_LOOKED_AT, DEAREST = 5, 12, 40
 ---@field package holders table<string, SizeRecipe[]> The vectors that hold each size.
 ---@field package singles SizeRecipe[][] By rank: the chosen recipes of one size.
 ---@field package nodes table<string, SizeRecipe>
----@field package found table<string, SizeRecipe|false>
+---@field package found table<string, SizeRecipe|false> In the present plan, as is the next.
+---@field package picked table<string, SizeRecipe|false>
 local Planner = {}
 Planner.__index = Planner
 
@@ -34,8 +38,10 @@ local function key_of(elements, rank)
     return rank .. ":" .. table.concat(elements, ";")
 end
 
+local NO_INPUTS = {}
+
 local function constant(elements, rank)
-    return { constant = true, elements = elements, rank = rank, inputs = {}, weight = 0 }
+    return { constant = true, elements = elements, rank = rank, inputs = NO_INPUTS, weight = 0 }
 end
 
 ---The same node is the same recipe, so that it is counted and built once. Absent if an input is.
@@ -60,12 +66,16 @@ function Planner:binary(op, elements, rank, a, b)
     return self:node(op, elements, rank, { a, b, n = 2 })
 end
 
-local function add_cost(recipe, seen, total)
-    if recipe.weight == 0 or seen[recipe] or total > DEAREST then return total end
-    seen[recipe] = true
+-- A recipe notes the last walk that met it, and its cost with the last time that any weight had changed by then.
+local walks, changes = 0, 0
+
+local function add_cost(recipe, total)
+    if recipe.weight == 0 or recipe.walk == walks or total > DEAREST then return total end
+    recipe.walk = walks
     total = total + recipe.weight
-    for _, input in ipairs(recipe.inputs) do
-        total = add_cost(input, seen, total)
+    local inputs = recipe.inputs
+    for index = 1, #inputs do
+        total = add_cost(inputs[index], total)
     end
     return total
 end
@@ -73,7 +83,18 @@ end
 ---@param recipe? SizeRecipe
 ---@return number cost Of the nodes in it that nothing chosen so far needs.
 local function cost(recipe)
-    return recipe and add_cost(recipe, {}, 0) or math.huge
+    if not recipe then return math.huge end
+    if recipe.costed ~= changes then
+        walks = walks + 1
+        recipe.cost = add_cost(recipe, 0)
+        recipe.costed = changes
+    end
+    return recipe.cost
+end
+
+local function set_weight(recipe, weight)
+    if recipe.weight ~= weight and (recipe.costed or recipe.walk) then changes = changes + 1 end
+    recipe.weight = weight
 end
 
 local function cheaper(best, other)
@@ -129,7 +150,8 @@ function Planner:offer_shape(tensor, shape, weight)
     if cost(self:known(shape, 1)) <= weight then return end
     local read = { value = tensor, inputs = {}, weight = 0, price = weight }
     local recipe = self:node("Shape", shape, 1, { read }) --[[@as SizeRecipe]]
-    recipe.weight, recipe.graph = weight, tensor.graph
+    set_weight(recipe, weight)
+    recipe.graph = tensor.graph
     self:offer(recipe)
 end
 
@@ -154,14 +176,13 @@ function Planner:part_of_shape(holder, elements)
         if map(elements, function(item, lane) return holder.elements[start + lane] == item end) then
             local attrs = { start = start > 0 and start or nil, ["end"] = start + #elements }
             local recipe = self:node("Shape", elements, 1, holder.inputs, attrs) --[[@as SizeRecipe]]
-            if recipe.weight > 0 then recipe.weight = holder.inputs[1].price end
+            if recipe.weight > 0 then set_weight(recipe, holder.inputs[1].price) end
             return recipe
         end
     end
 end
 
----By picking from one vector.
-function Planner:pick(elements, rank)
+function Planner:pick_anew(elements, rank)
     local best = self:known(elements, rank)
     if best and best.weight == 0 then return best end
     for _, holder in ipairs(self:some_of(self.holders[first_symbolic(elements)] or {})) do
@@ -174,6 +195,13 @@ function Planner:pick(elements, rank)
     local other = #elements == 1 and self:known(elements, 1 - rank)
     local op = rank == 1 and "Unsqueeze" or "Squeeze"
     return cheaper(best, other and self:node(op, elements, rank, { other }, { axes = { 0 } }))
+end
+
+---By picking from one vector.
+function Planner:pick(elements, rank)
+    local key = key_of(elements, rank)
+    if self.picked[key] == nil then self.picked[key] = self:pick_anew(elements, rank) or false end
+    return self.picked[key] or nil
 end
 
 ---By joining parts.
@@ -331,7 +359,7 @@ function Planner:reduce(item, rank, depth)
             local whole = rank == 0 and holder.op == "Shape" and not holder.attrs
             local recipe = assert(whole and self:node("Size", { item }, 0, holder.inputs)
                 or self:node("ReduceProd", { item }, rank, { holder }, { keepdims = rank }))
-            if whole and recipe.weight > 0 then recipe.weight = holder.inputs[1].price end
+            if whole and recipe.weight > 0 then set_weight(recipe, holder.inputs[1].price) end
             best = cheaper(best, recipe)
         end
     end
@@ -362,8 +390,11 @@ end
 function Planner:plan(choices, present)
     local best, chosen = present, 1
     self.found = {}
+    self.picked = {}
     for index, choice in ipairs(choices) do
-        local recipe = cost(best) > 0 and self:search(choice.elements, choice.rank, 0) or nil
+        -- One node that is there is beaten only by none, so that needs no search.
+        local find = best == present and cost(best) <= 1 and self.known or self.search
+        local recipe = cost(best) > 0 and find(self, choice.elements, choice.rank, 0) or nil
         if recipe and (recipe.constant or cheaper(best, recipe) == recipe) then best, chosen = recipe, index end
     end
     return best, chosen
@@ -377,7 +408,7 @@ function Planner:choose(recipe, graph)
     while #pending > 0 do
         local next_recipe = table.remove(pending)
         if next_recipe.weight > 0 then
-            next_recipe.weight = 0
+            set_weight(next_recipe, 0)
             next_recipe.graph = next_recipe.graph or graph
             if next_recipe.elements then self:offer(next_recipe) end
             table.move(next_recipe.inputs, 1, #next_recipe.inputs, #pending + 1, pending)
