@@ -189,6 +189,21 @@ def layers_in_branches_and_other_weights():
 
 
 @tap.test
+def empty_inputs_still_run():
+    empty = [{"ids": np.zeros((2, 0), np.int64)}]
+    for options in "activations=dynamic", "int4", "int4 target=onnxruntime":
+        assert run(TEXT.quantize(f"{options} snr=10")[1], empty, LEVELS.ORT_ENABLE_ALL)[0].size == 0
+
+
+@tap.test
+def weights_that_lose_nothing():
+    weight = np.random.default_rng(1).integers(-3, 4, (64, 64)).astype(np.float32)
+    case = Case("g (float[n, 64] x) => (float[n, 64] y) { y = MatMul(x, w) }", {"w": weight}, floats(8, 64))
+    report, result = case.quantize("snr=200")
+    assert report["layers"][0]["form"] == "float16 weights" and case.snr(result, case.unseen) > 120
+
+
+@tap.test
 def a_model_in_float16():
     case = Case("g (float16[n, 128] x) => (float16[n, 64] y) { y = MatMul(x, w) }", {"w": (128, 64)},
                 floats(8, 128, dtype=np.float16), dtype=np.float16)  # fmt: skip

@@ -8,6 +8,7 @@ local rounding = {}
 -- Its optimizer makes a MatMulNBits of a DequantizeLinear and a MatMul, with these blocks for a scale per channel.
 local BLOCK_FOR_CHANNELS = 32
 local INTEGER_ACCURACY = 4
+local ZERO_SIZES_SINCE = 14
 local SMALLEST_SCALE = 2.0 ^ -126
 
 ---@param node Node
@@ -35,7 +36,8 @@ local function round_blocks(b, x, block, length)
     local blocks = b.Reshape(padding > 0 and b.Pad(rows, { 0, 0, 0, padding }) or rows, { -1, block })
     local scales = b.Max(b.Div(b.ReduceMax(b.Abs(blocks), { axes = { 1 } }), 127), SMALLEST_SCALE)
     rows = b.Reshape(b.Mul(b.Round(b.Div(blocks, scales)), scales), { -1, length + padding })
-    return b.Reshape(padding > 0 and b.Slice(rows, { 0 }, { length }, { 1 }) or rows, b.Shape(x))
+    return b.Reshape(padding > 0 and b.Slice(rows, { 0 }, { length }, { 1 }) or rows, b.Shape(x),
+        { allowzero = b.opset >= ZERO_SIZES_SINCE and 1 or nil })
 end
 
 ---@param model Model At opset 11 or later.

@@ -9,6 +9,7 @@ local tensor = require "govsh.core.tensor"
 
 local emit = {}
 
+local OPSET_OF_TRIALS = 21
 local INT32_LIMIT = 2.0 ^ 31 - 2.0 ^ 8
 
 ---@class Grid How an activation is rounded to uint8.
@@ -306,7 +307,7 @@ end
 ---@return Model
 function emit.alone(recipe, site, rank)
     local draft = require("govsh.core.model").new()
-    draft:set_opset("", math.max(recipe.form and recipe.form.opset or 0, 13))
+    draft:set_opset("", OPSET_OF_TRIALS)
     local w = writer(recipe, draft, draft.graph)
     w.b:output(write_site(w, site, w.b:input("x", "float", lists.repeated(rank, "?"))))
     return draft

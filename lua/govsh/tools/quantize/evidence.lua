@@ -1,6 +1,7 @@
 -- The inputs that quantizing learns from and is judged on, and the ratio that a model keeps on them.
 
 local budget = require "govsh.tools.budget"
+local errors = require "govsh.base.errors"
 local eval = require "govsh.core.eval"
 local fidelity = require "govsh.compare.fidelity"
 local inputs = require "govsh.compare.inputs"
@@ -13,6 +14,7 @@ local evidence = {}
 
 local MADE_UP_INPUTS, MOST_HELD_OUT = 8, 32
 local MOST_BYTES_KEPT = 256 << 20
+local NOTHING = require("govsh.core.tensor").new({}, "float")
 
 ---@class Source Inputs that are read when they are needed, as govsh.Samples are.
 ---@field count integer
@@ -58,7 +60,19 @@ function evidence.run(model, feeds, values, options)
     for index, value in ipairs(values) do wanted[index] = model:value(value.id) end
     options = options or {}
     options.seed = settings.get "seed"
-    return (eval.values(model, feeds, wanted, options)) --[[@as Datum[] ]]
+    local results, failure = eval.values(model, feeds, wanted, options)
+    if failure and failure.kind ~= "invalid" then errors.raise("%s", failure.message) end
+    for index, result in ipairs(results) do results[index] = result or NOTHING end
+    return results
+end
+
+---The error of a layer may put an index out of range. That choice is then as bad as one that changes a shape.
+---@param model Model
+---@param feeds Feeds
+---@param values Value[]
+---@return Datum[]
+function evidence.run_quantized(model, feeds, values)
+    return evidence.run(model, feeds, values, { partial = true })
 end
 
 ---@param datum Datum
@@ -115,7 +129,7 @@ function Judge:measure(model)
     for index = 1, self.source.count do
         message.progress("measuring: input %d of %d", index, self.source.count)
         local feeds, single = self.source:read(index, self.original), fidelity.meter(self.measured)
-        local expected, found = self:expect(index, feeds, values), evidence.run(as_run, feeds, values)
+        local expected, found = self:expect(index, feeds, values), evidence.run_quantized(as_run, feeds, values)
         for _, meter in ipairs { whole, single, labels[1] and with_labels } do meter:add(expected, found) end
         singles[index] = single:figures()
     end

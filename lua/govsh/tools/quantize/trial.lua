@@ -204,7 +204,7 @@ function trial.probe(prober, recipe)
         for _, known in ipairs(prober.known) do
             if known.probe == index and known.position < start then feeds[model:value(known.value)] = known.datum end
         end
-        meter:add(probe.expected, evidence.run(model, feeds, prober.measured))
+        meter:add(probe.expected, evidence.run_quantized(model, feeds, prober.measured))
     end
     recipe.coded = nil
     return 10 ^ (-meter:figures().snr / 10)
