@@ -189,6 +189,17 @@ def layers_in_branches_and_other_weights():
 
 
 @tap.test
+def a_share_is_what_reaches_the_output():
+    case = Case(
+        "g (float[n, 64] x) => (float[n, 64] y) { p = MatMul(x, a)  q = MatMul(x, b)  r = Mul(q, k)  y = Add(p, r) }",
+        {"a": (64, 64), "b": (64, 64), "k": np.array(3, np.float32)},
+        floats(16, 64),
+    )
+    shares = [layer["share"] for layer in case.holds("int4 block=32", 5)[0]["layers"]]
+    assert np.allclose(shares, [0.1, 0.9], atol=0.02), shares
+
+
+@tap.test
 def empty_inputs_still_run():
     empty = [{"ids": np.zeros((2, 0), np.int64)}]
     for options in "activations=dynamic", "int4", "int4 target=onnxruntime":
