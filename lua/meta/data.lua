@@ -7,8 +7,9 @@
 local data = {}
 
 ---@param path string
+---@param in_place? boolean Spare a copy, since no one will write to the file again.
 ---@return Tensor
-function data.load_npy(path) end
+function data.load_npy(path, in_place) end
 
 ---@param path string
 ---@param tensor Tensor

@@ -19,7 +19,7 @@ static int finish(lua_State *L, Replacement *file, bool written, Error *error) {
 
 static int load_npy(lua_State *L) {
     Error error;
-    Tensor *tensor = npy_load(check_source(L, 1), &error);
+    Tensor *tensor = npy_load(check_source(L, 1), lua_toboolean(L, 2), &error);
     if (!tensor) return bind_raise(L, &error);
     push_tensor(L, tensor);
     return 1;

@@ -175,10 +175,23 @@ Tensor *npy_decode(const void *bytes, size_t size, Error *error) {
     return result;
 }
 
-Tensor *npy_load(const char *path, Error *error) {
+/* The elements where they lie, if they are as a tensor holds them, and otherwise a copy. */
+static Tensor *view_of(Source *source, Error *error) {
+    Header header = {0};
+    size_t start = 0, count = 0;
+    if (!read_header(source->bytes, source->size, &header, &start, error) ||
+        !dims_count(header.rank, header.dims, &count, error))
+        return NULL;
+    bool is_native = !header.swapped && !header.fortran && header.dtype != DT_STRING && header.dtype != DT_BOOL;
+    if (!is_native || start % ALIGNMENT || count > (source->size - start) / header.width)
+        return npy_decode(source->bytes, source->size, error);
+    return tensor_over(&source->buffer, source->bytes + start, header.dtype, header.rank, header.dims, error);
+}
+
+Tensor *npy_load(const char *path, bool in_place, Error *error) {
     Source *source = source_open(path, error);
     if (!source) return NULL;
-    Tensor *tensor = npy_decode(source->bytes, source->size, error);
+    Tensor *tensor = in_place ? view_of(source, error) : npy_decode(source->bytes, source->size, error);
     if (!tensor) fail_at(error, "%s", path);
     if (!source_intact(source, error)) {
         tensor_release(tensor);

@@ -17,5 +17,6 @@ typedef struct {
 bool npy_encode(const Tensor *tensor, Npy *npy, Error *error);
 void npy_free(Npy *npy);
 
-Tensor *npy_load(const char *path, Error *error);
+/* `in_place` spares a copy, for a file that no one will write to again. */
+Tensor *npy_load(const char *path, bool in_place, Error *error);
 bool npy_write(const Tensor *tensor, Replacement *file, Error *error);

@@ -140,6 +140,21 @@ def arrays_of_every_kind_come_back_as_they_went():
 
 
 @tap.test
+def a_large_array_is_no_ones_but_its_holders():
+    array = np.arange(govsh._transfer.MAPPED_BYTES // 4, dtype="f4")
+    with govsh.open(model("g (float[n] x) => (float[n] y) { y = Neg(x) }")) as shell:
+        shell.input("x", array)
+        first = shell.eval()["y"]
+        first += 1
+        assert np.array_equal(shell.eval()["y"], -array) and np.array_equal(shell.eval("x")["x"], array)
+        shell.save(saved := tap.folder() / "m.onnx")
+        assert sorted(os.listdir(shell._client.place.folder)) == ["govsh-steps", Path(shell.info().path).name]
+    assert np.array_equal(first, 1 - array)
+    (plain := saved.with_name("plain")).touch()
+    assert saved.stat().st_mode == plain.stat().st_mode
+
+
+@tap.test
 def sequences_optionals_and_maps_are_as_in_onnxruntime():
     proto = model("""g (seq(float[3]) s, float[1, 2] p)
         => (seq(float[3]) t, seq(float[3]) e, optional(float[1, 2]) o, seq(map(int64, float[])) m) {

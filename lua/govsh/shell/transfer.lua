@@ -73,6 +73,21 @@ local function sorted_keys(value)
     return lists.joined(keys, format.keys(named))
 end
 
+---Most results have none, and this is much quicker than finding where they are.
+---@param value any
+---@param seen table<table, true>
+---@return boolean
+local function holds_tensor(value, seen)
+    if type(value) ~= "table" then return kind_of(value) == "tensor" end
+    if seen[value] then return false end
+    seen[value] = true
+    for _, item in pairs(value) do
+        local kind = type(item)
+        if (kind == "table" or kind == "userdata") and holds_tensor(item, seen) then return true end
+    end
+    return false
+end
+
 ---Writes each tensor in what a command returned, once.
 ---@param result any
 ---@param folder string
@@ -97,7 +112,7 @@ function transfer.tensors_in(result, folder)
             is_entered[value] = nil
         end
     end
-    visit(result)
+    if holds_tensor(result, {}) then visit(result) end
     return found
 end
 
@@ -140,10 +155,19 @@ local function callback(name, client, folder)
     end
 end
 
+---Lua is not told of a mapped file's size, and the client's removed files would pile up on the disk.
+---@param path string
+---@return Tensor
+local function map_tensor(path)
+    local _, bytes = system.stat(path)
+    collectgarbage("step", math.min((bytes or 0) >> 10, 1 << 20))
+    return data.load_npy(path, true)
+end
+
 local function read_tensor(object)
     local path, dtype = object["$tensor"], object.dtype
     if type(path) ~= "string" then errors.raise "$tensor must be the path of a file" end
-    local datum = require("govsh.tensor.files").read(path)
+    local datum = object.mapped == true and map_tensor(path) or require("govsh.tensor.files").read(path)
     if dtype == nil or kind_of(datum) ~= "tensor" or datum.dtype == dtype then return datum end
     if type(dtype) ~= "string" then errors.raise "the `dtype` of a $tensor must be the name of an element type" end
     return errors.plainly(datum.cast, datum, dtype)

@@ -29,6 +29,12 @@ def read_object(fields: dict[str, Any]) -> Any:
     return float(fields["$number"]) if "$number" in fields else Record(fields)
 
 
+ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+NUMBERS_DECODER = json.JSONDecoder(object_hook=read_object)
+# It calls no Python for each object.
+PLAIN_DECODER = json.JSONDecoder(object_hook=Record)
+
+
 class Process:
     """Reading or writing raises EOFError once it has ended."""
 
@@ -55,8 +61,7 @@ class Process:
 
     def send(self, message: dict[str, Any]) -> None:
         # A path that is not UTF-8 goes as its bytes.
-        text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
-        self.write(text.encode(errors="surrogateescape") + b"\n")
+        self.write(ENCODER.encode(message).encode(errors="surrogateescape") + b"\n")
 
     def interrupt(self) -> None:
         """The first line break ends a request that Ctrl-C has cut short."""
@@ -87,7 +92,8 @@ class Process:
         return line
 
     def receive(self) -> Record:
-        message: Record = json.loads(self.read_line(), object_hook=read_object)
+        line = self.read_line().decode()
+        message: Record = (NUMBERS_DECODER if '"$number"' in line else PLAIN_DECODER).decode(line)
         return message
 
     def has_ended(self) -> bool:

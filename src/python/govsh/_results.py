@@ -22,6 +22,8 @@ def unspelled(name: str) -> str:
 class Record(dict[str, Any]):
     """A JSON object: a dict whose keys are attributes too."""
 
+    __slots__ = ()
+
     def __getattr__(self, name: str) -> Any:
         try:
             return self[unspelled(name)]

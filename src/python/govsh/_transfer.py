@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import onnx
 
 LARGEST_MESSAGE = 2**31 - 1
+# Neither side copies an array of this size out of its file. Each such costs a file descriptor while it lives.
+MAPPED_BYTES = 32 << 20
 DEEPEST = 30
 NUMBER_WORDS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 # ml_dtypes' names, without their underscores, are ONNX's but for these.
@@ -120,7 +122,8 @@ class Parcel:
         array, dtype = storable(given)
         self.tensors.append(path := self.folder / f"array-{next(numbers)}.npy")
         np.save(path, array, allow_pickle=False)
-        return {"$tensor": str(path), "dtype": dtype} if dtype else {"$tensor": str(path)}
+        packed = {"$tensor": str(path), "mapped": array.nbytes >= MAPPED_BYTES}
+        return {**packed, "dtype": dtype} if dtype else packed
 
     def pack_model(self, model: Any) -> str:
         self.lasting.append(path := self.folder / f"model-{next(numbers)}.onnx")
@@ -171,6 +174,11 @@ def arguments_taken(function: Callable[..., Any]) -> int:
     return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
 
 
+def load(path: str) -> np.ndarray[Any, Any]:
+    """The array is the caller's to change, and outlasts the file."""
+    return np.asarray(np.load(path, mmap_mode="c" if os.path.getsize(path) >= MAPPED_BYTES else None))
+
+
 def unpack(value: Any) -> Any:
     """The arguments of a callback."""
     if isinstance(value, list):
@@ -178,7 +186,7 @@ def unpack(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "$tensor" in value:
-        return np.load(value["$tensor"])
+        return load(value["$tensor"])
     if "$model" in value:
         return Path(value["$model"])
     if value.get("kind") in ("sequence", "optional", "map"):
@@ -200,7 +208,7 @@ def take_arrays(tensors: list[Record]) -> Arrays:
     """Reads and removes the files of a reply. Returns each array by the keys that lead to it."""
     paths = {tensor["$tensor"] for tensor in tensors}
     try:
-        loaded = {path: np.load(path) for path in paths}
+        loaded = {path: load(path) for path in paths}
     finally:
         for path in paths:
             os.unlink(path)
