@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { FIRST_FREE_DESCRIPTOR = 3, LONGEST_PROGRESS = 256 };
@@ -166,5 +167,8 @@ static bool write_all(const char *bytes, size_t size) {
 }
 
 bool channel_write(const char *bytes, size_t size) {
-    return write_all(bytes, size) && write_all("\n", 1);
+    // In one piece where the pipe has room, so that the client is woken once.
+    ssize_t written = writev(channel.output, (struct iovec[]){{(void *)bytes, size}, {"\n", 1}}, 2);
+    size_t done = written < 0 ? 0 : (size_t)written;
+    return done > size || (write_all(bytes + done, size - done) && write_all("\n", 1));
 }
