@@ -47,6 +47,9 @@ function system.mkdir(path, mode) end
 ---@return string? problem
 function system.realpath(path) end
 
+---@param words string They go before the core's own lines of progress.
+function system.progress_context(words) end
+
 ---Seconds on a clock that never steps back.
 ---@return number
 function system.clock() end

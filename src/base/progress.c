@@ -9,6 +9,11 @@
 static const double FIRST_DELAY = 0.5, REDRAW_DELAY = 0.1;
 
 static ProgressSink sink;
+static char context[64];
+
+void progress_set_context(const char *words) {
+    snprintf(context, sizeof context, "%s", words);
+}
 
 void progress_redirect(ProgressSink new_sink) {
     sink = new_sink;
@@ -28,7 +33,7 @@ void progress_update(Progress *progress, size_t done, size_t total) {
     }
     progress->shown = isatty(STDERR_FILENO);
     progress->next_time = progress->shown ? now + REDRAW_DELAY : INFINITY;
-    if (progress->shown) fprintf(stderr, "\r%s: %zu of %zu\033[K", progress->what, done, total);
+    if (progress->shown) fprintf(stderr, "\r%s%s: %zu of %zu\033[K", context, progress->what, done, total);
 }
 
 void progress_end(Progress *progress) {

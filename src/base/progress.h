@@ -13,6 +13,8 @@ typedef struct {
 
 Progress progress_start(const char *what);
 void progress_update(Progress *progress, size_t done, size_t total);
+/* Words that go before each line on the terminal, to say which part of a larger job it is about; or "". */
+void progress_set_context(const char *words);
 /* Clears the line. */
 void progress_end(Progress *progress);
 

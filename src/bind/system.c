@@ -2,6 +2,7 @@
 #include "base/child.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
+#include "base/progress.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -131,6 +132,11 @@ static int system_realpath(lua_State *L) {
     return 1;
 }
 
+static int system_progress_context(lua_State *L) {
+    progress_set_context(luaL_checkstring(L, 1));
+    return 0;
+}
+
 static int system_clock(lua_State *L) {
     lua_pushnumber(L, clock_seconds());
     return 1;
@@ -172,12 +178,19 @@ static int system_resume(lua_State *L) {
 
 int open_system(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"run", system_run},           {"list", system_list},
-        {"stat", system_stat},         {"mkdir", system_mkdir},
-        {"realpath", system_realpath}, {"clock", system_clock},
-        {"terminal", system_terminal}, {"cores", system_cores},
-        {"memory", system_memory},     {"interrupted", system_interrupted},
-        {"resume", system_resume},     {NULL, NULL},
+        {"run", system_run},
+        {"list", system_list},
+        {"stat", system_stat},
+        {"mkdir", system_mkdir},
+        {"realpath", system_realpath},
+        {"clock", system_clock},
+        {"progress_context", system_progress_context},
+        {"terminal", system_terminal},
+        {"cores", system_cores},
+        {"memory", system_memory},
+        {"interrupted", system_interrupted},
+        {"resume", system_resume},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     return 1;

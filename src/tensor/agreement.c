@@ -12,9 +12,43 @@ typedef struct {
     size_t at;
 } Largest;
 
+typedef double Reals __attribute__((vector_size(16)));
+typedef int64_t Flags __attribute__((vector_size(16)));
+
+static Reals larger(Reals a, Reals b) {
+    Flags is_first = a > b;
+    return (Reals)(((Flags)a & is_first) | ((Flags)b & ~is_first));
+}
+
+/* For an even count. False, with nothing added, unless all is finite. */
+static bool add_finite(Agreement *sums, const double *expected, const double *found, size_t count) {
+    Reals signal = {0}, energy = {0}, product = {0}, noise = {0}, largest = {0}, worst = {0};
+    Flags equal = {0}, all_but_sign = {INT64_MAX, INT64_MAX};
+    for (size_t i = 0; i < count; i += 2) {
+        Reals x = {expected[i], expected[i + 1]}, y = {found[i], found[i + 1]};
+        signal += x * x;
+        energy += y * y;
+        product += x * y;
+        noise += (x - y) * (x - y);
+        equal -= x == y;
+        largest = larger(largest, (Reals)((Flags)x & all_but_sign));
+        worst = larger(worst, (Reals)((Flags)(x - y) & all_but_sign));
+    }
+    if (!isfinite(signal[0] + signal[1] + energy[0] + energy[1])) return false;
+    sums->signal += signal[0] + signal[1];
+    sums->energy += energy[0] + energy[1];
+    sums->product += product[0] + product[1];
+    sums->noise += noise[0] + noise[1];
+    sums->equal += (size_t)(equal[0] + equal[1]);
+    sums->largest = fmax(sums->largest, fmax(largest[0], largest[1]));
+    sums->worst = fmax(sums->worst, fmax(worst[0], worst[1]));
+    return true;
+}
+
 static void add_block(Agreement *sums, const double *expected, const double *found, size_t count) {
+    size_t even = count - count % 2, start = add_finite(sums, expected, found, even) ? even : 0;
     Agreement s = *sums;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = start; i < count; i++) {
         double x = expected[i], y = found[i];
         bool is_equal = x == y || (isnan(x) && isnan(y));
         s.equal += is_equal;

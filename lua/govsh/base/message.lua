@@ -14,6 +14,7 @@ local next_redraw, progress_shown = nil, false
 
 ---Removes the progress line. The shell does so after each command.
 function message.end_progress()
+    system.progress_context ""
     if progress_shown then io.stderr:write(ERASE_LINE) end
     next_redraw, progress_shown = nil, false
 end
@@ -32,6 +33,15 @@ function message.progress(text, ...)
     if not columns or os.getenv "TERM" == "dumb" then return end
     io.stderr:write(ERASE_LINE, display.clip(display.escape(text), columns - 1))
     progress_shown = true
+end
+
+---Progress through samples, which stays in sight while the interpreter shows its own.
+---@param activity string
+---@param index integer Past `count`, the work is over.
+---@param count integer
+function message.sample_progress(activity, index, count)
+    system.progress_context(index <= count and ("sample %d of %d, "):format(index, count) or "")
+    if index <= count then message.progress("%s: sample %d of %d", activity, index, count) end
 end
 
 local function writer(level, style)

@@ -153,7 +153,7 @@ local function run_samples(pairing, set, result)
     local tally, kind = { count = 0 }, result.verdict
     local wants = is_tolerant(pairing.options) and "both" or "verdict"
     for index = 1, set.count do
-        message.progress("checking: sample %d of %d", index, set.count)
+        message.sample_progress("checking", index, set.count)
         local options, is_different = on_sample(pairing, set, index), result.verdict == "different"
         local own = options and run_sample(pairing, options, tally, is_different and "figures" or wants)
         if options and (is_different or own and own.verdict ~= "undecided") then tally.count = tally.count + 1 end
@@ -286,7 +286,7 @@ function sampled.snr(before, after, options)
     local set, tally, ratios = sampled.set(options), { count = 0 }, {}
     for index = 1, set and set.count or 0 do
         ---@cast set -nil
-        message.progress("measuring: sample %d of %d", index, set.count)
+        message.sample_progress("measuring", index, set.count)
         local own = on_sample(pairing, set, index)
         tally.least = nil
         if own then run_sample(pairing, own, tally, "figures") end
@@ -332,7 +332,7 @@ function sampled.first_difference(model, options, find)
     local set, count = sampled.set(options), 0
     for index = 1, set and set.count or 0 do
         ---@cast set -nil
-        message.progress("comparing: sample %d of %d", index, set.count)
+        message.sample_progress("comparing", index, set.count)
         local given = set:try(index, model)
         local result = given and find(with(options, { given = given, trials = 1 }))
         if result and result.verdict == "different" then return found_on(result, set:place(index)) end

@@ -104,8 +104,8 @@ function Samples:each(model, activity)
     local index = 0
     return function()
         index = index + 1
+        message.sample_progress(activity, index, self.count)
         if index > self.count then return nil, {} end
-        message.progress("%s: sample %d of %d", activity, index, self.count)
         return index, self:read(index, model)
     end
 end

@@ -217,7 +217,7 @@ function measure.keep(hazards, samples)
     local survey = setmetatable({ magnitudes = {} }, { __index = hazards }) --[[@as Measuring]]
     local model, first = survey.model, nil
     for index = 1, samples and samples.count or MADE_UP_RUNS do
-        if samples then message.progress("finding ranges: sample %d of %d", index, samples.count) end
+        if samples then message.sample_progress("finding ranges", index, samples.count) end
         local made = samples and { data = samples:read(index, model) }
             or inputs.make(model, { seed = settings.get "seed" + index - 1 })
         local tries = survey.narrow.target ~= "int32" and (index == 1 or samples ~= nil)
