@@ -123,6 +123,13 @@ tap.test("what computes a size or a mask stays exact", function()
     look.refused("quantize", "exact=false")
 end)
 
+tap.test("a layer whose error the samples cannot show stays as it is", function()
+    open("a b c", "float[n, 32] y", [[nothing = Sub(x, x)  fed = MatMul(nothing, a)  muted = MatMul(x, b)
+        gone = Mul(muted, nothing)  live = MatMul(x, c)  y = Sum(fed, gone, live)]])
+    local unseen = "the inputs do not reach it"
+    tap.same(reasons(gov.quantize("int8", { samples = GOOD })), { fed = unseen, muted = unseen, live = false })
+end)
+
 tap.test("a label is judged by its scores", function()
     open("a", "int64[n, 1] y", "h = MatMul(x, a)  y = ArgMax<axis = 1>(h)")
     local report = gov.quantize("int8", { snr = 30, samples = GOOD })

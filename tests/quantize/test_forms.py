@@ -200,6 +200,18 @@ def a_share_is_what_reaches_the_output():
 
 
 @tap.test
+def a_normalization_goes_into_its_convolution_first():
+    case = Case(
+        "g (float[1, 32, 8, 8] x) => (float[1, 64, 6, 6] y) { c = Conv(x, w)  y = BatchNormalization(c, g, b, m, v) }",
+        {"w": (64, 32, 3, 3), "g": (64,), "b": (64,), "m": (64,), "v": np.full(64, 2, np.float32)},
+        floats(1, 32, 8, 8),
+    )
+    for options, is_left in ("", False), ("optimize=false", True):
+        result = case.holds(f"activations=static {options}", 20, count=1)[1]
+        assert any(node.op_type == "BatchNormalization" for node in result.graph.node) == is_left
+
+
+@tap.test
 def empty_inputs_still_run():
     empty = [{"ids": np.zeros((2, 0), np.int64)}]
     for options in "activations=dynamic", "int4", "int4 target=onnxruntime":

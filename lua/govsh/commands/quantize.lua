@@ -168,7 +168,7 @@ The table gives each layer's share of the error, and `draw color=quantization` s
                 help = "Only weights, with a scale for this many; 0 is one for each channel." },
             { name = "saturate", type = "boolean", help = "Allow products that overflow on x86 without VNNI." },
             { name = "exact", type = "boolean", help = "With false, also quantize what computes sizes and masks." },
-            { name = "optimize", type = "boolean", help = "With false, do not optimize for the target first." },
+            { name = "optimize", type = "boolean", help = "With false, fold and optimize nothing first." },
             { name = "all", type = "boolean", help = "List every layer, in running order." },
         },
         returns = {

@@ -61,7 +61,8 @@ end
 ---@return string?
 local function reason_from_runs(layer, seen)
     local has_activations = layer.kind == "product" or layer.kind == "convolution"
-    if seen.traffic.runs == 0 or has_activations and not seen.captures[1] then return "the inputs do not reach it" end
+    local is_silent = has_activations and (not seen.captures[1] or calibrate.input_peak(seen) == 0)
+    if seen.traffic.runs == 0 or is_silent then return plan.UNSEEN end
     for _, squares in ipairs(seen.input and seen.input.squares or {}) do
         if squares ~= squares or squares == math.huge then return "its input is not finite" end
     end

@@ -15,6 +15,8 @@ local TIME_WITH_TARGET, TIME_WITHOUT = 1, 0.25
 -- As much noise as signal.
 local WRECKED = 1
 
+plan.UNSEEN = "the inputs do not reach it"
+
 ---@class Candidate
 ---@field recipe? Recipe Absent for the layer as it is.
 
@@ -54,13 +56,14 @@ end
 ---floats. If that wrecks an output, as by changing its shape, it tells nothing of the finer ones.
 ---@param planning Planning
 ---@param recipes Recipe[]
----@return fun(recipe: Recipe): number noise_of
+---@return (fun(recipe: Recipe): number)? noise_of Absent if no output shows the layer at all.
 local function predictor(planning, recipes)
     local sorted = lists.filter(recipes, function(recipe) return recipe.error > 0 end)
     if not sorted[1] then return function() return 0 end end
     table.sort(sorted, function(a, b) return a.error < b.error end)
     local middle = sorted[(#sorted + 1) // 2]
     local probed, noise = middle, trial.probe(planning.prober, middle)
+    if noise == 0 then return nil end
     if noise >= WRECKED and middle ~= sorted[1] then
         probed, noise = sorted[1], trial.probe(planning.prober, sorted[1])
     end
@@ -85,11 +88,15 @@ local function candidates_of(planning, layer, grids, cost_of)
     local bench = { layer = layer, seen = seen, options = options, is_calibrated = is_calibrated, grids = grids }
     local recipes = trial.recipes(bench, allowed)
     local noise_of = predictor(planning, recipes)
+    trial.remember(planning.prober, seen)
+    seen.captures = {}
+    if not noise_of then
+        layer.reason = plan.UNSEEN
+        return candidates
+    end
     for _, recipe in ipairs(recipes) do
         table.insert(candidates, { recipe = recipe, cost = cost_of(layer, recipe), noise = noise_of(recipe) })
     end
-    trial.remember(planning.prober, seen)
-    seen.captures = {}
     local saving = lists.filter(candidates, function(candidate) return candidate.cost < candidates[1].cost end)
     layer.reason = not saving[1] and "nothing would be gained" or nil
     return candidates

@@ -1,17 +1,21 @@
 -- Brings a model into the shape in which it is quantized, by changes that keep its results.
 
 local cleanup = require "govsh.core.cleanup"
+local driver = require "govsh.rewrite.driver"
 local errors = require "govsh.base.errors"
 local kernels = require "govsh.runtime.kernels"
 local layers = require "govsh.tools.quantize.layers"
 local lists = require "govsh.base.lists"
+local onnxruntime = require "govsh.tools.targets.onnxruntime"
 local opset = require "govsh.tools.opset"
+local rulebook = require "govsh.rewrite.rulebook"
 local surgery = require "govsh.tools.surgery"
 
 local prepare = {}
 
 -- It would leave a layer with one weight in two roles, neither of which could then take its fastest form.
 local SKIPPED_RULES = { "tied_embeddings" }
+local FOLDING_RULES = { "batchnorm_into_conv", "arithmetic_into_conv", "fold" }
 
 ---Exporters put an Identity or a Transpose between a weight and what reads it.
 ---@param draft Model
@@ -28,13 +32,21 @@ local function expose_weights(draft)
     cleanup.remove_dead(draft)
 end
 
+---A normalization or a bias after a convolution would keep a runtime from computing the two in integers.
+---@param job OptimizerJob
+local function fold_into_convolutions(job)
+    local rules = {}
+    for _, name in ipairs(FOLDING_RULES) do rules = lists.joined(rules, rulebook.find(name)) end
+    driver.run(job.step.model, rules, job.options, job.step)
+end
+
 ---For as long as the optimizer runs, kept weights are defaults of inputs, so that no rule merges them with others.
 ---@param step Step
 ---@param kept Value[]
-local function optimize(step, kept)
+---@param pipeline Pipeline
+local function optimize(step, kept, pipeline)
     local draft, own = step.model, step.model.inputs
     local hidden = lists.filter(kept, function(weight) return weight.weight and weight.graph.role == "main" end)
-    local pipeline = require("govsh.tools.targets.onnxruntime").pipeline({ skip = SKIPPED_RULES, timed = false }, {})
     if hidden[1] then draft:set_inputs(draft.graph, lists.joined(own, hidden)) end
     step:pass("optimize", function() require("govsh.tools.optimize").run({ skip = SKIPPED_RULES }, pipeline) end)
     if hidden[1] then draft:set_inputs(draft.graph, own) end
@@ -70,7 +82,8 @@ function prepare.run(step, options)
     if inner then errors.raise('keep= names "%s", which is inside a function; name its calls', inner.label) end
     step:pass("expose weights", function() expose_weights(draft) end)
     local kept = weights_of(draft, nodes)
-    if options.target and options.optimize ~= false then optimize(step, kept) end
+    local pipeline = options.target and onnxruntime.pipeline({ skip = SKIPPED_RULES, timed = false }, {})
+    if options.optimize ~= false then optimize(step, kept, pipeline or fold_into_convolutions) end
     return kept
 end
 
