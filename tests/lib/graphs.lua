@@ -3,6 +3,7 @@
 local driver = require "govsh.rewrite.driver"
 local matching = require "govsh.rewrite.matching"
 local onnx = require "govsh.core.onnx"
+local tap = require "tap"
 
 local graphs = {}
 
@@ -78,6 +79,16 @@ function graphs.names(handles)
     local names = {}
     for index, handle in ipairs(handles) do names[index] = handle and (handle.label or handle.name) or "_" end
     return table.concat(names, " ")
+end
+
+-- A test in which each case is a pattern and how many matches it has.
+function graphs.counts(title, body, options, cases)
+    tap.test(title, function()
+        local model = graphs.model(body, options)
+        for index = 1, #cases, 2 do
+            tap.equal(#graphs.matches(model, cases[index]), cases[index + 1], cases[index])
+        end
+    end)
 end
 
 return graphs

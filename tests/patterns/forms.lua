@@ -2,17 +2,7 @@
 local graphs = require "graphs"
 local tap = require "tap"
 
-local names = graphs.names
-
--- Each case is a pattern and how many matches it has.
-local function counts(title, body, options, cases)
-    tap.test(title, function()
-        local model = graphs.model(body, options)
-        for index = 1, #cases, 2 do
-            tap.equal(#graphs.matches(model, cases[index]), cases[index + 1], cases[index])
-        end
-    end)
-end
+local counts, names = graphs.counts, graphs.names
 
 local function only(model, pattern)
     local matches = graphs.matches(model, pattern)

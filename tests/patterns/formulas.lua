@@ -5,14 +5,7 @@ local graphs = require "graphs"
 local matching = require "govsh.rewrite.matching"
 local tap = require "tap"
 
-local function counts(title, body, options, cases)
-    tap.test(title, function()
-        local model = graphs.model(body, options)
-        for index = 1, #cases, 2 do
-            tap.equal(#graphs.matches(model, cases[index]), cases[index + 1], cases[index])
-        end
-    end)
-end
+local counts = graphs.counts
 
 local function rewritten(body, options, rule)
     return graphs.expression(graphs.rewrite(graphs.model(body, options), rule).outputs[1])
