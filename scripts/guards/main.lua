@@ -1,6 +1,6 @@
 -- Deletes the guards of the optimizer's rules one at a time, and reports each deletion that `test` does not notice.
 --
---   build/govsh scripts/guards/main.lua [FAMILY]...      with families, only the guards in their own files
+--   build/govsh scripts/guards/main.lua [NAME]...      with names of families and their helpers, only those files
 --
 -- docs/contributing.md says what counts as a guard, and what to do about one that is reported.
 
@@ -284,9 +284,14 @@ local function delete_fields(file, rule, trials)
     end
 end
 
+---@param module string
+local function is_chosen(module)
+    return not arg[1] or lists.position(arg, module:match "[^.]*$")
+end
+
 local function main()
     local families = lists.filter(system.modules "govsh.rules", function(module)
-        return module ~= "govsh.rules.lowerings" and (not arg[1] or lists.position(arg, module:match "[^.]*$"))
+        return module ~= "govsh.rules.lowerings" and is_chosen(module)
     end)
     local files = source.files(families)
     install(files)
@@ -308,7 +313,7 @@ local function main()
             end
         end
     end
-    for _, module in ipairs(arg[1] and families or format.keys(files)) do
+    for _, module in ipairs(lists.filter(format.keys(files), is_chosen)) do
         delete_conditions(files[module])
         for _, mark in ipairs(files[module].marks) do
             if not mark.is_used then record(mark.file, { mark.line }, "a mark", "survives", "no guard needs it") end

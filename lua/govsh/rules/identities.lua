@@ -17,6 +17,7 @@ end
 local function split_product(m, b)
     local lengths, products = {}, {}
     for port, part in ipairs(m.parts) do
+        -- Implied: `part.shape` is absent only for a faulty Split, since the pattern asks for the ranks.
         lengths[port] = part and part.shape and math.tointeger(part.shape[#part.shape]) or nil
         if not lengths[port] then return nil, "the length of a part is not known" end
     end
@@ -81,11 +82,13 @@ return {
         from = "MatMul(Mul(a, s:[]), b) | MatMul(a, Mul(b, s:[]))", to = "MatMul(a, b) * s", where = leaves_gelu,
     },
     {
+        -- Implied: the test of p asks for two axes, as `:[...,_,_]` does.
         name = "transpose_operands", help = "Writes a transposed product as the product of the transposes.",
         from = "Transpose<perm=p>(MatMul(a:[...,_,_], b)) if rank(a) == rank(b) and p == " .. LAST_TWO_SWAPPED,
         to = "MatMul(Transpose<perm=p>(b), Transpose<perm=p>(a))",
     },
     {
+        -- Implied: the test of p asks for two axes, as `:[...,_,_]` does.
         name = "transpose_result", help = "Writes a product of two transposes as a transposed product.",
         from = "MatMul(Transpose<perm=p>(a:[...,_,_]), Transpose<perm=p>(b)) if p == " .. LAST_TWO_SWAPPED,
         to = "Transpose<perm=p>(MatMul(b, a))",
@@ -106,7 +109,7 @@ return {
     },
     {
         name = "split_siblings", help = "Computes each part of a product that is split by itself.",
-        from = "parts... = Split<axis=a>(MatMul(x:[...,_,_], w:[_,_]), _?) if a == -1 or a == rank(x) - 1",
+        from = "parts... = Split<axis=a, _...>(MatMul(x:[...,_,_], w:[_,_]), _?) if a == -1 or a == rank(x) - 1",
         to = split_product,
     },
 }

@@ -10,11 +10,11 @@ local hiding = {}
 local SWALLOWED = 1e20
 
 ---@param value Value
----@return Node? node The one that makes it from others by moving their elements, or by adding a bias.
-local function passed_on_by(value)
+---@return Value? source What it is made of by moving elements, or by adding a bias.
+local function source_of(value)
     local node = value.producer
-    local moves = node and node.traits.moves_elements
-    return (moves or graph.made_by(value, "Add") and graph.beside_constant(node)) and node or nil
+    if graph.made_by(value, "Add") then return (graph.beside_constant(node --[[@as Node]])) end
+    return node and node.traits.moves_elements and node.inputs[1] or nil
 end
 
 ---@param heads Value
@@ -35,13 +35,11 @@ end
 ---@return Value? rows Those that were projected to the values, one to each.
 local function projected_rows(v)
     local _, new = split_cache(v)
-    local value, node = new, passed_on_by(new)
-    while node do
-        value = node.traits.adds and graph.beside_constant(node) or node.inputs[1] --[[@as Value]]
-        node = passed_on_by(value)
-    end
+    local value = new
+    while source_of(value) do value = source_of(value) --[[@as Value]] end
     local product = graph.made_by(value, "MatMul") or graph.made_by(value, "Gemm")
     local rows = product and product.inputs[1]
+    -- Implied: `new.shape` is known wherever that of the values is.
     if not rows or not rows.shape or not new.shape then return nil end
     local count, keys = size.product { table.unpack(rows.shape, 1, rows.rank - 1) }, new.shape[new.rank - 1]
     return size.equal(count, size.mul(new.shape[1], keys)) and rows or nil
