@@ -25,6 +25,12 @@
 ---@field layer? fun(node: Node): LayerCall? For `quantize`: how this call uses its weight, if it is a plain layer.
 ---@field clamp? fun(node: Node): {low?: number, high?: number}? Its bounds, if it only holds its input within them.
 ---@field sized_by_data? true The sizes of its outputs depend on the elements of its inputs.
+---@field as_qdq? Lowering A quantized operator as a plain one between DequantizeLinear and QuantizeLinear, for `qdq`.
+---@field as_floats? Lowering The same for `dequantize`, with its weights as floats. By default it is `as_qdq`.
+---@field from_qdq? {op: string, fuse: QdqFusion} The plain operator that it stands for, and the way from that.
+---@field integer_form_of? string The product that it is of codes less their zero points.
+---@field on_codes? fun(node: Node): "same"|"near"|false|nil Whether it does to codes what it does to the numbers that
+---they stand for. One that only moves elements needs none.
 ---@field module? string Set on loading.
 
 ---Gets the node's attributes, with their defaults, and its inputs as the newest opset has them: nil for an absent one,
@@ -41,6 +47,15 @@
 ---@field weight? integer The port.
 ---@field is_transposed? boolean The weight has a column, and not a row, for each channel of the result.
 ---@field groups? integer
+
+---@alias QdqFusion fun(b: Builder, call: QdqCall): Value?, string?
+
+---@class QdqCall A plain node between DequantizeLinear and QuantizeLinear.
+---@field node Node
+---@field operands table<integer, Coded> By port, those that are dequantized.
+---@field result Coded
+---@field may_saturate? boolean The product may be one that saturates on some processors.
+---@field is_rounded? boolean For the fusion to set, if it had to round a bias.
 
 ---@class OpsetChange The builder is at the opset where the way ends, so what it makes needs no further change.
 ---@field up? fun(call: OpsetCall, b: Builder) Edits a call of the older form into one of the newer, or declines.

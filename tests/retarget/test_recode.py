@@ -194,7 +194,7 @@ LARGEST = {"x": np.full((1, 64, 1), 255, np.uint8)}
 
 @tap.test
 def weights_that_could_saturate_become_unsigned():
-    for command, dtype in ("qlinear vnni=true", np.int8), ("qlinear", np.uint8):
+    for command, dtype in ("qlinear saturate=true", np.int8), ("qlinear", np.uint8):
         fused, _ = changed(one_product(), command)
         (weight,) = (w for w in fused.graph.initializer if w.name == fused.graph.node[0].input[3])
         assert numpy_helper.to_array(weight).dtype == dtype
@@ -206,6 +206,29 @@ def a_float_bias_is_rounded():
     model = one_product(", bias")
     fused, _ = changed(model, "qlinear")
     assert operators(fused) == {"QLinearConv": 1} and result(fused, LARGEST).tolist() == result(model, LARGEST).tolist()
+
+
+@tap.test
+def a_clip_goes_only_if_the_codes_saturate_anyway():
+    text = """(float[4] x, float given) => (uint8[4] y) <float s = {0.01}, uint8 z = {0}, float low = {0},
+        float wide = {2.55}, float narrow = {2.54}> { a = Clip(x, %s) y = QuantizeLinear(a, s, z) }"""
+    feeds = {"x": np.float32([-1, 1, 2.546, 9]), "given": np.array(2, np.float32)}
+    for bounds, clips in ("low, wide", 0), ("low, narrow", 1), ("s, wide", 1), ("low, given", 1):
+        after, _ = changed(built(text % bounds), "qlinear")
+        assert operators(after)["Clip"] == clips
+        assert result(after, feeds).tolist() == result(built(text % bounds), feeds).tolist()
+
+
+@tap.test
+def what_quantize_writes_goes_back():
+    text = "(int64[n,2] ids) => (float[n,2,64] y) { rows = Gather(table, ids) y = MatMul(rows, w) }"
+    original, feeds = built(text, table=normal(200, 64), w=normal(64, 64)), {"ids": rng.integers(0, 200, (3, 2))}
+    for options in "int8 activations=float", "int4 block=16":
+        codes, report = changed(original, f"quantize {options} snr=10")
+        floats, _ = changed(codes, "dequantize")
+        assert report["count"] == 2
+        require_floats(floats)
+        require_decibels(100, codes, floats, feeds)
 
 
 @tap.test

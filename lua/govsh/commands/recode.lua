@@ -77,7 +77,7 @@ x86 without VNNI can saturate where it multiplies uint8 by int8, so such weights
         changes = true,
         options = {
             { name = "target", type = "choice", choices = { "onnxruntime" }, help = "Allow `com.microsoft`." },
-            { name = "vnni", type = "boolean", default = false, help = "Keep int8 weights beside uint8 activations." },
+            { name = "saturate", type = "boolean", default = false, help = "Keep such weights as int8." },
         },
         returns = RETURNS,
         run = qlinear,

@@ -11,6 +11,7 @@ local lowering = require "govsh.rewrite.lowering"
 local operators = require "govsh.tools.recode.operators"
 local ops = require "govsh.core.ops"
 local rulebook = require "govsh.rewrite.rulebook"
+local spelled = require "govsh.tools.recode.spelled"
 
 local recode = {}
 
@@ -95,13 +96,13 @@ end
 
 ---@param draft Model
 ---@param step Step
----@param options {target?: string, vnni?: boolean}
+---@param options {target?: string, saturate?: boolean}
 ---@return Recoding
 ---@return integer rounded The biases that had to be rounded.
 function recode.to_qlinear(draft, step, options)
     ---@type FusionJob
     local job = {
-        target = options.target, may_saturate = options.vnni, must_load = kernels.must_load(draft),
+        target = options.target, may_saturate = options.saturate, must_load = kernels.must_load(draft),
         reasons = {}, rounded = 0,
     }
     local rules = operators.rules(job)
@@ -131,7 +132,7 @@ function recode.to_floats(draft, step, keeps_limits)
     local plain = rules_of_entries(function(entry) return entry.as_floats or entry.as_qdq end, reasons)
     local count = run(draft, plain, step)
     count = count + run(draft, { floats.products(), table.unpack(carriers.rules(true)) }, step)
-    count = count + run(draft, { floats.weights, floats.dynamic }, step)
+    count = count + run(draft, { floats.weights, floats.dynamic }, step) + spelled.fold(draft)
     count = count + run(draft, { floats.static(draft:snapshot(), keeps_limits) }, step)
     drop_emptied_domains(draft, step)
     return { count = count, left = left_over(draft, function(node) return why_still_quantized(node, reasons) end) }

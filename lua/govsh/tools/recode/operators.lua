@@ -87,10 +87,28 @@ local function rule_of(op, job)
     return { name = "qlinear_" .. plain:lower(), from = from, to = to }
 end
 
+-- Less than half a code, by more than a rounding.
+local UNSEEN = 0.49
+
+---@param m Match
+local function saturates_anyway(m)
+    local scale, zero, traits = graph.scalar(m.scale), graph.scalar(m.zero), graph.traits(m.zero)
+    return scale and scale > 0 and zero and traits and graph.is_integer(m.zero)
+        and (m.low or -math.huge) / scale + zero < traits.lowest + UNSEEN
+        and (m.high or math.huge) / scale + zero > traits.highest - UNSEEN
+end
+
+---@type Rule
+local CLIP_BEFORE_QUANTIZE = {
+    name = "clip_before_quantize", where = saturates_anyway,
+    from = "QuantizeLinear<_...>(Clip<min=low, max=high>(x), scale:const, zero:const)",
+    to = function(m, b) return b:copy(m.root, { inputs = graph.inputs_with(m.root, m.x) }) end,
+}
+
 ---@param job FusionJob
 ---@return Rule[]
 function operators.rules(job)
-    local rules = {}
+    local rules = { CLIP_BEFORE_QUANTIZE }
     for _, op in ipairs(format.keys(entries.all())) do
         if entries.of(op).from_qdq then table.insert(rules, rule_of(op, job)) end
     end
