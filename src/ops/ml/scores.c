@@ -30,16 +30,11 @@ double *scores_row(const OpCall *call, int64_t row) {
     return out_reals(call, scoring->labels != NULL) + row * scoring->columns;
 }
 
-/* The inverse of the normal distribution function, by bisection. */
+/* The inverse of the normal distribution function, by Winitzki's approximation, as onnxruntime has it. */
 static double probit(double p) {
-    enum { HALVINGS = 64 };
-    if (!(p > 0 && p < 1)) return p == 0 ? -INFINITY : p == 1 ? INFINITY : NAN;
-    double x = 0;
-    for (int i = 0; i < HALVINGS; i++) {
-        double below = erfc(-x * M_SQRT1_2) / 2, step = ldexp(32, -i);
-        x += below < p ? step : below > p ? -step : 0;
-    }
-    return x;
+    const double a = 0.147, centred = 2 * p - 1, logarithm = log((1 - centred) * (1 + centred));
+    double v = 2 / (3.14159 * a) + logarithm / 2;
+    return copysign(sqrt(2 * (sqrt(v * v - logarithm / a) - v)), centred);
 }
 
 /* A score of zero stands for a class that got no vote, and stays zero. */

@@ -9,6 +9,7 @@ local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
+local weights = require "govsh.graph.weights"
 
 local pointwise, wrapping = reals.pointwise, reals.wrapping
 
@@ -42,13 +43,35 @@ local function by_squaring(x, count)
     return count % 2 == 1 and half * half * x or half * half
 end
 
+---@param exponent? number
+---@return integer? halves If it is a small multiple of a half.
+local function halves_in(exponent)
+    return exponent and math.abs(exponent) <= LARGEST_POWER and math.tointeger(math.abs(exponent) * 2) or nil
+end
+
+---A negative base has a power only where the exponent is whole, or where it is infinite.
+local function power_by_logarithm(b, _, x, y)
+    local exponent = plain_number(x, y)
+    if not exponent or math.abs(exponent) == math.huge or halves_in(exponent) or not graph.is_float(x) then
+        return nil
+    end
+    local wide = weights.wide(b, x)
+    local is_whole = exponent % 1 == 0
+    local magnitude = is_whole and b.Abs(wide) or b.Where(b.Less(wide, graph.traits(wide).lowest), -wide, wide)
+    local power = b.Exp(b.Log(magnitude) * exponent)
+    -- The reciprocal tells the sign of a zero too.
+    if exponent % 2 == 1 then power = b.Where(b.Less(wide + 1 / wide, 0), -power, power) end
+    return weights.cast_like(b, power, x)
+end
+
 local function lower_power(b, _, x, y)
     local exponent, base = plain_number(x, y), plain_number(y, x)
     if not exponent and base and base > 0 and base ~= 1 and graph.is_float(x) and y.dtype == x.dtype then
         return b.Exp(y * math.log(base))
     end
-    local halves = exponent and math.abs(exponent) <= LARGEST_POWER and math.tointeger(math.abs(exponent) * 2)
-    if not halves or halves == 0 then return nil, "its exponent is no small constant multiple of a half" end
+    local halves = halves_in(exponent)
+    if exponent == 0 then return b.Expand(b:const(1, x), b.Shape(x)) end
+    if not halves then return nil, "its exponent is no small constant multiple of a half" end
     if not graph.is_float(x) and (exponent < 0 or halves % 2 == 1) then return nil, "its base is no float" end
     local base_factor = exponent < 0 and 1 / x or x
     if halves == 2 and exponent > 0 then return x * 1 end
@@ -278,7 +301,7 @@ return {
     },
     BitShift = { changes = { [28] = { down = shift_within_width } } },
     Pow = {
-        into = "Mul and Sqrt", lower = lower_power,
+        into = "Mul and Sqrt", lower = lower_power, alternatives = { power_by_logarithm },
         instances = { "Pow(x:[2], 2.0)", "Pow(x:[2], 3.0)", "Pow(x:[2], 0.5)", "Pow(x:[2], -2.0)" },
         changes = { [7] = changes.BROADCAST_BY_AXIS, [12] = { down = exponent_like_base } }, meaning = wrapping(power),
     },

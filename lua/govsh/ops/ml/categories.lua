@@ -2,7 +2,9 @@
 
 local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local tensor = require "govsh.core.tensor"
 
 local SUFFIXES = { string = "strings", int64 = "int64s", float = "floats" }
 
@@ -42,7 +44,75 @@ local function tensors_as_lists(call)
     end
 end
 
+---- Lowerings ----
+
+---@param b Builder
+---@param x Value
+---@param keys Tensor
+---@return Value is_key With one more axis than `x`, along the keys.
+local function compared(b, x, keys)
+    local seen = {}
+    for _, key in ipairs(keys:list()) do
+        if key ~= key then decline "a key is NaN, which runtimes treat in different ways" end
+        if seen[key] then decline "a key is listed twice" end
+        seen[key] = true
+    end
+    if keys.count == 0 then decline "it lists no keys" end
+    if keys.dtype == "string" then b:need(19, "comparing strings") end
+    return b.Equal(b.Unsqueeze(x, { formulas.known(x.rank, "the rank") }), b:const(keys))
+end
+
+---@param b Builder
+---@param keys Tensor
+---@param values Tensor
+local function mapped(b, attrs, x, keys, values)
+    local kind = values.dtype == "string" and "string" or values.dtype:find "^int" and "int64" or "float"
+    local fallback = attrs.default_tensor and attrs.default_tensor:item() or attrs["default_" .. kind]
+    local places = b.Cast(compared(b, x, keys), { to = "int32" }) * b:const(lists.range(1, keys.count + 1), "int32")
+    local place = b.ReduceSum(places, { axes = { x.rank }, keepdims = 0 })
+    return b.Gather(b:const(lists.joined({ fallback }, values:list()), values.dtype), place)
+end
+
+---Strings become integers, and integers strings.
+local function mapped_either_way(b, attrs, x, strings, integers)
+    strings, integers = tensor.new(strings or {}, "string"), tensor.new(integers or {}, "int64")
+    if formulas.known(x.dtype, "the type") == "string" then return mapped(b, attrs, x, strings, integers) end
+    return mapped(b, attrs, x, integers, strings)
+end
+
+---@param name "keys"|"values"
+---@return Tensor?
+local function listed(attrs, name)
+    for _, dtype in ipairs { "string", "int64", "float" } do
+        local list = attrs[name .. "_" .. SUFFIXES[dtype]]
+        if list and list[1] then return tensor.new(list, dtype) end
+    end
+    return attrs[name .. "_tensor"]
+end
+
+local function label_encoder(b, attrs, x)
+    local keys, classes = listed(attrs, "keys"), attrs.classes_strings or {}
+    if keys then return mapped(b, attrs, x, keys, formulas.known(listed(attrs, "values"), "the list of values")) end
+    return mapped_either_way(b, attrs, x, classes, lists.range(0, #classes))
+end
+
+local function category_mapper(b, attrs, x)
+    return mapped_either_way(b, attrs, x, attrs.cats_strings, attrs.cats_int64s)
+end
+
+local function one_hot_encoder(b, attrs, x)
+    if attrs.zeros == 0 then return nil, "it is to fail on an unknown category" end
+    local is_text = formulas.known(graph.traits(x), "the type").kind == "string"
+    local keys = is_text and tensor.new(attrs.cats_strings, "string") or tensor.new(attrs.cats_int64s, "int64")
+    return b.Cast(compared(b, x.dtype == keys.dtype and x or b.Cast(x, { to = "int64" }), keys), { to = "float" })
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    ["ai.onnx.ml.LabelEncoder"] = { changes = { [2] = KEYS_AND_VALUES, [4] = { down = tensors_as_lists } } },
+    ["ai.onnx.ml.LabelEncoder"] = {
+        into = "Equal and Gather", lower = label_encoder,
+        changes = { [2] = KEYS_AND_VALUES, [4] = { down = tensors_as_lists } },
+    },
+    ["ai.onnx.ml.CategoryMapper"] = { into = "Equal and Gather", lower = category_mapper },
+    ["ai.onnx.ml.OneHotEncoder"] = { into = "Equal", lower = one_hot_encoder },
 }

@@ -1,6 +1,5 @@
 -- What the lowerings of classic models share: rows of features in, and scores and labels out.
 
-local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 
 local scores = {}
@@ -33,14 +32,25 @@ function scores.rows(b, x)
     return x.rank == 2 and x or b.Flatten(x, { axis = formulas.known(x.rank, "the rank") == 1 and 0 or 1 })
 end
 
+---Winitzki's approximation, as onnxruntime has it.
+---@param b Builder
+---@param p Value
+---@return Value
+local function probit(b, p)
+    local a, centred = 0.147, p * 2 - 1
+    local logarithm = b.Log((1 - centred) * (1 + centred))
+    local v = logarithm / 2 + 2 / (3.14159 * a)
+    return b.Sign(centred) * b.Sqrt((b.Sqrt(v * v - logarithm / a) - v) * 2)
+end
+
 ---@param b Builder
 ---@param transform string|integer
 ---@param y Value [rows, columns]
----@param columns integer One score alone is left as it is.
+---@param columns integer One score alone is changed only by PROBIT.
 ---@return Value
 function scores.transformed(b, transform, y, columns)
     transform = TRANSFORMS[transform] or transform
-    if transform == "PROBIT" then decline "no standard operator computes PROBIT" end
+    if transform == "PROBIT" then return probit(b, y) end
     if transform == "NONE" or columns == 1 then return y end
     if transform == "LOGISTIC" then return b.Sigmoid(y) end
     if transform == "SOFTMAX_ZERO" then y = b.Where(b.Greater(b.Abs(y), LEAST_SCORE), y, -math.huge) end

@@ -87,6 +87,22 @@ local function resampled(b, x, axis, sampling)
     return sum or decline "its result is empty"
 end
 
+---Whether enlarging by a whole factor repeats each element that often, whatever the length.
+local function repeats_elements(attrs)
+    local mapping, rounding = attrs.coordinate_transformation_mode, attrs.nearest_mode
+    if attrs.mode ~= "nearest" then return false end
+    if not mapping or mapping == "asymmetric" then return not rounding or rounding == "floor" end
+    return mapping:find "half_pixel$" and rounding:find "^round"
+end
+
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@param factor integer
+local function repeated(b, x, axis, factor)
+    return b.Gather(x, formulas.positions(b, formulas.length(b, x, axis) * factor) / factor, { axis = axis })
+end
+
 ---Each axis is resized by itself, so the kernel can be asked which elements each result is made of.
 local function lower(b, attrs, x)
     local node = b.match.root
@@ -101,7 +117,10 @@ local function lower(b, attrs, x)
     local y = attrs.mode == "nearest" and x or weights.wide(b, x)
     for i, axis in ipairs(attrs.axes or lists.range(0, formulas.known(x.rank, "the rank"))) do
         axis = formulas.known(x.rank and graph.axis(x, axis), "the rank")
-        if not (sizes and size.equal(sizes[i], x.shape[axis + 1]) or scales and scales[i] == 1) then
+        local factor = scales and scales[i] > 1 and math.tointeger(scales[i])
+        if factor and not graph.length(x, axis) and repeats_elements(attrs) then
+            y = repeated(b, y, axis, factor)
+        elseif not (sizes and size.equal(sizes[i], x.shape[axis + 1]) or scales and scales[i] == 1) then
             y = resampled(b, y, axis, {
                 node = node, length = formulas.known(graph.length(x, axis), "a length that it resizes"),
                 scale = scales and scales[i] or nil,
