@@ -1,11 +1,14 @@
-"""Shows what govsh says while a command runs."""
+"""Shows how far a command has come."""
 
 from __future__ import annotations
 
 import sys
 import threading
+from typing import Any
 
 from ._results import Record
+
+WIDEST = 79
 
 
 def in_notebook() -> bool:
@@ -14,21 +17,26 @@ def in_notebook() -> bool:
 
 
 class Progress:
-    """One line on standard error, where a user is watching."""
+    """One line, in a notebook's cell or on a terminal, which is gone afterwards."""
 
     def __init__(self) -> None:
-        self.width = 0
+        self.is_shown = False
+        self.display: Any = None
 
     def show(self, event: Record) -> None:
-        is_watched = in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
-        if is_watched and threading.current_thread() is threading.main_thread():
-            count = f" {event.done:,} of {event.total:,}" if event.get("total") else ""
-            self.write(f"{event.text}{count}"[:79])
+        if threading.current_thread() is threading.main_thread():
+            count = f": {event.done:,} of {event.total:,}" if event.get("total") else ""
+            self.write(f"{event.text}{count}"[:WIDEST])
 
     def erase(self) -> None:
-        if self.width:
+        if self.is_shown:
             self.write("")
 
     def write(self, text: str) -> None:
-        print(f"\r{text:{self.width}}", end="" if text else "\r", file=sys.stderr, flush=True)
-        self.width = len(text)
+        self.is_shown = bool(text)
+        if self.display:
+            self.display.update({"text/plain": text}, raw=True)
+        elif in_notebook():
+            self.display = sys.modules["IPython"].display.display({"text/plain": text}, raw=True, display_id=True)
+        elif sys.stderr is not None and sys.stderr.isatty():
+            print(f"\r{text}\033[K", end="", file=sys.stderr, flush=True)

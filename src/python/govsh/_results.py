@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 SHOWN_ROWS, SHOWN_LINES, VIEWER_PIXELS = 50, 500, 640
+TEXT_STYLE = "font-family:monospace;line-height:1.3;white-space:pre;overflow:auto;max-height:36em"
 
 
 def spelled(name: str) -> str:
@@ -134,4 +135,4 @@ class Result:
             url = html.escape(self.url)
             frame = f'<iframe src="{url}" style="width:100%;height:{VIEWER_PIXELS}px;border:0"></iframe>'
             return f'{frame}<a href="{url}" target="_blank" rel="noreferrer">Open in a tab</a>'
-        return f'<pre style="white-space:pre;overflow:auto;max-height:36em">{html.escape(repr(self))}</pre>'
+        return f'<pre style="{TEXT_STYLE}">{html.escape(repr(self))}</pre>'
