@@ -155,6 +155,14 @@ def a_large_array_is_no_ones_but_its_holders():
 
 
 @tap.test
+def samples_may_be_dicts_of_arrays():
+    with govsh.open(model("g (float[3] file) => (float[3] y) { y = Abs(file) }")) as shell:
+        assert shell.input(samples=({"file": X * n} for n in range(1, 4))).samples.count == 3
+        assert "sample 1" in str(raised(govsh.Error, shell.input, samples=[{"file": X}, X]))
+        assert shell.verify().ok
+
+
+@tap.test
 def sequences_optionals_and_maps_are_as_in_onnxruntime():
     proto = model("""g (seq(float[3]) s, float[1, 2] p)
         => (seq(float[3]) t, seq(float[3]) e, optional(float[1, 2]) o, seq(map(int64, float[])) m) {

@@ -33,6 +33,9 @@ def the_notebook_shows_its_results_tables_pictures_and_viewer():
     os.environ.update(IPYTHONDIR=str(tap.folder()), JUPYTER_DATA_DIR=str(tap.folder()))
     notebook = nbformat.read(folder / "notebook.ipynb", as_version=4)
 
+    slow = """shell.run("for _ = 1, 2 do require('govsh.base.message').progress 'busy' os.execute 'sleep 0.6' end")"""
+    notebook.cells.append(nbformat.v4.new_code_cell(slow))
+
     def note(cell, **_):
         data = shown[cell.source.splitlines()[-1]] = cell.outputs[-1].get("data") or cell.outputs[-1]
         # The viewer ends with the kernel.
@@ -49,6 +52,7 @@ def the_notebook_shows_its_results_tables_pictures_and_viewer():
     change = words_in(shown['shell.draw(against="@1")']["image/svg+xml"])
     assert "Erf" in change and "Gelu" in change
     assert shown["np.allclose(before, after, atol=1e-5)"]["text/plain"] == "True"
+    assert shown[slow] == {"text/plain": ""}, "progress is shown, and then erased"
     assert 'id="world"' in shown["viewer"]
 
 
@@ -59,7 +63,7 @@ def runs(page):
     assert ran.returncode == 0, ran.stderr
 
 
-for page in ["docs/python.md"]:
+for page in "README.md", "docs/python.md":
     tap.case(f"the Python in {page} runs", runs, page)
 
 tap.done()
