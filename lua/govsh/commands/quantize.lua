@@ -59,10 +59,13 @@ local function quantize(type, given)
     local options = setmetatable({ type = type, snr = given.snr or DEFAULT_SNR }, { __index = given })
     local samples = require("govsh.compare.samples").find(before, given.samples)
     check_options(options, samples ~= nil and samples.count > 1)
-    local inputs, result = require("govsh.tools.quantize.evidence").gather(before, samples), nil
+    local inputs = require("govsh.tools.quantize.evidence").gather(before, samples)
+    ---@type Quantization
+    local result
     local function check() return verdict_of(result.measurement, inputs, options.snr) end
     local version = history.step({ relation = { approximate = true }, check = check }, function(_, step)
         result = require("govsh.tools.quantize").run(step, options, inputs)
+        return result
     end)
     if version then version.layers = result.rows end
     local measurement, after = result.measurement, history.model()

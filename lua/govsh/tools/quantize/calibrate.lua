@@ -61,7 +61,8 @@ function calibrate.smoothings(layer, seen, strengths)
     local matrix = layers.matrix(layer):reshape { layer.rows, channels, layer.columns // channels }
     local of_input, of_weight = relative(seen.input.peaks), relative(codes.moments(matrix, 1).peaks)
     local shape = lists.joined({ channels }, lists.repeated(layer.kind == "product" and 0 or layer.weight.rank - 2, 1))
-    for index, strength in ipairs(of_input and of_weight and strengths or {}) do
+    if not of_input or not of_weight then return found end
+    for index, strength in ipairs(strengths) do
         local factors, inverse = {}, {}
         for channel = 1, channels do
             factors[channel] = of_input[channel] ^ strength / of_weight[channel] ^ (1 - strength)

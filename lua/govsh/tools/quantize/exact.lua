@@ -40,7 +40,7 @@ local function walk_back(start, passes, seen, mark)
 end
 
 ---@param values Value[]
----@return table<Value, true> These, and what they are elementwise functions of.
+---@return table<Value, true> sources These, and what they are elementwise functions of.
 local function elementwise_sources(values)
     return walk_back(values, function(value) return value.producer and value.producer.traits.elementwise end, {}, true)
 end
@@ -92,8 +92,8 @@ function exact.values(model)
     for _, node in ipairs(model.nodes) do
         local of_all = entries.of(format.operator(node)).sized_by_data and SIZE or makes_mask(node) and MASK
         for port, input in ipairs(node.inputs) do
-            local reason = input and (of_all or reason_at(node, port))
-            if reason then walk_back({ input }, always, reasons, reason) end
+            local reason = of_all or reason_at(node, port)
+            if input and reason then walk_back({ input }, always, reasons, reason) end
         end
     end
     return reasons
@@ -116,7 +116,7 @@ function exact.measured(model)
     for _, node in ipairs(model.graph.nodes) do
         for _, output in ipairs(node.outputs) do
             local is_measured = output and reached[output] and has_floats(output) and not output.is_constant
-            if is_measured and not output.is_output then table.insert(values, output) end
+            if output and is_measured and not output.is_output then table.insert(values, output) end
         end
     end
     return values

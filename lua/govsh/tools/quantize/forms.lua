@@ -4,8 +4,10 @@ local lists = require "govsh.base.lists"
 
 local forms = {}
 
+---@alias FormMethod "dynamic"|"static"|"weights"|"n_bits"|"spelled"|"half"
+
 ---@class LayerForm
----@field method "dynamic"|"static"|"weights"|"n_bits"|"spelled"|"half" How it is written; see emit.lua.
+---@field method FormMethod How it is written; see emit.lua.
 ---@field bits integer Of a weight.
 ---@field block? integer Absent for a scale per channel.
 ---@field opset integer The lowest that has its operators.
@@ -27,7 +29,7 @@ local OPSET_OF_BLOCKS = 21
 
 ---@param layer Layer
 ---@param options QuantizeOptions
----@return LayerForm["method"] method For a weight that is quantized alone.
+---@return FormMethod method For a weight that is quantized alone.
 local function method_for_weights(layer, options, block)
     if layer.kind == "product" and options.target and block then return "n_bits" end
     -- onnxruntime would dequantize a weight at each run if it is shared, or comes from an outer graph.
@@ -80,7 +82,7 @@ end
 
 ---Products of uint8 by int8 are the fast ones. Without VNNI, x86 adds two of them in 16 bits, which weights of 7 bits
 ---cannot overflow. Weights of 8 bits are therefore uint8, unless the user accepts that.
----@param method "dynamic"|"static"
+---@param method string "dynamic" or "static".
 ---@param layer Layer
 ---@return LayerForm[]
 local function integer_forms(method, layer)

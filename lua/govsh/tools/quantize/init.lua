@@ -71,11 +71,12 @@ end
 ---@param prepared Model
 ---@return Model
 local function highest_base(prepared)
-    for _, version in ipairs(OPSETS) do
-        local base = prepare.at_opset(prepared, version)
-        if base then return base end
+    local base
+    for _, version in ipairs(OPSETS) do base = base or prepare.at_opset(prepared, version) end
+    if not base then
+        surgery.refuse("quantizing needs opset %d, and `opset` cannot take the model there", OPSETS[#OPSETS])
     end
-    return surgery.refuse("quantizing needs opset %d, and `opset` cannot take the model there", OPSETS[#OPSETS])
+    return base --[[@as Model]]
 end
 
 ---@param original Model
@@ -109,7 +110,8 @@ local function study(original, base, found, options, inputs)
         prober = trial.prober(base, probed, probes), judges = { evidence.judge(original, measured, inputs.judging) },
     }
     if inputs.kind == "held-out" then
-        planning.judges[2] = evidence.judge(original, measured, (inputs.learning:split(inputs.judging.count + 1)))
+        local learning = inputs.learning --[[@as govsh.Samples]]
+        planning.judges[2] = evidence.judge(original, measured, (learning:split(inputs.judging.count + 1)))
     end
     plan.study(planning)
     still_open(found, base)
@@ -125,10 +127,10 @@ local function write(step, recipes)
     local base, opset_report = prepare.at_opset(prepared, needed)
     base = base or highest_base(prepared)
     if opset_report and step.checked then prepare.check_opset(prepared, base, opset_report) end
-    step:pass("opset " .. base.opset, function() step.model:restore(base) end)
+    step:pass("opset " .. base.opset, function() return step.model:restore(base) end)
     step:pass("quantize", function()
         step.model:restore(emit.model(base, recipes):snapshot())
-        require("govsh.core.cleanup").remove_stale_info(step.model)
+        return require("govsh.core.cleanup").remove_stale_info(step.model)
     end)
 end
 

@@ -81,7 +81,8 @@ local function site_of(node, port)
         return { node = node, call = OTHER }
     end
     local site = { node = node, call = call, input = node.inputs[3 - port].id, result = output.id }
-    local channels, bias_port = weight.shape[call.is_transposed and 2 or 1], lists.position(node.roles, "bias")
+    local channels = weight.const.shape[call.is_transposed and 2 or 1]
+    local bias_port = lists.position(node.roles, "bias")
     local bias = bias_port and node.inputs[bias_port + 1]
     site.bias = bias_of(bias, 2, channels)
     if bias and not site.bias then return { node = node, call = OTHER } end
@@ -133,7 +134,7 @@ local function layer_of(weight)
     table.sort(sites, function(a, b) return a.node.id < b.node.id end)
     local layer = { name = named.node.label, op = named.node.op, kind = sites[1].call.kind, weight = weight }
     layer.sites = sites
-    local elements = statistics.of(constant)
+    local elements = statistics.of(weight.const)
     layer.reason = elements.nan + elements.infinite > 0 and "the weight is not finite" or nil
     set_layout(layer)
     return layer

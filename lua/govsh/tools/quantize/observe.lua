@@ -67,7 +67,9 @@ end
 ---@param site Site
 ---@param step EvalStep
 local function note_run(observer, layer, site, step)
-    local seen, x, y = observer.seen[layer], step.inputs[1], step.outputs[1]
+    local seen = observer.seen[layer]
+    local x = step.inputs[1] --[[@as Tensor]]
+    local y = step.outputs[1] --[[@as Tensor]]
     seen.traffic.runs = seen.traffic.runs + 1
     if layer.kind == "table" or layer.kind == "other" or y.count == 0 then return end
     seen.traffic.inputs, seen.traffic.outputs = seen.traffic.inputs + x.count, seen.traffic.outputs + y.count

@@ -83,7 +83,8 @@ local function candidates_of(planning, layer, grids, cost_of)
     local is_calibrated = planning.is_real and calibrate.has_enough(seen)
     local candidates = { { cost = cost_of(layer), noise = 0 } }
     local allowed = lists.filter(forms.of(layer, options, is_calibrated), function(form)
-        return form.opset <= planning.base.opset and cost_of(layer, { form = form }) < candidates[1].cost
+        return form.opset <= planning.base.opset
+            and cost_of(layer, { layer = layer, form = form, error = 0 }) < candidates[1].cost
     end)
     local bench = { layer = layer, seen = seen, options = options, is_calibrated = is_calibrated, grids = grids }
     local recipes = trial.recipes(bench, allowed)

@@ -8,6 +8,7 @@ local layers = require "govsh.tools.quantize.layers"
 local lists = require "govsh.base.lists"
 local onnxruntime = require "govsh.tools.targets.onnxruntime"
 local opset = require "govsh.tools.opset"
+local optimizer = require "govsh.tools.optimize"
 local rulebook = require "govsh.rewrite.rulebook"
 local surgery = require "govsh.tools.surgery"
 
@@ -48,7 +49,7 @@ local function optimize(step, kept, pipeline)
     local draft, own = step.model, step.model.inputs
     local hidden = lists.filter(kept, function(weight) return weight.weight and weight.graph.role == "main" end)
     if hidden[1] then draft:set_inputs(draft.graph, lists.joined(own, hidden)) end
-    step:pass("optimize", function() require("govsh.tools.optimize").run({ skip = SKIPPED_RULES }, pipeline) end)
+    step:pass("optimize", function() return optimizer.run({ skip = SKIPPED_RULES }, pipeline) end)
     if hidden[1] then draft:set_inputs(draft.graph, own) end
 end
 
@@ -80,7 +81,7 @@ function prepare.run(step, options)
     local nodes = options.keep and surgery.nodes(draft:snapshot(), options.keep) or {}
     local inner = lists.filter(nodes, function(node) return node.graph.role == "function" end)[1]
     if inner then errors.raise('keep= names "%s", which is inside a function; name its calls', inner.label) end
-    step:pass("expose weights", function() expose_weights(draft) end)
+    step:pass("expose weights", function() return expose_weights(draft) end)
     local kept = weights_of(draft, nodes)
     local pipeline = options.target and onnxruntime.pipeline({ skip = SKIPPED_RULES, timed = false }, {})
     if options.optimize ~= false then optimize(step, kept, pipeline or fold_into_convolutions) end

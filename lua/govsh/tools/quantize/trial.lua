@@ -63,7 +63,6 @@ end
 ---@param recipe Recipe
 local function measure_results(bench, recipe)
     local captures, halves = bench.seen.captures, {}
-    recipe.error = 0
     for index, result in ipairs(run_alone(recipe, captures)) do
         local half = captures[index].probe % 2 + 1
         local missing = codes.moments(captures[index].y, observe.channel_axis(bench.layer), result)
@@ -81,7 +80,7 @@ local function set_grids(bench, recipe, smoothing)
     local seen, grids = bench.seen, bench.grids
     recipe.input_grids, recipe.result_grids = {}, {}
     for _, site in ipairs(bench.layer.sites) do
-        local xs, ys, key = {}, {}, smoothing or site.input
+        local xs, ys, key = {}, {}, smoothing or site.input or site
         for _, capture in ipairs(seen.captures) do
             if capture.site == site or smoothing then table.insert(xs, capture.x) end
             if capture.site == site then table.insert(ys, capture.y) end
@@ -101,7 +100,7 @@ end
 ---@return Recipe
 local function try(bench, form, smoothing)
     local layer = bench.layer
-    local recipe = { layer = layer, form = form, smoothing = smoothing and smoothing.inverse }
+    local recipe = { layer = layer, form = form, smoothing = smoothing and smoothing.inverse, error = 0 }
     if form.method ~= "half" then
         recipe.coding = forms.coding(form, layer, bench.options)
         recipe.coding.factors = smoothing and smoothing.factors
@@ -148,7 +147,7 @@ end
 function trial.recipes(bench, allowed)
     local recipes, captures = {}, bench.seen.captures
     bench.matrix = layers.matrix(bench.layer)
-    for index, y in ipairs(run_alone({ layer = bench.layer }, captures)) do captures[index].y = y end
+    for index, y in ipairs(run_alone({ layer = bench.layer, error = 0 }, captures)) do captures[index].y = y end
     local smoothing = allowed[1] and may_smooth(bench, allowed[1]) and best_smoothing(bench, allowed[1])
     for _, form in ipairs(allowed) do
         local plain = try(bench, form)
