@@ -39,19 +39,32 @@ function jobs.scale(path, command, saved)
     return seconds(gov[command], argument)
 end
 
----Each step swaps the operands of one Add, and is checked.
-function jobs.steps(path, count)
+---Each step swaps the operands of one Add.
+local function take_steps(count)
     local history = require "govsh.history"
-    gov.open(path)
     local sums = history.model():nodes_of "Add"
-    local before = own_bytes()
     for step = 1, tonumber(count) do
         assert(history.step({}, function(draft)
             local node = assert(draft:node(sums[step % #sums + 1]))
             draft:change_node(node, { inputs = { node.inputs[2], node.inputs[1] } })
         end))
     end
+end
+
+function jobs.steps(path, count)
+    gov.open(path)
+    local before = own_bytes()
+    take_steps(count)
     return own_bytes() - before
+end
+
+function jobs.undo(path, count)
+    gov.set { verify = "off" }
+    gov.open(path)
+    take_steps(count)
+    return seconds(function()
+        for _ = 1, tonumber(count) do gov.undo() end
+    end)
 end
 
 ---A product of two 512-square matrices, as "algebra" or as "MatMul". The algebra is built and compiled each time.

@@ -11,6 +11,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import pretrained
 from measure import HERE, MIB, Models, best, duration, govsh, own_time, peer
 
 INSIDE = HERE / "inside.lua"
@@ -84,11 +85,28 @@ def optimize(options):
 
 
 @row(AGAINST_PEERS)
+def checked(options):
+    """checked `optimize` of three pretrained models, which are downloaded"""
+    saved, reader = options.scratch / "optimized.onnx", pretrained.ocr_reader(options.models.folder)
+    for name, path, least in (
+        ("MiniLM", pretrained.minilm(), 2),
+        ("Piper", pretrained.piper(), 1.5),
+        ("PP-OCR", reader, 1),
+    ):
+        ours, theirs = best(
+            options.rounds,
+            partial(afresh, saved, govsh, path, "-c", f"optimize; save '{saved}'"),
+            partial(afresh, saved, peer, "onnxruntime_optimize", path, saved),
+        )
+        assert "proved" in ours.output, ours.output
+        work, met = f"`optimize` {name} and save, checked", theirs.seconds >= least * ours.seconds
+        yield work, ours, f"onnxruntime, unchecked: {theirs}", times_faster(ours, theirs), f"{least} times", met
+
+
+@row(AGAINST_PEERS)
 def convert(options):
     """checked `convert float16` of the pretrained MiniLM, which is downloaded"""
-    from huggingface_hub import hf_hub_download
-
-    path, saved = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options.scratch / "converted.onnx"
+    path, saved = pretrained.minilm(), options.scratch / "converted.onnx"
     ours, theirs = best(
         options.rounds,
         partial(afresh, saved, govsh, path, "-c", f"convert float16; save '{saved}'"),
@@ -211,6 +229,31 @@ def huge(options):
 
 
 @row(ALONE)
+def folding(options):
+    """2.5 GiB of weights that all fold, within `memory=1GiB`; the model is deleted afterwards"""
+    try:
+        path = options.models["foldable"]
+        for work in "optimize", "optimize; convert float16":
+            with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
+                cost = govsh(path, "-c", f"set memory=1GiB; {work}; save '{folder}/folded.onnx'", watch=True)
+            figure = f"{duration(cost.seconds)}, {cost.own_peak / MIB:.0f} MiB beside the mapped files"
+            met = cost.own_peak < 1024 * MIB and cost.seconds < 60
+            yield f"2.5 GiB that all folds: `{work}; save`", figure, "under a minute and 1 GiB", met
+    finally:
+        options.models.remove("foldable")
+
+
+@row(ALONE)
+def undo(options):
+    """undoing many steps, one at a time"""
+    path = HERE.parents[1] / "share/examples/bert.onnx"
+    counts = (lambda count=count: own_time(govsh(INSIDE, "undo", path, count)) for count in (1000, 10_000))
+    few, many = best(options.rounds, *counts)
+    figure = f"{duration(many.seconds)}, {many.seconds / few.seconds:.1f} times that of 1,000"
+    yield "`undo` 10,000 steps, one at a time", figure, "at most 20 times", many.seconds <= 20 * few.seconds
+
+
+@row(ALONE)
 def steps(options):
     """a thousand small steps on BERT-base"""
     cost = govsh(INSIDE, "steps", options.models["bert"], 1000)
@@ -241,7 +284,7 @@ def view(options):
     """the viewer in Chromium: the first view, unfolding a block, and a long report"""
     import viewer
 
-    cases = [("Piper (6,423 nodes)", viewer.piper(), 1)]
+    cases = [("Piper (6,423 nodes)", pretrained.piper(), 1)]
     cases += [(f"100,000 nodes ({kind})", options.models[f"{kind}-100000"], 3) for kind in ("blocks", "chain", "fan")]
     times = viewer.fastest([path for _, path, _ in cases], options.rounds)
     for (name, _, limit), (first_view, unfolding) in zip(cases, times):

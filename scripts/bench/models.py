@@ -168,19 +168,27 @@ def blocks(count):
     return g.output(x, shape), None
 
 
-def huge(path):
-    """96 layers of 64 MiB, written one at a time to a file of external data."""
+def external_layers(path, count, layer_of):
+    """Layers of 64 MiB, written one at a time to a file of external data."""
     g, size, data = Builder(17), 4096, path.with_suffix(".data")
     x, matrix = g.input("x", [1, size]), g.random.standard_normal((size, size), "f") * np.float32((2 / size) ** 0.5)
     with data.open("wb") as file:
-        for layer in range(96):
+        for layer in range(count):
             weight = g.graph.initializer.add(name=f"w{layer}", dims=[size, size], data_type=TensorProto.FLOAT)
             weight.data_location = TensorProto.EXTERNAL
             for key, value in {"location": data.name, "offset": file.tell(), "length": matrix.nbytes}.items():
                 weight.external_data.add(key=key, value=str(value))
             np.roll(matrix, layer, 0).tofile(file)
-            x = g("Relu", g("Relu", g("MatMul", x, weight.name)))
+            x = layer_of(g, x, weight.name)
     return g.output(x, [1, size]), None
+
+
+def huge(path):
+    return external_layers(path, 96, lambda g, x, w: g("Relu", g("Relu", g("MatMul", x, w))))
+
+
+def foldable(path):
+    return external_layers(path, 40, lambda g, x, w: g("Relu", g("MatMul", x, g("Transpose", w))))
 
 
 def write(folder, name):
@@ -188,8 +196,8 @@ def write(folder, name):
     kind, _, count = name.partition("-")
     if count:
         model, inputs = {"chain": chain, "fan": fan, "blocks": blocks}[kind](int(count))
-    elif kind == "huge":
-        model, inputs = huge(path)
+    elif kind in ("huge", "foldable"):
+        model, inputs = {"huge": huge, "foldable": foldable}[kind](path)
     else:
         model, inputs = {make.__name__: make for make in (bert, resnet, matmuls, convolutions, int8, float16)}[kind]()
     if inputs:

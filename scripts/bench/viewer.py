@@ -37,12 +37,6 @@ def clock() -> float:
     return processor_seconds(os.getpid()) if "GOVSH_BENCHMARK_CPU" in os.environ else time.perf_counter()
 
 
-def piper() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"))
-
-
 def first_view_and_unfolding(browser: Browser, model: Path) -> tuple[float, float | None]:
     """Seconds from the start of govsh to the overview, and from a click on its largest folded box to the inside."""
     browser.driver.get("about:blank")
