@@ -13,7 +13,7 @@
 /* Never touched, so it takes address space and no pages. */
 enum { RESERVE_BYTES = 64 << 20, FIRST_CHUNK_BYTES = 960, CHUNK_BYTES = 64 << 10 };
 
-enum { HEAP_GROWTH = 16 << 20, OWN_MAPPING_FROM = 4 << 20, SMALL_HEAP = 2 << 20 };
+enum { HEAP_GROWTH = 16 << 20, OWN_MAPPING_FROM = 4 << 20, SMALL_HEAP = 2 << 20, LEAST_POPULATED = 128 << 10 };
 
 static _Thread_local uintptr_t huge_pages_end; /* 0 but in the main thread */
 static _Atomic(void *) reserve;
@@ -45,6 +45,15 @@ static void *noted(void *block, size_t size) {
 void mem_prefer_huge_pages(void *block, size_t size) {
     size_t into_page = (uintptr_t)block % (size_t)getpagesize();
     madvise((char *)block - into_page, size + into_page, MADV_HUGEPAGE);
+}
+
+void mem_will_read(const void *bytes, size_t size) {
+#ifdef MADV_POPULATE_READ
+    size_t into_page = (uintptr_t)bytes % (size_t)getpagesize();
+    if (size >= LEAST_POPULATED) madvise((char *)bytes - into_page, size + into_page, MADV_POPULATE_READ);
+#else
+    (void)bytes, (void)size;
+#endif
 }
 
 void mem_give_back(void) {

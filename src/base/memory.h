@@ -31,6 +31,9 @@ void *mem_alloc_plain(size_t size);
 /* Hints to the system: that a block is large and will be used whole; and that it may have back all that is free. */
 void mem_prefer_huge_pages(void *block, size_t size);
 void mem_give_back(void);
+/* That these bytes, which may lie in a mapped file, are about to be read. One call is cheaper than their page faults.
+ */
+void mem_will_read(const void *bytes, size_t size);
 
 /* Many small blocks, freed together. Starts as {0}. */
 typedef struct {

@@ -9,7 +9,7 @@
 #include "base/interrupt.h"
 #include "base/memory.h"
 
-enum { WRITE_PIECE = 8 << 20 };
+enum { WRITE_PIECE = 8 << 20, LEAST_RESERVED = 128 << 10 };
 
 static bool cannot_write(const Replacement *replacement, Error *error) {
     return fail_system(error, "cannot write %s", replacement->path);
@@ -46,10 +46,18 @@ bool replace_begin_in_place(Replacement *replacement, Name path, int descriptor,
     return true;
 }
 
+/* Finding room a page at a time takes a file system as long as the copying does. If this fails, so will the write. */
+static void reserve(const Replacement *replacement, size_t size) {
+    if (size >= LEAST_RESERVED && !replacement->in_place)
+        (void)fallocate(fileno(replacement->file), FALLOC_FL_KEEP_SIZE, ftello(replacement->file), (off_t)size);
+}
+
 bool replace_write(Replacement *replacement, const void *bytes, size_t size, Error *error) {
     for (size_t done = 0; done < size; done += WRITE_PIECE) {
         size_t piece = MIN(size - done, WRITE_PIECE);
         if (!keep_going(error)) return false;
+        reserve(replacement, piece);
+        mem_will_read((const char *)bytes + done, piece);
         if (fwrite_unlocked((const char *)bytes + done, 1, piece, replacement->file) != piece)
             return cannot_write(replacement, error);
     }

@@ -1,4 +1,6 @@
 /* What a node depends on, and the order in which the nodes of a graph can run. */
+#include <string.h>
+
 #include "base/map.h"
 #include "ir/records.h"
 
@@ -97,7 +99,7 @@ static void list_with_producers(const Model *model, GraphId graph, Ids *stack, M
     vec_free(&reads);
 }
 
-Ids graph_nodes(const Model *model, GraphId graph) {
+static Ids ordered_nodes(const Model *model, GraphId graph) {
     Ids placed = ids_of(table_get(&model->members, graph));
     if (is_in_order(model, graph, &placed)) return placed;
     Ids stack = {0}, sorted = {0};
@@ -108,6 +110,22 @@ Ids graph_nodes(const Model *model, GraphId graph) {
     vec_free(&stack);
     vec_free(&placed);
     return sorted;
+}
+
+/* Passes that follow each other mostly find the main graph as it was, so its last order is kept. */
+Ids graph_nodes(const Model *model, GraphId graph) {
+    static struct {
+        uint64_t stamps[4];
+        Ids nodes;
+    } last;
+    if (graph != model->main || table_observer) return ordered_nodes(model, graph);
+    uint64_t stamps[] = {model->nodes.stamp, model->values.stamp, model->graphs.stamp, model->members.stamp};
+    if (memcmp(stamps, last.stamps, sizeof stamps) != 0) {
+        vec_free(&last.nodes);
+        last.nodes = ordered_nodes(model, graph);
+        memcpy(last.stamps, stamps, sizeof stamps);
+    }
+    return (Ids){mem_copy(last.nodes.items, last.nodes.count * sizeof(NodeId)), last.nodes.count, last.nodes.count};
 }
 
 void node_subgraph_ids(const Node *node, Ids *graphs) {
@@ -130,6 +148,8 @@ void graph_nodes_deep(const Model *model, GraphId graph, OwnerPlace place, Ids *
 
 Ids model_nodes(const Model *model) {
     Ids all = {0};
+    if (table_next(&model->graphs, 0) == model->main && !table_next(&model->graphs, model->main))
+        return graph_nodes(model, model->main);
     EACH_GRAPH (id, model)
         if (model_graph(model, id)->role != GRAPH_SUB) graph_nodes_deep(model, id, OWNER_FIRST, &all);
     return all;

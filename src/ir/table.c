@@ -54,6 +54,8 @@ uint32_t table_next(const Table *table, uint32_t id) {
 }
 
 void **table_slot(Table *table, uint32_t id) {
+    static uint64_t last_stamp;
+    table->stamp = ++last_stamp;
     for (; !table->levels || id >= span(table->levels); table->levels++) {
         Page *above = own_page(NULL);
         above->slots[0] = table->root;
@@ -83,6 +85,7 @@ void table_clear(Table *table) {
     release(table->root, table->levels, table->destroy);
     table->root = NULL;
     table->levels = 0;
+    table->stamp = 0;
 }
 
 typedef struct {

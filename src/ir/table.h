@@ -21,6 +21,7 @@ typedef struct {
     TablePage *root;
     unsigned levels;
     RecordDestroy destroy;
+    uint64_t stamp; /* new with each change, so two tables with the same one hold the same */
 } Table;
 
 /* If set, it is told of each read of any table. A walk over a whole table reads TABLE_ALL. */

@@ -4,21 +4,20 @@
 enum { MOST_OPENED = 400, FIRST = 1, SECOND = 2, BOTH = 3 };
 
 typedef struct {
+    Operand operand;
+    uint64_t urgency;
+} Pending;
+
+typedef struct {
     Prover *prover;
     Map readers; /* from operands to the roots that read them */
     Map passed;  /* to those of them that have been passed on to its inputs */
-    Operands pending;
+    VEC(Pending) pending;
 } Walk;
 
 /* Such an operand is a term by itself. */
 static bool is_known(Prover *prover, Operand operand) {
     return operand_sizes(prover, operand) || operand_constant(prover, operand);
-}
-
-static void add_readers(Walk *walk, Operand operand, uint64_t readers) {
-    if (!operand || (map_get(&walk->readers, operand) & readers) == readers) return;
-    *map_slot(&walk->readers, operand) |= readers;
-    vec_push(&walk->pending, operand);
 }
 
 /* New values come first, and then the latest, so that all its readers are mostly known by the time that one is met. */
@@ -28,12 +27,18 @@ static uint64_t urgency(Prover *prover, Operand operand) {
     return node ? is_new << 63 | (uint64_t)node->place << 31 | node->id : 0;
 }
 
+static void add_readers(Walk *walk, Operand operand, uint64_t readers) {
+    if (!operand || (map_get(&walk->readers, operand) & readers) == readers) return;
+    *map_slot(&walk->readers, operand) |= readers;
+    vec_push(&walk->pending, (Pending){operand, urgency(walk->prover, operand)});
+}
+
 static Operand take_next(Walk *walk) {
-    Operand *pending = walk->pending.items;
+    Pending *pending = walk->pending.items;
     size_t best = 0;
     for (size_t i = 1; i < walk->pending.count; i++)
-        if (urgency(walk->prover, pending[i]) > urgency(walk->prover, pending[best])) best = i;
-    Operand operand = pending[best];
+        if (pending[i].urgency > pending[best].urgency) best = i;
+    Operand operand = pending[best].operand;
     pending[best] = vec_pop(&walk->pending);
     return operand;
 }

@@ -142,7 +142,7 @@ static void store_constant(Folder *folder, const Node *node) {
 /* What inference has worked out from sizes alone, such as the Shape of a tensor whose sizes are numbers. */
 static Tensor *followed_numbers(const Model *model, const Node *node) {
     const Size *elements = node->output_count == 1 && node->outputs[0] ? infer_elements(model, node->outputs[0]) : NULL;
-    if (!elements) return NULL;
+    if (!elements || node_is_unfamiliar(model, node, NULL)) return NULL;
     const Type *type = infer_type(model, node->outputs[0]);
     size_t count = (size_t)type_element_count(type);
     for (size_t i = 0; i < count; i++)
@@ -200,8 +200,10 @@ static bool run_and_replace(Folder *folder, const Node *node) {
 
 static bool fold_node(Folder *folder, const Node *node) {
     const Model *model = folder->draft;
-    if (node_is_unfamiliar(model, node, NULL)) return true;
-    if (node_is(node, "Constant")) return store_constant(folder, node), true;
+    if (node_is(node, "Constant")) {
+        if (!node_is_unfamiliar(model, node, NULL)) store_constant(folder, node);
+        return true;
+    }
     folder->reads.count = 0;
     node_reads(model, node, &folder->reads);
     if (!reads_only_known(folder, folder->reads.items, folder->reads.count)) {
@@ -209,6 +211,7 @@ static bool fold_node(Folder *folder, const Node *node) {
         if (numbers) replace_by_tensor(folder, node, numbers);
         return true;
     }
+    if (node_is_unfamiliar(model, node, NULL)) return true;
     if (!node_is_pure(model, node, &folder->purity) || refers_to_caller(model, node)) return true;
     if (undoes_quantization(model, node) || value_is_constant(model, node_output(node, 0))) return true;
     double bytes = expected_bytes(model, node);

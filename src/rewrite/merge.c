@@ -1,6 +1,7 @@
 /* Common subexpressions and equal constants. Graphs are walked in running order, so whatever is remembered from an
  * enclosing graph exists by the time a subgraph runs. */
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/interrupt.h"
 #include "ir/fingerprint.h"
@@ -19,11 +20,11 @@ typedef struct {
 
 /* Tells most weights apart without reading them through, which for a large model would be most of the time. */
 static uint64_t sample_hash(const Weight *weight) {
+    if (weight->type->dtype != DT_STRING && weight_bytes(weight) <= SAMPLED_BYTES) return weight_hash(weight);
     uint64_t hash = hash_pointer(0, weight->type);
     Tensor *view = weight_view(weight, NULL);
     size_t bytes = view ? tensor_bytes(view) : 0, sampled = MIN(bytes, SAMPLED_BYTES);
-    for (size_t i = 0; i < sampled; i++)
-        hash = hash_combine(hash, ((const unsigned char *)view->data)[(bytes - sampled) / 2 + i]);
+    if (sampled) hash = XXH3_64bits_withSeed((const char *)view->data + (bytes - sampled) / 2, sampled, hash);
     tensor_release(view);
     return hash | 1;
 }
@@ -111,11 +112,12 @@ static void take_results_from(Merger *merger, const Node *node, const Node *firs
 static void merge_node(Merger *merger, const Node *node) {
     const Model *model = merger->draft;
     /* An Identity is what merging leaves at an output, so merging those would never end. */
-    if (node_is(node, "Identity") || !node->output_count || !node_is_pure(model, node, &merger->purity)) return;
+    if (node_is(node, "Identity") || !node->output_count) return;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
     uint64_t *slot = map_slot(&merger->nodes, node_hash(schema, node));
     const Node *first = model_node(model, (NodeId)*slot);
-    if (first && is_in_reach(model, first->graph, node->graph) && computes_the_same(schema, node, first))
+    if (first && is_in_reach(model, first->graph, node->graph) && computes_the_same(schema, node, first) &&
+        node_is_pure(model, node, &merger->purity))
         take_results_from(merger, node, first);
     else
         *slot = node->id;

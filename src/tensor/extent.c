@@ -67,6 +67,8 @@ static void bound_block(const void *context, int64_t begin, int64_t end, int wor
     const Bounding *job = context;
     _Alignas(64) double reals[RUN];
     _Alignas(64) Bounds bounds = {0};
+    size_t size = dtype_size(job->tensor->dtype);
+    mem_will_read((const char *)job->tensor->data + (size_t)begin * size, (size_t)(end - begin) * size);
     for (size_t i = 0; i < CHAINS; i++) bounds.low[i] = INFINITY, bounds.high[i] = -INFINITY;
     for (int64_t at = begin; at < end && !interrupted(); at += RUN) {
         size_t count = (size_t)MIN(end - at, RUN);

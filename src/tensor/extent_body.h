@@ -2,8 +2,11 @@
 
 TARGET static void FOR_TARGET(widen)(const char *restrict floats, size_t count, double *restrict reals) {
     typedef float Unaligned __attribute__((aligned(1), may_alias));
-    for (size_t at = 0; at < count; at += CHAINS)
+    for (size_t at = 0; at < count; at += CHAINS) {
+        /* The processor's own prefetching stops at the end of each page. */
+        __builtin_prefetch(floats + (at + 2 * (size_t)RUN) * sizeof(float));
         for (size_t i = 0; i < CHAINS; i++) reals[at + i] = ((const Unaligned *)floats)[at + i];
+    }
 }
 
 TARGET static void FOR_TARGET(bound)(const double *restrict reals, size_t count, Bounds *restrict bounds) {

@@ -35,6 +35,12 @@ tap.test("what a glance says that a built-in rule needs, it needs", function()
     tap.ok(glanced > 200)
 end)
 
+tap.test("the rules that optimize does not load have no stage", function()
+    local loaded = {}
+    for _, entry in ipairs(rulebook.all(true)) do loaded[entry] = true end
+    for _, entry in ipairs(rulebook.all()) do tap.ok(loaded[entry] or not entry.stage, entry.name) end
+end)
+
 tap.test("a rule wakes when another makes its operator", function()
     tap.open "g (float[4] x) => (float[4] y) { y = Relu (x) }"
     local rules = { { builtin = true, from = "Abs(x) => Neg(x)" }, { builtin = true, from = "Relu(x) => Abs(x)" } }

@@ -40,10 +40,13 @@ local function builtin_family(module)
 end
 
 ---Built-in ones by family, then the user's. A user's entry hides an earlier one of the same name.
+---@param for_optimize? boolean Without the lowerings, which have no stage and take every operator's entry to load.
 ---@return (Rule|Pass)[]
-function rulebook.all()
+function rulebook.all(for_optimize)
     local lists, last, all = {}, {}, {}
-    for index, module in ipairs(family_modules) do lists[index] = builtin_family(module) end
+    for index, module in ipairs(family_modules) do
+        lists[index] = for_optimize and module:find "%.lowerings$" and {} or builtin_family(module)
+    end
     for _, file in ipairs(state.rule_files) do lists[#lists + 1] = file.entries end
     for _, list in ipairs(lists) do
         for _, entry in ipairs(list) do last[entry.name] = entry end

@@ -35,7 +35,7 @@ end
 local function plan(skip)
     local skipped, groups = optimizer.skipped(skip), {}
     for _, stage in ipairs(optimizer.STAGES) do groups[stage] = { {} } end
-    for _, entry in ipairs(rulebook.all()) do
+    for _, entry in ipairs(rulebook.all(true)) do
         local stage = not skipped[entry] and entry.stage
         if stage and not groups[stage] then
             errors.raise("%s has the stage '%s', which is none of %s", entry.name, stage, format.list(optimizer.STAGES))
