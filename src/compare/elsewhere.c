@@ -129,6 +129,7 @@ static void hold_to_interpreter(const Rehearsal *rehearsal, const Trial *trial, 
 }
 
 static bool is_tolerated(const Gap *gap, const Tolerance *tolerance) {
+    if (gap->kind == GAP_NUMBERS && tolerance->approximate) return true;
     return gap->kind == GAP_NUMBERS && gap->unit > 0 &&
            gap->absolute <= tolerance->atol + tolerance->rtol * gap->largest;
 }

@@ -95,6 +95,21 @@ for name, text in {
 
 
 @tap.test
+def verify_measures_samples_in_the_runtime():
+    path, folder = write("g (float[n] x) => (float[n] y) { y = Tanh (x) }"), tap.folder() / "samples"
+    folder.mkdir()
+    data = np.random.default_rng(0).standard_normal((2, 500)).astype(np.float32)
+    for index, x in enumerate(data):
+        np.savez(folder / f"{index}.npz", x=x)
+    lines = f"rewrite 'Tanh(x) => Softsign(x)' force=true; verify {THERE} samples='{folder}'"
+    snr = 10 * np.log10(np.sum(np.tanh(data) ** 2) / np.sum((np.tanh(data) - data / (1 + abs(data))) ** 2))
+    found = ask(path, f"{lines} snr={snr - 1}")
+    assert (found["verdict"], found["sample_count"]) == ("approximate", 2), found
+    assert abs(found["fidelity"]["snr"] - snr) < 0.01
+    assert ask(path, f"{lines} snr={snr + 1}", 1)["verdict"] == "different"
+
+
+@tap.test
 def diverge_names_the_node_and_the_optimizer():
     path = write(REQUANTIZED)
     found = ask(path, f"diverge {THERE}", 1)

@@ -168,6 +168,7 @@ local function run_samples(pairing, set, result)
     end
     result.sample_count = tally.count
     result.fidelity = tally.meter and tally.meter:figures()
+    if kind == "same" and pairing.options.snr and not result.proved then kind = "approximate" end
     if result.ok then verdict.add_samples(result, kind, is_tolerant(pairing.options)) end
     return result
 end
@@ -247,7 +248,7 @@ end
 ---@param snr? number
 ---@return Verdict
 local function held_to(result, snr)
-    if not snr or result.verdict ~= "approximate" then return result end
+    if not snr or not result.ok or result.proved or result.verdict == "identical" then return result end
     local figures = result.fidelity
     if not figures then return verdict.undecided "the signal-to-noise ratio could not be measured; give samples" end
     if figures.snr >= snr then return result end
@@ -263,9 +264,14 @@ end
 function sampled.check(pairing)
     local set, first = suitable(pairing)
     if set and first then return held_to(with_samples(pairing, set, first), pairing.options.snr) end
-    local result = pairing.check(pairing.options)
-    local relation = pairing.options.relation or {}
-    if result.verdict == "approximate" and not pairing.is_elsewhere and not relation.check then
+    local options, tally = pairing.options, { count = 0 }
+    local function observe(...) measure(tally, ...) end
+    local result = pairing.check(pairing.is_elsewhere and with(options, { observe = observe }) or options)
+    local is_measured = result.verdict == "approximate" or result.verdict == "same" and options.snr
+    if is_measured and tally.meter then
+        result.fidelity = tally.meter:figures()
+        result.fidelity.made_up = not options.given
+    elseif is_measured and not (options.relation or {}).check then
         result.fidelity = measure_made_up(pairing)
     end
     if result.fidelity then
