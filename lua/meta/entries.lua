@@ -19,6 +19,14 @@
 ---@field draws? fun(node: Node): boolean For a random operator of which some calls draw nothing.
 ---@field lanes? LaneAxes For an operator that works on each lane along its `axis` by itself.
 ---@field meaning? Meaning What it computes, for the prover. Without one, an operator of another domain is lowered.
+---@field sequence_meaning? fun(p: Prover, ...: any): any The same where it takes or gives a sequence, a list of arrays.
+---@field along? LaneMeaning The same along axes that it is given, by which the prover knows it at all shapes.
+---@field is_linear? true It only adds up, so integers that have wrapped around before do not change its result.
+---@field is_product? true It is alpha A B + beta C, where A and B may be transposed.
+---@field broadcasts? fun(opset: integer): "never"|"to first"|nil Of one that works by elements, if not every way.
+---@field only_repeats? true Its result is its input, repeated along axes.
+---@field drops_ones? true With one input and no attribute, it drops all the axes of length 1.
+---@field choices? table<string, any[]> All the values that an attribute can have, if they are few.
 ---@field sample? SampleCall How to call it so that the call is likely to be valid.
 ---@field sample_input? SampleInput Its first input in such a call, if not any will do.
 ---@field mend? Mend How a node follows a size that `dim` frees. An elementwise operator needs none.
@@ -37,6 +45,9 @@
 ---and a number or a list for one that is an attribute at the model's opset. Returns a value for each output, or nil and
 ---a reason.
 ---@alias Lowering fun(b: Builder, attrs: table<string, any>, ...: any): ...
+
+---It may only map elements, and call `p.reduce` on those axes with `p.sum`, `p.average`, `p.max` or `p.min`.
+---@alias LaneMeaning fun(p: Prover, x: Array, axes: integer[]): Array
 
 ---Called on each node in order, with its inputs at the new sizes. It tells the job which axes the node works along and
 ---which operands go together, edits what holds an old size, or refuses. See tools/sizes/job.lua.

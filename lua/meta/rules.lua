@@ -33,6 +33,7 @@
 ---@field near_misses? string[] Models on which it must not fire, for `test`.
 ---@field defines? string Internal. Set on loading: the operator whose meaning it is, to the prover.
 ---@field classes? table<string, fun(node: Node): any> Further classes for `region<NAME>`.
+---@field lowerings? table<RuleBuild, Lowering> Internal. What `to` was made of, for the prover.
 ---@field lowers? string The operator that `lower` and `opset` use it for.
 
 ---Returns a replacement for each of `m.outputs`, as several values or one list; `false` keeps one as it is. Or edits

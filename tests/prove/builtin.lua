@@ -11,7 +11,7 @@ for names in tap.read "docs/proving.md":match "\n## The built%-in rules\n(.*)":g
     for name in names:gmatch "`([%w_]+)`" do listed[name] = true end
 end
 
-local count, proved = 0, 0
+local count, holding, proved = 0, 0, 0
 for _, rule in ipairs(rulebook.all()) do
     if rule.from and not rule.defines then
         count = count + 1
@@ -20,18 +20,20 @@ for _, rule in ipairs(rulebook.all()) do
                 listed[rule.name] and { cases = 2, seconds = 0.1 } or { cases = CASES, seconds = 30 })
             tap.ok(proof.ok or listed[rule.name] and proof.verdict == "undecided",
                 ("%s: %s; %s"):format(proof.verdict, proof.reason, proof.case or (proof.counterexample or {}).case))
-            proved = proved + (proof.ok and not listed[rule.name] and 1 or 0)
+            holding = holding + (proof.ok and not listed[rule.name] and 1 or 0)
+            proved = proved + (proof.verdict == "proved" and 1 or 0)
         end)
     end
 end
 
-tap.test(("at least 80%% hold: %d of %d"):format(proved, count), function()
-    tap.ok(proved >= 0.8 * count)
+tap.test(("at least 80%% hold, and a third are proved: %d and %d of %d"):format(holding, proved, count), function()
+    tap.ok(holding >= 0.8 * count)
+    tap.ok(proved >= count / 3)
     for name in pairs(listed) do tap.ok(rulebook.get(name), name .. " exists") end
 end)
 
-tap.test("a fused operator means what its lowering builds, which so cannot prove itself", function()
-    tap.equal(prove.rule(rulebook.get "lower_ms_bias_gelu").verdict, "undecided")
+tap.test("a fused operator means what its lowering builds, which is held against a meaning of its own", function()
+    tap.equal(prove.rule(rulebook.get "lower_ml_normalizer").verdict, "undecided")
     local from = "com.microsoft.BiasGelu(x:[2,3], b:[3])"
     tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(b + x)" }.ok, true)
     tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(x) + b" }.verdict, "refuted")
@@ -68,6 +70,8 @@ for _, edit in ipairs {
     { "attention_cache", "k[2], v[2], m.mask or false, k[1], v[1]", "k[2], v[2], m.mask or false, v[1], k[1]" },
     { "rotary_by_halves", "m.cos, m.sin) end", "m.sin, m.cos) end" },
     { "lower_attention", "past_k and formulas.length(b, past_k, 2)", "nil" },
+    { "lower_ms_bias_gelu", "gelu(b, x + bias)", "gelu(b, x) + bias" },
+    { "lower_ms_fused_mat_mul", "product * attrs.alpha", "product / attrs.alpha" },
     { "lower_softmax", "lane_axes(attrs.axis, x.rank, b.opset)", "{ attrs.axis }" },
     { "lower_hard_sigmoid", "b.Relu(alpha * x + beta), nil, 1)", "b.Relu(alpha * x + beta), nil, 1e6)" },
 } do

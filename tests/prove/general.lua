@@ -5,16 +5,20 @@ local gov = require "govsh"
 local tap = require "tap"
 
 for rule, argument in pairs {
-    ["Neg(Neg(x)) => x"] = "each element",
-    ["Where(Not(c), a, b) => Where(c, b, a)"] = "each element",
-    ["x * 1:[] => x"] = "each element",
-    ["(a:float[s...] / b:[s...]) * b => a"] = "each element",
-    ["f:(Min|Max)(x, x) => x"] = "each element",
+    ["Neg(Neg(x)) => x"] = "on every way",
+    ["Where(Not(c), a, b) => Where(c, b, a)"] = "on every way",
+    ["x * 1:[] => x"] = "on every way",
+    ["(a:float[s...] / b:[s...]) * b => a"] = "on every way",
+    ["f:(Min|Max)(x, x) => x"] = "on every way",
+    ["ReduceSum<axes=a>(x * c:[]) => ReduceSum<axes=a>(x) * c"] = "on every way",
+    ["Softmax<axis=a>(x + c:[]) => Softmax<axis=a>(x)"] = "on every way",
+    ["MatMul(a, b:[s...] + c:[s...]) => MatMul(a, b) + MatMul(a, c)"] = "on every way",
+    ["x / ~sqrt(2):[] * ~sqrt(2):float[] => x"] = "on every way",
     ["Elu<alpha=a>(Transpose<perm=p>(x)) => Transpose<perm=p>(Elu<alpha=a>(x))"] = "move elements",
     ["Neg(Gather<axis=a>(Neg(x), i)) => Gather<axis=a>(x, i)"] = "move elements",
     ["Relu(Concat<axis=a>(xs...)) => Concat<axis=a>(Relu(xs)...)"] = "move elements",
     ["MatMul(MatMul(a:[...,_,_], b:[...,_,_]), c:[...,_,_]) => MatMul(a, MatMul(b, c))"] = "matrices",
-    ["MatMul(a:[m,k], b:[k,n] - c:[k,n]) => MatMul(a, b) - MatMul(a, c)"] = "matrices",
+    ["MatMul(MatMul(a:[m,k], b:[k,n]), c:[n]) => MatMul(a, MatMul(b, c))"] = "matrices",
     ["Transpose<perm=[1,0]>(Transpose<perm=[1,0]>(x:float)) => x"] = "all lengths",
     ["Flatten<axis=1>(x:float[m,n]) => x"] = "all lengths",
 } do
@@ -27,7 +31,7 @@ for _, rule in ipairs {
     "Greater(a - b, 0:[]) => Greater(a, b)", "CastLike(Cast<to=double>(x), x) => x",
     "Relu(Abs(x)) => Abs(x)", "Neg(Neg(x)) | Neg(x) => x", "(Abs|Neg)(Abs(x:float)) => Abs(x)",
     "Where(Less(x:float, 0:[]), x * s, x) => PRelu(x, s)", "Min(Max(x:float, a), b) => Clip(x, a, b)",
-    "y = LeakyRelu(x:float); Relu(y) => Max(y, x * 0)", "LeakyRelu<alpha=a>(Relu(x) - 1:[]) => LeakyRelu(Relu(x) - 1)",
+    "y = LeakyRelu(x:float); Relu(y) => Max(x, y * 0)", "LeakyRelu<alpha=a>(Relu(x) - 1:[]) => LeakyRelu(Relu(x) - 1)",
     "Exp(Pad(x, p)) => Pad(Exp(x), p)", "Relu(Transpose<perm=p>(x)) => Transpose(Relu(x))",
     "Relu(Gather(x, 3)) => Gather(Relu(x), 3)", "Relu(Neg(Transpose(x))) => Transpose(Neg(Relu(x)))",
     "Neg(Concat<axis=a>(x, y)) => Concat<axis=a>(Neg(x), y)", "Neg(Gather<axis=_>(x, i)) => Gather(Neg(x), i)",
@@ -36,14 +40,65 @@ for _, rule in ipairs {
     "Softmax<axis=3>(x) => Softmax<axis=-1>(x)", "Slice(x:float[n], [0], [5000000], [0]) => x",
     "Slice(x:float[n], [0], [5000000000], [0]) => x", "Gather(x:float[n], 3:[]) => Gather(x, -1)",
     "Transpose<perm=[1,0]>(Transpose<perm=[1,0]>(x:float[m,n])) => Reshape(Flatten<axis=0>(x), [m,n])",
-    "a:float[m] + b:[n] - b => a",
+    "a:float[m] + b:[n] - b => a", "x * ~1.41:float[] => x * 1.41", "x:float16 + 2049:[] - 2048:[] => x + 1",
+    "Relu(ReduceMax<axes=a>(x:float)) => ReduceMax<axes=a>(Relu(x))", "ReduceMean(x:float) * 0:[] => ReduceSum(x) * 0",
+    "ReduceSum(x:float) => ReduceSum(x) + 0 * ReduceMax(x)", "ReduceSum(x + c:[]) => ReduceSum(x) + c",
+    "ReduceSum(x * y) => ReduceSum(x) * ReduceSum(y)", "ReduceSum(x + y) => ReduceSum(x) + ReduceSum(y)",
+    "ReduceSum<axes=[0]>(x) => ReduceSum<axes=[-1]>(x)", "ReduceSum<axes=a>(x) => ReduceSum(x)",
+    "x * ReduceSum<axes=a, keepdims=0>(x) => x * ReduceSum<axes=a>(x)",
+    "ReduceSum<axes=a>(x * ReduceSum<axes=a, keepdims=0>(x))"
+        .. " => ReduceSum<axes=a>(x) * ReduceSum<axes=a, keepdims=0>(x)",
+    "ReduceSum<axes=a>(Relu(x:float)) => Relu(ReduceSum<axes=a>(x))", "Softmax<axis=a>(x + c) => Softmax<axis=a>(x)",
+    "ReduceSum(x:float) => ReduceSum(x * x / x)", "Softmax(x) => Exp(x) / ReduceSum<axes=[-1]>(Exp(x))",
+    "MatMul(a, b) * c => MatMul(a * c, b)", "MatMul(a, b + c) => MatMul(a, b) + MatMul(a, c)",
+    "MatMul(a, b) => Gemm(a, b)", "Gemm<transA=t>(a, b) => MatMul(a, b)", "Reshape(x, s) => x",
+    "MatMul(MatMul(a:[...,n,n], v:[n]), b:[n,n]) => MatMul(a, MatMul(v, b))",
+    "MatMul(MatMul(a:[n,n], b:[...,n,n]), v:[n]) => MatMul(a, MatMul(b, v))",
+    "Cast<to=t>(Cast<to=float16>(x:float)) => Cast<to=t>(x)",
+    "Neg(Neg(x:float)) => Cast<to=float>(Cast<to=float16>(x))",
+    "Mod<fmod=1>(Abs(x:float), 2:[]) => Mod(Abs(x), 2)", "Clip(x:float, a, b) => Min(Max(x, a), b)",
 } do
     tap.test("not for all shapes: " .. rule, function() tap.equal(general({ from = rule }, 5), nil) end)
 end
 
-tap.test("a rule that builds in Lua is at most bounded, and a guard takes nothing from a proof", function()
+tap.test("what the entries say of broadcasting and of attributes is what inference says", function()
+    local forms = require "govsh.graph.builder.forms"
+    local function is_valid(form, shapes, attrs)
+        local draft, inputs = require("govsh.core.model").new(), {}
+        draft:set_opset("", math.max(form.since, 7))
+        local b = require("govsh.graph.builder").new(draft)
+        for port, shape in ipairs(shapes) do
+            local types = form.types[form.inputs[math.min(port, #form.inputs)].type]
+            local dtype = require("govsh.base.lists").position(types, "int32") and "int32" or types[1]
+            inputs[port] = b:input("x" .. port, dtype, shape)
+        end
+        return require("govsh.graph.formulas").is_understood(b:make(form.name, inputs, attrs).producer)
+    end
+    local count = 0
+    for op, entry in pairs(require("govsh.ops").all()) do
+        local known = require("govsh.core.ops").describe(op)
+        for _, version in ipairs(known and known.domain == "" and entry.meaning and known.versions or {}) do
+            local form = forms.at(op, math.max(version, 7))
+            local second = form and (form.repeats and form.inputs[1] or form.inputs[2])
+            if second and (form.traits.elementwise or entry.broadcasts) and second.role ~= "bound" then
+                local way, third = entry.broadcasts and entry.broadcasts(form.since), form.inputs[3] and { 1 }
+                tap.equal(is_valid(form, { { 2, 1 }, { 3 }, third }, {}), way == nil, op)
+                tap.equal(is_valid(form, { { 2, 3 }, { 3 }, third }, {}), way ~= "never", op)
+                count = count + 1
+            end
+            for name, choices in pairs(form and entry.choices or {}) do
+                local shapes = { { 2 }, second and { 2 } or nil }
+                tap.ok(is_valid(form, shapes, { [name] = choices[#choices] }), op)
+                tap.ok(not is_valid(form, shapes, { [name] = math.type(choices[1]) and 3 or "other" }), op)
+            end
+        end
+    end
+    tap.ok(count > 40)
+end)
+
+tap.test("a right side in Lua is followed, and a guard takes nothing from a proof", function()
     local options = { cases = 8, seconds = 30 }
-    tap.equal(gov.prove({ from = "Neg(Neg(x))", to = function(m) return m.x end }, options).verdict, "bounded")
+    tap.equal(gov.prove({ from = "Neg(Neg(x))", to = function(m) return m.x end }, options).verdict, "proved")
     tap.equal(gov.prove("Neg(Neg(x)) if rank(x) == 2 => x", options).verdict, "proved")
 end)
 

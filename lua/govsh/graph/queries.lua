@@ -124,6 +124,18 @@ function graph.covers(shape, other)
     return true
 end
 
+---@param x Value
+---@param nodes Node[]
+---@return boolean covers Whether broadcasting with each constant of the elementwise ones leaves its shape as it is.
+function graph.covers_constants(x, nodes)
+    for _, node in ipairs(nodes) do
+        for _, input in ipairs(node.traits.elementwise and node.inputs or {}) do
+            if input and input.is_constant and input ~= x and not graph.covers(x.shape, input) then return false end
+        end
+    end
+    return true
+end
+
 ---@param constant Value
 ---@param rank integer Of what it is broadcast with.
 ---@param axis integer

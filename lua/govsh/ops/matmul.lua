@@ -77,7 +77,7 @@ end
 ---@type table<string, OperatorEntry>
 return {
     MatMul = {
-        meaning = matmul, sample = sample_matmul, sample_input = samples.of_rank(1, 3),
+        meaning = matmul, is_product = true, sample = sample_matmul, sample_input = samples.of_rank(1, 3),
         mend = mending.product(1, 2), layer = as_layer,
     },
     Gemm = {
@@ -91,7 +91,7 @@ return {
                 end,
             },
         },
-        meaning = gemm, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
+        meaning = gemm, is_product = true, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
         mend = mending.gemm, layer = as_layer,
     },
 }

@@ -57,11 +57,13 @@ end
 ---@param build Lowering
 ---@return Rule
 return function(op, help, build)
+    local to = replacing(build)
     return {
         name = "lower_" .. op:gsub("^.*%.", PREFIXES):gsub("(%l)(%u)", "%1_%2"):gsub("%W", "_"):lower(),
         help = help,
         lowers = op,
         from = ("results... = %s<_...>(operands...)"):format(op),
-        to = replacing(build),
+        to = to,
+        lowerings = { [to] = build },
     }
 end

@@ -10,14 +10,7 @@ local lists = require "govsh.base.lists"
 ---@param m Match
 local function is_plain(m)
     if m.x.dtype ~= "float" and m.x.dtype ~= "float16" then return false, "it is not float or float16" end
-    for _, node in ipairs(m.nodes) do
-        for _, input in ipairs(node.traits.elementwise and node.inputs or {}) do
-            if input and input.is_constant and input ~= m.x and not graph.covers(m.x.shape, input) then
-                return false, "a constant may widen the shape"
-            end
-        end
-    end
-    return true
+    return graph.covers_constants(m.x, m.nodes), "a constant may widen the shape"
 end
 
 ---@param rule Rule
@@ -26,8 +19,9 @@ local function fusion(rule)
     local where = rule.where
     rule.stage, rule.exclusive = "fuse", true
     rule.where = function(m)
-        if where and not where(m) then return false, "a constant is not what this activation needs" end
-        return is_plain(m)
+        local is_fusable, reason = is_plain(m)
+        if not is_fusable then return false, reason end
+        return not where or where(m), "a constant is not what this activation needs"
     end
     return rule
 end
@@ -122,8 +116,7 @@ return {
     },
     fusion {
         name = "hard_swish", opset = 14, help = "Fuses a HardSwish.",
-        from = "x * HardSigmoid<alpha=alpha, beta=0.5>(x)",
-        where = function(m) return math.abs(m.alpha - 1 / 6) < 1e-8 end, to = "HardSwish(x)",
+        from = "x * HardSigmoid<alpha=~(1 / 6), beta=0.5>(x)", to = "HardSwish(x)",
     },
     fusion { name = "mish", opset = 18, help = "Fuses a Mish.", from = "x * Tanh(Softplus(x))", to = "Mish(x)" },
     fusion { name = "swish", opset = 24, help = "Fuses a Swish.", from = "x * Sigmoid(x)", to = "Swish(x)" },
@@ -141,7 +134,7 @@ return {
     },
     fusion {
         name = "softmax", help = "Fuses a Softmax.",
-        from = "e = Exp(x - ReduceMax<axes=axes>(x)); e / ReduceSum<axes=axes>(e)", to = softmax,
+        from = "e = Exp(x - ReduceMax<axes=axes, keepdims=1>(x)); e / ReduceSum<axes=axes>(e)", to = softmax,
     },
     fusion {
         name = "sum_of_squares", help = "Fuses a ReduceSumSquare.",

@@ -171,6 +171,7 @@ return {
         name = "less_or_equal", stage = "clean", help = "Turns Or of Less and Equal into LessOrEqual.", opset = 12,
         exclusive = true,
         from = { "Or(Less(a, b), Equal(a, b))", "Or(Greater(b, a), Equal(b, a))" }, to = "LessOrEqual(a, b)",
+        where = function(m) return m.a.dtype and m.a.dtype ~= "bfloat16", "LessOrEqual may not take that type" end,
     },
     {
         name = "two_casts", stage = "clean", help = "Skips a Cast that loses nothing, in front of another.",

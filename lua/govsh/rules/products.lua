@@ -186,6 +186,13 @@ local function scale_rows(m, b)
 end
 
 ---@param m Match
+local function takes_addend(m)
+    if m.own then return false, "it has an addend" end
+    if not graph.is_float(m.y) and m.y.producer.attrs.alpha ~= 1 then return false, "its product may be rounded" end
+    return graph.covers(m.y.shape, m.c), "the addend may widen the product"
+end
+
+---@param m Match
 local function are_scalars(m)
     if graph.ends_gelu(m.root.inputs[1]) or graph.ends_gelu(m.root.inputs[2]) then return false end
     return graph.scalar(m.a) and graph.scalar(m.b) and graph.covers(m.y.shape, m.b)
@@ -204,8 +211,8 @@ return {
     },
     {
         name = "addend_into_gemm", stage = "finish", help = "Gives a Gemm that has no addend the Add after it.",
-        exclusive = true, from = { "y = Gemm<_...>(x, w); Add(y, c)", "y = Gemm<_...>(x, w); Add(c, y)" },
-        where = function(m) return graph.covers(m.y.shape, m.c), "the addend may widen the product" end,
+        exclusive = true, from = { "y = Gemm<_...>(x, w, own?); Add(y, c)", "y = Gemm<_...>(x, w, own?); Add(c, y)" },
+        where = takes_addend,
         to = function(m, b) return b:copy(m.y.producer, { inputs = { m.x, m.w, m.c }, attrs = { beta = false } }) end,
     },
     {

@@ -3,8 +3,10 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
+local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
+local tensor = require "govsh.core.tensor"
 
 local function rotary(b, attrs, x, cos, sin, positions)
     if positions then
@@ -56,6 +58,21 @@ local function meaning(p, x, cos, sin, positions)
     return #x.shape == 3 and reals.as_rows(p, turned) or turned
 end
 
+local function microsoft_meaning(p, x, positions, cos, sin)
+    local attrs, length = p.attrs, x.shape[#x.shape - 1]
+    if (attrs.is_packed_batching or 0) ~= 0 or (attrs.scale or 1) ~= 1 then
+        p.give_up "the prover does not know a RotaryEmbedding that is packed or scaled"
+    end
+    if #positions.shape < 2 then
+        local first = p.known(positions):item(1)
+        positions = p.constant(tensor.new(lists.range(first, first + length), "int64", { 1, length }))
+    end
+    local count = (attrs.num_heads or 0) > 0 and attrs.num_heads or x.shape[3] // math.max(2 * cos.shape[2], 1)
+    local own = { num_heads = count, interleaved = attrs.interleaved,
+        rotary_embedding_dim = attrs.rotary_embedding_dim }
+    return p:as("RotaryEmbedding", own, x, cos, sin, positions)
+end
+
 ---Without positions, the cosines and sines are given for each sample.
 ---@type Mend
 local function mend_rotary(job, node)
@@ -80,7 +97,7 @@ return {
         mend = mend_rotary,
     },
     ["com.microsoft.RotaryEmbedding"] = {
-        lower = microsoft_rotary,
+        lower = microsoft_rotary, meaning = microsoft_meaning,
         instances = {
             "com.microsoft.RotaryEmbedding(x:[1,2,8], Unsqueeze([2,0], [0]), cos:[3,2], sin:[3,2])",
             "com.microsoft.RotaryEmbedding<interleaved=1>(x:[1,2,2,4], Unsqueeze([1,2], [0]), cos:[3,2], sin:[3,2])",

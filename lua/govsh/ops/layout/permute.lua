@@ -113,9 +113,9 @@ return {
         sample = function(rng, shape) return { perm = #shape > 0 and rng:chance(0.9) and rng:perm(#shape) } end,
         sample_input = transposable,
     },
-    Expand = { alternatives = { expand_by_product }, sample = sample_expand, mend = mend_expand },
+    Expand = { alternatives = { expand_by_product }, only_repeats = true, sample = sample_expand, mend = mend_expand },
     Tile = {
-        alternatives = { tile_by_concat },
+        alternatives = { tile_by_concat }, only_repeats = true,
         changes = { [6] = { up = repeats_for_each_axis } },
         sample = function(rng, shape)
             return { repeats = rng.list(#shape, function() return rng:pick { 1, 1, 2 } end) }

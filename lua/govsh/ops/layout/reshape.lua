@@ -134,7 +134,9 @@ return {
         mend = mending.view,
     },
     Flatten = { into = "Reshape", lower = lower_flatten, sample = samples.along_axis, mend = mending.view },
-    Squeeze = { into = "Reshape", lower = lower_squeeze, sample = sample_squeeze, mend = mending.view },
+    Squeeze = {
+        into = "Reshape", lower = lower_squeeze, drops_ones = true, sample = sample_squeeze, mend = mending.view,
+    },
     Unsqueeze = {
         axes_of_result = true,
         into = "Reshape", lower = lower_unsqueeze,

@@ -14,14 +14,23 @@ local weights = require "govsh.graph.weights"
 local pointwise, wrapping = reals.pointwise, reals.wrapping
 
 local LARGEST_POWER = 8
+local LARGEST_FLOAT = 0x1.fffffep127
 
 local function sum(_, _, first, ...)
     for _, addend in ipairs { ... } do first = first + addend end
     return first
 end
 
+---A bound may have any rank, which Max and Min would pass on.
+local function as_bound(b, x, bound)
+    if type(bound) ~= "userdata" or graph.covers(x.shape, bound) then return bound end
+    return b.Squeeze(bound)
+end
+
+---Before opset 11 a bound that is left out is the largest float, which a double can pass.
 local function lower_clip(b, _, x, low, high)
-    return formulas.bounded(b, x, low, high)
+    local limit = b.opset < 11 and formulas.known(x.dtype, "the type") == "double" and LARGEST_FLOAT or nil
+    return formulas.bounded(b, x, as_bound(b, x, low or limit and -limit), as_bound(b, x, high or limit))
 end
 
 ---@param x Value
@@ -229,6 +238,8 @@ local function shift_within_width(call, b)
     function call.wrap(shifted) return as(x.dtype, flipped(shifted)) end
 end
 
+local function from_opset_8(opset) return opset < 8 and "never" or nil end
+
 local function is_float(p) return p.traits.kind == "float" end
 
 local function power(p, x, y)
@@ -297,6 +308,7 @@ return {
     },
     Mod = {
         changes = { [28] = { down = floored_by_truncated } }, meaning = pointwise(remainder),
+        choices = { fmod = { 0, 1 } },
         sample = function(rng) return { fmod = rng:between(0, 1) } end,
     },
     BitShift = { changes = { [28] = { down = shift_within_width } } },
@@ -307,33 +319,36 @@ return {
     },
     Sum = {
         into = "Add", lower = sum, changes = { [8] = { down = forbid_broadcast } },
-        meaning = pointwise(function(p, ...) return p.sum { ... } end),
+        meaning = pointwise(function(p, ...) return p.sum { ... } end), broadcasts = from_opset_8,
     },
     Mean = {
         into = "Add and Div", lower = function(b, attrs, ...) return sum(b, attrs, ...) / select("#", ...) end,
         changes = { [8] = { down = forbid_broadcast } },
         meaning = pointwise(function(p, ...) return p.sum { ... } / select("#", ...) end),
+        broadcasts = from_opset_8,
     },
     Max = {
         into = "Where", lower = extreme_by_where "Greater",
         alternatives = { max_by_relu, extreme_by_clip "min" },
         approximations = { pairwise(function(b, x, y) return y + b.Relu(x - y) end) },
-        changes = extreme_changes("Greater", "min"), meaning = pointwise(largest),
+        changes = extreme_changes("Greater", "min"), meaning = pointwise(largest), broadcasts = from_opset_8,
     },
     Min = {
         into = "Where", lower = extreme_by_where "Less",
         alternatives = { extreme_by_clip "max", min_by_negation },
         approximations = { pairwise(function(b, x, y) return y - b.Relu(y - x) end) },
-        changes = extreme_changes("Less", "max"), meaning = pointwise(smallest),
+        changes = extreme_changes("Less", "max"), meaning = pointwise(smallest), broadcasts = from_opset_8,
     },
     PRelu = {
         into = "Where", lower = function(b, _, x, slope) return b.Where(b.Less(x, 0), slope * x, x) end,
         alternatives = { prelu_by_relu },
         changes = { [7] = { up = slopes_by_channel } }, meaning = pointwise(prelu),
+        broadcasts = function() return "to first" end,
         sample = function(rng, shape) return { slope = { shape = rng:within(shape) } } end,
     },
     Clip = {
         into = "Max and Min", lower = lower_clip, changes = { [11] = { down = uncross_bounds } }, meaning = clip,
+        instances = { "Clip(x:[], low:[1], high:[1,1])" },
         sample = function() return { min = samples.data(), max = samples.data() } end, clamp = clip_bounds,
     },
 }

@@ -133,13 +133,19 @@ local function sample_running(rng, shape)
     return { axis = samples.axis_in(rng, #shape), exclusive = rng:between(0, 1), reverse = rng:between(0, 1) }
 end
 
-local function totals(p, x)
-    return p.reduce(p.map(p.exp, x), lane_axes(p.attrs.axis, #x.shape, p.opset), p.sum)
+local function softmax(p, x, axes) return p.map(p.exp, x) / p.reduce(p.map(p.exp, x), axes, p.sum) end
+
+local function log_softmax(p, x, axes) return x - p.map(p.log, p.reduce(p.map(p.exp, x), axes, p.sum)) end
+
+---@param along LaneMeaning
+---@return Meaning
+local function on_lanes(along)
+    return function(p, x) return along(p, x, assert(lane_axes(p.attrs.axis, #x.shape, p.opset))) end
 end
 
-local function lp_normalization(p, x)
-    local norms = p.attrs.p == 1 and p.reduce(p.map(p.abs, x), { p.attrs.axis }, p.sum)
-        or p.map(p.sqrt, p.reduce(x * x, { p.attrs.axis }, p.sum))
+local function lp_normalization(p, x, axes)
+    local norms = p.attrs.p == 1 and p.reduce(p.map(p.abs, x), axes, p.sum)
+        or p.map(p.sqrt, p.reduce(x * x, axes, p.sum))
     return p.map(function(item, norm) return p.choose(p.equal(norm, 0), 0, item / norm) end, x, norms)
 end
 
@@ -160,17 +166,18 @@ end
 return {
     Softmax = {
         into = "Exp and reductions", lower = lower_softmax, lanes = lane_axes, changes = CHANGES,
-        meaning = function(p, x) return p.map(p.exp, x) / totals(p, x) end, sample = samples.along_axis,
+        meaning = on_lanes(softmax), along = softmax, sample = samples.along_axis,
         mend = mend_softmax,
     },
     LogSoftmax = {
         into = "Exp, Log and reductions", lower = lower_log_softmax, lanes = lane_axes, changes = CHANGES,
-        meaning = function(p, x) return x - p.map(p.log, totals(p, x)) end, sample = samples.along_axis,
+        meaning = on_lanes(log_softmax), along = log_softmax, sample = samples.along_axis,
         mend = mend_softmax,
     },
     Hardmax = { lanes = lane_axes, changes = CHANGES, mend = mend_softmax },
     LpNormalization = {
-        into = "ReduceL1 or ReduceL2", lower = lower_lp_normalization, meaning = lp_normalization,
+        into = "ReduceL1 or ReduceL2", lower = lower_lp_normalization, along = lp_normalization,
+        meaning = function(p, x) return lp_normalization(p, x, { p.attrs.axis }) end, choices = { p = { 1, 2 } },
         sample = samples.along_axis,
         mend = mending.along_axis,
     },

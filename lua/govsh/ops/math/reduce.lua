@@ -2,18 +2,20 @@
 
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
-local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local weights = require "govsh.graph.weights"
+
+-- MeanVarianceNormalization's, before it had the attribute: 1e-9 as a float.
+local EPSILON = 0x1.12e0bep-30
 
 ---- Lowerings ----
 
 ---Another reduction over the same axes.
 local function reduce(b, op, attrs, x, axes, keepdims)
     local count = not axes and 0 or type(axes) == "table" and #axes or graph.length(axes, 0)
-    if count == 0 and attrs.noop_with_empty_axes == 1 then return x end
+    if count == 0 and (attrs.noop_with_empty_axes or 0) ~= 0 then return x end
     local named = { axes = count ~= 0 and axes or nil, keepdims = keepdims or attrs.keepdims }
     if not count then named.noop_with_empty_axes = attrs.noop_with_empty_axes end
     return b:op(op, x, named)
@@ -66,10 +68,11 @@ local function sum_by_mean(b, attrs, x, axes)
 end
 
 local function lower_mean_variance(b, attrs, x)
+    formulas.known(x.dtype, "whether its type holds the epsilon")
     local wide, axes = weights.wide(b, x), attrs.axes[1] and attrs.axes or nil
     local centred = wide - b.ReduceMean(wide, { axes = axes })
     local deviation = b.Sqrt(b.ReduceMean(centred * centred, { axes = axes }))
-    return weights.cast_like(b, centred / (deviation + (attrs.epsilon or 1e-9)), x)
+    return weights.cast_like(b, centred / (deviation + (attrs.epsilon or EPSILON)), x)
 end
 
 ---- Opsets ----
@@ -82,7 +85,7 @@ local function axes_as_input(alone)
         local axes = call.inputs[2]
         local is_empty = not axes or graph.length(axes, 0) == 0
         if not is_empty then formulas.constant(axes, "the list of axes") end
-        local does_nothing = is_empty and call.attrs.noop_with_empty_axes == 1
+        local does_nothing = is_empty and (call.attrs.noop_with_empty_axes or 0) ~= 0
         if is_empty then call.inputs[2] = nil end
         call.attrs.noop_with_empty_axes = nil
         if does_nothing then call.results = { alone and alone(b, call.inputs[1]) or b.Identity(call.inputs[1]) } end
@@ -113,47 +116,39 @@ end
 
 ---- Meanings ----
 
----@alias Combination fun(p: Prover, group: Scalar[]): Scalar
-
----@param combine Combination
+---@param along LaneMeaning
 ---@return Meaning
-local function over_axes(combine)
+local function over_axes(along)
     return function(p, x, given)
         local axes = given and p.known(given):list() or {}
-        if #axes == 0 and p.attrs.noop_with_empty_axes ~= 1 then axes = p.axes_from(x, 0) end
-        return p.reshape(p.reduce(x, axes, function(group) return combine(p, group) end), p.shape)
+        if #axes == 0 and (p.attrs.noop_with_empty_axes or 0) == 0 then axes = p.axes_from(x, 0) end
+        return p.reshape(along(p, x, axes), p.shape)
     end
 end
 
 ---Integers are rounded toward zero, and wrap around.
----@param combine Combination
----@return Meaning
-local function arithmetic(combine)
-    local exact = over_axes(combine)
-    return function(p, ...)
-        local reduced = exact(p, ...) --[[@as Array]]
+---@param exact LaneMeaning
+---@return LaneMeaning
+local function arithmetic(exact)
+    return function(p, x, axes)
+        local reduced = exact(p, x, axes)
         return p:wrapped(p.traits.kind == "float" and reduced or p.map(p.truncate, reduced))
     end
 end
 
-local function sum_of(p, change, group)
-    local changed = {}
-    for index, x in ipairs(group) do changed[index] = change(x) end
-    return p.sum(changed)
+local function sum(p, x, axes) return p.reduce(x, axes, p.sum) end
+
+local function product(p, x, axes)
+    return p.reduce(x, axes, function(group)
+        local result = p.real(1)
+        for _, factor in ipairs(group) do result = result * factor end
+        return result
+    end)
 end
 
-local function sum_of_squares(p, group) return sum_of(p, function(x) return x * x end, group) end
-
-local function product(p, group)
-    local result = p.real(1)
-    for _, x in ipairs(group) do result = result * x end
-    return result
-end
-
-local function mean_variance(p, x)
-    local axes = p.attrs.axes[1] and p.attrs.axes or lists.range(0, #x.shape)
+local function mean_variance(p, x, axes)
     local centred = x - reals.mean(p, x, axes)
-    return centred / (p.map(p.sqrt, reals.mean(p, centred * centred, axes)) + (p.attrs.epsilon or p.float(1e-9)))
+    return centred / (p.map(p.sqrt, reals.mean(p, centred * centred, axes)) + (p.attrs.epsilon or EPSILON))
 end
 
 local function sample(rng, shape)
@@ -169,62 +164,68 @@ local function spell_out_mean_variance(call, b)
 end
 
 ---@type table<string, OperatorEntry>
-return {
+local reductions = {
     ReduceSum = {
         alternatives = { sum_by_mean },
         changes = { [13] = axes_as_input() }, sample = sample,
-        meaning = arithmetic(function(p, group) return p.sum(group) end),
+        along = arithmetic(sum), is_linear = true,
         mend = mending.sum,
     },
     ReduceMean = {
         into = "ReduceSum", lower = lower_mean, changes = { [18] = axes_as_input() }, sample = sample,
         instances = { "opset 11: ReduceMean<axes=[0]>(x:[3,2])", "ReduceMean(x:int32[2,3], [-1])" },
-        meaning = arithmetic(function(p, group) return p.sum(group) / #group end),
+        along = arithmetic(reals.mean),
         mend = mending.mean,
     },
     ReduceProd = {
-        changes = { [18] = axes_as_input() }, sample = sample, meaning = arithmetic(product),
+        changes = { [18] = axes_as_input() }, sample = sample, along = arithmetic(product),
         mend = mending.reduction,
     },
     ReduceMax = {
         changes = { [18] = axes_as_input(), [20] = TRUTH_VALUES }, sample = sample,
-        meaning = over_axes(function(p, group) return p.max(group) end),
+        along = function(p, x, axes) return p.reduce(x, axes, p.max) end,
         mend = mending.reduction,
     },
     ReduceMin = {
         changes = { [18] = axes_as_input(), [20] = TRUTH_VALUES }, sample = sample,
-        meaning = over_axes(function(p, group) return p.min(group) end),
+        along = function(p, x, axes) return p.reduce(x, axes, p.min) end,
         mend = mending.reduction,
     },
     ReduceL1 = {
         into = "ReduceSum", lower = summed "Abs", changes = { [18] = axes_as_input(magnitude) }, sample = sample,
-        meaning = arithmetic(function(p, group) return sum_of(p, p.abs, group) end),
+        instances = { "opset 18: ReduceL1<noop_with_empty_axes=2>(x:[2])" },
+        along = arithmetic(function(p, x, axes) return sum(p, p.map(p.abs, x), axes) end),
         mend = mending.sum,
     },
     ReduceL2 = {
         into = "ReduceSum", lower = summed("square", "Sqrt"), changes = { [18] = axes_as_input(magnitude) },
-        sample = sample, meaning = arithmetic(function(p, group) return p.sqrt(sum_of_squares(p, group)) end),
+        sample = sample, along = arithmetic(function(p, x, axes) return p.map(p.sqrt, sum(p, x * x, axes)) end),
         mend = mending.sum,
     },
     ReduceSumSquare = {
         into = "ReduceSum", lower = summed "square", changes = { [18] = axes_as_input(square) }, sample = sample,
-        meaning = arithmetic(sum_of_squares),
+        along = arithmetic(function(p, x, axes) return sum(p, x * x, axes) end),
         mend = mending.sum,
     },
     ReduceLogSum = {
         into = "ReduceSum", lower = summed(nil, "Log"), changes = { [18] = axes_as_input(logarithm) },
-        sample = sample, meaning = arithmetic(function(p, group) return p.log(p.sum(group)) end),
+        sample = sample, along = arithmetic(function(p, x, axes) return p.map(p.log, sum(p, x, axes)) end),
         mend = mending.reduction,
     },
     ReduceLogSumExp = {
         into = "ReduceMax and ReduceSum", lower = lower_log_sum_exp, changes = { [18] = axes_as_input() },
-        sample = sample, meaning = arithmetic(function(p, group) return p.log(sum_of(p, p.exp, group)) end),
+        sample = sample,
+        along = arithmetic(function(p, x, axes) return p.map(p.log, sum(p, p.map(p.exp, x), axes)) end),
         mend = mending.reduction,
     },
     MeanVarianceNormalization = {
-        into = "ReduceMean", lower = lower_mean_variance, sample = sample, meaning = mean_variance,
+        into = "ReduceMean", lower = lower_mean_variance, sample = sample, along = mean_variance,
+        meaning = function(p, x) return mean_variance(p, x, p.attrs.axes[1] and p.attrs.axes or p.axes_from(x, 0)) end,
         -- Its function in the standard has float constants, so onnx's checker refuses any other type.
         fixed_port = 1,
         changes = { [18] = { up = state_axes, down = state_axes }, [29] = { down = spell_out_mean_variance } },
     },
 }
+
+for _, entry in pairs(reductions) do entry.meaning = entry.meaning or over_axes(entry.along) end
+return reductions

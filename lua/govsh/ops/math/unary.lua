@@ -29,6 +29,7 @@ local function sinh(b, _, x)
 end
 
 local function tanh(b, _, x)
+    if not x.dtype then b:need(16, "a Where of what may be bfloat16") end
     local below_one = formulas.expm1(b, b.Abs(x) * -2)
     return with_sign_of(b, x, below_one / (-2 - below_one))
 end

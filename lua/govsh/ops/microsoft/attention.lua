@@ -6,6 +6,7 @@ local heads = require "govsh.ops.support.heads"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local parts = require "govsh.graph.parts"
+local reals = require "govsh.ops.support.reals"
 local size = require "govsh.core.size"
 
 ---Each query sees the past and as many new keys as its own place, but a lone query sees all.
@@ -80,9 +81,72 @@ local function multi_head_attention(b, attrs, q, k, v, bias, mask, addend, past_
     return attend(b, attrs, q, k, v, mask, addend, past_k), k, v
 end
 
+---- Meanings ----
+
+---@return Array addends For each sample, query and key.
+local function penalties(p, q, k, mask, past_length)
+    local queries, keys = q.shape[3], k.shape[3]
+    if mask and (#mask.shape > 3 or mask.shape[1] ~= q.shape[1]) then
+        p.give_up "the prover does not know such a mask"
+    end
+    return p.array({ q.shape[1], 1, queries, keys }, function(index)
+        local key, query, sample = (index - 1) % keys, (index - 1) // keys % queries, (index - 1) // keys // queries
+        if p.attrs.unidirectional ~= 0 and queries > 1 and key > past_length + query then return p.real(-math.huge) end
+        if not mask then return p.real(0) end
+        local is_hidden = #mask.shape == 1 and 1 - p.less(key, mask[sample + 1])
+            or p.less(mask[#mask.shape == 2 and sample * keys + key + 1 or index], 1)
+        return is_hidden * (p.attrs.mask_filter_value or -10000)
+    end)
+end
+
+local function attention_meaning(p, q, k, v, mask, addend, past_k, past_v)
+    local count, scale = p.attrs.num_heads, p.attrs.scale
+    local function with_past(past, new) return past and p.concat({ past, new }, 2) or new end
+    q = reals.as_heads(p, q, count)
+    k = with_past(past_k, reals.as_heads(p, k, count))
+    v = with_past(past_v, reals.as_heads(p, v, count))
+    local bias = penalties(p, q, k, mask, past_k and past_k.shape[3] or 0) + (addend or 0)
+    return reals.as_rows(p, p:as("Attention", { scale = scale ~= 0 and scale or nil }, q, k, v, bias)), k, v
+end
+
+local function self_attention(p, all, mask, past, addend)
+    if (p.attrs.do_rotary or 0) ~= 0 or (p.attrs.past_present_share_buffer or 0) ~= 0 then
+        p.give_up "the prover does not know an Attention that rotates, or shares its cache's buffer"
+    end
+    local widths = p.attrs.qkv_hidden_sizes or lists.repeated(3, all.shape[3] // 3)
+    local function half(index) return past and p.reshape(p.slice(past, 0, index, 1), lists.part(past.shape, 2)) end
+    local y, k, v = attention_meaning(p, p.slice(all, 2, 0, widths[1]), p.slice(all, 2, widths[1], widths[2]),
+        p.slice(all, 2, widths[1] + widths[2], widths[3]), mask, addend, half(0), half(1))
+    return y, #k == #v and p.reshape(p.concat({ k, v }, 0), lists.joined({ 2 }, k.shape)) or nil
+end
+
+local function projecting_meaning(p, x, w, bias, mask, past, addend)
+    return self_attention(p, p:as("MatMul", {}, x, w) + (bias or 0), mask, past, addend)
+end
+
+local function quantized_meaning(p, x, w, bias, x_scale, w_scale, mask, x_zero, w_zero, past)
+    local all = p:as("com.microsoft.MatMulIntegerToFloat", {}, x, w, x_scale, w_scale, x_zero, w_zero, bias)
+    return self_attention(p, all, mask, past)
+end
+
+local function multi_head_meaning(p, q, k, v, bias, mask, addend, past_k, past_v, past_length)
+    if not k or not v or #q.shape ~= 3 or past_length then
+        p.give_up "the prover does not know operands that are packed, or share a buffer"
+    end
+    local operands, first = { q, k, v }, 0
+    for place, x in ipairs(operands) do
+        if bias and #x.shape == 3 then
+            operands[place] = x + p.slice(bias, 0, first, x.shape[3])
+            first = first + x.shape[3]
+        end
+    end
+    return attention_meaning(p, operands[1], operands[2], operands[3], mask, addend, past_k, past_v)
+end
+
 ---@type table<string, OperatorEntry>
 return {
     ["com.microsoft.Attention"] = {
+        meaning = projecting_meaning,
         lower = projecting_attention,
         instances = {
             "com.microsoft.Attention<num_heads=2>(x:[1,2,1], w:[1,6], bias:[6])",
@@ -92,9 +156,15 @@ return {
         mend = mending.per_sample { 1, 4 },
     },
     ["com.microsoft.QAttention"] = {
+        meaning = quantized_meaning,
+        instances = {
+            "com.microsoft.QAttention<num_heads=1>"
+                .. "(x:uint8[1,2,1], w:uint8[1,3], bias:[3], sx:[], sw:[], mask:int32[1,2])",
+        },
         lower = quantized_attention, as_floats = quantized_attention, mend = mending.per_sample { 1, 6 },
     },
     ["com.microsoft.MultiHeadAttention"] = {
+        meaning = multi_head_meaning,
         lower = multi_head_attention,
         instances = {
             "com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q:[1,2,4], k:[1,3,4], v:[1,3,2], bias:[10])",

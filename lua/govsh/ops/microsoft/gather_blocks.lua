@@ -6,6 +6,7 @@ local lists = require "govsh.base.lists"
 local ops = require "govsh.core.ops"
 local parts = require "govsh.graph.parts"
 local tensor = require "govsh.core.tensor"
+local reals = require "govsh.ops.support.reals"
 local weights = require "govsh.graph.weights"
 
 local function length_of(value, axis)
@@ -74,6 +75,26 @@ local function from_whole_table(b, attrs, data, indices, scales, zero_points)
     return b.Gather(b:const(whole), indices, { axis = axis })
 end
 
+---The prover knows a table of two axes in bytes, whose rows are picked and have blocks along them.
+local function meaning(p, data, indices, scales, zero_points)
+    local attrs, bits = p.attrs, p.attrs.bits
+    if data.dtype ~= "uint8" or #data.shape ~= 2 or attrs.gather_axis ~= 0 or attrs.quantize_axis % 2 ~= 1 then
+        p.give_up "the prover does not know this form of GatherBlockQuantized"
+    end
+    local width = data.shape[2] * 8 // bits
+    local function level_of(bytes, row, place)
+        local level = p.array({}, function() return reals.level(p, bytes, row * bytes.shape[2], place, bits) end)
+        return p:in_type("float", "int32"):as("Cast", {}, level)[1]
+    end
+    local whole = p.array({ data.shape[1], width }, function(index)
+        local row, column = (index - 1) // width, (index - 1) % width
+        local block = column // attrs.block_size
+        local zero = zero_points and level_of(zero_points, row, block) or 1 << bits - 1
+        return (level_of(data, row, column) - zero) * scales[row * scales.shape[2] + block + 1]
+    end)
+    return p.rows(whole, p.known(indices))
+end
+
 ---@type Mend
 local function mend(job, node)
     job:across(node, 1, lists.range(1, (node.inputs[1].rank or 0) + 1))
@@ -82,6 +103,10 @@ end
 ---@type table<string, OperatorEntry>
 return {
     ["com.microsoft.GatherBlockQuantized"] = {
+        meaning = meaning, sample = function(rng) return { indices = rng:pick { 0, { -1, 0 } } } end,
+        instances = {
+            "com.microsoft.GatherBlockQuantized<block_size=16>(data:uint8[2,16], [1,-2], s:[2,2], z:uint8[2,1])",
+        },
         into = "Gather and arithmetic", lower = lower, as_floats = from_whole_table, mend = mend,
     },
 }

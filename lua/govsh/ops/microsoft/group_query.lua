@@ -3,6 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
+local lists = require "govsh.base.lists"
 local size = require "govsh.core.size"
 local weights = require "govsh.graph.weights"
 
@@ -142,7 +143,27 @@ local function lower(b, attrs, query, key, value, past_key, past_value, last_key
         shown and b.Slice(shown, { 0 }, b.Unsqueeze(layout.total, { 0 }), { 3 })
 end
 
+---The prover knows it where each sequence fills its cache. It is then the standard's Attention.
+local function meaning(p, q, k, v, past_k, past_v, last_keys, total, ...)
+    local attrs, length = p.attrs, q.shape[2] + (past_k and past_k.shape[3] or 0)
+    local is_plain = k and select("#", ...) == 0
+        and attrs.local_window_size < 0 and attrs.smooth_softmax ~= 1 and p.known(total):item(1) == length
+        and lists.same(p.known(last_keys):list(), lists.repeated(q.shape[1], length - 1))
+    if not is_plain then p.give_up "the prover knows only a plain GroupQueryAttention with a full cache" end
+    return p:all_of("Attention", {
+        q_num_heads = attrs.num_heads, kv_num_heads = attrs.kv_num_heads, is_causal = attrs.causal,
+        scale = attrs.scale ~= 0 and attrs.scale or nil, softcap = attrs.softcap,
+    }, q, k, v, nil, past_k, past_v)
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.GroupQueryAttention"] = { into = "Gather, MatMul and Softmax", lower = lower },
+    ["com.microsoft.GroupQueryAttention"] = {
+        into = "Gather, MatMul and Softmax", lower = lower,
+        meaning = meaning,
+        instances = {
+            "y, keys, values = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, scale=0.5>"
+                .. "(q:[1,2,16], k:[1,2,8], v:[1,2,8], old_k:[1,1,1,8], old_v:[1,1,1,8], [2]:int32, 3:int32)",
+        },
+    },
 }

@@ -3,6 +3,7 @@
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
+local reals = require "govsh.ops.support.reals"
 
 ---The levels in each row of bytes, the earliest in the lowest bits.
 ---@param b Builder
@@ -45,11 +46,30 @@ local function product(finish)
     end
 end
 
+local function meaning(p, x, packed, scales, zeros, groups, bias)
+    local attrs, bits = p.attrs, p.attrs.bits
+    if groups or (attrs.weight_prepacked or 0) ~= 0 then p.give_up "its weights are reordered" end
+    local blocks = #scales // attrs.N
+    local weights = p.array({ attrs.K, attrs.N }, function(index)
+        local row, column = (index - 1) // attrs.N, (index - 1) % attrs.N
+        local block = row // attrs.block_size
+        local zero = zeros and zeros.dtype == "uint8" and reals.level(p, zeros, column * #zeros // attrs.N, block, bits)
+            or zeros and zeros[column * blocks + block + 1] or 1 << attrs.bits - 1
+        local level = reals.level(p, packed, column * #packed // attrs.N, row, bits)
+        return (level - zero) * scales[column * blocks + block + 1]
+    end)
+    return p:as("MatMul", {}, x, weights) + (bias or 0)
+end
+
 ---@type table<string, OperatorEntry>
 return {
     ["com.microsoft.MatMulNBits"] = {
         -- Nodes unpack the weights, so the file stays small.
         lower = product(function(_, weights) return weights end),
-        as_floats = product(formulas.folded), mend = mending.along_last_axis,
+        as_floats = product(formulas.folded), mend = mending.along_last_axis, meaning = meaning,
+        instances = {
+            "com.microsoft.MatMulNBits<K=18, N=2, block_size=16>(x:[1,18], w:uint8[2,2,8], s:[4], z:uint8[2])",
+            "com.microsoft.MatMulNBits<K=16, N=1, block_size=16, bits=2>(x:[2,16], w:uint8[1,1,4], s:[1])",
+        },
     },
 }

@@ -126,30 +126,101 @@ end
 local function entry(op, lower, more)
     more = more or {}
     local fuse = more.fuse or fusion(op, more.attributes or own_attributes)
-    return { lower = lower, as_qdq = lower, from_qdq = { op = op, fuse = fuse }, instances = more.instances }
+    return { lower = lower, as_qdq = lower, from_qdq = { op = op, fuse = fuse }, meaning = more.meaning,
+        instances = more.instances }
 end
 
 local function leaky_relu(b, attrs, x) return b.LeakyRelu(x, { alpha = attrs.alpha }) end
 
+---- Meanings ----
+
+local function real(p, codes, scale, zero) return p:as("DequantizeLinear", {}, codes, scale, zero) end
+
+local function codes_of(p, y, scale, zero) return p:as("QuantizeLinear", {}, y, scale, zero) end
+
+---@param combine fun(x: Array, y: Array): Array
+---@return Meaning
+local function of_two(combine)
+    return function(p, x, x_scale, x_zero, y, y_scale, y_zero, scale, zero)
+        return codes_of(p, combine(real(p, x, x_scale, x_zero), real(p, y, y_scale, y_zero)), scale, zero)
+    end
+end
+
+---@param compute fun(p: Prover, x: Array): Array
+---@return Meaning
+local function of_one(compute)
+    return function(p, x, x_scale, x_zero, scale, zero)
+        return codes_of(p, compute(p, real(p, x, x_scale, x_zero)), scale, zero)
+    end
+end
+
+local function softmax_meaning(p, x)
+    local powers = p.map(p.exp, x)
+    return powers / p.reduce(powers, lanes(p.attrs.axis, #x.shape, p.attrs.opset), p.sum)
+end
+
+local function global_average(p, x)
+    return p.reduce(x, p.attrs.channels_last == 0 and p.axes_from(x, 2) or lists.range(1, #x.shape - 1), p.average)
+end
+
+local function average(p, x)
+    local attrs = p.attrs
+    if attrs.channels_last ~= 0 or attrs.ceil_mode ~= 0 and attrs.count_include_pad ~= 0 then
+        p.give_up "the prover does not know QLinearAveragePool with channels last, or with what a window overshoots"
+    end
+    return p:as("AveragePool", attrs, x)
+end
+
+local function where_meaning(p, condition, ...)
+    return of_two(function(x, y) return p.map(p.choose, condition, x, y) end)(p, ...)
+end
+
+local function concat_meaning(p, scale, zero, ...)
+    local triples, parts = { ... }, {}
+    for i = 1, #triples, 3 do table.insert(parts, real(p, table.unpack(triples, i, i + 2))) end
+    return codes_of(p, p.concat(parts, p.attrs.axis), scale, zero)
+end
+
+local TWO = "x:uint8[2], sx:[], zx:uint8[], y:uint8[2,1], sy:[], zy:uint8[], s:[], z:uint8[])"
+local ONE = "(x:int8[1,2,2], sx:[], zx:int8[], s:[], z:int8[])"
+
 ---@type table<string, OperatorEntry>
 return {
-    ["com.microsoft.QLinearAdd"] = entry("Add", binary "Add"),
-    ["com.microsoft.QLinearMul"] = entry("Mul", binary "Mul"),
-    ["com.microsoft.QLinearSigmoid"] = entry("Sigmoid", unary(function(b, _, x) return b.Sigmoid(x) end)),
-    ["com.microsoft.QLinearLeakyRelu"] = entry("LeakyRelu", unary(leaky_relu)),
-    ["com.microsoft.QLinearSoftmax"] = entry("Softmax", unary(softmax), { attributes = softmax_attributes }),
-    ["com.microsoft.QLinearWhere"] = entry("Where", where),
+    ["com.microsoft.QLinearAdd"] = entry("Add", binary "Add", {
+        meaning = of_two(function(x, y) return x + y end), instances = { "com.microsoft.QLinearAdd(" .. TWO },
+    }),
+    ["com.microsoft.QLinearMul"] = entry("Mul", binary "Mul", {
+        meaning = of_two(function(x, y) return x * y end), instances = { "com.microsoft.QLinearMul(" .. TWO },
+    }),
+    ["com.microsoft.QLinearSigmoid"] = entry("Sigmoid", unary(function(b, _, x) return b.Sigmoid(x) end), {
+        meaning = of_one(function(p, x) return p:as("Sigmoid", {}, x) end),
+        instances = { "com.microsoft.QLinearSigmoid" .. ONE },
+    }),
+    ["com.microsoft.QLinearLeakyRelu"] = entry("LeakyRelu", unary(leaky_relu), {
+        meaning = of_one(function(p, x) return p:as("LeakyRelu", p.attrs, x) end),
+        instances = { "com.microsoft.QLinearLeakyRelu<alpha=0.25>" .. ONE },
+    }),
+    ["com.microsoft.QLinearSoftmax"] = entry("Softmax", unary(softmax), {
+        attributes = softmax_attributes, meaning = of_one(softmax_meaning),
+        instances = { "com.microsoft.QLinearSoftmax<axis=1, opset=13>" .. ONE },
+    }),
+    ["com.microsoft.QLinearWhere"] = entry("Where", where, {
+        meaning = where_meaning, instances = { "com.microsoft.QLinearWhere(c:bool[2], " .. TWO },
+    }),
     ["com.microsoft.QLinearGlobalAveragePool"] =
-        entry("GlobalAveragePool", pooling(function(b, _, x) return b.GlobalAveragePool(x) end)),
+        entry("GlobalAveragePool", pooling(function(b, _, x) return b.GlobalAveragePool(x) end), {
+            meaning = of_one(global_average),
+            instances = { "com.microsoft.QLinearGlobalAveragePool<channels_last=1>" .. ONE },
+        }),
     ["com.microsoft.QLinearAveragePool"] = entry("AveragePool", pooling(average_pool), {
-        attributes = pool_attributes,
+        attributes = pool_attributes, meaning = of_one(average),
         instances = {
             "com.microsoft.QLinearAveragePool<kernel_shape=[2], pads=[1,0], count_include_pad=1>"
                 .. "(x:uint8[1,2,3], sx:[], zx:uint8[], sy:[], zy:uint8[])",
         },
     }),
     ["com.microsoft.QLinearConcat"] = entry("Concat", concat, {
-        fuse = fused_concat,
+        fuse = fused_concat, meaning = concat_meaning,
         instances = {
             "com.microsoft.QLinearConcat<axis=1>(s:[], z:int8[], a:int8[2,1], sa:[], za:int8[], "
                 .. "b:int8[2,2], sb:[], zb:int8[])",

@@ -23,7 +23,10 @@ local function imputer(b, attrs, x)
 end
 
 local function binarizer(b, attrs, x)
-    return b.Cast(b.Greater(scores.reals(b, x), attrs.threshold), { to = formulas.known(x.dtype, "the type") })
+    local dtype = formulas.known(x.dtype, "the type")
+    -- As a float, a large integer could be rounded to the threshold.
+    local reals = graph.is_float(x) and x or b.Cast(x, { to = "double" })
+    return b.Cast(b.Greater(reals, attrs.threshold), { to = dtype })
 end
 
 ---The steps are onnxruntime's, in float, so that a row overflows or vanishes just where it does there.
@@ -61,12 +64,66 @@ local function vectorizer(b, attrs, ...)
     return b.Concat(columns, { axis = 1 })
 end
 
+---- Meanings ----
+
+---@param p Prover
+---@param list number[]
+local function features(p, list)
+    return p.array(#list == 1 and {} or { #list }, function(index) return p.real(list[index]) end)
+end
+
+local function scaled(p, x) return (x - features(p, p.attrs.offset)) * features(p, p.attrs.scale) end
+
+local function imputed(p, x)
+    local attrs, is_float = p.attrs, p.traits.kind == "float"
+    local is_missing = p.map(p.equal, x, is_float and attrs.replaced_value_float or attrs.replaced_value_int64)
+    local values = features(p, is_float and attrs.imputed_value_floats or attrs.imputed_value_int64s)
+    return p.map(p.choose, is_missing, values, x)
+end
+
+local function binarized(p, x)
+    return p.map(p.less, p.attrs.threshold, p:in_type("double"):as("Cast", {}, x))
+end
+
+local function extracted(p, x, positions)
+    local rows = #x.shape == 1 and p.reshape(x, { 1, #x }) or x
+    return p:as("Gather", { axis = -1 }, rows, p.reshape(positions, { #positions }))
+end
+
+local function joined(p, ...)
+    local columns = {}
+    for port, x in ipairs { ... } do
+        local count, width = #x.shape == 1 and 1 or x.shape[1], p.attrs.inputdimensions[port]
+        columns[port] = p.array({ count, width }, function(index)
+            local row, column = (index - 1) // width, (index - 1) % width
+            return column < #x // count and x[row * (#x // count) + column + 1] or p.real(0)
+        end)
+    end
+    return p.concat(columns, 1)
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    ["ai.onnx.ml.Scaler"] = { into = "Sub and Mul", lower = scaler },
-    ["ai.onnx.ml.Imputer"] = { into = "Where", lower = imputer },
-    ["ai.onnx.ml.Binarizer"] = { into = "Greater", lower = binarizer },
+    ["ai.onnx.ml.Scaler"] = {
+        into = "Sub and Mul", lower = scaler,
+        meaning = scaled, instances = { "ai.onnx.ml.Scaler<offset=[1.0,2.0], scale=[0.5,3.0]>(x:[2,2])" },
+    },
+    ["ai.onnx.ml.Imputer"] = {
+        into = "Where", lower = imputer,
+        meaning = imputed,
+        instances = { "ai.onnx.ml.Imputer<imputed_value_floats=[1.0,2.0], replaced_value_float=3>(x:[2,2])" },
+    },
+    ["ai.onnx.ml.Binarizer"] = {
+        into = "Greater", lower = binarizer,
+        meaning = binarized,
+    },
     ["ai.onnx.ml.Normalizer"] = { into = "a reduction and Div", lower = normalizer },
-    ["ai.onnx.ml.ArrayFeatureExtractor"] = { into = "Gather", lower = extractor },
-    ["ai.onnx.ml.FeatureVectorizer"] = { into = "Concat", lower = vectorizer },
+    ["ai.onnx.ml.ArrayFeatureExtractor"] = {
+        into = "Gather", lower = extractor,
+        meaning = extracted, instances = { "ai.onnx.ml.ArrayFeatureExtractor(x:[2,3], [2,0])" },
+    },
+    ["ai.onnx.ml.FeatureVectorizer"] = {
+        into = "Concat", lower = vectorizer,
+        meaning = joined, instances = { "ai.onnx.ml.FeatureVectorizer<inputdimensions=[3,1]>(x:[2,2], y:[2,2])" },
+    },
 }

@@ -1,5 +1,6 @@
 -- Linear models.
 
+local reals = require "govsh.ops.support.reals"
 local scores = require "govsh.ops.support.scores"
 
 ---@param b Builder
@@ -32,8 +33,52 @@ local function classifier(b, attrs, x)
     return b.Gather(b:const(labels), scores.best(b, sums)), scores.transformed(b, attrs.post_transform, sums, #labels)
 end
 
+---- Meanings ----
+
+local function margins(p, x, count)
+    local attrs, features = p.attrs, #p.attrs.coefficients // count
+    return p.array({ #x // features, count }, function(index)
+        local row, column = (index - 1) // count, (index - 1) % count
+        local addends = { p.real((attrs.intercepts or {})[column + 1] or 0) }
+        for at = 1, features do
+            table.insert(addends, x[row * features + at] * attrs.coefficients[column * features + at])
+        end
+        return p.sum(addends)
+    end)
+end
+
+local function transformed(p, y)
+    local transform = p.attrs.post_transform
+    if transform == "NONE" or y.shape[2] == 1 then return y end
+    local op = ({ LOGISTIC = "Sigmoid", SOFTMAX = "Softmax" })[transform]
+    return op and p:as(op, {}, y) or p.give_up("the prover does not know the transform %s", transform)
+end
+
+local function classes(p, x)
+    local labels = p.attrs.classlabels_ints or {}
+    if #labels < 2 or #labels == 2 and #(p.attrs.intercepts or {}) == 1 then
+        p.give_up "the prover knows only classes that have a number and a vector each"
+    end
+    local sums = margins(p, x, #labels)
+    return reals.winners(p, sums, labels), transformed(p, sums)
+end
+
 ---@type table<string, OperatorEntry>
 return {
-    ["ai.onnx.ml.LinearRegressor"] = { into = "MatMul and Add", lower = regressor },
-    ["ai.onnx.ml.LinearClassifier"] = { into = "MatMul and ArgMax", lower = classifier },
+    ["ai.onnx.ml.LinearRegressor"] = {
+        into = "MatMul and Add", lower = regressor,
+        meaning = function(p, x) return transformed(p, margins(p, x, p.attrs.targets)) end,
+        instances = {
+            "ai.onnx.ml.LinearRegressor<coefficients=[1.0,2.0,3.0,4.0,5.0,6.0], intercepts=[0.5,2.0], targets=2>"
+                .. "(x:[2,3])",
+            "ai.onnx.ml.LinearRegressor<coefficients=[1.0,-2.0]>(x:[2])",
+        },
+    },
+    ["ai.onnx.ml.LinearClassifier"] = {
+        into = "MatMul and ArgMax", lower = classifier, meaning = classes,
+        instances = {
+            "label, scores = ai.onnx.ml.LinearClassifier<coefficients=[1.0,2.0,-3.0,4.0,0.5,-1.0], "
+                .. 'intercepts=[0.5,2.0,0.0], classlabels_ints=[7,3,5], post_transform="SOFTMAX">(x:[2,2])',
+        },
+    },
 }

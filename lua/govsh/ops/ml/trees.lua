@@ -3,6 +3,7 @@
 local decline = require("govsh.graph.builder.forms").decline
 local forest = require "govsh.ops.support.forest"
 local lists = require "govsh.base.lists"
+local reals = require "govsh.ops.support.reals"
 local scores = require "govsh.ops.support.scores"
 
 ---@class Aggregate
@@ -178,12 +179,75 @@ local NUMBERS_AS_TENSORS = {
     end,
 }
 
+---- Meanings ----
+
+---@param node TreeNode
+---@param row Scalar[]
+---@return Scalar weight What the leaf that the row reaches gives to the target.
+local function vote_of(p, node, row, target)
+    if node.votes then
+        local votes = lists.filter(node.votes, function(vote) return vote.target == target end)
+        if #votes ~= 1 then p.give_up "the prover knows only leaves that have one vote for each target" end
+        return p.real(votes[1].weight)
+    end
+    local x = row[node.feature + 1]
+    local otherwise = p.choose(p.less(node.threshold, x), vote_of(p, node.above, row, target),
+        vote_of(p, node.equal, row, target))
+    return p.choose(p.less(x, node.threshold), vote_of(p, node.below, row, target), otherwise)
+end
+
+local function scores_of(p, trees, x, targets)
+    local aggregate, width = AGGREGATES[p.attrs.aggregate_function or "SUM"], x.shape[#x.shape]
+    local combine = ({ [SUM] = p.sum, [AVERAGE] = p.average, [MIN] = p.min, [MAX] = p.max })[aggregate]
+    if p.attrs.post_transform ~= "NONE" and p.attrs.post_transform ~= 0 then p.give_up "it transforms its scores" end
+    return p.array({ #x // width, targets }, function(index)
+        local first, target, votes = (index - 1) // targets * width, (index - 1) % targets, {}
+        for tree, root in ipairs(trees.roots) do
+            votes[tree] = vote_of(p, root, lists.part(x, first + 1, first + width), target)
+        end
+        return combine(votes) + (forest.numbers(p.attrs, "base_values")[target + 1] or 0)
+    end)
+end
+
+local function classes_of(p, x)
+    local labels = p.attrs.classlabels_int64s or p.give_up "the prover knows only classes that have a number"
+    local y = scores_of(p, forest.by_id(p.attrs, "class"), x, #labels)
+    return reals.winners(p, y, labels), y
+end
+
+-- The leaves' attributes start with @. A NaN goes where its threshold does, so no node asks for one, which the prover
+-- could not follow.
+local TWO_TREES = [[<nodes_treeids=[0,0,0,1,1,1], nodes_nodeids=[0,1,2,0,1,2], nodes_featureids=[0,0,0,1,0,0],
+    nodes_values=[0.5,0.0,0.0,2.0,0.0,0.0], nodes_modes=["BRANCH_GT","LEAF","LEAF","BRANCH_GT","LEAF","LEAF"],
+    nodes_truenodeids=[1,0,0,1,0,0], nodes_falsenodeids=[2,0,0,2,0,0], base_values=[0.25,1.0],
+    @_treeids=[0,0,1,1,0,0,1,1], @_nodeids=[1,2,1,2,1,2,1,2], @_ids=[0,0,0,0,1,1,1,1],
+    @_weights=[1.0,2.0,8.0,-3.0,0.5,5.0,1.0,3.0], ]]
+
+local ONE_TREE = [[<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 5]> g (float[1,2] x) => (float[1,1] y) {
+    y = ai.onnx.ml.TreeEnsemble <n_targets=1, tree_roots=[0], nodes_featureids=[0,1], nodes_modes=uint8[2] {0,3},
+        nodes_splits=float[2] {0.5,-1}, nodes_truenodeids=[0,1], nodes_trueleafs=[1,1], nodes_falsenodeids=[1,2],
+        nodes_falseleafs=[0,1], nodes_missing_value_tracks_true=[1,0],
+        leaf_targetids=[0,0,0], leaf_weights=float[3] {1,2,4}> (x) }]]
+
 local INTO = "a Gather and a Where for each level"
 
 ---@type table<string, OperatorEntry>
 return {
     -- Its thresholds must have the type of its input.
-    ["ai.onnx.ml.TreeEnsemble"] = { into = INTO, lower = ensemble, fixed_port = 1 },
-    ["ai.onnx.ml.TreeEnsembleRegressor"] = { into = INTO, lower = regressor, changes = { [3] = NUMBERS_AS_TENSORS } },
-    ["ai.onnx.ml.TreeEnsembleClassifier"] = { into = INTO, lower = classifier, changes = { [3] = NUMBERS_AS_TENSORS } },
+    ["ai.onnx.ml.TreeEnsemble"] = {
+        into = INTO, lower = ensemble, fixed_port = 1, instances = { ONE_TREE },
+        meaning = function(p, x) return scores_of(p, forest.by_position(p.attrs), x, p.attrs.n_targets or 1) end,
+    },
+    ["ai.onnx.ml.TreeEnsembleRegressor"] = {
+        into = INTO, lower = regressor, changes = { [3] = NUMBERS_AS_TENSORS },
+        meaning = function(p, x) return scores_of(p, forest.by_id(p.attrs, "target"), x, p.attrs.n_targets or 1) end,
+        instances = { "ai.onnx.ml.TreeEnsembleRegressor" .. TWO_TREES:gsub("@", "target") .. "n_targets=2>(x:[1,2])" },
+    },
+    ["ai.onnx.ml.TreeEnsembleClassifier"] = {
+        into = INTO, lower = classifier, changes = { [3] = NUMBERS_AS_TENSORS }, meaning = classes_of,
+        instances = {
+            "label, y = ai.onnx.ml.TreeEnsembleClassifier" .. TWO_TREES:gsub("@", "class")
+                .. "classlabels_int64s=[7,3]>(x:[1,2])",
+        },
+    },
 }

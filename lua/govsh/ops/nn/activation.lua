@@ -21,6 +21,7 @@ local function lower_celu(b, attrs, x)
 end
 
 local function lower_shrink(b, attrs, x)
+    if not x.dtype then return nil, "its type may be an integer, to which the attributes would be cut" end
     return b.Where(b.Less(x, -attrs.lambd), x + attrs.bias, b.Where(b.Greater(x, attrs.lambd), x - attrs.bias, 0))
 end
 
@@ -37,7 +38,7 @@ local function hard_sigmoid(p, x, alpha, beta) return p.clamp(alpha * x + beta, 
 
 local function elu(p, x) return p.choose(p.less(x, 0), p.attrs.alpha * (p.exp(x) - 1), x) end
 
-local function celu(p, x) return p.max { x, 0 } + p.min { 0, p.attrs.alpha * (p.exp(x / p.attrs.alpha) - 1) } end
+local function celu(p, x) return p.choose(p.less(x, 0), p.attrs.alpha * (p.exp(x / p.attrs.alpha) - 1), x) end
 
 local function gelu(p, x)
     if p.attrs.approximate ~= "tanh" then return x * 0.5 * (1 + p.symmetric("Erf", x / p.sqrt(2), "odd")) end
@@ -114,7 +115,7 @@ return {
     Shrink = { into = "Where", lower = lower_shrink, meaning = reals.wrapping(shrink) },
     Gelu = {
         into = "Erf or Tanh", lower = function(b, attrs, x) return formulas.gelu(b, x, attrs.approximate) end,
-        meaning = pointwise(gelu),
+        meaning = pointwise(gelu), choices = { approximate = { "none", "tanh" } },
         sample = function(rng) return { approximate = rng:pick { "none", "tanh" } } end,
     },
 }

@@ -106,18 +106,48 @@ local function fused_gemm(b, call)
     return b:op("com.microsoft.QGemm", ports, bias, scale, zero, formulas.pick(attrs, "alpha transA transB"))
 end
 
+local function as_floats(p, sums) return p:in_type("float", "int32"):as("Cast", {}, sums) end
+
+local function scaled_product(p, a, b, a_scale, b_scale, a_zero, b_zero, bias)
+    local sums = p:in_type("int32"):as("MatMulInteger", {}, a, b, a_zero, b_zero)
+    return as_floats(p, sums) * a_scale * b_scale + (bias or 0)
+end
+
+local function dynamic_meaning(p, a, b, b_scale, b_zero, bias)
+    local codes, scale, zero = p:all_of("DynamicQuantizeLinear", {}, a)
+    return scaled_product(p, codes, b, scale, b_scale, zero, b_zero, bias)
+end
+
+local function gemm_meaning(p, a, a_scale, a_zero, b, b_scale, b_zero, bias, scale, zero)
+    local function operand(x, flag) return flag ~= 0 and p.transpose(x, { 1, 0 }) or x end
+    local whole = p:in_type "int32"
+    local sums = whole:as("MatMul", {}, operand(a, p.attrs.transA) - a_zero, operand(b, p.attrs.transB) - b_zero)
+    local y = as_floats(p, whole:wrapped(sums + (bias or 0))) * a_scale * b_scale * p.attrs.alpha
+    return scale and p:as("QuantizeLinear", {}, y, scale, zero) or y
+end
+
 ---@type table<string, OperatorEntry>
 return {
     MatMulInteger = { meaning = matmul_integer, mend = mending.product(1, 2), integer_form_of = "MatMul" },
     ["com.microsoft.MatMulIntegerToFloat"] = {
+        meaning = scaled_product,
         lower = integer_product, as_floats = integer_product,
         instances = {
             "com.microsoft.MatMulIntegerToFloat(a:uint8[2,2], b:int8[2,3], sa:[], sb:[3], "
                 .. "za:uint8[], zb:int8[3], bias:[3])",
         },
     },
-    ["com.microsoft.DynamicQuantizeMatMul"] = { lower = dynamic_product, as_floats = dynamic_product },
+    ["com.microsoft.DynamicQuantizeMatMul"] = {
+        lower = dynamic_product, as_floats = dynamic_product,
+        meaning = dynamic_meaning,
+        instances = { "com.microsoft.DynamicQuantizeMatMul(a:[1,2], b:int8[2,2], sb:[2], zb:int8[2], bias:[2])" },
+    },
     ["com.microsoft.QGemm"] = {
+        meaning = gemm_meaning,
+        instances = {
+            "com.microsoft.QGemm<transB=1, alpha=0.5>(a:uint8[1,2], sa:[], za:uint8[], "
+                .. "b:int8[2,2], sb:[2], zb:int8[2], c:int32[2], s:[], z:uint8[])",
+        },
         into = "MatMulInteger", lower = quantized_gemm, from_qdq = { op = "Gemm", fuse = fused_gemm },
         as_qdq = plain_gemm(coded.by_operator), as_floats = plain_gemm(coded.by_folding),
     },

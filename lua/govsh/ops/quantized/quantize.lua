@@ -3,9 +3,12 @@
 local changes = require "govsh.ops.support.changes"
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
+local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
+
+local UINT8_MAX = 255
 
 ---- Opsets ----
 
@@ -126,6 +129,16 @@ local function quantize(p, x, scale, zero)
     return p.map(p.clamp, codes, traits.lowest, traits.highest)
 end
 
+---The codes span the elements and zero.
+local function quantize_dynamically(p, x)
+    local all = lists.joined(x, { 0 })
+    local least, most = p.min(all), p.max(all)
+    local scale = p.choose(p.equal(least, most), 1, (most - least) / UINT8_MAX)
+    local zero = p.round(p.clamp(-least / scale, 0, UINT8_MAX))
+    local codes = p.map(p.clamp, p.map(p.round, x / scale) + zero, 0, UINT8_MAX)
+    return codes, p.array({}, function() return scale end), p.array({}, function() return zero end)
+end
+
 local function sample(rng, shape)
     local axis = samples.axis_in(rng, #shape)
     local own = rng:chance(0.3) and #shape > 0 and { shape[axis % #shape + 1] } or {}
@@ -143,5 +156,5 @@ end
 return {
     QuantizeLinear = { changes = QUANTIZE_CHANGES, meaning = quantize, sample = sample },
     DequantizeLinear = { changes = DEQUANTIZE_CHANGES, meaning = dequantize, sample = sample },
-    DynamicQuantizeLinear = { mend = mend_dynamic },
+    DynamicQuantizeLinear = { meaning = quantize_dynamically, mend = mend_dynamic },
 }

@@ -31,7 +31,36 @@ function reals.tanh(p, x) return 2 * reals.sigmoid(p, x + x) - 1 end
 ---@param axes integer[]
 ---@return Array
 function reals.mean(p, x, axes)
-    return p.reduce(x, axes, function(group) return p.sum(group) / #group end)
+    return p.reduce(x, axes, p.average)
+end
+
+---@param p Prover
+---@param bytes Array
+---@param first integer How many bytes come before the row.
+---@param place integer In the row, from 0. The earliest level of a byte is in its lowest bits.
+---@param bits integer
+---@return Scalar level
+function reals.level(p, bytes, first, place, bits)
+    local per_byte, span = 8 // bits, 1 << bits
+    local rest = bytes[first + place // per_byte + 1]
+    for _ = 1, place % per_byte do rest = p.floor(rest / span) end
+    return place % per_byte == per_byte - 1 and rest or rest - p.floor(rest / span) * span
+end
+
+---@param p Prover
+---@param y Array [rows, classes]
+---@param labels integer[]
+---@return Array winners For each row, the label of the first of its largest scores.
+function reals.winners(p, y, labels)
+    local best = p.reduce(y, { 1 }, function(row)
+        local label, most = p.real(labels[1]), row[1]
+        for at = 2, #row do
+            label = p.choose(p.less(most, row[at]), labels[at], label)
+            most = p.max { most, row[at] }
+        end
+        return label
+    end)
+    return p.reshape(best, { #best })
 end
 
 local SWAPPED = { 0, 2, 1, 3 }

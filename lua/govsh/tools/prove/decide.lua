@@ -3,6 +3,8 @@
 local array = require "govsh.tools.prove.array"
 local Case = require "govsh.tools.prove.case"
 local cases = require "govsh.tools.prove.cases"
+local claims = require "govsh.tools.prove.claims"
+local entries = require "govsh.ops"
 local evaluate = require "govsh.tools.prove.evaluate"
 local execute = require "govsh.tools.prove.execute"
 local numbers = require "govsh.tools.prove.numbers"
@@ -10,7 +12,6 @@ local P = require "govsh.tools.prove.polynomial"
 local query = require "govsh.tools.prove.query"
 local scalar = require "govsh.tools.prove.scalar"
 local solver = require "govsh.tools.prove.solver"
-local terms = require "govsh.tools.prove.terms"
 local trial = require "govsh.tools.prove.trial"
 local undecided = require "govsh.tools.prove.undecided"
 
@@ -110,28 +111,12 @@ local function is_witnessed(case, goals)
     return disagrees and undecided.raise "the prover and the interpreter read an operator differently"
 end
 
-local function is_implied(needs, given)
-    for need in pairs(needs or {}) do
-        if not (given and given[need]) then return false end
-    end
-    return true
-end
-
----The goals that normal forms do not settle. Where only definedness is in question, both sides get one term.
+---The goals that normal forms do not settle.
 local function open_goals(goals)
     local open = {}
     for _, goal in ipairs(goals) do
-        local left, right = goal.left, goal.right
-        local function is_nonzero(atom)
-            local need = P.intern(terms.negation(terms.is_zero(atom.polynomial)))
-            return P.constant(need) == 1 or (left.needs or {})[need] ~= nil or (right.needs or {})[need] ~= nil
-        end
-        local is_equal = left.infinity and left.infinity == right.infinity
-            or P.vanishes(P.sub(left.term, right.term), is_nonzero)
-        if not (is_equal and is_implied(right.needs, left.needs)) then
-            open[#open + 1] = { output = goal.output, index = goal.index, is_exact = goal.is_exact, left = left,
-                right = is_equal and scalar.new(left.term, right.needs) or right }
-        end
+        local right = claims.remaining(goal.left, goal.right)
+        if right then table.insert(open, setmetatable({ right = right }, { __index = goal })) end
     end
     return open
 end
@@ -240,7 +225,8 @@ local function conditions_of(goals)
 end
 
 local function executed(case, model, data, point, symbols)
-    local expanded = execute.expanded(model)
+    local lowered = case.rule.lowers or ""
+    local expanded = execute.expanded(model, entries.of(lowered).meaning and lowered)
     if expanded ~= model then
         data = case:trace(expanded, point) or undecided.raise "an operator's body cannot be run"
     end

@@ -14,23 +14,25 @@ local execute = {}
 
 local MOST_ELEMENTS = 4096
 
----@return table<string, Rule> rules Those that stand for an operator's meaning, by operator.
+---@return table<string, Rule> rules By operator. Outside the default domain they stand for its meaning.
 local function definitions()
     local rules = {}
     for _, rule in ipairs(require("govsh.rewrite.rulebook").all()) do
-        if rule.defines then rules[rule.defines] = rule end
+        local op = rule.defines or rule.builtin and rule.lowers
+        if op then rules[op] = rule end
     end
     return rules
 end
 
 ---@param model Model
+---@param except? string An operator that stays, since its own lowering is in question.
 ---@return Model expanded With each operator that a rule defines replaced by what that builds.
-function execute.expanded(model)
+function execute.expanded(model, except)
     local draft = model:fork()
     repeat
         local rules = {}
         for _, op in ipairs(format.keys(draft:op_counts())) do
-            rules[#rules + 1] = op:find "%." and definitions()[op] or nil
+            rules[#rules + 1] = op:find "%." and op ~= except and definitions()[op] or nil
         end
         local count = rules[1] and require("govsh.rewrite.driver").run(draft, rules).count or 0
     until count == 0
@@ -42,7 +44,7 @@ end
 function execute.knows(op)
     local described = ops.describe(op)
     if not described then return false end
-    if entries.of(op).meaning then return true end
+    if entries.of(op).meaning or entries.of(op).sequence_meaning then return true end
     if described.domain ~= "" then return definitions()[op] ~= nil end
     return described.moves_elements or described.class == "shape"
 end
@@ -89,6 +91,14 @@ local function with_attributes(node, inputs)
     return operands
 end
 
+local function is_sequence(datum) return type(datum) == "table" and datum.kind == "sequence" end
+
+---A sequence is a list of arrays.
+local function run_on_sequences(node, op, inputs, first)
+    local meaning = entries.of(op).sequence_meaning or undecided.raise("the prover does not know %s", op)
+    return { meaning(setmetatable({ attrs = node.attrs, result = first }, Prover), table.unpack(inputs)) }
+end
+
 local function run_node(node, arrays, data)
     local op = format.operator(node)
     local opset = node.graph.opsets[node.domain]
@@ -99,6 +109,7 @@ local function run_node(node, arrays, data)
         return undecided.raise("the prover does not know %s", op)
     end
     for port, input in ipairs(node.inputs) do inputs[port] = input and arrays[input] end
+    if is_sequence(first) or is_sequence(data[node.inputs[1]]) then return run_on_sequences(node, op, inputs, first) end
     if is_exact(described, inputs, first) then
         for port, output in ipairs(node.outputs) do
             results[port] = output and traits_of(data[output]) and array.of(data[output])
@@ -137,14 +148,16 @@ function execute.run(model, data, symbols)
     for _, node in ipairs(model.graph.nodes) do
         local results = run_node(node, arrays, data)
         for port, output in ipairs(node.outputs) do
-            if output and traits_of(data[output]) and is_shaped(results[port], data[output]) then
+            if is_sequence(data[output]) then
+                arrays[output] = results[port]
+            elseif output and traits_of(data[output]) and is_shaped(results[port], data[output]) then
                 arrays[output] = results[port]
                 results[port].dtype = data[output].dtype
             end
         end
     end
     local outputs = {}
-    for index, output in ipairs(model.outputs) do outputs[index] = arrays[output] end
+    for index, output in ipairs(model.outputs) do outputs[index] = traits_of(data[output]) and arrays[output] end
     return outputs
 end
 

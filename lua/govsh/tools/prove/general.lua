@@ -1,8 +1,8 @@
 -- The arguments by which a rule holds for every rank, length, type and attribute value. docs/proving.md gives each in
 -- full. An argument returns if it applies, and gives up otherwise.
 
-local Case = require "govsh.tools.prove.case"
-local decide = require "govsh.tools.prove.decide"
+local bytecode = require "govsh.tools.prove.abstract.bytecode"
+local by_stand_ins = require "govsh.tools.prove.abstract"
 local format = require "govsh.base.format"
 local generic = require "govsh.tools.prove.generic"
 local guard = require "govsh.guard"
@@ -13,64 +13,9 @@ local undecided = require "govsh.tools.prove.undecided"
 
 local need = generic.need
 
-local MOST_LEAVES, MOST_SIZES = 8, 6
+local MOST_SIZES = 6
 -- The prover of steps covers lengths below the first. From the second up, a number means "to the end".
 local LONGEST, ENDLESS = 1 << 31, 1 << 62
-
----- Element by element ----
-
----Variables that are declared with the same shape have one key.
-local function shape_key(name, dims)
-    local words = {}
-    for index, dim in ipairs(dims or { { variable = "_" } }) do
-        if dim.variable == "_" then return name end
-        words[index] = (dim.size or dim.variable) .. (dim.many and "..." or "")
-    end
-    return "[" .. table.concat(words, ",") .. "]"
-end
-
----Each variable is long on an axis of its own. So a result's shape shows which variables it depends on, and an operator
----that does not broadcast every way refuses them.
-local function crossed_shapes(equation, leaves, direction)
-    local shapes, ranks, count = {}, { ["[]"] = 0 }, 0
-    for index = 1, #leaves do
-        local name = leaves[direction > 0 and index or #leaves + 1 - index]
-        local key = shape_key(name, equation.declared[name].dims)
-        if not ranks[key] then
-            count = count + 1
-            ranks[key] = count + 1
-        end
-        shapes[name] = lists.repeated(ranks[key], 1)
-        shapes[name][1] = shapes[name][1] and 2
-    end
-    return shapes
-end
-
-local function by_elements(equation, rule, budget)
-    local leaves, scalars, count = generic.leaves(equation), {}, 0
-    need(#leaves <= MOST_LEAVES)
-    generic.each_operator(equation, function(term)
-        local traits = generic.described(term).traits
-        need(traits.elementwise or traits.identity and #term.inputs == 1 and not traits.random)
-    end)
-    for _, name in ipairs(leaves) do scalars[name] = {} end
-    for _, side in ipairs { equation.left, equation.right } do
-        pattern.walk(side, function(term)
-            need(term.inputs or term.kind == "number" or scalars[term.name])
-            for _, attr in ipairs(term.attrs or {}) do need(attr.literals) end
-        end)
-    end
-    for _, setting in ipairs(generic.settings(equation, rule)) do
-        local before, after = generic.models(equation, setting, scalars)
-        if before then
-            need(generic.models(equation, setting, crossed_shapes(equation, leaves, 1)))
-            need(generic.models(equation, setting, crossed_shapes(equation, leaves, -1)))
-            need(decide(Case.of(rule, before, after), false, budget).verdict == "proved")
-            count = count + 1
-        end
-    end
-    need(count > 0)
-end
 
 ---- Functions of one element, among operators that only move elements ----
 
@@ -113,7 +58,9 @@ local function by_movement(equation, rule, budget)
     local right_movers, right_functions, right = without_movers(equation.right)
     need(left_movers ~= "" and left_movers == right_movers)
     if left_functions == right_functions then return end
-    by_elements({ left = left, right = right, declared = equation.declared, text = equation.text }, rule, budget)
+    local function side(term) return { definitions = {}, results = { term }, variables = equation.variables } end
+    by_stand_ins({ name = "rest", from = equation.text, opset = rule.opset },
+        { from = side(left), to = side(right) }, budget)
 end
 
 ---- Every length, at the ranks that the pattern fixes ----
@@ -171,8 +118,9 @@ local function by_lengths(equation, rule)
     need(proved > 0)
 end
 
+local ON_STAND_INS = "on every way through the rule, the shapes are equal and so are the elements at any position"
+
 local ARGUMENTS = {
-    { "each element depends on one element of each input", by_elements },
     { "both sides move elements alike, and apply equal functions to each", by_movement },
     { "both sides are the same sum of products of matrices", require "govsh.tools.prove.matrices" },
     { "the pattern fixes the ranks, and the elements are equal at all lengths below 2^31", by_lengths },
@@ -185,17 +133,35 @@ local function argument_for(equation, rule, budget)
     end
 end
 
+---Where a guard is left out, it must not put something else in a variable's place.
+local function may_change_match(rule, probe)
+    local names = {}
+    for _, variable in ipairs(probe.from.variables) do names[variable.name] = true end
+    return rule.where and bytecode.assigns(rule.where, names)
+end
+
+---@param used table<string, true> Gets the arguments.
+local function prove_probe(rule, probe, budget, used)
+    need(type(probe.to) == "function" or not may_change_match(rule, probe))
+    local _, refusal = undecided.catch(by_stand_ins, rule, probe, budget)
+    if not refusal then
+        used[ON_STAND_INS] = true
+        return
+    end
+    if type(probe.to) == "function" then undecided.raise("%s", refusal) end
+    for _, equation in ipairs(undecided.catch(generic.equations, probe) or undecided.raise("%s", refusal)) do
+        used[argument_for(equation, rule, budget) or undecided.raise("%s", refusal)] = true
+    end
+end
+
 ---@param rule Rule
 ---@param seconds number For the solver.
 ---@return string[]? arguments Absent unless each of the rule's patterns has one.
+---@return string? obstacle What stopped the first argument otherwise.
 return function(rule, seconds)
     local used, budget = {}, { seconds = seconds }
-    return (undecided.catch(function()
-        for _, probe in ipairs(rules.probes(rule)) do
-            for _, equation in ipairs(generic.equations(probe)) do
-                used[need(argument_for(equation, rule, budget))] = true
-            end
-        end
+    return undecided.catch(function()
+        for _, probe in ipairs(rules.probes(rule)) do prove_probe(rule, probe, budget, used) end
         return format.keys(used)
-    end))
+    end)
 end

@@ -24,6 +24,7 @@ local MOST_CHOICES, MOST_TYPINGS, MOST_TERMS = 32, 200, 256
 ---@field left Term Without definitions, and with one operator in each term.
 ---@field right Term
 ---@field text string Of both sides.
+---@field variables Variable[]
 ---@field declared table<string, Term> By variable: its `dims` and `dtypes`, from wherever they were written.
 
 ---Gives up on an argument unless this holds.
@@ -110,7 +111,7 @@ function generic.equations(probe)
     local left, right = definitions_of(from), definitions_of(to)
     for name in pairs(right) do need(not left[name] and not declared[name]) end
     for index, chosen in ipairs(combinations(choices, MOST_CHOICES)) do
-        equations[index] = { declared = declared, text = from.text .. " " .. to.text,
+        equations[index] = { declared = declared, variables = from.variables, text = from.text .. " " .. to.text,
             left = inlined(from.results[1], { own = left, kept = {}, chosen = chosen, count = 0 }),
             right = inlined(to.results[1], { own = right, kept = left, chosen = chosen, count = 0 }) }
     end

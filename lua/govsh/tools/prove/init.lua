@@ -18,6 +18,7 @@ local prove = {}
 ---@field reason? string If it is refuted or undecided.
 ---@field case? string One that could not be decided.
 ---@field arguments? string[] Why it holds for all shapes, if it is proved.
+---@field obstacle? string What stood in the way of that, if it is bounded.
 ---@field holds_as? string Of a refuted rule: the same with a condition under which it holds.
 ---@field scope? ProofScope
 ---@field warnings? string[]
@@ -259,8 +260,13 @@ function prove.rule(rule, options)
     options = { cases = options.cases or DEFAULTS.cases, seconds = options.seconds or DEFAULTS.seconds }
     local proof = examine(rule, options)
     if proof.verdict == "refuted" and wants_hint then proof.holds_as = narrowed(rule, options) end
-    if proof.verdict == "bounded" then proof.arguments = require "govsh.tools.prove.general"(rule, options.seconds) end
-    if proof.arguments then proof.verdict = "proved" end
+    if proof.verdict == "bounded" then
+        proof.arguments, proof.obstacle = require "govsh.tools.prove.general"(rule, options.seconds)
+    end
+    if proof.arguments then
+        proof.verdict = "proved"
+        proof.scope.fixed, proof.scope.unreached, proof.scope.uncovered = {}, {}, {}
+    end
     require("govsh.tools.prove.polynomial").reset()
     proof.rule = rules.label(rule)
     proof.ok = proof.verdict == "proved" or proof.verdict == "bounded"

@@ -11,6 +11,9 @@ local MOST_WORDS = 1024
 ---@class MatrixSum
 ---@field rows any A length: a number, a size variable's name, or a table for one that has no name.
 ---@field columns any
+---@field side? "left"|"right"|"either"|"neither" Of a vector: on which side of a matrix it can stand as a row or a
+---column. A product with a vector is one too, and can go on only if it has no batch axes.
+---@field is_batched? boolean It may have more than two axes.
 ---@field words table<string, integer> The coefficient of each product of variables, also where it has cancelled.
 
 local function length_of(dim)
@@ -40,7 +43,11 @@ local function product(a, b)
             words[first .. " " .. second] = (words[first .. " " .. second] or 0) + m * n
         end
     end
-    return { rows = a.rows, columns = b.columns, words = words }
+    local is_batched = a.is_batched or b.is_batched
+    local side = a.side and "left" or b.side and "right" or nil
+    need(not (a.side and b.side) and a.side ~= "right" and b.side ~= "left" and (a.side or b.side) ~= "neither")
+    return { rows = a.rows, columns = b.columns, words = words, is_batched = is_batched,
+        side = side and is_batched and "neither" or side }
 end
 
 ---@param stage "learn"|"check" While lengths are learnt from the left side's products, sums are not yet looked at.
@@ -48,7 +55,8 @@ end
 local function expanded(term, equation, lengths, stage)
     if term.name then
         local dims = need(need(equation.declared[term.name]).dims)
-        return { rows = length_of(dims[#dims - 1]), columns = length_of(dims[#dims]), words = { [term.name] = 1 } }
+        return { rows = length_of(dims[math.max(#dims - 1, 1)]), columns = length_of(dims[#dims]),
+            words = { [term.name] = 1 }, side = #dims == 1 and "either" or nil, is_batched = #dims > 2 }
     end
     local op = need(term.inputs and #term.inputs == 2 and term.ops[1])
     local a, b = expanded(term.inputs[1], equation, lengths, stage), expanded(term.inputs[2], equation, lengths, stage)
@@ -57,6 +65,8 @@ local function expanded(term, equation, lengths, stage)
         return product(a, b)
     end
     local sign = need(op == "Add" and 1 or op == "Sub" and -1)
+    need(not a.side and not b.side)
+    a.is_batched = a.is_batched or b.is_batched
     if stage == "check" then
         meet(lengths, a.rows, b.rows, false)
         meet(lengths, a.columns, b.columns, false)

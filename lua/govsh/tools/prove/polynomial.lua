@@ -12,6 +12,7 @@ local polynomial = {}
 ---@field name? string Of a symbol, of the function in a call, or of the type that an integer wraps around in.
 ---@field traits? DTypeTraits Of a symbol or a wrap.
 ---@field number? number
+---@field frame? table Of a sum along axes of any length: those axes, along which it is constant.
 ---@field is_truth? boolean
 ---@field is_whole? boolean
 ---@field sign? "positive"|"nonnegative"

@@ -9,11 +9,12 @@ local tensor = require "govsh.core.tensor"
 local terms = require "govsh.tools.prove.terms"
 local undecided = require "govsh.tools.prove.undecided"
 
----@class Prover Its functions take a dot, and `wrapped`, `as` and `moved` a colon.
+---@class Prover Its functions take a dot, and `wrapped`, `in_type`, `as`, `all_of` and `moved` a colon.
 ---@field attrs table<string, any> With their defaults.
 ---@field opset integer
 ---@field shape integer[] Of the first output.
 ---@field traits DTypeTraits Of the first output.
+---@field result? Datum For an operator on sequences, in place of those two: its first output at some point.
 ---@field input_dtype string Of the first input.
 ---@field moved fun(self: Prover): Array, ... Runs the node as one that only moves elements.
 local Prover = {
@@ -34,6 +35,10 @@ Prover.__index = Prover
 ---@param number number
 ---@return number rounded To a float.
 function Prover.float(number) return tensor.new(number, "float"):item() end
+
+---@param group Scalar[]
+---@return Scalar
+function Prover.average(group) return scalar.sum(group) / #group end
 
 ---@param x Scalar
 ---@return integer? numerator If it is a rational constant.
@@ -57,17 +62,28 @@ function Prover:wrapped(x)
     return array.map(function(item) return scalar.wrap(item, self.traits) end, x)
 end
 
----The first output of another operator, at its newest opset.
+---@param dtype string Of the result.
+---@param input_dtype? string
+---@return Prover
+function Prover:in_type(dtype, input_dtype)
+    return setmetatable({ traits = tensor.dtype(dtype), input_dtype = input_dtype }, { __index = self })
+end
+
+---The outputs of another operator, at its newest opset.
 ---@param op string
 ---@param attrs table<string, any>
 ---@param ... Array
----@return Array
-function Prover:as(op, attrs, ...)
+---@return Array ...
+function Prover:all_of(op, attrs, ...)
     local meaning = entries.of(op).meaning or undecided.raise("the prover does not know %s", op)
     local described, defaults = ops.describe(op) --[[@as govsh.OperatorDescription]], {}
     for _, attribute in ipairs(described.attributes) do defaults[attribute.name] = attribute.default end
     local all = setmetatable({}, { __index = function(_, name) return attrs[name] or defaults[name] end })
-    return (assert(meaning(setmetatable({ attrs = all, opset = described.since }, { __index = self }), ...)))
+    return assert(meaning(setmetatable({ attrs = all, opset = described.since }, { __index = self }), ...))
 end
+
+---The first of them.
+---@type fun(self: Prover, op: string, attrs: table<string, any>, ...: Array): Array
+function Prover:as(op, attrs, ...) return (self:all_of(op, attrs, ...)) end
 
 return Prover

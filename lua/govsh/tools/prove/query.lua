@@ -131,6 +131,7 @@ end
 function ATOMS.call(query, atom, x, y)
     local result = query:declare "Real"
     query:note_call(atom.name, { operand = x, other = y, result = result, parity = atom.parity })
+    if atom.sign then query:assert("(%s %s 0.0)", atom.sign == "positive" and ">" or ">=", result) end
     if atom.name == "Erf" then query:assert("(and (< (- 1.0) %s 1.0) (= (> %s 0.0) (> %s 0.0)))", result, result, x) end
     if atom.name == "Sin" or atom.name == "Cos" then query:assert("(<= (- 1.0) %s 1.0)", result) end
     if atom.parity then

@@ -38,6 +38,7 @@ local function show_scope(proof, out, lists_cases)
     row("with fixed", scope.fixed)
     row("not for", scope.uncovered)
     row("not past", scope.unreached)
+    row("not beyond", { proof.obstacle })
     for _, warning in ipairs(proof.warnings) do rows[#rows + 1] = { out:paint("yellow", "on floats"), warning } end
     for _, case in ipairs(lists_cases and scope.cases or {}) do rows[#rows + 1] = { "case", case } end
     for _, case in ipairs(lists_cases and scope.tested or {}) do rows[#rows + 1] = { "tested", case } end
