@@ -259,7 +259,7 @@ local function power(p, x, y)
 end
 
 local function remainder(p, x, y)
-    return x - y * (p.attrs.fmod == 1 and p.truncate or p.floor)(x / y)
+    return x - y * (p.attrs.fmod ~= 0 and p.truncate or p.floor)(x / y)
 end
 
 ---Only an infinity lies beyond the largest float, so as a bound that does nothing to a real number.
@@ -308,7 +308,6 @@ return {
     },
     Mod = {
         changes = { [28] = { down = floored_by_truncated } }, meaning = pointwise(remainder),
-        choices = { fmod = { 0, 1 } },
         sample = function(rng) return { fmod = rng:between(0, 1) } end,
     },
     BitShift = { changes = { [28] = { down = shift_within_width } } },

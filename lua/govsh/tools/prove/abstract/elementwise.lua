@@ -68,7 +68,8 @@ function elementwise.shape(meanings, node)
     local shapes, limits = shaped_operands(meanings, node), entries.of(node.op).broadcasts
     local way = limits and limits(node.form.since)
     for _, other in ipairs(way and shapes or {}) do
-        meanings:needs_cover(node, shapes[1], other)
+        -- Runtimes also broadcast the first operand, so the left side shows nothing.
+        if way == "never" or node.output.is_built then meanings:needs_cover(node, shapes[1], other) end
         if way == "never" then meanings:needs_cover(node, other, shapes[1]) end
     end
     local shape = Shapes.broadcast(table.unpack(shapes))
