@@ -5,7 +5,7 @@
 
 /* A NaN keeps only its sign. */
 INLINE Floats FOR_TARGET(plain_nan)(Floats x) {
-    return PICK(x != x, (Floats)(SIGN_OF(x) | 0x7fc00000), x);
+    return PICK(FOR_TARGET(is_nan)(x), (Floats)(SIGN_OF(x) | 0x7fc00000), x);
 }
 
 INLINE Floats FOR_TARGET(decode_float16)(const void *from) {
@@ -31,7 +31,8 @@ INLINE void FOR_TARGET(encode_float16)(void *to, Floats x) {
     Floats size = FOR_TARGET(abs)(x);
     Words bits = (Words)size, normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
     /* The last place of a float near one half is the smallest float16. */
-    Words subnormal = (Words)(size + 0.5F) - (Words)ALL(0.5F), special = 0x7c00 | ((Words)(x != x) & 0x200);
+    Words subnormal = (Words)(size + 0.5F) - (Words)ALL(0.5F),
+          special = 0x7c00 | ((Words)FOR_TARGET(is_nan)(x) & 0x200);
     Words code = SELECT(size < 0x1p-14F, subnormal, SELECT(size < 0x1p16F, normal, special));
     FOR_TARGET(store_shorts)(to, code | SIGN_OF(x) >> 16);
 #endif

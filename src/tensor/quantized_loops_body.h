@@ -20,12 +20,13 @@ INLINE Bits FOR_TARGET(quantize_vector)(Floats x, Floats zero, Floats lowest, Fl
     const float rounder = 0x1.8p23F;
     Floats least = lowest - zero, most = highest - zero, inside = PICK(x > least, x, least);
     inside = PICK(inside < most, inside, most);
-    Words levels = (Words)(__builtin_convertvector((inside + rounder) - rounder + zero, Bits) & (x == x));
+    Bits nan = FOR_TARGET(is_nan)(x);
+    Words levels = (Words)(__builtin_convertvector((inside + rounder) - rounder + zero, Bits) & ~nan);
     if (size == 1)
         FOR_TARGET(store_bytes)(to, levels);
     else
         FOR_TARGET(store_shorts)(to, levels);
-    return x != x;
+    return nan;
 }
 
 TARGET static bool FOR_TARGET(quantize)(const LooseFloat *x, FloatRun zeros, DType dtype, void *to, int64_t count) {
@@ -61,7 +62,7 @@ TARGET static void FOR_TARGET(widen_range)(const LooseFloat *x, int64_t count, f
         UNROLLED for (int chain = 0; chain < CHAINS; chain++, x += LANES) {
             least[chain] = PICK(AT(x) < least[chain], AT(x), least[chain]);
             most[chain] = PICK(AT(x) > most[chain], AT(x), most[chain]);
-            nan |= AT(x) != AT(x);
+            nan |= FOR_TARGET(is_nan)(AT(x));
         }
     Floats low = FOR_TARGET(min)(FOR_TARGET(min)(least[0], least[1]), FOR_TARGET(min)(least[2], least[3]));
     Floats high = FOR_TARGET(max)(FOR_TARGET(max)(most[0], most[1]), FOR_TARGET(max)(most[2], most[3]));

@@ -56,3 +56,7 @@ INLINE void FOR_TARGET(store_bytes)(void *to, Words words) {
 INLINE Floats FOR_TARGET(floats_of)(Bits integers) {
     return __builtin_convertvector(integers, Floats);
 }
+
+INLINE Bits FOR_TARGET(is_nan)(Floats x) {
+    return x != x; // NOLINT(misc-redundant-expression)
+}
