@@ -30,10 +30,11 @@ static void read_as_model(const uint8_t *bytes, size_t size) {
     Error error;
     Model *model = onnx_decode(bytes, size, &error);
     if (!model) return;
-    EACH_VALUE (id, model)
-        if (model_value(model, id)->weight) weight_problem(model_value(model, id)->weight);
     size_t unreadable;
     onnx_load_problem(model, &unreadable);
+    /* Damage among listed elements shows only when they are read. */
+    EACH_VALUE (id, model)
+        unreadable += model_value(model, id)->weight && weight_problem(model_value(model, id)->weight);
     Source *saved = pack(model, &error);
     require(saved || unreadable, "a model with its weights saves", &error);
     if (saved) require_stable(saved);
