@@ -26,6 +26,8 @@ elseif(NOT CMAKE_BUILD_TYPE)
 endif()
 if(GOVSH_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
+    # GCC defines this. Without it, freed blocks are kept for reuse, where the sanitizer cannot watch them.
+    add_compile_definitions(__SANITIZE_ADDRESS__)
 endif()
 
 include(scripts/cmake/dependencies.cmake)
