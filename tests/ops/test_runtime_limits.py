@@ -74,12 +74,12 @@ def a_slope_that_is_larger_than_its_input_runs_with_a_warning():
             batch.require_close(got, want, 0, 0)
 
 
-def keeps_what_onnxruntime_gives(op, model, feeds):
+def keeps_what_onnxruntime_gives(op, model, feeds, rtol=1e-6):
     lowered = onnx.load(shell(model, f"lower {op}; save out.onnx")[1])
     assert not any(node.domain for node in lowered.graph.node)
     (want,) = oracle.run(model, feeds)
     for (got,) in evaluated(model, feeds), oracle.run(lowered, feeds):
-        np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-44)
+        np.testing.assert_allclose(got, want, rtol=rtol, atol=1e-44)
 
 
 @tap.test
@@ -92,6 +92,14 @@ def a_normalizer_overflows_and_vanishes_as_there():
             model = parsed(f'g ({name}[n,3] x) => (float[n,3] y) {{ y = ai.onnx.ml.Normalizer <norm = "{norm}"> (x) }}')
             with np.errstate(over="ignore"):
                 keeps_what_onnxruntime_gives("ai.onnx.ml", model, {"x": np.array(rows, dtype)})
+
+
+@tap.test
+def probit_is_approximated_as_there():
+    call = 'ai.onnx.ml.LinearRegressor <coefficients = [1.0], intercepts = [0.0], post_transform = "PROBIT">'
+    model = parsed(f"g (float[n,1] x) => (float[n,1] y) {{ y = {call} (x) }}")
+    shares = np.array([-1, 0, 2**-10, 0.125, 0.25, 0.5, 0.875, 1 - 2**-10, 1, 2], np.float32)
+    keeps_what_onnxruntime_gives("ai.onnx.ml", model, {"x": shares[:, None]}, 1e-5)
 
 
 @tap.test
@@ -165,6 +173,9 @@ def padded_queries_are_evaluated_and_lowered():
 def a_cache_with_slack_drops_several_keys_at_once():
     d = grouped([7, 10], [3, 2], 5, sliding_window_cache=1, local_window_size=3)
     agrees_where_specified(d, [4, 4], evaluated(d.model(), d.feeds()))
+    lowered = onnx.load(shell(d.model(), "lower com.microsoft.GroupQueryAttention; save out.onnx")[1])
+    assert not any(node.domain for node in lowered.graph.node)
+    agrees_where_specified(d, [4, 4], oracle.run(lowered, d.feeds()))
 
 
 @tap.test

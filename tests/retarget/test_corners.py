@@ -42,6 +42,39 @@ def einsum_stretches_a_label_that_it_sums_over():
 
 
 @tap.test
+def running_sums_keep_a_nan_to_their_own_side():
+    x = normal(2, 5, 3)
+    x[0, 2] = np.nan
+    for length in 5, "n":
+        for flags in "exclusive = 0", "exclusive = 1", "reverse = 1", "exclusive = 1, reverse = 1":
+            graph = f"(float[2,{length},3] x) => (float[2,{length},3] y) <int64 a = {{-2}}>"
+            lowers("CumSum", 14, f"{graph} {{ y = CumSum <{flags}> (x, a) }}", {"x": x})
+
+
+@tap.test
+def any_constant_power():
+    edges = np.array([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1.01, -0.99, 0.7], np.float32)
+    for exponent in 0, 0.3, -2.2, 10, 11, -11, 9.5:
+        graph = f"(float[1] x) => (float[1] y) <float e = {{{exponent}}}> {{ y = Pow(x, e) }}"
+        lowers("Pow", 15, graph, *({"x": x} for x in edges[:, None]))
+
+
+@tap.test
+def nearest_enlarging_of_any_length():
+    for mapping, rounding in ("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"):
+        graph = f"""(float[1,1,h,w] x) => (float[1,1,?,?] y) <float[4] s = {{1, 1, 2, 3}}> {{
+            y = Resize <coordinate_transformation_mode = "{mapping}", nearest_mode = "{rounding}"> (x, "", s) }}"""
+        lowers("Resize", 13, graph, {"x": normal(1, 1, 1, 7)}, {"x": normal(1, 1, 50, 101)})
+
+
+@tap.test
+def strings_are_looked_up():
+    graph = """(string[n] x) => (int64[n] y) { y = ai.onnx.ml.LabelEncoder
+        <keys_strings = ["a", "b"], values_int64s = [7, 9], default_int64 = 3> (x) }"""
+    lowers("ai.onnx.ml.LabelEncoder", 19, graph, {"x": np.array(["b", "", "A", "a"], np.object_)})
+
+
+@tap.test
 def a_diagonal_is_not_stretched():
     graph = '(float[1,3] a) => (float[?] y) { y = Einsum <equation = "ii->i"> (a) }'
     tap.govsh(model_file(13, graph), "-c", "check", status=1)

@@ -82,13 +82,20 @@ local function log_sum_exp(b, x, axis)
     return b.Squeeze(b.Log(b.ReduceSum(b.Exp(x - shift), { axes = { axis } })) + shift, { axis })
 end
 
+---@param distance integer Towards the end of the axis; if negative, towards its start.
+---@param filling number
+local function shifted(b, x, axis, distance, filling)
+    local pads = lists.repeated(2 * x.rank, 0)
+    pads[axis + 1 + (distance < 0 and x.rank or 0)] = math.abs(distance)
+    local kept = parts.take(b, x, axis, math.max(-distance, 0), x.shape[axis + 1] - math.abs(distance))
+    return b.Pad(kept, pads, filling)
+end
+
 ---Each round doubles how far back every element reaches.
 local function prefixes_by_doubling(b, x, axis, length)
     local reach = 1
     while reach < length do
-        local pads = lists.repeated(2 * x.rank, 0)
-        pads[axis + 1] = reach
-        local earlier = b.Pad(parts.take(b, x, axis, 0, length - reach), pads, -math.huge)
+        local earlier = shifted(b, x, axis, reach, -math.huge)
         x = log_sum_exp(b, b.Concat(b.Unsqueeze(x, { 0 }), b.Unsqueeze(earlier, { 0 }), { axis = 0 }), 0)
         reach = 2 * reach
     end
@@ -108,6 +115,30 @@ local function lower_log_running(b, attrs, x)
     local length = graph.length(x, axis)
     local y = length and prefixes_by_doubling(b, wide, axis, length) or prefixes_by_mask(b, wide, axis)
     return weights.cast_like(b, y, x)
+end
+
+---Where the length is not known, each result sums a masked copy of its lane. A product would spread a NaN backwards.
+local function running_by_mask(b, attrs, x, axis)
+    local positions = formulas.positions(b, formulas.length(b, x, axis))
+    local after = lists.range(1, x.rank - axis)
+    local source = after[1] and b.Unsqueeze(positions, after) or positions
+    local target = b.Unsqueeze(source, { source.rank })
+    if attrs.reverse ~= 0 then source, target = target, source end
+    local counts = attrs.exclusive ~= 0 and b.Less(source, target) or b.Not(b.Greater(source, target))
+    return b.ReduceSum(b.Where(counts, b.Unsqueeze(x, { axis }), 0), { axes = { axis + 1 }, keepdims = 0 })
+end
+
+local function lower_running_sum(b, attrs, x, given_axis)
+    local axis = formulas.known(x.rank and graph.axis(x, formulas.constant(given_axis, "its axis"):item()), "the rank")
+    local length, sums = graph.length(x, axis), graph.is_float(x) and weights.wide(b, x) or x
+    if not length or length < 2 then return weights.cast_like(b, running_by_mask(b, attrs, sums, axis), x) end
+    local direction, reach = attrs.reverse ~= 0 and -1 or 1, 1
+    if attrs.exclusive ~= 0 then sums = shifted(b, sums, axis, direction, 0) end
+    while reach < length do
+        sums = sums + shifted(b, sums, axis, direction * reach, 0)
+        reach = 2 * reach
+    end
+    return weights.cast_like(b, sums, x)
 end
 
 local function log_running(p, x)
@@ -181,7 +212,10 @@ return {
         sample = samples.along_axis,
         mend = mending.along_axis,
     },
-    CumSum = { meaning = running_sum, sample = sample_running, mend = mend_running },
+    CumSum = {
+        into = "Pad and Add, or a masked ReduceSum", lower = lower_running_sum, meaning = running_sum,
+        sample = sample_running, mend = mend_running,
+    },
     LogCumSumExp = {
         into = "Exp, Log and reductions", lower = lower_log_running, meaning = log_running,
         instances = { "opset 29: LogCumSumExp<axis=1>(x:[1,2])" },

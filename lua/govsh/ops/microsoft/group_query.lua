@@ -16,6 +16,7 @@ local weights = require "govsh.graph.weights"
 ---@field room Value The length of the cache that comes in.
 ---@field slots Value 0, 1, 2... along the cache that goes out.
 ---@field total Value
+---@field kept? Value The slots that go out, where those are fewer than the queries may see.
 
 ---@return CacheLayout
 local function layout_of(b, query, past_key, last_keys, total, counts)
@@ -31,6 +32,21 @@ local function layout_of(b, query, past_key, last_keys, total, counts)
         past = b.Where(is_prompt, 0, keys - written),
         slots = b.Range(0, b.Where(b.Less(total, room), room, total), 1), total = total,
     }
+end
+
+---A cache that holds only a window drops all that it can once it is full. Slots are counted from its first key.
+---@param layout CacheLayout
+---@return CacheLayout
+local function within_window(b, attrs, layout)
+    local stride = layout.room - (attrs.local_window_size - 1)
+    local function dropped(tokens)
+        return (b.Where(b.Greater(tokens, layout.room), tokens - layout.room, 0) + stride - 1) / stride * stride
+    end
+    local first = dropped(layout.past)
+    return setmetatable({
+        past = layout.past - first, keys = layout.keys - first, slots = b.Range(0, layout.room + layout.recent, 1),
+        kept = b.Range(0, layout.room, 1) + (dropped(layout.past + layout.written) - first),
+    }, { __index = layout })
 end
 
 ---@return Value q
@@ -93,29 +109,37 @@ local function by_channel(b, attrs, scale)
         or { attrs.kv_num_heads, 1, -1 })
 end
 
+---@param layout CacheLayout
+---@return Value seen
+---@return Value kept
+local function seen_and_kept(b, layout, past, recent)
+    local seen = cache_of(b, layout, past, recent)
+    if not layout.kept then return seen, seen end
+    return seen, cache_of(b, setmetatable({ slots = layout.kept }, { __index = layout }), past, recent)
+end
+
 ---An int8 cache is gathered as the whole numbers that it holds.
 ---@param layout CacheLayout
 ---@return Value tokens
 ---@return Value present
 local function as_cached(b, attrs, layout, past, recent, scale)
-    if not scale then
-        local tokens = cache_of(b, layout, past, recent)
-        return tokens, tokens
-    end
+    if not scale then return seen_and_kept(b, layout, past, recent) end
     scale = by_channel(b, attrs, scale)
     local levels = b.Clip(b.Round(weights.wide(b, recent) / scale), -128, 127)
-    levels = cache_of(b, layout, b.Cast(past, { to = "float" }), levels)
-    return weights.cast_like(b, levels * scale, recent), b.Cast(levels, { to = "int8" })
+    local seen, kept = seen_and_kept(b, layout, b.Cast(past, { to = "float" }), levels)
+    return weights.cast_like(b, seen * scale, recent), b.Cast(kept, { to = "int8" })
 end
 
-local function refusal(attrs, past_key, key_scale)
+local function refusal(attrs, past_key, key_scale, bias)
     if key_scale and not (past_key and past_key.dtype == "int8") then return "its cache is quantized, not to int8" end
-    if attrs.sliding_window_cache ~= 0 then return "its cache holds only a window" end
+    if attrs.sliding_window_cache ~= 0 and (bias or attrs.qk_output ~= 0) then
+        return "its cache holds only a window, and it takes a bias or gives its scores"
+    end
 end
 
 local function lower(b, attrs, query, key, value, past_key, past_value, last_keys, total, cos, sin, ...)
     local positions, bias, sinks, key_scale, value_scale, query_gain, key_gain, query_counts = ...
-    local reason = refusal(attrs, past_key, key_scale)
+    local reason = refusal(attrs, past_key, key_scale, bias)
     if reason then return nil, reason end
     local layout = layout_of(b, query, past_key, last_keys, total, query_counts)
     local q, k, v = as_heads(b, attrs, query, key, value)
@@ -130,6 +154,7 @@ local function lower(b, attrs, query, key, value, past_key, past_value, last_key
         q = heads.rotate(b, q, cos, sin, is_interleaved, rotated)
         k = heads.rotate(b, k, cos, sin, is_interleaved, rotated)
     end
+    if attrs.sliding_window_cache ~= 0 then layout = within_window(b, attrs, layout) end
     local keys, present_key = as_cached(b, attrs, layout, past_key, k, key_scale)
     local values, present_value = as_cached(b, attrs, layout, past_value, v, value_scale)
     local is_hidden = hidden_keys(b, attrs, layout)

@@ -1,19 +1,31 @@
--- Linear models.
+-- Linear models and support vector machines.
 
+local lists = require "govsh.base.lists"
 local reals = require "govsh.ops.support.reals"
 local scores = require "govsh.ops.support.scores"
+
+---@param b Builder
+---@param rows Value
+---@param vectors number[] One after the other.
+---@param count integer
+---@return Value products [rows, count]
+local function products(b, rows, vectors, count)
+    local features = #vectors // count
+    local columns = {}
+    for i, element in ipairs(vectors) do columns[(i - 1) % features * count + (i - 1) // features + 1] = element end
+    return b.MatMul(rows, b:const(columns, rows, { features, count }))
+end
+
+local function labels_of(attrs)
+    return (attrs.classlabels_strings or {})[1] and attrs.classlabels_strings or attrs.classlabels_ints
+end
 
 ---@param b Builder
 ---@param count integer The vectors of coefficients.
 ---@return Value sums [rows, count]
 local function weighted_sums(b, attrs, x, count)
     local rows = scores.reals(b, scores.rows(b, x))
-    local features = #attrs.coefficients // count
-    local columns = {}
-    for i, coefficient in ipairs(attrs.coefficients) do
-        columns[(i - 1) % features * count + (i - 1) // features + 1] = coefficient
-    end
-    local sums = b.MatMul(rows, b:const(columns, rows, { features, count }))
+    local sums = products(b, rows, attrs.coefficients, count)
     return scores.as_type(b, (attrs.intercepts or {})[1] and sums + b:const(attrs.intercepts, rows) or sums, "float")
 end
 
@@ -23,7 +35,7 @@ end
 
 ---Two classes may share one vector.
 local function classifier(b, attrs, x)
-    local labels = (attrs.classlabels_strings or {})[1] and attrs.classlabels_strings or attrs.classlabels_ints
+    local labels = labels_of(attrs)
     if #labels == 2 and #(attrs.intercepts or {}) == 1 then
         local margin = weighted_sums(b, attrs, x, 1)
         return b.Gather(b:const(labels), scores.second_if_above(b, margin, 0)),
@@ -31,6 +43,79 @@ local function classifier(b, attrs, x)
     end
     local sums = weighted_sums(b, attrs, x, #labels)
     return b.Gather(b:const(labels), scores.best(b, sums)), scores.transformed(b, attrs.post_transform, sums, #labels)
+end
+
+---- Support vector machines ----
+
+---Distances are taken from the differences, since expanding their squares would cancel far from the origin.
+---@param b Builder
+---@param rows Value
+---@param count integer
+---@return Value likenesses [rows, count], to each support vector.
+local function likenesses(b, attrs, rows, count)
+    local gamma, offset, degree = table.unpack((attrs.kernel_params or {})[1] and attrs.kernel_params or { 0, 0, 0 })
+    if attrs.kernel_type == "RBF" then
+        local vectors = b:const(attrs.support_vectors, rows, { count, #attrs.support_vectors // count })
+        return b.Exp(b.ReduceSumSquare(b.Unsqueeze(rows, { 1 }) - vectors, { axes = { 2 }, keepdims = 0 }) * -gamma)
+    end
+    local sums = products(b, rows, attrs.support_vectors, count)
+    if attrs.kernel_type == "LINEAR" then return sums end
+    sums = sums * gamma + offset
+    return attrs.kernel_type == "POLY" and b.Pow(sums, b:const(degree, sums)) or b.Tanh(sums)
+end
+
+local function support_regressor(b, attrs, x)
+    local rows = scores.reals(b, scores.rows(b, x))
+    local terms = attrs.n_supports > 0 and likenesses(b, attrs, rows, attrs.n_supports) or rows
+    local y = scores.as_type(b, products(b, terms, attrs.coefficients, 1) + attrs.rho[1], "float")
+    return attrs.one_class == 0 and y or b.Where(b.Greater(y, 0), b:const(1, y), b:const(-1, y))
+end
+
+---@class Contests One between each pair of classes.
+---@field weights number[] For each contest, of each support vector.
+---@field gains number[] For each class, by each contest whose margin is positive: 1, -1 or 0.
+---@field votes number[] For each class, if no margin is.
+
+---@param counts integer[] The support vectors of each class.
+---@param coefficients number[]
+---@return Contests
+local function contests_of(counts, coefficients)
+    local starts = { 0 }
+    for class, count in ipairs(counts) do starts[class + 1] = starts[class] + count end
+    local total, count = starts[#starts], #counts * (#counts - 1) // 2
+    local weights, gains, contest = lists.repeated(count * total, 0), lists.repeated(#counts * count, 0), 0
+    local function take(class, row)
+        table.move(coefficients, row * total + starts[class] + 1, row * total + starts[class + 1],
+            contest * total + starts[class] + 1, weights)
+    end
+    for first = 1, #counts do
+        for second = first + 1, #counts do
+            take(first, second - 2)
+            take(second, first - 1)
+            contest = contest + 1
+            gains[(first - 1) * count + contest] = 1
+            gains[(second - 1) * count + contest] = -1
+        end
+    end
+    return { weights = weights, gains = gains, votes = lists.range(0, #counts) }
+end
+
+local function support_classifier(b, attrs, x)
+    local labels, counts, transform = labels_of(attrs), attrs.vectors_per_class or {}, attrs.post_transform
+    if (attrs.prob_a or {})[1] then return nil, "its probabilities come from an iteration" end
+    local rows = scores.reals(b, scores.rows(b, x))
+    if not counts[1] then
+        local sums = scores.as_type(b, products(b, rows, attrs.coefficients, #labels) + attrs.rho[1], "float")
+        return b.Gather(b:const(labels), scores.best(b, sums)), scores.transformed(b, transform, sums, #labels)
+    end
+    local contests, count = contests_of(counts, attrs.coefficients), #attrs.rho
+    local terms = likenesses(b, attrs, rows, #contests.weights // count)
+    local margins = scores.as_type(b, products(b, terms, contests.weights, count) + b:const(attrs.rho, rows), "float")
+    local wins = b.Cast(b.Greater(margins, 0), { to = "float" })
+    local votes = products(b, wins, contests.gains, #labels) + b:const(contests.votes, wins)
+    local shown = count == 1 and scores.of_two(b, transform, margins, transform ~= "NONE")
+        or scores.transformed(b, transform, margins, count)
+    return b.Gather(b:const(labels), scores.best(b, votes)), shown
 end
 
 ---- Meanings ----
@@ -49,7 +134,7 @@ end
 
 local function transformed(p, y)
     local transform = p.attrs.post_transform
-    if transform == "NONE" or y.shape[2] == 1 then return y end
+    if transform == "NONE" or y.shape[2] == 1 and transform ~= "PROBIT" then return y end
     local op = ({ LOGISTIC = "Sigmoid", SOFTMAX = "Softmax" })[transform]
     return op and p:as(op, {}, y) or p.give_up("the prover does not know the transform %s", transform)
 end
@@ -81,4 +166,6 @@ return {
                 .. 'intercepts=[0.5,2.0,0.0], classlabels_ints=[7,3,5], post_transform="SOFTMAX">(x:[2,2])',
         },
     },
+    ["ai.onnx.ml.SVMRegressor"] = { into = "MatMul and its kernel function", lower = support_regressor },
+    ["ai.onnx.ml.SVMClassifier"] = { into = "MatMul, its kernel function and ArgMax", lower = support_classifier },
 }
