@@ -63,13 +63,19 @@ static bool enter_at_node(Matcher *matcher, const Definition *definition, const 
     return match_node(matcher, term, node, &outputs);
 }
 
+static bool match_defining_term(Matcher *matcher, const Goal *goal) {
+    return match_value(matcher, goal->term, goal->values.items[0], goal->next);
+}
+
 /* Goes on from a variable that has just been bound, through its definition if that is still to match. */
 static bool follow_definition(Matcher *matcher, Slot slot, ValueId value, const Goal *next) {
     const Definition *definition = matcher->pattern->variables.items[slot].definition;
     if (!definition || matcher->bindings.items[definition->entered].bound || !value) return proceed(matcher, next);
     if (!definition->by_position) {
         bind_slot(matcher, definition->entered);
-        return match_value(matcher, definition->term, value, next);
+        /* The name may have constraints that the use by which it was reached lacks. */
+        Goal rest = {match_defining_term, next, definition->term, .values = {&value, 1}};
+        return match_value(matcher, definition->names.items[0], value, &rest);
     }
     const Node *node = producer_of(matcher, value);
     if (!node) return MISS(matcher, definition->term, "no node computes \"%s\"", value_name(matcher, value));

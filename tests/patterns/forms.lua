@@ -10,6 +10,12 @@ local function only(model, pattern)
     return matches[1]
 end
 
+counts("a constraint on a defined name holds where the name is used", "a = Relu(x) out = Neg(a)", {}, {
+    "y:float = Relu(_); Neg(y)", 1,
+    "y:int64 = Relu(_); Neg(y)", 0,
+    "y:[_,_,_,_,_] = Relu(_); Neg(y)", 0,
+})
+
 counts("operators and variables", "a = Relu(x) b = Relu(a) c = Sub(b, b) out = Sub(c, y)", {}, {
     "Relu(v)", 2, "Relu(Relu(v))", 1, "Relu(Relu(Relu(v)))", 0, "Sigmoid(v)", 0, "ai.onnx.Relu(v)", 2,
     "Sub(v, v)", 1, "Sub(u, v)", 2, "Sub(_, _)", 2, "Sub(Relu(v), Relu(v))", 1, "Sub(v, Sub(_, _))", 0,
