@@ -84,7 +84,7 @@ end
 
 ---@param distance integer Towards the end of the axis; if negative, towards its start.
 ---@param filling number
-local function shifted(b, x, axis, distance, filling)
+local function displaced(b, x, axis, distance, filling)
     local pads = lists.repeated(2 * x.rank, 0)
     pads[axis + 1 + (distance < 0 and x.rank or 0)] = math.abs(distance)
     local kept = parts.take(b, x, axis, math.max(-distance, 0), x.shape[axis + 1] - math.abs(distance))
@@ -95,7 +95,7 @@ end
 local function prefixes_by_doubling(b, x, axis, length)
     local reach = 1
     while reach < length do
-        local earlier = shifted(b, x, axis, reach, -math.huge)
+        local earlier = displaced(b, x, axis, reach, -math.huge)
         x = log_sum_exp(b, b.Concat(b.Unsqueeze(x, { 0 }), b.Unsqueeze(earlier, { 0 }), { axis = 0 }), 0)
         reach = 2 * reach
     end
@@ -133,9 +133,9 @@ local function lower_running_sum(b, attrs, x, given_axis)
     local length, sums = graph.length(x, axis), graph.is_float(x) and weights.wide(b, x) or x
     if not length or length < 2 then return weights.cast_like(b, running_by_mask(b, attrs, sums, axis), x) end
     local direction, reach = attrs.reverse ~= 0 and -1 or 1, 1
-    if attrs.exclusive ~= 0 then sums = shifted(b, sums, axis, direction, 0) end
+    if attrs.exclusive ~= 0 then sums = displaced(b, sums, axis, direction, 0) end
     while reach < length do
-        sums = sums + shifted(b, sums, axis, direction * reach, 0)
+        sums = sums + displaced(b, sums, axis, direction * reach, 0)
         reach = 2 * reach
     end
     return weights.cast_like(b, sums, x)

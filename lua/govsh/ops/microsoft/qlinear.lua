@@ -82,7 +82,8 @@ end
 local function operand_ports(b, call)
     local ports = {}
     for port, input in ipairs(call.node.inputs) do
-        local operand = graph.is_float(input) and formulas.known(call.operands[port], "the scale of an operand")
+        local is_real = input and graph.is_float(input)
+        local operand = is_real and formulas.known(call.operands[port], "the scale of an operand")
         ports = lists.joined(ports, operand and coded.ports(b, operand) or { input })
     end
     return ports
@@ -94,7 +95,7 @@ end
 local function fusion(op, attributes)
     return function(b, call)
         local scale, zero = coded.parameters(b, call.result)
-        return b:op("com.microsoft.QLinear" .. op, operand_ports(b, call), scale, zero, attributes(b, call.node))
+        return (b:op("com.microsoft.QLinear" .. op, operand_ports(b, call), scale, zero, attributes(b, call.node)))
     end
 end
 
@@ -116,12 +117,12 @@ end
 ---@type QdqFusion
 local function fused_concat(b, call)
     local scale, zero = coded.parameters(b, call.result)
-    return b:op("com.microsoft.QLinearConcat", scale, zero, operand_ports(b, call), call.node.attrs)
+    return (b:op("com.microsoft.QLinearConcat", scale, zero, operand_ports(b, call), call.node.attrs))
 end
 
 ---@param op string The plain operator.
 ---@param lower Lowering
----@param more? {attributes?: function, fuse?: QdqFusion, instances?: string[]}
+---@param more? {attributes?: function, fuse?: QdqFusion, instances?: string[], meaning?: Meaning}
 ---@return OperatorEntry
 local function entry(op, lower, more)
     more = more or {}

@@ -103,7 +103,7 @@ local function fused_gemm(b, call)
     local ports = factors(b, call, attrs.transB ~= 0 and 0 or 1)
     local scale, zero = coded.parameters(b, call.result)
     local bias = coded.bias(b, call, attrs.alpha * ports[2] * ports[5])
-    return b:op("com.microsoft.QGemm", ports, bias, scale, zero, formulas.pick(attrs, "alpha transA transB"))
+    return (b:op("com.microsoft.QGemm", ports, bias, scale, zero, formulas.pick(attrs, "alpha transA transB")))
 end
 
 local function as_floats(p, sums) return p:in_type("float", "int32"):as("Cast", {}, sums) end

@@ -23,9 +23,9 @@ end
 local function split_cache(heads)
     local value = heads
     while value.producer and value.producer.traits.moves_elements do
-        local past, new = table.unpack(value.producer.inputs)
+        local past, new = table.unpack(value.producer.inputs --[=[@as Value[]]=])
         if graph.made_by(value, "Concat") and value.is_output and new and past.is_input then return past, new end
-        value = past --[[@as Value]]
+        value = past
     end
     return nil, heads
 end

@@ -47,7 +47,7 @@ local function float_product(m, b)
     if not (is_single or w.rank > 1 and graph.varies_only_along(w_scale, rank, channels, w.shape[filters + 1])) then
         return nil
     end
-    local y = b:op(op, coded.by_folding(b, x, x_scale, node.inputs[3] or nil),
+    local y = b:op(op --[[@as string]], coded.by_folding(b, x, x_scale, node.inputs[3] or nil),
         coded.by_folding(b, w, w_scale, node.inputs[4] or nil, filters), node.attrs)
     return weights.cast_like(b, y, m.outputs[1])
 end

@@ -34,7 +34,7 @@ end
 local function works_within_rows(node, picker, known)
     for _, input in ipairs(node.inputs) do
         local own = known[input] and known[input].picker
-        if not (own and pick_alike(own, picker) or not known[input] and input.rank == 0) then return false end
+        if not (own and pick_alike(own, picker) or input and not known[input] and input.rank == 0) then return false end
     end
     if not node.traits.joins then return node.traits.elementwise end
     return node.attrs.axis < 0 and -node.attrs.axis < picker.inputs[1].rank
