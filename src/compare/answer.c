@@ -2,6 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "compare/aim/edits.h"
 #include "compare/aim/steer.h"
 #include "ir/fingerprint.h"
 
@@ -318,6 +319,24 @@ static void require_aims(Tally *tally) {
     }
 }
 
+/* What the user has ruled out may be all that would show an edit. */
+static bool has_given_leaf(const Question *question) {
+    for (size_t i = 0; i < question->leaves.count; i++)
+        if (question->leaves.items[i].ranged || question->leaves.items[i].fixed.kind) return true;
+    return false;
+}
+
+static void require_effect(Tally *tally) {
+    const Question *question = tally->question;
+    const Node *node = has_given_leaf(question) ? NULL : question_edited_node(question);
+    if (!node) return;
+    tally->answer.culprit = node->id;
+    tally->answer.unused = true;
+    answer_conclude(&tally->answer, VERDICT_UNDECIDED,
+                    "no trial's results depend on what differs in %s; give data that uses it with `input`",
+                    node_text(question->models[SIDE_AFTER], node).text);
+}
+
 static void observe_step(void *context, const Task *task, const EvalStep *step) {
     Tally *tally = context;
     aims_observe(&tally->aims, task->side, step);
@@ -401,6 +420,7 @@ Answer question_answer(const Question *question) {
     if (tally.answer.verdict < VERDICT_UNDECIDED && lost_precision(&tally)) tally.answer.verdict = VERDICT_DIFFERENT;
     if (tally.answer.verdict < VERDICT_UNDECIDED && !only) require_aims(&tally);
     if (tally.answer.verdict < VERDICT_UNDECIDED) require_evidence(&tally);
+    if (tally.answer.verdict == VERDICT_IDENTICAL && !only) require_effect(&tally);
     if (tally.answer.verdict != VERDICT_DIFFERENT) witness_free(&tally.answer.witness);
     note_coverage(&tally, SIDE_BEFORE);
     note_coverage(&tally, SIDE_AFTER);

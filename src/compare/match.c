@@ -253,12 +253,17 @@ static void match_by_trials(Matcher *matcher, Scope *scope, Pair pair, uint64_t 
     unsigned mode = (node && node_has_subgraphs(node) ? EXAMINE_EVERY_ARM : 0) | (earlier ? EXAMINE_AMENDS : 0);
     Answer answer =
         scope->by_trials ? examine_by_trials(&matcher->examiner, &pair, 1, mode) : (Answer){VERDICT_UNDECIDED};
-    if (obligations_count(&matcher->result, &answer) >= VERDICT_UNDECIDED) {
+    /* A larger region would leave those entries unused as well. */
+    bool stays_open = answer.unused && !matcher->depth;
+    if (obligations_count(&matcher->result, &answer) >= VERDICT_UNDECIDED && !stays_open) {
         note_failure(matcher, scope, pair, answer, earlier);
         return;
     }
+    if (stays_open)
+        vec_push(&matcher->result.open, examiner_obligation(&matcher->examiner, pair, answer));
+    else
+        answer_free(&answer);
     set_partners(matcher, pair);
-    answer_free(&answer);
 }
 
 static void require_run(Matcher *matcher, Scope *scope, const Node *node) {

@@ -21,16 +21,19 @@ enum {
 typedef struct {
     NodeId node;
     Pair pair;
-    size_t root; /* the claim from which the burden came here */
+    size_t root;      /* the claim from which the burden came here */
+    size_t inherited; /* of a root: 1 + the root of a burden that came to it before it was tried */
     int depth;
     Obligation *failure; /* owned; of a claim that no burden came to */
     bool lifted;         /* out of a subgraph, whose failing part must therefore run */
+    bool tried;
 } Claim;
 
 typedef struct {
     const Model *before, *after;
     Examiner examiner;
     VEC(Claim) claims;
+    Ids burdens;   /* the places of those that a burden added, while they wait */
     Map waiting;   /* from the nodes of claims that are still to be tried to 1 + their places */
     Map withdrawn; /* values */
     Map rewirings; /* from pairs of values to 1 + whether they agree */
@@ -65,6 +68,8 @@ static void claim_node(Step *step, NodeId node, Claim claim) {
     if (!model_node(step->after, node)) return;
     const Graph *root = graph_root(step->after, model_node(step->after, node)->graph);
     claim.node = node, claim.pair = (Pair){0}, claim.failure = NULL;
+    claim.inherited = 0;
+    claim.tried = false;
     if (!claim.depth) claim.root = step->claims.count;
     if (root->role == GRAPH_FUNCTION) {
         claim_callers(step, root, claim);
@@ -72,9 +77,16 @@ static void claim_node(Step *step, NodeId node, Claim claim) {
     }
     uint64_t *place = map_slot(&step->waiting, (uint64_t)claim.lifted << 32 | node);
     if (!*place) {
+        if (claim.depth) vec_push(&step->burdens, (uint32_t)step->claims.count);
         vec_push(&step->claims, claim);
         *place = step->claims.count;
     } else if (claim.depth > step->claims.items[*place - 1].depth) {
+        /* A node that has changed itself still answers for that. */
+        const Claim *waiting = &step->claims.items[*place - 1];
+        if (waiting->root == *place - 1) {
+            claim.inherited = 1 + claim.root;
+            claim.root = waiting->root;
+        }
         step->claims.items[*place - 1] = claim;
     }
 }
@@ -300,12 +312,17 @@ static Obligation *failure_of(Step *step, const Claim *claim, const Pairs *pairs
     return mem_copy(&failure, sizeof failure);
 }
 
-static void leave_open(Step *step, size_t root) {
+/* `unused` is given if a region agreed only for want of a trial, as a larger one would, and says why. */
+static void leave_open(Step *step, size_t root, Name unused) {
     Obligation *failure = step->claims.items[root].failure;
     if (!failure) return;
+    size_t inherited = step->claims.items[root].inherited;
+    step->claims.items[root].failure = NULL;
+    if (inherited) leave_open(step, inherited - 1, unused);
+    failure->answer.unused = unused != NULL;
+    if (unused) answer_conclude(&failure->answer, VERDICT_UNDECIDED, "%s", unused);
     step->differs |= failure->answer.verdict == VERDICT_DIFFERENT;
     vec_push(&step->result.open, *failure);
-    step->claims.items[root].failure = NULL;
     free(failure);
 }
 
@@ -334,13 +351,15 @@ static void follow_roundings(Step *step, const Pairs *pairs, const Answer *answe
 
 static void try_claim(Step *step, size_t index) {
     Claim claim = step->claims.items[index];
+    step->claims.items[index].tried = true;
     if (claim.node) map_remove(&step->waiting, (uint64_t)claim.lifted << 32 | claim.node);
-    if (claim.node && !claim.depth) require_run(step, model_node(step->after, claim.node));
+    if (claim.node && claim.root == index) require_run(step, model_node(step->after, claim.node));
     Pairs pairs = pairs_of(step, &claim);
     Examiner start = step->examiner;
     Answer answer = answer_claim(step, &claim, &pairs);
     follow_roundings(step, &pairs, &answer);
     bool failed = obligations_count(&step->result, &answer) >= VERDICT_UNDECIDED;
+    Name unused = answer.unused ? answer.reason : NULL;
     if (failed && claim.root == index)
         step->claims.items[index].failure = failure_of(step, &claim, &pairs, answer);
     else
@@ -351,8 +370,27 @@ static void try_claim(Step *step, size_t index) {
     }
     claim.depth++;
     for (size_t i = 0; failed && i < pairs.count; i++)
-        if (!withdraw(step, pairs.items[i], claim)) leave_open(step, claim.root);
+        if (unused || !withdraw(step, pairs.items[i], claim)) leave_open(step, claim.root, unused);
     vec_free(&pairs);
+}
+
+static bool comes_before(const Step *step, size_t a, size_t b) {
+    const Node *first = model_node(step->after, step->claims.items[a].node);
+    const Node *second = model_node(step->after, step->claims.items[b].node);
+    return first && second && first->graph == second->graph && first->place < second->place;
+}
+
+/* A burden must arrive before the node that makes up for it is tried, as where a scale moves to the next layer. */
+static size_t earliest_claim(Step *step, size_t next) {
+    size_t waiting = 0;
+    for (size_t i = 0; i < step->burdens.count; i++) {
+        uint32_t place = step->burdens.items[i];
+        if (step->claims.items[place].tried) continue;
+        step->burdens.items[waiting++] = place;
+        if (comes_before(step, place, next)) next = place;
+    }
+    step->burdens.count = waiting;
+    return next;
 }
 
 Obligations check_regions(const Comparison *comparison, bool stops_at_difference) {
@@ -362,10 +400,11 @@ Obligations check_regions(const Comparison *comparison, bool stops_at_difference
     list_claims(&step);
     Progress progress = progress_start("checking changes");
     size_t next = 0, allowance = WALK_ALLOWANCE + WALK_PER_CLAIM * step.claims.count;
-    for (; next < step.claims.count && step.examiner.walked < allowance && !interrupted(); next++) {
+    while (next < step.claims.count && step.examiner.walked < allowance && !interrupted()) {
         if ((step.differs && stops_at_difference) || step.result.open.count >= MAX_OPEN) break;
         progress_update(&progress, next, step.claims.count);
-        try_claim(&step, next);
+        try_claim(&step, earliest_claim(&step, next));
+        while (next < step.claims.count && step.claims.items[next].tried) next++;
     }
     progress_end(&progress);
     step.result.complete = next == step.claims.count;
@@ -376,6 +415,7 @@ Obligations check_regions(const Comparison *comparison, bool stops_at_difference
     }
     examiner_free(&step.examiner);
     vec_free(&step.claims);
+    vec_free(&step.burdens);
     map_free(&step.waiting);
     map_free(&step.withdrawn);
     map_free(&step.rewirings);

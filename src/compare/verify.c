@@ -116,11 +116,15 @@ static void leave_undecided(const Comparison *comparison, const Obligation *obli
 
 /* `answer` is what the outputs showed, which was no difference. */
 static void weigh_differences(const Comparison *comparison, Obligations *obligations, Answer *answer) {
-    bool judged = answer->verdict < VERDICT_UNDECIDED;
+    bool judged = answer->verdict < VERDICT_UNDECIDED || answer->unused;
     if (comparison->options.only) return;
     if (tolerance_is_given(&comparison->options.tolerance) || (judged && all_inputs_are_given(comparison))) return;
     for (size_t i = 0; i < obligations->open.count && !interrupted(); i++) {
         Obligation *open = &obligations->open.items[i];
+        if (open->answer.unused && answer->verdict < VERDICT_UNDECIDED) {
+            answer->culprit = open->answer.culprit;
+            answer_conclude(answer, VERDICT_UNDECIDED, "%s", open->answer.reason);
+        }
         if (open->answer.verdict != VERDICT_DIFFERENT || (judged && is_made_up_for(comparison, open))) continue;
         if (judged ? is_counterexample(comparison, &open->answer) : open->answer.unconstrained) {
             answer_free(answer);

@@ -5,7 +5,7 @@ local gov = require "govsh"
 local onnx = require "govsh.core.onnx"
 local tap = require "tap"
 
-local HEADER = '<ir_version: 10, opset_import: ["" : 23, "ai.onnx.ml" : 3]> g '
+local HEADER = '<ir_version: 10, opset_import: ["" : 25, "ai.onnx.ml" : 3, "com.microsoft" : 1]> g '
 
 local function list(count, item)
     local items = {}
@@ -208,7 +208,87 @@ tap.test("nor is it inside an If", function()
     tap.ok(not verify(text, "0.5", "0.49999").ok)
 end)
 
+-- Tables that operators read besides the first, or without an index.
+local ROTARY = "(float[1,1,1,2] x, int64[1,1] p) => (float[1,1,1,2] y) <float[%d,1] c = {%s}, float[%d,1] s = {$}>"
+wrong("a row of sines", ROTARY:format(ROWS, rows(ROWS), ROWS) .. " { y = RotaryEmbedding(x, c, s, p) }",
+    rows(ROWS), rows(ROWS, 12345), function(x) return has(x.p, 12345) end)
+wrong("a row at coordinates", "(int64[1,1] i) => (float[1] y) <" .. TABLE .. "> { y = GatherND(t, i) }",
+    rows(ROWS), rows(ROWS, 12345), function(x) return has(x.i, 12345) end)
+wrong("a row of positions that a node counts itself", [[(int32[1,n] i) => (float[1,n,2] y)
+    <float[2,2] w = {1, 0, 0, 1}, float[2] g = {1, 2}, float[5000,2] t = {$}>
+    { y, m = com.microsoft.EmbedLayerNormalization<epsilon=1.0>(i, , w, t, , g, g) }]],
+    rows(10000), rows(10000, 9001), function(_, sizes) return sizes.n > 4500 end)
+
+local SCALED_LIMIT = "(float[1] x) => (bool[1] y) <$> { h = Mul(x, k) y = Greater(h, limit) }"
+tap.test("wrong: a threshold that is scaled with its data, and a little more", function()
+    local result = verify(SCALED_LIMIT, "float k = {1.5}, float limit = {6}", "float k = {3}, float limit = {12.001}")
+    tap.equal(result.verdict, "different", result.summary)
+end)
+sound("a threshold that is scaled with its data", SCALED_LIMIT, "float k = {1.5}, float limit = {6}",
+    "float k = {3}, float limit = {12}")
+
+-- Windows.
+wrong("a window that is dropped", "(float[1,1,n,1] q) => (float[1,1,n,1] y) { y = Attention<is_causal=1$>(q, q, q) }",
+    ", left_window_size=200", "", function(_, sizes) return sizes.n > 201 end)
+local WINDOW = [[(float[n] x) => (bool[n,1] y) <int64 z = {0}, int64 o = {1}, int64 w = {5000}, int64[1] a = {1},
+    int64[1] zero = {0}> { n = Size(x) r = Range(z, n, o) c = Unsqueeze(r, a) first = Slice(r, zero, a) $ }]]
+wrong("a window that holds one key more", WINDOW, "e = Sub(c, w) y = Greater(first, e)",
+    "e = Sub(c, w) y = GreaterOrEqual(first, e)", function(_, sizes) return sizes.n > 5000 end)
+tap.test("a band that a step drops is tried past its diagonal", function()
+    tap.open [[g (float[n,n] x) => (float[n,n] y) <int64 k = {-1023}> { t = Trilu(x, k) y = Neg(t) }]]
+    tap.ok(not pcall(gov.rewrite, "Trilu(x, _) => x"))
+end)
+
+-- Formulas for sizes.
+wrong("a count of frames that is right at most lengths", [[(float[1,1,n] x) => (int64[1] y) <int64[1] k = {$ }]],
+    "0}> { p = MaxPool<kernel_shape=[330], strides=[320]>(x) y = Shape<start=2>(p)",
+    "320}> { s = Shape<start=2>(x) y = Div(s, k)", function(_, sizes) return sizes.n % 320 < 10 end)
+wrong("a mode that differs where one element is left", [[(float[1,1,n] x) => (float[1,1,m] y)
+    <float[3] s = {1, 1, 0.015625}> { y = Resize<mode="linear", coordinate_transformation_mode="$">(x, , s) }]],
+    "pytorch_half_pixel", "half_pixel", function(_, sizes) return sizes.n // 64 == 1 end)
+
+wrong("what stands in for a missing value", [[(float[1,2] x) => (float[1,2] y)
+    { y = ai.onnx.ml.Imputer<imputed_value_floats=[1.0, $], replaced_value_float=-999.5>(x) }]],
+    "4.0", "5.0", function(x) return has(x.x, -999.5) end)
+
+-- Entries that no trial uses. The second channel is active only where each of 32 inputs is near 1.
+local function rare_channel(weight, ending)
+    return onnx.parse(HEADER .. ([[(float[1,32] x) => (float[1,2] y) <float[2,32] w = {%s, %s}, float[2] b = {0, -31},
+        float three = {3}, float third = {0.33333334}> { t = Tanh(x) g = Gemm<transB=1>(t, w, b) r = Relu(g)
+        s = Sin(r) %s }]]):format(list(63, function(i) return i % 2 * 2 - 1 end), weight, ending))
+end
+
+for name, ending in pairs { alone = "y = Div(s, three)", ["beside a sound change"] = "y = Mul(s, third)" } do
+    tap.test("a weight of a channel that is never active is not the same, " .. name, function()
+        local result = gov.verify(rare_channel(1, "y = Div(s, three)"), rare_channel(1.5, ending))
+        tap.equal(result.verdict, "undecided")
+        tap.ok(result.reason:find "Gemm", result.reason)
+    end)
+end
+
+tap.test("a vocabulary that made-up data never matches is not the same", function()
+    tap.ok(not verify([[(int64[n] x) => (float[2] y) { y = TfIdfVectorizer<mode="TF", min_gram_length=1,
+        max_gram_length=2, max_skip_count=$, ngram_counts=[0, 1], ngram_indexes=[0, 1],
+        pool_int64s=[1, 91250, 91130]>(x) }]], "0", "1").ok)
+end)
+
+local LAYERS = [[g (float[n,2] x) => (float[n,2] y) <float[2,2] u = {1, 2, 3, -4}, float[2,2] v = {5, 6, -7, 8},
+    float[2,2] u4 = {1, 8, 3, -16}, float[2,2] v4 = {5, 6, -1.75, 2}, float[2,2] v3 = {5, 6, -1.75, 3}>
+    { h = MatMul(x, u) r = Relu(h) y = MatMul(r, v) }]]
+for second, accepted in pairs { v4 = true, v3 = false } do
+    tap.test("a step moves a scale to the next layer, " .. (accepted and "rightly" or "wrongly"), function()
+        tap.open(LAYERS)
+        tap.equal(pcall(gov.step, { label = "equalize" }, function(draft)
+            draft:because "equalize"
+            draft:set_input(draft:value("h").producer, 2, draft:value "u4")
+            draft:set_input(draft:value("y").producer, 2, draft:value(second))
+        end), accepted)
+    end)
+end
+
 -- What is no alarm.
+sound("one very low number for another in a mask", [[(float[n,3] x) => (float[n,3] y) <float[3] m = {0, 0, $}>
+    { t = Tanh(x) a = Add(t, m) y = Softmax(a) }]], "-inf", "-3e38")
 sound("two tests for what is not finite", "(float[n,4] x) => (bool[n,4] y) <float z = {0}> { $ }",
     "p = Mul(x, z) y = IsNaN(p)", "a = IsNaN(x) b = IsInf(x) y = Or(a, b)")
 

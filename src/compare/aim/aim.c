@@ -109,9 +109,11 @@ bool aim_is_possible(const Question *question, const Aim *aim) {
     const Goal *goal = &aim->goals.items[aim->goals.count - 1];
     ValueId value = node_input(goal->node, goal->port);
     if (goal->kind == GOAL_LENGTH) return length_is_open(question, aim->side, goal);
-    if (is_given(question, aim->side, value)) return false;
+    if (is_given(question, aim->side, goal->kind == GOAL_DIFFERENCE ? goal->node->outputs[0] : value)) return false;
     if (aim->keys && aim->keys->dtype == DT_STRING) return true;
     Range range = range_within_question(question, aim->side, value);
+    if (goal->kind == GOAL_DIFFERENCE)
+        range = range_subtract(range, range_within_question(question, aim->side, goal->node->inputs[1]));
     double low = range.minus_infinity ? -INFINITY : range.low, high = range.plus_infinity ? INFINITY : range.high;
     for (size_t i = 0; aim->keys && i < aim->keys->count; i++) {
         double key = tensor_real(aim->keys, i);
@@ -155,11 +157,14 @@ static void aim_at_sizes(Aims *aims) {
     aims_add(aims, AIM_EVEN, NEED_WANTED, SIDE_BEFORE, NULL, "even sizes")->rounds = 2;
     aims_add(aims, AIM_EMPTY, NEED_WANTED, SIDE_BEFORE, NULL, "an empty size")->rounds = EMPTY_ROUNDS;
     aims_add(aims, AIM_SINGLE, NEED_WANTED, SIDE_BEFORE, NULL, "a size of 1 that is broadcast")->rounds = SINGLE_ROUNDS;
+    aims_add(aims, AIM_FORMULAS, NEED_WANTED, SIDE_BEFORE, NULL, "sizes at which two formulas differ")->rounds = 2;
+    aims_add(aims, AIM_SHORTEST, NEED_WANTED, SIDE_BEFORE, NULL, "the shortest result");
 }
 
 static void aim_at_nodes(Aims *aims, bool changed) {
     static void (*const finders[])(Aims *, Side, const NodeChange *) = {
-        aim_at_table, aim_at_dictionary, aim_at_thresholds, aim_at_narrowing, aim_at_condition, aim_at_counts};
+        aim_at_table,     aim_at_further_tables, aim_at_dictionary, aim_at_thresholds,       aim_at_narrowing,
+        aim_at_condition, aim_at_counts,         aim_at_windows,    aim_at_shifted_positions};
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < aims->changes.of[side].count && !interrupted(); i++) {
             const NodeChange *change = &aims->changes.of[side].items[i];

@@ -18,6 +18,8 @@ typedef enum {
     AIM_EVEN,      /* every size is even */
     AIM_EMPTY,     /* sizes that may be empty are */
     AIM_SINGLE,    /* a size that was tied to another for a broadcast is 1 */
+    AIM_FORMULAS,  /* the sides' formulas for the sizes of a result give different numbers */
+    AIM_SHORTEST,  /* sizes are the least that leave no result empty */
     AIM_HINT,      /* the question's hint: its sizes, its inputs and `goals` */
 } AimKind;
 
@@ -72,11 +74,16 @@ Ids value_sources(const Question *question, Side side, ValueId value);
 Aim *aims_add(Aims *aims, AimKind kind, Need need, Side side, const Node *node, const char *format, ...) PRINTF_LIKE(6);
 /* Whether its type, and the range that a leaf is given, leave the value an element from `low` to `high`. */
 bool value_may_lie_in(const Question *question, Side side, ValueId value, double low, double high);
+/* At more than `length` on the first axis of the node's inputs that is no number, and no batch. */
+void aim_at_sequence(Aims *aims, Need need, Side side, const Node *node, double length);
 
 void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change);
 void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change);
 void aim_at_condition(Aims *aims, Side side, const NodeChange *change);
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change);
+void aim_at_windows(Aims *aims, Side side, const NodeChange *change);
+void aim_at_shifted_positions(Aims *aims, Side side, const NodeChange *change);
+void aim_at_further_tables(Aims *aims, Side side, const NodeChange *change);
 void aim_at_table(Aims *aims, Side side, const NodeChange *change);
 void aim_at_dictionary(Aims *aims, Side side, const NodeChange *change);
 void aim_at_trees(Aims *aims);

@@ -1,6 +1,8 @@
 #include "compare/aim/differing.h"
 
+#include "infer/infer.h"
 #include "ir/fingerprint.h"
+#include "ops/schema.h"
 
 enum { STORED_DEPTH = 3, FEW_ELEMENTS = 64 };
 
@@ -60,6 +62,30 @@ size_t node_table_port(const Model *model, const Node *node) {
     return SIZE_MAX;
 }
 
+static size_t index_port_into(const Model *model, const Node *node, size_t table) {
+    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
+    for (size_t port = 0; schema && port < schema->inputs.count; port++) {
+        PortUse use = node_port_use(model, node, port);
+        bool indexes = use.role == PORT_INDEX || use.role == PORT_COORDINATES;
+        if (indexes ? use.table == table && use.axis == 0 : use.role == PORT_POSITION && table == 0 && port == 1)
+            return value_is_stored(model, node_input(node, port)) ? SIZE_MAX : port;
+    }
+    return SIZE_MAX;
+}
+
+static Size stored_rows(const Model *model, ValueId value) {
+    const Type *type = value_is_stored(model, value) ? infer_type(model, value) : NULL;
+    return type && type->rank > 0 && size_is_const(type->dims[0]) ? type->dims[0] : 0;
+}
+
+size_t node_row_port(const Model *model, const Node *node, size_t table) {
+    Size rows = stored_rows(model, node_input(node, table));
+    size_t port = rows > 1 ? index_port_into(model, node, table) : SIZE_MAX;
+    for (size_t other = 0; rows > 1 && port == SIZE_MAX && other < table; other++)
+        if (stored_rows(model, node->inputs[other]) == rows) port = index_port_into(model, node, other);
+    return port;
+}
+
 /* ---- Hashes ---- */
 
 typedef struct {
@@ -68,19 +94,22 @@ typedef struct {
     bool paired;
 } Key;
 
-static uint64_t own_hash(const Model *model, const Node *node) {
+static uint64_t own_hash(const Model *model, const Node *node, bool in_full) {
     uint64_t hash = fingerprint_operator(node);
     for (const Attr *attr = node->attrs; attr && attr < node->attrs + node->attr_count; attr++)
         if (!attr_holds_graphs(attr) && !attr_is_annotation(attr)) hash += fingerprint_attr(attr, WEIGHTS_BY_CONTENTS);
     size_t table = node_table_port(model, node);
-    for (size_t port = 0; port < node->input_count; port++)
-        if (value_is_stored(model, node->inputs[port]))
-            hash = hash_combine(hash + port, stored_digest(model, node->inputs[port], port == table, STORED_DEPTH + 1));
+    for (size_t port = 0; port < node->input_count; port++) {
+        if (!value_is_stored(model, node->inputs[port])) continue;
+        bool whole = in_full || port == table || node_row_port(model, node, port) != SIZE_MAX;
+        hash = hash_combine(hash + port, stored_digest(model, node->inputs[port], whole, STORED_DEPTH + 1));
+    }
     return hash | 1;
 }
 
 typedef struct {
     const Question *question;
+    bool in_full; /* every weight is read */
     NodeChanges changes;
     Key *keys[2];
     Map places[2]; /* by value */
@@ -107,7 +136,7 @@ static void hash_side(Differ *differ, Side side) {
         for (size_t port = 0; !stored && port < node->output_count; port++)
             if (node->outputs[port]) map_put(places, node->outputs[port], place + 2 * port);
         for (size_t port = 0; port < node->output_count; port++) map_add(&differ->known[side], place + 2 * port);
-        differ->keys[side][i] = (Key){stored ? 0 : own_hash(model, node), place, .paired = stored};
+        differ->keys[side][i] = (Key){stored ? 0 : own_hash(model, node, differ->in_full), place, .paired = stored};
         vec_push(&differ->changes.of[side], (NodeChange){node});
     }
 }
@@ -181,20 +210,45 @@ static void apply_focus(Differ *differ, Side side) {
     map_free(&functions);
 }
 
-NodeChanges question_changes(const Question *question) {
-    Differ differ = {question};
+static NodeChanges find_changes(const Question *question, bool in_full, bool focused) {
+    Differ differ = {question, in_full};
     hash_side(&differ, SIDE_BEFORE);
     hash_side(&differ, SIDE_AFTER);
     for (Likeness likeness = BY_BOTH; likeness <= BY_OPERATOR; likeness++) pair_alike(&differ, likeness);
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < differ.changes.of[side].count; i++)
             if (!differ.keys[side][i].paired) differ.changes.of[side].items[i].change = CHANGE_ALONE;
-        if (question->focus[SIDE_BEFORE].count + question->focus[SIDE_AFTER].count) apply_focus(&differ, side);
+        if (focused) apply_focus(&differ, side);
         free(differ.keys[side]);
         map_free(&differ.places[side]);
         map_free(&differ.known[side]);
     }
     return differ.changes;
+}
+
+NodeChanges question_changes(const Question *question) {
+    return find_changes(question, false, question->focus[SIDE_BEFORE].count + question->focus[SIDE_AFTER].count > 0);
+}
+
+/* How many nodes differ, on both sides together; and the first model's last of them. */
+static size_t count_changes(const Question *question, bool in_full, NodeChange *last) {
+    NodeChanges changes = find_changes(question, in_full, false);
+    size_t count = 0;
+    for (int side = 0; side < 2; side++)
+        for (size_t i = 0; i < changes.of[side].count; i++) {
+            if (!changes.of[side].items[i].change) continue;
+            if (side == SIDE_BEFORE) *last = changes.of[side].items[i];
+            count++;
+        }
+    node_changes_free(&changes);
+    return count;
+}
+
+NodeChange question_only_change(const Question *question) {
+    NodeChange change = {0};
+    /* The first count spares most questions the reading of their weights. */
+    bool only = count_changes(question, false, &change) <= 2 && count_changes(question, true, &change) == 2;
+    return only && change.same_place ? change : (NodeChange){0};
 }
 
 void node_changes_free(NodeChanges *changes) {

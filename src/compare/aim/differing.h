@@ -24,6 +24,8 @@ typedef struct {
 } NodeChanges;
 
 NodeChanges question_changes(const Question *question);
+/* The first model's node, if the sides are alike but for its attributes or constants; otherwise `node` is NULL. */
+NodeChange question_only_change(const Question *question);
 void node_changes_free(NodeChanges *changes);
 
 /* Whether it is a weight, or follows from weights by a few nodes, as a dequantized table does. */
@@ -32,3 +34,6 @@ bool value_is_stored(const Model *model, ValueId value);
 Tensor *stored_tensor(const Model *model, ValueId value);
 /* The port from which the node picks rows, by an index or by a position; SIZE_MAX if there is none. */
 size_t node_table_port(const Model *model, const Node *node);
+/* The port that says which rows of the first axis of a stored input are read; SIZE_MAX if there is none. A table with
+ * as many rows as an earlier one goes with it, as sines do with cosines. The node may leave the port out, and count. */
+size_t node_row_port(const Model *model, const Node *node, size_t table);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "tensor/extent.h"
+
 /* Counts are met exactly. A float is kept clear of its bound, where rounding would decide. */
 static double margin(double bound) {
     return bound == floor(bound) && fabs(bound) < 1e5 ? 0 : fabs(bound) / 64 + 1e-3;
@@ -43,8 +45,25 @@ static void read_number(const Goal *goal, double target, double real, size_t ele
     reading->element = element;
 }
 
+/* Whether broadcasting puts each element of one beside each of the other, as it does a row and a column. */
+static bool cross(const Tensor *a, const Tensor *b) {
+    for (int back = 1; back <= MIN(a->rank, b->rank); back++)
+        if (a->dims[a->rank - back] > 1 && b->dims[b->rank - back] > 1) return false;
+    return true;
+}
+
+/* The farthest that they lie apart is where a goal without an end is met first. */
+static void read_extreme_differences(const Goal *goal, const Tensor *a, const Tensor *b, Reading *reading) {
+    Extent x = tensor_extent(a), y = tensor_extent(b);
+    read_number(goal, goal_target(goal), isinf(goal->low) ? x.low - y.high : x.high - y.low, 0, reading);
+}
+
 static void read_differences(const Goal *goal, const Tensor *a, const Tensor *b, Reading *reading) {
     if (!b || !a->count || !b->count) return;
+    if (dtype_is_integer(a->dtype) && (isinf(goal->low) || isinf(goal->high)) && cross(a, b)) {
+        read_extreme_differences(goal, a, b, reading);
+        return;
+    }
     /* Repeating the shorter one is broadcasting only along the first axes, which is near enough to steer by. */
     double target = goal_target(goal);
     for (size_t i = 0; i < MAX(a->count, b->count); i++)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "compare/aim/solve.h"
+#include "compare/aim/formulas.h"
 #include "compare/answer.h"
 #include "ir/label.h"
 #include "ops/ml/lists.h"
@@ -198,8 +198,9 @@ static bool steer_to_hint(Steering *steering) {
 }
 
 static TrialStatus steer(Trials *trials, const Aim *aim, size_t number, Trial *trial, double *cost) {
-    static bool (*const steerers[])(Steering *) = {steer_to_goals, steer_to_condition, steer_to_keys, steer_to_even,
-                                                   steer_to_empty, steer_to_single,    steer_to_hint};
+    static bool (*const steerers[])(Steering *) = {steer_to_goals,    steer_to_condition, steer_to_keys,
+                                                   steer_to_even,     steer_to_empty,     steer_to_single,
+                                                   steer_to_formulas, steer_to_shortest,  steer_to_hint};
     double share = trials->question->local && aim->need != NEED_REQUIRED ? 0.05 : 1;
     Steering steering = {trials, aim, number, trial};
     steering.allowance = allowances[aim->need].runs * trials->cost + share * allowances[aim->need].extra;

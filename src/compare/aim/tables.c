@@ -158,6 +158,33 @@ void aim_at_table(Aims *aims, Side side, const NodeChange *change) {
     aim_at_row(&lookup, changed ? NEED_WANTED : NEED_COVERAGE, lookup.rows - 1);
 }
 
+/* A node that is given no positions counts them along its first input. */
+static void aim_at_first_differing_row(const Lookup *lookup, const Tensor *own, const Tensor *other) {
+    double *differences = row_differences(lookup, own, other);
+    int64_t row = 0;
+    while (row < lookup->rows && differences[row] <= ROUNDINGS * rounding_unit(own->dtype)) row++;
+    if (row < lookup->rows) aim_at_sequence(lookup->aims, NEED_REQUIRED, lookup->side, lookup->node, (double)row);
+    free(differences);
+}
+
+void aim_at_further_tables(Aims *aims, Side side, const NodeChange *change) {
+    const Model *const *models = aims->question->models;
+    const Node *node = change->node;
+    if (side != SIDE_BEFORE || change->change != CHANGE_ALTERED) return;
+    for (size_t table = 0; table < node->input_count; table++) {
+        size_t port = node_row_port(models[side], node, table);
+        if (port == SIZE_MAX || table == node_table_port(models[side], node)) continue;
+        Tensor *own = stored_tensor(models[side], node->inputs[table]);
+        Tensor *other = stored_tensor(models[!side], node_input(change->partner, table));
+        if (own && other && own->count && own->dtype == other->dtype && tensor_same_shape(own, other)) {
+            Lookup lookup = {aims, side, node, port, true, .rows = own->dims[0]};
+            (node_input(node, port) ? aim_at_unusual_rows : aim_at_first_differing_row)(&lookup, own, other);
+        }
+        tensor_release(own);
+        tensor_release(other);
+    }
+}
+
 /* ---- Dictionaries ---- */
 
 typedef struct {

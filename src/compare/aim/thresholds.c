@@ -1,47 +1,13 @@
-/* Aims at the numbers that a node names: thresholds, bounds, counts, and the comparisons behind a condition. */
+/* Aims at the numbers that a node names: thresholds, bounds, and the comparisons behind a condition. */
 #include <math.h>
 
 #include "compare/aim/aim.h"
+#include "compare/aim/numbers.h"
 #include "infer/infer.h"
 
-enum { MAX_NAMED = 8, MAX_COMPARISONS = 3, CONDITION_NODES = 24, LONGEST_NAMED = 1 << 16, BESIDE_ROUNDINGS = 8 };
-/* A larger number stands for "no limit". */
-#define LARGEST_THRESHOLD 1e15
+enum { MAX_COMPARISONS = 3, CONDITION_NODES = 24, BESIDE_ROUNDINGS = 8 };
 #define BESIDE 1e-4
-/* Exporters end a slice there, or later, to say "to the end". */
-#define ENDLESS 1e9
-
-typedef struct {
-    double items[MAX_NAMED];
-    size_t count;
-} Numbers;
-
-static bool numbers_have(const Numbers *numbers, double real) {
-    for (size_t i = 0; i < numbers->count; i++)
-        if (numbers->items[i] == real) return true;
-    return false;
-}
-
-static void add_number(Numbers *numbers, double real) {
-    if (fabs(real) < LARGEST_THRESHOLD && numbers->count < MAX_NAMED && !numbers_have(numbers, real))
-        numbers->items[numbers->count++] = real;
-}
-
-static void add_stored(Numbers *numbers, const Model *model, ValueId value) {
-    Size count = value_is_stored(model, value) ? type_element_count(infer_type(model, value)) : SIZE_UNKNOWN;
-    Tensor *tensor = size_is_const(count) && count <= MAX_NAMED ? stored_tensor(model, value) : NULL;
-    for (size_t i = 0; tensor && tensor->dtype != DT_STRING && i < tensor->count; i++)
-        add_number(numbers, tensor_real(tensor, i));
-    tensor_release(tensor);
-}
-
-static Numbers named_numbers(const Model *model, const Node *node) {
-    Numbers numbers = {0};
-    for (size_t port = 0; port < node->input_count; port++) add_stored(&numbers, model, node->inputs[port]);
-    for (size_t i = 0; i < node->attr_count; i++)
-        if (node->attrs[i].kind == ATTR_FLOAT && node->attrs[i].count) add_number(&numbers, node->attrs[i].floats[0]);
-    return numbers;
-}
+#define CLOSE_BESIDE 3e-6
 
 static DType input_dtype(const Model *model, const Node *node, size_t port) {
     return infer_type(model, node->inputs[port])->dtype;
@@ -85,8 +51,8 @@ static void add_interval(const Site *site, Need need, double low, double high, c
 }
 
 /* Beside it, but further than rounding reaches. */
-static void aim_beside(const Site *site, double real, Need need) {
-    double step = MAX(fabs(real), 1e-2) * MAX(BESIDE, BESIDE_ROUNDINGS * rounding_unit(site->dtype));
+static void aim_beside(const Site *site, double real, double share, Need need) {
+    double step = MAX(fabs(real), 1e-2) * MAX(share, BESIDE_ROUNDINGS * rounding_unit(site->dtype));
     double near = dtype_is_float(site->dtype) ? step : 1, far = dtype_is_float(site->dtype) ? 8 * step : 1;
     add_interval(site, need, real + near, real + far, phrase("a value just above %.7g", real).text);
     add_interval(site, need, real - far, real - near, phrase("a value just below %.7g", real).text);
@@ -137,7 +103,7 @@ static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
     Numbers own = named_numbers(models[site->side], site->node);
     Numbers others = change->partner ? named_numbers(models[!site->side], change->partner) : (Numbers){0};
     bool compares = node_has_trait(models[site->side], site->node, OP_COMPARES);
-    if (!own.count && node_has_trait(models[site->side], site->node, OP_STEPS)) add_number(&own, 0);
+    if (!own.count && node_has_trait(models[site->side], site->node, OP_STEPS)) numbers_add(&own, 0);
     for (size_t i = 0; i < own.count; i++) {
         double real = own.items[i], other = numbers_have(&others, real) ? NAN : nearest_lacking(&others, &own, real);
         bool dropped = is_dropped(site, change, real), exact = compares && !dtype_is_float(site->dtype);
@@ -145,7 +111,9 @@ static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
         add_interval(site, dropped && exact ? NEED_REQUIRED : NEED_WANTED, real, real,
                      phrase("the value %.7g", real).text);
         if (dropped && !exact) aim_either_side(site, real, NEED_REQUIRED);
-        aim_beside(site, real, NEED_COVERAGE);
+        aim_beside(site, real, BESIDE, NEED_COVERAGE);
+        /* Where the data was scaled along with the threshold, no gap between the two numbers says where they part. */
+        if (compares && !isnan(other) && dtype_is_float(site->dtype)) aim_beside(site, real, CLOSE_BESIDE, NEED_WANTED);
     }
 }
 
@@ -255,63 +223,5 @@ void aim_at_condition(Aims *aims, Side side, const NodeChange *change) {
         add_comparisons(model, node->inputs[0], aim);
         aim->rounds = (size_t)pow(3, (double)aim->goals.count);
         vec_push(&aim->goals, (Goal){GOAL_ELEMENT, node, 0, truth, truth});
-    }
-}
-
-/* ---- Counts and positions ---- */
-
-static bool is_named_by_other_side(const Aims *aims, Side side, double real) {
-    for (size_t i = 0; i < aims->changes.of[!side].count; i++) {
-        const NodeChange *other = &aims->changes.of[!side].items[i];
-        Numbers numbers = other->change ? named_numbers(aims->question->models[!side], other->node) : (Numbers){0};
-        if (numbers_have(&numbers, real)) return true;
-    }
-    return false;
-}
-
-/* No other trial is so long, so where only one side cuts an axis there, nothing can be said without this one. */
-static void aim_past_lengths(Aims *aims, Side side, const Node *node, double position) {
-    const Model *model = aims->question->models[side];
-    const Type *type = infer_type(model, node->inputs[0]), *result = infer_type(model, node_output(node, 0));
-    double count = fabs(position);
-    bool is_far = count > LONGEST_PLAIN_SIZE && !is_named_by_other_side(aims, side, position);
-    for (int axis = 0; axis < type->rank; axis++) {
-        bool cuts = result->rank == type->rank && result->dims[axis] != type->dims[axis];
-        Need need = is_far && cuts ? NEED_REQUIRED : NEED_COVERAGE;
-        if (size_is_const(type->dims[axis]) || (need == NEED_COVERAGE && count > LONGEST_NAMED)) continue;
-        Aim *aim = aims_add(aims, AIM_GOALS, need, side, node, "a length above %.0f on axis %d", count, axis);
-        vec_push(&aim->goals, (Goal){GOAL_LENGTH, node, 0, count + 1, INFINITY, axis});
-    }
-}
-
-static void aim_at_iterations(Aims *aims, Side side, const Node *node, double count) {
-    const Model *model = aims->question->models[side];
-    Ids graphs = {0};
-    node_subgraph_ids(node, &graphs);
-    Ids body = graphs.count ? graph_nodes(model, graphs.items[0]) : (Ids){0};
-    if (body.count) {
-        Aim *aim = aims_add(aims, AIM_GOALS, NEED_WANTED, side, node, "%.0f iterations", count);
-        vec_push(&aim->goals, (Goal){GOAL_RUNS, model_node(model, vec_last(&body)), 0, count, INFINITY});
-    }
-    vec_free(&graphs);
-    vec_free(&body);
-}
-
-void aim_at_counts(Aims *aims, Side side, const NodeChange *change) {
-    const Model *model = aims->question->models[side];
-    const Node *node = change->node;
-    if (change->change < CHANGE_ALTERED || !node_input(node, 0) || !node_output(node, 0)) return;
-    Numbers counts = {0};
-    for (size_t port = 0; port < node->input_count; port++) {
-        PortRole role = node_port_role(model, node, port);
-        if (role == PORT_COUNT || role == PORT_POSITION) add_stored(&counts, model, node->inputs[port]);
-    }
-    for (size_t i = 0; i < counts.count; i++) {
-        double count = fabs(counts.items[i]);
-        if (count < 2 || count >= (node_has_subgraphs(node) ? LONGEST_NAMED : ENDLESS)) continue;
-        if (node_has_subgraphs(node))
-            aim_at_iterations(aims, side, node, count);
-        else
-            aim_past_lengths(aims, side, node, counts.items[i]);
     }
 }

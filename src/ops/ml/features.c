@@ -156,7 +156,7 @@ static const OpDef ops[] = {
      shape_scaler, run_scaler, 2 * sizeof(Tensor *)},
     {"Imputer", "Replaces the value that marks a missing feature.",
      "versions 1; in X:T; out Y:T; attr imputed_value_floats?:floats, imputed_value_int64s?:ints, "
-     "replaced_value_float:float=0, replaced_value_int64:int=0;" NUMBERS,
+     "replaced_value_float:float=0, replaced_value_int64:int=0;" NUMBERS "is exact;",
      CLASS_ENCODING, OP_ANY_FLOAT, shape_imputer, run_imputer, sizeof(Tensor *)},
     {"Binarizer", "1 above the threshold, otherwise 0.",
      "versions 1; in X:T; out Y:T; attr threshold:float=0;" NUMBERS "is elementwise, exact, compares;",

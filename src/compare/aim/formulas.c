@@ -1,0 +1,98 @@
+#include "compare/aim/formulas.h"
+
+enum { MOST_FORMULAS = 8 };
+
+typedef struct {
+    Size of[MOST_FORMULAS][2]; /* by Side */
+    size_t count;
+} Formulas;
+
+static void add_formula(Formulas *formulas, Size before, Size after) {
+    if (before == SIZE_UNKNOWN || after == SIZE_UNKNOWN || formulas->count == MOST_FORMULAS) return;
+    formulas->of[formulas->count][SIDE_BEFORE] = before;
+    formulas->of[formulas->count++][SIDE_AFTER] = after;
+}
+
+/* Of the results' shapes, and of those results that are sizes themselves. */
+static Formulas unlike_formulas(const Question *question) {
+    Formulas formulas = {0};
+    for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
+        const Type *types[2];
+        const Size *elements[2];
+        for (int side = 0; side < 2; side++) {
+            types[side] = infer_type(question->models[side], pair->of[side]);
+            elements[side] = infer_elements(question->models[side], pair->of[side]);
+        }
+        for (int axis = 0; types[0]->rank == types[1]->rank && axis < types[0]->rank; axis++)
+            if (types[0]->dims[axis] != types[1]->dims[axis])
+                add_formula(&formulas, types[0]->dims[axis], types[1]->dims[axis]);
+        Size count = elements[0] && elements[1] ? MIN(type_element_count(types[0]), type_element_count(types[1])) : 0;
+        for (Size i = 0; i < count; i++)
+            if (elements[0][i] != elements[1][i]) add_formula(&formulas, elements[0][i], elements[1][i]);
+    }
+    return formulas;
+}
+
+static bool some_differ(const Sizer *sizer, const Formulas *formulas) {
+    for (size_t i = 0; i < formulas->count; i++) {
+        Size before = sizer_value(sizer, formulas->of[i][SIDE_BEFORE]);
+        Size after = sizer_value(sizer, formulas->of[i][SIDE_AFTER]);
+        if (size_is_const(before) && size_is_const(after) && before != after) return true;
+    }
+    return false;
+}
+
+static bool none_is_empty(const Sizer *sizer, const Formulas *formulas) {
+    for (size_t i = 0; i < formulas->count; i++) {
+        Size length = sizer_value(sizer, formulas->of[i][SIDE_BEFORE]);
+        if (size_is_const(length) && length < 1) return false;
+    }
+    return true;
+}
+
+/* The first of `from`, `from + step` and so on that passes the test as the symbol's value; or -1. */
+static int64_t first_value(Steering *steering, Symbol *symbol, int64_t from, int64_t step, const Formulas *formulas,
+                           bool (*test)(const Sizer *, const Formulas *)) {
+    int64_t usual = symbol->value, found = -1;
+    for (int64_t value = from; found < 0 && value <= from + LONGEST_PLAIN_SIZE; value += step) {
+        symbol->value = value;
+        if (test(&steering->trials->sizer, formulas)) found = value;
+    }
+    symbol->value = usual;
+    return found;
+}
+
+/* The search starts from sizes that the model takes. It may need multiples of something, so the second round keeps
+ * those. */
+bool steer_to_formulas(Steering *steering) {
+    Formulas formulas = unlike_formulas(question_of(steering));
+    for (size_t i = 0; formulas.count && i < steering->trials->sizer.symbols.count; i++) {
+        Symbol *symbol = symbol_at(steering, i);
+        int64_t step = steering->number == steering->aim->first ? 1 : MAX(symbol->value, 1);
+        if (symbol_is_free(symbol))
+            symbol->aimed = first_value(steering, symbol, symbol->value, step, &formulas, some_differ);
+        if (symbol->aimed >= 0) return steering_refill(steering);
+    }
+    return false;
+}
+
+/* Operators that shrink an axis treat a result of length 1 apart, and plain trials have ones only in their inputs. */
+bool steer_to_shortest(Steering *steering) {
+    const Question *question = question_of(steering);
+    const Type *type = question->pairs.count
+                           ? infer_type(question->models[SIDE_BEFORE], question->wanted[SIDE_BEFORE].items[0])
+                           : NULL;
+    bool above_one = false;
+    for (int axis = 0; type && axis < type->rank; axis++) {
+        Formulas length = {0};
+        if (!size_is_const(type->dims[axis])) add_formula(&length, type->dims[axis], 1);
+        for (size_t i = 0; length.count && i < steering->trials->sizer.symbols.count; i++) {
+            Symbol *symbol = symbol_at(steering, i);
+            if (!symbol_is_free(symbol) || size_replace(type->dims[axis], symbol->key, 1) == type->dims[axis]) continue;
+            int64_t least = first_value(steering, symbol, 1, 1, &length, none_is_empty);
+            if (least > 1) symbol->aimed = MAX(symbol->aimed, least);
+            above_one |= least > 1;
+        }
+    }
+    return above_one && steering_refill(steering);
+}

@@ -1,0 +1,7 @@
+/* Finds sizes by working out inference's formulas for the results, which needs no run. */
+#pragma once
+
+#include "compare/aim/solve.h"
+
+bool steer_to_formulas(Steering *steering);
+bool steer_to_shortest(Steering *steering);

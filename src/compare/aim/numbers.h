@@ -1,0 +1,18 @@
+/* The few numbers that a node names, in small constants and in float attributes. */
+#pragma once
+
+#include "ir/model.h"
+
+/* No trial is made as long as a larger number, unless the sides are known to differ just there. */
+enum { MAX_NAMED = 8, LONGEST_NAMED = 1 << 16 };
+
+typedef struct {
+    double items[MAX_NAMED];
+    size_t count;
+} Numbers;
+
+bool numbers_have(const Numbers *numbers, double real);
+/* These pass over what stands for "no limit", and what there is no room for. */
+void numbers_add(Numbers *numbers, double real);
+void numbers_add_stored(Numbers *numbers, const Model *model, ValueId value);
+Numbers named_numbers(const Model *model, const Node *node);
