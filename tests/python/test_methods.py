@@ -19,6 +19,7 @@ import tap
 from package import model, raised
 
 import govsh
+import govsh._transfer
 
 BERT = tap.EXAMPLES / "bert.onnx"
 SMALL = model("g (float[n] x) => (float[n] y) { [first] a = Neg(x) [second] b = Neg(a) [last] y = Abs(b) }")
@@ -99,6 +100,7 @@ def a_model_too_large_for_one_message_goes_with_external_data_and_is_left_as_it_
         assert weight.HasField("raw_data") and not weight.external_data
         assert shell.eval(inputs={"i": [count - 1]})["y"].tolist() == [count - 1]
         assert shell.to_onnx().graph.initializer[0].raw_data == weight.raw_data
+        shell.set(verify=False)
         shell.weight("w", np.arange(count, 0, -1, dtype=np.int32), force=True)
         assert shell.eval("w")["w"][[0, -1]].tolist() == [count, 1]
 
