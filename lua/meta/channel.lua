@@ -15,7 +15,9 @@ function channel.read() end
 function channel.write(line) end
 
 ---From here on the client's leaving interrupts nothing.
----@param ends_strays boolean Also end what programs have left running, if govsh leads a session of its own.
-function channel.finish(ends_strays) end
+function channel.finish() end
+
+---@param scratch_folder string
+function channel.leave_nothing(scratch_folder) end
 
 return channel

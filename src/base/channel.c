@@ -17,7 +17,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { FIRST_FREE_DESCRIPTOR = 3, LONGEST_PROGRESS = 256 };
+enum { FIRST_FREE_DESCRIPTOR = 3, LONGEST_PROGRESS = 256, GRACE_SECONDS = 2 };
 
 static const char INTERRUPT[] = "{\"interrupt\":true}";
 
@@ -27,6 +27,7 @@ static struct {
     pthread_mutex_t lock; // of what follows
     ChannelLine *first, *last;
     bool ended, finished;
+    char *scratch_folder;
 } channel = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool is_interrupt(const char *bytes, size_t size) {
@@ -72,6 +73,25 @@ static bool take_line(const char *bytes, size_t size) {
     return true;
 }
 
+static void end_strays(void) {
+    if (getsid(0) != getpid()) return;
+    struct sigaction before;
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    kill(0, SIGTERM);
+    sigaction(SIGTERM, &before, NULL);
+}
+
+// A file is written whole or not at all, so this is as safe as being killed. exec also ends the thread that is at work.
+static void give_up_unless_finished(void) {
+    sleep(GRACE_SECONDS);
+    pthread_mutex_lock(&channel.lock);
+    if (channel.scratch_folder && !channel.finished) {
+        end_strays();
+        execlp("rm", "rm", "-rf", "--", channel.scratch_folder, NULL);
+    }
+    pthread_mutex_unlock(&channel.lock);
+}
+
 static void *read_ahead(void *stream) {
     char *bytes = NULL;
     size_t capacity = 0;
@@ -81,7 +101,9 @@ static void *read_ahead(void *stream) {
     (void)fclose(stream);
     enqueue(NULL);
     // Requests from a file or a closed pipe are still answered, but not once the client has gone too.
-    if (poll(&(struct pollfd){.fd = channel.output}, 1, -1) > 0) interrupt_all();
+    if (poll(&(struct pollfd){.fd = channel.output}, 1, -1) <= 0) return NULL;
+    interrupt_all();
+    give_up_unless_finished();
     return NULL;
 }
 
@@ -141,18 +163,17 @@ ChannelLine *channel_read(void) {
     }
 }
 
-void channel_finish(void) {
+void channel_leave_nothing(const char *scratch_folder) {
     pthread_mutex_lock(&channel.lock);
-    channel.finished = true;
+    channel.scratch_folder = strdup(scratch_folder);
     pthread_mutex_unlock(&channel.lock);
 }
 
-void channel_end_strays(void) {
-    if (getsid(0) != getpid()) return;
-    struct sigaction before;
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
-    kill(0, SIGTERM);
-    sigaction(SIGTERM, &before, NULL);
+void channel_finish(void) {
+    pthread_mutex_lock(&channel.lock);
+    channel.finished = true;
+    if (channel.scratch_folder) end_strays();
+    pthread_mutex_unlock(&channel.lock);
 }
 
 static bool write_all(const char *bytes, size_t size) {

@@ -33,15 +33,24 @@ static int write_line(lua_State *L) {
     return 1;
 }
 
+static int leave_nothing(lua_State *L) {
+    channel_leave_nothing(luaL_checkstring(L, 1));
+    return 0;
+}
+
 static int finish(lua_State *L) {
+    (void)L;
     channel_finish();
-    if (lua_toboolean(L, 1)) channel_end_strays();
     return 0;
 }
 
 int open_channel(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"open", start}, {"read", read_line}, {"write", write_line}, {"finish", finish}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"open", start},
+                                         {"read", read_line},
+                                         {"write", write_line},
+                                         {"finish", finish},
+                                         {"leave_nothing", leave_nothing},
+                                         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -22,6 +22,7 @@ import govsh
 SMALL = model("g (float[3] x) => (float[3] y) <float[3] w = {1, 2, 3}> { a = Neg(x) b = Neg(a) y = Mul(b, w) }")
 ONES = {"x": np.ones(3, "f4")}
 ENDLESS = "print('begun') while true do end"
+DEAF = "os.execute 'echo begun >/proc/%d/fd/1; sleep 100'"
 
 
 def wait_for(condition):
@@ -171,6 +172,7 @@ for name, ending in {
     "Python leaves at once": "os._exit(0)",
     "Python is killed in a command": f"shell.run({ENDLESS!r})",
     "Python is killed while a program runs": """shell.run("print('begun')\\n!sleep 100")""",
+    "Python is killed in work that hears no interrupt": f"shell.run({DEAF!r} % os.getpid())",
     "govsh is killed": "os.kill(shell.pid, 9)",
 }.items():
     tap.case(f"nothing is left after {name}", nothing_is_left_after, ending)

@@ -37,6 +37,7 @@ function serve.take_scratch(given)
     local path = assert(system.realpath(given))
     steps = assert(system.realpath(steps))
     state.scratch = { path = path, steps = steps, spell_tensor = transfer.tensor_speller(steps) }
+    channel.leave_nothing(path)
     return system.doomed_folder(path)
 end
 
@@ -52,7 +53,7 @@ function serve.run()
             break
         end
     end
-    channel.finish(state.scratch ~= nil)
+    channel.finish()
     system.resume()
     return 0
 end
