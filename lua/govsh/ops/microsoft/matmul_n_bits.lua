@@ -29,7 +29,7 @@ local function weights_of(b, attrs, packed, scales, zeros)
     end
     local codes = b.Reshape(levels(packed, blocks * attrs.block_size), { attrs.N, blocks, -1 })
     zeros = zeros and b.Reshape(zeros.dtype == "uint8" and levels(zeros, blocks) or zeros, { attrs.N, blocks, 1 })
-    local centred = codes - (zeros or 1 << (attrs.bits - 1))
+    local centred = codes - (zeros or (1 << (attrs.bits - 1)))
     local rows = b.Reshape(centred * b.Reshape(scales, { attrs.N, blocks, 1 }), { attrs.N, -1 })
     rows = graph.length(rows, 1) == attrs.K and rows
         or b.Slice(rows, { starts = { 0 }, ends = { attrs.K }, axes = { 1 } })
