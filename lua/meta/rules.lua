@@ -222,6 +222,7 @@ function Builder:output(value, name) end
 ---@field selective? boolean An application that fails its check is left out and reported. Needs a Step.
 ---@field baseline? Model With `selective`, what each application is checked against, in place of the draft before it.
 ---@field hints? boolean Also try the rules whose `opset` is too new, to fill `newer`.
+---@field only_asks? boolean With `hints`: every rule is too new, so those whose operators the model lacks are skipped.
 ---@field choose? fun(m: Match, rule: Rule): any Asked before each application; false skips it.
 ---@field admits? fun(node: Node): boolean A change that leaves more nodes for which this is false is taken back.
 ---@field report? DriverReport An earlier report, to add to.

@@ -36,7 +36,14 @@ Type type_of_datum(Datum datum) {
     return type_holding(datum.kind == DATUM_SEQUENCE ? TYPE_SEQUENCE : TYPE_OPTIONAL, DT_UNDEFINED, &item);
 }
 
+static bool any_lacks_dtype;
+
+bool types_all_have_dtypes(void) {
+    return !any_lacks_dtype;
+}
+
 const Type *type_intern(const Type *type) {
+    any_lacks_dtype |= (type->kind == TYPE_TENSOR || type->kind == TYPE_SPARSE) && !type->dtype;
     Type clean;
     memset(&clean, 0, sizeof clean); /* padding and unused dims are compared too */
     clean.kind = type->kind;

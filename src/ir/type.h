@@ -38,3 +38,5 @@ Size type_element_count(const Type *type);
 /* In ONNX's text syntax: float[batch,3], seq(int64[]), and ? where nothing is known. */
 void type_print(Text *out, const Type *type);
 Phrase type_text(const Type *type);
+/* Whether every tensor type that was ever interned has an element type, which spares a search for one that has none. */
+bool types_all_have_dtypes(void);

@@ -107,7 +107,7 @@ bool is_familiar(const Model *model, const Node *node, const Operator *op, Error
     if (is_users) return true;
     for (size_t i = 0; i < node->attr_count; i++)
         if (!knows_attribute(op, &node->attrs[i], error)) return false;
-    for (size_t port = 0; port < node->input_count; port++)
+    for (size_t port = 0; port < node->input_count && !types_all_have_dtypes(); port++)
         if (!knows_input(model, node->inputs[port], error)) return false;
     return !domain_grows_in_place(op->domain) || knows_ports(node, &vec_last(&op->versions), error);
 }

@@ -71,6 +71,7 @@ struct Prover {
     Assumptions assumptions;
     VEC(CallScope) calls;
     Map scopes, resolved; /* by scope and node: the scope of a call, and a node without references */
+    Map sensitivities;    /* by operand */
     Arena arena;
     Error error; /* of calls; never read */
 

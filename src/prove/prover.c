@@ -22,6 +22,7 @@ void prover_free(Prover *prover) {
     if (!prover) return;
     prover_forget(prover);
     vec_free(&prover->calls);
+    map_free(&prover->sensitivities);
     map_free(&prover->scopes);
     map_free(&prover->resolved);
     arena_free(&prover->arena);
@@ -141,10 +142,21 @@ static Cut paired_cut(Prover *prover, Operand a, Operand b, CutDepth depth) {
     return cut;
 }
 
+/* It is kept, since a value with many users is asked about for each of them. */
+static Sensitivity sensitivity_of(Prover *prover, Operand operand) {
+    enum { KNOWN = 1, STEP = 2, DIVISOR = 4 };
+    uint64_t *flags = map_slot(&prover->sensitivities, operand);
+    if (!*flags) {
+        Sensitivity found = value_sensitivity(operand_model(prover, operand), (ValueId)operand);
+        *flags = KNOWN | (found.step ? STEP : 0) | (found.divisor ? DIVISOR : 0);
+    }
+    return (Sensitivity){*flags & STEP, *flags & DIVISOR};
+}
+
 static Proof compare_terms(Prover *prover, const Cut *cut, Operand a, Operand b) {
     if (!cut->reorders && elements_equal(prover, cut, a, b, (TermRules){0})) return PROOF_EXACT;
     if (!dtype_is_float(operand_fact(prover, a).type->dtype) || cut->steps) return PROOF_NONE;
-    Sensitivity after = value_sensitivity(operand_model(prover, b), (ValueId)b);
+    Sensitivity after = sensitivity_of(prover, b);
     TermRules rules = {.over_reals = true, .signed_zeros = after.divisor};
     return !after.step && elements_equal(prover, cut, a, b, rules) ? PROOF_OVER_REALS : PROOF_NONE;
 }

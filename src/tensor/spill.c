@@ -59,6 +59,7 @@ static Segment *segment_with_room(size_t size) {
 }
 
 static bool append(const Segment *segment, const char *bytes, size_t size) {
+    (void)fallocate(segment->descriptor, 0, (off_t)segment->used, (off_t)size); /* only to make the writing quicker */
     for (size_t done = 0; done < size;) {
         ssize_t written = pwrite(segment->descriptor, bytes + done, size - done, (off_t)(segment->used + done));
         if (written <= 0) return false;
