@@ -53,7 +53,8 @@ static bool finds_the_odd_one(Tensor *tensor, size_t place) {
 int main(void) {
     static const int64_t shapes[][3] = {{1, 1, 2}, {3, 1, 17}, {7, 50, 3}, {301, 1, 1031}, {2, 9001, 5}};
     static const DType dtypes[] = {DT_FLOAT, DT_FLOAT16, DT_INT8};
-    for (SimdLevel level = SIMD_PORTABLE; level <= simd_best(); level++) {
+    for (SimdLevel level = SIMD_PORTABLE; level < SIMD_LEVELS; level++) {
+        if (!simd_has(level)) continue;
         simd_set_level(level);
         parallel_set_threads(1 + level % 3);
         int wrong_sums = 0, missed = 0;
