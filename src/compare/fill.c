@@ -63,13 +63,15 @@ static double near_constant(Filler *filler, DType dtype) {
     }
 }
 
-/* Twice a whole number that the graph names, so that tied values are its multiples; or else 1. */
+/* A scale for tied values that makes them multiples of a whole number that the graph names, or halves of a power of
+ * two that it does, on which a quantizer's rounding ties; or else 1. */
 static double draw_multiple(Filler *filler) {
     const Question *question = filler->question;
     size_t count = question->constants.count, first = count ? random_below(&filler->random, count) : 0;
     for (size_t i = 0; i < count && !filler->first_round; i++) {
         double constant = fabs(question->constants.items[(first + i) % count]);
         if (constant > 2 && constant <= LARGEST_COUNT && constant == floor(constant)) return 2 * constant;
+        if (constant < 0.5 && constant * LARGEST_COUNT >= 1 && frexp(constant, &(int){0}) == 0.5) return constant;
     }
     return 1;
 }

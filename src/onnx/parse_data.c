@@ -145,7 +145,7 @@ EntryProto **parse_entries(Parser *parser, size_t *count) {
 /* For a small float ONNX takes only an integer, which gives its bits. A number with a point gives its value. */
 static int32_t parse_narrow_element(Lexer *lexer, DType dtype) {
     if (dtype_is_float(dtype) && lex_peek_number(lexer) == NUMBER_REAL)
-        return minifloat_encode(dtype, lex_double(lexer), true);
+        return minifloat_nearest(dtype, lex_double(lexer));
     const char *start = lexer->at;
     int64_t integer = lex_int(lexer), span = (int64_t)1 << (8 * dtype_size(dtype));
     if (integer < -span / 2 || integer >= span) {

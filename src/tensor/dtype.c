@@ -118,7 +118,7 @@ static void store_floats(DType dtype, void *restrict elements, const double *res
     case 8: STORE(double, reals[i]);
     case 4: STORE(float, reals[i]);
     case 2: minifloat_encode_16(dtype, elements, reals, count); break;
-    default: STORE(uint8_t, minifloat_encode(dtype, reals[i], true));
+    default: STORE(uint8_t, minifloat_nearest(dtype, reals[i]));
     }
 }
 

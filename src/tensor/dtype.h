@@ -73,9 +73,9 @@ static inline bool dtype_is_integer(DType dtype) {
 }
 
 /* Runs of elements, at any alignment, to and from the two widest forms. Strings and complex numbers read as 0.
- * A real stored as a float rounds once, to nearest even, and 8-bit floats saturate. A real stored as an integer is
- * truncated; NaN gives 0, and what is out of range wraps as it would through int64. An integer wraps to its width, and
- * a uint64 travels in an int64 with the same bits. */
+ * A real stored as a float rounds once, to nearest even, and a finite one saturates in 8 bits. A real stored as an
+ * integer is truncated; NaN gives 0, and what is out of range wraps as it would through int64. An integer wraps to its
+ * width, and a uint64 travels in an int64 with the same bits. */
 void dtype_load_reals(DType dtype, const void *elements, double *reals, size_t count);
 void dtype_store_reals(DType dtype, void *elements, const double *reals, size_t count);
 void dtype_load_ints(DType dtype, const void *elements, int64_t *ints, size_t count);

@@ -83,6 +83,10 @@ uint16_t minifloat_encode(DType dtype, double real, bool saturate) {
     return sign | (format->infinity ? format->infinity : format->nan);
 }
 
+uint16_t minifloat_nearest(DType dtype, double real) {
+    return minifloat_encode(dtype, real, !isinf(real) || !formats[dtype].infinity);
+}
+
 /* The code of a normal number is the top of its double, with another bias. The rest go the long way. */
 typedef struct {
     int shift;

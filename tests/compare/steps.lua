@@ -89,6 +89,16 @@ tap.test("adding 0 may go, but not from a divisor that can be -0", function()
     refuses(rewritten "Add(x, 0) => x")
 end)
 
+tap.test("a cast to float8e5m2 may not stop saturating", function()
+    open(X, "c = Cast<to=19, saturate=1>(x) y = Cast<to=1>(c)")
+    refuses(rewritten "Cast<to=19, saturate=1>(x) => Cast<to=19, saturate=0>(x)")
+end)
+
+tap.test("a quantizer rounds a tie to even, and not up", function()
+    open(X, "<float s = {0.25}, int8 z = {0}> q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)")
+    refuses(rewritten "DequantizeLinear(QuantizeLinear(x, s, z), s, z) => Clip(Floor(x / s + 0.5), -128, 127) * s")
+end)
+
 tap.test("a new node that nothing reads must run", function()
     open(X, "y = Neg(x)")
     local function with_reshape(width)
