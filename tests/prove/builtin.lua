@@ -33,7 +33,7 @@ tap.test(("at least 80%% hold, and a third are proved: %d and %d of %d"):format(
 end)
 
 tap.test("a fused operator means what its lowering builds, which is held against a meaning of its own", function()
-    tap.equal(prove.rule(rulebook.get "lower_ml_normalizer").verdict, "undecided")
+    tap.equal(prove.rule(rulebook.get "lower_ml_category_mapper").verdict, "undecided")
     local from = "com.microsoft.BiasGelu(x:[2,3], b:[3])"
     tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(b + x)" }.ok, true)
     tap.equal(prove.rule { from = from, to = "com.microsoft.Gelu(x) + b" }.verdict, "refuted")

@@ -107,12 +107,39 @@ local function one_hot_encoder(b, attrs, x)
     return b.Cast(compared(b, x.dtype == keys.dtype and x or b.Cast(x, { to = "int64" }), keys), { to = "float" })
 end
 
+---- Meanings ----
+
+local function looked_up(p, x)
+    local attrs = p.attrs
+    local keys, values = attrs.keys_int64s or attrs.keys_floats, attrs.values_int64s or attrs.values_floats
+    if not (keys and values) then p.give_up "the prover knows only a LabelEncoder with lists of numbers" end
+    return p.map(function(item)
+        local found = attrs.values_int64s and attrs.default_int64 or attrs.default_float
+        for place, key in ipairs(keys) do found = p.choose(p.equal(item, key), values[place], found) end
+        return found
+    end, x)
+end
+
+local function one_hot(p, x)
+    local keys = p.attrs.cats_int64s
+    local whole = p:in_type("int64"):as("Cast", {}, x)
+    return p.array(p.shape, function(index)
+        return p.equal(whole[(index - 1) // #keys + 1], keys[(index - 1) % #keys + 1])
+    end)
+end
+
 ---@type table<string, OperatorEntry>
 return {
     ["ai.onnx.ml.LabelEncoder"] = {
-        into = "Equal and Gather", lower = label_encoder,
+        into = "Equal and Gather", lower = label_encoder, meaning = looked_up,
+        instances = {
+            "ai.onnx.ml.LabelEncoder<keys_int64s=[5,-1], values_floats=[0.5,2.0], default_float=7.0>(x:int64[2])",
+        },
         changes = { [2] = KEYS_AND_VALUES, [4] = { down = tensors_as_lists } },
     },
     ["ai.onnx.ml.CategoryMapper"] = { into = "Equal and Gather", lower = category_mapper },
-    ["ai.onnx.ml.OneHotEncoder"] = { into = "Equal", lower = one_hot_encoder },
+    ["ai.onnx.ml.OneHotEncoder"] = {
+        into = "Equal", lower = one_hot_encoder,
+        meaning = one_hot, instances = { "ai.onnx.ml.OneHotEncoder<cats_int64s=[1,-2,0]>(x:int64[2])" },
+    },
 }

@@ -85,6 +85,17 @@ local function binarized(p, x)
     return p.map(p.less, p.attrs.threshold, p:in_type("double"):as("Cast", {}, x))
 end
 
+local function normalized(p, x)
+    x = p:as("Cast", {}, x)
+    local function divided(item, norm)
+        local root = p.attrs.norm == "L2" and (p.less(0, item) - p.less(item, 0)) * p.sqrt(item * item / norm)
+        return p.choose(p.equal(norm, 0), item, root or item / norm)
+    end
+    local function counted(item) return p.choose(p.less(p.traits.lowest, item), item, p.traits.lowest) end
+    if p.attrs.norm == "MAX" then return p.map(divided, x, p.reduce(p.map(counted, x), { -1 }, p.max)) end
+    return p.map(divided, x, p.reduce(p.attrs.norm == "L1" and p.map(p.abs, x) or x * x, { -1 }, p.sum))
+end
+
 local function extracted(p, x, positions)
     local rows = #x.shape == 1 and p.reshape(x, { 1, #x }) or x
     return p:as("Gather", { axis = -1 }, rows, p.reshape(positions, { #positions }))
@@ -117,7 +128,11 @@ return {
         into = "Greater", lower = binarizer,
         meaning = binarized,
     },
-    ["ai.onnx.ml.Normalizer"] = { into = "a reduction and Div", lower = normalizer },
+    ["ai.onnx.ml.Normalizer"] = {
+        into = "a reduction and Div", lower = normalizer,
+        meaning = normalized,
+        instances = { 'ai.onnx.ml.Normalizer<norm="L1">(x:[2,2])', 'ai.onnx.ml.Normalizer<norm="L2">(x:[1,2])' },
+    },
     ["ai.onnx.ml.ArrayFeatureExtractor"] = {
         into = "Gather", lower = extractor,
         meaning = extracted, instances = { "ai.onnx.ml.ArrayFeatureExtractor(x:[2,3], [2,0])" },

@@ -148,6 +148,45 @@ local function classes(p, x)
     return reals.winners(p, sums, labels), transformed(p, sums)
 end
 
+---@return Array likenesses [rows, vectors]
+local function kernel_values(p, x, count)
+    local attrs, features = p.attrs, #p.attrs.support_vectors // count
+    local gamma, offset, degree = table.unpack((attrs.kernel_params or {})[1] and attrs.kernel_params or { 0, 0, 0 })
+    local vectors = p.array({ count, features }, function(index) return p.real(attrs.support_vectors[index]) end)
+    local rows = p.reshape(x, { #x // features, 1, features })
+    local terms = attrs.kernel_type == "RBF" and (rows - vectors) * (rows - vectors) or rows * vectors
+    local sums = p.reshape(p.reduce(terms, { 2 }, p.sum), { #x // features, count })
+    if attrs.kernel_type == "LINEAR" then return sums end
+    if attrs.kernel_type == "RBF" then return p.map(p.exp, sums * -gamma) end
+    local floats = p:in_type "float"
+    if attrs.kernel_type == "POLY" then return floats:as("Pow", {}, sums * gamma + offset, sums * 0 + degree) end
+    return floats:as("Tanh", {}, sums * gamma + offset)
+end
+
+---@return Array margins [rows, 1]
+local function one_margin(p, x, count)
+    local weights = p.array({ count }, function(index) return p.real(p.attrs.coefficients[index]) end)
+    return p.reduce(kernel_values(p, x, count) * weights, { 1 }, p.sum) + p.attrs.rho[1]
+end
+
+local function support_regression(p, x)
+    if p.attrs.n_supports == 0 then p.give_up "the prover knows only a machine that has support vectors" end
+    local y = one_margin(p, x, p.attrs.n_supports)
+    return p.attrs.one_class == 0 and y or p.map(p.less, 0, y) * 2 - 1
+end
+
+local function support_classes(p, x)
+    local attrs, labels, counts = p.attrs, p.attrs.classlabels_ints or {}, p.attrs.vectors_per_class or {}
+    if #labels ~= 2 or #counts ~= 2 or attrs.post_transform ~= "NONE" or (attrs.prob_a or {})[1] then
+        p.give_up "the prover knows only two numbered classes, with support vectors and plain scores"
+    end
+    local y = one_margin(p, x, counts[1] + counts[2])
+    local label = p.map(p.choose, p.map(p.less, 0, y), labels[1], labels[2])
+    return p.reshape(label, { #label }), p.concat({ y * -1, y }, 1)
+end
+
+local MACHINE = "support_vectors=[1.0,2.0,-1.0,0.5], coefficients=[2.0,-3.0], rho=[0.5], kernel_params=[0.5,1.0,2.0], "
+
 ---@type table<string, OperatorEntry>
 return {
     ["ai.onnx.ml.LinearRegressor"] = {
@@ -166,6 +205,21 @@ return {
                 .. 'intercepts=[0.5,2.0,0.0], classlabels_ints=[7,3,5], post_transform="SOFTMAX">(x:[2,2])',
         },
     },
-    ["ai.onnx.ml.SVMRegressor"] = { into = "MatMul and its kernel function", lower = support_regressor },
-    ["ai.onnx.ml.SVMClassifier"] = { into = "MatMul, its kernel function and ArgMax", lower = support_classifier },
+    ["ai.onnx.ml.SVMRegressor"] = {
+        into = "MatMul and its kernel function", lower = support_regressor,
+        meaning = support_regression,
+        instances = {
+            "ai.onnx.ml.SVMRegressor<" .. MACHINE .. 'n_supports=2, kernel_type="RBF">(x:[2,2])',
+            "ai.onnx.ml.SVMRegressor<" .. MACHINE .. 'n_supports=2, kernel_type="POLY">(x:[2,2])',
+            "ai.onnx.ml.SVMRegressor<" .. MACHINE .. 'n_supports=2, one_class=1>(x:[2,2])',
+        },
+    },
+    ["ai.onnx.ml.SVMClassifier"] = {
+        into = "MatMul, its kernel function and ArgMax", lower = support_classifier,
+        meaning = support_classes,
+        instances = {
+            "label, y = ai.onnx.ml.SVMClassifier<" .. MACHINE
+                .. "vectors_per_class=[1,1], classlabels_ints=[7,3]>(x:[2,2])",
+        },
+    },
 }

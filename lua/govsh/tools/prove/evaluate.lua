@@ -3,7 +3,7 @@
 local ops = require "govsh.core.ops"
 local tensor = require "govsh.core.tensor"
 
-local LARGEST_EXPONENT = 300
+local LARGEST_EXPONENT, HUGE = 300, 1e30
 
 local function is_finite(number) return number - number == 0 end
 
@@ -50,7 +50,7 @@ return function(point)
         return value
     end
     function value_of(p)
-        local sum, size = 0.0, 0.0
+        local sum, huge, size = 0.0, 0.0, 0.0
         for monomial, numerator in pairs(p.terms) do
             local product = numerator + 0.0
             for atom, power in pairs(monomial.powers) do
@@ -59,10 +59,11 @@ return function(point)
                 if atom.is_truth and value == 0 then product = 0 break end
                 product = product * value ^ power
             end
-            sum = sum + product
+            -- A choice between a number and the lowest float has that float twice, and it must cancel first.
+            if math.abs(product) > HUGE then huge = huge + product else sum = sum + product end
             size = size + math.abs(product)
         end
-        return sum / p.denominator, size / p.denominator
+        return (huge + sum) / p.denominator, size / p.denominator
     end
     return function(x)
         for need in pairs(x.needs or {}) do

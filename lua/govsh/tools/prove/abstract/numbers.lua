@@ -114,7 +114,17 @@ local function compared(relation, a, b)
     return holds, true
 end
 
-function Float.less(a, b) return (compared(scalar.less, a, b)) end
+function Float.less(a, b)
+    local holds, is_sure = compared(scalar.less, a, b)
+    if holds and is_sure and a == 0 then
+        -- Normal forms read a symbol's sign, but not the facts.
+        local positive = P.atom("symbol", {}, { name = path.fresh_name(), sign = "positive" })
+        local same = numbers.float(scalar.new(positive)).scalar
+        table.insert(path.facts.truths, scalar.equal(same, b.scalar))
+        b.scalar = same
+    end
+    return holds
+end
 
 function Float.equals(float, other)
     local holds, is_sure = compared(scalar.equal, float, other)

@@ -5,7 +5,7 @@ local undecided = require "govsh.tools.prove.undecided"
 
 local path = {}
 
-local MOST_PATHS, MOST_QUESTIONS = 10000, 200
+local MOST_PATHS, MOST_QUESTIONS = 20000, 200
 local END = {}
 
 ---@class PathFacts
