@@ -3,12 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "compare/aim/aim.h"
 #include "infer/infer.h"
 #include "ir/fingerprint.h"
 #include "ops/ml/lists.h"
 
-enum { MAX_REQUIRED_KEYS = 32, KEY_ROUNDS = 32, UNUSUAL_FACTOR = 8, ROUNDINGS = 4 };
+enum { MAX_REQUIRED_KEYS = 32, KEY_ROUNDS = 32, UNUSUAL_FACTOR = 8, ROUNDINGS = 4, MEDIAN_SAMPLES = 1 << 12 };
 
 /* Takes over `keys`. */
 static void add_keys(Aims *aims, Need need, Side side, Goal goal, Tensor *keys, const char *text) {
@@ -84,7 +85,7 @@ static void aim_at_all_rows(const Lookup *lookup) {
 static double *row_differences(const Lookup *lookup, const Tensor *own, const Tensor *other) {
     size_t rows = (size_t)lookup->rows, inner = (size_t)dims_product(own->dims, lookup->axis + 1, own->rank);
     double *differences = NEW_ARRAY(double, 2 * rows), *magnitudes = differences + rows;
-    for (Block a = {own}, b = {other}; block_next(&a) && block_next(&b);) {
+    for (Block a = {own}, b = {other}; !interrupted() && block_next(&a) && block_next(&b);) {
         for (size_t i = 0; i < a.count; i++) {
             size_t at = a.start + i, row = at / inner % rows;
             double x = a.reals[i], y = b.reals[i], difference = fabs(x - y);
@@ -98,39 +99,49 @@ static double *row_differences(const Lookup *lookup, const Tensor *own, const Te
     return differences;
 }
 
-typedef struct {
-    double difference;
-    int64_t row;
-} RankedRow;
+static int descending(const void *first, const void *second) {
+    double a = *(const double *)first, b = *(const double *)second;
+    return (a < b) - (a > b);
+}
 
-static int by_difference(const void *first, const void *second) {
-    const RankedRow *a = first, *b = second;
-    if (a->difference != b->difference) return a->difference < b->difference ? 1 : -1;
-    return (a->row > b->row) - (a->row < b->row);
+/* Of a long table, that of a sample. */
+static double median_difference(const double *differences, size_t rows) {
+    double sample[MEDIAN_SAMPLES];
+    size_t count = MIN(rows, MEDIAN_SAMPLES);
+    for (size_t i = 0; i < count; i++) sample[i] = differences[count == rows ? i : hash_mix(i + 1) % rows];
+    qsort(sample, count, sizeof *sample, descending);
+    return sample[count / 2];
+}
+
+/* The rows with the largest differences so far, largest first. */
+typedef struct {
+    size_t rows[MAX_REQUIRED_KEYS + 1], count;
+} Ranking;
+
+static void rank_row(Ranking *ranking, const double *differences, size_t row) {
+    size_t at = ranking->count;
+    for (; at > 0 && differences[ranking->rows[at - 1]] < differences[row]; at--)
+        ranking->rows[at] = ranking->rows[at - 1];
+    ranking->rows[at] = row;
+    ranking->count = MIN(ranking->count + 1, MAX_REQUIRED_KEYS);
 }
 
 /* Where a whole table is rescaled or rounded, any row tests that. The rows that stand out each need a trial. */
 static void aim_at_unusual_rows(const Lookup *lookup, const Tensor *own, const Tensor *other) {
-    size_t rows = (size_t)lookup->rows, differing = 0, aimed = 0;
-    double *differences = row_differences(lookup, own, other);
-    RankedRow *ranked = NEW_ARRAY(RankedRow, rows);
-    for (size_t row = 0; row < rows; row++) {
-        ranked[row] = (RankedRow){differences[row], (int64_t)row};
+    size_t rows = (size_t)lookup->rows, differing = 0;
+    double *differences = row_differences(lookup, own, other), usual = median_difference(differences, rows);
+    double rounding = ROUNDINGS * MAX(rounding_unit(own->dtype), rounding_unit(other->dtype));
+    double large = MAX(rounding, UNUSUAL_FACTOR * usual), small = usual > rounding ? usual / UNUSUAL_FACTOR : 0;
+    Ranking unusual = {0};
+    for (size_t row = 0; row < rows && !interrupted(); row++) {
         differing += differences[row] > 0;
+        if (differences[row] > large || differences[row] < small) rank_row(&unusual, differences, row);
     }
-    qsort(ranked, rows, sizeof *ranked, by_difference);
-    double usual = ranked[rows / 2].difference,
-           rounding = ROUNDINGS * MAX(rounding_unit(own->dtype), rounding_unit(other->dtype));
-    for (size_t i = 0; i < rows && aimed < MAX_REQUIRED_KEYS; i++) {
-        double difference = ranked[i].difference;
-        bool larger = difference > MAX(rounding, UNUSUAL_FACTOR * usual);
-        if (!larger && (usual <= rounding || difference * UNUSUAL_FACTOR >= usual)) continue;
-        aim_at_row(lookup, larger ? NEED_REQUIRED : NEED_WANTED, ranked[i].row);
-        aimed++;
-    }
-    if (differing > aimed) aim_at_all_rows(lookup);
+    for (size_t i = 0; i < unusual.count; i++)
+        aim_at_row(lookup, differences[unusual.rows[i]] > large ? NEED_REQUIRED : NEED_WANTED,
+                   (int64_t)unusual.rows[i]);
+    if (differing > unusual.count) aim_at_all_rows(lookup);
     free(differences);
-    free(ranked);
 }
 
 /* False if the two tables cannot be laid side by side. */
