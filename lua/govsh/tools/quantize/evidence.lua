@@ -16,10 +16,12 @@ local MADE_UP_INPUTS, MOST_HELD_OUT = 8, 32
 local MOST_BYTES_KEPT = 256 << 20
 local NOTHING = require("govsh.core.tensor").new({}, "float")
 
----@class Source Inputs that are read when they are needed, as govsh.Samples are.
+---@class MadeSource Inputs that are made up when they are read.
 ---@field count integer
 ---@field names? string[]
----@field read fun(self: Source, index: integer, model: Model): table<string, Datum>
+---@field read fun(self: MadeSource, index: integer, model: Model): table<string, Datum>
+
+---@alias Source govsh.Samples|MadeSource
 
 ---@class Evidence
 ---@field kind "held-out"|"samples"|"fixed"|"made-up" What it is judged on. Only with the first may it calibrate.

@@ -49,7 +49,7 @@ local function optimize(step, kept, pipeline)
     local draft, own = step.model, step.model.inputs
     local hidden = lists.filter(kept, function(weight) return weight.weight and weight.graph.role == "main" end)
     if hidden[1] then draft:set_inputs(draft.graph, lists.joined(own, hidden)) end
-    step:pass("optimize", function() return optimizer.run({ skip = SKIPPED_RULES }, pipeline) end)
+    step:pass("optimize", function() return (optimizer.run({ skip = SKIPPED_RULES }, pipeline)) end)
     if hidden[1] then draft:set_inputs(draft.graph, own) end
 end
 
