@@ -41,6 +41,11 @@ tap.test("the measure decides, however far off the predictions are", function()
     end
 end)
 
+tap.test("a narrow miss far below the allowance is not the end", function()
+    local layers = { layer(1e-4, 1), layer(1e-5, 1) }
+    tap.same(budget.choose(layers, 30, measurer(layers, 9.1)), { 1, 2 })
+end)
+
 tap.test("a measure that is NaN keeps no ratio", function()
     tap.same(budget.choose({ layer(0), layer(1e-9) }, 20, function() return 0 / 0 end), { 1, 1 })
 end)

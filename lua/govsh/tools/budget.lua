@@ -102,12 +102,15 @@ function budget.choose(layers, snr, measure)
     local allowance, kept, missed, measures = math.min(10 ^ (-snr / 10), most), 0, math.huge, 0
     spares[table.concat(best, " ")] = LONGEST_STRIDE
     for _ = 1, 4 * MOST_MEASURES do
-        local choice = within(layers, moves, allowance < most and allowance or math.huge)
+        local choice, noise = within(layers, moves, allowance < most and allowance or math.huge)
         local key = table.concat(choice, " ")
         if not spares[key] then
             local found = measure(choice)
             spares[key] = found == found and found - snr or -math.huge
             measures = measures + 1
+        elseif spares[key] < 0 then
+            -- Every allowance down to its own noise would give this miss again.
+            allowance = math.min(allowance, noise)
         end
         local spare = spares[key]
         if spare >= 0 and budget.cost(layers, choice) < budget.cost(layers, best) then best = choice end
