@@ -93,19 +93,24 @@ end
 ---@type table<Rule, DormantProbe[]|false>
 local dormant = setmetatable({}, { __mode = "k" })
 
+---@param entry Rule
+---@return DormantProbe[]?
+local function glance_at(entry)
+    local probes = {}
+    for place, text in ipairs(patterns_of(entry)) do
+        local needs = needs_of(text)
+        if not needs then return nil end
+        probes[place] = { rule = entry, place = place, needs = needs }
+    end
+    return probes
+end
+
 ---Most built-in rules are for operators that a given model lacks, and compiling them all takes as long as optimizing.
 ---@param entry Rule
 ---@return DormantProbe[]? probes Absent if it is compiled already, or has to be.
 function rule.dormant_probes(entry)
     if compiled[entry] or not entry.builtin then return nil end
-    if dormant[entry] == nil then
-        local probes = {}
-        for place, text in ipairs(patterns_of(entry)) do
-            local needs = probes and needs_of(text)
-            if needs then probes[place] = { rule = entry, place = place, needs = needs } else probes = false end
-        end
-        dormant[entry] = probes
-    end
+    if dormant[entry] == nil then dormant[entry] = glance_at(entry) or false end
     return dormant[entry] or nil
 end
 
