@@ -146,7 +146,7 @@ function execute.run(model, data, symbols)
         return known[value]
     end })
     for _, node in ipairs(model.graph.nodes) do
-        local results = run_node(node, arrays, data)
+        local results = assert(run_node(node, arrays, data))
         for port, output in ipairs(node.outputs) do
             if is_sequence(data[output]) then
                 arrays[output] = results[port]
