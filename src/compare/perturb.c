@@ -6,6 +6,7 @@
 #include "compare/gap.h"
 #include "compare/run.h"
 #include "infer/infer.h"
+#include "ir/edit.h"
 #include "ops/ml/forest.h"
 
 enum { SMALL_CONSTANT = 1 << 16, GENTLE_SAMPLES = 8 };
@@ -109,6 +110,26 @@ static void perturb_subnormals(Perturber *perturber, const Node *node) {
     if (copy) trace_set(&perturber->trace, node->outputs[0], datum_of_tensor(copy));
 }
 
+/* A classic model holds its weights in an attribute. They are terms too, and the only ones that show how much of its
+ * sum cancels where the inputs hardly matter. */
+static bool run_with_moved_coefficients(Perturber *perturber, const Node *node, const Feeds *feeds) {
+    const Attr *given = node_attr(node, "coefficients");
+    Task task = *perturber->task;
+    Tensor *list = given && given->kind == ATTR_FLOATS && given->count ? constant_of_attr(given, NULL) : NULL;
+    if (!list) return trace_run(&perturber->trace, &task, node, feeds, &perturber->error);
+    Datum moved = perturbed(perturber, datum_of_tensor(list), (uint64_t)node->id << 32, false);
+    Attr attr = *given;
+    attr.floats = moved.tensor->data;
+    Model *draft = model_fork(task.model);
+    edit_set_attr(draft, node->id, attr);
+    task.model = draft;
+    bool ran = trace_run(&perturber->trace, &task, model_node(draft, node->id), feeds, &perturber->error);
+    model_release(draft);
+    datum_release(moved);
+    tensor_release(list);
+    return ran;
+}
+
 static bool perturb_node(Perturber *perturber, const Node *node) {
     const Model *model = perturber->task->model;
     const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
@@ -126,7 +147,7 @@ static bool perturb_node(Perturber *perturber, const Node *node) {
         datum_release(feed->datum);
         feed->datum = moved;
     }
-    bool ran = trace_run(&perturber->trace, perturber->task, node, &feeds, &perturber->error);
+    bool ran = run_with_moved_coefficients(perturber, node, &feeds);
     bool keep_short =
         short_inputs && (node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node) || !schema);
     for (size_t i = 0; ran && rounding && i < node->output_count; i++) {

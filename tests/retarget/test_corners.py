@@ -53,10 +53,42 @@ def running_sums_keep_a_nan_to_their_own_side():
 
 @tap.test
 def any_constant_power():
-    edges = np.array([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1.01, -0.99, 0.7], np.float32)
-    for exponent in 0, 0.3, -2.2, 10, 11, -11, 9.5:
+    edges = np.array([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1.01, -0.99, 0.7, -3.4028235e38], np.float32)
+    for exponent in 0, 0.3, -2.2, 10, 11, -11, 9.5, 0.5, -0.5, 1.5, -2.5:
         graph = f"(float[1] x) => (float[1] y) <float e = {{{exponent}}}> {{ y = Pow(x, e) }}"
         lowers("Pow", 15, graph, *({"x": x} for x in edges[:, None]))
+
+
+@tap.test
+def the_root_of_a_positive_number_needs_no_guard():
+    graph = """(float[3] x) => (float[3] y) <float e = {-0.5}, float one = {1}> {
+        square = Mul(x, x) sum = Add(square, one) y = Pow(sum, e) }"""
+    after = changed(model_file(15, graph), "lower Pow")
+    assert [node.op_type for node in after.graph.node] == ["Mul", "Add", "Sqrt", "Div"]
+
+
+@tap.test
+def a_target_without_max_gets_a_bare_root_as_an_approximation():
+    path = model_file(15, "(float[3] x) => (float[3] y) <float e = {0.5}> { y = Pow(x, e) }")
+    assert [node.op_type for node in changed(path, "lower target=Sqrt,Mul rtol=1e-6").graph.node] == ["Sqrt"]
+    after = changed(path, "lower target=Sqrt,Mul,Add,Sub,Relu rtol=1e-6")
+    np.testing.assert_allclose(runtime.session(after).run(None, {"x": np.float32([0, 1e-8, 4])})[0], [0, 1e-4, 2], 1e-6)
+
+
+@tap.test
+def many_support_vectors_cancel():
+    """As after training on classes that overlap: most weights are at their bound, and the kernel is wide."""
+    count, vectors = 400, normal(400, 2)
+    weights = [50.0] * count + [-50.0] * count
+    vectors = np.concatenate([vectors, vectors + normal(count, 2) / 100]).ravel().tolist()
+    graph = f"""(float[n,2] x) => (int64[n] label, float[n,2] y) {{ label, y = ai.onnx.ml.SVMClassifier <
+        classlabels_ints = [0, 1], coefficients = {weights}, support_vectors = {vectors}, rho = [1.0],
+        vectors_per_class = [{count}, {count}], kernel_type = "RBF", kernel_params = [0.001, 0.0, 3.0]> (x) }}"""
+    path, feed = model_file(17, graph), {"x": normal(20, 2)}
+    after = changed(path, "lower ai.onnx.ml")
+    assert not any(node.domain for node in after.graph.node)
+    wanted, found = (runtime.session(model).run(None, feed)[1] for model in (onnx.load(path), after))
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=3e-4)
 
 
 @tap.test

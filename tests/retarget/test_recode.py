@@ -137,6 +137,24 @@ tap.case("QLinear to floats, before DequantizeLinear has an axis", goes_back, Qu
 
 
 @tap.test
+def the_runtimes_own_quantizers_are_fused_too():
+    options = {"reduce_range": True, "extra_options": {"UseQDQContribOps": True}}
+    apart = quantized_by(quantization.quantize_static, network(), Calibration(IMAGES), **options)
+    assert {node.domain for node in apart.graph.node if "Linear" in node.op_type} == {"com.microsoft"}
+    fused, _ = changed(apart, "qlinear")
+    assert (operators(fused)["QLinearConv"], operators(fused)["QLinearMatMul"]) == (2, 1)
+    require_decibels(40, apart, fused)
+
+
+@tap.test
+def wide_codes_are_named_as_the_reason():
+    options = {"activation_type": QuantType.QUInt16, "extra_options": {"UseQDQContribOps": True}}
+    apart = quantized_by(quantization.quantize_static, network(), Calibration(IMAGES), **options)
+    _, report = changed(apart, "qlinear")
+    assert "QLinearMatMul does not make uint16 of uint16, int8" in [row["reason"] for row in report["left"]]
+
+
+@tap.test
 def channels_need_opset_13_in_qdq():
     _, report = changed(static(network(12), QuantFormat.QOperator, per_channel=True), "qdq")
     assert all("opset 13" in row["reason"] for row in report["left"]) and len(report["left"]) == 3

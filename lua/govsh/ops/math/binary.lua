@@ -6,6 +6,7 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
+local range = require "govsh.core.range"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
@@ -58,7 +59,27 @@ local function halves_in(exponent)
     return exponent and math.abs(exponent) <= LARGEST_POWER and math.tointeger(math.abs(exponent) * 2) or nil
 end
 
----A negative base has a power only where the exponent is whole, or where it is infinite.
+---Of the negative numbers, only minus infinity has powers that are not whole, and they are those of infinity.
+---@param b Builder
+---@param x Value
+---@return Value
+local function base_of_root(b, x)
+    if not range.new(b.model):of(x).minus_infinity then return x end
+    -- The first is negative for every other number. Max as a Relu of the difference keeps the digits of its second.
+    return b.Max(x * -0.5 + graph.traits(x).lowest, x)
+end
+
+---Sqrt keeps the sign of a zero, which its reciprocal would show.
+---@param b Builder
+---@param x Value
+---@param is_inverse boolean
+---@return Value
+local function root(b, x, is_inverse)
+    local y = b.Sqrt(base_of_root(b, x))
+    if not is_inverse then return y end
+    return 1 / ((range.new(b.model):of(x).low or 0) > 0 and y or b.Abs(y))
+end
+
 local function power_by_logarithm(b, _, x, y)
     local exponent = plain_number(x, y)
     if not exponent or math.abs(exponent) == math.huge or halves_in(exponent) or not graph.is_float(x) then
@@ -66,11 +87,19 @@ local function power_by_logarithm(b, _, x, y)
     end
     local wide = weights.wide(b, x)
     local is_whole = exponent % 1 == 0
-    local magnitude = is_whole and b.Abs(wide) or b.Where(b.Less(wide, graph.traits(wide).lowest), -wide, wide)
+    local magnitude = is_whole and b.Abs(wide) or base_of_root(b, wide)
     local power = b.Exp(b.Log(magnitude) * exponent)
     -- The reciprocal tells the sign of a zero too.
     if exponent % 2 == 1 then power = b.Where(b.Less(wide + 1 / wide, 0), -power, power) end
     return weights.cast_like(b, power, x)
+end
+
+---For a target without Max or Abs. It gives NaN at minus infinity, and keeps the sign of a zero.
+local function power_by_bare_root(b, _, x, y)
+    local exponent = plain_number(x, y)
+    local halves = halves_in(exponent)
+    if not (halves and halves % 2 == 1 and graph.is_float(x)) then return nil end
+    return by_squaring(exponent < 0 and 1 / b.Sqrt(x) or b.Sqrt(x), halves)
 end
 
 local function lower_power(b, _, x, y)
@@ -82,9 +111,9 @@ local function lower_power(b, _, x, y)
     if exponent == 0 then return b.Expand(b:const(1, x), b.Shape(x)) end
     if not halves then return nil, "its exponent is no small constant multiple of a half" end
     if not graph.is_float(x) and (exponent < 0 or halves % 2 == 1) then return nil, "its base is no float" end
-    local base_factor = exponent < 0 and 1 / x or x
     if halves == 2 and exponent > 0 then return x * 1 end
-    return halves % 2 == 0 and by_squaring(base_factor, halves // 2) or by_squaring(b.Sqrt(base_factor), halves)
+    if halves % 2 == 1 then return by_squaring(root(b, x, exponent < 0), halves) end
+    return by_squaring(exponent < 0 and 1 / x or x, halves // 2)
 end
 
 ---@param pair fun(b: Builder, x: Value, y: Value): Value
@@ -313,6 +342,7 @@ return {
     BitShift = { changes = { [28] = { down = shift_within_width } } },
     Pow = {
         into = "Mul and Sqrt", lower = lower_power, alternatives = { power_by_logarithm },
+        approximations = { power_by_bare_root },
         instances = { "Pow(x:[2], 2.0)", "Pow(x:[2], 3.0)", "Pow(x:[2], 0.5)", "Pow(x:[2], -2.0)" },
         changes = { [7] = changes.BROADCAST_BY_AXIS, [12] = { down = exponent_like_base } }, meaning = wrapping(power),
     },

@@ -83,7 +83,7 @@ local function operand_ports(b, call)
     local ports = {}
     for port, input in ipairs(call.node.inputs) do
         local is_real = input and graph.is_float(input)
-        local operand = is_real and formulas.known(call.operands[port], "the scale of an operand")
+        local operand = is_real and (call.operands[port] or decline "an operand is not quantized")
         ports = lists.joined(ports, operand and coded.ports(b, operand) or { input })
     end
     return ports

@@ -101,7 +101,9 @@ local function category_mapper(b, attrs, x)
 end
 
 local function one_hot_encoder(b, attrs, x)
-    if attrs.zeros == 0 then return nil, "it is to fail on an unknown category" end
+    if attrs.zeros == 0 then
+        return nil, "it is to fail on an unknown category; after `attr op:OneHotEncoder zeros=1` it gives zeros there"
+    end
     local is_text = formulas.known(graph.traits(x), "the type").kind == "string"
     local keys = is_text and tensor.new(attrs.cats_strings, "string") or tensor.new(attrs.cats_int64s, "int64")
     return b.Cast(compared(b, x.dtype == keys.dtype and x or b.Cast(x, { to = "int64" }), keys), { to = "float" })

@@ -50,15 +50,16 @@ end
 ---Distances are taken from the differences, since expanding their squares would cancel far from the origin.
 ---@param b Builder
 ---@param rows Value
+---@param vectors number[] One after the other.
 ---@param count integer
 ---@return Value likenesses [rows, count], to each support vector.
-local function likenesses(b, attrs, rows, count)
+local function likenesses(b, attrs, rows, vectors, count)
     local gamma, offset, degree = table.unpack((attrs.kernel_params or {})[1] and attrs.kernel_params or { 0, 0, 0 })
     if attrs.kernel_type == "RBF" then
-        local vectors = b:const(attrs.support_vectors, rows, { count, #attrs.support_vectors // count })
-        return b.Exp(b.ReduceSumSquare(b.Unsqueeze(rows, { 1 }) - vectors, { axes = { 2 }, keepdims = 0 }) * -gamma)
+        local centres = b:const(vectors, rows, { count, #vectors // count })
+        return b.Exp(b.ReduceSumSquare(b.Unsqueeze(rows, { 1 }) - centres, { axes = { 2 }, keepdims = 0 }) * -gamma)
     end
-    local sums = products(b, rows, attrs.support_vectors, count)
+    local sums = products(b, rows, vectors, count)
     if attrs.kernel_type == "LINEAR" then return sums end
     sums = sums * gamma + offset
     return attrs.kernel_type == "POLY" and b.Pow(sums, b:const(degree, sums)) or b.Tanh(sums)
@@ -66,7 +67,7 @@ end
 
 local function support_regressor(b, attrs, x)
     local rows = scores.reals(b, scores.rows(b, x))
-    local terms = attrs.n_supports > 0 and likenesses(b, attrs, rows, attrs.n_supports) or rows
+    local terms = attrs.n_supports > 0 and likenesses(b, attrs, rows, attrs.support_vectors, attrs.n_supports) or rows
     local y = scores.as_type(b, products(b, terms, attrs.coefficients, 1) + attrs.rho[1], "float")
     return attrs.one_class == 0 and y or b.Where(b.Greater(y, 0), b:const(1, y), b:const(-1, y))
 end
@@ -100,6 +101,32 @@ local function contests_of(counts, coefficients)
     return { weights = weights, gains = gains, votes = lists.range(0, #counts) }
 end
 
+local GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+---Each class's vectors lie together and have weights of one sign, so a sum in that order would grow large before it
+---cancels, and lose its digits. This order deals the classes out evenly, also to sums that take every nth term.
+---@param count integer
+---@return integer[] order From 0.
+local function mixed_order(count)
+    local order = lists.range(0, count)
+    table.sort(order, function(i, j) return i * GOLDEN_RATIO % 1 < j * GOLDEN_RATIO % 1 end)
+    return order
+end
+
+---@param list number[] Runs of as many items as `order` has.
+---@param order integer[]
+---@param width integer The numbers in an item.
+---@return number[]
+local function reordered(list, order, width)
+    local result = {}
+    for start = 0, #list - 1, #order * width do
+        for _, place in ipairs(order) do
+            table.move(list, start + place * width + 1, start + (place + 1) * width, #result + 1, result)
+        end
+    end
+    return result
+end
+
 local function support_classifier(b, attrs, x)
     local labels, counts, transform = labels_of(attrs), attrs.vectors_per_class or {}, attrs.post_transform
     if (attrs.prob_a or {})[1] then return nil, "its probabilities come from an iteration" end
@@ -109,8 +136,10 @@ local function support_classifier(b, attrs, x)
         return b.Gather(b:const(labels), scores.best(b, sums)), scores.transformed(b, transform, sums, #labels)
     end
     local contests, count = contests_of(counts, attrs.coefficients), #attrs.rho
-    local terms = likenesses(b, attrs, rows, #contests.weights // count)
-    local margins = scores.as_type(b, products(b, terms, contests.weights, count) + b:const(attrs.rho, rows), "float")
+    local order = mixed_order(#contests.weights // count)
+    local vectors = reordered(attrs.support_vectors, order, #attrs.support_vectors // #order)
+    local sums = products(b, likenesses(b, attrs, rows, vectors, #order), reordered(contests.weights, order, 1), count)
+    local margins = scores.as_type(b, sums + b:const(attrs.rho, rows), "float")
     local wins = b.Cast(b.Greater(margins, 0), { to = "float" })
     local votes = products(b, wins, contests.gains, #labels) + b:const(contests.votes, wins)
     local shown = count == 1 and scores.of_two(b, transform, margins, transform ~= "NONE")

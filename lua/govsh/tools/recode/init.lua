@@ -109,6 +109,7 @@ function recode.to_qlinear(draft, step, options)
     table.insert(rules, rulebook.get "relu_before_quantize")
     table.insert(rules, rulebook.get "move_codes")
     local count = run(draft, rules, step)
+    drop_emptied_domains(draft, step)
     return { count = count, left = left_over(draft, function(node) return job.reasons[node.id] end) }, job.rounded
 end
 

@@ -1,6 +1,7 @@
 -- Rules that make one quantized operator of a plain one between DequantizeLinear and QuantizeLinear.
 
 local builder = require "govsh.graph.builder"
+local carriers = require "govsh.tools.recode.carriers"
 local coded = require "govsh.ops.support.coded"
 local entries = require "govsh.ops"
 local format = require "govsh.base.format"
@@ -28,13 +29,30 @@ local function coded_by(node, codes)
     return { codes = codes, scale = scale, zero = node.inputs[3] or nil, axis = axis }
 end
 
+---@param value Value|false
+---@return Node?
+local function dequantizer_of(value)
+    local node = value and value.producer
+    return node and node.op == "DequantizeLinear" and node.traits.dequantizes and not node.unfamiliar and node or nil
+end
+
+---@param call QdqCall
+---@return string types Of its operands' codes, as "uint8, int4".
+local function types_of(call)
+    local types = {}
+    for port in ipairs(call.node.inputs) do
+        if call.operands[port] then table.insert(types, call.operands[port].codes.dtype) end
+    end
+    return table.concat(types, ", ")
+end
+
 ---@param m Match
 ---@param job FusionJob
 ---@return QdqCall? call Absent unless its first float operand is dequantized.
 local function call_of(m, job)
     local node, operands = m.y.producer, {}
     for port, input in ipairs(node.inputs) do
-        local source = graph.made_by(input, "DequantizeLinear")
+        local source = dequantizer_of(input)
         operands[port] = source and coded_by(source, source.inputs[1] --[[@as Value]])
     end
     local result = coded_by(m.root, m.outputs[1] --[[@as Value]])
@@ -57,7 +75,7 @@ local function fused(op, b, call, job)
     if not codes then return nil, reason end
     local made = codes.producer --[[@as Node]]
     if not formulas.is_understood(made) or codes.dtype ~= call.result.codes.dtype then
-        return nil, ("%s does not take such operands"):format(made.op)
+        return nil, ("%s does not make %s of %s"):format(made.op, call.result.codes.dtype, types_of(call))
     end
     if job.must_load and not kernels.admits(made) then
         return nil, ("onnxruntime has no %s for those types (see `set loadable`)"):format(made.op)
@@ -83,7 +101,7 @@ local function rule_of(op, job)
         return codes
     end
     local plain = entries.of(op).from_qdq.op
-    local from = ("y = %s<_...>(operands...); QuantizeLinear<_...>(y, scale, zero?)"):format(plain)
+    local from = ("y = %s<_...>(operands...); %s(y, scale, zero?)"):format(plain, carriers.QUANTIZE)
     return { name = "qlinear_" .. plain:lower(), from = from, to = to }
 end
 
@@ -101,7 +119,7 @@ end
 ---@type Rule
 local CLIP_BEFORE_QUANTIZE = {
     name = "clip_before_quantize", where = saturates_anyway,
-    from = "QuantizeLinear<_...>(Clip<min=low, max=high>(x), scale:const, zero:const)",
+    from = carriers.QUANTIZE .. "(Clip<min=low, max=high>(x), scale:const, zero:const)",
     to = function(m, b) return b:copy(m.root, { inputs = graph.inputs_with(m.root, m.x) }) end,
 }
 
