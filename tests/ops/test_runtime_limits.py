@@ -103,6 +103,18 @@ def probit_is_approximated_as_there():
 
 
 @tap.test
+def two_classes_without_support_vectors_are_labelled_as_there():
+    steps = np.arange(-2, 2.1, 0.25, dtype=np.float32)
+    feeds = {"x": np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)}
+    for weight in 1.0, -1.0:
+        for rho in [0.25], [0.25, 1.0]:
+            call = f"""ai.onnx.ml.SVMClassifier <classlabels_ints = [4, 7], rho = {rho},
+                coefficients = [1.0, 0.0, 0.0, {weight}], kernel_params = [0.0, 0.0, 0.0]>"""
+            model = parsed(f"g (float[n,2] x) => (int64[n] y) {{ y, scores = {call} (x) }}")
+            keeps_what_onnxruntime_gives("ai.onnx.ml", model, feeds)
+
+
+@tap.test
 def a_target_without_a_vote_is_as_there():
     for aggregate in "SUM", "AVERAGE", "MIN", "MAX":
         for bases in [1.0], [1.0, 2.0]:

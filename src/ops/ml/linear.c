@@ -131,6 +131,7 @@ static void decide_regression(OpCall *call, int64_t row, const double *likenesse
 typedef struct {
     Machine machine;
     int64_t classes, *starts; /* of each class's vectors, and their end; NULL without support vectors */
+    double decisive;          /* a best score from this on gives the second class; NaN if none does */
     double *votes, *wins;     /* for each class; and for each pair, the probability that the first wins */
 } Contests;
 
@@ -147,6 +148,16 @@ static bool take_classes(OpCall *call, Contests *c) {
     return (c->classes > 1 && c->starts[c->classes]) || op_fail(call, "needs two classes and a support vector");
 }
 
+/* Without support vectors, onnxruntime reads the better of two scores as if it were the second class's alone: as a
+ * probability if no coefficient is negative, and otherwise as a margin. */
+static double decisive_score(OpCall *call, int64_t classes) {
+    const Attr *coefficients = op_attr(call, "coefficients");
+    if (classes != 2 || !coefficients) return NAN;
+    for (size_t i = 0; i < coefficients->count; i++)
+        if (coefficients->floats[i] < 0) return nextafter(0, 1);
+    return 0.5;
+}
+
 static bool shape_svm_classifier(OpCall *call) {
     Contests *c = call->params;
     Machine *machine = &c->machine;
@@ -156,6 +167,7 @@ static bool shape_svm_classifier(OpCall *call) {
     if (!counts || !counts->count) {
         const Tensor *intercepts = list_needed(call, "rho");
         machine->intercepts = intercepts ? intercepts->data : NULL;
+        c->decisive = decisive_score(call, c->classes);
         return intercepts && take_vectors(call, "coefficients", c->classes) && scoring_finish(call, c->classes);
     }
     int64_t pairs = c->classes * (c->classes - 1) / 2;
@@ -237,7 +249,8 @@ static void decide_class(OpCall *call, int64_t row, const double *likenesses) {
     double *scores = scores_row(call, row);
     if (c->starts) hold_contests(c, likenesses, scores);
     for (int64_t i = 0; !c->starts && i < c->classes; i++) scores[i] = likenesses[i] + c->machine.intercepts[0];
-    scores_label(call, row, scores_best(c->starts ? c->votes : scores, c->classes));
+    int64_t best = scores_best(c->starts ? c->votes : scores, c->classes);
+    scores_label(call, row, !c->starts && scores[best] >= c->decisive ? 1 : best);
     if (c->machine.slopes) couple_probabilities(c, scores);
     if (c->starts && !c->machine.slopes && c->classes == 2)
         scores_of_two(scoring->transform, scoring->transform != POST_NONE, scores);

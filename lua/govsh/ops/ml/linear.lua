@@ -102,6 +102,7 @@ local function contests_of(counts, coefficients)
 end
 
 local GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+local JUST_BELOW_HALF = 0x1.fffffep-2
 
 ---Each class's vectors lie together and have weights of one sign, so a sum in that order would grow large before it
 ---cancels, and lose its digits. This order deals the classes out evenly, also to sums that take every nth term.
@@ -127,13 +128,28 @@ local function reordered(list, order, width)
     return result
 end
 
+---Without support vectors, onnxruntime reads the better of two scores as if it were the second class's alone: as a
+---probability if no coefficient is negative, and otherwise as a margin.
+---@param b Builder
+---@param sums Value [rows, classes]
+---@param count integer The classes.
+---@return Value classes [rows]
+local function best_of_linear(b, attrs, sums, count)
+    local best = scores.best(b, sums)
+    if count ~= 2 then return best end
+    local score = b.ReduceMax(sums, { axes = { 1 }, keepdims = 0 })
+    local is_margin = lists.filter(attrs.coefficients, function(weight) return weight < 0 end)[1]
+    return b.Where(b.Greater(score, is_margin and 0 or JUST_BELOW_HALF), 1, best)
+end
+
 local function support_classifier(b, attrs, x)
     local labels, counts, transform = labels_of(attrs), attrs.vectors_per_class or {}, attrs.post_transform
     if (attrs.prob_a or {})[1] then return nil, "its probabilities come from an iteration" end
     local rows = scores.reals(b, scores.rows(b, x))
     if not counts[1] then
         local sums = scores.as_type(b, products(b, rows, attrs.coefficients, #labels) + attrs.rho[1], "float")
-        return b.Gather(b:const(labels), scores.best(b, sums)), scores.transformed(b, transform, sums, #labels)
+        local best = best_of_linear(b, attrs, sums, #labels)
+        return b.Gather(b:const(labels), best), scores.transformed(b, transform, sums, #labels)
     end
     local contests, count = contests_of(counts, attrs.coefficients), #attrs.rho
     local order = mixed_order(#contests.weights // count)
