@@ -4,6 +4,7 @@ local arguments = require "govsh.base.arguments"
 local calls = require "govsh.base.calls"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
+local message = require "govsh.base.message"
 local onnx = require "govsh.core.onnx"
 local suggest = require "govsh.base.suggest"
 local system = require "govsh.base.system"
@@ -235,9 +236,11 @@ function command.invoke(entry, call)
     local values = read_arguments(entry, call.args)
     call.name, call.entry = entry.name, entry
     call.options, values[#entry.args + 1] = read_options(entry, call.options)
+    if not calls.outermost() then message.start_progress(entry.name) end
     local data = calls.run(setmetatable(call, Call), entry.run, table.unpack(values, 1, #entry.args + 1))
     if type(data) == "table" then makers[data] = entry end
     if calls.outermost() then return data end
+    message.end_progress()
     -- Weights are read straight from their files, so a result is void if another program wrote to one meanwhile.
     onnx.check_files()
     calls.notify(call, data)

@@ -4,6 +4,7 @@
 ---@class govsh.RunOptions
 ---@field input? string the program's standard input
 ---@field timeout? number seconds after which it is killed
+---@field progress? string plain words, shown with the seconds that are gone of `timeout`
 ---@field folder? string where it runs
 ---@field on_terminal? boolean it writes to govsh's own output, and handles Ctrl-C itself
 

@@ -1,6 +1,7 @@
 #include "base/child.h"
 
 #include "base/interrupt.h"
+#include "base/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,14 +51,18 @@ static int await(const ChildRequest *request, pid_t child, ChildResult *result) 
     double started = clock_seconds();
     int status = 0;
     pid_t ended;
+    Progress progress = progress_start(request->progress);
     for (int pause = 1; (ended = waitpid(child, &status, WNOHANG)) == 0;) {
         double elapsed = clock_seconds() - started;
         result->timed_out = request->time_limit > 0 && elapsed > request->time_limit;
         if (result->timed_out || (interrupted() && !request->on_terminal)) kill(child, SIGKILL);
+        if (request->progress) progress_update(&progress, (size_t)elapsed, (size_t)request->time_limit + 1);
         poll(NULL, 0, pause);
         if (elapsed > 1) pause = POLL_MILLISECONDS;
     }
-    if (ended < 0) return errno;
+    int failure = ended < 0 ? errno : 0;
+    progress_end(&progress);
+    if (failure) return failure;
     result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->status = result->signal ? SIGNAL_STATUS + result->signal : WEXITSTATUS(status);
     return 0;

@@ -75,6 +75,8 @@ static int system_run(lua_State *L) {
     request.folder = lua_tostring(L, -1);
     lua_getfield(L, 2, "timeout");
     request.time_limit = lua_tonumber(L, -1);
+    lua_getfield(L, 2, "progress");
+    request.progress = lua_tostring(L, -1);
     lua_getfield(L, 2, "on_terminal");
     request.on_terminal = lua_toboolean(L, -1);
 

@@ -194,6 +194,39 @@ def long_work_sends_progress():
 
 
 @tap.test
+def the_quiet_time_counts_from_the_start_of_a_command_whose_parts_are_short():
+    # This clock gains a second at each look.
+    hurry = "local s, t = require 'govsh.core.system', 0; s.clock = function() t = t + 1 return t end"
+    proto = model("g (float[3] x) => (float[3] y) { a = Neg(x) b = Neg(a) [last] y = Tanh(b) }")
+    cases = [
+        ("optimize", [], ["round 1, 3 nodes", "checking the step"]),
+        ("convert", ["float16"], ["finding ranges, at last", "node 1 of 1"]),
+        ("prove", ["Neg(Neg(x)) => x"], ["making up models", "case 1 of"]),
+    ]
+    with Shell(proto) as shell:
+        shell.send({"line": hurry})
+        shell.reply()
+        for name, args, expected in cases:
+            shell.send({"command": name, "args": args})
+            texts = []
+            while "event" in (event := shell.read()):
+                texts.append(event["text"])
+            assert event["status"] == 0, event
+            for words in expected:
+                assert any(text.startswith(f"{name}: ") and words in text for text in texts), (words, texts)
+
+
+@tap.test
+def waiting_for_a_program_can_send_progress():
+    with Shell(SMALL) as shell:
+        shell.send({"line": "require('govsh.base.system').run({'sleep', '60'}, {timeout = 60, progress = 'asleep'})"})
+        event = shell.read()
+        assert event["text"] == "asleep" and event["done"] < event["total"], event
+        shell.send({"interrupt": True})
+        assert shell.reply()["status"] == 130
+
+
+@tap.test
 def it_ends_when_its_client_has_gone():
     shell = Shell(SMALL)
     shell.send({"line": ENDLESS})

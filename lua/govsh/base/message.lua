@@ -9,8 +9,10 @@ local system = require "govsh.core.system"
 local message = {}
 
 local QUIET_SECONDS, REDRAW_SECONDS, ERASE_LINE = 0.5, 0.1, "\r\27[K"
+local COUNT_LASTS_SECONDS = 1
 
 local next_redraw, progress_shown = nil, false
+local activity, counted_at = nil, -math.huge
 
 ---Removes the progress line. The shell does so after each command.
 function message.end_progress()
@@ -19,15 +21,23 @@ function message.end_progress()
     next_redraw, progress_shown = nil, false
 end
 
----Shows how far long work has come, on a terminal only. Cheap enough to call for every item.
----@param text string a format, where there are arguments
----@param ... any
-function message.progress(text, ...)
-    local now = system.clock()
+---The quiet time counts from here, since a long command may be made of short parts.
+---@param name string Of the command.
+function message.start_progress(name)
+    activity, counted_at, next_redraw = name, -math.huge, system.clock() + QUIET_SECONDS
+end
+
+---@param now number
+---@return boolean
+local function is_due(now)
     next_redraw = next_redraw or now + QUIET_SECONDS
-    if now < next_redraw then return end
+    if now < next_redraw then return false end
     next_redraw = now + REDRAW_SECONDS
-    if select("#", ...) > 0 then text = text:format(...) end
+    return true
+end
+
+---@param text string
+local function draw(text)
     if state.client then return state.client.send { event = "progress", text = text } end
     local columns = system.terminal "stderr"
     if not columns or os.getenv "TERM" == "dumb" then return end
@@ -35,13 +45,30 @@ function message.progress(text, ...)
     progress_shown = true
 end
 
+---Shows how far long work has come, on a terminal only. Cheap enough to call for every item.
+---@param text string a format, where there are arguments
+---@param ... any
+function message.progress(text, ...)
+    counted_at = system.clock()
+    if is_due(counted_at) then draw(select("#", ...) > 0 and text:format(...) or text) end
+end
+
+---Progress of what may be one item of larger work, whose own count goes first.
+---@param text string a format
+---@param ... any
+function message.stage(text, ...)
+    local now = system.clock()
+    if now - counted_at < COUNT_LASTS_SECONDS or not is_due(now) then return end
+    draw((activity and activity .. ": " or "") .. text:format(...))
+end
+
 ---Progress through samples, which stays in sight while the interpreter shows its own.
----@param activity string
+---@param words string
 ---@param index integer Past `count`, the work is over.
 ---@param count integer
-function message.sample_progress(activity, index, count)
+function message.sample_progress(words, index, count)
     system.progress_context(index <= count and ("sample %d of %d, "):format(index, count) or "")
-    if index <= count then message.progress("%s: sample %d of %d", activity, index, count) end
+    if index <= count then message.progress("%s: sample %d of %d", words, index, count) end
 end
 
 local function writer(level, style)

@@ -39,6 +39,7 @@
 local calls = require "govsh.base.calls"
 local inputs = require "govsh.compare.inputs"
 local lists = require "govsh.base.lists"
+local message = require "govsh.base.message"
 local settings = require "govsh.base.settings"
 local state = require "govsh.base.state"
 local system = require "govsh.base.system"
@@ -265,6 +266,7 @@ local function judge(step)
     if not step.checked then return { verdict = "unchecked", ok = true, summary = "unchecked" } end
     local options = setmetatable({ relation = step.relation }, { __index = step.options })
     local guard = require "govsh.guard"
+    message.stage "checking the step"
     local verdict = (options.check or guard.check)(step.before, step.version.model, options)
     if verdict.verdict == "different" and not options.force then guard.refuse(verdict, step.version) end
     if verdict.verdict == "undecided" then guard.warn(verdict) end

@@ -195,7 +195,7 @@ function batch.run(run, rules, apply)
             recent[run.applied % RECENT] = probe.rule
             if run.step then run.step:note_application(probe.label, place) end
             if run.applied > run.budget then refuse_endless(run, recent) end
-            if run.applied % 256 == 0 then message.progress("%s", format.plural(run.applied, "rewrite")) end
+            if run.applied % 256 == 0 then message.stage("%s", format.plural(run.applied, "rewrite")) end
         end
     end
     note_costs(run, found, probes, hits)

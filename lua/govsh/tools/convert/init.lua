@@ -5,6 +5,7 @@ local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local lists = require "govsh.base.lists"
+local message = require "govsh.base.message"
 local tensor = require "govsh.core.tensor"
 
 local convert = {}
@@ -224,7 +225,8 @@ function convert.run(draft, target, kept, interface)
     local before, count = draft:snapshot(), 0
     local conversion = { draft = draft, target = target, changed = {}, casts = {} }
     if interface then convert_inputs(conversion, before) end
-    for _, node in ipairs(before.nodes) do
+    for index, node in ipairs(before.nodes) do
+        message.stage("node %d of %d", index, before.node_count)
         if convert_node(conversion, node, kept[node.id] ~= nil) then count = count + 1 end
     end
     for _, body in ipairs(before.graphs) do convert_outputs(conversion, body, interface and body.role == "main") end

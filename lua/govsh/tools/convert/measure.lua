@@ -139,6 +139,7 @@ local function examine(survey, step)
     local ins, outs = survey.ports(node)
     if not ins or kept[node.id] then return end
     local problem
+    message.stage("finding ranges, at %s", node.name or node.op)
     if survey.run.underflows and survey.narrow.target == "float16" then fear_growth(survey, step) end
     for port, input in ipairs(node.inputs) do
         if input and ins[port] and not (input.is_constant and limits.is_clamped(node, port)) then

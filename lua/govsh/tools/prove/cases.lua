@@ -7,6 +7,7 @@ local errors = require "govsh.base.errors"
 local execute = require "govsh.tools.prove.execute"
 local format = require "govsh.base.format"
 local instances = require "govsh.rewrite.instances"
+local message = require "govsh.base.message"
 local onnx = require "govsh.core.onnx"
 local ops = require "govsh.core.ops"
 local pattern = require "govsh.pattern"
@@ -146,6 +147,7 @@ end
 local function make_up(found, rule, from, search)
     local before = #found
     for attempt = 1, search.attempts do
+        message.stage("making up models, %d so far", #found)
         local choices = choices_for(rule, attempt, search)
         if search.edge then aim_at(search.edge, choices, attempt) end
         local sketch, problem = Case.attempt(synthesize, from, choices)

@@ -7,6 +7,7 @@ local format = require "govsh.base.format"
 local generic = require "govsh.tools.prove.generic"
 local guard = require "govsh.guard"
 local lists = require "govsh.base.lists"
+local message = require "govsh.base.message"
 local pattern = require "govsh.pattern"
 local rules = require "govsh.rewrite.rule"
 local undecided = require "govsh.tools.prove.undecided"
@@ -109,6 +110,7 @@ local function by_lengths(equation, rule)
     end
     for _, setting in ipairs(generic.settings(equation, rule)) do
         for empty = 0, (1 << count) - 1 do
+            message.stage("arguing for all shapes, %d done", proved)
             local shapes, sizes = symbolic_shapes(dims, empty)
             local before, after = generic.models(equation, setting, shapes, sizes)
             need(not before or guard.check(before, after).proved)

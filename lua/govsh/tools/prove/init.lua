@@ -4,6 +4,7 @@ local cases = require "govsh.tools.prove.cases"
 local decide = require "govsh.tools.prove.decide"
 local floats = require "govsh.tools.prove.floats"
 local format = require "govsh.base.format"
+local message = require "govsh.base.message"
 local onnx = require "govsh.core.onnx"
 local rules = require "govsh.rewrite.rule"
 local trial = require "govsh.tools.prove.trial"
@@ -166,11 +167,13 @@ end
 local function decide_all(found, may_fix, seconds)
     local findings, is_stuck = {}, false
     for index, case in ipairs(found) do
+        message.stage("case %d of %d", index, #found)
         findings[index] = decide(case, may_fix)
         if findings[index].kind == "values" then return { findings[index] } end
     end
     for index, case in ipairs(found) do
         if findings[index].verdict == "open" then
+            message.stage("solving case %d of %d", index, #found)
             -- A hard case must leave time for the others.
             local granted = seconds * (is_stuck and 0.25 or 0.75)
             local budget = { seconds = granted }
@@ -215,7 +218,8 @@ local function outcome_of(rule, found, options)
     if outcome.refuted[1] then return outcome end
     local far
     far, outcome.unreached = cases.at_edges(rule, found, options.cases)
-    for _, case in ipairs(far) do
+    for index, case in ipairs(far) do
+        message.stage("edge case %d of %d", index, #far)
         note(outcome, trial.compare(case), is_plain)
         if outcome.refuted[1] then break end
     end

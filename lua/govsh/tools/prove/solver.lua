@@ -15,7 +15,7 @@ local unsatisfiable = {}
 
 local function run(queries, seconds)
     local started, result = pcall(system.run, { system.program "govsh-prove", ("%.3f"):format(seconds) },
-        { input = table.concat(queries, "\0") .. "\0", timeout = seconds + GRACE_SECONDS })
+        { input = table.concat(queries, "\0") .. "\0", timeout = seconds + GRACE_SECONDS, progress = "solving, seconds" })
     if not started then error(result, 0) end
     if result.status ~= 0 and not result.timed_out then
         undecided.raise("the solver failed: %s", result.signal or result.stderr:match "[^\n]*")
