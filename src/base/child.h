@@ -9,9 +9,9 @@ typedef struct {
     const char *folder; // where it runs; NULL for the current folder
     const char *input;
     size_t input_size;
-    double time_limit; // seconds; 0 for none
+    double time_limit;    // seconds; 0 for none
     const char *progress; // plain words, shown with the seconds that are gone of the time limit; or NULL
-    bool on_terminal;  // it writes to our output, not to `output` and `errors`, and handles Ctrl-C itself
+    bool on_terminal;     // it writes to our output, not to `output` and `errors`, and handles Ctrl-C itself
 } ChildRequest;
 
 typedef struct {

@@ -197,13 +197,14 @@ def long_work_sends_progress():
 def the_quiet_time_counts_from_the_start_of_a_command_whose_parts_are_short():
     # This clock gains a second at each look.
     hurry = "local s, t = require 'govsh.core.system', 0; s.clock = function() t = t + 1 return t end"
-    proto = model("g (float[3] x) => (float[3] y) { a = Neg(x) b = Neg(a) [last] y = Tanh(b) }")
+    path = model("g (float[3] x) => (float[3] y) { a = Neg(x) b = Neg(a) [last] y = Tanh(b) }")
     cases = [
-        ("optimize", [], ["round 1, 3 nodes", "checking the step"]),
-        ("convert", ["float16"], ["finding ranges, at last", "node 1 of 1"]),
+        ("optimize", [], ["rules, 3 nodes", "checking the step"]),
+        ("convert", ["float16"], [r"finding ranges, at last\x1b", "node 1 of 1"]),
         ("prove", ["Neg(Neg(x)) => x"], ["making up models", "case 1 of"]),
     ]
-    with Shell(proto) as shell:
+    with Shell(path) as shell:
+        assert shell.call("rename", "last", "last\x1b")["status"] == 0
         shell.send({"line": hurry})
         shell.reply()
         for name, args, expected in cases:

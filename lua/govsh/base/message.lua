@@ -38,10 +38,11 @@ end
 
 ---@param text string
 local function draw(text)
+    text = display.escape(text)
     if state.client then return state.client.send { event = "progress", text = text } end
     local columns = system.terminal "stderr"
     if not columns or os.getenv "TERM" == "dumb" then return end
-    io.stderr:write(ERASE_LINE, display.clip(display.escape(text), columns - 1))
+    io.stderr:write(ERASE_LINE, display.clip(text, columns - 1))
     progress_shown = true
 end
 

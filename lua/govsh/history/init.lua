@@ -245,6 +245,7 @@ end
 ---@param body fun(): T
 ---@return T
 function Step:pass(label, body)
+    message.stage("%s, %d nodes", label, self.model.node_count)
     if self.target ~= self.version then return body() end
     local passes, before = self.version.passes, self.model:snapshot()
     local pass = new_version(label, passes[#passes] or self.version.parent)

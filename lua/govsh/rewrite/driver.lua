@@ -4,7 +4,6 @@ local admission = require "govsh.rewrite.admission"
 local builder = require "govsh.graph.builder"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
-local message = require "govsh.base.message"
 local selective = require "govsh.rewrite.selective"
 local rule = require "govsh.rewrite.rule"
 local batch = require "govsh.rewrite.batch"
@@ -84,9 +83,7 @@ function driver.run(draft, entries, options, step)
     for turn = 0, rounds * #batches - 1 do
         local entries_now, before = batches[turn % #batches + 1], run.report.count
         if step and #batches > 1 then
-            local label = label_of(entries_now)
-            message.stage("%s, round %d, %d nodes", label, turn // #batches + 1, draft.node_count)
-            step:pass(label, function() return run_batch(run, entries_now) end)
+            step:pass(label_of(entries_now), function() return run_batch(run, entries_now) end)
         else
             run_batch(run, entries_now)
         end

@@ -14,8 +14,9 @@ local START_SECONDS = 0.15
 local unsatisfiable = {}
 
 local function run(queries, seconds)
+    local input = table.concat(queries, "\0") .. "\0"
     local started, result = pcall(system.run, { system.program "govsh-prove", ("%.3f"):format(seconds) },
-        { input = table.concat(queries, "\0") .. "\0", timeout = seconds + GRACE_SECONDS, progress = "solving, seconds" })
+        { input = input, timeout = seconds + GRACE_SECONDS, progress = "solving, seconds" })
     if not started then error(result, 0) end
     if result.status ~= 0 and not result.timed_out then
         undecided.raise("the solver failed: %s", result.signal or result.stderr:match "[^\n]*")
