@@ -31,7 +31,7 @@ ARGUMENT_TYPES = {
     "pattern": "str",
 }
 # Where govsh takes only a file, the package writes one.
-FILE_TYPES = {"inputs": "Inputs", "samples": "Samples"}
+FILE_TYPES = {"samples": "Samples"}
 # A command or a field may be called `list` or `float`, and would hide that name in its class.
 FIELD_TYPES = {
     "string": "_str",
@@ -97,6 +97,8 @@ def annotation(entry: Row, parameter: Row) -> str:
         return f"Literal{parameter['choices']!r}{switch}"
     if parameter["type"] == "file":
         return "Model" if entry["name"] == "open" else FILE_TYPES.get(parameter["name"], "File")
+    if parameter["name"] == "inputs" and parameter["type"] == "tensors":
+        return "Inputs"
     return ARGUMENT_TYPES.get(parameter["type"], "Any")
 
 

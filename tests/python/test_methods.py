@@ -7,6 +7,7 @@ import math
 import os
 import pickle
 import pydoc
+import signal
 import typing
 import warnings
 from pathlib import Path
@@ -206,6 +207,119 @@ def a_refusal_has_its_counterexample_and_the_shell_lives_on():
             not pickle.loads(pickle.dumps(shell.verify())) and shell.verify(inputs={"x": -X * X}).verdict == "different"
         )
         assert shell.prove("Relu(x) => x").counterexample.inputs[0].value.max() < 0
+
+
+@tap.test
+def a_counterexample_of_any_type_can_be_given_back():
+    bodies = [
+        "(bfloat16[n] x) => (bfloat16[n] y) { y = Abs(x) }",
+        "(float8e4m3fn[n] x) => (float[n] y) { a = Cast<to = 1>(x) y = Abs(a) }",
+        "(int4[n] x) => (float[n] y) { a = Cast<to = 1>(x) y = Abs(a) }",
+        "(seq(float[2]) x) => (float[m] y) { a = ConcatFromSequence<axis = 0>(x) y = Abs(a) }",
+        "(optional(float[4]) x) => (float[4] y) { a = OptionalGetElement(x) y = Abs(a) }",
+    ]
+    with govsh.Shell() as shell:
+        for body in bodies:
+            shell.open(model(f"g {body}"))
+            inputs = raised(govsh.Refused, shell.rewrite, "Abs(x) => Relu(x)").counterexample.inputs
+            assert shell.eval(inputs=inputs)["y"].tolist() == np.abs(inputs["x"]).ravel().tolist(), body
+            shell.rewrite("Abs(x) => Relu(x)", force=True)
+            assert shell.verify(inputs=inputs).verdict == "different", body
+
+
+@tap.test
+def every_command_takes_inputs_alike_and_none_is_changed_on_the_way():
+    def identity(declared):
+        return model(f"g ({declared} x) => ({declared} y) {{ y = Identity(x) }}")
+
+    taken = [
+        ("float[n]", np.array([0.5, -math.inf]), [0.5, -math.inf]),
+        ("bfloat16[n]", np.array([1.5, math.nan], "f4"), [1.5, math.nan]),
+        ("bfloat16[n]", np.ones(1, ml_dtypes.bfloat16), [1]),
+        ("uint64", np.uint64(2**64 - 1), 2**64 - 1),
+        ("seq(float[2])", [[1, 2], np.array([3, 4], "f4")], [[1, 2], [3, 4]]),
+        ("seq(float[2])", [], []),
+        ("optional(float[2])", None, None),
+    ]
+    refused = [
+        ("float[n]", {"x": None}, "optional"),
+        ("float[n]", [X], "by name"),
+        ("bfloat16[n]", {"x": np.array([1.001], "f4")}, "bfloat16"),
+        ("int32[n]", {"x": np.array([2**40])}, "out of range"),
+        ("uint64[n]", {"x": [2**64 - 1]}, "exactly"),
+        ("int64[n]", {"x": [2**63]}, "2^63"),
+        ("string[n]", {"x": np.array(["a\0"], object)}, "NUL"),
+    ]
+    with govsh.Shell() as shell:
+        for declared, given, expected in taken:
+            shell.open(identity(declared))
+            np.testing.assert_array_equal(shell.eval(inputs={"x": given})["y"], expected, declared)
+            assert shell.verify(inputs={"x": given}).verdict != "different"
+            shell.input(inputs={"x": given})
+            np.testing.assert_array_equal(shell.eval()["y"], expected, declared)
+        for declared, inputs, expected in refused:
+            shell.open(identity(declared))
+            for command in shell.eval, shell.verify, shell.input:
+                assert expected in str(raised(govsh.Error, command, inputs=inputs)), (declared, command)
+        assert "no input 'y'" in str(raised(govsh.Error, shell.verify, inputs={"y": X}))
+        assert "inputs={" in str(raised(govsh.Error, shell.eval, {"x": X}))
+        assert "no samples" in str(raised(govsh.Error, shell.verify, samples=iter([])))
+        proto = model("""g (map(int64, float[]) x) => (float[1, 3] y) {
+            y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [10, 9, 2]>(x) }""")
+        shell.open(proto)
+        assert shell.eval(inputs={"x": {9: 0.5, 10: 2}})["y"].tolist() == [[2, 0.5, 0]]
+
+
+@tap.test
+def what_nodes_and_match_found_is_like_a_list():
+    with govsh.open(SMALL) as shell:
+        found = shell.nodes("op:Neg")
+        assert [node.name for node in found] == ["first", "second"] and len(found) == 2 and found[-1].name == "second"
+        assert dict(found)["count"] == 2 and shell.match("Neg(x)") and not shell.match("Erf(x)")
+        assert shell.info() and len(shell.eval()) == 1
+
+
+@tap.test
+def a_check_answers_as_in_python_and_keeps_its_defaults():
+    with govsh.open(SMALL) as shell:
+        shell.rewrite("Abs(x) => Relu(x)", force=True)
+        for no in 0, [], np.array(False), (0.0, "why"):
+
+            def check(path, no=no):
+                return onnx.load(path).graph.node[-1].op_type == "Abs" or no
+
+            assert shell.bisect(check=check, inputs={"x": X}).step == "@1", no
+        raised(ValueError, shell.bisect, check=lambda _: X > 0)
+        assert shell.search("Neg(Neg(x)) => x", cost=lambda _: np.array(4.0), moves=1).before == 4
+
+
+@tap.test
+def bytes_that_refer_to_external_data_say_what_to_give():
+    proto = model("g (float[3] x) => (float[3] y) { y = Add(x, w) }")
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(X, "w"))
+    onnx.save(proto, path := tap.folder() / "m.onnx", save_as_external_data=True, size_threshold=0)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        with govsh.open(path.read_bytes()) as shell:
+            assert "give the model's path" in str(raised(govsh.Error, shell.eval))
+    assert "give the model's path" in str(caught[0].message)
+
+
+@tap.test
+def a_path_need_not_be_utf8_nor_the_current_folder_exist():
+    path, before = tap.folder() / os.fsdecode(b"caf\xe9.onnx"), os.getcwd()
+    path.write_bytes(SMALL.SerializeToString())
+    os.chdir(gone := tap.folder())
+    gone.rmdir()
+    try:
+        with govsh.open(path) as shell:
+            shell.optimize()
+            assert "Abs" in shell.draw(path.with_suffix(".svg"))._repr_svg_()
+            os.kill(shell.pid, signal.SIGKILL)
+            raised(govsh.Died, shell.info)
+            assert not hasattr(shell, "optimise") and shell.recover().version == "@1"
+    finally:
+        os.chdir(before)
 
 
 @tap.test

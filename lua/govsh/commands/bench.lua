@@ -66,7 +66,7 @@ decoder gets one token and a cache of 256.]],
             { name = "b", type = "version", optional = true, help = "What to compare; by default the current one." },
         },
         options = {
-            { name = "inputs", type = "file", help = "Real inputs: a .npz, .npy or .pb file, or a folder." },
+            { name = "inputs", type = "tensors", help = "Real inputs: a .npz, .npy or .pb, a folder or a table." },
             { name = "seconds", type = "number", min = 0, default = 3, help = "About how long to run them in all." },
             { name = "threads", type = "integer", min = 1, max = 1024, default = 1, help = "The runtime's threads." },
             runtime_options.OPTIMIZER,

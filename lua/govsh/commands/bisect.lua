@@ -14,7 +14,7 @@ local RUN = {
     name = "run", type = "any",
     help = "A program with its arguments, in place of `verify`. It gets a model's path, and exits 0 if that is good.",
 }
-local INPUTS = { name = "inputs", type = "file", help = "Real inputs: a .npz, .npy or .pb file, or a folder." }
+local INPUTS = { name = "inputs", type = "tensors", help = "Real inputs: a .npz, .npy or .pb, a folder or a table." }
 local RTOL = { name = "rtol", type = "number", min = 0, help = "As for `verify`." }
 local ATOL = { name = "atol", type = "number", min = 0, help = "As for `verify`." }
 

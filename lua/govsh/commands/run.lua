@@ -36,8 +36,8 @@ end
 local VALUES = { name = "sel", type = "selection", optional = true, help = "The values; by default the outputs." }
 local INPUTS = {
     name = "inputs", type = "tensors",
-    help = "A .npy, .npz or .pb file, or a folder of input_N.pb; in Lua also a table by name, which may cut the graph "
-        .. "at inner values.",
+    help = "A .npy, .npz or .pb file, or a folder of input_N.pb; in Lua or Python also tensors by name, which may cut "
+        .. "the graph at inner values.",
 }
 local WIDEN = { name = "widen", type = "boolean", help = "Compute every float as a double." }
 local VERSION = { name = "version", type = "version", help = "Run this version, and not the current one." }
@@ -70,7 +70,7 @@ them.]=],
             { name = "value", type = "tensors", optional = true, help = "Its value, or its size." },
         },
         options = {
-            { name = "inputs", type = "file", help = "Take all the inputs that this file or folder has." },
+            { name = "inputs", type = "tensors", help = "Take all the inputs that this file, folder or table has." },
             { name = "samples", type = "file", help = "A folder of many real inputs, for every check and measure." },
             { name = "range", type = "list", of = "number", help = "LOW,HIGH: make the input up between these." },
             { name = "clear", type = "boolean", help = "Forget what was given for NAME, or without one for all." },

@@ -11,7 +11,7 @@ local STATUSES = { different = 1, undecided = 3 }
 local SHOWN_OUTPUTS = 5
 local COLOURS = { different = "red", undecided = "yellow" }
 
-local INPUTS = { name = "inputs", type = "file", help = "Real inputs: a .npz, .npy or .pb file, or a folder." }
+local INPUTS = { name = "inputs", type = "tensors", help = "Real inputs: a .npz, .npy or .pb, a folder or a table." }
 local SAMPLES = require("govsh.compare.samples").OPTION
 local RTOL = { name = "rtol", type = "number", min = 0, help = "Accept this share of a result's magnitude as error." }
 local ATOL = { name = "atol", type = "number", min = 0, help = "Accept an error of this much." }

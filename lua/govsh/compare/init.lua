@@ -61,7 +61,7 @@ function compare.read_inputs(options, model)
     if options.inputs and options.samples then errors.raise "give inputs= or samples=, not both" end
     local folder = options.samples --[[@as string?]]
     options.samples = folder and require("govsh.compare.samples").open(folder, model)
-    options.given = options.inputs and require("govsh.tensor.files").read_inputs(options.inputs, model)
+    options.given = options.inputs and require("govsh.compare.data").feeds(model, options.inputs)
     if options.given then require("govsh.core.eval").check_feeds(model, options.given) end
     return options
 end

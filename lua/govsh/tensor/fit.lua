@@ -1,4 +1,5 @@
--- NumPy makes float64 and, on Windows, int32 unless told otherwise. Such an array is taken for the type that is wanted.
+-- NumPy makes float64 and, on Windows, int32 unless told otherwise. Such an array is taken for the type that is wanted,
+-- as is a float32 array that stands for a type which NumPy lacks.
 
 local errors = require "govsh.base.errors"
 local statistics = require "govsh.core.statistics"
@@ -30,6 +31,19 @@ local function out_of_range(tensor, converted)
     return wrapped and found.max or nil
 end
 
+---@param datum Tensor
+---@param wanted DTypeTraits
+---@return Tensor? narrow Absent unless NumPy lacks that type, and it holds each element exactly.
+local function stood_for(datum, wanted)
+    if datum.dtype ~= "float" or wanted.kind ~= "float" or wanted.bits >= 32 or wanted.name == "float16" then return end
+    local narrow = datum:cast(wanted.name)
+    local back = narrow:cast "float"
+    -- A NaN differs even from itself.
+    local changed = back:ne(datum):cast "int64"
+    local nans = statistics.of(datum).nan
+    return changed:sum() == nans and statistics.of(back).nan == nans and narrow or nil
+end
+
 ---Anything else is returned as it is, for the check of the feeds to judge.
 ---@param datum Tensor|table
 ---@param declared? Type
@@ -40,7 +54,7 @@ function fit.to_type(datum, declared, place)
     if type(datum) == "table" or not wanted then return datum end
     ---@cast datum Tensor
     if datum.dtype == wanted.name then return datum end
-    if not may_convert(assert(tensors.dtype(datum.dtype)), wanted) then return datum end
+    if not may_convert(assert(tensors.dtype(datum.dtype)), wanted) then return stood_for(datum, wanted) or datum end
     local converted = datum:cast(wanted.name)
     local element = out_of_range(datum, converted)
     if not element then return converted end

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ._errors import Error
@@ -34,6 +35,34 @@ def from_here(value: Any, kind: str | None) -> Any:
     return os.path.join(os.getcwd(), value) if is_path else value
 
 
+def as_check(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its answer counts as in Python. To Lua a 0, an empty list and any array would be true."""
+
+    @functools.wraps(function, updated=())
+    def check(*arguments: Any) -> tuple[bool, str | None]:
+        returned = function(*arguments)
+        answer, *reasons = returned if isinstance(returned, tuple) and returned else [returned]
+        if isinstance(answer, Result):
+            reasons.append(answer.to_dict().get("summary"))
+        return bool(answer), str(reasons[0]) if reasons and reasons[0] is not None else None
+
+    return check
+
+
+def as_cost(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function, updated=())
+    def cost(*arguments: Any) -> Any:
+        returned = function(*arguments)
+        return returned.item() if getattr(returned, "shape", None) == () else returned
+
+    return cost
+
+
+def as_inputs(given: Mapping[str, Any] | Result) -> dict[str, Any]:
+    """None is an empty optional. As null it would be left out, and govsh would make that input up."""
+    return {name: {"kind": "optional"} if item is None else item for name, item in dict(given).items()}
+
+
 def by_position(
     name: str, entry: Entry, args: Sequence[Any], keywords: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
@@ -59,8 +88,12 @@ def request_for(
         # The bytes would become a file, whose path the command would take for the name to write to, or for text.
         if is_model(value) and kind != "version" and name != "open":
             raise Error(f"{name}: {label} takes no model and no bytes")
-        if kind == "file" and label == "inputs" and isinstance(value, (Mapping, Result)):
-            return parcel.pack_archive(value)
+        if kind == "selection" and isinstance(value, Mapping) and "inputs" in entry.options:
+            raise Error(f"{name}: {label} is a selection; give the arrays as inputs={{...}}")
+        if label == "inputs" and isinstance(value, (Mapping, Result)):
+            return parcel.pack(as_inputs(value))
+        if label in ("check", "cost") and callable(value):
+            return parcel.pack(as_check(value) if label == "check" else as_cost(value))
         if label == "samples" and isinstance(value, Iterable) and not isinstance(value, str):
             return parcel.pack_samples([value] if isinstance(value, Mapping) else value)
         value = named_by(value, kind) if isinstance(value, Result) else value

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._results import Record, Result
+    from ._results import AnyResult, Record
 
 
 class Error(Exception):
     """A command failed. The shell lives on, and its model is as it was."""
 
     __module__ = "govsh"
-    result: Result | None = None
+    result: AnyResult | Any = None
     """What the command found all the same, such as the values that `eval` could compute."""
 
 
@@ -22,7 +22,7 @@ class Refused(Error):
     __module__ = "govsh"
 
     @property
-    def counterexample(self) -> Record | None:
+    def counterexample(self) -> Record | Any:
         """The `inputs` as arrays, the `value` that differs, and its `expected` and `found` element."""
         return self.result.to_dict().get("counterexample") if self.result is not None else None
 

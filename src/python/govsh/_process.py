@@ -35,6 +35,14 @@ NUMBERS_DECODER = json.JSONDecoder(object_hook=read_object)
 PLAIN_DECODER = json.JSONDecoder(object_hook=Record)
 
 
+def current_folder() -> str:
+    """Empty if it has been removed, which matters only to relative paths."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 class Process:
     """Reading or writing raises EOFError once it has ended."""
 
@@ -53,7 +61,7 @@ class Process:
             raise Error(f"govsh could not be started: {problem}") from None
         assert self.child.stdin and self.child.stdout
         self.requests, self.replies = self.child.stdin, self.child.stdout
-        self.cwd = os.getcwd()
+        self.cwd = current_folder()
         self.unread = bytearray()
         self.arrivals = select.poll()
         self.arrivals.register(self.replies, select.POLLIN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import keyword
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
 
 SHOWN_ROWS, SHOWN_LINES, VIEWER_PIXELS = 50, 500, 640
 TEXT_STYLE = "font-family:monospace;line-height:1.3;white-space:pre;overflow:auto;max-height:36em"
@@ -64,6 +64,7 @@ class Result:
 
     The fields that its help lists are attributes, and None where absent. `str` gives what the prompt would print. The
     result of a check is true only if the check said yes. That of `eval` is also indexed by the names of its values.
+    Those of `nodes` and `match` are like lists of what they found.
     """
 
     _tables: ClassVar[tuple[str, ...]] = ()
@@ -83,12 +84,22 @@ class Result:
         """The names of the computed values if there are any, and otherwise of the fields."""
         return list(self._arrays or self._fields)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
+    def _found(self) -> Table | None:
+        """The rows of a result that is a selection."""
+        rows = self._fields.get("matches", self._fields.get("nodes"))
+        return rows if isinstance(rows, Table) and "count" in self._declared else None
 
-    def __getitem__(self, key: str | int) -> Any:
-        if isinstance(key, int):
-            return list(self._arrays.values())[key]
+    def __iter__(self) -> Iterator[Any]:
+        found = self._found()
+        return iter(self.keys() if found is None else found)
+
+    def __len__(self) -> int:
+        found = self._found()
+        return len(self.keys() if found is None else found)
+
+    def __getitem__(self, key: str | SupportsIndex) -> Any:
+        if not isinstance(key, str):
+            return (self._found() or list(self._arrays.values()))[key]
         source = self._arrays or self._fields
         if key not in source:
             raise KeyError(f"no {key!r}; there are {', '.join(source)}")
@@ -101,14 +112,17 @@ class Result:
             raise AttributeError(f"no field {name!r}; there are {', '.join(self._declared or self._fields)}")
         return self._fields.get(name)
 
-    def __getattr__(self, name: str) -> Any:
-        return self._field(unspelled(name))
+    # A type checker that saw this would pass any misspelt field.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            return self._field(unspelled(name))
 
     def __dir__(self) -> Iterable[str]:
         return [*super().__dir__(), *map(spelled, {*self._declared, *self._fields})]
 
     def __bool__(self) -> bool:
-        return bool(self._fields.get("ok", True))
+        return bool(self._fields.get("ok", self._found() != []))
 
     def __str__(self) -> str:
         return self._text
@@ -132,7 +146,18 @@ class Result:
         if self._picture:
             return None
         if "url" in self._declared:
-            url = html.escape(self.url)
+            url = html.escape(self["url"])
             frame = f'<iframe src="{url}" style="width:100%;height:{VIEWER_PIXELS}px;border:0"></iframe>'
             return f'{frame}<a href="{url}" target="_blank" rel="noreferrer">Open in a tab</a>'
         return f'<pre style="{TEXT_STYLE}">{html.escape(repr(self))}</pre>'
+
+
+if TYPE_CHECKING:
+
+    class AnyResult(Result):
+        """Of a command that a type checker does not know."""
+
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    AnyResult = Result

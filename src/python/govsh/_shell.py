@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ._arguments import request_for
 from ._client import Client, Exchange
 from ._commands import ENTRIES, Commands
 from ._errors import Error, Refused, Warning
 from ._methods import Entry, Model, Version
-from ._results import Record, Result, unspelled
+from ._process import current_folder
+from ._results import AnyResult, Record, Result, unspelled
 from ._transfer import computed_values, place_arrays, remove_files, take_arrays
 
 if TYPE_CHECKING:
@@ -47,8 +49,8 @@ class Shell(Commands):
             raise
 
     @property
-    def version(self) -> str | None:
-        """The current version, such as "@2"."""
+    def version(self) -> str | Any:
+        """The current version, such as "@2"; None without a model."""
         return self._client.version
 
     @property
@@ -56,8 +58,11 @@ class Shell(Commands):
         """The id of its process."""
         return self._client.place.process.child.pid
 
-    def call(self, name: str, /, *args: Any, **options: Any) -> Result:
+    def call(self, name: str, /, *args: Any, **options: Any) -> AnyResult:
         """Runs the command of this name."""
+        return cast(AnyResult, self._call(name, args, options))
+
+    def _call(self, name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Result:
         if name == "recover" and self._client.revive():
             return self._replay(options)
         if name in ("quit", "exit"):
@@ -67,7 +72,7 @@ class Shell(Commands):
 
         def work(exchange: Exchange) -> Result:
             try:
-                has_moved = os.getcwd() != self._client.place.process.cwd
+                has_moved = current_folder() not in ("", self._client.place.process.cwd)
                 request = request_for(name, entry, args, options, exchange.parcel, has_moved)
                 reply = self._client.request(request, exchange)
                 return self._conclude(name, reply, exchange)
@@ -76,7 +81,7 @@ class Shell(Commands):
 
         return self._client.take_turn(work)
 
-    def run(self, lines: str) -> Result | None:
+    def run(self, lines: str) -> AnyResult | None:
         """Runs commands or Lua as typed at the prompt. Returns the last result, in which tensors are only described."""
 
         def work(exchange: Exchange) -> Result | None:
@@ -87,7 +92,7 @@ class Shell(Commands):
                 raise failure(Error, str(results[-1]), results[-1])
             return results[-1] if results else None
 
-        return self._client.take_turn(work)
+        return cast(AnyResult | None, self._client.take_turn(work))
 
     def to_bytes(self, version: Version | None = None) -> bytes:
         """The model as the bytes of an ONNX file, which can hold at most 2 GiB."""
@@ -125,13 +130,21 @@ class Shell(Commands):
     def __reduce__(self) -> Any:
         raise TypeError("a govsh.Shell cannot be copied or sent to another process; open one there")
 
-    def __getattr__(self, name: str) -> Callable[..., Result]:
+    def _added_command(self, name: str) -> Callable[..., Result]:
         """The commands that `use` has added."""
         if name.startswith("_"):
             raise AttributeError(name)
-        if unspelled(name) not in self._entries and unspelled(name) not in self._learn_commands():
+        try:
+            is_known = unspelled(name) in self._entries or unspelled(name) in self._learn_commands()
+        except Error as problem:
+            raise AttributeError(f"{name!r} is no built-in command, and {problem}", name=name, obj=self) from None
+        if not is_known:
             raise AttributeError(f"govsh has no command {name!r}; shell.help() lists them", name=name, obj=self)
         return functools.partial(self.call, unspelled(name))
+
+    # A type checker that saw this would pass any misspelt command.
+    if not TYPE_CHECKING:
+        __getattr__ = _added_command
 
     def _learn_commands(self) -> dict[str, Entry]:
         for described in self.call("commands").commands:
@@ -147,7 +160,7 @@ class Shell(Commands):
             self._files.clear()
         self._raise_failure(reply, exchange)
         if reply.status == FAILED:
-            raise failure(Error, result.to_dict().get("error") or str(result), result)
+            raise failure(Error, self._explained(result.to_dict().get("error") or str(result)), result)
         return result
 
     def _result(self, name: str, message: Record) -> Result:
@@ -157,9 +170,9 @@ class Shell(Commands):
         result = self._entries.get(name, UNKNOWN).result(fields, message.get("text", ""), values)
         started_in = self._client.place.process.cwd
         if name == "open":
-            self._opened = os.path.join(started_in, result.path)
-        elif name == "draw" and result.format in ("svg", "png"):
-            path = Path(started_in, result.file)
+            self._opened = on_disk(os.path.join(started_in, result["path"]))
+        elif name == "draw" and fields.get("format") in ("svg", "png"):
+            path = Path(on_disk(os.path.join(started_in, result["file"])))
             result._picture = path.read_bytes() if path.is_file() else None
         return result
 
@@ -170,11 +183,18 @@ class Shell(Commands):
             fields = reply.error.get("data") or {}
             place_arrays(fields, take_arrays(reply.get("tensors", [])))
             result = ENTRIES["verify"].result(fields, reply.error.message) if fields else None
-            problem = problem or failure(Refused if reply.status == REFUSED else Error, reply.error.message, result)
+            kind = Refused if reply.status == REFUSED else Error
+            problem = problem or failure(kind, self._explained(reply.error.message), result)
         for text in exchange.warnings:
-            warnings.warn(text, Warning, stacklevel=callers_level())
+            warnings.warn(self._explained(text), Warning, stacklevel=callers_level())
         if problem:
             raise problem
+
+    def _explained(self, text: str) -> str:
+        """The name of the private folder would tell the user nothing."""
+        if f"external data {self._client.place.folder}" not in text:
+            return text
+        return f"{text}\nBytes and a ModelProto do not say where their external data is: give the model's path."
 
     def _keep_or_remove(self, paths: list[Path], is_remembered: bool) -> None:
         """What was opened, or went into a step, is read for as long as the versions last."""
@@ -211,6 +231,13 @@ def failure(kind: type[Error], message: str, result: Result | None) -> Error:
     error = kind(message)
     error.result = result
     return error
+
+
+def on_disk(path: str) -> str:
+    r"""JSON spells each byte of a path that is not UTF-8 as \xNN."""
+    if os.path.exists(path):
+        return path
+    return re.sub(r"\\x([89a-f][0-9a-f])", lambda found: os.fsdecode(bytes.fromhex(found[1])), path)
 
 
 def callers_level() -> int:

@@ -7,6 +7,7 @@ import inspect
 import itertools
 import math
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -61,15 +62,16 @@ def storable(array: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any], str | N
     """The array as a .npy file can hold it, and the type that govsh is to cast that back to."""
     if array.dtype.type.__module__.startswith("ml_dtypes"):
         name = array.dtype.name.replace("_", "")
-        return array.astype(np.float32), ONNX_TYPES.get(name, name)
+        return array.astype(np.int8 if "int" in name else np.float32), ONNX_TYPES.get(name, name)
     if array.dtype.kind not in "OT":
         return array, None
     items = array.ravel().tolist()
     if not all(isinstance(item, (str, bytes)) for item in items):
         raise Error("an array of objects must hold only strings")
-    return np.array([item.encode() if isinstance(item, str) else item for item in items], bytes).reshape(
-        array.shape
-    ), None
+    strings = [item.encode() if isinstance(item, str) else item for item in items]
+    if any(string.endswith(b"\0") for string in strings):
+        raise Error("a string that ends in NUL would lose that in a NumPy file; give a .pb file")
+    return np.array(strings, bytes).reshape(array.shape), None
 
 
 def write_archive(arrays: Mapping[str, Any] | Result, path: Path) -> None:
@@ -98,6 +100,8 @@ class Parcel:
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else {"$number": NUMBER_WORDS[str(value)]}
+        if isinstance(value, np.uint64) and value > np.uint64(2**63 - 1):
+            return self.pack_array(np.asarray(value))
         if isinstance(value, np.generic):
             return self.pack(value.item(), depth + 1)
         if isinstance(value, os.PathLike):
@@ -105,7 +109,7 @@ class Parcel:
         if is_model(value):
             return self.pack_model(value)
         if isinstance(value, (Mapping, Result)):
-            return {str(key): self.pack(value[key], depth + 1) for key in value}
+            return {str(key): self.pack(item, depth + 1) for key, item in dict(value).items()}
         if hasattr(value, "__array__"):
             return self.pack_array(np.asarray(value))
         if callable(value):
@@ -133,26 +137,24 @@ class Parcel:
             write_proto(model, path)
         return str(path)
 
-    def pack_archive(self, arrays: Mapping[str, Any] | Result) -> str:
-        self.lasting.append(path := self.folder / f"inputs-{next(numbers)}.npz")
-        write_archive(arrays, path)
-        return str(path)
-
     def pack_samples(self, samples: Iterable[Any]) -> str:
         self.lasting.append(folder := self.folder / f"samples-{next(numbers)}")
         folder.mkdir()
         for index, sample in enumerate(samples):
             if not isinstance(sample, (Mapping, Result)):
                 raise Error(f"sample {index} is a {type(sample).__name__}, but must be a dict of arrays by name")
-            write_archive(sample, folder / f"{index:06}.npz")
+            try:
+                write_archive(sample, folder / f"{index:06}.npz")
+            except ValueError as problem:
+                raise Error(f"sample {index} must hold only arrays: {problem}") from None
+        if not any(folder.iterdir()):
+            raise Error("there are no samples; a generator gives its items only once")
         return str(folder)
 
     def call_back(self, event: Record) -> list[Any]:
         """Calls a function with as many of the arguments as it takes, as Lua would."""
         function, arguments = self.functions[event.function], unpack(event.args)
         returned = function(*arguments[: arguments_taken(function)])
-        if isinstance(returned, Result):
-            returned = bool(returned), returned.to_dict().get("summary")
         return [self.pack(item) for item in (returned if isinstance(returned, tuple) else [returned])]
 
 
@@ -165,13 +167,18 @@ def remove_files(paths: Iterable[Path]) -> None:
 
 
 def arguments_taken(function: Callable[..., Any]) -> int:
+    """A later parameter with a default is the function's own, as in `lambda path, op=op:`, unless it is `inputs`."""
     try:
-        kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
+        parameters = list(inspect.signature(function).parameters.values())
     except ValueError:
         return 1
-    if inspect.Parameter.VAR_POSITIONAL in kinds:
+    if any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters):
         return sys.maxsize
-    return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+    return sum(
+        index == 0 or parameter.default is parameter.empty or parameter.name == "inputs"
+        for index, parameter in enumerate(parameters)
+        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+    )
 
 
 def load(path: str) -> np.ndarray[Any, Any]:
@@ -232,6 +239,9 @@ def computed_values(fields: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 def place_arrays(fields: dict[str, Any], arrays: Arrays) -> None:
     """Puts each array in the place of its description."""
+    counterexample = fields.get("counterexample")
+    inputs: Any = counterexample.get("inputs") if isinstance(counterexample, dict) else None
+    described = dict(inputs) if isinstance(inputs, dict) else {}
     for at, array in arrays.items():
         # As in JSON, what is no object is the field `value`, and a list beside named fields is `items`.
         *way, last = ("value",) if not at else ("items", *at) if isinstance(at[0], int) else at
@@ -241,6 +251,16 @@ def place_arrays(fields: dict[str, Any], arrays: Arrays) -> None:
                 holder[key] = found = Record()
             holder = found
         holder[last] = array
+    for name, text in described.items():
+        if found := re.match(r"a (sequence|optional|map) of", str(text)):
+            inputs[name] = container(found[1], as_lists(inputs[name]))
+
+
+def as_lists(placed: Any) -> Any:
+    """A counterexample's JSON has only words for a sequence, so its arrays were placed by their positions."""
+    if isinstance(placed, dict):
+        return [as_lists(placed[index]) for index in sorted(placed)]
+    return [] if isinstance(placed, str) else placed
 
 
 def item_of(holder: Any, key: str | int) -> Any:

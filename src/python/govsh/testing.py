@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ._commands import VerifyResult
 from ._methods import Model
-from ._results import Result
 from ._shell import open
 
 __all__ = ["assert_same"]
@@ -13,7 +13,7 @@ __all__ = ["assert_same"]
 ONLY_FOR_VERIFY = ("trials", "save")
 
 
-def assert_same(a: Model, b: Model, **options: Any) -> Result:
+def assert_same(a: Model, b: Model, **options: Any) -> VerifyResult:
     """Raises AssertionError unless model `b` gives the results of `a`, and names the first node that differs.
 
     It also fails where govsh cannot decide. The options are those of `verify`, such as `rtol`, `inputs` or `runtime`,

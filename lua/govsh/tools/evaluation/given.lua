@@ -1,70 +1,15 @@
--- What the user gives for inputs: tensors, files, literals, ranges and the sizes of dimensions.
+-- What the user fixes with `input`: data, ranges and the sizes of dimensions.
 
 local core = require "govsh.core.eval"
+local data = require "govsh.compare.data"
 local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local glob = require "govsh.base.glob"
 local lists = require "govsh.base.lists"
 local suggest = require "govsh.base.suggest"
 local symbolic = require "govsh.core.size"
-local tensors = require "govsh.core.tensor"
 
 local given = {}
-
-local NON_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
-
----A number, a boolean, or nested lists in JSON's syntax; nil for any other word.
-local function literal(word)
-    local scalar = tonumber(word) or NON_FINITE[word]
-    if scalar or word == "true" or word == "false" then return scalar or word == "true" end
-    if not word:find "^%s*%[" then return nil end
-    local list, after = require("dkjson").decode(word)
-    if not list or word:find("%S", after) then errors.raise("'%s' is not a list such as [[1,2],[3,4]]", word) end
-    return list
-end
-
----The shape that a single number fills.
-local function shape_to_fill(input, sizes)
-    local shape = {}
-    for axis, size in ipairs(input.shape or {}) do
-        shape[axis] = sizes[symbolic.label(size)] or symbolic.substitute(size, sizes)
-        if not math.type(shape[axis]) then
-            errors.raise("one number cannot fill \"%s\", which is %s; fix the size first, as in `input %s=8`",
-                input.name, tostring(input.type), size)
-        end
-    end
-    return shape
-end
-
-local function refuse_inexact(input, elements)
-    for _, item in ipairs(type(elements) == "table" and elements or {}) do
-        refuse_inexact(input, item)
-    end
-    local traits = type(elements) == "number" and input.dtype and tensors.dtype(input.dtype)
-    if not traits or traits.kind == "float" or traits.kind == "string" then return end
-    if elements % 1 == 0 and elements >= traits.lowest and elements <= traits.highest then return end
-    errors.raise("\"%s\" holds %s, and %s is none", input.name, input.dtype, elements)
-end
-
----@param input Value
----@param what any A datum; numbers, or lists of them; a word that spells those; or the path of a tensor.
----@param sizes? table<string, integer> By default those that `input` has fixed.
----@return Datum
-function given.datum(input, what, sizes)
-    if type(what) == "string" then
-        local spelled = literal(what)
-        local wanted = { name = input.name, type = input.type }
-        if spelled == nil then return require("govsh.tensor.files").read(what, wanted) end
-        what = spelled
-    end
-    if type(what) == "userdata" or type(what) == "table" and (what.kind or type(what[1]) == "userdata") then
-        return what
-    end
-    refuse_inexact(input, what)
-    if type(what) == "table" then return errors.plainly(tensors.new, what, input.dtype) end
-    local shape = shape_to_fill(input, sizes or require("govsh.compare.inputs").sizes())
-    return errors.plainly(tensors.new, what, input.dtype, shape)
-end
 
 ---@param model Model
 ---@return table<string, any> names Each input, and `true` for each label that their sizes have.
@@ -121,7 +66,7 @@ local function read_request(model, request)
     end
     for name, what in pairs(values) do
         local input = names[name]
-        if input ~= true then changes[name] = { data = given.datum(input, what, sizes) } end
+        if input ~= true then changes[name] = { data = data.datum(input, what, sizes) } end
     end
     local range = request.range
     local named = request.name and matching(request.name, names) or {}

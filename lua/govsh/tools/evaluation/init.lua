@@ -47,12 +47,8 @@ local function given_feeds(model, source)
     for _, input in ipairs(model.inputs) do
         feeds[input.name] = (inputs.spec(input) or {}).data
     end
-    if type(source) == "string" then source = require("govsh.tensor.files").read_inputs(source, model) end
-    if type(source or {}) ~= "table" then errors.raise "inputs must be a path, or a table of tensors by name" end
-    for name, given in pairs(source or {}) do
-        if not model:value(name) then require("govsh.selection").missing(model, tostring(name)) end
-        local value = assert(model:value(name))
-        feeds[value.name] = require("govsh.tools.evaluation.given").datum(value, given)
+    for name, datum in pairs(source and require("govsh.compare.data").feeds(model, source, true) or {}) do
+        feeds[name] = datum
     end
     return feeds
 end

@@ -55,7 +55,7 @@ end
 function input.run(named, what, options)
     local model = history.model()
     local name = type(named) == "userdata" and (named --[[@as Value]]).name or named --[[@as string?]]
-    local values = options.inputs and require("govsh.tensor.files").read_inputs(options.inputs, model) or {}
+    local values = options.inputs and require("govsh.compare.data").feeds(model, options.inputs) or {}
     for key, item in pairs(options) do
         if not OWN_OPTIONS[key] then values[key] = item end
     end

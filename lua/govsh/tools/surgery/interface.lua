@@ -53,7 +53,7 @@ end
 ---@return Tensor
 local function constant_for(input, given)
     local fixed = require("govsh.compare.inputs").spec(input)
-    local datum = given ~= nil and require("govsh.tools.evaluation.given").datum(input, given)
+    local datum = given ~= nil and require("govsh.compare.data").datum(input, given)
         or fixed and fixed.data or input.weight
     if not datum then errors.raise('"%s" has no default; give it a value, or a file that holds one', input.name) end
     if type(datum) ~= "userdata" then errors.raise('"%s" is no tensor, and so cannot be a constant', input.name) end

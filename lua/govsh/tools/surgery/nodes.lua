@@ -92,7 +92,7 @@ end
 ---@param given any
 ---@return Tensor
 local function new_weight(value, given)
-    local tensor = require("govsh.tools.evaluation.given").datum(value, given)
+    local tensor = require("govsh.compare.data").datum(value, given)
     if type(tensor) ~= "userdata" then errors.raise "a weight must be a tensor" end
     ---@cast tensor Tensor
     if tensor.dtype == value.dtype then return tensor end
