@@ -122,7 +122,7 @@ tap.test("TreeEnsemble numbers its transforms as the specification does", functi
     tap.close({ table.unpack(stump { post_transform = 1 }, 1, 2) }, { 0.75, 0.25 })
     tap.close({ table.unpack(stump { post_transform = 2 }, 1, 2) }, { 0.75, 0.5 })
     tap.close(stump { post_transform = 3 }, { 1, 0, 0, 1 })
-    tap.close(stump({ post_transform = 4 })[4], 1.959964)
+    tap.close(stump({ post_transform = 4 })[4], 1.959964, 1e-3) -- by the approximation that onnxruntime uses
 end)
 
 tap.test("a tree that is no tree is refused", function()

@@ -3,6 +3,7 @@
 local format = require "govsh.base.format"
 local forms = require "govsh.graph.builder.forms"
 local size = require "govsh.core.size"
+local statistics = require "govsh.core.statistics"
 local tensor = require "govsh.core.tensor"
 
 local graph = {}
@@ -159,10 +160,8 @@ end
 ---@param is_divisor? boolean It may not hold a zero either.
 ---@return boolean
 function graph.is_finite(constant, is_divisor)
-    for _, element in ipairs(constant.const:list()) do
-        if element - element ~= 0 or (is_divisor and element == 0) then return false end
-    end
-    return true
+    local found = statistics.of(constant.const)
+    return found.nan + found.infinite == 0 and not (is_divisor and found.zeros > 0)
 end
 
 ---@param value Value|false

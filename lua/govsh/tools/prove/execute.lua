@@ -148,7 +148,7 @@ function execute.run(model, data, symbols)
     for _, node in ipairs(model.graph.nodes) do
         local results = assert(run_node(node, arrays, data))
         for port, output in ipairs(node.outputs) do
-            if is_sequence(data[output]) then
+            if output and is_sequence(data[output]) then
                 arrays[output] = results[port]
             elseif output and traits_of(data[output]) and is_shaped(results[port], data[output]) then
                 arrays[output] = results[port]

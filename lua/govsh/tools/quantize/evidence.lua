@@ -21,18 +21,18 @@ local NOTHING = require("govsh.core.tensor").new({}, "float")
 ---@field names? string[]
 ---@field read fun(self: MadeSource, index: integer, model: Model): table<string, Datum>
 
----@alias Source govsh.Samples|MadeSource
+---@alias InputSource govsh.Samples|MadeSource
 
 ---@class Evidence
 ---@field kind "held-out"|"samples"|"fixed"|"made-up" What it is judged on. Only with the first may it calibrate.
----@field all Source
----@field learning Source
----@field judging Source
+---@field all InputSource
+---@field learning InputSource
+---@field judging InputSource
 
 ---@param model Model
 ---@param first integer
 ---@param count integer
----@return Source
+---@return InputSource
 local function made_up(model, first, count)
     local seed = settings.get "seed" + first
     return { count = count, read = function(_, index) return inputs.make(model, { seed = seed + index - 1 }).data end }
@@ -88,7 +88,7 @@ end
 
 ---@class Judge Holds models against the original, on one source.
 ---@field package original Model
----@field package source Source
+---@field package source InputSource
 ---@field package measured Value[]
 ---@field package expected table<integer, Datum[]>
 ---@field package bytes integer
@@ -97,7 +97,7 @@ Judge.__index = Judge
 
 ---@param original Model
 ---@param measured Value[]
----@param source Source
+---@param source InputSource
 ---@return Judge
 function evidence.judge(original, measured, source)
     return setmetatable({ original = original, measured = measured, source = source, expected = {}, bytes = 0 }, Judge)

@@ -113,7 +113,7 @@ end
 ---@param base Model
 ---@param layers Layer[]
 ---@param measured Value[]
----@param source Source
+---@param source InputSource
 ---@return table<Layer, Observation>
 ---@return Probe[]
 function observe.run(base, layers, measured, source)
