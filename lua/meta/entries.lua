@@ -23,6 +23,7 @@
 ---@field along? LaneMeaning The same along axes that it is given, by which the prover knows it at all shapes.
 ---@field is_linear? true It only adds up, so integers that have wrapped around before do not change its result.
 ---@field is_product? true It is alpha A B + beta C, where A and B may be transposed.
+---@field multiplies? true Each input but a bias is a factor in a sum of products, and so may be a weight.
 ---@field broadcasts? fun(opset: integer): "never"|"to first"|nil Of one that works by elements, if not every way.
 ---@field only_repeats? true Its result is its input, repeated along axes.
 ---@field drops_ones? true With one input and no attribute, it drops all the axes of length 1.

@@ -189,6 +189,45 @@ def layers_in_branches_and_other_weights():
 
 
 @tap.test
+def weights_on_the_left_in_an_einsum_and_in_other_tables():
+    def ids(rng):
+        return {"x": rng.integers(0, 40, 30)}
+
+    for signature, call, shape, draw in [
+        ("(float[64, n] x) => (float[48, n] y)", "Gemm(w, x)", (48, 64), floats(64, 9)),
+        ("(float[n, 64] x) => (float[n, 4, 32] y)", 'Einsum<equation = "nc,chd->nhd">(x, w)', (64, 4, 32), floats(9, 64)),
+        ("(int64[n] x) => (float[64, n] y)", "Gather<axis = 1>(w, x)", (64, 40), ids),
+        ("(int64[n] x) => (float[n, 2, 64] y)", "Gather(w, x)", (40, 2, 64), ids),
+    ]:
+        case = Case(f"g {signature} {{ y = {call} }}", {"w": shape}, draw)
+        assert case.holds("", 30, count=1)[1].ByteSize() < 0.4 * case.model.ByteSize()
+
+
+@tap.test
+def weights_that_are_stored_in_float16():
+    case = Case(
+        """g (float[n, 256] x) => (float[n, 256] y) { p = Cast<to = 1>(a)  q = Cast<to = 1>(a)  r = Cast<to = 1>(b)
+            h = MatMul(x, p)  t = Tanh(h)  k = MatMul(t, q)  y = MatMul(k, r) }""",
+        {"a": (256, 256), "b": (256, 256)},
+        floats(8, 256),
+        dtype=np.float16,
+    )
+    for options in "", "optimize=false", "target=onnxruntime":
+        assert case.holds(options, 25, count=2)[1].ByteSize() < 0.6 * case.model.ByteSize()
+        report, result = case.holds(f"{options} keep=y", 25, count=1)
+        assert result.ByteSize() < 0.8 * case.model.ByteSize() and report["layers"][1]["bytes"] == 256 * 256 * 2
+
+
+@tap.test
+def a_range_from_few_elements_leaves_room_for_other_inputs():
+    case = Case("g (float[64] x) => (float[48] y) { y = MatMul(x, w) }", {"w": (64, 48)}, floats(64), count=4)
+    rng = np.random.default_rng(1)
+    case.unseen = [floats(64)(rng) for _ in range(300)]
+    report, result = case.quantize("activations=static snr=20")
+    assert case.snr(result, case.unseen) > report["snr"] - 1.5
+
+
+@tap.test
 def a_share_is_what_reaches_the_output():
     case = Case(
         "g (float[n, 64] x) => (float[n, 64] y) { p = MatMul(x, a)  q = MatMul(x, b)  r = Mul(q, k)  y = Add(p, r) }",

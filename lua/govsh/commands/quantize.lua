@@ -67,7 +67,7 @@ local function quantize(type, given)
         result = require("govsh.tools.quantize").run(step, options, inputs)
         return result
     end)
-    if version then version.layers = result.rows end
+    if version then version.layers, version.samples = result.rows, samples end
     local measurement, after = result.measurement, history.model()
     return history.report(version, {
         budget = options.snr, default_budget = not given.snr, snr = measurement.snr, cosine = measurement.cosine,
@@ -124,7 +124,7 @@ local function show(data, out)
     if data.inputs == "made-up" then
         out:line "there are no samples: nothing is calibrated, and the figure comes from made-up inputs"
     elseif data.inputs ~= "held-out" then
-        out:line "there is too little data to calibrate on, so only forms that need none were used"
+        out:line "nothing is calibrated: that takes two samples, and a product or convolution that sees 32 positions"
     end
     if data.gentlest and data.gentlest < data.budget then
         local what_can = data.gentlest > -math.huge and ("; %.1f dB can"):format(data.gentlest // 0.1 * 0.1) or ""

@@ -92,6 +92,6 @@ return {
             },
         },
         meaning = gemm, is_product = true, sample = sample_gemm, sample_input = samples.of_rank(2, 2),
-        mend = mending.gemm, layer = as_layer,
+        mend = mending.gemm, layer = as_layer, multiplies = true,
     },
 }

@@ -234,7 +234,8 @@ return {
     Gather = {
         changes = { [11] = { down = count_from_front } }, meaning = gather, sample = sample_gather, mend = mend_gather,
         layer = function(node)
-            return node.inputs[1].rank == 2 and node.attrs.axis % 2 == 0 and { kind = "table", weight = 1 } or nil
+            local takes_rows = node.inputs[1].rank == 2 and node.attrs.axis % 2 == 0
+            return { kind = takes_rows and "table" or "other", weight = 1 }
         end,
     },
     Scatter = { changes = { [11] = SCATTER } },

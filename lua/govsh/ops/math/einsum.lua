@@ -135,6 +135,6 @@ return {
             call("ij,jk,kl->il", "a:[2,3], b:[3,2], c:[2,2]"), call("abc,cbd->a", "a:[2,2,3], b:[3,2,2]"),
             call("i,i", "a:int32[n], b:int32[n]"),
         },
-        mend = mend_einsum,
+        mend = mend_einsum, multiplies = true,
     },
 }

@@ -14,6 +14,8 @@ local FEWEST_POSITIONS = 32
 -- A channel that was quiet on the samples may not be on other inputs. It counts as at least this share of the mean.
 local QUIETEST = 0.25
 local MOST_ELEMENTS = 1 << 21
+-- This many elements show as much of their tail as 8 bits should cover.
+local ENOUGH_ELEMENTS = 1 << 15
 
 ---@param seen Observation
 ---@return boolean
@@ -88,6 +90,13 @@ function calibrate.importance(layer, seen, smoothing)
     return shares and by_column(layer, shares)
 end
 
+---Other inputs would leave the range of a few elements. In an exponential tail, the peak goes by the count's logarithm.
+---@param count integer
+---@return number factor
+local function headroom(count)
+    return math.max(math.log(ENOUGH_ELEMENTS) / math.log(math.max(count, FEWEST_POSITIONS)), 1)
+end
+
 ---The range that has the least squared error on some runs, widened by as much as all runs had a higher peak.
 ---@param runs Tensor[]
 ---@param peak number
@@ -105,7 +114,7 @@ function calibrate.grid(runs, peak, factors)
     local coded, found = codes.encode(row, { dtype = "uint8", low = 0, high = 255, clips = true }), statistics.of(row)
     local own = math.max(found.max, -found.min)
     local scale = own > 0 and coded.scales:item() * math.max(peak / own, 1) or peak > 0 and peak / 255 or 1
-    return { scale = tensor.new(scale, "float"), zero_point = coded.zero_points:reshape {} }
+    return { scale = tensor.new(scale * headroom(count), "float"), zero_point = coded.zero_points:reshape {} }
 end
 
 ---@param seen Observation

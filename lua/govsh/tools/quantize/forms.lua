@@ -146,7 +146,7 @@ local NODES_OF = { dynamic = 7, static = 7, weights = 3, n_bits = 3, spelled = 8
 ---@param is_smoothed? boolean
 ---@return number bytes
 function forms.bytes(layer, form, is_smoothed)
-    if not form then return layer.weight.const.bytes end
+    if not form then return (layer.stored or layer.weight.const).bytes end
     local blocks = form.block and -(-layer.columns // form.block) or 1
     local stored = form.method == "n_bits" and blocks * form.block or layer.columns
     local of_a_code = form.bits == 7 and 1 or form.bits / 8
@@ -180,8 +180,8 @@ end
 function forms.time(layer, traffic, form, options, is_smoothed)
     if layer.kind == "table" or layer.kind == "other" then return 0 end
     local product, input, output = rates(layer, form, form and forms.coding(form, layer, options))
-    local is_widened = form and (form.method == "spelled" or form.method == "half")
-    local bytes = forms.bytes(layer, not is_widened and form or nil)
+    local is_wide = not form or form.method == "spelled" or form.method == "half"
+    local bytes = is_wide and layer.weight.const.bytes or forms.bytes(layer, form)
     local nodes = (is_smoothed and 1 or 0) + (form and form.method == "static" and 2 or 0)
     return traffic.outputs * (layer.columns * product + output)
         + traffic.inputs * (input + (is_smoothed and TIME.smoothing or 0))

@@ -11,6 +11,7 @@ local observe = require "govsh.tools.quantize.observe"
 local plan = require "govsh.tools.quantize.plan"
 local prepare = require "govsh.tools.quantize.prepare"
 local report = require "govsh.tools.quantize.report"
+local storage = require "govsh.tools.quantize.storage"
 local surgery = require "govsh.tools.surgery"
 local trial = require "govsh.tools.quantize.trial"
 
@@ -121,7 +122,8 @@ end
 ---The opset goes up only as far as the chosen forms need.
 ---@param step Step
 ---@param recipes Recipe[]
-local function write(step, recipes)
+---@param stored StoredWeights
+local function write(step, recipes, stored)
     local prepared, needed = step.model:snapshot(), 0
     for _, recipe in ipairs(recipes) do needed = math.max(needed, recipe.form.opset) end
     local base, opset_report = prepare.at_opset(prepared, needed)
@@ -130,6 +132,7 @@ local function write(step, recipes)
     step:pass("opset " .. base.opset, function() return step.model:restore(base) end)
     step:pass("quantize", function()
         step.model:restore(emit.model(base, recipes):snapshot())
+        storage.narrow(step.model, stored)
         return require("govsh.core.cleanup").remove_stale_info(step.model)
     end)
 end
@@ -145,9 +148,10 @@ end
 ---@return Quantization
 function quantize.run(step, options, inputs)
     local original = step.model:snapshot()
-    local kept = prepare.run(step, options)
+    local kept, stored = prepare.run(step, options)
     local base = highest_base(step.model:snapshot())
     local found = find_layers(base, options, kept)
+    storage.mark(found, stored)
     local planning = study(original, base, found, options, inputs)
     local choice, gentlest = plan.choose(planning)
     for index, layer in ipairs(planning.layers) do
@@ -159,7 +163,7 @@ function quantize.run(step, options, inputs)
             or ": an output changes its shape, or is no longer finite"
         surgery.refuse("no layer can be quantized within %g dB%s", options.snr, hint)
     end
-    write(step, recipes)
+    write(step, recipes, stored)
     return {
         rows = report.rows(found, planning, choice), gentlest = gentlest,
         measurement = planning.judges[1]:measure(step.model:snapshot()),

@@ -25,6 +25,7 @@ layers.SMALLEST = 256
 ---@field op string
 ---@field kind "product"|"convolution"|"table"|"other" What all its sites are. Only the weight of an "other" changes.
 ---@field weight Value
+---@field stored? Tensor The weight in 16 bits, if the file has it so behind a Cast.
 ---@field is_transposed boolean The weight has a column for each channel.
 ---@field rows integer
 ---@field columns integer
@@ -77,7 +78,7 @@ end
 ---@return Site
 local function site_of(node, port)
     local call, weight, output = call_of(node, port), node.inputs[port], node.outputs[1]
-    if call == OTHER or not weight or not output or call.kind ~= "table" and weight.dtype ~= "float" then
+    if call.kind == "other" or not weight or not output or call.kind ~= "table" and weight.dtype ~= "float" then
         return { node = node, call = OTHER }
     end
     local site = { node = node, call = call, input = node.inputs[3 - port].id, result = output.id }
@@ -97,10 +98,24 @@ end
 local function is_weight_use(use)
     local node = use.node
     if not node then return false end
-    if call_of(node, use.port) ~= OTHER or node.traits.matmul then return true end
+    local is_factor = entries.of(format.operator(node)).multiplies and node.roles[use.port] ~= "bias"
+    if call_of(node, use.port) ~= OTHER or node.traits.matmul or is_factor then return true end
     if node.roles[use.port] == "weight" then return ops.describe(format.operator(node)).class == "linear" end
     local moved = node.traits.moves_elements and use.port == 1 and node.outputs[1]
-    return moved and lists.filter(moved.uses, is_weight_use)[1] ~= nil or false
+    return moved and layers.reader(moved) ~= nil or false
+end
+
+---@param value Value
+---@return Node? reader The first node that reads it as a layer's weight.
+function layers.reader(value)
+    local use = lists.filter(value.uses, is_weight_use)[1]
+    return use and use.node
+end
+
+---@param constant? Tensor
+---@return boolean
+function layers.is_large(constant)
+    return constant ~= nil and constant.rank >= 2 and constant.count >= layers.SMALLEST
 end
 
 ---@param layer Layer
@@ -121,10 +136,9 @@ end
 ---@param weight Value
 ---@return Layer?
 local function layer_of(weight)
-    local constant = weight.const
-    local is_large = constant and constant.rank >= 2 and constant.count >= layers.SMALLEST
+    local is_large = layers.is_large(weight.const)
     if not is_large or not graph.is_float(weight) or graph.traits(weight).bits < 16 or weight.is_output then return end
-    local named = lists.filter(weight.uses, is_weight_use)[1]
+    local named = layers.reader(weight)
     if not named then return nil end
     local sites = {}
     for _, use in ipairs(weight.uses) do
@@ -132,7 +146,7 @@ local function layer_of(weight)
         table.insert(sites, site_of(use.node, use.port))
     end
     table.sort(sites, function(a, b) return a.node.id < b.node.id end)
-    local layer = { name = named.node.label, op = named.node.op, kind = sites[1].call.kind, weight = weight }
+    local layer = { name = named.label, op = named.op, kind = sites[1].call.kind, weight = weight }
     layer.sites = sites
     local elements = statistics.of(weight.const)
     layer.reason = elements.nan + elements.infinite > 0 and "the weight is not finite" or nil

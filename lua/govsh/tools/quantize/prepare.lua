@@ -10,6 +10,7 @@ local onnxruntime = require "govsh.tools.targets.onnxruntime"
 local opset = require "govsh.tools.opset"
 local optimizer = require "govsh.tools.optimize"
 local rulebook = require "govsh.rewrite.rulebook"
+local storage = require "govsh.tools.quantize.storage"
 local surgery = require "govsh.tools.surgery"
 
 local prepare = {}
@@ -18,8 +19,9 @@ local prepare = {}
 local SKIPPED_RULES = { "tied_embeddings" }
 local FOLDING_RULES = { "batchnorm_into_conv", "arithmetic_into_conv", "fold" }
 
----Exporters put an Identity or a Transpose between a weight and what reads it.
+---Exporters put an Identity, a Cast or a Transpose between a weight and what reads it.
 ---@param draft Model
+---@return StoredWeights
 local function expose_weights(draft)
     if cleanup.inline(draft) > 0 then cleanup.remove_dead(draft) end
     for _, node in ipairs(draft.nodes) do
@@ -29,8 +31,10 @@ local function expose_weights(draft)
             draft:replace(y, x)
         end
     end
+    local stored = storage.widen(draft)
     cleanup.fold(draft, 0)
     cleanup.remove_dead(draft)
+    return stored
 end
 
 ---A normalization or a bias after a convolution would keep a runtime from computing the two in integers.
@@ -75,17 +79,19 @@ end
 ---@param step Step
 ---@param options QuantizeOptions
 ---@return Value[] kept The weights of the nodes in keep=.
+---@return StoredWeights
 function prepare.run(step, options)
     local draft = step.model
     surgery.allow_unlisted_constants(draft)
     local nodes = options.keep and surgery.nodes(draft:snapshot(), options.keep) or {}
     local inner = lists.filter(nodes, function(node) return node.graph.role == "function" end)[1]
     if inner then errors.raise('keep= names "%s", which is inside a function; name its calls', inner.label) end
-    step:pass("expose weights", function() return expose_weights(draft) end)
+    local stored
+    step:pass("expose weights", function() stored = expose_weights(draft) end)
     local kept = weights_of(draft, nodes)
     local pipeline = options.target and onnxruntime.pipeline({ skip = SKIPPED_RULES, timed = false }, {})
     if options.optimize ~= false then optimize(step, kept, pipeline or fold_into_convolutions) end
-    return kept
+    return kept, stored
 end
 
 ---@param model Model

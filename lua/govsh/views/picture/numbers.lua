@@ -152,10 +152,24 @@ local function magnitude(amount)
     return amount == math.huge and "not finite" or ("%.2g"):format(amount)
 end
 
+---@class Version
+---@field samples? govsh.Samples Those that its step was fitted to.
+
+---Made-up inputs would leave the ranges that `quantize` calibrated, and so put the blame on the first layers.
+---@param model Model
+---@param options table
+---@return table<string, Datum>? feeds
+local function real_feeds(model, options)
+    if options.inputs or require("govsh.compare.samples").fixed() then return prepare(model, options).feeds end
+    if has_all_inputs(model, options) then return nil end
+    local _, _, version = history.resolve(options.version or history.version())
+    while version and not version.samples do version = version.parent end
+    return version and version.samples:try(1, model)
+end
+
 ---Inherited errors would give all later layers one colour, so a node has that of the error which it makes itself.
 local function errors_against(model, options)
-    local has_data = options.inputs or require("govsh.compare.samples").fixed()
-    local given = has_data and prepare(model, options).feeds --[[@as table<string, Datum>?]]
+    local given = real_feeds(model, options)
     local against = options.against or "@0"
     local amounts, totals = {}, {}
     local culprit = nil
@@ -180,7 +194,9 @@ local function errors_against(model, options)
     end
     local name = type(against) == "string" and against:match "^[^@]" and against:match "[^/]*$"
         or select(2, history.resolve(against))
-    return amounts, ("against %s%s"):format(name, culprit and "; it arises most at ★" or ""), culprit, describe
+    local source = (given or has_all_inputs(model, options)) and "" or " on made-up inputs"
+    local summary = ("against %s%s%s"):format(name, source, culprit and "; it arises most at ★" or "")
+    return amounts, summary, culprit, describe
 end
 
 ---@param amounts table<integer, number>
