@@ -195,7 +195,7 @@ def weights_on_the_left_in_an_einsum_and_in_other_tables():
 
     for signature, call, shape, draw in [
         ("(float[64, n] x) => (float[48, n] y)", "Gemm(w, x)", (48, 64), floats(64, 9)),
-        ("(float[n, 64] x) => (float[n, 4, 32] y)", 'Einsum<equation = "nc,chd->nhd">(x, w)', (64, 4, 32), floats(9, 64)),
+        ("(float[64] x) => (float[4, 32] y)", 'Einsum<equation = "c,chd->hd">(x, w)', (64, 4, 32), floats(64)),
         ("(int64[n] x) => (float[64, n] y)", "Gather<axis = 1>(w, x)", (64, 40), ids),
         ("(int64[n] x) => (float[n, 2, 64] y)", "Gather(w, x)", (40, 2, 64), ids),
     ]:

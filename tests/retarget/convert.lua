@@ -124,4 +124,17 @@ tap.test("a budget is kept on other inputs, and a looser one converts more", fun
     tap.raises(function() gov.convert("float16", { samples = seen, snr = 120 }) end, "narrows every layer")
 end)
 
+tap.test("one sensitive layer does not keep the others wide", function()
+    local function weight(name, columns)
+        local elements = {}
+        for index = 1, 16 * columns do elements[index] = math.sin(index * columns) end
+        return ("float[16, %d] %s = {%s}"):format(columns, name, table.concat(elements, ", "))
+    end
+    tap.open(([[g (float[n, 16] x) => (float[n, 64] y) <%s, %s, float k = {0.001}> {
+        p = MatMul(x, loud)  q = MatMul(x, quiet)  r = ReduceMean(q)  s = Mul(r, k)  y = Add(p, s) }]])
+        :format(weight("loud", 64), weight("quiet", 32)))
+    gov.convert("float16", { weights = true, snr = 85 })
+    tap.same({ gov.model():value("loud").dtype, gov.model():value("quiet").dtype }, { "float", "float16" })
+end)
+
 tap.done()

@@ -285,12 +285,13 @@ end
 ---@param before Model
 ---@param after Model
 ---@param options govsh.CompareOptions
+---@param most? integer Of the samples.
 ---@return number snr In dB; -inf if a model fails.
 ---@return number[] ratios That of each input alone.
-function sampled.snr(before, after, options)
+function sampled.snr(before, after, options, most)
     local pairing = { before = before, after = after, options = options }
     local set, tally, ratios = sampled.set(options), { count = 0 }, {}
-    for index = 1, set and set.count or 0 do
+    for index = 1, set and math.min(set.count, most or set.count) or 0 do
         ---@cast set -nil
         message.sample_progress("measuring", index, set.count)
         local own = on_sample(pairing, set, index)

@@ -14,6 +14,10 @@ local choose = {}
 local MOST_NODES_IN_LAYER = 16
 -- What converting a node is worth, in bytes, beside those of its weights.
 local WORTH_OF_NODE = 1024
+-- A choice that saves less than this share of what all layers would is worth a run for each layer.
+local POOR_SHARE = 0.5
+-- In decibels: how far a budget may lie above the ratio of an average layer alone, for any to be likely to keep it.
+local WIDEST_SPREAD = 20
 
 ---@class ConversionPlan
 ---@field kept? table<integer, string> By node id: why it stays as it is. Absent if every node does.
@@ -118,15 +122,45 @@ local function plan_of(survey, all, layers, narrows)
     return plan
 end
 
+---A few layers may make nearly all of the error, and estimates from roundings cannot tell which.
+---@param candidates Candidate[][] Their noise is corrected.
+---@param snr_of fun(choice: Choice): number
+local function measure_each(candidates, snr_of)
+    for index, position in ipairs(budget.gentlest(candidates)) do
+        local alone = lists.repeated(#candidates, 1)
+        alone[index] = position
+        local estimate = candidates[index][position].noise
+        local noise = position > 1 and math.min(10 ^ (-snr_of(alone) / 10), 1) or 0
+        for _, candidate in ipairs(estimate > 0 and candidates[index] or {}) do
+            candidate.noise = candidate.noise * noise / estimate
+        end
+    end
+end
+
+---@param candidates Candidate[][]
+---@param snr number
+---@param measure fun(choice: Choice, most?: integer): number
+---@return Choice
+---@return number? possible The ratio with every layer narrowed, if the choice is far from that.
+local function search(candidates, snr, measure)
+    local choice, gentlest = budget.choose(candidates, snr, measure), budget.gentlest(candidates)
+    if budget.cost(candidates, choice) <= POOR_SHARE * budget.cost(candidates, gentlest) then return choice end
+    local possible = measure(gentlest)
+    if snr > possible + 10 * math.log(#candidates, 10) + WIDEST_SPREAD then return choice, possible end
+    measure_each(candidates, function(alone) return measure(alone, 1) end)
+    local second = budget.choose(candidates, snr, measure)
+    return budget.cost(candidates, second) < budget.cost(candidates, choice) and second or choice, possible
+end
+
 ---@param survey HazardSurvey
 ---@param all ConversionPlan All that may be converted.
 ---@param options govsh.CompareOptions With `snr`.
 ---@return ConversionPlan
 function choose.within(survey, all, options)
-    local function measure(plan)
+    local function measure(plan, most)
         local draft = survey.model:fork()
         choose.apply(draft, survey, plan)
-        local snr, ratios = sampled.snr(survey.model, draft:snapshot(), options)
+        local snr, ratios = sampled.snr(survey.model, draft:snapshot(), options, most)
         return snr - budget.margin(ratios)
     end
     if measure(all) >= options.snr then return all end
@@ -135,9 +169,9 @@ function choose.within(survey, all, options)
     local function plan_for(choice)
         return plan_of(survey, all, layers, function(index) return candidates[index][choice[index]].narrows end)
     end
-    local choice = budget.choose(candidates, options.snr, function(tried) return measure(plan_for(tried)) end)
-    if layers[1] and lists.same(choice, lists.repeated(#layers, 1)) then
-        local possible = measure(plan_for(budget.gentlest(candidates)))
+    local function measure_choice(tried, most) return measure(plan_for(tried), most) end
+    local choice, possible = search(candidates, options.snr, measure_choice)
+    if possible and lists.same(choice, lists.repeated(#layers, 1)) then
         local hint = math.abs(possible) < math.huge and ("; snr=%d narrows every layer"):format(math.floor(possible))
         errors.refuse(("refused, since nothing was found that can be %s and keep %g dB%s"):format(
             survey.narrow.target, options.snr, hint or ""))
