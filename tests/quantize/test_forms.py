@@ -219,6 +219,21 @@ def weights_that_are_stored_in_float16():
 
 
 @tap.test
+def stored_weights_of_branches_and_other_layers():
+    case = Case(
+        """g (float[8, 256] x, bool c) => (float[256, 256] y) {
+            h = If(c) <then_branch = t () => (float[8, 256] p) { a = Cast<to = 1>(taken)  p = MatMul(x, a) },
+                       else_branch = e () => (float[8, 256] q) { b = Cast<to = 1>(never)  q = MatMul(x, b) }>
+            l = Cast<to = 1>(left)  y = Gemm<transA = 1>(l, h) }""",
+        {"taken": (256, 256), "never": (256, 256), "left": (8, 256)},
+        lambda rng: {**floats(8, 256)(rng), "c": np.array(True)},
+        dtype=np.float16,
+    )
+    weights = case.holds("int8", 25, count=2)[1].graph.initializer
+    assert [weight.name for weight in weights if weight.data_type == onnx.TensorProto.FLOAT16] == ["never"]
+
+
+@tap.test
 def a_range_from_few_elements_leaves_room_for_other_inputs():
     case = Case("g (float[64] x) => (float[48] y) { y = MatMul(x, w) }", {"w": (64, 48)}, floats(64), count=4)
     rng = np.random.default_rng(1)

@@ -86,8 +86,7 @@ function prepare.run(step, options)
     local nodes = options.keep and surgery.nodes(draft:snapshot(), options.keep) or {}
     local inner = lists.filter(nodes, function(node) return node.graph.role == "function" end)[1]
     if inner then errors.raise('keep= names "%s", which is inside a function; name its calls', inner.label) end
-    local stored
-    step:pass("expose weights", function() stored = expose_weights(draft) end)
+    local stored = step:pass("expose weights", function() return expose_weights(draft) end)
     local kept = weights_of(draft, nodes)
     local pipeline = options.target and onnxruntime.pipeline({ skip = SKIPPED_RULES, timed = false }, {})
     if options.optimize ~= false then optimize(step, kept, pipeline or fold_into_convolutions) end

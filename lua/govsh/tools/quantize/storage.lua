@@ -28,14 +28,17 @@ function storage.widen(draft)
             local x, y = node.inputs[1] --[[@as Value]], node.outputs[1] --[[@as Value]]
             local key = x.id .. " " .. y.dtype
             draft:because("quantize", { node })
-            if made[key] then
-                for _, use in ipairs(y.uses) do draft:set_input(use.node, use.port, made[key]) end
+            local is_first = not made[key]
+            made[key] = made[key] or draft:add_constant(x.const:cast(y.dtype), x.name .. "_wide", x.graph)
+            local name, narrow = x.name, x.const
+            if is_first and x.graph == y.graph then
+                -- The constant takes over the id of y, by which keep= finds it.
+                draft:replace(y, made[key])
+                made[key] = y
             else
-                -- The constant takes the place of y, and its id.
-                table.insert(stored, { id = y.id, name = x.name, narrow = x.const })
-                draft:replace(y, draft:add_constant(x.const:cast(y.dtype), x.name .. "_wide", x.graph))
-                made[key] = draft:value(stored[#stored].id)
+                for _, use in ipairs(y.uses) do draft:set_input(use.node, use.port, made[key]) end
             end
+            stored[#stored + 1] = is_first and { id = made[key].id, name = name, narrow = narrow } or nil
         end
     end
     return stored
@@ -55,7 +58,7 @@ end
 function storage.narrow(draft, stored)
     for _, weight in ipairs(stored) do
         local wide = draft:value(weight.id)
-        if wide and wide.users[1] then
+        if wide and wide.weight and wide.users[1] then
             draft:because("quantize", wide.users)
             local narrow = draft:add_constant(weight.narrow, weight.name, wide.graph)
             draft:replace(wide, builder.new(draft, { graph = wide.graph }).Cast(narrow, { to = wide.dtype }))

@@ -160,7 +160,9 @@ end
 ---@param options table
 ---@return table<string, Datum>? feeds
 local function real_feeds(model, options)
-    if options.inputs or require("govsh.compare.samples").fixed() then return prepare(model, options).feeds end
+    if options.inputs or require("govsh.compare.samples").fixed() then
+        return prepare(model, options).feeds --[[@as table<string, Datum>]]
+    end
     if has_all_inputs(model, options) then return nil end
     local _, _, version = history.resolve(options.version or history.version())
     while version and not version.samples do version = version.parent end
