@@ -24,8 +24,9 @@ end
 local function unpacked(b, bytes, bits, like)
     local divisors = {}
     for i = 1, 8 // bits do divisors[i] = 1 << (i - 1) * bits end
-    local wide = b.Unsqueeze(b.Cast(bytes, { to = "int32" }), { like.rank })
-    local shape = lists.joined(lists.repeated(like.rank - 1, 0), { length_of(like, -1) * #divisors })
+    local rank = formulas.known(like.rank, "the rank of what is packed")
+    local wide = b.Unsqueeze(b.Cast(bytes, { to = "int32" }), { rank })
+    local shape = lists.joined(lists.repeated(rank - 1, 0), { length_of(like, -1) * #divisors })
     return b.Reshape(b.Mod(wide / b:const(divisors, "int32"), 1 << bits), shape)
 end
 

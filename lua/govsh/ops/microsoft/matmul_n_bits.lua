@@ -28,7 +28,8 @@ local function weights_of(b, attrs, packed, scales, zeros)
         return b.Cast(unpacked(b, attrs, bytes, count), { to = formulas.known(scales.dtype, "the type") })
     end
     local codes = b.Reshape(levels(packed, blocks * attrs.block_size), { attrs.N, blocks, -1 })
-    zeros = zeros and b.Reshape(zeros.dtype == "uint8" and levels(zeros, blocks) or zeros, { attrs.N, blocks, 1 })
+    local are_packed = zeros and formulas.known(zeros.dtype, "the type of the zero points") == "uint8"
+    zeros = zeros and b.Reshape(are_packed and levels(zeros, blocks) or zeros, { attrs.N, blocks, 1 })
     local centred = codes - (zeros or (1 << (attrs.bits - 1)))
     local rows = b.Reshape(centred * b.Reshape(scales, { attrs.N, blocks, 1 }), { attrs.N, -1 })
     rows = graph.length(rows, 1) == attrs.K and rows

@@ -17,7 +17,10 @@ local function dynamic_product(b, attrs, x, w, w_scale, w_zero, bias)
     return integer_product(b, attrs, codes, w, scale, w_scale, zero, w_zero, bias)
 end
 
+local ONLY_A_SCALE = "its result has a scale and no zero point"
+
 local function quantized_gemm(b, attrs, x, x_scale, x_zero, w, w_scale, w_zero, bias, scale, zero)
+    if scale and not zero then return nil, ONLY_A_SCALE end
     local function operand(matrix, flag) return flag ~= 0 and b.Transpose(matrix, { perm = { 1, 0 } }) or matrix end
     local sums = b.MatMulInteger(operand(x, attrs.transA), operand(w, attrs.transB), x_zero, w_zero)
     local unit = attrs.alpha == 1 and x_scale * w_scale or attrs.alpha * x_scale * w_scale
@@ -49,6 +52,7 @@ end
 ---@return Lowering
 local function plain_conv(real)
     return function(b, attrs, x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, bias)
+        if scale and not zero then return nil, ONLY_A_SCALE end
         bias = bias and real(b, bias, coded.folded(b, x_scale * w_scale), nil, 0)
         w = real(b, w, w_scale, w_zero, 0)
         local y = b.Conv(real(b, x, x_scale, x_zero), w, bias, formulas.pick(attrs, WINDOW))
