@@ -17,6 +17,25 @@ local function refuses(title, cases)
     end)
 end
 
+refuses("another language's habit is told what to write", {
+    ["Relu(x) if rank(x) > 1 `&& rank(x) < 4"] = "write `and`",
+    ["Relu(x) if rank(x) > 4 `|| rank(x) < 2"] = "write `or`",
+    ["Relu(x) if `!(rank(x) > 4)"] = "write `not`",
+    ["Relu(x) if rank(x) `~= 4"] = "write !=",
+    ["Relu(x) `where rank(x) == 4"] = "follows `if`",
+    ["Relu(x) if x`.rank == 4"] = "write rank(x)",
+    ["x `^ 2"] = "write Pow(x, y)",
+    ["x *`* 2"] = "write Pow(x, y)",
+    ["Relu(x:[n,k`*2])"] = "compare it after `if`",
+    ['Relu(x) if type(x) == `"real"'] = "is no element type",
+})
+
+tap.test("a type in quotes is that type", function()
+    tap.equal(#graphs.matches(MODEL, 'Relu(x) if type(x) == "float"'), 1)
+    tap.equal(#graphs.matches(MODEL, 'Relu(x) if type(x) in ["double", "float"]'), 1)
+    tap.equal(#graphs.matches(MODEL, 'Relu(x) if type(x) != "float"'), 0)
+end)
+
 refuses("a syntax error shows a caret", {
     ["`"] = "expected a pattern, found the end",
     ["Relu(x`"] = "expected ',' or ')'",

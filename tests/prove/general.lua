@@ -57,9 +57,62 @@ for _, rule in ipairs {
     "Cast<to=t>(Cast<to=float16>(x:float)) => Cast<to=t>(x)",
     "Neg(Neg(x:float)) => Cast<to=float>(Cast<to=float16>(x))",
     "Mod<fmod=1>(Abs(x:float), 2:[]) => Mod(Abs(x), 2)", "Clip(x:float, a, b) => Min(Max(x, a), b)",
+    "MatMul(a:[m,k] + b:[m,j], c:[j,n]) => MatMul(a, c) + MatMul(b, c)",
+    "MatMul(c:[m,j], a:[k,n] + b:[j,n]) => MatMul(c, a) + MatMul(c, b)",
+    "Cast<to=int64>(Cast<to=int32>(Size(x:float[m,n]))) => Size(x)",
+    "Shape(x:float[n]) => Cast<to=int64>(Cast<to=int32>(Shape(x)))",
+    "Shape(x:float[n]) * Shape(x) * Shape(x) / Shape(x) => Shape(x) * Shape(x)",
+    "Less(x:double, 0.10000000149011612:[]) => Less(x, 0.1)",
+    "Less(x:double[n], 0.10000000149011612:[]) => Less(x, 0.1)",
 } do
     tap.test("not for all shapes: " .. rule, function() tap.equal(general({ from = rule }, 5), nil) end)
 end
+
+-- Each is proved while `slips` says no, and is wrong where it says yes.
+for name, case in pairs {
+    ["an axis plus another value's rank"] = { "Softmax<axis=a>(x:float) + y",
+        slips = function(m) return m.a < -6 and m.y.rank and m.a + m.y.rank < 0 end,
+        right = function(m, b) return b.Softmax(m.x, { axis = m.a }) + m.y end },
+    ["an infinite constant"] = { "Max(x:float, c:const[])",
+        slips = function(m) return math.abs(m.c.const:uniform() or 0) == math.huge end,
+        right = function(m, b) return b.Max(m.c, m.x) end },
+    ["a Constant node"] = { "x = Constant<_...>(); Neg(x:float)",
+        slips = function(m) return m.x.is_constant end,
+        right = function(m) return -m.x end },
+    ["a constant that is NaN"] = { "x:float + c:const[]",
+        slips = function(m)
+            local number = m.c.const:uniform()
+            return number and number ~= number
+        end,
+        right = function(m) return m.c + m.x end },
+} do
+    tap.test("a way that only this takes is followed: " .. name, function()
+        local function to(m, b) return case.slips(m) and m.x or case.right(m, b) end
+        tap.ok(general({ from = case[1], to = case.right, opset = 13 }, 30))
+        tap.equal(general({ from = case[1], to = to, opset = 13 }, 5), nil)
+    end)
+end
+
+tap.test("a new bound must be a scalar, as onnxruntime wants, and not just have one element", function()
+    local function clips(where)
+        return general({ from = "Max(x:float, c:const)", to = "Clip(x, c)", where = where, opset = 13 }, 30)
+    end
+    tap.ok(clips(function(m) return m.c.rank == 0 end))
+    local function is_single(m) return m.c.const.count == 1 and m.x.rank and m.c.rank and m.c.rank <= m.x.rank end
+    tap.equal(clips(is_single), nil)
+end)
+
+tap.test("what a guard does to the match reaches no right side in text", function()
+    local function swap(m)
+        for _, name in ipairs { "y" } do m[name] = m.x end
+        if m.a then m.a[1] = 0 end
+        return true
+    end
+    tap.equal(general({ from = "x:float + y:[] * 0:[]", to = "y", where = swap }, 5), nil)
+    tap.open("g (float[3,3] x) => (float[3] y) { y = ReduceSum<axes=[1], keepdims=0>(x) }", 11)
+    local sum = "ReduceSum<axes=a, keepdims=0>(x)"
+    tap.equal(gov.rewrite({ from = sum, to = ("Identity(%s)"):format(sum), where = swap }).verdict, "identical")
+end)
 
 tap.test("what the entries say of broadcasting and of attributes is what inference says", function()
     local forms = require "govsh.graph.builder.forms"

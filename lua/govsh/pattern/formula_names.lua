@@ -35,6 +35,20 @@ local function check_name(text, node, kinds)
     end
 end
 
+---A type is a number, so one in quotes would never be equal to it.
+local function read_types(text, comparison)
+    local has_type = false
+    for _, operand in ipairs(comparison.items) do has_type = has_type or operand.called == "type" end
+    for _, operand in ipairs(has_type and comparison.items or {}) do
+        for _, item in ipairs(operand.kind == "items" and operand.items or { operand }) do
+            if item.kind == "text" then
+                local dtype = tensor.dtype(item.value) or fault.raise(text, item.at, "%s is no element type", item.text)
+                item.kind, item.value = "number", dtype.number
+            end
+        end
+    end
+end
+
 ---A name that is no variable may be an element type, and becomes its number.
 ---@param text string
 ---@param top SizeFormula
@@ -44,6 +58,7 @@ function names.check(text, top, kinds, is_matched)
     local blanks = {}
     for _, item in ipairs(is_matched and top.kind == "items" and top.items or {}) do blanks[item] = item.name == "_" end
     formula.walk(top, function(node)
+        if TRUTHS[node.called] then read_types(text, node) end
         if node.called and not (formula.OPERATORS[node.called] or CONNECTIVES[node.called]) then
             check_call(text, node)
         elseif node.name and kinds and not blanks[node] then

@@ -39,10 +39,26 @@ local function keyword(text)
     return P(text) * -(letter + digit) * space
 end
 
+-- What other languages write at a place where the text cannot go on, and what to write here.
+local HABITS = {
+    { "^&", "to join conditions, write `and`" }, { "^||", "to join conditions, write `or`" },
+    { "^![^=]", "to deny a condition, write `not`" }, { "^~=", "to compare, write !=" },
+    { "^where%f[%W]", "a condition follows `if`" }, { "^%^", "for a power, write Pow(x, y)" },
+    { "^%.%l", "a value has no fields; write rank(x), shape(x), type(x) or uses(x)" },
+}
+
+local function habit_at(text, at)
+    for _, habit in ipairs(HABITS) do
+        if text:find(habit[1], at) then return "; " .. habit[2] end
+    end
+    return text:sub(at - 1, at) == "**" and "; for a power, write Pow(x, y)" or ""
+end
+
 local function expected(what)
     return P(function(text, at)
         local found = text:match("^[%w_]+", at) or text:match("^[\0-\255][\128-\191]*", at)
-        fault.raise(text, at, "expected %s, found %s", what, found and "'" .. found .. "'" or "the end")
+        fault.raise(text, at, "expected %s, found %s%s", what, found and "'" .. found .. "'" or "the end",
+            habit_at(text, at))
     end)
 end
 
@@ -256,7 +272,10 @@ end
 
 local dim = located(Ct(Cg(C(digit ^ 1), "digits") * space + Cg(name, "variable") * flag("many", "...") ^ -1
     + flag("many", "...") + token "?"), make_dim)
-local dims = Cg(token "[" * list_of(dim, "a size", "]"), "dims")
+local computed_dim = #S "+*/%-" * P(function(text, at)
+    fault.raise(text, at, "a shape takes no formula; name the size, and compare it after `if`")
+end)
+local dims = Cg(token "[" * list_of(dim * computed_dim ^ -1, "a size", "]"), "dims")
 
 local function check_dtype(text, _, at, dtype)
     if tensor.dtype(dtype) then return true, dtype end

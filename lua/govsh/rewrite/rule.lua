@@ -52,12 +52,26 @@ local function patterns_of(entry)
     return type(entry.from) == "table" and entry.from or { entry.from }
 end
 
+local function deep_copy(value)
+    if type(value) ~= "table" or getmetatable(value) then return value end
+    local copy = {}
+    for key, item in pairs(value) do copy[key] = deep_copy(item) end
+    return copy
+end
+
+---A right side in text is built from what the pattern bound, in C or in Lua, whatever a guard does to its match.
+local function guard_of(entry, to)
+    local where = entry.where
+    if not where or entry.builtin or type(to) ~= "table" then return where end
+    return function(m) return where(deep_copy(m)) end
+end
+
 local function make_probe(entry, from, to, options)
     if to and entry.to then errors.raise "`from` has a right side after =>, so there can be no `to` as well" end
     to = to or type(entry.to) == "string" and pattern.parse_replacement(entry.to, from, options) or entry.to
     local program = search.compile(encode(from, setmetatable({ to = to }, { __index = entry })))
     return { rule = entry, label = rule.label(entry), from = from, to = to, program = program,
-        where = conditions(from, entry.where), classes = entry.classes, is_pure = entry.builtin }
+        where = conditions(from, guard_of(entry, to)), classes = entry.classes, is_pure = entry.builtin }
 end
 
 local function add_probes(probes, entry, text, model)

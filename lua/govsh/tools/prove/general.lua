@@ -1,7 +1,6 @@
 -- The arguments by which a rule holds for every rank, length, type and attribute value. docs/proving.md gives each in
 -- full. An argument returns if it applies, and gives up otherwise.
 
-local bytecode = require "govsh.tools.prove.abstract.bytecode"
 local by_stand_ins = require "govsh.tools.prove.abstract"
 local format = require "govsh.base.format"
 local generic = require "govsh.tools.prove.generic"
@@ -101,7 +100,22 @@ local function symbolic_shapes(dims, empty)
     return shapes, sizes, count
 end
 
+---The prover of steps takes it that no arithmetic on lengths overflows, and that 32 bits hold each result.
+---@return boolean holds_lengths Gives up if the term computes with them, or casts them.
+local function holds_lengths(term)
+    if not term.inputs then return term.formula ~= nil end
+    local described, holds = generic.described(term), false
+    for port, input in ipairs(term.inputs) do
+        local role = described.inputs[math.min(port, #described.inputs)].role
+        holds = holds_lengths(input) and role ~= "shape" and role ~= "index" or holds
+    end
+    need(not holds or described.traits.moves_elements or described.traits.shape_only)
+    return holds or described.traits.shape_only == true
+end
+
 local function by_lengths(equation, rule)
+    holds_lengths(equation.left)
+    holds_lengths(equation.right)
     local dims, proved = fixed_dims(equation), 0
     local count = select(3, symbolic_shapes(dims, 0))
     need(count <= MOST_SIZES)
@@ -135,16 +149,8 @@ local function argument_for(equation, rule, budget)
     end
 end
 
----Where a guard is left out, it must not put something else in a variable's place.
-local function may_change_match(rule, probe)
-    local names = {}
-    for _, variable in ipairs(probe.from.variables) do names[variable.name] = true end
-    return rule.where and bytecode.assigns(rule.where, names)
-end
-
 ---@param used table<string, true> Gets the arguments.
 local function prove_probe(rule, probe, budget, used)
-    need(type(probe.to) == "function" or not may_change_match(rule, probe))
     local _, refusal = undecided.catch(by_stand_ins, rule, probe, budget)
     if not refusal then
         used[ON_STAND_INS] = true

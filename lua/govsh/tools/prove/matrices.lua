@@ -50,7 +50,7 @@ local function product(a, b)
         side = side and is_batched and "neither" or side }
 end
 
----@param stage "learn"|"check" While lengths are learnt from the left side's products, sums are not yet looked at.
+---@param stage "learn"|"check" While lengths are learnt from the left side's products, a sum may still broadcast.
 ---@return MatrixSum
 local function expanded(term, equation, lengths, stage)
     if term.name then
@@ -67,9 +67,10 @@ local function expanded(term, equation, lengths, stage)
     local sign = need(op == "Add" and 1 or op == "Sub" and -1)
     need(not a.side and not b.side)
     a.is_batched = a.is_batched or b.is_batched
-    if stage == "check" then
-        meet(lengths, a.rows, b.rows, false)
-        meet(lengths, a.columns, b.columns, false)
+    for _, axis in ipairs { "rows", "columns" } do
+        if stage == "check" then meet(lengths, a[axis], b[axis], false) end
+        -- Either may be the 1 that is broadcast, so a product with the sum shows nothing of them.
+        if representative(lengths, a[axis]) ~= representative(lengths, b[axis]) then a[axis] = {} end
     end
     for word, count in pairs(b.words) do a.words[word] = (a.words[word] or 0) + sign * count end
     return a

@@ -73,6 +73,14 @@ function numbers.term(number)
     return reading.make()
 end
 
+---In a double, the float nearest to 0.1 is not 0.1, but only itself.
+---@param number number
+---@return Polynomial? term Absent unless it is a float that `term` would read as a simpler number.
+function numbers.widened_float(number)
+    if not (math.abs(number) < 1e38 and as_float(number) == number) or number * 1024 % 1 == 0 then return nil end
+    return P.scale(exactly(math.abs(number)), number < 0 and -1 or 1)
+end
+
 ---What a number that was written with `~` stands for: a well-known one, if three decimals or more point to it.
 ---@param term Term
 ---@return number

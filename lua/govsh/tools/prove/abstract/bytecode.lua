@@ -111,34 +111,4 @@ function bytecode.of(body)
     return known[body]
 end
 
-local function sets_field(prototype, names)
-    for _, instruction in ipairs(prototype.code) do
-        local sets = instruction.name == "SETFIELD" or instruction.name == "SETTABUP"
-        if sets and names[prototype.constants[instruction.b]] then return true end
-    end
-    for _, inner in ipairs(prototype.inner) do
-        if sets_field(inner, names) then return true end
-    end
-    return false
-end
-
----@param body function
----@param names table<string, true>
----@return boolean assigns Whether it, or a local function that it uses, spells out an assignment to such a field.
-function bytecode.assigns(body, names)
-    local pending, seen = { body }, { [body] = true }
-    for _, each in ipairs(pending) do
-        local prototype = bytecode.of(each)
-        if prototype and sets_field(prototype, names) then return true end
-        for index = 1, prototype and #prototype.upvalues or 0 do
-            local _, used = debug.getupvalue(each, index)
-            if type(used) == "function" and not seen[used] then
-                seen[used] = true
-                table.insert(pending, used)
-            end
-        end
-    end
-    return false
-end
-
 return bytecode

@@ -22,14 +22,14 @@ function elementwise.takes(node)
     return entry.meaning and (node.form.traits.elementwise or entry.broadcasts)
 end
 
----A bound has one element, at any rank, and only the type of a `like` counts.
+---Runtimes refuse a bound of rank 2, so a new one is a scalar or the left side's. Only the type of a `like` counts.
 local function shaped_operands(meanings, node)
     local shapes = {}
     for port = 1, node.count do
         local operand, declared = node.operands[port], handles.port(node.form, port)
         local role, shape = declared and declared.role or "bound", meanings:shape(operand)
-        if role == "bound" and node.output.is_built and next(shape) and not meanings.is_single(operand) then
-            operations.doubt "a bound has one element"
+        if role == "bound" and node.output.is_built and not (meanings.facts:covers({}, shape) or operand.is_single) then
+            operations.doubt "a bound is a scalar"
         end
         if role ~= "bound" and role ~= "like" then table.insert(shapes, shape) end
     end

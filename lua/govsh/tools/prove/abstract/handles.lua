@@ -5,6 +5,7 @@ local numbers = require "govsh.tools.prove.abstract.numbers"
 local machine = require "govsh.tools.prove.abstract.machine"
 local operations = require "govsh.tools.prove.abstract.operations"
 local path = require "govsh.tools.prove.abstract.path"
+local readings = require "govsh.tools.prove.numbers"
 local scalar = require "govsh.tools.prove.scalar"
 local tensor = require "govsh.core.tensor"
 
@@ -105,7 +106,10 @@ function handles.is_typed(value)
     return is_stated or path.settle(value, "is_typed")
 end
 
-local function is_constant(value) return not value.node and path.settle(value, "is_constant") end
+---Of the nodes, only one without operands can be a Constant.
+local function is_constant(value)
+    return (not value.node or value.node.count == 0) and path.settle(value, "is_constant")
+end
 
 local function dtype_of(value)
     if not tensor.dtype(value.dtype) then return UNKNOWN end
@@ -185,15 +189,15 @@ function Rank.less(a, b)
     return false
 end
 
----A negative axis plus the rank is the same axis.
+---A negative axis plus the rank is the same axis, if the value has it. Otherwise the sum may still be negative.
 function Rank.arithmetic(sign, axis, rank)
     local is_negative = operations.class_of(axis) and axis.high and axis.high < 0
     if sign ~= "+" or not is_negative or not handles.ranked(rank) then return nil end
     return setmetatable({ axis = axis, of = rank.of }, FrontAxis)
 end
 
-function FrontAxis.less(_, bound)
-    if bound == 0 then return false end
+function FrontAxis.less(front, bound)
+    if bound == 0 and (front.axis.reduces or {})[front.of] then return false end
 end
 
 ---@param axis any
@@ -256,7 +260,8 @@ function handles.element_of(dtype, number)
     local is_near = number % 1 ~= 0 and traits.bits >= 16
         and math.abs(held - number) <= math.abs(number) * 2.0 ^ -traits.precision
     if held ~= number and not is_near then operations.refuse "a constant that its type does not hold" end
-    return scalar.of(number)
+    local exact = dtype == "double" and readings.widened_float(number)
+    return exact and scalar.new(exact) or scalar.of(number)
 end
 
 return handles

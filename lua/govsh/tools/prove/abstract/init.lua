@@ -32,12 +32,13 @@ local function as_rule_sees(match)
     return m
 end
 
----A guard only holds a rule back. So where the right side is text, one that cannot be followed further may pass.
-local function passes(rule, probe, m)
+---Where the right side is text, a guard has a match of its own and can only hold the rule back. So one that cannot be
+---followed further may pass.
+local function passes(rule, probe, match, m)
     if not rule.where then return true end
-    local function holds() return operations.truth((machine.call(rule.where, m))) end
-    if type(probe.to) == "function" then return holds() end
-    return undecided.catch(holds) ~= false
+    local function holds(given) return operations.truth((machine.call(rule.where, given))) end
+    if type(probe.to) == "function" then return holds(m) end
+    return undecided.catch(holds, as_rule_sees(match)) ~= false
 end
 
 ---What surrounds a lowering's own function only declines more often.
@@ -93,7 +94,7 @@ local function follow(rule, probe, open)
     local match = match_of(probe, numbers.whole(math.max(rule.opset or 0, FIRST_OPSET)))
     local m, lowering = as_rule_sees(match), rule.lowerings and rule.lowerings[probe.to]
     local b = new_builder(match.opset)
-    local result = passes(rule, probe, m) and right_side(probe, lowering, match, m, b) or path.stop()
+    local result = passes(rule, probe, match, m) and right_side(probe, lowering, match, m, b) or path.stop()
     -- A lowering declines where inference finds a fault.
     if lowering and is_seen_faulty(result) then path.stop() end
     if result.is_faulty then operations.doubt "each new node takes the types of its operands" end

@@ -223,6 +223,15 @@ local function set_inputs(match, node, term, types)
     end
 end
 
+---The left side runs, so a reduction's operand has its axes.
+local function note_axes(node)
+    local given = entries.of(node.op).along and node.operands[2]
+    local axes = handles.is_value(given) and given.axes or given
+    if not numbers.is_integers(axes) then return end
+    axes.first.reduces = axes.first.reduces or {}
+    axes.first.reduces[node.operands[1]] = true
+end
+
 local function is_regrouped(term)
     for _, input in ipairs((term.infix == "+" or term.infix == "*") and term.inputs or {}) do
         if input.infix == term.infix then return true end
@@ -249,6 +258,7 @@ local function result_of(match, term, allowed)
     local node = { op = op, form = form, attrs = {}, operands = {}, count = 0, is_regrouped = is_regrouped(term) }
     set_attributes(match, node, term, dtype)
     set_inputs(match, node, term, { [parameter] = { dtype } })
+    note_axes(node)
     for port in pairs(node.operands) do node.count = math.max(node.count, port) end
     table.insert(match.values, handles.node(node, dtype))
     if term.operator and term.operator ~= "_" and not match.seen[term.operator] then

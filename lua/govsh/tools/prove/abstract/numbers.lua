@@ -18,6 +18,7 @@ local function name_of(self) return self.name end
 ---@field low integer
 ---@field high integer
 ---@field name string
+---@field reduces? table<AbstractValue, true> The values that surely have it as an axis.
 
 local Whole = operations.class { type = "number", math_type = "integer", key = name_of }
 
@@ -110,6 +111,8 @@ local function compared(relation, a, b)
     local holds, x, y = path.either(), numbers.real(a), numbers.real(b)
     local is_rounded = type(a) == "table" and a.is_rounded or type(b) == "table" and b.is_rounded
     if not x or not y or is_rounded then return holds, false end
+    -- A test for an infinity or for NaN has one answer among the reals, yet a constant can give the other.
+    if x.infinity or y.infinity or P.sub(x.term, y.term).count == 0 then return holds, false end
     table.insert(path.facts.truths, holds and relation(x, y) or 1 - relation(x, y))
     return holds, true
 end
