@@ -62,8 +62,8 @@ local BREAKS = {
         end }
     end,
     ["a guard that changes the match"] = function(is_rare)
-        return { from = "Max(x:[s...], y:[s...] + x - y)", to = "x", where = function(m)
-            if is_rare(m.x) then m.y = -m.y end
+        return { from = "Max(x:[s...], y:[s...] + x - y)", to = function(m) return m.x end, where = function(m)
+            if is_rare(m.x) then m.x = m.y end
             return true
         end }
     end,
@@ -74,7 +74,7 @@ local BREAKS = {
 
 for what, broken in pairs(BREAKS) do
     tap.test("wrong only in rare models: " .. what, function()
-        tap.ok(what:find "changes" or is_proved(broken(never)), "without the fault it is proved")
+        tap.ok(is_proved(broken(never)), "without the fault it is proved")
         for when, is_rare in pairs(RARE) do tap.ok(not is_proved(broken(is_rare)), when) end
     end)
 end

@@ -105,7 +105,8 @@ end)
 
 tap.test("weights are symbols, unless a rule in Lua has read them", function()
     tap.same(prove "batchnorm_into_conv".scope.fixed, {})
-    tap.same(prove "leaky_relu".scope.fixed, { "slope" })
+    local reads = { from = "x:float * c:const[]", to = function(m) return m.x * m.c.const:list()[1] end }
+    tap.same(prove(reads).scope.fixed, { "c" })
     local late = { from = "Min(x:float, c:const[]) * 1", to = function(m, b) return b.Min(m.x, b.Min(m.c, 1e6)) end }
     tap.equal(prove(late).verdict, "refuted")
 end)

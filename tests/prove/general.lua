@@ -76,6 +76,12 @@ for name, case in pairs {
     ["an infinite constant"] = { "Max(x:float, c:const[])",
         slips = function(m) return math.abs(m.c.const:uniform() or 0) == math.huge end,
         right = function(m, b) return b.Max(m.c, m.x) end },
+    ["the float nearest to 0.1"] = { "x:float + c:const[]",
+        slips = function(m)
+            local number = m.c.const:uniform()
+            return number and number > 0.1 and number <= 0.10000000149011612
+        end,
+        right = function(m) return m.c + m.x end },
     ["a Constant node"] = { "x = Constant<_...>(); Neg(x:float)",
         slips = function(m) return m.x.is_constant end,
         right = function(m) return -m.x end },

@@ -30,6 +30,12 @@ tap.test("a wrong rule's gain is left out, and an earlier one kept", function()
     tap.same({ step.proved, graphs.expression(gov.model().outputs[1]) }, { true, "Abs(x)" })
 end)
 
+tap.test("a gain that rounding hides is shown as a percentage", function()
+    local inputs = "float[100,1] x, float[500,100] w"
+    local path = write("a = Neg(x) b = Neg(a) c = Abs(b) out = MatMul(w, c)", { inputs = inputs })
+    tap.contains(tap.govsh { path, "-c", "search 'Neg(Neg(v)) => v'" }.stdout, "(0.2% less)")
+end)
+
 tap.test("each cost finds the better grouping, and nothing is made of no gain", function()
     for _, cost in ipairs { "arithmetic", "memory", function(model) return model.nodes[1].outputs[1].shape[1] end } do
         open_chain()
@@ -108,6 +114,8 @@ tap.test("pipelines run in order, to a fixed point, and only if they pay", funct
     tap.equal(result(gov.in_order { function() gov.rewrite(drop) end, join }), "Abs(x)")
     tap.raises(function() gov.in_order "fold" end, "takes a list")
     tap.raises(function() gov.if_cheaper { "fold", costs = "nodes" } end, "no field 'costs'")
+    tap.raises(function() gov.if_cheaper({ "fold" }, { cost = "nodes" }) end, "takes one table")
+    tap.raises(function() gov.in_order { "fold", nil, "dead" } end, "item 2 of in_order is nil")
 end)
 
 tap.test("a user's operator costs its body, or what it says, or is unknown", function()

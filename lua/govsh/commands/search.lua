@@ -38,6 +38,9 @@ local function show_search(data, out)
     out:prose(("Tried %s in %s, until %s."):format(format.plural(data.tried, "move"), format.seconds(data.seconds),
         STOPS[data.stopped]))
     local before, after = amount_text(data.cost, data.before), amount_text(data.cost, data.after)
+    if before == after and data.after < data.before then
+        after = ("%s (%.2g%% less)"):format(after, 100 * (1 - data.after / data.before))
+    end
     out:line("%s", history.describe(data, data.moves[1] and ("%s from %s to %s"):format(data.cost, before, after)
         or "nothing cheaper than " .. before))
 end

@@ -282,7 +282,7 @@ local function check_dtype(text, _, at, dtype)
     local known = { "const" }
     for index = 1, 64 do known[#known + 1] = (tensor.dtype(index) or {}).name end
     fault.raise(text, at, "'%s' is neither const nor an element type%s", dtype,
-        require("govsh.base.suggest").hint(dtype, known))
+        require("govsh.base.suggest").hint(dtype, known, "; types have ONNX's names, such as float and int64"))
 end
 
 local function make_dtypes(...)

@@ -38,11 +38,15 @@ local function run_items(items, draft, step)
     return hits
 end
 
-local function as_pass(kind, items, option, run)
+local function as_pass(kind, items, option, run, ...)
     if type(items) ~= "table" or items[1] == nil then
         errors.raise('%s takes a list of rules, passes, names or functions, such as { "fold", "dead" }', kind)
     end
+    if ... ~= nil then errors.raise("%s takes one table, with its options after its items", kind) end
     for key in pairs(items) do
+        if math.type(key) == "integer" and key > 1 and items[key - 1] == nil then
+            errors.raise("item %d of %s is nil", key - 1, kind)
+        end
         if type(key) == "string" and not (key == "name" or key == "help" or key == "stage" or key == option) then
             errors.raise("%s has no field '%s'", kind, key)
         end
@@ -51,14 +55,16 @@ local function as_pass(kind, items, option, run)
 end
 
 ---@param items table
+---@param ... nil
 ---@return Pass
-function pipelines.in_order(items)
-    return as_pass("in_order", items, nil, function(draft, _, step) return run_items(items, draft, step) end)
+function pipelines.in_order(items, ...)
+    return as_pass("in_order", items, nil, function(draft, _, step) return run_items(items, draft, step) end, ...)
 end
 
 ---@param items table
+---@param ... nil
 ---@return Pass
-function pipelines.to_fixed_point(items)
+function pipelines.to_fixed_point(items, ...)
     return as_pass("to_fixed_point", items, "rounds", function(draft, _, step)
         local hits, last = 0, survey.hash(draft)
         for _ = 1, items.rounds or MOST_ROUNDS do
@@ -68,12 +74,13 @@ function pipelines.to_fixed_point(items)
             last = hash
         end
         return items.rounds and hits or errors.raise("no fixed point after %d rounds; set `rounds`", MOST_ROUNDS)
-    end)
+    end, ...)
 end
 
 ---@param items table
+---@param ... nil
 ---@return Pass
-function pipelines.if_cheaper(items)
+function pipelines.if_cheaper(items, ...)
     local measure = costs.measure(type(items) == "table" and items.cost or nil)
     return as_pass("if_cheaper", items, "cost", function(draft, _, step)
         local before, savepoint = draft:snapshot(), step and step:savepoint()
@@ -81,7 +88,7 @@ function pipelines.if_cheaper(items)
         if costs.is_cheaper(measure, measure.of(draft:snapshot()), measure.of(before)) then return hits end
         if savepoint then step:restore(savepoint) else draft:restore(before) end
         return 0
-    end)
+    end, ...)
 end
 
 return pipelines

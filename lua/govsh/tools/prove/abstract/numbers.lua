@@ -107,10 +107,14 @@ function numbers.assume_whole(float, dtype)
     return whole
 end
 
+---Terms read 0.1 and the float nearest to it as one number, which Lua tells apart.
+local function is_inexact(number)
+    return type(number) == "table" and number.is_rounded or type(number) == "number" and number * 1024 % 1 ~= 0
+end
+
 local function compared(relation, a, b)
     local holds, x, y = path.either(), numbers.real(a), numbers.real(b)
-    local is_rounded = type(a) == "table" and a.is_rounded or type(b) == "table" and b.is_rounded
-    if not x or not y or is_rounded then return holds, false end
+    if not x or not y or is_inexact(a) or is_inexact(b) then return holds, false end
     -- A test for an infinity or for NaN has one answer among the reals, yet a constant can give the other.
     if x.infinity or y.infinity or P.sub(x.term, y.term).count == 0 then return holds, false end
     table.insert(path.facts.truths, holds and relation(x, y) or 1 - relation(x, y))
