@@ -42,7 +42,8 @@ local function read_types(text, comparison)
     for _, operand in ipairs(has_type and comparison.items or {}) do
         for _, item in ipairs(operand.kind == "items" and operand.items or { operand }) do
             if item.kind == "text" then
-                local dtype = tensor.dtype(item.value) or fault.raise(text, item.at, "%s is no element type", item.text)
+                local dtype = tensor.dtype(item.value)
+                if not dtype then return fault.raise(text, item.at, "%s is no element type", item.text) end
                 item.kind, item.value = "number", dtype.number
             end
         end

@@ -225,8 +225,9 @@ end
 
 ---The left side runs, so a reduction's operand has its axes.
 local function note_axes(node)
-    local given = entries.of(node.op).along and node.operands[2]
-    local axes = handles.is_value(given) and given.axes or given
+    if not entries.of(node.op).along then return end
+    local axes = node.operands[2] ---@type any
+    if handles.is_value(axes) then axes = axes.axes end
     if not numbers.is_integers(axes) then return end
     axes.first.reduces = axes.first.reduces or {}
     axes.first.reduces[node.operands[1]] = true
