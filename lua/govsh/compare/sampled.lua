@@ -251,7 +251,10 @@ local function held_to(result, snr)
     if not snr or not result.ok or result.proved or result.verdict == "identical" then return result end
     local figures = result.fidelity
     if not figures then return verdict.undecided "the signal-to-noise ratio could not be measured; give samples" end
-    if figures.snr >= snr then return result end
+    if figures.snr >= snr then
+        result.summary = ("keeps %g dB: %s"):format(snr, result.summary)
+        return result
+    end
     local worst = lists.filter(figures.outputs, function(output) return output.snr == figures.snr end)[1]
     local reason = ('"%s" keeps %.1f dB of the %g that were asked for'):format(worst.name, worst.snr, snr)
     local refusal = verdict.different(reason)
