@@ -99,6 +99,11 @@ tap.test("a quantizer rounds a tie to even, and not up", function()
     refuses(rewritten "DequantizeLinear(QuantizeLinear(x, s, z), s, z) => Clip(Floor(x / s + 0.5), -128, 127) * s")
 end)
 
+tap.test("a Clip may not get a bound of rank 2, which onnxruntime refuses", function()
+    open(X, "<float[1,1] k = {0.5}> y = Max(x, k)")
+    refuses(rewritten "Max(x, k) => Clip(x, k)")
+end)
+
 tap.test("a new node that nothing reads must run", function()
     open(X, "y = Neg(x)")
     local function with_reshape(width)

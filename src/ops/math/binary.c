@@ -177,8 +177,11 @@ static bool run_mean(OpCall *call) {
     return true;
 }
 
+/* ONNX asks for scalars. onnxruntime also takes a vector of one element, and nothing of a higher rank. */
 static bool shape_clip(OpCall *call) {
-    return op_expect_count(call, 1, 1) && op_expect_count(call, 2, 1) && op_shape_like_input(call);
+    for (size_t port = 1; port <= 2; port++)
+        if (!op_expect_count(call, port, 1) || !op_expect_rank(call, port, 0, 1)) return false;
+    return op_shape_like_input(call);
 }
 
 /* A bound that is not given leaves infinities alone, as in the operator's function body. */

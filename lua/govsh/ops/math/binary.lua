@@ -377,7 +377,7 @@ return {
     },
     Clip = {
         into = "Max and Min", lower = lower_clip, changes = { [11] = { down = uncross_bounds } }, meaning = clip,
-        instances = { "Clip(x:[], low:[1], high:[1,1])" },
+        instances = { "Clip(x:[], low:[1], high:[1])" },
         sample = function() return { min = samples.data(), max = samples.data() } end, clamp = clip_bounds,
     },
 }
