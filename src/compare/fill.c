@@ -108,7 +108,7 @@ static double draw_tied(Filler *filler, double scale) {
 static double draw_real(Filler *filler, DType dtype, double scale) {
     Random *random = &filler->random;
     switch (filler->style) {
-    case STYLE_POSITIVE: return 1 - random_unit(random);
+    case STYLE_POSITIVE: return filler->ones ? 1 : 1 - random_unit(random);
     case STYLE_NEGATIVE: return -0.01 - 2 * fabs(bell(random));
     case STYLE_TIES: return draw_tied(filler, scale);
     case STYLE_ZEROS: return 0;

@@ -40,6 +40,7 @@ typedef struct {
     const Tensor *around; /* a default that the elements are to stay near, or NULL */
     Random random;
     bool unmasked;    /* a mask hides nothing */
+    bool ones;        /* floats are all 1, as in a mask that hides nothing */
     bool first_round; /* of the styles, which may be the only one */
 } Filler;
 

@@ -106,6 +106,12 @@ static const Weight *default_of(const Question *question, const Leaf *leaf) {
     return model_value(question->models[side], leaf->of[side])->weight;
 }
 
+/* Any float input may be a mask, whatever it is called, so in later rounds each in turn is all ones. */
+static bool is_turn_for_ones(const Question *question, const Trial *trial, size_t index) {
+    size_t round = trial->number / STYLE_COUNT, count = question->leaves.count;
+    return round && count > 1 && round % count == index && !tolerance_is_given(&question->options->tolerance);
+}
+
 static bool make_leaf(Trials *trials, Trial *trial, const TrialPlan *plan, size_t index, Error *error) {
     const Question *question = trials->question;
     const Leaf *leaf = &question->leaves.items[index];
@@ -119,6 +125,7 @@ static bool make_leaf(Trials *trials, Trial *trial, const TrialPlan *plan, size_
     Filler filler = {question, leaf, trial->style, plan->narrowing, size_is_const(bound) ? bound : 0, NULL, {seed}};
     filler.unmasked = plan->unmasked;
     filler.first_round = trial->number < STYLE_COUNT;
+    filler.ones = is_turn_for_ones(question, trial, index);
     /* From the second round on, inputs also differ from one another in style. */
     if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && trial->style != STYLE_NAN &&
         question->leaves.count > 1 && random_below(&filler.random, 3) == 0)

@@ -104,6 +104,12 @@ tap.test("a Clip may not get a bound of rank 2, which onnxruntime refuses", func
     refuses(rewritten "Max(x, k) => Clip(x, k)")
 end)
 
+tap.test("a mask may not be multiplied out, though nothing says that it is one", function()
+    open("(float[n] x, float[n] z) => (float[n] y)",
+        "<float one = {1}, float k = {1e6}> a = Sub(z, one) m = Mul(a, k) y = Add(m, x)")
+    refuses(rewritten "Add(Mul(Sub(z, 1), k), x) => Sub(Add(x, Mul(z, k)), k)")
+end)
+
 tap.test("a new node that nothing reads must run", function()
     open(X, "y = Neg(x)")
     local function with_reshape(width)
