@@ -215,6 +215,8 @@ static Tensor *code_points(const Tensor *strings, Error *error) {
     for (size_t i = 0; i < strings->count; i++) {
         int64_t length = to_code_points(names[i], NULL, 0);
         if (length < 0) return fail(error, "its string %zu is not UTF-8; save it as .pb", i + 1), NULL;
+        if (length && !names[i][name_size(names[i]) - 1])
+            return fail(error, "its string %zu ends in NUL, which NumPy drops; save it as .pb", i + 1), NULL;
         dims[1] = MAX(dims[1], length);
     }
     Tensor *rows = tensor_zeros(DT_INT32, 2, dims, error);

@@ -252,6 +252,7 @@ def what_a_format_cannot_hold_is_refused():
     for code, part in [
         (f'files.write("a.npy", {one})', "NumPy has no bfloat16"),
         (f'files.write("a.npz", {one})', "NumPy has no bfloat16"),
+        ('files.write("a.npy", require("govsh.core.tensor").new({ "a\\0" }, "string"))', "ends in NUL"),
         (f'files.write("a.npz", {{ {one} }})', "only tensors"),
         (f'files.write("a.csv", {one})', "should end in"),
         ('files.write_outputs("a.pb", {})', "holds one tensor"),
