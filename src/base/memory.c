@@ -31,7 +31,7 @@ __attribute__((constructor)) static void prepare(void) {
 }
 
 /* Once the heap is large, page faults and the translation of addresses take a fifth of the time without huge pages. */
-static void *noted(void *block, size_t size) {
+static inline void *noted(void *block, size_t size) {
     uintptr_t start = (uintptr_t)block;
     if (size >= OWN_MAPPING_FROM) mem_prefer_huge_pages(block, size);
     if (!huge_pages_end || start < huge_pages_end) return block;
@@ -91,8 +91,10 @@ void *mem_alloc(size_t count, size_t size) {
 
 void *mem_resize(void *block, size_t count, size_t size) {
     if (!count || !size) count = size = 1;
-    void *resized = must_fail() ? NULL : reallocarray(block, count, size);
-    if (resized) return noted(resized, count * size);
+    size_t bytes;
+    bool fails = __builtin_mul_overflow(count, size, &bytes) || must_fail();
+    void *resized = fails ? NULL : block ? realloc(block, bytes) : malloc(bytes);
+    if (resized) return noted(resized, bytes);
     spend_reserve();
     return or_exit(reallocarray(block, count, size));
 }

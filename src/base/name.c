@@ -7,12 +7,6 @@
 #include "base/text.h"
 #include "base/vec.h"
 
-typedef struct {
-    size_t size;
-    uint32_t index, hash;
-    char bytes[];
-} Interned;
-
 /* The hash stands beside the index so that a probe reads no string that it does not want. */
 typedef struct {
     uint32_t index, hash;
@@ -22,10 +16,6 @@ static Arena arena;
 static VEC(Interned *) by_index;
 static Slot *slots;
 static size_t slot_count;
-
-static const Interned *interned_of(Name name) {
-    return (const Interned *)(const void *)(name - offsetof(Interned, bytes));
-}
 
 static bool holds(Slot slot, const void *bytes, size_t size, uint32_t hash) {
     if (slot.hash != hash) return false;
@@ -83,14 +73,6 @@ Name name_format(const char *format, ...) {
 
 Name name_find(const void *bytes, size_t size) {
     return slot_count ? name_at(probe(bytes, size, (uint32_t)XXH3_64bits(bytes, size))->index) : NULL;
-}
-
-size_t name_size(Name name) {
-    return name ? interned_of(name)->size : 0;
-}
-
-uint32_t name_index(Name name) {
-    return name ? interned_of(name)->index : 0;
 }
 
 Name name_at(uint32_t index) {

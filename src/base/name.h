@@ -15,10 +15,28 @@ Name name_of_bytes(const void *bytes, size_t size);
 Name name_format(const char *format, ...) PRINTF_LIKE(1);
 /* NULL if these bytes were never interned. */
 Name name_find(const void *bytes, size_t size);
+
+/* What lies in front of a Name's bytes. */
+typedef struct {
+    size_t size;
+    uint32_t index, hash;
+    char bytes[];
+} Interned;
+
+static inline const Interned *interned_of(Name name) {
+    return (const Interned *)(const void *)(name - offsetof(Interned, bytes));
+}
+
 /* 0 for NULL. */
-size_t name_size(Name name);
+static inline size_t name_size(Name name) {
+    return name ? interned_of(name)->size : 0;
+}
+
 /* A small number, above 0, that no other Name has; and the way back. */
-uint32_t name_index(Name name);
+static inline uint32_t name_index(Name name) {
+    return name ? interned_of(name)->index : 0;
+}
+
 Name name_at(uint32_t index);
 
 /* The same for an array or a struct without padding. The result is aligned to 8 bytes. */

@@ -60,7 +60,8 @@ Phrase phrase_take(Text *text) {
     size_t room = sizeof result.text - sizeof "...", kept = MIN(text->size, room);
     bool cut = kept < text->size;
     while (cut && kept && (text->bytes[kept] & 0xc0) == 0x80) kept--; /* not inside a character */
-    snprintf(result.text, sizeof result.text, "%.*s%s", (int)kept, text_string(text), cut ? "..." : "");
+    memcpy(result.text, text_string(text), kept);
+    memcpy(result.text + kept, cut ? "..." : "\0\0\0", sizeof "...");
     text_free(text);
     return result;
 }

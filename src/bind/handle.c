@@ -171,13 +171,8 @@ const char *handle_kind(lua_State *L, int index) {
     return NULL;
 }
 
-static void push_part(lua_State *L, int model_index, const HandleClass *handle_class, uint32_t id) {
-    if (!id) {
-        lua_pushnil(L);
-        return;
-    }
-    model_index = lua_absindex(L, model_index);
-    lua_Integer key = 3 * (lua_Integer)id - (handle_class == &node_class ? 2 : handle_class == &value_class);
+/* A part has one handle for each model handle, so that handles can be keys. This pushes the table of them. */
+static int push_known_parts(lua_State *L, int model_index) {
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     if (lua_getiuservalue(L, model_index, 1) == LUA_TNIL) {
         lua_pop(L, 1);
@@ -185,16 +180,30 @@ static void push_part(lua_State *L, int model_index, const HandleClass *handle_c
         lua_pushvalue(L, -1);
         lua_setiuservalue(L, model_index, 1);
     }
-    if (lua_rawgeti(L, -1, key) == LUA_TNIL) {
-        lua_pop(L, 1);
-        const Model *model = check_model_handle(L, model_index);
-        *(PartHandle *)new_handle(L, handle_class, sizeof(PartHandle)) = (PartHandle){model, id};
-        lua_pushvalue(L, model_index);
-        lua_setiuservalue(L, -2, 1);
-        lua_pushvalue(L, -1);
-        lua_rawseti(L, -3, key);
+    return lua_gettop(L);
+}
+
+static void push_from_known(lua_State *L, int model_index, int known, const HandleClass *handle_class, uint32_t id) {
+    lua_Integer key = 3 * (lua_Integer)id - (handle_class == &node_class ? 2 : handle_class == &value_class);
+    if (lua_rawgeti(L, known, key) != LUA_TNIL) return;
+    lua_pop(L, 1);
+    const Model *model = check_model_handle(L, model_index);
+    *(PartHandle *)new_handle(L, handle_class, sizeof(PartHandle)) = (PartHandle){model, id};
+    lua_pushvalue(L, model_index);
+    lua_setiuservalue(L, -2, 1);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, known, key);
+}
+
+static void push_part(lua_State *L, int model_index, const HandleClass *handle_class, uint32_t id) {
+    if (!id) {
+        lua_pushnil(L);
+        return;
     }
-    lua_remove(L, -2);
+    if (model_index < 0) model_index = lua_absindex(L, model_index);
+    int known = push_known_parts(L, model_index);
+    push_from_known(L, model_index, known, handle_class, id);
+    lua_replace(L, known);
 }
 
 void push_node(lua_State *L, int model_index, NodeId node) {
@@ -211,15 +220,17 @@ void push_graph(lua_State *L, int model_index, GraphId graph) {
 
 static void push_parts(lua_State *L, int model_index, const HandleClass *handle_class, const uint32_t *ids,
                        size_t count) {
-    model_index = lua_absindex(L, model_index);
+    if (model_index < 0) model_index = lua_absindex(L, model_index);
     lua_createtable(L, (int)count, 0);
+    int known = push_known_parts(L, model_index);
     for (size_t i = 0; i < count; i++) {
         if (ids[i])
-            push_part(L, model_index, handle_class, ids[i]);
+            push_from_known(L, model_index, known, handle_class, ids[i]);
         else
             lua_pushboolean(L, false);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
+        lua_rawseti(L, known - 1, (lua_Integer)i + 1);
     }
+    lua_pop(L, 1);
 }
 
 void push_nodes(lua_State *L, int model_index, const NodeId *nodes, size_t count) {
@@ -292,14 +303,18 @@ int parts_equal(lua_State *L) {
     return 1;
 }
 
+const void *check_record(lua_State *L, const HandleClass *handle_class, const Table *table, uint32_t id) {
+    const void *record = table_get(table, id);
+    if (record) return record;
+    luaL_error(L, "stale handle: %s %d does not exist in this version", handle_class->kind, (int)id);
+    __builtin_unreachable();
+}
+
 static const void *check_part(lua_State *L, int index, const HandleClass *handle_class, const Model *model,
                               const Table *table) {
     const PartHandle *handle = check_handle(L, index, handle_class);
     if (handle->model->lineage != model->lineage) luaL_error(L, "this %s belongs to another model", handle_class->kind);
-    const void *record = table_get(table, handle->id);
-    if (record) return record;
-    luaL_error(L, "stale handle: %s %d does not exist in this version", handle_class->kind, (int)handle->id);
-    __builtin_unreachable();
+    return check_record(L, handle_class, table, handle->id);
 }
 
 const Node *check_node(lua_State *L, int index, const Model *model) {

@@ -40,6 +40,8 @@ typedef struct {
 
 /* Pushes the model handle that the part at `index` was got from, and returns its index. */
 int push_owner(lua_State *L, int index);
+/* Raises if the version no longer has it. */
+const void *check_record(lua_State *L, const HandleClass *handle_class, const Table *table, uint32_t id);
 /* The fields that all three have. */
 int part_id(lua_State *L);
 int part_exists(lua_State *L);

@@ -164,12 +164,30 @@ static Name full_op_name(const Node *node) {
     return node->op ? node->op : NAME("");
 }
 
+typedef struct {
+    NodeId node;
+    uint32_t op; /* the index of its full name */
+} Listed;
+
+typedef VEC(Listed) Listing;
+
+/* Passes ask for several operators in a row, and this spares them reading every node each time. */
+static const Listing *listing_of(const Model *model) {
+    static Listing listing;
+    static uint64_t stamp;
+    if (stamp == model->nodes.stamp && !table_observer) return &listing;
+    listing.count = 0;
+    EACH_NODE (id, model) vec_push(&listing, (Listed){id, name_index(full_op_name(model_node(model, id)))});
+    stamp = model->nodes.stamp;
+    return &listing;
+}
+
 static int model_nodes_of(lua_State *L) {
-    const Model *model = self(L);
-    Name op = check_name(L, 2);
+    const Listing *listing = listing_of(self(L));
+    uint32_t op = name_index(check_name(L, 2));
     Ids nodes = {0};
-    EACH_NODE (id, model)
-        if (full_op_name(model_node(model, id)) == op) vec_push(&nodes, id);
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing->items[i].op == op) vec_push(&nodes, listing->items[i].node);
     return push_and_free(L, 1, &node_class, nodes);
 }
 
@@ -178,9 +196,9 @@ static void free_map(void *map) {
 }
 
 static int model_op_counts(lua_State *L) {
-    const Model *model = self(L);
     Map *counts = bind_owner(L, sizeof *counts, free_map);
-    EACH_NODE (id, model) ++*map_slot(counts, name_index(full_op_name(model_node(model, id))));
+    const Listing *listing = listing_of(self(L));
+    for (size_t i = 0; i < listing->count; i++) ++*map_slot(counts, listing->items[i].op);
     lua_createtable(L, 0, (int)counts->count);
     for (size_t i = 0; i < counts->capacity; i++) {
         if (!counts->entries[i].key) continue;

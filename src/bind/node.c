@@ -8,7 +8,8 @@ static const Model *home(lua_State *L) {
 }
 
 static const Node *self(lua_State *L) {
-    return check_node(L, 1, home(L));
+    const PartHandle *handle = check_handle(L, 1, &node_class);
+    return check_record(L, &node_class, &handle->model->nodes, handle->id);
 }
 
 static int node_graph(lua_State *L) {
@@ -17,7 +18,8 @@ static int node_graph(lua_State *L) {
 }
 
 static int node_op(lua_State *L) {
-    push_name(L, self(L)->op ? self(L)->op : NAME(""));
+    Name op = self(L)->op;
+    push_name(L, op ? op : NAME(""));
     return 1;
 }
 
@@ -32,7 +34,8 @@ static int node_overload(lua_State *L) {
 }
 
 static int node_name(lua_State *L) {
-    push_name(L, self(L)->name ? self(L)->name : NAME(""));
+    Name name = self(L)->name;
+    push_name(L, name ? name : NAME(""));
     return 1;
 }
 

@@ -7,7 +7,8 @@ static const Model *home(lua_State *L) {
 }
 
 static const Value *self(lua_State *L) {
-    return check_value(L, 1, home(L));
+    const PartHandle *handle = check_handle(L, 1, &value_class);
+    return check_record(L, &value_class, &handle->model->values, handle->id);
 }
 
 static const Type *inferred(lua_State *L) {

@@ -13,6 +13,8 @@ typedef struct {
 typedef struct {
     const Model *model;
     Map sizes;    /* a number for each symbol or opaque size that is to have one */
+    Map pinned;   /* by inferred type, the interned one with those numbers */
+    Map known;    /* by the hash of an operator with its attributes and types, the bits of its arithmetic */
     Map counted;  /* the ids of the weights that belong to some node already */
     Map foldable; /* the ids of the nodes that follow from constants */
 } Costing;

@@ -1,10 +1,14 @@
 /* Edits of nodes. */
+#include <string.h>
+
 #include "ir/records.h"
 
 void edit_because(Model *draft, Name rule, const NodeId *sources, size_t source_count) {
-    Origin origin = {rule, intern(sources, source_count * sizeof *sources), (uint32_t)source_count,
-                     ++draft->lineage->last_application};
-    draft->origin = intern(&origin, sizeof origin);
+    static Arena origins;
+    Origin *origin = arena_alloc(&origins, sizeof *origin + source_count * sizeof *sources);
+    *origin = (Origin){rule, (const NodeId *)(origin + 1), (uint32_t)source_count, ++draft->lineage->last_application};
+    if (source_count) memcpy(origin + 1, sources, source_count * sizeof *sources);
+    draft->origin = origin;
 }
 
 static uint32_t name_key(Name name) {

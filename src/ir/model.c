@@ -65,7 +65,7 @@ const Attr *node_attr(const Node *node, const char *name) {
 }
 
 bool node_is(const Node *node, const char *op) {
-    return node && !node->domain[0] && strcmp(name_or_empty(node->op), op) == 0;
+    return node && node->op && node->op[0] == op[0] && !node->domain[0] && strcmp(node->op, op) == 0;
 }
 
 bool node_has_subgraphs(const Node *node) {
@@ -80,6 +80,7 @@ static bool same_or_both_empty(Name a, Name b) {
 
 GraphId node_callee(const Model *model, const Node *node) {
     const KeySet *named = table_get(&model->function_names, name_index(node->op));
+    if (!named) return 0;
     EACH_KEY (id, named) {
         const Graph *function = model_graph(model, (GraphId)id);
         if (same_or_both_empty(function->domain, node->domain) &&

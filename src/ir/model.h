@@ -17,7 +17,7 @@ enum { MAX_NESTING = 64 };
 
 typedef VEC(uint32_t) Ids;
 
-/* Why a node exists or last changed. Interned; NULL for a node as it was opened. */
+/* Why a node exists or last changed. It lives until exit; NULL for a node as it was opened. */
 typedef struct {
     Name rule;
     const NodeId *sources; /* the nodes that it took the place of */

@@ -28,13 +28,23 @@ typedef struct {
 extern void (*table_observer)(const Table *table, uint32_t id);
 #define TABLE_ALL UINT32_MAX
 
+static inline void *table_below(const TablePage *page, uint32_t id, unsigned level) {
+    return page ? page->slots[id >> TABLE_BITS * (level - 1) & (TABLE_WIDTH - 1)] : NULL;
+}
+
 static inline void *table_get(const Table *table, uint32_t id) {
     if (__builtin_expect(table_observer != NULL, 0)) table_observer(table, id);
-    unsigned shift = TABLE_BITS * table->levels;
-    void *at = (uint64_t)id >> shift ? NULL : table->root;
-    while (at && shift) {
-        shift -= TABLE_BITS;
-        at = ((TablePage *)at)->slots[id >> shift & (TABLE_WIDTH - 1)];
+    void *at = (uint64_t)id >> TABLE_BITS * table->levels ? NULL : table->root;
+    /* Written out, since a loop here takes a twentieth of an optimization's time. */
+    switch (at ? table->levels : 0) {
+    default:
+        for (unsigned level = table->levels; level > 4; level--) at = table_below(at, id, level);
+        /* fall through */
+    case 4: at = table_below(at, id, 4); /* fall through */
+    case 3: at = table_below(at, id, 3); /* fall through */
+    case 2: at = table_below(at, id, 2); /* fall through */
+    case 1: at = table_below(at, id, 1); /* fall through */
+    case 0: break;
     }
     return at;
 }

@@ -2,6 +2,7 @@
  * which finds what an edit made possible further away. */
 #include "rewrite/worklist.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "base/interrupt.h"
@@ -94,6 +95,40 @@ static void use_landmarks(Worklist *list) {
     if (rarest && rarest->height) start_from(list, rarest);
 }
 
+static uint64_t bit_of(Name op) {
+    return (uint64_t)1 << name_index(op) % 64;
+}
+
+static void note_near(Worklist *list, const Node *node, size_t height) {
+    enum { MOST_INPUTS = 6 };
+    const Model *model = list->matcher.model;
+    list->near[height] |= bit_of(node->op);
+    if (height == NEAR_HEIGHT) return;
+    if (node->input_count > MOST_INPUTS) list->near[height + 1] = UINT64_MAX;
+    for (size_t port = 0; port < node->input_count && list->near[height + 1] != UINT64_MAX; port++) {
+        const Node *producer =
+            node->inputs[port] ? model_node(model, model_value(model, node->inputs[port])->producer) : NULL;
+        if (producer) note_near(list, producer, height + 1);
+    }
+}
+
+static bool is_near(Worklist *list, const Landmark *landmark) {
+    if (!list->near[0]) {
+        note_near(list, model_node(list->matcher.model, list->root), 0);
+        for (size_t height = 1; height <= NEAR_HEIGHT; height++) list->near[height] |= list->near[height - 1];
+    }
+    EACH_IN(name, landmark->ops)
+    if (list->near[landmark->height] & bit_of(name->op)) return true;
+    return false;
+}
+
+/* One look above the root serves all patterns, most of which would fail there. */
+static bool lacks_landmark(Worklist *list, const Pattern *pattern) {
+    EACH_IN(landmark, pattern->landmarks)
+    if (landmark->height && landmark->height <= NEAR_HEIGHT && !is_near(list, landmark)) return true;
+    return false;
+}
+
 static bool begin_sweep(Worklist *list) {
     const Model *model = list->matcher.model;
     if (list->sweeps && (list->once || !list->edits)) return false;
@@ -175,11 +210,13 @@ bool worklist_next(Worklist *list, bool *matched) {
     bool resumes = list->root && model_node(matcher->model, list->root);
     for (; (resumes || take_root(list)) && keep_going(&matcher->error); resumes = false) {
         const Ids *choices = choices_for(list, op_of(list, list->root));
+        if (!resumes) memset(list->near, 0, sizeof list->near);
         for (bool first = true; list->choice < choices->count;) {
             list->current = choices->items[list->choice++];
             Candidate *candidate = &list->candidates.items[list->current];
             if (candidate->hopeless || candidate->exhausted_at || node_set_has(&candidate->grown, list->root)) continue;
             if (candidate->is_dormant) return *matched = false, true;
+            if (!matcher->explain && lacks_landmark(list, candidate->pattern)) continue;
             if (list->declines && declines_hold(list->declines, matcher->model, candidate->pattern, list->root))
                 continue;
             if (first) charge(list, NULL);

@@ -9,6 +9,9 @@
 /* A pattern may take this many steps, and this many more for each node at which it is tried. */
 enum { SEARCH_STEPS = 2000000, SEARCH_STEPS_PER_ROOT = 500 };
 
+/* A pattern is not tried at a root that lacks one of its landmarks within this height. */
+enum { NEAR_HEIGHT = 3 };
+
 typedef struct {
     const Pattern *pattern;
     bool is_pure;    /* what its rule does depends on the model alone */
@@ -42,8 +45,10 @@ typedef struct {
     NodeId edited_root;
     NodeId last_original;
     NodeSet waiting;
-    Map choices;   /* by operator, the Ids of the candidates that can be rooted there */
-    Map op_counts; /* no fewer than there are */
+    uint64_t
+        near[NEAR_HEIGHT + 1]; /* by height, a bit for each operator that is no further above the root; 0 till asked */
+    Map choices;               /* by operator, the Ids of the candidates that can be rooted there */
+    Map op_counts;             /* no fewer than there are */
     double clock;
 } Worklist;
 
