@@ -12,6 +12,7 @@ set(GENERATED ${PROJECT_BINARY_DIR}/generated)
 
 # Contraction is off so that a result does not depend on which multiplications the compiler chose to fuse.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -ffunction-sections -fdata-sections)
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(_GNU_SOURCE)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 include_directories(src ${GENERATED})

@@ -69,6 +69,10 @@ function ops.names() end
 ---@return string[] names Of the operators whose every node has it, at the newest opset.
 function ops.having(trait) end
 
+---@param op string
+---@return string? file That of a built-in operator's definition, such as "src/ops/nn/pool.c".
+function ops.file(op) end
+
 ---@return string[] classes All but "other".
 function ops.classes() end
 

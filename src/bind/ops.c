@@ -41,6 +41,7 @@ static int ops_having(lua_State *L) {
     luaL_argcheck(L, trait, 1, "no such trait");
     lua_newtable(L);
     for (size_t i = 0; i < operator_count(); i++) {
+        if (!operator_may_have(i, trait)) continue;
         const Operator *op = operator_at(i);
         if (!op->versions.count || !(vec_last(&op->versions).traits & trait)) continue;
         push_full_name(L, op);
@@ -173,6 +174,13 @@ static int ops_describe(lua_State *L) {
     return push_description(L, op, schema, !lua_toboolean(L, 3));
 }
 
+static int ops_file(lua_State *L) {
+    FullName name = check_full_name(L, 1);
+    const Operator *op = operator_find(name.domain, name.op);
+    lua_pushstring(L, op ? op->file : NULL);
+    return 1;
+}
+
 static int ops_schema(lua_State *L) {
     FullName name = check_full_name(L, 1);
     int64_t opset = luaL_optinteger(L, 2, newest_opset(name));
@@ -244,13 +252,9 @@ static int ops_apply(lua_State *L) {
 }
 
 int open_ops(lua_State *L) {
-    static const luaL_Reg functions[] = {{"names", ops_names},
-                                         {"having", ops_having},
-                                         {"classes", ops_classes},
-                                         {"describe", ops_describe},
-                                         {"schema", ops_schema},
-                                         {"apply", ops_apply},
-                                         {0}};
+    static const luaL_Reg functions[] = {
+        {"names", ops_names},       {"having", ops_having}, {"file", ops_file},   {"classes", ops_classes},
+        {"describe", ops_describe}, {"schema", ops_schema}, {"apply", ops_apply}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -106,10 +106,11 @@ typedef struct {
     const char *domain;
     const OpDef *ops;
     size_t count;
+    const char *file; /* from the top of the project */
 } OpFamily;
 
 /* Registers a file's array of definitions. The build finds it at the start of a line and lists it in op_families. */
-#define OP_FAMILY(name, domain, ops) const OpFamily op_family_##name = {domain, ops, COUNT_OF(ops)}
+#define OP_FAMILY(name, domain, ops) const OpFamily op_family_##name = {domain, ops, COUNT_OF(ops), __FILE__}
 extern const OpFamily *const op_families[];
 
 /* Integer and bool tensors of up to this many elements are followed symbolically. */

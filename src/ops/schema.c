@@ -6,6 +6,7 @@
 #include "ir/ceiling.h"
 #include "ops/familiar.h"
 #include "ops/signature.h"
+#include "ops/traits.h"
 
 static struct {
     VEC(Operator *) operators; /* the built-in ones first */
@@ -33,8 +34,10 @@ size_t operator_count(void) {
     if (!registry.built_in) {
         for (const OpFamily *const *family = op_families; *family; family++) {
             Name domain = name_of((*family)->domain);
-            for (size_t i = 0; i < (*family)->count; i++)
+            for (size_t i = 0; i < (*family)->count; i++) {
                 add(operator_new(domain, &(*family)->ops[i], domain_ceiling(domain)));
+                vec_last(&registry.operators)->file = (*family)->file;
+            }
         }
         registry.built_in = registry.operators.count;
     }
@@ -45,6 +48,13 @@ const Operator *operator_at(size_t index) {
     Operator *op = registry.operators.items[index];
     if (!op->versions.count) signature_parse(op, NULL);
     return op;
+}
+
+bool operator_may_have(size_t index, unsigned trait) {
+    const char *signature = registry.operators.items[index]->def->signature;
+    for (int bit = 0; bit < OP_TRAIT_COUNT; bit++)
+        if (op_traits_implied(1U << bit) & trait && strstr(signature, op_trait_name(bit))) return true;
+    return false;
 }
 
 const Operator *operator_find(Name domain, Name op) {

@@ -100,6 +100,7 @@ Phrase form_text(TypeForm form, DType dtype);
 typedef struct {
     const OpDef *def;
     Name domain, name;
+    const char *file;       /* of a built-in one's definition */
     int64_t ceiling;        /* the last opset at which it is known */
     VEC(OpSchema) versions; /* oldest first */
 } Operator;
@@ -108,7 +109,8 @@ const Operator *operator_find(Name domain, Name op);
 /* For listing them all. */
 size_t operator_count(void);
 const Operator *operator_at(size_t index);
-
+/* False if it surely lacks the trait. This spares parsing its signature. */
+bool operator_may_have(size_t index, unsigned trait);
 /* Adds an operator at run time, or replaces one that was added so; a built-in one is refused. It then means the same in
  * every model. `def` and all that it points to must live until exit, since calls in progress may still hold it. */
 bool operator_define(Name domain, const OpDef *def, Error *error);

@@ -204,7 +204,7 @@ end
 ---@param role PortRole
 ---@return integer port The first that has the role, whether or not the node uses it. Raises if there is none.
 function graph.port_in_role(node, role)
-    local operator = require("govsh.core.ops").describe(format.operator(node), node.graph.opsets[node.domain])
+    local operator = require("govsh.core.ops").describe(format.operator(node), node.graph.opsets[node.domain], true)
     for port, input in ipairs(operator and operator.inputs or {}) do
         if input.role == role then return port end
     end

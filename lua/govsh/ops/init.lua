@@ -1,7 +1,8 @@
 -- What Lua knows about each operator: one entry, in the file that has the same path here as its definition has in
 -- src/ops. A file returns its entries by operator, with the domain in front unless that is the default one.
--- lua/meta/entries.lua describes an entry. No file is read until an entry is asked for.
+-- lua/meta/entries.lua describes an entry. A file is read when one of its entries is asked for.
 
+local ops = require "govsh.core.ops"
 local system = require "govsh.base.system"
 
 local entries = {}
@@ -11,17 +12,28 @@ entries.OLDEST_OPSET = 7
 
 local NONE = {}
 
----@type table<string, OperatorEntry>?
-local by_operator
+---@type table<string, OperatorEntry>
+local by_operator = {}
+---@type table<string, true>
+local read_modules = {}
+local has_read_all = false
 
----@param all table<string, OperatorEntry>
+---@param op string
+---@return string? module Where its entry would be.
+local function module_of(op)
+    local path = (ops.file(op) or ""):match ".*src/(ops/.*)%.c$"
+    return path and "govsh." .. path:gsub("/", ".")
+end
+
 ---@param module string
-local function add_family(all, module)
-    for op, entry in pairs(require(module)) do
-        if all[op] then error(("%s has an entry in %s and in %s"):format(op, all[op].module, module), 0) end
-        all[op] = entry
+local function add_family(module)
+    if read_modules[module] then return end
+    for op, entry in pairs(package.searchpath(module, package.path) and require(module) or NONE) do
+        if module_of(op) ~= module then error(("%s is not defined beside its entry in %s"):format(op, module), 0) end
+        by_operator[op] = entry
         entry.module = module
     end
+    read_modules[module] = true
 end
 
 ---The folder `support` has no entries, but what several families share.
@@ -42,18 +54,17 @@ end
 
 ---@return table<string, OperatorEntry>
 function entries.all()
-    if not by_operator then
-        local all = {}
-        for _, module in ipairs(family_modules()) do add_family(all, module) end
-        by_operator = all
-    end
+    for _, module in ipairs(has_read_all and NONE or family_modules()) do add_family(module) end
+    has_read_all = true
     return by_operator
 end
 
 ---@param op string Such as "Conv" or "com.microsoft.Gelu".
 ---@return OperatorEntry entry An empty one if the operator has none.
 function entries.of(op)
-    return entries.all()[op] or NONE
+    local module = not by_operator[op] and not has_read_all and module_of(op)
+    if module then add_family(module) end
+    return by_operator[op] or NONE
 end
 
 ---@param op string

@@ -35,7 +35,7 @@ local COMPUTED = {
 }
 
 local function operator_function(b, op)
-    if not ops.describe(op) then
+    if not ops.describe(op, nil, true) then
         error(("there is no operator '%s'%s"):format(op, suggest.hint(op, ops.names())), 3)
     end
     b[op] = function(first, ...)

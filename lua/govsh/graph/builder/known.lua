@@ -16,7 +16,7 @@ local function followed(value)
 end
 
 local function is_foldable(node)
-    local op = node and not node.callee and ops.describe(format.operator(node))
+    local op = node and not node.callee and ops.describe(format.operator(node), nil, true)
     return op and not op.random and op.class ~= "control"
 end
 
