@@ -36,7 +36,7 @@ end
 
 local function drop_zero_states(draft)
     for _, op in ipairs(format.keys(draft:op_counts())) do
-        for port, input in ipairs((ops.describe(op) or { inputs = {} }).inputs) do
+        for port, input in ipairs((ops.describe(op, nil, true) or { inputs = {} }).inputs) do
             local may_go = input.role == "state" and input.arity == "optional"
             for _, node in ipairs(may_go and draft:nodes_of(op) or {}) do drop_zero_state(draft, node, port) end
         end

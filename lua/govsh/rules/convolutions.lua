@@ -147,7 +147,7 @@ return {
     {
         name = "arithmetic_into_conv", stage = "finish", exclusive = true,
         help = "Folds a constant factor or addend for each channel into the convolution before it.",
-        from = { CONVOLUTION .. "(Mul|Div|Add|Sub)(y, c:const)", CONVOLUTION .. "(Mul|Add|Sub)(c:const, y)" },
+        from = { CONVOLUTION .. "(Mul|Div|Add|Sub)(y, c:const)", CONVOLUTION .. "Sub(c:const, y)" },
         to = function(m, b)
             local conv = m.y.producer
             return conv_then(b, conv, weights.affine_of(b, m.root, m.y, 1, output_channels(conv)))
@@ -156,10 +156,7 @@ return {
     {
         name = "scale_before_conv", stage = "finish", exclusive = true,
         help = "Folds a constant factor for each channel into the Conv after it.",
-        from = {
-            "y = (Mul|Div)(x, c:const); Conv<_...>(y, w:const, bias?)",
-            "y = Mul(c:const, x); Conv<_...>(y, w:const, bias?)",
-        },
+        from = "y = (Mul|Div)(x, c:const); Conv<_...>(y, w:const, bias?)",
         to = scale_before_conv,
     },
     {
@@ -167,7 +164,7 @@ return {
         help = "Folds a constant factor or addend for each channel into the BatchNormalization before it.",
         from = {
             "y = BatchNormalization<_...>(x, gain:const, bias:const, mean, variance); (Mul|Div|Add|Sub)(y, c:const)",
-            "y = BatchNormalization<_...>(x, gain:const, bias:const, mean, variance); (Mul|Add|Sub)(c:const, y)",
+            "y = BatchNormalization<_...>(x, gain:const, bias:const, mean, variance); Sub(c:const, y)",
         },
         to = batchnorm_then,
     },

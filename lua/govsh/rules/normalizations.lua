@@ -165,7 +165,7 @@ return {
         help = "Gives a normalization the Mul after it as its gain, and the Add as its bias.",
         from = {
             NORM .. "(Mul|Add)(y, c)", NORM .. "(Mul|Add)(c, y)",
-            TRANSPOSED_NORM .. "(Mul|Add)(t, c:const)", TRANSPOSED_NORM .. "(Mul|Add)(c:const, t)",
+            TRANSPOSED_NORM .. "(Mul|Add)(t, c:const)",
         },
         to = absorb_parameter,
     },

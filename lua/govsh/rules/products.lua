@@ -21,7 +21,6 @@ local function absorb_transposes(m, b)
     local inputs, attrs = lists.copy(m.root.inputs), {}
     for port, flag in ipairs { "transA", "transB" } do
         local transpose = graph.made_by(inputs[port], "Transpose")
-        if inputs[port].rank ~= 2 then return nil, "it is not a product of matrices" end
         if transpose and lists.same(graph.perm(transpose), { 1, 0 }) then
             inputs[port] = transpose.inputs[1]
             attrs[flag] = (m.root.attrs[flag] or 0) == 0 and 1 or 0
@@ -88,8 +87,8 @@ end
 ---Scales one part of a Split of a product's columns, and points the Split at the new product.
 ---@param b Builder
 ---@param part Value
----@param factor Value
-local function with_scaled_part(b, part, factor)
+---@param factor_for fun(): Value
+local function with_scaled_part(b, part, factor_for)
     local split = part.producer --[[@as Node]]
     local whole, lengths = split.inputs[1] --[[@as Value]], {}
     if not whole.rank or graph.axis(whole, split.attrs.axis) ~= whole.rank - 1 or not graph.inner(whole) then
@@ -100,7 +99,7 @@ local function with_scaled_part(b, part, factor)
         if not lengths[port] then return nil end
     end
     local scaled = with_scaled_columns(b, whole, function()
-        local pieces = {}
+        local pieces, factor = {}, factor_for()
         for port, length in ipairs(lengths) do
             pieces[port] = port == part.port and weights.vector(b, factor, length) or b:const(1, factor, { length })
         end
@@ -118,17 +117,17 @@ end
 ---`value` times a scalar, if the way up through layout operators and products leads to weights that can take it.
 ---@param b Builder
 ---@param value Value
----@param factor Value A wide scalar.
+---@param factor_for fun(): Value Builds the wide scalar, once it is sure to be wanted.
 ---@param depth integer
 ---@return Value? scaled
 ---@return {old: Value, new: Value}[]? siblings The other parts of a Split that was rebuilt on the way.
-local function with_factor(b, value, factor, depth)
+local function with_factor(b, value, factor_for, depth)
     local node = depth < LONGEST_WAY and graph.inner(value)
     if not node then return nil end
-    if node.op == "Split" then return with_scaled_part(b, value, factor) end
-    local direct = with_scaled_columns(b, value, function(columns) return weights.vector(b, factor, columns) end)
+    if node.op == "Split" then return with_scaled_part(b, value, factor_for) end
+    local direct = with_scaled_columns(b, value, function(columns) return weights.vector(b, factor_for(), columns) end)
     if direct or not (node.traits.view or node.op == "Transpose" or node.traits.matmul) then return direct end
-    local scaled, siblings = with_factor(b, node.inputs[1] --[[@as Value]], factor, depth + 1)
+    local scaled, siblings = with_factor(b, node.inputs[1] --[[@as Value]], factor_for, depth + 1)
     if not scaled then return nil end
     local inputs = graph.inputs_with(node, scaled)
     for _, sibling in ipairs(siblings or {}) do
@@ -145,8 +144,12 @@ local function factor_into_weights(m, b)
     if not (math.abs(factor) > 1e-3 and math.abs(factor) < 1e3) then
         return nil, "the weights might leave their range"
     end
-    local wide = weights.wide(b, m.c)
-    local scaled, siblings = with_factor(b, m.y, m.root.op == "Div" and 1 / wide or wide, 0)
+    local built
+    local function factor_for()
+        built = built or m.root.op == "Div" and 1 / weights.wide(b, m.c) or weights.wide(b, m.c)
+        return built
+    end
+    local scaled, siblings = with_factor(b, m.y, factor_for, 0)
     if not scaled then return nil, "no weights lie above it" end
     local olds, news = { m.outputs[1] }, { scaled }
     for _, sibling in ipairs(siblings or {}) do
@@ -217,7 +220,7 @@ return {
     },
     {
         name = "transpose_into_gemm", stage = "finish", help = "Lets a Gemm transpose its own operands.",
-        from = "(Gemm|MatMul)<_...>(xs...)", to = absorb_transposes,
+        from = "(Gemm|MatMul)<_...>(x:[_,_], w:[_,_], addend...)", to = absorb_transposes,
     },
     {
         name = "batchnorm_into_gemm", stage = "clean", exclusive = true,
@@ -228,7 +231,7 @@ return {
     {
         name = "shift_into_gemm", stage = "finish", exclusive = true,
         help = "Folds a constant addend for each column into the Gemm before it.",
-        from = { GEMM .. "(Add|Sub)(y, c:const)", GEMM .. "(Add|Sub)(c:const, y)" },
+        from = { GEMM .. "(Add|Sub)(y, c:const)", GEMM .. "Sub(c:const, y)" },
         to = function(m, b)
             local columns = columns_of(m.y.producer)
             return gemm_then(b, m.y.producer, columns and weights.affine_of(b, m.root, m.y, 1, columns))
@@ -237,12 +240,12 @@ return {
     {
         name = "scale_columns", stage = "finish",
         help = "Folds a constant factor for each column into the weights and the bias of the product before it.",
-        from = { "(Mul|Div)(y, c:const)", "Mul(c:const, y)" }, to = scale_columns,
+        from = "(Mul|Div)(y, c:const)", to = scale_columns,
     },
     {
         name = "factor_into_weights", stage = "finish",
         help = "Moves a scalar factor up through layout operators and products, into the weights that lie above.",
-        from = { "(Mul|Div)(y, c:const)", "Mul(c:const, y)" }, to = factor_into_weights,
+        from = "(Mul|Div)(y, c:const)", to = factor_into_weights,
     },
     {
         name = "factor_through_transpose", stage = "finish", exclusive = true,
@@ -252,8 +255,7 @@ return {
     {
         name = "scale_rows", stage = "finish", exclusive = true,
         help = "Folds a constant factor into the weights of the MatMul after it.",
-        from = { "y = (Mul|Div)(x, c:const); MatMul(y, w:const)", "y = Mul(c:const, x); MatMul(y, w:const)" },
-        to = scale_rows,
+        from = "y = (Mul|Div)(x, c:const); MatMul(y, w:const)", to = scale_rows,
     },
     {
         name = "one_factor", stage = "finish", exclusive = true,

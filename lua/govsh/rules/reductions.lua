@@ -63,7 +63,7 @@ return {
     {
         name = "sum_as_mean", stage = "clean", exclusive = true,
         help = "Makes a ReduceMean of a ReduceSum that is divided by its count.",
-        from = { SUM .. "(Div|Mul)(y, c:const)", SUM .. "Mul(c:const, y)" }, to = sum_as_mean,
+        from = SUM .. "(Div|Mul)(y, c:const)", to = sum_as_mean,
     },
     {
         name = "unshifted_softmax", stage = "clean", exclusive = true,

@@ -48,30 +48,34 @@ local function plan(skip)
     return groups
 end
 
+---@param settled table<table, integer> By group, the count of all hits when it last had nothing left to do.
 ---@return boolean changed
-local function run_stage(step, stage, groups, options)
-    local before = options.report.count
+local function run_stage(step, stage, groups, options, settled)
+    local report = options.report
+    local before = report.count
     for _, group in ipairs(groups[stage]) do
-        if #group > 0 then
+        local start = report.count
+        if #group > 0 and settled[group] ~= start then
             step:pass(group[1].from and stage .. " rules" or group[1].name, function()
                 driver.run(step.model, group, options, step)
             end)
+            settled[group] = (group[1].from or report.count == start) and report.count or nil
         end
     end
-    return options.report.count > before
+    return report.count > before
 end
 
 ---@param step Step
 ---@param options DriverOptions
 ---@return DriverReport
 local function reach_fixed_point(step, groups, options)
-    local at = 2
+    local at, settled = 2, {}
     -- Inlining only moves nodes, so a target has no say in it.
-    run_stage(step, "first", groups, setmetatable({ admits = false }, { __index = options }))
+    run_stage(step, "first", groups, setmetatable({ admits = false }, { __index = options }), settled)
     for _ = 1, MOST_TURNS do
         local stage = optimizer.STAGES[at]
         if not stage then return options.report end
-        at = run_stage(step, stage, groups, options) and 2 or at + 1
+        at = run_stage(step, stage, groups, options, settled) and 2 or at + 1
     end
     return errors.raise("optimize found no fixed point in %d turns: some rules undo each other", MOST_TURNS)
 end
