@@ -94,6 +94,12 @@ tap.test("a statement may be a thousand lines long", function()
     prints({ input = "t = {\n" .. ("1,\n"):rep(1000) .. "}\n#t\n" }, "1000\n")
 end)
 
+tap.test("a table whose one key is n stays an object in JSON", function()
+    local encode = require("govsh.base.json").encode
+    tap.equal(encode { n = 3 }, '{"n":3}')
+    tap.equal(encode { sizes = { n = 1 << 53 } }, '{"sizes":{"n":9007199254740992}}')
+end)
+
 tap.test("--json gives one object for each command, and for a failure", function()
     local ran = fails({ "--json", BERT, "-c", "nodes op:Tanh; 0 / 0, 0.1\nshow nothing" }, 2, "nothing")
     local objects = {}

@@ -36,6 +36,8 @@ local function plain_table(value, depth, marks)
     local meta = getmetatable(value)
     if next(fields) == nil and not (type(meta) == "table" and meta.__jsontype == "object") then return items end
     if #items > 0 then fields.items = items end
+    -- dkjson takes a number under the key "n" for the length of a list.
+    if math.type(fields.n) then fields.n = setmetatable({ text = tostring(fields.n) }, Exact) end
     return setmetatable(fields, { __jsontype = "object", __jsonorder = format.keys(fields) })
 end
 
