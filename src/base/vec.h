@@ -19,3 +19,7 @@
 #define vec_pop(vec) ((vec)->items[--(vec)->count])
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 #define vec_free(vec) (free((void *)(vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
+
+/* Over anything with `items` and `count`. An empty one has no items, and C11 forbids adding even 0 to NULL. */
+#define EACH_IN(item, span)                                                                                            \
+    for (__typeof__(&*(span).items) item = (span).items; (span).count && (item) < (span).items + (span).count; (item)++)

@@ -188,7 +188,7 @@ static void push_match(lua_State *L, const Inside *inside, const InnerPair *matc
 static void set_matches(lua_State *L, Inside *inside, const InnerPair *blamed, bool judged, bool first_is_blamed) {
     size_t faults = 0;
     lua_createtable(L, (int)inside->matches.count, 0);
-    for (InnerPair *match = inside->matches.items; match < inside->matches.items + inside->matches.count; match++) {
+    EACH_IN (match, inside->matches) {
         if (match->benign) continue;
         if (!judged || first_is_blamed || (blamed && match > blamed))
             inside_measure(inside, match, judged && faults < MAX_JUDGED_FAULTS);

@@ -56,12 +56,12 @@ static void push_regions(lua_State *L, int model_index, const Matcher *matcher) 
     for (uint32_t region = 0; region < matcher->pattern->region_count; region++) {
         lua_newtable(L);
         lua_newtable(L);
-        EACH_IN(visit, matcher->visits) {
+        EACH_IN (visit, matcher->visits) {
             if (visit->term->kind != TERM_REGION || visit->term->region != region) continue;
             lua_pushboolean(L, true);
             lua_rawseti(L, -2, visit->node->id);
         }
-        EACH_IN(id, matcher->nodes) {
+        EACH_IN (id, matcher->nodes) {
             bool is_member = lua_rawgeti(L, -1, *id) != LUA_TNIL;
             lua_pop(L, 1);
             if (!is_member) continue;

@@ -256,7 +256,7 @@ static int search_costs(lua_State *L) {
     const Search *search = check_search(L);
     int model = push_kept(L, KEPT_MODEL);
     lua_newtable(L);
-    EACH_IN(candidate, search->list.candidates) {
+    EACH_IN (candidate, search->list.candidates) {
         lua_newtable(L);
         field_set_number(L, "seconds", candidate->seconds);
         push_node(L, model, candidate->exhausted_at);
@@ -274,8 +274,8 @@ static int search_begin(lua_State *L) {
     int model = push_kept(L, KEPT_MODEL);
     const Model *draft = check_draft(L, model);
     luaL_argcheck(L, search->offered, SELF, "there is no match to apply");
-    EACH_IN(id, search->list.matcher.nodes)
-    luaL_argcheck(L, model_node(draft, *id), SELF, "the model has changed since the match");
+    EACH_IN (id, search->list.matcher.nodes)
+        luaL_argcheck(L, model_node(draft, *id), SELF, "the model has changed since the match");
     application_begin(&search->application, &search->list, rule);
     search->offered = false;
     search->applying = true;

@@ -344,7 +344,7 @@ static void observe_step(void *context, const Task *task, const EvalStep *step) 
 
 static bool should_vary(const Question *question) {
     if (!watches_variety(question) || !question->reads_elements || question->streams[SIDE_AFTER].count) return false;
-    for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++)
+    EACH_IN (pair, question->pairs)
         if (!value_is_clamped(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
             !value_is_clamped(question->models[SIDE_AFTER], pair->of[SIDE_AFTER]))
             return true;

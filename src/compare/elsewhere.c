@@ -19,7 +19,7 @@ static bool suits_runtimes(Style style) {
 
 static size_t held_bytes(const Rehearsal *rehearsal) {
     size_t bytes = 0;
-    for (const Trial *trial = rehearsal->list.items; trial < rehearsal->list.items + rehearsal->list.count; trial++) {
+    EACH_IN (trial, rehearsal->list) {
         const Run *run = &trial->runs[SIDE_BEFORE];
         for (size_t i = 0; i < trial->count; i++) bytes += datum_bytes(trial->data[i]);
         for (size_t i = 0; run->results && i < run->count; i++) bytes += datum_bytes(run->results[i]);

@@ -99,7 +99,7 @@ static Answer ask_region(Region *region, CheckOptions options) {
 /* Such an operator holds its threshold against something that it computes, as an overlap is, so no aim leads there. */
 static void note_moved_thresholds(Examiner *examiner, const Question *question) {
     const Model *model = question->models[SIDE_AFTER];
-    for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
+    EACH_IN (pair, question->pairs) {
         const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
         if (node && (node_traits(model, node) & (OP_STEPS | OP_ELEMENTWISE)) == OP_STEPS)
             map_add(&examiner->moved, node->id);

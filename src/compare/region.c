@@ -274,8 +274,7 @@ static double rounded_out(double bound, bool upward) {
 }
 
 void region_limit(Region *region, Kinship *kinship) {
-    for (Leaf *leaf = region->question.leaves.items;
-         leaf < region->question.leaves.items + region->question.leaves.count; leaf++) {
+    EACH_IN (leaf, region->question.leaves) {
         DType dtype = leaf->type->dtype;
         ValueId value = leaf->of[SIDE_BEFORE];
         bool is_number = dtype_is_float(dtype) || dtype_is_integer(dtype) || dtype == DT_BOOL;

@@ -110,7 +110,7 @@ void region_describe(Region *region) {
     for (int side = 0; side < 2; side++) hash_side(&hashers[side], question);
     Hashes whole = all_of(1);
     bool alike = true, same = true;
-    for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
+    EACH_IN (pair, question->pairs) {
         Hashes before = hash_value(&hashers[SIDE_BEFORE], pair->of[SIDE_BEFORE]);
         Hashes after = hash_value(&hashers[SIDE_AFTER], pair->of[SIDE_AFTER]);
         alike &= before.by[DETAIL_NO_FLOATS] == after.by[DETAIL_NO_FLOATS];

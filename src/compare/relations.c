@@ -6,10 +6,6 @@
 #include "ir/label.h"
 #include "ir/size_form.h"
 
-#define EACH_SYMBOL(symbol, sizer)                                                                                     \
-    for (Symbol *symbol = (sizer)->symbols.items; symbol && symbol < (sizer)->symbols.items + (sizer)->symbols.count;  \
-         symbol++)
-
 static bool mentions(Size size, Size key) {
     return size_replace(size, key, 1) != size;
 }
@@ -83,7 +79,7 @@ typedef struct {
 static Solution best_solution(Sizer *sizer, SizeDemand demand) {
     Size a = resolved(sizer, demand.a), b = resolved(sizer, demand.b);
     Solution best = {0};
-    EACH_SYMBOL (symbol, sizer) {
+    EACH_IN (symbol, sizer->symbols) {
         Size equals = symbol->pinned ? SIZE_UNKNOWN : solve(a, b, symbol->key), value = sizer_value(sizer, equals);
         if (!size_is_const(value) || value < 1) continue;
         int merit = 1 + 2 * size_surely_at_most(0, equals) + !size_symbol_name(symbol->key);
@@ -94,7 +90,7 @@ static Solution best_solution(Sizer *sizer, SizeDemand demand) {
 
 /* Rules mention only symbols that have none, so they can be applied in any order. */
 static void add_rule(Sizer *sizer, Symbol *symbol, Size equals) {
-    EACH_SYMBOL (other, sizer)
+    EACH_IN (other, sizer->symbols)
         if (other->equals != SIZE_UNKNOWN) other->equals = size_replace(other->equals, symbol->key, equals);
     symbol->equals = equals;
 }
@@ -158,14 +154,14 @@ static void hint_from_output(Sizer *sizer, Size declared, Size found) {
     Name label = size_symbol_name(declared);
     if (size_is_const(found) || size_symbol_name(found)) return;
     suggest(sizer, sizer_symbol(sizer, resolved(sizer, declared)), found);
-    EACH_SYMBOL (symbol, sizer)
+    EACH_IN (symbol, sizer->symbols)
         if (is_telling(label) && size_hint(symbol->key) == label) suggest(sizer, symbol, found);
 }
 
 static void hints_from_outputs(Sizer *sizer) {
     const Model *model = sizer->question->models[SIDE_BEFORE];
     const Graph *graph = model_graph(model, model->main);
-    for (const Port *port = graph->outputs.items; port < graph->outputs.items + graph->outputs.count; port++) {
+    EACH_IN (port, graph->outputs) {
         if (!port->type || port->type->kind != TYPE_TENSOR) continue;
         const Type *found = infer_type(model, port->value);
         for (int axis = 0; found->rank == port->type->rank && axis < found->rank; axis++)
@@ -232,11 +228,11 @@ static void hints_from_custom(Sizer *sizer) {
 
 void sizer_find_hints(Sizer *sizer) {
     bool labelled = false;
-    EACH_SYMBOL (symbol, sizer) labelled |= size_hint(symbol->key) != NULL;
+    EACH_IN (symbol, sizer->symbols) labelled |= size_hint(symbol->key) != NULL;
     hints_from_outputs(sizer);
     if (labelled) hints_from_demands(sizer);
     hints_from_custom(sizer);
-    EACH_SYMBOL (symbol, sizer) {
+    EACH_IN (symbol, sizer->symbols) {
         suggest(sizer, symbol, spelled(sizer, symbol));
         hint_from_namesakes(sizer, symbol);
         sizer->hinted |= symbol->hint != SIZE_UNKNOWN;
@@ -269,6 +265,6 @@ static void assign(Sizer *sizer, Symbol *symbol, Size size) {
 }
 
 void sizer_relate(Sizer *sizer, HintUse use, size_t round) {
-    EACH_SYMBOL (symbol, sizer) assign(sizer, symbol, resolved(sizer, hint_in_use(sizer, symbol, use, round)));
-    EACH_SYMBOL (symbol, sizer) assign(sizer, symbol, symbol->equals);
+    EACH_IN (symbol, sizer->symbols) assign(sizer, symbol, resolved(sizer, hint_in_use(sizer, symbol, use, round)));
+    EACH_IN (symbol, sizer->symbols) assign(sizer, symbol, symbol->equals);
 }

@@ -285,7 +285,7 @@ void sizer_choose(Sizer *sizer, SizeStrategy strategy, size_t round, Random *ran
     }
     apply_aims(sizer);
     apply_scheme(sizer, &scheme, round);
-    for (Symbol *symbol = sizer->symbols.items; symbol < sizer->symbols.items + count; symbol++) {
+    EACH_IN (symbol, sizer->symbols) {
         if (symbol->key == sizer->single || (sizer->single == SIZE_UNKNOWN && !symbol->pinned)) symbol->value = 1;
         if (symbol->aimed == 0) symbol->value = 0;
     }

@@ -122,8 +122,8 @@ static bool same_ports(const Port *a, size_t a_count, const Port *b, size_t b_co
 }
 
 static bool opset_changed(const Graph *before, const Graph *after) {
-    for (const Opset *old = before->opsets.items; old < before->opsets.items + before->opsets.count; old++)
-        for (const Opset *now = after->opsets.items; now < after->opsets.items + after->opsets.count; now++)
+    EACH_IN (old, before->opsets)
+        EACH_IN (now, after->opsets)
             if (old->domain == now->domain && old->version != now->version) return true;
     return false;
 }
@@ -344,7 +344,7 @@ static void require_run(Step *step, const Node *node) {
 }
 
 static void follow_roundings(Step *step, const Pairs *pairs, const Answer *answer) {
-    for (const Pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
+    EACH_IN (pair, *pairs)
         if (rounding_matters(step, answer, pair->of[SIDE_AFTER]) && !withdraw(step, *pair, (Claim){0}))
             vec_push(&step->result.open, examiner_obligation(&step->examiner, *pair, (Answer){VERDICT_UNDECIDED}));
 }

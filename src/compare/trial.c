@@ -165,7 +165,7 @@ static void set_task(Trials *trials, Trial *trial, Side side) {
 
 static bool label_is_of_one_size(const Sizer *sizer, Name label) {
     int64_t value = -1;
-    for (const Symbol *symbol = sizer->symbols.items; symbol < sizer->symbols.items + sizer->symbols.count; symbol++) {
+    EACH_IN (symbol, sizer->symbols) {
         if (size_label(symbol->key) != label) continue;
         if (value >= 0 && value != symbol->value) return false;
         value = symbol->value;

@@ -45,7 +45,7 @@ bool plan_compile(Plan *plan, const Model *model, GraphId scope, const Map *fed,
 void plan_free(Plan *plan);
 
 static inline const uint32_t *plan_reads(const Plan *plan, const Instruction *instruction) {
-    return plan->operands.items + instruction->operands;
+    return plan->operands.count ? plan->operands.items + instruction->operands : NULL;
 }
 
 static inline const uint32_t *plan_writes(const Plan *plan, const Instruction *instruction) {

@@ -201,7 +201,7 @@ static void settle(Inference *inference) {
     }
     keyset_release(model->stale);
     model->stale = NULL;
-    for (Outdated *entry = outdated.items; entry && entry < outdated.items + outdated.count; entry++) {
+    EACH_IN (entry, outdated) {
         if (!facts_equal(demand_fact(inference, entry->value), &entry->was) || interrupted())
             vec_push(&changed, entry->value);
         fact_clear(&entry->was);

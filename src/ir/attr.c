@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/vec.h"
+
 static const struct {
     const char *name;
     AttrKind item;
@@ -82,7 +84,7 @@ const Attr *attrs_find(const Attr *attrs, size_t count, const char *name) {
 
 size_t attrs_resolve(Attrs attrs, Attrs arguments, Attrs defaults, Attr *resolved) {
     size_t kept = 0;
-    for (const Attr *attr = attrs.items; attr < attrs.items + attrs.count; attr++) {
+    EACH_IN (attr, attrs) {
         const Attr *source = attr->reference ? attrs_find(arguments.items, arguments.count, attr->reference) : attr;
         if (!source) source = attrs_find(defaults.items, defaults.count, attr->reference);
         if (!source || !source->kind) continue;

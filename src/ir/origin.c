@@ -22,7 +22,7 @@ bool leaf_is_cache_length(const Model *model, Size leaf) {
     const Graph *graph = model_graph(model, model->main);
     uint64_t key = 0;
     bool opaque = size_opaque_key(leaf, &key), found = false;
-    for (const Port *port = graph->inputs.items; port < graph->inputs.items + graph->inputs.count; port++) {
+    EACH_IN (port, graph->inputs) {
         for (int axis = 0; port->type && axis < port->type->rank; axis++) {
             if (opaque ? key != axis_key(port->value, axis) : port->type->dims[axis] != leaf) continue;
             if (axis == 0 || !names_cache(model_value(model, port->value)->name)) return false;

@@ -31,5 +31,5 @@ static size_t count_before(const InfoIndex *index, uint64_t graph) {
 const InfoEntry *infos_of(const InfoIndex *index, GraphId graph, size_t *count) {
     size_t first = count_before(index, graph);
     *count = count_before(index, (uint64_t)graph + 1) - first;
-    return index->items + first;
+    return *count ? index->items + first : NULL;
 }

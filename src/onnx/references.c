@@ -130,8 +130,7 @@ typedef struct {
 static const Reference *reference_to(Speller *speller, GraphId graph, Name name) {
     const References *references = references_in(speller->model);
     if (references && !speller->by_name.count) {
-        for (const Reference *item = references->items; item < references->items + references->count; item++)
-            map_put_pointer(&speller->by_name, reference_key(item->graph, item->name), item);
+        EACH_IN (item, *references) map_put_pointer(&speller->by_name, reference_key(item->graph, item->name), item);
     }
     return map_get_pointer(&speller->by_name, reference_key(graph, name));
 }

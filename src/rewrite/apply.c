@@ -47,8 +47,8 @@ static void pass_on_metadata(Application *application, NodeId id) {
     Notes notes = spec.notes ? *spec.notes : (Notes){0};
     VEC(Property) all = {0};
     for (size_t i = 0; i < notes.property_count; i++) vec_push(&all, notes.properties[i]);
-    EACH_IN(property, application->metadata)
-    if (!has_key(notes.properties, notes.property_count, property->key)) vec_push(&all, *property);
+    EACH_IN (property, application->metadata)
+        if (!has_key(notes.properties, notes.property_count, property->key)) vec_push(&all, *property);
     if (all.count > notes.property_count) {
         spec.notes = notes_intern((Notes){notes.doc, all.items, all.count, notes.rest});
         edit_change_node(application->draft, id, &spec);
@@ -60,8 +60,8 @@ static void pass_on_inherited(Application *application, GraphId graph) {
     Model *draft = application->draft;
     for (NodeId id = application->mark.last_node + 1; id <= draft->lineage->last_node; id++) {
         if (!model_node(draft, id) || model_node(draft, id)->graph != graph) continue;
-        EACH_IN(attr, application->annotations)
-        if (!node_attr(model_node(draft, id), attr->name)) edit_set_attr(draft, id, *attr);
+        EACH_IN (attr, application->annotations)
+            if (!node_attr(model_node(draft, id), attr->name)) edit_set_attr(draft, id, *attr);
         if (application->metadata.count) pass_on_metadata(application, id);
     }
 }
@@ -89,8 +89,8 @@ Name application_commit(Application *application, Worklist *list, const ValueId 
     bool changed =
         replacements ? replace_results(application, &matcher->results, replacements) : has_changed(application);
     Name refusal = changed ? NULL : NAME("the rule would change nothing");
-    EACH_IN(caveat, matcher->caveats)
-    if (!model_node(draft, caveat->node)) refusal = caveat->reason;
+    EACH_IN (caveat, matcher->caveats)
+        if (!model_node(draft, caveat->node)) refusal = caveat->reason;
     if (refusal) return application_undo(application), refusal;
     if (application->annotations.count || application->metadata.count) pass_on_inherited(application, list->graph);
     worklist_after_edit(list, application->mark);

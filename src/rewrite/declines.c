@@ -96,8 +96,7 @@ static uint64_t digest_fact(Fact fact) {
 static uint64_t digest_graph(const Graph *graph) {
     uint32_t fields[] = {graph->parent, graph->owner, (uint32_t)graph->inputs.count, (uint32_t)graph->outputs.count};
     uint64_t hash = digest_ids(0, fields, COUNT_OF(fields));
-    for (const Opset *opset = graph->opsets.items; opset < graph->opsets.items + graph->opsets.count; opset++)
-        hash = hash_combine(hash_pointer(hash, opset->domain), (uint64_t)opset->version);
+    EACH_IN (opset, graph->opsets) hash = hash_combine(hash_pointer(hash, opset->domain), (uint64_t)opset->version);
     return hash;
 }
 

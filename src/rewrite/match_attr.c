@@ -11,14 +11,14 @@ static bool is_same_operand(Name attr, Name port) {
 }
 
 bool names_port_as_attr(const Term *term, const SchemaPort *port) {
-    EACH_IN(attr, term->attrs)
-    if (is_same_operand(attr->name, port->name)) return true;
+    EACH_IN (attr, term->attrs)
+        if (is_same_operand(attr->name, port->name)) return true;
     return false;
 }
 
 static const Attr *attr_like_port(const OpSchema *schema, Name port) {
-    EACH_IN(declared, schema->attrs)
-    if (is_same_operand(declared->attr.name, port)) return &declared->attr;
+    EACH_IN (declared, schema->attrs)
+        if (is_same_operand(declared->attr.name, port)) return &declared->attr;
     return NULL;
 }
 
@@ -32,7 +32,7 @@ Name attr_for_port(const OpSchema *schema, size_t port) {
 /* As the first opset that has it as an attribute declares it. */
 static const Attr *attr_of_any_opset(const OpSchema *schema, Name name) {
     const Operator *op = operator_find(schema->domain, schema->name);
-    EACH_IN(version, op->versions) {
+    EACH_IN (version, op->versions) {
         const Attr *attr = schema_attr(version, name);
         if (attr || (attr = attr_like_port(version, name))) return attr;
     }
@@ -194,8 +194,8 @@ static bool match_attr_variable(Matcher *matcher, const Term *term, const Node *
 }
 
 bool is_other_attr(const Term *term, const Attr *attr) {
-    EACH_IN(named, term->attrs)
-    if (named->name == attr->name || is_same_operand(attr->name, named->name)) return false;
+    EACH_IN (named, term->attrs)
+        if (named->name == attr->name || is_same_operand(attr->name, named->name)) return false;
     return attr->name && !attr_is_annotation(attr);
 }
 
@@ -223,7 +223,7 @@ static bool match_other_attrs(Matcher *matcher, const Term *term, const Node *no
 }
 
 bool match_attrs(Matcher *matcher, const Term *term, const Node *node) {
-    EACH_IN(wanted, term->attrs) {
+    EACH_IN (wanted, term->attrs) {
         if (!(wanted->is_variable ? match_attr_variable : match_attr_literals)(matcher, term, node, wanted))
             return false;
         matcher->score += SCORE_NEAR;
@@ -246,8 +246,8 @@ Phrase unnamed_attr_or_input(const Matcher *matcher, const Term *term, const Nod
             !is_named_as_input(schema, term, attr))
             return phrase("the attribute %s=%s", attr->name, attr_text(attr).text);
     }
-    EACH_IN(input, term->inputs)
-    if ((*input)->many) return (Phrase){0};
+    EACH_IN (input, term->inputs)
+        if ((*input)->many) return (Phrase){0};
     for (size_t port = term->inputs.count; port < node->input_count; port++) {
         const SchemaPort *declared = schema ? schema_input(schema, port) : NULL;
         if (node->inputs[port] && declared && !names_port_as_attr(term, declared))

@@ -84,13 +84,13 @@ static bool bind_sizes(Matcher *matcher, Slot slot, const Size *sizes, uint32_t 
 
 static bool match_dims(Matcher *matcher, const Term *term, const char *name, const Type *type) {
     uint32_t single = 0;
-    EACH_IN(dim, term->dims) single += !dim->many;
+    EACH_IN (dim, term->dims) single += !dim->many;
     if (type->rank == RANK_UNKNOWN) return MISS(matcher, term, "the rank of \"%s\" is unknown", name);
     uint32_t rank = (uint32_t)type->rank;
     if (single == term->dims.count ? rank != single : rank < single)
         return MISS(matcher, term, "\"%s\" is %s, whose rank is not %u", name, type_text(type).text, single);
     const Size *sizes = type->dims;
-    EACH_IN(dim, term->dims) {
+    EACH_IN (dim, term->dims) {
         uint32_t count = dim->many ? rank - single : 1;
         if (dim->size != SIZE_UNKNOWN && dim->size != *sizes)
             return MISS(matcher, term, "\"%s\" is %s: axis %td is not %s", name, type_text(type).text,
@@ -104,15 +104,15 @@ static bool match_dims(Matcher *matcher, const Term *term, const char *name, con
 }
 
 static bool admits_dtype(const Term *term, DType dtype) {
-    EACH_IN(wanted, term->dtypes)
-    if (*wanted == dtype) return true;
+    EACH_IN (wanted, term->dtypes)
+        if (*wanted == dtype) return true;
     return !term->dtypes.count;
 }
 
 static Phrase dtypes_text(const Term *term) {
     if (!term->dtypes.count) return phrase("a tensor");
     Text text = {0};
-    EACH_IN(dtype, term->dtypes) text_format(&text, "%s%s", text.size ? " or " : "", dtype_name(*dtype));
+    EACH_IN (dtype, term->dtypes) text_format(&text, "%s%s", text.size ? " or " : "", dtype_name(*dtype));
     return phrase_take(&text);
 }
 

@@ -3,7 +3,7 @@
 
 static void list_results(Matcher *matcher) {
     matcher->results.count = 0;
-    EACH_IN(slot, matcher->pattern->results) {
+    EACH_IN (slot, matcher->pattern->results) {
         const Binding *binding = &matcher->bindings.items[*slot];
         if (matcher->pattern->variables.items[*slot].kind == VARIABLE_VALUE)
             vec_push(&matcher->results, binding->value);
@@ -49,12 +49,12 @@ static ValueId leaked_value(Matcher *matcher) {
     /* For once the set holds the ids of values. */
     NodeSet *results = &matcher->seen;
     node_set_clear(results);
-    EACH_IN(result, matcher->results) node_set_add(results, *result);
-    EACH_IN(visit, matcher->visits)
-    for (size_t port = 0; !visit->term->beside && port < visit->node->output_count; port++) {
-        ValueId value = visit->node->outputs[port];
-        if (value && node_set_add(results, value) && is_used_outside(matcher, value)) return value;
-    }
+    EACH_IN (result, matcher->results) node_set_add(results, *result);
+    EACH_IN (visit, matcher->visits)
+        for (size_t port = 0; !visit->term->beside && port < visit->node->output_count; port++) {
+            ValueId value = visit->node->outputs[port];
+            if (value && node_set_add(results, value) && is_used_outside(matcher, value)) return value;
+        }
     return 0;
 }
 
@@ -67,7 +67,7 @@ static Phrase unnamed_part(const Matcher *matcher, const Term *term, const Node 
 }
 
 static bool drops_nothing(Matcher *matcher) {
-    EACH_IN(visit, matcher->visits) {
+    EACH_IN (visit, matcher->visits) {
         const Term *term = visit->term;
         if (term->kind == TERM_REGION || term->optional || term->fate == FATE_KEPT) continue;
         Phrase part = unnamed_part(matcher, term, visit->node);
@@ -87,16 +87,16 @@ static bool feeds_back(Matcher *matcher, NodeId source) {
     vec_push(stack, source);
     list_with_producers(matcher, NULL);
     /* What the source itself reads cannot follow from it. */
-    EACH_IN(id, matcher->nodes)
-    if (node_set_has(&matcher->seen, *id))
-        node_producers(matcher->model, model_node(matcher->model, *id), stack);
-    else
-        node_producers(matcher->model, model_node(matcher->model, *id), &readers);
+    EACH_IN (id, matcher->nodes)
+        if (node_set_has(&matcher->seen, *id))
+            node_producers(matcher->model, model_node(matcher->model, *id), stack);
+        else
+            node_producers(matcher->model, model_node(matcher->model, *id), &readers);
     while (stack->count) node_set_add(&matcher->seen, vec_pop(stack));
-    EACH_IN(id, readers)
-    if (!node_set_has(&matcher->members, *id) && !node_set_has(&matcher->seen, *id) &&
-        model_node(matcher->model, *id)->input_count + node_has_subgraphs(model_node(matcher->model, *id)))
-        vec_push(stack, *id);
+    EACH_IN (id, readers)
+        if (!node_set_has(&matcher->members, *id) && !node_set_has(&matcher->seen, *id) &&
+            model_node(matcher->model, *id)->input_count + node_has_subgraphs(model_node(matcher->model, *id)))
+            vec_push(stack, *id);
     vec_free(&readers);
     if (stack->count) levels_update(&matcher->levels, matcher->model);
     while (stack->count && spend(matcher, 1)) {

@@ -6,15 +6,15 @@ const OpSchema *schema_of(const Matcher *matcher, const Node *node) {
 }
 
 bool is_one_of(const Node *node, OpNames ops) {
-    EACH_IN(name, ops)
-    if (name->op == node->op && name->domain == node->domain) return true;
+    EACH_IN (name, ops)
+        if (name->op == node->op && name->domain == node->domain) return true;
     return false;
 }
 
 static Phrase ops_text(OpNames ops) {
     Text text = {0};
-    EACH_IN(name, ops)
-    text_format(&text, "%s%s%s%s", text.size ? " or " : "", name->domain, name->domain[0] ? "." : "", name->op);
+    EACH_IN (name, ops)
+        text_format(&text, "%s%s%s%s", text.size ? " or " : "", name->domain, name->domain[0] ? "." : "", name->op);
     return phrase_take(&text);
 }
 
@@ -45,7 +45,7 @@ static bool match_repeated_ports(Matcher *matcher, const Goal *goal) {
     uint32_t required = 0, optional = 0, available = without_absent_tail(goal->values).count;
     bool repeats_again = false;
     Terms later = terms_after_first(goal->terms);
-    EACH_IN(other, later) {
+    EACH_IN (other, later) {
         repeats_again |= (*other)->many;
         if (!(*other)->many) ++*(may_be_absent(*other) ? &optional : &required);
     }
@@ -125,9 +125,9 @@ static bool match_as_grouped(Matcher *matcher, const Term *term, const Node *nod
     backtrack(matcher, start);
     ValueId swapped[] = {node->inputs[1], node->inputs[0]};
     inputs.values.items = swapped;
-    EACH_IN(input, term->inputs)
-    if ((*input)->many)
-        inputs.values.items = memcpy(arena_alloc(&matcher->arena, sizeof swapped), swapped, sizeof swapped);
+    EACH_IN (input, term->inputs)
+        if ((*input)->many)
+            inputs.values.items = memcpy(arena_alloc(&matcher->arena, sizeof swapped), swapped, sizeof swapped);
     return proceed(matcher, &inputs);
 }
 

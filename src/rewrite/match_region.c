@@ -39,11 +39,11 @@ static bool may_join(Growth *growth, const Node *node) {
     if (map_has(&growth->members, node->id) || node_set_has(&growth->matcher->claimed, node->id) ||
         !is_in_class(growth->matcher, growth->term, node))
         return false;
-    EACH_IN(input, growth->term->inputs)
-    if (could_be_input(growth->matcher, *input, node)) {
-        growth->stopped = true;
-        if (growth->stops_at_inputs) return false;
-    }
+    EACH_IN (input, growth->term->inputs)
+        if (could_be_input(growth->matcher, *input, node)) {
+            growth->stopped = true;
+            if (growth->stops_at_inputs) return false;
+        }
     return true;
 }
 
@@ -135,7 +135,7 @@ static Values region_inputs(Growth *growth) {
     Ids *reads = &growth->stack;
     Map listed = {0};
     size_t count = reads->count = 0;
-    EACH_IN(id, growth->nodes) node_reads(model, model_node(model, *id), reads);
+    EACH_IN (id, growth->nodes) node_reads(model, model_node(model, *id), reads);
     for (size_t i = 0; i < reads->count; i++) {
         NodeId producer = model_value(model, reads->items[i])->producer;
         if (!(producer && map_has(&growth->members, producer)) && map_add(&listed, reads->items[i]))
@@ -155,7 +155,7 @@ static bool is_used_outside(const Growth *growth, ValueId value) {
 static Values region_results(Growth *growth) {
     Ids *results = &growth->stack;
     results->count = 0;
-    EACH_IN(id, growth->nodes) {
+    EACH_IN (id, growth->nodes) {
         const Node *node = model_node(growth->matcher->model, *id);
         for (size_t port = 0; port < node->output_count; port++)
             if (node->outputs[port] && is_used_outside(growth, node->outputs[port]))
@@ -183,7 +183,7 @@ static bool match_grown(Growth *growth, const Terms *names, const Goal *next) {
     is_root &= !growth->stopped;
     matcher->steps = MIN(matcher->steps, budget) - (is_root ? 0 : (int64_t)growth->nodes.count);
     qsort_r(growth->nodes.items, growth->nodes.count, sizeof(NodeId), compare_places, (void *)matcher->model);
-    EACH_IN(id, growth->nodes) {
+    EACH_IN (id, growth->nodes) {
         vec_push(&matcher->visits, (Visit){model_node(matcher->model, *id), term});
         if (is_root) vec_push(&matcher->root_region, *id);
     }

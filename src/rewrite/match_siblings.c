@@ -32,7 +32,7 @@ static void gather(Matcher *matcher, Siblings *siblings, ValueId value, uint32_t
 static Values find_siblings(Matcher *matcher, const Term *term, const Node *node) {
     const Root *root = &matcher->pattern->roots.items[0];
     if (!node_output(node, 0) || !match_value(matcher, term, node->outputs[0], NULL)) return (Values){0};
-    EACH_IN(collector, term->collectors) matcher->bindings.items[collector->element] = (Binding){0};
+    EACH_IN (collector, term->collectors) matcher->bindings.items[collector->element] = (Binding){0};
     Siblings siblings = {term, node};
     node_set_add(&siblings.seen, node->id);
     vec_push(&siblings.results, node->outputs[0]);

@@ -11,8 +11,6 @@ typedef uint32_t Slot;
         Type *items;                                                                                                   \
         uint32_t count;                                                                                                \
     }
-#define EACH_IN(item, span)                                                                                            \
-    for (__typeof__(&*(span).items) item = (span).items; (span).count && (item) < (span).items + (span).count; (item)++)
 
 typedef struct Term Term;
 typedef SPAN(const Term *) Terms;

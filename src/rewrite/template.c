@@ -69,9 +69,9 @@ static bool has_ports_for(const OpSchema *schema, const Ids *inputs) {
 
 static bool list_inputs(const TemplateBuilder *builder, const TemplateNode *template, const OpSchema *schema,
                         Ids *inputs) {
-    EACH_IN(operand, template->inputs) add_operand(builder, operand, inputs);
+    EACH_IN (operand, template->inputs) add_operand(builder, operand, inputs);
     size_t port = 0;
-    EACH_IN(operand, template->inputs) {
+    EACH_IN (operand, template->inputs) {
         if (operand->is_number &&
             !(inputs->items[port] = add_number(builder, sibling_type(builder, schema, inputs, port), operand->number)))
             return false;
@@ -92,7 +92,7 @@ static bool add_attr(Node *spec, const OpSchema *schema, Attr attr) {
 static bool list_attrs(const TemplateBuilder *builder, const TemplateNode *template, const OpSchema *schema,
                        Node *spec) {
     const Binding *bindings = builder->matcher->bindings.items;
-    EACH_IN(given, template->attrs) {
+    EACH_IN (given, template->attrs) {
         const Binding *binding = &bindings[given->slot];
         if (given->slot && (!binding->attr || binding->value)) return false;
         Attr attr = given->slot ? *binding->attr : given->attr;
@@ -144,11 +144,11 @@ bool template_build(Model *draft, const Matcher *matcher, Ids *results) {
     TemplateBuilder builder = {draft, matcher, match_root(matcher)};
     builder.graph = model_node(draft, builder.near)->graph;
     bool built = graph_opset(draft, builder.graph, NAME("")) >= template->opset;
-    EACH_IN(node, template->nodes) built = built && add_node(&builder, node);
+    EACH_IN (node, template->nodes) built = built && add_node(&builder, node);
     results->count = 0;
-    EACH_IN(operand, template->results)
-    if (built) add_operand(&builder, operand, results);
+    EACH_IN (operand, template->results)
+        if (built) add_operand(&builder, operand, results);
     vec_free(&builder.made);
-    EACH_IN(result, *results) built &= *result != 0;
+    EACH_IN (result, *results) built &= *result != 0;
     return built && results->count == matcher->results.count;
 }

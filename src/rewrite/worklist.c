@@ -20,8 +20,8 @@ static void charge(Worklist *list, Candidate *candidate) {
 }
 
 static bool has_op(OpNames ops, Name op) {
-    EACH_IN(name, ops)
-    if (name->op == op) return true;
+    EACH_IN (name, ops)
+        if (name->op == op) return true;
     return false;
 }
 
@@ -46,7 +46,7 @@ static const Ids *choices_for(Worklist *list, Name op) {
 
 static size_t count_of(const Map *counts, OpNames ops) {
     size_t count = 0;
-    EACH_IN(name, ops) count += map_get(counts, (uintptr_t)name->op);
+    EACH_IN (name, ops) count += map_get(counts, (uintptr_t)name->op);
     return count;
 }
 
@@ -55,8 +55,8 @@ static void start_from(Worklist *list, const Landmark *landmark) {
     const Model *model = list->matcher.model;
     NodeSet near = {0};
     Ids front = {0};
-    EACH_IN(id, list->sweep)
-    if (has_op(landmark->ops, op_of(list, *id)) && node_set_add(&near, *id)) vec_push(&front, *id);
+    EACH_IN (id, list->sweep)
+        if (has_op(landmark->ops, op_of(list, *id)) && node_set_add(&near, *id)) vec_push(&front, *id);
     for (size_t height = 0, done = 0; height < landmark->height && done < front.count; height++)
         for (size_t end = front.count; done < end; done++) {
             const Node *node = model_node(model, front.items[done]);
@@ -74,24 +74,24 @@ static void start_from(Worklist *list, const Landmark *landmark) {
 }
 
 static void rule_out_hopeless(Worklist *list) {
-    EACH_IN(candidate, list->candidates) {
+    EACH_IN (candidate, list->candidates) {
         candidate->hopeless = false;
-        EACH_IN(landmark, candidate->pattern->landmarks)
-        candidate->hopeless |= count_of(&list->op_counts, landmark->ops) == 0;
+        EACH_IN (landmark, candidate->pattern->landmarks)
+            candidate->hopeless |= count_of(&list->op_counts, landmark->ops) == 0;
     }
 }
 
 static void use_landmarks(Worklist *list) {
     Map *counts = &list->op_counts;
     map_free(counts);
-    EACH_IN(id, list->sweep)++ *map_slot(counts, (uintptr_t)op_of(list, *id));
+    EACH_IN (id, list->sweep) ++*map_slot(counts, (uintptr_t)op_of(list, *id));
     rule_out_hopeless(list);
     if (!list->read_only || list->candidates.count != 1) return;
     const Landmark *rarest = NULL;
-    EACH_IN(landmark, list->candidates.items[0].pattern->landmarks)
-    if (landmark->height < HEIGHT_UNBOUNDED &&
-        (!rarest || count_of(counts, landmark->ops) < count_of(counts, rarest->ops)))
-        rarest = landmark;
+    EACH_IN (landmark, list->candidates.items[0].pattern->landmarks)
+        if (landmark->height < HEIGHT_UNBOUNDED &&
+            (!rarest || count_of(counts, landmark->ops) < count_of(counts, rarest->ops)))
+            rarest = landmark;
     if (rarest && rarest->height) start_from(list, rarest);
 }
 
@@ -117,15 +117,15 @@ static bool is_near(Worklist *list, const Landmark *landmark) {
         note_near(list, model_node(list->matcher.model, list->root), 0);
         for (size_t height = 1; height <= NEAR_HEIGHT; height++) list->near[height] |= list->near[height - 1];
     }
-    EACH_IN(name, landmark->ops)
-    if (list->near[landmark->height] & bit_of(name->op)) return true;
+    EACH_IN (name, landmark->ops)
+        if (list->near[landmark->height] & bit_of(name->op)) return true;
     return false;
 }
 
 /* One look above the root serves all patterns, most of which would fail there. */
 static bool lacks_landmark(Worklist *list, const Pattern *pattern) {
-    EACH_IN(landmark, pattern->landmarks)
-    if (landmark->height && landmark->height <= NEAR_HEIGHT && !is_near(list, landmark)) return true;
+    EACH_IN (landmark, pattern->landmarks)
+        if (landmark->height && landmark->height <= NEAR_HEIGHT && !is_near(list, landmark)) return true;
     return false;
 }
 
@@ -139,8 +139,9 @@ static bool begin_sweep(Worklist *list) {
     list->edits = 0;
     /* A single sweep that edits has no second chance to meet an operator that one of its rules has made. */
     if (!list->matcher.explain && (list->read_only || list->only_asks || !list->once)) use_landmarks(list);
-    EACH_IN(candidate, list->candidates) node_set_clear(&candidate->grown);
-    if (!list->once) EACH_IN(id, list->sweep) node_set_add(&list->waiting, *id);
+    EACH_IN (candidate, list->candidates) node_set_clear(&candidate->grown);
+    if (!list->once)
+        EACH_IN (id, list->sweep) node_set_add(&list->waiting, *id);
     return true;
 }
 
@@ -164,11 +165,11 @@ static bool take_root(Worklist *list) {
 static void claim(Matcher *matcher) {
     const Definition *first = matcher->pattern->roots.items[0].definition;
     node_set_add(&matcher->claimed, matcher->roots.items[0]);
-    EACH_IN(result, matcher->results)
-    if (*result && pattern_has_several_roots(matcher->pattern))
-        node_set_add(&matcher->claimed, model_value(matcher->model, *result)->producer);
-    EACH_IN(visit, matcher->visits)
-    if (first->by_position && visit->term == first->term) node_set_add(&matcher->claimed, visit->node->id);
+    EACH_IN (result, matcher->results)
+        if (*result && pattern_has_several_roots(matcher->pattern))
+            node_set_add(&matcher->claimed, model_value(matcher->model, *result)->producer);
+    EACH_IN (visit, matcher->visits)
+        if (first->by_position && visit->term == first->term) node_set_add(&matcher->claimed, visit->node->id);
 }
 
 static void stop_watching(Worklist *list, bool declined) {
@@ -192,7 +193,7 @@ static bool try_candidate(Worklist *list, Candidate *candidate) {
     bool matched = match_at(matcher, candidate->pattern, list->root);
     if (!matched) stop_watching(list, true);
     candidate->steps_saved = matcher->steps - SEARCH_STEPS;
-    EACH_IN(id, matcher->root_region) node_set_add(&candidate->grown, *id);
+    EACH_IN (id, matcher->root_region) node_set_add(&candidate->grown, *id);
     if (matcher->error.kind == ERROR_LIMIT) {
         candidate->exhausted_at = list->root;
         matcher->error.kind = ERROR_NONE;
@@ -237,8 +238,8 @@ void worklist_wake(Worklist *list, Candidate awake) {
         if (!op || can_be_root(awake.pattern, (Name)(uintptr_t)op)) continue;
         Ids *choices = map_get_pointer(&list->choices, op);
         size_t kept = 0;
-        EACH_IN(choice, *choices)
-        if (*choice != list->current) choices->items[kept++] = *choice;
+        EACH_IN (choice, *choices)
+            if (*choice != list->current) choices->items[kept++] = *choice;
         choices->count = kept;
     }
     list->choice--;
@@ -250,7 +251,7 @@ void worklist_before_edit(Worklist *list) {
     const Matcher *matcher = &list->matcher;
     list->affected.count = 0;
     if (list->once) return;
-    EACH_IN(result, matcher->results) {
+    EACH_IN (result, matcher->results) {
         Use use = {0};
         for (int i = 0;
              *result && i < MAX_USERS_QUEUED && (use = value_next_use(matcher->model, *result, use.key)).node; i++)
@@ -291,7 +292,7 @@ void worklist_retract(Worklist *list) {
 void worklist_free(Worklist *list) {
     stop_watching(list, false);
     matcher_free(&list->matcher);
-    EACH_IN(candidate, list->candidates) node_set_free(&candidate->grown);
+    EACH_IN (candidate, list->candidates) node_set_free(&candidate->grown);
     vec_free(&list->candidates);
     for (size_t i = 0; i < list->choices.capacity; i++) {
         Ids *choices =

@@ -16,7 +16,7 @@ static void add_formula(Formulas *formulas, Size before, Size after) {
 /* Of the results' shapes, and of those results that are sizes themselves. */
 static Formulas unlike_formulas(const Question *question) {
     Formulas formulas = {0};
-    for (const Pair *pair = question->pairs.items; pair < question->pairs.items + question->pairs.count; pair++) {
+    EACH_IN (pair, question->pairs) {
         const Type *types[2];
         const Size *elements[2];
         for (int side = 0; side < 2; side++) {
