@@ -152,6 +152,7 @@ static void evaluation_free(Evaluation *evaluation) {
         free(plan);
     }
     map_free(&evaluation->plans);
+    map_free(&evaluation->sizes);
     map_free(&evaluation->fed);
 }
 

@@ -18,6 +18,9 @@ typedef struct {
     const char *undefined; /* NULL, or why ONNX leaves the result open: see op_undefined */
 } EvalStep;
 
+/* Where iterations are limited, so are all the nodes that run in subgraphs and functions: to this many for each. */
+enum { INNER_NODES_PER_ITERATION = 200 };
+
 typedef struct {
     uint64_t seed;
     /* Every float tensor that is computed is held as a double. What the graph rounds on purpose (Cast, quantization)

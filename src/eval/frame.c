@@ -6,6 +6,7 @@
 #include "base/child.h"
 #include "base/interrupt.h"
 #include "ir/fingerprint.h"
+#include "ir/inlined.h"
 #include "ops/call.h"
 
 #include <math.h>
@@ -144,6 +145,14 @@ static bool run_to_end(Frame *frame, Datum *outputs, size_t output_count, Error 
     return true;
 }
 
+/* Loops in loops, and calls in calls, multiply. */
+static bool count_inner_nodes(const Frame *frame, Error *error) {
+    uint64_t limit = frame->evaluation->options->max_iterations * INNER_NODES_PER_ITERATION;
+    frame->evaluation->inner_nodes += frame->plan->instructions.count + 1;
+    return !limit || frame->evaluation->inner_nodes <= limit ||
+           fail_as(error, ERROR_LIMIT, "has not ended after %llu nodes in loops and calls", (unsigned long long)limit);
+}
+
 /* `frame` has its caller and what it inherits. It borrows the inputs; on failure the outputs are absent. */
 static bool run_graph(Frame *frame, const Graph *graph, const Datum *inputs, size_t input_count, Datum *outputs,
                       size_t output_count, Error *error) {
@@ -152,7 +161,7 @@ static bool run_graph(Frame *frame, const Graph *graph, const Datum *inputs, siz
         return fail_as(error, ERROR_LIMIT, "subgraphs and calls nest more than %d deep; does a function call itself?",
                        MAX_NESTING);
     frame->plan = plan_of_graph(frame->evaluation, graph, error);
-    if (!frame->plan || !keep_going(error)) return false;
+    if (!frame->plan || !keep_going(error) || !count_inner_nodes(frame, error)) return false;
     frame_open(frame);
     for (size_t i = 0; i < input_count; i++) {
         const Port *port = &graph->inputs.items[i];
@@ -203,6 +212,11 @@ static bool run_subgraph(OpCall *call, GraphId id, const Datum *inputs, Datum *o
 
 static bool call_function(Running *running, Error *error) {
     const Node *node = running->instruction->node;
+    Evaluation *evaluation = running->frame->evaluation;
+    if (!running->frame->function && inlined_size(evaluation->model, node, &evaluation->sizes) > MAX_INLINED_NODES)
+        return fail_as(error, ERROR_LIMIT,
+                       "stands for more than %d nodes, or nests more than %d deep; does a function call itself?",
+                       MAX_INLINED_NODES, MAX_NESTING);
     Frame frame = frame_below(running, 0);
     frame.function = model_graph(frame.evaluation->model, running->instruction->callee);
     frame.arguments = running->attrs;

@@ -8,8 +8,10 @@
 typedef struct {
     const Model *model;
     const EvalOptions *options;
-    Map fed;   /* from values to their Feeds */
-    Map plans; /* from subgraphs and functions to their Plans */
+    Map fed;              /* from values to their Feeds */
+    Map plans;            /* from subgraphs and functions to their Plans */
+    Map sizes;            /* for inlined_size */
+    uint64_t inner_nodes; /* run so far in subgraphs and functions */
     Progress progress;
     size_t done, total; /* instructions of the outermost plan */
     bool stopped;       /* by the observer */

@@ -15,11 +15,8 @@ bool remove_stale_info(Model *draft, size_t *hits, Error *error);
 /* Keeps one of each set of equal constants, and of each set of nodes that compute the same from the same. */
 bool merge_equals(Model *draft, size_t *hits, Error *error);
 
-/* Inlining may make a model this large, and is refused beforehand if it would go further. */
-enum { MAX_INLINED_NODES = 20 * 1000 * 1000 };
-
 /* Puts each call's function in its place, and the functions that those call. A function whose opsets give one of its
- * operators another meaning than the caller's do stays a call. */
+ * operators another meaning than the caller's do stays a call. Past MAX_INLINED_NODES it is refused beforehand. */
 bool inline_calls(Model *draft, const NodeId *calls, size_t count, size_t *hits, Error *error);
 /* Puts one of the node's subgraphs, which has no inputs, in the place of the node. */
 void inline_branch(Model *draft, NodeId node, GraphId branch);

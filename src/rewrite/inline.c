@@ -2,6 +2,7 @@
 #include "base/interrupt.h"
 #include "ir/copy.h"
 #include "ir/fingerprint.h"
+#include "ir/inlined.h"
 #include "ops/schema.h"
 #include "rewrite/cleanup.h"
 
@@ -71,34 +72,12 @@ static bool inline_call(Model *draft, NodeId id) {
     return fits;
 }
 
-/* Counts up to just past the limit, which is also what a function that calls itself gets. */
-static size_t inlined_size(const Model *model, const Node *node, Map *sizes, int depth) {
-    Ids graphs = {0};
-    size_t total = 1;
-    node_subgraph_ids(node, &graphs);
-    if (node_callee(model, node)) vec_push(&graphs, node_callee(model, node));
-    for (size_t i = 0; i < graphs.count; i++) {
-        if (!map_has(sizes, graphs.items[i])) {
-            map_put(sizes, graphs.items[i], MAX_INLINED_NODES + 1);
-            Ids nodes = graph_nodes(model, graphs.items[i]);
-            size_t size = depth < MAX_NESTING ? 0 : MAX_INLINED_NODES + 1;
-            for (size_t k = 0; k < nodes.count && size <= MAX_INLINED_NODES; k++)
-                size += inlined_size(model, model_node(model, nodes.items[k]), sizes, depth + 1);
-            map_put(sizes, graphs.items[i], size);
-            vec_free(&nodes);
-        }
-        total += map_get(sizes, graphs.items[i]);
-    }
-    vec_free(&graphs);
-    return MIN(total, MAX_INLINED_NODES + 1);
-}
-
 static bool check_size(const Model *model, const NodeId *calls, size_t count, Error *error) {
     Map sizes = {0};
     size_t total = 0, at = 0;
     for (; at < count && total <= MAX_INLINED_NODES; at++)
         if (node_callee(model, model_node(model, calls[at])))
-            total += inlined_size(model, model_node(model, calls[at]), &sizes, 0);
+            total += inlined_size(model, model_node(model, calls[at]), &sizes);
     map_free(&sizes);
     return total <= MAX_INLINED_NODES ||
            fail_as(error, ERROR_LIMIT,

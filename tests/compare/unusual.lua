@@ -75,4 +75,16 @@ tap.test("an attribute of a call counts whatever its name", function()
     tap.equal(gov.verify(model(1), model(2)).verdict, "different")
 end)
 
+tap.test("calls that multiply past the limit are not run", function()
+    local parts = { "g (float[3] x) => (float[3] y) { y = local.F30(x) }" }
+    for level = 0, 30 do
+        local body = level == 0 and "q = Sin(p)" or ("r = local.F%d(p) q = local.F%d(r)"):format(level - 1, level - 1)
+        parts[level + 2] = ('<domain: "local", opset_import: ["" : 21, "local" : 1]> F%d (p) => (q) { %s }')
+            :format(level, body)
+    end
+    open(table.concat(parts, "\n"))
+    tap.raises(gov.eval, "more than 20000000 nodes")
+    tap.equal(gov.rewrite("Sin(x) => Cos(x)").verdict, "undecided")
+end)
+
 tap.done()
