@@ -1,5 +1,6 @@
 /* Brings made-up elements into the range that an inner value really has. */
 #include "compare/fill.h"
+#include "tensor/extent.h"
 
 /* Past this, a range says too little to draw from. */
 #define WIDEST_SPREAD 0x1p20
@@ -25,6 +26,12 @@ static double confined(Random *random, Range range, double real) {
     return real < range.low ? fmin(range.low + fabs(real), range.high) : fmax(range.high - fabs(real), range.low);
 }
 
+static bool holds_all(Range range, const Tensor *tensor) {
+    if (range.whole || range.ends_only) return false;
+    Extent extent = tensor_extent(tensor);
+    return extent.finite && range.low <= extent.low && extent.high <= range.high;
+}
+
 void confine_tensor(Filler *filler, Tensor *tensor) {
     Range range = filler->leaf->limits;
     Random *random = &filler->random;
@@ -32,6 +39,7 @@ void confine_tensor(Filler *filler, Tensor *tensor) {
                    range_has_numbers(range) && !range.ends_only && range.high - range.low <= WIDEST_SPREAD;
     /* A mask of 0 and minus infinity has one number, and is mostly that. */
     bool masks = range.minus_infinity && range.low == range.high && filler->style != STYLE_ZEROS;
+    if (!spreads && !masks && holds_all(range, tensor)) return;
     for (size_t i = 0; i < tensor->count; i++) {
         double real = tensor_real(tensor, i);
         double kept = spreads && random_below(random, 2) ? draw_within(random, range) : confined(random, range, real);
