@@ -177,6 +177,12 @@ static int push_known_parts(lua_State *L, int model_index) {
     if (lua_getiuservalue(L, model_index, 1) == LUA_TNIL) {
         lua_pop(L, 1);
         lua_newtable(L);
+        /* Otherwise a large model would keep millions of them. */
+        if (luaL_newmetatable(L, "govsh.weak_values")) {
+            lua_pushliteral(L, "v");
+            lua_setfield(L, -2, "__mode");
+        }
+        lua_setmetatable(L, -2);
         lua_pushvalue(L, -1);
         lua_setiuservalue(L, model_index, 1);
     }
