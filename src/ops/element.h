@@ -45,6 +45,7 @@ typedef struct ElementRule {
     /* In place of `element` for an elementwise operator: from a term for each input that is present. It gives 0 where
      * it has nothing to say, and the operator is then an unknown function of those. */
     Term (*combine)(const Element *element, const Term *operands);
+    bool is_idempotent; /* of one input: applied to its own result, it keeps every bit */
 } ElementRule;
 
 #define ELEMENT_RULE(...) (&(const ElementRule){__VA_ARGS__})

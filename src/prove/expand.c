@@ -98,6 +98,11 @@ static Term folded(const Visit *visit, const Term *operands) {
     return term;
 }
 
+static bool reads_own_result(Prover *prover, const Operation *operation) {
+    const Operation *earlier = operand_operation(prover, input_of(prover, operation, 0));
+    return earlier && earlier->call && same_function(earlier, operation);
+}
+
 static Term elementwise_term(const Visit *visit) {
     Prover *prover = visit->expansion->prover;
     const Operation *operation = visit->operation;
@@ -113,6 +118,7 @@ static Term elementwise_term(const Visit *visit) {
         else
             operands[port] = role == PORT_BOUND ? element_scalar(element, port) : element_operand(element, port);
     }
+    if (rule && rule->is_idempotent && reads_own_result(prover, operation)) return operands[0];
     Term term = rule && rule->combine ? rule->combine(element, operands) : 0;
     if (!term) term = folded(visit, operands);
     if (term) return term;

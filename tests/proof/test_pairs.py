@@ -73,6 +73,10 @@ PAIRS = "float[n,2] x"
 END = 2**63 - 1
 
 EXACT = {
+    **{
+        f"{op} twice": (X, f"s = Log(x) t = {op}(s) y = {op}(t)", f"s = Log(x) y = {op}(s)")
+        for op in ("Relu", "Abs", "Floor", "Ceil", "Round")
+    },
     "two transposes": (IMAGE, "t = Transpose<perm=[0,2,3,1]>(x) y = Transpose<perm=[0,3,1,2]>(t)", SAME),
     "a chain of views": (X, reshaped([-1], [-1, 2], [-1, 2, 2]), reshaped([0, 2, 2])),
     "a transpose through a function": (X, "t = Transpose(x) y = Sin(t)", "s = Sin(x) y = Transpose(s)"),
@@ -163,6 +167,8 @@ OVER_REALS = {
 }
 
 WRONG = {
+    "Abs of Relu as Abs": (X, "t = Relu(x) y = Abs(t)", "y = Abs(x)"),
+    "Sin twice": (X, "t = Sin(x) y = Sin(t)", "y = Sin(x)"),
     "pairs of an odd length": ("float[n] x", SAME, reshaped([-1, 2], [-1])),
     "a length baked in": (X, SAME, sliced(0, 64)),
     "another shuffle": ("float[n,6] x", shuffled(3), picked(0, 3, 1, 4, 2, 5)),

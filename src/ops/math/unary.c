@@ -223,7 +223,7 @@ static const OpDef ops[] = {
      "versions 6 13; in X:T; out Y:T; T = floats, integers, bfloat16@13;"
      "is elementwise, exact;",
      UNARY(fabs, abs_int), .range = range_absolute, .tuned = TUNED_MAP(MAP_ABS), .on_sizes = ON_SIZES(.map = size_abs),
-     .element = ELEMENT_RULE(.combine = magnitude_term)},
+     .element = ELEMENT_RULE(.combine = magnitude_term, .is_idempotent = true)},
     {"Neg", "Each element negated.",
      "versions 6 13; in X:T; out Y:T; T = floats, signed, bfloat16@13;"
      "is elementwise, exact;",
@@ -266,16 +266,16 @@ static const OpDef ops[] = {
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
      UNARY(floor), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_floor_div),
-     .element = ELEMENT_RULE(.combine = rounded_term)},
+     .element = ELEMENT_RULE(.combine = rounded_term, .is_idempotent = true)},
     {"Ceil", "Each element rounded up.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
      "is elementwise, exact, steps;",
      UNARY(ceil), .range = range_rounded, .on_sizes = ON_SIZES(SIZES_ROUNDED, size_ceil_div),
-     .element = ELEMENT_RULE(.combine = rounded_term)},
+     .element = ELEMENT_RULE(.combine = rounded_term, .is_idempotent = true)},
     {"Round", "Each element rounded to the nearest integer, halves to the even one.",
      "versions 11 22; in X:T; out Y:T; T = floats, bfloat16@22;"
      "is elementwise, exact, steps;",
-     UNARY(nearbyint), .range = range_rounded, .element = ELEMENT_RULE(.combine = rounded_term)},
+     UNARY(nearbyint), .range = range_rounded, .element = ELEMENT_RULE(.combine = rounded_term, .is_idempotent = true)},
     {"Sin", "The sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
      "is elementwise;",

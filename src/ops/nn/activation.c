@@ -216,7 +216,7 @@ static const OpDef ops[] = {
      "is elementwise, exact;",
      CLASS_ELEMENTWISE, OP_WIDE, op_shape_like_input, run_relu, .data = &(const ActivationOp){relu},
      .range = range_activated, .tuned = TUNED_MAP(MAP_RELU), .on_sizes = ON_SIZES(.map = size_rectify),
-     .element = ELEMENT_RULE(.combine = relu_term)},
+     .element = ELEMENT_RULE(.combine = relu_term, .is_idempotent = true)},
     {"LeakyRelu", "alpha * x for negative x, otherwise x.",
      "versions 6 16; in X:T; out Y:T; attr alpha:float=0.01; T = floats, bfloat16@16;"
      "is elementwise;",
