@@ -80,6 +80,16 @@ static void add_siblings(const Matcher *matcher, const Scope *scope, Candidates 
     }
 }
 
+/* Thousands of functions may each have a value of this name. */
+static void add_namesakes(const Matcher *matcher, const Scope *scope, Candidates *candidates, Name name) {
+    const Model *model = matcher->models[SIDE_BEFORE];
+    const KeySet *named = model_values_named(model, name);
+    const KeySet *locals = table_get(&model->locals, scope->graphs[SIDE_BEFORE]->id);
+    EACH_KEY (id, locals && keyset_count(locals) < keyset_count(named) ? locals : named)
+        if (name && model_value(model, (ValueId)id)->name == name)
+            add_candidate(matcher, scope, candidates, (ValueId)id);
+}
+
 static Candidates find_candidates(const Matcher *matcher, const Scope *scope, const Value *value) {
     const Inside *inside = value->graph == matcher->models[SIDE_AFTER]->main ? matcher->options.inside : NULL;
     const InnerPair *seen = inside ? inside_match(inside, SIDE_AFTER, value->id) : NULL;
@@ -87,8 +97,7 @@ static Candidates find_candidates(const Matcher *matcher, const Scope *scope, co
     add_candidate(matcher, scope, &candidates, (ValueId)map_get(&scope->outputs, value->id));
     if (seen && gap_is_close(&seen->total)) add_candidate(matcher, scope, &candidates, seen->pair.of[SIDE_BEFORE]);
     candidates.likeliest = candidates.values[0];
-    EACH_KEY (named, model_values_named(matcher->models[SIDE_BEFORE], value->name))
-        add_candidate(matcher, scope, &candidates, (ValueId)named);
+    add_namesakes(matcher, scope, &candidates, value->name);
     if (matcher->options.structure)
         add_candidate(matcher, scope, &candidates, matcher->options.structure->values[SIDE_AFTER][value->id]);
     if (!inside) candidates.likeliest = candidates.values[0];

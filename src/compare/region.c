@@ -15,7 +15,7 @@ typedef struct {
     const Kinship *kinship;
     VEC(Edge) edges;
     Map places[2]; /* from values to 1 + their place in `edges` */
-    Map seen[2];
+    Map seen[2], known[2];
     Ids pending[2];
     size_t size;
     bool closed;
@@ -83,13 +83,21 @@ static bool must_be_computed(const Model *model, ValueId value) {
            (counts && comes_from_sizes(model, value, &(int){POSITION_NODES}));
 }
 
-static bool can_open(const Cut *cut, Pair pair) {
+/* It is asked for each result of the node. */
+static bool is_known(Cut *cut, Side side, NodeId node) {
+    enum { KNOWN = 1, UNKNOWN };
+    uint64_t *found = map_slot(&cut->known[side], node);
+    if (!*found) *found = node_unknown_part(model_of(cut, side), node) ? UNKNOWN : KNOWN;
+    return *found == KNOWN;
+}
+
+static bool can_open(Cut *cut, Pair pair) {
     for (int side = 0; side < 2; side++) {
         const Model *model = model_of(cut, side);
         if (!pair.of[side] || map_has(&cut->kinship->inputs[side], pair.of[side])) return false;
         if (value_is_constant(model, pair.of[side])) continue;
         NodeId producer = model_value(model, pair.of[side])->producer;
-        if (!producer || node_unknown_part(model, producer)) return false;
+        if (!producer || !is_known(cut, side, producer)) return false;
     }
     return true;
 }
@@ -259,6 +267,7 @@ Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reac
     for (int side = 0; side < 2; side++) {
         map_free(&cut.places[side]);
         map_free(&cut.seen[side]);
+        map_free(&cut.known[side]);
         vec_free(&cut.pending[side]);
     }
     vec_free(&cut.edges);

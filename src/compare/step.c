@@ -95,8 +95,9 @@ static void claim_node(Step *step, NodeId node, Claim claim) {
 static void claim_callers(Step *step, const Graph *function, Claim claim) {
     if (!map_add(&step->functions, function->id)) return;
     claim.lifted = true;
-    EACH_NODE (node, step->after)
-        if (node_callee(step->after, model_node(step->after, node)) == function->id) claim_node(step, node, claim);
+    Ids calls = function_calls(step->after, function);
+    EACH_IN (call, calls) claim_node(step, *call, claim);
+    vec_free(&calls);
 }
 
 static void claim_owner(Step *step, GraphId id, Claim claim) {

@@ -90,6 +90,18 @@ GraphId node_callee(const Model *model, const Node *node) {
     return 0;
 }
 
+Ids function_calls(const Model *model, const Graph *function) {
+    Ids calls = {0};
+    if (name_size(function->domain)) {
+        EACH_KEY (id, (const KeySet *)table_get(&model->callers, name_index(function->name)))
+            if (node_callee(model, model_node(model, (NodeId)id)) == function->id) vec_push(&calls, (NodeId)id);
+        return calls;
+    }
+    EACH_NODE (id, model)
+        if (node_callee(model, model_node(model, id)) == function->id) vec_push(&calls, id);
+    return calls;
+}
+
 NodeId node_ancestor_in(const Model *model, NodeId node, GraphId graph) {
     while (node && model_node(model, node)->graph != graph)
         node = model_graph(model, model_node(model, node)->graph)->owner;

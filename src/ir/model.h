@@ -186,6 +186,8 @@ bool node_has_subgraphs(const Node *node);
 void node_subgraph_ids(const Node *node, Ids *graphs);
 /* The local function that it calls, or 0. */
 GraphId node_callee(const Model *model, const Node *node);
+/* The nodes that call a function, by id. The caller frees the list. */
+Ids function_calls(const Model *model, const Graph *function);
 /* Appends, once each, the values that its subgraphs read from outside. */
 void node_captures(const Model *model, const Node *node, Ids *captures);
 /* Appends its present inputs, then its captures: all that must exist before it runs. */

@@ -75,6 +75,8 @@ struct Prover {
     Arena arena;
     Error error; /* of calls; never read */
 
+    Map wide_operations; /* of nodes with so many outputs that each question cannot work them out anew */
+
     /* For one question: */
     ValueId root;
     Map operations, constants, variable, unequal, runs;
@@ -114,6 +116,7 @@ Range operand_range(Prover *prover, Operand operand);
 /* NULL for an input or an initializer. */
 const Operation *operand_operation(Prover *prover, Operand operand);
 void operands_forget(Prover *prover);
+void operands_forget_wide(Prover *prover);
 
 /* ---- calls.c ---- */
 

@@ -6,6 +6,7 @@
 
 /* A constant that would be larger than this, and than what it is made of, is left as terms. */
 enum { LARGEST_GROWN_CONSTANT = 1 << 22 };
+enum { MANY_OUTPUTS = 64 };
 
 /* ---- Which value stands for it ---- */
 
@@ -156,6 +157,7 @@ const Operation *operand_operation(Prover *prover, Operand operand) {
     if (!node) return NULL;
     Scope scope = operand_scope(operand);
     Operation *operation = map_get_pointer(&prover->operations, operand_in(scope, node->id));
+    if (!operation) operation = map_get_pointer(&prover->wide_operations, operand_in(scope, node->id));
     if (operation) return operation;
     operation = mem_copy(&(Operation){model, node, scope, .traits = node_traits(model, node)}, sizeof *operation);
     map_put_pointer(&prover->operations, operand_in(scope, node->id), operation);
@@ -272,10 +274,24 @@ static void operation_free(Operation *operation) {
     free(operation);
 }
 
+void operands_forget_wide(Prover *prover) {
+    for (size_t i = 0; i < prover->wide_operations.capacity; i++)
+        if (prover->wide_operations.entries[i].key)
+            operation_free(map_get_pointer(&prover->wide_operations, prover->wide_operations.entries[i].key));
+    map_free(&prover->wide_operations);
+}
+
+static void retire(Prover *prover, Operand key) {
+    Operation *operation = map_get_pointer(&prover->operations, key);
+    if (operation->call && operation->scope <= SIDE_AFTER && operation->node->output_count > MANY_OUTPUTS)
+        map_put_pointer(&prover->wide_operations, key, operation);
+    else
+        operation_free(operation);
+}
+
 void operands_forget(Prover *prover) {
     for (size_t i = 0; i < prover->operations.capacity; i++)
-        if (prover->operations.entries[i].key)
-            operation_free(map_get_pointer(&prover->operations, prover->operations.entries[i].key));
+        if (prover->operations.entries[i].key) retire(prover, prover->operations.entries[i].key);
     for (size_t i = 0; i < prover->constants.capacity; i++)
         if (prover->constants.entries[i].key)
             tensor_release(map_get_pointer(&prover->constants, prover->constants.entries[i].key));

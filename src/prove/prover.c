@@ -12,6 +12,7 @@ Prover *prover_new(Correspondence correspondence) {
 }
 
 void prover_forget(Prover *prover) {
+    operands_forget_wide(prover);
     map_free(&prover->equals);
     map_free(&prover->proofs);
     map_free(&prover->unproved);

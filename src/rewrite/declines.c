@@ -5,7 +5,7 @@
 #include "infer/fact.h"
 #include "ir/fingerprint.h"
 
-enum { MOST_READS = 192, MOST_USES_LISTED = 8, SEEN_SLOTS = 1024 };
+enum { MOST_READS = 192, MOST_USES_LISTED = 8, MOST_PORTS = 256, SEEN_SLOTS = 1024 };
 
 /* An id, and in the lowest bits the table that it is of. */
 typedef uint32_t Read;
@@ -131,10 +131,20 @@ bool declines_hold(const Declines *declines, const Model *model, const Pattern *
     return decline && decline->digest == digest_reads(model, decline->reads, decline->count);
 }
 
+/* Each of its many neighbours would go through all its ports for a digest. */
+static bool has_read_wide_node(const Model *model) {
+    for (size_t i = 0; i < watch.count; i++) {
+        bool is_node = watch.reads[i] % (1 << KIND_BITS) == READ_NODE;
+        const Node *node = is_node ? model_node(model, watch.reads[i] >> KIND_BITS) : NULL;
+        if (node && node->input_count + node->output_count > MOST_PORTS) return true;
+    }
+    return false;
+}
+
 void declines_add(Declines *declines, const Pattern *pattern, NodeId root) {
     const Model *model = watch.model;
     declines_unwatch();
-    if (!model) return;
+    if (!model || has_read_wide_node(model)) return;
     Decline *decline = find(declines, pattern, root);
     if (!decline || decline->room < watch.count) {
         while (declines->by_root.count <= root) vec_push(&declines->by_root, NULL);

@@ -87,4 +87,19 @@ tap.test("calls that multiply past the limit are not run", function()
     tap.equal(gov.rewrite("Sin(x) => Cos(x)").verdict, "undecided")
 end)
 
+tap.test("one wrong part among the many of a Split is found", function()
+    local parts, sines, results = {}, {}, {}
+    for i = 1, 100 do
+        parts[i], results[i] = "p" .. i, "s" .. i
+        sines[i] = ("s%d = Sin(p%d)"):format(i, i)
+    end
+    local function model(edit)
+        local body = ("%s = Split<num_outputs=100>(x) %s y = Concat<axis=0>(%s)"):format(table.concat(parts, ", "),
+            table.concat(sines, " "), table.concat(results, ", "))
+        return onnx.parse(HEADER .. ("g (float[100] x) => (float[100] y) { %s }"):format((body:gsub("Sin%(p90%)", edit))))
+    end
+    tap.equal(gov.verify(model "Sin(p90)", model "Sin(p90)").verdict, "identical")
+    tap.equal(gov.verify(model "Sin(p90)", model "Sin(p91)").verdict, "different")
+end)
+
 tap.done()

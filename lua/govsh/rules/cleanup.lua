@@ -32,11 +32,11 @@ end
 ---@param first integer
 ---@param offset integer How many more outputs the subgraphs have, in front.
 local function drop_results(draft, node, first, offset)
-    local unused = {}
-    for port = first, #node.outputs do
-        unused[port] = not node.outputs[port] or node.outputs[port].use_count == 0 or nil
+    local unused, outputs = {}, node.outputs
+    for port = first, #outputs do
+        unused[port] = not outputs[port] or outputs[port].use_count == 0 or nil
     end
-    local kept = without(node.outputs, unused, 0)
+    local kept = without(outputs, unused, 0)
     -- Profit: `next(unused)` spares an edit that changes nothing.
     if not next(unused) or #kept == 0 then return nil, "every output is used" end
     for _, body in ipairs(node.subgraphs) do
