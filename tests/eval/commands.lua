@@ -122,6 +122,17 @@ tap.test("stats names the first node that makes a NaN, among those that the valu
     tap.equal(gov.stats("out", { inputs = { x = { 1, 1 } } }).first_nan, nil)
 end)
 
+tap.test("a size that was made up is named by its label, as `input` takes it", function()
+    tap.open 'g (float["batch size",2] x) => (float[] y) { y = Neg(x) }'
+    local ran = gov.eval()
+    tap.same(ran.sizes, { ["batch size"] = ran[1].shape[1] })
+end)
+
+tap.test("a Sum counts an addition for each input after the first", function()
+    tap.open "g (float[3,5] x) => (float[3,5] y) { y = Sum(x, x, x, x) }"
+    tap.same({ gov.top().total.arithmetic, gov.profile().arithmetic }, { 45, 45 })
+end)
+
 tap.test("profile counts arithmetic, bytes and runs", function()
     tap.open "g (float[4,8] a, float[8,16] b) => (float[4,16] out) { p = MatMul(a, b) out = Relu(p) }"
     local data = gov.profile { by = "arithmetic" }

@@ -381,7 +381,14 @@ static bool shape_variadic(OpCall *call) {
     return op_shape_broadcast(call);
 }
 
-#define VARIADIC(kernel) CLASS_ELEMENTWISE, OP_WIDE, shape_variadic, kernel
+static double variadic_arithmetic(const OpCall *call) {
+    const Type *result = &call->out[0].type;
+    double count = (double)MAX(call->input_count - 1, 1);
+    for (int axis = 0; axis < result->rank; axis++) count *= (double)result->dims[axis];
+    return count;
+}
+
+#define VARIADIC(kernel) CLASS_ELEMENTWISE, OP_WIDE, shape_variadic, kernel, .arithmetic = variadic_arithmetic
 
 /* ---- For proofs ---- */
 

@@ -5,6 +5,8 @@ local errors = require "govsh.base.errors"
 local format = require "govsh.base.format"
 local settings = require "govsh.base.settings"
 local state = require "govsh.base.state"
+local symbolic = require "govsh.core.size"
+local words = require "govsh.base.words"
 
 local evaluation = {}
 
@@ -74,11 +76,14 @@ local function make_up_rest(run)
     run.sizes = {}
     for _, input in ipairs(missing) do
         for _, size in ipairs(input.shape or {}) do
-            if not inputs.sizes()[size] then run.sizes[size] = made.sizes[size] end
+            local label = symbolic.label(size)
+            if label and not inputs.sizes()[label] then run.sizes[label] = made.sizes[label] end
         end
     end
     for _, input in ipairs(run.model.inputs) do
-        for _, size in ipairs(run.feeds[input.name] and input.shape or {}) do run.sizes[size] = nil end
+        for _, size in ipairs(run.feeds[input.name] and input.shape or {}) do
+            run.sizes[symbolic.label(size) or size] = nil
+        end
     end
     for index, input in ipairs(missing) do
         run.feeds[input.name] = made.data[input.name]
@@ -176,7 +181,7 @@ function evaluation.show_made_up(data, out)
     if #data.made_up == 0 then return end
     local text = ("made up from seed %d: %s"):format(data.seed, format.list(data.made_up, 6))
     local sizes = format.keys(data.sizes or {})
-    for index, name in ipairs(sizes) do sizes[index] = ("%s=%d"):format(name, data.sizes[name]) end
+    for index, name in ipairs(sizes) do sizes[index] = ("%s=%d"):format(words.quote(name), data.sizes[name]) end
     if #sizes > 0 then text = ("%s; to choose the sizes: input %s"):format(text, table.concat(sizes, " ")) end
     out:line(out:paint("dim", text))
 end
