@@ -39,6 +39,7 @@
 ---@field traits Traits What is true of this call, such as `traits.elementwise`. Empty for an unknown operator.
 ---@field unfamiliar? string Why the node is unknown though its operator is not: a later opset, attribute or type.
 ---@field roles PortRole[] What each input is for.
+---@field role fun(self: Node, port: integer): PortRole? One of `roles`, without making the list.
 ---@field indexed fun(self: Node, port: integer): integer?, integer? The input and the axis that an index picks from.
 ---@field captures Value[] What its subgraphs read from outside.
 ---@field subgraphs Graph[]

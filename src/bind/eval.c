@@ -124,6 +124,8 @@ static bool observe(void *context, const EvalStep *step, Error *error) {
     lua_pushvalue(L, request->observer);
     lua_pushlightuserdata(L, (void *)step);
     request->raised = lua_pcall(L, 3, 0, 0) != LUA_OK;
+    /* What the observer was shown counts against the limit until it is collected. */
+    if (heap_in_use() > eval_memory() / 2) lua_gc(L, LUA_GCCOLLECT);
     return !request->raised || fail(error, "the observer failed");
 }
 

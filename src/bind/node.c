@@ -116,6 +116,14 @@ static int node_roles(lua_State *L) {
     return 1;
 }
 
+static int node_role(lua_State *L) {
+    const Node *node = self(L);
+    lua_Integer port = luaL_checkinteger(L, 2);
+    if (port < 1 || port > node->input_count) return lua_pushnil(L), 1;
+    lua_pushstring(L, port_role_name(node_port_role(home(L), node, (size_t)port - 1)));
+    return 1;
+}
+
 static int node_indexed(lua_State *L) {
     lua_Integer port = luaL_checkinteger(L, 2);
     PortUse use = port >= 1 ? node_port_use(home(L), self(L), (size_t)port - 1) : (PortUse){PORT_DATA};
@@ -204,6 +212,6 @@ const HandleClass node_class = {
                        {"metadata", node_metadata},
                        {"origin", node_origin},
                        {0}},
-    .methods = (const luaL_Reg[]){{"indexed", node_indexed}, {0}},
+    .methods = (const luaL_Reg[]){{"role", node_role}, {"indexed", node_indexed}, {0}},
     .metamethods = (const luaL_Reg[]){{"__tostring", node_tostring}, {"__eq", parts_equal}, {0}},
 };

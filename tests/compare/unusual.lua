@@ -96,7 +96,7 @@ tap.test("one wrong part among the many of a Split is found", function()
     local function model(edit)
         local body = ("%s = Split<num_outputs=100>(x) %s y = Concat<axis=0>(%s)"):format(table.concat(parts, ", "),
             table.concat(sines, " "), table.concat(results, ", "))
-        return onnx.parse(HEADER .. ("g (float[100] x) => (float[100] y) { %s }"):format((body:gsub("Sin%(p90%)", edit))))
+        return onnx.parse(HEADER .. "g (float[100] x) => (float[100] y) { " .. body:gsub("Sin%(p90%)", edit) .. " }")
     end
     tap.equal(gov.verify(model "Sin(p90)", model "Sin(p90)").verdict, "identical")
     tap.equal(gov.verify(model "Sin(p90)", model "Sin(p91)").verdict, "different")

@@ -50,4 +50,15 @@ tap.test("weights past the limit leave the heap, and are saved whole", function(
     check_weights()
 end)
 
+tap.test("convert works at every limit, also where the model runs but measuring it has no room", function()
+    tap.write("square", string.pack("<fff", 0.01, -0.02, 0.015):rep(256 * 256):sub(1, 4 * 256 * 256))
+    for kib = 128, 768, 64 do
+        gov.set { memory = "1GiB" }
+        tap.open [[g (float[1,256] x) => (float[1,256] y) <float[256,256] w = ["location": "square"]> {
+            t = Transpose(w) y = MatMul(x, t) }]]
+        gov.set { memory = kib << 10 }
+        tap.ok(gov.convert("float16").changed)
+    end
+end)
+
 tap.done()

@@ -41,7 +41,7 @@ local function place_of(node, found)
     if not node then return nil end
     local operands = {}
     for port, input in ipairs(node.inputs) do
-        local role = node.roles[port]
+        local role = node:role(port)
         if input and role ~= "shape" and role ~= "axes" then table.insert(operands, row_of(input, found)) end
     end
     return { name = node.label, op = node.op, inputs = operands }

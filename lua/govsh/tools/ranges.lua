@@ -184,7 +184,7 @@ local function search_graph(search, graph)
 end
 
 ---@param values Value[]
----@param follows? fun(node: Node, port: integer): boolean
+---@param follows? fun(node: Node, port: integer, input: Value|false): boolean
 ---@return table<integer, boolean> ids Of the nodes that they depend on.
 ---@return table<Value, boolean> reached
 local function ancestors(values, follows)
@@ -193,7 +193,7 @@ local function ancestors(values, follows)
         if not node or ids[node.id] then return end
         ids[node.id] = true
         for port, input in ipairs(node.inputs) do
-            if not follows or follows(node, port) then table.insert(pending, input) end
+            if not follows or follows(node, port, input) then table.insert(pending, input) end
         end
         table.move(node.captures, 1, #node.captures, #pending + 1, pending)
         return reach(node.graph.owner)
@@ -208,12 +208,13 @@ end
 
 ---@param node Node
 ---@param port integer
+---@param input Value|false
 ---@return boolean counts Whether the size of its elements bears on that of the results.
-local function bears_on_range(node, port)
-    local role = node.roles[port]
+local function bears_on_range(node, port, input)
+    local role = node:role(port)
     if node.traits.moves_elements then return role == "data" end
     return not node.traits.shape_only and role ~= "index" and role ~= "shape" and role ~= "like"
-        and node.inputs[port] and kind_of(node.inputs[port]) ~= "bool"
+        and input and kind_of(input) ~= "bool"
 end
 
 ---@param open Value[]

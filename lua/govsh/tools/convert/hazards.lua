@@ -106,7 +106,7 @@ end
 ---@param node Node
 local function passes_epsilon(node)
     local traits = node.traits
-    return traits.elementwise and traits.arithmetic and (#node.inputs == 1 or node.roles[2] == "exponent")
+    return traits.elementwise and traits.arithmetic and (#node.inputs == 1 or node:role(2) == "exponent")
 end
 
 ---A tiny addend must reach the division that it protects, although no run may happen to need it.
@@ -131,10 +131,11 @@ end
 local function keeps_sharp(node, is_sharp)
     local varying = 0
     local is_sum = limits.class_of(node) == "reduction"
-    for port, input in ipairs(node.inputs) do
-        local is_read = input and not input.is_constant and (node.traits.elementwise or node.roles[port] == "data")
+    local operands = node.inputs
+    for port, input in ipairs(operands) do
+        local is_read = input and not input.is_constant and (node.traits.elementwise or node:role(port) == "data")
         if is_read and not is_sharp[input] then return false end
-        if is_read and input ~= node.inputs[port - 1] then varying = varying + 1 end
+        if is_read and input ~= operands[port - 1] then varying = varying + 1 end
     end
     return node.traits.moves_elements or (node.traits.elementwise or is_sum) and varying <= 1
 end
@@ -146,8 +147,9 @@ local function keep_sure_overflows(survey)
     local model, narrow, kept, found = survey.model, survey.narrow, survey.kept, survey.found
     local is_sharp, overflows = {}, {}
     for _, input in ipairs(inputs.of(model)) do
-        is_sharp[input] = not lists.position(survey.open, input)
+        is_sharp[input] = true
     end
+    for _, input in ipairs(survey.open) do is_sharp[input] = false end
     for _, node in ipairs(model.nodes) do
         local is_kept, sharp = reads_any(node, overflows), keeps_sharp(node, is_sharp)
         for _, output in ipairs(node.outputs) do
@@ -191,8 +193,9 @@ end
 ---@return Node[] converted Those whose range does not rule out an overflow.
 function hazards.unproved(survey, kept)
     return lists.filter(survey.model.nodes, function(node)
+        local outputs = node.outputs
         for port in pairs(kept[node.id] and {} or select(2, survey.ports(node))) do
-            local output = node.outputs[port] --[[@as Value]]
+            local output = outputs[port] --[[@as Value]]
             if not output.is_constant and ranges.magnitude(survey.found:of(output)) > survey.narrow.highest then
                 return true
             end

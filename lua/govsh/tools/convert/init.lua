@@ -124,13 +124,14 @@ local function convert_node(conversion, old, is_kept)
     if not is_kept then inputs, outputs = convert.ports(old, target) end
     local node = draft:node(old) --[[@as Node]]
     draft:because("convert", { node })
+    local present, results = node.inputs, old.outputs
     for port, input in ipairs(old.inputs) do
         local dtype = input and input.dtype
         if inputs and inputs[port] then dtype = target end
         local wanted = input and dtype and as_type(conversion, input, dtype)
-        if wanted and wanted ~= node.inputs[port] then draft:set_input(node, port, wanted) end
+        if wanted and wanted ~= present[port] then draft:set_input(node, port, wanted) end
     end
-    for port in pairs(outputs) do conversion.changed[old.outputs[port].id] = true end
+    for port in pairs(outputs) do conversion.changed[results[port].id] = true end
     local attribute = next(outputs) and entries.of(format.operator(old)).type_attribute
     if attribute then
         local fill = attribute == "value" and (old.attrs.value or tensor.new({ 0 }, "float"))

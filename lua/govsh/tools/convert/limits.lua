@@ -36,7 +36,7 @@ end
 ---@param port integer
 ---@return boolean?
 function limits.is_clamped(node, port)
-    return node.traits.moves_elements and node.roles[2] == "position" and node.roles[3] == "position" and port > 1
+    return node.traits.moves_elements and node:role(2) == "position" and node:role(3) == "position" and port > 1
 end
 
 local classes = {}
@@ -60,7 +60,7 @@ end
 function limits.varying_floats(node)
     local found = {}
     for port, input in ipairs(node.traits.shape_only and {} or node.inputs) do
-        if limits.is_varying_float(input) and node.roles[port] ~= "like" and input ~= found[#found] then
+        if limits.is_varying_float(input) and node:role(port) ~= "like" and input ~= found[#found] then
             table.insert(found, input)
         end
     end

@@ -75,7 +75,7 @@ local function fear_growth(survey, step)
     local traits = node.traits
     local is_linear = traits.exact or traits.adds or traits.casts
         or traits.multiplies and node.inputs[1] ~= node.inputs[2]
-    local divides = traits.has_pole and node.roles[2] ~= "exponent"
+    local divides = traits.has_pole and node:role(2) ~= "exponent"
     if not traits.elementwise or is_linear or divides or not limits.is_varying_float(node.inputs[1]) then return end
     local figures = statistics.of(step.inputs[1] --[[@as Tensor]])
     if not figures.min then return end
@@ -99,9 +99,10 @@ local function loses_too_much(survey, step, ports)
     local keeps_digits = traits.exact and not traits.steps or traits.elementwise and traits.multiplies
     if traits.random or keeps_digits or not next(ports) then return false end
     if not exact or tensor.dtype(exact.dtype).kind ~= "float" then return false end
+    local operands = node.inputs
     for port, data in ipairs(step.inputs) do
         local wide = ports[port] and data --[[@as Tensor?]]
-        local is_large = wide and wide.count > MOST_ROUNDED_WEIGHTS and assert(node.inputs[port]).is_constant
+        local is_large = wide and wide.count > MOST_ROUNDED_WEIGHTS and assert(operands[port]).is_constant
         rounded[port] = wide and not is_large and wide:cast(survey.narrow.target):cast(wide.dtype) or data
     end
     local result = limits.apply(node, rounded)
@@ -165,10 +166,16 @@ local function observe(survey, feeds, wanted, run, watch)
     for value in pairs(survey.magnitudes) do
         if not value.is_constant then survey.magnitudes[value] = nil end
     end
-    return select(2, eval.values(survey.model, feeds, wanted, {
-        partial = true, discard = true, max_iterations = 1000, watch = watch,
-        observe = function(step) examine(survey, step) end,
-    }))
+    local no_room
+    local function examine_if_room(step)
+        local ok, problem = pcall(examine, survey, step)
+        if ok then return end
+        if not tostring(problem):find "`set memory`" then error(problem, 0) end
+        no_room = no_room or { message = ("%s: %s"):format(step.node, problem) }
+    end
+    local _, failure = eval.values(survey.model, feeds, wanted,
+        { partial = true, discard = true, max_iterations = 1000, watch = watch, observe = examine_if_room })
+    return failure or no_room
 end
 
 ---@param survey Measuring

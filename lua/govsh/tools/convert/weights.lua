@@ -40,7 +40,7 @@ end
 local function is_free_to_round(value, kept)
     for _, use in ipairs(value.uses) do
         local node = use.node
-        if not node or kept[node.id] or not NUMERIC_ROLES[node.roles[use.port]] then return false end
+        if not node or kept[node.id] or not NUMERIC_ROLES[node:role(use.port)] then return false end
         if node.traits.steps or limits.class_of(node) == "quantization" then return false end
     end
     return true

@@ -127,8 +127,9 @@ local function call_of(b, node, old, folds)
     for name, value in pairs(node.attrs) do call.attrs[name] = value end
     local result = folds and #old.outputs == 1 and folded(b, old.outputs[1])
     call.results = result and { result } or nil
+    local earlier = old.inputs
     for port = 2, folds and not result and #call.inputs or 0 do
-        call.inputs[port] = folded(b, old.inputs[port]) or call.inputs[port]
+        call.inputs[port] = folded(b, earlier[port]) or call.inputs[port]
     end
     return call
 end

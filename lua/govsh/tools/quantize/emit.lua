@@ -329,7 +329,7 @@ end
 ---@param static table<integer, true> The ids of the weights' codes in the layers that are.
 local function fence_float_layers(draft, static)
     for _, node in ipairs(next(static) and draft.nodes or {}) do
-        local x, weight = node.inputs[1], node.roles[2] == "weight" and node.inputs[2]
+        local x, weight = node.inputs[1], node:role(2) == "weight" and node.inputs[2]
         local levels = weight and weight.producer and weight.producer.inputs[1]
         if x and weight and not (levels and static[levels.id]) and is_dequantized(x) then
             draft:because("quantize", { node })

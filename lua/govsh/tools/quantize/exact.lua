@@ -79,7 +79,7 @@ end
 ---@param port integer
 ---@return string?
 local function reason_at(node, port)
-    local role = node.roles[port]
+    local role = node:role(port)
     if role == "condition" and not node.traits.elementwise then return SIZE end
     return REASON_OF_ROLE[role]
 end

@@ -98,9 +98,9 @@ end
 local function is_weight_use(use)
     local node = use.node
     if not node then return false end
-    local is_factor = entries.of(format.operator(node)).multiplies and node.roles[use.port] ~= "bias"
+    local is_factor = entries.of(format.operator(node)).multiplies and node:role(use.port) ~= "bias"
     if call_of(node, use.port) ~= OTHER or node.traits.matmul or is_factor then return true end
-    if node.roles[use.port] == "weight" then return ops.describe(format.operator(node)).class == "linear" end
+    if node:role(use.port) == "weight" then return ops.describe(format.operator(node)).class == "linear" end
     local moved = node.traits.moves_elements and use.port == 1 and node.outputs[1]
     return moved and layers.reader(moved) ~= nil or false
 end

@@ -34,7 +34,7 @@ end
 local function on_numbers(m, b, node)
     local inputs = {}
     for port, input in ipairs(node.inputs) do
-        local is_codes = input and node.roles[port] == "data" and input.dtype == m.codes.dtype
+        local is_codes = input and node:role(port) == "data" and input.dtype == m.codes.dtype
         inputs[port] = is_codes and coded.by_operator(b, input --[[@as Value]], m.scale, m.zero) or input
     end
     return b:copy(node, { inputs = inputs })

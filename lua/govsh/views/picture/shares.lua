@@ -27,7 +27,7 @@ end
 local function main_node(value)
     local last = value and value.producer
     local node = last
-    while node and node.roles[2] ~= "index" do
+    while node and node:role(2) ~= "index" do
         if (ops.describe(format.operator(node)) or {}).class == "linear" then return node end
         node = node.inputs[1] and node.inputs[1].producer or nil
     end
