@@ -203,8 +203,17 @@ static void note_problem(StoredWeight *stored, Error *problem) {
     stored->problem = name_of(problem->message);
 }
 
+static bool has_several_lists(Bytes record) {
+    uint32_t seen = 0;
+    for (WireField field; wire_next(&record, &field);)
+        if (field.number < 32 && ELEMENT_FIELDS >> field.number & 1) seen |= 1U << field.number;
+    return seen & (seen - 1);
+}
+
 StoredWeight *stored_dense(Unpacker *unpacker, DataFiles *files, Bytes record) {
-    const TensorProto *head = wire_unpack(unpacker, &tensor_proto__descriptor, record, ELEMENT_FIELDS);
+    /* Only one list is ever read, so damage to another would not show before saving. */
+    uint32_t skipped = has_several_lists(record) ? 0 : ELEMENT_FIELDS;
+    const TensorProto *head = wire_unpack(unpacker, &tensor_proto__descriptor, record, skipped);
     if (!head) return NULL;
     StoredWeight *stored =
         new_stored(unpacker, record, GET_NAME(head, name), dtype_numbered(head->data_type), head->n_dims, head->dims);

@@ -97,6 +97,10 @@ CASES = {
     "nested types": (nested_types(3000), "nest more than 64"),
     "nested graphs as text": ("g () => () {" + "y = If<b = g () => () {" * 3000, "nest more than 64"),
     "nested types as text": ("g (" + "seq(" * 100000, "nest more than 64"),
+    "a tensor with a second, damaged list": (
+        field(7, field(5, b"\x10\x01" + field(4, bytes(4)) + field(8, b"w") + field(10, bytes(5)))),
+        "malformed TensorProto",
+    ),
     "a rank of 17": (holding(dims=[1] * 17), "limit of 16"),
     "a rank of 17 as text": ("g (float[" + "1," * 16 + "1] x) => () {}", "limit of 16"),
     "too many elements": (holding(dims=[2**40, 2**40]), "limit of 2^48"),
