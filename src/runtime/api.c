@@ -1,6 +1,7 @@
 #include "runtime/api.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 /* The API of release 1.N has the number N. */
 enum { API_VERSION = 14 };
@@ -28,6 +29,8 @@ static void take_functions(const Function *table) {
 }
 
 bool ort_open(const char *library, Error *error) {
+    /* The call that turns telemetry off comes too late: by then the library has stored a device id and events. */
+    setenv("ORT_DISABLE_TELEMETRY", "1", true);
     void *handle = dlopen(library, RTLD_NOW);
     if (!handle) return fail(error, "it cannot be loaded (%s)", dlerror());
     const Entrance *(*find_entrance)(void) = dlsym(handle, "OrtGetApiBase");

@@ -187,6 +187,13 @@ def an_interrupt_ends_a_hang():
 
 
 @tap.test
+def the_runtime_stores_no_telemetry():
+    home = tap.folder()
+    tap.govsh(BERT, "-c", f"eval {THERE}", env={"HOME": str(home), "GOVSH_ONNXRUNTIME": LIBRARY})
+    assert not list(home.iterdir())
+
+
+@tap.test
 def a_wrong_library_gets_a_clear_error():
     for setting, part in [
         ("set onnxruntime=/no/such.so", "No such file"),
