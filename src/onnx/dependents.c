@@ -73,8 +73,11 @@ static bool starts_as_model(Dependencies *found, Name path) {
 }
 
 static bool read_binary(Reader *reader, const Source *source) {
+    enum { LONGEST_SEARCHED = 8 << 20 };
     Bytes bytes = {source->size, (uint8_t *)source->bytes};
-    return has_model_fields(bytes) && traverse(PART_MODEL, bytes, visit_part, reader);
+    /* A search is quicker than a walk through many nodes, but a walk skips the weights of a large file. */
+    bool is_alone = bytes.len <= LONGEST_SEARCHED && !memmem(bytes.data, bytes.len, "location", strlen("location"));
+    return has_model_fields(bytes) && (is_alone || traverse(PART_MODEL, bytes, visit_part, reader));
 }
 
 static bool read_text(Reader *reader, const Source *source) {
