@@ -210,7 +210,11 @@ local function read_options(entry, given)
 end
 
 local function as_word(value)
-    if type(value) == "table" and type(value[1]) == "string" then value = format.list(value):gsub(", ", ",") end
+    if type(value) == "table" and type(value[1]) == "string" then
+        local items = {}
+        for index, item in ipairs(value) do items[index] = type(item) == "table" and "..." or tostring(item) end
+        value = format.one_line(table.concat(items, ","))
+    end
     if type(value) == "table" then return words.quote(type(value.name) == "string" and value.name or "...") end
     return words.quote(tostring(value))
 end

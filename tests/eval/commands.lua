@@ -133,6 +133,14 @@ tap.test("a Sum counts an addition for each input after the first", function()
     tap.same({ gov.top().total.arithmetic, gov.profile().arithmetic }, { 45, 45 })
 end)
 
+tap.test("data of mixed kinds, and a tensor in place of a name, are refused in plain words", function()
+    tap.open "g (float[n] x) => (float[n] y) { y = Neg(x) }"
+    local x = gov.eval()[1]
+    tap.raises(function() gov.eval { inputs = { x = { x, 1 } } } end, "must hold tensors alone")
+    tap.raises(function() gov.freeze(x, { 1, 2 }) end, "the name of a node or a value")
+    tap.ok(not select(2, pcall(gov.freeze, "x", { "a", true })):find "concat")
+end)
+
 tap.test("profile counts arithmetic, bytes and runs", function()
     tap.open "g (float[4,8] a, float[8,16] b) => (float[4,16] out) { p = MatMul(a, b) out = Relu(p) }"
     local data = gov.profile { by = "arithmetic" }

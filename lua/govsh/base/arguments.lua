@@ -1,6 +1,7 @@
 -- The types of arguments, options and settings: how each is checked, and read from a word.
 
 local errors = require "govsh.base.errors"
+local kind_of = require("govsh.core.model").kind
 local lists = require "govsh.base.lists"
 local suggest = require "govsh.base.suggest"
 
@@ -89,6 +90,8 @@ end
 
 ---Where several may be given, they may come as a list.
 local function read_name(value, parameter)
+    local kind = type(value) == "userdata" and kind_of(value)
+    if kind ~= false and kind ~= "value" and kind ~= "node" then return nil end
     return (type(value) ~= "table" or parameter.many) and read_object(value) or nil
 end
 

@@ -4,6 +4,7 @@ local errors = require "govsh.base.errors"
 local fit = require "govsh.tensor.fit"
 local format = require "govsh.base.format"
 local inputs = require "govsh.compare.inputs"
+local kind_of = require("govsh.core.model").kind
 local symbolic = require "govsh.core.size"
 local tensors = require "govsh.core.tensor"
 
@@ -76,6 +77,21 @@ local function list_of(input, items)
 end
 
 ---@param input Value
+---@param list table
+---@return DatumList
+local function checked_list(input, list)
+    for _, item in ipairs(list) do
+        local kind = kind_of(item) or type(item)
+        if kind == "table" then
+            checked_list(input, item)
+        elseif kind ~= "tensor" then
+            errors.raise("the list for \"%s\" must hold tensors alone, and has a %s", input.name, kind)
+        end
+    end
+    return list
+end
+
+---@param input Value
 ---@param what any A datum; numbers, or lists of them; a word that spells those; or the path of a tensor.
 ---@param sizes? table<string, integer> By default those that `input` has fixed.
 ---@return Datum
@@ -93,7 +109,7 @@ function data.datum(input, what, sizes)
         if input.type.kind == "sequence" then return list_of(input, what) end
         if input.type.kind == "map" then return map_of(input.type, what) end
     end
-    if type(what) == "table" and (what.kind or type(what[1]) == "userdata") then return what end
+    if type(what) == "table" and (what.kind or type(what[1]) == "userdata") then return checked_list(input, what) end
     refuse_inexact(input, what)
     if type(what) == "table" then return errors.plainly(tensors.new, what, input.dtype) end
     local shape = shape_to_fill(input, sizes or inputs.sizes())
