@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -100,4 +101,10 @@ void child_result_free(ChildResult *result) {
     free(result->output.bytes);
     free(result->errors.bytes);
     *result = (ChildResult){0};
+}
+
+pid_t fork_dependent(void) {
+    pid_t parent = getpid(), child = fork();
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(EXIT_FAILURE);
+    return child;
 }

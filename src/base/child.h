@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 typedef struct {
     char *const *argv;  // NULL-terminated; a name without a slash is looked up in PATH
@@ -29,6 +30,9 @@ typedef struct {
 // Returns 0, or the errno of why it could not run. Either way, the result is the caller's to free.
 int child_run(const ChildRequest *request, ChildResult *result);
 void child_result_free(ChildResult *result);
+
+// As fork, but the child is killed when this thread ends.
+pid_t fork_dependent(void);
 
 // Seconds on a clock that never steps back.
 double clock_seconds(void);

@@ -5,19 +5,14 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
+
 // A large process takes a while to go, so the one that was killed is waited for only a turn later.
 static pid_t living, dying;
-
-static pid_t fork_dependent(void) {
-    pid_t parent = getpid(), child = fork();
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(EXIT_FAILURE);
-    return child;
-}
 
 // Their numbers stay taken, since whatever knows one would otherwise write into the next thing to be opened.
 static void silence_streams(int kept) {

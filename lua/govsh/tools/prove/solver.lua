@@ -5,7 +5,7 @@ local undecided = require "govsh.tools.prove.undecided"
 
 local solver = {}
 
--- Z3 may overrun its own time limit, and is then killed.
+-- A turn of the solver counts processor time, so on a busy machine it may overrun, and is then killed.
 local GRACE_SECONDS = 0.5
 -- Starting the program is not counted, lest many easy cases use up the time on a busy machine.
 local START_SECONDS = 0.15
