@@ -29,6 +29,19 @@ local function parse(text, inputs)
     return errors.raise("insert: %s%s", place, problem or result)
 end
 
+---@param piece Model
+local function refuse_cycle(piece)
+    local is_earlier = {}
+    for _, node in ipairs(piece.graph.nodes) do
+        for _, value in ipairs(surgery.reads(node)) do
+            if value.producer and not is_earlier[value.producer] then
+                errors.raise('insert: "%s" is computed from itself', value.name)
+            end
+        end
+        is_earlier[node] = true
+    end
+end
+
 ---A name that the text reads before it assigns it is the model's, so the text is parsed again with those as inputs.
 ---@param model Model
 ---@param text string
@@ -44,6 +57,7 @@ local function read_piece(model, text)
     local inputs = require("govsh.base.format").keys(names)
     for i, name in ipairs(inputs) do inputs[i] = quoted(name) end
     local piece = parse(text, inputs)
+    refuse_cycle(piece)
     return piece.node_count > 0 and piece or errors.raise "insert: the text has no node"
 end
 
