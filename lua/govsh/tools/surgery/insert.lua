@@ -180,6 +180,7 @@ end
 local function insert_after(draft, text, values)
     local call, list = text:match "^(.-)%s*(%b())%s*$"
     local model = parse(("y = %s()"):format(call or text), {}).nodes[1]
+    if not model or model.op == "" then errors.raise "insert: name an operator, such as Relu" end
     for _, value in ipairs(values) do
         draft:because "insert"
         local node = draft:add_node {
