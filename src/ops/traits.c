@@ -34,6 +34,8 @@ static const struct {
     {"reads_bits", OP_READS_BITS},
     {"dequantizes", OP_DEQUANTIZES},
     {"spare_outputs", OP_SPARE_OUTPUTS},
+    {"has_domain", OP_HAS_DOMAIN},
+    {"divides_by_norm", OP_DIVIDES_BY_NORM},
 };
 
 static const char *const roles[PORT_ROLE_COUNT] = {

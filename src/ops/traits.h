@@ -57,9 +57,13 @@ typedef enum {
     OP_DEQUANTIZES = 1 << 23,
     /* Its last outputs may be left out, whatever its inputs, and that changes no other. */
     OP_SPARE_OUTPUTS = 1 << 24,
+    /* It gives NaN outside its domain, as for a negative number, and for no other reason. */
+    OP_HAS_DOMAIN = 1 << 25,
+    /* It divides by a norm with no epsilon, so it blows up the rounding errors in a row of zeros. */
+    OP_DIVIDES_BY_NORM = 1 << 26,
 } OpTrait;
 
-enum { OP_TRAIT_COUNT = 25 };
+enum { OP_TRAIT_COUNT = 27 };
 
 /* What an input is for. */
 typedef enum {

@@ -33,6 +33,8 @@ bool op_dtype_from(OpCall *call, size_t port, const char *attribute, DType other
 bool op_copy_shape(OpCall *call, size_t output, size_t input);
 /* A size that an input of one element holds, which must be at least `least`. `otherwise` is for an absent input. */
 bool op_size_from(OpCall *call, size_t port, Size otherwise, int64_t least, Size *size);
+/* Clip's bound where port 1 or 2 is absent: its attribute, or else the type's last finite number. */
+double op_clip_default(const OpCall *call, size_t port);
 /* Fails as valid but unknown to govsh if `used`. `feature` completes "govsh cannot evaluate OP with". */
 bool op_refuse(OpCall *call, bool used, const char *feature);
 

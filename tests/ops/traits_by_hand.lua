@@ -35,6 +35,12 @@ local WITNESSES = {
     has_pole = function(name)
         return somewhere(function(x, other) return is_infinite(at(name, x, other)) end)
     end,
+    has_domain = function(name)
+        return somewhere(function(x, other)
+            local y = other ~= 0 and at(name, x, other)
+            return y and y ~= y
+        end)
+    end,
     steps = function(name)
         return somewhere(function(x, other)
             local here, below, above = at(name, x, other), at(name, x - 1e-6, other), at(name, x + 1e-6, other)
@@ -65,6 +71,12 @@ local function results(name, x, attrs)
     local inputs = { tensor.new(x, "float"), name == "TopK" and tensor.new({ 1 }, "int64") or nil }
     return table.pack(ops.apply(name, inputs, { attrs = attrs, outputs = #ops.describe(name).outputs }))
 end
+
+tap.test("what divides by a norm makes a tiny row as large as any", function()
+    local names = ops.having "divides_by_norm"
+    tap.ok(#names > 1)
+    for _, name in ipairs(names) do tap.same(results(name, { { 2 ^ -40, 0 } })[1]:list(), { 1, 0 }, name) end
+end)
 
 tap.test("what compares along an axis sees a last digit", function()
     for _, name in ipairs(ops.having "compares") do

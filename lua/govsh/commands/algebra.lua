@@ -82,6 +82,8 @@ pictures go by these, and not by an operator's name.
   orders           it orders elements, and ONNX leaves open where a NaN belongs
   underflows       its exact result is never zero, yet rounds to zero on inputs of ordinary size
   has_pole         at some finite input its exact result is infinite
+  has_domain       it gives NaN outside its domain, as for a negative number, and for no other reason
+  divides_by_norm  it does so with no epsilon, and blows up the rounding errors in a row of zeros
   reads_bits       it tells numbers apart that are equal, such as 0 and -0
   dequantizes      it turns codes into the floats that they stand for, so it is never folded
   spare_outputs    its last outputs may be left out, which changes no other

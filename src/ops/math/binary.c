@@ -184,19 +184,23 @@ static bool shape_clip(OpCall *call) {
     return op_shape_like_input(call);
 }
 
-/* A bound that is not given leaves infinities alone, as in the operator's function body. */
-static bool clip_side(OpCall *call, const Binary *op, size_t port, const char *attribute) {
-    const Attr *written = attrs_find(call->attrs, call->attr_count, attribute);
-    if (!written && !op_has(call, port)) return true;
-    double limit = written ? written->floats[0] : 0;
-    const Tensor *bound = written ? op_keep(call, tensor_of_reals(DT_DOUBLE, 0, &limit, 1, call->error))
-                                  : op_reshaped(call, op_in(call, port), 0, (int64_t[]){1});
+double op_clip_default(const OpCall *call, size_t port) {
+    if (!dtype_is_float(op_dtype(call, 0))) return port == 1 ? -INFINITY : INFINITY;
+    double last = dtype_traits(op_dtype(call, 0))->highest;
+    return port == 1 ? op_float(call, "min", -last) : op_float(call, "max", last);
+}
+
+static bool clip_side(OpCall *call, const Binary *op, size_t port) {
+    if (!op_has(call, port) && !dtype_is_float(op_dtype(call, 0))) return true;
+    double limit = op_clip_default(call, port);
+    const Tensor *bound = op_has(call, port) ? op_reshaped(call, op_in(call, port), 0, (int64_t[]){1})
+                                             : op_keep(call, tensor_of_reals(DT_DOUBLE, 0, &limit, 1, call->error));
     return combine(call, op, op_out(call, 0), bound);
 }
 
 static bool run_clip(OpCall *call) {
     copy_input(call);
-    return clip_side(call, &binary_max, 1, "min") && clip_side(call, &binary_min, 2, "max");
+    return clip_side(call, &binary_max, 1) && clip_side(call, &binary_min, 2);
 }
 
 /* ---- Ranges ---- */
@@ -343,20 +347,14 @@ static void range_parametric(RangeCall *rule) {
     range_out(rule, 0, y);
 }
 
-static Range clip_bound(RangeCall *rule, size_t port, const char *attribute, double otherwise) {
-    const Attr *written = attrs_find(rule->call->attrs, rule->call->attr_count, attribute);
+static Range clip_bound(RangeCall *rule, size_t port) {
     if (op_has(rule->call, port)) return range_in(rule, port);
-    if (written) return range_point(written->floats[0]);
-    /* Without a bound, some runtimes still turn an infinity into the largest finite number. */
-    double finite =
-        op_float(rule->call, attribute, copysign(dtype_traits(range_dtype_in(rule, 0))->highest, otherwise));
-    return dtype_is_float(range_dtype_in(rule, 0)) ? range_union(range_point(otherwise), range_point(finite))
-                                                   : range_point(otherwise);
+    return range_point(op_clip_default(rule->call, port));
 }
 
 static void range_clipped(RangeCall *rule) {
-    Range x = range_in(rule, 0), y = range_max(x, clip_bound(rule, 1, "min", -INFINITY));
-    range_out_kept(rule, 0, range_min(y, clip_bound(rule, 2, "max", INFINITY)));
+    Range x = range_in(rule, 0), y = range_max(x, clip_bound(rule, 1));
+    range_out_kept(rule, 0, range_min(y, clip_bound(rule, 2)));
     bool has_ceiling = op_has(rule->call, 2) || op_attr(rule->call, "max");
     if (!has_ceiling && !x.plus_infinity) range_tie_at_least(rule, 0, 0);
 }
@@ -451,14 +449,10 @@ static Term extreme_term(const Element *element, const Term *x) {
     return stays_below(element, 1, 0) ? x[!largest] : 0;
 }
 
-/* A bound that is left out is the type's last finite number. */
 static Term clip_term(const Element *element, const Term *x) {
     const OpCall *call = element->call;
-    const DTypeTraits *traits = dtype_traits(element_dtype(element, 0));
-    bool above = op_has(call, 1) ? stays_below(element, 1, 0)
-                                 : element_at_least(element, 0, op_float(call, "min", traits->lowest));
-    bool below = op_has(call, 2) ? stays_below(element, 0, 2)
-                                 : element_at_most(element, 0, op_float(call, "max", traits->highest));
+    bool above = op_has(call, 1) ? stays_below(element, 1, 0) : element_at_least(element, 0, op_clip_default(call, 1));
+    bool below = op_has(call, 2) ? stays_below(element, 0, 2) : element_at_most(element, 0, op_clip_default(call, 2));
     return above && below ? x[0] : 0;
 }
 
@@ -495,7 +489,7 @@ static const OpDef ops[] = {
     {"Pow", "X to the power of Y, broadcast together.",
      "versions 7 12 13 15; in X:T, Y:T@7-11, Y:T1@12; out Z:T; T = floats, int32@12, int64@12, bfloat16@13; T1 = "
      "floats, integers, bfloat16@15;"
-     "is elementwise, arithmetic, has_pole; role Y:exponent;",
+     "is elementwise, arithmetic, has_pole, has_domain; role Y:exponent;",
      BROADCAST(run_pow), .element = ELEMENT_RULE(.combine = raise_term), .range = range_power, .tuned = &tuned_power,
      .on_sizes = ON_SIZES(SIZES_WHOLE_ONLY, size_power)},
     {"Sum", "The sum of its inputs, broadcast together.",

@@ -210,7 +210,8 @@ static const OpDef ops[] = {
      "is exact, compares, orders;",
      SOFTMAX(hardmax), .range = range_of_flags},
     {"LpNormalization", "The input over its L1 or L2 norm along an axis.",
-     "versions 1 22; in input:T; out output:T; attr axis:int=-1, p:int=2; T = floats, bfloat16@22;",
+     "versions 1 22; in input:T; out output:T; attr axis:int=-1, p:int=2; T = floats, bfloat16@22;"
+     "is divides_by_norm;",
      CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_lp_normalization, run_lp_normalization, sizeof(LaneParams),
      .range = range_unit_lanes},
     {"CumSum", "Running sums along an axis.",

@@ -240,7 +240,7 @@ static const OpDef ops[] = {
      .tuned = TUNED_MAP(MAP_RECIPROCAL)},
     {"Sqrt", "The square root of each element.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
-     "is elementwise, arithmetic;",
+     "is elementwise, arithmetic, has_domain;",
      UNARY(sqrt), .element = ELEMENT_RULE(.combine = root_term), .range = range_root, .tuned = TUNED_MAP(MAP_SQRT)},
     {"Exp", "e to the power of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
@@ -248,7 +248,7 @@ static const OpDef ops[] = {
      UNARY(exp), .range = range_exponential, .tuned = TUNED_MAP(MAP_EXP)},
     {"Log", "The natural logarithm of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
-     "is elementwise, has_pole;",
+     "is elementwise, has_pole, has_domain;",
      UNARY(log), .range = range_smooth},
     {"Expm1", "exp(x) - 1, accurate near zero too.",
      "versions 29; in input:T; out output:T; T = floats, bfloat16;"
@@ -256,7 +256,7 @@ static const OpDef ops[] = {
      UNARY(expm1), .range = range_less_one},
     {"Log1p", "log(1 + x), accurate near zero too.",
      "versions 29; in input:T; out output:T; T = floats, bfloat16;"
-     "is elementwise, has_pole;",
+     "is elementwise, has_pole, has_domain;",
      UNARY(log1p), .range = range_smooth},
     {"Erf", "The error function of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
@@ -290,11 +290,11 @@ static const OpDef ops[] = {
      UNARY(tan), .range = range_tangent},
     {"Asin", "The inverse sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, has_domain;",
      UNARY(asin), .range = range_smooth},
     {"Acos", "The inverse cosine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, has_domain;",
      UNARY(acos), .range = range_smooth},
     {"Atan", "The inverse tangent of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
@@ -318,11 +318,11 @@ static const OpDef ops[] = {
      UNARY(asinh), .range = range_smooth},
     {"Acosh", "The inverse hyperbolic cosine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, has_domain;",
      UNARY(acosh), .range = range_smooth},
     {"Atanh", "The inverse hyperbolic tangent of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise, has_pole;",
+     "is elementwise, has_pole, has_domain;",
      UNARY(atanh), .range = range_smooth},
     {"BitwiseNot", "Each element with its bits inverted.",
      "versions 18; in X:T; out Y:T; T = integers;"

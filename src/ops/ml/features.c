@@ -156,14 +156,14 @@ static const OpDef ops[] = {
      shape_scaler, run_scaler, 2 * sizeof(Tensor *)},
     {"Imputer", "Replaces the value that marks a missing feature.",
      "versions 1; in X:T; out Y:T; attr imputed_value_floats?:floats, imputed_value_int64s?:ints, "
-     "replaced_value_float:float=0, replaced_value_int64:int=0;" NUMBERS "is exact;",
+     "replaced_value_float:float=0, replaced_value_int64:int=0;" NUMBERS "is exact, steps;",
      CLASS_ENCODING, OP_ANY_FLOAT, shape_imputer, run_imputer, sizeof(Tensor *)},
     {"Binarizer", "1 above the threshold, otherwise 0.",
      "versions 1; in X:T; out Y:T; attr threshold:float=0;" NUMBERS "is elementwise, exact, compares;",
      CLASS_ELEMENTWISE, OP_ANY_FLOAT, op_shape_like_input, run_binarizer, .range = range_of_flags},
     {"Normalizer", "Each row over its largest element, or over its L1 or L2 norm.",
-     "versions 1; in X:T; out Y:float; attr norm:string(MAX L1 L2)=\"MAX\";" NUMBERS, CLASS_NORMALIZATION, OP_IN_DOUBLE,
-     shape_normalizer, run_normalizer, sizeof(int)},
+     "versions 1; in X:T; out Y:float; attr norm:string(MAX L1 L2)=\"MAX\";" NUMBERS "is divides_by_norm;",
+     CLASS_NORMALIZATION, OP_IN_DOUBLE, shape_normalizer, run_normalizer, sizeof(int)},
     {"ArrayFeatureExtractor", "Picks features by their positions on the last axis.",
      "versions 1; in X:T, Y:int64; out Z:T; T = double, float, int32, int64, string;"
      "is moves_elements; role Y:index(X,-1);",

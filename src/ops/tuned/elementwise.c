@@ -39,14 +39,10 @@ static bool run_gelu(OpCall *call, const TunedKernel *kernel) {
     return run_mapping(call, *(int *)call->params ? MAP_GELU_BY_TANH : MAP_GELU, 0, 0);
 }
 
-static double clip_bound(const OpCall *call, size_t port, const char *attribute, double otherwise) {
-    const Attr *written = attrs_find(call->attrs, call->attr_count, attribute);
-    return written ? written->floats[0] : in_scalar(call, port, otherwise);
-}
-
 static bool run_clip(OpCall *call, const TunedKernel *kernel) {
     (void)kernel;
-    return run_mapping(call, MAP_CLIP, clip_bound(call, 1, "min", -INFINITY), clip_bound(call, 2, "max", INFINITY));
+    return run_mapping(call, MAP_CLIP, in_scalar(call, 1, op_clip_default(call, 1)),
+                       in_scalar(call, 2, op_clip_default(call, 2)));
 }
 
 static bool is_small_power(const OpCall *call) {

@@ -28,10 +28,28 @@ local function as_bound(b, x, bound)
     return b.Squeeze(bound)
 end
 
----Before opset 11 a bound that is left out is the largest float, which a double can pass.
-local function lower_clip(b, _, x, low, high)
-    local limit = b.opset < 11 and formulas.known(x.dtype, "the type") == "double" and LARGEST_FLOAT or nil
-    return formulas.bounded(b, x, as_bound(b, x, low or limit and -limit), as_bound(b, x, high or limit))
+---A bound that is left out is the type's last finite number. Before opset 11 it is float's, which a double can pass.
+---@param b Builder
+---@param x Value
+---@return number? low
+---@return number? high Each only if it can change an element.
+local function default_bounds(b, x)
+    local traits = formulas.known(graph.traits(x), "the type")
+    if traits.kind ~= "float" then return nil, nil end
+    if b.opset < 11 and x.dtype == "double" then return -LARGEST_FLOAT, LARGEST_FLOAT end
+    local found = range.new(b.model):of(x)
+    return found.minus_infinity and traits.lowest or nil, found.plus_infinity and traits.highest or nil
+end
+
+---For a target that lacks one of Max and Min. An infinity passes where a bound is left out.
+local function clip_by_given_bounds(b, _, x, low, high)
+    return formulas.bounded(b, x, as_bound(b, x, low), as_bound(b, x, high))
+end
+
+local function lower_clip(b, attrs, x, low, high)
+    if low and high then return clip_by_given_bounds(b, attrs, x, low, high) end
+    local least, most = default_bounds(b, x)
+    return clip_by_given_bounds(b, attrs, x, low or least, high or most)
 end
 
 ---@param x Value
@@ -305,7 +323,8 @@ local function smallest(p, ...) return p.min(without_limit(p, 1, { ... })) end
 
 local function clip(p, x, low, high)
     local function clipped(item, least, most) return smallest(p, largest(p, item, least), most) end
-    return p.map(clipped, x, low and low[1] or -math.huge, high and high[1] or math.huge)
+    local last = is_float(p) and p.traits.highest or math.huge
+    return p.map(clipped, x, low and low[1] or -last, high and high[1] or last)
 end
 
 local function prelu(p, x, slope)
@@ -377,6 +396,7 @@ return {
     },
     Clip = {
         into = "Max and Min", lower = lower_clip, changes = { [11] = { down = uncross_bounds } }, meaning = clip,
+        approximations = { clip_by_given_bounds },
         instances = { "Clip(x:[], low:[1], high:[1])" },
         sample = function() return { min = samples.data(), max = samples.data() } end, clamp = clip_bounds,
     },
