@@ -140,10 +140,17 @@ static void note_agreement(Answer *answer, const Judgement *judgement, bool ordi
     answer->absolute = MAX(answer->absolute, judgement->gap.absolute);
 }
 
+static bool floats_are_stated(const Question *question) {
+    EACH_IN (leaf, question->leaves)
+        if (dtype_is_float(leaf->type->dtype) && !leaf->ranged && !leaf->fixed.kind) return false;
+    return true;
+}
+
 static void judge_results(Tally *tally, const Trial *trial) {
     const Question *question = tally->question;
     Answer *answer = &tally->answer;
-    RunPair sides = {trial->tasks, trial->runs, question->options->tolerance, trial->style == STYLE_INFINITE};
+    RunPair sides = {trial->tasks, trial->runs, question->options->tolerance, trial->style == STYLE_INFINITE,
+                     trial->plausible || floats_are_stated(question)};
     answer->cost += judge_runs(&sides, tally->judgements);
     bool ordinary = style_is_ordinary(trial->style), noisier = false, inconclusive = false;
     for (size_t i = 0; i < question->pairs.count; i++) {
@@ -279,9 +286,10 @@ static void try_plain(Tally *tally) {
     progress_end(&progress);
 }
 
-/* Where a plain trial reached a difference, a mask or a saturated layer may have hidden it. */
+/* Where a plain trial reached a difference, a mask or a saturated layer may have hidden it, or other
+ * elements have made its inputs implausible. */
 static bool wants_round(const Aim *aim, size_t round) {
-    return !aim->reached || (aim->need == NEED_REQUIRED && round < 2 && aim->kind != AIM_CONDITION);
+    return !aim->reached || aim->plausible || (aim->need == NEED_REQUIRED && round < 2 && aim->kind != AIM_CONDITION);
 }
 
 static void try_aim(Tally *tally, const Aim *aim, double limit) {
@@ -328,13 +336,14 @@ static bool has_given_leaf(const Question *question) {
 
 static void require_effect(Tally *tally) {
     const Question *question = tally->question;
-    const Node *node = has_given_leaf(question) ? NULL : question_edited_node(question);
+    Side side = SIDE_AFTER;
+    const Node *node = has_given_leaf(question) ? NULL : question_edited_node(question, &tally->aims.changes, &side);
     if (!node) return;
-    tally->answer.culprit = node->id;
+    if (side == SIDE_AFTER) tally->answer.culprit = node->id;
     tally->answer.unused = true;
     answer_conclude(&tally->answer, VERDICT_UNDECIDED,
                     "no trial's results depend on what differs in %s; give data that uses it with `input`",
-                    node_text(question->models[SIDE_AFTER], node).text);
+                    node_text(question->models[side], node).text);
 }
 
 static void observe_step(void *context, const Task *task, const EvalStep *step) {

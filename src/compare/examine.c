@@ -73,6 +73,11 @@ Answer answer_of_proof(Proof proof) {
 
 /* ---- Trials ---- */
 
+unsigned examiner_sensitivity(Examiner *examiner, ValueId after, unsigned wanted) {
+    examiner->sensitivities.model = examiner->kinship.comparison->models[SIDE_AFTER];
+    return value_sensitivity(&examiner->sensitivities, after, wanted);
+}
+
 static size_t trials_for(const Examiner *examiner, const Region *region) {
     if (map_has(&examiner->kinds, region->kind)) return REPEAT_TRIALS;
     if (examiner->cost < STEP_BUDGET || !map_has(&examiner->families, region->family)) return 0;
@@ -106,10 +111,30 @@ static void note_moved_thresholds(Examiner *examiner, const Question *question) 
     }
 }
 
+/* The original decides alike in every runtime, even on a tie, and users rely on that, as in Floor(x / 7). A last digit
+ * that changes ahead of the step moves it for some input, whether or not a trial finds one. */
+static void note_moved_steps(Examiner *examiner, const Question *question) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (pair, question->pairs) {
+        ValueId value = pair->of[SIDE_AFTER];
+        if (value_is_certain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
+            examiner_sensitivity(examiner, value, SENSITIVE_STEP) && model_value(model, value)->producer)
+            map_add(&examiner->moved, model_value(model, value)->producer);
+    }
+}
+
 static bool has_moved_threshold(const Examiner *examiner, const Question *question) {
     for (size_t i = 0; i < question->contents[SIDE_AFTER].count; i++)
         if (map_has(&examiner->moved, question->contents[SIDE_AFTER].items[i])) return true;
     return false;
+}
+
+/* Its made-up terms were unrelated. The model's own may cancel, or be tiny together, and then their grouping matters.
+ */
+static bool regroups_terms(const Question *question, const Answer *answer) {
+    size_t terms = 0;
+    EACH_IN (leaf, question->leaves) terms += !leaf->fixed.kind && dtype_is_float(leaf->type->dtype);
+    return answer->verdict == VERDICT_SAME && !answer->inexact && terms > 1;
 }
 
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
@@ -130,11 +155,13 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
     if (region->retuned && answer.verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
+    if (answer.verdict == VERDICT_SAME && answer.absolute > 0) note_moved_steps(examiner, &region->question);
     answer.moved = has_moved_threshold(examiner, &region->question);
     if (answer.verdict < VERDICT_UNDECIDED && answer.moved)
-        answer_conclude(&answer, VERDICT_DIFFERENT, "a threshold has moved");
+        answer_conclude(&answer, VERDICT_DIFFERENT,
+                        "a threshold has moved, or what is held against one is rounded otherwise");
     examiner->cost += answer.cost;
-    examiner->saw_difference |= answer.verdict == VERDICT_DIFFERENT;
+    examiner->doubted |= answer.verdict == VERDICT_DIFFERENT || regroups_terms(&region->question, &answer);
     if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
     if (answer.inexact) map_add(&examiner->inexact, region->exact);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;
@@ -224,6 +251,7 @@ void examiner_free(Examiner *examiner) {
     map_free(&examiner->kinds);
     map_free(&examiner->moved);
     map_free(&examiner->families);
+    sensitivities_free(&examiner->sensitivities);
     prover_free(examiner->prover);
     kinship_free(&examiner->kinship);
 }

@@ -4,6 +4,7 @@
 #include "compare/obligation.h"
 #include "compare/region.h"
 #include "prove/prover.h"
+#include "prove/steps.h"
 
 /* Fill in the kinship and start it. */
 typedef struct {
@@ -12,8 +13,9 @@ typedef struct {
     Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
     Map inexact;         /* those of them whose answer was */
     Map kinds, families; /* of the regions that have passed */
-    bool saw_difference;
-    Map moved; /* nodes of the second model that choose by another threshold than before */
+    bool doubted;        /* as in Obligations: a region differed before a larger one agreed, or regroups its terms */
+    Map moved;           /* nodes of the second model that choose by another threshold than before */
+    Sensitivities sensitivities;
     double cost;
     size_t walked; /* nodes */
 } Examiner;
@@ -36,6 +38,8 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
 Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode);
 /* Of two inputs. A default is what the caller gets without asking, so it must stay what it was. */
 Answer examine_defaults(const Examiner *examiner, Pair pair);
+/* As value_sensitivity, in the second model. */
+unsigned examiner_sensitivity(Examiner *examiner, ValueId after, unsigned wanted);
 /* Takes over the answer. */
 Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer);
 /* For when a value has lost its partner. */

@@ -1,7 +1,12 @@
 #include "compare/fill.h"
 
+#include <ctype.h>
+
 enum { LARGEST_COUNT = 4096 };
+/* Timestamps are the large integers that models meet most. */
+enum { SECONDS_NOW = 1800000000, SECONDS_A_WEEK = 604800 };
 #define WIDE_RANGE 1e6
+#define CLOSE 1e-4 /* the relative spread of values that are close together */
 
 static const char *const style_texts[STYLE_COUNT] = {"ordinary values",
                                                      "positive values",
@@ -16,7 +21,9 @@ static const char *const style_texts[STYLE_COUNT] = {"ordinary values",
                                                      "large values",
                                                      "some infinities",
                                                      "mixed magnitudes",
-                                                     "large positive values"};
+                                                     "large positive values",
+                                                     "values close together, far from zero",
+                                                     "nearly equal inputs"};
 
 const char *style_text(Style style) {
     return style == STYLE_AIMED ? "aimed values" : style_texts[style];
@@ -68,12 +75,19 @@ static double near_constant(Filler *filler, DType dtype) {
 static double draw_multiple(Filler *filler) {
     const Question *question = filler->question;
     size_t count = question->constants.count, first = count ? random_below(&filler->random, count) : 0;
-    for (size_t i = 0; i < count && !filler->first_round; i++) {
+    for (size_t i = 0; i < count && filler->round; i++) {
         double constant = fabs(question->constants.items[(first + i) % count]);
         if (constant > 2 && constant <= LARGEST_COUNT && constant == floor(constant)) return 2 * constant;
         if (constant < 0.5 && constant * LARGEST_COUNT >= 1 && frexp(constant, &(int){0}) == 0.5) return constant;
     }
     return 1;
+}
+
+/* The largest that is plausible first, then one below 1 as in a flat image, and then any. */
+static double draw_centre(Filler *filler, bool narrow) {
+    double largest = narrow ? 60 : 900, draw = random_unit(&filler->shared);
+    if (filler->round < 2) return filler->round ? draw : largest * (1 - draw / 4);
+    return (one_in(&filler->shared, 2) ? 1 : -1) * largest * pow(16, -draw);
 }
 
 /* One for the whole tensor, so that sums and variances are small or large too. */
@@ -88,8 +102,9 @@ static double draw_scale(Filler *filler, DType dtype) {
     case STYLE_LARGE: return narrow ? 1e3 : 1e5 * pow(1e7, spread * spread);
     case STYLE_LARGE_POSITIVE:
         /* Plausible still, and past where an exponential overflows. */
-        if (filler->first_round) return narrow ? 20 : 100;
+        if (!filler->round) return narrow ? 20 : 100;
         return 50 * pow(narrow ? 10 : 1e4, spread * spread);
+    case STYLE_CLUSTERED: return draw_centre(filler, narrow);
     default: return 1;
     }
 }
@@ -102,7 +117,12 @@ static bool is_model_input(const Filler *filler) {
 /* Data has no -0 to speak of, but a negation or a product makes one. */
 static double draw_tied(Filler *filler, double scale) {
     double real = scale * (double)between(&filler->random, -5, 5) / 2;
-    return real == 0 && !filler->first_round && !is_model_input(filler) && one_in(&filler->random, 2) ? -0.0 : real;
+    return real == 0 && filler->round && !is_model_input(filler) && one_in(&filler->random, 2) ? -0.0 : real;
+}
+
+/* In every other round it is the very same. */
+static double close_to(Filler *filler, double real) {
+    return filler->round % 2 ? real : real * (1 + CLOSE * bell(&filler->random));
 }
 
 static double draw_real(Filler *filler, DType dtype, double scale) {
@@ -115,6 +135,8 @@ static double draw_real(Filler *filler, DType dtype, double scale) {
     case STYLE_CONSTANTS: return near_constant(filler, dtype);
     case STYLE_MIXED: return one_in(random, 6) ? 0 : ldexp(bell(random), (int)between(random, -14, 14));
     case STYLE_LARGE_POSITIVE: return scale * fabs(bell(random));
+    case STYLE_CLUSTERED: return close_to(filler, scale);
+    case STYLE_ALIKE: return close_to(filler, bell(&filler->shared));
     default: return scale * bell(random);
     }
 }
@@ -128,6 +150,15 @@ static void sprinkle_non_finite(Filler *filler, Tensor *tensor) {
     for (; count > 0; count--) {
         double infinity = one_in(random, 2) ? INFINITY : -INFINITY;
         tensor_set_real(tensor, random_below(random, tensor->count), filler->style == STYLE_NAN ? NAN : infinity);
+    }
+}
+
+/* As an additive mask does. The last row is hidden throughout, as under padding. */
+static void hide_positions(Filler *filler, Tensor *tensor) {
+    size_t last_row = tensor->count - (tensor->rank ? (size_t)tensor->dims[tensor->rank - 1] : 0);
+    for (size_t i = 0; i < tensor->count; i++) {
+        bool hidden = i >= last_row || one_in(&filler->random, 4);
+        tensor_set_real(tensor, i, hidden ? dtype_traits(tensor->dtype)->lowest : 0);
     }
 }
 
@@ -162,6 +193,8 @@ static void fill_reals(Filler *filler, Tensor *tensor) {
     }
     if (!leaf->ranged && (filler->style == STYLE_NAN || filler->style == STYLE_INFINITE))
         sprinkle_non_finite(filler, tensor);
+    if (!leaf->ranged && leaf->additive && filler->style == STYLE_NEGATIVE && filler->round % 2)
+        hide_positions(filler, tensor);
 }
 
 /* Where narrower types, and the integers that floats hold exactly, come to an end. */
@@ -190,6 +223,10 @@ static int64_t draw_free_integer(Filler *filler, const DTypeTraits *traits) {
     case STYLE_TIES: return between(random, -2, 2);
     case STYLE_WIDE: return between(random, -300, 300);
     case STYLE_LARGE_POSITIVE: return between(random, 0, 70000);
+    case STYLE_CLUSTERED:
+        return traits->bits < 32 ? (int64_t)traits->highest - between(random, 0, 9)
+                                 : SECONDS_NOW + between(random, 0, SECONDS_A_WEEK);
+    case STYLE_ALIKE: return between(&filler->shared, -9, 9);
     case STYLE_LARGE:
     case STYLE_MIXED: return near_edge(random, traits->bits);
     case STYLE_CONSTANTS:
@@ -223,14 +260,14 @@ static int64_t draw_count(Filler *filler) {
     return between(random, 1, 5);
 }
 
-/* A role is a guess from later uses, which a change to the graph may be about. So some trials go against it, unless the
- * leaf is an input of the model that is used as it is. If the graph rejects them, they are narrowed. */
+/* A role is a guess, from a name or from later uses that a change to the graph may be about. So unless it is sure, some
+ * trials go against it. If the graph rejects them, they are narrowed. */
 static Role role_in_force(const Filler *filler) {
-    const Leaf *leaf = filler->leaf;
-    bool guessed = leaf->role == ROLE_INDEX ? leaf->shifted : !is_model_input(filler) && leaf->role != ROLE_SHAPE;
-    bool defies =
-        filler->style == STYLE_NEGATIVE || filler->style == STYLE_SMALL || filler->style == STYLE_LARGE_POSITIVE;
-    return guessed && defies && !filler->narrowing ? ROLE_FREE : leaf->role;
+    Style style = filler->style;
+    bool large = style == STYLE_LARGE_POSITIVE || style == STYLE_LARGE || style == STYLE_CLUSTERED;
+    bool shows_all = style == STYLE_SMALL && filler->leaf->role == ROLE_MASK && is_model_input(filler);
+    bool defies = large || style == STYLE_NEGATIVE || (style == STYLE_SMALL && !shows_all);
+    return !filler->leaf->sure && defies && !filler->narrowing ? ROLE_FREE : filler->leaf->role;
 }
 
 static int64_t draw_by_role(Filler *filler, Role role, const DTypeTraits *traits) {
@@ -271,13 +308,21 @@ static void fill_mask(Filler *filler, Tensor *tensor) {
     }
 }
 
+/* Text that the graph names is also tried as it would start a sentence. */
+static Name named_text(Filler *filler, Name text) {
+    const char *letters = name_or_empty(text);
+    bool capital = islower((unsigned char)*letters) && filler->style > STYLE_ZEROS && one_in(&filler->random, 3);
+    return capital ? name_format("%c%s", toupper((unsigned char)*letters), letters + 1) : text;
+}
+
 static void fill_strings(Filler *filler, Tensor *tensor) {
-    static const char *const words[] = {"1", "0", "-2.5", "a", "The cat", "the", "", "caf\xc3\xa9"};
+    static const char *const words[] = {"1", "123456789", "0", "-2.5", "a", "The  cat", "the", "", "caf\xc3\xa9"};
     const Question *question = filler->question;
     for (size_t i = 0; i < tensor->count; i++) {
-        size_t own = filler->narrowing ? 2 : COUNT_OF(words);
+        size_t own = filler->narrowing ? 3 : COUNT_OF(words);
         size_t pick = random_below(&filler->random, own + (filler->narrowing > 1 ? 0 : question->strings.count));
-        ((Name *)tensor->data)[i] = pick < own ? name_of(words[pick]) : question->strings.items[pick - own];
+        ((Name *)tensor->data)[i] =
+            pick < own ? name_of(words[pick]) : named_text(filler, question->strings.items[pick - own]);
     }
 }
 

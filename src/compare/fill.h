@@ -20,6 +20,8 @@ typedef enum {
     STYLE_INFINITE,
     STYLE_MIXED,
     STYLE_LARGE_POSITIVE,
+    STYLE_CLUSTERED,
+    STYLE_ALIKE,
     STYLE_COUNT,
     STYLE_AIMED, /* plain, but for what an aim has planted */
 } Style;
@@ -39,9 +41,10 @@ typedef struct {
     int64_t bound;        /* of an index, under this trial's sizes; 0 if unknown */
     const Tensor *around; /* a default that the elements are to stay near, or NULL */
     Random random;
-    bool unmasked;    /* a mask hides nothing */
-    bool ones;        /* floats are all 1, as in a mask that hides nothing */
-    bool first_round; /* of the styles, which may be the only one */
+    Random shared; /* gives the same draws for every leaf of the trial */
+    bool unmasked; /* a mask hides nothing */
+    bool ones;     /* floats are all 1, as in a mask that hides nothing */
+    size_t round;  /* of the styles, from 0; the first may be the only one */
 } Filler;
 
 void fill_tensor(Filler *filler, Tensor *tensor);

@@ -7,6 +7,7 @@
 #include "ir/fingerprint.h"
 
 enum { MERE_ROUNDINGS = 4 };
+#define MASKING (-1e30)
 
 bool block_next(Block *block) {
     const Tensor *tensor = block->tensor;
@@ -194,6 +195,8 @@ static void count_elements(Datum datum, Contents *contents) {
             contents->zero |= size == 0;
             contents->finite |= isfinite(size);
             if (size > contents->largest && isfinite(size)) contents->largest = size;
+            if (size > contents->largest_unmasked && isfinite(size) && block.reals[i] > MASKING)
+                contents->largest_unmasked = size;
         }
     }
 }

@@ -45,6 +45,7 @@ double rounding_unit(DType dtype);
 typedef struct {
     bool nan, infinite, zero, finite; /* whether it has such an element */
     double largest;                   /* finite magnitude */
+    double largest_unmasked;          /* the same, without the very low numbers that a mask holds */
 } Contents;
 
 Contents datum_contents(Datum datum);

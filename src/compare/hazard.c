@@ -30,8 +30,19 @@ static bool overflows_integers(const EvalStep *step, unsigned traits) {
     return (traits & OP_MULTIPLIES ? a * b : a + b) > dtype_traits(out->dtype)->highest;
 }
 
-static bool is_undefined(const EvalStep *step, unsigned traits) {
-    if (step->undefined || overflows_integers(step, traits)) return true;
+/* No quantizer gives such a scale, and what is divided by it is NaN or infinite by a rounding. */
+static bool is_fed_zero_scale(const Model *model, const EvalStep *step) {
+    for (size_t port = 0; port < step->node->input_count; port++) {
+        const Value *value = model_value(model, step->node->inputs[port]);
+        if (value && value->is_input && node_port_role(model, step->node, port) == PORT_SCALE &&
+            datum_contents(step->inputs[port]).zero)
+            return true;
+    }
+    return false;
+}
+
+static bool is_undefined(const Model *model, const EvalStep *step, unsigned traits) {
+    if (step->undefined || is_fed_zero_scale(model, step) || overflows_integers(step, traits)) return true;
     return traits & OP_ORDERS && contents_of(step->inputs, step->node->input_count).nan;
 }
 
@@ -57,7 +68,7 @@ static unsigned float_marks(const Model *model, const EvalStep *step, Contents o
     if (!out.nan && !out.infinite) return 0;
     Contents in = contents_of(step->inputs, node->input_count);
     if (in.nan) return 0;
-    if (in.infinite) return out.nan && hazards & HAZARD_INFINITY ? TAINTED : 0;
+    if (in.infinite) return out.nan && hazards & HAZARD_INFINITY && !(traits & OP_HAS_DOMAIN) ? TAINTED : 0;
     /* At a pole, an infinity is the exact answer, unless the zero was itself an underflow. */
     if (traits & OP_HAS_POLE && (in.zero || !node_input_in_role(model, node, PORT_EXPONENT)))
         return inherited & UNDERFLOWED ? TAINTED : 0;
@@ -78,7 +89,7 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
         marks |= tracker->nested;
     } else if (!(marks & TAINTED) && node->output_count) {
         unsigned traits = node_traits(model, node);
-        if (tracker->hazards & HAZARD_UNDEFINED && is_undefined(step, traits)) {
+        if (tracker->hazards & HAZARD_UNDEFINED && is_undefined(model, step, traits)) {
             bool casts = !step->depth && traits & OP_CASTS;
             marks |= casts ? BADLY_CAST : TAINTED;
             if (casts) map_add(&tracker->casts, node->id);

@@ -75,19 +75,31 @@ static bool loses_numbers(const NoiseEstimate *estimate, size_t i) {
            !estimate->tainted[original][i] && estimate->noises[original][i].kind <= GAP_NUMBERS;
 }
 
+static bool is_gross(const NoiseEstimate *estimate, const Gap *gap) {
+    if (!estimate->plausible || estimate->sides->tolerance.any_width || gap->kind != GAP_NUMBERS) return false;
+    return gap->unit < 1e-6 && gap->absolute >= GROSS_ERROR && gap->worst >= GROSS_ERROR;
+}
+
 /* Where both sides only select and do plain arithmetic, every runtime gives just these results. */
 static bool is_gross_and_certain(const NoiseEstimate *estimate, const Gap *gap) {
-    const RunPair *sides = estimate->sides;
-    if (sides->runs[SIDE_BEFORE].inexact || sides->runs[SIDE_AFTER].inexact) return false;
-    if (!estimate->plausible || sides->tolerance.any_width || gap->kind != GAP_NUMBERS) return false;
-    return gap->unit < 1e-6 && gap->absolute >= GROSS_ERROR && gap->worst >= GROSS_ERROR;
+    const Run *runs = estimate->sides->runs;
+    return !runs[SIDE_BEFORE].inexact && !runs[SIDE_AFTER].inexact && is_gross(estimate, gap);
+}
+
+static bool has_jumps(const RunPair *sides) {
+    return sides->runs[SIDE_BEFORE].jumps || sides->runs[SIDE_AFTER].jumps;
 }
 
 /* Adding a large number and taking it off again is how some models round. */
 static bool rounds_by_arithmetic(const NoiseEstimate *estimate, const Gap *gap) {
-    const Run *runs = estimate->sides->runs;
-    return !runs[SIDE_BEFORE].jumps && !runs[SIDE_AFTER].jumps && gap->mean >= GROSS_ERROR &&
-           is_gross_and_certain(estimate, gap);
+    return !has_jumps(estimate->sides) && gap->mean >= GROSS_ERROR && is_gross_and_certain(estimate, gap);
+}
+
+/* The second side's own cancellation is no excuse for a gross error where the original is steady. */
+static bool loses_digits(const NoiseEstimate *estimate, size_t i) {
+    const Gap *gap = &estimate->judgements[i].gap;
+    return !has_jumps(estimate->sides) && is_gross(estimate, gap) &&
+           !explains(&estimate->noises[estimate->sides->tolerance.original][i], gap, NOISIER_FACTOR);
 }
 
 static bool is_beyond_noise(const NoiseEstimate *estimate, size_t i) {
@@ -109,7 +121,7 @@ static Outcome outcome_by_noise(const NoiseEstimate *estimate, size_t i) {
     if (gap->unit == 0 && !runs[standard].floats && estimate->sides->tasks[SIDE_AFTER].model) return OUTCOME_DIFFERENT;
     if (!explains(own, gap, NOISE_FACTOR)) {
         /* Floor(x / 7) is exact on whole numbers, and the other side's own noise is no excuse for a flip there. */
-        if (is_gross_and_certain(estimate, gap)) return OUTCOME_DIFFERENT;
+        if (is_gross_and_certain(estimate, gap) || loses_digits(estimate, i)) return OUTCOME_DIFFERENT;
         gap_cover(&judgement->noise, &estimate->noises[!standard][i]);
         if (!explains(&judgement->noise, gap, NOISE_FACTOR)) return OUTCOME_DIFFERENT;
         bool flipped = gap->kind == GAP_NUMBERS && gap->differing * 8 <= gap->count;
@@ -138,12 +150,13 @@ static bool add_sample(NoiseEstimate *estimate, Side side, Run sample) {
     return open && !interrupted();
 }
 
-static bool is_plausible(Datum datum, Contents contents) {
+static bool is_plausible(Datum datum, Contents contents, bool stated) {
     DType dtype = datum.tensor ? datum.tensor->dtype : datum.list ? datum.list->dtype : DT_UNDEFINED;
     if (!dtype_is_float(dtype)) return true;
     if (contents.nan || contents.infinite) return false;
     double most = dtype_traits(dtype)->highest < 1e30 ? MOST_PLAUSIBLE_HALF : MOST_PLAUSIBLE;
-    return contents.largest == 0 || (contents.largest >= LEAST_PLAUSIBLE && contents.largest <= most);
+    double largest = contents.largest_unmasked;
+    return stated || largest == 0 || (largest >= LEAST_PLAUSIBLE && largest <= most);
 }
 
 /* Sets `plausible`, and gives the hazards that hold for both sides. */
@@ -153,7 +166,7 @@ static unsigned survey_inputs(NoiseEstimate *estimate) {
     estimate->plausible = estimate->sides->tasks[SIDE_AFTER].model != NULL;
     for (size_t i = 0; i < task->feed_count; i++) {
         Contents contents = datum_contents(task->feeds[i].datum);
-        estimate->plausible &= is_plausible(task->feeds[i].datum, contents);
+        estimate->plausible &= is_plausible(task->feeds[i].datum, contents, estimate->sides->stated_inputs);
         if (estimate->sides->infinite_inputs) hazards |= HAZARD_INFINITY;
     }
     return hazards;
@@ -168,7 +181,7 @@ static void measure_noise(NoiseEstimate *estimate) {
     const RunPair *sides = estimate->sides;
     const Task *before = &estimate->tasks[SIDE_BEFORE], *after = &estimate->tasks[SIDE_AFTER];
     unsigned hazards = survey_inputs(estimate);
-    bool jumps = sides->runs[SIDE_BEFORE].jumps || sides->runs[SIDE_AFTER].jumps;
+    bool jumps = has_jumps(sides);
     bool open = add_widened_sample(estimate, SIDE_BEFORE, hazards);
     for (unsigned number = 0; open && number < (jumps ? STEPPED_SAMPLES : SMOOTH_SAMPLES); number++) {
         open = add_sample(estimate, SIDE_BEFORE, run_perturbed(before, number));
@@ -191,8 +204,7 @@ double judge_runs(const RunPair *sides, Judgement *judgements) {
     NoiseEstimate estimate = {sides, judgements, count};
     for (int side = 0; side < 2; side++) {
         const Task *task = &sides->tasks[side];
-        estimate.tasks[side] =
-            task->model && sides->runs[side].jumps ? task_with_exact_sizes(task, &estimate.feeds[side]) : *task;
+        estimate.tasks[side] = task->model ? task_with_certain_steps(task, &estimate.feeds[side]) : *task;
         estimate.noises[side] = NEW_ARRAY(Gap, count);
         estimate.tainted[side] = NEW_ARRAY(bool, count);
     }

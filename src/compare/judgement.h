@@ -34,6 +34,7 @@ typedef struct {
     const Run *runs;   /* as declared; both succeeded */
     Tolerance tolerance;
     bool infinite_inputs;
+    bool stated_inputs; /* the user or the graph says that data is like them, so they are plausible at any size */
 } RunPair;
 
 /* Fills one judgement for each wanted value. Gives the cost of the further runs that it took. */

@@ -14,7 +14,7 @@ typedef struct {
     Answer settled; /* sums up the pieces that were proved or tested */
     VEC(Obligation) open;
     bool complete; /* every piece was looked at */
-    bool excused;  /* some region differed, even if a larger one then agreed in trials */
+    bool doubted;  /* what the model really feeds some region may differ there, though made-up values agreed */
 } Obligations;
 
 /* Counts a piece if its answer is agreement, and gives the verdict. */

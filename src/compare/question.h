@@ -28,8 +28,10 @@ typedef struct {
     bool limited; /* it is an inner value, and can only be within `limits` */
     Range limits;
     Role role;
-    Size bound;   /* of an index */
-    bool shifted; /* an index that goes through arithmetic first */
+    bool sure;     /* of the role, so that no trial goes against it */
+    bool additive; /* floats that are added to the scores of a Softmax, as a mask may be */
+    Size bound;    /* of an index */
+    bool shifted;  /* an index that goes through arithmetic first */
 } Leaf;
 
 /* The longest axis in a plain trial, and in an aimed one: past the whole numbers that a float holds. */

@@ -4,6 +4,7 @@
 
 #include "compare/question.h"
 #include "infer/infer.h"
+#include "prove/steps.h"
 
 enum { MAX_VISITS = 400 };
 
@@ -65,6 +66,11 @@ static void follow(Flow *flow, const Node *node, uint32_t port, Form form) {
     unsigned traits = node_traits(flow->model, node);
     PortRole role = node_port_role(flow->model, node, port);
     if (traits & OP_SHAPE_ONLY || role == PORT_LIKE) return;
+    /* A vector there holds the length of each sequence. */
+    if (role == PORT_MASK && infer_type(flow->model, node->inputs[port])->rank == 1 && form == FLOW_INTACT) {
+        flow->counts = true;
+        return;
+    }
     if (role == PORT_MASK || (traits & OP_SOFTMAX && role == PORT_DATA)) {
         flow->masks = true;
         return;
@@ -88,33 +94,58 @@ static void follow(Flow *flow, const Node *node, uint32_t port, Form form) {
     }
 }
 
+static bool is_added_to_scores(const Model *model, ValueId value) {
+    Sensitivities sensitivities = {model};
+    bool added = false;
+    EACH_USE (use, model, value) {
+        const Node *node = model_node(model, use.node);
+        if (added || !node || node->input_count != 2 || !node_has_trait(model, node, OP_ADDS)) continue;
+        added = node_has_trait(model, node, OP_COMMUTATIVE) && !value_is_constant(model, node->inputs[!use.port]) &&
+                value_sensitivity(&sensitivities, node->outputs[0], SENSITIVE_MASK);
+    }
+    sensitivities_free(&sensitivities);
+    return added;
+}
+
+static void follow_leaf(Flow *flow, ValueId value) {
+    const Model *model = flow->model;
+    reach(flow, value, FLOW_INTACT);
+    size_t visits = 0;
+    for (size_t next = 0; next < flow->queue.count && visits < MAX_VISITS; next++) {
+        ValueId reached = flow->queue.items[next];
+        EACH_USE (use, model, reached) {
+            if (visits++ > MAX_VISITS) break;
+            if (use.node) follow(flow, model_node(model, use.node), use.port, (Form)map_get(&flow->forms, reached));
+        }
+    }
+    vec_free(&flow->queue);
+    map_free(&flow->forms);
+}
+
+static void take_role(Leaf *leaf, Role role, bool sure) {
+    leaf->role = role;
+    leaf->sure = sure;
+}
+
+/* A name alone is never sure, nor is the way to a Softmax alone. */
 void leaf_find_role(Leaf *leaf, const Model *model, ValueId value) {
     const Value *source = model_value(model, value);
     bool named_mask = source->is_input && name_mentions(source->name, "mask");
     if (named_mask) leaf->role = ROLE_MASK;
+    leaf->additive |= source->is_input && dtype_is_float(leaf->type->dtype) && is_added_to_scores(model, value);
     if (!dtype_is_integer(leaf->type->dtype)) return;
     Flow flow = {model, leaf};
     leaf->bound = SIZE_UNKNOWN;
-    reach(&flow, value, FLOW_INTACT);
-    size_t visits = 0;
-    for (size_t next = 0; next < flow.queue.count && visits < MAX_VISITS; next++) {
-        ValueId reached = flow.queue.items[next];
-        EACH_USE (use, model, reached) {
-            if (visits++ > MAX_VISITS) break;
-            if (use.node) follow(&flow, model_node(model, use.node), use.port, (Form)map_get(&flow.forms, reached));
-        }
-    }
+    follow_leaf(&flow, value);
     bool could_mask = source->is_input && leaf->type->rank >= 2 && dtype_size(leaf->type->dtype) >= 4;
     if (named_mask && (!flow.indexes || leaf->shifted))
-        leaf->role = ROLE_MASK;
+        take_role(leaf, ROLE_MASK, flow.masks || flow.counts);
     else if (flow.indexes)
-        leaf->role = ROLE_INDEX;
+        take_role(leaf, ROLE_INDEX, !leaf->shifted);
     else if (flow.shapes)
-        leaf->role = ROLE_SHAPE;
+        take_role(leaf, ROLE_SHAPE, true);
     else if (flow.counts || (source->is_input && name_mentions(source->name, "length")))
-        leaf->role = ROLE_COUNT;
+        take_role(leaf, ROLE_COUNT, flow.counts && source->is_input);
     else if (flow.masks && could_mask)
-        leaf->role = ROLE_MASK;
-    vec_free(&flow.queue);
-    map_free(&flow.forms);
+        take_role(leaf, ROLE_MASK, false);
 }

@@ -65,8 +65,11 @@ Run run_perturbed(const Task *task, unsigned number);
 /* Runs in the declared types, and puts `substitute` wherever one of these nodes casts what is out of range. */
 Run run_substituted(const Task *task, const Map *casts, int64_t substitute);
 
-/* The same task, also fed what it rounds from sizes alone, so that no noise reaches that. `feeds` owns the data. */
-Task task_with_exact_sizes(const Task *task, Feeds *feeds);
+/* Whether every runtime computes the same bits for it, from the model's inputs by a few nodes of plain arithmetic. */
+bool value_is_certain(const Model *model, ValueId value);
+/* The same task, also fed the steps that fall alike in every runtime, so that no noise reaches them. `feeds` owns the
+ * data. */
+Task task_with_certain_steps(const Task *task, Feeds *feeds);
 
 /* ---- Node by node ---- */
 

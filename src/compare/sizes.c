@@ -11,7 +11,7 @@ static const struct {
 
 static const int64_t distinct[] = {2, 5, 3, 7, 4, 6, 9, 8, 11, 10, 13, 12};
 
-enum { IMAGE_SCALE = 1, MAX_RELATED_SYMBOLS = 6, MAX_CONSTANT_SCHEMES = 24, GUESSED_RANK = 4, LONG_SIZE = 96 };
+enum { IMAGE_SCALE = 1, MAX_RELATED_SYMBOLS = 6, MAX_CONSTANT_SCHEMES = 24, LONG_SIZE = 96 };
 
 typedef enum { TIE_NONE, TIE_BY_AXIS, TIE_BATCH_ONE, TIE_ALL, TIE_COUNT } Tie;
 

@@ -5,6 +5,9 @@
 #include "compare/question.h"
 #include "infer/infer.h"
 
+/* The most axes that an input of unknown rank is given. */
+enum { GUESSED_RANK = 6 };
+
 typedef struct {
     Size key;       /* a named symbol or an opaque size */
     int axis;       /* where it was first met */

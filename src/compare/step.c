@@ -4,7 +4,6 @@
 #include "base/progress.h"
 #include "compare/examine.h"
 #include "ir/changes.h"
-#include "prove/steps.h"
 
 /* Past these, running the whole model is the cheaper way to an answer. */
 enum {
@@ -186,11 +185,10 @@ static bool keeps_operation(const Step *step, const Node *before, const Node *af
 }
 
 /* Plain arithmetic is exact on whole numbers, as in Floor(x / 7), and users rely on that. Where it now rounds otherwise
- * ahead of a step or a division, what follows must be examined together with it. */
-static bool rounding_matters(const Step *step, const Answer *answer, ValueId value) {
+ * ahead of a step or a pole, what follows must be examined together with it. */
+static bool rounding_matters(Step *step, const Answer *answer, ValueId value) {
     if (answer->verdict != VERDICT_SAME || answer->proved || answer->inexact) return false;
-    Sensitivity after = value_sensitivity(step->after, value);
-    return after.step || after.divisor;
+    return examiner_sensitivity(&step->examiner, value, SENSITIVE_STEP | SENSITIVE_ZERO) != 0;
 }
 
 static bool rewiring_agrees(Step *step, Pair pair) {
@@ -409,7 +407,7 @@ Obligations check_regions(const Comparison *comparison, bool stops_at_difference
     }
     progress_end(&progress);
     step.result.complete = next == step.claims.count;
-    step.result.excused = step.examiner.saw_difference;
+    step.result.doubted = step.examiner.doubted;
     for (size_t i = 0; i < step.claims.count; i++) {
         if (step.claims.items[i].failure) obligation_free(step.claims.items[i].failure);
         free(step.claims.items[i].failure);

@@ -9,8 +9,8 @@ enum { MAX_ATTEMPTS = 600, MAX_LOCAL_ATTEMPTS = 120, MAX_ELEMENTS = 1 << 27, HEA
 /* Of an input whose sizes are a guess at what the model needs, after the plainest were rejected. */
 enum { GUESSED_ELEMENTS = 1 << 23, GUESSED_LOCAL_ELEMENTS = 1 << 17 };
 enum { LONG_AIM_ELEMENTS = 1 << 25 };
-enum { SHORTEST_STRETCH = 8 };
-enum { FEWEST_TRIALS = 6, MOST_TRIALS = 14 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
+enum { SHORTEST_STRETCH = 8, LONGEST_SEQUENCE = 20, USUAL_RANK = 4 };
+enum { FEWEST_TRIALS = 6, MOST_TRIALS = 12 * STYLE_COUNT, MOST_LOCAL_TRIALS = 5 * STYLE_COUNT };
 
 /* In the units of Run.cost. */
 #define SEARCH_BUDGET 2e10
@@ -53,7 +53,9 @@ static const HintUse hint_uses[] = {HINTS_FOLLOWED, HINTS_FOLLOWED, HINTS_STRETC
 
 static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     int64_t dims[MAX_RANK];
-    int rank = type->rank == RANK_UNKNOWN ? 1 + (int)random_below(&filler->random, 4) : type->rank;
+    int rank = type->rank == RANK_UNKNOWN
+                   ? 1 + (int)random_below(&filler->random, filler->round ? GUESSED_RANK : USUAL_RANK)
+                   : type->rank;
     size_t count = 0;
     for (int axis = 0; axis < rank; axis++) dims[axis] = sizer_value(sizer, type->dims[axis]);
     if (!dims_count(rank, dims, &count, error)) return (Datum){0};
@@ -81,17 +83,30 @@ static Type item_type(const Type *declared, Random *random) {
     return type;
 }
 
+/* In later rounds the items of a sequence also differ in their first length, if that is left open. */
+static Type ragged(Type item, Filler *filler) {
+    const Type *declared = filler->leaf->type->element;
+    bool is_open = declared->rank == RANK_UNKNOWN ||
+                   (declared->rank > 0 && !size_is_const(declared->dims[0]) && !size_is_named(declared->dims[0]));
+    if (is_open && !item.element && filler->round % 3 == 2 && !filler->narrowing)
+        item.dims[0] = 1 + (Size)random_below(&filler->random, 4);
+    return item;
+}
+
 static Datum make_datum(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     if (!type->element) return make_tensor(sizer, type, filler, error);
     bool map = type->kind == TYPE_MAP, optional = type->kind == TYPE_OPTIONAL;
-    size_t count = optional ? filler->style % 2 == 0 || filler->narrowing : 1 + random_below(&filler->random, 3);
+    size_t count =
+        optional ? filler->style % 2 == 0 || filler->narrowing
+                 : 1 + random_below(&filler->random, filler->round % 2 && !filler->narrowing ? LONGEST_SEQUENCE : 3);
     DatumKind kind = map ? DATUM_MAP : optional ? DATUM_OPTIONAL : DATUM_SEQUENCE;
     const Type *inner = type->element->element ? type->element->element : type->element;
     Datum datum = datum_new_list(kind, inner->dtype, map ? 2 : count);
     Type item = item_type(type->element, &filler->random);
     for (size_t i = 0; i < datum.list->count; i++) {
         Type column = type_tensor(i ? inner->dtype : type->dtype, 1, &(Size){1});
-        datum.list->items[i] = make_datum(sizer, map ? &column : &item, filler, error);
+        Type own = map ? column : optional ? item : ragged(item, filler);
+        datum.list->items[i] = make_datum(sizer, &own, filler, error);
         if (datum.list->items[i].kind) continue;
         datum_release(datum);
         return (Datum){0};
@@ -124,11 +139,12 @@ static bool make_leaf(Trials *trials, Trial *trial, const TrialPlan *plan, size_
     uint64_t seed = hash_combine(hash_combine(trial->tasks[0].seed, plan->attempt), index);
     Filler filler = {question, leaf, trial->style, plan->narrowing, size_is_const(bound) ? bound : 0, NULL, {seed}};
     filler.unmasked = plan->unmasked;
-    filler.first_round = trial->number < STYLE_COUNT;
+    filler.shared = (Random){hash_mix(trial->tasks[0].seed + 2)};
+    filler.round = trial->number / STYLE_COUNT;
     filler.ones = is_turn_for_ones(question, trial, index);
     /* From the second round on, inputs also differ from one another in style. */
     if (trial->number >= STYLE_COUNT && !style_is_ordinary(trial->style) && trial->style != STYLE_NAN &&
-        question->leaves.count > 1 && random_below(&filler.random, 3) == 0)
+        trial->style < STYLE_CLUSTERED && question->leaves.count > 1 && random_below(&filler.random, 3) == 0)
         filler.style = (Style)random_below(&filler.random, STYLE_NAN);
     Tensor *around = preset && floats && style_is_ordinary(trial->style) ? weight_load(preset, NULL) : NULL;
     filler.around = around;

@@ -11,8 +11,9 @@ typedef struct {
     Datum *data; /* for each leaf; absent where a default is left in force */
     size_t count;
     NamedSizes sizes;
-    bool shrunk;   /* some size was made 1, which can hide a fault */
-    bool narrowed; /* its integers were all but forced to 0, which can hide one too */
+    bool shrunk;    /* some size was made 1, which can hide a fault */
+    bool plausible; /* as its aim is */
+    bool narrowed;  /* its integers were all but forced to 0, which can hide one too */
     Feeds feeds[2];
     Task tasks[2];
     Run runs[2]; /* the second is for the caller to make, unless only it succeeded */

@@ -6,6 +6,8 @@
 #include "compare/whole.h"
 #include "infer/infer.h"
 
+enum { FEW_NODES = 32, FEW_WEIGHTS = 1 << 20 };
+
 /* ---- Validity ---- */
 
 /* To call a function that has been dropped is no unknown operator, but a fault. */
@@ -173,7 +175,25 @@ static Answer settled_by(Obligations obligations) {
     return answer;
 }
 
-/* A larger region may agree only because its made-up edge is narrower than what the model feeds it. */
+static bool is_small(const Model *model) {
+    size_t nodes = 0, weights = 0;
+    EACH_NODE (id, model) {
+        const Node *node = model_node(model, id);
+        for (size_t port = 0; port < node->input_count; port++) {
+            const Weight *weight = node->inputs[port] ? value_weight(model, node->inputs[port]) : NULL;
+            if (weight) weights += weight_count(weight);
+        }
+        if (++nodes > FEW_NODES || weights > FEW_WEIGHTS) return false;
+    }
+    return true;
+}
+
+/* A small model costs no more than a region does. */
+static bool wants_confirming(const Comparison *comparison, const Obligations *obligations) {
+    return obligations->doubted || (!obligations_are_proved(obligations) && is_small(comparison->models[SIDE_AFTER]));
+}
+
+/* A region may agree only because its made-up edge is unlike what the model feeds it. */
 static Answer confirmed(const Comparison *comparison, Obligations obligations) {
     Answer whole = ask_outputs(comparison, &obligations);
     if (whole.verdict == VERDICT_DIFFERENT) return conclude(comparison, obligations, whole);
@@ -189,7 +209,8 @@ static Answer check_versions(const Comparison *comparison, bool runs_whole) {
                              : obligations_are_met(&obligations);
     if (interrupted()) return settled_by(obligations);
     if (enough)
-        return obligations.excused && !runs_whole ? confirmed(comparison, obligations) : settled_by(obligations);
+        return !runs_whole && wants_confirming(comparison, &obligations) ? confirmed(comparison, obligations)
+                                                                         : settled_by(obligations);
     Answer answer = ask_outputs(comparison, &obligations);
     bool tolerant = tolerance_is_given(&comparison->options.tolerance);
     if (answer.verdict == VERDICT_DIFFERENT || obligations.complete || !obligations.open.count || tolerant)

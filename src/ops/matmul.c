@@ -254,7 +254,9 @@ static bool gemm_needs(OpCall *call, Needs *needs) {
     need(needs, NEED_EQUAL, op_dim(call, 0, !gemm->transpose_a), op_dim(call, 1, gemm->transpose_b));
     for (int back = 1; op_has(call, 2) && back <= op_rank(call, 2); back++)
         need(needs, NEED_FITS, op_dim(call, 2, -back), call->out[0].type.dims[2 - back]);
-    return dtype_is_float(call->in[0].type->dtype);
+    /* A product of 16-bit floats may overflow before `alpha` brings it back, which a Gemm's does not. */
+    DType dtype = call->in[0].type->dtype;
+    return dtype_is_float(dtype) && (dtype_traits(dtype)->bits >= 32 || op_float(call, "alpha", 1) == 1);
 }
 
 /* ---- Ranges ---- */

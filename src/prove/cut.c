@@ -43,8 +43,15 @@ static Operand take_next(Walk *walk) {
     return operand;
 }
 
+/* The terms must see that a divisor is one, and so is not tiny. */
+static bool is_root(const Model *model, const Node *node) {
+    return node->input_count == 1 && node_has_trait(model, node, OP_ARITHMETIC) &&
+           node_has_trait(model, node, OP_HAS_DOMAIN);
+}
+
 static bool stops_at(Prover *prover, Operand operand, CutDepth depth) {
     const Node *node = operand_node(prover, operand);
+    if (node && is_root(operand_model(prover, operand), node)) return false;
     if (depth == CUT_NEAREST || depth == CUT_NOWHERE || !node) return depth == CUT_NEAREST;
     return dtype_is_float(operand_fact(prover, operand).type->dtype) &&
            !node_has_trait(operand_model(prover, operand), node, OP_MOVES_ELEMENTS | OP_CASTS);

@@ -70,8 +70,8 @@ struct Prover {
     GraphId graph; /* of the latest question */
     Assumptions assumptions;
     VEC(CallScope) calls;
-    Map scopes, resolved; /* by scope and node: the scope of a call, and a node without references */
-    Map sensitivities;    /* by operand */
+    Map scopes, resolved;           /* by scope and node: the scope of a call, and a node without references */
+    Sensitivities sensitivities[2]; /* by Side */
     Arena arena;
     Error error; /* of calls; never read */
 
@@ -168,6 +168,10 @@ Cut cut_between(Prover *prover, Operand first, Operand second, CutDepth depth);
 void cut_free(Cut *cut);
 
 /* ---- expand.c ---- */
+
+static inline unsigned care_for(unsigned sensitivity) {
+    return (sensitivity & SENSITIVE_ZERO ? KEEP_ZEROS : 0) | (sensitivity & SENSITIVE_MASK ? KEEP_EXTREMES : 0);
+}
 
 /* Whether two operands of one shape have equal terms at every position. It fills in what the rules say of sizes. */
 bool elements_equal(Prover *prover, const Cut *cut, Operand a, Operand b, TermRules rules);

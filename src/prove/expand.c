@@ -8,7 +8,8 @@ typedef struct {
     Prover *prover;
     const Cut *cut;
     Terms *terms;
-    bool over_reals, signed_zeros;
+    bool over_reals;
+    unsigned care;
     Map known;     /* the terms of this case, by operand and position */
     int64_t steps; /* of this case */
     int depth;
@@ -27,20 +28,20 @@ static Operand input_of(Prover *prover, const Operation *operation, size_t port)
     return operand_of(prover, operation->scope, node_input(operation->node, port));
 }
 
-static void set_signed_zeros(Expansion *expansion, bool signed_zeros) {
-    expansion->signed_zeros = signed_zeros;
-    terms_set_signed_zeros(expansion->terms, signed_zeros);
+static void set_care(Expansion *expansion, unsigned care) {
+    expansion->care = care;
+    terms_set_care(expansion->terms, care);
 }
 
-/* The sign of a zero matters in a divisor, and in what only passes elements on to one. */
+/* What an operand must keep, such as a divisor its zeros, so must what only passes elements on to it. */
 static Term input_term(const Element *element, size_t port, const Term *at) {
     const Visit *visit = (const Visit *)element;
     const Operation *operation = visit->operation;
     Expansion *expansion = visit->expansion;
-    bool outer = expansion->signed_zeros, passes = operation->traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS);
-    set_signed_zeros(expansion, (outer && passes) || node_divides_by(operation->model, operation->node, port));
+    unsigned outer = expansion->care, passed = operation->traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS) ? outer : 0;
+    set_care(expansion, passed | care_for(port_sensitivity(operation->model, operation->node, port)));
     Term term = term_at(expansion, input_of(expansion->prover, operation, port), at);
-    set_signed_zeros(expansion, outer);
+    set_care(expansion, outer);
     return term;
 }
 
@@ -194,7 +195,7 @@ static Term form_term(Expansion *expansion, Operand operand, const Type *type, c
 
 static Term term_at(Expansion *expansion, Operand operand, const Term *at) {
     const Type *type = operand_fact(expansion->prover, operand).type;
-    uint64_t key = hash_combine(operand, 2 * (uint64_t)terms_depth(expansion->terms) + expansion->signed_zeros);
+    uint64_t key = hash_combine(operand, (uint64_t)terms_depth(expansion->terms) << 32 | expansion->care);
     for (int axis = 0; axis < type->rank; axis++) {
         if (!at[axis]) return 0;
         key = hash_combine(key, at[axis]);
@@ -222,7 +223,7 @@ static Claim claim_start(Prover *prover, const Cut *cut, Operand a, Operand b, T
     rules.normalize = assumed_form;
     rules.at_most = assumed_at_most;
     rules.context = prover;
-    Claim claim = {{prover, cut, terms_new(rules), rules.over_reals, rules.signed_zeros}, {a, b}, type->rank};
+    Claim claim = {{prover, cut, terms_new(rules), rules.over_reals, rules.care}, {a, b}, type->rank};
     for (int axis = 0; axis < type->rank; axis++)
         claim.variables[axis] = terms_variable(claim.expansion.terms, type->dims[axis]);
     return claim;

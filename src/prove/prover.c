@@ -8,6 +8,7 @@ enum { WORK_PER_QUESTION = 12000, MOST_PAIRINGS = 4 };
 Prover *prover_new(Correspondence correspondence) {
     Prover *prover = NEW(Prover);
     prover->given = correspondence;
+    for (int side = 0; side < 2; side++) prover->sensitivities[side].model = correspondence.models[side];
     return prover;
 }
 
@@ -23,7 +24,7 @@ void prover_free(Prover *prover) {
     if (!prover) return;
     prover_forget(prover);
     vec_free(&prover->calls);
-    map_free(&prover->sensitivities);
+    for (int side = 0; side < 2; side++) sensitivities_free(&prover->sensitivities[side]);
     map_free(&prover->scopes);
     map_free(&prover->resolved);
     arena_free(&prover->arena);
@@ -143,23 +144,12 @@ static Cut paired_cut(Prover *prover, Operand a, Operand b, CutDepth depth) {
     return cut;
 }
 
-/* It is kept, since a value with many users is asked about for each of them. */
-static Sensitivity sensitivity_of(Prover *prover, Operand operand) {
-    enum { KNOWN = 1, STEP = 2, DIVISOR = 4 };
-    uint64_t *flags = map_slot(&prover->sensitivities, operand);
-    if (!*flags) {
-        Sensitivity found = value_sensitivity(operand_model(prover, operand), (ValueId)operand);
-        *flags = KNOWN | (found.step ? STEP : 0) | (found.divisor ? DIVISOR : 0);
-    }
-    return (Sensitivity){*flags & STEP, *flags & DIVISOR};
-}
-
 static Proof compare_terms(Prover *prover, const Cut *cut, Operand a, Operand b) {
     if (!cut->reorders && elements_equal(prover, cut, a, b, (TermRules){0})) return PROOF_EXACT;
     if (!dtype_is_float(operand_fact(prover, a).type->dtype) || cut->steps) return PROOF_NONE;
-    Sensitivity after = sensitivity_of(prover, b);
-    TermRules rules = {.over_reals = true, .signed_zeros = after.divisor};
-    return !after.step && elements_equal(prover, cut, a, b, rules) ? PROOF_OVER_REALS : PROOF_NONE;
+    unsigned after = value_sensitivity(&prover->sensitivities[operand_side(b)], (ValueId)b, ~0U);
+    TermRules rules = {.over_reals = true, .care = care_for(after)};
+    return !(after & SENSITIVE_STEP) && elements_equal(prover, cut, a, b, rules) ? PROOF_OVER_REALS : PROOF_NONE;
 }
 
 static bool is_comparable(Prover *prover, Operand a, Operand b) {

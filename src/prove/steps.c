@@ -1,27 +1,64 @@
 #include "prove/steps.h"
 
-#include "infer/infer.h"
-#include "ops/traits.h"
+#include <math.h>
 
-enum { MOST_VALUES = 64 };
+#include "infer/infer.h"
+#include "ops/schema.h"
+
+enum { HOLDS = 1, DOES_NOT_HOLD };
+
+DType value_dtype_or_float(const Model *model, ValueId value) {
+    DType dtype = value ? infer_type(model, value)->dtype : DT_BOOL;
+    return dtype ? dtype : DT_FLOAT;
+}
 
 bool node_steps(const Model *model, const Node *node, DType from, DType to) {
     unsigned traits = node_traits(model, node);
-    return dtype_is_float(from) && (traits & OP_STEPS || (traits & OP_CASTS && !dtype_is_float(to)));
+    return dtype_is_float(from) && (traits & OP_STEPS || (traits & OP_CASTS && !dtype_is_float(to)) ||
+                                    node_port_role(model, node, 0) == PORT_KEY);
 }
 
 static bool is_natural_power(const Model *model, ValueId exponent) {
     const Size count = type_element_count(infer_type(model, exponent));
     Tensor *tensor = count == 1 && value_is_constant(model, exponent) ? value_constant(model, exponent, NULL) : NULL;
-    bool natural = tensor && tensor_real(tensor, 0) >= 0;
+    bool natural = tensor && tensor_real(tensor, 0) == floor(fabs(tensor_real(tensor, 0)));
     tensor_release(tensor);
     return natural;
 }
 
-bool node_divides_by(const Model *model, const Node *node, size_t port) {
-    if (!node_has_trait(model, node, OP_HAS_POLE) || !node_has_trait(model, node, OP_ELEMENTWISE)) return false;
+static OpClass class_of(const Model *model, const Node *node) {
+    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
+    return schema ? schema->def->op_class : CLASS_OTHER;
+}
+
+unsigned port_sensitivity(const Model *model, const Node *node, size_t port) {
+    unsigned traits = node_traits(model, node);
+    if (traits & OP_SOFTMAX) return node->input_count == 1 ? SENSITIVE_MASK : 0;
+    if (!(traits & (OP_HAS_POLE | OP_HAS_DOMAIN | OP_DIVIDES_BY_NORM))) return 0;
     ValueId exponent = node_input_in_role(model, node, PORT_EXPONENT);
-    return exponent ? port == 0 && !is_natural_power(model, exponent) : port == node->input_count - 1;
+    bool singular = exponent ? port == 0 && !is_natural_power(model, exponent)
+                             : port == (traits & OP_ELEMENTWISE ? node->input_count - 1 : 0);
+    return singular ? SENSITIVE_ZERO : 0;
+}
+
+static bool shows(const Model *model, ValueId value, const Node *user, size_t port, Sensitivity kind) {
+    if (kind != SENSITIVE_STEP) return port_sensitivity(model, user, port) & kind;
+    PortRole role = node_port_role(model, user, port);
+    return role == PORT_GEOMETRY || role == PORT_COUNT || role == PORT_POSITION ||
+           node_steps(model, user, value_dtype_or_float(model, value),
+                      value_dtype_or_float(model, node_output(user, 0)));
+}
+
+static bool carries(const Model *model, const Node *user, Sensitivity kind) {
+    OpClass op_class = class_of(model, user);
+    if (node_has_trait(model, user, OP_ELEMENTWISE | OP_EXACT) || node_callee(model, user)) return true;
+    if (op_class == CLASS_CONTROL || op_class == CLASS_SEQUENCE) return true;
+    return kind == SENSITIVE_STEP && op_class != CLASS_LINEAR && op_class != CLASS_NORMALIZATION &&
+           !node_input_in_role(model, user, PORT_WEIGHT);
+}
+
+static void push_inputs(const Model *model, GraphId id, Ids *values) {
+    EACH_IN (input, model_graph(model, id)->inputs) vec_push(values, input->value);
 }
 
 /* The values that a result of a graph becomes outside it, and in the next round of a loop. */
@@ -29,37 +66,70 @@ static void push_beyond_graph(const Model *model, GraphId id, Ids *values) {
     const Graph *graph = model_graph(model, id);
     const Node *owner = graph->role == GRAPH_SUB ? model_node(model, graph->owner) : NULL;
     for (size_t port = 0; owner && port < owner->output_count; port++) vec_push(values, owner->outputs[port]);
-    for (size_t i = 0; owner && i < graph->inputs.count; i++) vec_push(values, graph->inputs.items[i].value);
+    if (owner) push_inputs(model, id, values);
 }
 
-/* Whether this use makes a step of a rounding in the value. Adds the values that carry the rounding on. */
-static bool use_steps(const Model *model, ValueId value, Use use, Ids *values) {
-    const Node *user = model_node(model, use.node);
-    if (use.graph) push_beyond_graph(model, use.graph, values);
-    const Graph *function = user ? model_graph(model, node_callee(model, user)) : NULL;
-    if (function && use.port < function->inputs.count) vec_push(values, function->inputs.items[use.port].value);
-    for (size_t port = 0; function && port < user->output_count; port++) vec_push(values, user->outputs[port]);
-    unsigned traits = user ? node_traits(model, user) : 0;
-    if (!user || function || traits & OP_SHAPE_ONLY || !node_output(user, 0)) return false;
-    if (traits & (OP_ELEMENTWISE | OP_EXACT)) vec_push(values, user->outputs[0]);
-    PortRole role = node_port_role(model, user, use.port);
-    /* A value in a function has no type of its own. */
-    DType from = infer_type(model, value)->dtype, to = infer_type(model, user->outputs[0])->dtype;
-    return role == PORT_GEOMETRY || (role == PORT_COUNT && dtype_is_float(from)) ||
-           node_steps(model, user, from ? from : DT_FLOAT, to ? to : DT_FLOAT);
+static void push_results(const Model *model, const Node *user, size_t port, Ids *values) {
+    const Graph *function = model_graph(model, node_callee(model, user));
+    Ids graphs = {0};
+    if (function && port < function->inputs.count) vec_push(values, function->inputs.items[port].value);
+    for (node_subgraph_ids(user, &graphs); graphs.count;) push_inputs(model, vec_pop(&graphs), values);
+    for (size_t i = 0; i < user->output_count; i++) vec_push(values, user->outputs[i]);
+    vec_free(&graphs);
 }
 
-Sensitivity value_sensitivity(const Model *model, ValueId value) {
-    Sensitivity found = {0};
-    Ids values = {0};
-    vec_push(&values, value);
-    for (size_t i = 0; i < values.count && i < MOST_VALUES && !found.step; i++) {
-        if (!values.items[i]) continue;
-        EACH_USE (use, model, values.items[i]) {
-            found.step |= use_steps(model, values.items[i], use, &values);
-            found.divisor |= use.node && node_divides_by(model, model_node(model, use.node), use.port);
+/* Whether a use of the value shows it. Otherwise this adds the values that carry it on. */
+static bool follow_uses(const Model *model, ValueId value, Sensitivity kind, Ids *values) {
+    EACH_USE (use, model, value) {
+        const Node *user = model_node(model, use.node);
+        if (use.graph) push_beyond_graph(model, use.graph, values);
+        if (!user || node_has_trait(model, user, OP_SHAPE_ONLY) || node_port_role(model, user, use.port) == PORT_LIKE)
+            continue;
+        if (shows(model, value, user, use.port, kind)) return true;
+        if (carries(model, user, kind)) push_results(model, user, use.port, values);
+    }
+    return false;
+}
+
+static bool holds_floats(const Model *model, ValueId value) {
+    const Type *type = value ? infer_type(model, value) : NULL;
+    return type && (type->element || dtype_is_float(value_dtype_or_float(model, value)));
+}
+
+/* Notes the answer for the way that it found, or else for all that it looked at. */
+static bool reaches(const Model *model, ValueId start, Sensitivity kind, Map *known) {
+    Ids queue = {0}, next = {0};
+    Map sources = {0};
+    ValueId found = 0;
+    vec_push(&queue, start);
+    map_put(&sources, start, 0);
+    for (size_t i = 0; i < queue.count && !found; i++) {
+        ValueId value = queue.items[i];
+        uint64_t answer = map_get(known, value);
+        if (answer == HOLDS || (!answer && follow_uses(model, value, kind, &next))) found = value;
+        while (next.count) {
+            ValueId result = vec_pop(&next);
+            if (!holds_floats(model, result) || map_has(&sources, result)) continue;
+            map_put(&sources, result, value);
+            vec_push(&queue, result);
         }
     }
-    vec_free(&values);
+    for (size_t i = 0; !found && i < queue.count; i++) map_put(known, queue.items[i], DOES_NOT_HOLD);
+    for (ValueId on = found; on; on = (ValueId)map_get(&sources, on)) map_put(known, on, HOLDS);
+    vec_free(&queue);
+    vec_free(&next);
+    map_free(&sources);
+    return found != 0;
+}
+
+unsigned value_sensitivity(Sensitivities *sensitivities, ValueId value, unsigned wanted) {
+    unsigned found = 0;
+    for (int bit = 0; bit < SENSITIVITY_COUNT; bit++)
+        if (wanted >> bit & 1 && reaches(sensitivities->model, value, 1U << bit, &sensitivities->known[bit]))
+            found |= 1U << bit;
     return found;
+}
+
+void sensitivities_free(Sensitivities *sensitivities) {
+    for (int bit = 0; bit < SENSITIVITY_COUNT; bit++) map_free(&sensitivities->known[bit]);
 }

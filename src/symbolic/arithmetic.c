@@ -42,8 +42,8 @@ Term linear_pack(Terms *terms, const Linear *linear) {
 
 /* ---- Over the reals ---- */
 
-void terms_set_signed_zeros(Terms *terms, bool signed_zeros) {
-    terms->rules.signed_zeros = signed_zeros;
+void terms_set_care(Terms *terms, unsigned care) {
+    terms->rules.care = care;
 }
 
 /* A 16-bit float overflows at values that models do reach, so its arithmetic is never regrouped. */
@@ -79,7 +79,7 @@ static bool keeps_digits(Terms *terms, Term a, Term b, Term sum) {
 
 static Term joined_addends(Terms *terms, Term a, Term b) {
     if (is_number(terms, a, 0) || is_number(terms, b, 0)) return is_number(terms, a, 0) ? b : a;
-    Term sum = constant_combine(terms, TERM_CONSTANT_PLUS, a, b);
+    Term sum = terms->rules.care & KEEP_ZEROS ? 0 : constant_combine(terms, TERM_CONSTANT_PLUS, a, b);
     return sum && keeps_digits(terms, a, b, sum) ? sum : 0;
 }
 
@@ -109,10 +109,17 @@ static bool add_part(Terms *terms, Linear *sum, Term term, Term factor) {
     return true;
 }
 
-/* Either of two variables may be large, and cancel the other, which must happen before anything small is added. */
-static bool may_regroup(const Terms *terms, const Linear *sum) {
-    if (sum->count != 2) return sum->count < 2;
-    return largest(terms, sum->constant) <= LARGEST_ADDEND;
+/* Unlike sums, which have a rounding error of their own, two single elements may cancel exactly. */
+static bool may_cancel(const Terms *terms, const Linear *sum) {
+    return sum->count == 2 && !term_record(terms, sum->parts[0].term).bound &&
+           !term_record(terms, sum->parts[1].term).bound;
+}
+
+/* Two variables may be large, and cancel, which must happen before anything else is added. */
+static bool may_regroup(Terms *terms, const Linear *sum) {
+    if (sum->count != 2 || is_number(terms, sum->constant, 0)) return sum->count <= 2;
+    return !may_cancel(terms, sum) && !(terms->rules.care & KEEP_ZEROS) &&
+           largest(terms, sum->constant) <= LARGEST_ADDEND;
 }
 
 static Term real_sum(Terms *terms, Term a, Term b) {
@@ -128,12 +135,27 @@ static bool is_single_part(Terms *terms, const Linear *linear) {
     return linear->count == 1 && is_number(terms, linear->constant, 0);
 }
 
+/* (x - 3) / 7 is 0 at 3, where x / 7 - 3 / 7 is a rounding error, and -(a - a) is -0. A large shift takes off digits
+ * that a product would have rounded away, and two masks that cancel would have overflowed. */
+static bool may_multiply_out(Terms *terms, const Linear *sum, Term factor) {
+    double shift = 0;
+    if (is_single_part(terms, sum)) return true;
+    if (terms->rules.care & KEEP_ZEROS || (may_cancel(terms, sum) && largest(terms, factor) > 1)) return false;
+    return !term_is_real(terms, sum->constant, &shift) || fabs(shift) <= LARGEST_ADDEND;
+}
+
+static bool undoes_overflow(Terms *terms, const Linear *sum, Term factor) {
+    bool undoes = false;
+    for (int i = 0; i < sum->count && terms->rules.care & KEEP_EXTREMES && !terms->depth; i++)
+        undoes |= !term_record(terms, sum->parts[i].term).bound && largest(terms, sum->parts[i].factor) > 1;
+    return undoes && largest(terms, factor) < 1;
+}
+
 static Term real_scaled(Terms *terms, Term term, Term factor) {
     Linear linear = linear_of(terms, term);
     if (!linear.count) return constant_combine(terms, TERM_CONSTANT_TIMES, term, factor);
     if (!is_moderate(terms, factor) || term_record(terms, term).bound & term_record(terms, factor).free) return 0;
-    /* -(a - a) is -0, where a - a is 0. */
-    if (terms->rules.signed_zeros && term_record(terms, factor).high < 0 && !is_single_part(terms, &linear)) return 0;
+    if (!may_multiply_out(terms, &linear, factor) || undoes_overflow(terms, &linear, factor)) return 0;
     if (!is_number(terms, linear.constant, 0))
         linear.constant = constant_combine(terms, TERM_CONSTANT_TIMES, linear.constant, factor);
     for (int i = 0; i < linear.count; i++)
@@ -148,12 +170,16 @@ static Term sum_over(Terms *terms, Variable variable, Term summand) {
     return summand ? term_intern(terms, record, (int64_t[]){variable, summand}) : 0;
 }
 
-/* A part that is a sum takes the other factor in, so that it keeps its own constant factor inside. */
+static Term closed(Terms *terms, Term term) {
+    return term_of_operands(terms, TERM_CLOSED, DT_UNDEFINED, term, 0);
+}
+
+/* A part that is a sum takes the other factor in, so that it keeps its own constant factor inside. That is marked,
+ * since a sum of no terms is 0 whatever each is multiplied by, and one of many may overflow before it is. */
 static Term part_times(Terms *terms, Term part, Term other) {
     if (term_kind(terms, part) != TERM_SUM) return term_of_operands(terms, TERM_TIMES, DT_UNDEFINED, part, other);
-    Term inner = term_operand(terms, part, 1);
     return sum_over(terms, (Variable)term_word(terms, part, 0),
-                    is_number(terms, inner, 1) ? other : part_times(terms, inner, other));
+                    part_times(terms, term_operand(terms, part, 1), closed(terms, other)));
 }
 
 /* Multiplies out where `single` is one part, and no sum. That part may be infinite, and (1 - 2) * inf is no NaN as
@@ -163,7 +189,7 @@ static Term real_distributed(Terms *terms, Term many, Term single) {
     Term other = lone.parts[0].term;
     if (!is_single_part(terms, &lone) || term_record(terms, single).bound) return 0;
     if (term_record(terms, many).bound & term_record(terms, single).free) return 0;
-    if (!is_single_part(terms, &linear)) other = term_of_operands(terms, TERM_CLOSED, DT_UNDEFINED, other, 0);
+    if (!is_single_part(terms, &linear)) other = closed(terms, other);
     for (int i = 0; i < linear.count; i++)
         if (!add_part(terms, &product, part_times(terms, linear.parts[i].term, other), linear.parts[i].factor))
             return 0;
@@ -211,7 +237,7 @@ static Term as_written(Terms *terms, DType dtype, TermKind kind, Term a, Term b)
 
 /* Adding 0 turns a negative zero into a positive one. */
 static bool adds_nothing(Terms *terms, DType dtype, Term term) {
-    bool any_sign = terms->rules.over_reals && !terms->rules.signed_zeros;
+    bool any_sign = terms->rules.over_reals && !(terms->rules.care & KEEP_ZEROS);
     return is_number(terms, term, 0) && (any_sign || !dtype_is_float(dtype) || signbit(term_record(terms, term).low));
 }
 
@@ -251,7 +277,9 @@ Term term_multiply(Terms *terms, DType dtype, Term a, Term b) {
 Term term_divide(Terms *terms, DType dtype, Term a, Term b) {
     if (!a || !b) return 0;
     if (is_number(terms, b, 1)) return a;
-    Term reciprocal = follows_laws(terms, dtype) ? real_reciprocal(terms, b) : 0;
+    /* The reciprocal of a tiny number overflows where a quotient need not. A root is never so tiny. */
+    bool is_safe = term_is_constant(terms, a) || term_is_constant(terms, b) || term_kind(terms, b) == TERM_ROOT;
+    Term reciprocal = follows_laws(terms, dtype) ? real_reciprocal(terms, is_safe ? b : closed(terms, b)) : 0;
     Term quotient = reciprocal ? real_product(terms, a, reciprocal) : 0;
     return quotient ? quotient : as_written(terms, dtype, TERM_OVER, a, b);
 }
@@ -278,10 +306,13 @@ Term term_sum(Terms *terms, DType dtype, Term summand) {
     VariableRecord record = terms->variables.items[variable];
     if (record.bound == 1 || record.bound == SIZE_UNKNOWN) return record.bound == 1 ? summand : 0;
     if (!follows_laws(terms, dtype) || term_record(terms, summand).bound & record.levels)
-        return sum_over(terms, variable, term_of_operands(terms, TERM_CLOSED, DT_UNDEFINED, summand, 0));
+        return sum_over(terms, variable, closed(terms, summand));
     Linear linear = linear_of(terms, summand), sum = {constant_number(terms, 0)};
-    for (int i = 0; i < linear.count; i++)
-        add_part(terms, &sum, sum_over(terms, variable, linear.parts[i].term), linear.parts[i].factor);
+    /* Two variables may cancel in each term, and leave what their own sums would round away. So they are marked. */
+    for (int i = 0; i < linear.count; i++) {
+        Term part = linear.count > 1 ? closed(terms, linear.parts[i].term) : linear.parts[i].term;
+        add_part(terms, &sum, sum_over(terms, variable, part), linear.parts[i].factor);
+    }
     if (is_number(terms, linear.constant, 0)) return linear_pack(terms, &sum);
     Term count = sum_over(terms, variable, constant_number(terms, 1));
     return add_part(terms, &sum, count, linear.constant) ? linear_pack(terms, &sum) : 0;

@@ -2,7 +2,8 @@
  *
  * Terms are kept in a normal form and compared as numbers, so two that are equal are equal everywhere. The normal form
  * knows less than algebra does, on purpose. It moves moderate constants through sums and products, and it never cancels
- * a variable or regroups three, since in floats that can turn a result into noise or into an overflow. */
+ * a variable or regroups two with a third term, since in floats that can turn a result into noise or into an overflow.
+ */
 #pragma once
 
 #include "ir/size.h"
@@ -13,11 +14,17 @@ typedef uint32_t Term;
 typedef uint32_t Variable;
 typedef struct Terms Terms;
 
+/* What must stay as it is even over the reals, since what follows makes much of it. */
+typedef enum {
+    KEEP_ZEROS = 1 << 0,    /* no law is used that may turn a zero into another, or into a rounding error */
+    KEEP_EXTREMES = 1 << 1, /* nor one that takes back a factor by which the lowest float would have overflowed */
+} Care;
+
 typedef struct {
     /* Floats are real numbers, and constants that were folded may be off by their rounding. Otherwise only what keeps
      * every bit is used. */
     bool over_reals;
-    bool signed_zeros; /* even so, no law is used that may turn a -0 into a 0 */
+    unsigned care;
     /* What is known of sizes beyond their own form: one form for those that are equal, and an order. */
     Size (*normalize)(void *context, Size size);
     bool (*at_most)(void *context, Size a, Size b);
@@ -27,7 +34,7 @@ typedef struct {
 Terms *terms_new(TermRules rules);
 void terms_free(Terms *terms);
 /* For the terms that are formed from now on. */
-void terms_set_signed_zeros(Terms *terms, bool signed_zeros);
+void terms_set_care(Terms *terms, unsigned care);
 
 /* ---- Claims ---- */
 

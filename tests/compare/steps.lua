@@ -321,4 +321,46 @@ tap.test("a difference that a larger region hides is still looked for in the who
     tap.raises(function() gov.rewrite "Add(a, b) => Sub(a, b)" end, "refused")
 end)
 
+-- Too many nodes for the model to be run whole just because it is small.
+local function with_long_tail(nodes)
+    local tail = {}
+    for i = 1, 40 do tail[i] = ("t%d = Neg(t%d)"):format(i, i - 1) end
+    return ("%s %s y = Neg(t40)"):format(nodes, table.concat(tail, " "))
+end
+
+-- At 30 the first grouping gives 30 in any runtime, and the second 0.
+tap.test("terms are regrouped only if the model's own do not cancel", function()
+    local rule = "Add(Sub(a, b), c) => Sub(Add(a, c), b)"
+    open(X, with_long_tail "<float k = {30}> e = Min(x, k)  a = Exp(e)  b = Abs(a)  d = Sub(a, b)  t0 = Add(d, x)")
+    refuses(rewritten(rule))
+    open(X, with_long_tail "a = Sin(x)  b = Tanh(x)  c = Erf(x)  d = Sub(a, b)  t0 = Add(d, c)")
+    accepts(rewritten(rule))
+end)
+
+-- A float of 1.7e9 has a step of 128, so it does not hold another 60.
+tap.test("inputs of the magnitude that the user states are plausible", function()
+    local rule = "Add(Sub(a, b), c) => Sub(Add(a, c), b)"
+    open("(float[n] x, float[n] z) => (float[n] y)", "<float k = {60}> d = Sub(x, z)  y = Add(d, k)")
+    accepts(rewritten(rule))
+    gov.input("x", { range = { 1.7e9, 1.700001e9 } })
+    gov.input("z", { range = { 1.7e9, 1.700001e9 } })
+    refuses(rewritten(rule))
+end)
+
+tap.test("a step goes through every row of a long table that was folded", function()
+    local rows = 150000
+    local table_of = tensor.new(1.5, "float", { rows, 1 })
+    open("(int64[n] x) => (float[n,1] y)", with_long_tail "<float[1,1] w = {1}> g = Gather(w, x)  t0 = Neg(g)")
+    gov.step({ label = "table", force = true }, function(draft)
+        draft:replace(draft:value "w", draft:add_constant(table_of, "table"))
+    end)
+    local negated = (-table_of):list()
+    negated[101777] = 0
+    refuses(verdict_of(function(draft)
+        local folded = draft:add_constant(tensor.new(negated, "float", { rows, 1 }), "folded")
+        local axis = draft:add_node { op = "Flatten", inputs = { folded } }.outputs[1]
+        draft:replace(draft:value "t0", draft:add_node { op = "Gather", inputs = { axis, draft:value "x" } }.outputs[1])
+    end))
+end)
+
 tap.done()

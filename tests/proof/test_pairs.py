@@ -4,10 +4,10 @@ A pair is the ports, with `y` for the output, and then two bodies.
 """
 
 import itertools
-import json
 
 import numpy as np
 import onnx
+import pairs
 import tap
 from runtime import agree, attempt
 
@@ -333,23 +333,6 @@ UNPROVED = {
     ),
 }
 
-SCRIPT = """
-for _, stem in ipairs(arg) do
-    local verdict = gov.verify(stem .. ".a.onnx", stem .. ".b.onnx")
-    print(require("govsh.base.json").encode { verdict = verdict.verdict, proved = verdict.proved or false })
-end
-"""
-
-
-def model(ports, body):
-    constants, nodes = body.split(">", 1) if body.startswith("<") else ("", body)
-    text = f"g ({ports}) => (float y) {constants and constants + '>'} {{ {nodes} }}"
-    built = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> {text}')
-    built.graph.output[0].ClearField("type")
-    built.graph.output[0].type.CopyFrom(onnx.shape_inference.infer_shapes(built).graph.output[0].type)
-    built.graph.output[0].type.tensor_type.ClearField("shape")
-    return built
-
 
 def made_up(kind, shape, rng, plain):
     if kind.kind != "f":
@@ -389,19 +372,14 @@ def check(models, wanted, answer):
 
 
 def main():
-    folder, tables = tap.folder(), {"identical": EXACT, "same": OVER_REALS, "wrong": WRONG, "unproved": UNPROVED}
+    tables = {"identical": EXACT, "same": OVER_REALS, "wrong": WRONG, "unproved": UNPROVED}
     cases = [
-        (name, [model(ports, body) for body in bodies], wanted)
+        (name, [pairs.model(ports, body) for body in bodies], wanted)
         for wanted, table in tables.items()
         for name, (ports, *bodies) in table.items()
     ]
-    for number, (_, models, _) in enumerate(cases):
-        for side, built in zip("ab", models, strict=True):
-            onnx.save(built, folder / f"{number}.{side}.onnx")
-    (folder / "all.lua").write_text(SCRIPT)
-    lines = tap.govsh(folder / "all.lua", *(folder / str(number) for number in range(len(cases)))).stdout.splitlines()
-    for (name, models, wanted), line in zip(cases, lines, strict=True):
-        tap.case(f"{wanted}: {name}", check, models, wanted, json.loads(line))
+    for (name, models, wanted), answer in zip(cases, pairs.verdicts([case[1] for case in cases]), strict=True):
+        tap.case(f"{wanted}: {name}", check, models, wanted, answer)
 
 
 main()

@@ -61,7 +61,7 @@ local function makes_step(node, port)
     local traits, role, result = node.traits, node.roles[port], node.outputs[1]
     -- Implied: a float that fails `role == "data"` makes the result a float.
     if traits.casts then return role == "data" and result and not graph.is_float(result) end
-    return traits.steps or role == "geometry" or role == "count" or role == "position"
+    return traits.steps or role == "geometry" or role == "count" or role == "position" or role == "key"
 end
 
 ---A last digit decides there, as when a position is put into its bucket, so the arithmetic must stay as it is written.

@@ -30,9 +30,10 @@ typedef struct {
     const Node *node; /* NULL for an aim at no node */
     Name text;        /* to follow "aimed at" */
     VEC(Goal) goals;
-    Tensor *keys;  /* owned */
-    size_t rounds; /* the most trials that it gets */
-    size_t first;  /* the number of the first of them */
+    Tensor *keys;   /* owned */
+    size_t rounds;  /* the most trials that it gets */
+    size_t first;   /* the number of the first of them */
+    bool plausible; /* real data is like what meets it, at any magnitude */
     bool reached;
     Map keys_reached;
     /* What the present trial has shown, which counts only once its results are judged. */
@@ -79,8 +80,12 @@ void aim_at_sequence(Aims *aims, Need need, Side side, const Node *node, double 
 
 void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change);
 void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change);
+void aim_at_divisor(Aims *aims, Side side, const NodeChange *change);
+void aim_at_shift(Aims *aims, Side side, const NodeChange *change);
+void aim_at_sentinels(Aims *aims, Side side, const NodeChange *change);
 void aim_at_condition(Aims *aims, Side side, const NodeChange *change);
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change);
+void aim_at_shrinking(Aims *aims, Side side, const NodeChange *change);
 void aim_at_windows(Aims *aims, Side side, const NodeChange *change);
 void aim_at_shifted_positions(Aims *aims, Side side, const NodeChange *change);
 void aim_at_further_tables(Aims *aims, Side side, const NodeChange *change);

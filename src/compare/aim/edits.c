@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "compare/aim/differing.h"
+#include "compare/aim/numbers.h"
+#include "infer/infer.h"
 #include "ops/ml/forest.h"
 #include "ops/schema.h"
 
@@ -84,12 +85,46 @@ static bool is_edit(const Model *const *models, const Node *before, const Node *
     return edits.lists == 1 && edits.edited == 1;
 }
 
-const Node *question_edited_node(const Question *question) {
+/* As the most boxes that are kept. Whether so many are ever found depends on the data, which no aim leads to. */
+static bool limits_a_search(const Model *const *models, const Node *before, const Node *after) {
+    ValueId own = node_input_in_role(models[SIDE_BEFORE], before, PORT_COUNT);
+    if (!own || !node_has_trait(models[SIDE_BEFORE], before, OP_STEPS)) return false;
+    Numbers counts = {0};
+    numbers_add_stored(&counts, models[SIDE_BEFORE], own);
+    numbers_add_stored(&counts, models[SIDE_AFTER], node_input_in_role(models[SIDE_AFTER], after, PORT_COUNT));
+    return counts.count > 1;
+}
+
+static const OpSchema *schema_of(const Model *model, const Node *node) {
+    return node && !node_callee(model, node) ? node_schema(model, node) : NULL;
+}
+
+/* Made-up text matches next to none of a vocabulary or a pattern, so any change to an operator on it may go unseen. */
+static bool works_on_text(const Model *model, const Node *node) {
+    const OpSchema *schema = schema_of(model, node);
+    if (!schema || is_aimed_at(model, node) || node_has_trait(model, node, OP_MOVES_ELEMENTS | OP_CASTS)) return false;
+    bool reads_text = node_input(node, 0) && infer_type(model, node->inputs[0])->dtype == DT_STRING;
+    return schema->def->op_class == CLASS_TEXT ||
+           (reads_text && schema->def->op_class == CLASS_ELEMENTWISE && node->attr_count);
+}
+
+static const Node *changed_text_node(const Question *question, const NodeChanges *changes, Side side) {
+    EACH_IN (change, changes->of[side])
+        if (change->change >= CHANGE_ALTERED && works_on_text(question->models[side], change->node))
+            return change->node;
+    return NULL;
+}
+
+const Node *question_edited_node(const Question *question, const NodeChanges *changes, Side *side) {
+    for (int each = SIDE_AFTER; each >= SIDE_BEFORE; each--) {
+        const Node *text = changed_text_node(question, changes, *side = each);
+        if (text) return text;
+    }
+    *side = SIDE_AFTER;
     const Model *model = question->models[SIDE_BEFORE];
     NodeChange change = question_only_change(question);
-    const OpSchema *schema = change.node && !node_callee(model, change.node) ? node_schema(model, change.node) : NULL;
-    if (!schema || is_aimed_at(model, change.node)) return NULL;
-    /* Made-up text matches next to none of a vocabulary, so there any attribute may go unused. */
-    bool edited = schema->def->op_class == CLASS_TEXT || is_edit(question->models, change.node, change.partner);
+    if (!schema_of(model, change.node) || is_aimed_at(model, change.node)) return NULL;
+    bool edited = limits_a_search(question->models, change.node, change.partner) ||
+                  is_edit(question->models, change.node, change.partner);
     return edited ? change.partner : NULL;
 }

@@ -2,7 +2,8 @@
  * they belong to a channel that was never active, or to a class that never won. */
 #pragma once
 
-#include "compare/question.h"
+#include "compare/aim/differing.h"
 
-/* The second model's node, if such an edit is all that the sides differ in; otherwise NULL. */
-const Node *question_edited_node(const Question *question);
+/* The node and its side, if such an edit is all that the sides differ in, or if they differ in an operator on text or
+ * in the limit of a search. Otherwise NULL. */
+const Node *question_edited_node(const Question *question, const NodeChanges *changes, Side *side);

@@ -88,6 +88,19 @@ void aim_at_counts(Aims *aims, Side side, const NodeChange *change) {
     }
 }
 
+/* A resampling to a fixed size only enlarges what plain trials give it. */
+void aim_at_shrinking(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    if (change->change < CHANGE_ALTERED || !node_input(node, 0) || !node_output(node, 0)) return;
+    if (!node_input_in_role(model, node, PORT_SHAPE) || node_has_trait(model, node, OP_MOVES_ELEMENTS)) return;
+    const Type *type = infer_type(model, node->inputs[0]), *result = infer_type(model, node->outputs[0]);
+    for (int axis = 0; result->rank == type->rank && axis < type->rank; axis++)
+        if (!size_is_const(type->dims[axis]) && size_is_const(result->dims[axis]))
+            add_length(aims, NEED_WANTED, side,
+                       (Goal){GOAL_LENGTH, node, 0, 2 * (double)result->dims[axis], INFINITY, axis});
+}
+
 /* ---- Windows ---- */
 
 static bool has_count(const Node *node, int64_t count) {

@@ -126,7 +126,7 @@ static bool read_at_number(void *context, double real, Reading *reading) {
 }
 
 void leaf_bounds(const Leaf *leaf, DType dtype, double *low, double *high) {
-    bool flags = dtype == DT_BOOL || (leaf->role == ROLE_MASK && !dtype_is_float(dtype));
+    bool flags = dtype == DT_BOOL || (leaf->role == ROLE_MASK && leaf->sure && !dtype_is_float(dtype));
     *low = flags ? 0 : MAX(dtype_traits(dtype)->lowest, -LARGEST_ELEMENT);
     *high = flags ? 1 : MIN(dtype_traits(dtype)->highest, LARGEST_ELEMENT);
     if (leaf->limited) {

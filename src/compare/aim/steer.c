@@ -215,6 +215,7 @@ static TrialStatus steer(Trials *trials, const Aim *aim, size_t number, Trial *t
     *cost += steering.spent;
     if (!steered) return TRIAL_REJECTED;
     trial->aim = aim->text;
+    trial->plausible = aim->plausible;
     if (steering.planted) trial->style = STYLE_AIMED;
     return trials_run(trials, trial, steering.longest);
 }

@@ -9,7 +9,14 @@
 #include "ir/fingerprint.h"
 #include "ops/ml/lists.h"
 
-enum { MAX_REQUIRED_KEYS = 32, KEY_ROUNDS = 32, UNUSUAL_FACTOR = 8, ROUNDINGS = 4, MEDIAN_SAMPLES = 1 << 12 };
+enum {
+    MAX_REQUIRED_KEYS = 32,
+    KEY_ROUNDS = 32,
+    KEYS_PER_ROUND = 1 << 12,
+    UNUSUAL_FACTOR = 8,
+    ROUNDINGS = 4,
+    MEDIAN_SAMPLES = 1 << 12
+};
 
 /* Takes over `keys`. */
 static void add_keys(Aims *aims, Need need, Side side, Goal goal, Tensor *keys, const char *text) {
@@ -19,7 +26,7 @@ static void add_keys(Aims *aims, Need need, Side side, Goal goal, Tensor *keys, 
     }
     Aim *aim = aims_add(aims, AIM_KEYS, need, side, goal.node, "%s", text);
     aim->keys = keys;
-    aim->rounds = MAX(aim->rounds, MIN(keys->count, KEY_ROUNDS));
+    aim->rounds = MAX(aim->rounds, MIN(keys->count, KEY_ROUNDS + keys->count / KEYS_PER_ROUND));
     vec_push(&aim->goals, goal);
 }
 
@@ -77,8 +84,9 @@ static void aim_at_row(const Lookup *lookup, Need need, int64_t row) {
 static void aim_at_all_rows(const Lookup *lookup) {
     Tensor *keys = lookup->indexes ? tensor_new(DT_INT64, 1, &lookup->rows, NULL) : NULL;
     for (size_t i = 0; keys && i < keys->count; i++) tensor_set_int(keys, i, (int64_t)i);
-    add_keys(lookup->aims, NEED_COVERAGE, lookup->side, (Goal){GOAL_ELEMENT, lookup->node, lookup->port}, keys,
-             "every row in the table");
+    /* A region is cheap enough to go through them all. */
+    add_keys(lookup->aims, lookup->aims->question->local ? NEED_REQUIRED : NEED_COVERAGE, lookup->side,
+             (Goal){GOAL_ELEMENT, lookup->node, lookup->port}, keys, "every row in the table");
 }
 
 /* For each row, its largest difference over its largest magnitude. The caller frees it. */
@@ -167,6 +175,8 @@ void aim_at_table(Aims *aims, Side side, const NodeChange *change) {
     bool changed = change->change >= CHANGE_ALTERED && !compared;
     if (changed) aim_at_all_rows(&lookup);
     aim_at_row(&lookup, changed ? NEED_WANTED : NEED_COVERAGE, lookup.rows - 1);
+    /* The other side may compute what this one looks up, and so go on where the table ends. */
+    if (change->change == CHANGE_ALONE) aim_at_row(&lookup, NEED_WANTED, lookup.rows);
 }
 
 /* A node that is given no positions counts them along its first input. */

@@ -1,26 +1,13 @@
 /* Aims at the numbers that a node names: thresholds, bounds, and the comparisons behind a condition. */
 #include <math.h>
 
-#include "compare/aim/aim.h"
 #include "compare/aim/numbers.h"
+#include "compare/aim/site.h"
 #include "infer/infer.h"
 
 enum { MAX_COMPARISONS = 3, CONDITION_NODES = 24, BESIDE_ROUNDINGS = 8 };
 #define BESIDE 1e-4
 #define CLOSE_BESIDE 3e-6
-
-static DType input_dtype(const Model *model, const Node *node, size_t port) {
-    return infer_type(model, node->inputs[port])->dtype;
-}
-
-/* Inference knows its result, so no input can change that. */
-static bool is_decided(const Model *model, ValueId value) {
-    const Size *elements = value ? infer_elements(model, value) : NULL;
-    Size count = elements ? type_element_count(infer_type(model, value)) : 0;
-    for (Size i = 0; i < count; i++)
-        if (!size_is_const(elements[i])) return false;
-    return elements || value_is_stored(model, value);
-}
 
 static bool depends_on_elements(const Question *question, Side side, ValueId value) {
     Ids sources = value_sources(question, side, value);
@@ -31,36 +18,17 @@ static bool depends_on_elements(const Question *question, Side side, ValueId val
 
 /* ---- Thresholds ---- */
 
-typedef struct {
-    Aims *aims;
-    Side side;
-    const Node *node;
-    size_t port; /* of the data that is held against the numbers */
-    DType dtype;
-} Site;
-
-static void add_interval(const Site *site, Need need, double low, double high, const char *text) {
-    if (!dtype_is_float(site->dtype)) {
-        low = ceil(low);
-        high = floor(high);
-    }
-    if (low > high || !value_may_lie_in(site->aims->question, site->side, site->node->inputs[site->port], low, high))
-        return;
-    Aim *aim = aims_add(site->aims, AIM_GOALS, need, site->side, site->node, "%s at input %zu", text, site->port);
-    vec_push(&aim->goals, (Goal){GOAL_ELEMENT, site->node, site->port, low, high});
-}
-
 /* Beside it, but further than rounding reaches. */
 static void aim_beside(const Site *site, double real, double share, Need need) {
     double step = MAX(fabs(real), 1e-2) * MAX(share, BESIDE_ROUNDINGS * rounding_unit(site->dtype));
     double near = dtype_is_float(site->dtype) ? step : 1, far = dtype_is_float(site->dtype) ? 8 * step : 1;
-    add_interval(site, need, real + near, real + far, phrase("a value just above %.7g", real).text);
-    add_interval(site, need, real - far, real - near, phrase("a value just below %.7g", real).text);
+    aim_at_interval(site, need, real + near, real + far, phrase("a value just above %.7g", real).text);
+    aim_at_interval(site, need, real - far, real - near, phrase("a value just below %.7g", real).text);
 }
 
 static void aim_either_side(const Site *site, double real, Need need) {
-    add_interval(site, need, next_number(site->dtype, real, 1), INFINITY, phrase("a value above %.7g", real).text);
-    add_interval(site, need, -INFINITY, next_number(site->dtype, real, -1), phrase("a value below %.7g", real).text);
+    aim_at_interval(site, need, next_number(site->dtype, real, 1), INFINITY, phrase("a value above %.7g", real).text);
+    aim_at_interval(site, need, -INFINITY, next_number(site->dtype, real, -1), phrase("a value below %.7g", real).text);
 }
 
 static double nearest_lacking(const Numbers *others, const Numbers *own, double real) {
@@ -76,10 +44,10 @@ static void aim_between(const Site *site, double real, double other, Need need) 
     bool floats = dtype_is_float(site->dtype);
     bool telling =
         !floats || high - low > 2 * BESIDE_ROUNDINGS * rounding_unit(site->dtype) * MAX(fabs(low), fabs(high));
-    if (!floats) add_interval(site, need, real, real, phrase("the value %.7g", real).text);
+    if (!floats) aim_at_value(site, need, real);
     double margin = floats ? (high - low) / 4 : 1;
-    add_interval(site, telling && floats ? need : NEED_WANTED, low + margin, high - margin,
-                 phrase("a value between %.7g and %.7g", low, high).text);
+    aim_at_interval(site, telling && floats ? need : NEED_WANTED, low + margin, high - margin,
+                    phrase("a value between %.7g and %.7g", low, high).text);
 }
 
 /* A bound or a comparison that is gone, and whose number no new node has taken over. */
@@ -108,8 +76,7 @@ static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
         double real = own.items[i], other = numbers_have(&others, real) ? NAN : nearest_lacking(&others, &own, real);
         bool dropped = is_dropped(site, change, real), exact = compares && !dtype_is_float(site->dtype);
         if (!isnan(other)) aim_between(site, real, other, change->same_place ? NEED_REQUIRED : NEED_WANTED);
-        add_interval(site, dropped && exact ? NEED_REQUIRED : NEED_WANTED, real, real,
-                     phrase("the value %.7g", real).text);
+        aim_at_value(site, dropped && exact ? NEED_REQUIRED : NEED_WANTED, real);
         if (dropped && !exact) aim_either_side(site, real, NEED_REQUIRED);
         aim_beside(site, real, BESIDE, NEED_COVERAGE);
         /* Where the data was scaled along with the threshold, no gap between the two numbers says where they part. */
@@ -131,18 +98,9 @@ static void aim_at_fractions(const Site *site) {
 static void cover_comparison(const Site *site) {
     Numbers own = named_numbers(site->aims->question->models[site->side], site->node);
     for (size_t i = 0; i < own.count; i++) {
-        if (!dtype_is_float(site->dtype))
-            add_interval(site, NEED_COVERAGE, own.items[i], own.items[i], phrase("the value %.7g", own.items[i]).text);
+        if (!dtype_is_float(site->dtype)) aim_at_value(site, NEED_COVERAGE, own.items[i]);
         aim_either_side(site, own.items[i], NEED_COVERAGE);
     }
-}
-
-static size_t first_live_port(const Model *model, const Node *node) {
-    for (size_t port = 0; port < node->input_count; port++)
-        if (node->inputs[port] && node_port_role(model, node, port) == PORT_DATA &&
-            !value_is_stored(model, node->inputs[port]))
-            return port;
-    return SIZE_MAX;
 }
 
 void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
@@ -154,7 +112,8 @@ void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
     bool selects = traits & (OP_EXACT | OP_STEPS) && !(traits & (OP_MOVES_ELEMENTS | OP_CASTS));
     if (!(traits & OP_ELEMENTWISE) || (!selects && !casts) || (!change->change && !(traits & OP_COMPARES))) return;
     size_t port = first_live_port(model, node);
-    if (port == SIZE_MAX || is_decided(model, node_output(node, 0)) || node_input_in_role(model, node, PORT_CONDITION))
+    if (port == SIZE_MAX || value_is_decided(model, node_output(node, 0)) ||
+        node_input_in_role(model, node, PORT_CONDITION))
         return;
     Site site = {aims, side, node, port, input_dtype(model, node, port)};
     if (!dtype_is_float(site.dtype) && !dtype_is_integer(site.dtype)) return;
@@ -170,23 +129,6 @@ void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
     vec_push(&tie->goals, (Goal){GOAL_DIFFERENCE, node});
 }
 
-/* An integer, and above all a size, is small in most trials, and a narrow type holds it then. */
-void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change) {
-    const Model *model = aims->question->models[side];
-    const Node *node = change->node;
-    if (!change->change || !node_has_trait(model, node, OP_CASTS) || !node_input(node, 0) || !node_output(node, 0))
-        return;
-    Site site = {aims, side, node, 0, input_dtype(model, node, 0)};
-    DType to = infer_type(model, node->outputs[0])->dtype;
-    if (!dtype_is_integer(site.dtype) || is_decided(model, node->inputs[0])) return;
-    double lost = 1 + (dtype_is_float(to) ? ldexp(1, dtype_traits(to)->precision) : dtype_traits(to)->highest);
-    /* Plain trials take data that far, and no size. One that fits 32 bits may still have a square that does not. */
-    bool is_size = infer_elements(model, node->inputs[0]) != NULL;
-    if (is_size && lost > LONGEST_SIZE && dtype_size(to) == 4) lost = LONGEST_NAMED + 1;
-    if (lost > 2 && lost <= (is_size ? LONGEST_SIZE : LONGEST_NAMED))
-        add_interval(&site, NEED_WANTED, lost, lost, phrase("the value %.0f", lost).text);
-}
-
 /* ---- Conditions ---- */
 
 static void add_comparisons(const Model *model, ValueId condition, Aim *aim) {
@@ -195,7 +137,8 @@ static void add_comparisons(const Model *model, ValueId condition, Aim *aim) {
     vec_push(&queue, condition);
     for (size_t i = 0; i < MIN(queue.count, CONDITION_NODES) && aim->goals.count < MAX_COMPARISONS; i++) {
         const Node *node = queue.items[i] ? model_node(model, model_value(model, queue.items[i])->producer) : NULL;
-        if (!node || !node_input(node, 0) || !map_add(&seen, node->id) || is_decided(model, queue.items[i])) continue;
+        if (!node || !node_input(node, 0) || !map_add(&seen, node->id) || value_is_decided(model, queue.items[i]))
+            continue;
         unsigned traits = node_traits(model, node);
         bool tests = infer_type(model, queue.items[i])->dtype == DT_BOOL && input_dtype(model, node, 0) != DT_BOOL;
         if (tests && traits & (OP_COMPARES | OP_CASTS))
@@ -212,7 +155,7 @@ void aim_at_condition(Aims *aims, Side side, const NodeChange *change) {
     const Node *node = change->node;
     bool branches = node_is(node, "If");
     if (!branches && (!change->change || node_port_role(model, node, 0) != PORT_CONDITION)) return;
-    if (!node_input(node, 0) || is_decided(model, node->inputs[0])) return;
+    if (!node_input(node, 0) || value_is_decided(model, node->inputs[0])) return;
     Need need = branches && change->change == CHANGE_ALONE ? NEED_REQUIRED : NEED_COVERAGE;
     for (int truth = 1; truth >= 0; truth--) {
         if (!value_may_lie_in(aims->question, side, node->inputs[0], truth, truth)) continue;

@@ -1,0 +1,40 @@
+#include "compare/aim/site.h"
+
+#include <math.h>
+
+#include "infer/infer.h"
+
+DType input_dtype(const Model *model, const Node *node, size_t port) {
+    return infer_type(model, node->inputs[port])->dtype;
+}
+
+size_t first_live_port(const Model *model, const Node *node) {
+    for (size_t port = 0; port < node->input_count; port++)
+        if (node->inputs[port] && node_port_role(model, node, port) == PORT_DATA &&
+            !value_is_stored(model, node->inputs[port]))
+            return port;
+    return SIZE_MAX;
+}
+
+bool value_is_decided(const Model *model, ValueId value) {
+    const Size *elements = value ? infer_elements(model, value) : NULL;
+    Size count = elements ? type_element_count(infer_type(model, value)) : 0;
+    for (Size i = 0; i < count; i++)
+        if (!size_is_const(elements[i])) return false;
+    return elements || value_is_stored(model, value);
+}
+
+void aim_at_interval(const Site *site, Need need, double low, double high, const char *text) {
+    if (!dtype_is_float(site->dtype)) {
+        low = ceil(low);
+        high = floor(high);
+    }
+    if (low > high || !value_may_lie_in(site->aims->question, site->side, site->node->inputs[site->port], low, high))
+        return;
+    Aim *aim = aims_add(site->aims, AIM_GOALS, need, site->side, site->node, "%s at input %zu", text, site->port);
+    vec_push(&aim->goals, (Goal){GOAL_ELEMENT, site->node, site->port, low, high});
+}
+
+void aim_at_value(const Site *site, Need need, double real) {
+    aim_at_interval(site, need, real, real, phrase("the value %.*g", real == floor(real) ? 16 : 7, real).text);
+}

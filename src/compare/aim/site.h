@@ -1,0 +1,21 @@
+/* One input of a node, for the files that aim at numbers there. */
+#pragma once
+
+#include "compare/aim/aim.h"
+
+typedef struct {
+    Aims *aims;
+    Side side;
+    const Node *node;
+    size_t port; /* of the data that is held against the numbers */
+    DType dtype;
+} Site;
+
+DType input_dtype(const Model *model, const Node *node, size_t port);
+/* The first that holds data and is not stored; SIZE_MAX if there is none. */
+size_t first_live_port(const Model *model, const Node *node);
+/* Inference knows it, so no input can change it. */
+bool value_is_decided(const Model *model, ValueId value);
+/* These add no aim that the site's type, or a given range, rules out. */
+void aim_at_interval(const Site *site, Need need, double low, double high, const char *text);
+void aim_at_value(const Site *site, Need need, double real);

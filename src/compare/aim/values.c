@@ -1,0 +1,91 @@
+/* Aims at the numbers on which plain operators do something apart: overflow a cast, carry in a quotient, or cancel. */
+#include <math.h>
+
+#include "compare/aim/numbers.h"
+#include "compare/aim/site.h"
+#include "infer/infer.h"
+#include "prove/steps.h"
+
+/* Plain trials pass a number up to this. */
+enum { FEW = 4 };
+
+static bool other_side_holds(const Aims *aims, Side side, DType dtype) {
+    EACH_IN (other, aims->changes.of[!side])
+        if (node_output(other->node, 0) &&
+            infer_type(aims->question->models[!side], other->node->outputs[0])->dtype == dtype)
+            return true;
+    return false;
+}
+
+/* An integer, and above all a size, is small in most trials, and a narrow type holds it then. */
+void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    if (!change->change || !node_has_trait(model, node, OP_CASTS) || !node_input(node, 0) || !node_output(node, 0))
+        return;
+    Site site = {aims, side, node, 0, input_dtype(model, node, 0)};
+    DType to = infer_type(model, node->outputs[0])->dtype;
+    if (!dtype_is_integer(site.dtype) || value_is_decided(model, node->inputs[0])) return;
+    double lost = 1 + (dtype_is_float(to) ? ldexp(1, dtype_traits(to)->precision) : dtype_traits(to)->highest);
+    /* Plain trials take data that far, and no size. One that fits 32 bits may still have a square that does not. */
+    bool is_size = infer_elements(model, node->inputs[0]) != NULL;
+    if (is_size && lost > LONGEST_SIZE && dtype_size(to) == 4) lost = LONGEST_NAMED + 1;
+    if (lost <= 2 || lost > (is_size ? LONGEST_SIZE : LONGEST_NAMED)) return;
+    aim_at_value(&site, NEED_WANTED, lost);
+    /* A count cannot be steered to one number. Eight times as far, the float has a gap of 16. */
+    if (dtype_is_float(to) && lost <= LONGEST_NAMED)
+        aim_at_interval(&site, NEED_WANTED, 8 * lost - 7, 8 * lost + 7, "a value that the narrow type rounds");
+    if (lost <= LONGEST_NAMED && !other_side_holds(aims, side, to))
+        aim_at_interval(&site, NEED_REQUIRED, lost, INFINITY, phrase("a value from %.0f on", lost).text);
+}
+
+/* A quotient of integers is 0 until the dividend reaches the divisor, as a count of frames is for a short signal. */
+void aim_at_divisor(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    if (change->change < CHANGE_ALTERED || node->input_count != 2 || !port_sensitivity(model, node, 1)) return;
+    Site site = {aims, side, node, 0, input_dtype(model, node, 0)};
+    Numbers divisors = {0};
+    if (dtype_is_integer(site.dtype) && !value_is_decided(model, node->inputs[0]))
+        numbers_add_stored(&divisors, model, node->inputs[1]);
+    for (size_t i = 0; i < divisors.count; i++) {
+        double divisor = fabs(divisors.items[i]);
+        if (divisor <= FEW) continue;
+        aim_at_value(&site, NEED_WANTED, divisor);
+        if (change->same_place)
+            aim_at_interval(&site, NEED_REQUIRED, divisor, INFINITY, phrase("a value from %.0f on", divisor).text);
+    }
+}
+
+/* Data lies near what the model takes off it, however large that is, and there the other side may leave an error. */
+void aim_at_shift(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    bool is_original = side == aims->question->options->tolerance.original;
+    if (!change->change || !is_original || node->input_count != 2 || !node_has_trait(model, node, OP_ADDS)) return;
+    size_t port = first_live_port(model, node), first = aims->list.count;
+    if (port == SIZE_MAX || !dtype_is_float(input_dtype(model, node, port))) return;
+    Site site = {aims, side, node, port, input_dtype(model, node, port)};
+    Numbers shifts = value_is_certain(model, node->inputs[port]) ? named_numbers(model, node) : (Numbers){0};
+    for (size_t i = 0; i < shifts.count; i++)
+        aim_at_value(&site, NEED_WANTED,
+                     node_has_trait(model, node, OP_COMMUTATIVE) ? -shifts.items[i] : shifts.items[i]);
+    for (size_t i = first; i < aims->list.count; i++) aims->list.items[i].plausible = true;
+}
+
+/* An attribute may name an element that is treated apart: the label that a loss ignores, or a missing feature. */
+void aim_at_sentinels(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    bool replaces = (node_traits(model, node) & (OP_EXACT | OP_STEPS | OP_ELEMENTWISE)) == (OP_EXACT | OP_STEPS);
+    for (size_t port = 0; change->change >= CHANGE_ALTERED && port < node->input_count; port++) {
+        PortUse use = node_port_use(model, node, port);
+        if (!node->inputs[port] || (use.role != PORT_INDEX && (!replaces || port))) continue;
+        Site site = {aims, side, node, port, input_dtype(model, node, port)};
+        for (const Attr *attr = node->attrs; attr && attr < node->attrs + node->attr_count; attr++) {
+            if (attr->kind != (dtype_is_float(site.dtype) ? ATTR_FLOAT : ATTR_INT) || !attr->count) continue;
+            double real = attr->kind == ATTR_INT ? (double)attr->ints[0] : attr->floats[0];
+            if (fabs(real) > FEW) aim_at_value(&site, NEED_WANTED, real);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+"""Pairs that differ only on inputs that ordinary trials miss. Each has such an input, on which onnxruntime tells them
+apart, and govsh must do so without it.
+
+A number after # is a constant: #f a float, #i an int64, #h a float16, with a list in brackets.
+"""
+
+import re
+
+import numpy as np
+import onnx
+import pairs
+import tap
+from runtime import agree, attempt
+
+V, X, TWO = "float[n] x", "float[n,4] x", "float[n] x, float[n] z"
+IDS, TEXT = "int64[n] x", "string[n] x"
+LOWEST = np.finfo(np.float32).min
+TYPES = {"f": "float", "i": "int64", "h": "float16"}
+RNG = np.random.default_rng(0)
+NEAR = RNG.standard_normal((20, 64))
+WEEK = "#f[1,2,3,4,5,6,7]"
+VARIANCE = "m = ReduceMean(x, #i[1]) {} y = Sqrt(v)"
+BOXES = np.arange(2000)[:, None] * [10, 0, 10, 0] + [0, 0, 5, 5]
+
+
+def either(ports, body, first, second, **given):
+    return ports, body.replace("%", first), body.replace("%", second), given
+
+
+def two(ports, first, second, **given):
+    return ports, first, second, given
+
+
+def rounded_before(rest, ports=V, x=(41,)):
+    return either(ports, f"d = % {rest}", "Div(x, #f41)", "Mul(x, #f0.024390243)", x=x)
+
+
+def subgraph(op, inputs, body):
+    return f"y = {op}({inputs}) <{body}>"
+
+
+DIFFERENT = {
+    "a step before an inexact node": rounded_before("f = Floor(d) y = Sin(f)"),
+    "a step after the second part of a Split": rounded_before(
+        "p, q = Split<num_outputs=2>(d) y = Floor(q)", "float[2] x", (41, 41)
+    ),
+    "a step after a running sum": rounded_before("s = CumSum(d, #i0) y = Floor(s)"),
+    "a step inside a Scan": rounded_before(
+        subgraph("Scan", "d", "num_scan_inputs=1, body = b (float r) => (float o) { o = Floor(r) }")
+    ),
+    "a rounding taken out before a step": two(
+        V, "d = Div(x, #f41) m = Mul(d, #f41) y = Floor(m)", "y = Floor(x)", x=[1]
+    ),
+    "a scale of Resize that is rounded otherwise": either(
+        "float[n] x, float[1] s",
+        "% y = Resize(x, , q)",
+        "q = Abs(s)",
+        "a = Abs(s) d = Div(a, #f41) q = Mul(d, #f41)",
+        x=[1, 2, 3],
+        s=[1],
+    ),
+    "a root of minus infinity": two(V, "y = Pow(x, #f0.5)", "y = Sqrt(x)", x=[-np.inf]),
+    "a Clip of an infinity": two(V, "e = Exp(x) y = Clip(e, #f0)", "y = Exp(x)", x=[100]),
+    "terms that cancel, regrouped": either(
+        V,
+        "e = Min(x, #f30) a = Exp(e) b = Abs(a) %",
+        "d = Sub(a, b) y = Add(d, x)",
+        "d = Add(a, x) y = Sub(d, b)",
+        x=[30],
+    ),
+    "an epsilon moved across a difference": either(
+        TWO, "% y = Log(r)", "a = Sub(x, z) r = Add(a, #f1e-8)", "b = Add(x, #f1e-8) r = Sub(b, z)", x=[1], z=[1]
+    ),
+    "a shift folded before a root": either(
+        V, "% y = Sqrt(s)", "a = Sub(x, #f3) s = Div(a, #f7)", "b = Div(x, #f7) s = Sub(b, #f0.42857146)", x=[3]
+    ),
+    "a shift folded before a norm": either(
+        X,
+        "% y = LpNormalization(s)",
+        "a = Sub(x, #f3) s = Div(a, #f7)",
+        "b = Div(x, #f7) s = Sub(b, #f0.42857146)",
+        x=[[3] * 4],
+    ),
+    "a division taken out of an empty sum": either(
+        V,
+        "c = Greater(x, #f0.5) k = Compress(x, c) n = Size(k) f = Cast<to=1>(n) %",
+        "d = Div(k, f) y = ReduceSum(d)",
+        "e = ReduceSum(k) y = Div(e, f)",
+        x=[0.1],
+    ),
+    "a mean of nothing as a quotient": either(
+        V,
+        "c = Greater(x, #f0.5) k = Compress(x, c) %",
+        "y = ReduceMean(k)",
+        "n = Size(k) f = Cast<to=1>(n) e = ReduceSum(k) y = Div(e, f)",
+        x=[0.1],
+    ),
+    "a mask that overflows": either(
+        X + ", float[n,4] bias",
+        "% y = Softmax(s)",
+        "a = Mul(x, #f0.125) s = Add(a, bias)",
+        "b = Mul(bias, #f8) c = Add(x, b) s = Mul(c, #f0.125)",
+        x=[[1, 2, 3, 4]],
+        bias=[[LOWEST] * 4],
+    ),
+    "a float16 product scaled afterwards": two(
+        "float16[n,64] x, float16[64,m] z",
+        "y = Gemm<alpha=0.125>(x, z)",
+        "g = MatMul(x, z) u = Unsqueeze(g, #i[0]) t = Squeeze(u, #i[0]) y = Mul(t, #h0.125)",
+        x=np.full((1, 64), 40),
+        z=np.full((64, 1), 40),
+    ),
+    "a variance in one pass": either(
+        "float[n,64] x",
+        VARIANCE.format("%"),
+        "d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q, #i[1])",
+        "q = Mul(x, x) e = ReduceMean(q, #i[1]) p = Mul(m, m) v = Sub(e, p)",
+        x=900 + NEAR / 10,
+    ),
+    "a distance multiplied out": two(
+        "float[n,64] x, float[n,64] z",
+        "d = Sub(x, z) y = ReduceL2(d, #i[1])",
+        "a = ReduceSumSquare(x, #i[1]) b = ReduceSumSquare(z, #i[1]) p = Mul(x, z) c = ReduceSum(p, #i[1])"
+        " t = Add(c, c) e = Add(a, b) f = Sub(e, t) y = Sqrt(f)",
+        x=NEAR,
+        z=NEAR * 1.0001,
+    ),
+    "a mask of 255": either(
+        "uint8[n] mask", "% y = Cast<to=1>(b)", "b = Cast<to=9>(mask)", "b = Identity(mask)", mask=[255]
+    ),
+    "counts that reach a Softmax": either(
+        "int64[n,4] x", "f = Cast<to=1>(x) g = %(f) y = Softmax(g)", "Sqrt", "Identity", x=[[0, 1, 4, 9]]
+    ),
+    "a length in frames": either(
+        "int64[n] lengths", "a = Sub(lengths, #i400) b = Div(a, #i%) y = Max(b, #i0)", "160", "320", lengths=[16000]
+    ),
+    "the day of a timestamp": either(
+        IDS, f"d = Div(x, #i%) a = Mod(d, #i7) y = Gather({WEEK}, a)", "86400", "84600", x=[1700040000]
+    ),
+    "a hash through a float": either(
+        IDS,
+        f"% a = Mod(k, #i7) y = Gather({WEEK}, a)",
+        "k = Identity(x)",
+        "f = Cast<to=1>(x) k = Cast<to=7>(f)",
+        x=[123456789],
+    ),
+    "a size in seconds": either(
+        V, "s = Size(x) a = Div(s, #i%) f = Cast<to=1>(a) y = Add(x, f)", "16000", "22050", x=np.zeros(16000)
+    ),
+    "antialiasing at a large target": either(
+        "float[1,1,n,4] x",
+        'y = Resize<mode="linear", antialias=%>(x, , , #i[1,1,5000,4])',
+        "1",
+        "0",
+        x=RNG.standard_normal((1, 1, 9000, 4)),
+    ),
+    "the label that a loss ignores": either(
+        "float[n,4] x, int64[n] t",
+        "y = SoftmaxCrossEntropyLoss<ignore_index=%>(x, t)",
+        "255",
+        "-100",
+        x=NEAR[:2, :4],
+        t=[1, 255],
+    ),
+    "a sixth item": either(
+        "seq(float[1]) x",
+        "c = ConcatFromSequence<axis=0>(x) y = %",
+        "Identity(c)",
+        "Slice(c, #i[0], #i[5])",
+        x=[np.ones(1, np.float32)] * 6,
+    ),
+    "a capital": either(
+        TEXT,
+        'a = % y = ai.onnx.ml.LabelEncoder<keys_strings=["red"], values_int64s=[1]>(a)',
+        'StringNormalizer<case_change_action="LOWER", locale="C">(x)',
+        "Identity(x)",
+        x=["Red"],
+    ),
+    "a long number as text": two(TEXT, "y = Cast<to=7>(x)", "f = Cast<to=1>(x) y = Cast<to=7>(f)", x=["123456789"]),
+}
+
+# No trial need find the input, but none may take that for agreement.
+NOT_THE_SAME = {
+    "a step after a pool": rounded_before(
+        "s = AveragePool<kernel_shape=[2]>(d) y = Cast<to=2>(s)", "float[1,1,2] x", [[[41, 41]]]
+    ),
+    "a tie of a quantizer": rounded_before("y = QuantizeLinear(d, #f2)", x=np.arange(20) * 41),
+    "the most boxes that are kept": either(
+        "float[1,n,4] b, float[1,1,n] s",
+        "y = NonMaxSuppression(b, s, #i[%], #f[0.5], #f[0.25])",
+        "3000",
+        "1000",
+        b=BOXES[None],
+        s=np.full((1, 1, 2000), 0.9),
+    ),
+    "a class in 16 bits": either(V, "a = ArgMax(x) b = Cast<to=%>(a) y = Cast<to=7>(b)", "7", "5", x=np.arange(50257)),
+    "two patterns joined": two(
+        TEXT,
+        'a = RegexFullMatch<pattern="[0-9]{5}|a">(x) b = RegexFullMatch<pattern="[A-Z]{2}">(x) y = Or(a, b)',
+        'y = RegexFullMatch<pattern="[0-9]{4}|a|[A-Z]{2}">(x)',
+        x=["12345"],
+    ),
+}
+
+
+def model(ports, body):
+    constants = {}
+
+    def named(found):
+        kind, numbers = found[1], found[2].strip("[]")
+        shape = f"[{numbers.count(',') + 1}]" if found[2].startswith("[") else ""
+        numbers = np.float16(numbers).view(np.uint16) if kind == "h" else numbers
+        return constants.setdefault(f"{TYPES[kind]}{shape} @ = {{{numbers}}}", f"k{len(constants)}")
+
+    nodes = re.sub(r"#([fih])(\[[^\]]*\]|[-\w.]+)", named, body)
+    declared = ", ".join(text.replace("@", name) for text, name in constants.items())
+    return pairs.model(ports, f"<{declared}> {nodes}" if declared else nodes)
+
+
+def check(models, given, allowed, answer):
+    kinds = {port.name: port.type.tensor_type.elem_type for port in models[0].graph.input}
+    feeds = {
+        name: np.asarray(data, onnx.helper.tensor_dtype_to_np_dtype(kinds[name])) if kinds[name] else data
+        for name, data in given.items()
+    }
+    (wanted,), (got,) = (attempt(each, [feeds]) for each in models)
+    assert wanted is not None, "onnxruntime does not run the first"
+    assert not agree(wanted, got, 1e-3), "the case is mislabelled"
+    assert answer["verdict"] in allowed, answer
+
+
+def main():
+    cases = [
+        (name, [model(ports, body) for body in bodies], given, allowed)
+        for table, allowed in ((DIFFERENT, ["different"]), (NOT_THE_SAME, ["different", "undecided"]))
+        for name, (ports, *bodies, given) in table.items()
+    ]
+    for (name, *case), answer in zip(cases, pairs.verdicts([case[1] for case in cases]), strict=True):
+        tap.case(name, check, *case, answer)
+
+
+main()
+tap.done()
