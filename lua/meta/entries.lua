@@ -9,6 +9,7 @@
 ---@field into? string What `lower` builds, for the rule's line of help: "Exp and Log".
 ---@field instances? string[] Calls on which the lowering is tried, where the prover would not make them up.
 ---@field changes? table<integer, OpsetChange> By the first opset that has the change.
+---@field disputed? fun(node: Node): string|false|nil What onnxruntime may do at this node against ONNX, after "it".
 ---@field axes_of_result? true Its `axes` are those of its output, not of its input.
 ---@field negative_axis? true Its `axis` may count from the end even before opset 11.
 ---@field withdrawn_before? integer Its earlier versions are refused by onnx's checker, so `opset` lowers them.

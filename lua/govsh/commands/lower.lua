@@ -19,6 +19,7 @@ local function lower(names, options)
         local count, reasons = lowerer.as_far_as_possible(draft, is_unwanted, running, options)
         local used_before = lowerer.used_domains(model)
         lowerer.drop_unused_imports(draft, function(domain) return used_before[domain] or is_unwanted(domain) end)
+        require("govsh.runtime.disputes").warn(model, draft)
         return { count = count, left = lowerer.left(draft, is_unwanted, reasons) }
     end)
 end

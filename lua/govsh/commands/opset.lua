@@ -42,6 +42,7 @@ local function change_opset(target, options)
             local done, refusal = opset.convert(draft, domain, target, running)
             report = done or errors.raise(refusal --[[@as string]])
         end
+        require("govsh.runtime.disputes").warn(before, draft)
         return {
             opset = target, domain = domain ~= "" and domain or nil, ir_version = draft.ir_version,
             adapted = report.adapted, lowered = report.lowered, inlined = report.inlined,

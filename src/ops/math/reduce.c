@@ -102,15 +102,24 @@ static void divide_ints(OpCall *call, int64_t *totals, size_t count, size_t term
             op_dtype(call, 0) == DT_UINT64 ? (int64_t)((uint64_t)totals[i] / terms) : totals[i] / (int64_t)terms;
 }
 
+/* A mean of timestamps fits where their sum does not. Runtimes take it in double. */
+static bool sum_may_overflow(const Tensor *x, size_t terms) {
+    for (size_t i = 0; i < x->count; i++)
+        if (fabs(tensor_real(x, i)) * (double)terms >= 0x1p63) return true;
+    return false;
+}
+
+/* ONNX leaves the mean of nothing open, and onnxruntime gives 0. */
 static bool run_reduce(OpCall *call) {
     const Reduction *reduction = call->def->data;
     Tensor *y = op_out(call, 0);
     bool exact = y->dtype != DT_DOUBLE && reduction->finish <= FINISH_MEAN;
     if (!y->count) return true;
+    size_t terms = op_in(call, 0)->count / y->count;
+    if (exact && reduction->finish == FINISH_MEAN) exact = !sum_may_overflow(op_in(call, 0), terms);
     const Tensor *x = op_in_as(call, 0, exact ? DT_INT64 : DT_DOUBLE);
     Tensor *totals = fold_axes(call, reduction->fold, terms_of(call, reduction, x));
     if (!totals) return false;
-    size_t terms = x->count / y->count;
     if (exact) {
         if (reduction->finish == FINISH_MEAN) divide_ints(call, totals->data, y->count, terms);
         dtype_store_ints(y->dtype, y->data, totals->data, y->count);
@@ -118,7 +127,7 @@ static bool run_reduce(OpCall *call) {
     }
     double *reals = totals->data;
     for (size_t i = 0; i < y->count; i++) {
-        if (reduction->finish == FINISH_MEAN) reals[i] /= (double)terms;
+        if (reduction->finish == FINISH_MEAN) reals[i] /= (double)MAX(terms, 1);
         if (reduction->finish == FINISH_ROOT) reals[i] = sqrt(reals[i]);
         if (reduction->finish == FINISH_LOG) reals[i] = log(reals[i]);
     }

@@ -110,10 +110,17 @@ static void decide_between_two(OpCall *call, int64_t row, double *scores, const 
         scores_of_two(transform, is_probability, scores);
 }
 
+/* As in onnxruntime, an integer is held against the thresholds as a float. */
+static const Tensor *features_of(OpCall *call) {
+    if (!dtype_is_integer(op_dtype(call, 0))) return op_in_as(call, 0, DT_DOUBLE);
+    const Tensor *floats = op_keep(call, tensor_cast(op_in(call, 0), DT_FLOAT, call->error));
+    return floats ? op_keep(call, tensor_cast(floats, DT_DOUBLE, call->error)) : NULL;
+}
+
 static bool run_ensemble(OpCall *call) {
     const Ensemble *ensemble = call->params;
     const Scoring *scoring = &ensemble->scoring;
-    const Tensor *x = op_in_as(call, 0, DT_DOUBLE);
+    const Tensor *x = features_of(call);
     bool *voted = op_scratch(call, (size_t)scoring->columns, sizeof *voted);
     for (int64_t row = 0; x && voted && row < scoring->rows; row++) {
         double *scores = scores_row(call, row);

@@ -265,6 +265,8 @@ static bool run_resize(OpCall *call) {
     else
         store_saturated(y, x->data);
     for (int position = 0; resize->mapping == CROP && position < resize->count; position++) extrapolate(call, position);
+    if (tensor_same_shape(op_in(call, 0), y) && resize->mapping != CROP && !tensor_identical(op_in(call, 0), y))
+        op_undefined(call, "onnxruntime only copies where the scales leave every length as it is");
     return true;
 }
 

@@ -1,8 +1,10 @@
 -- Attention. Heads are [batch, heads, sequence, size].
 
 local formulas = require "govsh.graph.formulas"
+local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
 local mending = require "govsh.ops.support.mending"
+local range = require "govsh.core.range"
 local reals = require "govsh.ops.support.reals"
 local size = require "govsh.core.size"
 
@@ -122,10 +124,40 @@ local function drop_head_counts(call)
     call.attrs.kv_num_heads = nil
 end
 
+---@param model Model
+---@param mask? Value|false
+---@return DTypeTraits? traits Those of its type, if it may hold the lowest float.
+local function lowest_in(model, mask)
+    local traits = mask and graph.is_float(mask) and graph.traits(mask)
+    return traits and (range.new(model):of(mask --[[@as Value]]).low or 0) <= traits.lowest and traits or nil
+end
+
+---@param node Node
+local function disputed(node)
+    return (node.graph.opsets[""] or 0) < 25 and lowest_in(node.model, node.inputs[4])
+        and "gives zeros, and not the mean of the values, where a whole row of the mask is the lowest float"
+end
+
+---Before opset 25 onnxruntime has a kernel of its own, which wants a row of the mask for each query, and takes the
+---lowest float for minus infinity.
+---@param call OpsetCall
+---@param b Builder
+local function suit_mask_to_kernel(call, b)
+    local q, mask = call.inputs[1], call.inputs[4]
+    if not mask then return end
+    local traits, rows = lowest_in(b.model, mask), mask.shape and mask.shape[mask.rank - 1]
+    if traits then mask = formulas.folded(b, mask * (1 - 2.0 ^ -traits.precision)) end
+    if not (rows and q.shape and size.equal(rows, q.shape[q.rank - 1])) then
+        mask = b.Expand(mask, formulas.shape_of(b, { formulas.length(b, q, -2), 1 }))
+    end
+    call.inputs[4] = mask
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Attention = {
-        into = "MatMul and Softmax", lower = lower, meaning = meaning, changes = { [25] = { up = drop_head_counts } },
+        into = "MatMul and Softmax", lower = lower, meaning = meaning, disputed = disputed,
+        changes = { [25] = { up = drop_head_counts, down = suit_mask_to_kernel } },
         instances = {
             "opset 25: Attention<left_window_size=1, right_window_size=0>(q:[1,1,3,1], k:[1,1,3,1], v:[1,1,3,1])",
             "opset 23: Attention(q:[1,2,2,4], k:[1,1,2,4], v:[1,1,2,2], mask:[2,2])",

@@ -3,6 +3,7 @@
 local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
+local range = require "govsh.core.range"
 
 local function lower_constant_of_shape(b, attrs, shape)
     return b.Expand(attrs.value and b:const(attrs.value, nil, {}) or b:const(0.0), shape)
@@ -63,6 +64,12 @@ local NEGATIVE_INDICES = {
     end,
 }
 
+---@param node Node
+local function wraps_too_early(node)
+    return (node.graph.opsets[""] or 0) < 11 and (range.new(node.model):of(node.inputs[1] --[[@as Value]]).low or 0) < 0
+        and "counts a negative index from the end, which came only with opset 11"
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Constant = { changes = { [12] = { down = hold_tensor } } },
@@ -73,5 +80,5 @@ return {
     Shape = { changes = { [15] = { down = slice_afterwards } } },
     Range = { changes = { [11] = { down = range_by_positions }, [27] = { down = count_in_stash_type } } },
     EyeLike = { type_attribute = "dtype" },
-    OneHot = { negative_axis = true, changes = { [11] = NEGATIVE_INDICES } },
+    OneHot = { negative_axis = true, changes = { [11] = NEGATIVE_INDICES }, disputed = wraps_too_early },
 }

@@ -117,21 +117,39 @@ local function lower_log_running(b, attrs, x)
     return weights.cast_like(b, y, x)
 end
 
+---@param source Value Positions that broadcast with those of `target`.
+---@param target Value
+---@return Value counts Whether the element at the source is in the sum at the target.
+local function counts_towards(b, attrs, source, target)
+    if attrs.reverse ~= 0 then source, target = target, source end
+    return attrs.exclusive ~= 0 and b.Less(source, target) or b.Not(b.Greater(source, target))
+end
+
 ---Where the length is not known, each result sums a masked copy of its lane. A product would spread a NaN backwards.
 local function running_by_mask(b, attrs, x, axis)
     local positions = formulas.positions(b, formulas.length(b, x, axis))
     local after = lists.range(1, x.rank - axis)
     local source = after[1] and b.Unsqueeze(positions, after) or positions
-    local target = b.Unsqueeze(source, { source.rank })
-    if attrs.reverse ~= 0 then source, target = target, source end
-    local counts = attrs.exclusive ~= 0 and b.Less(source, target) or b.Not(b.Greater(source, target))
+    local counts = counts_towards(b, attrs, source, b.Unsqueeze(source, { source.rank }))
     return b.ReduceSum(b.Where(counts, b.Unsqueeze(x, { axis }), 0), { axes = { axis + 1 }, keepdims = 0 })
+end
+
+---onnxruntime's ReduceSum takes integers through double, and its MatMul does not.
+local function running_by_product(b, attrs, x, axis)
+    local positions, swap = formulas.positions(b, formulas.length(b, x, axis)), lists.range(0, x.rank)
+    swap[axis + 1], swap[x.rank] = x.rank - 1, axis
+    local function swapped(value) return axis == x.rank - 1 and value or b.Transpose(value, { perm = swap }) end
+    local counts = counts_towards(b, attrs, b.Unsqueeze(positions, { 1 }), positions)
+    return swapped(b.MatMul(swapped(x), b.Cast(counts, { to = x.dtype })))
 end
 
 local function lower_running_sum(b, attrs, x, given_axis)
     local axis = formulas.known(x.rank and graph.axis(x, formulas.constant(given_axis, "its axis"):item()), "the rank")
     local length, sums = graph.length(x, axis), graph.is_float(x) and weights.wide(b, x) or x
-    if not length or length < 2 then return weights.cast_like(b, running_by_mask(b, attrs, sums, axis), x) end
+    if not length or length < 2 then
+        local running = graph.is_integer(x) and running_by_product or running_by_mask
+        return weights.cast_like(b, running(b, attrs, sums, axis), x)
+    end
     local direction, reach = attrs.reverse ~= 0 and -1 or 1, 1
     if attrs.exclusive ~= 0 then sums = displaced(b, sums, axis, direction, 0) end
     while reach < length do
@@ -213,7 +231,7 @@ return {
         mend = mending.along_axis,
     },
     CumSum = {
-        into = "Pad and Add, or a masked ReduceSum", lower = lower_running_sum, meaning = running_sum,
+        into = "Pad and Add, or a masked sum", lower = lower_running_sum, meaning = running_sum,
         sample = sample_running, mend = mend_running,
     },
     LogCumSumExp = {

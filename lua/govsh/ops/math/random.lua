@@ -40,6 +40,12 @@ local function forbid_training(call, b)
     function call.wrap(y) return nil, b.ConstantOfShape(b.Shape(y), { value = tensor.new({ true }, "bool") }) end
 end
 
+---@param node Node
+local function has_blank_mask(node)
+    local mask = node.outputs[2]
+    return (node.graph.opsets[""] or 0) < 12 and mask and mask.use_count > 0 and "gives a mask that keeps nothing"
+end
+
 local function dropout(p, x, _, training)
     if training and p.known(training):item() then p.give_up "Dropout is random in training mode" end
     return x, p.constant(tensor.new(true, "bool", x.shape))
@@ -55,7 +61,7 @@ return {
     Dropout = {
         changes = { [7] = { up = forbid_old_training }, [10] = MASK_OF_BOOLS, [12] = { down = forbid_training } },
         draws = function(node) return node.inputs[3] and graph.scalar(node.inputs[3]) ~= false or false end,
-        meaning = dropout,
+        meaning = dropout, disputed = has_blank_mask,
         sample = function() return { ratio = { shape = {}, style = "fractions" }, training_mode = false } end,
     },
 }

@@ -1,14 +1,18 @@
 -- Reductions over a list of axes.
 
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local mending = require "govsh.ops.support.mending"
+local range = require "govsh.core.range"
 local reals = require "govsh.ops.support.reals"
 local samples = require "govsh.ops.support.samples"
 local weights = require "govsh.graph.weights"
 
 -- MeanVarianceNormalization's, before it had the attribute: 1e-9 as a float.
 local EPSILON = 0x1.12e0bep-30
+-- Fewer than 2^31 of these add up within 64 bits.
+local LARGEST_SUMMAND = 2 ^ 32
 
 ---- Lowerings ----
 
@@ -49,13 +53,28 @@ local function lower_log_sum_exp(b, attrs, x, axes)
     return weights.cast_like(b, y, x)
 end
 
+---Max takes integers only from opset 12.
+---@param b Builder
+---@param count Value
+local function at_least_one(b, count)
+    return count + b.Cast(b.Not(b.Cast(count, { to = "bool" })), { to = "int64" })
+end
+
+---The sum of integers may overflow where their mean does not.
+---@param b Builder
+---@param x Value
+local function summable(b, x)
+    if not graph.is_integer(x) then return weights.wide(b, x) end
+    local found = graph.traits(x).bits == 64 and range.new(b.model):of(x) or {}
+    if math.max(-(found.low or 0), found.high or 0) > LARGEST_SUMMAND then decline "its sum may overflow" end
+    return x.dtype == "int64" and x or b.Cast(x, { to = "int64" })
+end
+
+---The mean of nothing is 0, as in onnxruntime.
 local function lower_mean(b, attrs, x, axes)
-    -- The sum of integers may overflow where their mean does not.
-    local wide = graph.is_integer(x) and graph.traits(x).bits < 64 and b.Cast(x, { to = "int64" }) or weights.wide(b, x)
+    local wide = summable(b, x)
     local total = reduce(b, "ReduceSum", attrs, wide, axes)
-    -- Max takes integers only from opset 12.
-    local results = b.Size(total)
-    local count = b.Size(x) / (results + b.Cast(b.Not(b.Cast(results, { to = "bool" })), { to = "int64" }))
+    local count = at_least_one(b, b.Size(x) / at_least_one(b, b.Size(total)))
     return weights.cast_like(b, total / b.Cast(count, { to = formulas.known(wide.dtype, "the type") }), x)
 end
 
@@ -163,6 +182,16 @@ local function spell_out_mean_variance(call, b)
     call.results = { lower_mean_variance(b, call.node.attrs, call.inputs[1]) }
 end
 
+---At the very opsets of its versions, onnxruntime runs the standard's function, which takes only float.
+---@param call OpsetCall
+---@param b Builder
+local function keep_loadable(call, b)
+    state_axes(call)
+    if call.inputs[1].dtype ~= "float" and (b.opset == 13 or b.opset == 18) then spell_out_mean_variance(call, b) end
+end
+
+local LOADABLE = { up = keep_loadable, down = keep_loadable }
+
 ---@type table<string, OperatorEntry>
 local reductions = {
     ReduceSum = {
@@ -223,7 +252,10 @@ local reductions = {
         meaning = function(p, x) return mean_variance(p, x, p.attrs.axes[1] and p.attrs.axes or p.axes_from(x, 0)) end,
         -- Its function in the standard has float constants, so onnx's checker refuses any other type.
         fixed_port = 1,
-        changes = { [18] = { up = state_axes, down = state_axes }, [29] = { down = spell_out_mean_variance } },
+        changes = {
+            [13] = LOADABLE, [14] = LOADABLE, [18] = LOADABLE, [19] = LOADABLE,
+            [29] = { down = spell_out_mean_variance },
+        },
     },
 }
 

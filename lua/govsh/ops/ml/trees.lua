@@ -19,11 +19,14 @@ local MAX = { op = "ReduceMax", neutral = -math.huge, combine = math.max }
 local COUNT = { op = "ReduceSum", neutral = 0, combine = function(count) return count + 1 end }
 local AGGREGATES = { [0] = AVERAGE, SUM, MIN, MAX, AVERAGE = AVERAGE, SUM = SUM, MIN = MIN, MAX = MAX }
 
+local FLOAT_DIGITS = 24
+
 ---@class Ballot
 ---@field trees DecisionForest
 ---@field targets integer
 ---@field x Value
 ---@field leaves Value [rows, trees]
+---@field elects? boolean The largest total wins.
 
 ---@return Ballot
 local function ballot_of(b, trees, x, targets)
@@ -66,8 +69,8 @@ end
 ---@param ballot Ballot
 ---@param aggregate Aggregate
 ---@param columns integer With one, a leaf's votes go to it whatever their target.
----@return Value votes [rows, trees, columns]
-local function votes_cast(b, ballot, aggregate, columns)
+---@return number[] cells [nodes, columns]
+local function vote_table(ballot, aggregate, columns)
     local cells = lists.repeated(#ballot.trees.nodes * columns, aggregate.neutral)
     for i, node in ipairs(ballot.trees.nodes) do
         for _, vote in ipairs(node.votes or {}) do
@@ -75,7 +78,32 @@ local function votes_cast(b, ballot, aggregate, columns)
             cells[at] = aggregate.combine(cells[at], vote.weight)
         end
     end
-    return b.Gather(b:const(cells, ballot.x, { #ballot.trees.nodes, columns }), ballot.leaves)
+    return cells
+end
+
+---@param ballot Ballot
+---@param cells number[]
+---@return Value votes [rows, trees, columns]
+local function votes_cast(b, ballot, cells)
+    local rows = #ballot.trees.nodes
+    return b.Gather(b:const(cells, ballot.x, { rows, #cells // rows }), ballot.leaves)
+end
+
+---Classes with equal votes must tie, as in a random forest, in whatever order a runtime adds. So each vote is cut into
+---a multiple of one step and a small rest, of which neither sum rounds.
+---@param ballot Ballot
+---@param cells number[]
+---@return number[][] parts
+local function exactly_summable(ballot, cells)
+    local largest, multiples, rests, has_rest = 0, {}, {}, false
+    for _, cell in ipairs(cells) do largest = math.max(largest, math.abs(cell)) end
+    local step = 2 ^ (math.ceil(math.log(largest * #ballot.trees.roots + 1, 2)) - FLOAT_DIGITS)
+    for i, cell in ipairs(cells) do
+        multiples[i] = cell // step * step
+        rests[i] = cell - multiples[i]
+        has_rest = has_rest or rests[i] > 0
+    end
+    return has_rest and { multiples, rests } or { cells }
 end
 
 ---Where each tree serves one target, the table of votes needs no column for each.
@@ -84,13 +112,19 @@ end
 ---@return Value gathered [rows, targets]
 local function gathered(b, ballot, aggregate)
     local own = aggregate.op == "ReduceSum" and ballot.targets > 1 and target_of_each_tree(ballot.trees)
-    if not own then
-        return b:op(aggregate.op, votes_cast(b, ballot, aggregate, ballot.targets), { axes = { 1 }, keepdims = 0 })
+    local cells = vote_table(ballot, aggregate, own and 1 or ballot.targets)
+    if own then
+        local serves = lists.repeated(#own * ballot.targets, 0)
+        for tree, target in ipairs(own) do serves[(tree - 1) * ballot.targets + target + 1] = 1 end
+        local votes = b.Squeeze(votes_cast(b, ballot, cells), { 2 })
+        return b.MatMul(votes, b:const(serves, ballot.x, { #own, ballot.targets }))
     end
-    local serves = lists.repeated(#own * ballot.targets, 0)
-    for tree, target in ipairs(own) do serves[(tree - 1) * ballot.targets + target + 1] = 1 end
-    local votes = b.Squeeze(votes_cast(b, ballot, aggregate, 1), { 2 })
-    return b.MatMul(votes, b:const(serves, ballot.x, { #own, ballot.targets }))
+    local total
+    for _, part in ipairs(ballot.elects and exactly_summable(ballot, cells) or { cells }) do
+        local sum = b:op(aggregate.op, votes_cast(b, ballot, part), { axes = { 1 }, keepdims = 0 })
+        total = total and total + sum or sum
+    end
+    return total
 end
 
 ---@param ballot Ballot
@@ -150,10 +184,14 @@ end
 local function classifier(b, attrs, x)
     local labels = (attrs.classlabels_strings or {})[1] and attrs.classlabels_strings or attrs.classlabels_int64s
     local ballot = ballot_of(b, forest.by_id(attrs, "class"), x, #labels)
-    local base = forest.numbers(attrs, "base_values")
-    local y, ids = scores.as_type(b, totals(b, ballot, SUM, base), "float"), attrs.class_ids
+    local base, ids = forest.numbers(attrs, "base_values"), attrs.class_ids
+    if #labels == 2 and not lists.same(ids, lists.repeated(#ids, ids[1])) then
+        return nil, "each of its two classes gets votes, and onnxruntime then labels otherwise than ONNX does"
+    end
+    ballot.elects = #labels > 2
+    local y = scores.as_type(b, totals(b, ballot, SUM, base), "float")
     local classes
-    if #labels == 2 and lists.same(ids, lists.repeated(#ids, ids[1])) then
+    if #labels == 2 then
         classes, y = between_two(b, attrs, ballot, y)
     else
         -- A class without a vote or a base value cannot win.
@@ -219,9 +257,9 @@ end
 -- could not follow.
 local TWO_TREES = [[<nodes_treeids=[0,0,0,1,1,1], nodes_nodeids=[0,1,2,0,1,2], nodes_featureids=[0,0,0,1,0,0],
     nodes_values=[0.5,0.0,0.0,2.0,0.0,0.0], nodes_modes=["BRANCH_GT","LEAF","LEAF","BRANCH_GT","LEAF","LEAF"],
-    nodes_truenodeids=[1,0,0,1,0,0], nodes_falsenodeids=[2,0,0,2,0,0], base_values=[0.25,1.0],
-    @_treeids=[0,0,1,1,0,0,1,1], @_nodeids=[1,2,1,2,1,2,1,2], @_ids=[0,0,0,0,1,1,1,1],
-    @_weights=[1.0,2.0,8.0,-3.0,0.5,5.0,1.0,3.0], ]]
+    nodes_truenodeids=[1,0,0,1,0,0], nodes_falsenodeids=[2,0,0,2,0,0], base_values=[0.25,1.0,0.0],
+    @_treeids=[0,0,1,1,0,0,1,1,0,0,1,1], @_nodeids=[1,2,1,2,1,2,1,2,1,2,1,2], @_ids=[0,0,0,0,1,1,1,1,2,2,2,2],
+    @_weights=[1.0,2.0,8.0,-3.0,0.5,5.0,1.0,3.0,4.0,0.0,2.0,1.5], ]]
 
 local ONE_TREE = [[<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 5]> g (float[1,2] x) => (float[1,1] y) {
     y = ai.onnx.ml.TreeEnsemble <n_targets=1, tree_roots=[0], nodes_featureids=[0,1], nodes_modes=uint8[2] {0,3},
@@ -241,13 +279,13 @@ return {
     ["ai.onnx.ml.TreeEnsembleRegressor"] = {
         into = INTO, lower = regressor, changes = { [3] = NUMBERS_AS_TENSORS },
         meaning = function(p, x) return scores_of(p, forest.by_id(p.attrs, "target"), x, p.attrs.n_targets or 1) end,
-        instances = { "ai.onnx.ml.TreeEnsembleRegressor" .. TWO_TREES:gsub("@", "target") .. "n_targets=2>(x:[1,2])" },
+        instances = { "ai.onnx.ml.TreeEnsembleRegressor" .. TWO_TREES:gsub("@", "target") .. "n_targets=3>(x:[1,2])" },
     },
     ["ai.onnx.ml.TreeEnsembleClassifier"] = {
         into = INTO, lower = classifier, changes = { [3] = NUMBERS_AS_TENSORS }, meaning = classes_of,
         instances = {
             "label, y = ai.onnx.ml.TreeEnsembleClassifier" .. TWO_TREES:gsub("@", "class")
-                .. "classlabels_int64s=[7,3]>(x:[1,2])",
+                .. "classlabels_int64s=[7,3,5]>(x:[1,2])",
         },
     },
 }

@@ -131,22 +131,28 @@ local function sample(rng, shape, given)
     return plan
 end
 
+---@param node Node
+local function ignores_dilations(node)
+    return node.attrs.auto_pad:find "^SAME" and math.max(1, table.unpack(node.attrs.dilations or {})) > 1
+        and "pads for SAME as if there were no dilations"
+end
+
 ---@type table<string, OperatorEntry>
 return {
     MaxPool = {
-        changes = { [10] = CEIL_MODE, [22] = LAST_WINDOW },
+        changes = { [10] = CEIL_MODE, [22] = LAST_WINDOW }, disputed = ignores_dilations,
         meaning = max_pool, sample = sample, sample_input = samples.image,
         mend = mending.pool "GlobalMaxPool", on_codes = function(node) return not node.outputs[2] and "same" end,
     },
     AveragePool = {
         changes = { [10] = CEIL_MODE, [19] = { down = drop_unit_dilations }, [22] = LAST_WINDOW },
         meaning = average_pool, sample = sample, sample_input = samples.image,
-        mend = mending.pool "GlobalAveragePool",
+        mend = mending.pool "GlobalAveragePool", disputed = ignores_dilations,
     },
     LpPool = {
         changes = { [2] = WHOLE_EXPONENT, [18] = CEIL_MODE, [22] = LAST_WINDOW },
         sample = sample, sample_input = samples.image,
-        mend = mending.windows,
+        mend = mending.windows, disputed = ignores_dilations,
     },
     GlobalMaxPool = {
         into = "ReduceMax", lower = over_image "ReduceMax", sample_input = samples.of_rank(3, 4),

@@ -1,6 +1,7 @@
 -- Quantization, with one scale for a tensor or for each position on an axis.
 
 local changes = require "govsh.ops.support.changes"
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
@@ -21,12 +22,15 @@ local function without_axis(call, b)
     if size.product(formulas.known(scale.shape, "the scale's shape")) == 1 then return end
     local function along(vector) return changes.aligned(b, vector, axis, formulas.known(x.rank, "the rank")) end
     local shift = zero and along(formulas.folded(b, b.Cast(zero, { to = "float" })))
+    local traits = formulas.known(graph.traits(call.node.outputs[1] --[[@as Value]]), "the type")
     x = x.dtype == "float" and x or b.Cast(x, { to = "float" })
     if call.op == "DequantizeLinear" then
-        call.results = { (shift and x - shift or x) * along(scale) }
+        scale = scale.dtype == "float" and scale or b.Cast(scale, { to = "float" })
+        local y = (shift and x - shift or x) * along(scale)
+        call.results = { traits.name == "float" and y or b.Cast(y, { to = traits.name }) }
         return
     end
-    local traits = formulas.known(graph.traits(call.node.outputs[1] --[[@as Value]]), "the type")
+    if scale.dtype ~= "float" then decline(("it divides in %s, which came with opset 19"):format(scale.dtype)) end
     local codes = b.Round(x / along(scale))
     codes = b.Clip(shift and codes + shift or codes, traits.lowest, traits.highest)
     call.results = { b.Cast(codes, { to = traits.name }) }

@@ -114,6 +114,9 @@ local function lower(b, attrs, x)
     end
     sizes = not is_empty(sizes) and formulas.known(sizes.elements, "the list of sizes")
     scales = not sizes and formulas.known(b:fold(scales), "the list of scales"):list()
+    if scales and size.same_shape(x.shape, node.outputs[1].shape) and math.max(table.unpack(scales)) > 1 then
+        return nil, "its scales leave every length as it is, and runtimes differ on whether it then resamples"
+    end
     local y = attrs.mode == "nearest" and x or weights.wide(b, x)
     for i, axis in ipairs(attrs.axes or lists.range(0, formulas.known(x.rank, "the rank"))) do
         axis = formulas.known(x.rank and graph.axis(x, axis), "the rank")

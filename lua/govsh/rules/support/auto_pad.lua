@@ -67,8 +67,10 @@ local function explicit_pads(m, b)
         pads[i] = m.mode == "SAME_UPPER" and total // 2 or total - total // 2
         pads[i + #windows] = total - pads[i]
     end
-    -- With auto_pad, the number of windows does not depend on ceil_mode.
-    return b:copy(node, { attrs = { auto_pad = false, pads = pads, ceil_mode = false } })
+    local attrs = { auto_pad = false, pads = pads }
+    -- With SAME, the number of windows does not depend on ceil_mode.
+    if m.mode ~= "VALID" then attrs.ceil_mode = false end
+    return b:copy(node, { attrs = attrs })
 end
 
 ---@type Rule
