@@ -157,6 +157,16 @@ def a_scan_without_declared_shapes_runs_at_an_older_opset():
 
 
 @tap.test
+def the_first_scan_goes_up_with_its_batch_and_its_body():
+    text = """g (float[b,2,2] start, float[b,3,2,2] x, float[1] k) => (float[b,2,2] last, float[b,3,2,2] y) {
+        last, y = Scan <num_scan_inputs = 1, directions = [1],
+            body = step (float[2,2] sum, float[2,2] row) => (float[2,2] next, float[2,2] share) {
+                scaled = Mul(row, k)  next = Add(sum, scaled)  share = Softmax <axis = 0> (next) }> ("", start, x) }"""
+    for opset in 9, 21:
+        stays_the_same(text, 8, f"opset {opset}", {"start": normal(2, 2, 2), "x": normal(2, 3, 2, 2), "k": normal(1)})
+
+
+@tap.test
 def a_fault_that_the_model_had_is_named_as_such():
     path = saved("g (float[2,3] x) => (float[2,3] y) { y = Softmax <axis = 5> (x) }", 11)
     assert "already as it stands" in tap.govsh(path, "-c", "opset 13", status=2).stderr

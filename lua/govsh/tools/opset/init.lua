@@ -84,6 +84,16 @@ local function faults_in(model)
     end
 end
 
+---A node that is built anew takes a copy of its subgraphs, so what they hold must be converted by then.
+---@param nodes Node[] Each before those of its subgraphs.
+---@return Node[]
+local function owners_last(nodes)
+    local ordered, owners = {}, {}
+    for _, node in ipairs(nodes) do table.insert(node.subgraphs[1] and owners or ordered, node) end
+    for i = #owners, 1, -1 do table.insert(ordered, owners[i]) end
+    return ordered
+end
+
 ---@param draft Model
 ---@param domain string
 ---@param target integer
@@ -99,7 +109,7 @@ local function adapt_all(draft, domain, target, remedies, reasons)
         b = builder.new(draft), domain = domain, target = target, folds = remedies.folds, fault_of = faults_in(before),
     }
     opset.import(draft, domain, target)
-    for _, node in ipairs(before.nodes) do
+    for _, node in ipairs(owners_last(before.nodes)) do
         local ok, result = true, false
         if node.domain == domain and not node.callee then ok, result = pcall(adapt, move, node) end
         if not ok and not builder.is_declined(result) then error(result, 0) end

@@ -92,7 +92,7 @@ end
 ---@param call OpsetCall
 ---@param wraps function[]
 local function rebuild(b, node, call, wraps)
-    if node.subgraphs[1] then forms.decline "it has a subgraph, and another form at that opset" end
+    if node.subgraphs[1] and not call.results then forms.decline "it has a subgraph, and another form at that opset" end
     local olds, count = node.outputs, call.outputs or #node.outputs
     ---@type any[]
     local results = call.results or { b:make(call.op, call.inputs, call.attrs, count) }
