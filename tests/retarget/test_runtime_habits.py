@@ -126,6 +126,14 @@ def a_lowered_clip_still_stops_an_infinity():
     stays_exactly(text, 13, "lower Clip", x=np.float32([np.inf, -1]))
 
 
+@tap.test
+def a_clip_of_any_float_still_stops_an_infinity_at_opset_10():
+    for dtype in np.float16, np.float64:
+        name = {np.float16: "float16", np.float64: "double"}[dtype]
+        text = f"g ({name}[2] x) => ({name}[2] y) <{name} low = {{0}}> {{ y = Clip(x, low) }}"
+        stays_exactly(text, 13, "opset 10", x=np.array([np.inf, -1], dtype))
+
+
 def warns_where_the_results_change(text, opset, line, feeds):
     path = saved(text, opset)
     result = path.with_name("changed.onnx")

@@ -2,12 +2,15 @@
 
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local ops = require "govsh.core.ops"
 local range = require "govsh.core.range"
 
 local sensitivity = {}
 
 -- Each rounding blurs a last digit further. Moving an element does not, so only the others count.
 local MOST_ROUNDINGS = 32
+-- The classes of operators that are exact on whole numbers, or nearly so, unlike a product with weights.
+local AVERAGING = { reduction = true, pool = true, image = true }
 
 ---@param value? Value|false
 local function is_sequence(value)
@@ -70,7 +73,7 @@ end
 function sensitivity.reaches_step(value)
     return reaches(value, makes_step, function(node, port, depth)
         local traits = node.traits
-        local carries = traits.elementwise or traits.exact or traits.arithmetic and not traits.matmul
+        local carries = traits.elementwise or traits.exact or AVERAGING[(ops.describe(node.op) or {}).class or false]
         return carries and node.roles[port] ~= "like" and depth < MOST_ROUNDINGS
     end)
 end

@@ -245,9 +245,15 @@ end
 
 ---The upper bound has the last word, but before opset 11 the operator refuses bounds that cross.
 ---@param call OpsetCall
-local function uncross_bounds(call)
-    local low, high = graph.scalar(call.inputs[2]), graph.scalar(call.inputs[3])
+---@param b Builder
+local function uncross_bounds(call, b)
+    local x, low, high = call.inputs[1], graph.scalar(call.inputs[2]), graph.scalar(call.inputs[3])
     if low and high and low > high then call.inputs[2] = call.inputs[3] end
+    if x.dtype == "float" or not graph.is_float(x) or call.inputs[2] and call.inputs[3] then return end
+    -- There, a bound that is left out is that of float for every type.
+    if x.dtype == "double" then decline "a double's last number as a bound needs opset 11" end
+    call.inputs[2] = call.inputs[2] or b:const(graph.traits(x).lowest, x)
+    call.inputs[3] = call.inputs[3] or b:const(graph.traits(x).highest, x)
 end
 
 ---Before opset 28 the remainder of floats has the sign of the dividend.
