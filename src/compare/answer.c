@@ -294,6 +294,8 @@ static bool wants_round(const Aim *aim, size_t round) {
 
 static void try_aim(Tally *tally, const Aim *aim, double limit) {
     size_t failed = 0;
+    /* The search for what must be reached goes far, so it is spared where that cannot be. */
+    if (aim->need == NEED_REQUIRED && !aim->reached && !aim_is_possible(tally->question, aim)) return;
     for (size_t round = 0; round < aim->rounds && wants_round(aim, round); round++) {
         if (!is_open(tally) || tally->answer.cost > limit || failed == MOST_FAILED_ROUNDS) return;
         failed += try_number(tally, aim->first + round) == TRIAL_REJECTED && aim->kind == AIM_KEYS;
@@ -306,7 +308,7 @@ static void try_aims(Tally *tally) {
     double limit = 0;
     for (size_t i = 0; i < aims->list.count && is_open(tally); i++) {
         Need need = aims->list.items[i].need;
-        double share = tally->question->local ? REGION_SHARE : 1;
+        double share = question_is_brief(tally->question) ? REGION_SHARE : 1;
         if (!i || need != aims->list.items[i - 1].need)
             limit = tally->answer.cost + aim_budgets[need].runs * tally->trials.cost + share * aim_budgets[need].extra;
         progress_update(&progress, i, aims->list.count);

@@ -39,6 +39,11 @@ typedef struct {
     bool moved; /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
 } Answer;
 
+/* Agreement within so much noise does not show that a known difference was made up for. */
+static inline bool answer_is_loose(const Answer *answer) {
+    return answer->verdict < VERDICT_UNDECIDED && answer->error > 0x1p-7;
+}
+
 /* For a question that has been studied. An interrupt ends it early, with an answer that means nothing. */
 Answer question_answer(const Question *question);
 bool feeds_have_empty(const Feeds *feeds);

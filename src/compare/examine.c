@@ -1,11 +1,13 @@
 #include "compare/examine.h"
 
 #include "base/interrupt.h"
+#include "compare/aim/differing.h"
 #include "infer/infer.h"
 
 /* Other weights in the same arrangement need only show that they are right. Other small constants may matter only at
  * odd inputs, so those get every trial until the step has cost this much, and one round of styles after it. */
 enum { REPEAT_TRIALS = 2 };
+#define MOVED "a threshold has moved, or what is held against one has changed"
 #define STEP_BUDGET 3e10
 #define LONG_STEP_BUDGET 2e11
 
@@ -123,14 +125,38 @@ static void note_moved_steps(Examiner *examiner, const Question *question) {
     }
 }
 
+/* Nothing makes up for the one node that has changed, so only the threshold after it hides the change. */
+static void note_hiding_thresholds(Examiner *examiner, const Question *question) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (pair, question->pairs) {
+        const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
+        if (!node || !node_has_trait(model, node, OP_STEPS)) continue;
+        bool has_threshold = node_has_trait(model, node, OP_ELEMENTWISE)
+                                 ? node_has_trait(model, node, OP_COMPARES)
+                                 : node_input_in_role(model, node, PORT_BOUND) != 0;
+        NodeChange change = has_threshold ? question_only_change(question) : (NodeChange){0};
+        if (!change.node || change.partner == node) continue;
+        map_add(&examiner->moved, node->id);
+        examiner->hidden = true;
+    }
+}
+
 static bool has_moved_threshold(const Examiner *examiner, const Question *question) {
     for (size_t i = 0; i < question->contents[SIDE_AFTER].count; i++)
         if (map_has(&examiner->moved, question->contents[SIDE_AFTER].items[i])) return true;
     return false;
 }
 
-/* Its made-up terms were unrelated. The model's own may cancel, or be tiny together, and then their grouping matters.
- */
+/* Agreement in trials says nothing of what a threshold does with a change. */
+static void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer) {
+    if (region->retuned && answer->verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
+    if (map_has(&examiner->rerounded, region->exact)) note_moved_steps(examiner, &region->question);
+    if (answer->verdict < VERDICT_UNDECIDED) note_hiding_thresholds(examiner, &region->question);
+    answer->moved = has_moved_threshold(examiner, &region->question);
+    if (answer->verdict < VERDICT_UNDECIDED && answer->moved) answer_conclude(answer, VERDICT_DIFFERENT, MOVED);
+}
+
+/* Its made-up terms were unrelated. The model's own may cancel or be tiny together, and then grouping matters. */
 static bool regroups_terms(const Question *question, const Answer *answer) {
     size_t terms = 0;
     EACH_IN (leaf, question->leaves) terms += !leaf->fixed.kind && dtype_is_float(leaf->type->dtype);
@@ -145,6 +171,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     if (known || !region->closed) {
         answer.verdict = known ? (Verdict)(known - 1) : VERDICT_UNDECIDED;
         answer.inexact = map_has(&examiner->inexact, region->exact);
+        if (map_has(&examiner->rerounded, region->exact)) judge_thresholds(examiner, region, &answer);
         return answer;
     }
     CheckOptions options = *region->question.options;
@@ -154,12 +181,8 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
         region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
-    if (region->retuned && answer.verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
-    if (answer.verdict == VERDICT_SAME && answer.absolute > 0) note_moved_steps(examiner, &region->question);
-    answer.moved = has_moved_threshold(examiner, &region->question);
-    if (answer.verdict < VERDICT_UNDECIDED && answer.moved)
-        answer_conclude(&answer, VERDICT_DIFFERENT,
-                        "a threshold has moved, or what is held against one is rounded otherwise");
+    if (answer.verdict == VERDICT_SAME && answer.absolute > 0) map_add(&examiner->rerounded, region->exact);
+    judge_thresholds(examiner, region, &answer);
     examiner->cost += answer.cost;
     examiner->doubted |= answer.verdict == VERDICT_DIFFERENT || regroups_terms(&region->question, &answer);
     if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
@@ -206,6 +229,8 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
         /* A wider region only makes it harder for a trial to reach the number that has changed. */
         hopeless |= region.retuned || answer.moved;
     }
+    if (mode & EXAMINE_AMENDS && answer_is_loose(&answer))
+        answer_conclude(&answer, VERDICT_UNDECIDED, "a difference may be lost in the noise");
     answer.regions = 1;
     return answer;
 }
@@ -241,6 +266,16 @@ Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answe
     return obligation;
 }
 
+void examiner_finish(const Examiner *examiner, Obligations *obligations) {
+    obligations->doubted = examiner->doubted;
+    for (size_t i = 0; examiner->hidden && i < obligations->open.count; i++) {
+        Answer *answer = &obligations->open.items[i].answer;
+        answer->moved = true;
+        answer->unconstrained = false;
+        answer->reason = name_of(MOVED);
+    }
+}
+
 void examiner_distrust(Examiner *examiner) {
     if (examiner->prover) prover_forget(examiner->prover);
 }
@@ -248,6 +283,7 @@ void examiner_distrust(Examiner *examiner) {
 void examiner_free(Examiner *examiner) {
     map_free(&examiner->verdicts);
     map_free(&examiner->inexact);
+    map_free(&examiner->rerounded);
     map_free(&examiner->kinds);
     map_free(&examiner->moved);
     map_free(&examiner->families);

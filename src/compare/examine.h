@@ -12,8 +12,10 @@ typedef struct {
     Prover *prover;
     Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
     Map inexact;         /* those of them whose answer was */
+    Map rerounded;       /* those whose results differed by roundings */
     Map kinds, families; /* of the regions that have passed */
     bool doubted;        /* as in Obligations: a region differed before a larger one agreed, or regroups its terms */
+    bool hidden;         /* a difference vanished at a threshold, which does not make up for it */
     Map moved;           /* nodes of the second model that choose by another threshold than before */
     Sensitivities sensitivities;
     double cost;
@@ -42,6 +44,8 @@ Answer examine_defaults(const Examiner *examiner, Pair pair);
 unsigned examiner_sensitivity(Examiner *examiner, ValueId after, unsigned wanted);
 /* Takes over the answer. */
 Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer);
+/* Passes on what it has learnt of the obligations as a whole. */
+void examiner_finish(const Examiner *examiner, Obligations *obligations);
 /* For when a value has lost its partner. */
 void examiner_distrust(Examiner *examiner);
 void examiner_free(Examiner *examiner);

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { LARGEST_COUNT = 4096 };
+enum { LARGEST_COUNT = 4096, LONGEST_SIGNAL = 1 << 20 };
 /* Timestamps are the large integers that models meet most. */
 enum { SECONDS_NOW = 1800000000, SECONDS_A_WEEK = 604800 };
 #define WIDE_RANGE 1e6
@@ -247,11 +247,17 @@ static int64_t draw_index(Filler *filler) {
     return between(random, from_end ? -bound : 0, bound - 1);
 }
 
+static bool is_large(Style style) {
+    return style == STYLE_LARGE_POSITIVE || style == STYLE_LARGE || style == STYLE_CLUSTERED;
+}
+
 static int64_t draw_count(Filler *filler) {
     Random *random = &filler->random;
     if (filler->narrowing == NARROWING_MOST) return one_in(random, 3) ? 0 : 1;
     if (filler->narrowing) return between(random, 1, 4 - filler->narrowing);
     if (filler->style == STYLE_ZEROS) return 0;
+    if (is_large(filler->style) && !filler->leaf->sure)
+        return between(random, 1, is_model_input(filler) ? LONGEST_SIGNAL : LARGEST_COUNT);
     if (filler->style == STYLE_WIDE || filler->style == STYLE_MIXED) return between(random, -4, 12);
     if (filler->style == STYLE_CONSTANTS && filler->question->integers.count) {
         int64_t named = filler->question->integers.items[random_below(random, filler->question->integers.count)];
@@ -264,7 +270,7 @@ static int64_t draw_count(Filler *filler) {
  * trials go against it. If the graph rejects them, they are narrowed. */
 static Role role_in_force(const Filler *filler) {
     Style style = filler->style;
-    bool large = style == STYLE_LARGE_POSITIVE || style == STYLE_LARGE || style == STYLE_CLUSTERED;
+    bool large = is_large(style) && filler->leaf->role != ROLE_COUNT;
     bool shows_all = style == STYLE_SMALL && filler->leaf->role == ROLE_MASK && is_model_input(filler);
     bool defies = large || style == STYLE_NEGATIVE || (style == STYLE_SMALL && !shows_all);
     return !filler->leaf->sure && defies && !filler->narrowing ? ROLE_FREE : filler->leaf->role;

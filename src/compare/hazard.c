@@ -76,6 +76,15 @@ static unsigned float_marks(const Model *model, const EvalStep *step, Contents o
     return out.infinite && makes_numbers ? TAINTED : 0;
 }
 
+/* A mask absorbs a score in the model's own type, in any runtime. That it does not in double is no noise. */
+static void absorb_into_masks(const EvalStep *step) {
+    Tensor *sum = step->outputs[0].tensor;
+    if (!sum || sum->dtype != DT_DOUBLE || !sum->stands_for) return;
+    for (double *real = sum->data; real < (double *)sum->data + sum->count; real++)
+        if (*real <= ABSORBING && *real >= dtype_traits(sum->stands_for)->lowest)
+            *real = dtype_round(sum->stands_for, *real);
+}
+
 static bool mark_step(void *context, const EvalStep *step, Error *error) {
     (void)error;
     HazardTracker *tracker = context;
@@ -95,6 +104,7 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
             if (casts) map_add(&tracker->casts, node->id);
         }
         if (tracker->hazards & HAZARD_ATTENTION && attends_to_non_finite(model, step, traits)) marks |= TAINTED;
+        if (traits & OP_ADDS && node->input_count == 2) absorb_into_masks(step);
         Contents out = contents_of(step->outputs, node->output_count);
         if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(model, step, out, tracker->hazards, inherited);

@@ -11,10 +11,6 @@ enum { SMOOTH_SAMPLES = 4, STEPPED_SAMPLES = 16, SAMPLE_COST = 3, EDGE_SHARE = 1
 #define COSTLY 3e6
 #define GROSS_ERROR 0x1p-7
 #define MOST_USEFUL_NOISE 0.1 /* noise, relative to the result, past which agreement says nothing */
-/* The bounds on the largest magnitude in a plausible input. */
-#define LEAST_PLAUSIBLE 1e-4
-#define MOST_PLAUSIBLE 1e3
-#define MOST_PLAUSIBLE_HALF 64
 
 typedef struct {
     const RunPair *sides;
@@ -67,12 +63,15 @@ static bool explains(const Gap *noise, const Gap *gap, double factor) {
     return gap_within(gap, noise, factor, factor / NOISE_FACTOR * LEAST_UNITS);
 }
 
-/* The second side's own overflow is no excuse where the original is steadily finite. */
+/* The second side's own overflow is no excuse where the original is steadily finite, as plain arithmetic is in every
+ * runtime if it is in one. */
 static bool loses_numbers(const NoiseEstimate *estimate, size_t i) {
     const Tolerance *tolerance = &estimate->sides->tolerance;
     Side original = tolerance->original;
+    bool is_steady = estimate->noises[original][i].kind <= GAP_NUMBERS ||
+                     (!estimate->sides->runs[original].inexact && estimate->judgements[i].gap.unit < 1e-6);
     return estimate->plausible && !tolerance->any_width && estimate->judgements[i].gap.non_finite[!original] &&
-           !estimate->tainted[original][i] && estimate->noises[original][i].kind <= GAP_NUMBERS;
+           !estimate->tainted[original][i] && is_steady;
 }
 
 static bool is_gross(const NoiseEstimate *estimate, const Gap *gap) {
@@ -150,23 +149,13 @@ static bool add_sample(NoiseEstimate *estimate, Side side, Run sample) {
     return open && !interrupted();
 }
 
-static bool is_plausible(Datum datum, Contents contents, bool stated) {
-    DType dtype = datum.tensor ? datum.tensor->dtype : datum.list ? datum.list->dtype : DT_UNDEFINED;
-    if (!dtype_is_float(dtype)) return true;
-    if (contents.nan || contents.infinite) return false;
-    double most = dtype_traits(dtype)->highest < 1e30 ? MOST_PLAUSIBLE_HALF : MOST_PLAUSIBLE;
-    double largest = contents.largest_unmasked;
-    return stated || largest == 0 || (largest >= LEAST_PLAUSIBLE && largest <= most);
-}
-
 /* Sets `plausible`, and gives the hazards that hold for both sides. */
 static unsigned survey_inputs(NoiseEstimate *estimate) {
     const Task *task = &estimate->sides->tasks[SIDE_BEFORE];
     unsigned hazards = HAZARD_OVERFLOW | HAZARD_ATTENTION;
     estimate->plausible = estimate->sides->tasks[SIDE_AFTER].model != NULL;
     for (size_t i = 0; i < task->feed_count; i++) {
-        Contents contents = datum_contents(task->feeds[i].datum);
-        estimate->plausible &= is_plausible(task->feeds[i].datum, contents, estimate->sides->stated_inputs);
+        estimate->plausible &= feed_is_plausible(task->model, &task->feeds[i], estimate->sides->stated_inputs);
         if (estimate->sides->infinite_inputs) hazards |= HAZARD_INFINITY;
     }
     return hazards;

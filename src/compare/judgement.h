@@ -39,6 +39,8 @@ typedef struct {
 
 /* Fills one judgement for each wanted value. Gives the cost of the further runs that it took. */
 double judge_runs(const RunPair *sides, Judgement *judgements);
+/* Whether real data might be as large and as small. If that is `stated`, it need only be finite. */
+bool feed_is_plausible(const Model *model, const Feed *feed, bool stated);
 /* Of one of the values that it wants. */
 bool has_data_dependent_shape(const Task *task, size_t index);
 /* Whether the task's result rests on something undefined or unstable, so that another side may fail on it. */

@@ -141,17 +141,23 @@ static void give_up(Matcher *matcher, ValueId start) {
 static void note_failure(Matcher *matcher, Scope *scope, Pair pair, Answer answer, uint64_t earlier) {
     ValueId value = pair.of[SIDE_AFTER];
     map_put(&matcher->failures, value, earlier + 1);
-    if (earlier || matcher->depth) {
+    bool is_last = earlier >= MOST_FAILURES || map_has(&scope->outputs, value);
+    /* The first failure may be harmless, such as another type, and a fault lie between it and here. */
+    Obligation last = {0};
+    if (earlier && is_last && !matcher->depth) {
+        last = examiner_obligation(&matcher->examiner, pair, answer);
+    } else if (earlier || matcher->depth) {
         answer_free(&answer);
     } else {
         answer.culprit = model_value(matcher->models[SIDE_AFTER], value)->producer;
         vec_push(&matcher->attempts, examiner_obligation(&matcher->examiner, pair, answer));
         map_put(&matcher->first, value, matcher->attempts.count);
     }
-    if (earlier < MOST_FAILURES && !map_has(&scope->outputs, value)) return;
+    if (!is_last) return;
     scope->failed = true;
     if (matcher->depth) return;
     give_up(matcher, value);
+    if (earlier) vec_push(&matcher->result.open, last);
     set_partners(matcher, pair);
 }
 
@@ -356,6 +362,7 @@ Obligations match_models(const Comparison *comparison, MatchOptions options) {
     matcher.result.complete = match_graph(&matcher, &scope, comparison->outputs, comparison->output_count);
     for (size_t i = 0; i < matcher.attempts.count; i++) obligation_free(&matcher.attempts.items[i]);
     vec_free(&matcher.attempts);
+    examiner_finish(&matcher.examiner, &matcher.result);
     examiner_free(&matcher.examiner);
     map_free(&matcher.partners[SIDE_BEFORE]);
     map_free(&matcher.partners[SIDE_AFTER]);

@@ -9,7 +9,7 @@
 #include "ir/edit.h"
 #include "ops/ml/forest.h"
 
-enum { SMALL_CONSTANT = 1 << 16, GENTLE_SAMPLES = 8 };
+enum { SMALL_CONSTANT = 1 << 16, GENTLE_SAMPLES = 8, MOST_MASK_NUMBERS = 4 };
 
 typedef struct {
     const Task *task;
@@ -37,6 +37,22 @@ static bool all_short(const Feeds *feeds) {
     return true;
 }
 
+/* A mask's very low number absorbs what is added to it, in any order. Unlike data, it comes again and again. */
+static bool is_masked(const Tensor *tensor) {
+    double seen[MOST_MASK_NUMBERS];
+    size_t distinct = 0, repeats = 0;
+    for (Block block = {tensor}; block_next(&block);)
+        for (size_t i = 0; i < block.count; i++) {
+            size_t at = 0;
+            if (!(block.reals[i] <= ABSORBING)) continue;
+            while (at < distinct && seen[at] != block.reals[i]) at++;
+            if (at == MOST_MASK_NUMBERS) return false;
+            seen[at] = block.reals[i];
+            *(at < distinct ? &repeats : &distinct) += 1;
+        }
+    return repeats > distinct;
+}
+
 /* A new reference. What is no float tensor stays as it is. */
 static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, bool keep_short) {
     const Tensor *tensor = datum.tensor;
@@ -46,14 +62,14 @@ static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, bool kee
     size_t size = dtype_size(tensor->dtype);
     double units = size == 2 ? 2 : perturber->number < GENTLE_SAMPLES ? 4 : 16;
     double reach = (perturber->number % 2 ? -units : units) * rounding_unit(tensor->dtype);
-    /* A mask's lowest number absorbs what is added to it, in any order. */
-    double sentinel = MIN(1e30, dtype_traits(tensor->dtype)->highest / 2);
+    double sentinel = MIN(1e30, dtype_traits(tensor->dtype)->highest / 2),
+           least = is_masked(tensor) ? ABSORBING : -sentinel;
     Random random = {hash_mix(key) + perturber->number / 2 + hash_mix(perturber->task->seed + 1)};
     for (Block block = {tensor}; block_next(&block);) {
         for (size_t i = 0; i < block.count; i++) {
             double draw = random_unit(&random) - 0.5, real = block.reals[i];
             double moved = real + real * reach * (draw + copysign(0.5, draw));
-            if (fabs(real) < sentinel && !(keep_short && is_short(real))) block.reals[i] = moved;
+            if (real > least && real < sentinel && !(keep_short && is_short(real))) block.reals[i] = moved;
         }
         dtype_store_reals(copy->dtype, (char *)copy->data + block.start * size, block.reals, block.count);
     }

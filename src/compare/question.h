@@ -52,6 +52,7 @@ typedef struct {
     bool symmetric; /* neither side is known to be the original, so each must run where the other does */
     const NamedSize *sizes;
     size_t size_count;
+    bool brief;       /* aims that are not required get no more time than in a region */
     bool filled;      /* judge no trial in which something that is fed is empty */
     size_t trials;    /* 0 for as many as the cost allows */
     size_t only;      /* the one trial to replay, from 1; or 0 */
@@ -96,6 +97,10 @@ typedef struct {
     size_t convolutions;
     bool reads_elements; /* some leaf is read for more than its shape */
 } Question;
+
+static inline bool question_is_brief(const Question *question) {
+    return question->local || question->options->brief;
+}
 
 /* Not yet studied: whether these pairs agree for all the models' inputs. */
 Question question_about(const Comparison *comparison, const Pair *pairs, size_t count);

@@ -5,6 +5,9 @@
 #include "eval/eval.h"
 #include "ir/pairing.h"
 
+/* From there down, a float may be a mask's, which absorbs any score that is added to it. */
+#define ABSORBING (-1e9)
+
 typedef VEC(Feed) Feeds;
 
 /* For a list that owns its data. */

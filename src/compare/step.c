@@ -407,7 +407,7 @@ Obligations check_regions(const Comparison *comparison, bool stops_at_difference
     }
     progress_end(&progress);
     step.result.complete = next == step.claims.count;
-    step.result.doubted = step.examiner.doubted;
+    examiner_finish(&step.examiner, &step.result);
     for (size_t i = 0; i < step.claims.count; i++) {
         if (step.claims.items[i].failure) obligation_free(step.claims.items[i].failure);
         free(step.claims.items[i].failure);

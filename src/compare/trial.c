@@ -54,7 +54,8 @@ static const HintUse hint_uses[] = {HINTS_FOLLOWED, HINTS_FOLLOWED, HINTS_STRETC
 static Datum make_tensor(const Sizer *sizer, const Type *type, Filler *filler, Error *error) {
     int64_t dims[MAX_RANK];
     int rank = type->rank == RANK_UNKNOWN
-                   ? 1 + (int)random_below(&filler->random, filler->round ? GUESSED_RANK : USUAL_RANK)
+                   ? 1 + (int)random_below(&filler->random,
+                                           filler->round && !sizer->question->local ? GUESSED_RANK : USUAL_RANK)
                    : type->rank;
     size_t count = 0;
     for (int axis = 0; axis < rank; axis++) dims[axis] = sizer_value(sizer, type->dims[axis]);

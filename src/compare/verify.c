@@ -105,7 +105,7 @@ static void leave_undecided(const Comparison *comparison, const Obligation *obli
     const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
     answer->culprit = obligation->answer.culprit;
     answer->replaced = obligation->answer.replaced;
-    if (!obligation->answer.witness.trial)
+    if (!obligation->answer.witness.trial || (obligation->answer.moved && obligation->answer.reason))
         answer_conclude(answer, VERDICT_UNDECIDED, "%s, though no trial's outputs show it",
                         name_or_empty(obligation->answer.reason));
     else
@@ -114,6 +114,10 @@ static void leave_undecided(const Comparison *comparison, const Obligation *obli
             "\"%s\" differs for inner values that no trial brought about and nothing rules out; give real data "
             "or a range with `input`",
             value ? name_or_empty(value->name) : "");
+}
+
+static bool may_differ(const Answer *region) {
+    return region->verdict == VERDICT_DIFFERENT || region->unreached[SIDE_BEFORE] || region->unreached[SIDE_AFTER];
 }
 
 /* `answer` is what the outputs showed, which was no difference. */
@@ -126,6 +130,12 @@ static void weigh_differences(const Comparison *comparison, Obligations *obligat
         if (open->answer.unused && answer->verdict < VERDICT_UNDECIDED) {
             answer->culprit = open->answer.culprit;
             answer_conclude(answer, VERDICT_UNDECIDED, "%s", open->answer.reason);
+        }
+        if (may_differ(&open->answer) && answer_is_loose(answer)) {
+            answer->culprit = open->answer.culprit;
+            answer_conclude(answer, VERDICT_UNDECIDED,
+                            "a changed region may differ, and the outputs are too noisy to show whether that matters");
+            return;
         }
         if (open->answer.verdict != VERDICT_DIFFERENT || (judged && is_made_up_for(comparison, open))) continue;
         if (judged ? is_counterexample(comparison, &open->answer) : open->answer.unconstrained) {
@@ -195,7 +205,9 @@ static bool wants_confirming(const Comparison *comparison, const Obligations *ob
 
 /* A region may agree only because its made-up edge is unlike what the model feeds it. */
 static Answer confirmed(const Comparison *comparison, Obligations obligations) {
-    Answer whole = ask_outputs(comparison, &obligations);
+    Comparison own = *comparison;
+    own.options.brief = true;
+    Answer whole = ask_outputs(&own, &obligations);
     if (whole.verdict == VERDICT_DIFFERENT) return conclude(comparison, obligations, whole);
     answer_free(&whole);
     return settled_by(obligations);

@@ -154,6 +154,67 @@ DIFFERENT = {
         "0",
         x=RNG.standard_normal((1, 1, 9000, 4)),
     ),
+    "a count through float16, after a harmless change of type": two(
+        "bool[n] x",
+        "a = Cast<to=7>(x) y = ReduceSum(a)",
+        "a = Cast<to=6>(x) b = ReduceSum(a) c = Cast<to=10>(b) y = Cast<to=7>(c)",
+        x=np.ones(2049),
+    ),
+    "a level that is rounded past the edge of a domain": either(
+        "uint8[n] x",
+        "f = Cast<to=1>(x) % y = Pow(s, #f2.2)",
+        "a = Sub(f, #f16) b = Mul(a, #f0.004566210) s = Sub(#f1, b)",
+        "c = Mul(f, #f-0.004566210) s = Add(c, #f1.0730592)",
+        x=[235],
+    ),
+    "a bound that is filled in": either(
+        V,
+        "n = Shape(x) k = ConstantOfShape<value=int64[1] {900}>(n) s = Size(x) r = Range(#i0, s, #i1) y = %",
+        "Min(r, k)",
+        "Identity(r)",
+        x=np.zeros(1000),
+    ),
+    "the arm for far positions": either(
+        V,
+        "s = Size(x) r = Range(#i0, s, #i1) c = Less(r, #i5000) a = Mul(x, #f%) y = Where(c, x, a)",
+        "2",
+        "3",
+        x=np.ones(6000),
+    ),
+    "a shorter table, cut from its end": either(
+        V,
+        "s = Shape(x) n = Neg(s) t = Slice(#f[%], n, #i[2000000000]) y = Add(x, t)",
+        ",".join(["1"] * 6000),
+        ",".join(["1"] * 5000),
+        x=np.ones(5500),
+    ),
+    "a fault in rows that a mask hides throughout": either(
+        X, "m = Add(x, #f[-1e10,-1e10,-1e10,-1e10]) s = Softmax(m) y = Mul(s, #f%)", "1", "1.01", x=[[1, 2, 3, 4]]
+    ),
+    "a long kernel": either(
+        "float[1,1,n] x",
+        "y = MaxPool<%>(x)",
+        "kernel_shape=[4000], pads=[2000,1999]",
+        "kernel_shape=[8000], pads=[4000,3999]",
+        x=np.arange(5000)[None, None],
+    ),
+    "a window of a cache that is dropped": either(
+        "float[past] x",
+        "n = Size(x) r = Range(#i0, n, #i1) a = Sub(n, #i4096) k = GreaterOrEqual(r, a) t = % y = Softmax(t)",
+        "Where(k, x, #f-1e30)",
+        "Identity(x)",
+        x=np.zeros(8000),
+    ),
+    "a window in float16 that is dropped": either(
+        "float16[n] x",
+        "n = Size(x) r = Range(#i0, n, #i1) k = Less(r, #i2000) t = % y = ReduceMean(t)",
+        "Where(k, x, #h0)",
+        "Identity(x)",
+        x=np.ones(4000),
+    ),
+    "an overflow behind a scale": either(
+        V, "a = Div(x, #f20) %", "y = Sigmoid(a)", "e = Exp(a) d = Add(e, #f1) y = Div(e, d)", x=[2000]
+    ),
     "the label that a loss ignores": either(
         "float[n,4] x, int64[n] t",
         "y = SoftmaxCrossEntropyLoss<ignore_index=%>(x, t)",
@@ -192,6 +253,23 @@ NOT_THE_SAME = {
         "1000",
         b=BOXES[None],
         s=np.full((1, 1, 2000), 0.9),
+    ),
+    "an offset that keeps classes apart": either(
+        "float[1,n,4] b, float[1,1,n] s, int64[1,n,1] c",
+        "f = Cast<to=1>(c) o = Mul(f, #f%) m = Add(b, o) y = NonMaxSuppression(m, s, #i[9], #f[0.5], #f[0.25])",
+        "7680",
+        "640",
+        b=[[[640, 640, 740, 740], [0, 0, 100, 100]]],
+        s=[[[0.9, 0.8]]],
+        c=[[[0], [1]]],
+    ),
+    "a rule for two tokens in a row": either(
+        IDS,
+        "a = Slice(x, #i[0], #i[-1]) b = Slice(x, #i[1], #i[2000000000]) p = Equal(a, #i198) q = Equal(b, #i628)"
+        " k = And(p, q) y = %",
+        "Where(k, #i0, b)",
+        "Identity(b)",
+        x=[5, 198, 628],
     ),
     "a class in 16 bits": either(V, "a = ArgMax(x) b = Cast<to=%>(a) y = Cast<to=7>(b)", "7", "5", x=np.arange(50257)),
     "two patterns joined": two(

@@ -86,6 +86,8 @@ void aim_at_sentinels(Aims *aims, Side side, const NodeChange *change);
 void aim_at_condition(Aims *aims, Side side, const NodeChange *change);
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change);
 void aim_at_shrinking(Aims *aims, Side side, const NodeChange *change);
+void aim_at_kernels(Aims *aims, Side side, const NodeChange *change);
+void aim_past_shorter_table(Aims *aims, Side side, const NodeChange *change);
 void aim_at_windows(Aims *aims, Side side, const NodeChange *change);
 void aim_at_shifted_positions(Aims *aims, Side side, const NodeChange *change);
 void aim_at_further_tables(Aims *aims, Side side, const NodeChange *change);

@@ -1,10 +1,12 @@
 #include "compare/aim/differing.h"
 
+#include <math.h>
+
 #include "infer/infer.h"
 #include "ir/fingerprint.h"
 #include "ops/schema.h"
 
-enum { STORED_DEPTH = 3, FEW_ELEMENTS = 64 };
+enum { STORED_DEPTH = 3, FEW_ELEMENTS = 64, FOLLOWED_PORTS = 3 };
 
 /* 0 unless it is stored. Every trial reads all of a large weight that is no table, so its type will do. */
 static uint64_t stored_digest(const Model *model, ValueId value, bool in_full, int depth) {
@@ -49,6 +51,18 @@ Tensor *stored_tensor(const Model *model, ValueId value) {
     Tensor *tensor = tensor_retain(datum.tensor);
     datum_release(datum);
     return tensor;
+}
+
+bool value_is_filled(const Model *model, ValueId value, double *fill) {
+    const Node *node = value ? model_node(model, model_value(model, value)->producer) : NULL;
+    const Attr *attr = node && node->input_count == 1 && node_port_role(model, node, 0) == PORT_SHAPE
+                           ? node_attr(node, "value")
+                           : NULL;
+    Tensor *tensor = attr && attr->kind == ATTR_TENSOR && attr->count ? weight_load(attr->weights[0], NULL) : NULL;
+    bool filled = tensor && tensor->count == 1;
+    if (filled) *fill = tensor_real(tensor, 0);
+    tensor_release(tensor);
+    return filled;
 }
 
 size_t node_table_port(const Model *model, const Node *node) {
@@ -100,6 +114,9 @@ static uint64_t own_hash(const Model *model, const Node *node, bool in_full) {
         if (!attr_holds_graphs(attr) && !attr_is_annotation(attr)) hash += fingerprint_attr(attr, WEIGHTS_BY_CONTENTS);
     size_t table = node_table_port(model, node);
     for (size_t port = 0; port < node->input_count; port++) {
+        double fill = 0;
+        if (value_is_filled(model, node->inputs[port], &fill))
+            hash = hash_combine(hash, (uint64_t)(int64_t)fmax(-1e15, fmin(1e15, fill * 1024)));
         if (!value_is_stored(model, node->inputs[port])) continue;
         bool whole = in_full || port == table || node_row_port(model, node, port) != SIZE_MAX;
         hash = hash_combine(hash + port, stored_digest(model, node->inputs[port], whole, STORED_DEPTH + 1));
@@ -210,6 +227,23 @@ static void apply_focus(Differ *differ, Side side) {
     map_free(&functions);
 }
 
+static void follow_changes(Differ *differ, Side side) {
+    Map reached = {0};
+    EACH_IN (change, differ->changes.of[side]) {
+        const Node *node = change->node;
+        bool bears = change->change >= CHANGE_ALTERED;
+        for (size_t port = 0; port < node->input_count; port++) {
+            if (!node->inputs[port] || !map_has(&reached, node->inputs[port])) continue;
+            bears = true;
+            change->reached_ports |= port < FOLLOWED_PORTS ? 1U << port : 0;
+        }
+        bears &= !node_has_trait(differ->question->models[side], node, OP_SHAPE_ONLY);
+        for (size_t port = 0; bears && port < node->output_count; port++)
+            if (node->outputs[port]) map_add(&reached, node->outputs[port]);
+    }
+    map_free(&reached);
+}
+
 static NodeChanges find_changes(const Question *question, bool in_full, bool focused) {
     Differ differ = {question, in_full};
     hash_side(&differ, SIDE_BEFORE);
@@ -219,6 +253,7 @@ static NodeChanges find_changes(const Question *question, bool in_full, bool foc
         for (size_t i = 0; i < differ.changes.of[side].count; i++)
             if (!differ.keys[side][i].paired) differ.changes.of[side].items[i].change = CHANGE_ALONE;
         if (focused) apply_focus(&differ, side);
+        follow_changes(&differ, side);
         free(differ.keys[side]);
         map_free(&differ.places[side]);
         map_free(&differ.known[side]);

@@ -14,8 +14,9 @@ typedef enum {
 typedef struct {
     const Node *node;
     Change change;
-    const Node *partner; /* of an altered node */
-    bool same_place;     /* the same operators lead to both; otherwise they may have nothing to do with each other */
+    const Node *partner;    /* of an altered node */
+    unsigned reached_ports; /* a bit for each of the first inputs that an altered or a lone node bears on */
+    bool same_place;        /* the same operators lead to both; otherwise they may have nothing to do with each other */
 } NodeChange;
 
 /* By Side, one for each of the question's contents. Nodes outside its focus count as unchanged. */
@@ -30,6 +31,8 @@ void node_changes_free(NodeChanges *changes);
 
 /* Whether it is a weight, or follows from weights by a few nodes, as a dequantized table does. */
 bool value_is_stored(const Model *model, ValueId value);
+/* Whether it is one number in a shape that is computed, as torch.full_like makes. */
+bool value_is_filled(const Model *model, ValueId value, double *fill);
 /* A new reference to the elements of such a value, or NULL. */
 Tensor *stored_tensor(const Model *model, ValueId value);
 /* The port from which the node picks rows, by an index or by a position; SIZE_MAX if there is none. */

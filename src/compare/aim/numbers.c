@@ -28,7 +28,11 @@ void numbers_add_stored(Numbers *numbers, const Model *model, ValueId value) {
 
 Numbers named_numbers(const Model *model, const Node *node) {
     Numbers numbers = {0};
-    for (size_t port = 0; port < node->input_count; port++) numbers_add_stored(&numbers, model, node->inputs[port]);
+    for (size_t port = 0; port < node->input_count; port++) {
+        double fill = 0;
+        numbers_add_stored(&numbers, model, node->inputs[port]);
+        if (value_is_filled(model, node->inputs[port], &fill)) numbers_add(&numbers, fill);
+    }
     for (size_t i = 0; i < node->attr_count; i++)
         if (node->attrs[i].kind == ATTR_FLOAT && node->attrs[i].count) numbers_add(&numbers, node->attrs[i].floats[0]);
     return numbers;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "compare/aim/numbers.h"
 #include "infer/infer.h"
 
 DType input_dtype(const Model *model, const Node *node, size_t port) {
@@ -11,7 +12,7 @@ DType input_dtype(const Model *model, const Node *node, size_t port) {
 size_t first_live_port(const Model *model, const Node *node) {
     for (size_t port = 0; port < node->input_count; port++)
         if (node->inputs[port] && node_port_role(model, node, port) == PORT_DATA &&
-            !value_is_stored(model, node->inputs[port]))
+            !value_is_stored(model, node->inputs[port]) && !value_is_filled(model, node->inputs[port], &(double){0}))
             return port;
     return SIZE_MAX;
 }
@@ -37,4 +38,21 @@ void aim_at_interval(const Site *site, Need need, double low, double high, const
 
 void aim_at_value(const Site *site, Need need, double real) {
     aim_at_interval(site, need, real, real, phrase("the value %.*g", real == floor(real) ? 16 : 7, real).text);
+}
+
+bool site_depends_on_elements(const Site *site) {
+    Ids sources = value_sources(site->aims->question, site->side, site->node->inputs[site->port]);
+    bool any = sources.count > 0;
+    vec_free(&sources);
+    return any;
+}
+
+bool is_far_position(const Site *site, double real) {
+    return fabs(real) > NEAR_WINDOW && fabs(real) <= LONGEST_NAMED && !site_depends_on_elements(site);
+}
+
+void aim_well_past(const Site *site, Need need, double real) {
+    double past = well_past(real);
+    aim_at_interval(site, need, real > 0 ? past : -INFINITY, real > 0 ? INFINITY : past,
+                    phrase("a value well past %.7g", real).text);
 }

@@ -19,3 +19,10 @@ bool value_is_decided(const Model *model, ValueId value);
 /* These add no aim that the site's type, or a given range, rules out. */
 void aim_at_interval(const Site *site, Need need, double low, double high, const char *text);
 void aim_at_value(const Site *site, Need need, double real);
+/* For a far position. */
+void aim_well_past(const Site *site, Need need, double real);
+/* Otherwise it follows from sizes alone. */
+bool site_depends_on_elements(const Site *site);
+/* As a window of attention is. Smaller numbers beside sizes are an exporter's bookkeeping, or plain trials pass them.
+ */
+bool is_far_position(const Site *site, double real);

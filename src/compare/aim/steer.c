@@ -201,7 +201,7 @@ static TrialStatus steer(Trials *trials, const Aim *aim, size_t number, Trial *t
     static bool (*const steerers[])(Steering *) = {steer_to_goals,    steer_to_condition, steer_to_keys,
                                                    steer_to_even,     steer_to_empty,     steer_to_single,
                                                    steer_to_formulas, steer_to_shortest,  steer_to_hint};
-    double share = trials->question->local && aim->need != NEED_REQUIRED ? 0.05 : 1;
+    double share = question_is_brief(trials->question) && aim->need != NEED_REQUIRED ? 0.05 : 1;
     Steering steering = {trials, aim, number, trial};
     steering.allowance = allowances[aim->need].runs * trials->cost + share * allowances[aim->need].extra;
     steering.longest = share * allowances[aim->need].longest;

@@ -81,11 +81,18 @@ static void aim_at_row(const Lookup *lookup, Need need, int64_t row) {
     vec_push(&aim->goals, (Goal){GOAL_ELEMENT, lookup->node, lookup->port, key, key});
 }
 
+/* A region that is fed the indices themselves is cheap enough to go through them all. */
+static bool is_fed_directly(const Lookup *lookup) {
+    const Question *question = lookup->aims->question;
+    EACH_IN (leaf, question->leaves)
+        if (leaf->of[lookup->side] == lookup->node->inputs[lookup->port]) return question->local && !leaf->elements;
+    return false;
+}
+
 static void aim_at_all_rows(const Lookup *lookup) {
     Tensor *keys = lookup->indexes ? tensor_new(DT_INT64, 1, &lookup->rows, NULL) : NULL;
     for (size_t i = 0; keys && i < keys->count; i++) tensor_set_int(keys, i, (int64_t)i);
-    /* A region is cheap enough to go through them all. */
-    add_keys(lookup->aims, lookup->aims->question->local ? NEED_REQUIRED : NEED_COVERAGE, lookup->side,
+    add_keys(lookup->aims, is_fed_directly(lookup) ? NEED_REQUIRED : NEED_COVERAGE, lookup->side,
              (Goal){GOAL_ELEMENT, lookup->node, lookup->port}, keys, "every row in the table");
 }
 

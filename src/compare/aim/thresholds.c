@@ -1,22 +1,13 @@
-/* Aims at the numbers that a node names: thresholds, bounds, and the comparisons behind a condition. */
+/* Aims at the numbers that a node names: its thresholds and bounds. */
 #include <math.h>
 
 #include "compare/aim/numbers.h"
 #include "compare/aim/site.h"
 #include "infer/infer.h"
 
-enum { MAX_COMPARISONS = 3, CONDITION_NODES = 24, BESIDE_ROUNDINGS = 8 };
+enum { BESIDE_ROUNDINGS = 8 };
 #define BESIDE 1e-4
 #define CLOSE_BESIDE 3e-6
-
-static bool depends_on_elements(const Question *question, Side side, ValueId value) {
-    Ids sources = value_sources(question, side, value);
-    bool any = sources.count > 0;
-    vec_free(&sources);
-    return any;
-}
-
-/* ---- Thresholds ---- */
 
 /* Beside it, but further than rounding reaches. */
 static void aim_beside(const Site *site, double real, double share, Need need) {
@@ -55,15 +46,14 @@ static bool is_dropped(const Site *site, const NodeChange *change, double real) 
     const Aims *aims = site->aims;
     unsigned traits = node_traits(aims->question->models[site->side], site->node);
     if (change->change != CHANGE_ALONE || (traits & (OP_STEPS | OP_COMPARES)) == OP_STEPS) return false;
-    for (size_t i = 0; i < aims->changes.of[!site->side].count; i++) {
-        const NodeChange *other = &aims->changes.of[!site->side].items[i];
+    EACH_IN (other, aims->changes.of[!site->side]) {
         if (other->change != CHANGE_ALONE) continue;
-        /* A fused operator may hold it in any form. */
         Numbers numbers = named_numbers(aims->question->models[!site->side], other->node);
+        /* A fused operator may hold it in any form. */
         if (numbers_have(&numbers, real) || !node_has_trait(aims->question->models[!site->side], other->node, OP_EXACT))
             return false;
     }
-    return depends_on_elements(aims->question, site->side, site->node->inputs[site->port]);
+    return is_far_position(site, real) || site_depends_on_elements(site);
 }
 
 static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
@@ -75,6 +65,12 @@ static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
     for (size_t i = 0; i < own.count; i++) {
         double real = own.items[i], other = numbers_have(&others, real) ? NAN : nearest_lacking(&others, &own, real);
         bool dropped = is_dropped(site, change, real), exact = compares && !dtype_is_float(site->dtype);
+        if (dropped && is_far_position(site, real)) {
+            aim_well_past(site, NEED_REQUIRED, real);
+            continue;
+        }
+        if (change->same_place && fabs(real) < fabs(other) && is_far_position(site, real))
+            aim_well_past(site, NEED_REQUIRED, real);
         if (!isnan(other)) aim_between(site, real, other, change->same_place ? NEED_REQUIRED : NEED_WANTED);
         aim_at_value(site, dropped && exact ? NEED_REQUIRED : NEED_WANTED, real);
         if (dropped && !exact) aim_either_side(site, real, NEED_REQUIRED);
@@ -99,6 +95,7 @@ static void cover_comparison(const Site *site) {
     Numbers own = named_numbers(site->aims->question->models[site->side], site->node);
     for (size_t i = 0; i < own.count; i++) {
         if (!dtype_is_float(site->dtype)) aim_at_value(site, NEED_COVERAGE, own.items[i]);
+        if (is_far_position(site, own.items[i])) aim_well_past(site, NEED_COVERAGE, own.items[i]);
         aim_either_side(site, own.items[i], NEED_COVERAGE);
     }
 }
@@ -127,44 +124,4 @@ void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
     if (!(traits & OP_COMPARES) || port || !node_input(node, 1) || value_is_stored(model, node->inputs[1])) return;
     Aim *tie = aims_add(aims, AIM_GOALS, NEED_COVERAGE, side, node, "a tie between the inputs");
     vec_push(&tie->goals, (Goal){GOAL_DIFFERENCE, node});
-}
-
-/* ---- Conditions ---- */
-
-static void add_comparisons(const Model *model, ValueId condition, Aim *aim) {
-    Ids queue = {0};
-    Map seen = {0};
-    vec_push(&queue, condition);
-    for (size_t i = 0; i < MIN(queue.count, CONDITION_NODES) && aim->goals.count < MAX_COMPARISONS; i++) {
-        const Node *node = queue.items[i] ? model_node(model, model_value(model, queue.items[i])->producer) : NULL;
-        if (!node || !node_input(node, 0) || !map_add(&seen, node->id) || value_is_decided(model, queue.items[i]))
-            continue;
-        unsigned traits = node_traits(model, node);
-        bool tests = infer_type(model, queue.items[i])->dtype == DT_BOOL && input_dtype(model, node, 0) != DT_BOOL;
-        if (tests && traits & (OP_COMPARES | OP_CASTS))
-            vec_push(&aim->goals, (Goal){traits & OP_COMPARES ? GOAL_DIFFERENCE : GOAL_ELEMENT, node});
-        else if (!(traits & OP_SHAPE_ONLY))
-            node_reads(model, node, &queue);
-    }
-    vec_free(&queue);
-    map_free(&seen);
-}
-
-void aim_at_condition(Aims *aims, Side side, const NodeChange *change) {
-    const Model *model = aims->question->models[side];
-    const Node *node = change->node;
-    bool branches = node_is(node, "If");
-    if (!branches && (!change->change || node_port_role(model, node, 0) != PORT_CONDITION)) return;
-    if (!node_input(node, 0) || value_is_decided(model, node->inputs[0])) return;
-    Need need = branches && change->change == CHANGE_ALONE ? NEED_REQUIRED : NEED_COVERAGE;
-    for (int truth = 1; truth >= 0; truth--) {
-        if (!value_may_lie_in(aims->question, side, node->inputs[0], truth, truth)) continue;
-        const char *text = branches ? (truth ? "the then arm" : "the else arm")
-                           : truth  ? "a true condition"
-                                    : "a false condition";
-        Aim *aim = aims_add(aims, AIM_CONDITION, need, side, node, "%s", text);
-        add_comparisons(model, node->inputs[0], aim);
-        aim->rounds = (size_t)pow(3, (double)aim->goals.count);
-        vec_push(&aim->goals, (Goal){GOAL_ELEMENT, node, 0, truth, truth});
-    }
 }
