@@ -11,6 +11,7 @@
 
 enum {
     MAX_REQUIRED_KEYS = 32,
+    MAX_CHEAP_NODES = 64,
     KEY_ROUNDS = 32,
     KEYS_PER_ROUND = 1 << 12,
     UNUSUAL_FACTOR = 8,
@@ -81,9 +82,10 @@ static void aim_at_row(const Lookup *lookup, Need need, int64_t row) {
     vec_push(&aim->goals, (Goal){GOAL_ELEMENT, lookup->node, lookup->port, key, key});
 }
 
-/* A region that is fed the indices themselves is cheap enough to go through them all. */
-static bool is_fed_directly(const Lookup *lookup) {
+/* A small region that is fed the indices themselves is cheap enough to go through them all. */
+static bool is_cheap_to_exhaust(const Lookup *lookup) {
     const Question *question = lookup->aims->question;
+    if (question->contents[lookup->side].count > MAX_CHEAP_NODES) return false;
     EACH_IN (leaf, question->leaves)
         if (leaf->of[lookup->side] == lookup->node->inputs[lookup->port]) return question->local && !leaf->elements;
     return false;
@@ -92,7 +94,7 @@ static bool is_fed_directly(const Lookup *lookup) {
 static void aim_at_all_rows(const Lookup *lookup) {
     Tensor *keys = lookup->indexes ? tensor_new(DT_INT64, 1, &lookup->rows, NULL) : NULL;
     for (size_t i = 0; keys && i < keys->count; i++) tensor_set_int(keys, i, (int64_t)i);
-    add_keys(lookup->aims, is_fed_directly(lookup) ? NEED_REQUIRED : NEED_COVERAGE, lookup->side,
+    add_keys(lookup->aims, is_cheap_to_exhaust(lookup) ? NEED_REQUIRED : NEED_COVERAGE, lookup->side,
              (Goal){GOAL_ELEMENT, lookup->node, lookup->port}, keys, "every row in the table");
 }
 
