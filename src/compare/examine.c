@@ -223,6 +223,8 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
         if (hopeless && answer.verdict == VERDICT_DIFFERENT) break;
         Region region = region_find(&examiner->kinship, pairs, count, reach);
         examiner->walked += region.size;
+        /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
+        region.question.hint = answer.verdict == VERDICT_DIFFERENT ? &answer.witness : examiner->hint;
         if (region.size != size) widen(&answer, try_region(examiner, &region, mode & EXAMINE_EVERY_ARM));
         size = region.size;
         question_free(&region.question);

@@ -17,6 +17,7 @@ typedef struct {
     bool doubted;        /* as in Obligations: a region differed before a larger one agreed, or regroups its terms */
     bool hidden;         /* a difference vanished at a threshold, which does not make up for it */
     Map moved;           /* nodes of the second model that choose by another threshold than before */
+    const Witness *hint; /* optional: where the difference showed that the next regions are to make up for */
     Sensitivities sensitivities;
     double cost;
     size_t walked; /* nodes */

@@ -299,7 +299,11 @@ static Answer answer_claim(Step *step, const Claim *claim, const Pairs *pairs) {
     Proof proof = examine_by_proof(&step->examiner, pairs->items, pairs->count);
     if (proof) return answer_of_proof(proof);
     if (claim->node && is_only_rewired(step, claim)) return (Answer){VERDICT_IDENTICAL};
-    return examine_by_trials(&step->examiner, pairs->items, pairs->count, mode_of(claim));
+    const Obligation *failure = step->claims.items[claim->root].failure;
+    step->examiner.hint = failure ? &failure->answer.witness : NULL;
+    Answer answer = examine_by_trials(&step->examiner, pairs->items, pairs->count, mode_of(claim));
+    step->examiner.hint = NULL;
+    return answer;
 }
 
 /* Takes over the answer. */

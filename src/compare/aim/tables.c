@@ -11,7 +11,7 @@
 
 enum {
     MAX_REQUIRED_KEYS = 32,
-    MAX_CHEAP_NODES = 64,
+    MAX_CHEAP_NODES = 8,
     KEY_ROUNDS = 32,
     KEYS_PER_ROUND = 1 << 12,
     UNUSUAL_FACTOR = 8,
