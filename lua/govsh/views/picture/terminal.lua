@@ -83,8 +83,10 @@ end
 ---@return boolean opened
 function terminal.open_viewer(path)
     if not terminal.has_viewer() then return false end
-    -- In a session of its own, the viewer outlives govsh and does not get its Ctrl-C.
-    return system.run({ "sh", "-c", 'setsid -f xdg-open "$1" </dev/null >/dev/null 2>&1', "sh", path }).status == 0
+    -- In a session of its own, the viewer outlives govsh and does not get its Ctrl-C. The session must exist before
+    -- this returns, or the hangup at govsh's exit may still reach the viewer.
+    local launch = 'xdg-open "$1" </dev/null >/dev/null 2>&1 &'
+    return system.run({ "setsid", "-w", "sh", "-c", launch, "sh", path }).status == 0
 end
 
 return terminal
