@@ -26,6 +26,13 @@ def with_last_row(filling):
     return rows
 
 
+def optimized(model):
+    folder = tap.folder()
+    onnx.save(model, folder / "in.onnx")
+    tap.govsh("in.onnx", "-c", "optimize; save out.onnx", cwd=folder)
+    return onnx.load(folder / "out.onnx")
+
+
 def keeps_results(is_fused, body, feeds):
     kinds = {"f": "float", "b": "bool", "i": "int64"}
     inputs = ", ".join(f"{kinds[x.dtype.kind]}{list(x.shape)} {name}" for name, x in feeds.items())
@@ -34,10 +41,7 @@ def keeps_results(is_fused, body, feeds):
     model = onnx.parser.parse_model(f"""<ir_version: 11, opset_import: ["" : 23]> g ({inputs}) => (float[1,4,2] y)
         <{weights}, float[2] gain = {{1, 2}}, float zero = {{0}}, float one = {{1}}, float lowest = {{-3.4028235e38}}>
         {{ {operands} t = Transpose <perm = [0,2,1]> (k) s = MatMul(q, t) {masking} {softmax} y = MatMul(p, v) }}""")
-    folder = tap.folder()
-    onnx.save(model, folder / "in.onnx")
-    tap.govsh("in.onnx", "-c", "optimize; save out.onnx", cwd=folder)
-    after = onnx.load(folder / "out.onnx")
+    after = optimized(model)
     assert is_fused == any(node.op_type == "Attention" for node in after.graph.node)
     got, want = (runtime.session(side).run(None, feeds)[0] for side in (after, model))
     np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
@@ -56,5 +60,18 @@ CASES = {
 }
 for name, case in CASES.items():
     tap.case(name, keeps_results, *case)
+
+
+@tap.test
+def a_float16_bias_that_counts_positions_keeps_its_fractions():
+    model = onnx.parser.parse_model("""<ir_version: 11, opset_import: ["" : 23]>
+        g (float16[1,n,2] q, float16[1,n,2] k, float16[1,n,2] v, float[1,1,n] on) => (float16[1,n,2] y)
+        <int64 last = {-1}, float slope = {0.7}>
+        { t = Transpose <perm = [0,2,1]> (k) s = MatMul(q, t) at = CumSum(on, last) wide = Mul(at, slope)
+          bias = Cast <to = 10> (wide) masked = Add(s, bias) p = Softmax(masked) y = MatMul(p, v) }""")
+    feeds = {name: normal(1, 900, 2).astype(np.float16) for name in "qkv"} | {"on": np.ones((1, 1, 900), np.float32)}
+    got, want = (runtime.session(side).run(None, feeds)[0] for side in (optimized(model), model))
+    np.testing.assert_allclose(got, want, atol=5e-3)
+
 
 tap.done()

@@ -89,6 +89,25 @@ local function addend_of(b, term)
     return term.port == 2 and b.Where(inputs[1], zero, low) or b.Where(inputs[1], low, zero)
 end
 
+---A bias such as ALiBi grows with the sequence, until float16 has no fraction left for it. Runtimes keep it wider from
+---node to node, but an Attention takes it rounded.
+---@param addend Value
+local function grows_past_float16(addend)
+    local sources, seen = { addend.dtype == "float16" and addend or nil }, {}
+    for _, value in ipairs(sources) do
+        local node = value.dtype ~= "bool" and value.producer
+        local traits = node and node.traits or {}
+        if traits.arithmetic and not traits.elementwise then return true end
+        for port, input in ipairs(node and (traits.elementwise or traits.moves_elements) and node.inputs or {}) do
+            if input and node and node.roles[port] == "data" and not seen[input] then
+                sources[#sources + 1] = input
+                seen[input] = true
+            end
+        end
+    end
+    return false
+end
+
 ---@param shape Size[] Of the scores.
 ---@param addend Value
 ---@param rows Size Of the values.
@@ -112,6 +131,7 @@ function masks.sum(b, scores, shape, rows)
     for _, term in ipairs(scores.terms) do
         local addend = addend_of(b, term)
         if not addend then return nil, "a Where puts something else than minus infinity in place of scores" end
+        if grows_past_float16(addend) then return nil, "a bias that counts positions would be rounded to float16" end
         if term.scale <= 0 and term.node.op == "Where" then return nil, "a negative factor follows a Where" end
         if scores.heads and term.node.outputs[1].rank == 3 and addend.rank == 3 and addend.shape[1] ~= 1 then
             addend = folded.unfold(b, addend, scores.heads)
