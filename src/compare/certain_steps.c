@@ -6,6 +6,7 @@
 #include "compare/gap.h"
 #include "compare/run.h"
 #include "infer/infer.h"
+#include "ops/schema.h"
 #include "prove/steps.h"
 
 typedef enum { FROM_CONSTANTS = 1, FROM_SIZES, FROM_PLAIN_ARITHMETIC, FROM_NOISE } Source;
@@ -16,7 +17,8 @@ enum { EDGE_DEPTH = 8 };
 typedef struct {
     const Model *model;
     bool rounded_inputs;
-    Map sources; /* by node */
+    bool with_sums; /* which runtimes may take in any order */
+    Map sources;    /* by node */
 } Survey;
 
 static bool may_round_otherwise(const Model *model, const Node *node) {
@@ -79,16 +81,33 @@ static Source node_source(Survey *survey, const Node *node, int depth) {
     vec_free(&reads);
     bool on_sizes = source <= FROM_SIZES && is_small(model, node_output(node, 0)) && !node_has_subgraphs(node) &&
                     !node_has_trait(model, node, OP_RANDOM);
-    if (!on_sizes && source != FROM_NOISE && any_part(model, node, may_round_otherwise)) source = FROM_NOISE;
+    bool is_sum = survey->with_sums && (node_traits(model, node) & (OP_ARITHMETIC | OP_ELEMENTWISE)) == OP_ARITHMETIC &&
+                  node_schema(model, node)->def->op_class != CLASS_LINEAR;
+    if (!on_sizes && !is_sum && source != FROM_NOISE && any_part(model, node, may_round_otherwise)) source = FROM_NOISE;
     map_put(&survey->sources, node->id, source);
     return source;
 }
 
-bool value_is_certain(const Model *model, ValueId value) {
-    Survey survey = {model};
+bool value_is_plain(const Model *model, ValueId value) {
+    Survey survey = {model, .with_sums = true};
     Source source = value_source(&survey, value, 2 * EDGE_DEPTH);
     map_free(&survey.sources);
     return source != FROM_NOISE;
+}
+
+static bool is_compared(const Model *model, ValueId value, int depth) {
+    EACH_USE (use, model, value) {
+        const Node *user = model_node(model, use.node);
+        if (user && node_has_trait(model, user, OP_COMPARES)) return true;
+        ValueId next = user && depth && node_has_trait(model, user, OP_EXACT) ? node_output(user, 0) : 0;
+        if (next && is_compared(model, next, depth - 1)) return true;
+    }
+    return false;
+}
+
+bool node_makes_ties(const Model *model, const Node *node) {
+    return node_has_trait(model, node, OP_SATURATES) && node_output(node, 0) &&
+           is_compared(model, node->outputs[0], EDGE_DEPTH);
 }
 
 /* Such as the scales of a Resize, where the step is inside the operator that reads it. */

@@ -113,13 +113,13 @@ static void note_moved_thresholds(Examiner *examiner, const Question *question) 
     }
 }
 
-/* The original decides alike in every runtime, even on a tie, and users rely on that, as in Floor(x / 7). A last digit
- * that changes ahead of the step moves it for some input, whether or not a trial finds one. */
+/* Plain data often lies just on a step, and users rely on which way it falls, as in Floor(x / 7). A last digit that
+ * changes ahead of the step moves it for some input, whether or not a trial finds one. */
 static void note_moved_steps(Examiner *examiner, const Question *question) {
     const Model *model = question->models[SIDE_AFTER];
     EACH_IN (pair, question->pairs) {
         ValueId value = pair->of[SIDE_AFTER];
-        if (value_is_certain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
+        if (value_is_plain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
             examiner_sensitivity(examiner, value, SENSITIVE_STEP) && model_value(model, value)->producer)
             map_add(&examiner->moved, model_value(model, value)->producer);
     }

@@ -3,8 +3,7 @@
 #include <ctype.h>
 
 enum { LARGEST_COUNT = 4096, LONGEST_SIGNAL = 1 << 20 };
-/* Timestamps are the large integers that models meet most. */
-enum { SECONDS_NOW = 1800000000, SECONDS_A_WEEK = 604800 };
+enum { SECONDS_A_WEEK = 604800 };
 #define WIDE_RANGE 1e6
 #define CLOSE 1e-4 /* the relative spread of values that are close together */
 

@@ -5,6 +5,9 @@
 #include "compare/question.h"
 
 /* In the order in which they are tried, so that a costly model gets the most telling ones. */
+/* Timestamps are the large numbers that models meet most. */
+enum { SECONDS_NOW = 1800000000 };
+
 typedef enum {
     STYLE_PLAIN,
     STYLE_POSITIVE,

@@ -1,4 +1,6 @@
 /* The widened run, which also follows what overflow and undefined results reach. */
+#include <math.h>
+
 #include "compare/gap.h"
 #include "compare/run.h"
 
@@ -85,6 +87,13 @@ static void absorb_into_masks(const EvalStep *step) {
             *real = dtype_round(sum->stands_for, *real);
 }
 
+static void keep_saturated(const EvalStep *step) {
+    Tensor *result = step->outputs[0].tensor;
+    if (!result || result->dtype != DT_DOUBLE || !result->stands_for) return;
+    for (double *real = result->data; real < (double *)result->data + result->count; real++)
+        if (fabs(dtype_round(result->stands_for, *real)) == 1) *real = copysign(1, *real);
+}
+
 static bool mark_step(void *context, const EvalStep *step, Error *error) {
     (void)error;
     HazardTracker *tracker = context;
@@ -105,6 +114,7 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
         }
         if (tracker->hazards & HAZARD_ATTENTION && attends_to_non_finite(model, step, traits)) marks |= TAINTED;
         if (traits & OP_ADDS && node->input_count == 2) absorb_into_masks(step);
+        if (node_makes_ties(model, node)) keep_saturated(step);
         Contents out = contents_of(step->outputs, node->output_count);
         if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(model, step, out, tracker->hazards, inherited);

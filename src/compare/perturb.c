@@ -19,6 +19,13 @@ typedef struct {
     Error error;
 } Perturber;
 
+/* Tells the numbers that no rounding moves. */
+typedef bool (*Steady)(double real);
+
+static bool is_saturated(double real) {
+    return fabs(real) == 1;
+}
+
 /* Sizes, counts and simple fractions, on which arithmetic is exact. */
 static bool is_short(double real) {
     int exponent = 0;
@@ -54,7 +61,7 @@ static bool is_masked(const Tensor *tensor) {
 }
 
 /* A new reference. What is no float tensor stays as it is. */
-static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, bool keep_short) {
+static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, Steady steady) {
     const Tensor *tensor = datum.tensor;
     if (!tensor || !dtype_is_float(tensor->dtype) || dtype_traits(tensor->dtype)->bits < 16) return datum_retain(datum);
     Tensor *copy = tensor_new(tensor->dtype, tensor->rank, tensor->dims, NULL);
@@ -69,7 +76,7 @@ static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, bool kee
         for (size_t i = 0; i < block.count; i++) {
             double draw = random_unit(&random) - 0.5, real = block.reals[i];
             double moved = real + real * reach * (draw + copysign(0.5, draw));
-            if (real > least && real < sentinel && !(keep_short && is_short(real))) block.reals[i] = moved;
+            if (real > least && real < sentinel && !(steady && steady(real))) block.reals[i] = moved;
         }
         dtype_store_reals(copy->dtype, (char *)copy->data + block.start * size, block.reals, block.count);
     }
@@ -133,7 +140,7 @@ static bool run_with_moved_coefficients(Perturber *perturber, const Node *node, 
     Task task = *perturber->task;
     Tensor *list = given && given->kind == ATTR_FLOATS && given->count ? constant_of_attr(given, NULL) : NULL;
     if (!list) return trace_run(&perturber->trace, &task, node, feeds, &perturber->error);
-    Datum moved = perturbed(perturber, datum_of_tensor(list), (uint64_t)node->id << 32, false);
+    Datum moved = perturbed(perturber, datum_of_tensor(list), (uint64_t)node->id << 32, NULL);
     Attr attr = *given;
     attr.floats = moved.tensor->data;
     Model *draft = model_fork(task.model);
@@ -159,18 +166,18 @@ static bool perturb_node(Perturber *perturber, const Node *node) {
     for (size_t i = 0; inside && i < feeds.count; i++) {
         Feed *feed = &feeds.items[i];
         if (decides_sizes(model, node, feed->value)) continue;
-        Datum moved = perturbed(perturber, feed->datum, (uint64_t)node->id << 32 | feed->value, false);
+        Datum moved = perturbed(perturber, feed->datum, (uint64_t)node->id << 32 | feed->value, NULL);
         datum_release(feed->datum);
         feed->datum = moved;
     }
     bool ran = run_with_moved_coefficients(perturber, node, &feeds);
-    bool keep_short =
-        short_inputs && (node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node) || !schema);
+    bool is_exact_on_short = node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node) || !schema;
+    Steady steady = short_inputs && is_exact_on_short ? is_short : node_makes_ties(model, node) ? is_saturated : NULL;
     for (size_t i = 0; ran && rounding && i < node->output_count; i++) {
         ValueId output = node->outputs[i];
         if (!output) continue;
         trace_set(&perturber->trace, output,
-                  perturbed(perturber, trace_get(&perturber->trace, output), output, keep_short));
+                  perturbed(perturber, trace_get(&perturber->trace, output), output, steady));
     }
     if (ran && node_has_trait(model, node, OP_CASTS)) perturb_subnormals(perturber, node);
     feeds_free(&feeds);
@@ -195,7 +202,7 @@ Run run_perturbed(const Task *task, unsigned number) {
     for (size_t i = 0; i < task->count; i++) map_put(&perturber.readers, task->wanted[i], 1);
     for (size_t i = 0; i < nodes.count; i++) count_reads(&perturber, nodes.items[i], 1);
     for (const Feed *feed = task->feeds; task->rounded_feeds && feed < task->feeds + task->feed_count; feed++)
-        trace_set(&perturber.trace, feed->value, perturbed(&perturber, feed->datum, feed->value, false));
+        trace_set(&perturber.trace, feed->value, perturbed(&perturber, feed->datum, feed->value, NULL));
     bool ran = true;
     for (size_t i = 0; ran && i < nodes.count; i++) {
         ran = perturb_node(&perturber, model_node(task->model, nodes.items[i]));

@@ -84,11 +84,10 @@ static Type item_type(const Type *declared, Random *random) {
     return type;
 }
 
-/* In later rounds the items of a sequence also differ in their first length, if that is left open. */
+/* In later rounds the items of a sequence also differ in their first length, if that is no number. */
 static Type ragged(Type item, Filler *filler) {
     const Type *declared = filler->leaf->type->element;
-    bool is_open = declared->rank == RANK_UNKNOWN ||
-                   (declared->rank > 0 && !size_is_const(declared->dims[0]) && !size_is_named(declared->dims[0]));
+    bool is_open = declared->rank == RANK_UNKNOWN || (declared->rank > 0 && !size_is_const(declared->dims[0]));
     if (is_open && !item.element && filler->round % 3 == 2 && !filler->narrowing)
         item.dims[0] = 1 + (Size)random_below(&filler->random, 4);
     return item;

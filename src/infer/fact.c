@@ -61,20 +61,21 @@ bool facts_equal(const Fact *a, const Fact *b) {
     return a->constant == b->constant || (a->constant && b->constant && tensor_identical(a->constant, b->constant));
 }
 
-/* The items of a sequence have no `value`, since each may have other sizes. */
-static const Type *without_hints(const Type *declared, ValueId value) {
+/* Runtimes let each item of a sequence have other sizes, whatever their names. What is inside has no `value`. */
+static const Type *without_hints(const Type *declared, ValueId value, bool in_sequence) {
     if (!declared) return NULL;
     Type type = *declared;
-    type.element = without_hints(type.element, 0);
+    type.element = without_hints(type.element, 0, in_sequence || type.kind == TYPE_SEQUENCE);
     for (int axis = 0; axis < type.rank; axis++) {
-        if (!type_axis_is_hint(declared, axis) && !size_hint(type.dims[axis])) continue;
+        bool is_hint = in_sequence ? !size_is_const(type.dims[axis]) : type_axis_is_hint(declared, axis);
+        if (!is_hint && !size_hint(type.dims[axis])) continue;
         type.dims[axis] = value ? size_labelled(axis_key(value, axis), size_label(type.dims[axis])) : SIZE_UNKNOWN;
     }
     return type_intern(&type);
 }
 
 Fact fact_of_declared(const Type *declared, ValueId value) {
-    return fact_of_type(without_hints(declared, value));
+    return fact_of_type(without_hints(declared, value, false));
 }
 
 void fact_name_unknowns(Fact *fact, ValueId value) {

@@ -36,6 +36,7 @@ static const struct {
     {"spare_outputs", OP_SPARE_OUTPUTS},
     {"has_domain", OP_HAS_DOMAIN},
     {"divides_by_norm", OP_DIVIDES_BY_NORM},
+    {"saturates", OP_SATURATES},
 };
 
 static const char *const roles[PORT_ROLE_COUNT] = {

@@ -136,11 +136,11 @@ static bool is_single_part(Terms *terms, const Linear *linear) {
 }
 
 /* (x - 3) / 7 is 0 at 3, where x / 7 - 3 / 7 is a rounding error, and -(a - a) is -0. A large shift takes off digits
- * that a product would have rounded away, and two masks that cancel would have overflowed. */
-static bool may_multiply_out(Terms *terms, const Linear *sum, Term factor) {
+ * that a product would have rounded away. */
+static bool may_multiply_out(Terms *terms, const Linear *sum) {
     double shift = 0;
     if (is_single_part(terms, sum)) return true;
-    if (terms->rules.care & KEEP_ZEROS || (may_cancel(terms, sum) && largest(terms, factor) > 1)) return false;
+    if (terms->rules.care & KEEP_ZEROS) return false;
     return !term_is_real(terms, sum->constant, &shift) || fabs(shift) <= LARGEST_ADDEND;
 }
 
@@ -151,11 +151,23 @@ static bool undoes_overflow(Terms *terms, const Linear *sum, Term factor) {
     return undoes && largest(terms, factor) < 1;
 }
 
+static Term closed(Terms *terms, Term term) {
+    return term_of_operands(terms, TERM_CLOSED, DT_UNDEFINED, term, 0);
+}
+
+/* Two timestamps would lose the digits that they differ in, and two masks that cancel would overflow. */
+static bool must_cancel_first(Terms *terms, const Linear *sum, Term factor) {
+    if (!may_cancel(terms, sum) || is_number(terms, factor, -1)) return false;
+    TermRecord a = term_record(terms, sum->parts[0].factor), b = term_record(terms, sum->parts[1].factor);
+    return largest(terms, factor) > 1 || !((a.low >= 0 && b.low >= 0) || (a.high <= 0 && b.high <= 0));
+}
+
 static Term real_scaled(Terms *terms, Term term, Term factor) {
     Linear linear = linear_of(terms, term);
     if (!linear.count) return constant_combine(terms, TERM_CONSTANT_TIMES, term, factor);
     if (!is_moderate(terms, factor) || term_record(terms, term).bound & term_record(terms, factor).free) return 0;
-    if (!may_multiply_out(terms, &linear, factor) || undoes_overflow(terms, &linear, factor)) return 0;
+    if (!may_multiply_out(terms, &linear) || undoes_overflow(terms, &linear, factor)) return 0;
+    if (must_cancel_first(terms, &linear, factor)) linear = linear_of(terms, closed(terms, term));
     if (!is_number(terms, linear.constant, 0))
         linear.constant = constant_combine(terms, TERM_CONSTANT_TIMES, linear.constant, factor);
     for (int i = 0; i < linear.count; i++)
@@ -168,10 +180,6 @@ static Term sum_over(Terms *terms, Variable variable, Term summand) {
     Levels level = terms->variables.items[variable].levels;
     TermRecord record = {TERM_SUM, .count = 2, .free = inner.free & ~level, .bound = inner.bound | level};
     return summand ? term_intern(terms, record, (int64_t[]){variable, summand}) : 0;
-}
-
-static Term closed(Terms *terms, Term term) {
-    return term_of_operands(terms, TERM_CLOSED, DT_UNDEFINED, term, 0);
 }
 
 /* A part that is a sum takes the other factor in, so that it keeps its own constant factor inside. That is marked,

@@ -338,13 +338,14 @@ tap.test("terms are regrouped only if the model's own do not cancel", function()
 end)
 
 -- A float of 1.7e9 has a step of 128, so it does not hold another 60.
-tap.test("inputs of the magnitude that the user states are plausible", function()
+tap.test("inputs may be as large as timestamps, unless the user rules that out", function()
     local rule = "Add(Sub(a, b), c) => Sub(Add(a, c), b)"
     open("(float[n] x, float[n] z) => (float[n] y)", "<float k = {60}> d = Sub(x, z)  y = Add(d, k)")
-    accepts(rewritten(rule))
-    gov.input("x", { range = { 1.7e9, 1.700001e9 } })
-    gov.input("z", { range = { 1.7e9, 1.700001e9 } })
-    refuses(rewritten(rule))
+    for range, judge in pairs { [{ 0, 255 }] = accepts, [{ 1.7e9, 1.700001e9 }] = refuses } do
+        gov.input("x", { range = range })
+        gov.input("z", { range = range })
+        judge(rewritten(rule))
+    end
 end)
 
 tap.test("a step goes through every row of a long table that was folded", function()

@@ -92,8 +92,10 @@ sound("Relu and MaxPool swapped", "(float[1,2,4] x) => (float[1,2,2] y)",
     "p = MaxPool<kernel_shape=[2], strides=[2]>(x) y = Relu(p)")
 sound("ArgMax past Softmax", "(float[n,4] x) => (int64[n,1] y)", "s = Softmax(x) y = ArgMax<axis=1>(s)",
     "y = ArgMax<axis=1>(x)")
-sound("ArgMax past Sigmoid", "(float[n,4] x) => (int64[n,1] y)", "s = Sigmoid(x) y = ArgMax<axis=1>(s)",
-    "y = ArgMax<axis=1>(x)")
+sound("ArgMax past a Sigmoid that cannot saturate", "(float[n,4] x) => (int64[n,1] y)",
+    "t = Sin(x) s = Sigmoid(t) y = ArgMax<axis=1>(s)", "t = Sin(x) y = ArgMax<axis=1>(t)")
+sound("a Sigmoid spelled out before ArgMax", "(float[n,4] x) => (int64[n,1] y)", "s = Sigmoid(x) y = ArgMax<axis=1>(s)",
+    "<float one = {1}> m = Neg(x) e = Exp(m) d = Add(e, one) s = Div(one, d) y = ArgMax<axis=1>(s)")
 sound("Relu before an unsigned quantizer", "(float[n,4] x) => (uint8[n,4] y)",
     "<float s = {0.1}, uint8 z = {0}> r = Relu(x) y = QuantizeLinear(r, s, z)",
     "<float s = {0.1}, uint8 z = {0}> y = QuantizeLinear(x, s, z)")

@@ -10,7 +10,7 @@ import tap
 from support import batch
 from support.draw import RECIPES, Draw
 
-BY_HAND = {"has_pole", "has_domain", "divides_by_norm", "steps", "underflows", "compares", "reads_bits"}
+BY_HAND = {"has_pole", "has_domain", "divides_by_norm", "steps", "underflows", "saturates", "compares", "reads_bits"}
 # The check of moves_elements allows for `fills`, and every node without `random` is held to that.
 IMPLIED = {"fills", "random"}
 claimed, tried = set(), set()

@@ -48,6 +48,10 @@ local WITNESSES = {
             return jump and jump > 0.1 and jump < 100 and not ops.describe(name).traits.has_pole
         end)
     end,
+    saturates = function(name)
+        local rises = at(name, 0.5, 1) > at(name, 0.25, 1) and not ops.describe(name).traits.exact
+        return rises and at(name, 30, 1) == 1 and at(name, 31, 1) == 1
+    end,
     underflows = function(name)
         return at(name, -200, 1) == 0 and at(name, -200, 1, "double") > 0
     end,

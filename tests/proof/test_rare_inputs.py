@@ -40,6 +40,37 @@ def subgraph(op, inputs, body):
 
 
 DIFFERENT = {
+    "a minute added to a timestamp": two(
+        TWO, "d = Sub(x, z) y = Add(d, #f60)", "d = Add(x, #f60) y = Sub(d, z)", x=[1.7e9], z=[1.7e9]
+    ),
+    "the same, with the difference as a sum": two(
+        TWO, "m = Neg(z) d = Add(x, m) y = Add(d, #f9)", "m = Neg(z) d = Add(x, #f9) y = Add(d, m)", x=[2e9], z=[2e9]
+    ),
+    "timestamps scaled before their difference": two(
+        TWO,
+        "d = Sub(x, z) y = Div(d, #f3600)",
+        "a = Div(x, #f3600) b = Div(z, #f3600) y = Sub(a, b)",
+        x=[1.7e9 + 128],
+        z=[1.7e9],
+    ),
+    "an epoch taken off after scaling": two(
+        V,
+        "d = Sub(x, #f1700000000) y = Div(d, #f3600)",
+        "d = Mul(x, #f0.00027777778) y = Sub(d, #f472222.22)",
+        x=[1.7e9 + 128],
+    ),
+    "masks scaled before their difference": two(
+        TWO, "d = Sub(x, z) y = Mul(d, #f4)", "a = Mul(x, #f4) b = Mul(z, #f4) y = Sub(a, b)", x=[LOWEST], z=[LOWEST]
+    ),
+    "ties of a saturated Sigmoid": either(V, "s = %(x) y = ArgMax(s)", "Sigmoid", "Identity", x=[20, 30]),
+    "ties of a saturated Tanh": either(V, "s = %(x) m = ReduceMax(s) y = Equal(s, m)", "Tanh", "Identity", x=[20, 30]),
+    "items of a sequence that share a size's name": either(
+        "seq(float[n]) x",
+        "a = SequenceAt(x, %) y = Shape(a)",
+        "#i-1",
+        "#i0",
+        x=[np.zeros(4, np.float32), np.zeros(2, np.float32)],
+    ),
     "a step before an inexact node": rounded_before("f = Floor(d) y = Sin(f)"),
     "a step after the second part of a Split": rounded_before(
         "p, q = Split<num_outputs=2>(d) y = Floor(q)", "float[2] x", (41, 41)
@@ -242,6 +273,13 @@ DIFFERENT = {
 
 # No trial need find the input, but none may take that for agreement.
 NOT_THE_SAME = {
+    "a mean of bytes that divides last": either(
+        "uint8[n,3] x",
+        "f = Cast<to=1>(x) % y = Cast<to=2>(s)",
+        "d = Div(f, #f3) s = ReduceSum(d, #i[1])",
+        "t = ReduceSum(f, #i[1]) s = Div(t, #f3)",
+        x=np.random.default_rng(0).integers(0, 256, (3000, 3)),
+    ),
     "a step after a pool": rounded_before(
         "s = AveragePool<kernel_shape=[2]>(d) y = Cast<to=2>(s)", "float[1,1,2] x", [[[41, 41]]]
     ),

@@ -81,6 +81,7 @@ pictures go by these, and not by an operator's name.
   compares         it tells which of two numbers is larger
   orders           it orders elements, and ONNX leaves open where a NaN belongs
   underflows       its exact result is never zero, yet rounds to zero on inputs of ordinary size
+  saturates        its result is 1 on all inputs past an ordinary size
   has_pole         at some finite input its exact result is infinite
   has_domain       it gives NaN outside its domain, as for a negative number, and for no other reason
   divides_by_norm  it does so with no epsilon, and blows up the rounding errors in a row of zeros

@@ -165,7 +165,7 @@ static void aim_at_nodes(Aims *aims, bool changed) {
     static void (*const finders[])(Aims *, Side, const NodeChange *) = {
         aim_at_table,     aim_at_further_tables, aim_at_dictionary,      aim_at_thresholds,        aim_at_narrowing,
         aim_at_condition, aim_at_counts,         aim_at_windows,         aim_at_shifted_positions, aim_at_divisor,
-        aim_at_sentinels, aim_at_shrinking,      aim_past_shorter_table, aim_at_kernels,           aim_at_shift};
+        aim_at_sentinels, aim_at_shrinking,      aim_past_shorter_table, aim_at_kernels,           aim_at_cancellation};
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < aims->changes.of[side].count && !interrupted(); i++) {
             const NodeChange *change = &aims->changes.of[side].items[i];
@@ -186,8 +186,8 @@ static void aim_free(Aim *aim) {
 
 /* An approximation moves floats, so it is bound to differ at a threshold. */
 static bool suits_tolerance(const Question *question, const Aim *aim) {
-    if (!tolerance_is_given(&question->options->tolerance) || !aim->goals.count || aim->need == NEED_REQUIRED)
-        return true;
+    if (!tolerance_is_given(&question->options->tolerance) || aim->need == NEED_REQUIRED) return true;
+    if (!aim->goals.count) return aim->kind != AIM_ALIKE;
     const Goal *goal = &aim->goals.items[0];
     ValueId value = node_input(goal->node, goal->port);
     return goal->kind >= GOAL_LENGTH || !dtype_is_float(infer_type(question->models[aim->side], value)->dtype);

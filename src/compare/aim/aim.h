@@ -15,6 +15,7 @@ typedef enum {
     AIM_GOALS,     /* all of `goals` at once */
     AIM_CONDITION, /* the last of them. The others are the comparisons that decide it, and rounds try each outcome. */
     AIM_KEYS,      /* each of `keys`, at the port of the one goal */
+    AIM_ALIKE,     /* the leaves that feed the node are as large and as close as timestamps, or masks' lowest floats */
     AIM_EVEN,      /* every size is even */
     AIM_EMPTY,     /* sizes that may be empty are */
     AIM_SINGLE,    /* a size that was tied to another for a broadcast is 1 */
@@ -49,6 +50,9 @@ typedef struct {
     size_t *next;
 } Aims;
 
+/* Of an AIM_ALIKE, since a few elements may round well by luck. One more is for the lowest float. */
+enum { TIMESTAMP_ROUNDS = 4 };
+
 /* Trials from this number on are aimed. Their numbers follow from the question, with its focus and its hint. */
 enum { FIRST_AIMED_TRIAL = 1000, AIMED_TRIAL_NUMBERS = 1000000 };
 
@@ -81,7 +85,7 @@ void aim_at_sequence(Aims *aims, Need need, Side side, const Node *node, double 
 void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change);
 void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change);
 void aim_at_divisor(Aims *aims, Side side, const NodeChange *change);
-void aim_at_shift(Aims *aims, Side side, const NodeChange *change);
+void aim_at_cancellation(Aims *aims, Side side, const NodeChange *change);
 void aim_at_sentinels(Aims *aims, Side side, const NodeChange *change);
 void aim_at_condition(Aims *aims, Side side, const NodeChange *change);
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change);

@@ -200,7 +200,7 @@ static Term softmax_element(const Element *element) {
 static const OpDef ops[] = {
     {"Softmax", "Exponentials scaled to sum to 1 along an axis; before opset 13, over all axes from that one on.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;"
-     "is underflows, softmax;",
+     "is underflows, saturates, softmax;",
      SOFTMAX(softmax), .range = range_softmax, .tuned = &tuned_softmax, .element = ELEMENT_RULE(softmax_element)},
     {"LogSoftmax", "The logarithm of Softmax.",
      "versions 1 11 13; in input:T; out output:T; attr axis:int=1@1-12, axis:int=-1@13; T = floats, bfloat16@13;",

@@ -260,7 +260,7 @@ static const OpDef ops[] = {
      UNARY(log1p), .range = range_smooth},
     {"Erf", "The error function of each element.",
      "versions 9 13; in input:T; out output:T; T = floats, integers@9-12, bfloat16@13;"
-     "is elementwise;",
+     "is elementwise, saturates;",
      UNARY(erf), .range = range_smooth, .tuned = TUNED_MAP(MAP_ERF), .element = ELEMENT_RULE(.combine = erf_term)},
     {"Floor", "Each element rounded down.",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
@@ -310,7 +310,7 @@ static const OpDef ops[] = {
      UNARY(cosh), .range = range_smooth},
     {"Tanh", "The hyperbolic tangent of each element.",
      "versions 6 13; in input:T; out output:T; T = floats, bfloat16@13;"
-     "is elementwise;",
+     "is elementwise, saturates;",
      UNARY(tanh), .range = range_smooth, .tuned = TUNED_MAP(MAP_TANH), .element = ELEMENT_RULE(.combine = tanh_term)},
     {"Asinh", "The inverse hyperbolic sine of each element.",
      "versions 9 22; in input:T; out output:T; T = floats, bfloat16@22;"

@@ -227,12 +227,12 @@ static const OpDef ops[] = {
      ACTIVATION(thresholded_relu, "alpha"), .range = range_activated},
     {"Sigmoid", "1 / (1 + exp(-x)).",
      "versions 6 13; in X:T; out Y:T; T = floats, bfloat16@13;"
-     "is elementwise, underflows;",
+     "is elementwise, underflows, saturates;",
      ACTIVATION(logistic), .range = range_activated, .tuned = TUNED_MAP(MAP_SIGMOID),
      .element = ELEMENT_RULE(.combine = sigmoid_term)},
     {"HardSigmoid", "alpha * x + beta, held between 0 and 1.",
      "versions 6 22; in X:T; out Y:T; attr alpha:float=0.2, beta:float=0.5; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, saturates;",
      ACTIVATION(hard_sigmoid, "alpha", "beta"), .range = range_activated, .tuned = TUNED_MAP(MAP_HARD_SIGMOID)},
     {"HardSwish", "x times x / 6 + 1 / 2 held between 0 and 1.",
      "versions 14 22; in X:T; out Y:T; T = floats, bfloat16@22;"
