@@ -63,21 +63,37 @@ local function refuse_unless_editable(move, old)
     end
 end
 
+---A file may import any number as its opset, so the versions are not counted through.
+---@param op string
+---@param from integer
+---@param to integer
+---@return integer? version The first at which the operator changes on that way.
+local function next_change(op, from, to)
+    local nearest, nearer = nil, from < to and math.min or math.max
+    for version in pairs(entries.of(op).changes or {}) do
+        if version > math.min(from, to) and version <= math.max(from, to) then
+            nearest = nearer(nearest or version, version)
+        end
+    end
+    return nearest
+end
+
 ---@param move OpsetMove
 ---@param call OpsetCall
 ---@param source integer
 ---@return function[] wraps The innermost first.
 local function apply_changes(move, call, source)
     local is_up, wraps = move.target > source, {}
-    for version = is_up and source + 1 or source, is_up and move.target or move.target + 1, is_up and 1 or -1 do
-        local change = (entries.of(call.op).changes or {})[version]
-        local edit = not call.results and change and change[is_up and "up" or "down"]
+    local version = next_change(call.op, source, move.target)
+    while version and not call.results do
+        local edit = entries.of(call.op).changes[version][is_up and "up" or "down"]
         if edit then
             refuse_unless_editable(move, call.node)
             edit(call, move.b)
         end
         if call.wrap then table.insert(wraps, 1, call.wrap) end
         call.wrap = nil
+        version = next_change(call.op, is_up and version or version - 1, move.target)
     end
     if move.domain == "" and move.target < NEGATIVE_AXES_SINCE and source >= NEGATIVE_AXES_SINCE
         and not call.results then
@@ -134,16 +150,6 @@ local function call_of(b, node, old, folds)
     return call
 end
 
----@param op string
----@param low integer
----@param high integer
-local function has_change_between(op, low, high)
-    for version in pairs(entries.of(op).changes or {}) do
-        if version > low and version <= high then return true end
-    end
-    return false
-end
-
 ---Declines if there is no way.
 ---@param move OpsetMove
 ---@param old Node In the model before.
@@ -156,8 +162,7 @@ return function(move, old)
     if not node or is_early then return false end
     if old.unfamiliar and source ~= move.target then forms.decline(old.unfamiliar) end
     if not (before or is_legacy) then forms.decline "govsh does not know what it means" end
-    if before and after and after.since == before.since
-        and not has_change_between(op, math.min(source, move.target), math.max(source, move.target)) then
+    if before and after and after.since == before.since and not next_change(op, source, move.target) then
         return false
     end
     b.near = node

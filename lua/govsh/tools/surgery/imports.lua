@@ -51,7 +51,9 @@ local function candidates(draft, other, domain)
     if not uses(other, domain) then return { own } end
     if not uses(draft, domain) then return { theirs } end
     local oldest = domain == "" and OLDEST_OPSET or 1
-    return { math.max(own, theirs, oldest), math.max(math.min(own, theirs), oldest) }
+    local high, low = math.max(own, theirs, oldest), math.max(math.min(own, theirs), oldest)
+    -- Past the newest opset, nobody can say what a node would mean.
+    return high > (opset.newest(domain) or high) and { low } or { high, low }
 end
 
 ---@param draft Model
