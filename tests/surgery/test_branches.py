@@ -21,10 +21,10 @@ NOTHING = np.zeros((0, 0), np.float32)
 onnxruntime.set_default_logger_severity(4)
 
 
-def after(line, opset=17):
+def after(line, opset=17, text=TEXT):
     """A function that runs the model as the line leaves it, and the names of its inputs."""
     folder = tap.folder()
-    onnx.save(onnx.parser.parse_model(TEXT % opset), folder / "in.onnx")
+    onnx.save(onnx.parser.parse_model(text % opset), folder / "in.onnx")
     tap.govsh(folder / "in.onnx", "-c", f"{line}; save '{folder}/out.onnx'")
     onnx.checker.check_model(folder / "out.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "out.onnx")
@@ -55,6 +55,33 @@ def before_opset_11_both_branches_give_one_shape():
     run, _ = after("outputs scaled", opset=10)
     require(run(x=X, c=True, d=True), scaled=-3 * X)
     require(run(x=X, c=False, d=True), scaled=0 * X)
+
+
+SEQUENCES = """<ir_version: 8, opset_import: ["" : %d]>
+g (float[2,3] x, bool c) => (float[?,3] y) {
+    chosen = If (c) <
+        then_branch = t () => (seq(float[2,3]) pair) { a = Neg (x)  pair = SequenceConstruct (a, x) },
+        else_branch = e () => (seq(float[2,3]) single) { single = SequenceConstruct (x) }>
+    y = ConcatFromSequence <axis = 0> (chosen)
+}"""
+
+
+@tap.test
+def a_sequence_leaves_a_branch_before_identity_takes_one():
+    for opset in 13, 14:
+        run, _ = after("outputs add=pair", opset, SEQUENCES)
+        require(run(x=X, c=True), y=np.concatenate([-X, X]), pair=np.array([-X, X]))
+        assert run(x=X, c=False)["pair"] == []
+        require(after("extract inputs=a,x", opset, SEQUENCES)[0](a=2 * X, x=X), y=np.concatenate([2 * X, X]))
+
+
+@tap.test
+def a_type_that_the_if_cannot_give_is_refused_for_that_reason():
+    path = tap.folder() / "in.onnxtxt"
+    cases = ("SequenceConstruct (a)", 11, 13), ("Cast <to = 16> (a)", 13, 16), ("Optional (a)", 15, 16)
+    for node, opset, needed in cases:
+        path.write_text((TEXT % opset).replace("q = Sqrt", f"odd = {node}  q = Sqrt"))
+        assert f"only from opset {needed}" in tap.govsh(path, "-c", "outputs add=odd", status=2).stderr
 
 
 @tap.test

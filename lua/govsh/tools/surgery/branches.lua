@@ -3,6 +3,7 @@
 local builder = require "govsh.graph.builder"
 local errors = require "govsh.base.errors"
 local lists = require "govsh.base.lists"
+local ops = require "govsh.core.ops"
 local ports = require "govsh.tools.surgery.ports"
 local surgery = require "govsh.tools.surgery"
 
@@ -20,6 +21,47 @@ function branches.around(graph)
         graph = graph.parent --[[@as Graph]]
     end
     return around
+end
+
+---@param type Type
+---@return string name As a signature has it, such as "seq(float)".
+local function signature_name(type)
+    if not type.element then return type.dtype or "?" end
+    return ("%s(%s)"):format(type.kind == "sequence" and "seq" or type.kind, signature_name(type.element))
+end
+
+---@param op string
+---@param opset integer
+---@param type Type
+---@return integer? since The first opset from that one on at which the operator can give the type.
+local function first_to_give(op, opset, type)
+    for _, version in ipairs(lists.joined({ opset }, assert(ops.describe(op)).versions)) do
+        local description = assert(ops.describe(op, version))
+        local names = description.types[description.outputs[1].type]
+        if version >= opset and lists.position(names, signature_name(type)) then return version end
+    end
+end
+
+---@param b Builder
+---@param value Value
+---@return Value copy
+local function copy_of(b, value)
+    local type = value.type
+    local dtype = type.kind == "sequence" and type.element.dtype
+    if not dtype or first_to_give("Identity", b.opset, type) == b.opset then return (b.Identity(value)) end
+    -- If takes sequences an opset earlier than Identity does.
+    return (b.SequenceErase(b.SequenceInsert(value, b:const({}, dtype, { 0 }))))
+end
+
+---@param value Value In a branch.
+---@param type Type
+local function refuse_unless_if_gives(value, type)
+    local opset = value.graph.opsets[""]
+    local since = first_to_give("If", opset, type)
+    if since and since > opset then
+        errors.raise('"%s" is %s, which an If gives out only from opset %d; run `opset %d` first', value.name,
+            signature_name(type), since, since)
+    end
 end
 
 ---An early If takes a size that one branch states for that of both, and onnxruntime then allocates the result by it.
@@ -72,13 +114,14 @@ local function given_out(draft, value)
     local name = value.name
     local type = ports.type_of(value)
     local node = branch.owner --[[@as Node]]
+    refuse_unless_if_gives(value, type)
     draft:because("outputs", { node })
     local loose = ports.with_sizes(type, function(length)
         return branch.opsets[""] < SHAPES_MAY_DIFFER_SINCE and length or "?"
     end)
     for _, graph in ipairs(node.subgraphs) do
         local b = builder.new(draft, { graph = graph })
-        add_output(draft, graph, graph == branch and b.Identity(value) or placeholder(b, value, type), loose)
+        add_output(draft, graph, graph == branch and copy_of(b, value) or placeholder(b, value, type), loose)
     end
     local outer = draft:add_value(name, node.graph)
     local spare = draft:add_value(name .. "_inner", branch)
@@ -116,7 +159,7 @@ local function take(draft, branch)
     end
     for value, copy in pairs(copies) do names[copy] = value.name end
     for port, output in ipairs(branch.outputs) do
-        results[port] = node.outputs[port] and b.Identity(copies[output] or output)
+        results[port] = node.outputs[port] and copy_of(b, copies[output] or output)
     end
     for value, copy in pairs(copies) do
         if value.producer and value.producer.name ~= "" then names[copy.producer] = value.producer.name end
