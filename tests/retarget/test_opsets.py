@@ -75,9 +75,57 @@ SAME = {
         "g (float[2,2] x) => (float[2,2] y) <float[2] w = {1, 2}>"
         "{ t = LayerNormalization <axis = -1> (x, w, w)  y = com.microsoft.Gelu (t) }", '"" : 14, "com.microsoft" : 1',
         "lower com.microsoft", {"x": normal(2, 2)}),
+    "Softmax of an unknown rank": (
+        "g (float[n] x, int64[r] s) => (float[?] y) <int64[1] flat = {-1}>"
+        "{ t = Expand (x, s)  p = Softmax <axis = 1> (t)  u = Transpose (p)  y = Reshape (u, flat) }", 11, "opset 13",
+        *({"x": normal(s[-1]), "s": np.array(s)} for s in ([2, 3], [2, 3, 4], [2, 3, 0], [0, 3, 2], [2, 1, 0, 2]))),
+    "allowzero with a target of unknown length": (
+        "g (float[n] x, int64[r] s) => (int64[?] y) { t = Reshape <allowzero = 1> (x, s)  y = Shape (t) }", 14,
+        "opset 13", *({"x": normal(n), "s": np.array(s, np.int64)}
+                      for n, s in ((0, [2, 0, 2]), (0, [5, 0]), (6, [2, -1]), (1, [])))),
+    "Scan with axes from the end": (
+        "g (float[2,3] a, float[2,5,3] x) => (float[2,3] y, float[2,3,5] z) { y, z = Scan <num_scan_inputs = 1,"
+        "scan_input_axes = [-2], scan_output_axes = [-1], body = b (float[2,3] s, float[2,3] e) =>"
+        "(float[2,3] t, float[2,3] o) { t = Add (s, e)  o = Softmax <axis = 0> (t) }> (a, x) }", 16, "opset 9",
+        {"a": normal(2, 3), "x": normal(2, 5, 3)}),
+    "CumSum of integers": (
+        "g (int64[n,5] x) => (int64[n,5] y) <int64 a = {1}> { y = CumSum <exclusive = 1> (x, a) }", 14, "opset 10",
+        *({"x": np.arange(5 * n).reshape(n, 5)} for n in (0, 2))),
+    "GatherND with batch_dims": (
+        "g (float[a,b,4,2] x, int64[a,b,k,1] i) => (float[a,b,k,2] y) { y = GatherND <batch_dims = 2> (x, i) }", 13,
+        "opset 11", *({"x": normal(2, 3, 4, 2), "i": np.arange(6 * k).reshape(2, 3, k, 1) % 7 - 3} for k in (1, 5))),
+    "SequenceMap": (
+        "g (float[n,3] x, float[3] t, float k) => (float[?,3] y, int64[?] z) { s = SplitToSequence (x)"
+        "p, q = SequenceMap <body = b (float[1,3] e, float[3] u, float[1,3] f) => (float[1,3] v, int64[2] w)"
+        "<float c = {2}> { a = Sum (e, u, k, c)  m = Mul (a, f)  v = Softmax (m)  w = Shape (v) }> (s, t, s)"
+        "y = ConcatFromSequence <axis = 0> (p)  z = ConcatFromSequence <axis = 0> (q) }", 17, "opset 13",
+        *({"x": normal(n, 3), "t": normal(3), "k": np.array(0.5, np.float32)} for n in (1, 4))),
 }  # fmt: skip
 for name, case in SAME.items():
     tap.case(name, stays_the_same, *case)
+
+
+def pads_alike(dtype, filling, mode, opset):
+    name = np.dtype(dtype).name.replace("float64", "double")
+    constants = f"int64[6] p = {{1, 0, 2, 0, -1, 1}}, {name} v = {{{filling}}}"
+    text = f'g ({name}[n,3,m] x) => ({name}[?,2,?] y) <{constants}> {{ y = Pad <mode = "{mode}"> (x, p, v) }}'
+    if mode == "wrap":
+        text = text.replace("-1", "0").replace("[?,2,?]", "[?,3,?]")
+    path, x = saved(text, 19), (np.arange(24).reshape(2, 3, 4) % 5 * (2**58 + 1)).astype(dtype)
+    np.testing.assert_array_equal(run(changed(path, f"opset {opset}")[1], x=x)[0], run(path, x=x)[0], strict=True)
+
+
+for dtype, filling, opset in (np.int64, 2**60 + 1, 10), (np.uint8, 7, 10), (np.float64, 0.1, 10), (bool, 1, 12):
+    for mode in "constant", "edge", "reflect", "wrap":
+        tap.case(f"Pad of {np.dtype(dtype)} in mode {mode} at opset {opset}", pads_alike, dtype, filling, mode, opset)
+
+
+@tap.test
+def a_celu_of_halves_goes_down():
+    path = saved("g (float16[4] x) => (float16[4] y) { y = Celu <alpha = -2.0> (x) }", 28)
+    x = np.array([-3, -0.5, 0, 2], np.float16)
+    want = x.clip(0) + (-2 * np.expm1(x.astype(np.float64) / -2)).clip(None, 0)
+    np.testing.assert_allclose(run(changed(path, "opset 21")[1], x=x)[0], want, rtol=1e-3)
 
 
 def goes_up(opset, body, want):
@@ -123,6 +171,13 @@ def join_brings_both_models_to_one_opset():
     scaler = "ai.onnx.ml.Scaler <offset = [1.0], scale = [2.0]>"
     joins(one_node("Relu", '"" : 13, "ai.onnx.ml" : 2'), one_node(scaler, '"" : 13, "ai.onnx.ml" : 1'))
     joins(one_node(scaler, '"" : 13, "ai.onnx.ml" : 3'), one_node(scaler, '"" : 15, "ai.onnx.ml" : 1'))
+
+
+@tap.test
+def join_refuses_an_opset_past_the_newest_at_once():
+    known, unknown = one_node("Softmax", 13), one_node("Softmax", 2**40)
+    for front, back in (known, unknown), (unknown, known):
+        assert "is newer than govsh" in tap.govsh(front, "-c", f"join '{back}'", status=2).stderr
 
 
 @tap.test

@@ -16,16 +16,16 @@ NO_ENTRY = {
         Squeeze-11 Unsqueeze-11 ReduceSum-11 ReduceL1-11 ReduceL2-11 ReduceLogSum-11 ReduceLogSumExp-11 ReduceMax-11
         ReduceMean-11 ReduceMin-11 ReduceProd-11 ReduceSumSquare-11""",
     "an attribute became an input, and the builder writes it where the opset wants it": """
-        Pad-11 Reshape-5 Squeeze-13 TopK-10 Unsqueeze-13 Upsample-9""",
+        Reshape-5 Squeeze-13 TopK-10 Unsqueeze-13 Upsample-9""",
     "it adds an optional attribute or port, or a mix of types, which is refused on the way down": """
-        Attention-24 AveragePool-7 BatchNormalization-15 Constant-11 DepthToSpace-11 GRU-3 GatherND-12 MaxPool-8
+        Attention-24 AveragePool-7 BatchNormalization-15 Constant-11 DepthToSpace-11 GRU-3 MaxPool-8
         OptionalGetElement-18 OptionalHasElement-18 Range-27 ScatterElements-16 ScatterND-16
         CausalConvWithState-29 SpaceToDepth-28""",
     "only the wording changed, or it says what runtimes did already": """
         Abs-13 ArgMax-13 ArgMin-13 AveragePool-11 BatchNormalization-6 Cast-9 Cast-13 Ceil-13 Clip-6 Clip-13 Conv-11
         ConvTranspose-11 DequantizeLinear-19 Div-6 Dropout-22 Elu-6 EyeLike-22 Floor-13 Gather-13 GatherND-13 Gemm-6
         HardSigmoid-6 InstanceNormalization-6 LSTM-22 LeakyRelu-6 Loop-11 Loop-13 LpPool-11 MaxPool-11 MaxPool-12
-        MaxUnpool-11 MeanVarianceNormalization-13 Mod-13 NonMaxSuppression-11 Pad-13 QuantizeLinear-25 ReduceMax-12
+        MaxUnpool-11 MeanVarianceNormalization-13 Mod-13 NonMaxSuppression-11 QuantizeLinear-25 ReduceMax-12
         ReduceMin-12 Slice-13 Squeeze-23 Tanh-6 Transpose-21 Transpose-25 Unsqueeze-23 ReduceL1-13 ReduceL2-13
         ReduceLogSum-13 ReduceLogSumExp-13 ReduceMax-13 ReduceMean-13 ReduceMin-13 ReduceProd-13 ReduceSumSquare-13
         QuantizeLinear-28""",

@@ -5,13 +5,34 @@ local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local lists = require "govsh.base.lists"
 
----@param call OpsetCall
-local function forbid_negative_axes(call)
-    for _, name in ipairs { "scan_input_axes", "scan_output_axes" } do
-        for _, axis in ipairs(call.attrs[name] or {}) do
-            if axis < 0 then decline "an axis that counts from the end needs opset 11" end
-        end
+local function refuse_batch_axis() decline "it would need a batch axis" end
+
+---@param axes? integer[]
+---@param ports (Value|false)[] The axes are those of the last ones.
+---@return integer[]?
+local function from_front(axes, ports)
+    if not axes then return nil end
+    local counted = {}
+    for i, axis in ipairs(axes) do
+        local value = ports[#ports - #axes + i]
+        counted[i] = axis >= 0 and axis or axis + formulas.known(value and value.rank, "the rank of what it scans")
     end
+    return counted
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function count_from_front(call, b)
+    local attrs = {
+        scan_input_axes = from_front(call.attrs.scan_input_axes, call.node.inputs),
+        scan_output_axes = from_front(call.attrs.scan_output_axes, call.node.outputs),
+    }
+    for name, axes in pairs(attrs) do
+        if lists.same(axes, call.attrs[name]) then attrs[name] = nil end
+    end
+    if not next(attrs) then return end
+    if b.opset < 9 then refuse_batch_axis() end
+    call.results = { b:copy(b.model:node(call.node) --[[@as Node]], { attrs = attrs }) }
 end
 
 ---@param value Value In the body.
@@ -51,9 +72,9 @@ return {
         changes = {
             [9] = {
                 up = scan_each_sample,
-                down = function() decline "it would need a batch axis" end,
+                down = refuse_batch_axis,
             },
-            [11] = { down = forbid_negative_axes },
+            [11] = { down = count_from_front },
         },
     },
 }

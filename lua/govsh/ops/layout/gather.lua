@@ -1,6 +1,7 @@
 -- Reading and writing at indices.
 
 local decline = require("govsh.graph.builder.forms").decline
+local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
@@ -229,6 +230,23 @@ local function count_from_front(call, b)
     if not lists.same(list, indices.const:list()) then call.inputs[2] = b:const(list, indices, indices.const.shape) end
 end
 
+---Each tuple of indices gets its own position on the batch axes in front.
+---@param call OpsetCall
+---@param b Builder
+local function index_batch_axes(call, b)
+    local count, indices = call.attrs.batch_dims or 0, call.inputs[2]
+    call.attrs.batch_dims = nil
+    if count == 0 then return end
+    local rank, lengths, columns = formulas.known(indices.rank, "the rank of the indices"), {}, {}
+    for axis = 1, rank - 1 do lengths[axis] = formulas.length(b, indices, axis - 1) end
+    local shape = formulas.folded(b, formulas.shape_of(b, lists.joined(lengths, { 1 })))
+    for axis = 1, count do
+        local positions = b.Unsqueeze(formulas.positions(b, lengths[axis]), lists.range(1, rank - axis + 1))
+        columns[axis] = b.Expand(positions, shape)
+    end
+    call.inputs[2] = b.Concat(columns, indices, { axis = rank - 1 })
+end
+
 ---@type table<string, OperatorEntry>
 return {
     Gather = {
@@ -248,5 +266,7 @@ return {
         meaning = scatter, mend = mend_coordinates,
     },
     GatherElements = { meaning = gather_elements, mend = mend_elements },
-    GatherND = { changes = { [29] = { down = widen_indices } }, mend = mend_coordinates },
+    GatherND = {
+        changes = { [12] = { down = index_batch_axes }, [29] = { down = widen_indices } }, mend = mend_coordinates,
+    },
 }

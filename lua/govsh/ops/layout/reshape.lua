@@ -1,5 +1,6 @@
 -- Operators that change only the shape.
 
+local changes = require "govsh.ops.support.changes"
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
@@ -22,7 +23,7 @@ local function without_allowzero(call, b)
             return
         end
     end
-    call.results = { formulas.reshape_exactly(b, x, target) }
+    call.results = { changes.reshape_exactly(b, x, target) }
 end
 
 ---@param x Value

@@ -5,6 +5,7 @@ local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
+local parts = require "govsh.graph.parts"
 local samples = require "govsh.ops.support.samples"
 local size = require "govsh.core.size"
 
@@ -55,11 +56,87 @@ local function wrap_by_gather(call, b)
         if before < 0 or after < 0 then decline "it wraps around what it crops" end
         if before + after > 0 then
             local length = formulas.length(b, y, axis)
-            local positions = formulas.folded(b, b.Mod(b.Range(-before, length + after, 1), length))
-            y = b.Gather(y, positions, { axis = axis })
+            local positions = b:has "Range" and b.Range(-before, length + after, 1)
+                or formulas.positions(b, length + (before + after)) - before
+            y = b.Gather(y, formulas.folded(b, b.Mod(positions, length)), { axis = axis })
         end
     end
     call.results = { y == call.inputs[1] and b.Identity(y) or y }
+end
+
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@param amounts integer[] Before and after.
+---@param filling Value
+---@return Value
+local function between_borders(b, x, axis, amounts, filling)
+    local function border(amount)
+        if amount == 0 then return nil end
+        local lengths = {}
+        for i = 1, x.rank do lengths[i] = i == axis + 1 and amount or formulas.length(b, x, i - 1) end
+        return b.Expand(filling, formulas.folded(b, formulas.shape_of(b, lengths)))
+    end
+    return b.Concat(lists.joined({ border(amounts[1]) }, { x }, { border(amounts[2]) }), { axis = axis })
+end
+
+---The positions along the axis are padded in the tensor's place, as doubles, which every Pad takes.
+---@param b Builder
+---@param x Value
+---@param axis integer
+---@param amounts integer[] Before and after.
+---@param mode string
+---@return Value
+local function at_padded_positions(b, x, axis, amounts, mode)
+    local positions = b.Cast(formulas.positions(b, formulas.length(b, x, axis)), { to = "double" })
+    local padded = b.Cast(b.Pad(positions, amounts, { mode = mode }), { to = "int64" })
+    return b.Gather(x, formulas.folded(b, padded), { axis = axis })
+end
+
+---@param b Builder
+---@param x Value
+---@param pads integer[]
+---@return Value cropped Without what the negative pads take off.
+local function cropped(b, x, pads)
+    local cuts, rank = {}, #pads // 2
+    for i = 1, rank do
+        local start, stop = math.max(-pads[i], 0), pads[i + rank] < 0 and pads[i + rank] or math.maxinteger
+        if start > 0 or stop < 0 then table.insert(cuts, { axis = i - 1, start = start, stop = stop, step = 1 }) end
+    end
+    return cuts[1] and parts.slice(b, x, cuts) or x
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function pad_by_moves(call, b)
+    local x, mode = call.inputs[1], call.attrs.mode or "constant"
+    local pads = formulas.constant(call.inputs[2], "the list of pads"):list()
+    local rank, y = formulas.known(x.rank, "the rank"), cropped(b, x, pads)
+    local zero = x.dtype == "string" and "" or x.dtype ~= "bool" and 0
+    for axis = 0, rank - 1 do
+        local amounts = { math.max(pads[axis + 1], 0), math.max(pads[axis + 1 + rank], 0) }
+        if amounts[1] + amounts[2] > 0 then
+            y = mode == "constant" and between_borders(b, y, axis, amounts, call.inputs[3] or b:const(zero, x.dtype))
+                or at_padded_positions(b, y, axis, amounts, mode)
+        end
+    end
+    call.results = { y == x and b.Identity(x) or y }
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function pad_only_numbers(call, b)
+    local dtype = call.inputs[1].dtype
+    if dtype == "bool" or dtype == "string" then pad_by_moves(call, b) end
+end
+
+---Before opset 11 it pads only floats, and with an attribute, which holds no more than a float.
+---@param call OpsetCall
+---@param b Builder
+local function pad_only_floats(call, b)
+    local x, filling = call.inputs[1], call.inputs[3] and call.inputs[3].const
+    local lost = filling and x.dtype == "double" and filling.count == 1 and filling:item() - filling:cast "float":item()
+    if graph.is_integer(x) or lost and math.abs(lost) > 0 then pad_by_moves(call, b) end
 end
 
 ---@param call OpsetCall
@@ -187,7 +264,10 @@ end
 return {
     Slice = { changes = { [10] = { down = drop_unit_steps } }, sample = sample_slice, mend = mend_slice },
     Pad = {
-        changes = { [2] = { up = rename_paddings }, [18] = { down = pad_all_axes }, [19] = { down = wrap_by_gather } },
+        changes = {
+            [2] = { up = rename_paddings }, [11] = { down = pad_only_floats }, [13] = { down = pad_only_numbers },
+            [18] = { down = pad_all_axes }, [19] = { down = wrap_by_gather },
+        },
         meaning = pad, sample = sample_pad, mend = mend_pad,
         on_codes = function(node) return (node.attrs.mode ~= "constant" or node.inputs[3]) and "same" end,
         -- onnx's shape inference reads the axes only as int64.

@@ -1,5 +1,6 @@
 -- Operators that work on each lane along an axis, and keep the shape.
 
+local changes = require "govsh.ops.support.changes"
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lanes = require "govsh.ops.support.lanes"
@@ -38,7 +39,7 @@ local TO_ONE_AXIS = {
         if is_last then return end
         call.inputs[1] = b.Flatten(x, { axis = axis })
         call.attrs.axis = 1
-        function call.wrap(y) return formulas.reshape_exactly(b, y, b.Shape(x)) end
+        function call.wrap(y) return changes.reshape_exactly(b, y, b.Shape(x)) end
     end,
     down = function(call, b)
         local axis, is_last = axis_of(call)

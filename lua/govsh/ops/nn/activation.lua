@@ -3,6 +3,7 @@
 local changes = require "govsh.ops.support.changes"
 local formulas = require "govsh.graph.formulas"
 local reals = require "govsh.ops.support.reals"
+local weights = require "govsh.graph.weights"
 
 local pointwise = reals.pointwise
 
@@ -18,6 +19,15 @@ end
 local function lower_celu(b, attrs, x)
     if attrs.alpha <= 0 then return nil, "its alpha is not positive" end
     return built_elu(b, x, attrs.alpha, attrs.alpha)
+end
+
+---@param call OpsetCall
+---@param b Builder
+local function halves_as_floats(call, b)
+    local x = call.inputs[1]
+    call.inputs[1] = weights.wide(b, x)
+    if call.inputs[1] == x then return end
+    function call.wrap(y) return b.Cast(y, { to = x.dtype }) end
 end
 
 local function lower_shrink(b, attrs, x)
@@ -99,7 +109,10 @@ return {
         changes = { [6] = { up = state_first_defaults } },
         meaning = pointwise(function(p, x) return p.attrs.gamma * elu(p, x) end),
     },
-    Celu = { into = "Exp and Where", lower = lower_celu, meaning = pointwise(celu) },
+    Celu = {
+        into = "Exp and Where", lower = lower_celu, meaning = pointwise(celu),
+        changes = { [28] = { down = halves_as_floats } },
+    },
     Softplus = {
         into = "Exp and Log", lower = function(b, _, x) return formulas.softplus(b, x) end,
         meaning = pointwise(softplus),

@@ -4,8 +4,11 @@ local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local lists = require "govsh.base.lists"
+local parts = require "govsh.graph.parts"
 
 local changes = {}
+
+local ALLOWZERO_SINCE = 14
 
 ---@param ... string Attributes.
 ---@return fun(call: OpsetCall)
@@ -40,6 +43,19 @@ changes.BROADCAST_BY_AXIS = {
         call.attrs.broadcast = nil
     end,
 }
+
+---As `formulas.reshape_exactly`, for a target of unknown length too.
+---@param b Builder
+---@param x Value
+---@param target Value
+---@return Value
+function changes.reshape_exactly(b, x, target)
+    if b.opset >= ALLOWZERO_SINCE or graph.length(target, 0) then return formulas.reshape_exactly(b, x, target) end
+    local zeros = b.Cast(b.Cast(target, { to = "bool" }), { to = "int64" })
+    local longer = b.Concat(zeros * 0 + 1, b:const { -1 }, { axis = 0 })
+    local row = b.Reshape(x, parts.slice(b, longer, { { axis = 0, start = 1, stop = math.maxinteger, step = 1 } }))
+    return b.Reshape(b.Expand(row, zeros), target)
+end
 
 ---@param b Builder
 ---@param x Value Integers.
