@@ -1,5 +1,6 @@
 /* Lists the faults of a model, or of what changed in it. */
 #include "base/interrupt.h"
+#include "infer/declared.h"
 #include "infer/engine.h"
 #include "infer/structure.h"
 #include "ir/changes.h"
@@ -53,7 +54,7 @@ static void check_node(Survey *survey, const Node *node) {
             check_weight(survey, node->id, NULL, attr->weights[i]);
 }
 
-bool check_model(const Model *model, Faults *faults, Error *error) {
+static bool check_graphs(const Model *model, Faults *faults, Error *error) {
     Survey survey = {model, faults};
     EACH_GRAPH (graph, model) survey_graph(&survey, model_graph(model, graph));
     survey_recursion(&survey);
@@ -70,6 +71,18 @@ bool check_model(const Model *model, Faults *faults, Error *error) {
     for (size_t i = 0; i < main->outputs.count; i++) check_output(&inference, &survey, &main->outputs.items[i]);
     inference_end(&inference);
     survey_free(&survey);
+    return keep_going(error);
+}
+
+/* These faults are neither a node's nor structural, since what the model computes is clear all the same. */
+static void check_declarations(const Model *model, Faults *faults) {
+    if (model->header.ir_version <= 0)
+        vec_push(faults, (Fault){.message = NAME("the model states no IR version; a change of opset gives it one")});
+    list_mistyped_declarations(model, faults);
+}
+
+bool check_model(const Model *model, Faults *faults, Error *error) {
+    if (check_graphs(model, faults, error)) check_declarations(model, faults);
     return keep_going(error);
 }
 
@@ -133,6 +146,13 @@ static void recheck_undefined(Recheck *recheck, ValueId id) {
     }
 }
 
+static void recheck_namesakes(Recheck *recheck, ValueId id, ValueId except) {
+    const Model *model = recheck->survey.model;
+    if (!model_value(model, id)) return;
+    EACH_KEY (namesake, model_values_named(model, model_value(model, id)->name))
+        if (namesake != except) survey_value(&recheck->survey, model_value(model, (ValueId)namesake));
+}
+
 static bool any_in_function(const Model *model, const Ids *nodes) {
     for (size_t i = 0; i < nodes->count; i++)
         if (graph_root(model, model_node(model, nodes->items[i])->graph)->role == GRAPH_FUNCTION) return true;
@@ -152,11 +172,9 @@ static void check_listed_changes(const Model *before, const Model *model, const 
     for (size_t i = 0; i < changes->weights.count; i++) {
         recheck_value(&recheck, changes->weights.items[i]);
         recheck_undefined(&recheck, changes->weights.items[i]);
+        recheck_namesakes(&recheck, changes->weights.items[i], changes->weights.items[i]);
     }
-    for (size_t i = 0; i < changes->renamed.count; i++) {
-        EACH_KEY (namesake, model_values_named(model, model_value(model, changes->renamed.items[i])->name))
-            survey_value(&recheck.survey, model_value(model, (ValueId)namesake));
-    }
+    for (size_t i = 0; i < changes->renamed.count; i++) recheck_namesakes(&recheck, changes->renamed.items[i], 0);
     for (size_t i = 0; i < recheck.pending.count && !interrupted(); i++)
         recheck_node(&recheck, model_node(model, recheck.pending.items[i]));
     inference_end(&recheck.earlier);
@@ -172,7 +190,7 @@ static bool check_reach(const Model *before, const Model *model, Faults *faults,
     bool reaches_all = changes.graphs.count || before->header.ir_version != model->header.ir_version ||
                        any_in_function(model, &changes.added) || any_in_function(model, &changes.changed);
     if (reaches_all)
-        check_model(model, faults, error);
+        check_graphs(model, faults, error);
     else
         check_listed_changes(before, model, &changes, faults);
     changes_free(&changes);
@@ -194,7 +212,7 @@ bool check_changes(const Model *before, const Model *model, Faults *faults, Erro
     Faults found = {0}, earlier = {0};
     bool ok = check_reach(before, model, &found, error), any_fault = false;
     for (size_t i = 0; i < found.count; i++) any_fault |= !found.items[i].unchecked;
-    if (ok && any_fault) ok = check_model(before, &earlier, error);
+    if (ok && any_fault) ok = check_graphs(before, &earlier, error);
     Map known = {0};
     for (size_t i = 0; i < earlier.count; i++) {
         if (earlier.items[i].unchecked) continue;

@@ -106,6 +106,36 @@ static void warn(Faults *warnings, const Value *value, const char *what, const T
     vec_push(warnings, (Fault){value->producer, value->id, false, message});
 }
 
+/* onnxruntime goes by value_info only for what a node computes and no output declares. */
+static bool info_is_mistyped(const Model *model, const Value *value) {
+    return value->info_type && value->producer && !value_output_port(model, value) &&
+           graph_root(model, value->graph)->role == GRAPH_MAIN &&
+           types_contradict_in_kind(value->info_type, infer_type(model, value->id));
+}
+
+static void blame(Faults *faults, const Model *model, ValueId id, const char *what, const Type *declared) {
+    warn(faults, model_value(model, id), what, declared, infer_type(model, id));
+    vec_last(faults).node = 0;
+}
+
+static void list_mistyped_ports(const Model *model, const Port *ports, size_t count, const char *what, Faults *faults) {
+    for (const Port *port = ports; port < ports + count; port++)
+        if (model_value(model, port->value) && types_contradict_in_kind(port->type, infer_type(model, port->value)))
+            blame(faults, model, port->value, what, port->type);
+}
+
+void list_mistyped_declarations(const Model *model, Faults *faults) {
+    EACH_VALUE (id, model)
+        if (info_is_mistyped(model, model_value(model, id)))
+            blame(faults, model, id, "in value_info,", model_value(model, id)->info_type);
+    EACH_GRAPH (id, model) {
+        const Graph *graph = model_graph(model, id);
+        if (graph->role != GRAPH_SUB || graph_root(model, id)->role != GRAPH_MAIN) continue;
+        list_mistyped_ports(model, graph->inputs.items, graph->inputs.count, "a subgraph's input", faults);
+        list_mistyped_ports(model, graph->outputs.items, graph->outputs.count, "a subgraph's output", faults);
+    }
+}
+
 void list_stale_declarations(const Model *model, Faults *warnings) {
     const Graph *graph = model_graph(model, model->main);
     for (size_t i = 0; i < graph->outputs.count; i++) {
@@ -116,7 +146,8 @@ void list_stale_declarations(const Model *model, Faults *warnings) {
     }
     EACH_VALUE (id, model) {
         const Value *value = model_value(model, id);
-        if (value->info_type && types_contradict(value->info_type, infer_type(model, id)))
+        if (value->info_type && types_contradict(value->info_type, infer_type(model, id)) &&
+            !info_is_mistyped(model, value))
             warn(warnings, value, "in value_info,", value->info_type, infer_type(model, id));
     }
 }

@@ -17,6 +17,9 @@ void declarer_end(Declarer *declarer);
  * not declare it. */
 const Type *declarable_type(const Declarer *declarer, ValueId value);
 
+/* Appends a fault, without a node, for each entry of value_info and each port of a subgraph that declares another
+ * element type than the graph computes. */
+void list_mistyped_declarations(const Model *model, Faults *faults);
 /* Appends a warning for each output and each entry of value_info whose shape is not what the graph computes. */
 void list_stale_declarations(const Model *model, Faults *warnings);
 

@@ -28,7 +28,7 @@ typedef struct {
     bool unchecked;  /* no fault, but a part that could not be checked, such as an unknown operator */
     Name message;    /* names the place too */
     bool structural; /* of the graph, not of one node against its operator */
-    bool tolerated;  /* no fault either, and so `unchecked` too: ONNX forbids it, but onnxruntime runs it */
+    bool tolerated;  /* no fault either, and so `unchecked` too: only one of ONNX and onnxruntime refuses it */
 } Fault;
 
 typedef VEC(Fault) Faults;
@@ -39,7 +39,7 @@ bool check_model(const Model *model, Faults *faults, Error *error);
  * the model. */
 void check_node_names(const Model *model, Faults *faults);
 /* As check_model, for what differs from `before`, a version of the same lineage, at a cost that follows the change.
- * It leaves out the nodes and values that were at fault already. */
+ * It leaves out the nodes and values that were at fault already, the header, and value_info. */
 bool check_changes(const Model *before, const Model *model, Faults *faults, Error *error);
 /* Whether no value can have both types, going by kinds, element types, ranks and sizes that are numbers. */
 bool types_contradict(const Type *a, const Type *b);

@@ -35,11 +35,11 @@ static void report(void *context, const Error *error) {
     run->faulty = true;
 }
 
-static void report_tolerated(NodeRun *run, const char *reason) {
+static void report_warning(NodeRun *run, const char *reason, const char *judgement) {
     Faults *faults = run->inference->faults;
     size_t count = faults ? faults->count : 0;
     Error warning;
-    fail_as(&warning, ERROR_UNSUPPORTED, "%s, which ONNX forbids and onnxruntime runs", reason);
+    fail_as(&warning, ERROR_UNSUPPORTED, "%s, which %s", reason, judgement);
     report(run, &warning);
     if (faults && faults->count > count) vec_last(faults).tolerated = true;
 }
@@ -172,7 +172,8 @@ static void run_operator(NodeRun *run) {
     give_inputs(call, run);
     if (call_check(call, report, run) && !(call_shape(call) && take_outputs(call, run)) && !run->inference->unreached)
         report(run, &error);
-    if (call->tolerated && !run->faulty) report_tolerated(run, call->tolerated);
+    if (call->unloadable && !run->faulty) report_warning(run, call->unloadable, "ONNX allows and onnxruntime refuses");
+    if (call->tolerated && !run->faulty) report_warning(run, call->tolerated, "ONNX forbids and onnxruntime runs");
     call_free(call);
 }
 

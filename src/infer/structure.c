@@ -67,6 +67,13 @@ static const Value *hidden_value(Survey *survey, const Value *value) {
     return NULL;
 }
 
+/* onnxruntime reads the last of two initializers and govsh the first, so they agree only where those are the same. */
+static void warn_of_twin(Survey *survey, const Value *value) {
+    survey_fault(survey, 0, value->id, "the initializer \"%s\" is there twice, which ONNX forbids and onnxruntime runs",
+                 value->name);
+    vec_last(survey->faults).unchecked = vec_last(survey->faults).tolerated = true;
+}
+
 static void survey_name(Survey *survey, const Value *value) {
     const Model *model = survey->model;
     if (!name_size(value->name)) {
@@ -77,7 +84,9 @@ static void survey_name(Survey *survey, const Value *value) {
     if (keyset_count(model_values_named(model, value->name)) == 1) return;
     const Value *other = first_named(survey, value->graph, value->name);
     if (other == value) other = value->producer ? hidden_value(survey, value) : NULL;
-    if (other)
+    if (other && other->weight && value->weight && weight_identical(other->weight, value->weight))
+        warn_of_twin(survey, value);
+    else if (other)
         survey_fault(survey, 0, value->id, "\"%s\" is assigned twice, by %s and by %s; rename one of them", value->name,
                      definition_text(model, other).text, definition_text(model, value).text);
 }
@@ -142,7 +151,7 @@ static void survey_ports(Survey *survey, const Graph *graph, const Port *ports, 
     for (size_t i = 0; i < count; i++) {
         ValueId value = ports[i].value;
         const char *problem = reading_problem(model, value, graph->id);
-        if (!problem && !map_add(&listed, value) && !(outputs && graph->role == GRAPH_SUB))
+        if (!problem && !map_add(&listed, value) && !(outputs && graph->role != GRAPH_FUNCTION))
             problem = "which is listed twice";
         if (!problem && outputs && model_value(model, value)->graph != graph->id)
             problem = "which belongs to an outer graph; pass it through an Identity";

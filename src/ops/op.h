@@ -161,9 +161,10 @@ struct OpCall {
     bool evaluating;
     Random random; /* keyed by the seed and the node's occurrence */
     OpContext *context;
-    Error *error;          /* the caller adds which node it was */
-    const char *undefined; /* see op_undefined */
-    const char *tolerated; /* see op_tolerate */
+    Error *error;           /* the caller adds which node it was */
+    const char *undefined;  /* see op_undefined */
+    const char *tolerated;  /* see op_tolerate */
+    const char *unloadable; /* see op_unloadable */
     struct OpScratch *scratch;
 };
 
@@ -188,6 +189,11 @@ bool op_fail_input(OpCall *call, size_t port, const char *format, ...) PRINTF_LI
  * be a string literal. */
 static inline void op_tolerate(OpCall *call, const char *reason) {
     call->tolerated = reason;
+}
+
+/* The reverse: ONNX allows the node, yet onnxruntime refuses to load it. It is evaluated, and `check` warns. */
+static inline void op_unloadable(OpCall *call, const char *reason) {
+    call->unloadable = reason;
 }
 
 static inline bool op_has(const OpCall *call, size_t port) {

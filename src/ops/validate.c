@@ -35,6 +35,8 @@ static Phrase opset_hint(const OpCall *call, bool (*allows)(const OpSchema *, co
 
 /* ---- Ports ---- */
 
+static const char EMPTY_NAMES_COUNT[] = "; an empty name counts too";
+
 typedef struct {
     size_t port;
     const Type *type;
@@ -68,14 +70,15 @@ static bool check_input(OpCall *call, size_t index, size_t *bound) {
     const OpSchema *schema = call->schema;
     const SchemaPort *port = schema_input(schema, index);
     TypedPort input = {index, op_has(call, index) ? call->in[index].type : NULL};
-    if (!input.type) {
+    if (!input.type && (port || domain_grows_in_place(schema->domain))) {
         bool may_be_absent =
             !port || port->arity == PORT_OPTIONAL || (port->arity == PORT_ANY_NUMBER && index >= call->input_count);
         return may_be_absent || op_fail_input(call, index, "is absent, but %s needs it", schema->name);
     }
     if (!port)
         return op_fail(call, "has %zu inputs, but %s takes at most %zu at opset %" PRId64 "%s", call->input_count,
-                       schema->name, schema->inputs.count, call->opset, opset_hint(call, allows_input, &input).text);
+                       schema->name, schema->inputs.count, call->opset,
+                       input.type ? opset_hint(call, allows_input, &input).text : EMPTY_NAMES_COUNT);
     const TypeVariable *variable = &schema->variables.items[port->variable];
     if (!variable_allows(variable, input.type) && domain_grows_in_place(schema->domain))
         return fail_as(call->error, ERROR_UNSUPPORTED, "input %zu (%s) is %s, and govsh knows %s only with %s", index,
@@ -98,9 +101,9 @@ static bool check_output(OpCall *call, size_t index) {
     const OpSchema *schema = call->schema;
     const SchemaPort *port = schema_output(schema, index);
     bool present = index < call->output_count && call->out[index].present;
-    if (present && !port)
-        return op_fail(call, "has %zu outputs, but %s gives at most %zu at opset %" PRId64, call->output_count,
-                       schema->name, schema->outputs.count, call->opset);
+    if (!port && (present || !domain_grows_in_place(schema->domain)))
+        return op_fail(call, "has %zu outputs, but %s gives at most %zu at opset %" PRId64 "%s", call->output_count,
+                       schema->name, schema->outputs.count, call->opset, present ? "" : EMPTY_NAMES_COUNT);
     bool needed =
         port && (port->arity == PORT_REQUIRED || (port->arity == PORT_ONE_OR_MORE && index >= call->output_count));
     return present || !needed ||

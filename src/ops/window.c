@@ -55,10 +55,20 @@ static bool read_kernel(OpCall *call, size_t weight, Window *window) {
     return true;
 }
 
+/* ONNX forbids them together. In a pool, onnxruntime lets auto_pad win. */
+static bool check_pads_beside_auto_pad(OpCall *call, size_t weight) {
+    const Attr *pads = op_attr(call, "pads");
+    if (!pads || !pads->count) return true;
+    if (weight != SIZE_MAX) return op_fail(call, "has both pads and auto_pad, but may have only one; remove pads");
+    op_tolerate(call, "it has both pads and auto_pad");
+    return true;
+}
+
 static bool read_window(OpCall *call, const Type *input, size_t weight, Window *window, int *auto_pad) {
     const char *written = op_string(call, "auto_pad", "");
     *auto_pad = PAD_NOTSET;
     if (*written && !op_choice(call, "auto_pad", auto_pad)) return false;
+    if (*auto_pad != PAD_NOTSET && !check_pads_beside_auto_pad(call, weight)) return false;
     if (!find_rank(call, input, weight, window)) return false;
     int rank = window->rank;
     if (rank == RANK_UNKNOWN) return true;

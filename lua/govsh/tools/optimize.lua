@@ -95,7 +95,7 @@ local function faulty_nodes(model)
     for _, fault in ipairs(infer.check(model)) do
         if fault.structural and not fault.unchecked then
             table.insert(messages, fault.message)
-        elseif not fault.unchecked then
+        elseif fault.node and not fault.unchecked then
             table.insert(nodes, fault.node)
             if #nodes <= FAULTS_SHOWN then message.warn("left as it is: %s", fault.message) end
         end

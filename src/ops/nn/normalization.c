@@ -163,6 +163,9 @@ static bool run_batch(OpCall *call) {
 /* ---- Over neighbouring channels ---- */
 
 static bool shape_lrn(OpCall *call) {
+    if (op_int(call, "size", 1) % 2 == 0) op_unloadable(call, "its size is even");
+    if (op_float(call, "alpha", 1) <= 0) op_unloadable(call, "its alpha is not positive");
+    if (op_float(call, "beta", 1) <= 0) op_unloadable(call, "its beta is not positive");
     return op_int_from(call, "size", 0, 1, call->params) && op_expect_rank(call, 0, 2, MAX_RANK) &&
            op_shape_like_input(call);
 }

@@ -103,7 +103,14 @@ static bool set_pooled_shapes(OpCall *call) {
            (call->output_count < 2 || window_set_shape(call, 1, call->params, batch, channels));
 }
 
+static void note_wide_pads(OpCall *call) {
+    const Attr *pads = op_attr(call, "pads"), *kernel = op_attr(call, "kernel_shape");
+    for (size_t i = 0; pads && kernel && kernel->count && i < pads->count; i++)
+        if (pads->ints[i] >= kernel->ints[i % kernel->count]) op_unloadable(call, "a pad is as large as its kernel");
+}
+
 static bool shape_pool(OpCall *call) {
+    note_wide_pads(call);
     return window_parse(call, 0, SIZE_MAX, call->params) && set_pooled_shapes(call);
 }
 

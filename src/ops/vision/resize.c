@@ -112,9 +112,18 @@ static bool may_be_given(const OpCall *call, size_t port) {
     return op_has(call, port) && op_count(call, port) != 0;
 }
 
+static void note_idle_flags(OpCall *call, const Resize *resize) {
+    bool antialias = op_int(call, "antialias", 0);
+    if (antialias && resize->mode == NEAREST)
+        op_unloadable(call, "it has antialias with mode=\"nearest\"");
+    else if (op_int(call, "exclude_outside", 0) && resize->mode != CUBIC && !antialias)
+        op_unloadable(call, "it has exclude_outside with neither mode=\"cubic\" nor antialias");
+}
+
 static bool shape_resize(OpCall *call) {
     Resize *resize = call->params;
     if (!parse_modes(call, resize)) return false;
+    note_idle_flags(call, resize);
     if (op_rank(call, 0) == RANK_UNKNOWN) return true;
     if (!parse_axes(call, resize)) return false;
     Type y = *call->in[0].type;

@@ -195,7 +195,8 @@ local function drop_replaced_weights(conversion, before)
             local value = old and draft:value(old)
             if old and copy and value and value.use_count == 0 then
                 draft:prune(value)
-                if not value.exists then draft:rename(copy, old.name) end
+                -- A file may hold the weight twice, and then its name is still taken.
+                if not value.exists then pcall(draft.rename, draft, copy, old.name) end
             end
         end
     end

@@ -78,7 +78,8 @@ function weights.narrow(draft, old, target)
     }.outputs[1]
     for _, use in ipairs(uses) do draft:set_input(use.node, use.port, wide) end
     draft:prune(value)
-    if not value.exists then draft:rename(stored, name) end
+    -- A file may hold the weight twice, and then its name is still taken.
+    if not value.exists then pcall(draft.rename, draft, stored, name) end
     return true
 end
 
