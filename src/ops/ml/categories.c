@@ -16,6 +16,7 @@ static bool check_keys(OpCall *call, DType given, const Tensor *keys) {
 
 typedef struct {
     const Tensor *keys, *values, *fallback;
+    bool takes_first; /* of equal keys */
 } Mapping;
 
 static const Tensor *fallback_for(OpCall *call, DType dtype) {
@@ -35,7 +36,7 @@ static bool finish_mapping(OpCall *call, const Tensor *keys, const Tensor *value
     if (keys->count != values->count)
         return op_fail(call, "lists %zu keys, but %zu values", keys->count, values->count);
     Mapping *mapping = call->params;
-    *mapping = (Mapping){keys, values, fallback_for(call, values->dtype)};
+    *mapping = (Mapping){keys, values, fallback_for(call, values->dtype), mapping->takes_first};
     call->out[0].type.dtype = values->dtype;
     return mapping->fallback && op_copy_shape(call, 0, 0);
 }
@@ -52,6 +53,8 @@ static bool shape_category_mapper(OpCall *call) {
 }
 
 static bool shape_label_encoder(OpCall *call) {
+    /* Version 2 does not say which of equal keys counts, so it is as in onnxruntime. */
+    ((Mapping *)call->params)->takes_first = call->opset == 2 || call->opset == 3;
     if (call->opset >= 2)
         return finish_mapping(call, list_needed(call, "keys_tensor keys_strings keys_int64s keys_floats"),
                               list_needed(call, "values_tensor values_strings values_int64s values_floats"));
@@ -64,6 +67,7 @@ static bool shape_label_encoder(OpCall *call) {
 static bool run_mapping(OpCall *call) {
     const Mapping *mapping = call->params;
     Index index = index_of_list(call, mapping->keys);
+    if (mapping->takes_first) index_prefer_first(index);
     for (size_t i = 0; index.entries && i < op_in(call, 0)->count; i++) {
         int64_t found = index_find(index, element_key(op_in(call, 0), i));
         element_copy(op_out(call, 0), i, found < 0 ? mapping->fallback : mapping->values, (size_t)MAX(found, 0));

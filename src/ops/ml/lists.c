@@ -73,6 +73,11 @@ Index index_of_list(OpCall *call, const Tensor *list) {
     return (Index){entries, list->count};
 }
 
+void index_prefer_first(Index index) {
+    for (size_t i = 1; i < index.count; i++)
+        if (index.entries[i].key == index.entries[i - 1].key) index.entries[i].index = index.entries[i - 1].index;
+}
+
 int64_t index_find(Index index, uint64_t key) {
     size_t low = 0, high = index.count;
     while (low < high) {

@@ -28,5 +28,7 @@ typedef struct {
 } Index;
 
 Index index_of_list(OpCall *call, const Tensor *list);
+/* Makes index_find give the first of equal items. */
+void index_prefer_first(Index index);
 /* The position of the last item with this key, or -1. */
 int64_t index_find(Index index, uint64_t key);

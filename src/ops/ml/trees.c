@@ -82,8 +82,9 @@ static bool gather_votes(OpCall *call, const double *features, double *scores, b
             voted[vote->target] = true;
         }
     }
-    /* As in onnxruntime, where one of a regressor's several targets is 0 unless it gets a vote. */
-    bool base_needs_vote = !ensemble->scoring.labels && targets > 1;
+    /* As in onnxruntime, where one of a regressor's several targets, or either of two classes that share a score, is 0
+     * unless it gets a vote. */
+    bool base_needs_vote = ensemble->scoring.labels ? ensemble->one_sided : targets > 1;
     for (size_t i = 0; i < targets; i++) {
         if (ensemble->gather == GATHER_AVERAGE) scores[i] /= (double)trees;
         if (i < ensemble->base->count && (voted[i] || !base_needs_vote)) scores[i] += tensor_real(ensemble->base, i);
@@ -102,7 +103,9 @@ static int64_t best_class(const Ensemble *ensemble, const double *scores, const 
 static void decide_between_two(OpCall *call, int64_t row, double *scores, const bool *voted) {
     const Ensemble *ensemble = call->params;
     int transform = ensemble->scoring.transform;
-    bool is_probability = ensemble->one_sided && ensemble->never_negative;
+    bool is_probability = ensemble->never_negative;
+    if (voted[1] && ensemble->base->count == 2)
+        op_undefined(call, "onnxruntime drops the votes for the second of two classes that both have a base value");
     scores_label(call, row, scores[voted[1]] > (is_probability ? 0.5 : 0));
     if (voted[1] || ensemble->base->count == 2)
         scores_transform(transform, scores, 2);

@@ -74,6 +74,7 @@ end
 
 ---@class Contests One between each pair of classes.
 ---@field weights number[] For each contest, of each support vector.
+---@field takes_part boolean[] In the same order.
 ---@field gains number[] For each class, by each contest whose margin is positive: 1, -1 or 0.
 ---@field votes number[] For each class, if no margin is.
 
@@ -85,9 +86,12 @@ local function contests_of(counts, coefficients)
     for class, count in ipairs(counts) do starts[class + 1] = starts[class] + count end
     local total, count = starts[#starts], #counts * (#counts - 1) // 2
     local weights, gains, contest = lists.repeated(count * total, 0), lists.repeated(#counts * count, 0), 0
+    local takes_part = lists.repeated(count * total, false)
     local function take(class, row)
-        table.move(coefficients, row * total + starts[class] + 1, row * total + starts[class + 1],
-            contest * total + starts[class] + 1, weights)
+        for vector = starts[class] + 1, starts[class + 1] do
+            weights[contest * total + vector] = coefficients[row * total + vector]
+            takes_part[contest * total + vector] = true
+        end
     end
     for first = 1, #counts do
         for second = first + 1, #counts do
@@ -98,7 +102,7 @@ local function contests_of(counts, coefficients)
             gains[(second - 1) * count + contest] = -1
         end
     end
-    return { weights = weights, gains = gains, votes = lists.range(0, #counts) }
+    return { weights = weights, takes_part = takes_part, gains = gains, votes = lists.range(0, #counts) }
 end
 
 local GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -114,10 +118,11 @@ local function mixed_order(count)
     return order
 end
 
----@param list number[] Runs of as many items as `order` has.
+---@generic T
+---@param list T[] Runs of as many items as `order` has.
 ---@param order integer[]
 ---@param width integer The numbers in an item.
----@return number[]
+---@return T[]
 local function reordered(list, order, width)
     local result = {}
     for start = 0, #list - 1, #order * width do
@@ -126,6 +131,46 @@ local function reordered(list, order, width)
         end
     end
     return result
+end
+
+---As `products`, but each contest reads only its own vectors, since a weight of 0 would not hide an infinity.
+---@param b Builder
+---@param terms Value [rows, vectors]
+---@param weights number[] [contests, vectors]
+---@param takes_part boolean[] Likewise.
+---@param count integer The contests.
+---@return Value sums [rows, count]
+local function own_products(b, terms, weights, takes_part, count)
+    local total, members, width = #weights // count, {}, 0
+    for contest = 1, count do
+        local first = (contest - 1) * total + 1
+        members[contest] = lists.filter(lists.range(0, total), function(vector) return takes_part[first + vector] end)
+        width = math.max(width, #members[contest])
+    end
+    -- Smaller contests are filled up from a column of zeros.
+    local places, factors = lists.repeated(count * width, total), lists.repeated(count * width, 0)
+    for contest, vectors in ipairs(members) do
+        for i, vector in ipairs(vectors) do
+            places[(contest - 1) * width + i] = vector
+            factors[(contest - 1) * width + i] = weights[(contest - 1) * total + vector + 1]
+        end
+    end
+    local own = b.Gather(b.Pad(terms, { 0, 0, 0, 1 }), b:const(places, "int64", { count, width }), { axis = 1 })
+    return b.ReduceSum(own * b:const(factors, terms, { count, width }), { axes = { 2 }, keepdims = 0 })
+end
+
+---@param b Builder
+---@param rows Value
+---@param contests Contests
+---@return Value sums [rows, contests]
+local function contest_sums(b, attrs, rows, contests)
+    local count = #attrs.rho
+    local order = mixed_order(#contests.weights // count)
+    local vectors = reordered(attrs.support_vectors, order, #attrs.support_vectors // #order)
+    local terms, weights = likenesses(b, attrs, rows, vectors, #order), reordered(contests.weights, order, 1)
+    -- A lone contest has all vectors, and an RBF is finite for all of them or for none.
+    if count == 1 or attrs.kernel_type == "RBF" then return products(b, terms, weights, count) end
+    return own_products(b, terms, weights, reordered(contests.takes_part, order, 1), count)
 end
 
 ---Without support vectors, onnxruntime reads the better of two scores as if it were the second class's alone: as a
@@ -152,10 +197,7 @@ local function support_classifier(b, attrs, x)
         return b.Gather(b:const(labels), best), scores.transformed(b, transform, sums, #labels)
     end
     local contests, count = contests_of(counts, attrs.coefficients), #attrs.rho
-    local order = mixed_order(#contests.weights // count)
-    local vectors = reordered(attrs.support_vectors, order, #attrs.support_vectors // #order)
-    local sums = products(b, likenesses(b, attrs, rows, vectors, #order), reordered(contests.weights, order, 1), count)
-    local margins = scores.as_type(b, sums + b:const(attrs.rho, rows), "float")
+    local margins = scores.as_type(b, contest_sums(b, attrs, rows, contests) + b:const(attrs.rho, rows), "float")
     local wins = b.Cast(b.Greater(margins, 0), { to = "float" })
     local votes = products(b, wins, contests.gains, #labels) + b:const(contests.votes, wins)
     local shown = count == 1 and scores.of_two(b, transform, margins, transform ~= "NONE")

@@ -168,12 +168,21 @@ local function ensemble(b, attrs, x)
 end
 
 ---With two classes, all votes may go to one, and are then a margin; or a probability, if none is negative.
+---As in onnxruntime, a base value counts only along with a vote.
 ---@param ballot Ballot
 ---@return Value classes
 ---@return Value scores
-local function between_two(b, attrs, ballot, y)
+local function between_two(b, attrs, ballot)
     local side, base = attrs.class_ids[1], forest.numbers(attrs, "base_values")
-    if side == 1 and not sure_targets(ballot.trees)[1] then decline "some rows get no vote for either class" end
+    local is_sure = sure_targets(ballot.trees)[side]
+    if not lists.same(attrs.class_ids, lists.repeated(#attrs.class_ids, side)) then
+        decline "each of its two classes gets votes, and onnxruntime then labels otherwise than ONNX does"
+    elseif side == 1 and #base == 2 then
+        decline "it has two base values and votes only for the second class, and onnxruntime then drops the votes"
+    elseif side == 1 and not is_sure then
+        decline "some rows get no vote for either class"
+    end
+    local y = scores.as_type(b, totals(b, ballot, SUM, { side == 0 and base[1] or nil }, not is_sure), "float")
     local is_probability = not lists.filter(forest.numbers(attrs, "class_weights"), function(w) return w < 0 end)[1]
     local score = b.Gather(y, { side }, { axis = 1 })
     local classes = scores.second_if_above(b, score, is_probability and 0.5 or 0)
@@ -181,23 +190,22 @@ local function between_two(b, attrs, ballot, y)
     return classes, scores.of_two(b, attrs.post_transform, score, is_probability)
 end
 
+---A class without a vote or a base value cannot win.
+---@param ballot Ballot
+---@return Value classes
+---@return Value scores
+local function among_many(b, attrs, ballot)
+    local base = forest.numbers(attrs, "base_values")
+    local y = scores.as_type(b, totals(b, ballot, SUM, base), "float")
+    return scores.best(b, base[1] and y or where_voted(b, ballot, y, -math.huge)),
+        scores.transformed(b, attrs.post_transform, y, ballot.targets)
+end
+
 local function classifier(b, attrs, x)
     local labels = (attrs.classlabels_strings or {})[1] and attrs.classlabels_strings or attrs.classlabels_int64s
     local ballot = ballot_of(b, forest.by_id(attrs, "class"), x, #labels)
-    local base, ids = forest.numbers(attrs, "base_values"), attrs.class_ids
-    if #labels == 2 and not lists.same(ids, lists.repeated(#ids, ids[1])) then
-        return nil, "each of its two classes gets votes, and onnxruntime then labels otherwise than ONNX does"
-    end
     ballot.elects = #labels > 2
-    local y = scores.as_type(b, totals(b, ballot, SUM, base), "float")
-    local classes
-    if #labels == 2 then
-        classes, y = between_two(b, attrs, ballot, y)
-    else
-        -- A class without a vote or a base value cannot win.
-        classes = scores.best(b, base[1] and y or where_voted(b, ballot, y, -math.huge))
-        y = scores.transformed(b, attrs.post_transform, y, #labels)
-    end
+    local classes, y = (#labels == 2 and between_two or among_many)(b, attrs, ballot)
     return b.Gather(b:const(labels), classes), y
 end
 
