@@ -129,7 +129,9 @@ static bool run_attention(OpCall *call) {
     Tensor *scores = scaled_scores(call, heads_split(call, op_in(call, QUERY), sizes->query), key);
     if (!scores || !op_store(call, 1, key) || !op_store(call, 2, value) || !show(call, SHOW_PRODUCT, scores))
         return false;
-    scores_cap(scores, op_float(call, "softcap", 0));
+    double cap = op_float(call, "softcap", 0);
+    if (cap < 0 && call->opset < 25) op_undefined(call, "before opset 25, runtimes differ on a negative softcap");
+    scores_cap(scores, cap);
     return show(call, SHOW_CAPPED, scores) && apply_masks(call, scores) && show(call, SHOW_MASKED, scores) &&
            softmax_of_seen(call, scores) && show(call, SHOW_PROBABILITIES, scores) && scores_weigh(call, scores, value);
 }

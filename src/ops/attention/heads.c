@@ -137,7 +137,7 @@ Tensor *scores_of(OpCall *call, const Tensor *query, const Tensor *key, double s
 
 void scores_cap(Tensor *scores, double cap) {
     double *reals = scores->data;
-    for (size_t i = 0; cap > 0 && i < scores->count; i++) reals[i] = cap * tanh(reals[i] / cap);
+    for (size_t i = 0; cap != 0 && i < scores->count; i++) reals[i] = cap * tanh(reals[i] / cap);
 }
 
 void scores_add(Tensor *scores, const Tensor *bias) {

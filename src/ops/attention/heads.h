@@ -48,7 +48,7 @@ bool heads_store(OpCall *call, const Tensor *heads);
 
 /* scale * Q K'. A scale of 0 stands for 1 / sqrt(depth). Several heads of queries may share one of keys. */
 Tensor *scores_of(OpCall *call, const Tensor *query, const Tensor *key, double scale);
-/* Squeezes them into (-cap, cap), if that is positive. */
+/* Squeezes them into (-cap, cap), unless that is 0. */
 void scores_cap(Tensor *scores, double cap);
 /* `bias` may be NULL for none. */
 void scores_add(Tensor *scores, const Tensor *bias);

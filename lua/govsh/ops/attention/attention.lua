@@ -1,5 +1,6 @@
 -- Attention. Heads are [batch, heads, sequence, size].
 
+local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
@@ -7,6 +8,40 @@ local mending = require "govsh.ops.support.mending"
 local range = require "govsh.core.range"
 local reals = require "govsh.ops.support.reals"
 local size = require "govsh.core.size"
+
+-- Before this opset onnxruntime has a kernel of its own. From there on it runs ONNX's function body.
+local FOLLOWS_ONNX_SINCE = 25
+local SEES_ALL = "lets a lone query after a past see all new keys, in spite of is_causal"
+
+---@param heads_or_rows Value
+---@return Size? length
+local function sequence_of(heads_or_rows)
+    return heads_or_rows.shape and heads_or_rows.shape[heads_or_rows.rank - 1]
+end
+
+---Whether a causal call has one query, a past and several new keys.
+---@param node Node
+---@return "surely"|"maybe"|nil
+local function has_lone_query(node)
+    local q, k, _, _, past = table.unpack(node.inputs)
+    if node.attrs.is_causal == 0 or not (q and k and past) then return nil end
+    local queries, keys, earlier = sequence_of(q), sequence_of(k), sequence_of(past)
+    if queries and size.differ(queries, 1) or keys and size.at_most(keys, 1) or earlier == 0
+        or queries and keys and size.at_most(keys, queries) then
+        return nil
+    end
+    return queries == 1 and keys and size.less(1, keys) and "surely" or "maybe"
+end
+
+---Declines where any other spelling is sure to change what onnxruntime's kernel gives.
+---@param node Node
+local function require_agreement(node)
+    if node.graph.opsets[""] >= FOLLOWS_ONNX_SINCE then return end
+    if node.attrs.softcap < 0 then
+        decline "its softcap is negative, which ONNX applies and onnxruntime ignores before opset 25"
+    end
+    if has_lone_query(node) == "surely" then decline("before opset 25, onnxruntime " .. SEES_ALL) end
+end
 
 ---From opset 24, a mask that is shorter than the keys hides the rest.
 local function padded(b, bias, k)
@@ -48,6 +83,7 @@ local function sees_no_key(b, biases)
 end
 
 local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
+    require_agreement(b.match.root)
     local is_rows = formulas.known(q.rank, "the rank") == 3
     if is_rows then
         q, k, v = heads.split(b, q, attrs.q_num_heads), heads.split(b, k, attrs.kv_num_heads),
@@ -134,12 +170,14 @@ end
 
 ---@param node Node
 local function disputed(node)
-    return (node.graph.opsets[""] or 0) < 25 and lowest_in(node.model, node.inputs[4])
+    if (node.graph.opsets[""] or 0) >= FOLLOWS_ONNX_SINCE then return nil end
+    local habits = { has_lone_query(node) and SEES_ALL }
+    habits[#habits + 1] = lowest_in(node.model, node.inputs[4])
         and "gives zeros, and not the mean of the values, where a whole row of the mask is the lowest float"
+    return habits[1] and table.concat(habits, ", and it ")
 end
 
----Before opset 25 onnxruntime has a kernel of its own, which wants a row of the mask for each query, and takes the
----lowest float for minus infinity.
+---onnxruntime's kernel wants a row of the mask for each query, and takes the lowest float for minus infinity.
 ---@param call OpsetCall
 ---@param b Builder
 local function suit_mask_to_kernel(call, b)
@@ -153,11 +191,25 @@ local function suit_mask_to_kernel(call, b)
     call.inputs[4] = mask
 end
 
+---@type OpsetChange
+local WITHOUT_KERNEL = {
+    up = function(call)
+        require_agreement(call.node)
+        drop_head_counts(call)
+    end,
+    down = function(call, b)
+        if has_lone_query(call.node) then decline("before opset 25, onnxruntime " .. SEES_ALL) end
+        -- The sign of a cap cancels, and the kernel heeds only a positive one.
+        call.attrs.softcap = call.attrs.softcap and math.abs(call.attrs.softcap)
+        suit_mask_to_kernel(call, b)
+    end,
+}
+
 ---@type table<string, OperatorEntry>
 return {
     Attention = {
         into = "MatMul and Softmax", lower = lower, meaning = meaning, disputed = disputed,
-        changes = { [25] = { up = drop_head_counts, down = suit_mask_to_kernel } },
+        changes = { [25] = WITHOUT_KERNEL },
         instances = {
             "opset 25: Attention<left_window_size=1, right_window_size=0>(q:[1,1,3,1], k:[1,1,3,1], v:[1,1,3,1])",
             "opset 23: Attention(q:[1,2,2,4], k:[1,1,2,4], v:[1,1,2,2], mask:[2,2])",
