@@ -29,6 +29,14 @@ static bool is_masked(const Tensor *mask, const ScoreRow *row, int64_t key) {
     return items[(row->batch * mask->dims[1] + row->query) * row->keys + key] <= 0;
 }
 
+/* Whether a mask with starts hides all of the first `keys`. Their scores then lose their digits to the penalty. */
+static bool starts_too_late(const Tensor *mask, const ScoreRow *row, int64_t keys) {
+    int64_t batches = row->tensor->dims[0];
+    if (!mask || mask->rank != 1 || mask->dims[0] != 2 * batches) return false;
+    const int64_t *items = mask->data;
+    return MAX(items[batches + row->batch], 0) >= MIN(items[row->batch], keys);
+}
+
 typedef struct {
     const Tensor *query, *key, *value;
     const Tensor *mask, *bias; /* NULL for none */
@@ -45,7 +53,9 @@ static bool attend(OpCall *call, const Operands *of, size_t scores_port) {
     for (ScoreRow row = {scores}; score_row_next(&row);) {
         for (int64_t key = 0; of->mask && key < row.keys; key++)
             row.scores[key] += is_masked(of->mask, &row, key) ? penalty : 0;
-        if (causal) score_row_keep(&row, 0, of->past + row.query + 1);
+        int64_t end = causal ? MIN(of->past + row.query + 1, row.keys) : row.keys;
+        if (starts_too_late(of->mask, &row, end)) op_undefined(call, "a query sees only the padding of its sequence");
+        score_row_keep(&row, 0, end);
     }
     return op_store(call, scores_port, scores) && scores_softmax(call, scores) && scores_weigh(call, scores, of->value);
 }

@@ -220,18 +220,37 @@ static bool store_cache(OpCall *call, size_t past_port, const Tensor *tokens) {
     return op_store(call, 1 + past_port - PAST_KEY, kept);
 }
 
-static void mask_row(OpCall *call, const ScoreRow *row) {
-    const Tensor *bias = op_in(call, BIAS);
+/* For a query in the padding, onnxruntime's kernel for plain calls on floats or on a quantized cache moves the window
+ * on, until it holds no key. Its other kernel stops the window at the last key. */
+static bool window_enters_padding(const OpCall *call) {
+    return (dtype_size(op_dtype(call, QUERY)) > 2 || op_has(call, KEY_SCALE)) && op_float(call, "softcap", 0) == 0 &&
+           op_int(call, "smooth_softmax", 0) != 1 && !op_has(call, SINKS) && !op_int(call, "qk_output", 0);
+}
+
+typedef struct {
+    int64_t first, end;
+} KeySpan;
+
+static KeySpan keys_seen(const OpCall *call, const ScoreRow *row) {
     int64_t keys = in_ints(call, LAST_KEYS)[row->batch] + 1, end = past_of(call, row->batch) + row->query + 1;
     int64_t window = op_int(call, "local_window_size", -1);
-    if (end > keys) op_undefined(call, "a query lies in the padding of its sequence");
+    int64_t window_end = end > keys && !window_enters_padding(call) ? keys : end;
+    return (KeySpan){window < 0 ? 0 : window_end - window, op_int(call, "causal", 1) ? MIN(end, keys) : keys};
+}
+
+static void mask_row(OpCall *call, const ScoreRow *row) {
+    const Tensor *bias = op_in(call, BIAS);
+    int64_t keys = in_ints(call, LAST_KEYS)[row->batch] + 1;
+    if (past_of(call, row->batch) + row->query >= keys)
+        op_undefined(call, "a query lies in the padding of its sequence");
     if (bias) {
         Strides from = strides_broadcast(bias->rank, bias->dims, 4);
         const double *terms =
             in_reals(call, BIAS) + row->batch * from.of[0] + row->head * from.of[1] + row->query * from.of[2];
         for (int64_t key = 0; key < keys; key++) row->scores[key] += terms[key * from.of[3]];
     }
-    score_row_keep(row, window < 0 ? 0 : MIN(end, keys) - window, op_int(call, "causal", 1) ? MIN(end, keys) : keys);
+    KeySpan seen = keys_seen(call, row);
+    score_row_keep(row, seen.first, seen.end);
 }
 
 /* A sink is one more score in the denominator, which no value answers to. */
@@ -241,6 +260,16 @@ static void softmax_with_sink(const ScoreRow *row, double sink) {
     double sum = exp(sink - most);
     for (int64_t key = 0; key < row->keys; key++) sum += row->scores[key] = exp(row->scores[key] - most);
     for (int64_t key = 0; key < row->keys; key++) row->scores[key] /= sum;
+}
+
+/* A query that sees no key gives zeros. */
+static void softmax_row(const OpCall *call, const ScoreRow *row) {
+    double plain_sink = op_int(call, "smooth_softmax", 0) == 1 ? 0 : -INFINITY;
+    KeySpan seen = keys_seen(call, row);
+    if (seen.first < seen.end)
+        softmax_with_sink(row, op_has(call, SINKS) ? in_reals(call, SINKS)[row->head] : plain_sink);
+    else
+        memset(row->scores, 0, (size_t)row->keys * sizeof *row->scores);
 }
 
 /* Hidden keys show as 0. */
@@ -262,12 +291,10 @@ static bool run_grouped(OpCall *call) {
     Tensor *scores = scores_of(call, query, key, op_float(call, "scale", 0));
     if (!scores || !value || !store_cache(call, PAST_KEY, key) || !store_cache(call, PAST_VALUE, value)) return false;
     if (op_out(call, 3)) memset(out_reals(call, 3), 0, tensor_bytes(op_out(call, 3)));
-    scores_cap(scores, op_float(call, "softcap", 0));
+    scores_cap(scores, fmax(op_float(call, "softcap", 0), 0));
     for (ScoreRow row = {scores}; score_row_next(&row);) mask_row(call, &row);
     if (!show(call, SHOW_SCORES, scores)) return false;
-    double plain_sink = op_int(call, "smooth_softmax", 0) == 1 ? 0 : -INFINITY;
-    for (ScoreRow row = {scores}; score_row_next(&row);)
-        softmax_with_sink(&row, op_has(call, SINKS) ? in_reals(call, SINKS)[row.head] : plain_sink);
+    for (ScoreRow row = {scores}; score_row_next(&row);) softmax_row(call, &row);
     return show(call, SHOW_PROBABILITIES, scores) && scores_weigh(call, scores, value);
 }
 

@@ -59,7 +59,7 @@ static bool shape_plain(OpCall *call) {
     return ok;
 }
 
-static bool run_plain(OpCall *call) {
+static bool run_plain_then(OpCall *call, bool (*quantize)(OpCall *call, Tensor *reals, size_t scale_port)) {
     const Plain *plain = call->def->data;
     OpCall *inner = plain_call(call);
     bool ok = true;
@@ -69,9 +69,25 @@ static bool run_plain(OpCall *call) {
         call_give(inner, port, datum_of_tensor(tensor_retain(x)));
         ok = x;
     }
-    ok = ok && call_run(inner, 0) && quantize_output(call, op_out(inner, 0), plain->y_scale);
+    ok = ok && call_run(inner, 0) && quantize(call, op_out(inner, 0), plain->y_scale);
     call_free(inner);
     return ok;
+}
+
+static bool run_plain(OpCall *call) {
+    return run_plain_then(call, quantize_output);
+}
+
+/* onnxruntime does not divide a probability by the scale, but multiplies it by the whole steps that fit into 1. */
+static bool quantize_in_whole_steps(OpCall *call, Tensor *probabilities, size_t scale_port) {
+    double steps = floor(divide_as_float(1, tensor_real(op_in(call, scale_port), 0))), *reals = probabilities->data;
+    for (size_t i = 0; i < probabilities->count; i++) reals[i] = (float)(reals[i] * steps);
+    const Tensor *zero = op_reshaped(call, op_in_as(call, scale_port + 1, DT_DOUBLE), 0, NULL);
+    return zero && quantize_store(call, probabilities, zero);
+}
+
+static bool run_softmax(OpCall *call) {
+    return run_plain_then(call, quantize_in_whole_steps);
 }
 
 /* ---- Pools, whose channels may come last ---- */
@@ -139,7 +155,7 @@ static const OpDef ops[] = {
      "versions 1; in X:T, X_scale:float, x_zero_point?:T, y_scale:float, y_zero_point:T; out Y:T; attr axis:int=-1, "
      "opset:int; T = int8, uint8;"
      "role X_scale:scale, x_zero_point:zero_point, y_scale:scale, y_zero_point:zero_point;",
-     PLAIN("Softmax", 0, 1, 3, "axis")},
+     CLASS_QUANTIZATION, OP_IN_DOUBLE, shape_plain, run_softmax, .data = &(const Plain){"Softmax", 0, 1, 3, "axis"}},
     {"QLinearConcat", "Concat of quantized tensors, each followed by its scale and zero point.",
      "versions 1; in Y_scale:float, Y_zero_point:T8, inputs+~:TV; out Y:T8; attr axis:int; T8 = int8, uint8; TV = "
      "float, int8, uint8;"

@@ -227,7 +227,7 @@ def quantized_unary(d):
     quantized(d, shape, dtype)
     if d.op == "QLinearSoftmax":
         d.set(axis=d.axis(len(shape)), opset=d.choice([11, 13]))
-        return d.feed(np.float32(1 / 256)[...], np.array(np.iinfo(dtype).min, dtype))
+        return d.feed(np.float32(d.choice([1 / 256, 1 / 255, 0.03]))[...], np.array(np.iinfo(dtype).min, dtype))
     d.set(alpha=0.2 if d.op == "QLinearLeakyRelu" else None)
     quantized(d, None, dtype, 0.02)
 

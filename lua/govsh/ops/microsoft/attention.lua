@@ -21,13 +21,26 @@ local function future_keys(b, q, k, past)
     return heads.future(b, q, k, offset)
 end
 
----onnxruntime's masks hold the length of each sequence, or a flag for each key, or one for each query and key.
+---@param b Builder
+---@param q Value
+---@param k Value
+---@param mask Value The end of each sequence, and then, if it is just twice as long as the batch, each start.
+---@return Value is_outside [batch, 1, 1, keys]
+local function outside_bounds(b, q, k, mask)
+    if q.shape and size.equal(mask.shape[1], q.shape[1]) then return heads.beyond(b, k, mask) end
+    local batch, count = formulas.length(b, q, 0), formulas.length(b, mask, 0)
+    local samples = formulas.positions(b, batch)
+    local starts = b.Gather(mask, samples + (count - batch)) * b.Cast(b.Equal(count, batch * 2), { to = "int32" })
+    return b.Or(heads.beyond(b, k, b.Gather(mask, samples)), b.Not(heads.beyond(b, k, starts)))
+end
+
+---onnxruntime's masks hold the bounds of each sequence, or a flag for each key, or one for each query and key.
 local function attend(b, attrs, q, k, v, mask, bias, past)
     local biases = { bias }
     if mask then
         local rank = formulas.known(mask.rank, "the mask's rank")
-        formulas.known(rank > 1 and rank < 4 or q.shape and size.equal(mask.shape[1], q.shape[1]), "the mask's form")
-        local is_hidden = rank == 1 and heads.beyond(b, k, mask)
+        formulas.known(rank > 0 and rank < 4, "the mask's form")
+        local is_hidden = rank == 1 and outside_bounds(b, q, k, mask)
             or b.Unsqueeze(b.Less(mask, 1), rank == 2 and { 1, 2 } or { 1 })
         biases[#biases + 1] = heads.penalty(b, is_hidden, attrs.mask_filter_value or -10000, q)
     end

@@ -83,14 +83,29 @@ local function cache_of(b, layout, past, recent)
     return b.Transpose(b.Where(b.Unsqueeze(is_written, { 2, 3 }), cache, 0), { perm = { 0, 2, 1, 3 } })
 end
 
+---For a query in the padding, onnxruntime's kernel for plain calls on floats or on a quantized cache moves the window
+---on, until it holds no key. Its other kernel stops the window at the last key.
+---@param query Value
+---@param key_scale? Value
+---@param sinks? Value
+---@return boolean
+local function window_enters_padding(attrs, query, key_scale, sinks)
+    return (query.dtype == "float" or key_scale ~= nil)
+        and (attrs.softcap or 0) == 0 and attrs.smooth_softmax ~= 1 and not sinks and attrs.qk_output == 0
+end
+
 ---@param layout CacheLayout
+---@param enters_padding boolean
 ---@return Value is_hidden [batch, 1, recent, slots]
-local function hidden_keys(b, attrs, layout)
-    local own = layout.past + b.Range(0, layout.recent, 1) + 1
+---@return Value? is_blind [batch, 1, recent, 1], if some query may see no key.
+local function hidden_keys(b, attrs, layout, enters_padding)
+    local own, window = layout.past + b.Range(0, layout.recent, 1) + 1, attrs.local_window_size
     local stop = b.Unsqueeze(b.Where(b.Less(own, layout.keys), own, layout.keys), { 1, 3 })
-    local is_hidden = b.Not(b.Less(layout.slots, attrs.causal ~= 0 and stop or b.Unsqueeze(layout.keys, { 1, 3 })))
-    if attrs.local_window_size < 0 then return is_hidden end
-    return b.Or(is_hidden, b.Less(layout.slots, stop - attrs.local_window_size))
+    local is_late = b.Not(b.Less(layout.slots, attrs.causal ~= 0 and stop or b.Unsqueeze(layout.keys, { 1, 3 })))
+    if window < 0 then return is_late end
+    local start = (enters_padding and b.Unsqueeze(own, { 1, 3 }) or stop) - window
+    local is_blind = (enters_padding or window == 0) and b.Not(b.Less(start, stop)) or nil
+    return b.Or(is_late, b.Less(layout.slots, start)), is_blind
 end
 
 ---The bias is only as long as the keys that count, so the hidden ones take its first column.
@@ -130,6 +145,9 @@ local function as_cached(b, attrs, layout, past, recent, scale)
     return weights.cast_like(b, seen * scale, recent), b.Cast(kept, { to = "int8" })
 end
 
+---@return number cap A negative one is none, as in onnxruntime.
+local function cap_of(attrs) return math.max(attrs.softcap or 0.0, 0.0) end
+
 local function refusal(attrs, past_key, key_scale, bias)
     if key_scale and not (past_key and past_key.dtype == "int8") then return "its cache is quantized, not to int8" end
     if attrs.sliding_window_cache ~= 0 and (bias or attrs.qk_output ~= 0) then
@@ -157,10 +175,10 @@ local function lower(b, attrs, query, key, value, past_key, past_value, last_key
     if attrs.sliding_window_cache ~= 0 then layout = within_window(b, attrs, layout) end
     local keys, present_key = as_cached(b, attrs, layout, past_key, k, key_scale)
     local values, present_value = as_cached(b, attrs, layout, past_value, v, value_scale)
-    local is_hidden = hidden_keys(b, attrs, layout)
+    local is_hidden, is_blind = hidden_keys(b, attrs, layout, window_enters_padding(attrs, query, key_scale, sinks))
     local y, stages = heads.attend(b, q, keys, values, {
-        scale = attrs.scale, softcap = attrs.softcap, biases = { bias and for_each_slot(b, layout, bias) or nil },
-        is_hidden = is_hidden,
+        scale = attrs.scale, softcap = cap_of(attrs), biases = { bias and for_each_slot(b, layout, bias) or nil },
+        is_hidden = is_hidden, is_blind = is_blind,
         sinks = sinks and b.Reshape(sinks, { -1, 1, 1 }) or attrs.smooth_softmax == 1 and b:const(0, q) or nil,
     })
     local shown = attrs.qk_output == 1 and b.Where(is_hidden, 0, stages[3]) or attrs.qk_output == 2 and stages[4]
@@ -177,7 +195,7 @@ local function meaning(p, q, k, v, past_k, past_v, last_keys, total, ...)
     if not is_plain then p.give_up "the prover knows only a plain GroupQueryAttention with a full cache" end
     return p:all_of("Attention", {
         q_num_heads = attrs.num_heads, kv_num_heads = attrs.kv_num_heads, is_causal = attrs.causal,
-        scale = attrs.scale ~= 0 and attrs.scale or nil, softcap = attrs.softcap,
+        scale = attrs.scale ~= 0 and attrs.scale or nil, softcap = cap_of(attrs),
     }, q, k, v, nil, past_k, past_v)
 end
 

@@ -63,6 +63,23 @@ local function softmax(b, attrs, x)
     return power / b.ReduceSum(power, { axes = axes })
 end
 
+---QLinearSoftmax does not divide a probability by its scale, but multiplies it by the whole steps that fit into 1.
+---@param b Builder
+---@param scale Value
+---@return Value? steps Absent where that comes to the same.
+local function odd_steps(b, scale)
+    local steps = b.Floor(1 / scale)
+    local covered = b:fold(steps * scale)
+    return not (covered and covered:item() == 1) and coded.folded(b, steps) or nil
+end
+
+---@type Lowering
+local function quantized_softmax(b, attrs, x, x_scale, x_zero, scale, zero)
+    local y, steps = softmax(b, attrs, b.DequantizeLinear(x, x_scale, x_zero)), odd_steps(b, scale)
+    if not steps then return quantized(b, y, scale, zero, x) end
+    return quantized(b, y * steps, b:const(1, scale, scale.shape), zero, x)
+end
+
 local function where(b, _, condition, x, x_scale, x_zero, y, y_scale, y_zero, scale, zero)
     local chosen = b.Where(condition, b.DequantizeLinear(x, x_scale, x_zero), b.DequantizeLinear(y, y_scale, y_zero))
     return b.QuantizeLinear(chosen, scale, zero)
@@ -101,7 +118,13 @@ end
 
 local function own_attributes(_, node) return node.attrs end
 
-local function softmax_attributes(b, node) return { axis = node.attrs.axis, opset = b.opset } end
+---@type QdqFusion
+local function fused_softmax(b, call)
+    if odd_steps(b, call.result.scale) then
+        return nil, "QLinearSoftmax would round the inverse of its result's scale down to a whole number"
+    end
+    return fusion("Softmax", function(_, node) return { axis = node.attrs.axis, opset = b.opset } end)(b, call)
+end
 
 local function pool_attributes(_, node)
     local attrs = node.attrs
@@ -155,9 +178,10 @@ local function of_one(compute)
     end
 end
 
-local function softmax_meaning(p, x)
-    local powers = p.map(p.exp, x)
-    return powers / p.reduce(powers, lanes(p.attrs.axis, #x.shape, p.attrs.opset), p.sum)
+local function softmax_meaning(p, x, x_scale, x_zero, scale, zero)
+    local powers = p.map(p.exp, real(p, x, x_scale, x_zero))
+    local y = powers / p.reduce(powers, lanes(p.attrs.axis, #x.shape, p.attrs.opset), p.sum)
+    return codes_of(p, y * p:in_type("float"):as("Floor", {}, 1 / scale), scale * 0 + 1, zero)
 end
 
 local function global_average(p, x)
@@ -201,8 +225,8 @@ return {
         meaning = of_one(function(p, x) return p:as("LeakyRelu", p.attrs, x) end),
         instances = { "com.microsoft.QLinearLeakyRelu<alpha=0.25>" .. ONE },
     }),
-    ["com.microsoft.QLinearSoftmax"] = entry("Softmax", unary(softmax), {
-        attributes = softmax_attributes, meaning = of_one(softmax_meaning),
+    ["com.microsoft.QLinearSoftmax"] = entry("Softmax", quantized_softmax, {
+        fuse = fused_softmax, meaning = softmax_meaning,
         instances = { "com.microsoft.QLinearSoftmax<axis=1, opset=13>" .. ONE },
     }),
     ["com.microsoft.QLinearWhere"] = entry("Where", where, {
