@@ -149,8 +149,12 @@ static bool floats_are_stated(const Question *question) {
 static void judge_results(Tally *tally, const Trial *trial) {
     const Question *question = tally->question;
     Answer *answer = &tally->answer;
-    RunPair sides = {trial->tasks, trial->runs, question->options->tolerance, trial->style == STYLE_INFINITE,
-                     trial->plausible || floats_are_stated(question)};
+    RunPair sides = {trial->tasks,
+                     trial->runs,
+                     question->options->tolerance,
+                     trial->style == STYLE_INFINITE,
+                     trial->plausible || floats_are_stated(question),
+                     trial->plausible};
     answer->cost += judge_runs(&sides, tally->judgements);
     bool ordinary = style_is_ordinary(trial->style), noisier = false, inconclusive = false;
     for (size_t i = 0; i < question->pairs.count; i++) {

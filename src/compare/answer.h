@@ -35,7 +35,7 @@ typedef struct {
     bool inexact;            /* as in Run, of the first side */
     bool hidden;             /* it differs inside, though the outputs agreed */
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
-    bool unused;             /* it is undecided, since no trial used the entries of a weight that differ */
+    bool unused;             /* it is undecided, and a larger region would agree only for want of a trial */
     bool moved; /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
 } Answer;
 

@@ -95,21 +95,6 @@ bool value_is_plain(const Model *model, ValueId value) {
     return source != FROM_NOISE;
 }
 
-static bool is_compared(const Model *model, ValueId value, int depth) {
-    EACH_USE (use, model, value) {
-        const Node *user = model_node(model, use.node);
-        if (user && node_has_trait(model, user, OP_COMPARES)) return true;
-        ValueId next = user && depth && node_has_trait(model, user, OP_EXACT) ? node_output(user, 0) : 0;
-        if (next && is_compared(model, next, depth - 1)) return true;
-    }
-    return false;
-}
-
-bool node_makes_ties(const Model *model, const Node *node) {
-    return node_has_trait(model, node, OP_SATURATES) && node_output(node, 0) &&
-           is_compared(model, node->outputs[0], EDGE_DEPTH);
-}
-
 /* Such as the scales of a Resize, where the step is inside the operator that reads it. */
 static bool decides_geometry(const Model *model, ValueId value) {
     EACH_USE (use, model, value) {

@@ -1,13 +1,12 @@
 #include "compare/examine.h"
 
 #include "base/interrupt.h"
-#include "compare/aim/differing.h"
+#include "compare/doubts.h"
 #include "infer/infer.h"
 
 /* Other weights in the same arrangement need only show that they are right. Other small constants may matter only at
  * odd inputs, so those get every trial until the step has cost this much, and one round of styles after it. */
 enum { REPEAT_TRIALS = 2 };
-#define MOVED "a threshold has moved, or what is held against one has changed"
 #define STEP_BUDGET 3e10
 #define LONG_STEP_BUDGET 2e11
 
@@ -103,59 +102,6 @@ static Answer ask_region(Region *region, CheckOptions options) {
     return answer;
 }
 
-/* Such an operator holds its threshold against something that it computes, as an overlap is, so no aim leads there. */
-static void note_moved_thresholds(Examiner *examiner, const Question *question) {
-    const Model *model = question->models[SIDE_AFTER];
-    EACH_IN (pair, question->pairs) {
-        const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
-        if (node && (node_traits(model, node) & (OP_STEPS | OP_ELEMENTWISE)) == OP_STEPS)
-            map_add(&examiner->moved, node->id);
-    }
-}
-
-/* Plain data often lies just on a step, and users rely on which way it falls, as in Floor(x / 7). A last digit that
- * changes ahead of the step moves it for some input, whether or not a trial finds one. */
-static void note_moved_steps(Examiner *examiner, const Question *question) {
-    const Model *model = question->models[SIDE_AFTER];
-    EACH_IN (pair, question->pairs) {
-        ValueId value = pair->of[SIDE_AFTER];
-        if (value_is_plain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
-            examiner_sensitivity(examiner, value, SENSITIVE_STEP) && model_value(model, value)->producer)
-            map_add(&examiner->moved, model_value(model, value)->producer);
-    }
-}
-
-/* Nothing makes up for the one node that has changed, so only the threshold after it hides the change. */
-static void note_hiding_thresholds(Examiner *examiner, const Question *question) {
-    const Model *model = question->models[SIDE_AFTER];
-    EACH_IN (pair, question->pairs) {
-        const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
-        if (!node || !node_has_trait(model, node, OP_STEPS)) continue;
-        bool has_threshold = node_has_trait(model, node, OP_ELEMENTWISE)
-                                 ? node_has_trait(model, node, OP_COMPARES)
-                                 : node_input_in_role(model, node, PORT_BOUND) != 0;
-        NodeChange change = has_threshold ? question_only_change(question) : (NodeChange){0};
-        if (!change.node || change.partner == node) continue;
-        map_add(&examiner->moved, node->id);
-        examiner->hidden = true;
-    }
-}
-
-static bool has_moved_threshold(const Examiner *examiner, const Question *question) {
-    for (size_t i = 0; i < question->contents[SIDE_AFTER].count; i++)
-        if (map_has(&examiner->moved, question->contents[SIDE_AFTER].items[i])) return true;
-    return false;
-}
-
-/* Agreement in trials says nothing of what a threshold does with a change. */
-static void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer) {
-    if (region->retuned && answer->verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
-    if (map_has(&examiner->rerounded, region->exact)) note_moved_steps(examiner, &region->question);
-    if (answer->verdict < VERDICT_UNDECIDED) note_hiding_thresholds(examiner, &region->question);
-    answer->moved = has_moved_threshold(examiner, &region->question);
-    if (answer->verdict < VERDICT_UNDECIDED && answer->moved) answer_conclude(answer, VERDICT_DIFFERENT, MOVED);
-}
-
 /* Its made-up terms were unrelated. The model's own may cancel or be tiny together, and then grouping matters. */
 static bool regroups_terms(const Question *question, const Answer *answer) {
     size_t terms = 0;
@@ -183,9 +129,11 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
     if (answer.verdict == VERDICT_SAME && answer.absolute > 0) map_add(&examiner->rerounded, region->exact);
     judge_thresholds(examiner, region, &answer);
+    judge_width(&region->question, options.tolerance.original, &answer);
     examiner->cost += answer.cost;
     examiner->doubted |= answer.verdict == VERDICT_DIFFERENT || regroups_terms(&region->question, &answer);
-    if (answer.verdict != VERDICT_DIFFERENT) map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
+    if (answer.verdict != VERDICT_DIFFERENT && !answer.unused)
+        map_put(&examiner->verdicts, region->exact, answer.verdict + 1);
     if (answer.inexact) map_add(&examiner->inexact, region->exact);
     if (answer.verdict >= VERDICT_UNDECIDED) return answer;
     map_add(&examiner->kinds, region->kind);
@@ -203,29 +151,39 @@ static bool types_differ(const Comparison *comparison, const Pair *pairs, size_t
     return false;
 }
 
-/* A wider region that cannot be judged does not excuse a difference, though it leaves open what reaches it. */
-static void widen(Answer *answer, Answer wider) {
-    if (answer->verdict == VERDICT_DIFFERENT && wider.verdict == VERDICT_UNDECIDED) {
-        answer->unconstrained = false;
-        answer_free(&wider);
+/* A wider region that cannot be judged does not excuse a difference, though it leaves open what reaches it. Nor does
+ * one that agrees, if the difference has a sole `source`: its trials only never gave the numbers that show it. */
+static void widen(Answer *answer, Answer wider, Name source) {
+    bool misses = source && wider.verdict < VERDICT_UNDECIDED;
+    if (!misses && (answer->verdict != VERDICT_DIFFERENT || wider.verdict != VERDICT_UNDECIDED)) {
+        answer_free(answer);
+        *answer = wider;
         return;
     }
-    answer_free(answer);
-    *answer = wider;
+    answer->unconstrained = false;
+    answer_free(&wider);
+    if (!misses) return;
+    answer->unused = true;
+    answer_conclude(answer, VERDICT_UNDECIDED,
+                    "the models differ at values of \"%s\" that no trial brought about and no range rules out; give "
+                    "real data with `input`",
+                    source);
 }
 
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
     Answer answer = {VERDICT_UNDECIDED};
     bool hopeless = types_differ(examiner->kinship.comparison, pairs, count);
+    Name source = NULL;
     size_t size = SIZE_MAX;
     Reach farthest = mode & EXAMINE_AMENDS ? REACH_PRODUCTS : REACH_BEYOND;
     for (Reach reach = 0; reach <= farthest && answer.verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
-        if (hopeless && answer.verdict == VERDICT_DIFFERENT) break;
+        if ((hopeless && answer.verdict == VERDICT_DIFFERENT) || (source && answer.unused)) break;
         Region region = region_find(&examiner->kinship, pairs, count, reach);
         examiner->walked += region.size;
         /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
         region.question.hint = answer.verdict == VERDICT_DIFFERENT ? &answer.witness : examiner->hint;
-        if (region.size != size) widen(&answer, try_region(examiner, &region, mode & EXAMINE_EVERY_ARM));
+        if (region.size != size) widen(&answer, try_region(examiner, &region, mode & EXAMINE_EVERY_ARM), source);
+        if (!reach) source = sole_source_of_difference(&region.question, &answer);
         size = region.size;
         question_free(&region.question);
         /* A wider region only makes it harder for a trial to reach the number that has changed. */
@@ -274,7 +232,7 @@ void examiner_finish(const Examiner *examiner, Obligations *obligations) {
         Answer *answer = &obligations->open.items[i].answer;
         answer->moved = true;
         answer->unconstrained = false;
-        answer->reason = name_of(MOVED);
+        answer->reason = name_of(THRESHOLD_MOVED);
     }
 }
 

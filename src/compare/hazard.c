@@ -114,7 +114,7 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
         }
         if (tracker->hazards & HAZARD_ATTENTION && attends_to_non_finite(model, step, traits)) marks |= TAINTED;
         if (traits & OP_ADDS && node->input_count == 2) absorb_into_masks(step);
-        if (node_makes_ties(model, node)) keep_saturated(step);
+        if (traits & OP_SATURATES && node_gives_ties(model, node)) keep_saturated(step);
         Contents out = contents_of(step->outputs, node->output_count);
         if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(model, step, out, tracker->hazards, inherited);

@@ -91,7 +91,8 @@ static bool has_jumps(const RunPair *sides) {
 
 /* Adding a large number and taking it off again is how some models round. */
 static bool rounds_by_arithmetic(const NoiseEstimate *estimate, const Gap *gap) {
-    return !has_jumps(estimate->sides) && gap->mean >= GROSS_ERROR && is_gross_and_certain(estimate, gap);
+    return !has_jumps(estimate->sides) && !estimate->sides->cancelling && gap->mean >= GROSS_ERROR &&
+           is_gross_and_certain(estimate, gap);
 }
 
 /* The second side's own cancellation is no excuse for a gross error where the original is steady. */

@@ -35,6 +35,7 @@ typedef struct {
     Tolerance tolerance;
     bool infinite_inputs;
     bool stated_inputs; /* the user or the graph says that data is like them, so they are plausible at any size */
+    bool cancelling;    /* they are made to cancel, so what the original loses on them it does not lose on purpose */
 } RunPair;
 
 /* Fills one judgement for each wanted value. Gives the cost of the further runs that it took. */

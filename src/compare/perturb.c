@@ -1,6 +1,7 @@
 /* The perturbed run. One widened run shows the roundings that happened to occur, which on a few elements may by luck be
  * none. This shows those that could occur, had the same arithmetic been done in another order. */
 #include <math.h>
+#include <string.h>
 
 #include "base/random.h"
 #include "compare/gap.h"
@@ -19,12 +20,11 @@ typedef struct {
     Error error;
 } Perturber;
 
-/* Tells the numbers that no rounding moves. */
-typedef bool (*Steady)(double real);
-
-static bool is_saturated(double real) {
-    return fabs(real) == 1;
-}
+typedef enum {
+    MOVE_ALL,
+    MOVE_ALL_BUT_SHORT,
+    MOVE_EQUALS_ALIKE,
+} Motion;
 
 /* Sizes, counts and simple fractions, on which arithmetic is exact. */
 static bool is_short(double real) {
@@ -60,8 +60,14 @@ static bool is_masked(const Tensor *tensor) {
     return repeats > distinct;
 }
 
+static double draw_for(Random random, double real) {
+    uint64_t bits = 0;
+    memcpy(&bits, &real, sizeof bits);
+    return random_unit(&(Random){hash_mix(random_bits(&random) + bits)});
+}
+
 /* A new reference. What is no float tensor stays as it is. */
-static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, Steady steady) {
+static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, Motion motion) {
     const Tensor *tensor = datum.tensor;
     if (!tensor || !dtype_is_float(tensor->dtype) || dtype_traits(tensor->dtype)->bits < 16) return datum_retain(datum);
     Tensor *copy = tensor_new(tensor->dtype, tensor->rank, tensor->dims, NULL);
@@ -74,9 +80,11 @@ static Datum perturbed(Perturber *perturber, Datum datum, uint64_t key, Steady s
     Random random = {hash_mix(key) + perturber->number / 2 + hash_mix(perturber->task->seed + 1)};
     for (Block block = {tensor}; block_next(&block);) {
         for (size_t i = 0; i < block.count; i++) {
-            double draw = random_unit(&random) - 0.5, real = block.reals[i];
+            double real = block.reals[i],
+                   draw = (motion == MOVE_EQUALS_ALIKE ? draw_for(random, real) : random_unit(&random)) - 0.5;
             double moved = real + real * reach * (draw + copysign(0.5, draw));
-            if (real > least && real < sentinel && !(steady && steady(real))) block.reals[i] = moved;
+            if (real > least && real < sentinel && !(motion == MOVE_ALL_BUT_SHORT && is_short(real)))
+                block.reals[i] = moved;
         }
         dtype_store_reals(copy->dtype, (char *)copy->data + block.start * size, block.reals, block.count);
     }
@@ -140,7 +148,7 @@ static bool run_with_moved_coefficients(Perturber *perturber, const Node *node, 
     Task task = *perturber->task;
     Tensor *list = given && given->kind == ATTR_FLOATS && given->count ? constant_of_attr(given, NULL) : NULL;
     if (!list) return trace_run(&perturber->trace, &task, node, feeds, &perturber->error);
-    Datum moved = perturbed(perturber, datum_of_tensor(list), (uint64_t)node->id << 32, NULL);
+    Datum moved = perturbed(perturber, datum_of_tensor(list), (uint64_t)node->id << 32, MOVE_ALL);
     Attr attr = *given;
     attr.floats = moved.tensor->data;
     Model *draft = model_fork(task.model);
@@ -161,23 +169,25 @@ static bool perturb_node(Perturber *perturber, const Node *node) {
     bool short_inputs = rounding && all_short(&feeds);
     /* Rounding inside a sum acts like a change of its terms. Coordinates and scales are no terms. */
     bool inside = rounding && !short_inputs && !(schema && schema->def->op_class == CLASS_ELEMENTWISE);
-    /* A decision tree compares its inputs just as they are. */
-    inside &= !node_has_forest(model, node);
+    /* A decision tree compares its inputs just as they are, and so a scaler takes its offsets off them. */
+    inside &= !node_has_forest(model, node) && !node_attr(node, "offset");
     for (size_t i = 0; inside && i < feeds.count; i++) {
         Feed *feed = &feeds.items[i];
         if (decides_sizes(model, node, feed->value)) continue;
-        Datum moved = perturbed(perturber, feed->datum, (uint64_t)node->id << 32 | feed->value, NULL);
+        Datum moved = perturbed(perturber, feed->datum, (uint64_t)node->id << 32 | feed->value, MOVE_ALL);
         datum_release(feed->datum);
         feed->datum = moved;
     }
     bool ran = run_with_moved_coefficients(perturber, node, &feeds);
     bool is_exact_on_short = node_has_trait(model, node, OP_ARITHMETIC) || node_has_subgraphs(node) || !schema;
-    Steady steady = short_inputs && is_exact_on_short ? is_short : node_makes_ties(model, node) ? is_saturated : NULL;
+    Motion motion = short_inputs && is_exact_on_short          ? MOVE_ALL_BUT_SHORT
+                    : rounding && node_gives_ties(model, node) ? MOVE_EQUALS_ALIKE
+                                                               : MOVE_ALL;
     for (size_t i = 0; ran && rounding && i < node->output_count; i++) {
         ValueId output = node->outputs[i];
         if (!output) continue;
         trace_set(&perturber->trace, output,
-                  perturbed(perturber, trace_get(&perturber->trace, output), output, steady));
+                  perturbed(perturber, trace_get(&perturber->trace, output), output, motion));
     }
     if (ran && node_has_trait(model, node, OP_CASTS)) perturb_subnormals(perturber, node);
     feeds_free(&feeds);
@@ -202,7 +212,7 @@ Run run_perturbed(const Task *task, unsigned number) {
     for (size_t i = 0; i < task->count; i++) map_put(&perturber.readers, task->wanted[i], 1);
     for (size_t i = 0; i < nodes.count; i++) count_reads(&perturber, nodes.items[i], 1);
     for (const Feed *feed = task->feeds; task->rounded_feeds && feed < task->feeds + task->feed_count; feed++)
-        trace_set(&perturber.trace, feed->value, perturbed(&perturber, feed->datum, feed->value, NULL));
+        trace_set(&perturber.trace, feed->value, perturbed(&perturber, feed->datum, feed->value, MOVE_ALL));
     bool ran = true;
     for (size_t i = 0; ran && i < nodes.count; i++) {
         ran = perturb_node(&perturber, model_node(task->model, nodes.items[i]));

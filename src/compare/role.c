@@ -17,6 +17,7 @@ typedef struct {
     Ids queue;
     Map forms;
     bool indexes, counts, shapes, masks;
+    bool labels; /* its elements are compared with one another, as those that number packed sequences are */
 } Flow;
 
 static bool name_mentions(Name name, const char *word) {
@@ -75,6 +76,8 @@ static void follow(Flow *flow, const Node *node, uint32_t port, Form form) {
         flow->masks = true;
         return;
     }
+    if (traits & OP_COMPARES && form == FLOW_INTACT && node->input_count == 2)
+        flow->labels |= map_get(&flow->forms, node->inputs[!port]) == FLOW_INTACT;
     if (form != FLOW_BLENDED) {
         if (use_as_index(flow, node, port, form)) return;
         bool shapes = role == PORT_SHAPE && traits & OP_VIEW, counts = is_count(role);
@@ -139,7 +142,7 @@ void leaf_find_role(Leaf *leaf, const Model *model, ValueId value) {
     follow_leaf(&flow, value);
     bool could_mask = source->is_input && leaf->type->rank >= 2 && dtype_size(leaf->type->dtype) >= 4;
     if (named_mask && (!flow.indexes || leaf->shifted))
-        take_role(leaf, ROLE_MASK, flow.masks || flow.counts);
+        take_role(leaf, ROLE_MASK, (flow.masks || flow.counts) && !flow.labels);
     else if (flow.indexes)
         take_role(leaf, ROLE_INDEX, !leaf->shifted);
     else if (flow.shapes)

@@ -71,9 +71,8 @@ Run run_substituted(const Task *task, const Map *casts, int64_t substitute);
 /* Whether it follows from the model's inputs by a few nodes of plain arithmetic and sums. Data that is whole, equal or
  * huge is then still so. */
 bool value_is_plain(const Model *model, ValueId value);
-/* Whether it saturates, and its results are compared as they are. Its ones then tie in any runtime: that is no noise.
- */
-bool node_makes_ties(const Model *model, const Node *node);
+/* Whether its results come of a saturated operator and are then compared. They tie in any runtime: that is no noise. */
+bool node_gives_ties(const Model *model, const Node *node);
 /* The same task, also fed the steps that fall alike in every runtime, so that no noise reaches them. `feeds` owns the
  * data. */
 Task task_with_certain_steps(const Task *task, Feeds *feeds);

@@ -63,7 +63,7 @@ static bool slides_along(const Model *model, const Node *node, Size leaf) {
 }
 
 bool size_may_be_empty(const Model *model, Size leaf) {
-    if (leaf_depends_on_data(model, leaf) || leaf_is_cache_length(model, leaf)) return true;
+    if (leaf_depends_on_data(model, leaf) || leaf_is_often_empty(model, leaf)) return true;
     bool allows_zero = false, convolved = false;
     EACH_NODE (id, model) {
         const Node *node = model_node(model, id);

@@ -17,8 +17,15 @@ static bool names_cache(Name name) {
     return name && (strcasestr(name, "past") || strcasestr(name, "cache"));
 }
 
-bool leaf_is_cache_length(const Model *model, Size leaf) {
-    if (names_cache(size_symbol_name(leaf))) return true;
+static bool names_findings(Name name) {
+    static const char *const words[] = {"box", "detection", "proposal", "object", "point", "edge"};
+    for (size_t i = 0; name && i < COUNT_OF(words); i++)
+        if (strcasestr(name, words[i])) return true;
+    return false;
+}
+
+bool leaf_is_often_empty(const Model *model, Size leaf) {
+    if (names_cache(size_symbol_name(leaf)) || names_findings(size_symbol_name(leaf))) return true;
     const Graph *graph = model_graph(model, model->main);
     uint64_t key = 0;
     bool opaque = size_opaque_key(leaf, &key), found = false;

@@ -12,5 +12,5 @@ static inline uint64_t axis_key(ValueId value, int axis) {
 ValueId opaque_origin(Size leaf);
 /* Whether it is no size of the model's inputs, as the count that a NonZero finds is not. */
 bool leaf_depends_on_data(const Model *model, Size leaf);
-/* By its own name, or as a size that only inputs named like a cache have. */
-bool leaf_is_cache_length(const Model *model, Size leaf);
+/* By its name it is a cache's length or a count of findings, or only inputs named like a cache have it. */
+bool leaf_is_often_empty(const Model *model, Size leaf);

@@ -6,6 +6,7 @@
 /* Constants are moved only within these bounds, which keep the values on the way in range and keep their digits. */
 #define LARGEST_FACTOR 0x1p20
 #define LARGEST_ADDEND 256.0
+#define LARGEST_SCALED_ADDEND 0x1p14
 #define WIDEST_ADDEND_RATIO 1024.0
 #define LARGEST_INDEX_PART ((Size)1 << 31)
 
@@ -170,6 +171,8 @@ static Term real_scaled(Terms *terms, Term term, Term factor) {
     if (must_cancel_first(terms, &linear, factor)) linear = linear_of(terms, closed(terms, term));
     if (!is_number(terms, linear.constant, 0))
         linear.constant = constant_combine(terms, TERM_CONSTANT_TIMES, linear.constant, factor);
+    if (!linear.constant || (largest(terms, factor) > 1 && largest(terms, linear.constant) > LARGEST_SCALED_ADDEND))
+        return 0;
     for (int i = 0; i < linear.count; i++)
         linear.parts[i].factor = joined_factors(terms, linear.parts[i].factor, factor);
     return linear_pack(terms, &linear);

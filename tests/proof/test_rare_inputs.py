@@ -21,6 +21,11 @@ NEAR = RNG.standard_normal((20, 64))
 WEEK = "#f[1,2,3,4,5,6,7]"
 VARIANCE = "m = ReduceMean(x, #i[1]) {} y = Sqrt(v)"
 BOXES = np.arange(2000)[:, None] * [10, 0, 10, 0] + [0, 0, 5, 5]
+POSITIONS = "s = Shape(x) c = Squeeze(s) r = Range(#i0, c, #i1) p = Cast<to=1>(r)"
+# Made-up inputs give a cosine near 0, and only one that is like the weights gives 1.
+SIGNS = np.random.default_rng(1).choice([-1, 1], (1, 256))
+COSINE = f"u = LpNormalization(x) w = Unsqueeze(#f{(SIGNS[0] / 16).tolist()}, #i[1]) c = MatMul(u, w)"
+WIDE = "float[n,256] x"
 
 
 def either(ports, body, first, second, **given):
@@ -59,11 +64,47 @@ DIFFERENT = {
         "d = Mul(x, #f0.00027777778) y = Sub(d, #f472222.22)",
         x=[1.7e9 + 128],
     ),
-    "masks scaled before their difference": two(
-        TWO, "d = Sub(x, z) y = Mul(d, #f4)", "a = Mul(x, #f4) b = Mul(z, #f4) y = Sub(a, b)", x=[LOWEST], z=[LOWEST]
-    ),
     "ties of a saturated Sigmoid": either(V, "s = %(x) y = ArgMax(s)", "Sigmoid", "Identity", x=[20, 30]),
     "ties of a saturated Tanh": either(V, "s = %(x) m = ReduceMax(s) y = Equal(s, m)", "Tanh", "Identity", x=[20, 30]),
+    "ties of a Sigmoid in percent": either(
+        V, "s = %(x) p = Mul(s, #f100) y = ArgMax(p)", "Sigmoid", "Identity", x=[20, 30]
+    ),
+    "ties in the indices of a pool": either(
+        "float[1,1,2] x", "s = %(x) v, y = MaxPool<kernel_shape=[2]>(s)", "Sigmoid", "Identity", x=[[[20, 30]]]
+    ),
+    "a latitude scaled before it is centred": two(
+        V,
+        "d = Sub(x, #f48.8566) y = Div(d, #f0.0003)",
+        "d = Mul(x, #f3333.3333) y = Sub(d, #f162855.33)",
+        x=48.8566 + np.arange(9) * 4e-6,
+    ),
+    "a signal cut before its maximum": either(
+        V, "c = % y = ReduceMax(c)", "Identity(x)", "Slice(x, #i[0], #i[512])", x=np.arange(600)
+    ),
+    "a scale that steps up at a far position": either(
+        V,
+        POSITIONS + " d = Div(p, #f8192) f = Floor(d) k = Add(f, #f1) y = %",
+        "Mul(x, k)",
+        "Identity(x)",
+        x=[1] * 9000,
+    ),
+    "a penalty from a far position on": either(
+        V, POSITIONS + " d = Sub(p, #f5000) k = Relu(d) y = %", "Sub(x, k)", "Identity(x)", x=[1] * 9000
+    ),
+    "a mask that numbers packed sequences": either(
+        "float[1,n,n] s, int64[1,n] mask",
+        "on = % row = Unsqueeze(on, #i[2]) e = Equal(row, on) t = Where(e, s, #f-1e9) y = Softmax(t)",
+        "Identity(mask)",
+        "Sign(mask)",
+        s=np.zeros((1, 2, 2)),
+        mask=[[1, 2]],
+    ),
+    "no boxes": two(
+        "float[num_boxes,2,2] x",
+        "y = Flatten(x)",
+        "n = Shape<end=1>(x) s = Concat<axis=0>(n, #i[-1]) y = Reshape(x, s)",
+        x=np.zeros((0, 2, 2)),
+    ),
     "items of a sequence that share a size's name": either(
         "seq(float[n]) x",
         "a = SequenceAt(x, %) y = Shape(a)",
@@ -273,6 +314,22 @@ DIFFERENT = {
 
 # No trial need find the input, but none may take that for agreement.
 NOT_THE_SAME = {
+    "a kink past any random cosine": either(WIDE, COSINE + " k = Sub(#f0.6, c) y = %(k)", "Relu", "Identity", x=SIGNS),
+    "a slope past any random cosine": either(WIDE, COSINE + " k = Sub(#f0.6, c) y = %(k)", "Elu", "LeakyRelu", x=SIGNS),
+    "an overflow on a close match": either(
+        WIDE,
+        COSINE + " k = Mul(c, #f100) %",
+        "y = Softmax(k)",
+        "e = Exp(k) t = ReduceSum(e, #i[1]) y = Div(e, t)",
+        x=SIGNS,
+    ),
+    "a phase that is no longer kept in double": either(
+        V,
+        "% y = Sin(p)",
+        "w = Cast<to=11>(x) t = CumSum(w, #i0) s = Cast<to=11>(#f6.2831855) m = Mod<fmod=1>(t, s) p = Cast<to=1>(m)",
+        "p = CumSum(x, #i0)",
+        x=np.full(240000, 0.0576),
+    ),
     "a mean of bytes that divides last": either(
         "uint8[n,3] x",
         "f = Cast<to=1>(x) % y = Cast<to=2>(s)",

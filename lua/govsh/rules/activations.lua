@@ -50,7 +50,10 @@ end
 ---@param op string
 ---@return RuleBuild
 local function reduction(op)
-    return function(m, b) return b:op(op, m.x, { axes = m.axes, keepdims = m.keep }) end
+    return function(m, b)
+        if sensitivity.reaches_step(m.outputs[1]) then return nil, "the result is rounded or compared" end
+        return b:op(op, m.x, { axes = m.axes, keepdims = m.keep })
+    end
 end
 
 ---@param m Match

@@ -187,7 +187,7 @@ static void aim_free(Aim *aim) {
 /* An approximation moves floats, so it is bound to differ at a threshold. */
 static bool suits_tolerance(const Question *question, const Aim *aim) {
     if (!tolerance_is_given(&question->options->tolerance) || aim->need == NEED_REQUIRED) return true;
-    if (!aim->goals.count) return aim->kind != AIM_ALIKE;
+    if (!aim->goals.count) return aim->kind != AIM_CANCELLING;
     const Goal *goal = &aim->goals.items[0];
     ValueId value = node_input(goal->node, goal->port);
     return goal->kind >= GOAL_LENGTH || !dtype_is_float(infer_type(question->models[aim->side], value)->dtype);

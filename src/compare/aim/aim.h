@@ -12,16 +12,16 @@ typedef enum {
 } Need;
 
 typedef enum {
-    AIM_GOALS,     /* all of `goals` at once */
-    AIM_CONDITION, /* the last of them. The others are the comparisons that decide it, and rounds try each outcome. */
-    AIM_KEYS,      /* each of `keys`, at the port of the one goal */
-    AIM_ALIKE,     /* the leaves that feed the node are as large and as close as timestamps, or masks' lowest floats */
-    AIM_EVEN,      /* every size is even */
-    AIM_EMPTY,     /* sizes that may be empty are */
-    AIM_SINGLE,    /* a size that was tied to another for a broadcast is 1 */
-    AIM_FORMULAS,  /* the sides' formulas for the sizes of a result give different numbers */
-    AIM_SHORTEST,  /* sizes are the least that leave no result empty */
-    AIM_HINT,      /* the question's hint: its sizes, its inputs and `goals` */
+    AIM_GOALS,      /* all of `goals` at once */
+    AIM_CONDITION,  /* the last of them. The others are the comparisons that decide it, and rounds try each outcome. */
+    AIM_KEYS,       /* each of `keys`, at the port of the one goal */
+    AIM_CANCELLING, /* the node's leaves lie near what meets the one goal, or near `keys`, or else near a timestamp */
+    AIM_EVEN,       /* every size is even */
+    AIM_EMPTY,      /* sizes that may be empty are */
+    AIM_SINGLE,     /* a size that was tied to another for a broadcast is 1 */
+    AIM_FORMULAS,   /* the sides' formulas for the sizes of a result give different numbers */
+    AIM_SHORTEST,   /* sizes are the least that leave no result empty */
+    AIM_HINT,       /* the question's hint: its sizes, its inputs and `goals` */
 } AimKind;
 
 typedef struct {
@@ -49,9 +49,6 @@ typedef struct {
     Map by_node[2]; /* to a list of places in `list`, through `next` */
     size_t *next;
 } Aims;
-
-/* Of an AIM_ALIKE, since a few elements may round well by luck. One more is for the lowest float. */
-enum { TIMESTAMP_ROUNDS = 4 };
 
 /* Trials from this number on are aimed. Their numbers follow from the question, with its focus and its hint. */
 enum { FIRST_AIMED_TRIAL = 1000, AIMED_TRIAL_NUMBERS = 1000000 };

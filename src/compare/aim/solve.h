@@ -43,6 +43,9 @@ bool steering_is_met(Steering *steering);
 /* The leaves whose elements bear on the goal. The caller frees the list. */
 Ids steering_sources(const Steering *steering, const Goal *goal);
 
+/* For an AIM_CANCELLING. */
+bool steer_to_cancellation(Steering *steering);
+
 /* Makes the trial's data anew, at the sizes that are aimed at. */
 bool steering_refill(Steering *steering);
 /* The leaf's tensor, or NULL if it has no elements that may be changed. */

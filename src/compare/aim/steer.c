@@ -7,9 +7,7 @@
 #include "ir/label.h"
 #include "ops/ml/lists.h"
 
-enum { MOST_PLANTED = 1 << 13 };
-/* A float holds eight timestamps in this many seconds. */
-enum { TIMESTAMP_SPREAD = 1024 };
+enum { MOST_PLANTED = 1 << 13, LOUDER = 8 };
 
 /* By Need: what the search for one trial may cost, in runs of trial 0 and besides; and the most for one run. */
 static const struct {
@@ -20,9 +18,42 @@ static size_t round_of(const Steering *steering) {
     return steering->number - steering->aim->first;
 }
 
+/* A few elements more would be lost in a maximum, or in the noise of a long sum. */
+static void amplify_end(Steering *steering, size_t place) {
+    const Tensor *old = steering_movable(steering, place);
+    Tensor *tensor = old && dtype_is_float(old->dtype) && old->rank ? tensor_copy(old, NULL) : NULL;
+    if (!tensor) return;
+    size_t length = 0, stride = 1, inner = 1;
+    for (int axis = tensor->rank - 1; axis >= 0; inner *= (size_t)tensor->dims[axis--]) {
+        if ((size_t)tensor->dims[axis] <= length) continue;
+        length = (size_t)tensor->dims[axis];
+        stride = inner;
+    }
+    double low = 0, high = 0;
+    leaf_bounds(&question_of(steering)->leaves.items[place], tensor->dtype, &low, &high);
+    for (size_t i = 0; i < tensor->count; i++)
+        if (i / stride % length >= length - length / LOUDER)
+            tensor_set_real(tensor, i, MAX(low, MIN(high, LOUDER * tensor_real(tensor, i))));
+    steering_set_leaf(steering, place, datum_of_tensor(tensor));
+    steering->planted = true;
+}
+
+/* The second round goes further, and makes what lies there stand out. */
+static bool steer_past_length(Steering *steering, Goal goal) {
+    goal.low = fmin(ceil(goal.low * LOUDER / (LOUDER - 1)), fmax(goal.low, LONGEST_SIZE));
+    if (!solve_goal(steering, goal)) return false;
+    Ids sources = steering_sources(steering, &goal);
+    EACH_IN (source, sources) amplify_end(steering, *source);
+    vec_free(&sources);
+    return true;
+}
+
 static bool steer_to_goals(Steering *steering) {
-    for (size_t i = 0; i < steering->aim->goals.count; i++)
-        if (!solve_goal(steering, steering->aim->goals.items[i])) return false;
+    const Aim *aim = steering->aim;
+    if (round_of(steering) && aim->goals.count == 1 && aim->goals.items[0].kind == GOAL_LENGTH)
+        return steer_past_length(steering, aim->goals.items[0]);
+    for (size_t i = 0; i < aim->goals.count; i++)
+        if (!solve_goal(steering, aim->goals.items[i])) return false;
     return true;
 }
 
@@ -128,31 +159,6 @@ static bool steer_to_keys(Steering *steering) {
     return true;
 }
 
-static bool leaf_admits(const Leaf *leaf, double low, double high) {
-    if (leaf->ranged && (low < leaf->low || high > leaf->high)) return false;
-    return !leaf->limited || (low >= leaf->limits.low && high <= leaf->limits.high);
-}
-
-static bool plant_alike(Steering *steering, size_t place, Random *random) {
-    const Tensor *old = steering_movable(steering, place);
-    if (!old || !dtype_is_float(old->dtype) || dtype_size(old->dtype) < sizeof(float)) return false;
-    double least = round_of(steering) < TIMESTAMP_ROUNDS ? SECONDS_NOW : dtype_traits(old->dtype)->lowest;
-    if (!leaf_admits(&question_of(steering)->leaves.items[place], least, least + TIMESTAMP_SPREAD)) return false;
-    Tensor *tensor = tensor_copy(old, NULL);
-    for (size_t i = 0; tensor && i < tensor->count; i++)
-        tensor_set_real(tensor, i, least + (double)random_below(random, TIMESTAMP_SPREAD));
-    steering_set_leaf(steering, place, datum_of_tensor(tensor));
-    return true;
-}
-
-static bool steer_to_alike(Steering *steering) {
-    Ids sources = value_sources(question_of(steering), steering->aim->side, steering->aim->node->outputs[0]);
-    Random random = {steering->trial->tasks[0].seed};
-    EACH_IN (source, sources) steering->planted |= plant_alike(steering, *source, &random);
-    vec_free(&sources);
-    return steering->planted;
-}
-
 /* The second round takes images to a multiple of the strides that networks have. */
 static bool steer_to_even(Steering *steering) {
     bool changed = false;
@@ -226,8 +232,8 @@ static bool steer_to_hint(Steering *steering) {
 
 static TrialStatus steer(Trials *trials, const Aim *aim, size_t number, Trial *trial, double *cost) {
     static bool (*const steerers[])(Steering *) = {
-        steer_to_goals, steer_to_condition, steer_to_keys,     steer_to_alike,    steer_to_even,
-        steer_to_empty, steer_to_single,    steer_to_formulas, steer_to_shortest, steer_to_hint};
+        steer_to_goals, steer_to_condition, steer_to_keys,     steer_to_cancellation, steer_to_even,
+        steer_to_empty, steer_to_single,    steer_to_formulas, steer_to_shortest,     steer_to_hint};
     double share = question_is_brief(trials->question) && aim->need != NEED_REQUIRED ? 0.05 : 1;
     Steering steering = {trials, aim, number, trial};
     steering.allowance = allowances[aim->need].runs * trials->cost + share * allowances[aim->need].extra;

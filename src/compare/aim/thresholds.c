@@ -41,6 +41,12 @@ static void aim_between(const Site *site, double real, double other, Need need) 
                     phrase("a value between %.7g and %.7g", low, high).text);
 }
 
+/* As a scale that grows with the position does. Other numbers that follow from sizes are an exporter's bookkeeping. */
+static bool is_float_by_position(const Site *site) {
+    const Type *type = infer_type(site->aims->question->models[site->side], site->node->inputs[site->port]);
+    return dtype_is_float(site->dtype) && !size_is_const(type_element_count(type)) && !site_depends_on_elements(site);
+}
+
 /* A bound or a comparison that is gone, and whose number no new node has taken over. */
 static bool is_dropped(const Site *site, const NodeChange *change, double real) {
     const Aims *aims = site->aims;
@@ -53,7 +59,7 @@ static bool is_dropped(const Site *site, const NodeChange *change, double real) 
         if (numbers_have(&numbers, real) || !node_has_trait(aims->question->models[!site->side], other->node, OP_EXACT))
             return false;
     }
-    return is_far_position(site, real) || site_depends_on_elements(site);
+    return is_far_position(site, real) || site_depends_on_elements(site) || is_float_by_position(site);
 }
 
 static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
@@ -61,7 +67,9 @@ static void aim_at_changed_numbers(const Site *site, const NodeChange *change) {
     Numbers own = named_numbers(models[site->side], site->node);
     Numbers others = change->partner ? named_numbers(models[!site->side], change->partner) : (Numbers){0};
     bool compares = node_has_trait(models[site->side], site->node, OP_COMPARES);
-    if (!own.count && node_has_trait(models[site->side], site->node, OP_STEPS)) numbers_add(&own, 0);
+    /* What selects without naming a number, as Relu does, has its kink at 0. */
+    if (!own.count && (site->node->input_count == 1 || node_has_trait(models[site->side], site->node, OP_STEPS)))
+        numbers_add(&own, 0);
     for (size_t i = 0; i < own.count; i++) {
         double real = own.items[i], other = numbers_have(&others, real) ? NAN : nearest_lacking(&others, &own, real);
         bool dropped = is_dropped(site, change, real), exact = compares && !dtype_is_float(site->dtype);
@@ -88,6 +96,13 @@ static void aim_at_fractions(const Site *site) {
                             "a fraction near %g at the input", goal_target(&goal));
         vec_push(&aim->goals, goal);
     }
+}
+
+/* A position over 8192 rounds down to 0 at every length that plain trials have. */
+static void aim_at_rounding(const Site *site, const NodeChange *change) {
+    aim_at_fractions(site);
+    if (change->change == CHANGE_ALONE && is_float_by_position(site))
+        aim_at_interval(site, NEED_REQUIRED, next_number(site->dtype, 1, 1), INFINITY, "a value above 1");
 }
 
 /* What differs elsewhere may show only on one side of a comparison that both have. */
@@ -120,7 +135,7 @@ void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change) {
     }
     if (selects) aim_at_changed_numbers(&site, change);
     if (dtype_is_float(site.dtype) && (casts || (traits & OP_STEPS && !(traits & OP_COMPARES))))
-        aim_at_fractions(&site);
+        aim_at_rounding(&site, change);
     if (!(traits & OP_COMPARES) || port || !node_input(node, 1) || value_is_stored(model, node->inputs[1])) return;
     Aim *tie = aims_add(aims, AIM_GOALS, NEED_COVERAGE, side, node, "a tie between the inputs");
     vec_push(&tie->goals, (Goal){GOAL_DIFFERENCE, node});

@@ -1,4 +1,4 @@
-/* Aims at the numbers on which plain operators do something apart: overflow a cast, carry in a quotient, or cancel. */
+/* Aims at the numbers on which plain operators do something apart: overflow a cast, or carry in a quotient. */
 #include <math.h>
 
 #include "compare/aim/numbers.h"
@@ -8,8 +8,6 @@
 
 /* Plain trials pass a number up to this. */
 enum { FEW = 4 };
-/* Plain trials pass shifts up to this as well. */
-enum { LARGE_SHIFT = 256, NEIGHBOURS = 8 };
 
 static bool other_side_holds(const Aims *aims, Side side, DType dtype) {
     EACH_IN (other, aims->changes.of[!side])
@@ -57,40 +55,6 @@ void aim_at_divisor(Aims *aims, Side side, const NodeChange *change) {
         if (change->same_place)
             aim_at_interval(&site, NEED_REQUIRED, divisor, INFINITY, phrase("a value from %.0f on", divisor).text);
     }
-}
-
-/* A rounding at the shift's magnitude may by luck be none at the shift itself, so its next floats are tried too. */
-static void aim_at_shift(const Site *site, double shift) {
-    size_t first = site->aims->list.count, count = fabs(shift) > LARGE_SHIFT ? NEIGHBOURS : 0;
-    double gap = ldexp(1, ilogb(fmax(1, fabs(shift))) + 1 - dtype_traits(site->dtype)->precision);
-    for (size_t i = 0; i <= count; i++) aim_at_value(site, NEED_WANTED, shift + gap * (double)(i * i));
-    for (size_t i = first; i < site->aims->list.count; i++) site->aims->list.items[i].plausible = true;
-}
-
-/* Two positive numbers do not cancel in a sum, and the lowest floats overflow in it, so those are for a difference. */
-static void aim_at_alike(Aims *aims, Side side, const Node *node) {
-    const Model *model = aims->question->models[side];
-    if (dtype_size(input_dtype(model, node, 0)) < sizeof(float)) return;
-    Aim *aim = aims_add(aims, AIM_ALIKE, NEED_WANTED, side, node, "huge and nearly equal operands");
-    aim->plausible = true;
-    aim->rounds = TIMESTAMP_ROUNDS + !node_has_trait(model, node, OP_COMMUTATIVE);
-}
-
-/* Data lies near what the model takes off it, however large that is, and there the other side may leave an error. */
-void aim_at_cancellation(Aims *aims, Side side, const NodeChange *change) {
-    const Model *model = aims->question->models[side];
-    const Node *node = change->node;
-    bool is_original = side == aims->question->options->tolerance.original;
-    if (!change->change || !is_original || node->input_count != 2 || !node_has_trait(model, node, OP_ADDS)) return;
-    size_t port = first_live_port(model, node);
-    if (port == SIZE_MAX || !dtype_is_float(input_dtype(model, node, port))) return;
-    if (!value_is_plain(model, node->inputs[port])) return;
-    Site site = {aims, side, node, port, input_dtype(model, node, port)};
-    Numbers shifts = named_numbers(model, node);
-    for (size_t i = 0; i < shifts.count; i++)
-        aim_at_shift(&site, node_has_trait(model, node, OP_COMMUTATIVE) ? -shifts.items[i] : shifts.items[i]);
-    if (!port && !value_is_stored(model, node->inputs[1]) && value_is_plain(model, node->inputs[1]))
-        aim_at_alike(aims, side, node);
 }
 
 /* An attribute may name an element that is treated apart: the label that a loss ignores, or a missing feature. */

@@ -65,7 +65,7 @@ typedef struct {
 
 static Size test_leaf_at_zero(void *context, Size leaf) {
     ZeroTest *test = context;
-    if (!leaf_depends_on_data(test->model, leaf) && !leaf_is_cache_length(test->model, leaf)) return leaf;
+    if (!leaf_depends_on_data(test->model, leaf) && !leaf_is_often_empty(test->model, leaf)) return leaf;
     test->differ |= size_exact_div(test->size, leaf) != SIZE_UNKNOWN && size_replace(test->copied, leaf, 0) != 0;
     return leaf;
 }

@@ -1,0 +1,104 @@
+#include "compare/doubts.h"
+
+#include "compare/aim/differing.h"
+#include "infer/infer.h"
+
+/* ---- Thresholds ---- */
+
+/* Such an operator holds its threshold against something that it computes, as an overlap is, so no aim leads there. */
+static void note_moved_thresholds(Examiner *examiner, const Question *question) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (pair, question->pairs) {
+        const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
+        if (node && (node_traits(model, node) & (OP_STEPS | OP_ELEMENTWISE)) == OP_STEPS)
+            map_add(&examiner->moved, node->id);
+    }
+}
+
+/* Plain data often lies just on a step, and users rely on which way it falls, as in Floor(x / 7). A last digit that
+ * changes ahead of the step moves it for some input, whether or not a trial finds one. */
+static void note_moved_steps(Examiner *examiner, const Question *question) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (pair, question->pairs) {
+        ValueId value = pair->of[SIDE_AFTER];
+        if (value_is_plain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
+            examiner_sensitivity(examiner, value, SENSITIVE_STEP) && model_value(model, value)->producer)
+            map_add(&examiner->moved, model_value(model, value)->producer);
+    }
+}
+
+/* Nothing makes up for the one node that has changed, so only the threshold after it hides the change. */
+static void note_hiding_thresholds(Examiner *examiner, const Question *question) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (pair, question->pairs) {
+        const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
+        if (!node || !node_has_trait(model, node, OP_STEPS)) continue;
+        bool has_threshold = node_has_trait(model, node, OP_ELEMENTWISE)
+                                 ? node_has_trait(model, node, OP_COMPARES)
+                                 : node_input_in_role(model, node, PORT_BOUND) != 0;
+        NodeChange change = has_threshold ? question_only_change(question) : (NodeChange){0};
+        if (!change.node || change.partner == node) continue;
+        map_add(&examiner->moved, node->id);
+        examiner->hidden = true;
+    }
+}
+
+static bool has_moved_threshold(const Examiner *examiner, const Question *question) {
+    for (size_t i = 0; i < question->contents[SIDE_AFTER].count; i++)
+        if (map_has(&examiner->moved, question->contents[SIDE_AFTER].items[i])) return true;
+    return false;
+}
+
+void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer) {
+    if (region->retuned && answer->verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
+    if (map_has(&examiner->rerounded, region->exact)) note_moved_steps(examiner, &region->question);
+    if (answer->verdict < VERDICT_UNDECIDED) note_hiding_thresholds(examiner, &region->question);
+    answer->moved = has_moved_threshold(examiner, &region->question);
+    if (answer->verdict < VERDICT_UNDECIDED && answer->moved)
+        answer_conclude(answer, VERDICT_DIFFERENT, THRESHOLD_MOVED);
+}
+
+/* ---- Narrower floats ---- */
+
+static bool computes_in_double(const Question *question, Side side) {
+    const Model *model = question->models[side];
+    EACH_IN (id, question->contents[side]) {
+        const Node *node = model_node(model, *id);
+        if (!node->input_count || !node_output(node, 0) || node_has_trait(model, node, OP_EXACT | OP_CASTS)) continue;
+        if (infer_type(model, node->outputs[0])->dtype == DT_DOUBLE && !value_is_stored(model, node->outputs[0]))
+            return true;
+    }
+    return false;
+}
+
+void judge_width(const Question *question, Side original, Answer *answer) {
+    if (answer->verdict != VERDICT_SAME || !computes_in_double(question, original) ||
+        computes_in_double(question, !original))
+        return;
+    answer->unused = true;
+    answer_conclude(answer, VERDICT_UNDECIDED,
+                    "what the original computes in double is now computed in a narrower type; accept that with rtol=");
+}
+
+/* ---- Differences on one value ---- */
+
+static bool is_elementwise(const Question *question, Side side) {
+    const Model *model = question->models[side];
+    EACH_IN (id, question->contents[side]) {
+        const Node *node = model_node(model, *id);
+        if (node->input_count && !node_has_trait(model, node, OP_ELEMENTWISE | OP_IDENTITY)) return false;
+    }
+    return true;
+}
+
+Name sole_source_of_difference(const Question *question, const Answer *answer) {
+    const Model *model = question->models[SIDE_BEFORE];
+    const Feeds *feeds = &answer->witness.feeds[SIDE_BEFORE];
+    const Gap *gap = &answer->witness.judgement.gap;
+    const Tensor *fed = answer->verdict == VERDICT_DIFFERENT && feeds->count == 1 ? feeds->items[0].datum.tensor : NULL;
+    if (!fed || !dtype_is_float(fed->dtype) || !feed_is_plausible(model, feeds->items, false)) return NULL;
+    bool by_element =
+        gap->kind == GAP_NUMBERS && is_elementwise(question, SIDE_BEFORE) && is_elementwise(question, SIDE_AFTER);
+    return by_element || gap->non_finite[SIDE_AFTER] ? name_or_empty(model_value(model, feeds->items[0].value)->name)
+                                                     : NULL;
+}
