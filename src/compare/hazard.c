@@ -90,8 +90,10 @@ static void absorb_into_masks(const EvalStep *step) {
 static void keep_saturated(const EvalStep *step) {
     Tensor *result = step->outputs[0].tensor;
     if (!result || result->dtype != DT_DOUBLE || !result->stands_for) return;
-    for (double *real = result->data; real < (double *)result->data + result->count; real++)
-        if (fabs(dtype_round(result->stands_for, *real)) == 1) *real = copysign(1, *real);
+    for (double *real = result->data; real < (double *)result->data + result->count; real++) {
+        double rounded = dtype_round(result->stands_for, *real);
+        if (fabs(rounded) == 1 || rounded == 0) *real = rounded;
+    }
 }
 
 static bool mark_step(void *context, const EvalStep *step, Error *error) {
@@ -114,9 +116,10 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
         }
         if (tracker->hazards & HAZARD_ATTENTION && attends_to_non_finite(model, step, traits)) marks |= TAINTED;
         if (traits & OP_ADDS && node->input_count == 2) absorb_into_masks(step);
-        if (traits & OP_SATURATES && node_gives_ties(model, node)) keep_saturated(step);
+        bool ties = traits & OP_SATURATES && node_gives_ties(model, node);
+        if (ties) keep_saturated(step);
         Contents out = contents_of(step->outputs, node->output_count);
-        if (underflows(step, traits, out)) marks |= UNDERFLOWED | JUST_UNDERFLOWED;
+        if (underflows(step, traits, out)) marks |= ties ? UNDERFLOWED : UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(model, step, out, tracker->hazards, inherited);
     }
     tracker->nested = step->depth ? tracker->nested | marks : 0;

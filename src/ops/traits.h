@@ -61,7 +61,8 @@ typedef enum {
     OP_HAS_DOMAIN = 1 << 25,
     /* It divides by a norm with no epsilon, so it blows up the rounding errors in a row of zeros. */
     OP_DIVIDES_BY_NORM = 1 << 26,
-    /* Its result is 1 on all inputs past an ordinary size, so it makes ties in every runtime. */
+    /* Its result is 1 on all inputs past an ordinary size, and at the other end 0 or -1, so it makes ties in every
+       runtime. */
     OP_SATURATES = 1 << 27,
 } OpTrait;
 

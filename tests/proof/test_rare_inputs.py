@@ -69,6 +69,9 @@ DIFFERENT = {
     "ties of a Sigmoid in percent": either(
         V, "s = %(x) p = Mul(s, #f100) y = ArgMax(p)", "Sigmoid", "Identity", x=[20, 30]
     ),
+    "ties of a Softmax that underflows": either(
+        V, "s = %(x) v, y = TopK(s, #i[2])", "Softmax", "Identity", x=[0, 10, 300]
+    ),
     "ties in the indices of a pool": either(
         "float[1,1,2] x", "s = %(x) v, y = MaxPool<kernel_shape=[2]>(s)", "Sigmoid", "Identity", x=[[[20, 30]]]
     ),
