@@ -6,7 +6,7 @@
 ---@field node? Node
 ---@field value? Value
 ---@field unchecked boolean No fault, but a part that could not be checked, such as an unknown operator.
----@field tolerated? boolean No fault either, and so `unchecked` too: ONNX forbids it, but onnxruntime runs it.
+---@field tolerated? boolean No fault either, and so `unchecked` too: only one of ONNX and onnxruntime refuses it.
 ---@field structural? boolean Of the graph, not of one node against its operator.
 
 ---@class InferenceCounts Of the values that nodes compute, outside functions.

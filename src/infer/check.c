@@ -78,6 +78,13 @@ static bool check_graphs(const Model *model, Faults *faults, Error *error) {
 static void check_declarations(const Model *model, Faults *faults) {
     if (model->header.ir_version <= 0)
         vec_push(faults, (Fault){.message = NAME("the model states no IR version; a change of opset gives it one")});
+    EACH_IN (opset, model_graph(model, model->main)->opsets) {
+        if (!opset->assumed) continue;
+        Name message = name_format(
+            "the file imports no opset of the domain \"%s\", which ONNX forbids and onnxruntime runs; `save` adds one",
+            opset->domain);
+        vec_push(faults, (Fault){.message = message, .unchecked = true, .tolerated = true});
+    }
     list_mistyped_declarations(model, faults);
 }
 

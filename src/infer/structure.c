@@ -67,7 +67,6 @@ static const Value *hidden_value(Survey *survey, const Value *value) {
     return NULL;
 }
 
-/* onnxruntime reads the last of two initializers and govsh the first, so they agree only where those are the same. */
 static void warn_of_twin(Survey *survey, const Value *value) {
     survey_fault(survey, 0, value->id, "the initializer \"%s\" is there twice, which ONNX forbids and onnxruntime runs",
                  value->name);
@@ -84,7 +83,7 @@ static void survey_name(Survey *survey, const Value *value) {
     if (keyset_count(model_values_named(model, value->name)) == 1) return;
     const Value *other = first_named(survey, value->graph, value->name);
     if (other == value) other = value->producer ? hidden_value(survey, value) : NULL;
-    if (other && other->weight && value->weight && weight_identical(other->weight, value->weight))
+    if (other && other->weight && value->weight)
         warn_of_twin(survey, value);
     else if (other)
         survey_fault(survey, 0, value->id, "\"%s\" is assigned twice, by %s and by %s; rename one of them", value->name,

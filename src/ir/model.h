@@ -71,6 +71,7 @@ typedef struct {
     Name domain; /* "" for the default domain */
     int64_t version;
     const Notes *notes;
+    bool assumed; /* the file lacks it, though it uses the domain */
 } Opset;
 
 typedef enum { GRAPH_MAIN, GRAPH_SUB, GRAPH_FUNCTION } GraphRole;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/interrupt.h"
+#include "ir/ceiling.h"
 #include "ir/edit.h"
 #include "onnx/attributes.h"
 #include "onnx/bindings.h"
@@ -156,7 +157,10 @@ static bool import_initializers(Importer *importer, Scope *scope, const Bytes *r
         Arena mark = importer->unpacker.arena;
         const StoredWeight *stored = import_weight(importer, records[i], sparse);
         if (!stored || !keep_going(importer->unpacker.error)) return false;
-        edit_set_weight(importer->model, define(importer, scope, or_empty(stored->name)), &stored->weight);
+        ValueId value = define(importer, scope, or_empty(stored->name));
+        edit_set_weight(importer->model, value, &stored->weight);
+        /* Of two initializers of one name, onnxruntime reads the last. */
+        if (scope->redefines) bind_name(&importer->bindings, or_empty(stored->name), value);
         arena_rewind(&importer->unpacker.arena, mark);
     }
     return true;
@@ -408,6 +412,21 @@ static void take_header(Importer *importer, ModelProto *proto) {
     edit_set_header(importer->model, header);
 }
 
+/* onnxruntime takes the newest opset of a domain that the model uses and forgets to import. */
+static void assume_opsets(Model *model) {
+    EACH_NODE (id, model) {
+        const Node *node = model_node(model, id);
+        if (!name_size(node->domain) || graph_opset(model, node->graph, node->domain)) continue;
+        if (domain_ceiling(node->domain) == INT64_MAX) continue;
+        const Graph *main = model_graph(model, model->main);
+        VEC(Opset) opsets = {0};
+        EACH_IN (opset, main->opsets) vec_push(&opsets, *opset);
+        vec_push(&opsets, ((Opset){node->domain, domain_ceiling(node->domain), .assumed = true}));
+        edit_set_opsets(model, model->main, opsets.items, opsets.count);
+        vec_free(&opsets);
+    }
+}
+
 static bool import_parts(Importer *importer, Bytes bytes) {
     ModelProto *proto = UNPACK(&importer->unpacker, model_proto, bytes);
     if (!proto) return false;
@@ -419,6 +438,7 @@ static bool import_parts(Importer *importer, Bytes bytes) {
     take_opsets(importer, importer->model->main, proto->opset_import, &proto->n_opset_import);
     take_header(importer, proto);
     if (!import_graph(importer, NULL, importer->model->main, proto->graph)) return false;
+    assume_opsets(importer->model);
     for (size_t i = 0; i < function_count; i++)
         if (!import_function(importer, proto->functions[i])) return false;
     return keep_going(importer->unpacker.error);

@@ -44,7 +44,7 @@ names("an attribute of a wrong kind", graph "y = Softmax<axis=1.5>(x)", { "axis"
 names("a missing attribute", graph "y = Concat(x, x)", { "Concat", "axis" })
 names("an axis out of range", graph "y = Softmax<axis=2>(x)", { "2", "rank 2" })
 names("an operator of a later opset", graph "y = Gelu(x)", { "Gelu", "20", "13" }, 13)
-names("a domain that is not imported", graph "y = com.microsoft.Gelu(x)", { "com.microsoft", "import" })
+names("a domain that is not imported", graph "y = com.example.Gelu(x)", { "com.example", "import" })
 names("an impossible reshape", graph "s = Constant<value_ints=[4,-1]>()  y = Reshape(x, s)", { "6", "[4,-1]" })
 names("an output that is not as declared", "g (float[2] x) => (int64[2] y) { y = Neg(x) }", { "int64[2]", "float[2]" })
 names("a fault in a branch", graph([[y = If(c) <then_branch = t () => (float[] p) { p = MatMul(x, x) },

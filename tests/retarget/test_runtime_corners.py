@@ -206,4 +206,11 @@ def a_quantized_softmax_counts_whole_steps():
         keeps(model, f"lower {MS}", "qdq")
 
 
+@tap.test
+def a_quantized_gemm_wraps_its_bias():
+    code, one, zero = np.uint8([[5]]), np.array(1, np.float32), np.array(0, np.uint8)
+    inputs = [code, one, zero, code, one, zero, np.int32([2**31 - 1])]
+    keeps(one_node(f"{MS}.QGemm", inputs, [(np.float32, 2)], {"": 21, MS: 1}, [1, 2, 4, 5]), f"lower {MS}")
+
+
 tap.done()

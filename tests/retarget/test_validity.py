@@ -76,15 +76,12 @@ for body in [
 for name, path, warnings in [
     ("a pool with pads and auto_pad", model(f"y = MaxPool <{POOL}, {PADS}> (x)"), 1),
     ("an initializer twice", model("y = Mul (x, s)", ", float[4] s = {1, 1, 2, 2}"), 1),
+    ("two initializers that differ", model("y = Mul (x, s)", ", float[4] s = {1, 1, 2, 3}"), 1),
+    ("a domain that is not imported", model("y = com.microsoft.Gelu (x)"), 1),
     ("an output twice", model("a = Neg (x)  y = Neg (a)", outputs="float[1,1,4,4] y, float[1,1,4,4] y"), 0),
     ("antialias", model('y = Resize <exclude_outside = 1, antialias = 1, mode = "linear"> (x, "", s)'), 0),
 ]:
     tap.case(f"no fault: {name}", is_tolerated, path, warnings)
-
-
-@tap.test
-def two_initializers_that_differ_are_a_fault():
-    assert "twice" in messages(model("y = Mul (x, s)", ", float[4] s = {1, 1, 2, 3}"), 1)[0][0]
 
 
 @tap.test

@@ -89,8 +89,8 @@ call themselves, two nodes of one name, a branch that returns an outer value, an
 is declared. Nothing is run, and value_info is not trusted.
 
 A node whose operator, opset, attribute or element type govsh does not know is no fault, and is listed as unchecked. A
-stale shape on an output or in value_info is a warning, since runtimes go on, and so is a node that ONNX forbids and
-onnxruntime runs. The exit status is 1 if there is a fault.
+stale shape on an output or in value_info is a warning, since runtimes go on, and so is what only one of ONNX and
+onnxruntime refuses. The exit status is 1 if there is a fault.
 
 With runtime= it is also a fault if that runtime refuses to load the model.]],
         example = "check",

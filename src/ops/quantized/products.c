@@ -140,6 +140,9 @@ static bool run_gemm(OpCall *call) {
     Tensor *sums = new_sums(call);
     if (!a || !b || !bias || !sums || !matmul_tensors(a, b, sums, call->error)) return false;
     binary_apply(&binary_add, DT_DOUBLE, sums, sums, bias, sums);
+    /* onnxruntime adds the bias in int32, which wraps. */
+    for (double *sum = sums->data; sum < (double *)sums->data + sums->count; sum++)
+        *sum = (int32_t)(uint32_t)(int64_t)*sum;
     return store_sums(call, sums, 0, 0);
 }
 

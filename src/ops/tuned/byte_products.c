@@ -6,6 +6,7 @@
 #include "ops/tuned/tuned.h"
 #include "ops/wide.h"
 #include "tensor/byte_matmul.h"
+#include "tensor/extent.h"
 #include "tensor/quantized_loops.h"
 #include "tensor/transpose.h"
 
@@ -171,8 +172,12 @@ static bool run_product(OpCall *call, const TunedKernel *kernel) {
            (!is_scaled(call) || rescale_product(call, sums, quantized_factors(call, 1, 0)));
 }
 
+/* A bias that might make a sum wrap is left to the plain kernel. */
 static bool gemm_applies(const OpCall *call) {
-    return takes_bytes(call, op_dim(call, 0, !op_int(call, "transA", 0)));
+    const Ports *ports = call->def->data;
+    Size terms = op_dim(call, 0, !op_int(call, "transA", 0));
+    Extent bias = op_has(call, ports->bias) ? tensor_extent(op_in(call, ports->bias)) : (Extent){0};
+    return takes_bytes(call, terms) && MAX(-bias.low, bias.high) + (double)terms * UINT8_MAX * UINT8_MAX <= INT32_MAX;
 }
 
 static const Tensor *gemm_factor(OpCall *call, size_t port, const char *transposed) {
