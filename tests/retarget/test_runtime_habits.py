@@ -92,6 +92,22 @@ def an_attention_at_an_older_opset_takes_the_same_masks():
 
 
 @tap.test
+def an_attention_at_an_older_opset_takes_a_short_mask_and_any_scale():
+    stays_the_same(attention("float[2,1]"), 25, "opset 24", {**HEADS, "m": normal(2, 1)})
+    stays_the_same(attention("bool[2,1]"), 25, "opset 23", {**HEADS, "m": np.ones((2, 1), bool)})
+    unscaled = attention("float[2,2]").replace("Attention", "Attention <scale = 0.0>")
+    stays_the_same(unscaled, 25, "opset 24", {**HEADS, "m": normal(2, 2)})
+
+
+@tap.test
+def the_unused_keys_of_a_cache_may_hold_anything():
+    text = attention("int64[1]").replace("v, m)", "v, , , , m)")
+    keys = np.float32([[[[1, 2], [np.nan, 3e38]]]])
+    for line in "opset 25", "opset 23", "lower Attention":
+        stays_the_same(text, 24, line, {**HEADS, "k": keys, "m": np.array([1])})
+
+
+@tap.test
 def a_resize_that_keeps_every_length_is_neither_lowered_nor_folded():
     text = """g (float[1] z) => (float[1,4] y) <float[1,4] x = {0, 1, 2, 3}, float[2] s = {1, 1.2}> {
         r = Resize <mode = "linear"> (x, , s)  y = Add(r, z) }"""

@@ -4,6 +4,7 @@ local decline = require("govsh.graph.builder.forms").decline
 local formulas = require "govsh.graph.formulas"
 local graph = require "govsh.graph.queries"
 local heads = require "govsh.ops.support.heads"
+local lists = require "govsh.base.lists"
 local mending = require "govsh.ops.support.mending"
 local range = require "govsh.core.range"
 local reals = require "govsh.ops.support.reals"
@@ -43,13 +44,20 @@ local function require_agreement(node)
     if has_lone_query(node) == "surely" then decline("before opset 25, onnxruntime " .. SEES_ALL) end
 end
 
----From opset 24, a mask that is shorter than the keys hides the rest.
-local function padded(b, bias, k)
-    if b.opset < 24 then return bias end
-    local width = formulas.known(bias.shape, "the mask's shape")[bias.rank]
-    if not width or k.shape and size.equal(width, k.shape[3]) then return bias end
-    local missing = b.Unsqueeze(formulas.length(b, k, 2) - formulas.length(b, bias, -1), { 0 })
-    return b.Pad(bias, b.Concat(b:const(0, "int64", { 2 * bias.rank - 1 }), missing, { axis = 0 }), -math.huge)
+---A mask that is shorter than the keys hides the rest.
+---@param b Builder
+---@param mask Value
+---@param k Value
+---@param past_k? Value|false Keys before those.
+---@return Value
+local function padded(b, mask, k, past_k)
+    local width, keys = formulas.known(mask.shape, "the mask's shape")[mask.rank], sequence_of(k)
+    if past_k then keys = keys and past_k.shape and size.add(keys, past_k.shape[3]) end
+    if not width or keys and size.equal(width, keys) then return mask end
+    local count = past_k and formulas.length(b, k, -2) + formulas.length(b, past_k, 2) or formulas.length(b, k, -2)
+    local missing = b.Unsqueeze(count - formulas.length(b, mask, -1), { 0 })
+    local amounts = b.Concat(b:const(0, "int64", { 2 * mask.rank - 1 }), missing, { axis = 0 })
+    return b.Pad(mask, formulas.folded(b, amounts), mask.dtype ~= "bool" and -math.huge or nil)
 end
 
 ---@return integer? left How many keys a query sees before its own, if not all.
@@ -97,14 +105,17 @@ local function lower(b, attrs, q, k, v, mask, past_k, past_v, lengths)
         local is_addend = formulas.known(mask.dtype, "the mask's type") ~= "bool"
         local bias = is_addend
             and (mask.dtype == q.dtype and mask or b.Cast(mask, { to = formulas.known(q.dtype, "the type") }))
-        biases[1] = padded(b, bias or heads.penalty(b, b.Not(mask), -math.huge, q), k)
+        bias = bias or heads.penalty(b, b.Not(mask), -math.huge, q)
+        biases[1] = b.opset >= 24 and padded(b, bias, k) or bias
     end
     local is_outside = outside_window(b, attrs, q, k, past_k, lengths)
     biases[#biases + 1] = is_outside and heads.penalty(b, is_outside, -math.huge, q)
-    biases[#biases + 1] = lengths and heads.penalty(b, heads.beyond(b, k, lengths), -math.huge, q)
+    local is_unused = lengths and heads.beyond(b, k, lengths) or nil
+    biases[#biases + 1] = is_unused and heads.penalty(b, is_unused, -math.huge, q)
     -- A scale of 0 that is written out means what it says.
     local y, stages = heads.attend(b, attrs.scale == 0 and q * 0 or q, k, v, {
         scale = attrs.scale, softcap = attrs.softcap, biases = biases, precision = attrs.softmax_precision,
+        is_hidden = is_unused,
         is_blind = (mask or lengths or reach(attrs) and not has_own_keys) and sees_no_key(b, biases) or nil,
     })
     return is_rows and heads.join(b, y) or y, k, v, stages[attrs.qk_matmul_output_mode + 1]
@@ -177,7 +188,19 @@ local function disputed(node)
     return habits[1] and table.concat(habits, ", and it ")
 end
 
----onnxruntime's kernel wants a row of the mask for each query, and takes the lowest float for minus infinity.
+---onnxruntime's kernel never reads the unused keys of a cache, which may hold anything. The function body does.
+---@param call OpsetCall
+---@param b Builder
+local function clear_unused_keys(call, b)
+    local k, lengths = call.inputs[2], call.inputs[7]
+    if not lengths or call.node.outputs[2] or call.node.outputs[4] then return end
+    local rank = formulas.known(k.rank, "the rank")
+    local positions = b.Unsqueeze(formulas.positions(b, formulas.length(b, k, -2)), { 1 })
+    local is_used = b.Less(positions, b.Unsqueeze(lengths, lists.range(1, rank)))
+    call.inputs[2] = b.Where(is_used, k, 0)
+end
+
+---onnxruntime's kernel wants the whole mask, for each query and key, and takes the lowest float for minus infinity.
 ---@param call OpsetCall
 ---@param b Builder
 local function suit_mask_to_kernel(call, b)
@@ -185,6 +208,7 @@ local function suit_mask_to_kernel(call, b)
     if not mask then return end
     local traits, rows = lowest_in(b.model, mask), mask.shape and mask.shape[mask.rank - 1]
     if traits then mask = formulas.folded(b, mask * (1 - 2.0 ^ -traits.precision)) end
+    if mask.shape then mask = padded(b, mask, call.inputs[2], call.inputs[5]) end
     if not (rows and q.shape and size.equal(rows, q.shape[q.rank - 1])) then
         mask = b.Expand(mask, formulas.shape_of(b, { formulas.length(b, q, -2), 1 }))
     end
@@ -193,12 +217,14 @@ end
 
 ---@type OpsetChange
 local WITHOUT_KERNEL = {
-    up = function(call)
+    up = function(call, b)
         require_agreement(call.node)
         drop_head_counts(call)
+        clear_unused_keys(call, b)
     end,
     down = function(call, b)
         if has_lone_query(call.node) then decline("before opset 25, onnxruntime " .. SEES_ALL) end
+        if (call.attrs.scale or 1) <= 0 then decline "before opset 25, onnxruntime wants a positive scale" end
         -- The sign of a cap cancels, and the kernel heeds only a positive one.
         call.attrs.softcap = call.attrs.softcap and math.abs(call.attrs.softcap)
         suit_mask_to_kernel(call, b)

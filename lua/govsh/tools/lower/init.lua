@@ -133,7 +133,7 @@ end
 ---@param names string[] Operators, domains and "auto_pad".
 ---@return fun(op: string): boolean is_named
 function lowerer.named(model, names)
-    local known, named = { auto_pad = true, ["com.microsoft"] = true }, {}
+    local known, named = { auto_pad = true, ["com.microsoft"] = true, ["ai.onnx.ml"] = true }, {}
     for _, op in ipairs(ops.names()) do known[op] = true end
     for _, list in ipairs { model:op_counts(), model.opsets, lowerer.rules() } do
         for name in pairs(list) do known[name] = true end
