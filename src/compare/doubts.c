@@ -80,7 +80,7 @@ void judge_width(const Question *question, Side original, Answer *answer) {
                     "what the original computes in double is now computed in a narrower type; accept that with rtol=");
 }
 
-/* ---- Differences on one value ---- */
+/* ---- Differences that few inputs bring about ---- */
 
 static bool is_elementwise(const Question *question, Side side) {
     const Model *model = question->models[side];
@@ -91,14 +91,33 @@ static bool is_elementwise(const Question *question, Side side) {
     return true;
 }
 
-Name sole_source_of_difference(const Question *question, const Answer *answer) {
+/* It selects among floats, or reads at coordinates, so it follows one formula here and another there. */
+static bool has_pieces(const Question *question, Side side) {
+    const Model *model = question->models[side];
+    EACH_IN (id, question->contents[side]) {
+        const Node *node = model_node(model, *id);
+        unsigned traits = node_traits(model, node);
+        bool selects = traits & (OP_EXACT | OP_STEPS) && !(traits & OP_MOVES_ELEMENTS);
+        if (!selects && !node_input_in_role(model, node, PORT_GEOMETRY)) continue;
+        if (dtype_is_float(value_dtype_or_float(model, node_input(node, 0)))) return true;
+    }
+    return false;
+}
+
+Name source_of_rare_difference(const Question *question, const Answer *answer, bool amends) {
     const Model *model = question->models[SIDE_BEFORE];
-    const Feeds *feeds = &answer->witness.feeds[SIDE_BEFORE];
     const Gap *gap = &answer->witness.judgement.gap;
-    const Tensor *fed = answer->verdict == VERDICT_DIFFERENT && feeds->count == 1 ? feeds->items[0].datum.tensor : NULL;
-    if (!fed || !dtype_is_float(fed->dtype) || !feed_is_plausible(model, feeds->items, false)) return NULL;
-    bool by_element =
-        gap->kind == GAP_NUMBERS && is_elementwise(question, SIDE_BEFORE) && is_elementwise(question, SIDE_AFTER);
-    return by_element || gap->non_finite[SIDE_AFTER] ? name_or_empty(model_value(model, feeds->items[0].value)->name)
-                                                     : NULL;
+    const Feed *source = NULL;
+    size_t floats = 0;
+    EACH_IN (feed, answer->witness.feeds[SIDE_BEFORE]) {
+        if (answer->verdict != VERDICT_DIFFERENT || !feed_is_plausible(model, feed, false)) return NULL;
+        if (!feed->datum.tensor || !dtype_is_float(feed->datum.tensor->dtype)) continue;
+        source = feed;
+        floats++;
+    }
+    bool by_element = floats == 1 && is_elementwise(question, SIDE_BEFORE) && is_elementwise(question, SIDE_AFTER);
+    bool is_local = amends || by_element || has_pieces(question, SIDE_BEFORE) || has_pieces(question, SIDE_AFTER) ||
+                    (source && question_only_change(question).node);
+    bool is_rare = gap->kind == GAP_NUMBERS ? is_local : gap->non_finite[SIDE_AFTER] > 0;
+    return source && is_rare ? name_or_empty(model_value(model, source->value)->name) : NULL;
 }

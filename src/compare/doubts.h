@@ -11,6 +11,7 @@ void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer);
 /* A model computes in double for data on which float is not enough, such as a phase after an hour. So agreement of a
  * narrower side becomes undecided. */
 void judge_width(const Question *question, Side original, Answer *answer);
-/* The name of the one value that a region reads, if it differs element by element or loses a number; or NULL. No
- * relation between values can rule such a difference out, only a range. */
-Name sole_source_of_difference(const Question *question, const Answer *answer);
+/* Trials that agree show that two smooth formulas are one. They show nothing of a difference that is confined to some
+ * numbers, as beyond a kink or an overflow, or that `amends` later on only seem to make up for. For such a difference,
+ * on plausible floats, this names a value at the region's edge; otherwise it gives NULL. */
+Name source_of_rare_difference(const Question *question, const Answer *answer, bool amends);

@@ -111,7 +111,6 @@ static bool regroups_terms(const Question *question, const Answer *answer) {
 
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     Answer answer = {.unconstrained = region->unconstrained};
-    region_limit(region, &examiner->kinship);
     region_describe(region);
     uint64_t known = every_arm ? 0 : map_get(&examiner->verdicts, region->exact);
     if (known || !region->closed) {
@@ -151,23 +150,35 @@ static bool types_differ(const Comparison *comparison, const Pair *pairs, size_t
     return false;
 }
 
-/* A wider region that cannot be judged does not excuse a difference, though it leaves open what reaches it. Nor does
- * one that agrees, if the difference has a sole `source`: its trials only never gave the numbers that show it. */
-static void widen(Answer *answer, Answer wider, Name source) {
-    bool misses = source && wider.verdict < VERDICT_UNDECIDED;
-    if (!misses && (answer->verdict != VERDICT_DIFFERENT || wider.verdict != VERDICT_UNDECIDED)) {
-        answer_free(answer);
-        *answer = wider;
+/* A wider region that cannot be judged does not excuse a difference, though it leaves open what reaches it. */
+static void widen(Answer *answer, Answer wider) {
+    if (answer->verdict == VERDICT_DIFFERENT && wider.verdict == VERDICT_UNDECIDED) {
+        answer->unconstrained = false;
+        answer_free(&wider);
         return;
     }
+    answer_free(answer);
+    *answer = wider;
+}
+
+static void keep_open(Answer *answer, Name source) {
     answer->unconstrained = false;
-    answer_free(&wider);
-    if (!misses) return;
     answer->unused = true;
     answer_conclude(answer, VERDICT_UNDECIDED,
                     "the models differ at values of \"%s\" that no trial brought about and no range rules out; give "
                     "real data with `input`",
                     source);
+}
+
+/* The ranges at a region's edge are rounded out, so a difference may lie only beyond the true ones. */
+static bool agrees_within_ranges(Examiner *examiner, const Pair *pairs, size_t count, Reach reach) {
+    Region region = region_find(&examiner->kinship, pairs, count, reach);
+    region_limit(&region, &examiner->kinship, true);
+    Answer answer = try_region(examiner, &region, false);
+    bool agrees = answer.verdict < VERDICT_UNDECIDED;
+    answer_free(&answer);
+    question_free(&region.question);
+    return agrees;
 }
 
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
@@ -182,8 +193,20 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
         examiner->walked += region.size;
         /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
         region.question.hint = answer.verdict == VERDICT_DIFFERENT ? &answer.witness : examiner->hint;
-        if (region.size != size) widen(&answer, try_region(examiner, &region, mode & EXAMINE_EVERY_ARM), source);
-        if (!reach) source = sole_source_of_difference(&region.question, &answer);
+        if (region.size != size) {
+            region_limit(&region, &examiner->kinship, false);
+            Answer wider = try_region(examiner, &region, mode & EXAMINE_EVERY_ARM);
+            bool misses = source && reach > REACH_BALANCED && wider.verdict < VERDICT_UNDECIDED &&
+                          !agrees_within_ranges(examiner, pairs, count, REACH_BALANCED);
+            if (misses) {
+                keep_open(&answer, source);
+                answer_free(&wider);
+            } else {
+                widen(&answer, wider);
+            }
+            if (reach <= REACH_BALANCED)
+                source = source_of_rare_difference(&region.question, &answer, mode & EXAMINE_AMENDS);
+        }
         size = region.size;
         question_free(&region.question);
         /* A wider region only makes it harder for a trial to reach the number that has changed. */

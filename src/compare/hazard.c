@@ -87,12 +87,12 @@ static void absorb_into_masks(const EvalStep *step) {
             *real = dtype_round(sum->stands_for, *real);
 }
 
-static void keep_saturated(const EvalStep *step) {
+static void keep_saturated(const EvalStep *step, unsigned traits) {
     Tensor *result = step->outputs[0].tensor;
     if (!result || result->dtype != DT_DOUBLE || !result->stands_for) return;
     for (double *real = result->data; real < (double *)result->data + result->count; real++) {
         double rounded = dtype_round(result->stands_for, *real);
-        if (fabs(rounded) == 1 || rounded == 0) *real = rounded;
+        if (rounded == 0 || (fabs(rounded) == 1 && traits & OP_SATURATES)) *real = rounded;
     }
 }
 
@@ -116,8 +116,8 @@ static bool mark_step(void *context, const EvalStep *step, Error *error) {
         }
         if (tracker->hazards & HAZARD_ATTENTION && attends_to_non_finite(model, step, traits)) marks |= TAINTED;
         if (traits & OP_ADDS && node->input_count == 2) absorb_into_masks(step);
-        bool ties = traits & OP_SATURATES && node_gives_ties(model, node);
-        if (ties) keep_saturated(step);
+        bool ties = traits & (OP_SATURATES | OP_UNDERFLOWS) && node_gives_ties(model, node);
+        if (ties) keep_saturated(step, traits);
         Contents out = contents_of(step->outputs, node->output_count);
         if (underflows(step, traits, out)) marks |= ties ? UNDERFLOWED : UNDERFLOWED | JUST_UNDERFLOWED;
         marks |= float_marks(model, step, out, tracker->hazards, inherited);

@@ -9,7 +9,20 @@
 #define LEAST_PLAUSIBLE 1e-4
 #define MOST_PLAUSIBLE 1e3
 #define MOST_PLAUSIBLE_HALF 64
-enum { MOST_HOPS = 4 };
+enum { MOST_HOPS = 4, MOST_WEIGHTS = 1 << 16 };
+
+/* The largest of the few weights by which a node multiplies its first input; 0 if it has none. */
+static double largest_weight(const Model *model, const Node *node) {
+    const Attr *scales = node_attr(node, "scale");
+    bool is_product = node_has_trait(model, node, OP_MATMUL) || node_input_in_role(model, node, PORT_WEIGHT);
+    const Weight *weight = is_product && node_input(node, 1) ? value_weight(model, node->inputs[1]) : NULL;
+    Tensor *tensor = weight && weight_count(weight) <= MOST_WEIGHTS ? weight_load(weight, NULL)
+                     : scales && scales->kind == ATTR_FLOATS        ? constant_of_attr(scales, NULL)
+                                                                    : NULL;
+    double largest = tensor ? datum_contents(datum_of_tensor(tensor)).largest : 0;
+    tensor_release(tensor);
+    return largest;
+}
 
 /* By how much the graph scales a value down before it does more with it, as it does samples of audio by 32768. */
 static double downscaling(const Model *model, ValueId value) {
@@ -21,6 +34,8 @@ static double downscaling(const Model *model, ValueId value) {
         double number = numbers.count == 1 ? fabs(numbers.items[0]) : 0;
         if (number && node_has_trait(model, node, OP_MULTIPLIES)) return fmax(1, 1 / number);
         if (number && !use.port && port_sensitivity(model, node, 1)) return fmax(1, number);
+        double weight = node && !use.port ? largest_weight(model, node) : 0;
+        if (weight) return fmax(1, 1 / weight);
         if (!node || !node_has_trait(model, node, OP_MOVES_ELEMENTS | OP_CASTS | OP_ADDS)) break;
         value = node_output(node, 0);
     }

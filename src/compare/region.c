@@ -282,7 +282,7 @@ static double rounded_out(double bound, bool upward) {
     return copysign(exp2(STEP * (upward == (bound > 0) ? ceil(steps) : floor(steps))), bound);
 }
 
-void region_limit(Region *region, Kinship *kinship) {
+void region_limit(Region *region, Kinship *kinship, bool exactly) {
     EACH_IN (leaf, region->question.leaves) {
         DType dtype = leaf->type->dtype;
         ValueId value = leaf->of[SIDE_BEFORE];
@@ -291,7 +291,7 @@ void region_limit(Region *region, Kinship *kinship) {
             map_has(&kinship->inputs[SIDE_BEFORE], value))
             continue;
         Range range = ranges_of(kinship_ranges(kinship), value);
-        if (range_has_numbers(range) && !range.whole && !range.ends_only) {
+        if (!exactly && range_has_numbers(range) && !range.whole && !range.ends_only) {
             range.low = fmax(rounded_out(range.low, false), dtype_traits(dtype)->lowest);
             range.high = fmin(rounded_out(range.high, true), dtype_traits(dtype)->highest);
         }

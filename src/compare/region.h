@@ -45,8 +45,8 @@ typedef struct {
 
 /* Free its question. */
 Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach);
-/* Gives each inner value at its edge the range that it has in the first model. */
-void region_limit(Region *region, Kinship *kinship);
+/* Gives each inner value at its edge the range that it has in the first model, rounded out unless `exactly`. */
+void region_limit(Region *region, Kinship *kinship, bool exactly);
 /* Sets the hashes and `retuned`. */
 void region_describe(Region *region);
 /* The elements of a small integer tensor, if inference knows them all. */

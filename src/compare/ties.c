@@ -29,7 +29,7 @@ static bool is_compared(const Model *model, ValueId value, int *budget) {
 
 static bool follows_saturation(const Model *model, const Node *node, int *budget) {
     if (!node || --*budget < 0) return false;
-    if (node_has_trait(model, node, OP_SATURATES)) return node_output(node, 0) != 0;
+    if (node_has_trait(model, node, OP_SATURATES | OP_UNDERFLOWS)) return node_output(node, 0) != 0;
     for (size_t port = 0; keeps_ties(model, node) && port < node->input_count; port++) {
         const Value *input = model_value(model, node->inputs[port]);
         if (input && follows_saturation(model, model_node(model, input->producer), budget)) return true;

@@ -83,16 +83,33 @@ static Answer ask_outputs(const Comparison *comparison, const Obligations *oblig
     return answer;
 }
 
-/* Where the whole models' trials make a region differ too, and the outputs agree, what follows makes up for it.
- * Otherwise they never reached the difference, and their agreement says nothing of it. */
-static bool is_made_up_for(const Comparison *comparison, const Obligation *obligation) {
+static bool is_plausible(const Model *model, const Witness *witness) {
+    EACH_IN (feed, witness->feeds[SIDE_BEFORE])
+        if (!feed_is_plausible(model, feed, witness->style == STYLE_AIMED)) return false;
+    return true;
+}
+
+/* Where plausible inputs of the whole models make a region differ too, and the outputs agree on them, what follows
+ * makes up for it. Otherwise the outputs' agreement says nothing of it. Where they differ there, that becomes the
+ * answer. */
+static bool is_made_up_for(const Comparison *comparison, const Obligation *obligation, Answer *answer) {
     if (obligation->answer.moved) return false;
     const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
     if (!value || value->is_input || value->graph != comparison->models[SIDE_AFTER]->main) return false;
-    Answer reached = ask_aimed(comparison, obligation, 1, obligation, true);
-    bool differs = reached.verdict == VERDICT_DIFFERENT;
-    answer_free(&reached);
-    return differs;
+    Obligation reached = {.answer = ask_aimed(comparison, obligation, 1, obligation, true)};
+    bool differs = reached.answer.verdict == VERDICT_DIFFERENT &&
+                   is_plausible(comparison->models[SIDE_BEFORE], &reached.answer.witness);
+    Comparison brief = *comparison;
+    brief.options.trials = 1;
+    Answer outputs = differs ? ask_aimed(&brief, obligation, 1, &reached, false) : (Answer){0};
+    answer_free(&reached.answer);
+    if (outputs.verdict != VERDICT_DIFFERENT) {
+        answer_free(&outputs);
+        return differs;
+    }
+    answer_free(answer);
+    *answer = outputs;
+    return true;
 }
 
 static bool is_counterexample(const Comparison *comparison, const Answer *region) {
@@ -125,7 +142,7 @@ static void weigh_differences(const Comparison *comparison, Obligations *obligat
     bool judged = answer->verdict < VERDICT_UNDECIDED || answer->unused;
     if (comparison->options.only) return;
     if (tolerance_is_given(&comparison->options.tolerance) || (judged && all_inputs_are_given(comparison))) return;
-    for (size_t i = 0; i < obligations->open.count && !interrupted(); i++) {
+    for (size_t i = 0; i < obligations->open.count && answer->verdict != VERDICT_DIFFERENT && !interrupted(); i++) {
         Obligation *open = &obligations->open.items[i];
         if (open->answer.unused && answer->verdict < VERDICT_UNDECIDED) {
             answer->culprit = open->answer.culprit;
@@ -137,7 +154,7 @@ static void weigh_differences(const Comparison *comparison, Obligations *obligat
                             "a changed region may differ, and the outputs are too noisy to show whether that matters");
             return;
         }
-        if (open->answer.verdict != VERDICT_DIFFERENT || (judged && is_made_up_for(comparison, open))) continue;
+        if (open->answer.verdict != VERDICT_DIFFERENT || (judged && is_made_up_for(comparison, open, answer))) continue;
         if (judged ? is_counterexample(comparison, &open->answer) : open->answer.unconstrained) {
             answer_free(answer);
             *answer = open->answer;

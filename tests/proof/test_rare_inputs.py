@@ -319,6 +319,40 @@ DIFFERENT = {
 NOT_THE_SAME = {
     "a kink past any random cosine": either(WIDE, COSINE + " k = Sub(#f0.6, c) y = %(k)", "Relu", "Identity", x=SIGNS),
     "a slope past any random cosine": either(WIDE, COSINE + " k = Sub(#f0.6, c) y = %(k)", "Elu", "LeakyRelu", x=SIGNS),
+    "a Relu that a fusion loses": two(
+        WIDE,
+        COSINE + " k = Add(c, #f0.6) y = Relu(k)",
+        COSINE.replace("c = MatMul(u, w)", "y = Gemm(u, w, #f0.6)"),
+        x=-SIGNS,
+    ),
+    "a Relu moved past a mean": either(
+        WIDE,
+        COSINE + " k = Add(c, #f0.6) %",
+        "r = Relu(k) y = ReduceMean(r)",
+        "m = ReduceMean(k) y = Relu(m)",
+        x=np.concatenate([SIGNS, -SIGNS]),
+    ),
+    "the clip of a recurrence": either(
+        WIDE,
+        COSINE + " s = Unsqueeze(c, #i[0]) a = Reshape(#f[4], #i[1,1,1]) y = RNN<hidden_size=1%>(s, a, a)",
+        ", clip=2.0",
+        "",
+        x=SIGNS,
+    ),
+    "an epsilon beside a distance to a prototype": either(
+        WIDE,
+        f"d = Sub(x, #f{SIGNS[0].tolist()}) s = ReduceSumSquare(d, #i[1]) k = Add(s, #f%) y = Log(k)",
+        "1e-4",
+        "1e-6",
+        x=SIGNS,
+    ),
+    "a decay split in two": either(
+        V,
+        POSITIONS + " t = Mul(p, #f0.01) l = ReduceMax(t) % y = Mul(x, k)",
+        "d = Sub(t, l) k = Exp(d)",
+        "a = Exp(t) b = Exp(l) k = Div(a, b)",
+        x=[1] * 12000,
+    ),
     "an overflow on a close match": either(
         WIDE,
         COSINE + " k = Mul(c, #f100) %",

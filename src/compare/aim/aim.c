@@ -165,7 +165,8 @@ static void aim_at_nodes(Aims *aims, bool changed) {
     static void (*const finders[])(Aims *, Side, const NodeChange *) = {
         aim_at_table,     aim_at_further_tables, aim_at_dictionary,      aim_at_thresholds,        aim_at_narrowing,
         aim_at_condition, aim_at_counts,         aim_at_windows,         aim_at_shifted_positions, aim_at_divisor,
-        aim_at_sentinels, aim_at_shrinking,      aim_past_shorter_table, aim_at_kernels,           aim_at_cancellation};
+        aim_at_sentinels, aim_at_shrinking,      aim_past_shorter_table, aim_at_kernels,           aim_at_cancellation,
+        aim_at_exponents};
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < aims->changes.of[side].count && !interrupted(); i++) {
             const NodeChange *change = &aims->changes.of[side].items[i];

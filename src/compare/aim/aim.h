@@ -83,6 +83,7 @@ void aim_at_thresholds(Aims *aims, Side side, const NodeChange *change);
 void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change);
 void aim_at_divisor(Aims *aims, Side side, const NodeChange *change);
 void aim_at_cancellation(Aims *aims, Side side, const NodeChange *change);
+void aim_at_exponents(Aims *aims, Side side, const NodeChange *change);
 void aim_at_sentinels(Aims *aims, Side side, const NodeChange *change);
 void aim_at_condition(Aims *aims, Side side, const NodeChange *change);
 void aim_at_counts(Aims *aims, Side side, const NodeChange *change);

@@ -9,7 +9,7 @@
 #include "ops/schema.h"
 #include "tensor/extent.h"
 
-/* Plain trials come near enough to a smaller centre. */
+/* Around a smaller centre, the next floats are too near to show anything. */
 enum { LARGE_CENTRE = 16 };
 /* A few elements may round well by luck, so several trials draw them from so many neighbouring floats. */
 enum { ROUNDS = 5, NEIGHBOURS = 8 };
@@ -36,13 +36,13 @@ static void aim_at_shifts(const Site *site, double sign) {
 /* Takes over the tensor, which may be NULL. */
 static void aim_at_centres(const Site *site, Tensor *centres, double sign) {
     Extent extent = centres && dtype_is_float(centres->dtype) ? tensor_extent(centres) : (Extent){0};
-    Tensor *copy = extent.finite && fmax(-extent.low, extent.high) > LARGE_CENTRE ? tensor_copy(centres, NULL) : NULL;
+    Tensor *copy = extent.finite ? tensor_copy(centres, NULL) : NULL;
     tensor_release(centres);
     if (!copy) return;
     for (size_t i = 0; i < copy->count; i++) tensor_set_real(copy, i, sign * tensor_real(copy, i));
     Aim *aim = aims_add(site->aims, AIM_CANCELLING, NEED_WANTED, site->side, site->node, "values near the offsets");
     aim->keys = copy;
-    make_cancelling(aim, ROUNDS);
+    make_cancelling(aim, fmax(-extent.low, extent.high) > LARGE_CENTRE ? ROUNDS : 1);
 }
 
 static void aim_at_sum(const Site *site) {
@@ -63,8 +63,9 @@ static void aim_at_sum(const Site *site) {
 void aim_at_cancellation(Aims *aims, Side side, const NodeChange *change) {
     const Model *model = aims->question->models[side];
     const Node *node = change->node;
-    /* A region holds little but the change, and a difference in it may have got other operands. */
-    bool is_affected = change->change || (aims->question->local && !node_has_trait(model, node, OP_COMMUTATIVE));
+    /* Near a change, a difference may have got other operands, or give the small numbers on which the sides part. */
+    bool is_near_change = aims->question->local || aims->question->hint;
+    bool is_affected = change->change || (is_near_change && !node_has_trait(model, node, OP_COMMUTATIVE));
     size_t port =
         is_affected && side == aims->question->options->tolerance.original ? first_live_port(model, node) : SIZE_MAX;
     if (port == SIZE_MAX || !dtype_is_float(input_dtype(model, node, port))) return;
@@ -84,7 +85,8 @@ void aim_at_cancellation(Aims *aims, Side side, const NodeChange *change) {
 static size_t run_of_centre(const Tensor *tensor, size_t centres) {
     size_t trailing = 1;
     for (int axis = tensor->rank; axis > 0 && trailing < centres; axis--) trailing *= (size_t)tensor->dims[axis - 1];
-    if (trailing == centres) return 1;
+    if (trailing == centres || (row_length(tensor) > 1 && centres % row_length(tensor) == 0 && tensor->rank < 4))
+        return 1;
     return tensor->rank > 2 && (size_t)tensor->dims[1] == centres ? tensor->count / centres / (size_t)tensor->dims[0]
                                                                   : 0;
 }

@@ -95,6 +95,16 @@ static bool limits_a_search(const Model *const *models, const Node *before, cons
     return counts.count > 1;
 }
 
+/* Such as the clip of an LSTM. What acts on every element would have shown, so it acts only on rare ones. */
+static bool has_other_float(const OpSchema *schema, const Node *node, const Node *other) {
+    for (const Attr *attr = node->attrs; attr && attr < node->attrs + node->attr_count; attr++) {
+        const Attr *given = node_attr(other, attr->name);
+        if (!given) given = schema_attr(schema, attr->name);
+        if (attr->kind == ATTR_FLOAT && given && !attr_same_value(attr, given)) return true;
+    }
+    return false;
+}
+
 static const OpSchema *schema_of(const Model *model, const Node *node) {
     return node && !node_callee(model, node) ? node_schema(model, node) : NULL;
 }
@@ -123,8 +133,11 @@ const Node *question_edited_node(const Question *question, const NodeChanges *ch
     *side = SIDE_AFTER;
     const Model *model = question->models[SIDE_BEFORE];
     NodeChange change = question_only_change(question);
-    if (!schema_of(model, change.node) || is_aimed_at(model, change.node)) return NULL;
+    const OpSchema *schema = schema_of(model, change.node);
+    if (!schema || is_aimed_at(model, change.node)) return NULL;
     bool edited = limits_a_search(question->models, change.node, change.partner) ||
+                  has_other_float(schema, change.node, change.partner) ||
+                  has_other_float(schema, change.partner, change.node) ||
                   is_edit(question->models, change.node, change.partner);
     return edited ? change.partner : NULL;
 }

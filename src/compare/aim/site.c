@@ -47,6 +47,11 @@ bool site_depends_on_elements(const Site *site) {
     return any;
 }
 
+bool is_float_by_position(const Site *site) {
+    const Type *type = infer_type(site->aims->question->models[site->side], site->node->inputs[site->port]);
+    return dtype_is_float(site->dtype) && !size_is_const(type_element_count(type)) && !site_depends_on_elements(site);
+}
+
 bool is_far_position(const Site *site, double real) {
     return fabs(real) > NEAR_WINDOW && fabs(real) <= LONGEST_NAMED && !site_depends_on_elements(site);
 }

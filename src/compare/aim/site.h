@@ -23,6 +23,8 @@ void aim_at_value(const Site *site, Need need, double real);
 void aim_well_past(const Site *site, Need need, double real);
 /* Otherwise it follows from sizes alone. */
 bool site_depends_on_elements(const Site *site);
+/* As a scale that grows with the position does. Other numbers that follow from sizes are an exporter's bookkeeping. */
+bool is_float_by_position(const Site *site);
 /* As a window of attention is. Smaller numbers beside sizes are an exporter's bookkeeping, or plain trials pass them.
  */
 bool is_far_position(const Site *site, double real);

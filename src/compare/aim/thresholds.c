@@ -4,6 +4,8 @@
 #include "compare/aim/numbers.h"
 #include "compare/aim/site.h"
 #include "infer/infer.h"
+#include "ops/schema.h"
+#include "prove/steps.h"
 
 enum { BESIDE_ROUNDINGS = 8 };
 #define BESIDE 1e-4
@@ -41,10 +43,12 @@ static void aim_between(const Site *site, double real, double other, Need need) 
                     phrase("a value between %.7g and %.7g", low, high).text);
 }
 
-/* As a scale that grows with the position does. Other numbers that follow from sizes are an exporter's bookkeeping. */
-static bool is_float_by_position(const Site *site) {
-    const Type *type = infer_type(site->aims->question->models[site->side], site->node->inputs[site->port]);
-    return dtype_is_float(site->dtype) && !size_is_const(type_element_count(type)) && !site_depends_on_elements(site);
+/* A fused operator may hold a bound in any form. A plain product or a sum holds none. */
+static bool may_clamp(const Model *model, const Node *node) {
+    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
+    bool is_product = schema && schema->def->op_class == CLASS_LINEAR && !name_size(node->domain) &&
+                      dtype_is_float(value_dtype_or_float(model, node_output(node, 0)));
+    return !is_product && !node_has_trait(model, node, OP_EXACT | OP_ARITHMETIC);
 }
 
 /* A bound or a comparison that is gone, and whose number no new node has taken over. */
@@ -55,9 +59,7 @@ static bool is_dropped(const Site *site, const NodeChange *change, double real) 
     EACH_IN (other, aims->changes.of[!site->side]) {
         if (other->change != CHANGE_ALONE) continue;
         Numbers numbers = named_numbers(aims->question->models[!site->side], other->node);
-        /* A fused operator may hold it in any form. */
-        if (numbers_have(&numbers, real) || !node_has_trait(aims->question->models[!site->side], other->node, OP_EXACT))
-            return false;
+        if (numbers_have(&numbers, real) || may_clamp(aims->question->models[!site->side], other->node)) return false;
     }
     return is_far_position(site, real) || site_depends_on_elements(site) || is_float_by_position(site);
 }

@@ -5,9 +5,12 @@
 #include "compare/aim/site.h"
 #include "infer/infer.h"
 #include "prove/steps.h"
+#include "tensor/extent.h"
 
 /* Plain trials pass a number up to this. */
 enum { FEW = 4 };
+/* Beyond it, either way, an exponential is no float but 0 or infinity. */
+enum { LAST_EXPONENT = 105 };
 
 static bool other_side_holds(const Aims *aims, Side side, DType dtype) {
     EACH_IN (other, aims->changes.of[!side])
@@ -55,6 +58,29 @@ void aim_at_divisor(Aims *aims, Side side, const NodeChange *change) {
         if (change->same_place)
             aim_at_interval(&site, NEED_REQUIRED, divisor, INFINITY, phrase("a value from %.0f on", divisor).text);
     }
+}
+
+/* By how much the logarithm of the result grows with the exponent, at most; 0 if that is not known. */
+static double growth_of_power(const Model *model, const Node *node) {
+    Tensor *bases = value_is_stored(model, node->inputs[0]) ? stored_tensor(model, node->inputs[0]) : NULL;
+    Extent extent = bases ? tensor_extent(bases) : (Extent){0};
+    tensor_release(bases);
+    return extent.low > 0 && extent.finite ? fmax(fabs(log(extent.low)), fabs(log(extent.high))) : 0;
+}
+
+/* A new exponential of positions leaves the range of float at some length, as where exp(i - j) is split in two. */
+void aim_at_exponents(Aims *aims, Side side, const NodeChange *change) {
+    const Model *model = aims->question->models[side];
+    const Node *node = change->node;
+    bool is_exp = (node_traits(model, node) & (OP_UNDERFLOWS | OP_SATURATES | OP_ELEMENTWISE)) ==
+                  (OP_UNDERFLOWS | OP_ELEMENTWISE);
+    if (side == aims->question->options->tolerance.original || change->change != CHANGE_ALONE) return;
+    if (!is_exp && (!node_input(node, 1) || node_port_role(model, node, 1) != PORT_EXPONENT)) return;
+    Site site = {aims, side, node, !is_exp, input_dtype(model, node, !is_exp)};
+    double growth = !is_float_by_position(&site) ? 0 : is_exp ? 1 : growth_of_power(model, node);
+    if (growth == 0) return;
+    aim_at_interval(&site, NEED_REQUIRED, LAST_EXPONENT / growth, INFINITY, "a huge exponent");
+    aim_at_interval(&site, NEED_REQUIRED, -INFINITY, -LAST_EXPONENT / growth, "a hugely negative exponent");
 }
 
 /* An attribute may name an element that is treated apart: the label that a loss ignores, or a missing feature. */
