@@ -36,6 +36,7 @@ typedef struct {
     bool hidden;             /* it differs inside, though the outputs agreed */
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
     bool unused;             /* it is undecided, and a larger region would agree only for want of a trial */
+    bool rare;               /* of a region: it differs on plausible floats at its edge, though perhaps on few */
     bool moved; /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
 } Answer;
 

@@ -6,7 +6,6 @@
 #include "compare/gap.h"
 #include "compare/run.h"
 #include "infer/infer.h"
-#include "ops/schema.h"
 #include "prove/steps.h"
 
 typedef enum { FROM_CONSTANTS = 1, FROM_SIZES, FROM_PLAIN_ARITHMETIC, FROM_NOISE } Source;
@@ -17,8 +16,7 @@ enum { EDGE_DEPTH = 8 };
 typedef struct {
     const Model *model;
     bool rounded_inputs;
-    bool with_sums; /* which runtimes may take in any order */
-    Map sources;    /* by node */
+    Map sources; /* by node */
 } Survey;
 
 static bool may_round_otherwise(const Model *model, const Node *node) {
@@ -81,16 +79,28 @@ static Source node_source(Survey *survey, const Node *node, int depth) {
     vec_free(&reads);
     bool on_sizes = source <= FROM_SIZES && is_small(model, node_output(node, 0)) && !node_has_subgraphs(node) &&
                     !node_has_trait(model, node, OP_RANDOM);
-    bool is_sum = survey->with_sums && (node_traits(model, node) & (OP_ARITHMETIC | OP_ELEMENTWISE)) == OP_ARITHMETIC &&
-                  node_schema(model, node)->def->op_class != CLASS_LINEAR;
-    if (!on_sizes && !is_sum && source != FROM_NOISE && any_part(model, node, may_round_otherwise)) source = FROM_NOISE;
+    if (!on_sizes && source != FROM_NOISE && any_part(model, node, may_round_otherwise)) source = FROM_NOISE;
     map_put(&survey->sources, node->id, source);
     return source;
 }
 
+/* What is summed to give this value, with only arithmetic on constants since; or 0. */
+static ValueId terms_behind(const Model *model, ValueId value) {
+    for (int depth = 0; depth < EDGE_DEPTH; depth++) {
+        const Node *node = model_node(model, model_value(model, value)->producer);
+        if (!node || !node_has_trait(model, node, OP_ARITHMETIC) || !node_input(node, 0)) break;
+        if (!node_has_trait(model, node, OP_ELEMENTWISE)) return node->inputs[0];
+        size_t live = value_is_constant(model, node->inputs[0]);
+        if (node->input_count != 2 || !value_is_constant(model, node->inputs[!live])) break;
+        value = node->inputs[live];
+    }
+    return 0;
+}
+
 bool value_is_plain(const Model *model, ValueId value) {
-    Survey survey = {model, .with_sums = true};
-    Source source = value_source(&survey, value, 2 * EDGE_DEPTH);
+    Survey survey = {model};
+    ValueId terms = terms_behind(model, value);
+    Source source = value_source(&survey, terms ? terms : value, 2 * EDGE_DEPTH);
     map_free(&survey.sources);
     return source != FROM_NOISE;
 }

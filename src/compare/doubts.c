@@ -115,9 +115,12 @@ Name source_of_rare_difference(const Question *question, const Answer *answer, b
         source = feed;
         floats++;
     }
+    /* As where a cast to float16 is gone. */
+    if (!source || (gap->kind == GAP_NUMBERS && gap->worst <= 2 * rounding_unit(source->datum.tensor->dtype)))
+        return NULL;
     bool by_element = floats == 1 && is_elementwise(question, SIDE_BEFORE) && is_elementwise(question, SIDE_AFTER);
     bool is_local = amends || by_element || has_pieces(question, SIDE_BEFORE) || has_pieces(question, SIDE_AFTER) ||
-                    (source && question_only_change(question).node);
+                    question_only_change(question).node;
     bool is_rare = gap->kind == GAP_NUMBERS ? is_local : gap->non_finite[SIDE_AFTER] > 0;
-    return source && is_rare ? name_or_empty(model_value(model, source->value)->name) : NULL;
+    return is_rare ? name_or_empty(model_value(model, source->value)->name) : NULL;
 }

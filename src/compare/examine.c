@@ -161,61 +161,72 @@ static void widen(Answer *answer, Answer wider) {
     *answer = wider;
 }
 
-static void keep_open(Answer *answer, Name source) {
-    answer->unconstrained = false;
-    answer->unused = true;
-    answer_conclude(answer, VERDICT_UNDECIDED,
-                    "the models differ at values of \"%s\" that no trial brought about and no range rules out; give "
-                    "real data with `input`",
-                    source);
-}
+/* Some pairs, and what the regions around them have shown so far. */
+typedef struct {
+    Examiner *examiner;
+    const Pair *pairs;
+    size_t count;
+    unsigned mode;
+    Answer answer;
+    Name source; /* of a rare difference in the narrowest balanced region */
+} Inquiry;
 
 /* The ranges at a region's edge are rounded out, so a difference may lie only beyond the true ones. */
-static bool agrees_within_ranges(Examiner *examiner, const Pair *pairs, size_t count, Reach reach) {
-    Region region = region_find(&examiner->kinship, pairs, count, reach);
-    region_limit(&region, &examiner->kinship, true);
-    Answer answer = try_region(examiner, &region, false);
+static bool agrees_within_ranges(const Inquiry *inquiry) {
+    Kinship *kinship = &inquiry->examiner->kinship;
+    Region region = region_find(kinship, inquiry->pairs, inquiry->count, REACH_BALANCED);
+    region_limit(&region, kinship, true);
+    Answer answer = try_region(inquiry->examiner, &region, false);
     bool agrees = answer.verdict < VERDICT_UNDECIDED;
     answer_free(&answer);
     question_free(&region.question);
     return agrees;
 }
 
+static void try_wider(Inquiry *inquiry, Region *region, Reach reach) {
+    Answer *answer = &inquiry->answer;
+    /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
+    region->question.hint = answer->verdict == VERDICT_DIFFERENT ? &answer->witness : inquiry->examiner->hint;
+    region_limit(region, &inquiry->examiner->kinship, false);
+    Answer wider = try_region(inquiry->examiner, region, inquiry->mode & EXAMINE_EVERY_ARM);
+    if (inquiry->source && reach > REACH_BALANCED && wider.verdict < VERDICT_UNDECIDED &&
+        !agrees_within_ranges(inquiry)) {
+        answer_free(&wider);
+        answer->unconstrained = false;
+        answer->unused = true;
+        answer_conclude(
+            answer, VERDICT_UNDECIDED,
+            "the models differ at values of \"%s\" that no trial brought about and no range rules out; give "
+            "real data with `input`",
+            inquiry->source);
+        return;
+    }
+    widen(answer, wider);
+    if (reach <= REACH_BALANCED)
+        inquiry->source = source_of_rare_difference(&region->question, answer, inquiry->mode & EXAMINE_AMENDS);
+}
+
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {
-    Answer answer = {VERDICT_UNDECIDED};
+    Inquiry inquiry = {examiner, pairs, count, mode, {VERDICT_UNDECIDED}};
+    Answer *answer = &inquiry.answer;
     bool hopeless = types_differ(examiner->kinship.comparison, pairs, count);
-    Name source = NULL;
     size_t size = SIZE_MAX;
     Reach farthest = mode & EXAMINE_AMENDS ? REACH_PRODUCTS : REACH_BEYOND;
-    for (Reach reach = 0; reach <= farthest && answer.verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
-        if ((hopeless && answer.verdict == VERDICT_DIFFERENT) || (source && answer.unused)) break;
+    for (Reach reach = 0; reach <= farthest && answer->verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
+        if ((hopeless && answer->verdict == VERDICT_DIFFERENT) || (inquiry.source && answer->unused)) break;
         Region region = region_find(&examiner->kinship, pairs, count, reach);
         examiner->walked += region.size;
-        /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
-        region.question.hint = answer.verdict == VERDICT_DIFFERENT ? &answer.witness : examiner->hint;
-        if (region.size != size) {
-            region_limit(&region, &examiner->kinship, false);
-            Answer wider = try_region(examiner, &region, mode & EXAMINE_EVERY_ARM);
-            bool misses = source && reach > REACH_BALANCED && wider.verdict < VERDICT_UNDECIDED &&
-                          !agrees_within_ranges(examiner, pairs, count, REACH_BALANCED);
-            if (misses) {
-                keep_open(&answer, source);
-                answer_free(&wider);
-            } else {
-                widen(&answer, wider);
-            }
-            if (reach <= REACH_BALANCED)
-                source = source_of_rare_difference(&region.question, &answer, mode & EXAMINE_AMENDS);
-        }
+        if (region.size != size) try_wider(&inquiry, &region, reach);
         size = region.size;
         question_free(&region.question);
         /* A wider region only makes it harder for a trial to reach the number that has changed. */
-        hopeless |= region.retuned || answer.moved;
+        hopeless |= region.retuned || answer->moved;
     }
-    if (mode & EXAMINE_AMENDS && answer_is_loose(&answer))
-        answer_conclude(&answer, VERDICT_UNDECIDED, "a difference may be lost in the noise");
-    answer.regions = 1;
-    return answer;
+    if (mode & EXAMINE_AMENDS && answer_is_loose(answer))
+        answer_conclude(answer, VERDICT_UNDECIDED, "a difference may be lost in the noise");
+    answer->regions = 1;
+    answer->rare = inquiry.source != NULL;
+    return *answer;
 }
 
 Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {

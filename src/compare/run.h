@@ -68,8 +68,8 @@ Run run_perturbed(const Task *task, unsigned number);
 /* Runs in the declared types, and puts `substitute` wherever one of these nodes casts what is out of range. */
 Run run_substituted(const Task *task, const Map *casts, int64_t substitute);
 
-/* Whether it follows from the model's inputs by a few nodes of plain arithmetic and sums. Data that is whole, equal or
- * huge is then still so. */
+/* Whether it follows from the model's inputs by a few nodes of plain arithmetic, and perhaps a last sum. Data that is
+ * whole, equal or huge is then still so. */
 bool value_is_plain(const Model *model, ValueId value);
 /* Whether its results come of a saturated operator and are then compared. They tie in any runtime: that is no noise. */
 bool node_gives_ties(const Model *model, const Node *node);

@@ -89,16 +89,16 @@ static bool is_plausible(const Model *model, const Witness *witness) {
     return true;
 }
 
-/* Where plausible inputs of the whole models make a region differ too, and the outputs agree on them, what follows
- * makes up for it. Otherwise the outputs' agreement says nothing of it. Where they differ there, that becomes the
- * answer. */
+/* Where inputs of the whole models, as plausible as the region's own, make it differ too, and the outputs agree on
+ * them, what follows makes up for it. Otherwise the outputs' agreement says nothing of it. Where they differ there,
+ * that becomes the answer. */
 static bool is_made_up_for(const Comparison *comparison, const Obligation *obligation, Answer *answer) {
     if (obligation->answer.moved) return false;
     const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
     if (!value || value->is_input || value->graph != comparison->models[SIDE_AFTER]->main) return false;
     Obligation reached = {.answer = ask_aimed(comparison, obligation, 1, obligation, true)};
     bool differs = reached.answer.verdict == VERDICT_DIFFERENT &&
-                   is_plausible(comparison->models[SIDE_BEFORE], &reached.answer.witness);
+                   (!obligation->answer.rare || is_plausible(comparison->models[SIDE_BEFORE], &reached.answer.witness));
     Comparison brief = *comparison;
     brief.options.trials = 1;
     Answer outputs = differs ? ask_aimed(&brief, obligation, 1, &reached, false) : (Answer){0};
