@@ -99,9 +99,10 @@ static bool is_empty(Datum datum) {
     return datum.tensor ? !datum.tensor->count : datum.kind == DATUM_SEQUENCE && !datum.list->count;
 }
 
-/* A region's result may well be constant, but made-up text is no test of a pattern that it never matches. */
+/* A region's result may well be constant. But made-up text is no test of a pattern that it never matches, and a result
+ * that never varies does not show that a difference was made up for. */
 static bool watches_variety(const Question *question) {
-    bool watches = !question->local;
+    bool watches = !question->local || question->amends || question->hint;
     for (size_t i = 0; i < question->leaves.count && !watches; i++)
         watches = question->leaves.items[i].type->dtype == DT_STRING;
     return watches;
@@ -385,9 +386,11 @@ static void require_evidence(Tally *tally) {
                                           : "is empty");
         return;
     }
-    if (!tally->varied && answer->trials > 1 && should_vary(question))
-        answer_conclude(answer, VERDICT_UNDECIDED,
-                        "the outputs are the same in every trial, so nothing was tested; give real data with `input`");
+    if (tally->varied || answer->trials <= 1 || !should_vary(question)) return;
+    answer->unused = question->local;
+    answer_conclude(answer, VERDICT_UNDECIDED,
+                    "%s are the same in every trial, so nothing was tested; give real data with `input`",
+                    question->local ? "the results of a changed region" : "the outputs");
 }
 
 static bool has_idle_arm(const Model *model, const Node *node, const Map *reached) {

@@ -1,6 +1,6 @@
 #include "compare/doubts.h"
 
-#include "compare/aim/differing.h"
+#include "compare/aim/aim.h"
 #include "infer/infer.h"
 
 /* ---- Thresholds ---- */
@@ -27,17 +27,28 @@ static void note_moved_steps(Examiner *examiner, const Question *question) {
     }
 }
 
-/* Nothing makes up for the one node that has changed, so only the threshold after it hides the change. */
+static bool has_threshold(const Model *model, const Node *node) {
+    if (!node_has_trait(model, node, OP_STEPS)) return false;
+    return node_has_trait(model, node, OP_ELEMENTWISE) ? node_has_trait(model, node, OP_COMPARES)
+                                                       : node_input_in_role(model, node, PORT_BOUND) != 0;
+}
+
+/* Nothing makes up for the one node that has changed, so only a threshold after it hides the change; or an "any" or an
+ * "all", if it is itself a comparison. A dictionary hides other keys behind its default. */
+static bool hides_change(const Question *question, const Node *node) {
+    const Model *model = question->models[SIDE_AFTER];
+    if (question->amends && node_input_in_role(model, node, PORT_KEY)) return true;
+    bool thresholds = has_threshold(model, node);
+    if (!thresholds && !(question->amends && node_has_trait(model, node, OP_ORDERS))) return false;
+    NodeChange change = question_only_change(question);
+    return change.node && change.partner != node && (thresholds || node_has_trait(model, change.partner, OP_COMPARES));
+}
+
 static void note_hiding_thresholds(Examiner *examiner, const Question *question) {
     const Model *model = question->models[SIDE_AFTER];
     EACH_IN (pair, question->pairs) {
         const Node *node = model_node(model, model_value(model, pair->of[SIDE_AFTER])->producer);
-        if (!node || !node_has_trait(model, node, OP_STEPS)) continue;
-        bool has_threshold = node_has_trait(model, node, OP_ELEMENTWISE)
-                                 ? node_has_trait(model, node, OP_COMPARES)
-                                 : node_input_in_role(model, node, PORT_BOUND) != 0;
-        NodeChange change = has_threshold ? question_only_change(question) : (NodeChange){0};
-        if (!change.node || change.partner == node) continue;
+        if (!node || !hides_change(question, node)) continue;
         map_add(&examiner->moved, node->id);
         examiner->hidden = true;
     }
@@ -104,14 +115,16 @@ static bool has_pieces(const Question *question, Side side) {
     return false;
 }
 
-Name source_of_rare_difference(const Question *question, const Answer *answer, bool amends) {
+Name source_of_rare_difference(const Question *question, const Answer *answer) {
     const Model *model = question->models[SIDE_BEFORE];
     const Gap *gap = &answer->witness.judgement.gap;
     const Feed *source = NULL;
     size_t floats = 0;
+    bool orders = question_ordering_node(question, SIDE_BEFORE) || question_ordering_node(question, SIDE_AFTER);
     EACH_IN (feed, answer->witness.feeds[SIDE_BEFORE]) {
         if (answer->verdict != VERDICT_DIFFERENT || !feed_is_plausible(model, feed, false)) return NULL;
-        if (!feed->datum.tensor || !dtype_is_float(feed->datum.tensor->dtype)) continue;
+        /* Other integers are mostly sizes and positions, which are related in ways that no range holds. */
+        if (!feed->datum.tensor || (!dtype_is_float(feed->datum.tensor->dtype) && !orders)) continue;
         source = feed;
         floats++;
     }
@@ -119,8 +132,8 @@ Name source_of_rare_difference(const Question *question, const Answer *answer, b
     if (!source || (gap->kind == GAP_NUMBERS && gap->worst <= 2 * rounding_unit(source->datum.tensor->dtype)))
         return NULL;
     bool by_element = floats == 1 && is_elementwise(question, SIDE_BEFORE) && is_elementwise(question, SIDE_AFTER);
-    bool is_local = amends || by_element || has_pieces(question, SIDE_BEFORE) || has_pieces(question, SIDE_AFTER) ||
-                    question_only_change(question).node;
+    bool is_local = question->amends || orders || by_element || has_pieces(question, SIDE_BEFORE) ||
+                    has_pieces(question, SIDE_AFTER) || question_only_change(question).node;
     bool is_rare = gap->kind == GAP_NUMBERS ? is_local : gap->non_finite[SIDE_AFTER] > 0;
     return is_rare ? name_or_empty(model_value(model, source->value)->name) : NULL;
 }

@@ -12,6 +12,6 @@ void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer);
  * narrower side becomes undecided. */
 void judge_width(const Question *question, Side original, Answer *answer);
 /* Trials that agree show that two smooth formulas are one. They show nothing of a difference that is confined to some
- * numbers, as beyond a kink or an overflow, or that `amends` later on only seem to make up for. For such a difference,
+ * numbers, as beyond a kink or an overflow, or that amends later on only seem to make up for. For such a difference,
  * on plausible floats, this names a value at the region's edge; otherwise it gives NULL. */
-Name source_of_rare_difference(const Question *question, const Answer *answer, bool amends);
+Name source_of_rare_difference(const Question *question, const Answer *answer);

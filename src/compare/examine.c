@@ -187,6 +187,7 @@ static void try_wider(Inquiry *inquiry, Region *region, Reach reach) {
     Answer *answer = &inquiry->answer;
     /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
     region->question.hint = answer->verdict == VERDICT_DIFFERENT ? &answer->witness : inquiry->examiner->hint;
+    region->question.amends = inquiry->mode & EXAMINE_AMENDS;
     region_limit(region, &inquiry->examiner->kinship, false);
     Answer wider = try_region(inquiry->examiner, region, inquiry->mode & EXAMINE_EVERY_ARM);
     if (inquiry->source && reach > REACH_BALANCED && wider.verdict < VERDICT_UNDECIDED &&
@@ -202,8 +203,7 @@ static void try_wider(Inquiry *inquiry, Region *region, Reach reach) {
         return;
     }
     widen(answer, wider);
-    if (reach <= REACH_BALANCED)
-        inquiry->source = source_of_rare_difference(&region->question, answer, inquiry->mode & EXAMINE_AMENDS);
+    if (reach <= REACH_BALANCED) inquiry->source = source_of_rare_difference(&region->question, answer);
 }
 
 Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, unsigned mode) {

@@ -85,6 +85,7 @@ typedef struct {
     bool local;          /* it is about a region, whose results need not vary */
     Ids focus[2];        /* as in Comparison; borrowed */
     const Witness *hint; /* the same */
+    bool amends;         /* something is known to differ on the way, and is to be made up for */
 
     Ids wanted[2];
     Ids contents[2];       /* every node that may run */

@@ -102,6 +102,31 @@ DIFFERENT = {
         s=np.zeros((1, 2, 2)),
         mask=[[1, 2]],
     ),
+    "an all that skips the last flag": either(
+        "bool[32] x",
+        "k = Cast<to=6>(x) h = % y = ReduceMin(h)",
+        "Identity(k)",
+        "Slice(k, #i[0], #i[-1])",
+        x=[1] * 31 + [0],
+    ),
+    "a mask that is dilated less": either(
+        "bool[1,1,32,32] x",
+        "k = Cast<to=1>(x) y = MaxPool<%>(k)",
+        "kernel_shape=[15,15], pads=[7,7,7,7]",
+        "kernel_shape=[11,11], pads=[5,5,5,5]",
+        x=np.arange(1024).reshape(1, 1, 32, 32) == 0,
+    ),
+    "a first hit that comes late": either(
+        IDS, "h = % y = ArgMax(h)", "Identity(x)", "Slice(x, #i[0], #i[512])", x=np.arange(600) == 599
+    ),
+    "a counter that no longer wraps": either(
+        "int64 x",
+        "y = Loop(x, , #i0) <body = b (int64 i, bool c, int64 s) => (bool d, int64 t) {"
+        " d = Identity(c) k = % t = Add(s, k) }>",
+        "Mod(i, #i4096)",
+        "Identity(i)",
+        x=5000,
+    ),
     "no boxes": two(
         "float[num_boxes,2,2] x",
         "y = Flatten(x)",
@@ -319,6 +344,13 @@ DIFFERENT = {
 NOT_THE_SAME = {
     "a kink past any random cosine": either(WIDE, COSINE + " k = Sub(#f0.6, c) y = %(k)", "Relu", "Identity", x=SIGNS),
     "a slope past any random cosine": either(WIDE, COSINE + " k = Sub(#f0.6, c) y = %(k)", "Elu", "LeakyRelu", x=SIGNS),
+    "the last token of a stop sequence": either(
+        "int64[4] x",
+        "q = Equal(x, #i[5,198,628,%]) k = Cast<to=7>(q) m = ReduceMin(k) y = Add(x, m)",
+        "7001",
+        "7002",
+        x=[5, 198, 628, 7001],
+    ),
     "a Relu that a fusion loses": two(
         WIDE,
         COSINE + " k = Add(c, #f0.6) y = Relu(k)",

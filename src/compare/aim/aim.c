@@ -224,6 +224,7 @@ void aims_find(Aims *aims, const Question *question) {
     aim_at_sizes(aims);
     aim_at_trees(aims);
     aim_at_nodes(aims, true);
+    aim_at_odd_elements(aims);
     aim_at_nodes(aims, false);
     put_in_order(aims);
     aims->next = NEW_ARRAY(size_t, aims->list.count + 1);

@@ -16,12 +16,13 @@ typedef enum {
     AIM_CONDITION,  /* the last of them. The others are the comparisons that decide it, and rounds try each outcome. */
     AIM_KEYS,       /* each of `keys`, at the port of the one goal */
     AIM_CANCELLING, /* the node's leaves lie near what meets the one goal, or near `keys`, or else near a timestamp */
-    AIM_EVEN,       /* every size is even */
-    AIM_EMPTY,      /* sizes that may be empty are */
-    AIM_SINGLE,     /* a size that was tied to another for a broadcast is 1 */
-    AIM_FORMULAS,   /* the sides' formulas for the sizes of a result give different numbers */
-    AIM_SHORTEST,   /* sizes are the least that leave no result empty */
-    AIM_HINT,       /* the question's hint: its sizes, its inputs and `goals` */
+    AIM_SPARSE,   /* one of each leaf's flags differs from the others, at the length of the one goal if there is one */
+    AIM_EVEN,     /* every size is even */
+    AIM_EMPTY,    /* sizes that may be empty are */
+    AIM_SINGLE,   /* a size that was tied to another for a broadcast is 1 */
+    AIM_FORMULAS, /* the sides' formulas for the sizes of a result give different numbers */
+    AIM_SHORTEST, /* sizes are the least that leave no result empty */
+    AIM_HINT,     /* the question's hint: its sizes, its inputs and `goals` */
 } AimKind;
 
 typedef struct {
@@ -70,6 +71,9 @@ void aims_settle(Aims *aims, bool judged);
 /* The places among the question's leaves of those whose elements can affect this value. The caller frees the list. */
 Ids value_sources(const Question *question, Side side, ValueId value);
 
+/* One that finds the largest or the smallest of several elements, or NULL. */
+const Node *question_ordering_node(const Question *question, Side side);
+
 /* ---- For the files that find aims ---- */
 
 /* Valid until the next is added. */
@@ -96,3 +100,5 @@ void aim_at_further_tables(Aims *aims, Side side, const NodeChange *change);
 void aim_at_table(Aims *aims, Side side, const NodeChange *change);
 void aim_at_dictionary(Aims *aims, Side side, const NodeChange *change);
 void aim_at_trees(Aims *aims);
+/* After the aims at lengths. */
+void aim_at_odd_elements(Aims *aims);

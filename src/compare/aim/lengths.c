@@ -1,8 +1,8 @@
 /* Aims at what shows only on a long axis: counts, ends of slices, and the windows of attention. */
 #include <math.h>
 
-#include "compare/aim/aim.h"
 #include "compare/aim/numbers.h"
+#include "compare/aim/site.h"
 #include "infer/infer.h"
 
 enum { SHORTEST_WINDOW = 8, SHIFT_DEPTH = 4, TABLE_DEPTH = 6 };
@@ -27,15 +27,6 @@ void aim_at_sequence(Aims *aims, Need need, Side side, const Node *node, double 
 }
 
 /* ---- Counts and positions ---- */
-
-static bool is_named_by_other_side(const Aims *aims, Side side, double real) {
-    for (size_t i = 0; i < aims->changes.of[!side].count; i++) {
-        const NodeChange *other = &aims->changes.of[!side].items[i];
-        Numbers numbers = other->change ? named_numbers(aims->question->models[!side], other->node) : (Numbers){0};
-        if (numbers_have(&numbers, real)) return true;
-    }
-    return false;
-}
 
 /* Other trials need not be so long, so where only one side cuts an axis there, nothing can be said without this one. */
 static void aim_past_lengths(Aims *aims, Side side, const Node *node, double position) {

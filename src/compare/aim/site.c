@@ -25,6 +25,15 @@ bool value_is_decided(const Model *model, ValueId value) {
     return elements || value_is_stored(model, value);
 }
 
+bool is_named_by_other_side(const Aims *aims, Side side, double real) {
+    for (size_t i = 0; i < aims->changes.of[!side].count; i++) {
+        const NodeChange *other = &aims->changes.of[!side].items[i];
+        Numbers numbers = other->change ? named_numbers(aims->question->models[!side], other->node) : (Numbers){0};
+        if (numbers_have(&numbers, real)) return true;
+    }
+    return false;
+}
+
 void aim_at_interval(const Site *site, Need need, double low, double high, const char *text) {
     if (!dtype_is_float(site->dtype)) {
         low = ceil(low);

@@ -16,6 +16,8 @@ DType input_dtype(const Model *model, const Node *node, size_t port);
 size_t first_live_port(const Model *model, const Node *node);
 /* Inference knows it, so no input can change it. */
 bool value_is_decided(const Model *model, ValueId value);
+/* By a node there that has changed. */
+bool is_named_by_other_side(const Aims *aims, Side side, double real);
 /* These add no aim that the site's type, or a given range, rules out. */
 void aim_at_interval(const Site *site, Need need, double low, double high, const char *text);
 void aim_at_value(const Site *site, Need need, double real);

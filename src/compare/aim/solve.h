@@ -43,8 +43,9 @@ bool steering_is_met(Steering *steering);
 /* The leaves whose elements bear on the goal. The caller frees the list. */
 Ids steering_sources(const Steering *steering, const Goal *goal);
 
-/* For an AIM_CANCELLING. */
+/* For an AIM_CANCELLING, and for an AIM_SPARSE. */
 bool steer_to_cancellation(Steering *steering);
+bool steer_to_odd_elements(Steering *steering);
 
 /* Makes the trial's data anew, at the sizes that are aimed at. */
 bool steering_refill(Steering *steering);

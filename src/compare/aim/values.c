@@ -42,11 +42,14 @@ void aim_at_narrowing(Aims *aims, Side side, const NodeChange *change) {
         aim_at_interval(&site, NEED_REQUIRED, lost, INFINITY, phrase("a value from %.0f on", lost).text);
 }
 
-/* A quotient of integers is 0 until the dividend reaches the divisor, as a count of frames is for a short signal. */
+/* A quotient of integers is 0 until the dividend reaches the divisor, as a count of frames is for a short signal. Until
+ * then a remainder is the dividend. */
 void aim_at_divisor(Aims *aims, Side side, const NodeChange *change) {
     const Model *model = aims->question->models[side];
     const Node *node = change->node;
-    if (change->change < CHANGE_ALTERED || node->input_count != 2 || !port_sensitivity(model, node, 1)) return;
+    if (change->change < CHANGE_ALTERED || node->input_count != 2) return;
+    bool wraps = (node_traits(model, node) & (OP_STEPS | OP_COMPARES | OP_ELEMENTWISE)) == (OP_STEPS | OP_ELEMENTWISE);
+    if (!wraps && !port_sensitivity(model, node, 1)) return;
     Site site = {aims, side, node, 0, input_dtype(model, node, 0)};
     Numbers divisors = {0};
     if (dtype_is_integer(site.dtype) && !value_is_decided(model, node->inputs[0]))
@@ -55,7 +58,8 @@ void aim_at_divisor(Aims *aims, Side side, const NodeChange *change) {
         double divisor = fabs(divisors.items[i]);
         if (divisor <= FEW) continue;
         aim_at_value(&site, NEED_WANTED, divisor);
-        if (change->same_place)
+        if (change->same_place ||
+            (change->change == CHANGE_ALONE && !is_named_by_other_side(aims, side, divisors.items[i])))
             aim_at_interval(&site, NEED_REQUIRED, divisor, INFINITY, phrase("a value from %.0f on", divisor).text);
     }
 }
