@@ -99,13 +99,20 @@ static bool is_empty(Datum datum) {
     return datum.tensor ? !datum.tensor->count : datum.kind == DATUM_SEQUENCE && !datum.list->count;
 }
 
-/* A region's result may well be constant. But made-up text is no test of a pattern that it never matches, and a result
- * that never varies does not show that a difference was made up for. */
+static bool decides(const Question *question) {
+    const Model *model = question->models[SIDE_BEFORE];
+    EACH_IN (id, question->contents[SIDE_BEFORE])
+        if (node_has_trait(model, model_node(model, *id), OP_COMPARES | OP_ORDERS)) return true;
+    return false;
+}
+
+/* A region's result may well be constant. But made-up text is no test of a pattern that it never matches, and a
+ * decision that never varies does not show that a difference was made up for. */
 static bool watches_variety(const Question *question) {
-    bool watches = !question->local || question->amends || question->hint;
+    bool watches = !question->local;
     for (size_t i = 0; i < question->leaves.count && !watches; i++)
         watches = question->leaves.items[i].type->dtype == DT_STRING;
-    return watches;
+    return watches || ((question->amends || question->hint) && decides(question));
 }
 
 static void record_result(Tally *tally, const Trial *trial, size_t index) {
