@@ -171,6 +171,13 @@ tap.test("numbers: bytes, time and range", function()
         { "Abs", "Neg", "highlighted Sqrt", "x", "y" })
 end)
 
+tap.test("a range that allows NaN is coloured by its numbers", function()
+    tap.open "g (float[1] x) => (float[1] y) { a = Exp(x)  y = Sin(a) }"
+    local unbounded, bounded = box_named({ color = "range" }, "Exp"), box_named({ color = "range" }, "Sin")
+    tap.contains(bounded.figure, "NaN")
+    tap.ok(bounded.heat < unbounded.heat)
+end)
+
 tap.test("an error is seen where it arises", function()
     tap.open(SMALL)
     history.step({}, function(draft) draft:set_attr(draft:value "e".producer, "axis", 1) end)

@@ -91,7 +91,7 @@ end
 
 ---@param range Range
 ---@return string text Such as "NaN ±inf"; empty if every element is finite.
-function ranges.specials_text(range)
+local function specials_text(range)
     local sign = range.minus_infinity and (range.plus_infinity and "±" or "-") or range.plus_infinity and "+"
     local words = { range.nan and "NaN" or nil }
     if sign then table.insert(words, sign .. "inf") end
@@ -102,7 +102,7 @@ end
 ---@param dtype? string
 ---@return string
 function ranges.text(range, dtype)
-    local specials = ranges.specials_text(range)
+    local specials = specials_text(range)
     if specials == "" then return numbers_text(range, dtype) end
     return range.low and numbers_text(range, dtype) .. " or " .. specials or specials
 end

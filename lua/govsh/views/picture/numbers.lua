@@ -125,7 +125,9 @@ local function inferred_ranges(model)
             if value and require("govsh.graph.queries").is_float(value) then
                 local range = require("govsh.core.range").union(found:of(value), of_node[node.id] or {})
                 of_node[node.id] = range
-                amounts[node.id] = ranges.specials_text(range) ~= "" and math.huge or ranges.magnitude(range)
+                -- A NaN may reach every node after the starred one, so colouring it would hide all magnitudes.
+                local is_unbounded = range.minus_infinity or range.plus_infinity
+                amounts[node.id] = is_unbounded and math.huge or ranges.magnitude(range)
             end
         end
     end
