@@ -33,6 +33,7 @@
 ---@field culprit? Node
 ---@field replaced? Node The node of the first version whose work that took over.
 ---@field witness? govsh.Witness
+---@field doubted boolean It is undecided by a change that is known, and not for want of inputs or of an operator.
 ---@field hidden boolean It differs inside, though the outputs agreed.
 ---@field trials integer
 ---@field unjudged integer Trials in which overflow, an undefined result or noise left some result unjudged.

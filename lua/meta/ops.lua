@@ -31,6 +31,8 @@
 ---@field compares? true It tells which of two numbers is larger.
 ---@field orders? true It orders elements, and ONNX leaves open where a NaN belongs.
 ---@field underflows? true Its exact result is never zero, yet rounds to zero on inputs of ordinary size.
+---@field periodic? true It repeats itself, so a rounding of a large input is a large error in its result.
+---@field unordered? true ONNX leaves open in which order its results come.
 ---@field saturates? true Its result is 1 on all inputs past an ordinary size.
 ---@field has_pole? true At some finite input its exact result is infinite.
 ---@field has_domain? true It gives NaN outside its domain, as for a negative number, and for no other reason.

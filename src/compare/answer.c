@@ -11,7 +11,7 @@ enum { ENOUGH_NOISIER = 4, MOST_GROWTH = 100, LEAST_MEMORY_LIMIT = 1 << 30 };
 enum { MOST_FAILED_ROUNDS = 2 };
 
 /* By Need: what all its aims may cost, in runs of trial 0 and besides. A region gets a share of the latter. */
-static const struct { double runs, extra; } aim_budgets[] = {{600, 1e12}, {24, 4e10}, {12, 6e9}};
+static const struct { double runs, extra; } aim_budgets[] = {{600, 1e12}, {24, 4e10}, {12, 6e9}, {12, 6e9}};
 #define REGION_SHARE 0.03
 
 /* What the trials have shown of one pair of results. */
@@ -174,6 +174,7 @@ static void judge_results(Tally *tally, const Trial *trial) {
         }
         if (outcome == OUTCOME_NOISIER && ordinary && !answer->witness.trial) witness_results(tally, trial, i);
         noisier |= outcome == OUTCOME_NOISIER, inconclusive |= outcome >= OUTCOME_INCONCLUSIVE;
+        answer->loses_zeros |= tally->judgements[i].gap.zeros[question->options->tolerance.original] > 0;
         note_agreement(answer, &tally->judgements[i], ordinary);
         record_result(tally, trial, i);
     }
@@ -314,6 +315,26 @@ static void try_aim(Tally *tally, const Aim *aim, double limit) {
     }
 }
 
+/* Most callers give a mask only 0 and 1, so this is no counterexample. It is none at all where the original fails. */
+static void doubt_mask(Tally *tally, Verdict earlier) {
+    const Question *question = tally->question;
+    Answer *answer = &tally->answer;
+    Side original = question->options->tolerance.original;
+    const Witness *witness = &answer->witness;
+    bool has_meaning = witness->at.of[original] ? !witness->judgement.gap.non_finite[original]
+                                                : (answer->culprit != 0) == (original == SIDE_BEFORE);
+    answer->verdict = earlier;
+    answer->reason = NULL;
+    answer->culprit = 0;
+    if (!has_meaning) return;
+    Name name = model_value(question->models[SIDE_BEFORE], question_mask(question)->of[SIDE_BEFORE])->name;
+    answer->unused = answer->doubted = true;
+    answer_conclude(answer, VERDICT_UNDECIDED,
+                    "the models agree only where \"%s\" holds 0 and 1; if it always does, state that with `input` and "
+                    "range=0,1",
+                    name_or_empty(name));
+}
+
 static void try_aims(Tally *tally) {
     Progress progress = progress_start("aiming trials");
     const Aims *aims = &tally->aims;
@@ -324,7 +345,9 @@ static void try_aims(Tally *tally) {
         if (!i || need != aims->list.items[i - 1].need)
             limit = tally->answer.cost + aim_budgets[need].runs * tally->trials.cost + share * aim_budgets[need].extra;
         progress_update(&progress, i, aims->list.count);
+        Verdict earlier = tally->answer.verdict;
         try_aim(tally, &aims->list.items[i], limit);
+        if (need == NEED_ASSUMED && tally->answer.verdict == VERDICT_DIFFERENT) doubt_mask(tally, earlier);
     }
     progress_end(&progress);
 }

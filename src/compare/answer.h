@@ -33,11 +33,13 @@ typedef struct {
     size_t values, paired;   /* inner values of the second model */
     size_t regions, proved;  /* changed regions, and those of them that needed no trial */
     bool inexact;            /* as in Run, of the first side */
+    bool loses_zeros;        /* in some trial that agreed, a zero of the original was none on the other side */
     bool hidden;             /* it differs inside, though the outputs agreed */
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
     bool unused;             /* it is undecided, and a larger region would agree only for want of a trial */
-    bool rare;               /* of a region: it differs on plausible floats at its edge, though perhaps on few */
-    bool moved; /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
+    bool doubted; /* it is undecided by a change that is known, and not for want of inputs or of an operator */
+    bool rare;    /* of a region: it differs on plausible floats at its edge, though perhaps on few */
+    bool moved;   /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
 } Answer;
 
 /* Agreement within so much noise does not show that a known difference was made up for. */

@@ -69,28 +69,6 @@ void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer) 
         answer_conclude(answer, VERDICT_DIFFERENT, THRESHOLD_MOVED);
 }
 
-/* ---- Narrower floats ---- */
-
-static bool computes_in_double(const Question *question, Side side) {
-    const Model *model = question->models[side];
-    EACH_IN (id, question->contents[side]) {
-        const Node *node = model_node(model, *id);
-        if (!node->input_count || !node_output(node, 0) || node_has_trait(model, node, OP_EXACT | OP_CASTS)) continue;
-        if (infer_type(model, node->outputs[0])->dtype == DT_DOUBLE && !value_is_stored(model, node->outputs[0]))
-            return true;
-    }
-    return false;
-}
-
-void judge_width(const Question *question, Side original, Answer *answer) {
-    if (answer->verdict != VERDICT_SAME || !computes_in_double(question, original) ||
-        computes_in_double(question, !original))
-        return;
-    answer->unused = true;
-    answer_conclude(answer, VERDICT_UNDECIDED,
-                    "what the original computes in double is now computed in a narrower type; accept that with rtol=");
-}
-
 /* ---- Differences that few inputs bring about ---- */
 
 static bool is_elementwise(const Question *question, Side side) {

@@ -8,9 +8,6 @@
 /* Trials say nothing of what a threshold does with a change, so agreement behind one that has moved becomes a
  * difference. */
 void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer);
-/* A model computes in double for data on which float is not enough, such as a phase after an hour. So agreement of a
- * narrower side becomes undecided. */
-void judge_width(const Question *question, Side original, Answer *answer);
 /* Trials that agree show that two smooth formulas are one. They show nothing of a difference that is confined to some
  * numbers, as beyond a kink or an overflow, or that amends later on only seem to make up for. For such a difference,
  * on plausible floats, this names a value at the region's edge; otherwise it gives NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/interrupt.h"
 #include "compare/doubts.h"
+#include "compare/unseen.h"
 #include "infer/infer.h"
 
 /* Other weights in the same arrangement need only show that they are right. Other small constants may matter only at
@@ -26,14 +27,31 @@ static const Tensor *frozen_input(void *context, Side side, ValueId value) {
 }
 
 static Ranges *ranges_of_first(void *kinship) {
-    return kinship_ranges(kinship);
+    return kinship_ranges(kinship, SIDE_BEFORE);
+}
+
+static Ranges *ranges_of_original(void *context) {
+    Kinship *kinship = context;
+    return kinship_ranges(kinship, kinship->comparison->options.tolerance.original);
+}
+
+Fragility *examiner_fragility(Examiner *examiner) {
+    const Comparison *comparison = examiner->kinship.comparison;
+    Side side = comparison->options.tolerance.original;
+    if (!examiner->fragility.model)
+        examiner->fragility = (Fragility){comparison->models[side], side, ranges_of_original, &examiner->kinship};
+    return &examiner->fragility;
 }
 
 static Prover *prover_of(Examiner *examiner) {
     const Model *const *models = examiner->kinship.comparison->models;
     if (!examiner->prover)
-        examiner->prover = prover_new(
-            (Correspondence){{models[0], models[1]}, partner_of, frozen_input, ranges_of_first, &examiner->kinship});
+        examiner->prover = prover_new((Correspondence){{models[0], models[1]},
+                                                       partner_of,
+                                                       frozen_input,
+                                                       ranges_of_first,
+                                                       &examiner->kinship,
+                                                       examiner_fragility(examiner)});
     return examiner->prover;
 }
 
@@ -109,6 +127,12 @@ static bool regroups_terms(const Question *question, const Answer *answer) {
     return answer->verdict == VERDICT_SAME && !answer->inexact && terms > 1;
 }
 
+static void note_roundings(Examiner *examiner, const Region *region, const Answer *answer) {
+    map_add(&examiner->rounded, region->exact);
+    if (answer->absolute > 0) map_add(&examiner->rerounded, region->exact);
+    if (answer->loses_zeros) map_add(&examiner->unzeroed, region->exact);
+}
+
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     Answer answer = {.unconstrained = region->unconstrained};
     region_describe(region);
@@ -117,6 +141,7 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
         answer.verdict = known ? (Verdict)(known - 1) : VERDICT_UNDECIDED;
         answer.inexact = map_has(&examiner->inexact, region->exact);
         if (map_has(&examiner->rerounded, region->exact)) judge_thresholds(examiner, region, &answer);
+        judge_unseen(examiner, region, &answer);
         return answer;
     }
     CheckOptions options = *region->question.options;
@@ -126,9 +151,9 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
         region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
-    if (answer.verdict == VERDICT_SAME && answer.absolute > 0) map_add(&examiner->rerounded, region->exact);
+    if (answer.verdict == VERDICT_SAME) note_roundings(examiner, region, &answer);
     judge_thresholds(examiner, region, &answer);
-    judge_width(&region->question, options.tolerance.original, &answer);
+    judge_unseen(examiner, region, &answer);
     examiner->cost += answer.cost;
     examiner->doubted |= answer.verdict == VERDICT_DIFFERENT || regroups_terms(&region->question, &answer);
     if (answer.verdict != VERDICT_DIFFERENT && !answer.unused)
@@ -277,11 +302,14 @@ void examiner_distrust(Examiner *examiner) {
 void examiner_free(Examiner *examiner) {
     map_free(&examiner->verdicts);
     map_free(&examiner->inexact);
+    map_free(&examiner->rounded);
     map_free(&examiner->rerounded);
+    map_free(&examiner->unzeroed);
     map_free(&examiner->kinds);
     map_free(&examiner->moved);
     map_free(&examiner->families);
     sensitivities_free(&examiner->sensitivities);
+    fragility_free(&examiner->fragility);
     prover_free(examiner->prover);
     kinship_free(&examiner->kinship);
 }

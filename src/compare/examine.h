@@ -12,13 +12,16 @@ typedef struct {
     Prover *prover;
     Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
     Map inexact;         /* those of them whose answer was */
-    Map rerounded;       /* those whose results differed by roundings */
+    Map rounded;         /* those whose results were not identical */
+    Map rerounded;       /* those whose results differed by roundings on ordinary inputs */
+    Map unzeroed;        /* those that left a rounding error where there was a zero */
     Map kinds, families; /* of the regions that have passed */
     bool doubted;        /* as in Obligations: a region differed before a larger one agreed, or regroups its terms */
     bool hidden;         /* a difference vanished at a threshold, which does not make up for it */
     Map moved;           /* nodes of the second model that choose by another threshold than before */
     const Witness *hint; /* optional: where the difference showed that the next regions are to make up for */
     Sensitivities sensitivities;
+    Fragility fragility;
     double cost;
     size_t walked; /* nodes */
 } Examiner;
@@ -43,6 +46,7 @@ Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mod
 Answer examine_defaults(const Examiner *examiner, Pair pair);
 /* As value_sensitivity, in the second model. */
 unsigned examiner_sensitivity(Examiner *examiner, ValueId after, unsigned wanted);
+Fragility *examiner_fragility(Examiner *examiner);
 /* Takes over the answer. */
 Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer);
 /* Passes on what it has learnt of the obligations as a whole. */

@@ -122,6 +122,7 @@ static void leave_undecided(const Comparison *comparison, const Obligation *obli
     const Value *value = model_value(comparison->models[SIDE_AFTER], obligation->pair.of[SIDE_AFTER]);
     answer->culprit = obligation->answer.culprit;
     answer->replaced = obligation->answer.replaced;
+    answer->doubted = true;
     if (!obligation->answer.witness.trial || (obligation->answer.moved && obligation->answer.reason))
         answer_conclude(answer, VERDICT_UNDECIDED, "%s, though no trial's outputs show it",
                         name_or_empty(obligation->answer.reason));
@@ -146,6 +147,7 @@ static void weigh_differences(const Comparison *comparison, Obligations *obligat
         Obligation *open = &obligations->open.items[i];
         if (open->answer.unused && answer->verdict < VERDICT_UNDECIDED) {
             answer->culprit = open->answer.culprit;
+            answer->doubted = true;
             answer_conclude(answer, VERDICT_UNDECIDED, "%s", open->answer.reason);
         }
         if (may_differ(&open->answer) && answer_is_loose(answer)) {

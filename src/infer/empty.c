@@ -41,16 +41,19 @@ static bool is_single(const Model *model, ValueId value, Size element) {
     return elements && type_element_count(infer_type(model, value)) == 1 && elements[0] == element;
 }
 
-static bool compares_with_zero(const Model *model, const Node *node, Size leaf) {
+static bool holds_against(const Model *model, const Node *node, Size leaf, Size number) {
     for (size_t port = 0; port < 2; port++)
-        if (is_single(model, node_input(node, port), leaf) && is_single(model, node_input(node, !port), 0)) return true;
+        if (is_single(model, node_input(node, port), leaf) && is_single(model, node_input(node, !port), number))
+            return true;
     return false;
 }
 
+/* The larger or the smaller of a size and 1 says something only where the size is 0. */
 static bool provides_for_zero(const Model *model, const Node *node, Size leaf) {
-    unsigned traits = node_traits(model, node);
+    unsigned traits = node_traits(model, node), selects = OP_ELEMENTWISE | OP_EXACT | OP_COMMUTATIVE;
     if (traits & OP_JOINS) return appends_to(model, node, leaf);
-    return traits & OP_COMPARES && compares_with_zero(model, node, leaf);
+    if (traits & OP_COMPARES) return holds_against(model, node, leaf, 0);
+    return (traits & selects) == selects && holds_against(model, node, leaf, 1);
 }
 
 /* Runtimes reject an empty image or signal. */

@@ -37,6 +37,8 @@ static const struct {
     {"has_domain", OP_HAS_DOMAIN},
     {"divides_by_norm", OP_DIVIDES_BY_NORM},
     {"saturates", OP_SATURATES},
+    {"periodic", OP_PERIODIC},
+    {"unordered", OP_UNORDERED},
 };
 
 static const char *const roles[PORT_ROLE_COUNT] = {

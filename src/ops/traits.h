@@ -64,9 +64,13 @@ typedef enum {
     /* Its result is 1 on all inputs past an ordinary size, and at the other end 0 or -1, so it makes ties in every
        runtime. */
     OP_SATURATES = 1 << 27,
+    /* It repeats itself, so a rounding of a large input is a large error in its result. */
+    OP_PERIODIC = 1 << 28,
+    /* ONNX leaves open in which order its results come. */
+    OP_UNORDERED = 1 << 29,
 } OpTrait;
 
-enum { OP_TRAIT_COUNT = 28 };
+enum { OP_TRAIT_COUNT = 30 };
 
 /* What an input is for. */
 typedef enum {

@@ -62,6 +62,12 @@ static bool reorders(const Operation *operation) {
            operation->call->def->op_class != CLASS_SHAPE && dtype_is_float(operation->call->out[0].type.dtype);
 }
 
+static void note_fragility(Fragility *fragility, Cut *cut, const Node *node) {
+    cut->steps |= node_reads_phase(fragility, node);
+    cut->centres |= node_centres_data(fragility, node);
+    cut->guards |= cut->depth == CUT_WITH_RANGES && node_guards_domain(fragility, node);
+}
+
 static void open_operand(Walk *walk, Cut *cut, Operand operand, const Operation *operation, Operand inside) {
     const Node *node = operation->node;
     uint64_t readers = map_get(&walk->readers, operand);
@@ -74,6 +80,8 @@ static void open_operand(Walk *walk, Cut *cut, Operand operand, const Operation 
     const OpCall *call = operation->call;
     cut->steps |=
         op_has(call, 0) && node_steps(operation->model, node, call->in[0].type->dtype, call->out[0].type.dtype);
+    Fragility *fragility = walk->prover->given.fragility;
+    if (operand_side(operand) == fragility->side) note_fragility(fragility, cut, node);
     for (size_t port = 0; port < node->input_count; port++)
         if (node_port_role(operation->model, node, port) != PORT_LIKE)
             add_readers(walk, operand_of(walk->prover, operation->scope, node->inputs[port]), readers);

@@ -39,6 +39,7 @@ static Term input_term(const Element *element, size_t port, const Term *at) {
     const Operation *operation = visit->operation;
     Expansion *expansion = visit->expansion;
     unsigned outer = expansion->care, passed = operation->traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS) ? outer : 0;
+    if (expansion->cut->centres) passed |= KEEP_ZEROS;
     set_care(expansion, passed | care_for(port_sensitivity(operation->model, operation->node, port)));
     Term term = term_at(expansion, input_of(expansion->prover, operation, port), at);
     set_care(expansion, outer);

@@ -7,6 +7,7 @@
 
 #include "infer/range.h"
 #include "ir/pairing.h"
+#include "prove/fragile.h"
 
 /* From weakest to strongest. */
 typedef enum {
@@ -27,6 +28,7 @@ typedef struct {
      */
     Ranges *(*ranges)(void *context);
     void *context;
+    Fragility *fragility;
 } Correspondence;
 
 typedef struct Prover Prover;

@@ -6,6 +6,9 @@
 #include "ops/schema.h"
 
 enum { HOLDS = 1, DOES_NOT_HOLD };
+enum { MOST_ELEMENTS = 1 << 16, FINEST_FRACTION = 16 };
+/* An epsilon below this does not drown a rounding error, or its square. */
+#define FAINT 1e-8
 
 DType value_dtype_or_float(const Model *model, ValueId value) {
     DType dtype = value ? infer_type(model, value)->dtype : DT_BOOL;
@@ -42,19 +45,53 @@ unsigned port_sensitivity(const Model *model, const Node *node, size_t port) {
 }
 
 static bool shows(const Model *model, ValueId value, const Node *user, size_t port, Sensitivity kind) {
-    if (kind != SENSITIVE_STEP) return port_sensitivity(model, user, port) & kind;
+    if (kind != SENSITIVE_STEP)
+        return port_sensitivity(model, user, port) & (kind == SENSITIVE_FLAT ? SENSITIVE_ZERO : kind);
     PortRole role = node_port_role(model, user, port);
     return role == PORT_GEOMETRY || role == PORT_COUNT || role == PORT_POSITION ||
            node_steps(model, user, value_dtype_or_float(model, value),
                       value_dtype_or_float(model, node_output(user, 0)));
 }
 
+static bool is_product(const Model *model, const Node *node) {
+    return class_of(model, node) == CLASS_LINEAR || node_input_in_role(model, node, PORT_WEIGHT);
+}
+
+/* Whether it is a small constant, and all its elements pass. */
+static bool all_elements(const Model *model, ValueId value, bool (*test)(double)) {
+    Size count = value ? type_element_count(infer_type(model, value)) : SIZE_UNKNOWN;
+    bool is_small = size_is_const(count) && count <= MOST_ELEMENTS && value_is_constant(model, value);
+    Tensor *tensor = is_small ? value_constant(model, value, NULL) : NULL;
+    bool all = tensor != NULL;
+    for (size_t i = 0; all && i < tensor->count; i++) all = test(tensor_real(tensor, i));
+    tensor_release(tensor);
+    return all;
+}
+
+/* Weights that only pick, add and halve keep whole numbers exact. */
+static bool is_simple_fraction(double real) {
+    return real * FINEST_FRACTION == floor(real * FINEST_FRACTION);
+}
+
+static bool is_faint(double real) {
+    return fabs(real) < FAINT;
+}
+
+static bool keeps_flat(const Model *model, const Node *user) {
+    if (is_product(model, user)) return !node_input(user, 2);
+    for (size_t port = 0; node_has_trait(model, user, OP_ADDS) && port < user->input_count; port++)
+        if (value_is_constant(model, user->inputs[port])) return all_elements(model, user->inputs[port], is_faint);
+    return class_of(model, user) != CLASS_NORMALIZATION && !node_has_trait(model, user, OP_UNDERFLOWS);
+}
+
 static bool carries(const Model *model, const Node *user, Sensitivity kind) {
     OpClass op_class = class_of(model, user);
+    if (kind == SENSITIVE_FLAT) return keeps_flat(model, user);
     if (node_has_trait(model, user, OP_ELEMENTWISE | OP_EXACT) || node_callee(model, user)) return true;
     if (op_class == CLASS_CONTROL || op_class == CLASS_SEQUENCE) return true;
-    return kind == SENSITIVE_STEP && op_class != CLASS_LINEAR && op_class != CLASS_NORMALIZATION &&
-           !node_input_in_role(model, user, PORT_WEIGHT);
+    if (kind != SENSITIVE_STEP || op_class == CLASS_NORMALIZATION) return false;
+    return !is_product(model, user) || all_elements(model, node_input(user, 0), is_simple_fraction) ||
+           all_elements(model, node_input(user, 1), is_simple_fraction);
 }
 
 static void push_inputs(const Model *model, GraphId id, Ids *values) {

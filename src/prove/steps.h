@@ -11,9 +11,11 @@ typedef enum {
     SENSITIVE_ZERO = 1 << 1,
     /* It may hold a mask's lowest float, which any factor above 1 makes infinite. */
     SENSITIVE_MASK = 1 << 2,
+    /* As SENSITIVE_ZERO, for zeros that fill a whole row, and so outlast sums and products. */
+    SENSITIVE_FLAT = 1 << 3,
 } Sensitivity;
 
-enum { SENSITIVITY_COUNT = 3 };
+enum { SENSITIVITY_COUNT = 4 };
 
 /* Starts as {model}, and keeps what was found, so that no part of the graph is followed again and again. */
 typedef struct {
@@ -21,8 +23,9 @@ typedef struct {
     Map known[SENSITIVITY_COUNT];
 } Sensitivities;
 
-/* Those of `wanted` that hold of a value, by what is made of it. A rounding is followed up to a product with weights or
- * a normalization, which round in each runtime's own way; a zero or a mask while its element is kept apart. */
+/* Those of `wanted` that hold of a value, by what is made of it. A rounding is followed up to a product with trained
+ * weights or a normalization, which round in each runtime's own way; a zero or a mask while its element is kept apart;
+ * a flat row until a bias is added. */
 unsigned value_sensitivity(Sensitivities *sensitivities, ValueId value, unsigned wanted);
 void sensitivities_free(Sensitivities *sensitivities);
 /* SENSITIVE_ZERO and SENSITIVE_MASK, as far as the node itself gives them to what it reads there. */

@@ -139,10 +139,12 @@ static bool is_single_part(Terms *terms, const Linear *linear) {
 /* (x - 3) / 7 is 0 at 3, where x / 7 - 3 / 7 is a rounding error, and -(a - a) is -0. A large shift takes off digits
  * that a product would have rounded away. */
 static bool may_multiply_out(Terms *terms, const Linear *sum) {
-    double shift = 0;
     if (is_single_part(terms, sum)) return true;
     if (terms->rules.care & KEEP_ZEROS) return false;
-    return !term_is_real(terms, sum->constant, &shift) || fabs(shift) <= LARGEST_ADDEND;
+    /* A sum has such an error of its own, so the table of a bias or a mean beside it may be large. */
+    bool is_exact = term_is_real(terms, sum->constant, &(double){0});
+    for (int i = 0; i < sum->count; i++) is_exact |= !term_record(terms, sum->parts[i].term).bound;
+    return !is_exact || largest(terms, sum->constant) <= LARGEST_ADDEND;
 }
 
 static bool undoes_overflow(Terms *terms, const Linear *sum, Term factor) {

@@ -11,8 +11,11 @@ from support import batch
 from support.draw import RECIPES, Draw
 
 BY_HAND = {"has_pole", "has_domain", "divides_by_norm", "steps", "underflows", "saturates", "compares", "reads_bits"}
+BY_HAND |= {"periodic"}
 # The check of moves_elements allows for `fills`, and every node without `random` is held to that.
 IMPLIED = {"fills", "random"}
+# It grants a freedom, which no kernel has to use.
+IMPLIED |= {"unordered"}
 claimed, tried = set(), set()
 
 

@@ -52,6 +52,11 @@ local WITNESSES = {
         local rises = at(name, 0.5, 1) > at(name, 0.25, 1) and not ops.describe(name).traits.exact
         return rises and at(name, 30, 1) == 1 and at(name, 31, 1) == 1
     end,
+    periodic = function(name)
+        local here, turned, beside = at(name, 1, 1), at(name, 1 + 2 * math.pi, 1), at(name, 2, 1)
+        return math.abs(here - turned) < 1e-5 and math.abs(here - beside) > 0.01 and at(name, 0.5, 1) ~= here
+            and not ops.describe(name).traits.steps
+    end,
     underflows = function(name)
         return at(name, -200, 1) == 0 and at(name, -200, 1, "double") > 0
     end,

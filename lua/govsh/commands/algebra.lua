@@ -80,8 +80,10 @@ pictures go by these, and not by an operator's name.
   steps            it is not continuous, so it turns a rounding into a step
   compares         it tells which of two numbers is larger
   orders           it orders elements, and ONNX leaves open where a NaN belongs
+  unordered        ONNX leaves open in which order its results come
   underflows       its exact result is never zero, yet rounds to zero on inputs of ordinary size
   saturates        its result is 1 on all inputs past an ordinary size
+  periodic         it repeats itself, so a rounding of a large input is a large error in its result
   has_pole         at some finite input its exact result is infinite
   has_domain       it gives NaN outside its domain, as for a negative number, and for no other reason
   divides_by_norm  it does so with no epsilon, and blows up the rounding errors in a row of zeros

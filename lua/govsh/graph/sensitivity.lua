@@ -64,12 +64,13 @@ local function makes_step(node, port)
     local traits, role, result = node.traits, node.roles[port], node.outputs[1]
     -- Implied: a float that fails `role == "data"` makes the result a float.
     if traits.casts then return role == "data" and result and not graph.is_float(result) end
-    return traits.steps or role == "geometry" or role == "count" or role == "position" or role == "key"
+    return traits.steps or traits.periodic
+        or role == "geometry" or role == "count" or role == "position" or role == "key"
 end
 
 ---A last digit decides there, as when a position is put into its bucket, so the arithmetic must stay as it is written.
 ---@param value Value
----@return boolean reaches Whether it is a float that is soon rounded to a whole number, or compared.
+---@return boolean reaches Whether it is a float that is soon rounded to a whole number, compared, or taken for an angle.
 function sensitivity.reaches_step(value)
     return reaches(value, makes_step, function(node, port, depth)
         local traits = node.traits

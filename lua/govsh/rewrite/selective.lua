@@ -5,12 +5,12 @@ local tally = require "govsh.rewrite.tally"
 
 local selective = {}
 
----@return Verdict? verdict Only if the results differ.
+---@return Verdict? verdict Only if the results differ, or are known to do so somewhere inside.
 local function failure_since(run, before)
     if run.draft:change_counts(before).empty then return nil end
     local options = { rtol = run.step.options.rtol, atol = run.step.options.atol }
     local verdict = require("govsh.guard").check(run.options.baseline or before, run.draft:snapshot(), options)
-    return verdict.verdict == "different" and verdict or nil
+    return (verdict.verdict == "different" or verdict.doubted) and verdict or nil
 end
 
 ---@param run DriverRun

@@ -203,7 +203,7 @@ function optimizer.run(options, pipeline)
             verdict = nil
             if not step.checked or draft:change_counts(start.model).empty or options.force then break end
             verdict = require("govsh.guard").check(start.model, draft:snapshot(), step_options)
-            if verdict.verdict ~= "different" then break end
+            if verdict.verdict ~= "different" and not verdict.doubted then break end
         end
         declarations.mend(draft)
         report.newer = pipeline and {} or advised_fusions(draft, options.skip or {})

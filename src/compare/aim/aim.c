@@ -157,7 +157,7 @@ static void aim_at_sizes(Aims *aims) {
     aims_add(aims, AIM_EVEN, NEED_WANTED, SIDE_BEFORE, NULL, "even sizes")->rounds = 2;
     aims_add(aims, AIM_EMPTY, NEED_WANTED, SIDE_BEFORE, NULL, "an empty size")->rounds = EMPTY_ROUNDS;
     aims_add(aims, AIM_SINGLE, NEED_WANTED, SIDE_BEFORE, NULL, "a size of 1 that is broadcast")->rounds = SINGLE_ROUNDS;
-    aims_add(aims, AIM_FORMULAS, NEED_WANTED, SIDE_BEFORE, NULL, "sizes at which two formulas differ")->rounds = 2;
+    aim_at_formulas(aims);
     aims_add(aims, AIM_SHORTEST, NEED_WANTED, SIDE_BEFORE, NULL, "the shortest result");
 }
 
@@ -180,6 +180,7 @@ static void aim_at_nodes(Aims *aims, bool changed) {
 
 static void aim_free(Aim *aim) {
     vec_free(&aim->goals);
+    vec_free(&aim->pairs);
     vec_free(&aim->keys_read);
     map_free(&aim->keys_reached);
     tensor_release(aim->keys);
@@ -198,7 +199,7 @@ static void put_in_order(Aims *aims) {
     Aim *found = aims->list.items;
     size_t count = aims->list.count, number = FIRST_AIMED_TRIAL;
     aims->list = (__typeof__(aims->list)){0};
-    for (Need need = NEED_REQUIRED; need <= NEED_COVERAGE; need++) {
+    for (Need need = NEED_REQUIRED; need <= NEED_ASSUMED; need++) {
         for (size_t i = 0; i < count; i++) {
             if (found[i].need != need) continue;
             found[i].first = number;
@@ -226,6 +227,7 @@ void aims_find(Aims *aims, const Question *question) {
     aim_at_nodes(aims, true);
     aim_at_odd_elements(aims);
     aim_at_nodes(aims, false);
+    aim_at_masks(aims);
     put_in_order(aims);
     aims->next = NEW_ARRAY(size_t, aims->list.count + 1);
     for (size_t i = 0; i < aims->list.count; i++) {

@@ -9,6 +9,7 @@ typedef enum {
     NEED_REQUIRED, /* the sides differ just there, so without it nothing can be said */
     NEED_WANTED,   /* they may */
     NEED_COVERAGE, /* tried only if no other trial reached it, and as far as the budget goes */
+    NEED_ASSUMED,  /* it goes against what is assumed of an input, so a difference there only leaves the answer open */
 } Need;
 
 typedef enum {
@@ -17,10 +18,12 @@ typedef enum {
     AIM_KEYS,       /* each of `keys`, at the port of the one goal */
     AIM_CANCELLING, /* the node's leaves lie near what meets the one goal, or near `keys`, or else near a timestamp */
     AIM_SPARSE,   /* one of each leaf's flags differs from the others, at the length of the one goal if there is one */
+    AIM_MASK,     /* masks hold another number than 0 and 1 */
     AIM_EVEN,     /* every size is even */
     AIM_EMPTY,    /* sizes that may be empty are */
     AIM_SINGLE,   /* a size that was tied to another for a broadcast is 1 */
     AIM_FORMULAS, /* the sides' formulas for the sizes of a result give different numbers */
+    AIM_SWEEP,    /* their arithmetic on sizes does, where it has no formula */
     AIM_SHORTEST, /* sizes are the least that leave no result empty */
     AIM_HINT,     /* the question's hint: its sizes, its inputs and `goals` */
 } AimKind;
@@ -32,10 +35,11 @@ typedef struct {
     const Node *node; /* NULL for an aim at no node */
     Name text;        /* to follow "aimed at" */
     VEC(Goal) goals;
-    Tensor *keys;   /* owned */
-    size_t rounds;  /* the most trials that it gets */
-    size_t first;   /* the number of the first of them */
-    bool plausible; /* real data is like what meets it, at any magnitude */
+    VEC(Pair) pairs; /* values whose sizes, or whose elements that are sizes, are to differ */
+    Tensor *keys;    /* owned */
+    size_t rounds;   /* the most trials that it gets */
+    size_t first;    /* the number of the first of them */
+    bool plausible;  /* real data is like what meets it, at any magnitude */
     bool reached;
     Map keys_reached;
     /* What the present trial has shown, which counts only once its results are judged. */
@@ -73,6 +77,8 @@ Ids value_sources(const Question *question, Side side, ValueId value);
 
 /* One that finds the largest or the smallest of several elements, or NULL. */
 const Node *question_ordering_node(const Question *question, Side side);
+/* An input that other trials fill with 0 and 1 alone, or NULL. */
+const Leaf *question_mask(const Question *question);
 
 /* ---- For the files that find aims ---- */
 
@@ -99,6 +105,8 @@ void aim_at_shifted_positions(Aims *aims, Side side, const NodeChange *change);
 void aim_at_further_tables(Aims *aims, Side side, const NodeChange *change);
 void aim_at_table(Aims *aims, Side side, const NodeChange *change);
 void aim_at_dictionary(Aims *aims, Side side, const NodeChange *change);
+void aim_at_formulas(Aims *aims);
 void aim_at_trees(Aims *aims);
+void aim_at_masks(Aims *aims);
 /* After the aims at lengths. */
 void aim_at_odd_elements(Aims *aims);

@@ -1,6 +1,6 @@
 #include "compare/aim/formulas.h"
 
-enum { MOST_FORMULAS = 8 };
+enum { MOST_FORMULAS = 16, MOST_NODES = 64 };
 
 typedef struct {
     Size of[MOST_FORMULAS][2]; /* by Side */
@@ -13,10 +13,53 @@ static void add_formula(Formulas *formulas, Size before, Size after) {
     formulas->of[formulas->count++][SIDE_AFTER] = after;
 }
 
-/* Of the results' shapes, and of those results that are sizes themselves. */
-static Formulas unlike_formulas(const Question *question) {
+/* Its partner, or else the changed node of the second side that has as many of its operator before it. */
+static const Node *counterpart(const Aims *aims, const NodeChange *change) {
+    size_t rank = 0;
+    for (const NodeChange *own = aims->changes.of[SIDE_BEFORE].items; own < change; own++)
+        rank += own->change && own->node->op == change->node->op;
+    EACH_IN (other, aims->changes.of[SIDE_AFTER])
+        if (!change->partner && other->change && other->node->op == change->node->op && !rank--) return other->node;
+    return change->partner;
+}
+
+static void add_ports(Aim *aim, const Node *before, const Node *after) {
+    if (node_output(before, 0) && node_output(after, 0))
+        vec_push(&aim->pairs, (Pair){{before->outputs[0], after->outputs[0]}});
+    for (size_t port = 0; port < MIN(before->input_count, after->input_count); port++)
+        if (before->inputs[port] && after->inputs[port])
+            vec_push(&aim->pairs, (Pair){{before->inputs[port], after->inputs[port]}});
+}
+
+/* A mean or a pooling hides the length of a slice from the results, so changed nodes count too. */
+static void add_size_aim(Aims *aims, AimKind kind) {
+    Aim *aim = aims_add(aims, kind, NEED_WANTED, SIDE_BEFORE, NULL, "sizes at which two formulas differ");
+    size_t nodes = 0;
+    aim->rounds = 2;
+    EACH_IN (pair, aims->question->pairs) vec_push(&aim->pairs, *pair);
+    EACH_IN (change, aims->changes.of[SIDE_BEFORE]) {
+        const Node *other = change->change && nodes++ < MOST_NODES ? counterpart(aims, change) : NULL;
+        if (other) add_ports(aim, change->node, other);
+    }
+}
+
+void aim_at_formulas(Aims *aims) {
+    add_size_aim(aims, AIM_FORMULAS);
+    add_size_aim(aims, AIM_SWEEP);
+}
+
+/* Two that differ at the usual sizes have been tried there already. */
+static void add_if_unlike(const Sizer *sizer, Formulas *formulas, Size before, Size after) {
+    if (before != after && sizer_value(sizer, before) == sizer_value(sizer, after))
+        add_formula(formulas, before, after);
+}
+
+/* Of the values' shapes, and of those values that are sizes themselves. */
+static Formulas unlike_formulas(const Steering *steering) {
+    const Question *question = question_of(steering);
+    const Sizer *sizer = &steering->trials->sizer;
     Formulas formulas = {0};
-    EACH_IN (pair, question->pairs) {
+    EACH_IN (pair, steering->aim->pairs) {
         const Type *types[2];
         const Size *elements[2];
         for (int side = 0; side < 2; side++) {
@@ -24,11 +67,9 @@ static Formulas unlike_formulas(const Question *question) {
             elements[side] = infer_elements(question->models[side], pair->of[side]);
         }
         for (int axis = 0; types[0]->rank == types[1]->rank && axis < types[0]->rank; axis++)
-            if (types[0]->dims[axis] != types[1]->dims[axis])
-                add_formula(&formulas, types[0]->dims[axis], types[1]->dims[axis]);
+            add_if_unlike(sizer, &formulas, types[0]->dims[axis], types[1]->dims[axis]);
         Size count = elements[0] && elements[1] ? MIN(type_element_count(types[0]), type_element_count(types[1])) : 0;
-        for (Size i = 0; i < count; i++)
-            if (elements[0][i] != elements[1][i]) add_formula(&formulas, elements[0][i], elements[1][i]);
+        for (Size i = 0; i < count; i++) add_if_unlike(sizer, &formulas, elements[0][i], elements[1][i]);
     }
     return formulas;
 }
@@ -65,7 +106,7 @@ static int64_t first_value(Steering *steering, Symbol *symbol, int64_t from, int
 /* The search starts from sizes that the model takes. It may need multiples of something, so the second round keeps
  * those. */
 bool steer_to_formulas(Steering *steering) {
-    Formulas formulas = unlike_formulas(question_of(steering));
+    Formulas formulas = unlike_formulas(steering);
     for (size_t i = 0; formulas.count && i < steering->trials->sizer.symbols.count; i++) {
         Symbol *symbol = symbol_at(steering, i);
         int64_t step = steering->number == steering->aim->first ? 1 : MAX(symbol->value, 1);

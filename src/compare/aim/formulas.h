@@ -4,4 +4,6 @@
 #include "compare/aim/solve.h"
 
 bool steer_to_formulas(Steering *steering);
+/* In sweep.c, for what has no formula. */
+bool steer_by_sweep(Steering *steering);
 bool steer_to_shortest(Steering *steering);

@@ -43,9 +43,10 @@ bool steering_is_met(Steering *steering);
 /* The leaves whose elements bear on the goal. The caller frees the list. */
 Ids steering_sources(const Steering *steering, const Goal *goal);
 
-/* For an AIM_CANCELLING, and for an AIM_SPARSE. */
+/* For an AIM_CANCELLING, an AIM_SPARSE and an AIM_MASK. */
 bool steer_to_cancellation(Steering *steering);
 bool steer_to_odd_elements(Steering *steering);
+bool steer_to_other_marks(Steering *steering);
 
 /* Makes the trial's data anew, at the sizes that are aimed at. */
 bool steering_refill(Steering *steering);

@@ -12,7 +12,7 @@ enum { MOST_PLANTED = 1 << 13, LOUDER = 8 };
 /* By Need: what the search for one trial may cost, in runs of trial 0 and besides; and the most for one run. */
 static const struct {
     double runs, extra, longest;
-} allowances[] = {{150, 1e10, 4e11}, {16, 5e8, 4e10}, {8, 2e8, 1e10}};
+} allowances[] = {{150, 1e10, 4e11}, {16, 5e8, 4e10}, {8, 2e8, 1e10}, {8, 2e8, 1e10}};
 
 static size_t round_of(const Steering *steering) {
     return steering->number - steering->aim->first;
@@ -231,10 +231,10 @@ static bool steer_to_hint(Steering *steering) {
 }
 
 static TrialStatus steer(Trials *trials, const Aim *aim, size_t number, Trial *trial, double *cost) {
-    static bool (*const steerers[])(Steering *) = {steer_to_goals,        steer_to_condition,    steer_to_keys,
-                                                   steer_to_cancellation, steer_to_odd_elements, steer_to_even,
-                                                   steer_to_empty,        steer_to_single,       steer_to_formulas,
-                                                   steer_to_shortest,     steer_to_hint};
+    static bool (*const steerers[])(Steering *) = {
+        steer_to_goals,       steer_to_condition, steer_to_keys,  steer_to_cancellation, steer_to_odd_elements,
+        steer_to_other_marks, steer_to_even,      steer_to_empty, steer_to_single,       steer_to_formulas,
+        steer_by_sweep,       steer_to_shortest,  steer_to_hint};
     double share = question_is_brief(trials->question) && aim->need != NEED_REQUIRED ? 0.05 : 1;
     Steering steering = {trials, aim, number, trial};
     steering.allowance = allowances[aim->need].runs * trials->cost + share * allowances[aim->need].extra;

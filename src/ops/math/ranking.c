@@ -137,7 +137,7 @@ static const OpDef ops[] = {
     {"TopK", "The k largest or smallest elements along an axis, in order, and their places.",
      "versions 1 10 11 24; in X:T, K:int64@10; out Values:T, Indices:I; attr axis:int=-1, k:int@1-9, "
      "largest:int=1@11, sorted:int=1@11; T = floats, integers@11, bfloat16@24; I = int64;"
-     "is exact, compares, orders; role K:count;",
+     "is exact, compares, orders; is unordered if sorted=0; role K:count;",
      CLASS_SEARCH, OP_WIDE, shape_top_k, run_top_k, sizeof(RankingParams), .range = range_top_k},
 };
 OP_FAMILY(ranking, "", ops);

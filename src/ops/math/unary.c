@@ -278,15 +278,15 @@ static const OpDef ops[] = {
      UNARY(nearbyint), .range = range_rounded, .element = ELEMENT_RULE(.combine = rounded_term, .is_idempotent = true)},
     {"Sin", "The sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, periodic;",
      UNARY(sin), .range = range_wave},
     {"Cos", "The cosine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, periodic;",
      UNARY(cos), .range = range_wave},
     {"Tan", "The tangent of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"
-     "is elementwise;",
+     "is elementwise, periodic;",
      UNARY(tan), .range = range_tangent},
     {"Asin", "The inverse sine of each element.",
      "versions 7 22; in input:T; out output:T; T = floats, bfloat16@22;"

@@ -1,0 +1,163 @@
+#include "compare/unseen.h"
+
+#include <math.h>
+
+#include "compare/aim/differing.h"
+#include "infer/infer.h"
+
+/* Each of these gives the reason for a doubt, or NULL. */
+typedef Name Doubt(Examiner *examiner, const Region *region, Side original);
+
+static size_t count_nodes(const Question *question, Side side, bool (*test)(const Model *, const Node *)) {
+    size_t count = 0;
+    EACH_IN (id, question->contents[side])
+        count += test(question->models[side], model_node(question->models[side], *id));
+    return count;
+}
+
+static const Node *first_fragile(Examiner *examiner, const Question *question,
+                                 bool (*test)(Fragility *, const Node *)) {
+    Side original = examiner_fragility(examiner)->side;
+    EACH_IN (id, question->contents[original]) {
+        const Node *node = model_node(question->models[original], *id);
+        if (test(examiner_fragility(examiner), node)) return node;
+    }
+    return NULL;
+}
+
+/* ---- Narrower types ---- */
+
+static bool computes_in_double(const Model *model, const Node *node) {
+    if (!node->input_count || !node_output(node, 0) || node_has_trait(model, node, OP_EXACT | OP_CASTS)) return false;
+    return infer_type(model, node->outputs[0])->dtype == DT_DOUBLE && !value_is_stored(model, node->outputs[0]);
+}
+
+/* A model computes in double for data on which float is not enough, such as a phase after an hour. */
+static Name doubt_width(Examiner *examiner, const Region *region, Side original) {
+    const Question *question = &region->question;
+    if (!map_has(&examiner->rounded, region->exact) || !count_nodes(question, original, computes_in_double) ||
+        count_nodes(question, !original, computes_in_double))
+        return NULL;
+    return name_of("what the original computes in double is now computed in a narrower type; accept that with rtol=");
+}
+
+/* Up to where the node counts exactly, if it sums along an axis; otherwise 0. */
+static double capacity_of_sum(const Model *model, const Node *node) {
+    unsigned traits = node_traits(model, node);
+    if (!(traits & (OP_ARITHMETIC | OP_MATMUL)) || traits & OP_ELEMENTWISE || !node_input(node, 0)) return 0;
+    const Type *terms = infer_type(model, node->inputs[0]);
+    if (size_is_const(type_element_count(terms))) return 0;
+    const DTypeTraits *sum = dtype_traits(value_dtype_or_float(model, node_output(node, 0)));
+    return sum->kind == KIND_FLOAT ? ldexp(1, sum->precision) : sum->highest;
+}
+
+static double widest_sum(const Question *question, Side side) {
+    double widest = 0;
+    EACH_IN (id, question->contents[side])
+        widest = fmax(widest, capacity_of_sum(question->models[side], model_node(question->models[side], *id)));
+    return widest;
+}
+
+/* Pixels and samples are small, so no trial's terms overflow. Those of a whole image or recording do together. Terms
+ * that may be large themselves are left to trials. */
+static Name doubt_sums(Examiner *examiner, const Region *region, Side original) {
+    const Question *question = &region->question;
+    const Model *model = question->models[original];
+    double capacity = widest_sum(question, !original);
+    EACH_IN (id, question->contents[original]) {
+        const Node *node = model_node(model, *id);
+        if (capacity == 0 || capacity_of_sum(model, node) <= capacity) continue;
+        if (!dtype_is_integer(infer_type(model, node->inputs[0])->dtype)) continue;
+        Ranges *ranges = kinship_ranges(&examiner->kinship, original);
+        double term = range_magnitude(ranges_of(ranges, node->inputs[0]));
+        if (term <= capacity && term * (LONGEST_SIZE - 2) > capacity &&
+            range_magnitude(ranges_of(ranges, node->outputs[0])) > capacity)
+            return name_format("the sum of %s is now kept in a type that some %.0f terms can pass; fix the sizes with "
+                               "`dim`, or give a range with `input`",
+                               node_text(model, node).text, ceil(capacity / term));
+    }
+    return NULL;
+}
+
+/* ---- Last digits ---- */
+
+/* One that the second side looks up in a table, as a fused rotary embedding does, has only the table's positions. */
+static bool loses_phase(Examiner *examiner, const Question *question, ValueId phase) {
+    Side original = examiner_fragility(examiner)->side;
+    const Model *model = question->models[!original];
+    EACH_IN (id, question->contents[!original]) {
+        const Node *node = model_node(model, *id);
+        Pair pair = {{phase, phase}};
+        pair.of[!original] = node_input(node, 0);
+        if (node_magnifies(model, node) && examine_by_proof(examiner, &pair, 1)) return false;
+    }
+    return count_nodes(question, !original, node_magnifies) > 0;
+}
+
+static ValueId changed_phase(Examiner *examiner, const Question *question) {
+    Fragility *fragility = examiner_fragility(examiner);
+    Side original = fragility->side;
+    EACH_IN (pair, question->pairs)
+        if (value_is_phase(fragility, pair->of[original])) return pair->of[original];
+    EACH_IN (id, question->contents[original]) {
+        const Node *node = model_node(fragility->model, *id);
+        if (node_reads_phase(fragility, node) && loses_phase(examiner, question, node->inputs[0]))
+            return node->inputs[0];
+    }
+    return 0;
+}
+
+static Name doubt_phases(Examiner *examiner, const Region *region, Side original) {
+    const Question *question = &region->question;
+    ValueId phase = map_has(&examiner->rerounded, region->exact) ? changed_phase(examiner, question) : 0;
+    if (!phase) return NULL;
+    return name_format("\"%s\" is rounded otherwise, which a sine or a power magnifies at far positions; give a range "
+                       "with `input`, or accept that with rtol=",
+                       name_or_empty(model_value(question->models[original], phase)->name));
+}
+
+static Name doubt_zeros(Examiner *examiner, const Region *region, Side original) {
+    const Question *question = &region->question;
+    bool shows = false;
+    if (!map_has(&examiner->unzeroed, region->exact)) return NULL;
+    EACH_IN (pair, question->pairs)
+        shows |= value_is_sensitive(examiner_fragility(examiner), pair->of[original], SENSITIVE_FLAT);
+    const Node *node = shows ? first_fragile(examiner, question, node_centres_data) : NULL;
+    if (!node) return NULL;
+    return name_format("where %s gives 0, a rounding error is now left, which a norm or a pole after it magnifies",
+                       node_text(question->models[original], node).text);
+}
+
+/* ---- What runtimes do in their own way ---- */
+
+static Name doubt_guards(Examiner *examiner, const Region *region, Side original) {
+    const Question *question = &region->question;
+    if (count_nodes(question, !original, node_clamps) >= count_nodes(question, original, node_clamps)) return NULL;
+    const Node *node = first_fragile(examiner, question, node_guards_domain);
+    if (!node) return NULL;
+    return name_format("%s is gone, and a runtime's function before it can pass its limits by a rounding",
+                       node_text(question->models[original], node).text);
+}
+
+static bool leaves_order_open(const Model *model, const Node *node) {
+    return node_has_trait(model, node, OP_UNORDERED);
+}
+
+static Name doubt_order(Examiner *examiner, const Region *region, Side original) {
+    (void)examiner;
+    const Question *question = &region->question;
+    if (count_nodes(question, !original, leaves_order_open) <= count_nodes(question, original, leaves_order_open))
+        return NULL;
+    return name_of("a result that was sorted may now come in any order, and in onnxruntime does");
+}
+
+void judge_unseen(Examiner *examiner, const Region *region, Answer *answer) {
+    static Doubt *const doubts[] = {doubt_width, doubt_sums, doubt_phases, doubt_zeros, doubt_guards, doubt_order};
+    Side original = examiner_fragility(examiner)->side;
+    for (size_t i = 0; i < COUNT_OF(doubts) && answer->verdict < VERDICT_UNDECIDED; i++) {
+        Name reason = doubts[i](examiner, region, original);
+        if (!reason) continue;
+        answer->unused = true;
+        answer_conclude(answer, VERDICT_UNDECIDED, "%s", reason);
+    }
+}

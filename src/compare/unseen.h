@@ -1,0 +1,7 @@
+/* The changes to a region that a runtime shows, and that trials in govsh's own kernels cannot. */
+#pragma once
+
+#include "compare/examine.h"
+
+/* Agreement across such a change becomes undecided, and no larger region settles it. */
+void judge_unseen(Examiner *examiner, const Region *region, Answer *answer);

@@ -1,0 +1,127 @@
+#include "prove/fragile.h"
+
+#include "infer/infer.h"
+#include "ops/schema.h"
+
+/* Up to this angle or exponent, the few roundings that a check allows stay below 1e-3. */
+#define NEAR 256
+enum { MOST_SOURCES = 256, GUARD_DEPTH = 4 };
+
+bool value_is_sensitive(Fragility *fragility, ValueId value, Sensitivity kind) {
+    fragility->sensitivities.model = fragility->model;
+    return value_sensitivity(&fragility->sensitivities, value, kind) != 0;
+}
+
+static bool gives_floats(const Model *model, const Node *node) {
+    return dtype_is_float(value_dtype_or_float(model, node_output(node, 0)));
+}
+
+/* ---- Plain data ---- */
+
+/* It sums nothing, as where rotary embeddings multiply a column of frequencies by a row of positions. */
+static bool is_outer_product(const Model *model, const Node *node) {
+    const Type *left = node_has_trait(model, node, OP_MATMUL) ? infer_type(model, node->inputs[0]) : NULL;
+    return left && left->rank > 0 && left->dims[left->rank - 1] == 1;
+}
+
+/* A Range and a running sum of positions count, since they are exact. */
+static bool rounds_alike_everywhere(const Model *model, const Node *node) {
+    unsigned traits = node_traits(model, node);
+    if (traits & OP_RANDOM || node_input_in_role(model, node, PORT_EXPONENT)) return false;
+    return traits & (OP_EXACT | OP_CASTS | OP_ARITHMETIC) || !node->input_count || is_outer_product(model, node);
+}
+
+/* Lists the floats that it is made of. False if one has a runtime's own rounding in it, as a layer's result has. */
+static bool list_plain_sources(const Model *model, ValueId value, Ids *sources) {
+    Map seen = {0};
+    bool plain = true;
+    vec_push(sources, value);
+    for (size_t i = 0; plain && i < MIN(sources->count, MOST_SOURCES); i++) {
+        const Node *node = model_node(model, model_value(model, sources->items[i])->producer);
+        plain = !node || rounds_alike_everywhere(model, node);
+        for (size_t port = 0; node && port < node->input_count; port++) {
+            ValueId input = node_port_role(model, node, port) == PORT_LIKE ? 0 : node->inputs[port];
+            if (dtype_is_float(value_dtype_or_float(model, input)) && map_add(&seen, input)) vec_push(sources, input);
+        }
+    }
+    map_free(&seen);
+    return plain;
+}
+
+bool node_centres_data(Fragility *fragility, const Node *node) {
+    const Model *model = fragility->model;
+    if (!node_has_trait(model, node, OP_ADDS) || node->input_count != 2 || !gives_floats(model, node)) return false;
+    if (value_is_constant(model, node->inputs[0]) == value_is_constant(model, node->inputs[1])) return false;
+    Ids sources = {0};
+    bool plain = list_plain_sources(model, node->outputs[0], &sources);
+    vec_free(&sources);
+    return plain && value_is_sensitive(fragility, node->outputs[0], SENSITIVE_FLAT);
+}
+
+/* ---- Phases ---- */
+
+static ValueId live_exponent(const Model *model, const Node *node) {
+    ValueId exponent = node_input_in_role(model, node, PORT_EXPONENT);
+    return exponent && !value_is_constant(model, exponent) ? exponent : 0;
+}
+
+bool node_magnifies(const Model *model, const Node *node) {
+    return node_input(node, 0) && (node_has_trait(model, node, OP_PERIODIC) || live_exponent(model, node));
+}
+
+static bool can_be_far(const Fragility *fragility, const Node *node) {
+    ValueId exponent = live_exponent(fragility->model, node);
+    Range range = ranges_of(fragility->ranges(fragility->context), exponent ? exponent : node->inputs[0]);
+    return range_magnitude(range) > NEAR;
+}
+
+static void search_phases(Fragility *fragility) {
+    const Model *model = fragility->model;
+    Ids sources = {0};
+    EACH_NODE (id, model) {
+        const Node *node = model_node(model, id);
+        sources.count = 0;
+        if (!node_magnifies(model, node) || !list_plain_sources(model, node->inputs[0], &sources)) continue;
+        if (!can_be_far(fragility, node)) continue;
+        EACH_IN (source, sources) map_add(&fragility->phases, *source);
+    }
+    vec_free(&sources);
+    fragility->searched = true;
+}
+
+bool value_is_phase(Fragility *fragility, ValueId value) {
+    if (!fragility->searched) search_phases(fragility);
+    return map_has(&fragility->phases, value);
+}
+
+bool node_reads_phase(Fragility *fragility, const Node *node) {
+    return node_magnifies(fragility->model, node) && value_is_phase(fragility, node->inputs[0]);
+}
+
+/* ---- Guards ---- */
+
+bool node_clamps(const Model *model, const Node *node) {
+    unsigned kept = OP_ELEMENTWISE | OP_EXACT, others = OP_MOVES_ELEMENTS | OP_IDENTITY | OP_CASTS | OP_STEPS;
+    return (node_traits(model, node) & (kept | others)) == kept && gives_floats(model, node);
+}
+
+static bool follows_saturation(const Model *model, ValueId value, int depth) {
+    const Node *node = value && depth ? model_node(model, model_value(model, value)->producer) : NULL;
+    unsigned traits = node ? node_traits(model, node) : 0;
+    if (!(traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS))) return false;
+    if (traits & OP_SATURATES) return true;
+    for (size_t port = 0; port < MIN(node->input_count, 2); port++)
+        if (follows_saturation(model, node->inputs[port], depth - 1)) return true;
+    return false;
+}
+
+bool node_guards_domain(Fragility *fragility, const Node *node) {
+    return node_clamps(fragility->model, node) &&
+           follows_saturation(fragility->model, node->outputs[0], GUARD_DEPTH + 1) &&
+           value_is_sensitive(fragility, node->outputs[0], SENSITIVE_ZERO);
+}
+
+void fragility_free(Fragility *fragility) {
+    sensitivities_free(&fragility->sensitivities);
+    map_free(&fragility->phases);
+}
