@@ -20,7 +20,6 @@
 ---@field atol? number
 ---@field approximate? boolean Accept any finite error.
 ---@field converted? boolean The element types of ports may differ.
----@field reversed? boolean Where only one model's result is undefined, the second is taken for the original.
 ---@field symmetric? boolean Neither model is known to be the original, so each must run where the other does.
 
 ---@class govsh.core.inputs

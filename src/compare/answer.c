@@ -174,19 +174,13 @@ static void judge_results(Tally *tally, const Trial *trial) {
         }
         if (outcome == OUTCOME_NOISIER && ordinary && !answer->witness.trial) witness_results(tally, trial, i);
         noisier |= outcome == OUTCOME_NOISIER, inconclusive |= outcome >= OUTCOME_INCONCLUSIVE;
-        answer->loses_zeros |= tally->judgements[i].gap.zeros[question->options->tolerance.original] > 0;
+        answer->loses_zeros |= tally->judgements[i].gap.lost_zeros > 0;
         note_agreement(answer, &tally->judgements[i], ordinary);
         record_result(tally, trial, i);
     }
     tally->ordinary += ordinary, tally->noisier += ordinary && noisier;
     answer->inconclusive += inconclusive || (question->local && trial->narrowed);
     aims_settle(&tally->aims, !inconclusive);
-}
-
-/* An original that fails on extreme values says nothing of what its rewrite must do there. On ordinary ones the
- * failure still counts, since which side is the original is only a guess. */
-static bool is_beyond_original(const Tally *tally, const Trial *trial) {
-    return tally->question->options->tolerance.original == SIDE_AFTER && !style_is_ordinary(trial->style);
 }
 
 /* Runs a side with the nodes that nothing reads. Only its error is kept. */
@@ -211,10 +205,9 @@ static Run run_with_unread(Tally *tally, const Trial *trial, Side side) {
 
 /* A runtime runs every node, so one that nothing reads can still stop it. */
 static void try_unread(Tally *tally, const Trial *trial) {
-    Side original = tally->question->options->tolerance.original;
-    Run run = run_with_unread(tally, trial, !original);
-    if (run.error.kind == ERROR_INVALID && !run_with_unread(tally, trial, original).error.kind)
-        witness_failure(tally, trial, !original, &run);
+    Run run = run_with_unread(tally, trial, SIDE_AFTER);
+    if (run.error.kind == ERROR_INVALID && !run_with_unread(tally, trial, SIDE_BEFORE).error.kind)
+        witness_failure(tally, trial, SIDE_AFTER, &run);
 }
 
 static void run_second_side(Tally *tally, Trial *trial) {
@@ -232,8 +225,7 @@ static void run_second_side(Tally *tally, Trial *trial) {
         if (tally->answer.verdict != VERDICT_DIFFERENT) try_unread(tally, trial);
     } else if (second->error.kind == ERROR_UNSUPPORTED || second->error.kind == ERROR_SYSTEM) {
         answer_conclude(&tally->answer, VERDICT_UNDECIDED, "%s", second->error.message);
-    } else if (second->error.kind == ERROR_INVALID && !is_beyond_original(tally, trial) &&
-               !task_is_unstable(&trial->tasks[SIDE_BEFORE], first)) {
+    } else if (second->error.kind == ERROR_INVALID && !task_is_unstable(&trial->tasks[SIDE_BEFORE], first)) {
         witness_failure(tally, trial, SIDE_AFTER, second);
     } else {
         if (second->error.kind == ERROR_LIMIT && style_is_ordinary(trial->style)) tally->obstacle = second->error;
@@ -319,10 +311,9 @@ static void try_aim(Tally *tally, const Aim *aim, double limit) {
 static void doubt_mask(Tally *tally, Verdict earlier) {
     const Question *question = tally->question;
     Answer *answer = &tally->answer;
-    Side original = question->options->tolerance.original;
     const Witness *witness = &answer->witness;
-    bool has_meaning = witness->at.of[original] ? !witness->judgement.gap.non_finite[original]
-                                                : (answer->culprit != 0) == (original == SIDE_BEFORE);
+    bool has_meaning =
+        witness->at.of[SIDE_BEFORE] ? !witness->judgement.gap.non_finite[SIDE_BEFORE] : answer->culprit != 0;
     answer->verdict = earlier;
     answer->reason = NULL;
     answer->culprit = 0;

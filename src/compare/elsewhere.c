@@ -117,7 +117,7 @@ static void hold_to_interpreter(const Rehearsal *rehearsal, const Trial *trial, 
     Task tasks[2] = {trial->tasks[SIDE_BEFORE]};
     Run runs[2] = {trial->runs[SIDE_BEFORE], *run};
     RunPair sides = {tasks, runs, rehearsal->question.options->tolerance};
-    sides.tolerance.original = SIDE_BEFORE, sides.tolerance.either_first = false;
+    sides.tolerance.either_first = false;
     judge_runs(&sides, judgements);
     for (Judgement *judgement = judgements; judgement < judgements + run->count; judgement++) {
         if (judgement->outcome < OUTCOME_NOISIER) continue;

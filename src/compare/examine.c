@@ -27,19 +27,13 @@ static const Tensor *frozen_input(void *context, Side side, ValueId value) {
 }
 
 static Ranges *ranges_of_first(void *kinship) {
-    return kinship_ranges(kinship, SIDE_BEFORE);
-}
-
-static Ranges *ranges_of_original(void *context) {
-    Kinship *kinship = context;
-    return kinship_ranges(kinship, kinship->comparison->options.tolerance.original);
+    return kinship_ranges(kinship);
 }
 
 Fragility *examiner_fragility(Examiner *examiner) {
-    const Comparison *comparison = examiner->kinship.comparison;
-    Side side = comparison->options.tolerance.original;
+    Kinship *kinship = &examiner->kinship;
     if (!examiner->fragility.model)
-        examiner->fragility = (Fragility){comparison->models[side], side, ranges_of_original, &examiner->kinship};
+        examiner->fragility = (Fragility){kinship->comparison->models[SIDE_BEFORE], ranges_of_first, kinship};
     return &examiner->fragility;
 }
 
@@ -77,7 +71,7 @@ static ValueId read_further_in(const Model *model, const Node *node) {
 bool examine_running(Examiner *examiner, GraphId graph, const Node *node, Obligation *open) {
     const Comparison *comparison = examiner->kinship.comparison;
     const Model *model = comparison->models[SIDE_AFTER];
-    ValueId value = comparison->options.tolerance.original == SIDE_BEFORE ? node_unread_result(model, node) : 0;
+    ValueId value = comparison->options.backward ? 0 : node_unread_result(model, node);
     if (!value) value = read_further_in(model, node);
     if (!value || prover_runs(prover_of(examiner), graph, value)) return true;
     *open = (Obligation){.answer = {VERDICT_UNDECIDED, .culprit = node->id}};

@@ -46,6 +46,7 @@ Answer examine(Examiner *examiner, const Pair *pairs, size_t count, unsigned mod
 Answer examine_defaults(const Examiner *examiner, Pair pair);
 /* As value_sensitivity, in the second model. */
 unsigned examiner_sensitivity(Examiner *examiner, ValueId after, unsigned wanted);
+/* Of the first model. */
 Fragility *examiner_fragility(Examiner *examiner);
 /* Takes over the answer. */
 Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer);

@@ -53,8 +53,7 @@ static void quote(Gap *gap, size_t at, double expected, double found, double sev
 
 static void note_error(Gap *gap, size_t at, double expected, double found, double error, double weighed) {
     gap->differing++;
-    gap->zeros[0] += expected == 0;
-    gap->zeros[1] += found == 0;
+    gap->lost_zeros += expected == 0;
     gap->mean += weighed;
     gap->absolute = MAX(gap->absolute, error);
     gap->worst = MAX(gap->worst, weighed);

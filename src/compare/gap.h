@@ -21,7 +21,7 @@ typedef struct {
     double typical; /* the magnitude that `worst` and `mean` add to each element's */
     double unit;    /* relative rounding error of the coarser type; 0 where nothing rounds */
     size_t count, differing;
-    size_t zeros[2];      /* by side: its zeros where the other has another number */
+    size_t lost_zeros;    /* of the first result, where the second has another number */
     size_t non_finite[2]; /* by side: its NaNs and infinities where the other has a number */
     /* The flat index of the element with the largest error, which is `expected` in the first and `found` in the second.
      * An error that is a mere rounding of a huge element is quoted only if there is no other. */

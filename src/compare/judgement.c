@@ -67,11 +67,10 @@ static bool explains(const Gap *noise, const Gap *gap, double factor) {
  * runtime if it is in one. */
 static bool loses_numbers(const NoiseEstimate *estimate, size_t i) {
     const Tolerance *tolerance = &estimate->sides->tolerance;
-    Side original = tolerance->original;
-    bool is_steady = estimate->noises[original][i].kind <= GAP_NUMBERS ||
-                     (!estimate->sides->runs[original].inexact && estimate->judgements[i].gap.unit < 1e-6);
-    return estimate->plausible && !tolerance->any_width && estimate->judgements[i].gap.non_finite[!original] &&
-           !estimate->tainted[original][i] && is_steady;
+    bool is_steady = estimate->noises[SIDE_BEFORE][i].kind <= GAP_NUMBERS ||
+                     (!estimate->sides->runs[SIDE_BEFORE].inexact && estimate->judgements[i].gap.unit < 1e-6);
+    return estimate->plausible && !tolerance->any_width && estimate->judgements[i].gap.non_finite[SIDE_AFTER] &&
+           !estimate->tainted[SIDE_BEFORE][i] && is_steady;
 }
 
 static bool is_gross(const NoiseEstimate *estimate, const Gap *gap) {
@@ -99,7 +98,7 @@ static bool rounds_by_arithmetic(const NoiseEstimate *estimate, const Gap *gap) 
 static bool loses_digits(const NoiseEstimate *estimate, size_t i) {
     const Gap *gap = &estimate->judgements[i].gap;
     return !has_jumps(estimate->sides) && is_gross(estimate, gap) &&
-           !explains(&estimate->noises[estimate->sides->tolerance.original][i], gap, NOISIER_FACTOR);
+           !explains(&estimate->noises[SIDE_BEFORE][i], gap, NOISIER_FACTOR);
 }
 
 static bool is_beyond_noise(const NoiseEstimate *estimate, size_t i) {
@@ -163,7 +162,7 @@ static unsigned survey_inputs(NoiseEstimate *estimate) {
 }
 
 static bool add_widened_sample(NoiseEstimate *estimate, Side side, unsigned hazards) {
-    if (side == estimate->sides->tolerance.original) hazards |= HAZARD_UNDEFINED;
+    if (side == SIDE_BEFORE) hazards |= HAZARD_UNDEFINED;
     return add_sample(estimate, side, run_widened(&estimate->tasks[side], hazards, estimate->tainted[side]));
 }
 

@@ -19,9 +19,9 @@ typedef struct {
     double rtol, atol; /* allows an error of atol + rtol * the tensor's largest magnitude */
     bool approximate;  /* allows any error but a NaN or an infinity */
     bool any_width;    /* the two sides' element types may differ */
-    /* Either side may be the original. So either's noise will do, unless it comes of a narrower type. */
+    /* Of two files, the second may be the original after all. So either's noise will do, unless it comes of a narrower
+     * type. */
     bool either_first;
-    Side original; /* whose undefined results bind nobody */
 } Tolerance;
 
 typedef struct {

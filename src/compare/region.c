@@ -28,18 +28,18 @@ void kinship_start(Kinship *kinship) {
             if (leaf->of[side]) map_put_pointer(&kinship->inputs[side], leaf->of[side], leaf);
 }
 
-Ranges *kinship_ranges(Kinship *kinship, Side side) {
+Ranges *kinship_ranges(Kinship *kinship) {
     const Comparison *comparison = kinship->comparison;
-    if (kinship->ranges[side]) return kinship->ranges[side];
-    Ranges *ranges = ranges_new(comparison->models[side], (RangeOptions){comparison->options.finite});
+    if (kinship->ranges) return kinship->ranges;
+    kinship->ranges = ranges_new(comparison->models[SIDE_BEFORE], (RangeOptions){comparison->options.finite});
     for (const Leaf *leaf = comparison->inputs; leaf < comparison->inputs + comparison->input_count; leaf++)
-        if (leaf->ranged && leaf->of[side]) ranges_assume(ranges, leaf->of[side], range_between(leaf->low, leaf->high));
-    return kinship->ranges[side] = ranges;
+        if (leaf->ranged && leaf->of[SIDE_BEFORE])
+            ranges_assume(kinship->ranges, leaf->of[SIDE_BEFORE], range_between(leaf->low, leaf->high));
+    return kinship->ranges;
 }
 
 void kinship_free(Kinship *kinship) {
-    ranges_free(kinship->ranges[SIDE_BEFORE]);
-    ranges_free(kinship->ranges[SIDE_AFTER]);
+    ranges_free(kinship->ranges);
     map_free(&kinship->inputs[SIDE_BEFORE]);
     map_free(&kinship->inputs[SIDE_AFTER]);
 }
@@ -290,7 +290,7 @@ void region_limit(Region *region, Kinship *kinship, bool exactly) {
         if (!value || !is_number || leaf->type->element || leaf->elements ||
             map_has(&kinship->inputs[SIDE_BEFORE], value))
             continue;
-        Range range = ranges_of(kinship_ranges(kinship, SIDE_BEFORE), value);
+        Range range = ranges_of(kinship_ranges(kinship), value);
         if (!exactly && range_has_numbers(range) && !range.whole && !range.ends_only) {
             range.low = fmax(rounded_out(range.low, false), dtype_traits(dtype)->lowest);
             range.high = fmin(rounded_out(range.high, true), dtype_traits(dtype)->highest);

@@ -12,13 +12,13 @@ typedef struct {
     void *context;
     /* Optional, for proofs, where several values of the second model may be equal to one of the first. */
     ValueId (*equal)(void *context, ValueId after);
-    Map inputs[2];     /* from values to the comparison's Leaf */
-    Ranges *ranges[2]; /* by Side; made when first asked for */
+    Map inputs[2];  /* from values to the comparison's Leaf */
+    Ranges *ranges; /* of the first model; made when first asked for */
 } Kinship;
 
 void kinship_start(Kinship *kinship);
 /* With what the user has said of the inputs. */
-Ranges *kinship_ranges(Kinship *kinship, Side side);
+Ranges *kinship_ranges(Kinship *kinship);
 void kinship_free(Kinship *kinship);
 
 /* How far a region reaches back past the nearest common values. What lies before them may limit what they hold. */

@@ -244,12 +244,12 @@ void sizer_forget_aims(Sizer *sizer) {
 }
 
 /* The symbol as the original's inference has it, or SIZE_UNKNOWN if that does not know of it. */
-static Size in_original(const Sizer *sizer, const Symbol *symbol, Side side) {
+static Size in_original(const Sizer *sizer, const Symbol *symbol) {
     const Question *question = sizer->question;
     if (size_symbol_name(symbol->key)) return symbol->key;
     for (size_t i = 0; i < question->leaves.count; i++) {
-        ValueId value = question->leaves.items[i].of[side];
-        const Type *own = value ? infer_type(question->models[side], value) : NULL;
+        ValueId value = question->leaves.items[i].of[SIDE_BEFORE];
+        const Type *own = value ? infer_type(question->models[SIDE_BEFORE], value) : NULL;
         for (int axis = 0; own && own->rank == sizer->types[i].rank && axis < own->rank; axis++)
             if (sizer->types[i].dims[axis] == symbol->key && size_opaque_key(own->dims[axis], &(uint64_t){0}))
                 return own->dims[axis];
@@ -259,10 +259,10 @@ static Size in_original(const Sizer *sizer, const Symbol *symbol, Side side) {
 
 bool sizer_may_be_empty(const Sizer *sizer, const Symbol *symbol) {
     const CheckOptions *options = sizer->question->options;
-    Size size = in_original(sizer, symbol, options->tolerance.original);
+    Size size = in_original(sizer, symbol);
     if (size == SIZE_UNKNOWN) return false;
     uint64_t known = options->empty_sizes ? map_get(options->empty_sizes, (uint64_t)size) : 0;
-    if (!known) known = 1 + size_may_be_empty(sizer->question->models[options->tolerance.original], size);
+    if (!known) known = 1 + size_may_be_empty(sizer->question->models[SIDE_BEFORE], size);
     if (options->empty_sizes) map_put(options->empty_sizes, (uint64_t)size, known);
     return known > 1;
 }

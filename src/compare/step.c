@@ -329,6 +329,24 @@ static void leave_open(Step *step, size_t root, Name unused) {
     free(failure);
 }
 
+static bool gives_output(const Step *step, const Pairs *pairs) {
+    EACH_IN (pair, *pairs)
+        EACH_USE (use, step->after, pair->of[SIDE_AFTER])
+            if (use.graph == step->after->main) return true;
+    return false;
+}
+
+/* What follows may make up for the first difference on most inputs, as a Softmax does for a milder mask. The region
+ * that reaches an output then shows on which it does not. Takes over the answer. */
+static void leave_last_open(Step *step, const Claim *claim, const Pairs *pairs, Answer answer) {
+    leave_open(step, claim->root, answer.unused ? answer.reason : NULL);
+    Obligation *last = failure_of(step, claim, pairs, answer);
+    last->answer.culprit = culprit_of(step, &step->claims.items[claim->root]);
+    last->answer.replaced = 0;
+    vec_push(&step->result.open, *last);
+    free(last);
+}
+
 /* What gives a value of the first version, or is claimed to, runs. */
 static bool stands_for_old_node(Step *step, const Node *node) {
     ValueId unread = node_unread_result(step->after, node);
@@ -365,6 +383,8 @@ static void try_claim(Step *step, size_t index) {
     Name unused = answer.unused ? answer.reason : NULL;
     if (failed && claim.root == index)
         step->claims.items[index].failure = failure_of(step, &claim, &pairs, answer);
+    else if (answer.verdict == VERDICT_DIFFERENT && gives_output(step, &pairs))
+        leave_last_open(step, &claim, &pairs, answer);
     else
         answer_free(&answer);
     if (claim.depth) {

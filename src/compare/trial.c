@@ -254,12 +254,10 @@ static bool only_second_runs(const Trials *trials, Trial *trial) {
     const Run *first = &trial->runs[SIDE_BEFORE];
     if (!trials->question->options->symmetric || !trial->tasks[SIDE_AFTER].model || !first->failed) return false;
     /* Extreme values count against a rewrite, and not against the original. */
-    bool is_ordinary = style_is_ordinary(trial->style);
-    if (first->error.kind != ERROR_INVALID) return false;
-    if (!is_ordinary && trials->question->options->tolerance.original == SIDE_BEFORE) return false;
+    if (first->error.kind != ERROR_INVALID || !style_is_ordinary(trial->style)) return false;
     Run *second = &trial->runs[SIDE_AFTER];
     *second = run_declared(&trial->tasks[SIDE_AFTER]);
-    return second->results && (is_ordinary || !task_is_unstable(&trial->tasks[SIDE_AFTER], second));
+    return second->results != NULL;
 }
 
 static double weights_read(const Question *question) {

@@ -4,9 +4,13 @@
 
 #include "compare/aim/differing.h"
 #include "infer/infer.h"
+#include "ops/schema.h"
+
+/* Up to this, the few roundings of an offset stay below 1e-3. */
+#define LARGEST_OFFSET 4096
 
 /* Each of these gives the reason for a doubt, or NULL. */
-typedef Name Doubt(Examiner *examiner, const Region *region, Side original);
+typedef Name Doubt(Examiner *examiner, const Region *region);
 
 static size_t count_nodes(const Question *question, Side side, bool (*test)(const Model *, const Node *)) {
     size_t count = 0;
@@ -17,9 +21,8 @@ static size_t count_nodes(const Question *question, Side side, bool (*test)(cons
 
 static const Node *first_fragile(Examiner *examiner, const Question *question,
                                  bool (*test)(Fragility *, const Node *)) {
-    Side original = examiner_fragility(examiner)->side;
-    EACH_IN (id, question->contents[original]) {
-        const Node *node = model_node(question->models[original], *id);
+    EACH_IN (id, question->contents[SIDE_BEFORE]) {
+        const Node *node = model_node(question->models[SIDE_BEFORE], *id);
         if (test(examiner_fragility(examiner), node)) return node;
     }
     return NULL;
@@ -33,10 +36,10 @@ static bool computes_in_double(const Model *model, const Node *node) {
 }
 
 /* A model computes in double for data on which float is not enough, such as a phase after an hour. */
-static Name doubt_width(Examiner *examiner, const Region *region, Side original) {
+static Name doubt_width(Examiner *examiner, const Region *region) {
     const Question *question = &region->question;
-    if (!map_has(&examiner->rounded, region->exact) || !count_nodes(question, original, computes_in_double) ||
-        count_nodes(question, !original, computes_in_double))
+    if (!map_has(&examiner->rounded, region->exact) || !count_nodes(question, SIDE_BEFORE, computes_in_double) ||
+        count_nodes(question, SIDE_AFTER, computes_in_double))
         return NULL;
     return name_of("what the original computes in double is now computed in a narrower type; accept that with rtol=");
 }
@@ -60,15 +63,15 @@ static double widest_sum(const Question *question, Side side) {
 
 /* Pixels and samples are small, so no trial's terms overflow. Those of a whole image or recording do together. Terms
  * that may be large themselves are left to trials. */
-static Name doubt_sums(Examiner *examiner, const Region *region, Side original) {
+static Name doubt_sums(Examiner *examiner, const Region *region) {
     const Question *question = &region->question;
-    const Model *model = question->models[original];
-    double capacity = widest_sum(question, !original);
-    EACH_IN (id, question->contents[original]) {
+    const Model *model = question->models[SIDE_BEFORE];
+    double capacity = widest_sum(question, SIDE_AFTER);
+    EACH_IN (id, question->contents[SIDE_BEFORE]) {
         const Node *node = model_node(model, *id);
         if (capacity == 0 || capacity_of_sum(model, node) <= capacity) continue;
         if (!dtype_is_integer(infer_type(model, node->inputs[0])->dtype)) continue;
-        Ranges *ranges = kinship_ranges(&examiner->kinship, original);
+        Ranges *ranges = kinship_ranges(&examiner->kinship);
         double term = range_magnitude(ranges_of(ranges, node->inputs[0]));
         if (term <= capacity && term * (LONGEST_SIZE - 2) > capacity &&
             range_magnitude(ranges_of(ranges, node->outputs[0])) > capacity)
@@ -83,23 +86,20 @@ static Name doubt_sums(Examiner *examiner, const Region *region, Side original) 
 
 /* One that the second side looks up in a table, as a fused rotary embedding does, has only the table's positions. */
 static bool loses_phase(Examiner *examiner, const Question *question, ValueId phase) {
-    Side original = examiner_fragility(examiner)->side;
-    const Model *model = question->models[!original];
-    EACH_IN (id, question->contents[!original]) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (id, question->contents[SIDE_AFTER]) {
         const Node *node = model_node(model, *id);
-        Pair pair = {{phase, phase}};
-        pair.of[!original] = node_input(node, 0);
-        if (node_magnifies(model, node) && examine_by_proof(examiner, &pair, 1)) return false;
+        if (node_magnifies(model, node) && examine_by_proof(examiner, &(Pair){{phase, node->inputs[0]}}, 1))
+            return false;
     }
-    return count_nodes(question, !original, node_magnifies) > 0;
+    return count_nodes(question, SIDE_AFTER, node_magnifies) > 0;
 }
 
 static ValueId changed_phase(Examiner *examiner, const Question *question) {
     Fragility *fragility = examiner_fragility(examiner);
-    Side original = fragility->side;
     EACH_IN (pair, question->pairs)
-        if (value_is_phase(fragility, pair->of[original])) return pair->of[original];
-    EACH_IN (id, question->contents[original]) {
+        if (value_is_phase(fragility, pair->of[SIDE_BEFORE])) return pair->of[SIDE_BEFORE];
+    EACH_IN (id, question->contents[SIDE_BEFORE]) {
         const Node *node = model_node(fragility->model, *id);
         if (node_reads_phase(fragility, node) && loses_phase(examiner, question, node->inputs[0]))
             return node->inputs[0];
@@ -107,55 +107,86 @@ static ValueId changed_phase(Examiner *examiner, const Question *question) {
     return 0;
 }
 
-static Name doubt_phases(Examiner *examiner, const Region *region, Side original) {
+static Name doubt_phases(Examiner *examiner, const Region *region) {
     const Question *question = &region->question;
     ValueId phase = map_has(&examiner->rerounded, region->exact) ? changed_phase(examiner, question) : 0;
     if (!phase) return NULL;
     return name_format("\"%s\" is rounded otherwise, which a sine or a power magnifies at far positions; give a range "
                        "with `input`, or accept that with rtol=",
-                       name_or_empty(model_value(question->models[original], phase)->name));
+                       name_or_empty(model_value(question->models[SIDE_BEFORE], phase)->name));
 }
 
-static Name doubt_zeros(Examiner *examiner, const Region *region, Side original) {
+static Name doubt_zeros(Examiner *examiner, const Region *region) {
     const Question *question = &region->question;
     bool shows = false;
     if (!map_has(&examiner->unzeroed, region->exact)) return NULL;
     EACH_IN (pair, question->pairs)
-        shows |= value_is_sensitive(examiner_fragility(examiner), pair->of[original], SENSITIVE_FLAT);
+        shows |= value_is_sensitive(examiner_fragility(examiner), pair->of[SIDE_BEFORE], SENSITIVE_FLAT);
     const Node *node = shows ? first_fragile(examiner, question, node_centres_data) : NULL;
     if (!node) return NULL;
     return name_format("where %s gives 0, a rounding error is now left, which a norm or a pole after it magnifies",
-                       node_text(question->models[original], node).text);
+                       node_text(question->models[SIDE_BEFORE], node).text);
 }
 
 /* ---- What runtimes do in their own way ---- */
 
-static Name doubt_guards(Examiner *examiner, const Region *region, Side original) {
+static bool normalizes(const Model *model, const Node *node) {
+    const OpSchema *schema = node_callee(model, node) ? NULL : node_schema(model, node);
+    return schema && schema->def->op_class == CLASS_NORMALIZATION;
+}
+
+/* What the results are where all that the region is fed is 0. */
+static double largest_offset(const Question *question) {
+    Ranges *ranges = ranges_new(question->models[SIDE_BEFORE], (RangeOptions){0});
+    double offset = 0;
+    EACH_IN (leaf, question->leaves)
+        if (leaf->of[SIDE_BEFORE] && !leaf->elements) ranges_assume(ranges, leaf->of[SIDE_BEFORE], range_between(0, 0));
+    EACH_IN (pair, question->pairs) offset = fmax(offset, range_magnitude(ranges_of(ranges, pair->of[SIDE_BEFORE])));
+    ranges_free(ranges);
+    return offset;
+}
+
+static bool is_more_than_arithmetic(const Model *model, const Node *node) {
+    return !node_has_trait(model, node, OP_ELEMENTWISE | OP_MOVES_ELEMENTS) && node->input_count;
+}
+
+/* ONNX has a BatchNormalization take its mean off first. Runtimes scale first, which loses a coordinate's digits. */
+static Name doubt_offsets(Examiner *examiner, const Region *region) {
+    (void)examiner;
     const Question *question = &region->question;
-    if (count_nodes(question, !original, node_clamps) >= count_nodes(question, original, node_clamps)) return NULL;
+    if (!count_nodes(question, SIDE_AFTER, normalizes) || count_nodes(question, SIDE_BEFORE, is_more_than_arithmetic) ||
+        largest_offset(question) <= LARGEST_OFFSET)
+        return NULL;
+    return name_of(
+        "a large offset is now taken off inside a normalization, where runtimes scale first and lose digits");
+}
+
+static Name doubt_guards(Examiner *examiner, const Region *region) {
+    const Question *question = &region->question;
+    if (count_nodes(question, SIDE_AFTER, node_clamps) >= count_nodes(question, SIDE_BEFORE, node_clamps)) return NULL;
     const Node *node = first_fragile(examiner, question, node_guards_domain);
     if (!node) return NULL;
     return name_format("%s is gone, and a runtime's function before it can pass its limits by a rounding",
-                       node_text(question->models[original], node).text);
+                       node_text(question->models[SIDE_BEFORE], node).text);
 }
 
 static bool leaves_order_open(const Model *model, const Node *node) {
     return node_has_trait(model, node, OP_UNORDERED);
 }
 
-static Name doubt_order(Examiner *examiner, const Region *region, Side original) {
+static Name doubt_order(Examiner *examiner, const Region *region) {
     (void)examiner;
     const Question *question = &region->question;
-    if (count_nodes(question, !original, leaves_order_open) <= count_nodes(question, original, leaves_order_open))
+    if (count_nodes(question, SIDE_AFTER, leaves_order_open) <= count_nodes(question, SIDE_BEFORE, leaves_order_open))
         return NULL;
     return name_of("a result that was sorted may now come in any order, and in onnxruntime does");
 }
 
 void judge_unseen(Examiner *examiner, const Region *region, Answer *answer) {
-    static Doubt *const doubts[] = {doubt_width, doubt_sums, doubt_phases, doubt_zeros, doubt_guards, doubt_order};
-    Side original = examiner_fragility(examiner)->side;
+    static Doubt *const doubts[] = {doubt_width,   doubt_sums,   doubt_phases, doubt_zeros,
+                                    doubt_offsets, doubt_guards, doubt_order};
     for (size_t i = 0; i < COUNT_OF(doubts) && answer->verdict < VERDICT_UNDECIDED; i++) {
-        Name reason = doubts[i](examiner, region, original);
+        Name reason = doubts[i](examiner, region);
         if (!reason) continue;
         answer->unused = true;
         answer_conclude(answer, VERDICT_UNDECIDED, "%s", reason);

@@ -270,7 +270,7 @@ static bool is_proved_in_reverse(const Comparison *comparison, const Pairing *st
         inputs[i] = comparison->inputs[i];
         for (int side = 0; side < 2; side++) inputs[i].of[side] = comparison->inputs[i].of[!side];
     }
-    reverse.options.tolerance.original = !comparison->options.tolerance.original;
+    reverse.options.backward = true;
     reverse.inputs = inputs;
     reverse.outputs = outputs;
     Obligations obligations = match_models(&reverse, (MatchOptions){structure ? &pairing : NULL});

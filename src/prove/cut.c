@@ -80,8 +80,7 @@ static void open_operand(Walk *walk, Cut *cut, Operand operand, const Operation 
     const OpCall *call = operation->call;
     cut->steps |=
         op_has(call, 0) && node_steps(operation->model, node, call->in[0].type->dtype, call->out[0].type.dtype);
-    Fragility *fragility = walk->prover->given.fragility;
-    if (operand_side(operand) == fragility->side) note_fragility(fragility, cut, node);
+    if (operand_side(operand) == SIDE_BEFORE) note_fragility(walk->prover->given.fragility, cut, node);
     for (size_t port = 0; port < node->input_count; port++)
         if (node_port_role(operation->model, node, port) != PORT_LIKE)
             add_readers(walk, operand_of(walk->prover, operation->scope, node->inputs[port]), readers);

@@ -3,13 +3,11 @@
 #pragma once
 
 #include "infer/range.h"
-#include "ir/pairing.h"
 #include "prove/steps.h"
 
-/* Of the original, which may be either side. Starts as {model, side, ranges, context}. */
+/* Starts as {model, ranges, context}. */
 typedef struct {
     const Model *model;
-    Side side;
     Ranges *(*ranges)(void *context);
     void *context;
     Sensitivities sensitivities;

@@ -28,7 +28,7 @@ typedef struct {
      */
     Ranges *(*ranges)(void *context);
     void *context;
-    Fragility *fragility;
+    Fragility *fragility; /* of the first model */
 } Correspondence;
 
 typedef struct Prover Prover;

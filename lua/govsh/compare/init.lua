@@ -19,7 +19,6 @@ local compare = {}
 ---@field trials? integer
 ---@field trial? integer
 ---@field symmetric? boolean
----@field reversed? boolean
 
 ---@class govsh.Relation
 ---@field freed? boolean A size that was a number changed.
@@ -40,7 +39,7 @@ local compare = {}
 function compare.plan(before, after, options)
     local plan = ports.plan(before, after, options.relation)
     plan.rtol, plan.atol, plan.trials, plan.trial = options.rtol, options.atol, options.trials, options.trial
-    plan.symmetric, plan.reversed, plan.finite = options.symmetric, options.reversed, settings.get "finite"
+    plan.symmetric, plan.finite = options.symmetric, settings.get "finite"
     plan.approximate = options.snr ~= nil or options.relation and options.relation.approximate
     inputs.apply(plan, options.given)
     return plan
@@ -167,8 +166,8 @@ local function checks_across(first, second, options)
     return own[1] and lists.joined(own, stretches)
 end
 
----The options with which two sides are compared: what lies between versions is followed, and of two files neither is
----known to be the original, though a model as it was opened is the likelier.
+---The options with which two sides are compared: what lies between versions is followed, and two files must each run
+---where the other does.
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
@@ -176,7 +175,6 @@ end
 function compare.options(first, second, options)
     local full = with_relation(options, options.relation or compare.relation(first, second))
     full.symmetric = not first.model:related(second.model)
-    full.reversed = not first.version and second.version and not second.version.parent
     return full
 end
 
@@ -195,12 +193,11 @@ local function by_chain(first, second, options)
     return steps[1] and verdict.of_chain(steps)
 end
 
----Proves what it can. Unless that is all, it runs both sides whole and looks inside them.
----@param first govsh.Side
+---@param first govsh.Side The original.
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
 ---@return Verdict
-function compare.verify(first, second, options)
+local function verify_against(first, second, options)
     local checks = checks_across(first, second, options)
     if checks then return verdict.worst(checks, options) end
     local plan = compare.plan(first.model, second.model, compare.options(first, second, options))
@@ -209,6 +206,32 @@ function compare.verify(first, second, options)
     if chain then return chain end
     if #plan.lost > 0 and first.version and second.version then return verify_in_stretches(first, second, options) end
     return verdict.of_answer(core.models(first.model, second.model, plan))
+end
+
+---A model as it was opened may be a file's original or its copy. That matters, since a check asks what the copy loses.
+---Data and tolerances say themselves what is to hold.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return boolean
+local function is_either_way(first, second, options)
+    if first.version or not second.version or second.version.parent then return false end
+    return not (options.given or options.rtol or options.atol or options.snr)
+end
+
+---Proves what it can. Unless that is all, it runs both sides whole and looks inside them.
+---@param first govsh.Side
+---@param second govsh.Side
+---@param options govsh.CompareOptions
+---@return Verdict
+function compare.verify(first, second, options)
+    local forward = verify_against(first, second, options)
+    local is_plain = forward.verdict == "different" and (forward.counterexample or { trial = 1 }).trial == 1
+    if forward.proved or is_plain or not is_either_way(first, second, options) then return forward end
+    local backward = verify_against(second, first, options)
+    if forward.ok or not backward.ok then return verdict.is_worse(backward, forward) and backward or forward end
+    local reason = "they agree if %s is the original, but if %s is, %s; name the original first: verify A B"
+    return verdict.undecided(reason:format(second.name, first.name, forward.reason))
 end
 
 ---@class govsh.InnerError

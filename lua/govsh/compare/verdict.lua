@@ -277,6 +277,13 @@ function verdict.of_differences(differences)
     return { verdict = "different", ok = false, summary = summary, reason = reason, differences = differences }
 end
 
+---@param result Verdict
+---@param other Verdict
+---@return boolean
+function verdict.is_worse(result, other)
+    return RANKS[result.verdict] > RANKS[other.verdict]
+end
+
 ---@param reason string
 ---@return Verdict
 function verdict.undecided(reason)
@@ -325,7 +332,7 @@ function verdict.worst(checks, options)
     for _, check in ipairs(checks) do
         local result = check(options)
         if result.verdict == "different" then return result end
-        if not worst or RANKS[result.verdict] >= RANKS[worst.verdict] then worst = result end
+        if not worst or not verdict.is_worse(worst, result) then worst = result end
         proved = proved and result.proved == true
     end
     assert(worst).proved = proved

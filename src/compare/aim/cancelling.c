@@ -66,8 +66,7 @@ void aim_at_cancellation(Aims *aims, Side side, const NodeChange *change) {
     /* Near a change, a difference may have got other operands, or give the small numbers on which the sides part. */
     bool is_near_change = aims->question->local || aims->question->hint;
     bool is_affected = change->change || (is_near_change && !node_has_trait(model, node, OP_COMMUTATIVE));
-    size_t port =
-        is_affected && side == aims->question->options->tolerance.original ? first_live_port(model, node) : SIZE_MAX;
+    size_t port = is_affected && side == SIDE_BEFORE ? first_live_port(model, node) : SIZE_MAX;
     if (port == SIZE_MAX || !dtype_is_float(input_dtype(model, node, port))) return;
     bool is_sum = node->input_count == 2 && node_has_trait(model, node, OP_ADDS);
     const Attr *offsets = node_attr(node, "offset");

@@ -78,7 +78,7 @@ void aim_at_exponents(Aims *aims, Side side, const NodeChange *change) {
     const Node *node = change->node;
     bool is_exp = (node_traits(model, node) & (OP_UNDERFLOWS | OP_SATURATES | OP_ELEMENTWISE)) ==
                   (OP_UNDERFLOWS | OP_ELEMENTWISE);
-    if (side == aims->question->options->tolerance.original || change->change != CHANGE_ALONE) return;
+    if (side == SIDE_BEFORE || change->change != CHANGE_ALONE) return;
     if (!is_exp && (!node_input(node, 1) || node_port_role(model, node, 1) != PORT_EXPONENT)) return;
     Site site = {aims, side, node, !is_exp, input_dtype(model, node, !is_exp)};
     double growth = !is_float_by_position(&site) ? 0 : is_exp ? 1 : growth_of_power(model, node);
