@@ -63,7 +63,7 @@ static bool reorders(const Operation *operation) {
 }
 
 static void note_fragility(Fragility *fragility, Cut *cut, const Node *node) {
-    cut->steps |= node_reads_phase(fragility, node);
+    cut->magnifies |= node_reads_phase(fragility, node);
     cut->centres |= node_centres_data(fragility, node);
     cut->guards |= cut->depth == CUT_WITH_RANGES && node_guards_domain(fragility, node);
 }

@@ -147,7 +147,9 @@ static Cut paired_cut(Prover *prover, Operand a, Operand b, CutDepth depth) {
 static Proof compare_terms(Prover *prover, const Cut *cut, Operand a, Operand b) {
     if (!cut->reorders && elements_equal(prover, cut, a, b, (TermRules){0})) return PROOF_EXACT;
     if (!dtype_is_float(operand_fact(prover, a).type->dtype) || cut->steps) return PROOF_NONE;
-    if (operand_side(b) == SIDE_BEFORE && value_is_phase(prover->given.fragility, (ValueId)b)) return PROOF_NONE;
+    /* Its products must stay as they are written, though a MatMul may form them in place of a Mul. */
+    if (cut->magnifies || (operand_side(b) == SIDE_BEFORE && value_is_phase(prover->given.fragility, (ValueId)b)))
+        return cut->reorders && elements_equal(prover, cut, a, b, (TermRules){0}) ? PROOF_OVER_REALS : PROOF_NONE;
     unsigned after = value_sensitivity(&prover->sensitivities[operand_side(b)], (ValueId)b, ~SENSITIVE_FLAT);
     TermRules rules = {.over_reals = true, .care = care_for(after) | (cut->centres ? KEEP_ZEROS : 0)};
     return !(after & SENSITIVE_STEP) && elements_equal(prover, cut, a, b, rules) ? PROOF_OVER_REALS : PROOF_NONE;

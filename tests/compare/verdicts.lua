@@ -149,7 +149,8 @@ tap.test("a rewrite may define what the original leaves undefined, but not the r
     tap.ok(gov.verify(bare, clipped).ok)
     tap.equal(gov.verify(clipped, bare).verdict, "different")
     gov.open(bare)
-    tap.ok(gov.verify(clipped).ok)
+    tap.equal(gov.verify(clipped).verdict, "undecided")
+    tap.ok(gov.verify("@0", clipped).ok)
     gov.open(clipped)
     tap.equal(gov.verify(bare).verdict, "different")
 end)
@@ -158,8 +159,7 @@ tap.test("a rewrite may run on extreme values that the original fails on, but no
     local text = [[g (float[64] x) => (float[?,1] y) <float far = {50}, int64[2] shape = {%d, %d}> {
         a = Abs(x)  near = Less(a, far)  kept = Compress(x, near)  y = Reshape(kept, shape) }]]
     local fails_if_empty, total = tap.model_file(text:format(0, -1)), tap.model_file(text:format(-1, 1))
-    gov.open(fails_if_empty)
-    tap.ok(gov.verify(total).ok)
+    tap.ok(gov.verify(fails_if_empty, total).ok)
     gov.open(total)
     tap.equal(gov.verify(fails_if_empty).verdict, "different")
 end)

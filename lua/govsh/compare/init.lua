@@ -230,8 +230,8 @@ function compare.verify(first, second, options)
     if forward.proved or is_plain or not is_either_way(first, second, options) then return forward end
     local backward = verify_against(second, first, options)
     if forward.ok or not backward.ok then return verdict.is_worse(backward, forward) and backward or forward end
-    local reason = "they agree if %s is the original, but if %s is, %s; name the original first: verify A B"
-    return verdict.undecided(reason:format(second.name, first.name, forward.reason))
+    local reason = "they agree if %s is the original, but if %s is, %s; name the original first, as in `verify %s FILE`"
+    return verdict.undecided(reason:format(second.name, first.name, forward.reason, second.name))
 end
 
 ---@class govsh.InnerError
