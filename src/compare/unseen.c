@@ -84,27 +84,45 @@ static Name doubt_sums(Examiner *examiner, const Region *region) {
 
 /* ---- Last digits ---- */
 
-/* One that the second side looks up in a table, as a fused rotary embedding does, has only the table's positions. */
-static bool loses_phase(Examiner *examiner, const Question *question, ValueId phase) {
-    const Model *model = question->models[SIDE_AFTER];
-    EACH_IN (id, question->contents[SIDE_AFTER]) {
-        const Node *node = model_node(model, *id);
-        if (node_magnifies(model, node) && examine_by_proof(examiner, &(Pair){{phase, node->inputs[0]}}, 1))
-            return false;
+/* What the side's sines and powers read, from before its elements are only moved, as when a table is halved. */
+static Ids magnified_values(const Question *question, Side side) {
+    const Model *model = question->models[side];
+    Ids pending = {0}, found = {0};
+    Map seen = {0};
+    EACH_IN (id, question->contents[side])
+        if (node_magnifies(model, model_node(model, *id))) vec_push(&pending, model_node(model, *id)->inputs[0]);
+    while (pending.count) {
+        ValueId value = vec_pop(&pending);
+        if (!value || !map_add(&seen, value)) continue;
+        const Node *node = model_node(model, model_value(model, value)->producer);
+        bool moves = node && node->input_count && node_has_trait(model, node, OP_MOVES_ELEMENTS);
+        for (size_t port = 0; moves && port < node->input_count; port++)
+            if (node_port_role(model, node, port) == PORT_DATA) vec_push(&pending, node->inputs[port]);
+        if (!moves) vec_push(&found, value);
     }
-    return count_nodes(question, SIDE_AFTER, node_magnifies) > 0;
+    vec_free(&pending);
+    map_free(&seen);
+    return found;
+}
+
+static bool magnifies_new_value(Examiner *examiner, const Question *question) {
+    Ids old = magnified_values(question, SIDE_BEFORE), now = magnified_values(question, SIDE_AFTER);
+    bool is_old = true;
+    while (now.count && is_old) {
+        ValueId value = vec_pop(&now);
+        is_old = false;
+        EACH_IN (other, old) is_old = is_old || examine_by_proof(examiner, &(Pair){{*other, value}}, 1);
+    }
+    vec_free(&old);
+    vec_free(&now);
+    return !is_old;
 }
 
 static ValueId changed_phase(Examiner *examiner, const Question *question) {
-    Fragility *fragility = examiner_fragility(examiner);
     EACH_IN (pair, question->pairs)
-        if (value_is_phase(fragility, pair->of[SIDE_BEFORE])) return pair->of[SIDE_BEFORE];
-    EACH_IN (id, question->contents[SIDE_BEFORE]) {
-        const Node *node = model_node(fragility->model, *id);
-        if (node_reads_phase(fragility, node) && loses_phase(examiner, question, node->inputs[0]))
-            return node->inputs[0];
-    }
-    return 0;
+        if (value_is_phase(examiner_fragility(examiner), pair->of[SIDE_BEFORE])) return pair->of[SIDE_BEFORE];
+    const Node *reader = first_fragile(examiner, question, node_reads_phase);
+    return reader && magnifies_new_value(examiner, question) ? reader->inputs[0] : 0;
 }
 
 static Name doubt_phases(Examiner *examiner, const Region *region) {

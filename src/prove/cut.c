@@ -13,6 +13,7 @@ typedef struct {
     Map readers; /* from operands to the roots that read them */
     Map passed;  /* to those of them that have been passed on to its inputs */
     VEC(Pending) pending;
+    Operands magnifiers;
 } Walk;
 
 /* Such an operand is a term by itself. */
@@ -62,8 +63,9 @@ static bool reorders(const Operation *operation) {
            operation->call->def->op_class != CLASS_SHAPE && dtype_is_float(operation->call->out[0].type.dtype);
 }
 
-static void note_fragility(Fragility *fragility, Cut *cut, const Node *node) {
-    cut->magnifies |= node_reads_phase(fragility, node);
+static void note_fragility(Walk *walk, Cut *cut, Operand operand, const Node *node) {
+    Fragility *fragility = walk->prover->given.fragility;
+    if (node_reads_phase(fragility, node)) vec_push(&walk->magnifiers, operand);
     cut->centres |= node_centres_data(fragility, node);
     cut->guards |= cut->depth == CUT_WITH_RANGES && node_guards_domain(fragility, node);
 }
@@ -80,7 +82,7 @@ static void open_operand(Walk *walk, Cut *cut, Operand operand, const Operation 
     const OpCall *call = operation->call;
     cut->steps |=
         op_has(call, 0) && node_steps(operation->model, node, call->in[0].type->dtype, call->out[0].type.dtype);
-    if (operand_side(operand) == SIDE_BEFORE) note_fragility(walk->prover->given.fragility, cut, node);
+    if (operand_side(operand) == SIDE_BEFORE) note_fragility(walk, cut, operand, node);
     for (size_t port = 0; port < node->input_count; port++)
         if (node_port_role(operation->model, node, port) != PORT_LIKE)
             add_readers(walk, operand_of(walk->prover, operation->scope, node->inputs[port]), readers);
@@ -115,6 +117,8 @@ static Cut walk_back(Prover *prover, Operand first, Operand second, CutDepth dep
         prover->budget--;
     }
     list_ends(&walk, &cut, &closed);
+    EACH_IN (magnifier, walk.magnifiers) cut.magnifies |= map_get(&walk.readers, *magnifier) != BOTH;
+    vec_free(&walk.magnifiers);
     vec_free(&closed);
     vec_free(&walk.pending);
     map_free(&walk.readers);

@@ -161,7 +161,7 @@ typedef struct {
     Operands ends[2]; /* by the root that alone reads them: values whose nodes have no terms, or reorder */
     bool reorders;    /* it has a sum of floats, or a formula that a kernel may round in its own way */
     bool steps;       /* it has a node that turns a rounding into a step */
-    bool magnifies;   /* it has a node that reads a phase */
+    bool magnifies;   /* it has a node that reads a phase, and that only one root needs */
     bool centres;     /* it has a node whose exact zeros must stay so, however they are summed on the way */
     bool guards;      /* it has a clamp that ranges must not take for needless */
 } Cut;
