@@ -1,21 +1,13 @@
 """Pairs that differ only on inputs that ordinary trials miss. Each has such an input, on which onnxruntime tells them
-apart, and govsh must do so without it.
-
-A number after # is a constant: #f a float, #i an int64, #h a float16, with a list in brackets.
-"""
-
-import re
+apart, and govsh must do so without it."""
 
 import numpy as np
-import onnx
-import pairs
 import tap
-from runtime import agree, attempt
+from wrong_pairs import either, run, two
 
 V, X, TWO = "float[n] x", "float[n,4] x", "float[n] x, float[n] z"
 IDS, TEXT = "int64[n] x", "string[n] x"
 LOWEST = np.finfo(np.float32).min
-TYPES = {"f": "float", "i": "int64", "h": "float16"}
 RNG = np.random.default_rng(0)
 NEAR = RNG.standard_normal((20, 64))
 WEEK = "#f[1,2,3,4,5,6,7]"
@@ -26,14 +18,6 @@ POSITIONS = "s = Shape(x) c = Squeeze(s) r = Range(#i0, c, #i1) p = Cast<to=1>(r
 SIGNS = np.random.default_rng(1).choice([-1, 1], (1, 256))
 COSINE = f"u = LpNormalization(x) w = Unsqueeze(#f{(SIGNS[0] / 16).tolist()}, #i[1]) c = MatMul(u, w)"
 WIDE = "float[n,256] x"
-
-
-def either(ports, body, first, second, **given):
-    return ports, body.replace("%", first), body.replace("%", second), given
-
-
-def two(ports, first, second, **given):
-    return ports, first, second, given
 
 
 def rounded_before(rest, ports=V, x=(41,)):
@@ -445,41 +429,6 @@ NOT_THE_SAME = {
 }
 
 
-def model(ports, body):
-    constants = {}
-
-    def named(found):
-        kind, numbers = found[1], found[2].strip("[]")
-        shape = f"[{numbers.count(',') + 1}]" if found[2].startswith("[") else ""
-        numbers = np.float16(numbers).view(np.uint16) if kind == "h" else numbers
-        return constants.setdefault(f"{TYPES[kind]}{shape} @ = {{{numbers}}}", f"k{len(constants)}")
-
-    nodes = re.sub(r"#([fih])(\[[^\]]*\]|[-\w.]+)", named, body)
-    declared = ", ".join(text.replace("@", name) for text, name in constants.items())
-    return pairs.model(ports, f"<{declared}> {nodes}" if declared else nodes)
-
-
-def check(models, given, allowed, answer):
-    kinds = {port.name: port.type.tensor_type.elem_type for port in models[0].graph.input}
-    feeds = {
-        name: np.asarray(data, onnx.helper.tensor_dtype_to_np_dtype(kinds[name])) if kinds[name] else data
-        for name, data in given.items()
-    }
-    (wanted,), (got,) = (attempt(each, [feeds]) for each in models)
-    assert wanted is not None, "onnxruntime does not run the first"
-    assert not agree(wanted, got, 1e-3), "the case is mislabelled"
-    assert answer["verdict"] in allowed, answer
-
-
-def main():
-    cases = [
-        (name, [model(ports, body) for body in bodies], given, allowed)
-        for table, allowed in ((DIFFERENT, ["different"]), (NOT_THE_SAME, ["different", "undecided"]))
-        for name, (ports, *bodies, given) in table.items()
-    ]
-    for (name, *case), answer in zip(cases, pairs.verdicts([case[1] for case in cases]), strict=True):
-        tap.case(name, check, *case, answer)
-
-
-main()
+run(DIFFERENT, ["different"])
+run(NOT_THE_SAME, ["different", "undecided"])
 tap.done()

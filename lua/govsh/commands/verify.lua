@@ -22,6 +22,7 @@ local VERDICT_FIELDS = {
     { name = "ok", type = "boolean", help = "Whether it is one of the first three." },
     { name = "proved", type = "boolean", help = "True only if no part of the verdict rests on trials." },
     { name = "limited", type = "boolean", help = "The proof holds for the ranges given, or for finite inputs." },
+    { name = "doubted", type = "boolean", help = "It is undecided, and some value is known to have changed." },
     { name = "summary", type = "string", help = "The verdict in a phrase." },
     { name = "reason", type = "string", help = "Why it is different or undecided." },
     { name = "first", type = "string", help = "The version or file that was compared with." },
@@ -205,6 +206,8 @@ Compares the current version with @0, or with A, or B with A, following the rena
 needs no inputs and no tolerance. It matches the two graphs, and proves what differs where it can. For the rest it makes
 up inputs that the model accepts, aimed at what differs, measures the model's own rounding noise, and compares inner
 values as well as outputs. What `input` has fixed is kept. With inputs=, trials= or trial= it runs even what is proved.
+
+A is the original. A file and a model that is as it was opened may each be the other's, so those are checked both ways.
 
 Samples are run as well. Under rtol=, atol= or snr= they take the place of made-up inputs. An approximation is reported
 with its signal-to-noise ratio, its cosine and, for scores and labels, its top-1 agreement.

@@ -70,7 +70,7 @@ end
 
 ---A last digit decides there, as when a position is put into its bucket, so the arithmetic must stay as it is written.
 ---@param value Value
----@return boolean reaches Whether it is a float that is soon rounded to a whole number, compared, or taken for an angle.
+---@return boolean reaches Whether it is a float that is soon rounded to a whole number, compared, or used as an angle.
 function sensitivity.reaches_step(value)
     return reaches(value, makes_step, function(node, port, depth)
         local traits = node.traits
