@@ -8,7 +8,9 @@
 
 enum { ENOUGH_NOISIER = 4, MOST_GROWTH = 100, LEAST_MEMORY_LIMIT = 1 << 30 };
 #define LEAST_COST_LIMIT 1e11
-enum { MOST_FAILED_ROUNDS = 2 };
+enum { MOST_FAILED_ROUNDS = 2, SWAMPING_FACTOR = 8 };
+#define LEAST_SWAMPING 0x1p-14
+#define FAINTEST_RESULT 1e-20
 
 /* By Need: what all its aims may cost, in runs of trial 0 and besides. A region gets a share of the latter. */
 static const struct { double runs, extra; } aim_budgets[] = {{600, 1e12}, {24, 4e10}, {12, 6e9}, {12, 6e9}};
@@ -148,6 +150,20 @@ static void note_agreement(Answer *answer, const Judgement *judgement, bool ordi
     answer->absolute = MAX(answer->absolute, judgement->gap.absolute);
 }
 
+/* A linear formula errs by less than its results there, and an expanded square by far more. */
+static bool is_swamped(const Gap *gap) {
+    return gap->kind == GAP_NUMBERS && gap->absolute > LEAST_SWAMPING && gap->largest > FAINTEST_RESULT &&
+           gap->absolute > SWAMPING_FACTOR * gap->largest && gap->unit < 1e-6;
+}
+
+static unsigned findings_of(const Judgement *judgement, const Trial *trial) {
+    const Gap *gap = &judgement->gap;
+    if (judgement->outcome == OUTCOME_IDENTICAL) return 0;
+    bool rounds = style_is_ordinary(trial->style) && judgement->outcome <= OUTCOME_TOLERATED && gap->absolute > 0;
+    return FOUND_UNLIKE | (rounds ? FOUND_ROUNDING : 0) | (gap->lost_zeros ? FOUND_LOST_ZERO : 0) |
+           (trial->plausible && is_swamped(gap) ? FOUND_SWAMPED : 0);
+}
+
 static bool floats_are_stated(const Question *question) {
     EACH_IN (leaf, question->leaves)
         if (dtype_is_float(leaf->type->dtype) && !leaf->ranged && !leaf->fixed.kind) return false;
@@ -174,7 +190,7 @@ static void judge_results(Tally *tally, const Trial *trial) {
         }
         if (outcome == OUTCOME_NOISIER && ordinary && !answer->witness.trial) witness_results(tally, trial, i);
         noisier |= outcome == OUTCOME_NOISIER, inconclusive |= outcome >= OUTCOME_INCONCLUSIVE;
-        answer->loses_zeros |= tally->judgements[i].gap.lost_zeros > 0;
+        answer->findings |= findings_of(&tally->judgements[i], trial);
         note_agreement(answer, &tally->judgements[i], ordinary);
         record_result(tally, trial, i);
     }

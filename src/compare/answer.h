@@ -6,6 +6,14 @@
 /* From best to worst. */
 typedef enum { VERDICT_IDENTICAL, VERDICT_SAME, VERDICT_APPROXIMATE, VERDICT_UNDECIDED, VERDICT_DIFFERENT } Verdict;
 
+/* What trials that agreed have shown all the same. */
+typedef enum {
+    FOUND_UNLIKE = 1 << 0,    /* some results were not identical */
+    FOUND_ROUNDING = 1 << 1,  /* on ordinary inputs too */
+    FOUND_LOST_ZERO = 1 << 2, /* a zero of the original was none on the other side */
+    FOUND_SWAMPED = 1 << 3,   /* near what the model takes off its input, the error dwarfed the results */
+} Finding;
+
 struct Witness {
     size_t trial; /* from 1; 0 if there is no witness */
     Style style;
@@ -33,7 +41,7 @@ typedef struct {
     size_t values, paired;   /* inner values of the second model */
     size_t regions, proved;  /* changed regions, and those of them that needed no trial */
     bool inexact;            /* as in Run, of the first side */
-    bool loses_zeros;        /* in some trial that agreed, a zero of the original was none on the other side */
+    unsigned findings;       /* of Finding */
     bool hidden;             /* it differs inside, though the outputs agreed */
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
     bool unused;             /* it is undecided, and a larger region would agree only for want of a trial */

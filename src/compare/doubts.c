@@ -21,7 +21,9 @@ static void note_moved_steps(Examiner *examiner, const Question *question) {
     const Model *model = question->models[SIDE_AFTER];
     EACH_IN (pair, question->pairs) {
         ValueId value = pair->of[SIDE_AFTER];
-        if (value_is_plain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
+        const Model *original = question->models[SIDE_BEFORE];
+        if ((value_is_plain(original, pair->of[SIDE_BEFORE]) ||
+             value_has_plain_sources(original, pair->of[SIDE_BEFORE])) &&
             examiner_sensitivity(examiner, value, SENSITIVE_STEP) && model_value(model, value)->producer)
             map_add(&examiner->moved, model_value(model, value)->producer);
     }
@@ -62,7 +64,7 @@ static bool has_moved_threshold(const Examiner *examiner, const Question *questi
 
 void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer) {
     if (region->retuned && answer->verdict != VERDICT_SAME) note_moved_thresholds(examiner, &region->question);
-    if (map_has(&examiner->rerounded, region->exact)) note_moved_steps(examiner, &region->question);
+    if (answer->findings & FOUND_ROUNDING) note_moved_steps(examiner, &region->question);
     if (answer->verdict < VERDICT_UNDECIDED) note_hiding_thresholds(examiner, &region->question);
     answer->moved = has_moved_threshold(examiner, &region->question);
     if (answer->verdict < VERDICT_UNDECIDED && answer->moved)

@@ -121,12 +121,6 @@ static bool regroups_terms(const Question *question, const Answer *answer) {
     return answer->verdict == VERDICT_SAME && !answer->inexact && terms > 1;
 }
 
-static void note_roundings(Examiner *examiner, const Region *region, const Answer *answer) {
-    map_add(&examiner->rounded, region->exact);
-    if (answer->absolute > 0) map_add(&examiner->rerounded, region->exact);
-    if (answer->loses_zeros) map_add(&examiner->unzeroed, region->exact);
-}
-
 static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     Answer answer = {.unconstrained = region->unconstrained};
     region_describe(region);
@@ -134,7 +128,8 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
     if (known || !region->closed) {
         answer.verdict = known ? (Verdict)(known - 1) : VERDICT_UNDECIDED;
         answer.inexact = map_has(&examiner->inexact, region->exact);
-        if (map_has(&examiner->rerounded, region->exact)) judge_thresholds(examiner, region, &answer);
+        answer.findings = (unsigned)map_get(&examiner->findings, region->exact);
+        if (answer.findings & FOUND_ROUNDING) judge_thresholds(examiner, region, &answer);
         judge_unseen(examiner, region, &answer);
         return answer;
     }
@@ -145,7 +140,8 @@ static Answer try_region(Examiner *examiner, Region *region, bool every_arm) {
         region->unconstrained && (!region->opaque || answer.witness.judgement.gap.kind == GAP_NUMBERS);
     if (answer.verdict < VERDICT_UNDECIDED && 2 * answer.inconclusive > answer.trials)
         answer_conclude(&answer, VERDICT_UNDECIDED, "most trials of the changed region could not be judged");
-    if (answer.verdict == VERDICT_SAME) note_roundings(examiner, region, &answer);
+    if (answer.verdict != VERDICT_SAME) answer.findings = 0;
+    map_put(&examiner->findings, region->exact, answer.findings);
     judge_thresholds(examiner, region, &answer);
     judge_unseen(examiner, region, &answer);
     examiner->cost += answer.cost;
@@ -296,9 +292,7 @@ void examiner_distrust(Examiner *examiner) {
 void examiner_free(Examiner *examiner) {
     map_free(&examiner->verdicts);
     map_free(&examiner->inexact);
-    map_free(&examiner->rounded);
-    map_free(&examiner->rerounded);
-    map_free(&examiner->unzeroed);
+    map_free(&examiner->findings);
     map_free(&examiner->kinds);
     map_free(&examiner->moved);
     map_free(&examiner->families);

@@ -12,9 +12,7 @@ typedef struct {
     Prover *prover;
     Map verdicts;        /* from the exact hashes of regions that do not differ to 1 + their Verdict */
     Map inexact;         /* those of them whose answer was */
-    Map rounded;         /* those whose results were not identical */
-    Map rerounded;       /* those whose results differed by roundings on ordinary inputs */
-    Map unzeroed;        /* those that left a rounding error where there was a zero */
+    Map findings;        /* what their trials found */
     Map kinds, families; /* of the regions that have passed */
     bool doubted;        /* as in Obligations: a region differed before a larger one agreed, or regroups its terms */
     bool hidden;         /* a difference vanished at a threshold, which does not make up for it */

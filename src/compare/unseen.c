@@ -3,14 +3,22 @@
 #include <math.h>
 
 #include "compare/aim/differing.h"
+#include "compare/aim/numbers.h"
 #include "infer/infer.h"
 #include "ops/schema.h"
 
 /* Up to this, the few roundings of an offset stay below 1e-3. */
 #define LARGEST_OFFSET 4096
 
+/* A region that has agreed in trials. */
+typedef struct {
+    Examiner *examiner;
+    const Question *question;
+    unsigned findings;
+} Suspect;
+
 /* Each of these gives the reason for a doubt, or NULL. */
-typedef Name Doubt(Examiner *examiner, const Region *region);
+typedef Name Doubt(const Suspect *suspect);
 
 static size_t count_nodes(const Question *question, Side side, bool (*test)(const Model *, const Node *)) {
     size_t count = 0;
@@ -36,48 +44,63 @@ static bool computes_in_double(const Model *model, const Node *node) {
 }
 
 /* A model computes in double for data on which float is not enough, such as a phase after an hour. */
-static Name doubt_width(Examiner *examiner, const Region *region) {
-    const Question *question = &region->question;
-    if (!map_has(&examiner->rounded, region->exact) || !count_nodes(question, SIDE_BEFORE, computes_in_double) ||
+static Name doubt_width(const Suspect *suspect) {
+    const Question *question = suspect->question;
+    if (!suspect->findings || !count_nodes(question, SIDE_BEFORE, computes_in_double) ||
         count_nodes(question, SIDE_AFTER, computes_in_double))
         return NULL;
     return name_of("what the original computes in double is now computed in a narrower type; accept that with rtol=");
 }
 
-/* Up to where the node counts exactly, if it sums along an axis; otherwise 0. */
-static double capacity_of_sum(const Model *model, const Node *node) {
+/* The type in which the node sums along a free axis, or NULL. */
+static const DTypeTraits *type_of_sum(const Model *model, const Node *node) {
     unsigned traits = node_traits(model, node);
-    if (!(traits & (OP_ARITHMETIC | OP_MATMUL)) || traits & OP_ELEMENTWISE || !node_input(node, 0)) return 0;
-    const Type *terms = infer_type(model, node->inputs[0]);
-    if (size_is_const(type_element_count(terms))) return 0;
-    const DTypeTraits *sum = dtype_traits(value_dtype_or_float(model, node_output(node, 0)));
-    return sum->kind == KIND_FLOAT ? ldexp(1, sum->precision) : sum->highest;
+    if (!(traits & (OP_ARITHMETIC | OP_MATMUL)) || traits & OP_ELEMENTWISE || !node_input(node, 0)) return NULL;
+    if (size_is_const(type_element_count(infer_type(model, node->inputs[0])))) return NULL;
+    return dtype_traits(value_dtype_or_float(model, node_output(node, 0)));
 }
 
-static double widest_sum(const Question *question, Side side) {
-    double widest = 0;
+/* Up to where a type gives the sums that the original's does. An integer's must be exact. */
+static double capacity_for(const DTypeTraits *type, const DTypeTraits *original) {
+    return type->kind == KIND_FLOAT && original->kind != KIND_FLOAT ? ldexp(1, type->precision) : type->highest;
+}
+
+static size_t count_sums(const Question *question, Side side, const DTypeTraits *type) {
+    size_t count = 0;
     EACH_IN (id, question->contents[side])
-        widest = fmax(widest, capacity_of_sum(question->models[side], model_node(question->models[side], *id)));
-    return widest;
+        count += type_of_sum(question->models[side], model_node(question->models[side], *id)) == type;
+    return count;
 }
 
-/* Pixels and samples are small, so no trial's terms overflow. Those of a whole image or recording do together. Terms
- * that may be large themselves are left to trials. */
-static Name doubt_sums(Examiner *examiner, const Region *region) {
-    const Question *question = &region->question;
-    const Model *model = question->models[SIDE_BEFORE];
-    double capacity = widest_sum(question, SIDE_AFTER);
-    EACH_IN (id, question->contents[SIDE_BEFORE]) {
+/* The first of the original's sums that can pass that type by the number of its terms. Terms that may be large
+ * themselves are left to trials. */
+static const Node *sum_beyond(const Suspect *suspect, const DTypeTraits *type) {
+    const Model *model = suspect->question->models[SIDE_BEFORE];
+    EACH_IN (id, suspect->question->contents[SIDE_BEFORE]) {
         const Node *node = model_node(model, *id);
-        if (capacity == 0 || capacity_of_sum(model, node) <= capacity) continue;
-        if (!dtype_is_integer(infer_type(model, node->inputs[0])->dtype)) continue;
-        Ranges *ranges = kinship_ranges(&examiner->kinship);
+        const DTypeTraits *own = type_of_sum(model, node);
+        if (!own || (own->kind == KIND_FLOAT && type->kind == KIND_FLOAT)) continue;
+        double capacity = capacity_for(type, own);
+        if (capacity >= own->highest) continue;
+        Ranges *ranges = kinship_ranges(&suspect->examiner->kinship);
         double term = range_magnitude(ranges_of(ranges, node->inputs[0]));
-        if (term <= capacity && term * (LONGEST_SIZE - 2) > capacity &&
-            range_magnitude(ranges_of(ranges, node->outputs[0])) > capacity)
-            return name_format("the sum of %s is now kept in a type that some %.0f terms can pass; fix the sizes with "
-                               "`dim`, or give a range with `input`",
-                               node_text(model, node).text, ceil(capacity / term));
+        double sum = range_magnitude(ranges_of(ranges, node->outputs[0]));
+        if (term <= capacity && term * (LONGEST_SIZE - 2) > capacity && sum > capacity) return node;
+    }
+    return NULL;
+}
+
+/* Pixels and samples are small, so no trial's terms overflow. Those of a whole image or recording do together. */
+static Name doubt_sums(const Suspect *suspect) {
+    const Question *question = suspect->question;
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (id, question->contents[SIDE_AFTER]) {
+        const DTypeTraits *type = type_of_sum(model, model_node(model, *id));
+        if (!type || count_sums(question, SIDE_AFTER, type) <= count_sums(question, SIDE_BEFORE, type)) continue;
+        if (sum_beyond(suspect, type))
+            return name_format("%s now sums in a type that a long axis can pass; fix the sizes with `dim`, or give a "
+                               "range with `input`",
+                               node_text(model, model_node(model, *id)).text);
     }
     return NULL;
 }
@@ -125,25 +148,31 @@ static ValueId changed_phase(Examiner *examiner, const Question *question) {
     return reader && magnifies_new_value(examiner, question) ? reader->inputs[0] : 0;
 }
 
-static Name doubt_phases(Examiner *examiner, const Region *region) {
-    const Question *question = &region->question;
-    ValueId phase = map_has(&examiner->rerounded, region->exact) ? changed_phase(examiner, question) : 0;
+static Name doubt_phases(const Suspect *suspect) {
+    const Question *question = suspect->question;
+    ValueId phase = suspect->findings & FOUND_ROUNDING ? changed_phase(suspect->examiner, question) : 0;
     if (!phase) return NULL;
     return name_format("\"%s\" is rounded otherwise, which a sine or a power magnifies at far positions; give a range "
                        "with `input`, or accept that with rtol=",
                        name_or_empty(model_value(question->models[SIDE_BEFORE], phase)->name));
 }
 
-static Name doubt_zeros(Examiner *examiner, const Region *region) {
-    const Question *question = &region->question;
+static Name doubt_zeros(const Suspect *suspect) {
+    const Question *question = suspect->question;
     bool shows = false;
-    if (!map_has(&examiner->unzeroed, region->exact)) return NULL;
+    if (!(suspect->findings & FOUND_LOST_ZERO)) return NULL;
     EACH_IN (pair, question->pairs)
-        shows |= value_is_sensitive(examiner_fragility(examiner), pair->of[SIDE_BEFORE], SENSITIVE_FLAT);
-    const Node *node = shows ? first_fragile(examiner, question, node_centres_data) : NULL;
+        shows |= value_is_sensitive(examiner_fragility(suspect->examiner), pair->of[SIDE_BEFORE], SENSITIVE_FLAT);
+    const Node *node = shows ? first_fragile(suspect->examiner, question, node_centres_data) : NULL;
     if (!node) return NULL;
     return name_format("where %s gives 0, a rounding error is now left, which a norm or a pole after it magnifies",
                        node_text(question->models[SIDE_BEFORE], node).text);
+}
+
+static Name doubt_swamping(const Suspect *suspect) {
+    if (!(suspect->findings & FOUND_SWAMPED)) return NULL;
+    return name_of(
+        "near what the original takes off its input, rounding errors now dwarf the results; give real data with `input`");
 }
 
 /* ---- What runtimes do in their own way ---- */
@@ -164,47 +193,76 @@ static double largest_offset(const Question *question) {
     return offset;
 }
 
-static bool is_more_than_arithmetic(const Model *model, const Node *node) {
-    return !node_has_trait(model, node, OP_ELEMENTWISE | OP_MOVES_ELEMENTS) && node->input_count;
+static bool adds(const Model *model, const Node *node) {
+    return node_has_trait(model, node, OP_ADDS);
+}
+
+static bool has_layer(const Model *model, const Node *node) {
+    return !node_has_trait(model, node, OP_ELEMENTWISE | OP_MOVES_ELEMENTS) && node->input_count &&
+           !normalizes(model, node);
 }
 
 /* ONNX has a BatchNormalization take its mean off first. Runtimes scale first, which loses a coordinate's digits. */
-static Name doubt_offsets(Examiner *examiner, const Region *region) {
-    (void)examiner;
-    const Question *question = &region->question;
-    if (!count_nodes(question, SIDE_AFTER, normalizes) || count_nodes(question, SIDE_BEFORE, is_more_than_arithmetic) ||
+static Name doubt_offsets(const Suspect *suspect) {
+    const Question *question = suspect->question;
+    if (!count_nodes(question, SIDE_AFTER, normalizes) || count_nodes(question, SIDE_BEFORE, has_layer) ||
+        count_nodes(question, SIDE_AFTER, adds) >= count_nodes(question, SIDE_BEFORE, adds) ||
         largest_offset(question) <= LARGEST_OFFSET)
         return NULL;
     return name_of(
         "a large offset is now taken off inside a normalization, where runtimes scale first and lose digits");
 }
 
-static Name doubt_guards(Examiner *examiner, const Region *region) {
-    const Question *question = &region->question;
-    if (count_nodes(question, SIDE_AFTER, node_clamps) >= count_nodes(question, SIDE_BEFORE, node_clamps)) return NULL;
-    const Node *node = first_fragile(examiner, question, node_guards_domain);
-    if (!node) return NULL;
-    return name_format("%s is gone, and a runtime's function before it can pass its limits by a rounding",
-                       node_text(question->models[SIDE_BEFORE], node).text);
+/* What selects without naming a number, as Relu does, has its bound at 0. */
+static Numbers bounds_of(const Model *model, const Node *node) {
+    Numbers bounds = named_numbers(model, node);
+    if (!bounds.count) numbers_add(&bounds, 0);
+    return bounds;
+}
+
+/* A tighter bound, as where two clamps are joined, guards as well. */
+static bool keeps_bound(const Question *question, double bound) {
+    const Model *model = question->models[SIDE_AFTER];
+    EACH_IN (id, question->contents[SIDE_AFTER]) {
+        const Node *node = model_node(model, *id);
+        Numbers bounds = node_clamps(model, node) ? bounds_of(model, node) : (Numbers){0};
+        for (size_t i = 0; i < bounds.count; i++)
+            if (fabs(bounds.items[i] - bound) < 0.5) return true;
+    }
+    return false;
+}
+
+static Name doubt_guards(const Suspect *suspect) {
+    const Question *question = suspect->question;
+    const Model *model = question->models[SIDE_BEFORE];
+    EACH_IN (id, question->contents[SIDE_BEFORE]) {
+        const Node *node = model_node(model, *id);
+        Numbers bounds =
+            node_guards_domain(examiner_fragility(suspect->examiner), node) ? bounds_of(model, node) : (Numbers){0};
+        for (size_t i = 0; i < bounds.count; i++)
+            if (!keeps_bound(question, bounds.items[i]))
+                return name_format("%s is gone, and a runtime's function before it can pass its limits by a rounding",
+                                   node_text(model, node).text);
+    }
+    return NULL;
 }
 
 static bool leaves_order_open(const Model *model, const Node *node) {
     return node_has_trait(model, node, OP_UNORDERED);
 }
 
-static Name doubt_order(Examiner *examiner, const Region *region) {
-    (void)examiner;
-    const Question *question = &region->question;
+static Name doubt_order(const Suspect *suspect) {
+    const Question *question = suspect->question;
     if (count_nodes(question, SIDE_AFTER, leaves_order_open) <= count_nodes(question, SIDE_BEFORE, leaves_order_open))
         return NULL;
     return name_of("a result that was sorted may now come in any order, and in onnxruntime does");
 }
 
 void judge_unseen(Examiner *examiner, const Region *region, Answer *answer) {
-    static Doubt *const doubts[] = {doubt_width,   doubt_sums,   doubt_phases, doubt_zeros,
-                                    doubt_offsets, doubt_guards, doubt_order};
+    static Doubt *const doubts[] = {doubt_width,   doubt_sums,     doubt_phases, doubt_zeros,
+                                    doubt_offsets, doubt_swamping, doubt_guards, doubt_order};
     for (size_t i = 0; i < COUNT_OF(doubts) && answer->verdict < VERDICT_UNDECIDED; i++) {
-        Name reason = doubts[i](examiner, region);
+        Name reason = doubts[i](&(Suspect){examiner, &region->question, answer->findings});
         if (!reason) continue;
         answer->unused = true;
         answer_conclude(answer, VERDICT_UNDECIDED, "%s", reason);

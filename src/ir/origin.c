@@ -1,5 +1,6 @@
 #include "ir/origin.h"
 
+#include <ctype.h>
 #include <string.h>
 
 ValueId opaque_origin(Size leaf) {
@@ -17,19 +18,32 @@ static bool names_cache(Name name) {
     return name && (strcasestr(name, "past") || strcasestr(name, "cache"));
 }
 
+/* As "face" is in num_faces and numFaces, and not in surface. */
+static bool has_word(Name name, const char *word) {
+    for (const char *at = strcasestr(name, word); at; at = strcasestr(at + 1, word)) {
+        const char *end = at + strlen(word) + strspn(at + strlen(word), "es");
+        bool starts = at == name || !isalpha((unsigned char)at[-1]) || isupper((unsigned char)*at);
+        if (starts && !islower((unsigned char)*end)) return true;
+    }
+    return false;
+}
+
 static bool names_findings(Name name) {
-    static const char *const words[] = {"box",  "det",  "proposal", "object", "point",    "edge",
-                                        "face", "rois", "track",    "match",  "instance", "candidate"};
+    static const char *const stems[] = {"box", "detection", "proposal", "object", "point", "edge"};
+    static const char *const words[] = {"det", "face", "person", "roi", "track", "match", "instance", "candidate"};
+    for (size_t i = 0; name && i < COUNT_OF(stems); i++)
+        if (strcasestr(name, stems[i])) return true;
     for (size_t i = 0; name && i < COUNT_OF(words); i++)
-        if (strcasestr(name, words[i])) return true;
+        if (has_word(name, words[i])) return true;
     return false;
 }
 
 /* As N does in boxes[N,4] and in boxes[batch,N,4]. The sides of an image of a face do not. */
 static bool counts_rows(const Type *type, int axis) {
-    int open = 0;
-    for (int each = 0; each < type->rank; each++) open += !size_is_const(type->dims[each]);
-    return type->rank < 4 && open == axis + 1 - (axis && size_is_const(type->dims[0]));
+    Name name = size_symbol_name(type->dims[axis]);
+    for (int later = axis + 1; later < type->rank; later++)
+        if (!size_is_const(type->dims[later])) return false;
+    return (axis == 0 || (axis == 1 && type->rank < 4)) && !(name && strcasestr(name, "batch"));
 }
 
 static bool names_empty_axis(const Model *model, const Port *port, int axis) {

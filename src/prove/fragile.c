@@ -28,7 +28,8 @@ static bool is_outer_product(const Model *model, const Node *node) {
 static bool rounds_alike_everywhere(const Model *model, const Node *node) {
     unsigned traits = node_traits(model, node);
     if (traits & OP_RANDOM || node_input_in_role(model, node, PORT_EXPONENT)) return false;
-    return traits & (OP_EXACT | OP_CASTS | OP_ARITHMETIC) || !node->input_count || is_outer_product(model, node);
+    return traits & (OP_EXACT | OP_CASTS | OP_ARITHMETIC) || !node->input_count || is_outer_product(model, node) ||
+           node_has_simple_weights(model, node);
 }
 
 /* Lists the floats that it is made of. False if one has a runtime's own rounding in it, as a layer's result has. */
@@ -48,14 +49,19 @@ static bool list_plain_sources(const Model *model, ValueId value, Ids *sources) 
     return plain;
 }
 
+bool value_has_plain_sources(const Model *model, ValueId value) {
+    Ids sources = {0};
+    bool plain = list_plain_sources(model, value, &sources);
+    vec_free(&sources);
+    return plain;
+}
+
 bool node_centres_data(Fragility *fragility, const Node *node) {
     const Model *model = fragility->model;
     if (!node_has_trait(model, node, OP_ADDS) || node->input_count != 2 || !gives_floats(model, node)) return false;
     if (value_is_constant(model, node->inputs[0]) == value_is_constant(model, node->inputs[1])) return false;
-    Ids sources = {0};
-    bool plain = list_plain_sources(model, node->outputs[0], &sources);
-    vec_free(&sources);
-    return plain && value_is_sensitive(fragility, node->outputs[0], SENSITIVE_FLAT);
+    return value_has_plain_sources(model, node->outputs[0]) &&
+           value_is_sensitive(fragility, node->outputs[0], SENSITIVE_FLAT);
 }
 
 /* ---- Phases ---- */
@@ -69,10 +75,19 @@ bool node_magnifies(const Model *model, const Node *node) {
     return node_input(node, 0) && (node_has_trait(model, node, OP_PERIODIC) || live_exponent(model, node));
 }
 
-static bool can_be_far(const Fragility *fragility, const Node *node) {
-    ValueId exponent = live_exponent(fragility->model, node);
-    Range range = ranges_of(fragility->ranges(fragility->context), exponent ? exponent : node->inputs[0]);
-    return range_magnitude(range) > NEAR;
+static bool is_far(const Fragility *fragility, ValueId value) {
+    return range_magnitude(ranges_of(fragility->ranges(fragility->context), value)) > NEAR;
+}
+
+/* An angle that a remainder keeps near would be far without it. */
+static bool can_be_far(const Fragility *fragility, const Node *node, const Ids *sources) {
+    const Model *model = fragility->model;
+    EACH_IN (source, *sources) {
+        const Node *wrap = model_node(model, model_value(model, *source)->producer);
+        if (wrap && node_has_trait(model, wrap, OP_STEPS) && is_far(fragility, wrap->inputs[0])) return true;
+    }
+    ValueId exponent = live_exponent(model, node);
+    return is_far(fragility, exponent ? exponent : node->inputs[0]);
 }
 
 static void search_phases(Fragility *fragility) {
@@ -82,7 +97,7 @@ static void search_phases(Fragility *fragility) {
         const Node *node = model_node(model, id);
         sources.count = 0;
         if (!node_magnifies(model, node) || !list_plain_sources(model, node->inputs[0], &sources)) continue;
-        if (!can_be_far(fragility, node)) continue;
+        if (!can_be_far(fragility, node, &sources)) continue;
         EACH_IN (source, sources) map_add(&fragility->phases, *source);
     }
     vec_free(&sources);
@@ -102,15 +117,18 @@ bool node_reads_phase(Fragility *fragility, const Node *node) {
 
 bool node_clamps(const Model *model, const Node *node) {
     unsigned kept = OP_ELEMENTWISE | OP_EXACT, others = OP_MOVES_ELEMENTS | OP_IDENTITY | OP_CASTS | OP_STEPS;
-    return (node_traits(model, node) & (kept | others)) == kept && gives_floats(model, node);
+    bool selects =
+        (node_traits(model, node) & (kept | others)) == kept || node_input_in_role(model, node, PORT_CONDITION);
+    return selects && gives_floats(model, node);
 }
 
+/* A Sigmoid, which underflows, stays within its limits in onnxruntime. */
 static bool follows_saturation(const Model *model, ValueId value, int depth) {
     const Node *node = value && depth ? model_node(model, model_value(model, value)->producer) : NULL;
     unsigned traits = node ? node_traits(model, node) : 0;
     if (!(traits & (OP_ELEMENTWISE | OP_MOVES_ELEMENTS))) return false;
-    if (traits & OP_SATURATES) return true;
-    for (size_t port = 0; port < MIN(node->input_count, 2); port++)
+    if (traits & OP_SATURATES) return !(traits & OP_UNDERFLOWS);
+    for (size_t port = 0; port < MIN(node->input_count, 3); port++)
         if (follows_saturation(model, node->inputs[port], depth - 1)) return true;
     return false;
 }

@@ -21,11 +21,13 @@ bool node_magnifies(const Model *model, const Node *node);
 /* Whether the value is such an input, or goes into one, where that can be far and every runtime rounds it alike. */
 bool value_is_phase(Fragility *fragility, ValueId value);
 bool node_reads_phase(Fragility *fragility, const Node *node);
+/* Whether it follows from inputs and constants by arithmetic that every runtime rounds alike. */
+bool value_has_plain_sources(const Model *model, ValueId value);
 /* Whether it takes a constant off plain data, which leaves exact zeros of a flat patch, ahead of a norm or a pole. */
 bool node_centres_data(Fragility *fragility, const Node *node);
 /* As value_sensitivity. */
 bool value_is_sensitive(Fragility *fragility, ValueId value, Sensitivity kind);
-/* Whether it selects among floats, as Clip, Max and Relu do. */
+/* Whether it selects among floats, as Clip, Relu and Where do. */
 bool node_clamps(const Model *model, const Node *node);
 /* Whether it clamps what follows from a Tanh, ahead of a root or a logarithm. onnxruntime's Tanh can pass 1. */
 bool node_guards_domain(Fragility *fragility, const Node *node);

@@ -6,9 +6,10 @@
 #include "ops/schema.h"
 
 enum { HOLDS = 1, DOES_NOT_HOLD };
-enum { MOST_ELEMENTS = 1 << 16, FINEST_FRACTION = 16 };
-/* An epsilon below this does not drown a rounding error, or its square. */
-#define FAINT 1e-8
+enum { MOST_ELEMENTS = 1 << 20, FINEST_FRACTION = 64, SIMPLE_DEPTH = 6 };
+/* Below these, an addend does not drown a rounding error of 1e-7, nor a variance's epsilon the square of one. */
+#define FAINT 1e-4
+#define FAINT_VARIANCE 2e-6
 
 DType value_dtype_or_float(const Model *model, ValueId value) {
     DType dtype = value ? infer_type(model, value)->dtype : DT_BOOL;
@@ -44,9 +45,17 @@ unsigned port_sensitivity(const Model *model, const Node *node, size_t port) {
     return singular ? SENSITIVE_ZERO : 0;
 }
 
+/* It divides by its input's own deviation, to which it adds next to nothing. */
+static bool has_faint_epsilon(const Model *model, const Node *node) {
+    if (class_of(model, node) != CLASS_NORMALIZATION) return false;
+    const Attr *epsilon = node_attr(node, "epsilon");
+    return epsilon && epsilon->kind == ATTR_FLOAT && epsilon->count && epsilon->floats[0] < FAINT_VARIANCE;
+}
+
 static bool shows(const Model *model, ValueId value, const Node *user, size_t port, Sensitivity kind) {
-    if (kind != SENSITIVE_STEP)
-        return port_sensitivity(model, user, port) & (kind == SENSITIVE_FLAT ? SENSITIVE_ZERO : kind);
+    if (kind == SENSITIVE_FLAT)
+        return port_sensitivity(model, user, port) & SENSITIVE_ZERO || (!port && has_faint_epsilon(model, user));
+    if (kind != SENSITIVE_STEP) return port_sensitivity(model, user, port) & kind;
     PortRole role = node_port_role(model, user, port);
     return role == PORT_GEOMETRY || role == PORT_COUNT || role == PORT_POSITION ||
            node_steps(model, user, value_dtype_or_float(model, value),
@@ -68,9 +77,24 @@ static bool all_elements(const Model *model, ValueId value, bool (*test)(double)
     return all;
 }
 
-/* Weights that only pick, add and halve keep whole numbers exact. */
 static bool is_simple_fraction(double real) {
     return real * FINEST_FRACTION == floor(real * FINEST_FRACTION);
+}
+
+/* A mask or a triangle of ones is often made while the model runs. */
+static bool is_simple(const Model *model, ValueId value, int depth) {
+    if (!dtype_is_float(value_dtype_or_float(model, value))) return true;
+    if (value_is_constant(model, value)) return all_elements(model, value, is_simple_fraction);
+    const Node *node = depth ? model_node(model, model_value(model, value)->producer) : NULL;
+    bool selects = node && (node_has_trait(model, node, OP_EXACT | OP_CASTS) || class_of(model, node) == CLASS_SHAPE);
+    for (size_t port = 0; selects && port < node->input_count; port++)
+        selects = is_simple(model, node->inputs[port], depth - 1);
+    return selects;
+}
+
+bool node_has_simple_weights(const Model *model, const Node *node) {
+    return is_product(model, node) && node_input(node, 1) &&
+           (is_simple(model, node->inputs[0], SIMPLE_DEPTH) || is_simple(model, node->inputs[1], SIMPLE_DEPTH));
 }
 
 static bool is_faint(double real) {
@@ -78,7 +102,7 @@ static bool is_faint(double real) {
 }
 
 static bool keeps_flat(const Model *model, const Node *user) {
-    if (is_product(model, user)) return !node_input(user, 2);
+    if (is_product(model, user)) return !node_input(user, 2) || all_elements(model, user->inputs[2], is_faint);
     for (size_t port = 0; node_has_trait(model, user, OP_ADDS) && port < user->input_count; port++)
         if (value_is_constant(model, user->inputs[port])) return all_elements(model, user->inputs[port], is_faint);
     return class_of(model, user) != CLASS_NORMALIZATION && !node_has_trait(model, user, OP_UNDERFLOWS);
@@ -90,8 +114,7 @@ static bool carries(const Model *model, const Node *user, Sensitivity kind) {
     if (node_has_trait(model, user, OP_ELEMENTWISE | OP_EXACT) || node_callee(model, user)) return true;
     if (op_class == CLASS_CONTROL || op_class == CLASS_SEQUENCE) return true;
     if (kind != SENSITIVE_STEP || op_class == CLASS_NORMALIZATION) return false;
-    return !is_product(model, user) || all_elements(model, node_input(user, 0), is_simple_fraction) ||
-           all_elements(model, node_input(user, 1), is_simple_fraction);
+    return !is_product(model, user) || node_has_simple_weights(model, user);
 }
 
 static void push_inputs(const Model *model, GraphId id, Ids *values) {

@@ -30,6 +30,8 @@ unsigned value_sensitivity(Sensitivities *sensitivities, ValueId value, unsigned
 void sensitivities_free(Sensitivities *sensitivities);
 /* SENSITIVE_ZERO and SENSITIVE_MASK, as far as the node itself gives them to what it reads there. */
 unsigned port_sensitivity(const Model *model, const Node *node, size_t port);
+/* Whether it is a product by whole numbers or plain fractions, which only picks, adds and halves. */
+bool node_has_simple_weights(const Model *model, const Node *node);
 /* Whether it turns a rounding of a float into a step, as a Floor or a cast to an integer does. */
 bool node_steps(const Model *model, const Node *node, DType from, DType to);
 /* A value in a function has no type of its own, and is taken for a float. */

@@ -5,7 +5,7 @@
 #include "compare/aim/formulas.h"
 #include "ir/fingerprint.h"
 
-enum { MOST_NODES = 64, MOST_SWEPT = 8, STEPS = 1100, LEAST_FAR = 64, FARTHEST_BITS = 24 };
+enum { MOST_NODES = 64, MOST_SWEPT = 8, FLOAT_DEPTH = 4, STEPS = 1100, LEAST_FAR = 64, FARTHEST_BITS = 24 };
 
 /* The values that one side computes, and those with a formula that it starts from. */
 typedef struct {
@@ -137,10 +137,33 @@ static bool sweep(Steering *steering, const Arithmetic *sides) {
     return found;
 }
 
+static const Node *user_like(const Model *model, ValueId value, const Node *like) {
+    EACH_USE (use, model, value)
+        if (use.node && model_node(model, use.node)->op == like->op) return model_node(model, use.node);
+    return NULL;
+}
+
+/* Floats may differ at every size, and still be cast to the same integers. */
+static void add_pair_or_users(const Sizer *sizer, Arithmetic *sides, Pair pair, int depth) {
+    const Model *before = sides[SIDE_BEFORE].model, *after = sides[SIDE_AFTER].model;
+    if (!dtype_is_float(infer_type(before, pair.of[SIDE_BEFORE])->dtype)) {
+        add_pair(sizer, sides, pair);
+        return;
+    }
+    if (!depth || !few_elements(before, pair.of[SIDE_BEFORE]) || value_is_constant(before, pair.of[SIDE_BEFORE]))
+        return;
+    EACH_USE (use, before, pair.of[SIDE_BEFORE]) {
+        const Node *user = model_node(before, use.node),
+                   *other = user ? user_like(after, pair.of[SIDE_AFTER], user) : NULL;
+        if (other && node_output(user, 0) && node_output(other, 0))
+            add_pair_or_users(sizer, sides, (Pair){{user->outputs[0], other->outputs[0]}}, depth - 1);
+    }
+}
+
 bool steer_by_sweep(Steering *steering) {
     const Question *question = question_of(steering);
     Arithmetic sides[] = {{question->models[SIDE_BEFORE]}, {question->models[SIDE_AFTER]}};
-    EACH_IN (pair, steering->aim->pairs) add_pair(&steering->trials->sizer, sides, *pair);
+    EACH_IN (pair, steering->aim->pairs) add_pair_or_users(&steering->trials->sizer, sides, *pair, FLOAT_DEPTH);
     bool found = sides[SIDE_BEFORE].wanted.count && sweep(steering, sides);
     for (int side = 0; side < 2; side++) {
         vec_free(&sides[side].wanted);
