@@ -159,7 +159,8 @@ static bool is_swamped(const Gap *gap) {
 static unsigned findings_of(const Judgement *judgement, const Trial *trial) {
     const Gap *gap = &judgement->gap;
     if (judgement->outcome == OUTCOME_IDENTICAL) return 0;
-    bool rounds = style_is_ordinary(trial->style) && judgement->outcome <= OUTCOME_TOLERATED && gap->absolute > 0;
+    bool is_extreme = trial->style == STYLE_LARGE || !can_tell(trial);
+    bool rounds = !is_extreme && judgement->outcome <= OUTCOME_TOLERATED && gap->absolute > 0;
     return FOUND_UNLIKE | (rounds ? FOUND_ROUNDING : 0) | (gap->lost_zeros ? FOUND_LOST_ZERO : 0) |
            (trial->plausible && is_swamped(gap) ? FOUND_SWAMPED : 0);
 }

@@ -9,7 +9,7 @@ typedef enum { VERDICT_IDENTICAL, VERDICT_SAME, VERDICT_APPROXIMATE, VERDICT_UND
 /* What trials that agreed have shown all the same. */
 typedef enum {
     FOUND_UNLIKE = 1 << 0,    /* some results were not identical */
-    FOUND_ROUNDING = 1 << 1,  /* on ordinary inputs too */
+    FOUND_ROUNDING = 1 << 1,  /* by a rounding, and not only at the ends of the floats */
     FOUND_LOST_ZERO = 1 << 2, /* a zero of the original was none on the other side */
     FOUND_SWAMPED = 1 << 3,   /* near what the model takes off its input, the error dwarfed the results */
 } Finding;

@@ -1,6 +1,7 @@
 #include "compare/region.h"
 
 #include "infer/infer.h"
+#include "prove/steps.h"
 
 enum { NEAR_NODES = 8, CONTEXT_NODES = 160, OPAQUE_NODES = 2000, CONSTANT_DEPTH = 4, POSITION_NODES = 48 };
 
@@ -56,15 +57,6 @@ static const Model *model_of(const Cut *cut, Side side) {
     return cut->kinship->comparison->models[side];
 }
 
-static bool comes_from_constants(const Model *model, ValueId value, int depth) {
-    if (!value || value_is_constant(model, value)) return true;
-    const Node *node = model_node(model, model_value(model, value)->producer);
-    if (!node || !depth || node->input_count > 3 || node_has_subgraphs(node)) return false;
-    for (size_t i = 0; i < node->input_count; i++)
-        if (!comes_from_constants(model, node->inputs[i], depth - 1)) return false;
-    return true;
-}
-
 /* `budget` is how many nodes may still be looked at. */
 static bool comes_from_sizes(const Model *model, ValueId value, int *budget) {
     if (!value || value_is_constant(model, value) || known_elements(model, value)) return true;
@@ -75,11 +67,14 @@ static bool comes_from_sizes(const Model *model, ValueId value, int *budget) {
     return true;
 }
 
-/* Made-up data is no stand-in for a weight, for a shape that is partly known, or for positions that count. */
+/* Made-up data is no stand-in for a weight, for a shape that is partly known, for positions that count, or for a scale
+ * of sizes. */
 static bool must_be_computed(const Model *model, ValueId value) {
     if (infer_elements(model, value)) return !known_elements(model, value);
-    bool counts = dtype_is_integer(infer_type(model, value)->dtype);
-    return comes_from_constants(model, value, CONSTANT_DEPTH) ||
+    const Type *type = infer_type(model, value);
+    Size count = type_element_count(type);
+    bool counts = dtype_is_integer(type->dtype) || (size_is_const(count) && count <= MAX_RANK);
+    return value_comes_from_constants(model, value, CONSTANT_DEPTH) ||
            (counts && comes_from_sizes(model, value, &(int){POSITION_NODES}));
 }
 
@@ -163,8 +158,7 @@ static void start_cut(Cut *cut, const Pair *pairs, size_t count) {
 
 static bool is_product(const Model *model, ValueId value) {
     const Node *node = model_node(model, model_value(model, value)->producer);
-    const OpSchema *schema = node && !node_callee(model, node) ? node_schema(model, node) : NULL;
-    return schema && (schema->def->op_class == CLASS_LINEAR || node_input_in_role(model, node, PORT_WEIGHT));
+    return node && node_is_product(model, node);
 }
 
 static bool is_opaque(Size size) {

@@ -148,10 +148,20 @@ static ValueId changed_phase(Examiner *examiner, const Question *question) {
     return reader && magnifies_new_value(examiner, question) ? reader->inputs[0] : 0;
 }
 
+static bool rounds_in_its_own_way(const Model *model, const Node *node) {
+    return node_output(node, 0) && value_is_stored(model, node->outputs[0]) && !node_rounds_alike(model, node);
+}
+
+/* Whoever folds a table of frequencies makes a choice that was open before. */
+static bool folds_table(const Question *question) {
+    return count_nodes(question, SIDE_AFTER, rounds_in_its_own_way) <
+           count_nodes(question, SIDE_BEFORE, rounds_in_its_own_way);
+}
+
 static Name doubt_phases(const Suspect *suspect) {
     const Question *question = suspect->question;
     ValueId phase = suspect->findings & FOUND_ROUNDING ? changed_phase(suspect->examiner, question) : 0;
-    if (!phase) return NULL;
+    if (!phase || folds_table(question)) return NULL;
     return name_format("\"%s\" is rounded otherwise, which a sine or a power magnifies at far positions; give a range "
                        "with `input`, or accept that with rtol=",
                        name_or_empty(model_value(question->models[SIDE_BEFORE], phase)->name));

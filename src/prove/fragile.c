@@ -5,7 +5,7 @@
 
 /* Up to this angle or exponent, the few roundings that a check allows stay below 1e-3. */
 #define NEAR 256
-enum { MOST_SOURCES = 256, GUARD_DEPTH = 4 };
+enum { MOST_SOURCES = 256, GUARD_DEPTH = 4, TABLE_DEPTH = 6 };
 
 bool value_is_sensitive(Fragility *fragility, ValueId value, Sensitivity kind) {
     fragility->sensitivities.model = fragility->model;
@@ -20,12 +20,15 @@ static bool gives_floats(const Model *model, const Node *node) {
 
 /* It sums nothing, as where rotary embeddings multiply a column of frequencies by a row of positions. */
 static bool is_outer_product(const Model *model, const Node *node) {
-    const Type *left = node_has_trait(model, node, OP_MATMUL) ? infer_type(model, node->inputs[0]) : NULL;
-    return left && left->rank > 0 && left->dims[left->rank - 1] == 1;
+    if (!node_is_product(model, node) || !node_input(node, 1) || !node_output(node, 0)) return false;
+    const Type *left = infer_type(model, node->inputs[0]), *right = infer_type(model, node->inputs[1]);
+    if (node_has_trait(model, node, OP_MATMUL)) return left->rank > 0 && left->dims[left->rank - 1] == 1;
+    Size count = type_element_count(infer_type(model, node->outputs[0]));
+    return count != SIZE_UNKNOWN && count == size_mul(type_element_count(left), type_element_count(right));
 }
 
 /* A Range and a running sum of positions count, since they are exact. */
-static bool rounds_alike_everywhere(const Model *model, const Node *node) {
+bool node_rounds_alike(const Model *model, const Node *node) {
     unsigned traits = node_traits(model, node);
     if (traits & OP_RANDOM || node_input_in_role(model, node, PORT_EXPONENT)) return false;
     return traits & (OP_EXACT | OP_CASTS | OP_ARITHMETIC) || !node->input_count || is_outer_product(model, node) ||
@@ -39,7 +42,9 @@ static bool list_plain_sources(const Model *model, ValueId value, Ids *sources) 
     vec_push(sources, value);
     for (size_t i = 0; plain && i < MIN(sources->count, MOST_SOURCES); i++) {
         const Node *node = model_node(model, model_value(model, sources->items[i])->producer);
-        plain = !node || rounds_alike_everywhere(model, node);
+        /* However a table of frequencies is rounded, it is one table to both sides. */
+        plain = !node || node_rounds_alike(model, node) ||
+                value_comes_from_constants(model, sources->items[i], TABLE_DEPTH);
         for (size_t port = 0; node && port < node->input_count; port++) {
             ValueId input = node_port_role(model, node, port) == PORT_LIKE ? 0 : node->inputs[port];
             if (dtype_is_float(value_dtype_or_float(model, input)) && map_add(&seen, input)) vec_push(sources, input);
@@ -71,8 +76,18 @@ static ValueId live_exponent(const Model *model, const Node *node) {
     return exponent && !value_is_constant(model, exponent) ? exponent : 0;
 }
 
+static bool calls_periodic(const Model *model, const Node *call) {
+    Ids nodes = graph_nodes(model, node_callee(model, call));
+    bool found = false;
+    EACH_IN (id, nodes) found |= node_has_trait(model, model_node(model, *id), OP_PERIODIC);
+    vec_free(&nodes);
+    return found;
+}
+
 bool node_magnifies(const Model *model, const Node *node) {
-    return node_input(node, 0) && (node_has_trait(model, node, OP_PERIODIC) || live_exponent(model, node));
+    if (!node_input(node, 0)) return false;
+    if (node_callee(model, node)) return calls_periodic(model, node);
+    return node_has_trait(model, node, OP_PERIODIC) || live_exponent(model, node);
 }
 
 static bool is_far(const Fragility *fragility, ValueId value) {

@@ -22,6 +22,15 @@ bool node_steps(const Model *model, const Node *node, DType from, DType to) {
                                     node_port_role(model, node, 0) == PORT_KEY);
 }
 
+bool value_comes_from_constants(const Model *model, ValueId value, int depth) {
+    if (!value || value_is_constant(model, value)) return true;
+    const Node *node = model_node(model, model_value(model, value)->producer);
+    if (!node || !depth || node->input_count > 3 || node_has_subgraphs(node)) return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (!value_comes_from_constants(model, node->inputs[i], depth - 1)) return false;
+    return true;
+}
+
 static bool is_natural_power(const Model *model, ValueId exponent) {
     const Size count = type_element_count(infer_type(model, exponent));
     Tensor *tensor = count == 1 && value_is_constant(model, exponent) ? value_constant(model, exponent, NULL) : NULL;
@@ -62,7 +71,7 @@ static bool shows(const Model *model, ValueId value, const Node *user, size_t po
                       value_dtype_or_float(model, node_output(user, 0)));
 }
 
-static bool is_product(const Model *model, const Node *node) {
+bool node_is_product(const Model *model, const Node *node) {
     return class_of(model, node) == CLASS_LINEAR || node_input_in_role(model, node, PORT_WEIGHT);
 }
 
@@ -93,7 +102,7 @@ static bool is_simple(const Model *model, ValueId value, int depth) {
 }
 
 bool node_has_simple_weights(const Model *model, const Node *node) {
-    return is_product(model, node) && node_input(node, 1) &&
+    return node_is_product(model, node) && node_input(node, 1) &&
            (is_simple(model, node->inputs[0], SIMPLE_DEPTH) || is_simple(model, node->inputs[1], SIMPLE_DEPTH));
 }
 
@@ -102,7 +111,7 @@ static bool is_faint(double real) {
 }
 
 static bool keeps_flat(const Model *model, const Node *user) {
-    if (is_product(model, user)) return !node_input(user, 2) || all_elements(model, user->inputs[2], is_faint);
+    if (node_is_product(model, user)) return !node_input(user, 2) || all_elements(model, user->inputs[2], is_faint);
     for (size_t port = 0; node_has_trait(model, user, OP_ADDS) && port < user->input_count; port++)
         if (value_is_constant(model, user->inputs[port])) return all_elements(model, user->inputs[port], is_faint);
     return class_of(model, user) != CLASS_NORMALIZATION && !node_has_trait(model, user, OP_UNDERFLOWS);
@@ -114,7 +123,7 @@ static bool carries(const Model *model, const Node *user, Sensitivity kind) {
     if (node_has_trait(model, user, OP_ELEMENTWISE | OP_EXACT) || node_callee(model, user)) return true;
     if (op_class == CLASS_CONTROL || op_class == CLASS_SEQUENCE) return true;
     if (kind != SENSITIVE_STEP || op_class == CLASS_NORMALIZATION) return false;
-    return !is_product(model, user) || node_has_simple_weights(model, user);
+    return !node_is_product(model, user) || node_has_simple_weights(model, user);
 }
 
 static void push_inputs(const Model *model, GraphId id, Ids *values) {

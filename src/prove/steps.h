@@ -30,6 +30,10 @@ unsigned value_sensitivity(Sensitivities *sensitivities, ValueId value, unsigned
 void sensitivities_free(Sensitivities *sensitivities);
 /* SENSITIVE_ZERO and SENSITIVE_MASK, as far as the node itself gives them to what it reads there. */
 unsigned port_sensitivity(const Model *model, const Node *node, size_t port);
+/* Whether it follows from constants by at most so many nodes in a row. */
+bool value_comes_from_constants(const Model *model, ValueId value, int depth);
+/* Such as a MatMul, a convolution or a recurrent layer. */
+bool node_is_product(const Model *model, const Node *node);
 /* Whether it is a product by whole numbers or plain fractions, which only picks, adds and halves. */
 bool node_has_simple_weights(const Model *model, const Node *node);
 /* Whether it turns a rounding of a float into a step, as a Floor or a cast to an integer does. */

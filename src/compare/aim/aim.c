@@ -157,7 +157,6 @@ static void aim_at_sizes(Aims *aims) {
     aims_add(aims, AIM_EVEN, NEED_WANTED, SIDE_BEFORE, NULL, "even sizes")->rounds = 2;
     aims_add(aims, AIM_EMPTY, NEED_WANTED, SIDE_BEFORE, NULL, "an empty size")->rounds = EMPTY_ROUNDS;
     aims_add(aims, AIM_SINGLE, NEED_WANTED, SIDE_BEFORE, NULL, "a size of 1 that is broadcast")->rounds = SINGLE_ROUNDS;
-    aim_at_formulas(aims);
     aims_add(aims, AIM_SHORTEST, NEED_WANTED, SIDE_BEFORE, NULL, "the shortest result");
 }
 
@@ -223,6 +222,7 @@ void aims_find(Aims *aims, const Question *question) {
     aims->changes = question_changes(question);
     aim_at_hint(aims);
     aim_at_sizes(aims);
+    aim_at_formulas(aims);
     aim_at_trees(aims);
     aim_at_nodes(aims, true);
     aim_at_odd_elements(aims);

@@ -44,7 +44,7 @@ static void add_size_aim(Aims *aims, AimKind kind) {
 }
 
 void aim_at_formulas(Aims *aims) {
-    add_size_aim(aims, AIM_FORMULAS);
+    if (question_has_free_sizes(aims->question)) add_size_aim(aims, AIM_FORMULAS);
     add_size_aim(aims, AIM_SWEEP);
 }
 

@@ -7,10 +7,12 @@
 
 enum { MOST_NODES = 64, MOST_SWEPT = 8, FLOAT_DEPTH = 4, STEPS = 1100, LEAST_FAR = 64, FARTHEST_BITS = 24 };
 
-/* The values that one side computes, and those with a formula that it starts from. */
+/* The values that one side computes, and those that it starts from: sizes, and lengths that are fed. */
 typedef struct {
     const Model *model;
+    Side side;
     Ids wanted, edge;
+    int64_t length; /* in every value of the edge that has no formula */
 } Arithmetic;
 
 static Size few_elements(const Model *model, ValueId value) {
@@ -25,16 +27,27 @@ static bool has_formula(const Sizer *sizer, const Model *model, ValueId value) {
     return elements != NULL;
 }
 
-/* The number of nodes between the value and those with a formula, which are added to `edge`; -1 if it rests on data. */
-static int trace_sizes(const Sizer *sizer, const Model *model, ValueId value, Ids *edge) {
+/* The place of a leaf that holds a few integers of the caller's, such as a length; otherwise SIZE_MAX. */
+static size_t length_leaf(const Question *question, Side side, ValueId value) {
+    EACH_IN (leaf, question->leaves)
+        if (leaf->of[side] == value && dtype_is_integer(leaf->type->dtype) && dtype_size(leaf->type->dtype) >= 4 &&
+            !leaf->elements && !leaf->fixed.kind && !leaf->ranged && !leaf->limited)
+            return (size_t)(leaf - question->leaves.items);
+    return SIZE_MAX;
+}
+
+/* The number of nodes between the value and the edge, which this adds to; -1 if it rests on other data. */
+static int trace_sizes(const Sizer *sizer, Arithmetic *arithmetic, ValueId value) {
+    const Model *model = arithmetic->model;
     Ids pending = {0};
     int nodes = 0;
     for (vec_push(&pending, value); pending.count && nodes >= 0;) {
         ValueId next = vec_pop(&pending);
         if (value_is_constant(model, next)) continue;
         const Node *node = model_node(model, model_value(model, next)->producer);
-        if (few_elements(model, next) && has_formula(sizer, model, next))
-            vec_push(edge, next);
+        if (few_elements(model, next) &&
+            (has_formula(sizer, model, next) || length_leaf(sizer->question, arithmetic->side, next) != SIZE_MAX))
+            vec_push(&arithmetic->edge, next);
         else if (!few_elements(model, next) || !node || node_has_subgraphs(node) || ++nodes > MOST_NODES)
             nodes = -1;
         else
@@ -47,8 +60,7 @@ static int trace_sizes(const Sizer *sizer, const Model *model, ValueId value, Id
 static void add_pair(const Sizer *sizer, Arithmetic *sides, Pair pair) {
     size_t edges[] = {sides[0].edge.count, sides[1].edge.count};
     int nodes[2];
-    for (int side = 0; side < 2; side++)
-        nodes[side] = trace_sizes(sizer, sides[side].model, pair.of[side], &sides[side].edge);
+    for (int side = 0; side < 2; side++) nodes[side] = trace_sizes(sizer, &sides[side], pair.of[side]);
     bool is_swept = MIN(nodes[0], nodes[1]) >= 0 && MAX(nodes[0], nodes[1]) > 0 && sides[0].wanted.count < MOST_SWEPT;
     for (int side = 0; side < 2; side++) {
         if (is_swept)
@@ -56,6 +68,11 @@ static void add_pair(const Sizer *sizer, Arithmetic *sides, Pair pair) {
         else
             sides[side].edge.count = edges[side];
     }
+}
+
+static Size edge_element(const Sizer *sizer, const Arithmetic *arithmetic, ValueId value, size_t index) {
+    if (!has_formula(sizer, arithmetic->model, value)) return arithmetic->length;
+    return sizer_value(sizer, infer_elements(arithmetic->model, value)[index]);
 }
 
 static Run run_arithmetic(const Sizer *sizer, const Arithmetic *arithmetic) {
@@ -66,7 +83,7 @@ static Run run_arithmetic(const Sizer *sizer, const Arithmetic *arithmetic) {
         const Type *type = infer_type(model, *value);
         Tensor *tensor = map_add(&fed, *value) ? tensor_new(type->dtype, type->rank, type->dims, NULL) : NULL;
         for (size_t i = 0; tensor && i < tensor->count; i++)
-            tensor_set_int(tensor, i, sizer_value(sizer, infer_elements(model, *value)[i]));
+            tensor_set_int(tensor, i, edge_element(sizer, arithmetic, *value, i));
         if (tensor) vec_push(&feeds, (Feed){*value, datum_of_tensor(tensor)});
     }
     Run run = run_declared(
@@ -92,7 +109,7 @@ static uint64_t edge_digest(const Sizer *sizer, const Arithmetic *sides) {
     for (const Arithmetic *side = sides; side < sides + 2; side++)
         EACH_IN (value, side->edge)
             for (Size i = 0; i < few_elements(side->model, *value); i++)
-                digest = hash_combine(digest, (uint64_t)sizer_value(sizer, infer_elements(side->model, *value)[i]));
+                digest = hash_combine(digest, (uint64_t)edge_element(sizer, side, *value, (size_t)i));
     return digest;
 }
 
@@ -117,24 +134,43 @@ static int64_t size_at(const Steering *steering, int64_t least, size_t symbols, 
     return (int64_t)(LEAST_FAR * pow(growth, (double)step / STEPS) * (1 + random_unit(random)));
 }
 
+/* The places of the leaves that are lengths there. */
+static Ids lengths_of(const Question *question, const Arithmetic *arithmetic) {
+    Ids places = {0};
+    EACH_IN (value, arithmetic->edge) {
+        size_t place = length_leaf(question, arithmetic->side, *value);
+        if (place != SIZE_MAX) vec_push(&places, (uint32_t)place);
+    }
+    return places;
+}
+
 /* Pairs that differ at the usual sizes have been tried there already. */
-static bool sweep(Steering *steering, const Arithmetic *sides) {
+static bool sweep(Steering *steering, Arithmetic *sides, bool has_lengths) {
     Sizer *sizer = &steering->trials->sizer;
     Ids places = symbols_of(sizer, sides);
     unsigned known = differing_pairs(sizer, sides);
     Random random = {question_of(steering)->options->seed};
+    size_t count = places.count + has_lengths;
     int64_t least = 1;
     bool found = false;
     EACH_IN (place, places) least = MAX(least, symbol_at(steering, *place)->value);
-    for (int step = 0; places.count && step < STEPS && !found; step++) {
+    for (int step = 0; count && step < STEPS && !found; step++) {
         EACH_IN (place, places) {
             Symbol *symbol = symbol_at(steering, *place);
-            symbol->value = symbol->aimed = size_at(steering, least, places.count, step, &random);
+            symbol->value = symbol->aimed = size_at(steering, least, count, step, &random);
         }
+        sides[SIDE_BEFORE].length = sides[SIDE_AFTER].length = size_at(steering, least, count, step, &random);
         found = (differing_pairs(sizer, sides) & ~known) != 0;
     }
     vec_free(&places);
     return found;
+}
+
+static void plant_length(Steering *steering, size_t place, int64_t length) {
+    const Tensor *old = steering_movable(steering, place);
+    Tensor *tensor = old ? tensor_copy(old, NULL) : NULL;
+    for (size_t i = 0; tensor && i < tensor->count; i++) tensor_set_int(tensor, i, length);
+    steering_set_leaf(steering, place, datum_of_tensor(tensor));
 }
 
 static const Node *user_like(const Model *model, ValueId value, const Node *like) {
@@ -162,12 +198,18 @@ static void add_pair_or_users(const Sizer *sizer, Arithmetic *sides, Pair pair, 
 
 bool steer_by_sweep(Steering *steering) {
     const Question *question = question_of(steering);
-    Arithmetic sides[] = {{question->models[SIDE_BEFORE]}, {question->models[SIDE_AFTER]}};
+    Arithmetic sides[] = {{question->models[SIDE_BEFORE], SIDE_BEFORE, .length = 1},
+                          {question->models[SIDE_AFTER], SIDE_AFTER, .length = 1}};
     EACH_IN (pair, steering->aim->pairs) add_pair_or_users(&steering->trials->sizer, sides, *pair, FLOAT_DEPTH);
-    bool found = sides[SIDE_BEFORE].wanted.count && sweep(steering, sides);
+    Ids lengths = lengths_of(question, &sides[SIDE_BEFORE]);
+    bool found =
+        sides[SIDE_BEFORE].wanted.count && sweep(steering, sides, lengths.count > 0) && steering_refill(steering);
+    for (size_t i = 0; found && i < lengths.count; i++)
+        plant_length(steering, lengths.items[i], sides[SIDE_BEFORE].length);
+    vec_free(&lengths);
     for (int side = 0; side < 2; side++) {
         vec_free(&sides[side].wanted);
         vec_free(&sides[side].edge);
     }
-    return found && steering_refill(steering);
+    return found;
 }

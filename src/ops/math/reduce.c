@@ -332,7 +332,7 @@ static const OpDef ops[] = {
     {"ReduceL1", "The sum of magnitudes over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
-     "role axes:axes;",
+     "is arithmetic; role axes:axes;",
      REDUCE(&binary_add, TERM_ABS), .range = range_summed},
     {"ReduceL2", "The root of the sum of squares over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
@@ -342,7 +342,7 @@ static const OpDef ops[] = {
     {"ReduceSumSquare", "The sum of squares over some axes.",
      "versions 1 11 13 18; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
      "noop_with_empty_axes:int=0@18; T = floats, int32, int64, uint32, uint64, bfloat16@13;"
-     "role axes:axes;",
+     "is arithmetic; role axes:axes;",
      REDUCE(&binary_add, TERM_SQUARE), .range = range_summed},
     {"ReduceLogSum", "The logarithm of the sum over some axes.",
      "versions 1 11 13 18 28; in data:T, axes?:int64@18; out reduced:T; attr axes?:ints@1-17, keepdims:int=1, "
