@@ -1,5 +1,7 @@
 #include "infer/empty.h"
 
+#include <float.h>
+
 #include "infer/infer.h"
 #include "ir/origin.h"
 #include "ops/traits.h"
@@ -36,24 +38,39 @@ static bool appends_to(const Model *model, const Node *node, Size leaf) {
     return !mentions(joined_length(model, node, 1), leaf);
 }
 
-static bool is_single(const Model *model, ValueId value, Size element) {
+/* It may have been cast to a float. */
+static bool holds_size(const Model *model, ValueId value, Size size) {
+    const Node *cast = value ? model_node(model, model_value(model, value)->producer) : NULL;
+    if (cast && node_has_trait(model, cast, OP_CASTS)) value = cast->inputs[0];
     const Size *elements = value ? infer_elements(model, value) : NULL;
-    return elements && type_element_count(infer_type(model, value)) == 1 && elements[0] == element;
+    return elements && type_element_count(infer_type(model, value)) == 1 && elements[0] == size;
 }
 
-static bool holds_against(const Model *model, const Node *node, Size leaf, Size number) {
+static bool holds_number(const Model *model, ValueId value, double low, double high) {
+    if (holds_size(model, value, (Size)high)) return true;
+    bool is_single = value && value_is_constant(model, value) && type_element_count(infer_type(model, value)) == 1;
+    Tensor *tensor = is_single ? value_constant(model, value, NULL) : NULL;
+    bool holds =
+        tensor && tensor->dtype != DT_STRING && tensor_real(tensor, 0) >= low && tensor_real(tensor, 0) <= high;
+    tensor_release(tensor);
+    return holds;
+}
+
+static bool holds_against(const Model *model, const Node *node, Size leaf, double low, double high) {
     for (size_t port = 0; port < 2; port++)
-        if (is_single(model, node_input(node, port), leaf) && is_single(model, node_input(node, !port), number))
+        if (holds_size(model, node_input(node, port), leaf) && holds_number(model, node_input(node, !port), low, high))
             return true;
     return false;
 }
 
-/* The larger or the smaller of a size and 1 says something only where the size is 0. */
+/* A bound of 1 or of an epsilon on a size says something only where the size is 0. */
 static bool provides_for_zero(const Model *model, const Node *node, Size leaf) {
-    unsigned traits = node_traits(model, node), selects = OP_ELEMENTWISE | OP_EXACT | OP_COMMUTATIVE;
+    unsigned traits = node_traits(model, node), selects = OP_ELEMENTWISE | OP_EXACT;
     if (traits & OP_JOINS) return appends_to(model, node, leaf);
-    if (traits & OP_COMPARES) return holds_against(model, node, leaf, 0);
-    return (traits & selects) == selects && holds_against(model, node, leaf, 1);
+    if (traits & OP_COMPARES) return holds_against(model, node, leaf, 0, 0);
+    bool clamps =
+        (traits & selects) == selects && (traits & OP_COMMUTATIVE || node_input_in_role(model, node, PORT_BOUND));
+    return clamps && holds_against(model, node, leaf, DBL_MIN, 1);
 }
 
 /* Runtimes reject an empty image or signal. */

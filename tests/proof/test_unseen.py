@@ -43,6 +43,25 @@ DIFFERENT = {
     "a step behind a product that only adds": either(
         X, "a = % m = MatMul(a, #f[1,0,0,0]) y = Floor(m)", "Div(x, #f41)", "Mul(x, #f0.024390243)", x=[[41] * 4]
     ),
+    "a flat patch ahead of a layer normalization": centred("y = LayerNormalization<epsilon=1e-12>(b, #f[1,1,1,1])"),
+    "a letterbox that scales in another order": either(
+        V,
+        "c = Shape(x) f = Cast<to=1>(c) m = ReduceMax(f) % k = Cast<to=7>(g) y = Resize(x, , , k)",
+        "r = Div(#f256, m) g = Mul(f, r)",
+        "r = Mul(f, #f256) g = Div(r, m)",
+        x=np.zeros(41),
+    ),
+    "a share of a length that is fed": either(
+        V + ", int64[1] length",
+        "% u = Slice(x, #i[0], k) y = ReduceMean(u)",
+        "m = Mul(length, #i[7]) k = Div(m, #i[10])",
+        "f = Cast<to=11>(length) m = Mul(f, #d0.7) k = Cast<to=7>(m)",
+        x=np.arange(90),
+        length=[90],
+    ),
+    "a count that is kept from 0 as a float": either(
+        V, "c = Shape(x) f = Cast<to=1>(c) m = % s = ReduceSum(x) y = Div(s, m)", "Clip(f, #f1)", "Identity(f)", x=[]
+    ),
     "no faces": emptied("float[num_faces,2,2] x", "x"),
     "no boxes, under another name for their count": emptied("float[N,2,2] boxes", "boxes"),
     "a count that is kept from 0": either(
@@ -80,6 +99,24 @@ NOT_THE_SAME = {
         SCALED,
         "y = BatchNormalization<epsilon=0.0>(x, #f[1,1], #f[0,0], #f[512345,5412345], #f[225,225])",
         x=COORDINATES,
+    ),
+    "hours no longer wrapped ahead of a sine": either(
+        V, "m = % a = Mul(m, #f0.2617994) y = Sin(a)", "Mod<fmod=1>(x, #f24)", "Identity(x)", x=470000 + np.arange(200)
+    ),
+    "a squared distance multiplied out": two(
+        V,
+        "a = Sub(x, #f48.125) y = Mul(a, a)",
+        "q = Mul(x, x) m = Mul(x, #f96.25) a = Sub(q, m) y = Add(a, #f2316.015625)",
+        x=48.125 + np.linspace(-0.03, 0.03, 50),
+    ),
+    "a float sum of pixels in 32 bits": two(
+        "uint8[n] x",
+        "a = Cast<to=1>(x) y = ReduceSumSquare(a)",
+        "a = Cast<to=6>(x) s = ReduceSumSquare(a) y = Cast<to=1>(s)",
+        x=np.full(224 * 224, 250),
+    ),
+    "a guard after Tanh, as a Where": either(
+        V, "t = Tanh(x) g = Greater(t, #f1) r = % y = Acos(r)", "Where(g, #f1, t)", "Identity(t)", x=SATURATING
     ),
     "a guard after Tanh": either(V, GUARDED, "Relu", "Identity", x=SATURATING),
     "an order left open": either(V, "v, y = TopK<sorted=%>(x, #i[8])", "1", "0", x=RNG.standard_normal(64)),
@@ -124,16 +161,24 @@ def is_seen_either_way(case):
         assert verdict_of(*case[:3], commands) in ("different", "undecided"), commands
 
 
-@tap.test
-def optimize_leaves_a_far_angle_as_it_is_rounded():
-    body = "p = Cast<to=1>(x) q = Unsqueeze(p, #i[1]) w = Reshape(#f[0.3,0.011], #i[1,2]) m = MatMul(q, w)"
-    original, folder = model(STEPS, body + " a = Mul(m, #f3.1415927) b = Div(a, #f0.7) y = Sin(b)"), tap.folder()
+def is_kept_by_optimize(ports, body, x):
+    original, folder = model(ports, body), tap.folder()
     onnx.save(original, folder / "in.onnx")
     tap.govsh("in.onnx", "-c", "optimize; save out.onnx", cwd=folder)
-    feeds = [{"x": np.arange(130000, 131000)}]
-    assert agree(attempt(original, feeds)[0], attempt(onnx.load(folder / "out.onnx"), feeds)[0], 1e-5)
+    (wanted,), (got,) = (attempt(each, [{"x": x}]) for each in (original, onnx.load(folder / "out.onnx")))
+    assert wanted is not None
+    assert agree(wanted, got, 1e-5)
 
 
+FAR_ANGLE = (
+    "p = Cast<to=1>(x) q = Unsqueeze(p, #i[1]) w = Reshape(#f[0.3,0.011], #i[1,2]) m = MatMul(q, w)"
+    " a = Mul(m, #f3.1415927) b = Div(a, #f0.7) y = Sin(b)"
+)
+COUNTING = "a = Div(x, #f41) w = Reshape(#f[1,1], #i[1,1,2]) m = Conv(a, w) y = Floor(m)"
+tap.case("optimize keeps a far angle", is_kept_by_optimize, STEPS, FAR_ANGLE, np.arange(130000, 131000))
+tap.case(
+    "optimize keeps a sum ahead of a step", is_kept_by_optimize, "float[1,1,n] x", COUNTING, np.float32([[[41] * 6]])
+)
 run(DIFFERENT, ["different"])
 run(NOT_THE_SAME, ["different", "undecided"])
 tap.case("a mask that is said to hold 0 and 1", is_lifted, "a mask that holds 2", "mask range=0,1")

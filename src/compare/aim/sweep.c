@@ -166,6 +166,14 @@ static bool sweep(Steering *steering, Arithmetic *sides, bool has_lengths) {
     return found;
 }
 
+/* A slice would cut both sides' lengths to a short axis alike. The batch is the least likely to be meant. */
+static void make_room(Steering *steering, int64_t length) {
+    Symbol *chosen = NULL;
+    EACH_IN (symbol, steering->trials->sizer.symbols)
+        if (symbol_is_free(symbol) && symbol->aimed < 0 && (!chosen || !chosen->axis)) chosen = symbol;
+    if (chosen && length <= LONGEST_PLAIN_SIZE) chosen->aimed = length;
+}
+
 static void plant_length(Steering *steering, size_t place, int64_t length) {
     const Tensor *old = steering_movable(steering, place);
     Tensor *tensor = old ? tensor_copy(old, NULL) : NULL;
@@ -202,8 +210,9 @@ bool steer_by_sweep(Steering *steering) {
                           {question->models[SIDE_AFTER], SIDE_AFTER, .length = 1}};
     EACH_IN (pair, steering->aim->pairs) add_pair_or_users(&steering->trials->sizer, sides, *pair, FLOAT_DEPTH);
     Ids lengths = lengths_of(question, &sides[SIDE_BEFORE]);
-    bool found =
-        sides[SIDE_BEFORE].wanted.count && sweep(steering, sides, lengths.count > 0) && steering_refill(steering);
+    bool found = sides[SIDE_BEFORE].wanted.count && sweep(steering, sides, lengths.count > 0);
+    if (found && lengths.count) make_room(steering, sides[SIDE_BEFORE].length);
+    found = found && steering_refill(steering);
     for (size_t i = 0; found && i < lengths.count; i++)
         plant_length(steering, lengths.items[i], sides[SIDE_BEFORE].length);
     vec_free(&lengths);
