@@ -3,6 +3,7 @@
  * floor(h * (800 / h)). Counted as noise, it would excuse a change that moves it, and all that comes after. */
 #include <math.h>
 
+#include "compare/aim/differing.h"
 #include "compare/gap.h"
 #include "compare/run.h"
 #include "infer/infer.h"
@@ -88,6 +89,7 @@ static Source node_source(Survey *survey, const Node *node, int depth) {
 static ValueId terms_behind(const Model *model, ValueId value) {
     for (int depth = 0; depth < EDGE_DEPTH; depth++) {
         const Node *node = model_node(model, model_value(model, value)->producer);
+        if (node && node_has_simple_weights(model, node)) return node->inputs[value_is_stored(model, node->inputs[0])];
         if (!node || !node_has_trait(model, node, OP_ARITHMETIC) || !node_input(node, 0)) break;
         if (!node_has_trait(model, node, OP_ELEMENTWISE)) return node->inputs[0];
         size_t live = value_is_constant(model, node->inputs[0]);

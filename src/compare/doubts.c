@@ -21,9 +21,7 @@ static void note_moved_steps(Examiner *examiner, const Question *question) {
     const Model *model = question->models[SIDE_AFTER];
     EACH_IN (pair, question->pairs) {
         ValueId value = pair->of[SIDE_AFTER];
-        const Model *original = question->models[SIDE_BEFORE];
-        if ((value_is_plain(original, pair->of[SIDE_BEFORE]) ||
-             value_has_plain_sources(original, pair->of[SIDE_BEFORE])) &&
+        if (value_is_plain(question->models[SIDE_BEFORE], pair->of[SIDE_BEFORE]) &&
             examiner_sensitivity(examiner, value, SENSITIVE_STEP) && model_value(model, value)->producer)
             map_add(&examiner->moved, model_value(model, value)->producer);
     }

@@ -54,7 +54,7 @@ static bool list_plain_sources(const Model *model, ValueId value, Ids *sources) 
     return plain;
 }
 
-bool value_has_plain_sources(const Model *model, ValueId value) {
+static bool has_plain_sources(const Model *model, ValueId value) {
     Ids sources = {0};
     bool plain = list_plain_sources(model, value, &sources);
     vec_free(&sources);
@@ -65,7 +65,7 @@ bool node_centres_data(Fragility *fragility, const Node *node) {
     const Model *model = fragility->model;
     if (!node_has_trait(model, node, OP_ADDS) || node->input_count != 2 || !gives_floats(model, node)) return false;
     if (value_is_constant(model, node->inputs[0]) == value_is_constant(model, node->inputs[1])) return false;
-    return value_has_plain_sources(model, node->outputs[0]) &&
+    return has_plain_sources(model, node->outputs[0]) &&
            value_is_sensitive(fragility, node->outputs[0], SENSITIVE_FLAT);
 }
 

@@ -23,8 +23,6 @@ bool value_is_phase(Fragility *fragility, ValueId value);
 bool node_reads_phase(Fragility *fragility, const Node *node);
 /* Whether every runtime gives the same results for it. */
 bool node_rounds_alike(const Model *model, const Node *node);
-/* Whether it follows from inputs and constants by arithmetic that every runtime rounds alike. */
-bool value_has_plain_sources(const Model *model, ValueId value);
 /* Whether it takes a constant off plain data, which leaves exact zeros of a flat patch, ahead of a norm or a pole. */
 bool node_centres_data(Fragility *fragility, const Node *node);
 /* As value_sensitivity. */

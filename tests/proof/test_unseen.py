@@ -43,7 +43,9 @@ DIFFERENT = {
     "a step behind a product that only adds": either(
         X, "a = % m = MatMul(a, #f[1,0,0,0]) y = Floor(m)", "Div(x, #f41)", "Mul(x, #f0.024390243)", x=[[41] * 4]
     ),
-    "a flat patch ahead of a layer normalization": centred("y = LayerNormalization<epsilon=1e-12>(b, #f[1,1,1,1])"),
+    "a flat patch ahead of a layer normalization": centred(
+        "m = Mul(b, #f[1,2,3,5]) y = LayerNormalization<epsilon=1e-12>(m, #f[1,1,1,1])"
+    ),
     "a letterbox that scales in another order": either(
         V,
         "c = Shape(x) f = Cast<to=1>(c) m = ReduceMax(f) % k = Cast<to=7>(g) y = Resize(x, , , k)",

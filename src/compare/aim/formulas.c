@@ -13,14 +13,20 @@ static void add_formula(Formulas *formulas, Size before, Size after) {
     formulas->of[formulas->count++][SIDE_AFTER] = after;
 }
 
-/* Its partner, or else the changed node of the second side that has as many of its operator before it. */
+/* Where a known difference is to be made up for, the nodes that would do so are unchanged. */
+static bool is_in_question(const Aims *aims, const NodeChange *change) {
+    return change->change || aims->question->amends;
+}
+
+/* Its partner, or else the node of the second side that has as many of its operator before it. */
 static const Node *counterpart(const Aims *aims, const NodeChange *change) {
+    if (change->partner) return change->partner;
     size_t rank = 0;
     for (const NodeChange *own = aims->changes.of[SIDE_BEFORE].items; own < change; own++)
-        rank += own->change && own->node->op == change->node->op;
+        rank += is_in_question(aims, own) && own->node->op == change->node->op;
     EACH_IN (other, aims->changes.of[SIDE_AFTER])
-        if (!change->partner && other->change && other->node->op == change->node->op && !rank--) return other->node;
-    return change->partner;
+        if (is_in_question(aims, other) && other->node->op == change->node->op && !rank--) return other->node;
+    return NULL;
 }
 
 static void add_ports(Aim *aim, const Node *before, const Node *after) {
@@ -38,7 +44,7 @@ static void add_size_aim(Aims *aims, AimKind kind) {
     aim->rounds = 2;
     EACH_IN (pair, aims->question->pairs) vec_push(&aim->pairs, *pair);
     EACH_IN (change, aims->changes.of[SIDE_BEFORE]) {
-        const Node *other = change->change && nodes++ < MOST_NODES ? counterpart(aims, change) : NULL;
+        const Node *other = is_in_question(aims, change) && nodes++ < MOST_NODES ? counterpart(aims, change) : NULL;
         if (other) add_ports(aim, change->node, other);
     }
 }
