@@ -36,32 +36,48 @@ static size_t length_leaf(const Question *question, Side side, ValueId value) {
     return SIZE_MAX;
 }
 
-/* The number of nodes between the value and the edge, which this adds to; -1 if it rests on other data. */
-static int trace_sizes(const Sizer *sizer, Arithmetic *arithmetic, ValueId value) {
+/* How a value follows from the edge. */
+typedef struct {
+    int nodes;       /* -1 if it rests on other data */
+    uint64_t digest; /* of those nodes, and of what they start from */
+} Derivation;
+
+static uint64_t start_digest(const Sizer *sizer, const Arithmetic *arithmetic, ValueId value) {
+    uint64_t digest = length_leaf(sizer->question, arithmetic->side, value);
+    for (Size i = 0; has_formula(sizer, arithmetic->model, value) && i < few_elements(arithmetic->model, value); i++)
+        digest = hash_combine(digest, (uint64_t)infer_elements(arithmetic->model, value)[i]);
+    return digest;
+}
+
+/* Adds to the edge. */
+static Derivation trace_sizes(const Sizer *sizer, Arithmetic *arithmetic, ValueId value) {
     const Model *model = arithmetic->model;
     Ids pending = {0};
-    int nodes = 0;
-    for (vec_push(&pending, value); pending.count && nodes >= 0;) {
+    Derivation trace = {0};
+    for (vec_push(&pending, value); pending.count && trace.nodes >= 0;) {
         ValueId next = vec_pop(&pending);
         if (value_is_constant(model, next)) continue;
         const Node *node = model_node(model, model_value(model, next)->producer);
         if (few_elements(model, next) &&
-            (has_formula(sizer, model, next) || length_leaf(sizer->question, arithmetic->side, next) != SIZE_MAX))
+            (has_formula(sizer, model, next) || length_leaf(sizer->question, arithmetic->side, next) != SIZE_MAX)) {
             vec_push(&arithmetic->edge, next);
-        else if (!few_elements(model, next) || !node || node_has_subgraphs(node) || ++nodes > MOST_NODES)
-            nodes = -1;
-        else
+            trace.digest = hash_combine(trace.digest, start_digest(sizer, arithmetic, next));
+        } else if (!few_elements(model, next) || !node || node_has_subgraphs(node) || ++trace.nodes > MOST_NODES) {
+            trace.nodes = -1;
+        } else {
             node_reads(model, node, &pending);
+            trace.digest = hash_combine(trace.digest, fingerprint_node(model, node, WEIGHTS_BY_CONTENTS));
+        }
     }
     vec_free(&pending);
-    return nodes;
+    return trace;
 }
 
 static void add_pair(const Sizer *sizer, Arithmetic *sides, Pair pair) {
     size_t edges[] = {sides[0].edge.count, sides[1].edge.count};
-    int nodes[2];
-    for (int side = 0; side < 2; side++) nodes[side] = trace_sizes(sizer, &sides[side], pair.of[side]);
-    bool is_swept = MIN(nodes[0], nodes[1]) >= 0 && MAX(nodes[0], nodes[1]) > 0 && sides[0].wanted.count < MOST_SWEPT;
+    Derivation a = trace_sizes(sizer, &sides[0], pair.of[0]), b = trace_sizes(sizer, &sides[1], pair.of[1]);
+    bool is_swept = MIN(a.nodes, b.nodes) >= 0 && MAX(a.nodes, b.nodes) > 0 && a.digest != b.digest &&
+                    sides[0].wanted.count < MOST_SWEPT;
     for (int side = 0; side < 2; side++) {
         if (is_swept)
             vec_push(&sides[side].wanted, pair.of[side]);
