@@ -189,7 +189,7 @@ typedef struct {
 /* The ranges at a region's edge are rounded out, so a difference may lie only beyond the true ones. */
 static bool agrees_within_ranges(const Inquiry *inquiry) {
     Kinship *kinship = &inquiry->examiner->kinship;
-    Region region = region_find(kinship, inquiry->pairs, inquiry->count, REACH_BALANCED);
+    Region region = region_find(kinship, inquiry->pairs, inquiry->count, REACH_BALANCED, false);
     region_limit(&region, kinship, true);
     Answer answer = try_region(inquiry->examiner, &region, false);
     bool agrees = answer.verdict < VERDICT_UNDECIDED;
@@ -202,7 +202,6 @@ static void try_wider(Inquiry *inquiry, Region *region, Reach reach) {
     Answer *answer = &inquiry->answer;
     /* A wider region excuses a difference only if it has been tried where the narrower one differs. */
     region->question.hint = answer->verdict == VERDICT_DIFFERENT ? &answer->witness : inquiry->examiner->hint;
-    region->question.amends = inquiry->mode & EXAMINE_AMENDS;
     region_limit(region, &inquiry->examiner->kinship, false);
     Answer wider = try_region(inquiry->examiner, region, inquiry->mode & EXAMINE_EVERY_ARM);
     if (inquiry->source && reach > REACH_BALANCED && wider.verdict < VERDICT_UNDECIDED &&
@@ -229,7 +228,7 @@ Answer examine_by_trials(Examiner *examiner, const Pair *pairs, size_t count, un
     Reach farthest = mode & EXAMINE_AMENDS ? REACH_PRODUCTS : REACH_BEYOND;
     for (Reach reach = 0; reach <= farthest && answer->verdict >= VERDICT_UNDECIDED && !interrupted(); reach++) {
         if ((hopeless && answer->verdict == VERDICT_DIFFERENT) || (inquiry.source && answer->unused)) break;
-        Region region = region_find(&examiner->kinship, pairs, count, reach);
+        Region region = region_find(&examiner->kinship, pairs, count, reach, mode & EXAMINE_AMENDS);
         examiner->walked += region.size;
         if (region.size != size) try_wider(&inquiry, &region, reach);
         size = region.size;
@@ -261,7 +260,7 @@ Answer examine_defaults(const Examiner *examiner, Pair pair) {
 
 Obligation examiner_obligation(const Examiner *examiner, Pair pair, Answer answer) {
     Obligation obligation = {pair, answer};
-    Region region = region_find(&examiner->kinship, &pair, 1, REACH_NEAREST);
+    Region region = region_find(&examiner->kinship, &pair, 1, REACH_NEAREST, false);
     for (int side = 0; side < 2; side++) {
         Map leaves = {0};
         for (size_t i = 0; i < region.question.leaves.count; i++)

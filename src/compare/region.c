@@ -20,6 +20,7 @@ typedef struct {
     Ids pending[2];
     size_t size;
     bool closed;
+    bool amends; /* as in Question */
 } Cut;
 
 void kinship_start(Kinship *kinship) {
@@ -67,13 +68,14 @@ static bool comes_from_sizes(const Model *model, ValueId value, int *budget) {
     return true;
 }
 
-/* Made-up data is no stand-in for a weight, for a shape that is partly known, for positions that count, or for a scale
- * of sizes. */
-static bool must_be_computed(const Model *model, ValueId value) {
+/* Made-up data is no stand-in for a weight, for a shape that is partly known, or for positions that count. For a scale
+ * of sizes it reaches more than sizes would, but cannot show that a difference is made up for. */
+static bool must_be_computed(const Cut *cut, Side side, ValueId value) {
+    const Model *model = model_of(cut, side);
     if (infer_elements(model, value)) return !known_elements(model, value);
     const Type *type = infer_type(model, value);
     Size count = type_element_count(type);
-    bool counts = dtype_is_integer(type->dtype) || (size_is_const(count) && count <= MAX_RANK);
+    bool counts = dtype_is_integer(type->dtype) || (cut->amends && size_is_const(count) && count <= MAX_RANK);
     return value_comes_from_constants(model, value, CONSTANT_DEPTH) ||
            (counts && comes_from_sizes(model, value, &(int){POSITION_NODES}));
 }
@@ -115,8 +117,8 @@ static Edge *edge_at(Cut *cut, Side side, ValueId value, int products) {
     pair.of[side] = value;
     pair.of[!side] = input ? input->of[!side] : cut->kinship->partner(cut->kinship->context, side, value);
     if (!input && !pair.of[!side]) return NULL;
-    bool opened = can_open(cut, pair) && (must_be_computed(model_of(cut, SIDE_BEFORE), pair.of[SIDE_BEFORE]) ||
-                                          must_be_computed(model_of(cut, SIDE_AFTER), pair.of[SIDE_AFTER]));
+    bool opened = can_open(cut, pair) && (must_be_computed(cut, SIDE_BEFORE, pair.of[SIDE_BEFORE]) ||
+                                          must_be_computed(cut, SIDE_AFTER, pair.of[SIDE_AFTER]));
     vec_push(&cut->edges, (Edge){pair, .opened = opened, .products = products});
     for (int each = 0; each < 2; each++)
         if (pair.of[each]) map_put(&cut->places[each], pair.of[each], cut->edges.count);
@@ -244,13 +246,16 @@ static void add_leaf(const Cut *cut, const Edge *edge, Region *region) {
     vec_push(&region->question.leaves, leaf);
 }
 
-Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach) {
-    Cut cut = {kinship, .closed = true};
+Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach, bool amends) {
+    Cut cut = {kinship, .closed = true, amends};
     start_cut(&cut, pairs, count);
     extend_cut(&cut, reach);
     if (reach >= REACH_NEAR) open_opaque_edges(&cut);
     const Comparison *comparison = kinship->comparison;
-    Region region = {{{model_of(&cut, SIDE_BEFORE), model_of(&cut, SIDE_AFTER)}, &comparison->options, .local = true},
+    Region region = {{{model_of(&cut, SIDE_BEFORE), model_of(&cut, SIDE_AFTER)},
+                      &comparison->options,
+                      .local = true,
+                      .amends = amends},
                      cut.size,
                      cut.closed,
                      true};

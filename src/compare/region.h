@@ -44,7 +44,7 @@ typedef struct {
 } Region;
 
 /* Free its question. */
-Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach);
+Region region_find(const Kinship *kinship, const Pair *pairs, size_t count, Reach reach, bool amends);
 /* Gives each inner value at its edge the range that it has in the first model, rounded out unless `exactly`. */
 void region_limit(Region *region, Kinship *kinship, bool exactly);
 /* Sets the hashes and `retuned`. */

@@ -80,6 +80,7 @@ static const Node *sum_beyond(const Suspect *suspect, const DTypeTraits *type) {
         const Node *node = model_node(model, *id);
         const DTypeTraits *own = type_of_sum(model, node);
         if (!own || (own->kind == KIND_FLOAT && type->kind == KIND_FLOAT)) continue;
+        if (count_sums(suspect->question, SIDE_AFTER, own) >= count_sums(suspect->question, SIDE_BEFORE, own)) continue;
         double capacity = capacity_for(type, own);
         if (capacity >= own->highest) continue;
         Ranges *ranges = kinship_ranges(&suspect->examiner->kinship);
@@ -274,7 +275,7 @@ void judge_unseen(Examiner *examiner, const Region *region, Answer *answer) {
     for (size_t i = 0; i < COUNT_OF(doubts) && answer->verdict < VERDICT_UNDECIDED; i++) {
         Name reason = doubts[i](&(Suspect){examiner, &region->question, answer->findings});
         if (!reason) continue;
-        answer->unused = true;
+        answer->unused = answer->unseen = true;
         answer_conclude(answer, VERDICT_UNDECIDED, "%s", reason);
     }
 }

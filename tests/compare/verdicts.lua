@@ -159,7 +159,8 @@ tap.test("a rewrite may run on extreme values that the original fails on, but no
     local text = [[g (float[64] x) => (float[?,1] y) <float far = {50}, int64[2] shape = {%d, %d}> {
         a = Abs(x)  near = Less(a, far)  kept = Compress(x, near)  y = Reshape(kept, shape) }]]
     local fails_if_empty, total = tap.model_file(text:format(0, -1)), tap.model_file(text:format(-1, 1))
-    tap.ok(gov.verify(fails_if_empty, total).ok)
+    gov.open(fails_if_empty)
+    tap.ok(gov.verify(total).ok)
     gov.open(total)
     tap.equal(gov.verify(fails_if_empty).verdict, "different")
 end)

@@ -208,18 +208,26 @@ local function verify_against(first, second, options)
     return verdict.of_answer(core.models(first.model, second.model, plan))
 end
 
----A model as it was opened may be a file's original or its copy. That matters, since a check asks what the copy loses.
----Data and tolerances say themselves what is to hold.
+---A model as it was opened is taken for a file's original, unless data or a tolerance say what is to hold.
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
 ---@return boolean
-local function is_either_way(first, second, options)
+local function is_original_second(first, second, options)
     if first.version or not second.version or second.version.parent then return false end
     return not (options.given or options.rtol or options.atol or options.snr)
 end
 
----Proves what it can. Unless that is all, it runs both sides whole and looks inside them.
+---To fail where the other model runs, or to be hard to pair with it, is an original's right.
+---@param result Verdict
+---@return boolean
+local function shows_loss(result)
+    local found = result.counterexample
+    return result.unseen or (found ~= nil and found.value ~= nil and not found.region)
+end
+
+---Proves what it can. Unless that is all, it runs both sides whole and looks inside them. A check asks what the copy
+---loses, and the open model may be the copy after all, so it is then made both ways.
 ---@param first govsh.Side
 ---@param second govsh.Side
 ---@param options govsh.CompareOptions
@@ -227,9 +235,11 @@ end
 function compare.verify(first, second, options)
     local forward = verify_against(first, second, options)
     local is_plain = forward.verdict == "different" and (forward.counterexample or { trial = 1 }).trial == 1
-    if forward.proved or is_plain or not is_either_way(first, second, options) then return forward end
+    if forward.proved or is_plain or not is_original_second(first, second, options) then return forward end
     local backward = verify_against(second, first, options)
-    if forward.ok or not backward.ok then return verdict.is_worse(backward, forward) and backward or forward end
+    if forward.verdict == backward.verdict or (forward.ok and backward.ok) then return forward end
+    if not shows_loss(forward) then return backward end
+    if not backward.ok then return verdict.is_worse(backward, forward) and backward or forward end
     local reason = "they agree if %s is the original, but if %s is, %s; name the original first, as in `verify %s FILE`"
     return verdict.undecided(reason:format(second.name, first.name, forward.reason, second.name))
 end
