@@ -4,13 +4,13 @@
 #include "base/progress.h"
 #include "compare/aim/edits.h"
 #include "compare/aim/steer.h"
+#include "compare/doubts.h"
+#include "compare/unseen.h"
 #include "ir/fingerprint.h"
 
 enum { ENOUGH_NOISIER = 4, MOST_GROWTH = 100, LEAST_MEMORY_LIMIT = 1 << 30 };
 #define LEAST_COST_LIMIT 1e11
-enum { MOST_FAILED_ROUNDS = 2, SWAMPING_FACTOR = 8 };
-#define LEAST_SWAMPING 0x1p-14
-#define FAINTEST_RESULT 1e-20
+enum { MOST_FAILED_ROUNDS = 2 };
 
 /* By Need: what all its aims may cost, in runs of trial 0 and besides. A region gets a share of the latter. */
 static const struct { double runs, extra; } aim_budgets[] = {{600, 1e12}, {24, 4e10}, {12, 6e9}, {12, 6e9}};
@@ -148,21 +148,6 @@ static void note_agreement(Answer *answer, const Judgement *judgement, bool ordi
     if (!ordinary || judgement->outcome > OUTCOME_TOLERATED || judgement->gap.kind != GAP_NUMBERS) return;
     answer->error = MAX(answer->error, gap_relative(&judgement->gap));
     answer->absolute = MAX(answer->absolute, judgement->gap.absolute);
-}
-
-/* A linear formula errs by less than its results there, and an expanded square by far more. */
-static bool is_swamped(const Gap *gap) {
-    return gap->kind == GAP_NUMBERS && gap->absolute > LEAST_SWAMPING && gap->largest > FAINTEST_RESULT &&
-           gap->absolute > SWAMPING_FACTOR * gap->largest && gap->unit < 1e-6;
-}
-
-static unsigned findings_of(const Judgement *judgement, const Trial *trial) {
-    const Gap *gap = &judgement->gap;
-    if (judgement->outcome == OUTCOME_IDENTICAL) return 0;
-    bool is_extreme = trial->style == STYLE_LARGE || !can_tell(trial);
-    bool rounds = !is_extreme && judgement->outcome <= OUTCOME_TOLERATED && gap->absolute > 0;
-    return FOUND_UNLIKE | (rounds ? FOUND_ROUNDING : 0) | (gap->lost_zeros ? FOUND_LOST_ZERO : 0) |
-           (trial->plausible && is_swamped(gap) ? FOUND_SWAMPED : 0);
 }
 
 static bool floats_are_stated(const Question *question) {
@@ -324,25 +309,6 @@ static void try_aim(Tally *tally, const Aim *aim, double limit) {
     }
 }
 
-/* Most callers give a mask only 0 and 1, so this is no counterexample. It is none at all where the original fails. */
-static void doubt_mask(Tally *tally, Verdict earlier) {
-    const Question *question = tally->question;
-    Answer *answer = &tally->answer;
-    const Witness *witness = &answer->witness;
-    bool has_meaning =
-        witness->at.of[SIDE_BEFORE] ? !witness->judgement.gap.non_finite[SIDE_BEFORE] : answer->culprit != 0;
-    answer->verdict = earlier;
-    answer->reason = NULL;
-    answer->culprit = 0;
-    if (!has_meaning) return;
-    Name name = model_value(question->models[SIDE_BEFORE], question_mask(question)->of[SIDE_BEFORE])->name;
-    answer->unused = answer->doubted = true;
-    answer_conclude(answer, VERDICT_UNDECIDED,
-                    "the models agree only where \"%s\" holds 0 and 1; if it always does, state that with `input` and "
-                    "range=0,1",
-                    name_or_empty(name));
-}
-
 static void try_aims(Tally *tally) {
     Progress progress = progress_start("aiming trials");
     const Aims *aims = &tally->aims;
@@ -355,7 +321,8 @@ static void try_aims(Tally *tally) {
         progress_update(&progress, i, aims->list.count);
         Verdict earlier = tally->answer.verdict;
         try_aim(tally, &aims->list.items[i], limit);
-        if (need == NEED_ASSUMED && tally->answer.verdict == VERDICT_DIFFERENT) doubt_mask(tally, earlier);
+        if (need == NEED_ASSUMED && tally->answer.verdict == VERDICT_DIFFERENT)
+            judge_other_marks(tally->question, earlier, &tally->answer);
     }
     progress_end(&progress);
 }

@@ -69,6 +69,24 @@ void judge_thresholds(Examiner *examiner, const Region *region, Answer *answer) 
         answer_conclude(answer, VERDICT_DIFFERENT, THRESHOLD_MOVED);
 }
 
+/* ---- Masks ---- */
+
+void judge_other_marks(const Question *question, Verdict earlier, Answer *answer) {
+    const Witness *witness = &answer->witness;
+    bool has_meaning =
+        witness->at.of[SIDE_BEFORE] ? !witness->judgement.gap.non_finite[SIDE_BEFORE] : answer->culprit != 0;
+    answer->verdict = earlier;
+    answer->reason = NULL;
+    answer->culprit = 0;
+    if (!has_meaning) return;
+    Name name = model_value(question->models[SIDE_BEFORE], question_mask(question)->of[SIDE_BEFORE])->name;
+    answer->unused = answer->doubted = true;
+    answer_conclude(answer, VERDICT_UNDECIDED,
+                    "the models agree only where \"%s\" holds 0 and 1; if it always does, state that with `input` and "
+                    "range=0,1",
+                    name_or_empty(name));
+}
+
 /* ---- Differences that few inputs bring about ---- */
 
 static bool is_elementwise(const Question *question, Side side) {

@@ -9,6 +9,9 @@
 
 /* Up to this, the few roundings of an offset stay below 1e-3. */
 #define LARGEST_OFFSET 4096
+#define LEAST_SWAMPING 0x1p-14
+#define FAINTEST_RESULT 1e-20
+enum { SWAMPING_FACTOR = 8 };
 
 /* A region that has agreed in trials. */
 typedef struct {
@@ -19,6 +22,22 @@ typedef struct {
 
 /* Each of these gives the reason for a doubt, or NULL. */
 typedef Name Doubt(const Suspect *suspect);
+
+/* A linear formula errs by less than its results there, and an expanded square by far more. */
+static bool is_swamped(const Gap *gap) {
+    return gap->kind == GAP_NUMBERS && gap->absolute > LEAST_SWAMPING && gap->largest > FAINTEST_RESULT &&
+           gap->absolute > SWAMPING_FACTOR * gap->largest && gap->unit < 1e-6;
+}
+
+unsigned findings_of(const Judgement *judgement, const Trial *trial) {
+    const Gap *gap = &judgement->gap;
+    if (judgement->outcome == OUTCOME_IDENTICAL) return 0;
+    bool is_extreme = trial->style == STYLE_LARGE || trial->style == STYLE_TINY || trial->style == STYLE_NAN ||
+                      trial->style == STYLE_INFINITE;
+    bool rounds = !is_extreme && judgement->outcome <= OUTCOME_TOLERATED && gap->absolute > 0;
+    return FOUND_UNLIKE | (rounds ? FOUND_ROUNDING : 0) | (gap->lost_zeros ? FOUND_LOST_ZERO : 0) |
+           (trial->plausible && is_swamped(gap) ? FOUND_SWAMPED : 0);
+}
 
 static size_t count_nodes(const Question *question, Side side, bool (*test)(const Model *, const Node *)) {
     size_t count = 0;
@@ -182,8 +201,8 @@ static Name doubt_zeros(const Suspect *suspect) {
 
 static Name doubt_swamping(const Suspect *suspect) {
     if (!(suspect->findings & FOUND_SWAMPED)) return NULL;
-    return name_of(
-        "near what the original takes off its input, rounding errors now dwarf the results; give real data with `input`");
+    return name_of("near what the original takes off its input, rounding errors now dwarf the results; give a range "
+                   "with `input`");
 }
 
 /* ---- What runtimes do in their own way ---- */

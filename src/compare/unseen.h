@@ -3,5 +3,7 @@
 
 #include "compare/examine.h"
 
+/* Of Finding. */
+unsigned findings_of(const Judgement *judgement, const Trial *trial);
 /* Agreement across such a change becomes undecided, and no larger region settles it. */
 void judge_unseen(Examiner *examiner, const Region *region, Answer *answer);

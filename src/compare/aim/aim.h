@@ -18,7 +18,7 @@ typedef enum {
     AIM_KEYS,       /* each of `keys`, at the port of the one goal */
     AIM_CANCELLING, /* the node's leaves lie near what meets the one goal, or near `keys`, or else near a timestamp */
     AIM_SPARSE,   /* one of each leaf's flags differs from the others, at the length of the one goal if there is one */
-    AIM_MASK,     /* masks hold another number than 0 and 1 */
+    AIM_MASK,     /* masks hold `mark` beside 0 and 1 */
     AIM_EVEN,     /* every size is even */
     AIM_EMPTY,    /* sizes that may be empty are */
     AIM_SINGLE,   /* a size that was tied to another for a broadcast is 1 */
@@ -37,9 +37,10 @@ typedef struct {
     VEC(Goal) goals;
     VEC(Pair) pairs; /* values whose sizes, or whose elements that are sizes, are to differ */
     Tensor *keys;    /* owned */
-    size_t rounds;   /* the most trials that it gets */
-    size_t first;    /* the number of the first of them */
-    bool plausible;  /* real data is like what meets it, at any magnitude */
+    int mark;
+    size_t rounds;  /* the most trials that it gets */
+    size_t first;   /* the number of the first of them */
+    bool plausible; /* real data is like what meets it, at any magnitude */
     bool reached;
     Map keys_reached;
     /* What the present trial has shown, which counts only once its results are judged. */

@@ -2,7 +2,7 @@
  * some models give them a meaning: Longformer marks global attention with 2, and its first version padding with -1. */
 #include "compare/aim/solve.h"
 
-static const int64_t other_marks[] = {2, -1};
+static const int other_marks[] = {2, -1};
 
 static bool is_taken_for_flags(const Leaf *leaf) {
     return leaf->role == ROLE_MASK && leaf->sure && !leaf->ranged && !leaf->fixed.kind;
@@ -16,8 +16,9 @@ const Leaf *question_mask(const Question *question) {
 
 void aim_at_masks(Aims *aims) {
     if (!question_mask(aims->question) || tolerance_is_given(&aims->question->options->tolerance)) return;
-    aims_add(aims, AIM_MASK, NEED_ASSUMED, SIDE_BEFORE, NULL, "a mask with other numbers than 0 and 1")->rounds =
-        COUNT_OF(other_marks);
+    for (size_t i = 0; i < COUNT_OF(other_marks); i++)
+        aims_add(aims, AIM_MASK, NEED_ASSUMED, SIDE_BEFORE, NULL, "a mask that holds %d", other_marks[i])->mark =
+            other_marks[i];
 }
 
 /* The first position is where a class token is, and is never padding. */
@@ -27,7 +28,7 @@ bool steer_to_other_marks(Steering *steering) {
         if (!old || !is_taken_for_flags(&question_of(steering)->leaves.items[place])) continue;
         Tensor *tensor = tensor_copy(old, NULL);
         for (size_t i = 0; tensor && i < tensor->count; i += row_length(tensor))
-            tensor_set_int(tensor, i, other_marks[steering->number - steering->aim->first]);
+            tensor_set_int(tensor, i, steering->aim->mark);
         steering_set_leaf(steering, place, datum_of_tensor(tensor));
         steering->planted = true;
     }
