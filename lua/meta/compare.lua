@@ -34,7 +34,6 @@
 ---@field replaced? Node The node of the first version whose work that took over.
 ---@field witness? govsh.Witness
 ---@field doubted boolean It is undecided by a change that is known, and not for want of inputs or of an operator.
----@field unseen boolean It is undecided by a change that only a runtime shows.
 ---@field hidden boolean It differs inside, though the outputs agreed.
 ---@field trials integer
 ---@field unjudged integer Trials in which overflow, an undefined result or noise left some result unjudged.

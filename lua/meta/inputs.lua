@@ -21,6 +21,7 @@
 ---@field approximate? boolean Accept any finite error.
 ---@field converted? boolean The element types of ports may differ.
 ---@field symmetric? boolean Neither model is known to be the original, so each must run where the other does.
+---@field presumed? boolean The first model may well be the copy.
 
 ---@class govsh.core.inputs
 local core = {}

@@ -108,7 +108,6 @@ static void push_answer(lua_State *L, const Answer *answer) {
     set_count(L, "regions", answer->regions);
     set_count(L, "proved", answer->proved);
     set_flag(L, "hidden", answer->hidden);
-    set_flag(L, "unseen", answer->unseen);
     set_flag(L, "doubted", answer->doubted);
     if (answer->witness.trial) set_witness(L, &answer->witness);
 }

@@ -46,7 +46,6 @@ typedef struct {
     bool unconstrained;      /* of a region: nothing is known to limit what reaches its edge */
     bool unused;             /* it is undecided, and a larger region would agree only for want of a trial */
     bool doubted; /* it is undecided by a change that is known, and not for want of inputs or of an operator */
-    bool unseen;  /* it is undecided by a change that only a runtime shows */
     bool rare;    /* of a region: it differs on plausible floats at its edge, though perhaps on few */
     bool moved;   /* of a region: it chooses by another threshold, which outputs that agree in trials do not excuse */
 } Answer;

@@ -51,6 +51,7 @@ typedef struct {
     bool finite;    /* try no NaN and no infinity */
     bool symmetric; /* neither side is known to be the original, so each must run where the other does */
     bool backward;  /* the second side is the original, and need not be shown to run what it does not read */
+    bool presumed;  /* the first side may well be the copy, whose `allowzero` says nothing of what users feed */
     const NamedSize *sizes;
     size_t size_count;
     bool brief;       /* aims that are not required get no more time than in a region */

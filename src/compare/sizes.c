@@ -262,7 +262,9 @@ bool sizer_may_be_empty(const Sizer *sizer, const Symbol *symbol) {
     Size size = in_original(sizer, symbol);
     if (size == SIZE_UNKNOWN) return false;
     uint64_t known = options->empty_sizes ? map_get(options->empty_sizes, (uint64_t)size) : 0;
-    if (!known) known = 1 + size_may_be_empty(sizer->question->models[SIDE_BEFORE], size);
+    if (!known)
+        known = 1 + (options->presumed ? size_counts_from_zero
+                                       : size_may_be_empty)(sizer->question->models[SIDE_BEFORE], size);
     if (options->empty_sizes) map_put(options->empty_sizes, (uint64_t)size, known);
     return known > 1;
 }

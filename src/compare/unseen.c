@@ -294,7 +294,7 @@ void judge_unseen(Examiner *examiner, const Region *region, Answer *answer) {
     for (size_t i = 0; i < COUNT_OF(doubts) && answer->verdict < VERDICT_UNDECIDED; i++) {
         Name reason = doubts[i](&(Suspect){examiner, &region->question, answer->findings});
         if (!reason) continue;
-        answer->unused = answer->unseen = true;
+        answer->unused = true;
         answer_conclude(answer, VERDICT_UNDECIDED, "%s", reason);
     }
 }

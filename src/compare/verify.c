@@ -148,7 +148,6 @@ static void weigh_differences(const Comparison *comparison, Obligations *obligat
         if (open->answer.unused && answer->verdict < VERDICT_UNDECIDED) {
             answer->culprit = open->answer.culprit;
             answer->doubted = true;
-            answer->unseen = open->answer.unseen;
             answer_conclude(answer, VERDICT_UNDECIDED, "%s", open->answer.reason);
         }
         if (may_differ(&open->answer) && answer_is_loose(answer)) {

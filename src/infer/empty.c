@@ -82,12 +82,18 @@ static bool slides_along(const Model *model, const Node *node, Size leaf) {
     return false;
 }
 
-bool size_may_be_empty(const Model *model, Size leaf) {
+bool size_counts_from_zero(const Model *model, Size leaf) {
     if (leaf_depends_on_data(model, leaf) || leaf_is_often_empty(model, leaf)) return true;
+    EACH_NODE (id, model)
+        if (provides_for_zero(model, model_node(model, id), leaf)) return true;
+    return false;
+}
+
+bool size_may_be_empty(const Model *model, Size leaf) {
+    if (size_counts_from_zero(model, leaf)) return true;
     bool allows_zero = false, convolved = false;
     EACH_NODE (id, model) {
         const Node *node = model_node(model, id);
-        if (provides_for_zero(model, node, leaf)) return true;
         allows_zero |= int_attr(node, "allowzero") != 0;
         convolved |= slides_along(model, node, leaf);
     }

@@ -9,3 +9,5 @@ bool size_depends_on_data(const Model *model, Size size);
  * belongs to a model that sets `allowzero` and does not convolve along it. It may walk the whole model, so keep the
  * answer. */
 bool size_may_be_empty(const Model *model, Size leaf);
+/* The same for a reason of its own, and not only because some node sets `allowzero`. */
+bool size_counts_from_zero(const Model *model, Size leaf);

@@ -190,4 +190,6 @@ for name in ("a guard after Tanh", "an order left open", "coordinates in a norma
     tap.case(f"accepted with a tolerance: {name}", is_accepted, name)
 for name in ("coordinates scaled before a table of means is taken off", "a guard after Tanh", "an order left open"):
     tap.case(f"whichever is open: {name}", is_seen_either_way, (DIFFERENT | NOT_THE_SAME)[name])
+for name in ("no faces", "no boxes, under another name for their count"):
+    tap.case(f"whichever is open: {name}", is_seen_either_way, DIFFERENT[name])
 tap.done()

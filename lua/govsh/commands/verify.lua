@@ -23,7 +23,6 @@ local VERDICT_FIELDS = {
     { name = "proved", type = "boolean", help = "True only if no part of the verdict rests on trials." },
     { name = "limited", type = "boolean", help = "The proof holds for the ranges given, or for finite inputs." },
     { name = "doubted", type = "boolean", help = "It is undecided, and some value is known to have changed." },
-    { name = "unseen", type = "boolean", help = "That change is one that only a runtime shows." },
     { name = "summary", type = "string", help = "The verdict in a phrase." },
     { name = "reason", type = "string", help = "Why it is different or undecided." },
     { name = "first", type = "string", help = "The version or file that was compared with." },

@@ -19,6 +19,7 @@ local compare = {}
 ---@field trials? integer
 ---@field trial? integer
 ---@field symmetric? boolean
+---@field presumed? boolean
 
 ---@class govsh.Relation
 ---@field freed? boolean A size that was a number changed.
@@ -39,7 +40,7 @@ local compare = {}
 function compare.plan(before, after, options)
     local plan = ports.plan(before, after, options.relation)
     plan.rtol, plan.atol, plan.trials, plan.trial = options.rtol, options.atol, options.trials, options.trial
-    plan.symmetric, plan.finite = options.symmetric, settings.get "finite"
+    plan.symmetric, plan.presumed, plan.finite = options.symmetric, options.presumed, settings.get "finite"
     plan.approximate = options.snr ~= nil or options.relation and options.relation.approximate
     inputs.apply(plan, options.given)
     return plan
@@ -218,12 +219,16 @@ local function is_original_second(first, second, options)
     return not (options.given or options.rtol or options.atol or options.snr)
 end
 
----To fail where the other model runs, or to be hard to pair with it, is an original's right.
+---To fail on extreme values, or to be hard to pair with the other model, is an original's right.
 ---@param result Verdict
 ---@return boolean
 local function shows_loss(result)
     local found = result.counterexample
-    return result.unseen or (found ~= nil and found.value ~= nil and not found.region)
+    if not found then return result.doubted == true end
+    for _, datum in pairs(found.inputs) do
+        if type(datum) ~= "table" and datum.count == 0 then return true end
+    end
+    return found.value ~= nil
 end
 
 ---Proves what it can. Unless that is all, it runs both sides whole and looks inside them. A check asks what the copy
@@ -233,9 +238,10 @@ end
 ---@param options govsh.CompareOptions
 ---@return Verdict
 function compare.verify(first, second, options)
-    local forward = verify_against(first, second, options)
+    if not is_original_second(first, second, options) then return verify_against(first, second, options) end
+    local forward = verify_against(first, second, setmetatable({ presumed = true }, { __index = options }))
     local is_plain = forward.verdict == "different" and (forward.counterexample or { trial = 1 }).trial == 1
-    if forward.proved or is_plain or not is_original_second(first, second, options) then return forward end
+    if forward.proved or is_plain then return forward end
     local backward = verify_against(second, first, options)
     if forward.verdict == backward.verdict or (forward.ok and backward.ok) then return forward end
     if not shows_loss(forward) then return backward end

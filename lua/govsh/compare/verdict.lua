@@ -23,7 +23,6 @@ local verdict = {}
 ---@field proved? boolean No part of it rests on trials.
 ---@field limited? boolean The proof holds within the ranges that `input` gave, or for finite inputs.
 ---@field doubted? boolean It is undecided by a change that is known, and not for want of inputs or of an operator.
----@field unseen? boolean That change is one that only a runtime shows.
 ---@field reason? string Why it is undecided or different.
 ---@field differences? string[] Of the interfaces.
 ---@field error? number Relative to the largest magnitude of the result.
@@ -258,7 +257,6 @@ function verdict.of_answer(answer)
     result.proved = is_proved(answer)
     result.limited = result.proved and has_limits() or nil
     result.doubted = answer.verdict == "undecided" and answer.doubted or nil
-    result.unseen = result.doubted and answer.unseen or nil
     for _, count in ipairs(COUNTS) do result[count] = answer[count] end
     if result.ok then result.error = answer.error end
     if witness then
