@@ -396,7 +396,16 @@ static bool could_be_rejected(const Trials *trials) {
 
 bool trials_suggest(Trials *trials, size_t number, Trial *trial, Error *error) {
     *trial = (Trial){0};
-    if ((number || could_be_rejected(trials)) && trials_make(trials, 0, trial) == TRIAL_RAN) {
+    bool found = (number || could_be_rejected(trials)) && trials_make(trials, 0, trial) == TRIAL_RAN;
+    /* A passing shortage of memory is no fault of the first inputs, and must not change what a seed gives. */
+    if (found && trials->refusal.kind == ERROR_LIMIT) {
+        trial_free(trial);
+        const Question *question = trials->question;
+        trials_free(trials);
+        trials_start(trials, question);
+        found = trials_make(trials, 0, trial) == TRIAL_RAN;
+    }
+    if (found) {
         if (!number) return true;
         trial_free(trial);
         if (trials_make(trials, number, trial) == TRIAL_RAN) return true;
